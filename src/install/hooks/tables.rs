@@ -1,0 +1,262 @@
+//! Hooks in TOML, as `[[hooks]]` tables or as the inline array that the user started.
+//!
+//! `toml_edit` only locates them: writing through it would change the file's line endings.
+
+use std::ops::Range;
+
+use anyhow::{Context, Result, anyhow, bail};
+use toml_edit::{Document, Item, TableLike, Value};
+
+use super::{Entry, Format, Obstacle};
+use crate::harness::wiring::HookTables;
+use crate::install::text;
+
+struct Config<'a>(Document<&'a str>);
+
+struct Table<'a> {
+    fields: &'a dyn TableLike,
+    /// From the header to the last value, or from brace to brace.
+    span: Range<usize>,
+}
+
+impl<'a> Config<'a> {
+    fn parse(text: &'a str) -> Result<Self> {
+        // The parser's own report quotes the line, which may hold an API key.
+        Document::parse(text).map(Self).map_err(|error| {
+            let line = text::line_number(text, error.span().unwrap_or_default().start);
+            anyhow!("it is not valid TOML: {} at line {line}", error.message())
+        })
+    }
+
+    /// The span of `hooks = […]`. TOML forbids `[[hooks]]` beside it.
+    fn inline_array(&self) -> Option<Range<usize>> {
+        self.0.get("hooks")?.as_array()?.span()
+    }
+
+    fn tables(&self) -> Result<Vec<Table<'_>>> {
+        let Some((key, hooks)) = self.0.get_key_value("hooks") else {
+            return Ok(Vec::new());
+        };
+        let tables: Option<_> = match hooks {
+            Item::ArrayOfTables(tables) => tables.iter().map(Table::headed).collect(),
+            Item::Value(Value::Array(values)) => values.iter().map(Table::inline).collect(),
+            _ => None,
+        };
+        let Some(tables) = tables else {
+            let line = text::line_number(self.0.raw(), key.span().unwrap_or_default().start);
+            bail!("`hooks` on line {line} should be a list of tables, written `[[hooks]]`")
+        };
+        Ok(tables)
+    }
+}
+
+impl<'a> Table<'a> {
+    fn headed(table: &'a toml_edit::Table) -> Option<Self> {
+        let header = table.span()?;
+        let values = table.get_values();
+        let ends = values.iter().filter_map(|(_, value)| value.span());
+        let end = ends.map(|span| span.end).max().unwrap_or(header.end);
+        Some(Self {
+            fields: table,
+            span: header.start..end,
+        })
+    }
+
+    fn inline(value: &'a Value) -> Option<Self> {
+        Some(Self {
+            fields: value.as_inline_table()?,
+            span: value.span()?,
+        })
+    }
+
+    fn string(&self, key: &str) -> &str {
+        let value = self.fields.get(key).and_then(Item::as_str);
+        value.unwrap_or_default()
+    }
+
+    /// Why the agent would reject this table.
+    fn fault(&self, rules: &HookTables) -> Option<String> {
+        let event = self.string("event");
+        if !rules.events.contains(&event) {
+            return Some(format!("the unknown event \"{event}\""));
+        }
+        if self.string("command").is_empty() {
+            return Some("no command".to_owned());
+        }
+        let max = rules.max_timeout;
+        self.fields.iter().find_map(|(key, value)| match key {
+            "event" | "command" => None,
+            "matcher" if value.is_str() => None,
+            "matcher" => Some("a matcher that is not a string".to_owned()),
+            "timeout" if value.as_integer().is_some_and(|n| (1..=max).contains(&n)) => None,
+            "timeout" => Some(format!("a timeout that is not from 1 to {max}")),
+            _ => Some(format!("the unknown key `{key}`")),
+        })
+    }
+}
+
+impl Format for HookTables {
+    fn entries(&self, text: &str) -> Result<Vec<Entry>> {
+        let entry = |table: &Table| Entry {
+            event: table.string("event").to_owned(),
+            command: table.string("command").to_owned(),
+        };
+        Ok(Config::parse(text)?.tables()?.iter().map(entry).collect())
+    }
+
+    fn set_command(&self, text: &str, index: usize, command: &str) -> Result<String> {
+        let config = Config::parse(text)?;
+        let old = config.tables()?[index].fields.get("command");
+        let span = old.and_then(Item::span).context("a hook has no command")?;
+        let mut text = text.to_owned();
+        text.replace_range(span, &Value::from(command).to_string());
+        Ok(text)
+    }
+
+    fn remove(&self, text: &str, index: usize) -> Result<String> {
+        let config = Config::parse(text)?;
+        let tables = config.tables()?;
+        let span = &tables[index].span;
+        let mut text = text.to_owned();
+        if let Some(array) = config.inline_array() {
+            let previous = tables[..index].last();
+            let from = previous.map_or(array.start, |table| table.span.end);
+            remove_element(&mut text, from, span);
+        } else {
+            let above = text[..span.start].trim_end().strip_suffix(self.marker);
+            let above = above.filter(|above| above.is_empty() || above.ends_with('\n'));
+            let first = above.map_or(span.start, str::len);
+            text::remove_block(&mut text, first, span.end);
+        }
+        Ok(text)
+    }
+
+    fn add(&self, text: &str, entries: &[Entry], timeout: u64) -> Result<String> {
+        let array = Config::parse(text)?.inline_array();
+        let fields = |entry: &Entry| {
+            [
+                format!("event = {}", Value::from(&entry.event)),
+                format!("command = {}", Value::from(&entry.command)),
+                format!("timeout = {timeout}"),
+            ]
+        };
+        let mut text = text.to_owned();
+        if let Some(array) = array {
+            // At the front, where no comma or comment of the user's has to move.
+            let newline = text::newline(&text);
+            let element = |entry| format!("{newline}  {{ {} }},", fields(entry).join(", "));
+            let mut elements: String = entries.iter().map(element).collect();
+            if &text[array.clone()] == "[]" {
+                elements += newline;
+            }
+            text.insert_str(array.start + 1, &elements);
+        } else {
+            for entry in entries {
+                let table = format!("{}\n[[hooks]]\n{}", self.marker, fields(entry).join("\n"));
+                text::append_block(&mut text, &table);
+            }
+        }
+        Ok(text)
+    }
+
+    fn obstacles(&self, text: &str) -> Result<Vec<Obstacle>> {
+        let obstacle = |table: &Table| {
+            let fault = table.fault(self)?;
+            let line = text::line_number(text, table.span.start);
+            Some(Obstacle {
+                what: format!("the hook on line {line} has {fault}, so no hook runs at all"),
+                fix: format!("correct or remove it, then check with `{}`", self.validator),
+            })
+        };
+        let config = Config::parse(text)?;
+        Ok(config.tables()?.iter().filter_map(obstacle).collect())
+    }
+}
+
+/// Removes an inline element and its comma. `from` is where the gap before it starts.
+fn remove_element(text: &mut String, from: usize, element: &Range<usize>) {
+    let before = &text[..element.start];
+    let start = if before[from..].contains('#') {
+        // The line break that ends a comment has to stay.
+        before.trim_end_matches([' ', '\t']).len()
+    } else {
+        before.trim_end().len()
+    };
+    let after = &text[element.end..];
+    let mut after = after.trim_start().strip_prefix(',').unwrap_or(after);
+    if text[..start].ends_with('[') && after.trim_start().starts_with(']') {
+        after = after.trim_start();
+    }
+    let end = text.len() - after.len();
+    text.replace_range(start..end, "");
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const RULES: HookTables = HookTables {
+        marker: "# ours",
+        events: &["Stop"],
+        max_timeout: 600,
+        validator: "agent doctor",
+    };
+
+    #[test]
+    fn adding_and_removing_restores_every_byte() {
+        for before in [
+            "",
+            "a = 1",
+            "a = 1\r\n\r\n[b]\n# mixed endings\r\n\r\n",
+            "hooks = []\n[b]\n",
+            "hooks = [ # none yet\n]\n",
+            "hooks = [{ event = 'Stop', command = 'mine' }]",
+            "hooks = [\r\n  # why\r\n  { event = 'Stop', command = 'mine' } # how\r\n]\r\n",
+            "[[hooks]]\nevent = 'Stop'\ncommand = '''\n[[hooks]]\n'''\n\n[b]\nc = 1 # last",
+        ] {
+            let ours = ["one", "two"].map(|command| Entry {
+                event: "Stop".to_owned(),
+                command: command.to_owned(),
+            });
+            let mut text = RULES.add(before, &ours, 10).unwrap();
+            for command in ["two", "one"] {
+                let entries = RULES.entries(&text).unwrap();
+                let index = entries.iter().position(|entry| entry.command == command);
+                text = RULES.remove(&text, index.unwrap()).unwrap();
+            }
+            assert_eq!(text, before);
+        }
+    }
+
+    #[test]
+    fn a_comment_above_an_inline_entry_swallows_nothing() {
+        let text = "hooks = [ # a,\n  { command = 'ours' }, { command = 'mine' }]";
+        let left = "hooks = [ # a,\n { command = 'mine' }]";
+        assert_eq!(RULES.remove(text, 0).unwrap(), left);
+    }
+
+    #[test]
+    fn each_kind_of_bad_table_is_named_with_its_line() {
+        let text = "hooks = [
+            { event = 'Stop', command = 'x', timeout = 600, matcher = '.' },
+            { event = 'Halt', command = 'x' },
+            { event = 'Stop' },
+            { event = 'Stop', command = 'x', timeout = 0 },
+            { event = 'Stop', command = 'x', name = 'y' },
+        ]";
+        let found = RULES.obstacles(text).unwrap();
+        let found: Vec<_> = found
+            .iter()
+            .flat_map(|o| o.what.split(',').next())
+            .collect();
+        assert_eq!(
+            found,
+            [
+                "the hook on line 3 has the unknown event \"Halt\"",
+                "the hook on line 4 has no command",
+                "the hook on line 5 has a timeout that is not from 1 to 600",
+                "the hook on line 6 has the unknown key `name`",
+            ]
+        );
+    }
+}
