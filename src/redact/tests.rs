@@ -1,0 +1,486 @@
+//! Fake secrets are assembled at run time, so that scanners have nothing to flag in this file.
+
+use std::borrow::Cow;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use serde_json::{Value, json};
+
+use super::Redactor;
+use super::token::SHAPES;
+
+const BASE62: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
+const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
+const HEX: &str = "0123456789abcdef";
+
+fn noise(alphabet: &str, len: usize) -> String {
+    let mut state = len as u64;
+    let pick = |_| {
+        state = state
+            .wrapping_mul(6_364_136_223_846_793_005)
+            .wrapping_add(97);
+        char::from(alphabet.as_bytes()[(state >> 33) as usize % alphabet.len()])
+    };
+    (0..len).map(pick).collect()
+}
+
+fn token(prefix: &str, len: usize) -> String {
+    prefix.to_owned() + &noise(BASE62, len)
+}
+
+fn armour(edge: &str, label: &str) -> String {
+    format!("-----{edge} {label}-----")
+}
+
+fn in_text(text: &str) -> String {
+    Redactor::new(true).text(text).into_owned()
+}
+
+fn in_json(text: &str) -> String {
+    let redacted = Redactor::new(true).json(text.as_bytes());
+    String::from_utf8(redacted.bytes().to_vec()).unwrap()
+}
+
+fn record(text: &str) -> String {
+    json!({ "text": text }).to_string()
+}
+
+/// As written by the encoders that escape more than they must.
+fn eager_record(text: &str) -> String {
+    let escaped = record(text).replace('/', r"\/");
+    "=+<>&'".chars().fold(escaped, |escaped, c| {
+        escaped.replace(c, &format!(r"\u{:04x}", c as u32))
+    })
+}
+
+/// Checks `text` bare, in a JSON string, and in JSON within a JSON string.
+#[track_caller]
+fn check(text: &str, expected: &str) {
+    assert_eq!(in_text(text), expected);
+    assert_eq!(in_text(expected), expected, "not idempotent");
+    for encode in [record, eager_record] {
+        assert_eq!(in_json(&encode(text)), encode(expected));
+        assert_eq!(in_json(&record(&encode(text))), record(&encode(expected)));
+    }
+}
+
+/// Each template has `§` where the secret goes.
+#[track_caller]
+fn check_all(templates: &[&str], secret: &str, kind: &str) {
+    let marker = format!("[redacted:{kind}]");
+    for template in templates {
+        check(
+            &template.replace('§', secret),
+            &template.replace('§', &marker),
+        );
+    }
+}
+
+#[test]
+fn known_shapes_need_no_context() {
+    let places = [
+        "§",
+        "use §.",
+        "a\n§\nb",
+        "\t§",
+        "'§'",
+        "密钥§。",
+        "${X:-§}",
+        "\x1b[32m§\x1b[0m",
+        "?x=a%20§&y",
+        "token: §",
+    ];
+    let jwt = [token("eyJ", 33), token("eyJ", 300), token("", 43)].join(".");
+    for (secret, kind) in [
+        (format!("AKIA{}", noise(UPPER, 16)), "aws-key"),
+        (format!("AGE-SECRET-KEY-1{}", noise(UPPER, 58)), "age-key"),
+        (format!("sk-{}", noise(HEX, 32)), "api-key"),
+        (token("sk-ant-api03-", 95), "anthropic-key"),
+        (token("sk-proj-", 400), "openai-key"),
+        (token("ghp_", 36), "github-token"),
+        (token("github_pat_", 22) + &token("_", 59), "github-token"),
+        (token("glpat-", 20), "gitlab-token"),
+        (token("AIza", 35), "google-key"),
+        (token("xoxb-1234-5678-", 24), "slack-token"),
+        (token("sk_live_", 24), "stripe-key"),
+        (token("SG.", 22) + &token(".", 43), "sendgrid-key"),
+        (jwt, "jwt"),
+    ] {
+        check_all(&places, &secret, kind);
+    }
+}
+
+#[test]
+fn every_prefix_is_found() {
+    for shape in SHAPES {
+        let secret = shape.prefix.to_owned() + &noise(UPPER, shape.min);
+        let redacted = in_text(&secret);
+        assert!(
+            redacted.starts_with('[') && redacted.ends_with(']'),
+            "{redacted}"
+        );
+    }
+}
+
+#[test]
+fn passwords() {
+    let anywhere = [
+        "DB_PASSWORD=§\nDB_HOST=localhost",
+        "export PGPASSWORD='§'",
+        "MYSQL_PWD=§ mysql",
+        "db:\n  password: §\n  port: 5432",
+        "    12→  password: §\n    13→  port: 1",
+        "spring.datasource.password=§",
+        "password = \"§\"",
+        "{\"dbPassword\": \"§\", \"port\": 1}",
+        "const PASSWORD: &str = \"§\";",
+        "conf['passwd'] = '§'",
+        "'pAsSwOrD' => '§',",
+        "<password>§</password>",
+        "login --password § --verbose",
+        "login --password=§",
+        "[\"login\", \"--password\", \"§\"]",
+        "postgres://app:§@db:5432/main",
+        "redis://:§@cache",
+        "curl -s \\\n  -u admin:§ localhost",
+        "curl --user 'admin:§' localhost",
+        "mysql -u root -p§ main",
+        "sshpass -p § ssh host",
+        "Server=db;Password=§;Port=1",
+    ];
+    for password in ["hunter2", "swordfish", "p@ss#W0rd!x", "pässw0rt"] {
+        check_all(&anywhere, password, "password");
+    }
+    check_all(
+        &["passphrase: \"§\""],
+        "correct horse battery staple",
+        "password",
+    );
+    check_all(&["DB_PASS=§\n"], "a1&b2;c3(d4", "password");
+    check_all(
+        &["the password: § works", "[db]\npassword = §\n"],
+        "hunter2",
+        "password",
+    );
+}
+
+#[test]
+fn assigned_secrets() {
+    let templates = [
+        "API_KEY=§",
+        "STRIPE_KEY=§",
+        "aws_secret_access_key = §",
+        "client_secret: §",
+        "SECRET_KEY_BASE=§",
+        "API_TOKEN_PROD=§",
+        "apiKey := \"§\"",
+        "Client(api_key='§', retries=3)",
+        "{\"refresh_token\":\"§\"}",
+        "//registry/:_authToken=§",
+        "curl -H 'X-Api-Key: §' localhost",
+        "deploy --token=§ now",
+        "deploy --token § now",
+        "/hook?access_token=§&page=2",
+        "**API key**: `§`",
+    ];
+    let base64 = token("", 21) + &token("/", 9) + &token("+", 8) + "==";
+    for secret in [token("", 40), token("", 700), base64] {
+        check_all(&templates, &secret, "secret");
+    }
+    check_all(
+        &["JWT_SECRET=§", "  JWT_SECRET: §"],
+        "keep-this-quiet",
+        "secret",
+    );
+    check_all(&templates[..14], &noise(HEX, 32), "secret");
+}
+
+#[test]
+fn headers_and_webhooks() {
+    let headers = [
+        "Authorization: Bearer §\nAccept: */*",
+        "curl -H \"authorization: token §\"",
+        "{\"Authorization\": \"Basic §\"}",
+        "Proxy-Authorization: §",
+        "send Bearer §.",
+    ];
+    check_all(&headers, &token("", 30), "authorization");
+    let cookies = ["Cookie: §\r\nHost: a", "curl -H 'cookie: §' a"];
+    check_all(&cookies, &token("theme=dark; sid=", 300), "cookie");
+    let path = token("T012/B034/", 24);
+    check_all(
+        &["https://hooks.slack.com/services/§"],
+        &path,
+        "slack-webhook",
+    );
+    check_all(
+        &["https://discord.com/api/webhooks/§"],
+        &path,
+        "discord-webhook",
+    );
+}
+
+#[test]
+fn private_keys() {
+    let (full, short) = (token("", 64), token("", 10) + "==");
+    for label in [
+        "RSA PRIVATE KEY",
+        "OPENSSH PRIVATE KEY",
+        "PGP PRIVATE KEY BLOCK",
+    ] {
+        let (begin, end) = (armour("BEGIN", label), armour("END", label));
+        for joint in [
+            "\n",
+            "\r\n",
+            " ",
+            r"\n",
+            "\n    17→",
+            "\n17\t",
+            "\n+",
+            "\" +\n\"",
+        ] {
+            let whole = [&*begin, &full, &full, &short, &end].join(joint);
+            check_all(&["§", "key: §\nnext"], &whole, "private-key");
+            let cut = [&*begin, &full, &full[..20]].join(joint);
+            check_all(&["§", "§\n(output truncated)"], &cut, "private-key");
+        }
+        let encrypted = format!("{begin}\nProc-Type: 4,ENCRYPTED\n\n{full}\n{end}");
+        check_all(&["§"], &encrypted, "private-key");
+        let mention = format!("It starts with {begin} and ends with {end}.");
+        check(&mention, &mention);
+    }
+    let certificate = format!("{}\n{full}\n", armour("BEGIN", "CERTIFICATE"));
+    check(&certificate, &certificate);
+}
+
+#[test]
+fn a_private_key_in_the_lines_of_a_patch() {
+    let patch = |line: &str| {
+        let [begin, end] = ["BEGIN", "END"].map(|edge| armour(edge, "PRIVATE KEY"));
+        json!([&begin, line, line, &end].map(|line| format!("+{line}"))).to_string()
+    };
+    assert_eq!(
+        in_json(&patch(&token("", 64))),
+        patch("[redacted:private-key]")
+    );
+}
+
+#[test]
+fn harmless_text_stays() {
+    let (hex, random) = (noise(HEX, 40), token("", 43));
+    for text in [
+        &*format!("commit {hex}"),
+        &format!("cache key: {hex}"),
+        &format!("token_hash = \"{hex}\""),
+        &format!("public_key = \"{random}\""),
+        &format!("nextPageToken: {random}"),
+        &format!("golang.org/x/oauth2 v0.1.0 h1:{random}="),
+        &format!("github.com/a/token v1.2.3/go.mod h1:{random}="),
+        &format!("data:image/png;base64,{random}/{}+a", token("AIza", 35)),
+        &format!("ghp_{}", "x".repeat(36)),
+        "{\"key\":\"0b5e7c1a-93d2-4f6e-8a41-7c2d9e0f3b68\"}",
+        "{\"input_tokens\":123,\"max_token\":40960000}",
+        "token := getToken()",
+        "token = config.auth.token",
+        "let secret = base64Decode(input);",
+        "password: string",
+        "const ERROR_BAD_PASSWORD: u32 = 0x10ff;",
+        "token: DEFAULT_TOKEN_V2",
+        "scheme://[user[:password]@]host",
+        "password: Option<String>,",
+        "Password: cfg.Password,",
+        "login(password=password)",
+        "if password == \"\" {",
+        "print(\"password: \" + name + \"!\")",
+        "\"password\": \"Enter your password\"",
+        "TOKEN=$GITHUB_TOKEN",
+        "TOKEN=$(gh auth token)",
+        "password: ${{ secrets.DB_PASSWORD }}",
+        "API_KEY=your-api-key-here",
+        "API_KEY=<key>",
+        "PASSWORD=********",
+        "PASSWORD=\nUSER=admin123",
+        "PASSWORD_FILE=/run/secrets/db",
+        "PWD=/home/me/src",
+        "SORT_KEY=created_at",
+        "Authorization: Bearer $TOKEN",
+        "Bearer authentication is required",
+        "the --password option and the --token flag",
+        "--- PASS: TestLogin2 (0.01s)",
+        "All tests pass: `make check`",
+        "task-runner-with-a-very-long-name-2 sk-learn-and-some-other-tools",
+        "postgres://user:${PASSWORD}@db ssh://git@host:22/a http://host:80?to=a@b",
+        "docker run -u 1000:1000 -p 80:80 app",
+        "mysql -u root -p main",
+    ] {
+        check(text, text);
+    }
+}
+
+#[test]
+fn json_members() {
+    let document = |password: &str, secret: &str, bearer: &str| {
+        json!({
+            "password": password,
+            "env": { "SERVICE_TOKEN": secret },
+            "headers": { "Authorization": format!("Bearer {bearer}") },
+            "token": 123_456_789_012_u64,
+        })
+    };
+    let before = document("a\"b\\c1d", &token("", 24), &token("", 25));
+    let after = document(
+        "[redacted:password]",
+        "[redacted:secret]",
+        "[redacted:authorization]",
+    );
+    assert_eq!(in_json(&before.to_string()), after.to_string());
+    assert_eq!(in_json(&format!("{before:#}")), format!("{after:#}"));
+    assert_eq!(
+        Redactor::new(true)
+            .json(before.to_string().as_bytes())
+            .count(),
+        3
+    );
+    let arguments = |secret: &str| json!(["--token", secret, "--password", "--help"]).to_string();
+    assert_eq!(
+        in_json(&arguments(&token("", 24))),
+        arguments("[redacted:secret]")
+    );
+}
+
+#[test]
+fn opaque_fields_and_ids_stay_exact() {
+    let blob = format!("{}/{}+a=", token("", 50), token("AIza", 35));
+    let names = "signature thinkingSignature thoughtSignature encrypted_content encrypted data id \
+        tool_use_id parentUuid";
+    for name in names.split(' ') {
+        let line = json!({ name: blob });
+        for text in [line.to_string(), format!("{line:#}")] {
+            assert_eq!(in_json(&text), text);
+        }
+    }
+    let nested = record(&json!({ "signature": blob }).to_string());
+    assert_eq!(in_json(&nested), nested);
+    for name in ["data", "accessKeyId"] {
+        let line = json!({ name: token("ghp_", 36) }).to_string();
+        assert!(in_json(&line).contains("[redacted:github-token]"));
+    }
+}
+
+#[test]
+fn damaged_json() {
+    let secret = token("ghp_", 36);
+    for template in [
+        r#"{"text":"torn §"#,
+        r#"{"text":"torn{"text":"a\n§"}"#,
+        r#"{"text":"\ud83d§\udc00"}"#,
+        r#"{"text":"\q \u12 §\"#,
+        "not json: §",
+    ] {
+        let expected = template.replace('§', "[redacted:github-token]");
+        assert_eq!(in_json(&template.replace('§', &secret)), expected);
+    }
+    let invalid = [b"\"\xff", secret.as_bytes(), b"\xc3\""].concat();
+    let redacted = Redactor::new(true).json(&invalid);
+    assert_eq!(redacted.bytes(), b"\"\xff[redacted:github-token]\xc3\"");
+}
+
+#[test]
+fn escaped_letters_hide_nothing() {
+    let line = format!(r#""\u0067h\u0070_{}""#, token("", 36));
+    assert_eq!(in_json(&line), r#""[redacted:github-token]""#);
+}
+
+#[test]
+fn nothing_is_copied_when_clean_or_disabled() {
+    let (clean, secret) = (record("token := next()"), token("ghp_", 36));
+    assert!(matches!(Redactor::new(true).text(&clean), Cow::Borrowed(_)));
+    assert!(matches!(
+        Redactor::new(true).json(clean.as_bytes()).bytes,
+        Cow::Borrowed(_)
+    ));
+    assert!(matches!(
+        Redactor::new(false).text(&secret),
+        Cow::Borrowed(_)
+    ));
+}
+
+/// Text made of the pieces that the rules react to.
+fn soup() -> impl Strategy<Value = String> {
+    let fixed = "password|TOKEN|api_key|key|--token|Cookie|Authorization|Bearer |curl| -u |mysql | -p|\
+        ://|@|=|=|:|: | |\n|\t|\"|\"|'|\\|\\n|\\u003d|/|,|.|-|<|>|]|{|é|→|😀|hunter2|a=b|\
+        signature|;base64,|[redacted:secret]";
+    let mut pieces: Vec<String> = fixed.split('|').map(str::to_owned).collect();
+    pieces.extend([
+        token("", 44),
+        token("sk-", 30),
+        token("eyJ", 20),
+        token("", 270),
+    ]);
+    pieces.extend(["BEGIN", "END"].map(|edge| armour(edge, "PRIVATE KEY")));
+    prop::collection::vec(prop::sample::select(pieces), 0..16).prop_map(|pieces| pieces.concat())
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig {
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..ProptestConfig::default()
+    })]
+
+    #[test]
+    fn valid_json_stays_valid(name in soup(), text in soup()) {
+        let value = json!({ name: [&text, &text], "password": &text, "cookie": record(&text) });
+        for line in [value.to_string(), format!("{value:#}"), eager_record(&text)] {
+            let redacted = in_json(&line);
+            prop_assert!(serde_json::from_str::<Value>(&redacted).is_ok(), "{redacted}");
+            prop_assert_eq!(in_json(&redacted), redacted);
+        }
+    }
+
+    #[test]
+    fn redaction_is_idempotent(text in soup()) {
+        for redact in [in_text, in_json] {
+            let once = redact(&text);
+            prop_assert_eq!(redact(&once), once);
+        }
+    }
+
+    #[test]
+    fn text_is_cut_between_characters(text in soup()) {
+        prop_assert!(str::from_utf8(Redactor::new(true).plain(text.as_bytes()).bytes()).is_ok());
+    }
+
+    #[test]
+    fn json_lines_are_independent(lines in prop::collection::vec(soup(), 0..4)) {
+        let lines: String = lines.iter().map(|line| format!("{line}\n{}\n", record(line))).collect();
+        let apart: String = lines.split_inclusive('\n').map(in_json).collect();
+        prop_assert_eq!(in_json(&lines), apart);
+    }
+
+    #[test]
+    fn a_planted_secret_is_gone(
+        before in soup(),
+        lead in prop::sample::select(&["ghp_", "sk-ant-", "API_KEY=", "Bearer ", "password=\""][..]),
+        after in soup(),
+    ) {
+        let secret = token("", 37);
+        let text = format!("{before}\n{lead}{secret}\n{after}");
+        prop_assert!(!in_text(&text).contains(&secret));
+        for line in [record(&text), eager_record(&text), record(&record(&text))] {
+            prop_assert!(!in_json(&line).contains(&secret), "{line}");
+        }
+    }
+
+    #[test]
+    fn arbitrary_bytes_cause_no_panic(
+        parts in prop::collection::vec((soup(), any::<Vec<u8>>()), 0..3),
+        cut in any::<prop::sample::Index>(),
+    ) {
+        let parts = parts.into_iter().flat_map(|(text, bytes)| [text.into_bytes(), bytes]);
+        let bytes: Vec<u8> = parts.flatten().collect();
+        let bytes = &bytes[..cut.index(bytes.len() + 1)];
+        Redactor::new(true).plain(bytes);
+        Redactor::new(true).json(bytes);
+    }
+}
