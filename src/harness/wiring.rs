@@ -35,6 +35,8 @@ pub struct Mcp {
 pub struct Hooks {
     pub file: PathBuf,
     pub format: HookFormat,
+    /// The agent cannot read the file if it starts with a byte order mark.
+    pub rejects_bom: bool,
     /// What `timeout = 1` means: a second to some agents, a millisecond to others.
     pub timeout_unit: Duration,
     pub wanted: &'static [Hook],

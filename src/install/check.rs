@@ -58,8 +58,13 @@ impl Status {
 
     fn check_hooks(&mut self, env: &Env, wiring: &Wiring) -> Result<()> {
         let path = &wiring.hooks.file;
-        let text = file::read_body(path)?;
-        let found = hooks::find(&text, &wiring.hooks, &Program::running(env)?)?;
+        let whole = file::read(path)?.unwrap_or_default();
+        let (bom, text) = file::split_bom(&whole);
+        if wiring.hooks.rejects_bom && !bom.is_empty() {
+            let what = "it starts with a byte order mark, which the agent cannot read".to_owned();
+            self.report(path, what, "save it as UTF-8 without BOM".to_owned());
+        }
+        let found = hooks::find(text, &wiring.hooks, &Program::running(env)?)?;
         self.hooks = !found.is_empty();
         if !self.hooks {
             return Ok(());
@@ -88,7 +93,7 @@ impl Status {
         for what in faults {
             self.report(path, what, reinstall(wiring.auto_target));
         }
-        for obstacle in hooks::obstacles(&text, &wiring.hooks)? {
+        for obstacle in hooks::obstacles(text, &wiring.hooks)? {
             self.report(path, obstacle.what, obstacle.fix);
         }
         Ok(())

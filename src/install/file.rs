@@ -91,7 +91,7 @@ pub fn same(a: &Path, b: &Path) -> bool {
     matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }
 
-fn split_bom(text: &str) -> (&str, &str) {
+pub fn split_bom(text: &str) -> (&str, &str) {
     text.strip_prefix(BOM)
         .map_or(("", text), |rest| (BOM, rest))
 }

@@ -33,6 +33,7 @@ pub fn wiring(env: &Env) -> Wiring {
             format: HookFormat::Groups(HookGroups {
                 off_switch: Some("disableAllHooks"),
             }),
+            rejects_bom: false,
             timeout_unit: Duration::from_secs(1),
             wanted: HOOKS,
         },

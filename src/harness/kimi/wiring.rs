@@ -58,6 +58,7 @@ pub fn wiring(env: &Env) -> Wiring {
                 max_timeout: 600,
                 validator: "kimi doctor",
             }),
+            rejects_bom: true,
             timeout_unit: Duration::from_secs(1),
             wanted: HOOKS,
         },
