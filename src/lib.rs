@@ -1,0 +1,37 @@
+//! deja keeps the history of coding agents. Its interface is the command line, which [`run`] is.
+
+mod archive;
+mod cli;
+mod config;
+mod deja;
+mod doctor;
+mod env;
+mod files;
+mod harness;
+mod history;
+mod hook;
+mod index;
+mod install;
+mod mcp;
+mod model;
+mod privacy;
+mod project;
+mod recall;
+mod redact;
+mod resume;
+mod search;
+mod snapshot;
+mod text;
+
+pub use cli::run;
+
+/// Property tests try the same cases on every run, and leave no files behind.
+#[cfg(test)]
+fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        ..Default::default()
+    }
+}

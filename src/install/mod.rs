@@ -17,7 +17,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-pub use self::check::{Problem, Status, check};
+pub use self::check::{Status, check};
 pub use self::file::Change;
 use self::program::Program;
 use self::skill::Author;

@@ -1,0 +1,46 @@
+//! zstd, with one context per thread: setting one up costs more than a small turn does.
+
+use std::cell::RefCell;
+use std::io::Read;
+
+use anyhow::{Result, ensure};
+use zstd::bulk::{Compressor, Decompressor};
+use zstd::zstd_safe::{CParameter, get_frame_content_size};
+
+use super::layout::MAX_PLAIN;
+
+const LEVEL: i32 = 3;
+/// Beyond the default window. A record this large repeats an image or an output within itself.
+const LONG_FROM: usize = 2 << 20;
+
+thread_local! {
+    static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
+
+pub fn compress(plain: &[u8]) -> Result<Vec<u8>> {
+    if plain.len() > LONG_FROM {
+        let mut compressor = Compressor::new(LEVEL)?;
+        compressor.set_parameter(CParameter::EnableLongDistanceMatching(true))?;
+        return Ok(compressor.compress(plain)?);
+    }
+    COMPRESSOR.with_borrow_mut(|compressor| {
+        compressor.set_compression_level(LEVEL)?;
+        Ok(compressor.compress(plain)?)
+    })
+}
+
+pub fn decompress(packed: &[u8]) -> Result<Vec<u8>> {
+    if let Ok(Some(size)) = get_frame_content_size(packed)
+        && size <= MAX_PLAIN as u64
+    {
+        return Ok(DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(packed, size as usize))?);
+    }
+    // Another writer may have streamed it, which leaves the size out.
+    let mut plain = Vec::new();
+    let decoder = zstd::Decoder::with_buffer(packed)?;
+    decoder.take(MAX_PLAIN as u64 + 1).read_to_end(&mut plain)?;
+    let limit = MAX_PLAIN >> 20;
+    ensure!(plain.len() <= MAX_PLAIN, "it is larger than {limit} MiB");
+    Ok(plain)
+}

@@ -1,0 +1,160 @@
+//! Bare git repositories, read through gix and written one pack at a time.
+//! Nothing here knows what the files in them mean.
+
+mod delta;
+mod pack;
+mod repack;
+mod staging;
+mod tree;
+
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, anyhow};
+use gix::objs::{CommitRefIter, Find, Kind, WriteTo};
+use tempfile::NamedTempFile;
+
+pub use gix::ObjectId as Oid;
+pub use repack::Repack;
+pub use staging::{Objects, Spool};
+pub use tree::{Entry, Tree};
+
+use crate::files;
+
+const SHA1: gix::hash::Kind = gix::hash::Kind::Sha1;
+const BRANCH: &str = "refs/heads/main";
+
+/// Git must not prune or repack behind deja's lock, nor keep purged commits in a reflog.
+const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\
+    \tlogAllRefUpdates = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
+
+/// One thread's view of a repository.
+pub struct Repo {
+    path: PathBuf,
+    odb: gix::odb::Handle,
+}
+
+impl Repo {
+    pub fn open(path: &Path) -> Result<Self> {
+        let odb = gix::odb::at(path.join("objects"), SHA1)
+            .with_context(|| format!("cannot open {}", path.display()))?;
+        Ok(Self {
+            path: path.to_owned(),
+            odb,
+        })
+    }
+
+    /// Also completes a repository whose creation was interrupted.
+    pub fn open_or_create(path: &Path) -> Result<Self> {
+        if !path.join("HEAD").exists() {
+            for folder in ["objects/pack", "refs/heads"] {
+                files::create_private_dir(&path.join(folder))?;
+            }
+            files::write_atomic(&path.join("config"), CONFIG.as_bytes())?;
+            write_durably(path, "HEAD", &format!("ref: {BRANCH}\n"))?;
+        }
+        Self::open(path)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// The newest commit, found without opening the objects.
+    pub fn tip(path: &Path) -> Result<Option<Oid>> {
+        let found = gix::refs::file::Store::at(path.to_owned(), SHA1)
+            .try_find(BRANCH)
+            .with_context(|| format!("cannot read the branch of {}", path.display()))?;
+        Ok(found.and_then(|branch| branch.target.try_id().map(ToOwned::to_owned)))
+    }
+
+    pub fn object(&self, oid: Oid) -> Result<(Kind, Vec<u8>)> {
+        let mut bytes = Vec::new();
+        let damaged = || format!("{} is damaged at object {oid}", self.path.display());
+        let found = self.odb.try_find(&oid, &mut bytes).with_context(damaged)?;
+        let found = found.ok_or_else(|| anyhow!("it is missing").context(damaged()))?;
+        let (kind, len) = (found.kind, found.data.len());
+        bytes.truncate(len);
+        Ok((kind, bytes))
+    }
+
+    pub fn read(&self, oid: Oid) -> Result<Vec<u8>> {
+        Ok(self.object(oid)?.1)
+    }
+
+    /// The root tree of a commit.
+    pub fn root(&self, commit: Oid) -> Result<Oid> {
+        Ok(CommitRefIter::from_bytes(&self.read(commit)?, SHA1).tree_id()?)
+    }
+
+    /// Writes `objects` as one pack, then moves the branch. The caller holds the archive's lock.
+    pub fn commit(&self, mut objects: Objects, root: Oid, message: &str) -> Result<Oid> {
+        let signature = gix::actor::Signature {
+            name: "deja".into(),
+            email: "deja@localhost".into(),
+            time: gix::date::Time::now_utc(),
+        };
+        let commit = gix::objs::Commit {
+            tree: root,
+            parents: Self::tip(&self.path)?.into_iter().collect(),
+            author: signature.clone(),
+            committer: signature,
+            encoding: None,
+            message: format!("{}\n", message.replace('\0', "")).into(),
+            extra_headers: Vec::new(),
+        };
+        let mut bytes = Vec::new();
+        commit.write_to(&mut bytes)?;
+        let commit = objects.add(Kind::Commit, &bytes)?;
+        objects
+            .write_pack(self)
+            .with_context(|| format!("cannot write to {}", self.path.display()))?;
+        // Not git's `.lock` protocol: a kill would leave that file behind and block every snapshot.
+        write_durably(&self.path, BRANCH, &format!("{commit}\n"))?;
+        Ok(commit)
+    }
+
+    /// Checks that every pack's bytes are those that were written.
+    pub fn verify_packs(&self) -> Result<()> {
+        let stop = std::sync::atomic::AtomicBool::new(false);
+        for path in self.packs()? {
+            let damaged = || format!("{} is damaged", path.display());
+            let bundle = gix::odb::pack::Bundle::at(&path, SHA1).with_context(damaged)?;
+            let progress = &mut gix::progress::Discard;
+            let index = bundle.index.verify_checksum(progress, &stop);
+            index.with_context(damaged)?;
+            let pack = bundle.pack.verify_checksum(progress, &stop);
+            pack.with_context(damaged)?;
+        }
+        Ok(())
+    }
+
+    /// The packs that have an index, which is written last.
+    pub fn packs(&self) -> Result<Vec<PathBuf>> {
+        let mut packs = Vec::new();
+        for entry in fs::read_dir(self.pack_dir())? {
+            let path = entry?.path();
+            if path.extension().is_some_and(|extension| extension == "idx") {
+                packs.push(path.with_extension("pack"));
+            }
+        }
+        Ok(packs)
+    }
+
+    fn pack_dir(&self) -> PathBuf {
+        self.path.join("objects/pack")
+    }
+}
+
+fn write_durably(repo: &Path, name: &str, text: &str) -> Result<()> {
+    let path = repo.join(name);
+    let write = || {
+        // `git pack-refs` removes the empty folder.
+        fs::create_dir_all(path.parent().unwrap_or(repo))?;
+        let mut file = NamedTempFile::new_in(repo)?;
+        file.as_file_mut().write_all(text.as_bytes())?;
+        files::persist(file, &path)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}

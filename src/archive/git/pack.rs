@@ -1,0 +1,172 @@
+//! Writing a pack and its index.
+//!
+//! gix can index a pack only by inflating and hashing it again. Every id is already known here,
+//! so the index is written directly.
+
+use std::io::{BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use gix::odb::pack::data::entry::Header;
+use gix::odb::pack::data::{Version, header};
+use gix::zlib::Compression;
+use gix::zlib::stream::deflate;
+use tempfile::NamedTempFile;
+
+use super::{Oid, SHA1};
+use crate::files;
+
+/// Git's own prefix for unfinished packs, so that it ignores ours too.
+pub const TEMP_PREFIX: &str = "tmp_pack_";
+const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
+
+/// An object as it stands in a pack.
+pub fn encode(header: Header, bytes: &[u8]) -> Result<Vec<u8>> {
+    let mut entry = Vec::with_capacity(bytes.len() + 64);
+    header.write_to(bytes.len() as u64, &mut entry)?;
+    // Deflating costs more to set up than it saves on a few bytes, and nothing on zstd.
+    if bytes.starts_with(&ZSTD_MAGIC) || bytes.len() < 100 {
+        store(bytes, &mut entry);
+        return Ok(entry);
+    }
+    let mut writer = deflate::Write::new(entry, Compression::default());
+    writer.write_all(bytes)?;
+    writer.flush()?;
+    Ok(writer.into_inner())
+}
+
+/// Appends a zlib stream of uncompressed blocks (RFC 1950 and 1951).
+fn store(bytes: &[u8], out: &mut Vec<u8>) {
+    out.extend([0x78, 0x01]);
+    let mut rest = bytes;
+    loop {
+        let len = u16::try_from(rest.len()).unwrap_or(u16::MAX);
+        let (block, after) = rest.split_at(len.into());
+        out.push(after.is_empty().into());
+        out.extend(len.to_le_bytes());
+        out.extend((!len).to_le_bytes());
+        out.extend(block);
+        rest = after;
+        if rest.is_empty() {
+            break;
+        }
+    }
+    out.extend(zlib_rs::adler32::adler32(1, bytes).to_be_bytes());
+}
+
+struct Placed {
+    oid: Oid,
+    offset: u64,
+    crc: u32,
+}
+
+pub struct PackWriter {
+    folder: PathBuf,
+    temp: NamedTempFile,
+    file: BufWriter<std::fs::File>,
+    hasher: gix::hash::Hasher,
+    offset: u64,
+    placed: Vec<Placed>,
+}
+
+impl PackWriter {
+    pub fn new(folder: &Path, count: usize) -> Result<Self> {
+        let temp = NamedTempFile::with_prefix_in(TEMP_PREFIX, folder)?;
+        let mut writer = Self {
+            folder: folder.to_owned(),
+            file: BufWriter::with_capacity(1 << 18, temp.as_file().try_clone()?),
+            temp,
+            hasher: gix::hash::hasher(SHA1),
+            offset: 0,
+            placed: Vec::with_capacity(count),
+        };
+        writer.write(&header::encode(Version::V2, count.try_into()?))?;
+        Ok(writer)
+    }
+
+    /// Where the next entry will start.
+    pub fn offset(&self) -> u64 {
+        self.offset
+    }
+
+    pub fn add(&mut self, oid: Oid, entry: &[u8]) -> Result<()> {
+        self.placed.push(Placed {
+            oid,
+            offset: self.offset,
+            crc: crc32fast::hash(entry),
+        });
+        self.write(entry)
+    }
+
+    fn write(&mut self, bytes: &[u8]) -> Result<()> {
+        self.hasher.update(bytes);
+        self.offset += bytes.len() as u64;
+        Ok(self.file.write_all(bytes)?)
+    }
+
+    pub fn finish(mut self) -> Result<PathBuf> {
+        let checksum = self.hasher.try_finalize()?;
+        self.file.write_all(checksum.as_bytes())?;
+        self.file.flush()?;
+        let mut index = NamedTempFile::with_prefix_in(TEMP_PREFIX, &self.folder)?;
+        let bytes = encode_index(self.placed, checksum)?;
+        index.as_file_mut().write_all(&bytes)?;
+
+        let path = self.folder.join(format!("pack-{checksum}.pack"));
+        files::persist(self.temp, &path)?;
+        files::persist(index, &path.with_extension("idx"))?;
+        Ok(path)
+    }
+}
+
+/// Version 2 of the index, as `gitformat-pack` describes it.
+fn encode_index(mut placed: Vec<Placed>, pack: Oid) -> Result<Vec<u8>> {
+    const LARGE: u32 = 1 << 31;
+    placed.sort_unstable_by_key(|object| object.oid);
+    let mut out = b"\xfftOc\0\0\0\x02".to_vec();
+    for byte in 0..=u8::MAX {
+        let count = placed.partition_point(|object| object.oid.first_byte() <= byte);
+        out.extend(u32::try_from(count)?.to_be_bytes());
+    }
+    out.extend(placed.iter().flat_map(|object| object.oid.as_bytes()));
+    out.extend(placed.iter().flat_map(|object| object.crc.to_be_bytes()));
+    let mut large = Vec::new();
+    for object in &placed {
+        let slot = match u32::try_from(object.offset) {
+            Ok(offset) if offset < LARGE => offset,
+            _ => {
+                large.push(object.offset);
+                LARGE | u32::try_from(large.len() - 1)?
+            }
+        };
+        out.extend(slot.to_be_bytes());
+    }
+    out.extend(large.into_iter().flat_map(u64::to_be_bytes));
+    out.extend(pack.as_bytes());
+    let mut hasher = gix::hash::hasher(SHA1);
+    hasher.update(&out);
+    out.extend(hasher.try_finalize()?.as_bytes());
+    Ok(out)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn offsets_beyond_two_gigabytes_are_read_back() {
+        let offsets = [12, (1 << 31) - 1, 1 << 31, 5 << 32];
+        let oid = |n: usize| Oid::from([200 - 60 * n as u8; 20]);
+        let placed = offsets.iter().enumerate().map(|(n, &offset)| Placed {
+            oid: oid(n),
+            offset,
+            crc: 0,
+        });
+        let file = NamedTempFile::new().unwrap();
+        std::fs::write(&file, encode_index(placed.collect(), oid(0)).unwrap()).unwrap();
+
+        let index = gix::odb::pack::index::File::at(file.path(), SHA1).unwrap();
+        let found = [0, 1, 2, 3].map(|n| index.pack_offset_at_index(index.lookup(oid(n)).unwrap()));
+        assert_eq!(found, offsets);
+    }
+}

@@ -1,0 +1,113 @@
+//! New objects wait on disk until their repository is known and they can go into one pack.
+
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+use anyhow::{Context, Result};
+use gix::objs::Kind;
+use gix::odb::pack::data::entry::Header;
+
+use super::pack::{self, PackWriter};
+use super::{Oid, Repo, SHA1};
+
+/// A nameless file that all threads of a snapshot append to. It vanishes with the process.
+pub struct Spool {
+    folder: PathBuf,
+    file: Mutex<File>,
+}
+
+impl Spool {
+    pub fn new(folder: &Path) -> Result<Self> {
+        let file = tempfile::tempfile_in(folder)
+            .with_context(|| format!("cannot write in {}", folder.display()))?;
+        Ok(Self {
+            folder: folder.to_owned(),
+            file: Mutex::new(file),
+        })
+    }
+
+    pub fn objects(&self) -> Objects<'_> {
+        Objects {
+            spool: self,
+            staged: Vec::new(),
+        }
+    }
+
+    fn file(&self) -> MutexGuard<'_, File> {
+        // Every use seeks first, so a panic in one leaves nothing broken for the next.
+        self.file.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+struct Staged {
+    oid: Oid,
+    offset: u64,
+    len: usize,
+}
+
+/// The objects of one commit to be.
+pub struct Objects<'a> {
+    spool: &'a Spool,
+    staged: Vec<Staged>,
+}
+
+impl Objects<'_> {
+    pub fn add_file(&mut self, bytes: &[u8]) -> Result<Oid> {
+        self.add(Kind::Blob, bytes)
+    }
+
+    pub(super) fn add(&mut self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
+        let oid = gix::objs::compute_hash(SHA1, kind, bytes)?;
+        let entry = pack::encode(header(kind), bytes)?;
+        let mut file = self.spool.file();
+        let offset = file.seek(SeekFrom::End(0))?;
+        file.write_all(&entry)
+            .with_context(|| format!("cannot write in {}", self.spool.folder.display()))?;
+        self.staged.push(Staged {
+            oid,
+            offset,
+            len: entry.len(),
+        });
+        Ok(oid)
+    }
+
+    pub fn absorb(&mut self, other: Self) {
+        self.staged.extend(other.staged);
+    }
+
+    pub(super) fn write_pack(mut self, repo: &Repo) -> Result<()> {
+        // Every miss would otherwise list the pack folder again.
+        let mut odb = repo.odb.clone();
+        odb.refresh_never();
+        let mut seen = HashSet::new();
+        self.staged.retain(|object| {
+            seen.insert(object.oid) && !gix::objs::Exists::exists(&odb, &object.oid)
+        });
+        if self.staged.is_empty() {
+            return Ok(());
+        }
+        let mut pack = PackWriter::new(&repo.pack_dir(), self.staged.len())?;
+        let mut entry = Vec::new();
+        for object in &self.staged {
+            entry.resize(object.len, 0);
+            let mut file = self.spool.file();
+            file.seek(SeekFrom::Start(object.offset))?;
+            file.read_exact(&mut entry)?;
+            drop(file);
+            pack.add(object.oid, &entry)?;
+        }
+        pack.finish().map(drop)
+    }
+}
+
+pub(super) fn header(kind: Kind) -> Header {
+    match kind {
+        Kind::Tree => Header::Tree,
+        Kind::Blob => Header::Blob,
+        Kind::Commit => Header::Commit,
+        Kind::Tag => Header::Tag,
+    }
+}

@@ -1,0 +1,102 @@
+//! Reading and rewriting git trees.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use gix::objs::tree::EntryKind;
+use gix::objs::{Kind, TreeRefIter, WriteTo};
+
+use super::{Objects, Oid, Repo, SHA1};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Entry {
+    File(Oid),
+    Folder(Oid),
+}
+
+impl Entry {
+    pub fn oid(self) -> Oid {
+        match self {
+            Self::File(oid) | Self::Folder(oid) => oid,
+        }
+    }
+}
+
+/// One folder, by name.
+#[derive(Clone, Debug, Default)]
+pub struct Tree(pub BTreeMap<String, Entry>);
+
+impl Tree {
+    pub fn get(&self, name: &str) -> Option<Oid> {
+        self.0.get(name).map(|entry| entry.oid())
+    }
+
+    pub fn set(&mut self, name: impl Into<String>, entry: Entry) {
+        self.0.insert(name.into(), entry);
+    }
+
+    pub fn folders(&self) -> impl DoubleEndedIterator<Item = (&str, Oid)> {
+        self.0.iter().filter_map(|(name, entry)| match entry {
+            Entry::Folder(oid) => Some((name.as_str(), *oid)),
+            Entry::File(_) => None,
+        })
+    }
+
+    pub fn write(&self, objects: &mut Objects) -> Result<Oid> {
+        let entry = |(name, entry): (&String, &Entry)| gix::objs::tree::Entry {
+            mode: match entry {
+                Entry::File(_) => EntryKind::Blob.into(),
+                Entry::Folder(_) => EntryKind::Tree.into(),
+            },
+            filename: name.as_str().into(),
+            oid: entry.oid(),
+        };
+        let mut entries: Vec<_> = self.0.iter().map(entry).collect();
+        // Git sorts a folder as if its name ended in a slash.
+        entries.sort();
+        let mut bytes = Vec::new();
+        gix::objs::Tree { entries }.write_to(&mut bytes)?;
+        objects.add(Kind::Tree, &bytes)
+    }
+}
+
+impl Repo {
+    /// A folder that does not exist reads as empty.
+    pub fn tree(&self, oid: impl Into<Option<Oid>>) -> Result<Tree> {
+        let mut tree = Tree::default();
+        let Some(oid) = oid.into() else {
+            return Ok(tree);
+        };
+        for entry in TreeRefIter::from_bytes(&self.read(oid)?, SHA1) {
+            let entry = entry?;
+            let make = match entry.mode.is_tree() {
+                true => Entry::Folder,
+                false => Entry::File,
+            };
+            tree.set(entry.filename.to_string(), make(entry.oid.to_owned()));
+        }
+        Ok(tree)
+    }
+
+    /// The tree that results from putting each entry at its `/`-separated path.
+    pub fn edit(
+        &self,
+        root: Option<Oid>,
+        changes: Vec<(&str, Entry)>,
+        objects: &mut Objects,
+    ) -> Result<Oid> {
+        let mut tree = self.tree(root)?;
+        let mut below: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for (path, entry) in changes {
+            match path.split_once('/') {
+                Some((folder, rest)) => below.entry(folder).or_default().push((rest, entry)),
+                None => tree.set(path, entry),
+            }
+        }
+        for (folder, changes) in below {
+            let edited = self.edit(tree.get(folder), changes, objects)?;
+            tree.set(folder, Entry::Folder(edited));
+        }
+        tree.write(objects)
+    }
+}

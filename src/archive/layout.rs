@@ -1,0 +1,146 @@
+//! The names and records of format 1. `docs/format.md` describes the same in prose.
+
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
+use serde::{Deserialize, Serialize};
+
+use super::git::Oid;
+use crate::model::{SessionKey, TurnFlags, Unknown};
+
+pub const FORMAT: u32 = 1;
+/// Trees are rewritten whole, so small folders keep a growing session's commits small.
+pub const PER_FOLDER: usize = 32;
+/// No object's plain text is larger. It bounds what reading an untrusted one can cost.
+pub const MAX_PLAIN: usize = 256 << 20;
+
+const ESCAPED: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
+
+/// Makes any id or file name one harmless tree entry.
+pub fn escape(name: &str) -> String {
+    let escaped = utf8_percent_encode(name, ESCAPED).to_string();
+    match escaped.strip_prefix('.') {
+        Some(rest) => format!("%2E{rest}"),
+        None => escaped,
+    }
+}
+
+pub fn unescape(entry: &str) -> String {
+    percent_decode_str(entry).decode_utf8_lossy().into_owned()
+}
+
+pub fn session_path(key: &SessionKey) -> String {
+    let bucket = blake3::hash(key.id.as_bytes()).as_bytes()[0];
+    let (harness, id) = (escape(&key.harness), escape(&key.id));
+    format!("sessions/{harness}/{bucket:02x}/{id}")
+}
+
+pub fn folder_name(number: usize) -> String {
+    format!("{number:04}")
+}
+
+/// A compressed object: the hash of its plain text, and where git keeps it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Content {
+    pub hash: blake3::Hash,
+    pub oid: Oid,
+}
+
+/// A run of a turn's messages, stored as one object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Part {
+    pub content: Content,
+    pub messages: u32,
+}
+
+impl Part {
+    pub fn file_name(hash: &impl std::fmt::Display) -> String {
+        format!("{hash}.zst")
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Turn<P = Part> {
+    /// Stays the same while the turn grows or is read again.
+    pub key: String,
+    /// The version of the reader that reconstructed it.
+    pub reader: u32,
+    pub parts: Vec<P>,
+    #[serde(flatten)]
+    pub flags: TurnFlags,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+impl Turn {
+    pub fn messages(&self) -> usize {
+        self.parts.iter().map(|part| part.messages as usize).sum()
+    }
+}
+
+impl<P> Turn<P> {
+    pub fn with_parts<Q>(&self, parts: Vec<Q>) -> Turn<Q> {
+        Turn {
+            key: self.key.clone(),
+            reader: self.reader,
+            parts,
+            flags: self.flags,
+            unknown: self.unknown.clone(),
+        }
+    }
+}
+
+/// A part as `list.json` names it.
+#[derive(Serialize, Deserialize)]
+pub struct ListedPart {
+    pub hash: String,
+    pub messages: u32,
+}
+
+/// A stretch of one of the agent's own files.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Piece {
+    /// Its end in the source file, before redaction changed any length.
+    pub end: u64,
+    pub content: Content,
+}
+
+impl Piece {
+    pub fn file_name(&self) -> String {
+        format!("{:012}-{}.zst", self.end, self.content.hash)
+    }
+
+    pub fn parse(file_name: &str, oid: Oid) -> Option<Self> {
+        let (end, hash) = file_name.strip_suffix(".zst")?.split_once('-')?;
+        let hash = hash.parse().ok()?;
+        Some(Self {
+            end: end.parse().ok()?,
+            content: Content { hash, oid },
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn names_that_git_treats_specially_are_escaped() {
+        assert_eq!(escape(".git"), "%2Egit");
+        assert_eq!(escape(".."), "%2E.");
+        assert_eq!(escape("git~1"), "git%7E1");
+        assert_eq!(escape("a/b\\c:d"), "a%2Fb%5Cc%3Ad");
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(256))]
+
+        #[test]
+        fn escaping_is_reversible_and_safe(name in any::<String>()) {
+            let entry = escape(&name);
+            prop_assert!(entry.bytes().all(|b| b.is_ascii_alphanumeric() || b"%-_.".contains(&b)));
+            prop_assert!(!entry.starts_with('.'));
+            prop_assert_eq!(unescape(&entry), name);
+        }
+    }
+}

@@ -1,0 +1,68 @@
+//! Reading the whole archive back and checking every object against its name.
+
+use anyhow::{Context, Result, ensure};
+use rayon::prelude::*;
+use serde::Serialize;
+
+use super::git::Repo;
+use super::{Archive, Oid, Stored};
+use crate::model::{ProjectId, SessionKey};
+
+#[derive(Default, Serialize)]
+pub struct Verified {
+    pub projects: usize,
+    pub sessions: usize,
+    pub objects: usize,
+    pub problems: Vec<String>,
+}
+
+impl Archive {
+    pub fn verify(&self) -> Result<Verified> {
+        let mut verified = Verified::default();
+        for (id, tip) in self.tips()? {
+            verified.projects += 1;
+            let tip = tip.map_err(anyhow::Error::msg);
+            if let Err(error) = tip.and_then(|tip| self.verify_project(&id, tip, &mut verified)) {
+                verified.problems.push(format!("{error:#}"));
+            }
+        }
+        if let Err(error) = self.merges() {
+            verified.problems.push(format!("{error:#}"));
+        }
+        Ok(verified)
+    }
+
+    fn verify_project(&self, id: &ProjectId, tip: Oid, verified: &mut Verified) -> Result<()> {
+        let check = |(key, tree): &(SessionKey, Oid)| {
+            self.session(id, *tree)
+                .and_then(|stored| verify_session(key, &stored))
+                .with_context(|| format!("session {key}"))
+        };
+        let sessions = self.contents(id, tip)?.sessions;
+        verified.sessions += sessions.len();
+        for result in sessions.par_iter().map(check).collect::<Vec<_>>() {
+            match result {
+                Ok(objects) => verified.objects += objects,
+                Err(error) => verified.problems.push(format!("{error:#}")),
+            }
+        }
+        Repo::open(&self.repo_path(id))?.verify_packs()
+    }
+}
+
+fn verify_session(key: &SessionKey, stored: &Stored) -> Result<usize> {
+    let session = stored.session()?;
+    let named = SessionKey::new(session.harness, session.id);
+    ensure!(named == *key, "its session.json names {named}");
+    let mut objects = 0;
+    for part in stored.turns()?.iter().flat_map(|turn| &turn.parts) {
+        let (found, listed) = (stored.messages(part)?.len(), part.messages as usize);
+        ensure!(found == listed, "a turn has {found} messages, not {listed}");
+        objects += 1;
+    }
+    for piece in stored.all_native()? {
+        stored.plain(piece.content)?;
+        objects += 1;
+    }
+    Ok(objects)
+}

@@ -1,0 +1,33 @@
+//! `deja ctx`.
+
+use std::io::Write;
+
+use anyhow::{Context, Result};
+
+use super::filters::FilterArgs;
+use super::ui::{Bar, Ui};
+use crate::deja::Deja;
+use crate::env::Env;
+use crate::history::History;
+use crate::recall;
+
+/// Print a digest of one session, to give to an agent
+#[derive(clap::Args, Debug)]
+pub struct CtxArgs {
+    /// A session's id, or words that find it
+    #[arg(required = true)]
+    query: Vec<String>,
+    #[command(flatten)]
+    filters: FilterArgs,
+}
+
+pub fn run(ui: &mut Ui, env: &Env, args: CtxArgs) -> Result<()> {
+    let text = args.query.join(" ");
+    let digest =
+        |history: &History| recall::context(history, &text, &args.filters.resolve(history)?);
+    let digest = Deja::open(env)?.ask(&Bar::new(), digest)?;
+    let digest = digest.with_context(|| {
+        format!("no session matches {text:?}; try other words, or an id from `deja log`")
+    })?;
+    Ok(writeln!(ui, "{}", digest.text)?)
+}

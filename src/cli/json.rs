@@ -1,0 +1,50 @@
+//! The JSON that scripts read. Fields may be added; none may change or go.
+
+use anyhow::Result;
+use serde_json::{Value, json};
+
+use crate::history::History;
+use crate::index::Row;
+
+pub const SCHEMA_VERSION: u32 = 2;
+
+pub fn session(history: &History, row: &Row) -> Result<Value> {
+    let session = history.open(row)?.session()?;
+    let is_local = session.machine == history.deja.machine();
+    let source = json!({
+        "origin": if is_local { "local" } else { "imported" },
+        "instance": history.deja.env.var("DEJA_SOURCE_INSTANCE"),
+    });
+    Ok(without_empty(json!({
+        "harness": session.harness,
+        "id": session.id,
+        "project": history.project_name(row),
+        "started": session.started,
+        "updated": session.updated,
+        "source": without_empty(source),
+        "path": session.path,
+        "title": session.title.as_ref().or(session.headline.as_ref()),
+        "agent_title": session.title.as_ref().map(|_| true),
+        "kind": session.kind,
+        "parent": session.parent,
+        "from": (!is_local).then_some(&session.machine),
+        "machine": session.machine,
+        "directories": session.directories,
+        "branches": session.branches,
+        "turns": row.turns,
+        "tokens": session.tokens,
+    })))
+}
+
+/// Optional fields are left out when they are empty.
+pub fn without_empty(mut object: Value) -> Value {
+    if let Some(fields) = object.as_object_mut() {
+        fields.retain(|_, value| match value {
+            Value::Null => false,
+            Value::Array(items) => !items.is_empty(),
+            Value::Object(fields) => !fields.is_empty(),
+            _ => true,
+        });
+    }
+    object
+}

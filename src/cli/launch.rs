@@ -1,0 +1,34 @@
+//! Starting an agent, or printing the command that would.
+
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::ui::Ui;
+use crate::resume::Launch;
+
+/// As it can be pasted into a shell.
+pub fn spelt(launch: &Launch) -> Result<String> {
+    let directory = launch.directory.to_string_lossy();
+    let command = shlex::try_join(launch.command.iter().map(String::as_str))?;
+    Ok(format!("cd {} && {command}", shlex::try_quote(&directory)?))
+}
+
+/// Hands the terminal over to the agent, whose exit code becomes ours.
+pub fn exec(ui: &mut Ui, launch: &Launch) -> Result<()> {
+    ui.finish()?;
+    let (program, args) = launch.command.split_first().context("no command")?;
+    let mut command = Command::new(program);
+    command
+        .args(args)
+        .current_dir(&launch.directory)
+        .env("PWD", &launch.directory);
+    #[cfg(unix)]
+    let error = std::os::unix::process::CommandExt::exec(&mut command);
+    #[cfg(not(unix))]
+    let error = match command.status() {
+        Ok(status) => std::process::exit(status.code().unwrap_or(1)),
+        Err(error) => error,
+    };
+    Err(error).with_context(|| format!("cannot run {program}; is it installed and on PATH?"))
+}

@@ -1,0 +1,137 @@
+//! The command line. Each command is one file: its arguments, a call into the library, printing.
+
+mod args;
+mod ctx;
+mod doctor;
+mod filters;
+mod gc;
+mod handoff;
+mod install;
+mod json;
+mod last;
+mod launch;
+mod log;
+mod project;
+mod resume;
+mod search;
+mod show;
+mod snapshot;
+mod sources;
+mod table;
+mod transcript;
+mod ui;
+mod verify;
+mod when;
+
+use std::ffi::OsString;
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+use clap::{CommandFactory, FromArgMatches};
+
+use crate::env::Env;
+use crate::index::without_panic;
+use crate::{hook, mcp};
+use ui::Ui;
+
+/// Keeps, searches and recalls the history of your coding agents
+#[derive(clap::Parser, Debug)]
+#[command(
+    name = "deja",
+    version,
+    override_usage = "deja <words to search for>\n       deja <COMMAND>",
+    after_help = "Start with `deja install kimi-auto` or `deja install claude-auto`."
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+}
+
+#[derive(clap::Subcommand, Debug)]
+enum Command {
+    #[command(alias = "recall")]
+    Search(search::SearchArgs),
+    Log(log::LogArgs),
+    Last(last::LastArgs),
+    Show(show::ShowArgs),
+    Ctx(ctx::CtxArgs),
+    Resume(resume::ResumeArgs),
+    Handoff(handoff::HandoffArgs),
+    Install(install::InstallArgs),
+    Uninstall(install::UninstallArgs),
+    #[command(visible_alias = "index", alias = "warmup")]
+    Snapshot(snapshot::SnapshotArgs),
+    Sources(sources::SourcesArgs),
+    Project(project::ProjectArgs),
+    Doctor(doctor::DoctorArgs),
+    Verify(verify::VerifyArgs),
+    Gc(gc::GcArgs),
+    /// Serve the history to an agent over MCP, on standard input and output
+    Mcp,
+}
+
+/// Runs deja with these arguments, which do not include the program's name.
+pub fn run(args: Vec<OsString>) -> ExitCode {
+    // A panic is reported as an error once it is known that deja cannot recover from it.
+    if std::env::var_os("DEJA_DEBUG").is_none() {
+        std::panic::set_hook(Box::new(|_| {}));
+    }
+    // Before any parsing: a usage error's exit code would block the user's prompt.
+    if args.first().is_some_and(|name| hook::is_hook(name)) {
+        hook::run(&args);
+        return ExitCode::SUCCESS;
+    }
+    let mut ui = Ui::new();
+    let result = without_panic(|| dispatch(&mut ui, args));
+    let flushed = ui.finish();
+    match result.and(flushed.map_err(Into::into)) {
+        Err(error) if !is_closed_pipe(&error) => {
+            ui::print_note(&format!("deja: {error:#}"));
+            ExitCode::FAILURE
+        }
+        _ => ExitCode::SUCCESS,
+    }
+}
+
+fn is_closed_pipe(error: &anyhow::Error) -> bool {
+    let cause = error.root_cause().downcast_ref::<std::io::Error>();
+    cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
+}
+
+fn dispatch(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
+    let mut cli = Cli::command();
+    let args = args::prepare(args, &cli).map_err(anyhow::Error::msg)?;
+    let command = match cli.try_get_matches_from_mut(["deja".into()].into_iter().chain(args)) {
+        Ok(matches) => Cli::from_arg_matches(&matches)?.command,
+        Err(help) if !help.use_stderr() => return Ok(write!(ui, "{}", help.render().ansi())?),
+        Err(error) => {
+            return Err(anyhow!(
+                "{}",
+                error.to_string().trim_start_matches("error: ").trim_end()
+            ));
+        }
+    };
+    let Some(command) = command else {
+        return Ok(write!(ui, "{}", cli.render_help().ansi())?);
+    };
+    let env = &Env::from_process()?;
+    match command {
+        Command::Search(args) => search::run(ui, env, args),
+        Command::Log(args) => log::run(ui, env, args),
+        Command::Last(args) => last::run(ui, env, args),
+        Command::Show(args) => show::run(ui, env, args),
+        Command::Ctx(args) => ctx::run(ui, env, args),
+        Command::Resume(args) => resume::run(ui, env, args),
+        Command::Handoff(args) => handoff::run(ui, env, args),
+        Command::Install(args) => install::install(ui, env, args),
+        Command::Uninstall(args) => install::uninstall(ui, env, args),
+        Command::Snapshot(args) => snapshot::run(ui, env, args),
+        Command::Sources(args) => sources::run(ui, env, args),
+        Command::Project(args) => project::run(ui, env, args),
+        Command::Doctor(args) => doctor::run(ui, env, args),
+        Command::Verify(args) => verify::run(ui, env, args),
+        Command::Gc(args) => gc::run(ui, env, args),
+        Command::Mcp => mcp::serve(env),
+    }
+}

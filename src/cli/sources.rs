@@ -1,0 +1,51 @@
+//! `deja sources`.
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::ui::{BOLD, Bar, DIM, Ui};
+use super::{json, table};
+use crate::deja::Deja;
+use crate::doctor::{Store, stores};
+use crate::env::Env;
+use crate::text::count;
+
+/// Show where each agent keeps its history, and how much of it is archived
+#[derive(clap::Args, Debug)]
+pub struct SourcesArgs {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+pub fn run(ui: &mut Ui, env: &Env, args: SourcesArgs) -> Result<()> {
+    let deja = Deja::open(env)?;
+    let stores = stores(env, Some(&deja.history(&Bar::new())?));
+    if args.json {
+        return ui.json(&json!({"schema_version": json::SCHEMA_VERSION, "harnesses": stores}));
+    }
+    let line = |store: Store| {
+        let state = match (store.excluded, store.found) {
+            (true, _) => "excluded".to_owned(),
+            (_, false) => "not found".to_owned(),
+            _ => format!(
+                "{}, {}",
+                count(store.files, "file"),
+                table::bytes(store.bytes)
+            ),
+        };
+        let archived = format!("{} archived", count(store.sessions, "session"));
+        [
+            store.id.to_owned(),
+            archived,
+            state,
+            env.tilde(store.path.as_ref()),
+        ]
+    };
+    let plain = anstyle::Style::new();
+    table::print(
+        ui,
+        [BOLD, plain, plain, DIM],
+        stores.into_iter().map(line).collect(),
+    )
+}

@@ -1,0 +1,212 @@
+//! A session's messages as people read them: speech in full, tool traffic in brief.
+
+use std::collections::HashMap;
+use std::io::Write;
+
+use anstyle::Style;
+use anyhow::Result;
+use similar::{ChangeTag, TextDiff};
+
+use super::table::fit;
+use super::ui::{BAD, BOLD, DIM, GOOD, ID, NAME, Ui};
+use super::when;
+use crate::history::Placed;
+use crate::index::Row;
+use crate::model::{Change, Class, Message, Role};
+use crate::text::{count, harmless, one_line};
+
+const OUTPUT_LINES: usize = 4;
+const DIFF_LINES: usize = 10;
+
+pub struct Printer<'a> {
+    ui: &'a mut Ui,
+    row: &'a Row,
+    full: bool,
+    width: Option<usize>,
+    turn: usize,
+    after_speech: bool,
+    /// Calls by id, to name one whose output does not follow it directly.
+    calls: HashMap<String, String>,
+    last_call: Option<String>,
+}
+
+impl<'a> Printer<'a> {
+    pub fn new(ui: &'a mut Ui, row: &'a Row, full: bool) -> Self {
+        Self {
+            width: (!full).then(|| ui.width().unwrap_or(160) - 6),
+            ui,
+            row,
+            full,
+            turn: 0,
+            after_speech: false,
+            calls: HashMap::new(),
+            last_call: None,
+        }
+    }
+
+    pub fn print(&mut self, placed: &Placed) -> Result<()> {
+        let message = &placed.message;
+        if std::mem::replace(&mut self.turn, placed.turn) != placed.turn {
+            self.turn_heading(placed)?;
+        }
+        let is_speech = !matches!(message.role, Role::ToolCall | Role::ToolOutput);
+        if std::mem::replace(&mut self.after_speech, is_speech) || is_speech {
+            writeln!(self.ui)?;
+        }
+        match message.role {
+            Role::User => self.speech("user", GOOD.bold(), message),
+            Role::Assistant => self.speech(&self.row.key.harness, NAME.bold(), message),
+            Role::Summary => self.speech("summary of what came before", DIM.bold(), message),
+            Role::ToolCall => self.call(message),
+            Role::ToolOutput => self.output(message),
+        }
+    }
+
+    fn turn_heading(&mut self, placed: &Placed) -> Result<()> {
+        let flags = [
+            (placed.flags.undone, "undone"),
+            (placed.flags.inherited, "inherited"),
+            (placed.flags.superseded, "dropped by the agent"),
+        ];
+        let flags = flags
+            .into_iter()
+            .filter(|(set, _)| *set)
+            .map(|(_, name)| name.to_owned());
+        let details = placed
+            .message
+            .time
+            .map(when::minute)
+            .into_iter()
+            .chain(flags);
+        let details: String = details.map(|detail| format!(" · {detail}")).collect();
+        Ok(writeln!(
+            self.ui,
+            "\n{ID}── turn {}{ID:#}{DIM}{details}{DIM:#}",
+            placed.turn
+        )?)
+    }
+
+    fn speech(&mut self, speaker: &str, style: Style, message: &Message) -> Result<()> {
+        let note = match (message.partial, message.is_error) {
+            (true, _) => " (cut short)",
+            (_, true) => " (error)",
+            _ => "",
+        };
+        writeln!(
+            self.ui,
+            "{style}{}:{style:#}{DIM}{note}{DIM:#}",
+            harmless(speaker)
+        )?;
+        let text = harmless(&message.text);
+        Ok(writeln!(self.ui, "{}", text.trim_matches('\n').trim_end())?)
+    }
+
+    fn call(&mut self, message: &Message) -> Result<()> {
+        let tool = message.tool.as_deref().unwrap_or("tool");
+        let inside = message
+            .file()
+            .and_then(|path| path.strip_prefix(&self.row.directory));
+        let main = inside
+            .and_then(|path| path.strip_prefix('/'))
+            .unwrap_or(&message.text);
+        let args = message
+            .args
+            .as_ref()
+            .filter(|args| args.as_object().is_none_or(|o| !o.is_empty()));
+        let line = match (main, args) {
+            ("", Some(args)) if !self.full => one_line(&args.to_string(), 400),
+            _ if self.full => main.to_owned(),
+            _ => one_line(main, 400),
+        };
+        let line = fit(
+            &harmless(&line),
+            self.width.map(|w| w.saturating_sub(tool.len()).max(20)),
+        );
+        writeln!(self.ui, "  {BOLD}▸ {}{BOLD:#} {line}", harmless(tool))?;
+        self.last_call.clone_from(&message.call);
+        self.calls.extend(
+            message
+                .call
+                .clone()
+                .map(|id| (id, format!("{tool} {}", one_line(main, 60)))),
+        );
+
+        if !message.changes.is_empty() {
+            return self.lines(message.changes.iter().flat_map(diff).collect(), DIFF_LINES);
+        }
+        let says_more = |args: &&serde_json::Value| {
+            main.is_empty() || args.as_object().is_some_and(|o| o.len() > 1)
+        };
+        match args.filter(|args| self.full && says_more(args)) {
+            Some(args) => self.lines(styled(&format!("{args:#}"), DIM), 0),
+            None => Ok(()),
+        }
+    }
+
+    fn output(&mut self, message: &Message) -> Result<()> {
+        let call = message.call.as_ref().and_then(|id| self.calls.remove(id));
+        let on_file = matches!(
+            message.class,
+            Some(Class::Read | Class::Edit | Class::Write)
+        );
+        if message.text.trim().is_empty() || on_file && !message.is_error && !self.full {
+            return Ok(());
+        }
+        if let Some(call) = call.filter(|_| self.last_call.take() != message.call) {
+            writeln!(
+                self.ui,
+                "  {DIM}◂ {}{DIM:#}",
+                fit(&harmless(&call), self.width)
+            )?;
+        }
+        let style = if message.is_error { BAD } else { DIM };
+        self.lines(
+            styled(message.text.trim_matches('\n').trim_end(), style),
+            OUTPUT_LINES,
+        )
+    }
+
+    fn lines(&mut self, lines: Vec<(Style, String)>, brief: usize) -> Result<()> {
+        let shown = if self.full || lines.len() <= brief + 1 {
+            lines.len()
+        } else {
+            brief
+        };
+        for (style, line) in &lines[..shown] {
+            let line = fit(harmless(line).replace('\t', "    ").trim_end(), self.width);
+            writeln!(self.ui, "    {style}{line}{style:#}")?;
+        }
+        if shown < lines.len() {
+            writeln!(
+                self.ui,
+                "    {DIM}… {} (--full){DIM:#}",
+                count(lines.len() - shown, "more line")
+            )?;
+        }
+        Ok(())
+    }
+}
+
+/// A tool's own colours mean nothing here, so they are dropped; any other escape is shown.
+fn styled(text: &str, style: Style) -> Vec<(Style, String)> {
+    static COLOUR: std::sync::LazyLock<regex::Regex> =
+        std::sync::LazyLock::new(|| regex::Regex::new("\x1b\\[[0-9;]*m").expect("valid"));
+    text.lines()
+        .map(|line| (style, COLOUR.replace_all(line, "").into_owned()))
+        .collect()
+}
+
+fn diff(change: &Change) -> Vec<(Style, String)> {
+    let [old, new] = [change.old.as_deref().unwrap_or_default(), &change.new]
+        .map(|t| t.lines().collect::<Vec<_>>());
+    let mut config = TextDiff::configure();
+    let diff = config
+        .timeout(std::time::Duration::from_millis(200))
+        .diff_slices(&old, &new);
+    let line = |change: similar::Change<&str>| match change.tag() {
+        ChangeTag::Delete => Some((BAD, format!("- {}", change.value()))),
+        ChangeTag::Insert => Some((GOOD, format!("+ {}", change.value()))),
+        ChangeTag::Equal => None,
+    };
+    diff.iter_all_changes().filter_map(line).collect()
+}

@@ -1,0 +1,176 @@
+//! Checks the stores, the archive, the index and the wiring. Every finding says how to fix it.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use crate::deja::{Deja, Progress};
+use crate::env::Env;
+use crate::harness::{self, Found, Harness};
+use crate::history::History;
+use crate::index::without_panic;
+use crate::{hook, install, snapshot};
+
+pub const REPAIR_ARCHIVE: &str = "restore that repository from a backup, or move it away and run \
+    `deja snapshot` to archive again what your agents still have";
+
+#[derive(Serialize)]
+pub struct Finding {
+    pub what: String,
+    pub fix: String,
+}
+
+#[derive(Default)]
+pub struct Diagnosis {
+    pub stores: Vec<Store>,
+    pub wiring: BTreeMap<&'static str, install::Status>,
+    pub projects: usize,
+    pub archive_bytes: u64,
+    /// None if the index cannot be used.
+    pub sessions: Option<usize>,
+    pub findings: Vec<Finding>,
+    /// The archive or the index is not as it was written.
+    pub damaged: bool,
+}
+
+impl Diagnosis {
+    fn find(&mut self, what: impl ToString, fix: &str) {
+        self.findings.push(Finding {
+            what: what.to_string(),
+            fix: fix.to_owned(),
+        });
+    }
+}
+
+/// `deep` also reads every byte of the archive and the index.
+pub fn diagnose(env: &Env, deep: bool, progress: &dyn Progress) -> Diagnosis {
+    let mut diagnosis = Diagnosis::default();
+    match Deja::open(env) {
+        Ok(deja) => check_history(&deja, deep, progress, &mut diagnosis),
+        Err(error) => {
+            diagnosis.find(
+                format!("{error:#}"),
+                "correct that file; nothing is archived until then",
+            );
+            diagnosis.stores = stores(env, None);
+        }
+    }
+    let unreadable: Vec<_> = diagnosis
+        .stores
+        .iter()
+        .flat_map(|s| s.problems.clone())
+        .collect();
+    for problem in unreadable {
+        diagnosis.find(problem, "give your user read access to it");
+    }
+    for problem in snapshot::known_problems(env) {
+        diagnosis.find(problem, "nothing to do, unless you can restore the file");
+    }
+    if let Some(failure) = hook::last_failure(env) {
+        diagnosis.find(
+            format!("the last automatic capture failed: {failure}"),
+            "remove the cause, then run `deja snapshot`",
+        );
+    }
+    check_wiring(env, &mut diagnosis);
+    diagnosis
+}
+
+fn check_history(deja: &Deja, deep: bool, progress: &dyn Progress, diagnosis: &mut Diagnosis) {
+    let mut damage = Vec::new();
+    if deep {
+        damage = deja
+            .archive
+            .verify()
+            .map_or_else(|e| vec![format!("{e:#}")], |v| v.problems);
+        if let Some(error) = deja.index_damage() {
+            diagnosis.find(
+                format!("the index is damaged: {error:#}"),
+                "run `deja index --rebuild`",
+            );
+            diagnosis.damaged = true;
+        }
+    }
+    let history = without_panic(|| deja.history(progress));
+    diagnosis.stores = stores(&deja.env, history.as_ref().ok());
+    match &history {
+        Ok(history) => {
+            let table = &history.index.table;
+            diagnosis.sessions = Some(history.rows().count());
+            diagnosis.projects = history.projects().len();
+            diagnosis.archive_bytes = table.tips.keys().map(|id| deja.archive.size(id)).sum();
+            if !deep {
+                damage.clone_from(&table.problems);
+            }
+        }
+        Err(error) => diagnosis.find(
+            format!("{error:#}"),
+            "remove the cause, then run `deja index --rebuild`",
+        ),
+    }
+    diagnosis.damaged |= !damage.is_empty();
+    for problem in damage {
+        diagnosis.find(problem, REPAIR_ARCHIVE);
+    }
+}
+
+fn check_wiring(env: &Env, diagnosis: &mut Diagnosis) {
+    for harness in harness::all() {
+        let Some(wiring) = harness.wiring(env) else {
+            continue;
+        };
+        let status = install::check(env, &wiring);
+        for problem in &status.problems {
+            diagnosis.find(
+                format!("{}: {}", env.tilde(&problem.file), problem.what),
+                &problem.fix,
+            );
+        }
+        if status.present && !status.hooks && status.problems.is_empty() {
+            let what = format!(
+                "{} has no deja hooks, so nothing is captured or recalled by itself",
+                harness.name()
+            );
+            diagnosis.find(what, &format!("run `deja install {}`", wiring.auto_target));
+        }
+        diagnosis.wiring.insert(harness.id(), status);
+    }
+}
+
+#[derive(Serialize)]
+pub struct Store {
+    pub id: &'static str,
+    pub name: &'static str,
+    pub path: String,
+    pub found: bool,
+    pub excluded: bool,
+    /// In the archive, sub-agents included.
+    pub sessions: usize,
+    /// In the store now.
+    pub files: usize,
+    pub bytes: u64,
+    #[serde(skip)]
+    pub problems: Vec<String>,
+}
+
+pub fn stores(env: &Env, history: Option<&History>) -> Vec<Store> {
+    let store = |&harness: &&'static dyn Harness| {
+        let (path, mut found) = (harness.store(env), Found::new(harness));
+        harness.discover(&path, &mut found);
+        let rows = history.into_iter().flat_map(History::rows);
+        Store {
+            id: harness.id(),
+            name: harness.name(),
+            found: path.is_dir(),
+            path: path.to_string_lossy().into_owned(),
+            excluded: history.is_some_and(|h| h.deja.privacy.excludes_harness(harness.id())),
+            sessions: rows
+                .filter(|(_, row)| row.key.harness == harness.id())
+                .count(),
+            files: found.sources.len(),
+            bytes: found.sources.iter().map(|source| source.size).sum(),
+            problems: found.problems,
+        }
+    };
+    harness::all().iter().map(store).collect()
+}

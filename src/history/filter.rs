@@ -1,0 +1,123 @@
+//! Narrowing the history, in the same way for listing and for search.
+
+use std::collections::HashSet;
+
+use anyhow::{Result, bail};
+use jiff::Timestamp;
+
+use super::{History, ids};
+use crate::index::{Origin, Row};
+use crate::model::Kind;
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub projects: Option<Vec<usize>>,
+    pub harness: Option<String>,
+    pub session: Option<String>,
+    pub role: Option<RoleFilter>,
+    pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub branch: Option<String>,
+    pub file: Option<String>,
+    pub machine: Option<String>,
+    pub subagents: bool,
+    /// Ids of sessions to leave out, together with their sub-agents.
+    pub without: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum RoleFilter {
+    User,
+    Assistant,
+    Summary,
+    /// What tools printed
+    #[value(alias = "tool-output")]
+    Tool,
+    /// Any call of a tool
+    ToolCall,
+    Command,
+    Edit,
+    /// Calls that read or change a file
+    Files,
+}
+
+impl RoleFilter {
+    pub fn admits(self, origin: Origin) -> bool {
+        use Origin::*;
+        match self {
+            Self::User => origin == User,
+            Self::Assistant => origin == Assistant,
+            Self::Summary => origin == Summary,
+            Self::Tool => matches!(origin, CommandOutput | OtherOutput),
+            Self::ToolCall => matches!(origin, Command | Edit | FileRead | OtherCall),
+            Self::Command => origin == Command,
+            Self::Edit => origin == Edit,
+            Self::Files => matches!(origin, Edit | FileRead),
+        }
+    }
+}
+
+impl History<'_> {
+    /// Whether each row passes, by its number.
+    pub fn passing(&self, filter: &Filter) -> Result<Vec<bool>> {
+        let with_file = match &filter.file {
+            Some(path) => Some(HashSet::<usize>::from_iter(
+                self.index.reader.sessions_with_file(path)?,
+            )),
+            None => None,
+        };
+        let machine = filter.machine.as_deref().map(|name| match name {
+            "local" => self.deja.machine(),
+            _ => name.to_owned(),
+        });
+        if let Some((since, until)) = filter.since.zip(filter.until)
+            && since > until
+        {
+            bail!("--since is later than --until, so nothing can match");
+        }
+        let subagents = filter.subagents || self.deja.config.subagents || filter.session.is_some();
+        let has_role = |role: RoleFilter, row: &Row| {
+            let present = |origin: &Origin| row.totals.origins & 1 << *origin as u16 != 0;
+            Origin::ALL
+                .into_iter()
+                .filter(present)
+                .any(|origin| role.admits(origin))
+        };
+        let mut passing = vec![false; self.index.table.rows.len()];
+        for (number, row) in self.rows() {
+            passing[number] = (subagents || row.kind != Kind::Subagent)
+                && !filter.without.iter().any(|id| is_part_of(row, id))
+                && filter
+                    .projects
+                    .as_ref()
+                    .is_none_or(|ps| ps.contains(&self.project_of(row)))
+                && filter
+                    .harness
+                    .as_ref()
+                    .is_none_or(|id| row.key.harness == *id)
+                && filter
+                    .session
+                    .as_ref()
+                    .is_none_or(|id| ids::matches(row, id))
+                && filter.role.is_none_or(|role| has_role(role, row))
+                && filter.since.is_none_or(|since| row.updated >= since)
+                && filter.until.is_none_or(|until| row.started < until)
+                && filter
+                    .branch
+                    .as_ref()
+                    .is_none_or(|branch| row.branches.contains(branch))
+                && machine
+                    .as_ref()
+                    .is_none_or(|name| row.machine.eq_ignore_ascii_case(name))
+                && with_file
+                    .as_ref()
+                    .is_none_or(|sessions| sessions.contains(&number));
+        }
+        Ok(passing)
+    }
+}
+
+fn is_part_of(row: &Row, id: &str) -> bool {
+    let is_side = row.kind == Kind::Subagent || row.key.id.contains(':');
+    row.key.id == id || is_side && row.parent.as_deref() == Some(id)
+}

@@ -1,0 +1,194 @@
+//! The archived sessions as people see them: listed, filtered, and found by a short id.
+
+mod filter;
+mod ids;
+mod transcript;
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::path::Path;
+use std::sync::OnceLock;
+
+use anyhow::{Result, bail};
+
+pub use filter::{Filter, RoleFilter};
+pub use transcript::{Placed, Transcript};
+
+use crate::archive::Stored;
+use crate::deja::Deja;
+use crate::index::{Index, Row};
+use crate::model::{Kind, Project, SessionKey};
+use crate::project::{self, Clues};
+
+pub struct History<'a> {
+    pub deja: &'a Deja,
+    pub index: Index,
+    /// For each repository, the one that stands for its project.
+    leaders: Vec<usize>,
+    /// By row: not excluded, not tombstoned, and not the lesser of two copies.
+    visible: Vec<bool>,
+    sorted_ids: OnceLock<Vec<usize>>,
+    keys: OnceLock<foldhash::HashSet<SessionKey>>,
+}
+
+impl<'a> History<'a> {
+    pub fn new(deja: &'a Deja, index: Index) -> Result<Self> {
+        let table = &index.table;
+        let excluded: Vec<bool> = table.projects.iter().map(|p| deja.excludes(p)).collect();
+        let allowed = |row: &Row| {
+            let started_by = row.parent.as_deref().filter(|_| row.kind == Kind::Subagent);
+            !(excluded[row.project]
+                || deja.privacy.excludes_harness(&row.key.harness)
+                || deja.privacy.buries(&row.key, started_by))
+        };
+        let mut visible: Vec<_> = table
+            .rows
+            .iter()
+            .map(|r| r.as_ref().is_some_and(allowed))
+            .collect();
+        // A repository cloned from another machine can hold a session that is also in one of ours.
+        let mut fullest =
+            foldhash::HashMap::with_capacity_and_hasher(visible.len(), Default::default());
+        for (number, row) in numbered(&table.rows) {
+            let this = (row.totals.messages, &table.projects[row.project].id, number);
+            let best = fullest.entry(&row.key).or_insert(this);
+            if best.2 != number {
+                visible[this.min(*best).2] = false;
+                *best = this.max(*best);
+            }
+        }
+        Ok(Self {
+            leaders: project::group(&table.projects, &deja.archive.merges()?),
+            deja,
+            visible,
+            index,
+            sorted_ids: OnceLock::new(),
+            keys: OnceLock::new(),
+        })
+    }
+
+    /// Every session with its row's number, sub-agents included.
+    pub fn rows(&self) -> impl Iterator<Item = (usize, &Row)> {
+        numbered(&self.index.table.rows).filter(|(number, _)| self.visible[*number])
+    }
+
+    pub fn row(&self, number: usize) -> Option<&Row> {
+        self.index.table.rows.get(number)?.as_ref()
+    }
+
+    /// The sessions that pass, newest first.
+    pub fn list(&self, filter: &Filter) -> Result<Vec<&Row>> {
+        let passing = self.passing(filter)?;
+        let mut rows: Vec<_> = self
+            .rows()
+            .filter(|(n, _)| passing[*n])
+            .map(|(_, r)| r)
+            .collect();
+        rows.sort_by_key(|row| (Reverse(row.updated), &row.key));
+        Ok(rows)
+    }
+
+    /// Whether this is a fork whose parent is in the archive too.
+    pub fn has_parent(&self, row: &Row) -> bool {
+        let keys = || {
+            self.keys
+                .get_or_init(|| self.rows().map(|(_, row)| row.key.clone()).collect())
+        };
+        let parent = row.parent.as_ref().filter(|_| row.kind == Kind::Fork);
+        parent.is_some_and(|id| keys().contains(&SessionKey::new(&row.key.harness, id)))
+    }
+
+    pub fn open(&self, row: &Row) -> Result<Stored> {
+        self.deja
+            .archive
+            .session(&self.index.table.projects[row.project].id, row.tree)
+    }
+
+    /// The number of the project that a session belongs to, once repositories are grouped.
+    pub fn project_of(&self, row: &Row) -> usize {
+        self.leaders[row.project]
+    }
+
+    pub fn project_name(&self, row: &Row) -> &str {
+        &self.index.table.projects[self.project_of(row)].name
+    }
+
+    /// Each project's repositories, the one that stands for it first.
+    pub fn projects(&self) -> HashMap<usize, Vec<&Project>> {
+        let mut projects: HashMap<usize, Vec<&Project>> = HashMap::new();
+        for (at, project) in self.repositories() {
+            let members = projects.entry(self.leaders[at]).or_default();
+            members.insert(
+                if self.leaders[at] == at {
+                    0
+                } else {
+                    members.len()
+                },
+                project,
+            );
+        }
+        projects
+    }
+
+    fn repositories(&self) -> impl Iterator<Item = (usize, &Project)> + Clone {
+        let table = &self.index.table;
+        let present =
+            |(_, p): &(usize, &Project)| table.tips.contains_key(&p.id) && !self.deja.excludes(p);
+        table.projects.iter().enumerate().filter(present)
+    }
+
+    /// The project that a directory is part of, if it has any history.
+    pub fn project_at(&self, directory: &Path) -> Option<usize> {
+        let clues = Clues::gather(&self.deja.env, &directory.to_string_lossy(), false);
+        let known: Vec<_> = self.repositories().collect();
+        let found = clues.find(known.iter().map(|(_, project)| *project))?;
+        let (at, _) = known.iter().find(|(_, project)| project.id == found.id)?;
+        Some(self.leaders[*at])
+    }
+
+    /// The projects that go by a name: an id, a directory, a whole name, or else part of one.
+    pub fn projects_named(&self, name: &str) -> Vec<usize> {
+        let wanted = name.trim_end_matches('/').to_lowercase();
+        let select = |test: &dyn Fn(&Project) -> bool| {
+            let matching = self.repositories().filter(|(_, project)| test(project));
+            let mut found: Vec<_> = matching.map(|(at, _)| self.leaders[at]).collect();
+            found.sort_unstable();
+            found.dedup();
+            (!found.is_empty()).then_some(found)
+        };
+        let is_path = name.starts_with(['.', '/', '~']);
+        let at_path = || self.project_at(&self.deja.env.absolute(name.as_ref()));
+        let ends = |alias: &String| alias.to_lowercase().ends_with(&format!("/{wanted}"));
+        select(&|p| p.id.0 == wanted)
+            .or_else(|| is_path.then(at_path).flatten().map(|found| vec![found]))
+            .or_else(|| select(&|p| p.name.to_lowercase() == wanted))
+            .or_else(|| select(&|p| p.paths.iter().chain(&p.remotes).any(ends)))
+            .or_else(|| {
+                select(&|p| p.name.to_lowercase().contains(&wanted) || p.id.0.starts_with(&wanted))
+            })
+            .unwrap_or_default()
+    }
+
+    pub fn one_project(&self, name: &str) -> Result<usize> {
+        match self.projects_named(name)[..] {
+            [only] => Ok(only),
+            [] => bail!("no project is called {name:?}; `deja project list` shows them"),
+            ref many => {
+                let ids: Vec<_> = many
+                    .iter()
+                    .map(|at| &*self.index.table.projects[*at].id.0)
+                    .collect();
+                bail!(
+                    "{name:?} fits several projects; use one of {}",
+                    ids.join(", ")
+                )
+            }
+        }
+    }
+}
+
+fn numbered(rows: &[Option<Row>]) -> impl Iterator<Item = (usize, &Row)> {
+    rows.iter()
+        .enumerate()
+        .filter_map(|(number, row)| Some((number, row.as_ref()?)))
+}

@@ -1,0 +1,82 @@
+//! Automatic capture: a snapshot in a process of its own, which the agent does not wait for.
+
+use std::fs::{self, File};
+use std::path::PathBuf;
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use anyhow::{Result, ensure};
+
+use crate::deja::{Deja, Silent};
+use crate::env::Env;
+use crate::files;
+
+pub const COMMAND: &str = "hook-refresh";
+pub const CHECK_INDEX: &str = "--check-index";
+
+/// The reply is not on disk yet when the end-of-turn hook fires. The second look is for an agent
+/// that is slow to write it.
+const DELAYS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
+
+pub fn start(env: &Env, check_index: bool) -> Result<()> {
+    if env.flag("DEJA_CAPTURE") == Some(false) {
+        return Ok(());
+    }
+    let mut child = Command::new(std::env::current_exe()?);
+    child.arg(COMMAND).args(check_index.then_some(CHECK_INDEX));
+    // An agent waits for as long as anything holds the hook's pipes.
+    child
+        .stdin(Stdio::null())
+        .stdout(Stdio::null())
+        .stderr(Stdio::null());
+    // Nor should the end of the agent, or Ctrl-C, reach it.
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::process_group(&mut child, 0);
+    child.spawn()?;
+    Ok(())
+}
+
+pub fn in_background(env: &Env, check_index: bool) -> Result<()> {
+    for delay in DELAYS {
+        std::thread::sleep(delay);
+        // A scratch home that has been removed must not come back.
+        if !env.home.exists() {
+            return Ok(());
+        }
+        files::create_private_dir(&env.cache_dir())?;
+        match snapshot(env, check_index && delay == DELAYS[0]) {
+            Ok(()) => drop(fs::remove_file(failure_path(env))),
+            Err(error) => {
+                return files::write_atomic(&failure_path(env), format!("{error:#}").as_bytes());
+            }
+        }
+    }
+    super::told::prune(env);
+    Ok(())
+}
+
+fn snapshot(env: &Env, check_index: bool) -> Result<()> {
+    let deja = Deja::open(env)?;
+    // One capture may wait behind a long write. It will see all that later ones would have.
+    let queue = File::create(env.cache_dir().join("capture-queue"))?;
+    if queue.try_lock().is_err() {
+        return Ok(());
+    }
+    let lock = deja.lock(&Silent)?;
+    drop(queue);
+    if check_index {
+        deja.drop_damaged_index(&lock)?;
+    }
+    let report = deja.snapshot(&lock, false, &Silent)?;
+    ensure!(report.failures.is_empty(), report.failures.join("; "));
+    Ok(())
+}
+
+fn failure_path(env: &Env) -> PathBuf {
+    env.cache_dir().join("capture-failure")
+}
+
+/// Why the last automatic capture failed, if it did.
+pub fn last_failure(env: &Env) -> Option<String> {
+    fs::read_to_string(failure_path(env)).ok()
+}

@@ -1,0 +1,137 @@
+//! `deja hook-*`. Whatever happens, a hook ends soon, with code 0, and waits for nothing.
+
+mod capture;
+mod event;
+mod told;
+
+use std::ffi::{OsStr, OsString};
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use serde_json::json;
+
+pub use capture::last_failure;
+use event::Event;
+use told::Told;
+
+use crate::config::RecallScope;
+use crate::deja::Deja;
+use crate::env::Env;
+use crate::harness;
+use crate::history::{Filter, History};
+use crate::recall::{self, Recalled, journal};
+
+/// An agent that never closes our input, or a disk that hangs, must not hold up the prompt.
+const DEADLINE: Duration = Duration::from_secs(4);
+
+pub fn is_hook(command: &OsStr) -> bool {
+    command.as_encoded_bytes().starts_with(b"hook-") || command == "warmup-status"
+}
+
+pub fn run(args: &[OsString]) {
+    let Ok(env) = Env::from_process() else { return };
+    let debug = env.flag("DEJA_DEBUG") == Some(true);
+    let has = |flag: &str| args.iter().any(|arg| arg == flag);
+    let name = args[0].to_string_lossy();
+    let outcome = std::panic::catch_unwind(|| match &*name {
+        capture::COMMAND => capture::in_background(&env, has(capture::CHECK_INDEX)),
+        _ => answer(&env, &name, has("--plain"), has("--once")),
+    });
+    match outcome {
+        Ok(Ok(())) => return,
+        Ok(Err(error)) if debug => drop(writeln!(std::io::stderr(), "deja: {error:#}")),
+        _ => {}
+    }
+    // The index may be missing or damaged. The next prompt should find it mended.
+    if name != capture::COMMAND {
+        let _ = capture::start(&env, true);
+    }
+}
+
+fn answer(env: &Env, name: &str, plain: bool, once: bool) -> Result<()> {
+    std::thread::spawn(|| {
+        std::thread::sleep(DEADLINE);
+        std::process::exit(0);
+    });
+    // Read even for a hook that we do not know, or the agent would meet a closed pipe.
+    let event = Event::from_stdin();
+    let told = Told::of(env, event.session_id.as_deref());
+    let (default_event, recalled) = match name {
+        "hook-prompt" => ("UserPromptSubmit", on_prompt(env, &event, &told)?),
+        "hook-context" => {
+            let once = once || event.source.as_deref() == Some("resume");
+            if !told.claim_overview() && once {
+                return Ok(());
+            }
+            let overview = recall_with(env, &event, Vec::new(), false, recall::overview)?;
+            // Sessions of agents that have no hooks are picked up here.
+            capture::start(env, false)?;
+            ("SessionStart", overview)
+        }
+        "hook-precompact" => {
+            told.forget_overview();
+            capture::start(env, false)?;
+            return event
+                .session_id
+                .map_or(Ok(()), |id| Deja::open(env)?.try_archive_session(&id));
+        }
+        "hook-stop" | "hook-session-end" => return capture::start(env, false),
+        _ => return Ok(()),
+    };
+    let Some(recalled) = recalled else {
+        return Ok(());
+    };
+    let reply = match plain {
+        true => recalled.text.clone(),
+        false => {
+            let event = event.name.as_deref().unwrap_or(default_event);
+            json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": recalled.text}}).to_string()
+        }
+    };
+    writeln!(std::io::stdout(), "{reply}")?;
+    journal::record(env, name, event.session_id.as_deref(), &recalled)
+}
+
+fn on_prompt(env: &Env, event: &Event, told: &Told) -> Result<Option<Recalled>> {
+    if event.prompt.trim().is_empty() {
+        return Ok(None);
+    }
+    let find =
+        |history: &History, filter: &Filter| recall::precedents(history, &event.prompt, filter);
+    let recalled = recall_with(env, event, told.sessions(), true, find)?;
+    if let Some(recalled) = &recalled {
+        // A full disk may make us repeat ourselves, but need not silence us.
+        let _ = told.add_sessions(&recalled.sessions);
+    }
+    Ok(recalled)
+}
+
+/// Runs `find` over the sessions that may be recalled into this one.
+fn recall_with(
+    env: &Env,
+    event: &Event,
+    mut without: Vec<String>,
+    may_span_projects: bool,
+    find: impl Fn(&History, &Filter) -> Result<Option<Recalled>>,
+) -> Result<Option<Recalled>> {
+    let deja = Deja::open(env)?;
+    let directory = harness::all()
+        .iter()
+        .find_map(|agent| agent.project_directory(env))
+        .or(event.cwd.clone());
+    let directory = directory.unwrap_or_else(|| env.cwd.clone());
+    if deja.config.recall == RecallScope::Off {
+        return Ok(None);
+    }
+    let history = deja.indexed_history()?;
+    let everywhere = may_span_projects && deja.config.recall == RecallScope::Everywhere;
+    without.extend(event.session_id.clone());
+    let filter = Filter {
+        projects: (!everywhere).then(|| history.project_at(&directory).into_iter().collect()),
+        machine: (env.flag("DEJA_AUTORECALL_LOCAL_ONLY") == Some(true)).then(|| deja.machine()),
+        without,
+        ..Filter::default()
+    };
+    find(&history, &filter)
+}

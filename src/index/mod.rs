@@ -1,0 +1,78 @@
+//! The search index: a cache of the archive, in tantivy. Ranking is in `search`.
+
+mod irregular;
+mod passage;
+mod postings;
+mod schema;
+mod session;
+mod table;
+mod update;
+mod words;
+
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
+
+pub use passage::{Origin, OwnTraffic, full_text, indexed_text};
+pub use postings::{Passage, Posting, Reader};
+pub use schema::Owner;
+pub use table::{Row, Table};
+pub use update::Update;
+pub use words::{Form, Words};
+
+use crate::archive::Tips;
+use crate::config::Indexed;
+use crate::files;
+
+pub struct Index {
+    tantivy: tantivy::Index,
+    pub table: Table,
+    pub reader: Reader,
+}
+
+impl Index {
+    /// Takes no lock. What it has opened stays valid whatever a writer does next.
+    pub fn open(folder: &Path) -> Result<Self> {
+        // A writer removes the files of the commit that it replaces, perhaps just now.
+        let open = || without_panic(|| Self::open_once(folder));
+        open().or_else(|_| open()).or_else(|_| open())
+    }
+
+    fn open_once(folder: &Path) -> Result<Self> {
+        let tantivy = tantivy::Index::open_in_dir(folder)?;
+        let metas = tantivy.load_metas()?;
+        let table = metas
+            .payload
+            .and_then(|name| files::load_cache(&folder.join(name)));
+        let table = table.context("the index has no list of sessions")?;
+        let segments = metas.segments.into_iter().map(|meta| tantivy.segment(meta));
+        let reader = Reader::open(segments)?;
+        Ok(Self {
+            tantivy,
+            table,
+            reader,
+        })
+    }
+
+    pub fn is_current(&self, tips: &Tips, settings: Indexed) -> bool {
+        self.table.tips == *tips && self.table.settings == settings
+    }
+
+    /// Reads every byte, which opening does not.
+    pub fn verify(&self) -> Result<()> {
+        let damaged = self.tantivy.validate_checksum()?.len();
+        ensure!(damaged == 0, "{damaged} of its files fail their checksum");
+        Ok(())
+    }
+}
+
+/// tantivy trusts its files, and panics on one that has been altered.
+pub fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text
+            .or(panic.downcast_ref::<&str>().copied())
+            .unwrap_or("unknown");
+        Err(anyhow::anyhow!("internal error: {text}"))
+    })
+}

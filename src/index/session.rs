@@ -1,0 +1,181 @@
+//! Indexes one session: all of it, or only its end if it has merely grown.
+
+use std::hash::{Hash, Hasher};
+
+use anyhow::Result;
+use tantivy::{IndexWriter, TantivyDocument, Term};
+
+use super::passage::{Origin, OwnTraffic, indexed_text, passages};
+use super::schema::{self, Owner, TAG, TEXT};
+use super::table::{Row, Tail, Totals};
+use crate::archive::{Oid, Stored, Turn};
+use crate::config::Indexed;
+use crate::model::{Message, SessionKey, TurnFlags};
+
+pub struct Job {
+    pub number: usize,
+    pub key: SessionKey,
+    pub project: usize,
+    pub tree: Oid,
+    /// As it was last indexed.
+    pub tail: Option<Tail>,
+}
+
+pub fn remove(writer: &IndexWriter, number: usize) {
+    writer.delete_term(Term::from_field_text(TAG, &schema::session_tag(number)));
+}
+
+/// A part that cannot be read is passed over and added to `problems`.
+pub fn index(
+    job: &Job,
+    stored: &Stored,
+    writer: &IndexWriter,
+    settings: Indexed,
+    problems: &mut Vec<String>,
+) -> Result<Row> {
+    let session = stored.session()?;
+    let (from, turns) = start(job, stored, writer)?;
+    let mut tail = from;
+    tail.turn += turns.len().saturating_sub(1);
+    if let Some(last) = turns.last() {
+        tail.part = last.parts.len().saturating_sub(1);
+        tail.digest = digest(stored, &tail, last)?;
+    }
+
+    let mut out = Passages {
+        writer,
+        settings,
+        session: job.number,
+        totals: from.totals_before,
+        in_tail: false,
+    };
+    for (number, turn) in (from.turn..).zip(&turns) {
+        let mut position = 0;
+        for (at, part) in turn.parts.iter().enumerate() {
+            if (number, at) == (tail.turn, tail.part) {
+                (out.in_tail, tail.totals_before) = (true, out.totals);
+            }
+            if (number, at) >= (from.turn, from.part) {
+                match stored.messages(part) {
+                    Ok(messages) => out.add_part(&messages, turn.flags, number, position)?,
+                    Err(error) => problems.push(format!("session {}: {error:#}", job.key)),
+                }
+            }
+            position += part.messages as usize;
+        }
+    }
+    // With the tail, because a title can change at any time.
+    out.in_tail = true;
+    let title = format!("{}\n{}", session.label(), session.branches.join("\n"));
+    out.add(&title, Origin::Title, TurnFlags::default(), [0, 0], None)?;
+
+    Ok(Row {
+        key: job.key.clone(),
+        project: job.project,
+        tree: job.tree,
+        kind: session.kind,
+        title: session.label().to_owned(),
+        parent: session.parent,
+        directory: session.directories.into_iter().next().unwrap_or_default(),
+        branches: session.branches,
+        machine: session.machine,
+        started: session.started,
+        updated: session.updated,
+        turns: from.turn + turns.len(),
+        totals: out.totals,
+        tail,
+    })
+}
+
+/// Deletes what is out of date, and returns where to index from and the turns from there on.
+fn start(job: &Job, stored: &Stored, writer: &IndexWriter) -> Result<(Tail, Vec<Turn>)> {
+    if let Some(tail) = job.tail {
+        let turns = stored.turns_from(tail.turn)?;
+        if let Some(turn) = turns.first().filter(|turn| tail.part < turn.parts.len())
+            && digest(stored, &tail, turn)? == tail.digest
+        {
+            writer.delete_term(Term::from_field_text(TAG, &schema::tail_tag(job.number)));
+            return Ok((tail, turns));
+        }
+        remove(writer, job.number);
+    }
+    Ok((Tail::default(), stored.turns()?))
+}
+
+fn digest(stored: &Stored, tail: &Tail, turn: &Turn) -> Result<u64> {
+    let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+    stored.digest_before(tail.turn)?.hash(&mut hasher);
+    for part in turn.parts.iter().take(tail.part) {
+        (part.content.hash, turn.flags.undone, turn.flags.inherited).hash(&mut hasher);
+    }
+    Ok(hasher.finish())
+}
+
+struct Passages<'a> {
+    writer: &'a IndexWriter,
+    settings: Indexed,
+    session: usize,
+    totals: Totals,
+    in_tail: bool,
+}
+
+impl Passages<'_> {
+    fn add_part(
+        &mut self,
+        messages: &[Message],
+        flags: TurnFlags,
+        turn: usize,
+        first: usize,
+    ) -> Result<()> {
+        self.totals.messages += messages.len();
+        let mut own = OwnTraffic::default();
+        for (position, message) in (first..).zip(messages) {
+            let origin = Origin::of(message);
+            self.totals.origins |= 1 << origin as u16;
+            if own.includes(message) || !origin.is_indexed(self.settings) {
+                continue;
+            }
+            let file = message.file().filter(|_| self.settings.paths);
+            for passage in passages(indexed_text(message).trim(), origin) {
+                self.add(passage, origin, flags, [turn, position], file)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn add(
+        &mut self,
+        text: &str,
+        origin: Origin,
+        flags: TurnFlags,
+        [turn, message]: [usize; 2],
+        file: Option<&str>,
+    ) -> Result<()> {
+        let extent = match origin.is_speech() {
+            true => &mut self.totals.speech,
+            false => &mut self.totals.tools,
+        };
+        let mut document = TantivyDocument::with_capacity(text.len() + 128);
+        document.add_text(TEXT, text);
+        let tail = self.in_tail.then(|| schema::tail_tag(self.session));
+        let files = file.into_iter().flat_map(schema::file_tags);
+        for tag in files.chain(tail).chain([schema::session_tag(self.session)]) {
+            document.add_text(TAG, tag);
+        }
+        let owner = Owner::new(self.session, origin, flags).0;
+        let values = [
+            owner,
+            extent.passages.into(),
+            text.len() as u64,
+            turn as u64,
+            message as u64,
+        ];
+        for (position, value) in values.into_iter().enumerate() {
+            document.add_u64(schema::column(position), value);
+        }
+        extent.passages += 1;
+        extent.bytes += text.len() as u64;
+        self.writer.add_document(document)?;
+        Ok(())
+    }
+}

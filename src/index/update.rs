@@ -1,0 +1,217 @@
+//! Brings the index up to the archive. It reads nothing else, so it can always be rebuilt.
+
+use std::collections::{HashMap, HashSet};
+use std::fs;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
+use tantivy::store::Compressor;
+use tantivy::{IndexSettings, IndexWriter};
+
+use super::session::{self, Job};
+use super::table::Table;
+use super::{Index, Words, schema};
+use crate::archive::{Archive, Lock, Tips};
+use crate::config::Indexed;
+use crate::deja::Progress;
+use crate::files;
+
+/// Shared by the writer's threads, however many cores there are.
+const MEMORY: usize = 96 << 20;
+const MAX_THREADS: usize = 4;
+
+pub struct Update<'a> {
+    pub folder: &'a Path,
+    pub archive: &'a Archive,
+    pub lock: &'a Lock,
+    pub settings: Indexed,
+    pub progress: &'a dyn Progress,
+}
+
+impl Update<'_> {
+    pub fn run(&self, rebuild: bool) -> Result<()> {
+        let _held = self.lock;
+        let tips = self.archive.tips()?;
+        let result = match Index::open(self.folder) {
+            Ok(index) if index.is_current(&tips, self.settings) && !rebuild => return Ok(()),
+            // Either way the old index stays readable until the new one is committed.
+            Ok(index) if rebuild || index.table.settings != self.settings => {
+                self.write(&index.tantivy, Table::new(self.settings), &tips)
+            }
+            Ok(index) => self.write(&index.tantivy, index.table, &tips),
+            Err(error) => Err(error),
+        };
+        // Whatever is wrong with the old index, a new one is free of it.
+        result
+            .or_else(|_| self.write(&self.create()?, Table::new(self.settings), &tips))
+            .with_context(|| format!("cannot write the index in {}", self.folder.display()))
+    }
+
+    fn create(&self) -> Result<tantivy::Index> {
+        if self.folder.exists() {
+            fs::remove_dir_all(self.folder)?;
+        }
+        files::create_private_dir(self.folder)?;
+        let settings = IndexSettings {
+            docstore_compression: Compressor::None,
+            docstore_compress_dedicated_thread: false,
+            ..IndexSettings::default()
+        };
+        let builder = tantivy::Index::builder().schema(schema::schema());
+        Ok(builder.settings(settings).create_in_dir(self.folder)?)
+    }
+
+    fn write(&self, index: &tantivy::Index, mut table: Table, tips: &Tips) -> Result<()> {
+        let from_nothing = table.rows.is_empty();
+        let (jobs, removed) = self.plan(&mut table, tips);
+        let mut writer = writer(index, jobs.len())?;
+        if from_nothing {
+            writer.delete_all_documents()?;
+        }
+        removed
+            .into_iter()
+            .for_each(|number| session::remove(&writer, number));
+
+        self.progress.start("Indexing", jobs.len() as u64);
+        let index_one = |job: &Job| {
+            let mut problems = Vec::new();
+            let stored = self
+                .archive
+                .session(&table.projects[job.project].id, job.tree);
+            let row =
+                stored.and_then(|s| session::index(job, &s, &writer, self.settings, &mut problems));
+            self.progress.advance(1);
+            (
+                job.number,
+                row.with_context(|| format!("session {}", job.key)),
+                problems,
+            )
+        };
+        let indexed: Vec<_> = jobs.iter().par_bridge().map(index_one).collect();
+        for (number, row, problems) in indexed {
+            table.problems.extend(problems);
+            table.rows[number] = match row {
+                Ok(row) => Some(row),
+                Err(error) if error.is::<tantivy::TantivyError>() => return Err(error),
+                Err(error) => {
+                    session::remove(&writer, number);
+                    table.problems.push(format!("{error:#}"));
+                    None
+                }
+            };
+        }
+        table.problems.sort();
+        table.problems.dedup();
+
+        // The commit names its table, so the two change as one.
+        let name = format!("table-{}", uuid::Uuid::new_v4().simple());
+        files::save_cache(&self.folder.join(&name), &table)?;
+        let mut commit = writer.prepare_commit()?;
+        commit.set_payload(&name);
+        commit.commit()?;
+        writer.wait_merging_threads()?;
+        for entry in fs::read_dir(self.folder)? {
+            let other = entry?.file_name();
+            if other.as_encoded_bytes().starts_with(b"table-") && other != *name {
+                fs::remove_file(self.folder.join(other))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The sessions to index, and the rows of those that have left the archive.
+    fn plan(&self, table: &mut Table, tips: &Tips) -> (Vec<Job>, Vec<usize>) {
+        let changed = tips
+            .iter()
+            .filter(|(id, tip)| table.tips.get(id) != Some(tip));
+        let read = |(id, tip): (_, &Result<_, String>)| {
+            let tip = tip.clone().map_err(anyhow::Error::msg)?;
+            self.archive.contents(id, tip)
+        };
+        let changed: Vec<_> = changed
+            .collect::<Vec<_>>()
+            .into_par_iter()
+            .map(read)
+            .collect();
+
+        let gone = |at: &usize| !tips.contains_key(&table.projects[*at].id);
+        let mut replaced: HashSet<usize> = (0..table.projects.len()).filter(gone).collect();
+        let mut present = Vec::new();
+        for contents in changed {
+            match contents {
+                Ok(contents) => {
+                    let known = table
+                        .projects
+                        .iter()
+                        .position(|p| p.id == contents.project.id);
+                    let at = known.unwrap_or(table.projects.len());
+                    table
+                        .projects
+                        .splice(at..at + usize::from(known.is_some()), [contents.project]);
+                    replaced.insert(at);
+                    present.extend(
+                        contents
+                            .sessions
+                            .into_iter()
+                            .map(|(key, tree)| (at, key, tree)),
+                    );
+                }
+                Err(error) => table.problems.push(format!("{error:#}")),
+            }
+        }
+        let rows = table
+            .rows
+            .iter()
+            .enumerate()
+            .filter_map(|(at, row)| Some((at, row.as_ref()?)));
+        let rows = rows.filter(|(_, row)| replaced.contains(&row.project));
+        let mut old: HashMap<_, _> = rows
+            .map(|(at, r)| ((r.project, r.key.clone()), at))
+            .collect();
+
+        let mut jobs = Vec::new();
+        for (project, key, tree) in present {
+            let number = old.remove(&(project, key.clone())).unwrap_or_else(|| {
+                table.rows.push(None);
+                table.rows.len() - 1
+            });
+            let row = table.rows[number].as_ref();
+            if row.is_none_or(|row| row.tree != tree) {
+                let tail = row.map(|row| row.tail);
+                jobs.push(Job {
+                    number,
+                    key,
+                    project,
+                    tree,
+                    tail,
+                });
+            }
+        }
+        old.values().for_each(|&number| table.rows[number] = None);
+        table.tips.clone_from(tips);
+        (jobs, old.into_values().collect())
+    }
+}
+
+fn writer(index: &tantivy::Index, jobs: usize) -> Result<IndexWriter> {
+    index
+        .tokenizers()
+        .register(schema::TOKENIZER, Words::default());
+    let threads = rayon::current_num_threads()
+        .min(MAX_THREADS)
+        .min(1 + jobs / 16);
+    let options = IndexWriterOptions::builder()
+        .num_worker_threads(threads)
+        .memory_budget_per_thread(MEMORY / threads)
+        .num_merge_threads(1);
+    let writer = index.writer_with_options(options.build())?;
+    // Each turn adds a tiny segment. Those must merge with each other, not into the large ones.
+    let mut policy = LogMergePolicy::default();
+    policy.set_min_layer_size(200);
+    policy.set_level_log_size(2.0);
+    policy.set_del_docs_ratio_before_merge(0.5);
+    writer.set_merge_policy(Box::new(policy));
+    Ok(writer)
+}

@@ -1,0 +1,165 @@
+//! The `deja` tool. Its schema is sent with every request to the model, so it is kept small.
+
+use anyhow::{Context, Result, ensure};
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use serde_json::{Value, json};
+
+use crate::env::Env;
+use crate::harness;
+use crate::history::{Filter, History};
+use crate::recall::{self, Recalled, journal};
+
+pub fn description() -> Tool {
+    let schema = json!({
+        "type": "object",
+        "properties": {
+            "mode": {"type": "string", "enum": ["recall", "context", "show", "handoff", "orient"]},
+            "q": {"type": "string", "description": "A question, keywords or error text; or a session id"},
+            "project": {"type": "string"},
+            "harness": {"type": "string"},
+            "limit": {"type": "integer"},
+            "offset": {"type": "integer"},
+            "turn": {"type": "integer"},
+        },
+        "required": ["mode"],
+    });
+    let about = "The user's past coding-agent sessions. Use it before debugging or deciding \
+        something that may have come up before. recall: search. context: digest of one session. \
+        show: read a session, by offset or turn. handoff: take over the latest or a given session. \
+        orient: this project's recent work.";
+    Tool::new(
+        "deja",
+        about,
+        schema.as_object().cloned().unwrap_or_default(),
+    )
+    .with_annotations(ToolAnnotations::new().read_only(true))
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Mode {
+    Recall,
+    Context,
+    Show,
+    Handoff,
+    Orient,
+}
+
+pub struct Call {
+    name: String,
+    mode: Mode,
+    subject: String,
+    project: Option<String>,
+    harness: Option<String>,
+    limit: usize,
+    offset: usize,
+    turn: Option<usize>,
+}
+
+impl Call {
+    /// Each mode also answers as a tool of its own name.
+    pub fn parse(tool: &str, args: JsonObject) -> Result<Self, String> {
+        let text = |name: &str| match args.get(name) {
+            None | Some(Value::Null) => Ok(None),
+            Some(Value::String(text)) => Ok(Some(text.trim().to_owned()).filter(|t| !t.is_empty())),
+            Some(_) => Err(format!("{name} must be a string")),
+        };
+        // Models often quote their numbers.
+        let number = |name: &str| match args.get(name).filter(|value| !value.is_null()) {
+            None => Ok(None),
+            Some(value) => {
+                let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
+                let number = number.filter(|n| *n >= 0.0).map(|n| n as usize);
+                number
+                    .map(Some)
+                    .ok_or(format!("{name} must be a whole number, 0 or more"))
+            }
+        };
+        let name = if tool == "deja" {
+            text("mode")?.ok_or("mode is missing")?
+        } else {
+            tool.to_owned()
+        };
+        let mode = match name.to_lowercase().as_str() {
+            "recall" | "search" => Mode::Recall,
+            "context" | "digest" | "recall_context" => Mode::Context,
+            "show" => Mode::Show,
+            "handoff" => Mode::Handoff,
+            "orient" => Mode::Orient,
+            _ => {
+                return Err(format!(
+                    "unknown tool or mode {name:?}; use recall, context, show, handoff or orient"
+                ));
+            }
+        };
+        let mut subjects = ["q", "query", "session_id", "session", "id"].into_iter();
+        let subject = subjects
+            .find_map(|name| text(name).transpose())
+            .transpose()?;
+        if subject.is_none() && !matches!(mode, Mode::Handoff | Mode::Orient) {
+            return Err(format!(
+                "{name} needs {}",
+                if tool == "deja" { "q" } else { "query" }
+            ));
+        }
+        Ok(Self {
+            subject: subject.unwrap_or_default(),
+            project: text("project")?,
+            harness: text("harness")?
+                .map(|id| harness::find(&id).map_or(id, |h| h.id().to_owned())),
+            limit: number("limit")?.filter(|n| *n > 0).unwrap_or(5).min(10),
+            offset: number("offset")?.unwrap_or(0),
+            turn: number("turn")?.filter(|n| *n > 0),
+            name,
+            mode,
+        })
+    }
+
+    pub fn answer(&self, history: &History) -> Result<String> {
+        let env = &history.deja.env;
+        let named = self
+            .project
+            .as_ref()
+            .map(|name| history.projects_named(name));
+        ensure!(
+            named != Some(Vec::new()),
+            "no project has that name; leave it out to search all"
+        );
+        let here = || Some(history.project_at(&env.cwd).into_iter().collect());
+        let filter = Filter {
+            projects: named
+                .or_else(|| matches!(self.mode, Mode::Handoff | Mode::Orient).then(here)?),
+            harness: self.harness.clone(),
+            without: harness::all()
+                .iter()
+                .filter_map(|agent| agent.running_session(env))
+                .collect(),
+            ..Filter::default()
+        };
+        let session = || history.find(&self.subject, self.harness.as_deref());
+        let recalled = match self.mode {
+            Mode::Recall => recall::hits(history, &self.subject, &filter, self.offset, self.limit)?,
+            Mode::Context => recall::context(history, &self.subject, &filter)?,
+            Mode::Show => Some(recall::page(history, session()?, self.turn, self.offset)?),
+            Mode::Orient => recall::overview(history, &filter)?,
+            Mode::Handoff if self.subject.is_empty() => {
+                let latest = history.list(&filter)?.first().copied();
+                Some(recall::digest(
+                    history,
+                    latest.context("this project has no earlier session")?,
+                    None,
+                )?)
+            }
+            Mode::Handoff => Some(recall::digest(history, session()?, None)?),
+        };
+        let Some(recalled) = recalled else {
+            return Ok("No earlier session matches. Try other or fewer words.".to_owned());
+        };
+        note(env, &self.name, &recalled);
+        Ok(recalled.text)
+    }
+}
+
+pub fn note(env: &Env, what: &str, recalled: &Recalled) {
+    // A journal that cannot be written is no reason to withhold the answer.
+    let _ = journal::record(env, &format!("mcp {what}"), None, recalled);
+}

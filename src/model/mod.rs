@@ -1,0 +1,16 @@
+//! Sessions, turns and messages, the same for every agent. No I/O.
+
+mod message;
+mod project;
+mod session;
+
+pub use message::{Change, Class, Message, Role, TurnFlags};
+pub use project::{Project, ProjectId};
+pub use session::{Kind, Session, SessionKey, Tokens};
+
+/// Fields written by a later deja, kept when the record is rewritten.
+pub type Unknown = serde_json::Map<String, serde_json::Value>;
+
+pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,113 @@
+use std::collections::BTreeMap;
+use std::fmt;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Unknown, is_default};
+
+/// Names a session everywhere, written `<harness>:<id>`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+pub struct SessionKey {
+    pub harness: String,
+    pub id: String,
+}
+
+impl SessionKey {
+    pub fn new(harness: impl Into<String>, id: impl Into<String>) -> Self {
+        Self {
+            harness: harness.into(),
+            id: id.into(),
+        }
+    }
+
+    /// The id without a constant lead such as `session_`, which tells no two sessions apart.
+    pub fn distinct_id(&self) -> &str {
+        match self.id.split_once(['_', '-']) {
+            Some((lead, rest)) if rest.len() >= 16 && is_word(lead) => rest,
+            _ => &self.id,
+        }
+    }
+}
+
+/// Tells `session` from the first group of a UUID, which can be all letters too.
+fn is_word(text: &str) -> bool {
+    text.bytes().all(|b| b.is_ascii_alphabetic()) && !text.bytes().all(|b| b.is_ascii_hexdigit())
+}
+
+impl fmt::Display for SessionKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.harness, self.id)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Kind {
+    #[default]
+    Main,
+    Fork,
+    Subagent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Tokens {
+    /// Input that no cache served.
+    pub input: u64,
+    pub output: u64,
+    pub cache_read: u64,
+    pub cache_write: u64,
+}
+
+impl Tokens {
+    pub fn zip(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
+        Self {
+            input: join(self.input, other.input),
+            output: join(self.output, other.output),
+            cache_read: join(self.cache_read, other.cache_read),
+            cache_write: join(self.cache_write, other.cache_write),
+        }
+    }
+}
+
+/// All that is known of a session besides its turns. Fields that change with every turn come
+/// last, which keeps the deltas between its versions small.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Session {
+    pub harness: String,
+    pub id: String,
+    pub kind: Kind,
+    /// The id of the session that this one was forked or started from.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent: Option<String>,
+    /// The title given in the agent.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub title: Option<String>,
+    /// The opening of its first own prompt.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub headline: Option<String>,
+    /// Where it worked; the first is where it started.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub directories: Vec<String>,
+    /// The git branches that it worked on, in order of first use.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub branches: Vec<String>,
+    pub machine: String,
+    /// The agent's log file on that machine.
+    pub path: String,
+    pub started: Timestamp,
+    pub updated: Timestamp,
+    /// By model, without what a fork inherited.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: BTreeMap<String, Tokens>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
+}
+
+impl Session {
+    pub fn label(&self) -> &str {
+        let label = self.title.as_deref().or(self.headline.as_deref());
+        label.unwrap_or("(untitled)")
+    }
+}

@@ -1,0 +1,259 @@
+//! Turns history into cited text within a byte budget, for hooks, MCP, `ctx` and `handoff`.
+
+mod block;
+mod digest;
+pub mod journal;
+mod outline;
+
+use anyhow::{Context, Result};
+
+pub use block::{Block, Recalled};
+pub use digest::{digest, handoff};
+
+use crate::history::{Filter, History, Placed, Transcript};
+use crate::index::Row;
+use crate::model::Role;
+use crate::search::{self, Hit, Mode, Request, Tier};
+use crate::text::{count, one_line, shorten, without_recall};
+
+const PROMPT_BUDGET: usize = 1024;
+const OVERVIEW_BUDGET: usize = 1536;
+const SEARCH_BUDGET: usize = 4096;
+pub const SESSION_BUDGET: usize = 8192;
+
+/// Names a session so that `deja show` finds it.
+fn citation(history: &History, row: &Row) -> String {
+    let day = row
+        .updated
+        .to_zoned_datetime(jiff::tz::TimeZone::system())
+        .date();
+    let project = shorten(history.project_name(row), 30);
+    format!(
+        "[{} {} {day} {project}]",
+        history.short_id(row),
+        row.key.harness
+    )
+}
+
+/// Earlier work on what a prompt asks, if there really is some.
+pub fn precedents(history: &History, prompt: &str, filter: &Filter) -> Result<Option<Recalled>> {
+    let text = &without_recall(prompt);
+    let request = Request {
+        text,
+        mode: Mode::Precedent,
+        filter,
+        limit: 2,
+    };
+    let hits = search::search(history, &request)?.hits;
+    let mut block = Block::new(PROMPT_BUDGET, "More: `deja show <id> --turn <n>`.");
+    for (hit, left) in hits.iter().zip((1..=hits.len()).rev()) {
+        // The better match gets the larger share.
+        let budget = if left > 1 {
+            block.room() * 3 / 5
+        } else {
+            block.room()
+        };
+        block.cite(hit.row, &cited_hit(history, hit, budget)?);
+    }
+    Ok(block.finish())
+}
+
+/// A page of search results, and how to get the next.
+pub fn hits(
+    history: &History,
+    text: &str,
+    filter: &Filter,
+    offset: usize,
+    limit: usize,
+) -> Result<Option<Recalled>> {
+    let request = Request {
+        text,
+        mode: Mode::Query,
+        filter,
+        limit: offset.saturating_add(limit),
+    };
+    let results = search::search(history, &request)?;
+    let hits = results.hits.get(offset..).unwrap_or_default();
+    let mut block = Block::new(
+        SEARCH_BUDGET,
+        "For more of one, use mode context or show with its id.",
+    );
+    if results.tier() == Tier::Relevance {
+        block.line("Nothing matches well; these are only the nearest.");
+    }
+    let budget = (block.room().saturating_sub(80) / hits.len().max(1)).max(400);
+    let mut next = offset;
+    for hit in hits
+        .iter()
+        .take((block.room().saturating_sub(80) / budget).max(1))
+    {
+        block.cite(hit.row, &cited_hit(history, hit, budget)?);
+        next += 1;
+    }
+    if next < results.total {
+        block.line(&format!(
+            "{} in all; offset {next} gives the next.",
+            count(results.total, "session")
+        ));
+    }
+    Ok(block.finish().filter(|_| !hits.is_empty()))
+}
+
+/// What matched, and how that turn ended, which is usually the answer.
+fn cited_hit(history: &History, hit: &Hit, budget: usize) -> Result<String> {
+    let mut text = format!(
+        "{} {}",
+        citation(history, hit.row),
+        one_line(&hit.row.title, 100)
+    );
+    let Some(best) = hit.snippets.first() else {
+        return Ok(text);
+    };
+    let stored = history.open(hit.row)?;
+    let turn = stored.turn(best.passage.turn)?;
+    let undone = if turn.flags.undone {
+        ", later undone"
+    } else {
+        ""
+    };
+    let last = turn
+        .parts
+        .last()
+        .map(|part| stored.messages(part))
+        .transpose()?
+        .unwrap_or_default();
+    let reply = last
+        .iter()
+        .rfind(|message| message.role == Role::Assistant && !message.is_error);
+    let room = budget.saturating_sub(text.len() + 50);
+    let reply = one_line(&without_recall(reply.map_or("", |reply| &reply.text)), room);
+
+    let matched = best.text.trim_matches('…');
+    let is_repeat =
+        reply.contains(matched) || hit.row.title.contains(matched) && matched.len() <= 100;
+    let matched = shorten(
+        if is_repeat { "" } else { &best.text },
+        if reply.is_empty() { room } else { room / 2 },
+    );
+    text += &format!("\n  turn {}{undone}: {matched}", best.passage.turn + 1);
+    if !reply.is_empty() {
+        let lead = if matched.is_empty() {
+            ""
+        } else {
+            "\n  outcome: "
+        };
+        text.extend([lead, &shorten(&reply, room - matched.len().min(room))]);
+    }
+    Ok(text)
+}
+
+/// What has been going on in a project lately.
+pub fn overview(history: &History, filter: &Filter) -> Result<Option<Recalled>> {
+    let rows = history.list(filter)?;
+    let mut block = Block::new(
+        OVERVIEW_BUDGET,
+        "Search them with the deja tool or `deja search <words>` before solving something anew.",
+    );
+    if rows.is_empty() {
+        return Ok(None);
+    }
+    block.line(&format!(
+        "This project has {}. The latest:",
+        count(rows.len(), "earlier session")
+    ));
+    for (position, row) in rows.iter().take(5).enumerate() {
+        let mut line = format!("{} {}", citation(history, row), one_line(&row.title, 110));
+        if position < 2 {
+            let files = outline::recent_files(&history.open(row)?, row)?;
+            if !files.is_empty() {
+                line += &format!("\n  changed: {}", shorten(&files.join(", "), 160));
+            }
+        }
+        block.cite(row, &line);
+    }
+    Ok(block.finish())
+}
+
+/// The session that an id names, or else the one that best matches the text.
+pub fn context(history: &History, text: &str, filter: &Filter) -> Result<Option<Recalled>> {
+    // A short word such as "add" can be the start of an id by chance.
+    let named = history.find_all(text, filter.harness.as_deref());
+    if !named.is_empty() && (text.len() >= 6 || text.contains(|c: char| c.is_ascii_digit())) {
+        return digest(
+            history,
+            history.find(text, filter.harness.as_deref())?,
+            None,
+        )
+        .map(Some);
+    }
+    let request = Request {
+        text,
+        mode: Mode::Query,
+        filter,
+        limit: 1,
+    };
+    let best = search::search(history, &request)?.hits.pop();
+    best.map(|hit| digest(history, hit.row, Some(&hit)))
+        .transpose()
+}
+
+/// A session's messages from `offset` on, as many as fit.
+pub fn page(history: &History, row: &Row, turn: Option<usize>, offset: usize) -> Result<Recalled> {
+    let transcript = Transcript::new(history.open(row)?)?;
+    let (first, total) = (
+        turn.map_or(offset, |turn| transcript.offset_of(turn)),
+        transcript.len(),
+    );
+    let mut block = Block::new(SESSION_BUDGET, "");
+    block.cite(
+        row,
+        &format!("{} {}", citation(history, row), one_line(&row.title, 100)),
+    );
+    let (mut next, mut current) = (first, 0);
+    transcript.each(
+        first..total,
+        |Placed {
+             turn,
+             flags,
+             offset,
+             message,
+         }| {
+            let tool = message.tool.as_deref().unwrap_or("tool");
+            let (speaker, budget) = match message.role {
+                Role::User => ("user", 3000),
+                Role::Assistant => ("assistant", 3000),
+                Role::Summary => ("summary", 3000),
+                Role::ToolCall => (shorten_name(tool), 300),
+                Role::ToolOutput => (if message.is_error { "error" } else { "output" }, 300),
+            };
+            let mut text = format!(
+                "{speaker}: {}",
+                shorten(without_recall(&message.text).trim(), budget)
+            );
+            if std::mem::replace(&mut current, turn) != turn {
+                text.insert_str(
+                    0,
+                    &format!(
+                        "-- turn {turn}{}\n",
+                        if flags.undone { " (undone)" } else { "" }
+                    ),
+                );
+            }
+            let fits = (block.fits(&text, 80) || next == first) && block.line(&text);
+            next = if fits { offset + 1 } else { next };
+            Ok(fits)
+        },
+    )?;
+    block.line(&match next < total {
+        true => format!(
+            "{} more; offset {next} gives the next.",
+            count(total - next, "message")
+        ),
+        false => format!("End of the session, which has {}.", count(total, "message")),
+    });
+    block.finish().context("the session has nothing to show")
+}
+
+fn shorten_name(tool: &str) -> &str {
+    crate::text::clip(tool, 80)
+}

@@ -1,0 +1,209 @@
+//! Picks out of a session what someone needs in order to go on with it. No model is called.
+
+use std::collections::HashMap;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use regex::Regex;
+
+use crate::archive::Stored;
+use crate::history::{Placed, Transcript};
+use crate::index::{OwnTraffic, Row};
+use crate::model::{Class, Message, Role};
+use crate::text::{clip, one_line, shorten, without_recall};
+
+/// Each list keeps its latest entries only.
+const KEPT: usize = 40;
+
+/// Commands that only look around. That they worked tells nobody anything.
+const LOOKING: &[&str] = &[
+    "ls",
+    "cat",
+    "head",
+    "tail",
+    "grep",
+    "rg",
+    "find",
+    "pwd",
+    "echo",
+    "wc",
+    "which",
+    "cd",
+    "sed -n",
+    "git status",
+    "git diff",
+    "git log",
+    "git show",
+    "git branch",
+];
+
+static DECISION: LazyLock<Regex> = LazyLock::new(|| {
+    let cues = "decided|decision|chose|instead of|rather than|root cause|the (?:fix|cause|problem|issue|bug|reason) (?:is|was)|because|go with|going with|switched to|settled on|trade-?off";
+    Regex::new(&format!(r"(?i-u:\b(?:{cues})\b)|决定|原因|改为")).expect("valid")
+});
+
+#[derive(Default)]
+pub struct Outline {
+    pub goal: String,
+    pub requests: Vec<String>,
+    pub summary: String,
+    pub decisions: Vec<String>,
+    pub files: Vec<String>,
+    pub worked: Vec<String>,
+    /// Each command that failed, and with what.
+    pub failed: Vec<(String, String)>,
+    pub last_request: String,
+    pub last_reply: String,
+    /// The session stops before the agent had answered.
+    pub unfinished: bool,
+    calls: HashMap<String, Message>,
+}
+
+impl Outline {
+    pub fn of(transcript: &Transcript, row: &Row) -> Result<Self> {
+        let (mut outline, mut own) = (Self::default(), OwnTraffic::default());
+        transcript.each(0..usize::MAX, |Placed { flags, message, .. }| {
+            if !flags.undone && !own.includes(&message) {
+                outline.add(message, row);
+            }
+            Ok(true)
+        })?;
+        Ok(outline)
+    }
+
+    fn add(&mut self, mut message: Message, row: &Row) {
+        self.unfinished = message.role != Role::Assistant || message.partial || message.is_error;
+        let text = without_recall(&message.text);
+        match message.role {
+            Role::User if text.trim().is_empty() => {}
+            Role::User => {
+                self.last_request = shorten(text.trim(), 600).into_owned();
+                self.last_reply.clear();
+                if self.goal.is_empty() {
+                    self.goal = shorten(text.trim(), 1200).into_owned();
+                } else if text.len() > 24 {
+                    remember(&mut self.requests, one_line(&text, 160));
+                }
+            }
+            Role::Assistant if message.is_error => {}
+            Role::Assistant => {
+                decisions(&text)
+                    .take(2)
+                    .for_each(|sentence| remember(&mut self.decisions, sentence));
+                self.last_reply = shorten(text.trim(), 1400).into_owned();
+            }
+            Role::Summary => {
+                self.summary = shorten(text.trim(), 900).into_owned();
+                self.unfinished = false;
+            }
+            Role::ToolCall => {
+                (message.args, message.changes) = (None, Vec::new());
+                self.calls
+                    .extend(message.call.clone().map(|id| (id, message)));
+            }
+            Role::ToolOutput => {
+                if let Some(call) = message.call.as_ref().and_then(|id| self.calls.remove(id)) {
+                    self.result(&call, &message, row);
+                }
+            }
+        }
+    }
+
+    fn result(&mut self, call: &Message, output: &Message, row: &Row) {
+        match call.class {
+            Some(Class::Edit | Class::Write) if !output.is_error => {
+                remember(&mut self.files, relative(&call.text, row).to_owned());
+            }
+            Some(Class::Command) if !only_looks(&call.text) => {
+                let command = one_line(&call.text, 160);
+                if output.is_error {
+                    self.worked.retain(|other| *other != command);
+                    self.failed.retain(|(other, _)| *other != command);
+                    remember(&mut self.failed, (command, complaint(&output.text)));
+                } else {
+                    remember(&mut self.worked, command);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+fn remember<T: PartialEq>(list: &mut Vec<T>, entry: T) {
+    list.retain(|other| *other != entry);
+    list.drain(..list.len().saturating_sub(KEPT));
+    list.push(entry);
+}
+
+fn only_looks(command: &str) -> bool {
+    let looks = |step: &str| {
+        let starts = |word: &&str| {
+            step.strip_prefix(word)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+        };
+        LOOKING.iter().any(starts)
+    };
+    command.split("&&").map(str::trim).all(looks)
+}
+
+/// The line of a failed command's output that says what is wrong.
+fn complaint(output: &str) -> String {
+    let lines = output.lines().map(str::trim);
+    let mut lines =
+        lines.filter(|line| !line.is_empty() && !line.to_lowercase().contains("exit code"));
+    let complains = |line: &&str| {
+        ["error", "fail", "fatal", "panic"]
+            .iter()
+            .any(|w| line.to_lowercase().contains(w))
+    };
+    one_line(
+        lines
+            .clone()
+            .find(complains)
+            .or(lines.next_back())
+            .unwrap_or("no output"),
+        160,
+    )
+}
+
+fn decisions(reply: &str) -> impl Iterator<Item = String> {
+    let prose = clip(reply, 16 << 10)
+        .split("```")
+        .step_by(2)
+        .flat_map(str::lines);
+    let sentences = prose
+        .filter(|line| !line.starts_with('|'))
+        .flat_map(|line| line.split_inclusive(". "));
+    let states =
+        |s: &&str| s.len() >= 24 && !s.trim_end().ends_with([':', '?']) && DECISION.is_match(s);
+    sentences
+        .filter(states)
+        .map(|s| one_line(s.trim_start_matches(['-', '#', ' ']), 220))
+}
+
+fn relative<'a>(path: &'a str, row: &Row) -> &'a str {
+    let inside = path
+        .strip_prefix(&row.directory)
+        .and_then(|rest| rest.strip_prefix('/'));
+    inside.unwrap_or(path)
+}
+
+/// The files changed near a session's end, latest first. Its cost does not grow with the session.
+pub fn recent_files(stored: &Stored, row: &Row) -> Result<Vec<String>> {
+    let turns = stored.turns_from(row.turns.saturating_sub(6))?;
+    let parts = turns
+        .iter()
+        .filter(|turn| !turn.flags.undone)
+        .flat_map(|turn| &turn.parts);
+    let mut files = Vec::new();
+    for part in parts.rev().take(6) {
+        for message in stored.messages(part)?.iter().rev() {
+            let changed = message
+                .changes
+                .iter()
+                .map(|change| relative(&change.path, row).to_owned());
+            changed.for_each(|file| files.extend((!files.contains(&file)).then_some(file)));
+        }
+    }
+    Ok(files)
+}

@@ -1,0 +1,231 @@
+//! From a query to ranked sessions, each with the passages that matched.
+
+mod clause;
+mod common;
+mod confidence;
+mod pattern;
+mod period;
+mod query;
+mod rank;
+mod snippet;
+mod spelling;
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use serde::Serialize;
+
+use clause::Clauses;
+use query::{Phrase, Query};
+use rank::{Ranked, Ranker};
+pub use snippet::Snippet;
+
+use crate::history::{Filter, History};
+use crate::index::{Owner, Row, Words};
+
+pub fn p(name: &str, default: f32) -> f32 {
+    std::env::var(format!("P_{name}"))
+        .ok()
+        .and_then(|v| v.parse().ok())
+        .unwrap_or(default)
+}
+
+const SNIPPETS: usize = 2;
+/// Nearest guesses are not worth listing further, even when all results are asked for.
+const MAX_GUESSES: usize = 50;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Mode {
+    /// A typed query, with operators and spelling correction.
+    Query,
+    Regex,
+    /// A prompt to an agent. Only sessions that are real precedents for it are returned.
+    Precedent,
+}
+
+pub struct Request<'a> {
+    pub text: &'a str,
+    pub mode: Mode,
+    pub filter: &'a Filter,
+    pub limit: usize,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Tier {
+    /// It holds every word, in some form.
+    Exact,
+    /// It holds most of what matters in the query, or a corrected spelling of it.
+    Close,
+    /// Only the nearest guess.
+    Relevance,
+}
+
+pub struct Hit<'h> {
+    pub row: &'h Row,
+    pub score: f32,
+    pub tier: Tier,
+    /// How many passages matched.
+    pub count: usize,
+    pub snippets: Vec<Snippet>,
+}
+
+#[derive(Default)]
+pub struct Results<'h> {
+    pub hits: Vec<Hit<'h>>,
+    pub total: usize,
+    /// What was typed, and what was searched for in its place.
+    pub corrections: Vec<(String, String)>,
+    pub excluded: Vec<String>,
+}
+
+impl Results<'_> {
+    pub fn tier(&self) -> Tier {
+        self.hits.first().map_or(Tier::Relevance, |hit| hit.tier)
+    }
+}
+
+pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>> {
+    let mut words = Words::default();
+    let mut query = match request.mode {
+        Mode::Regex => return pattern::search(history, request),
+        Mode::Query => Query::parse(request.text, &mut words),
+        Mode::Precedent => Query::prose(request.text, &mut words),
+    };
+    let reader = &history.index.reader;
+    let correct = request.mode == Mode::Query && query.required.is_empty();
+    let clauses = Clauses::look_up(&mut query, reader, &mut words, correct)?;
+    let mut scope = Scope::new(history, request.filter)?;
+    let phrases_found = scope.apply_operators(history, &query)?;
+    let period = period::named_in(request.text, jiff::ZonedDateTime::now);
+    let ranker = Ranker::new(history, &clauses.all);
+    let ranking = ranker.rank(|owner| scope.admits(owner), period, request.limit);
+
+    let judge = confidence::Judge::new(&clauses, &ranking.spread, &mut words);
+    let terms = judge.terms();
+    let mut results = Results {
+        total: ranking.total,
+        excluded: query.excluded.into_iter().map(|(typed, _)| typed).collect(),
+        ..Results::default()
+    };
+    let mut shown = HashSet::new();
+    for (place, ranked) in ranking.ranked.iter().enumerate() {
+        let tier = if phrases_found {
+            judge.tier(ranked)
+        } else {
+            Tier::Relevance
+        };
+        let wanted = match request.mode {
+            Mode::Precedent => place < 5 && judge.is_precedent(ranked, &ranking.ranked[0]),
+            _ => tier != Tier::Relevance || results.hits.len() < MAX_GUESSES,
+        };
+        if results.hits.len() == request.limit {
+            break;
+        }
+        let Some(row) = history.row(ranked.number).filter(|_| wanted) else {
+            continue;
+        };
+        let snippets = snippets(history, row, ranked, &terms, &mut words)?;
+        // A resumed copy matches in the very turn that its original does.
+        if snippets
+            .first()
+            .is_some_and(|best| best.time.is_some() && !shown.insert(best.source))
+        {
+            results.total -= 1;
+            continue;
+        }
+        let (score, count) = (ranked.score, ranked.passages);
+        results.hits.push(Hit {
+            row,
+            score,
+            tier,
+            count,
+            snippets,
+        });
+    }
+    results.corrections.clone_from(&clauses.corrections);
+    Ok(results)
+}
+
+fn snippets(
+    history: &History,
+    row: &Row,
+    ranked: &Ranked,
+    terms: &[(&str, f32)],
+    words: &mut Words,
+) -> Result<Vec<Snippet>> {
+    let stored = history.open(row)?;
+    let mut snippets: Vec<Snippet> = Vec::new();
+    for &passage in &ranked.best {
+        if snippets.len() < SNIPPETS && snippets.iter().all(|other| other.passage != passage) {
+            let snippet = Snippet::load(&stored, passage, terms, words)?;
+            if snippets.iter().all(|other| other.text != snippet.text) {
+                snippets.push(snippet);
+            }
+        }
+    }
+    Ok(snippets)
+}
+
+/// The passages that a search may match.
+struct Scope<'a> {
+    filter: &'a Filter,
+    sessions: Vec<bool>,
+    /// Forks whose inherited turns are found in their parent instead.
+    own_turns_only: Vec<bool>,
+}
+
+impl<'a> Scope<'a> {
+    fn new(history: &History, filter: &'a Filter) -> Result<Self> {
+        let sessions = history.passing(filter)?;
+        let mut own_turns_only = vec![false; sessions.len()];
+        for (number, row) in history.rows().filter(|_| filter.session.is_none()) {
+            own_turns_only[number] = history.has_parent(row);
+        }
+        Ok(Self {
+            filter,
+            sessions,
+            own_turns_only,
+        })
+    }
+
+    fn admits(&self, owner: Owner) -> bool {
+        self.sessions[owner.session()]
+            && !(owner.is_inherited() && self.own_turns_only[owner.session()])
+            && self
+                .filter
+                .role
+                .is_none_or(|role| role.admits(owner.origin()))
+    }
+
+    fn holding(&self, history: &History, phrase: &Phrase) -> Result<HashSet<usize>> {
+        let owners = clause::find(phrase, &history.index.reader)?
+            .into_iter()
+            .map(|p| p.owner);
+        Ok(owners
+            .filter(|owner| self.admits(*owner))
+            .map(Owner::session)
+            .collect())
+    }
+
+    /// Returns false if the quotes had to be ignored: pasted text has them by accident.
+    fn apply_operators(&mut self, history: &History, query: &Query) -> Result<bool> {
+        for (_, phrase) in &query.excluded {
+            for session in self.holding(history, phrase)? {
+                self.sessions[session] = false;
+            }
+        }
+        let mut remaining = self.sessions.clone();
+        for phrase in &query.required {
+            let holding = self.holding(history, phrase)?;
+            (0..)
+                .zip(&mut remaining)
+                .for_each(|(number, kept)| *kept &= holding.contains(&number));
+        }
+        let found = remaining.contains(&true);
+        if found || query.loose < 3 {
+            self.sessions = remaining;
+        }
+        Ok(found)
+    }
+}

@@ -1,0 +1,88 @@
+//! `--re`: a regular expression over the archive's whole text, which no index can answer.
+
+use anyhow::{Context, Result};
+use rayon::prelude::*;
+use regex::{Regex, RegexBuilder};
+
+use super::{Hit, Request, Results, Snippet, Tier};
+use crate::archive::Stored;
+use crate::history::{History, RoleFilter};
+use crate::index::{Origin, OwnTraffic, Passage, Row, full_text};
+
+/// Sessions come newest first.
+pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>> {
+    let regex = RegexBuilder::new(request.text)
+        .case_insensitive(true)
+        .multi_line(true)
+        .build();
+    let regex = regex.context("the pattern is not a regular expression")?;
+    let scan = |row: &'h Row| {
+        let inherited = !history.has_parent(row);
+        let scanned = scan(&history.open(row)?, &regex, request.filter.role, inherited);
+        let (count, snippets) = scanned.with_context(|| format!("cannot search {}", row.key))?;
+        let (score, tier) = (count as f32, Tier::Exact);
+        Ok((count > 0).then_some(Hit {
+            row,
+            score,
+            tier,
+            count,
+            snippets,
+        }))
+    };
+    let found: Vec<_> = history
+        .list(request.filter)?
+        .into_par_iter()
+        .map(scan)
+        .collect::<Result<_>>()?;
+    let mut hits: Vec<_> = found.into_iter().flatten().collect();
+    let total = hits.len();
+    hits.truncate(request.limit);
+    Ok(Results {
+        hits,
+        total,
+        ..Results::default()
+    })
+}
+
+fn scan(
+    stored: &Stored,
+    regex: &Regex,
+    role: Option<RoleFilter>,
+    inherited: bool,
+) -> Result<(usize, Vec<Snippet>)> {
+    let (mut count, mut snippets) = (0, Vec::new());
+    for (number, turn) in stored.turns()?.iter().enumerate() {
+        let (mut position, mut own) = (0, OwnTraffic::default());
+        for part in turn
+            .parts
+            .iter()
+            .filter(|_| inherited || !turn.flags.inherited)
+        {
+            for message in stored.messages(part)? {
+                let passage = Passage {
+                    turn: number,
+                    message: position,
+                };
+                position += 1;
+                if own.includes(&message)
+                    || role.is_some_and(|role| !role.admits(Origin::of(&message)))
+                {
+                    continue;
+                }
+                let text = full_text(&message);
+                let spans: Vec<_> = regex.find_iter(&text).take(16).map(|m| m.range()).collect();
+                count += usize::from(!spans.is_empty());
+                if !spans.is_empty() && snippets.len() < super::SNIPPETS {
+                    snippets.push(Snippet::cut(
+                        &text,
+                        &spans,
+                        &message,
+                        passage,
+                        part.content.hash,
+                    ));
+                }
+            }
+        }
+    }
+    Ok((count, snippets))
+}

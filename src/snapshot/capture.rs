@@ -1,0 +1,318 @@
+//! Turns one source into the next version of its session.
+
+use std::collections::BTreeMap;
+use std::fs::File;
+use std::hash::{Hash, Hasher};
+use std::io::{BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result};
+use jiff::Timestamp;
+
+use super::checkpoint::{Checkpoint, fingerprint};
+use super::facts::Facts;
+use super::lines::MAX_RECORD;
+use super::log::Pass;
+use super::merge::merge;
+use super::native::{NativeLog, keep_side_file};
+use super::turns::Builder;
+use crate::archive::{Draft, Objects, Oid, Spool, Stored, Turn};
+use crate::config::Config;
+use crate::harness::{self, Event, Source};
+use crate::model::{Kind, Session};
+use crate::project::Checkout;
+use crate::redact::Redactor;
+
+/// A log that changed this recently is taken to be in use.
+const ACTIVE: Duration = Duration::from_secs(120);
+
+pub struct Capturer<'a> {
+    pub config: &'a Config,
+    pub redactor: &'a Redactor,
+    pub spool: &'a Spool,
+    pub machine: &'a str,
+    pub home: &'a Path,
+}
+
+#[derive(Default)]
+pub struct Captured<'a> {
+    /// None if the source holds no conversation.
+    pub version: Option<Version<'a>>,
+    pub checkpoint: Option<Checkpoint>,
+    pub problems: Vec<String>,
+}
+
+pub struct Version<'a> {
+    pub session: Session,
+    pub tree: Oid,
+    pub objects: Objects<'a>,
+    pub new_turns: usize,
+}
+
+/// A finished pass, and the archived turns from where it began.
+struct Reading<'a, 's, 'd> {
+    pass: Pass<'a>,
+    draft: Draft<'d, 's>,
+    first: usize,
+    archived: Vec<Turn>,
+}
+
+impl<'a> Capturer<'a> {
+    pub fn capture(
+        &self,
+        source: &Source,
+        archived: Option<(&Stored, Oid)>,
+        checkpoint: Option<&Checkpoint>,
+    ) -> Result<Captured<'a>> {
+        let mut file = File::open(&source.log)?;
+        let modified = file.metadata()?.modified()?;
+        let active = modified.elapsed().is_ok_and(|age| age < ACTIVE);
+        let stored = archived.map(|(stored, _)| stored);
+        let conditions = archived.map(|(_, tree)| self.conditions(source, tree));
+        let mut checkpoint =
+            checkpoint.filter(|c| conditions.is_some_and(|now| c.holds_for(&mut file, now)));
+        let mut reading = self.read(source, &mut file, stored, checkpoint)?;
+        if reading.pass.builder.needs_start {
+            checkpoint = None;
+            reading = self.read(source, &mut file, stored, None)?;
+        }
+        let Reading {
+            pass,
+            mut draft,
+            first,
+            archived,
+        } = reading;
+
+        let (fresh, mut facts) = pass.builder.finish(&mut draft)?;
+        let mut problems = problems(source, facts.unreadable_lines, pass.torn && !active);
+        let before = archived.len();
+        let merged = merge(archived, fresh, stored, self.redactor)?;
+        if merged.turns.is_empty() {
+            return Ok(Captured {
+                problems,
+                ..Captured::default()
+            });
+        }
+        let new_turns = merged.turns.len() - before;
+        let lost = merged.source_lost_turns || checkpoint.is_some_and(|c| c.source_lost_turns);
+        draft.set_turns(first, merged.turns)?;
+
+        let mut side_files = checkpoint.map(|c| c.side_files.clone()).unwrap_or_default();
+        if let Some(native) = pass.native {
+            native.finish(&native_name(source, &source.log), &mut draft)?;
+            self.side_files(source, stored, &mut side_files, &mut draft, &mut problems)?;
+        }
+        problems.extend(
+            self.describe(source, &mut facts)
+                .err()
+                .map(|e| format!("{e:#}")),
+        );
+        let mut session = match stored {
+            Some(stored) => stored.session()?,
+            None => self.blank(source, modified.try_into().unwrap_or_default()),
+        };
+        session.path = source.log.to_string_lossy().into_owned();
+        facts.update(&mut session, stored.is_none(), lost);
+        self.look_up_branch(&mut session);
+        draft.set_session(&session)?;
+        let (tree, objects) = draft.finish()?;
+
+        // A small log that has gone quiet is cheaper to read again than to remember.
+        let quiet = modified
+            .elapsed()
+            .is_ok_and(|age| age > Duration::from_hours(24));
+        let cut = pass.cut.filter(|_| !quiet || pass.offset > 1 << 20);
+        let checkpoint = cut.zip(merged.last_read).and_then(|(cut, last)| {
+            Some(Checkpoint {
+                cut,
+                turn: first + last,
+                read_until: pass.offset,
+                fingerprint: fingerprint(&mut file, pass.offset).ok()?,
+                conditions: self.conditions(source, tree),
+                source_lost_turns: lost,
+                side_files,
+            })
+        });
+        let version = Some(Version {
+            session,
+            tree,
+            objects,
+            new_turns,
+        });
+        Ok(Captured {
+            version,
+            checkpoint,
+            problems,
+        })
+    }
+
+    fn read<'d>(
+        &self,
+        source: &Source,
+        file: &mut File,
+        stored: Option<&'d Stored>,
+        from: Option<&Checkpoint>,
+    ) -> Result<Reading<'a, 'a, 'd>> {
+        let first = from.map_or(0, |checkpoint| checkpoint.turn);
+        let archived = stored
+            .map(|s| s.turns_from(first))
+            .transpose()?
+            .unwrap_or_default();
+        let mut draft = Draft::new(stored, self.spool.objects())?;
+        draft.reuse(
+            archived
+                .iter()
+                .flat_map(|t| &t.parts)
+                .map(|part| part.content),
+        );
+
+        let mut builder = Builder::new(self.redactor, source.harness.reader_version());
+        let native = match from {
+            Some(Checkpoint {
+                cut, read_until, ..
+            }) => {
+                let within = archived.first().filter(|_| cut.parts_before > 0);
+                let earlier =
+                    |turn: &Turn| turn.parts.iter().copied().take(cut.parts_before).collect();
+                builder.resume(
+                    cut.progress.clone(),
+                    within.map(|t| t.with_parts(earlier(t))),
+                );
+                NativeLog::midway(self.redactor, cut.offset, *read_until)
+            }
+            None => {
+                let name = native_name(source, &source.log);
+                let pieces = stored
+                    .map(|s| s.native(&name))
+                    .transpose()?
+                    .unwrap_or_default();
+                draft.reuse(pieces.iter().map(|piece| piece.content));
+                NativeLog::from_start(self.redactor, pieces)
+            }
+        };
+        let cut = from.map(|checkpoint| checkpoint.cut.clone());
+        let reader = source
+            .harness
+            .reader(source, cut.as_ref().map(|cut| &cut.reader[..]))?;
+        let mut pass = Pass::new(reader, builder, self.config.native.then_some(native), cut);
+        let len = file.metadata()?.len().saturating_sub(pass.offset);
+        file.seek(SeekFrom::Start(pass.offset))?;
+        pass.run(
+            BufReader::with_capacity(128 << 10, file.take(len)),
+            &mut draft,
+        )?;
+        Ok(Reading {
+            pass,
+            draft,
+            first,
+            archived,
+        })
+    }
+
+    fn conditions(&self, source: &Source, tree: Oid) -> u64 {
+        let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+        let settings = (self.config.native, self.config.redact);
+        (tree.as_bytes(), source.harness.reader_version(), settings).hash(&mut hasher);
+        hasher.finish()
+    }
+
+    fn side_files(
+        &self,
+        source: &Source,
+        stored: Option<&Stored>,
+        stamps: &mut BTreeMap<String, u64>,
+        draft: &mut Draft,
+        problems: &mut Vec<String>,
+    ) -> Result<()> {
+        for side in source.harness.side_files(source) {
+            let name = native_name(source, &side.path);
+            let unreadable = || format!("cannot read {}", side.path.display());
+            match File::open(&side.path).and_then(|file| Ok((file.metadata()?, file))) {
+                Ok((meta, _)) if stamps.get(&name) == Some(&harness::stamp(&meta)) => {}
+                Ok((meta, file)) => {
+                    keep_side_file(&side, file, &name, stored, self.redactor, draft)
+                        .with_context(|| format!("cannot keep {}", side.path.display()))?;
+                    stamps.insert(name, harness::stamp(&meta));
+                }
+                Err(error) if error.kind() == ErrorKind::NotFound => {}
+                Err(error) => problems.push(format!("{}: {error}", unreadable())),
+            }
+        }
+        Ok(())
+    }
+
+    fn describe(&self, source: &Source, facts: &mut Facts) -> Result<()> {
+        let mut events = Vec::new();
+        let result = source.harness.describe(source, &mut events);
+        for event in events {
+            match event {
+                Event::Directory(directory) => facts.prefer_directory(directory, self.redactor),
+                other => facts.note(other, self.redactor),
+            }
+        }
+        result
+    }
+
+    /// Some agents record no branch. While a session is running, the checkout tells.
+    fn look_up_branch(&self, session: &mut Session) {
+        let age = Timestamp::now()
+            .duration_since(session.updated)
+            .unsigned_abs();
+        if let (Some(directory), []) = (session.directories.first(), &session.branches[..])
+            && age < ACTIVE
+        {
+            let checkout = Checkout::around(directory.as_ref(), self.home);
+            session
+                .branches
+                .extend(checkout.and_then(|found| found.branch()));
+        }
+    }
+
+    fn blank(&self, source: &Source, modified: Timestamp) -> Session {
+        Session {
+            harness: source.harness.id().to_owned(),
+            id: source.id.clone(),
+            kind: Kind::Main,
+            parent: None,
+            title: None,
+            headline: None,
+            directories: Vec::new(),
+            branches: Vec::new(),
+            machine: self.machine.to_owned(),
+            path: String::new(),
+            started: modified,
+            updated: modified,
+            tokens: BTreeMap::new(),
+            unknown: Default::default(),
+        }
+    }
+}
+
+fn native_name(source: &Source, file: &Path) -> String {
+    let relative = file
+        .strip_prefix(source.harness.base(source))
+        .unwrap_or(file);
+    let names: Vec<_> = relative.iter().map(|name| name.to_string_lossy()).collect();
+    names.join("/")
+}
+
+fn problems(source: &Source, unreadable: u32, torn: bool) -> Vec<String> {
+    let path = source.log.display();
+    let mut problems = Vec::new();
+    if unreadable > 0 {
+        let (lines, limit) = (
+            crate::text::count(unreadable as usize, "line"),
+            MAX_RECORD >> 20,
+        );
+        problems.push(format!(
+            "{path}: skipped {lines} (not a valid record, or over {limit} MiB); the rest is archived"
+        ));
+    }
+    if torn {
+        problems.push(format!(
+            "{path}: the last line is cut short; the rest is archived"
+        ));
+    }
+    problems
+}

@@ -1,0 +1,145 @@
+//! One pass over an agent's log, from its start or from a cut.
+
+use std::io::BufRead;
+
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
+
+use super::lines::{Ending, Lines, leading_records, record_after_tear};
+use super::native::NativeLog;
+use super::turns::{Builder, Progress};
+use crate::archive::Draft;
+use crate::harness::{Event, Reader, repair};
+
+/// The record with which the last object starts. Reading again from here rebuilds that object,
+/// so a pass that starts at a cut ends just as a whole one does.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Cut {
+    pub offset: u64,
+    pub reader: Vec<u8>,
+    pub progress: Progress,
+    /// How many parts of the last turn lie before it.
+    pub parts_before: usize,
+}
+
+pub struct Pass<'a> {
+    reader: Box<dyn Reader>,
+    pub builder: Builder<'a>,
+    pub native: Option<NativeLog<'a>>,
+    /// The end of the last whole record.
+    pub offset: u64,
+    pub cut: Option<Cut>,
+    /// The file ends within a record.
+    pub torn: bool,
+    events: Vec<Event>,
+    saved: Vec<u8>,
+}
+
+impl<'a> Pass<'a> {
+    pub fn new(
+        reader: Box<dyn Reader>,
+        builder: Builder<'a>,
+        native: Option<NativeLog<'a>>,
+        from: Option<Cut>,
+    ) -> Self {
+        Self {
+            reader,
+            builder,
+            native,
+            offset: from.as_ref().map_or(0, |cut| cut.offset),
+            cut: from,
+            torn: false,
+            events: Vec::new(),
+            saved: Vec::new(),
+        }
+    }
+
+    /// Stops early if the builder finds that it needs the start of the file.
+    pub fn run(&mut self, input: impl BufRead, draft: &mut Draft) -> Result<()> {
+        let mut lines = Lines::new(input);
+        while let Some((line, ending)) = lines.next()?
+            && !self.builder.needs_start
+        {
+            if let Ending::Oversize { first } = ending {
+                self.pass_over(line, first, draft)?;
+            } else if std::str::from_utf8(line).map_or(Ok(false), |text| self.parse(text))? {
+                self.accept(line, draft)?;
+            } else {
+                self.unusual_line(line, ending, draft)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn unusual_line(&mut self, line: &[u8], ending: Ending, draft: &mut Draft) -> Result<()> {
+        let mut done = 0;
+        for record in leading_records(line) {
+            self.pass_over(&line[done..record.start], false, draft)?;
+            done = record.end;
+            self.repaired_record(&line[record], draft)?;
+        }
+        let rest = &line[done..];
+        if rest.trim_ascii().is_empty() {
+            return self.pass_over(rest, false, draft);
+        }
+        // Half a record may hold half a secret, which no rule would recognise. It waits.
+        if ending == Ending::EndOfFile {
+            self.torn = true;
+            return Ok(());
+        }
+        let (torn, record) = rest.split_at(record_after_tear(rest).unwrap_or(rest.len()));
+        self.pass_over(torn, true, draft)?;
+        match record.is_empty() {
+            true => Ok(()),
+            false => self.repaired_record(record, draft),
+        }
+    }
+
+    fn repaired_record(&mut self, record: &[u8], draft: &mut Draft) -> Result<()> {
+        match self.parse(&repair(record))? {
+            true => self.accept(record, draft),
+            false => self.pass_over(record, true, draft),
+        }
+    }
+
+    fn parse(&mut self, record: &str) -> Result<bool> {
+        self.saved.clear();
+        self.reader.save(&mut self.saved)?;
+        let is_object = record.trim_start().starts_with('{');
+        Ok(is_object && self.reader.read(record, &mut self.events).is_ok())
+    }
+
+    fn accept(&mut self, record: &[u8], draft: &mut Draft) -> Result<()> {
+        let opens_turn = self.events.iter().any(|e| matches!(e, Event::Turn(_)));
+        if self.builder.cuts_before(&self.events) {
+            self.builder.close_part(draft)?;
+            self.cut = Some(Cut {
+                offset: self.offset,
+                reader: self.saved.clone(),
+                progress: self.builder.progress.clone(),
+                parts_before: if opens_turn {
+                    0
+                } else {
+                    self.builder.last_turn_parts()
+                },
+            });
+        }
+        for event in self.events.drain(..) {
+            self.builder.apply(event, draft)?;
+        }
+        self.keep(record, opens_turn, draft)
+    }
+
+    fn pass_over(&mut self, bytes: &[u8], unreadable: bool, draft: &mut Draft) -> Result<()> {
+        self.builder.progress.facts.unreadable_lines += u32::from(unreadable);
+        self.keep(bytes, false, draft)
+    }
+
+    fn keep(&mut self, bytes: &[u8], opens_turn: bool, draft: &mut Draft) -> Result<()> {
+        self.offset += bytes.len() as u64;
+        match &mut self.native {
+            Some(native) => native.push(bytes, opens_turn, draft),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,111 @@
+//! `deja snapshot`: from the agents' stores into the archive.
+
+mod batch;
+mod capture;
+mod checkpoint;
+mod facts;
+mod lines;
+mod log;
+mod merge;
+mod native;
+mod scan;
+mod state;
+mod turns;
+
+use std::collections::{BTreeSet, HashSet};
+
+use anyhow::Result;
+use serde::Serialize;
+
+pub use scan::Scan;
+use state::{State, source_id};
+
+use crate::archive::Lock;
+use crate::deja::{Deja, Progress};
+use crate::env::Env;
+use crate::harness::Source;
+use crate::model::ProjectId;
+
+/// Work is committed this often, so a first snapshot that is killed does not start over.
+const BATCH_BYTES: u64 = 1 << 30;
+const BATCH_SOURCES: usize = 25_000;
+
+#[derive(Default, Serialize)]
+pub struct Report {
+    pub new_sessions: usize,
+    pub updated_sessions: usize,
+    pub new_turns: usize,
+    pub projects: BTreeSet<ProjectId>,
+    /// Sessions kept out by an exclusion or a tombstone.
+    pub excluded: usize,
+    /// Parts of sources that were skipped. Reading them again would not help.
+    pub warnings: Vec<String>,
+    /// Sources and repositories that could not be used at all. The next snapshot tries again.
+    pub failures: Vec<String>,
+}
+
+pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Result<Report> {
+    let mut state = State::load(&deja.env);
+    state.set_privacy(scan.privacy);
+    let tips = deja.archive.tips()?;
+    let broken = state.follow(&deja.archive, &tips);
+    let mut report = Report::default();
+    report
+        .failures
+        .extend(scan.problems.iter().chain(broken.values()).cloned());
+
+    let is_new = |s: &&Source| {
+        state
+            .sources
+            .get(&source_id(s))
+            .is_none_or(|r| r.stamp != s.stamp)
+    };
+    let mut waiting: Vec<&Source> = scan.sources.iter().filter(is_new).collect();
+    progress.start("Archiving", waiting.iter().map(|source| source.size).sum());
+    // Sessions before their sub-agents, which are kept in the same repository; and of two copies
+    // of one session, the longer last.
+    waiting.sort_by_cached_key(|source| (source.log.components().count(), source.size));
+    let mut all_written = true;
+    while !waiting.is_empty() {
+        let sources = take_batch(&mut waiting);
+        let batch = batch::Batch {
+            deja,
+            lock,
+            broken: &broken,
+            state: &mut state,
+            report: &mut report,
+        };
+        all_written &= batch.run(sources, progress)?;
+        state.save(&deja.env)?;
+    }
+    let tips = deja.archive.tips()?;
+    if all_written && scan.whole && !scan.is_done(&deja.env, &tips) {
+        let present: HashSet<u64> = scan.sources.iter().map(source_id).collect();
+        let known = state.sources.len();
+        state.sources.retain(|id, _| present.contains(id));
+        if state.sources.len() < known || report.projects.is_empty() {
+            state.save(&deja.env)?;
+        }
+        scan.mark_done(&deja.env, &tips)?;
+    }
+    Ok(report)
+}
+
+/// A second source of one session waits for the next batch, to be merged with the first.
+fn take_batch<'a>(waiting: &mut Vec<&'a Source>) -> Vec<&'a Source> {
+    let (mut keys, mut bytes) = (HashSet::new(), 0);
+    let fits = |source: &mut &Source| {
+        let fits = bytes < BATCH_BYTES && keys.len() < BATCH_SOURCES && keys.insert(source.key());
+        bytes += if fits { source.size } else { 0 };
+        fits
+    };
+    waiting.extract_if(.., fits).collect()
+}
+
+/// What was wrong with the sources when each was last read.
+pub fn known_problems(env: &Env) -> Vec<String> {
+    let reads = State::load(env).sources.into_values();
+    let mut problems: Vec<_> = reads.flat_map(|read| read.problems).collect();
+    problems.sort();
+    problems
+}

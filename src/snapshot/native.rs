@@ -1,0 +1,166 @@
+//! Keeps one of the agent's own files, as pieces that join to its redacted bytes.
+//!
+//! A log's pieces are never rewritten: each snapshot adds the bytes that are new.
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::io::BufReader;
+
+use anyhow::Result;
+
+use super::lines::{Lines, MAX_RECORD};
+use crate::archive::{Draft, Piece, Stored};
+use crate::harness::{SideFile, SideKind};
+use crate::redact::Redactor;
+
+const PIECE_SIZE: usize = 1 << 20;
+
+pub struct NativeLog<'a> {
+    redactor: &'a Redactor,
+    /// Archived pieces that the file has agreed with so far, and should go on to.
+    expected: VecDeque<Piece>,
+    rewritten: bool,
+    /// Bytes before this offset are archived and known to be unchanged.
+    kept_until: Option<u64>,
+    pieces: Vec<Piece>,
+    buffer: Vec<u8>,
+    holds_turn: bool,
+    offset: u64,
+}
+
+impl<'a> NativeLog<'a> {
+    pub fn from_start(redactor: &'a Redactor, archived: Vec<Piece>) -> Self {
+        Self {
+            redactor,
+            expected: archived.into(),
+            rewritten: false,
+            kept_until: None,
+            pieces: Vec::new(),
+            buffer: Vec::new(),
+            holds_turn: false,
+            offset: 0,
+        }
+    }
+
+    pub fn midway(redactor: &'a Redactor, offset: u64, kept_until: u64) -> Self {
+        Self {
+            offset,
+            kept_until: Some(kept_until),
+            ..Self::from_start(redactor, Vec::new())
+        }
+    }
+
+    pub fn push(&mut self, bytes: &[u8], opens_turn: bool, draft: &mut Draft) -> Result<()> {
+        let known = self.kept_until.unwrap_or(0).saturating_sub(self.offset);
+        let (known, mut bytes) = bytes.split_at(bytes.len().min(known as usize));
+        self.offset += known.len() as u64;
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        // A large record gets a piece of its own, so that a copy of it is stored once.
+        if self.expected.is_empty() && (opens_turn && self.holds_turn || bytes.len() > PIECE_SIZE) {
+            self.cut(draft)?;
+        }
+        self.holds_turn |= opens_turn;
+        while let Some(&expected) = self.expected.front()
+            && let Some((end, rest)) = bytes.split_at_checked((expected.end - self.offset) as usize)
+        {
+            self.take(end);
+            bytes = rest;
+            self.compare(expected);
+        }
+        self.take(bytes);
+        if self.buffer.len() > 3 * MAX_RECORD {
+            self.diverge();
+        }
+        if self.expected.is_empty() && self.buffer.len() >= PIECE_SIZE {
+            self.cut(draft)?;
+        }
+        Ok(())
+    }
+
+    fn take(&mut self, bytes: &[u8]) {
+        self.buffer.extend_from_slice(bytes);
+        self.offset += bytes.len() as u64;
+    }
+
+    fn compare(&mut self, expected: Piece) {
+        if blake3::hash(self.redactor.json(&self.buffer).bytes()) == expected.content.hash {
+            self.pieces.extend(self.expected.pop_front());
+            self.buffer.clear();
+            self.holds_turn = false;
+        } else {
+            self.diverge();
+        }
+    }
+
+    fn diverge(&mut self) {
+        self.rewritten |= !self.expected.is_empty();
+        self.expected.clear();
+    }
+
+    fn cut(&mut self, draft: &mut Draft) -> Result<()> {
+        if !self.buffer.is_empty() {
+            self.pieces.push(Piece {
+                end: self.offset,
+                content: draft.add(&self.redactor.json(&self.buffer))?,
+            });
+        }
+        self.buffer.clear();
+        self.holds_turn = false;
+        Ok(())
+    }
+
+    pub fn finish(mut self, name: &str, draft: &mut Draft) -> Result<()> {
+        self.diverge();
+        self.cut(draft)?;
+        if self.kept_until.is_some() {
+            return draft.append_native(name, &self.pieces);
+        }
+        if self.rewritten {
+            draft.retire_native(name);
+        }
+        draft.set_native(name, &self.pieces)
+    }
+}
+
+/// Side files are read whole. They are small or written once, and equal pieces are stored once.
+pub fn keep_side_file(
+    side: &SideFile,
+    file: File,
+    name: &str,
+    stored: Option<&Stored>,
+    redactor: &Redactor,
+    draft: &mut Draft,
+) -> Result<()> {
+    let archived = stored
+        .map(|s| s.native(name))
+        .transpose()?
+        .unwrap_or_default();
+    draft.reuse(archived.iter().map(|piece| piece.content));
+    let mut lines = Lines::new(BufReader::new(file));
+    let (mut pieces, mut buffer, mut end) = (Vec::new(), Vec::new(), 0);
+    loop {
+        let line = lines.next()?.map(|(line, _)| line);
+        buffer.extend_from_slice(line.unwrap_or_default());
+        // A private key is recognised only from its first line, so it must not be cut.
+        let may_cut = buffer.len() >= PIECE_SIZE
+            && memchr::memmem::find(&buffer[buffer.len() - (16 << 10)..], b"-----BEGIN").is_none();
+        if !buffer.is_empty() && (line.is_none() || may_cut || buffer.len() >= 8 * PIECE_SIZE) {
+            end += buffer.len() as u64;
+            let content = draft.add(&match side.kind {
+                SideKind::State => redactor.json(&buffer),
+                SideKind::Output => redactor.plain(&buffer),
+            })?;
+            pieces.push(Piece { end, content });
+            buffer.clear();
+        }
+        if line.is_none() {
+            break;
+        }
+    }
+    if side.kind == SideKind::Output && archived.last().is_some_and(|piece| piece.end > end) {
+        draft.retire_native(name);
+    }
+    draft.set_native(name, &pieces)
+}
