@@ -56,14 +56,12 @@ impl Redactor {
     fn redact<'a>(&self, bytes: &'a [u8], find: fn(&[u8]) -> Vec<Finding>) -> Redacted<'a> {
         let mut redacted = Redacted {
             bytes: Cow::Borrowed(bytes),
-            count: 0,
         };
         for _ in 0..if self.enabled { MAX_PASSES } else { 0 } {
             let findings = find(&redacted.bytes);
             if findings.is_empty() {
                 break;
             }
-            redacted.count += findings.len();
             redacted.bytes = Cow::Owned(replace(&redacted.bytes, &findings));
         }
         redacted
@@ -73,17 +71,11 @@ impl Redactor {
 /// Bytes that have been through a [`Redactor`]. The archive accepts nothing else.
 pub struct Redacted<'a> {
     bytes: Cow<'a, [u8]>,
-    count: usize,
 }
 
 impl Redacted<'_> {
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
-    }
-
-    /// How many secrets were replaced.
-    pub fn count(&self) -> usize {
-        self.count
     }
 }
 

@@ -335,12 +335,6 @@ fn json_members() {
     );
     assert_eq!(in_json(&before.to_string()), after.to_string());
     assert_eq!(in_json(&format!("{before:#}")), format!("{after:#}"));
-    assert_eq!(
-        Redactor::new(true)
-            .json(before.to_string().as_bytes())
-            .count(),
-        3
-    );
     let arguments = |secret: &str| json!(["--token", secret, "--password", "--help"]).to_string();
     assert_eq!(
         in_json(&arguments(&token("", 24))),
