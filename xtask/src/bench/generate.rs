@@ -1,0 +1,83 @@
+//! Corpora made from fixed seeds, so that anyone can repeat a measurement.
+
+use anyhow::Result;
+use tempfile::TempDir;
+
+use super::corpus::Corpus;
+use super::session::Session;
+use super::vocabulary::{Author, Vocabulary};
+
+const TYPICAL_BYTES: usize = 100_000_000;
+
+/// One person's history: a few busy projects, and sessions from one turn to hundreds.
+pub fn typical() -> Result<Corpus> {
+    eprintln!("Generating a corpus");
+    of_size(TYPICAL_BYTES)
+}
+
+fn of_size(bytes: usize) -> Result<Corpus> {
+    let (projects, vocabulary) = (TempDir::new()?, Vocabulary::new());
+    let mut dice = Author::new(&vocabulary, 0);
+    let (mut left, mut number) = (bytes, 0);
+    while left > 0 {
+        let size = dice.spread(bytes / 20_000, bytes / 15).min(left);
+        let project = dice.spread(1, 13) as u32;
+        let mut session = Session::create(projects.path(), &vocabulary, project, number)?;
+        left = left.saturating_sub(session.grow_to(size as u64)? as usize);
+        number += 1;
+    }
+    Corpus::adopt(projects)
+}
+
+/// Sessions of two turns and one tool call.
+pub fn small_sessions(sessions: u32, project_count: u32) -> Result<Corpus> {
+    eprintln!("Generating {sessions} sessions");
+    let (projects, vocabulary) = (TempDir::new()?, Vocabulary::new());
+    for number in 0..sessions {
+        let mut session =
+            Session::create(projects.path(), &vocabulary, number % project_count, number)?;
+        session.add_turn_with(1)?;
+        session.add_turn_with(0)?;
+    }
+    Corpus::adopt(projects)
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+    use std::fs;
+
+    use serde_json::Value;
+
+    use super::*;
+
+    fn transcripts() -> Vec<String> {
+        let corpus = of_size(500_000).unwrap();
+        corpus
+            .files
+            .iter()
+            .map(|path| fs::read_to_string(path).unwrap())
+            .collect()
+    }
+
+    #[test]
+    fn the_corpus_is_the_same_every_time() {
+        assert!(transcripts() == transcripts());
+    }
+
+    #[test]
+    fn every_line_is_a_record_that_follows_the_one_before() {
+        let mut kinds = BTreeSet::new();
+        for transcript in transcripts() {
+            assert!(transcript.ends_with('\n'));
+            let mut parent = Value::Null;
+            for line in transcript.lines() {
+                let mut record: Value = serde_json::from_str(line).unwrap();
+                assert_eq!(record["parentUuid"], parent);
+                parent = record["uuid"].take();
+                kinds.insert(record["type"].as_str().unwrap().to_owned());
+            }
+        }
+        assert_eq!(Vec::from_iter(kinds), ["assistant", "progress", "user"]);
+    }
+}

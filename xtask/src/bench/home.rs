@@ -1,0 +1,130 @@
+//! A program in a scratch home of its own, and the timing of one process there.
+
+use std::io::{Read, Seek, Write};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::time::Instant;
+
+use anyhow::{Context, Result, ensure};
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+use serde_json::json;
+use tempfile::{TempDir, tempfile};
+use wait4::Wait4;
+
+use super::corpus::bytes_under;
+use super::program::Program;
+use super::samples::Sample;
+
+pub struct Home<'a> {
+    pub program: &'a Program,
+    folder: TempDir,
+    projects: PathBuf,
+}
+
+impl<'a> Home<'a> {
+    pub fn new(program: &'a Program, projects: &Path) -> Result<Self> {
+        Ok(Self {
+            program,
+            folder: TempDir::new()?,
+            projects: projects.to_owned(),
+        })
+    }
+
+    pub fn snapshot(&self) -> Result<Sample> {
+        Ok(self.run(&[self.program.snapshot_command], "")?.0)
+    }
+
+    pub fn gc(&self) -> Result<()> {
+        self.run(&["gc"], "").map(drop)
+    }
+
+    /// Also tells whether anything was found.
+    pub fn search(&self, query: &str) -> Result<(Sample, bool)> {
+        #[derive(Deserialize)]
+        struct Answer {
+            hits: Option<Vec<IgnoredAny>>,
+        }
+        let (sample, output) = self.run(&["search", "--json", "--limit", "20", "--", query], "")?;
+        let answer: Answer = serde_json::from_reader(std::io::BufReader::new(output))
+            .with_context(|| format!("{} gave no JSON for {query:?}", self.program.name))?;
+        Ok((sample, answer.hits.is_some_and(|hits| !hits.is_empty())))
+    }
+
+    /// Also tells whether anything was recalled.
+    pub fn prompt(&self, prompt: &str) -> Result<(Sample, bool)> {
+        // A hook does not tell one session the same thing twice.
+        let session = format!("{:032x}", fastrand::u128(..));
+        let event = json!({
+            "hook_event_name": "UserPromptSubmit",
+            "session_id": session,
+            "cwd": self.folder.path(),
+            "prompt": prompt,
+        });
+        let (sample, output) = self.run(&["hook-prompt", "--plain"], &event.to_string())?;
+        Ok((sample, !std::io::read_to_string(output)?.trim().is_empty()))
+    }
+
+    pub fn archive_bytes(&self) -> Result<u64> {
+        bytes_under(&self.folder.path().join("data"))
+    }
+
+    pub fn index_bytes(&self) -> Result<u64> {
+        bytes_under(&self.folder.path().join("cache"))
+    }
+
+    fn command(&self) -> Command {
+        let home = self.folder.path();
+        let mut command = Command::new(&self.program.path);
+        command.current_dir(home).env_clear().env("HOME", home);
+        command.env("DEJA_CLAUDE_ROOT", &self.projects);
+        // The default places differ between platforms.
+        command.env("DEJA_HOME", home.join("data"));
+        command.env("DEJA_INDEX_DIR", home.join("cache/index.db"));
+        command.envs([
+            ("PATH", "/usr/bin:/bin"),
+            ("TZ", "UTC"),
+            ("DEJA_OFFLINE", "1"),
+            ("DEJA_EMBED", "off"),
+            ("DEJA_CAPTURE", "0"),
+            // The corpus's directories do not exist here, so recall must span projects.
+            ("DEJA_RECALL", "aggressive"),
+        ]);
+        command
+    }
+
+    fn run(&self, args: &[&str], input: &str) -> Result<(Sample, impl Read + use<>)> {
+        // Files, because a pipe would make the process wait for this one to read.
+        let (mut stdin, mut stdout, mut stderr) = (tempfile()?, tempfile()?, tempfile()?);
+        stdin.write_all(input.as_bytes())?;
+        stdin.rewind()?;
+        let mut command = self.command();
+        command.args(args).stdin(stdin);
+        command
+            .stdout(stdout.try_clone()?)
+            .stderr(stderr.try_clone()?);
+
+        let name = self.program.name;
+        let start = Instant::now();
+        let child = command
+            .spawn()
+            .with_context(|| format!("cannot run {name}"))?;
+        let ended = child.wait4()?;
+        let sample = Sample {
+            seconds: start.elapsed().as_secs_f64(),
+            memory: ended.rusage.maxrss,
+        };
+
+        self.program.wait_until_idle()?;
+        stdout.rewind()?;
+        stderr.rewind()?;
+        ensure!(
+            ended.status.success(),
+            "`{name} {}` failed ({}): {}",
+            args.join(" "),
+            ended.status,
+            std::io::read_to_string(stderr).unwrap_or_default().trim()
+        );
+        Ok((sample, stdout))
+    }
+}
