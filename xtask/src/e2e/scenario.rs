@@ -1,0 +1,239 @@
+//! One story for every client: a problem is solved once, and deja brings the fix back.
+
+use std::fs;
+use std::io::Write;
+
+use anyhow::{Context, Result, bail, ensure};
+use serde_json::{Value, json};
+
+use super::model::Reply::{self, Call, Say};
+use super::model::Request;
+use super::sandbox::{Sandbox, eventually};
+
+const PROBLEM: &str =
+    "The ledger migration dies with QuorumLeaseExpired on the tarragon shard. Please fix it.";
+const MIGRATION: &str = "grep -qs lease_grace ledger.conf || \
+    { echo 'error: QuorumLeaseExpired on shard tarragon' >&2; exit 1; }\necho migrated\n";
+const ANSWER: &str = "QuorumLeaseExpired came from a lease that was too short for the tarragon \
+    shard. The fix is lease_grace=45s in ledger.conf; I call it the marzipan setting.";
+/// A word of the answer that no prompt, file or command holds.
+const FIX: &str = "marzipan";
+const SAME_PROBLEM: &str =
+    "Staging hit QuorumLeaseExpired while migrating the ledger's tarragon shard. Any idea why?";
+const OTHER_PROBLEM: &str = "Write a haiku about autumn rain for our landing page.";
+const FRAME: &str = "</deja-recall>";
+
+struct Session {
+    id: String,
+    requests: Vec<Request>,
+}
+
+pub fn run(sandbox: &Sandbox) -> Result<()> {
+    step("the client accepts the config", || install(sandbox))?;
+    let solved = step("a session is archived with no manual command", || {
+        solve(sandbox)
+    })?;
+    step("the skill is listed", || {
+        let listed = solved.requests[0].holds("deja-history");
+        ensure!(listed, "the request does not name the skill");
+        Ok(())
+    })?;
+    step("an unrelated prompt gets the digest and no fix", || {
+        ask_other(sandbox)
+    })?;
+    step("the same problem in other words recalls the fix", || {
+        ask_again(sandbox)
+    })?;
+    step("the model finds the fix through MCP", || call_tool(sandbox))?;
+    step("recalled text is not indexed again", || {
+        search(sandbox, &solved.id)
+    })?;
+    step("a deleted session resumes with its earlier turns", || {
+        resume(sandbox, &solved.id)
+    })?;
+    step("a handoff carries the goal and the fix", || {
+        hand_off(sandbox, &solved.id)
+    })?;
+    step("uninstall leaves the user's config as it was", || {
+        uninstall(sandbox)
+    })
+}
+
+fn step<T>(claim: &str, check: impl FnOnce() -> Result<T>) -> Result<T> {
+    print!("  {claim} ... ");
+    std::io::stdout().flush()?;
+    let outcome = check();
+    println!("{}", if outcome.is_ok() { "ok" } else { "FAILED" });
+    outcome
+}
+
+fn install(sandbox: &Sandbox) -> Result<()> {
+    sandbox.run(&mut sandbox.deja(&["install", sandbox.client.install_target]))?;
+    let config = fs::read_to_string(sandbox.config_file())?;
+    ensure!(config.contains("hook-prompt"), "install added no hooks");
+    let (args, approval) = sandbox.client.self_check;
+    let verdict = sandbox.run(&mut sandbox.agent(args))?;
+    ensure!(verdict.contains(approval), "it says:\n{verdict}");
+    Ok(())
+}
+
+fn solve(sandbox: &Sandbox) -> Result<Session> {
+    fs::write(sandbox.project.join("migrate.sh"), MIGRATION)?;
+    let bash = |command| Call("Bash", json!({"command": command}));
+    let work = vec![
+        bash("sh migrate.sh"),
+        bash("echo lease_grace=45s > ledger.conf && sh migrate.sh"),
+    ];
+    let session = chat(sandbox, PROBLEM, work, ANSWER)?;
+    let fixed = sandbox.project.join("ledger.conf").exists();
+    ensure!(fixed, "the client did not run the model's commands");
+    Ok(session)
+}
+
+fn ask_other(sandbox: &Sandbox) -> Result<()> {
+    let session = chat(sandbox, OTHER_PROBLEM, vec![], "Rain on red maples.")?;
+    let request = &session.requests[0];
+    let digest = request.holds(FRAME) && request.holds("The ledger migration dies");
+    ensure!(digest, "the request has no digest of the project");
+    ensure!(!request.holds(FIX), "the request holds the fix");
+    Ok(())
+}
+
+fn ask_again(sandbox: &Sandbox) -> Result<()> {
+    let session = chat(sandbox, SAME_PROBLEM, vec![], "That has happened before.")?;
+    ensure!(session.requests[0].holds(FIX), "the request lacks the fix");
+    let log = sandbox.run(&mut sandbox.deja(&["log", "--recalls", "--json"]))?;
+    ensure!(log.contains(FIX), "the recall was not logged:\n{log}");
+    Ok(())
+}
+
+fn call_tool(sandbox: &Sandbox) -> Result<()> {
+    let args = json!({"mode": "recall", "q": "QuorumLeaseExpired lease_grace"});
+    let work = vec![Call("mcp__deja__deja", args)];
+    let session = chat(sandbox, "Consult your notes.", work, "Found it.")?;
+    let [before, after] = [0, 1].map(|n| session.requests[n].holds(FIX));
+    ensure!(!before, "the fix was there before the call");
+    ensure!(after, "the tool's result lacks the fix");
+    Ok(())
+}
+
+/// By now two more transcripts hold the fix: one from a hook and one from the tool.
+fn search(sandbox: &Sandbox, solved: &str) -> Result<()> {
+    let found = sandbox.run(&mut sandbox.deja(&["search", "--json", FIX]))?;
+    let found: Value = serde_json::from_str(&found)?;
+    let hits = found["hits"].as_array().context("no `hits`")?;
+    let ids: Vec<_> = hits.iter().map(|hit| &hit["session"]["id"]).collect();
+    ensure!(ids == [solved], "found {ids:?}, not just {solved}");
+    Ok(())
+}
+
+fn resume(sandbox: &Sandbox, id: &str) -> Result<()> {
+    for path in sandbox.sessions().get(id).context("the session is gone")? {
+        if path.is_dir() {
+            fs::remove_dir_all(path)?;
+        } else {
+            fs::remove_file(path)?;
+        }
+    }
+    let answer = "We had just finished.";
+    let mut command = sandbox.deja(&["resume", id, "--exec", "--"]);
+    command
+        .args(sandbox.client.resume_args)
+        .args(["-p", "Where were we?"]);
+    // From elsewhere, since deja has to find the session's directory.
+    let requests = sandbox.converse(command.current_dir(&sandbox.home), vec![Say(answer)])?;
+    ensure!(
+        requests[0].holds_from("user", PROBLEM),
+        "the earlier prompt is missing"
+    );
+    ensure!(
+        requests[0].holds_from("assistant", ANSWER),
+        "the earlier answer is missing"
+    );
+
+    let messages = archived(sandbox, id, answer)?;
+    let copies = messages.iter().filter(|text| *text == PROBLEM).count();
+    ensure!(
+        copies == 1,
+        "the archive has the first prompt {copies} times"
+    );
+    Ok(())
+}
+
+fn hand_off(sandbox: &Sandbox, id: &str) -> Result<()> {
+    let client = sandbox.client;
+    let mut command = sandbox.deja(&["handoff", id, "--to", client.name, "--exec", "--"]);
+    // With recall off, only the handoff itself can bring the text.
+    command.args(client.handoff_args).env("DEJA_RECALL", "off");
+    let answer = "I will take it from here.";
+    let session = start(sandbox, answer, || {
+        sandbox.converse(&mut command, vec![Say(answer)])
+    })?;
+    for text in [PROBLEM, FIX] {
+        ensure!(
+            session.requests[0].holds_from("user", text),
+            "the prompt lacks \"{text}\""
+        );
+    }
+    Ok(())
+}
+
+fn uninstall(sandbox: &Sandbox) -> Result<()> {
+    sandbox.run(&mut sandbox.deja(&["uninstall", sandbox.client.install_target]))?;
+    let config = fs::read_to_string(sandbox.config_file())?;
+    ensure!(config == sandbox.users_config(), "it is now:\n{config}");
+    let mut command = sandbox.agent(&["-p", SAME_PROBLEM]);
+    let requests = sandbox.converse(&mut command, vec![Say("No idea.")])?;
+    for trace in [FRAME, "mcp__deja", "deja-history"] {
+        ensure!(!requests[0].holds(trace), "the request still holds {trace}");
+    }
+    Ok(())
+}
+
+/// A new session of one turn, in which the model does `work` and then gives `answer`.
+fn chat(
+    sandbox: &Sandbox,
+    prompt: &str,
+    mut work: Vec<Reply>,
+    answer: &'static str,
+) -> Result<Session> {
+    work.push(Say(answer));
+    start(sandbox, answer, || {
+        sandbox.converse(&mut sandbox.agent(&["-p", prompt]), work)
+    })
+}
+
+/// Finds the session that `converse` starts, and waits for the hooks to archive its `answer`.
+fn start(
+    sandbox: &Sandbox,
+    answer: &str,
+    converse: impl FnOnce() -> Result<Vec<Request>>,
+) -> Result<Session> {
+    let before = sandbox.sessions();
+    let requests = converse()?;
+    let mut ids = sandbox.sessions().into_keys();
+    let Some(id) = ids.find(|id| !before.contains_key(id)) else {
+        bail!("the client stored no new session");
+    };
+    archived(sandbox, &id, answer)?;
+    Ok(Session { id, requests })
+}
+
+/// The texts of a session's messages, once `last` is among them.
+fn archived(sandbox: &Sandbox, id: &str, last: &str) -> Result<Vec<Value>> {
+    eventually(|| {
+        let shown =
+            sandbox.ask_archive(&["show", id, "--json", "--harness", sandbox.client.name])?;
+        let shown: Value = serde_json::from_str(&shown)?;
+        let messages = shown["session"]["messages"]
+            .as_array()
+            .into_iter()
+            .flatten();
+        let texts: Vec<_> = messages.map(|message| message["text"].clone()).collect();
+        ensure!(
+            texts.iter().any(|text| text == last),
+            "the archive lacks \"{last}\""
+        );
+        Ok(texts)
+    })
+}
