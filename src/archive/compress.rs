@@ -1,21 +1,23 @@
 //! zstd, with one context per thread: setting one up costs more than a small turn does.
 
 use std::cell::RefCell;
-use std::io::Read;
+use std::io::{BufRead, BufReader, Read};
 
 use anyhow::{Result, ensure};
 use zstd::bulk::{Compressor, Decompressor};
-use zstd::zstd_safe::{CParameter, get_frame_content_size};
+use zstd::zstd_safe::{CParameter, DCtx, ResetDirective, get_frame_content_size};
 
 use super::layout::MAX_PLAIN;
 
-const LEVEL: i32 = 3;
+/// Level 5 would save 4% more, and take twice as long.
+const LEVEL: i32 = 4;
 /// Beyond the default window. A record this large repeats an image or an output within itself.
 const LONG_FROM: usize = 2 << 20;
 
 thread_local! {
     static COMPRESSOR: RefCell<Compressor<'static>> = RefCell::default();
     static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+    static STREAM: RefCell<DCtx<'static>> = RefCell::default();
 }
 
 pub fn compress(plain: &[u8]) -> Result<Vec<u8>> {
@@ -43,4 +45,19 @@ pub fn decompress(packed: &[u8]) -> Result<Vec<u8>> {
     let limit = MAX_PLAIN >> 20;
     ensure!(plain.len() <= MAX_PLAIN, "it is larger than {limit} MiB");
     Ok(plain)
+}
+
+/// One line of the plain text, counted from 0.
+pub fn line(packed: &[u8], number: usize) -> Result<Vec<u8>> {
+    STREAM.with_borrow_mut(|context| {
+        let reset = context.reset(ResetDirective::SessionOnly);
+        ensure!(reset.is_ok(), "cannot reset zstd");
+        let plain = zstd::Decoder::with_context(packed, context).take(MAX_PLAIN as u64);
+        let (mut plain, mut line) = (BufReader::new(plain), Vec::new());
+        for _ in 0..number {
+            plain.skip_until(b'\n')?;
+        }
+        plain.read_until(b'\n', &mut line)?;
+        Ok(line)
+    })
 }

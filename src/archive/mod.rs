@@ -18,8 +18,8 @@ use serde::Serialize;
 
 pub use catalog::Merges;
 pub use draft::Draft;
-use git::{Entry, Repo, Tree};
-pub use git::{Objects, Oid, Repack, Spool};
+use git::{Entry, Tree};
+pub use git::{Objects, Oid, Repack, Repo, Spool};
 pub use layout::{Part, Piece, Turn};
 pub use stored::Stored;
 
@@ -117,7 +117,11 @@ impl Archive {
     }
 
     pub fn session(&self, id: &ProjectId, tree: Oid) -> Result<Stored> {
-        Stored::open(Repo::open(&self.repo_path(id))?, tree)
+        Stored::open(self.repo(id)?, tree)
+    }
+
+    pub fn repo(&self, id: &ProjectId) -> Result<Repo> {
+        Repo::open(&self.repo_path(id))
     }
 
     pub fn spool(&self, _: &Lock) -> Result<Spool> {

@@ -107,12 +107,13 @@ impl Stored {
         lines.map(|line| parse(line.as_bytes(), part)).collect()
     }
 
-    /// One message, without parsing its neighbours.
+    /// One message, without unpacking those after it. Only git's checksum guards this read.
     pub fn message(&self, part: &Part, position: usize) -> Result<Message> {
-        let plain = self.plain(part.content)?;
-        let mut starts = std::iter::once(0).chain(memchr::memchr_iter(b'\n', &plain));
-        let start = starts.nth(position).context("no such message")?;
-        parse(&plain[start..starts.next().unwrap_or(plain.len())], part)
+        let line = super::compress::line(&self.repo.read(part.content.oid)?, position);
+        parse(
+            &line.with_context(|| format!("object {} is damaged", part.content.hash))?,
+            part,
+        )
     }
 
     pub fn turn_messages(&self, turn: &Turn) -> Result<Vec<Message>> {

@@ -6,15 +6,16 @@ mod transcript;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::collections::hash_map::Entry;
 use std::path::Path;
-use std::sync::OnceLock;
+use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Result, bail};
 
 pub use filter::{Filter, RoleFilter};
 pub use transcript::{Placed, Transcript};
 
-use crate::archive::Stored;
+use crate::archive::{Repo, Stored};
 use crate::deja::Deja;
 use crate::index::{Index, Row};
 use crate::model::{Kind, Project, SessionKey};
@@ -27,6 +28,7 @@ pub struct History<'a> {
     leaders: Vec<usize>,
     /// By row: not excluded, not tombstoned, and not the lesser of two copies.
     visible: Vec<bool>,
+    repos: Mutex<HashMap<usize, Repo>>,
     sorted_ids: OnceLock<Vec<usize>>,
     keys: OnceLock<foldhash::HashSet<SessionKey>>,
 }
@@ -62,6 +64,7 @@ impl<'a> History<'a> {
             deja,
             visible,
             index,
+            repos: Mutex::default(),
             sorted_ids: OnceLock::new(),
             keys: OnceLock::new(),
         })
@@ -99,9 +102,14 @@ impl<'a> History<'a> {
     }
 
     pub fn open(&self, row: &Row) -> Result<Stored> {
-        self.deja
-            .archive
-            .session(&self.index.table.projects[row.project].id, row.tree)
+        let mut repos = self.repos.lock().unwrap_or_else(PoisonError::into_inner);
+        let id = &self.index.table.projects[row.project].id;
+        let repo = match repos.entry(row.project) {
+            Entry::Occupied(open) => open.get().clone(),
+            Entry::Vacant(slot) => slot.insert(self.deja.archive.repo(id)?).clone(),
+        };
+        drop(repos);
+        Stored::open(repo, row.tree)
     }
 
     /// The number of the project that a session belongs to, once repositories are grouped.

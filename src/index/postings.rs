@@ -76,27 +76,60 @@ impl Reader {
 
     /// Where each term stands at its offset from the first.
     pub fn phrase(&self, terms: &[(String, u32)]) -> Result<Vec<Posting>> {
-        let mut found = Vec::new();
+        let [found] = self.together(terms, |positions| [in_place(terms, positions)])?;
+        Ok(found)
+    }
+
+    /// Where two terms stand at their offsets; and where they stand within `reach`, in any order.
+    pub fn pair(&self, terms: &[(String, u32); 2], reach: u32) -> Result<[Vec<Posting>; 2]> {
+        self.together(terms, |positions| {
+            let is_near = |at: &&u32| {
+                let next = positions[1].partition_point(|other| other + reach < **at);
+                positions[1]
+                    .get(next)
+                    .is_some_and(|other| *other <= **at + reach)
+            };
+            [
+                in_place(terms, positions),
+                positions[0].iter().filter(is_near).count(),
+            ]
+        })
+    }
+
+    /// Counts something from the terms' positions, in each passage that has them all.
+    fn together<const N: usize>(
+        &self,
+        terms: &[(String, u32)],
+        count: impl Fn(&[Vec<u32>]) -> [usize; N],
+    ) -> Result<[Vec<Posting>; N]> {
+        let mut found = [(); N].map(|()| Vec::new());
+        let mut positions = vec![Vec::new(); terms.len()];
         for (number, segment) in (0..).zip(&self.segments) {
-            let mut lists = Vec::new();
-            for (text, offset) in terms {
-                let term = Term::from_field_text(TEXT, text);
-                let list = segment.text.read_postings(&term, WithFreqsAndPositions)?;
-                lists.extend(list.map(|list| (list, *offset)));
-            }
-            if lists.len() < terms.len().max(1) {
-                continue;
-            }
-            lists.sort_by_key(|(list, _)| list.doc_freq());
-            let mut buffers = Default::default();
-            while lists[0].0.doc() != TERMINATED {
-                let doc = lists[0].0.doc();
-                let count = occurrences(&mut lists, doc, &mut buffers);
-                if count > 0 && !segment.reader.is_deleted(doc) {
+            let read = |(text, _): &(String, u32)| {
+                segment
+                    .text
+                    .read_postings(&Term::from_field_text(TEXT, text), WithFreqsAndPositions)
+            };
+            let lists: Option<Vec<_>> = terms.iter().map(read).collect::<Result<_, _>>()?;
+            let mut lists = lists.unwrap_or_default();
+            let mut from = 0;
+            while let Some(doc) = next_common(&mut lists, from) {
+                from = doc + 1;
+                if segment.reader.is_deleted(doc) {
+                    continue;
+                }
+                lists
+                    .iter_mut()
+                    .zip(&mut positions)
+                    .for_each(|(list, out)| list.positions(out));
+                for (found, count) in found
+                    .iter_mut()
+                    .zip(count(&positions))
+                    .filter(|(_, n)| *n > 0)
+                {
                     let owner = Owner(segment.columns[0].get_val(doc));
                     found.push(Posting::new(owner, number, doc, count));
                 }
-                lists[0].0.advance();
             }
         }
         Ok(found)
@@ -184,24 +217,24 @@ impl Posting {
     }
 }
 
-/// How often the phrase occurs in `doc`, at which the first list stands.
-fn occurrences(
-    lists: &mut [(SegmentPostings, u32)],
-    doc: DocId,
-    [starts, other]: &mut [Vec<u32>; 2],
-) -> usize {
-    let reaches =
-        |(list, _): &mut (SegmentPostings, u32)| list.doc() <= doc && list.seek(doc) == doc;
-    if !lists[1..].iter_mut().all(reaches) {
-        return 0;
-    }
-    // Shifting each term's positions to the phrase's end makes a match a common value.
-    let last = lists.iter().map(|(_, offset)| *offset).max().unwrap_or(0);
-    for (at, (list, offset)) in lists.iter_mut().enumerate() {
-        list.positions_with_offset(last - *offset, if at == 0 { starts } else { other });
-        if at > 0 {
-            starts.retain(|position| other.binary_search(position).is_ok());
+/// Moves every list to the first passage from `doc` on that they all have.
+fn next_common(lists: &mut [SegmentPostings], mut doc: DocId) -> Option<DocId> {
+    while doc != TERMINATED && !lists.is_empty() {
+        let mut reached = lists.iter_mut().map(|list| list.seek(doc.max(list.doc())));
+        match reached.find(|reached| *reached > doc) {
+            Some(further) => doc = further,
+            None => return Some(doc),
         }
     }
-    starts.len()
+    None
+}
+
+/// How often the terms stand at their offsets from each other.
+fn in_place(terms: &[(String, u32)], positions: &[Vec<u32>]) -> usize {
+    let fits = |start: &&u32| {
+        let mut others = terms.iter().zip(positions).skip(1);
+        others
+            .all(|((_, offset), list)| list.binary_search(&(**start + offset - terms[0].1)).is_ok())
+    };
+    positions[0].iter().filter(fits).count()
 }

@@ -2,18 +2,42 @@
 
 use anyhow::Result;
 
-use super::p;
 use super::query::{Phrase, Query, Word};
 use super::spelling;
 use crate::index::{Form, Posting, Reader, Words};
 
 const MAX_CORRECTIONS: usize = 4;
+const MAX_PAIRS: usize = 24;
+/// Words at most this far apart stand together.
+const REACH: u32 = 3;
+
+// Weights, beside a word's 1.
+const WHOLE_IDENTIFIER: f32 = 0.7;
+const CORRECTED: f32 = 0.7;
+const PAIR: f32 = 0.2;
+
+pub enum Unit {
+    /// One word, as a term.
+    Word(String),
+    /// Several words just as the query has them, or a whole identifier.
+    Joined,
+    /// Two words close to each other.
+    Near,
+}
 
 pub struct Clause {
     pub weight: f32,
-    /// The word that this stands for. A longer unit has none, and only adds to the score.
-    pub word: Option<Word>,
+    pub unit: Unit,
     pub postings: Vec<Posting>,
+}
+
+impl Clause {
+    pub fn term(&self) -> Option<&str> {
+        match &self.unit {
+            Unit::Word(term) => Some(term),
+            _ => None,
+        }
+    }
 }
 
 #[derive(Default)]
@@ -39,7 +63,7 @@ impl Clauses {
             seen.push(word.term.clone());
             let mut postings = reader.term(&word.term)?;
             let mut weight = if word.form == Form::Whole {
-                p("whole", 1.0)
+                WHOLE_IDENTIFIER
             } else {
                 1.0
             };
@@ -50,26 +74,53 @@ impl Clauses {
                 && let Some((spelling, term)) = spelling::correct(word, reader, words)?
             {
                 clauses.corrections.push((word.typed.clone(), spelling));
-                (postings, weight) = (reader.term(&term)?, p("typo", 0.7));
+                (postings, weight) = (reader.term(&term)?, CORRECTED);
                 word.term = term;
             }
-            let word = (word.form != Form::Whole).then(|| word.clone());
+            let unit = match word.form {
+                Form::Whole => Unit::Joined,
+                _ => Unit::Word(word.term.clone()),
+            };
             clauses.all.push(Clause {
                 weight,
-                word,
+                unit,
                 postings,
             });
         }
-        for (phrase, weight) in units(query) {
-            let postings = find(&phrase, reader)?;
-            clauses.all.push(Clause {
-                weight,
-                word: None,
-                postings,
-            });
-        }
-        clauses.all.truncate(usize::from(u8::MAX));
+        clauses.add_units(query, reader)?;
         Ok(clauses)
+    }
+
+    /// Words that stand together in the query count for more where they do so in the text.
+    fn add_units(&mut self, query: &Query, reader: &Reader) -> Result<()> {
+        let mut add = |unit, weight, postings| {
+            self.all.push(Clause {
+                weight,
+                unit,
+                postings,
+            })
+        };
+        let placed = |word: &Word| (word.term.clone(), word.position);
+        let sequence = query.words.iter().filter(|word| word.form != Form::Whole);
+        let subject: Vec<_> = sequence
+            .clone()
+            .filter(|word| !word.is_function)
+            .map(placed)
+            .collect();
+        let pairs = subject
+            .array_windows()
+            .filter(|[a, b]| a.0 != b.0 && b.1 - a.1 <= REACH);
+        for pair in pairs.take(MAX_PAIRS) {
+            let [in_place, near] = reader.pair(pair, REACH)?;
+            add(Unit::Joined, PAIR, in_place);
+            add(Unit::Near, PAIR, near);
+        }
+        // All of it, as when an error message is pasted.
+        let whole: Phrase = sequence.map(placed).collect();
+        if whole.len() > 2 {
+            add(Unit::Joined, 1.0, reader.phrase(&whole)?);
+        }
+        Ok(())
     }
 }
 
@@ -78,30 +129,4 @@ pub fn find(phrase: &Phrase, reader: &Reader) -> Result<Vec<Posting>> {
         [(term, _)] => reader.term(term),
         _ => reader.phrase(phrase),
     }
-}
-
-/// Words that stand together in the query count for more where they stand together in the text.
-fn units(query: &Query) -> Vec<(Phrase, f32)> {
-    let sequence: Vec<_> = query
-        .words
-        .iter()
-        .filter(|word| word.form != Form::Whole)
-        .collect();
-    let phrase = |words: &[&Word]| words.iter().map(|w| (w.term.clone(), w.position)).collect();
-    let mut units: Vec<(Phrase, f32)> = Vec::new();
-    let subject: Vec<_> = sequence
-        .iter()
-        .copied()
-        .filter(|word| !word.is_function)
-        .collect();
-    for pair in subject.windows(2).take(32) {
-        if pair[1].position - pair[0].position <= p("gap", 1.0) as u32 {
-            units.push((phrase(pair), p("pair", 0.3)));
-        }
-    }
-    // All of it, as when an error message is pasted.
-    if sequence.len() > 2 {
-        units.push((phrase(&sequence), p("all", 1.0)));
-    }
-    units
 }

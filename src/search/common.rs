@@ -3,6 +3,8 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
+use crate::index::Words;
+
 /// Words that hold a sentence together and say nothing about its subject.
 const FUNCTION_WORDS: &str = "a about after again all also am an and any are as at be been before \
     being both but by can could d did didn do does doesn doing don during each for from had has \
@@ -14,4 +16,47 @@ const FUNCTION_WORDS: &str = "a about after again all also am an and any are as 
 pub fn is_function_word(word: &str) -> bool {
     static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| FUNCTION_WORDS.split(' ').collect());
     WORDS.contains(word.to_ascii_lowercase().as_str())
+}
+
+/// Words that any conversation with a coding agent is likely to hold, whatever it is about.
+const EVERYDAY_WORDS: &str = "able above actually add ago agree ahead almost alone along already \
+    alright always another answer anymore anyone anything anyway apply approach around ask away \
+    awesome back bad because become begin believe below best better between big bit branch break \
+    bring bug build call cannot care carry case cause change check choose clean cleaner clear close \
+    code come command comment commit complete confirm continue cool correct couldn create current \
+    day decide delete detail different discuss done down earlier easy edit either else end enough \
+    error even ever every everything exactly example exist expect explain fail far fast feel few \
+    file final find fine finish first fix follow forget forward full function further get give go \
+    good great green guess half handle happen hard haven hello help hey hi hmm hold hope idea ignore \
+    implement instead issue keep kind know last later leave less let like line list little long look \
+    lot main make matter maybe mean mind minute miss moment morning move must name need never new \
+    next nice no none nope not note nothing notice now off oh ok okay old once one only oops open \
+    option other out over own part pass perfect pick place plan please point possible prefer pretty \
+    previous probably problem proceed properly push put question quick quite rather read ready \
+    really reason remember remove rest result revert review right run same say second see seem sense \
+    set short shouldn show side simple simpler since skip small smaller someone something sorry \
+    sound start step stick still stop stuff suggest summarise summarize summary suppose sure take \
+    talk tell test thank thing think though three through time today together tomorrow try turn two \
+    under understand undo until up update use version wait walk want way well whatever whichever \
+    whole without won work worry wouldn write wrong yeah yep yes yesterday yet \
+    好 好的 继续 可以 谢谢 不对 一下 一次 这个 那个 什么 怎么 为什 我们 现在 问题 代码 文件 修改 测试 运行 \
+    还是 不是 没有 帮我 看看 再试 然后 需要 已经 应该";
+
+/// Which of these terms are everyday words.
+pub fn everyday(terms: &[&str], words: &mut Words) -> Vec<bool> {
+    let mut found = vec![false; terms.len()];
+    // Stemming is the cost, and keeps a word's first letter.
+    let may_match = |word: &&str| {
+        terms
+            .iter()
+            .any(|term| term.bytes().next() == word.bytes().next())
+    };
+    for word in EVERYDAY_WORDS.split(' ').filter(may_match) {
+        let stem = words.stem(word);
+        terms
+            .iter()
+            .zip(&mut found)
+            .for_each(|(term, found)| *found |= *term == stem);
+    }
+    found
 }

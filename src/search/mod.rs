@@ -12,23 +12,18 @@ mod spelling;
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use rayon::prelude::*;
 use serde::Serialize;
 
 use clause::Clauses;
+use confidence::Judge;
 use query::{Phrase, Query};
 use rank::{Ranked, Ranker};
 pub use snippet::Snippet;
 
 use crate::history::{Filter, History};
 use crate::index::{Owner, Row, Words};
-
-pub fn p(name: &str, default: f32) -> f32 {
-    std::env::var(format!("P_{name}"))
-        .ok()
-        .and_then(|v| v.parse().ok())
-        .unwrap_or(default)
-}
 
 const SNIPPETS: usize = 2;
 /// Nearest guesses are not worth listing further, even when all results are asked for.
@@ -101,70 +96,77 @@ pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>
     let ranker = Ranker::new(history, &clauses.all);
     let ranking = ranker.rank(|owner| scope.admits(owner), period, request.limit);
 
-    let judge = confidence::Judge::new(&clauses, &ranking.spread, &mut words);
-    let terms = judge.terms();
-    let mut results = Results {
-        total: ranking.total,
+    let judge = Judge::new(&clauses, &ranking, &mut words);
+    let candidates = ranking
+        .ranked
+        .iter()
+        .enumerate()
+        .filter_map(|(place, ranked)| {
+            let tier = if phrases_found {
+                judge.tier(ranked)
+            } else {
+                Tier::Relevance
+            };
+            let wanted = match request.mode {
+                Mode::Precedent => judge.is_precedent(place),
+                _ => tier != Tier::Relevance || place < MAX_GUESSES.max(request.limit.min(100)),
+            };
+            wanted.then_some((ranked, tier))
+        });
+    let (hits, copies) = with_snippets(history, candidates, &judge.terms(), request.limit)?;
+    Ok(Results {
+        hits,
+        total: ranking.total - copies,
+        corrections: clauses.corrections.clone(),
         excluded: query.excluded.into_iter().map(|(typed, _)| typed).collect(),
-        ..Results::default()
-    };
-    let mut shown = HashSet::new();
-    for (place, ranked) in ranking.ranked.iter().enumerate() {
-        let tier = if phrases_found {
-            judge.tier(ranked)
-        } else {
-            Tier::Relevance
-        };
-        let wanted = match request.mode {
-            Mode::Precedent => place < 5 && judge.is_precedent(ranked, &ranking.ranked[0]),
-            _ => tier != Tier::Relevance || results.hits.len() < MAX_GUESSES,
-        };
-        if results.hits.len() == request.limit {
-            break;
-        }
-        let Some(row) = history.row(ranked.number).filter(|_| wanted) else {
-            continue;
-        };
-        let snippets = snippets(history, row, ranked, &terms, &mut words)?;
-        // A resumed copy matches in the very turn that its original does.
-        if snippets
-            .first()
-            .is_some_and(|best| best.time.is_some() && !shown.insert(best.source))
-        {
-            results.total -= 1;
-            continue;
-        }
+    })
+}
+
+/// The first `limit` candidates that are not copies of a better one, and how many were.
+fn with_snippets<'h, 'r>(
+    history: &'h History,
+    mut candidates: impl Iterator<Item = (&'r Ranked, Tier)>,
+    terms: &[(&str, f32)],
+    limit: usize,
+) -> Result<(Vec<Hit<'h>>, usize)> {
+    let load = |words: &mut Words, (ranked, tier): (&Ranked, Tier)| {
+        let row = history
+            .row(ranked.number)
+            .context("the index names an unknown session")?;
+        let snippets = snippet::load_best(&history.open(row)?, &ranked.best, terms, words)?;
         let (score, count) = (ranked.score, ranked.passages);
-        results.hits.push(Hit {
+        Ok(Hit {
             row,
             score,
             tier,
             count,
             snippets,
-        });
-    }
-    results.corrections.clone_from(&clauses.corrections);
-    Ok(results)
-}
-
-fn snippets(
-    history: &History,
-    row: &Row,
-    ranked: &Ranked,
-    terms: &[(&str, f32)],
-    words: &mut Words,
-) -> Result<Vec<Snippet>> {
-    let stored = history.open(row)?;
-    let mut snippets: Vec<Snippet> = Vec::new();
-    for &passage in &ranked.best {
-        if snippets.len() < SNIPPETS && snippets.iter().all(|other| other.passage != passage) {
-            let snippet = Snippet::load(&stored, passage, terms, words)?;
-            if snippets.iter().all(|other| other.text != snippet.text) {
-                snippets.push(snippet);
+        })
+    };
+    let (mut hits, mut copies, mut shown) = (Vec::new(), 0, HashSet::new());
+    loop {
+        let next: Vec<_> = candidates.by_ref().take(limit - hits.len()).collect();
+        let loaded: Result<Vec<Hit>> = match next.len() {
+            0 => return Ok((hits, copies)),
+            // Too few to be worth starting threads for.
+            1..=3 => next
+                .into_iter()
+                .map(|one| load(&mut Words::default(), one))
+                .collect(),
+            _ => next
+                .into_par_iter()
+                .with_min_len(4)
+                .map_init(Words::default, load)
+                .collect(),
+        };
+        for hit in loaded? {
+            // A resumed copy matches in the very turn that its original does.
+            match hit.snippets.first() {
+                Some(best) if best.time.is_some() && !shown.insert(best.source) => copies += 1,
+                _ => hits.push(hit),
             }
         }
     }
-    Ok(snippets)
 }
 
 /// The passages that a search may match.

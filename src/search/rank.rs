@@ -5,12 +5,30 @@ use std::ops::Range;
 use jiff::Timestamp;
 
 use super::clause::Clause;
-use super::p;
 use crate::history::History;
 use crate::index::{Origin, Owner, Passage, Posting, Row};
 
 /// Passages are compared only in this many of the best sessions.
 const SHORTLIST: usize = 150;
+
+// BM25 of a session: how slowly repeats stop counting, how much length counts against speech and
+// against tool traffic, and what tool traffic is worth.
+const SESSION_K: f32 = 3.0;
+const SPEECH_B: f32 = 0.75;
+const TOOLS_B: f32 = 0.9;
+const TOOLS_IN_SESSION: f32 = 0.5;
+
+// The same for a passage, and what the best one adds to its session's score.
+const PASSAGE_K: f32 = 1.2;
+const PASSAGE_B: f32 = 0.5;
+const TOOLS_AS_PASSAGE: f32 = 0.7;
+const BEST_PASSAGE: f32 = 0.8;
+/// A passage this long counts its neighbours' words by half. A shorter one leans on them more.
+const SELF_CONTAINED_BYTES: f32 = 400.0;
+
+// Over how many days the lift of a named period fades.
+const DAYS_AFTER: f32 = 7.0;
+const DAYS_BEFORE: f32 = 1.0;
 
 pub struct Ranked {
     pub number: usize,
@@ -30,27 +48,23 @@ pub struct Ranking {
     pub ranked: Vec<Ranked>,
     /// How many sessions matched, those below the shortlist included.
     pub total: usize,
-    /// For each clause, the share of sessions that hold it.
-    pub spread: Vec<f32>,
+    /// For each clause, how many of all `sessions` hold it.
+    pub spread: Vec<usize>,
+    pub sessions: usize,
 }
 
 /// In sixteenths. Whole numbers add up the same in any order, so a rebuilt index ranks the same.
-fn weights() -> [u32; 10] {
-    Origin::ALL.map(|origin| {
-        let weight = match origin {
-            Origin::Title => p("title", 2.0),
-            Origin::User => p("user", 1.5),
-            Origin::Assistant => 1.0,
-            Origin::Summary => p("summary", 0.5),
-            Origin::Command => p("command", 0.5),
-            Origin::Edit => p("edit", 0.5),
-            Origin::FileRead => p("read", 0.25),
-            Origin::OtherCall => p("call", 0.5),
-            Origin::CommandOutput => p("cout", 0.5),
-            Origin::OtherOutput => p("oout", 0.25),
-        };
-        (weight * 16.0) as u32
-    })
+fn weight(origin: Origin) -> u32 {
+    match origin {
+        Origin::Title => 48,
+        Origin::User | Origin::Assistant => 16,
+        Origin::Summary
+        | Origin::Command
+        | Origin::Edit
+        | Origin::OtherCall
+        | Origin::CommandOutput => 8,
+        Origin::FileRead | Origin::OtherOutput => 4,
+    }
 }
 
 fn idf(holding: usize, all: usize) -> f32 {
@@ -69,7 +83,6 @@ fn lane(owner: Owner) -> usize {
 pub struct Ranker<'a> {
     history: &'a History<'a>,
     clauses: &'a [Clause],
-    weights: [u32; 10],
     sessions: usize,
     passages: [usize; 2],
     bytes: [u64; 2],
@@ -88,11 +101,9 @@ impl<'a> Ranker<'a> {
                 bytes[lane] += extent.bytes;
             }
         }
-        let weights = weights();
         Self {
             history,
             clauses,
-            weights,
             sessions,
             passages,
             bytes,
@@ -100,7 +111,7 @@ impl<'a> Ranker<'a> {
     }
 
     fn frequency(&self, posting: &Posting) -> u32 {
-        let weighted = self.weights[posting.owner.origin() as usize] * u32::from(posting.count);
+        let weighted = weight(posting.owner.origin()) * u32::from(posting.count);
         weighted >> u32::from(posting.owner.is_undone())
     }
 
@@ -144,10 +155,10 @@ impl<'a> Ranker<'a> {
                 }
             }
         }
-        let rarity = self.rarity_among_passages(&spread);
+        let rarity = self.rarity_among_passages();
         let finish = |((number, score, row), matches): ((usize, f32, &'a Row), Vec<Match>)| {
             let mut ranked = self.best_passages(number, matches, &rarity);
-            ranked.score = score + p("mix", 1.0) * ranked.score * lift(row);
+            ranked.score = score + BEST_PASSAGE * ranked.score * lift(row);
             (ranked, row)
         };
         let mut ranked: Vec<_> = scored.into_iter().zip(matches).map(finish).collect();
@@ -157,22 +168,24 @@ impl<'a> Ranker<'a> {
             ranked,
             total,
             spread,
+            sessions: self.sessions,
         }
     }
 
     /// BM25F by row, and how widespread each clause is. Rarity ignores filters, so narrowing a
     /// search never reorders it.
-    fn whole_sessions(&self, admits: impl Fn(Owner) -> bool) -> (Vec<f32>, Vec<f32>) {
+    fn whole_sessions(&self, admits: impl Fn(Owner) -> bool) -> (Vec<f32>, Vec<usize>) {
         let rows = &self.history.index.table.rows;
-        let (k, b, bt, tools) = (p("k", 1.2), p("b", 0.75), p("bt", 0.75), p("tools", 0.5));
         let relative = |bytes: u64, lane: usize| {
             (bytes * self.sessions as u64) as f32 / self.bytes[lane].max(1) as f32
         };
         let discount = |row: &Option<Row>| {
             let totals = row.as_ref().map(|row| row.totals).unwrap_or_default();
             [
-                1.0 / 16.0 / (1.0 - b + b * relative(totals.speech.bytes, 0)),
-                tools / 16.0 / (1.0 - bt + bt * relative(totals.tools.bytes, 1)),
+                1.0 / 16.0 / (1.0 - SPEECH_B + SPEECH_B * relative(totals.speech.bytes, 0)),
+                TOOLS_IN_SESSION
+                    / 16.0
+                    / (1.0 - TOOLS_B + TOOLS_B * relative(totals.tools.bytes, 1)),
             ]
         };
         let discounts: Vec<[f32; 2]> = rows.iter().map(discount).collect();
@@ -190,21 +203,21 @@ impl<'a> Ranker<'a> {
             }
             let saying = counts.iter().filter(|(_, held)| held[0]).count();
             let holding = counts.iter().filter(|(_, held)| held[0] || held[1]).count();
-            let rarity = p("dfs", 0.5) * idf(saying.max(holding.min(1)), self.sessions)
-                + (1.0 - p("dfs", 0.5)) * idf(holding, self.sessions);
-            spread.push(holding as f32 / self.sessions.max(1) as f32);
+            // Tool output is full of words that nobody talks about, so rarity is judged by speech.
+            let rarity = idf(saying.max(holding.min(1)), self.sessions);
+            spread.push(holding);
             for ((score, (frequency, _)), discount) in
                 scores.iter_mut().zip(&counts).zip(&discounts)
             {
                 let frequency =
                     frequency[0] as f32 * discount[0] + frequency[1] as f32 * discount[1];
-                *score += clause.weight * rarity * saturate(frequency, k);
+                *score += clause.weight * rarity * saturate(frequency, SESSION_K);
             }
         }
         (scores, spread)
     }
 
-    fn rarity_among_passages(&self, _spread: &[f32]) -> Vec<f32> {
+    fn rarity_among_passages(&self) -> Vec<f32> {
         let all = self.passages[0] + self.passages[1];
         let rarity = |clause: &Clause| clause.weight * idf(clause.postings.len(), all);
         self.clauses.iter().map(rarity).collect()
@@ -214,7 +227,6 @@ impl<'a> Ranker<'a> {
     fn best_passages(&self, number: usize, mut matches: Vec<Match>, rarity: &[f32]) -> Ranked {
         matches.sort_unstable_by_key(|found| (found.place, found.clause));
         let reader = &self.history.index.reader;
-        let (k, b, near) = (p("pk", 1.2), p("pb", 0.5), p("near", 0.7));
         let mut ranked = Ranked {
             number,
             score: 0.0,
@@ -228,23 +240,22 @@ impl<'a> Ranker<'a> {
         let discount = |passage: &&[Match]| {
             let (posting, lane) = (passage[0].posting, lane(passage[0].posting.owner));
             let average = self.bytes[lane] as f32 / self.passages[lane].max(1) as f32;
-            1.0 / 16.0 / (1.0 - b + b * reader.bytes(posting) as f32 / average)
+            1.0 / 16.0 / (1.0 - PASSAGE_B + PASSAGE_B * reader.bytes(posting) as f32 / average)
         };
         let discounts: Vec<f32> = passages.iter().map(discount).collect();
         let mut frequencies = vec![0.0; rarity.len()];
         let mut shown: Vec<(f32, Posting)> = Vec::new();
-        let (ptools, radius) = (p("ptools", 0.7), p("radius", 1.0) as u32);
         for (at, passage) in passages.iter().enumerate() {
             let Match { place, posting, .. } = passage[0];
             let is_speech = lane(posting.owner) == 0;
             let is_title = |at: usize| passages[at][0].posting.owner.origin() == Origin::Title;
+            let leaning =
+                SELF_CONTAINED_BYTES / (SELF_CONTAINED_BYTES + reader.bytes(posting) as f32);
             frequencies.fill(0.0);
-            for other in
-                at.saturating_sub(radius as usize)..passages.len().min(at + 1 + radius as usize)
-            {
+            for other in at.saturating_sub(1)..passages.len().min(at + 2) {
                 let share = match passages[other][0].place.abs_diff(place) {
                     0 => 1.0,
-                    d if d <= radius && !is_title(at) && !is_title(other) => near / d as f32,
+                    1 if !is_title(at) && !is_title(other) => leaning,
                     _ => continue,
                 };
                 for found in passages[other] {
@@ -255,9 +266,9 @@ impl<'a> Ranker<'a> {
             let score: f32 = frequencies
                 .iter()
                 .zip(rarity)
-                .map(|(f, r)| r * saturate(*f, k))
+                .map(|(f, r)| r * saturate(*f, PASSAGE_K))
                 .sum();
-            let score = score * if is_speech { 1.0 } else { ptools };
+            let score = score * if is_speech { 1.0 } else { TOOLS_AS_PASSAGE };
             if score > ranked.score {
                 ranked.score = score;
                 ranked
@@ -302,7 +313,7 @@ fn lift(row: &Row, period: &Range<Timestamp>) -> f32 {
     let days = |from: Timestamp, to: Timestamp| {
         (to.as_second() - from.as_second()).max(0) as f32 / 86_400.0
     };
-    let away = days(period.end, row.started) / p("after", 7.0)
-        + days(row.updated, period.start) / p("before", 1.0);
-    1.0 + p("lift", 1.0) * (-away).exp()
+    let away =
+        days(period.end, row.started) / DAYS_AFTER + days(row.updated, period.start) / DAYS_BEFORE;
+    1.0 + (-away).exp()
 }

@@ -24,9 +24,27 @@ pub struct Snippet {
     pub(super) source: blake3::Hash,
 }
 
+/// Snippets of the first passages that differ. `terms` are what to look for, each with its worth.
+pub fn load_best(
+    stored: &Stored,
+    passages: &[Passage],
+    terms: &[(&str, f32)],
+    words: &mut Words,
+) -> Result<Vec<Snippet>> {
+    let mut snippets: Vec<Snippet> = Vec::new();
+    for &passage in passages {
+        if snippets.len() < super::SNIPPETS && snippets.iter().all(|s| s.passage != passage) {
+            let snippet = Snippet::load(stored, passage, terms, words)?;
+            if snippets.iter().all(|other| other.text != snippet.text) {
+                snippets.push(snippet);
+            }
+        }
+    }
+    Ok(snippets)
+}
+
 impl Snippet {
-    /// `terms` are those to look for, each with its worth.
-    pub fn load(
+    fn load(
         stored: &Stored,
         passage: Passage,
         terms: &[(&str, f32)],

@@ -29,7 +29,8 @@ const BRANCH: &str = "refs/heads/main";
 const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\
     \tlogAllRefUpdates = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
 
-/// One thread's view of a repository.
+/// One thread's view of a repository. Clones share its open packs.
+#[derive(Clone)]
 pub struct Repo {
     path: PathBuf,
     odb: gix::odb::Handle,
@@ -63,6 +64,12 @@ impl Repo {
 
     /// The newest commit, found without opening the objects.
     pub fn tip(path: &Path) -> Result<Option<Oid>> {
+        // Every search asks this of every project, and gix tries a dozen other places first.
+        if let Ok(loose) = fs::read(path.join(BRANCH))
+            && let Ok(commit) = Oid::from_hex(loose.trim_ascii())
+        {
+            return Ok(Some(commit));
+        }
         let found = gix::refs::file::Store::at(path.to_owned(), SHA1)
             .try_find(BRANCH)
             .with_context(|| format!("cannot read the branch of {}", path.display()))?;
