@@ -1,1 +1,63 @@
-fn main(){}
+//! Tasks for people who work on deja: `cargo xtask <task>`.
+
+mod bench;
+mod demo;
+mod e2e;
+
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result, bail, ensure};
+
+const USAGE: &str = "usage: cargo xtask <task>
+
+  demo    snapshot the bundled recordings in a scratch home, then list and search them
+  e2e     run a real agent against a scripted model: [kimi|claude] [--version V] [--deja PATH]
+  bench   time whole processes, beside deja-vu if given one: --help lists the options";
+
+fn main() -> ExitCode {
+    let args: Vec<String> = std::env::args().skip(1).collect();
+    match run(&args) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("xtask: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+fn run(args: &[String]) -> Result<()> {
+    match args.split_first() {
+        Some((task, rest)) if task == "demo" => demo::run(rest),
+        Some((task, rest)) if task == "e2e" => e2e::run(rest),
+        Some((task, rest)) if task == "bench" => bench::run(rest),
+        _ => bail!(USAGE),
+    }
+}
+
+/// The top of the checkout.
+fn root() -> PathBuf {
+    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
+    xtask.parent().unwrap_or(xtask).to_owned()
+}
+
+fn build_deja(release: bool) -> Result<PathBuf> {
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    cargo.current_dir(root()).args([
+        "build",
+        "--bin",
+        "deja",
+        "--message-format=json-render-diagnostics",
+    ]);
+    let output = cargo
+        .args(release.then_some("--release"))
+        .stderr(std::process::Stdio::inherit())
+        .output()?;
+    ensure!(output.status.success(), "deja does not build");
+    let messages =
+        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
+    let built = messages
+        .flatten()
+        .filter_map(|message| message["executable"].as_str().map(PathBuf::from));
+    built.last().context("cargo built no program")
+}
