@@ -1,9 +1,23 @@
 //! Drives the real `deja` in temporary homes. One binary, so one link step.
 
 #![cfg(unix)]
-#![allow(dead_code, unused_imports)]
 
 mod support;
 
+mod archive;
+mod claude;
+mod command_line;
+mod damaged_sources;
+mod doctor;
+mod hooks;
+mod incremental;
 mod install;
+mod kimi;
+mod mcp;
+mod privacy;
+mod projects;
 mod recordings;
+mod reference;
+mod resume;
+mod rewritten_sources;
+mod search;

@@ -2,13 +2,14 @@
 
 use std::io::Write;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 
 use super::table::bytes;
 use super::ui::{Bar, Ui};
 use crate::archive::Repack;
 use crate::deja::{Deja, Progress};
 use crate::env::Env;
+use crate::text::count;
 
 /// Repack the archive into the least space
 ///
@@ -21,17 +22,22 @@ pub fn run(ui: &mut Ui, env: &Env, _: GcArgs) -> Result<()> {
     let lock = deja.lock(&bar)?;
     let projects = deja.archive.tips()?;
     bar.start("Repacking", projects.len() as u64);
-    let (mut before, mut after) = (0, 0);
+    let (mut before, mut after, mut failed) = (0, 0, 0);
     for id in projects.keys() {
         before += deja.archive.size(id);
-        deja.archive.repack(&lock, id, Repack::All)?;
+        if let Err(error) = deja.archive.repack(&lock, id, Repack::All) {
+            ui.note(format!("deja: {error:#}"));
+            failed += 1;
+        }
         after += deja.archive.size(id);
         bar.advance(1);
     }
-    Ok(writeln!(
-        ui,
-        "The archive took {} and now takes {}.",
-        bytes(before),
-        bytes(after)
-    )?)
+    let (before, after) = (bytes(before), bytes(after));
+    writeln!(ui, "The archive took {before} and now takes {after}.")?;
+    ensure!(
+        failed == 0,
+        "could not repack {}; `deja verify` checks for damage",
+        count(failed, "project")
+    );
+    Ok(())
 }

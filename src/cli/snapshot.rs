@@ -7,6 +7,7 @@ use anyhow::{Result, ensure};
 use super::ui::{Bar, Ui};
 use crate::deja::Deja;
 use crate::env::Env;
+use crate::hook;
 use crate::snapshot::Report;
 use crate::text::count;
 
@@ -56,6 +57,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: SnapshotArgs) -> Result<()> {
         report.failures.is_empty(),
         "some history could not be archived; fix the above and run `deja snapshot` again"
     );
+    hook::clear_failure(env);
     Ok(())
 }
 

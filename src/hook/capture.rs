@@ -45,7 +45,7 @@ pub fn in_background(env: &Env, check_index: bool) -> Result<()> {
         }
         files::create_private_dir(&env.cache_dir())?;
         match snapshot(env, check_index && delay == DELAYS[0]) {
-            Ok(()) => drop(fs::remove_file(failure_path(env))),
+            Ok(()) => clear_failure(env),
             Err(error) => {
                 return files::write_atomic(&failure_path(env), format!("{error:#}").as_bytes());
             }
@@ -79,4 +79,9 @@ fn failure_path(env: &Env) -> PathBuf {
 /// Why the last automatic capture failed, if it did.
 pub fn last_failure(env: &Env) -> Option<String> {
     fs::read_to_string(failure_path(env)).ok()
+}
+
+pub fn clear_failure(env: &Env) {
+    // It is absent unless a capture has failed.
+    let _ = fs::remove_file(failure_path(env));
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-pub use capture::last_failure;
+pub use capture::{clear_failure, last_failure};
 use event::Event;
 use told::Told;
 
@@ -64,7 +64,8 @@ fn answer(env: &Env, name: &str, plain: bool, once: bool) -> Result<()> {
             if !told.claim_overview() && once {
                 return Ok(());
             }
-            let overview = recall_with(env, &event, Vec::new(), false, recall::overview)?;
+            let overview = recall_with(env, &event, Vec::new(), false, recall::overview)
+                .inspect_err(|_| told.forget_overview())?;
             // Sessions of agents that have no hooks are picked up here.
             capture::start(env, false)?;
             ("SessionStart", overview)

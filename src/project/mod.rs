@@ -91,7 +91,10 @@ impl Clues {
             let mut parents = parents.filter(|path| *path != "~");
             parents.find_map(|path| first(&|p| p.checkout && p.paths.contains(path)))
         };
-        first(&same_remote)
+        // It must learn of a remote added since, which is what groups it with other clones.
+        let gained_remote = |p: &Project| p.remotes.is_empty() && same_place(p);
+        first(&gained_remote)
+            .or_else(|| first(&same_remote))
             .or_else(|| first(&same_place))
             .or_else(|| first(&moved))
             .or_else(|| (self.gone && self.checkout.is_none()).then(above)?)

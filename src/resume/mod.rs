@@ -77,8 +77,9 @@ fn write_back(history: &History, row: &Row, resumer: &dyn Resumer, base: &Path) 
         written |= write_native(&history.open(side)?, base)?;
     }
     let stored = history.open(row)?;
-    if !stored.native_names()?.is_empty() {
-        return Ok(write_native(&stored, base)? || written);
+    written |= write_native(&stored, base)?;
+    if stored.native_names()?.iter().any(|name| is_log(name)) {
+        return Ok(written);
     }
     let live = stored
         .turns()?
@@ -95,7 +96,7 @@ fn write_back(history: &History, row: &Row, resumer: &dyn Resumer, base: &Path) 
 fn write_native(stored: &Stored, base: &Path) -> Result<bool> {
     let mut names = stored.native_names()?;
     // The log goes last, since it is what says that the session is there.
-    names.sort_by_key(|name| name.ends_with(".jsonl"));
+    names.sort_by_key(|name| is_log(name));
     let mut written = false;
     for name in names {
         written |= write_new(base, &name, |file| {
@@ -105,13 +106,17 @@ fn write_native(stored: &Stored, base: &Path) -> Result<bool> {
                 ends_line = bytes.ends_with(b"\n");
                 file.write_all(&bytes)?;
             }
-            if !ends_line && name.ends_with(".jsonl") {
+            if !ends_line && is_log(&name) {
                 file.write_all(b"\n")?;
             }
             Ok(())
         })?;
     }
     Ok(written)
+}
+
+fn is_log(name: &str) -> bool {
+    name.ends_with(".jsonl")
 }
 
 /// Names come from the archive, which may have come from another machine.

@@ -99,9 +99,15 @@ impl<'a> Capturer<'a> {
         draft.set_turns(first, merged.turns)?;
 
         let mut side_files = checkpoint.map(|c| c.side_files.clone()).unwrap_or_default();
+        let name = native_name(source, &source.log);
         if let Some(native) = pass.native {
-            native.finish(&native_name(source, &source.log), &mut draft)?;
+            native.finish(&name, &mut draft)?;
             self.side_files(source, stored, &mut side_files, &mut draft, &mut problems)?;
+        } else if let Some(stored) = stored
+            && (stored.native(&name)?.last()).is_some_and(|piece| piece.end != pass.offset)
+        {
+            // Records from before they were turned off must not pass for the whole log.
+            draft.retire_native(&name);
         }
         problems.extend(
             self.describe(source, &mut facts)

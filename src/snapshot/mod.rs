@@ -3,6 +3,7 @@
 mod batch;
 mod capture;
 mod checkpoint;
+mod copies;
 mod facts;
 mod lines;
 mod log;
@@ -18,7 +19,7 @@ use anyhow::Result;
 use serde::Serialize;
 
 pub use scan::Scan;
-use state::{State, source_id};
+use state::{Read, State, source_id};
 
 use crate::archive::Lock;
 use crate::deja::{Deja, Progress};
@@ -61,6 +62,9 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
             .is_none_or(|r| r.stamp != s.stamp)
     };
     let mut waiting: Vec<&Source> = scan.sources.iter().filter(is_new).collect();
+    for copy in copies::take_stale(&mut waiting, &scan.sources) {
+        state.sources.insert(source_id(copy), Read::skipped(copy));
+    }
     progress.start("Archiving", waiting.iter().map(|source| source.size).sum());
     // Sessions before their sub-agents, which are kept in the same repository; and of two copies
     // of one session, the longer last.

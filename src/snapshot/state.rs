@@ -35,6 +35,18 @@ pub struct Read {
     pub problems: Vec<String>,
 }
 
+impl Read {
+    pub fn skipped(source: &Source) -> Self {
+        Self {
+            key: source.key(),
+            stamp: source.stamp,
+            excluded: false,
+            checkpoint: None,
+            problems: Vec::new(),
+        }
+    }
+}
+
 pub fn source_id(source: &Source) -> u64 {
     xxhash_rust::xxh3::xxh3_64(source.log.as_os_str().as_encoded_bytes())
 }

@@ -1,9 +1,13 @@
 use std::fmt;
 use std::path::Path;
+use std::sync::LazyLock;
 
+use regex::Regex;
 use serde_json::Value;
 
-/// Displays as a terminal would show it, with `$HOME` for the temporary folder.
+static AGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+ (month|year)s? ago").unwrap());
+
+/// Displays as a terminal would show it, without the temporary folder and the ages that change.
 pub struct Output {
     pub code: Option<i32>,
     pub stdout: String,
@@ -48,7 +52,8 @@ impl Output {
 
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str(&self.stdout.replace(&self.home, "$HOME"))?;
+        let stdout = self.stdout.replace(&self.home, "$HOME");
+        f.write_str(&AGE.replace_all(&stdout, "long ago"))?;
         for line in self.stderr.replace(&self.home, "$HOME").lines() {
             writeln!(f, "{}", format!("[stderr] {line}").trim_end())?;
         }

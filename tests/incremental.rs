@@ -1,0 +1,181 @@
+//! Snapshots of a log that is still being written add up to one snapshot of the whole.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use proptest::prelude::*;
+use proptest::sample::Index;
+use proptest::test_runner::{Config, RngSeed, TestRunner};
+use serde_json::{Value, json};
+
+use crate::support::{Claude, Home, Kimi, Recording, Session, items, noise};
+
+type Files = Vec<(PathBuf, Vec<u8>)>;
+
+#[test]
+fn recordings_cut_anywhere() {
+    let mut files = Files::new();
+    for recording in Recording::all() {
+        files.extend(recording.files());
+    }
+    // Every Kimi recording has a list of sessions, and they now share a store.
+    let lists = files.extract_if(.., |(path, _)| path.ends_with("session_index.jsonl"));
+    let list = lists.flat_map(|(_, bytes)| bytes).collect();
+    files.push((".kimi-code/session_index.jsonl".into(), list));
+    agrees_with_a_whole_read(&files, 3, 5, "redis rounding tax cart");
+}
+
+#[test]
+fn rewinds_queues_titles_and_undo_cut_anywhere() {
+    let home = Home::new();
+    for copy in 0..12 {
+        eventful_claude(&format!("claude-{copy}")).save(&home);
+        eventful_kimi(&format!("kimi-{copy}")).save(&home);
+    }
+    agrees_with_a_whole_read(&files_of(&home), 3, 9, "rounding decimal refunds");
+}
+
+#[test]
+fn a_turn_of_several_parts_cut_anywhere() {
+    let home = Home::new();
+    let mut session = Claude::new("long", "/work/shop");
+    session
+        .turn("Say hello", "Hello.")
+        .user("Read all the logs");
+    for log in 0..40 {
+        session.bash("cat next.log", &noise(log, 400).repeat(50));
+    }
+    session.assistant("The logs are clean.");
+    session.turn("Thanks", "Any time.").save(&home);
+    home.ok("snapshot");
+    let archived = home.archived();
+    let parts = archived.iter().filter(|(path, _)| path.contains("/turns/"));
+    assert!(parts.count() >= 6);
+    agrees_with_a_whole_read(&files_of(&home), 2, 5, "logs clean");
+}
+
+fn eventful_claude(id: &str) -> Claude {
+    let mut session = Claude::new(id, "/work/shop");
+    let queue = |operation, text| json!({"type": "queue-operation", "operation": operation, "content": text});
+    session.line(json!({"type": "summary", "summary": "Of another session", "leafUuid": "x"}));
+    session.turn("Fix the rounding of 折扣", "Rounded per line.");
+    let first = session.leaf.clone();
+    session.user("Use floats");
+    session.line(queue("enqueue", "and the refunds too"));
+    session.bash("make test", "2 passed");
+    session.line(queue("remove", ""));
+    session.assistant("Floats drift.");
+    session.line(queue("enqueue", "Show the drift"));
+    session.line(queue("dequeue", ""));
+    session.turn("Show the drift", "A cent in a thousand.");
+    let abandoned = std::mem::replace(&mut session.leaf, first);
+    session.turn("Use decimal", "Decimal is exact.");
+    let title = json!({"type": "summary", "summary": "Rounding", "leafUuid": session.leaf});
+    session.raw(title.to_string());
+    session.turn("Two records share this line", "So they do.");
+    session.leaf = abandoned;
+    session.turn("Back to floats", "As you wish.");
+    session.turn("Ship it", "Shipped.");
+    session
+}
+
+fn eventful_kimi(id: &str) -> Kimi {
+    let mut session = Kimi::new(id, "/work/shop");
+    session.turn("Fix the rounding", "Rounded per line.");
+    session.record(json!({"type": "forked"}));
+    session.user("Use floats").bash("make test", "2 passed");
+    session.message("and refunds", json!({"kind": "user", "inTurn": true}));
+    session.event(json!({"type": "step.begin"}));
+    session.part("Floats ").part("drift ").part("a little.");
+    session.event(json!({"type": "step.end"})).undo(1);
+    session.record(json!({"type": "context.apply_compaction", "summary": "About rounding"}));
+    session.raw("not a record\n");
+    session.turn("Use decimal", "Decimal is exact.");
+    session.turn("Ship it", "Shipped.").undo(1);
+    session
+}
+
+fn files_of(home: &Home) -> Files {
+    let paths = [home.files(".claude"), home.files(".kimi-code")].concat();
+    let read = |path: &PathBuf| {
+        let relative = path.strip_prefix(home.path("")).unwrap();
+        (relative.to_owned(), std::fs::read(path).unwrap())
+    };
+    paths.iter().map(read).collect()
+}
+
+/// In each case every log is cut at places of its own, so that few snapshots try many cuts.
+fn agrees_with_a_whole_read(files: &Files, cases: u32, cuts: usize, query: &str) {
+    let home = Home::new();
+    let start_over = |home: &Home| {
+        home.remove_sources_and_cache();
+        home.remove(".local");
+        for (path, bytes) in files {
+            home.write(path, bytes);
+        }
+    };
+    start_over(&home);
+    let whole = outcome(&home, query);
+    assert!(!whole.hits.is_empty());
+
+    let is_log = |path: &PathBuf| {
+        path.extension().is_some_and(|e| e == "jsonl") && !path.ends_with("session_index.jsonl")
+    };
+    let logs: Vec<_> = files.iter().filter(|(path, _)| is_log(path)).collect();
+    let places = prop::collection::vec(prop::collection::vec(any::<Index>(), cuts), logs.len());
+    let drops_cache = prop::collection::vec(prop::bool::weighted(0.2), cuts + 1);
+    let mut runner = TestRunner::new(Config {
+        cases,
+        rng_seed: RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..Config::default()
+    });
+    let result = runner.run(&(places, drops_cache), |(places, drops_cache)| {
+        start_over(&home);
+        logs.iter().for_each(|(path, _)| home.remove(path));
+        for (step, drop_cache) in drops_cache.into_iter().enumerate() {
+            for ((path, bytes), places) in logs.iter().zip(&places) {
+                let mut ends: Vec<_> = places.iter().map(|at| at.index(bytes.len())).collect();
+                ends.extend([0, bytes.len()]);
+                ends.sort();
+                home.append(path, &bytes[ends[step]..ends[step + 1]]);
+            }
+            if drop_cache {
+                home.remove(".cache");
+            }
+            home.ok("snapshot");
+        }
+        let pieced = outcome(&home, query);
+        assert!(pieced.files.keys().eq(whole.files.keys()));
+        for (path, content) in &pieced.files {
+            assert_eq!(content, &whole.files[path], "{path}");
+        }
+        assert_eq!(pieced.sessions, whole.sessions);
+        assert_eq!(pieced.hits, whole.hits);
+        Ok(())
+    });
+    assert!(result.is_ok(), "see the failure above");
+}
+
+struct Outcome {
+    sessions: Vec<Value>,
+    hits: Vec<Value>,
+    /// Each folder's files, joined: where native records are cut depends on when they were read.
+    files: BTreeMap<String, String>,
+}
+
+fn outcome(home: &Home, query: &str) -> Outcome {
+    let sessions = home.sessions();
+    let hits = home.json(&format!("search --json --all --subagents {query}"));
+    let mut files = BTreeMap::<_, String>::new();
+    for (path, bytes) in home.archived() {
+        let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
+        *files.entry(folder.to_owned()).or_default() += &String::from_utf8(bytes).unwrap();
+    }
+    Outcome {
+        sessions,
+        hits: items(&hits["hits"]).to_vec(),
+        files,
+    }
+}

@@ -1,0 +1,140 @@
+//! What a home's history holds, asked of `deja` and of stock git.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use super::Home;
+
+pub fn items(array: &Value) -> &[Value] {
+    array.as_array().map_or(&[], Vec::as_slice)
+}
+
+pub fn text(value: &Value) -> &str {
+    value.as_str().unwrap_or_default()
+}
+
+impl Home {
+    /// Newest first, sub-agents included.
+    #[track_caller]
+    pub fn sessions(&self) -> Vec<Value> {
+        items(&self.json("last 1000 --json --subagents")["sessions"]).to_vec()
+    }
+
+    /// In alphabetical order, as are those of [`Self::found`].
+    #[track_caller]
+    pub fn ids(&self) -> Vec<String> {
+        sorted_ids(self.sessions().iter())
+    }
+
+    #[track_caller]
+    pub fn found(&self, args: &str) -> Vec<String> {
+        let results = self.json(&format!("search --json {args}"));
+        sorted_ids(items(&results["hits"]).iter().map(|hit| &hit["session"]))
+    }
+
+    /// With its first 200 messages.
+    #[track_caller]
+    pub fn session(&self, id: &str) -> Value {
+        self.json(&format!("show {id} --json --limit 200"))["session"].take()
+    }
+
+    /// A line for each message: its turn, role, flags and text.
+    #[track_caller]
+    pub fn dialogue(&self, id: &str) -> String {
+        let line = |message: &Value| {
+            let flags = ["undone", "inherited", "superseded", "partial", "is_error"];
+            let set = flags.iter().filter(|flag| message[flag] == true);
+            let flags: String = set.map(|flag| format!(" ({flag})")).collect();
+            let (turn, role) = (&message["turn"], text(&message["role"]));
+            format!("{turn} {role}{flags}: {}\n", text(&message["text"]))
+        };
+        items(&self.session(id)["messages"])
+            .iter()
+            .map(line)
+            .collect()
+    }
+
+    #[track_caller]
+    pub fn git(&self, folder: impl AsRef<Path>, args: &str) -> String {
+        String::from_utf8(self.git_bytes(folder.as_ref(), args, "")).unwrap()
+    }
+
+    #[track_caller]
+    fn git_bytes(&self, folder: &Path, args: &str, stdin: &str) -> Vec<u8> {
+        let mut git = self.command("git");
+        git.current_dir(self.mkdir(folder))
+            .env("GIT_CONFIG_NOSYSTEM", "1")
+            .args(["-c", "user.name=Sam", "-c", "user.email=sam@example.test"])
+            .args(shlex::split(args).unwrap());
+        let mut git = assert_cmd::Command::from_std(git);
+        git.write_stdin(stdin).unwrap().stdout
+    }
+
+    pub fn repositories(&self) -> Vec<PathBuf> {
+        let entries = self.path(".local/share/deja/archive").read_dir();
+        let entries = entries.into_iter().flatten();
+        let mut paths: Vec<_> = entries.map(|entry| entry.unwrap().path()).collect();
+        paths.sort();
+        paths
+    }
+
+    #[track_caller]
+    pub fn repository(&self) -> PathBuf {
+        let [only] = self.repositories().try_into().unwrap();
+        only
+    }
+
+    /// The path and plain content of every file at the tip of each repository.
+    pub fn archived(&self) -> Vec<(String, Vec<u8>)> {
+        let mut files = Vec::new();
+        for repository in self.repositories() {
+            let paths = self.git(&repository, "ls-tree -r --name-only main");
+            let wanted: String = paths.lines().map(|p| format!("main:{p}\n")).collect();
+            let batch = "cat-file --batch=%(objectsize)";
+            let output = self.git_bytes(&repository, batch, &wanted);
+            let mut rest = &output[..];
+            for path in paths.lines() {
+                let start = rest.iter().position(|byte| *byte == b'\n').unwrap();
+                let size: usize = str::from_utf8(&rest[..start]).unwrap().parse().unwrap();
+                let blob = &rest[start + 1..][..size];
+                rest = &rest[start + size + 2..];
+                let plain = match path.ends_with(".zst") {
+                    true => zstd::decode_all(blob).unwrap(),
+                    false => blob.to_vec(),
+                };
+                files.push((path.to_owned(), plain));
+            }
+        }
+        files
+    }
+
+    /// The joined content of the archived files whose path holds `part`.
+    pub fn archived_at(&self, part: &str) -> Vec<u8> {
+        let files = self.archived().into_iter();
+        let chosen = files.filter(|(path, _)| path.contains(part));
+        chosen.flat_map(|(_, bytes)| bytes).collect()
+    }
+
+    /// Whether the text is anywhere in the archive or the cache.
+    pub fn keeps(&self, text: &str) -> bool {
+        let own = [self.files(".cache"), self.files(".local")].concat();
+        let own = own.iter().map(|file| std::fs::read(file).unwrap());
+        let mut all = own.chain([self.archived_at("")]);
+        all.any(|bytes| memchr::memmem::find(&bytes, text.as_bytes()).is_some())
+    }
+
+    #[track_caller]
+    pub fn assert_intact(&self) {
+        self.ok("verify");
+        for repository in self.repositories() {
+            self.git(repository, "fsck --strict");
+        }
+    }
+}
+
+fn sorted_ids<'a>(sessions: impl Iterator<Item = &'a Value>) -> Vec<String> {
+    let mut ids: Vec<_> = sessions.map(|s| text(&s["id"]).to_owned()).collect();
+    ids.sort();
+    ids
+}
