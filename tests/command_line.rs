@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Claude, Home, Kimi, NONE, Session, items, noise};
 
-const KIMI: &str = "session_3f9a61c2-0000";
+const KIMI: &str = "session_3f9a61c2-0000-4000";
 const CLAUDE: &str = "b7d20e14-0000";
 
 fn two_projects() -> Home {
@@ -35,21 +35,47 @@ fn a_first_look_around() {
     let mut home = two_projects();
     assert_snapshot!(home.ok("snapshot"), @"Archived 3 turns of 2 sessions (2 new) in 2 projects.");
     assert_snapshot!(home.cd("shop").ok("log"), @"
-    session_  shop  kimi · long ago · 2 turns
+    3f9a61c2  shop  kimi · long ago · 2 turns
         Why is the total off by a cent?
     ");
     assert_snapshot!(home.ok("last"), @"
     b7d20e14  long ago  claude  blog  Show the total of readers
-    session_  long ago  kimi    shop  Why is the total off by a cent?
+    3f9a61c2  long ago  kimi    shop  Why is the total off by a cent?
     ");
     assert_snapshot!(home.ok("off by a cent"), @"
-    session_  shop  kimi · long ago · 2 turns
+    3f9a61c2  shop  kimi · long ago · 2 turns
         Why is the total off by a cent?
         turn 1, user: Why is the total off by a cent?
     [stderr]
-    [stderr] 1 of 1 session. Read the first with `deja show session_ --turn 1`.
+    [stderr] 1 of 1 session. Read the first with `deja show 3f9a61c2 --turn 1`.
     ");
-    assert_snapshot!(home.ok("show 3f9a"), @"");
+    assert_snapshot!(home.ok("show 3f9a"), @"
+    3f9a61c2  shop  kimi · long ago · 2 turns
+    Why is the total off by a cent?
+    kimi:session_3f9a61c2-0000-4000  ~/shop  2025-03-01 09:00
+
+    ── turn 1 · 2025-03-01 09:00
+
+    user:
+    Why is the total off by a cent?
+
+      ▸ Bash pytest
+        1 failed
+      ▸ Edit src/cart.py
+        - round(x)
+        + round(x, 2)
+
+    kimi:
+    Each line was rounded to a whole number.
+
+    ── turn 2 · 2025-03-01 09:00
+
+    user:
+    Commit it
+
+    kimi:
+    Committed.
+    ");
     home.ok("show 3f9a --turn 2")
         .has("Committed")
         .lacks("pytest");
@@ -198,17 +224,79 @@ fn fields(object: &Value) -> String {
 fn json_has_the_fields_that_scripts_rely_on() {
     let mut home = two_projects();
     home.set("DEJA_SOURCE_INSTANCE", "work");
-    assert_snapshot!(home.ok("show 3f9a --json --harness kimi --offset 2 --limit 2"), @"");
+    assert_snapshot!(home.ok("show 3f9a --json --harness kimi --offset 2 --limit 2"), @r#"
+    {
+      "schema_version": 2,
+      "session": {
+        "harness": "kimi",
+        "id": "session_3f9a61c2-0000-4000",
+        "project": "shop",
+        "started": "2025-03-01T09:00:01Z",
+        "updated": "2025-03-01T09:00:11Z",
+        "source": {
+          "origin": "local",
+          "instance": "work"
+        },
+        "path": "$HOME/.kimi-code/sessions/wd_shop/session_3f9a61c2-0000-4000/agents/main/wire.jsonl",
+        "title": "Why is the total off by a cent?",
+        "kind": "main",
+        "machine": "laptop",
+        "directories": [
+          "$HOME/shop"
+        ],
+        "turns": 2,
+        "messages": [
+          {
+            "role": "tool-output",
+            "time": "2025-03-01T09:00:03Z",
+            "text": "1 failed",
+            "tool": "Bash",
+            "class": "command",
+            "call": "call_1740819601000",
+            "is_error": true,
+            "turn": 1
+          },
+          {
+            "role": "tool-call",
+            "time": "2025-03-01T09:00:04Z",
+            "text": "src/cart.py",
+            "tool": "Edit",
+            "class": "edit",
+            "call": "call_1740819603000",
+            "args": {
+              "path": "src/cart.py",
+              "old_string": "round(x)",
+              "new_string": "round(x, 2)"
+            },
+            "changes": [
+              {
+                "path": "src/cart.py",
+                "old": "round(x)",
+                "new": "round(x, 2)"
+              }
+            ],
+            "turn": 1
+          }
+        ]
+      },
+      "window": {
+        "offset": 2,
+        "limit": 2,
+        "total": 8,
+        "returned": 2
+      }
+    }
+    "#);
     let results = home.json("search --json --no-embed --limit 1 total");
-    assert_snapshot!(fields(&results), @"");
-    assert_snapshot!(fields(&results["hits"][0]), @"");
+    assert_snapshot!(fields(&results), @"schema_version tier total capped hits");
+    assert_snapshot!(fields(&results["hits"][0]), @"session count snippets matches score tier");
     assert_eq!(
         (&results["total"], &results["tier"]),
         (&json!(2), &json!("exact"))
     );
-    assert_snapshot!(fields(&home.json("last --json")), @"");
-    assert_snapshot!(fields(&home.json("sources --json")["harnesses"][0]), @"");
-    assert_snapshot!(fields(&home.json("doctor --json --offline")), @"");
+    assert_snapshot!(fields(&home.json("last --json")), @"schema_version sessions");
+    assert_snapshot!(fields(&home.json("sources --json")["harnesses"][0]), @"id name path found excluded sessions files bytes");
+    assert_snapshot!(fields(&home.json("doctor --json --offline")), @"schema_version version stores archive index mcp sqlite3 policy healthy findings");
     assert_eq!(home.json("log --recalls --json"), json!([]));
 }
 
@@ -237,15 +325,17 @@ fn json_pages_through_a_long_session() {
 #[test]
 fn a_short_id_is_long_enough_and_accepted_in_any_form() {
     let home = two_projects();
-    let mut twin = Kimi::new("session_3f9a61c2-1111", "shop");
+    let mut twin = Kimi::new("session_3f9a61c2-1111-4000", "shop");
     twin.turn("Add tax", "Added.").save(&home);
     assert_snapshot!(home.ok("log --all --oneline"), @"
-    b7d20e14            long ago  claude  blog  Show the total of readers
-    session_3f9a61c2-0  long ago  kimi    shop  Why is the total off by a cent?
-    session_3f9a61c2-1  long ago  kimi    shop  Add tax
+    b7d20e14    long ago  claude  blog  Show the total of readers
+    3f9a61c2-0  long ago  kimi    shop  Why is the total off by a cent?
+    3f9a61c2-1  long ago  kimi    shop  Add tax
     ");
     assert_snapshot!(home.run("show 3f9a"), @r#"
-    [stderr] deja: no session has the id "3f9a"; `deja log --all` lists them
+    [stderr] deja: "3f9a" fits 2 sessions; give more of the id:
+    [stderr]   kimi:3f9a61c2-1  Add tax
+    [stderr]   kimi:3f9a61c2-0  Why is the total off by a cent?
     [exit 1]
     "#);
     for id in [

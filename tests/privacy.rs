@@ -54,7 +54,6 @@ fn a_secret_reaches_neither_the_archive_nor_the_cache() {
         let content = String::from_utf8(bytes).unwrap();
         assert!(!content.contains(&SECRET[..16]), "{path}: {content}");
     }
-    home.copy("", "/work/scratch/h3-home");
     assert!(!home.keeps(&SECRET[..16]));
 }
 

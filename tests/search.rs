@@ -142,9 +142,10 @@ fn forks_match_only_by_their_own_turns_while_the_parent_is_archived() {
         let mut fork = start(id);
         fork.state["forkedFrom"] = json!("parent");
         fork.record(json!({"type": "forked"}));
-        fork.turn("Try postgres", "Done.").save(&home);
+        fork.turn(&format!("Try postgres in {id}"), "Done.")
+            .save(&home);
     }
-    assert_eq!(home.found("zeppelin"), ["fork1", "fork2"]);
+    assert_eq!(home.found("zeppelin"), ["fork1"]);
     start("parent").save(&home);
     assert_eq!(home.found("zeppelin"), ["parent"]);
     assert_eq!(home.found("postgres"), ["fork1", "fork2"]);

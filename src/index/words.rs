@@ -219,7 +219,10 @@ impl Words {
 
 /// Whether a capital starts a part: `parse|Turn` and `HTTP|Server`, but not `URLs`.
 fn starts_part(previous: char, after: &str) -> bool {
-    let mut lower = after.chars().take(2).take_while(|c| c.is_lowercase());
+    let mut lower = after
+        .chars()
+        .take(2)
+        .take_while(|c| c.is_lowercase() && script(*c) == script(previous));
     match (lower.next(), lower.next()) {
         _ if previous.is_lowercase() => true,
         (Some('s'), None) | (None, _) => false,

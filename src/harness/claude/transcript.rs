@@ -40,8 +40,21 @@ pub struct Saved {
     titles: Vec<(u64, Unsaved)>,
 }
 
-#[derive(Default, Serialize, Deserialize)]
-struct Unsaved(#[serde(skip)] Option<String>);
+#[derive(Default)]
+struct Unsaved(Option<String>);
+
+// By hand, because serde ignores `skip` on the only field of a tuple struct.
+impl Serialize for Unsaved {
+    fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_unit()
+    }
+}
+
+impl<'de> Deserialize<'de> for Unsaved {
+    fn deserialize<D: serde::Deserializer<'de>>(from: D) -> Result<Self, D::Error> {
+        <()>::deserialize(from).map(|()| Self(None))
+    }
+}
 
 pub struct Transcript {
     is_subagent: bool,
