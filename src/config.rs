@@ -1,5 +1,7 @@
 //! Settings from `config.toml` and the variables that override it.
 
+use std::path::PathBuf;
+
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, TableLike};
 
@@ -23,6 +25,8 @@ pub struct Config {
     pub exclude_projects: Vec<String>,
     pub exclude_harnesses: Vec<String>,
     pub indexed: Indexed,
+    /// Further homes of agents, each with the agent's name as the user wrote it.
+    pub homes: Vec<(String, PathBuf)>,
 }
 
 /// Which kinds of tool traffic can be searched. Speech always can.
@@ -54,7 +58,19 @@ impl Config {
         exclude_projects.extend(more.split(',').map(str::to_owned));
         let expected = r#""safe", "aggressive" or "off""#;
         let recall = file.get("hooks", "recall", expected, |item| scope(item.as_str()?))?;
+        let agents = find(file.0.as_table(), "homes").and_then(Item::as_table_like);
+        let mut homes = Vec::new();
+        for (agent, _) in agents.iter().flat_map(|agents| agents.iter()) {
+            let folders = file.list("homes", agent)?.into_iter();
+            // A relative path must not depend on where deja happens to run.
+            let absolute = |folder: String| match folder.starts_with('~') {
+                true => env.absolute(folder.as_ref()),
+                false => env.home.join(folder),
+            };
+            homes.extend(folders.map(|folder| (agent.to_owned(), absolute(folder))));
+        }
         Ok(Self {
+            homes,
             redact: env.flag("DEJA_NO_REDACT") != Some(true),
             native: on("DEJA_NATIVE", "archive", "native", true)?,
             subagents: on("DEJA_INCLUDE_SUBAGENTS", "search", "subagents", false)?,

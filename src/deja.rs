@@ -73,7 +73,7 @@ impl Deja {
         rebuild_index: bool,
         progress: &dyn Progress,
     ) -> Result<Report> {
-        let report = self.capture(lock, &Scan::new(&self.env, &self.privacy), progress)?;
+        let report = self.capture(lock, &Scan::new(self), progress)?;
         self.update_index(lock, rebuild_index, progress)?;
         Ok(report)
     }
@@ -81,11 +81,7 @@ impl Deja {
     /// Archives one session without indexing it, unless another process is writing.
     pub fn try_archive_session(&self, id: &str) -> Result<()> {
         if let Some(lock) = self.archive.try_lock()? {
-            self.capture(
-                &lock,
-                &Scan::new(&self.env, &self.privacy).only(id),
-                &Silent,
-            )?;
+            self.capture(&lock, &Scan::new(self).only(id), &Silent)?;
         }
         Ok(())
     }
@@ -122,7 +118,7 @@ impl Deja {
     /// The history with all that is new, unless another process is already picking that up.
     pub fn history(&self, progress: &dyn Progress) -> Result<History<'_>> {
         let (scan, opened) = std::thread::scope(|scope| {
-            let scan = scope.spawn(|| Scan::new(&self.env, &self.privacy));
+            let scan = scope.spawn(|| Scan::new(self));
             let opened = self
                 .archive
                 .tips()

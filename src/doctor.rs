@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use crate::deja::{Deja, Progress};
 use crate::env::Env;
-use crate::harness::{self, Found, Harness};
+use crate::harness::{self, Evidence, Harness};
 use crate::history::History;
 use crate::index::without_panic;
 use crate::{hook, install, snapshot};
@@ -141,7 +141,12 @@ fn check_wiring(env: &Env, diagnosis: &mut Diagnosis) {
 pub struct Store {
     pub id: &'static str,
     pub name: &'static str,
+    #[serde(flatten)]
+    pub evidence: Evidence,
+    /// The first of `paths`, or else where a store would be.
     pub path: String,
+    /// The stores that exist.
+    pub paths: Vec<String>,
     pub found: bool,
     pub excluded: bool,
     /// In the archive, sub-agents included.
@@ -154,15 +159,22 @@ pub struct Store {
 }
 
 pub fn stores(env: &Env, history: Option<&History>) -> Vec<Store> {
-    let store = |&harness: &&'static dyn Harness| {
-        let (path, mut found) = (harness.store(env), Found::new(harness));
-        harness.discover(&path, &mut found);
+    let store = |&harness: &&'static Harness| {
+        let config = history.map(|history| &history.deja.config);
+        let (mut paths, found) = (harness.stores(env, config), harness.discover(env, config));
+        let usual = paths.first().cloned().unwrap_or_default();
+        paths.retain(|path| path.exists());
         let rows = history.into_iter().flat_map(History::rows);
         Store {
             id: harness.id(),
             name: harness.name(),
-            found: path.is_dir(),
-            path: path.to_string_lossy().into_owned(),
+            evidence: harness.evidence,
+            found: !paths.is_empty(),
+            path: paths.first().unwrap_or(&usual).display().to_string(),
+            paths: paths
+                .iter()
+                .map(|path| path.display().to_string())
+                .collect(),
             excluded: history.is_some_and(|h| h.deja.privacy.excludes_harness(harness.id())),
             sessions: rows
                 .filter(|(_, row)| row.key.harness == harness.id())

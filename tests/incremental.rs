@@ -18,6 +18,8 @@ fn recordings_cut_anywhere() {
     for recording in Recording::all() {
         files.extend(recording.files());
     }
+    // Half a database or document is no earlier state of it.
+    files.retain(|(path, _)| path.extension().is_none_or(|e| e != "db" && e != "vscdb"));
     // Every Kimi recording has a list of sessions, and they now share a store.
     let lists = files.extract_if(.., |(path, _)| path.ends_with("session_index.jsonl"));
     let list = lists.flat_map(|(_, bytes)| bytes).collect();

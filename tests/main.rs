@@ -4,9 +4,12 @@
 
 mod support;
 
+mod agents;
 mod archive;
 mod claude;
+mod codex;
 mod command_line;
+mod conformance;
 mod damaged_sources;
 mod doctor;
 mod hooks;
@@ -16,7 +19,6 @@ mod kimi;
 mod mcp;
 mod privacy;
 mod projects;
-mod recordings;
 mod reference;
 mod resume;
 mod rewritten_sources;

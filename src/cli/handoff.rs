@@ -12,7 +12,7 @@ use crate::env::Env;
 use crate::harness;
 use crate::history::Filter;
 use crate::recall::{self, journal};
-use crate::resume::{Launch, resumer};
+use crate::resume::Launch;
 
 /// Hand a session's work to a new session, in the same agent or another
 ///
@@ -59,7 +59,13 @@ pub fn run(ui: &mut Ui, env: &Env, args: HandoffArgs) -> Result<()> {
         return Ok(());
     }
     let own = Some(PathBuf::from(&row.directory)).filter(|directory| directory.is_dir());
-    let mut command = resumer(agent)?.prompt_command(&prompt.text);
+    let command = agent.prompt_command(&prompt.text);
+    let mut command = command.with_context(|| {
+        format!(
+            "deja cannot start {}; leave out --exec and paste the prompt",
+            agent.name()
+        )
+    })?;
     command.extend(args.args);
     journal::record(env, "handoff", None, &prompt)?;
     launch::exec(

@@ -39,13 +39,17 @@ pub fn run(ui: &mut Ui, env: &Env, args: SourcesArgs) -> Result<()> {
             store.id.to_owned(),
             archived,
             state,
-            env.tilde(store.path.as_ref()),
+            store.evidence.to_string(),
+            match store.paths.len() {
+                0 | 1 => env.tilde(store.path.as_ref()),
+                n => format!("{} and {} more", env.tilde(store.path.as_ref()), n - 1),
+            },
         ]
     };
     let plain = anstyle::Style::new();
     table::print(
         ui,
-        [BOLD, plain, plain, DIM],
+        [BOLD, plain, plain, DIM, DIM],
         stores.into_iter().map(line).collect(),
     )
 }

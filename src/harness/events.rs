@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 
-use crate::model::{Kind, Message, Tokens};
+use crate::model::{Kind, Message, Role, Tokens};
 
 #[derive(Debug, PartialEq)]
 pub enum Event {
@@ -28,13 +28,26 @@ pub enum Event {
     NeedsStart,
 }
 
+impl Event {
+    /// None if there are no words.
+    pub fn said(role: Role, text: impl Into<String>, time: Option<Timestamp>) -> Option<Self> {
+        let message = Message::new(role, text, time);
+        (!message.text.trim().is_empty()).then_some(Self::Message(message))
+    }
+}
+
 pub trait Reader {
-    /// Takes one JSON record. When it fails, it must have changed and reported nothing.
+    /// Takes one record. When it fails, it must have changed and reported nothing.
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()>;
 
     /// Writes what a new reader needs in order to go on from here. It is called before every
     /// record and lands in the cache, so it must be small and hold no text.
-    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()>;
+    fn save(&self, _out: &mut Vec<u8>) -> postcard::Result<()> {
+        Ok(())
+    }
+
+    /// Reports what it has held back, once there are no more records.
+    fn finish(&mut self, _events: &mut Vec<Event>) {}
 }
 
 /// Parses a record in one pass, and forgives one of a type that the reader does not use:

@@ -67,6 +67,20 @@ pub fn shell(
     true
 }
 
+/// A command that the user ran, with its output.
+pub fn ran(command: &str, output: &str, is_error: bool, time: Option<Timestamp>) -> [Event; 2] {
+    let output = Message {
+        class: Some(Class::Command),
+        is_error,
+        ..Message::new(Role::ToolOutput, output, time)
+    };
+    [
+        Message::new(Role::User, format!("!{command}"), time),
+        output,
+    ]
+    .map(Event::Message)
+}
+
 /// A slash command as it was typed.
 pub fn slash(name: &str, arguments: Option<&str>) -> String {
     let (name, arguments) = (name.trim_start_matches('/'), arguments.unwrap_or_default());

@@ -1,87 +1,206 @@
-//! The agents. Each says where its store is, how it reads, what wires it and how it resumes.
-//! Nothing outside this module names one.
+//! The agents. Each is a [`Harness`]: where its stores are, which [`Format`] they have, what wires
+//! it and how it resumes. Nothing outside this module names one.
 
+mod aider;
 mod claude;
+mod codex;
 mod content;
+mod copilot;
+mod deepseek;
 mod events;
+mod format;
+mod found;
+mod gemini;
 mod kimi;
+mod lineage;
+pub mod lines;
 mod markup;
+mod opencode;
+mod parts;
+mod patch;
+mod pi;
+mod place;
+mod qwen;
+mod registry;
 mod repair;
 mod source;
+mod sqlite;
+mod time;
 mod tools;
 pub mod wiring;
 
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
+use serde::Serialize;
 
 pub use events::{Event, Reader};
+pub use format::{Extract, Format, Framing};
+pub use found::{Found, stamp};
+pub use place::remember_folders;
 pub use repair::repair;
-pub use source::{Found, SideFile, SideKind, Source, stamp};
+pub use source::{Extent, Member, SideFile, SideKind, Source};
 
+use crate::config::Config;
 use crate::env::Env;
 use crate::model::{Message, Session};
 
-pub fn all() -> &'static [&'static dyn Harness] {
-    &[&kimi::Kimi, &claude::Claude]
+pub fn all() -> &'static [&'static Harness] {
+    registry::ALL
 }
 
-pub fn find(id: &str) -> Result<&'static dyn Harness> {
-    let named = |harness: &&dyn Harness| {
-        let long = harness.name().replace(' ', "-");
-        harness.id().eq_ignore_ascii_case(id) || long.eq_ignore_ascii_case(id)
-    };
-    all().iter().copied().find(named).ok_or_else(|| {
-        let ids: Vec<_> = all().iter().map(|harness| harness.id()).collect();
+/// By its id, its name or its program.
+pub fn find(id: &str) -> Result<&'static Harness> {
+    let is = |name: &str| name.replace(' ', "-").eq_ignore_ascii_case(id);
+    let by_id = all().iter().find(|harness| is(harness.id));
+    let named = |harness: &&&Harness| is(harness.name) || harness.program().is_some_and(is);
+    let found = by_id.or_else(|| all().iter().find(named));
+    found.copied().ok_or_else(|| {
+        let ids: Vec<_> = all().iter().map(|harness| harness.id).collect();
         anyhow!("unknown agent {id:?}; deja knows {}", ids.join(", "))
     })
 }
 
-pub trait Harness: Sync {
-    fn id(&self) -> &'static str;
-    fn name(&self) -> &'static str;
+pub struct Harness {
+    id: &'static str,
+    name: &'static str,
+    pub format: &'static dyn Format,
+    pub evidence: Evidence,
+    /// Its own folder: the first of these [`place`]s that applies.
+    home: &'static [&'static str],
+    /// What [`Format::discover`] is given. See [`place::stores`] for which of them apply.
+    stores: &'static [&'static str],
+    /// Continues the session `{id}`.
+    resume: &'static [&'static str],
+    /// Starts a session with `{prompt}`.
+    start: &'static [&'static str],
+    pub resumer: Option<&'static dyn Resumer>,
+    wiring: Option<fn(&Env) -> wiring::Wiring>,
+    /// Tells a program that the agent starts which session it is in.
+    session_variable: Option<&'static str>,
+    /// Tells it the project's directory.
+    project_variable: Option<&'static str>,
+}
 
-    /// Raised when the reader makes other turns of the same records; they are then read again.
-    fn reader_version(&self) -> u32;
+/// How an agent's format was established, and for which version of the client.
+#[derive(Clone, Copy, Serialize)]
+pub struct Evidence {
+    #[serde(rename = "evidence")]
+    pub grade: Grade,
+    pub version: &'static str,
+}
 
-    fn store(&self, env: &Env) -> PathBuf;
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Grade {
+    /// The real client wrote its fixtures.
+    Recorded,
+    #[allow(dead_code, reason = "every agent so far is recorded")]
+    Source,
+    #[allow(dead_code, reason = "every agent so far is recorded")]
+    Descriptions,
+}
 
-    /// Lists the sessions. Runs before every search, so it opens no file.
-    fn discover(&self, store: &Path, found: &mut Found);
-
-    /// The folder that the names of a session's native files are relative to.
-    fn base<'a>(&self, source: &'a Source) -> &'a Path;
-
-    /// `saved` continues from what [`Reader::save`] wrote.
-    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>>;
-
-    /// Reports what the files beside the log say about the session.
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()>;
-
-    fn side_files(&self, source: &Source) -> Vec<SideFile>;
-
-    fn wiring(&self, env: &Env) -> Option<wiring::Wiring>;
-
-    fn resumer(&self) -> Option<&dyn Resumer>;
-
-    /// The id of the session that started us, if this agent says so in a variable.
-    fn running_session(&self, _env: &Env) -> Option<String> {
-        None
-    }
-
-    /// The project, if this agent started us and says so in a variable.
-    fn project_directory(&self, _env: &Env) -> Option<PathBuf> {
-        None
+impl std::fmt::Display for Evidence {
+    fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
+        let grade = match self.grade {
+            Grade::Recorded => "recorded",
+            Grade::Source => "from source",
+            Grade::Descriptions => "from descriptions",
+        };
+        write!(f, "{grade}, {}", self.version)
     }
 }
 
-/// How an agent is started on old work.
-pub trait Resumer {
-    fn resume_command(&self, id: &str) -> Vec<String>;
+impl Harness {
+    /// An agent with no store yet, to be completed with `..`.
+    const fn new(
+        id: &'static str,
+        name: &'static str,
+        format: &'static dyn Format,
+        grade: Grade,
+        version: &'static str,
+    ) -> Self {
+        Self {
+            id,
+            name,
+            format,
+            evidence: Evidence { grade, version },
+            home: &[],
+            stores: &["<home>"],
+            resume: &[],
+            start: &[],
+            resumer: None,
+            wiring: None,
+            session_variable: None,
+            project_variable: None,
+        }
+    }
 
-    fn prompt_command(&self, prompt: &str) -> Vec<String>;
+    pub fn id(&self) -> &'static str {
+        self.id
+    }
 
-    /// The [`Harness::base`] that a session gets when it is written back for `directory`.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    fn program(&self) -> Option<&'static str> {
+        self.start.first().or(self.resume.first()).copied()
+    }
+
+    /// Where the agent itself looks.
+    pub fn home(&self, env: &Env) -> PathBuf {
+        place::first(env, self.home).unwrap_or_else(|| env.home.clone())
+    }
+
+    pub fn stores(&self, env: &Env, config: Option<&Config>) -> Vec<PathBuf> {
+        let listed = config.into_iter().flat_map(|config| &config.homes);
+        let own = listed.filter(|(agent, _)| find(agent).is_ok_and(|named| named.id == self.id));
+        let more: Vec<_> = own.map(|(_, home)| home.as_path()).collect();
+        place::stores(env, self, &more)
+    }
+
+    /// Opens no file, so one that holds several sessions is not listed yet.
+    pub fn discover(&'static self, env: &Env, config: Option<&Config>) -> Found {
+        let mut found = Found::new(self);
+        for store in self.stores(env, config) {
+            self.format.discover(&store, &mut found);
+        }
+        found
+    }
+
+    pub fn wiring(&self, env: &Env) -> Option<wiring::Wiring> {
+        self.wiring.map(|wiring| wiring(env))
+    }
+
+    pub fn resume_command(&self, id: &str) -> Option<Vec<String>> {
+        fill(self.resume, "{id}", id)
+    }
+
+    pub fn prompt_command(&self, prompt: &str) -> Option<Vec<String>> {
+        fill(self.start, "{prompt}", prompt)
+    }
+
+    /// The id of the session that started us, if this agent says so in a variable.
+    pub fn running_session(&self, env: &Env) -> Option<String> {
+        env.var(self.session_variable?).map(str::to_owned)
+    }
+
+    /// The project, if this agent started us and says so in a variable.
+    pub fn project_directory(&self, env: &Env) -> Option<PathBuf> {
+        env.path(self.project_variable?)
+    }
+}
+
+fn fill(command: &[&str], blank: &str, value: &str) -> Option<Vec<String>> {
+    let words = command.iter().map(|word| word.replace(blank, value));
+    (!command.is_empty()).then(|| words.collect())
+}
+
+/// How an agent is given a session that it does not have.
+pub trait Resumer: Sync {
+    /// The [`Format::base`] that a session gets when it is written back for `directory`.
     fn place(&self, env: &Env, id: &str, directory: &Path) -> PathBuf;
 
     /// Native files made from turns alone, each with its key, for a session archived without any.

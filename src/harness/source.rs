@@ -1,27 +1,130 @@
 //! Sessions as they lie in an agent's store.
 
-use std::fs::{self, DirEntry, Metadata};
-use std::hash::{Hash, Hasher};
-use std::io::{self, ErrorKind};
+use std::fs::File;
+use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
-use xxhash_rust::xxh3::Xxh3Default;
+use anyhow::Result;
+use serde::{Deserialize, Serialize};
 
 use super::Harness;
+use super::lines::Lines;
 use crate::model::SessionKey;
 
+#[derive(Clone)]
 pub struct Source {
-    pub harness: &'static dyn Harness,
+    pub harness: &'static Harness,
     pub id: String,
     pub log: PathBuf,
+    pub extent: Extent,
     pub size: u64,
     /// Changes when the log does, or a file that describes the session.
     pub stamp: u64,
 }
 
+/// Which part of its file a source is.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Extent {
+    Whole,
+    /// The source's size in bytes, from this offset.
+    From(u64),
+    /// What [`Format::extract`](super::Format::extract) takes out of it.
+    Extracted,
+    /// Not a session yet: [`Format::list`](super::Format::list) tells which the file holds.
+    Unlisted,
+}
+
+/// A session in a file that had to be opened to find it.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub id: String,
+    pub extent: Extent,
+    pub size: u64,
+    /// Changes when the session does, and should not when only the others in the file do.
+    pub stamp: u64,
+}
+
+impl Member {
+    pub fn whole(id: &str, file: &Source) -> Self {
+        Self {
+            id: id.to_owned(),
+            extent: Extent::Whole,
+            size: file.size,
+            stamp: file.stamp,
+        }
+    }
+}
+
 impl Source {
     pub fn key(&self) -> SessionKey {
         SessionKey::new(self.harness.id(), &self.id)
+    }
+
+    pub fn member(&self, member: &Member) -> Self {
+        Self {
+            id: member.id.clone(),
+            extent: member.extent,
+            size: member.size,
+            stamp: member.stamp ^ u64::from(self.harness.format.version()) << 32,
+            ..self.clone()
+        }
+    }
+
+    /// Whether this is that session, or a file that holds it.
+    pub fn holds(&self, id: &str) -> bool {
+        let members = || self.harness.format.list(self).unwrap_or_default();
+        match self.extent {
+            Extent::Unlisted => members().iter().any(|member| member.id == id),
+            _ => self.id == id,
+        }
+    }
+
+    pub fn is_compressed(&self) -> bool {
+        let extension = self.log.extension().unwrap_or_default();
+        extension == "zst" || extension == "zstd"
+    }
+
+    /// The session's bytes, as they are archived: unpacked, and without the file's other sessions.
+    pub fn open(&self) -> Result<Box<dyn BufRead>> {
+        let input: Box<dyn Read> = match self.extent {
+            Extent::Extracted => {
+                let mut extract = self.harness.format.extract(self)?;
+                extract.rewind()?;
+                Box::new(extract)
+            }
+            Extent::From(offset) => {
+                let mut file = File::open(&self.log)?;
+                file.seek(SeekFrom::Start(offset))?;
+                Box::new(file.take(self.size))
+            }
+            _ if self.is_compressed() => Box::new(zstd::Decoder::new(File::open(&self.log)?)?),
+            _ => Box::new(File::open(&self.log)?),
+        };
+        Ok(Box::new(BufReader::with_capacity(128 << 10, input)))
+    }
+
+    /// Visits the lines of the whole file, each with its ending.
+    pub(super) fn each_line(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut lines = Lines::new(BufReader::new(File::open(&self.log)?));
+        while let Some((line, _)) = lines.next()? {
+            visit(line)?;
+        }
+        Ok(())
+    }
+
+    /// The name under which the log's records are archived.
+    pub fn native_name(&self) -> String {
+        match self.extent {
+            Extent::Extracted => format!("{}.records", self.id),
+            _ if self.is_compressed() => self.name_of(&self.log.with_extension("")),
+            _ => self.name_of(&self.log),
+        }
+    }
+
+    pub fn name_of(&self, file: &Path) -> String {
+        let base = self.harness.format.base(self);
+        let names = file.strip_prefix(base).unwrap_or(file).iter();
+        Vec::from_iter(names.map(|name| name.to_string_lossy())).join("/")
     }
 }
 
@@ -39,6 +142,11 @@ pub struct SideFile {
 }
 
 impl SideFile {
+    pub(super) fn state(path: PathBuf) -> Self {
+        let kind = SideKind::State;
+        Self { path, kind }
+    }
+
     pub(super) fn outputs_under(folder: PathBuf) -> impl Iterator<Item = Self> {
         let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
         let files = entries.filter(|entry| entry.file_type().is_file());
@@ -50,101 +158,4 @@ impl SideFile {
             path: entry.into_path(),
         })
     }
-}
-
-/// Collects one agent's sessions, and the folders that could not be listed.
-pub struct Found {
-    harness: &'static dyn Harness,
-    pub sources: Vec<Source>,
-    pub problems: Vec<String>,
-}
-
-impl Found {
-    pub fn new(harness: &'static dyn Harness) -> Self {
-        Self {
-            harness,
-            sources: Vec::new(),
-            problems: Vec::new(),
-        }
-    }
-
-    /// A folder's entries and their names. A missing folder has none.
-    pub(super) fn list(&mut self, folder: &Path) -> Vec<(String, DirEntry)> {
-        let named = |entry: DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry);
-        let entries = fs::read_dir(folder).and_then(|all| all.map(|e| e.map(named)).collect());
-        self.note(folder, entries).unwrap_or_default()
-    }
-
-    /// Visits a folder's entries on all cores, since a store can hold very many files.
-    pub(super) fn each(&mut self, folder: &Path, visit: impl Fn(&Path, &mut Self) + Sync) {
-        use rayon::prelude::*;
-        let harness = self.harness;
-        let visit = |(_, entry): &(String, DirEntry)| {
-            let mut found = Self::new(harness);
-            visit(&entry.path(), &mut found);
-            found
-        };
-        let entries = self.list(folder);
-        // Starting threads costs more than a few folders do.
-        let all: Vec<Self> = match entries.len() > 32 {
-            true => entries.par_iter().map(visit).collect(),
-            false => entries.iter().map(visit).collect(),
-        };
-        for found in all {
-            self.sources.extend(found.sources);
-            self.problems.extend(found.problems);
-        }
-    }
-
-    /// `beside` is the stamp of a file that describes the session.
-    pub(super) fn add(
-        &mut self,
-        id: String,
-        log: PathBuf,
-        meta: io::Result<Metadata>,
-        beside: u64,
-    ) {
-        // A folder's entry describes a symbolic link, not the file behind it.
-        let meta = meta.and_then(|m| {
-            if m.is_symlink() {
-                log.metadata()
-            } else {
-                Ok(m)
-            }
-        });
-        if let Some(meta) = self.note(&log, meta).filter(Metadata::is_file) {
-            self.sources.push(Source {
-                harness: self.harness,
-                id,
-                log,
-                size: meta.len(),
-                stamp: stamp(&meta)
-                    ^ beside.rotate_left(1)
-                    ^ u64::from(self.harness.reader_version()),
-            });
-        }
-    }
-
-    fn note<T>(&mut self, path: &Path, result: io::Result<T>) -> Option<T> {
-        if let Err(error) = &result
-            && !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
-        {
-            let problem = format!("cannot read {}: {error}", path.display());
-            self.problems.push(problem);
-        }
-        result.ok()
-    }
-}
-
-/// Changes whenever the file may have.
-pub fn stamp(meta: &Metadata) -> u64 {
-    let mut hasher = Xxh3Default::new();
-    (meta.len(), meta.modified().ok()).hash(&mut hasher);
-    #[cfg(unix)]
-    {
-        // The change time also tells of a write that restored the old modification time.
-        use std::os::unix::fs::MetadataExt;
-        (meta.ino(), meta.ctime(), meta.ctime_nsec()).hash(&mut hasher);
-    }
-    hasher.finish()
 }

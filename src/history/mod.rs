@@ -97,7 +97,7 @@ impl<'a> History<'a> {
             self.keys
                 .get_or_init(|| self.rows().map(|(_, row)| row.key.clone()).collect())
         };
-        let parent = row.parent.as_ref().filter(|_| row.kind == Kind::Fork);
+        let parent = row.parent.as_ref();
         parent.is_some_and(|id| keys().contains(&SessionKey::new(&row.key.harness, id)))
     }
 

@@ -61,6 +61,16 @@ pub struct Tokens {
 }
 
 impl Tokens {
+    /// From a count of input that includes what the cache read and wrote.
+    pub fn with_cached(input: u64, cache_read: u64, cache_write: u64) -> Self {
+        Self {
+            input: input.saturating_sub(cache_read.saturating_add(cache_write)),
+            output: 0,
+            cache_read,
+            cache_write,
+        }
+    }
+
     pub fn zip(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
         Self {
             input: join(self.input, other.input),

@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 
 use crate::archive::Stored;
 use crate::files;
-use crate::harness::{self, Found, Harness, Resumer};
+use crate::harness::{self, Resumer};
 use crate::history::History;
 use crate::index::Row;
 use crate::model::Kind;
@@ -18,17 +18,14 @@ pub struct Launch {
     pub command: Vec<String>,
 }
 
-pub fn resumer(harness: &dyn Harness) -> Result<&dyn Resumer> {
-    harness
-        .resumer()
-        .with_context(|| format!("deja cannot start {}", harness.name()))
-}
-
 /// Also returns whether the session had to be written back.
 pub fn prepare(history: &History, row: &Row) -> Result<(Launch, bool)> {
     let (short, id) = (history.short_id(row), &row.key.id);
     let harness = harness::find(&row.key.harness)?;
-    let resumer = resumer(harness)?;
+    let command = harness.resume_command(id).with_context(|| {
+        let name = harness.name();
+        format!("{name} has no command that resumes a session; try `deja handoff {short}`")
+    })?;
     if let Some(parent) = row.parent.as_ref().filter(|_| is_side_session(row)) {
         bail!("{short} ran inside another session; resume that with `deja resume {parent}`");
     }
@@ -45,11 +42,14 @@ pub fn prepare(history: &History, row: &Row) -> Result<(Launch, bool)> {
     );
 
     let env = &history.deja.env;
-    let mut found = Found::new(harness);
-    harness.discover(&harness.store(env), &mut found);
-    let missing = !found.sources.iter().any(|source| source.id == *id);
+    let found = harness.discover(env, Some(&history.deja.config));
+    let missing = !found.sources.iter().any(|source| source.holds(id));
     let mut written = false;
     if missing {
+        let resumer = harness.resumer.with_context(|| {
+            let name = harness.name();
+            format!("{name} no longer has this session; go on with `deja handoff {short}`")
+        })?;
         let base = resumer.place(env, id, &directory);
         written = write_back(history, row, resumer, &base)
             .with_context(|| format!("cannot write the session back to {}", base.display()))?;
@@ -57,7 +57,6 @@ pub fn prepare(history: &History, row: &Row) -> Result<(Launch, bool)> {
             resumer.register(env, id, &directory, &base)?;
         }
     }
-    let command = resumer.resume_command(id);
     Ok((Launch { directory, command }, written))
 }
 

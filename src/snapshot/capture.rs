@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::hash::{Hash, Hasher};
-use std::io::{BufReader, ErrorKind, Read, Seek, SeekFrom};
+use std::io::ErrorKind;
 use std::path::Path;
 use std::time::Duration;
 
@@ -12,13 +12,14 @@ use jiff::Timestamp;
 
 use super::checkpoint::{Checkpoint, fingerprint};
 use super::facts::Facts;
-use super::lines::MAX_RECORD;
+use super::input::Input;
 use super::log::Pass;
 use super::merge::merge;
 use super::native::{NativeLog, keep_side_file};
 use super::turns::Builder;
 use crate::archive::{Draft, Objects, Oid, Spool, Stored, Turn};
 use crate::config::Config;
+use crate::harness::lines::MAX_RECORD;
 use crate::harness::{self, Event, Source};
 use crate::model::{Kind, Session};
 use crate::project::Checkout;
@@ -65,17 +66,18 @@ impl<'a> Capturer<'a> {
         archived: Option<(&Stored, Oid)>,
         checkpoint: Option<&Checkpoint>,
     ) -> Result<Captured<'a>> {
-        let mut file = File::open(&source.log)?;
-        let modified = file.metadata()?.modified()?;
+        let mut input = Input::open(source)?;
+        let modified = source.log.metadata()?.modified()?;
         let active = modified.elapsed().is_ok_and(|age| age < ACTIVE);
         let stored = archived.map(|(stored, _)| stored);
         let conditions = archived.map(|(_, tree)| self.conditions(source, tree));
+        let log = input.log.as_mut().zip(conditions);
         let mut checkpoint =
-            checkpoint.filter(|c| conditions.is_some_and(|now| c.holds_for(&mut file, now)));
-        let mut reading = self.read(source, &mut file, stored, checkpoint)?;
+            checkpoint.filter(|c| log.is_some_and(|(log, now)| c.holds_for(log, now)));
+        let mut reading = self.read(source, &mut input, stored, checkpoint)?;
         if reading.pass.builder.needs_start {
             checkpoint = None;
-            reading = self.read(source, &mut file, stored, None)?;
+            reading = self.read(source, &mut input, stored, None)?;
         }
         let Reading {
             pass,
@@ -84,9 +86,18 @@ impl<'a> Capturer<'a> {
             archived,
         } = reading;
 
+        if let Some(why) = &pass.refusal {
+            let problem = format!("{}: not read, since {why}", source.log.display());
+            // The agent may be in the middle of writing it.
+            return Ok(Captured {
+                problems: Vec::from_iter((!active).then_some(problem)),
+                ..Captured::default()
+            });
+        }
         let (fresh, mut facts) = pass.builder.finish(&mut draft)?;
         let mut problems = problems(source, facts.unreadable_lines, pass.torn && !active);
-        let before = archived.len();
+        let superseded = |turns: &[Turn]| turns.iter().filter(|t| t.flags.superseded).count();
+        let (before, superseded_before) = (archived.len(), superseded(&archived));
         let merged = merge(archived, fresh, stored, self.redactor)?;
         if merged.turns.is_empty() {
             return Ok(Captured {
@@ -96,12 +107,13 @@ impl<'a> Capturer<'a> {
         }
         let new_turns = merged.turns.len() - before;
         let lost = merged.source_lost_turns || checkpoint.is_some_and(|c| c.source_lost_turns);
+        let dropped_turns = superseded(&merged.turns) > superseded_before;
         draft.set_turns(first, merged.turns)?;
 
         let mut side_files = checkpoint.map(|c| c.side_files.clone()).unwrap_or_default();
-        let name = native_name(source, &source.log);
+        let name = source.native_name();
         if let Some(native) = pass.native {
-            native.finish(&name, &mut draft)?;
+            native.finish(&name, dropped_turns, &mut draft)?;
             self.side_files(source, stored, &mut side_files, &mut draft, &mut problems)?;
         } else if let Some(stored) = stored
             && (stored.native(&name)?.last()).is_some_and(|piece| piece.end != pass.offset)
@@ -134,7 +146,7 @@ impl<'a> Capturer<'a> {
                 cut,
                 turn: first + last,
                 read_until: pass.offset,
-                fingerprint: fingerprint(&mut file, pass.offset).ok()?,
+                fingerprint: fingerprint(input.log.as_mut()?, pass.offset).ok()?,
                 conditions: self.conditions(source, tree),
                 source_lost_turns: lost,
                 side_files,
@@ -156,7 +168,7 @@ impl<'a> Capturer<'a> {
     fn read<'d>(
         &self,
         source: &Source,
-        file: &mut File,
+        input: &mut Input,
         stored: Option<&'d Stored>,
         from: Option<&Checkpoint>,
     ) -> Result<Reading<'a, 'a, 'd>> {
@@ -173,7 +185,9 @@ impl<'a> Capturer<'a> {
                 .map(|part| part.content),
         );
 
-        let mut builder = Builder::new(self.redactor, source.harness.reader_version());
+        let format = source.harness.format;
+        let framing = format.framing(source);
+        let mut builder = Builder::new(self.redactor, format.version());
         let native = match from {
             Some(Checkpoint {
                 cut, read_until, ..
@@ -188,26 +202,22 @@ impl<'a> Capturer<'a> {
                 NativeLog::midway(self.redactor, cut.offset, *read_until)
             }
             None => {
-                let name = native_name(source, &source.log);
+                let name = source.native_name();
                 let pieces = stored
                     .map(|s| s.native(&name))
                     .transpose()?
                     .unwrap_or_default();
                 draft.reuse(pieces.iter().map(|piece| piece.content));
-                NativeLog::from_start(self.redactor, pieces)
+                match input.log {
+                    Some(_) => NativeLog::from_start(self.redactor, pieces),
+                    None => NativeLog::replacing(self.redactor, &pieces, framing),
+                }
             }
         };
         let cut = from.map(|checkpoint| checkpoint.cut.clone());
-        let reader = source
-            .harness
-            .reader(source, cut.as_ref().map(|cut| &cut.reader[..]))?;
+        let reader = format.reader(source, cut.as_ref().map(|cut| &cut.reader[..]))?;
         let mut pass = Pass::new(reader, builder, self.config.native.then_some(native), cut);
-        let len = file.metadata()?.len().saturating_sub(pass.offset);
-        file.seek(SeekFrom::Start(pass.offset))?;
-        pass.run(
-            BufReader::with_capacity(128 << 10, file.take(len)),
-            &mut draft,
-        )?;
+        pass.run(input.from(pass.offset)?, framing, &mut draft)?;
         Ok(Reading {
             pass,
             draft,
@@ -219,7 +229,7 @@ impl<'a> Capturer<'a> {
     fn conditions(&self, source: &Source, tree: Oid) -> u64 {
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
         let settings = (self.config.native, self.config.redact);
-        (tree.as_bytes(), source.harness.reader_version(), settings).hash(&mut hasher);
+        (tree.as_bytes(), source.harness.format.version(), settings).hash(&mut hasher);
         hasher.finish()
     }
 
@@ -231,8 +241,8 @@ impl<'a> Capturer<'a> {
         draft: &mut Draft,
         problems: &mut Vec<String>,
     ) -> Result<()> {
-        for side in source.harness.side_files(source) {
-            let name = native_name(source, &side.path);
+        for side in source.harness.format.side_files(source) {
+            let name = source.name_of(&side.path);
             let unreadable = || format!("cannot read {}", side.path.display());
             match File::open(&side.path).and_then(|file| Ok((file.metadata()?, file))) {
                 Ok((meta, _)) if stamps.get(&name) == Some(&harness::stamp(&meta)) => {}
@@ -250,7 +260,7 @@ impl<'a> Capturer<'a> {
 
     fn describe(&self, source: &Source, facts: &mut Facts) -> Result<()> {
         let mut events = Vec::new();
-        let result = source.harness.describe(source, &mut events);
+        let result = source.harness.format.describe(source, &mut events);
         for event in events {
             match event {
                 Event::Directory(directory) => facts.prefer_directory(directory, self.redactor),
@@ -293,14 +303,6 @@ impl<'a> Capturer<'a> {
             unknown: Default::default(),
         }
     }
-}
-
-fn native_name(source: &Source, file: &Path) -> String {
-    let relative = file
-        .strip_prefix(source.harness.base(source))
-        .unwrap_or(file);
-    let names: Vec<_> = relative.iter().map(|name| name.to_string_lossy()).collect();
-    names.join("/")
 }
 
 fn problems(source: &Source, unreadable: u32, torn: bool) -> Vec<String> {

@@ -1,8 +1,9 @@
 //! One session in two folders, as when a project's folder in the store was copied.
 
 use std::collections::HashMap;
-use std::fs::File;
-use std::io::{self, Read};
+use std::io::Read;
+
+use anyhow::Result;
 
 use crate::harness::Source;
 
@@ -25,10 +26,9 @@ pub fn take_stale<'a>(waiting: &mut Vec<&'a Source>, all: &'a [Source]) -> Vec<&
     waiting.extract_if(.., is_stale).collect()
 }
 
-fn is_start_of(copy: &Source, longer: &Source) -> io::Result<bool> {
-    let hash = |source: &Source| -> io::Result<_> {
-        let start = File::open(&source.log)?.take(copy.size);
-        Ok(blake3::Hasher::new().update_reader(start)?.finalize())
-    };
-    Ok(hash(copy)? == hash(longer)?)
+fn is_start_of(copy: &Source, longer: &Source) -> Result<bool> {
+    let (mut whole, mut start) = (blake3::Hasher::new(), blake3::Hasher::new());
+    whole.update_reader(copy.open()?)?;
+    start.update_reader(longer.open()?.take(whole.count()))?;
+    Ok(whole.finalize() == start.finalize())
 }

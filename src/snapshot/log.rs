@@ -1,15 +1,16 @@
 //! One pass over an agent's log, from its start or from a cut.
 
-use std::io::BufRead;
+use std::io::{BufRead, Read};
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::lines::{Ending, Lines, leading_records, record_after_tear};
+use super::document::{Document, MAX_DOCUMENT};
 use super::native::NativeLog;
 use super::turns::{Builder, Progress};
 use crate::archive::Draft;
-use crate::harness::{Event, Reader, repair};
+use crate::harness::lines::{Ending, Lines, leading_records, record_after_tear};
+use crate::harness::{Event, Framing, Reader, repair};
 
 /// The record with which the last object starts. Reading again from here rebuilds that object,
 /// so a pass that starts at a cut ends just as a whole one does.
@@ -31,6 +32,8 @@ pub struct Pass<'a> {
     pub cut: Option<Cut>,
     /// The file ends within a record.
     pub torn: bool,
+    /// Why none of the source could be read.
+    pub refusal: Option<String>,
     events: Vec<Event>,
     saved: Vec<u8>,
 }
@@ -49,19 +52,74 @@ impl<'a> Pass<'a> {
             offset: from.as_ref().map_or(0, |cut| cut.offset),
             cut: from,
             torn: false,
+            refusal: None,
             events: Vec::new(),
             saved: Vec::new(),
         }
     }
 
     /// Stops early if the builder finds that it needs the start of the file.
-    pub fn run(&mut self, input: impl BufRead, draft: &mut Draft) -> Result<()> {
+    pub fn run(&mut self, input: impl BufRead, framing: Framing, draft: &mut Draft) -> Result<()> {
+        match framing {
+            Framing::Document(list) => self.document(input, list, draft)?,
+            _ => self.lines(input, framing == Framing::Text, draft)?,
+        }
+        self.reader.finish(&mut self.events);
+        self.accept(&[], draft)
+    }
+
+    fn document(&mut self, input: impl Read, list: &[&str], draft: &mut Draft) -> Result<()> {
+        let mut bytes = Vec::new();
+        input
+            .take(MAX_DOCUMENT as u64 + 1)
+            .read_to_end(&mut bytes)?;
+        if bytes.len() > MAX_DOCUMENT {
+            self.refusal = Some(format!("it is over {} MiB", MAX_DOCUMENT >> 20));
+            return Ok(());
+        }
+        let text = String::from_utf8_lossy(&bytes);
+        let document = match Document::parse(&text, list) {
+            Ok(document) => document,
+            Err(error) => {
+                self.refusal = Some(format!("it is not valid JSON ({error})"));
+                return Ok(());
+            }
+        };
+        if !list.is_empty() && !self.parse(&repair(document.header.as_bytes()))? {
+            self.pass_over(&[], true, draft)?;
+        }
+        self.accept(&[], draft)?;
+        let (bytes, mut done) = (text.as_bytes(), 0);
+        for item in document.items {
+            self.pass_over(&bytes[done..item.start], false, draft)?;
+            done = item.end;
+            self.repaired_record(&bytes[item], draft)?;
+        }
+        self.pass_over(&bytes[done..], false, draft)
+    }
+
+    fn lines(&mut self, input: impl BufRead, is_text: bool, draft: &mut Draft) -> Result<()> {
         let mut lines = Lines::new(input);
-        while let Some((line, ending)) = lines.next()?
-            && !self.builder.needs_start
-        {
+        while !self.builder.needs_start {
+            let (line, ending) = match lines.next() {
+                Ok(Some(line)) => line,
+                Ok(None) => break,
+                // Not the system's error but the decoder's: the last frame is torn or damaged.
+                Err(error) if error.raw_os_error().is_none() => {
+                    self.torn = true;
+                    break;
+                }
+                Err(error) => return Err(error.into()),
+            };
             if let Ending::Oversize { first } = ending {
                 self.pass_over(line, first, draft)?;
+            } else if is_text {
+                let text = String::from_utf8_lossy(line);
+                let text = text
+                    .trim_start_matches('\u{feff}')
+                    .trim_end_matches(['\r', '\n']);
+                self.reader.read(text, &mut self.events)?;
+                self.accept(line, draft)?;
             } else if std::str::from_utf8(line).map_or(Ok(false), |text| self.parse(text))? {
                 self.accept(line, draft)?;
             } else {
@@ -123,6 +181,9 @@ impl<'a> Pass<'a> {
                     self.builder.last_turn_parts()
                 },
             });
+        } else if opens_turn {
+            // The record ends one turn and opens the next, so the last cut is in the wrong one.
+            self.cut = None;
         }
         for event in self.events.drain(..) {
             self.builder.apply(event, draft)?;

@@ -4,8 +4,10 @@ mod batch;
 mod capture;
 mod checkpoint;
 mod copies;
+mod document;
 mod facts;
-mod lines;
+mod input;
+mod listing;
 mod log;
 mod merge;
 mod native;
@@ -24,7 +26,7 @@ use state::{Read, State, source_id};
 use crate::archive::Lock;
 use crate::deja::{Deja, Progress};
 use crate::env::Env;
-use crate::harness::Source;
+use crate::harness::{self, Source};
 use crate::model::ProjectId;
 
 /// Work is committed this often, so a first snapshot that is killed does not start over.
@@ -55,14 +57,15 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
         .failures
         .extend(scan.problems.iter().chain(broken.values()).cloned());
 
+    let sources = scan.sessions(&deja.env, &mut report.failures)?;
     let is_new = |s: &&Source| {
         state
             .sources
             .get(&source_id(s))
             .is_none_or(|r| r.stamp != s.stamp)
     };
-    let mut waiting: Vec<&Source> = scan.sources.iter().filter(is_new).collect();
-    for copy in copies::take_stale(&mut waiting, &scan.sources) {
+    let mut waiting: Vec<&Source> = sources.iter().filter(is_new).collect();
+    for copy in copies::take_stale(&mut waiting, &sources) {
         state.sources.insert(source_id(copy), Read::skipped(copy));
     }
     progress.start("Archiving", waiting.iter().map(|source| source.size).sum());
@@ -82,9 +85,11 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
         all_written &= batch.run(sources, progress)?;
         state.save(&deja.env)?;
     }
+    let folders = state.projects.values().flat_map(|project| &project.paths);
+    harness::remember_folders(&deja.env, folders)?;
     let tips = deja.archive.tips()?;
-    if all_written && scan.whole && !scan.is_done(&deja.env, &tips) {
-        let present: HashSet<u64> = scan.sources.iter().map(source_id).collect();
+    if all_written && scan.is_whole() && !scan.is_done(&deja.env, &tips) {
+        let present: HashSet<u64> = sources.iter().map(source_id).collect();
         let known = state.sources.len();
         state.sources.retain(|id, _| present.contains(id));
         if state.sources.len() < known || report.projects.is_empty() {

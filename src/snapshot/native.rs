@@ -1,6 +1,7 @@
 //! Keeps one of the agent's own files, as pieces that join to its redacted bytes.
 //!
-//! A log's pieces are never rewritten: each snapshot adds the bytes that are new.
+//! A log's pieces are never rewritten: each snapshot adds the bytes that are new. Other sources
+//! change in place, so they are cut anew at their turns, and the pieces that are equal stay.
 
 use std::collections::VecDeque;
 use std::fs::File;
@@ -8,9 +9,9 @@ use std::io::BufReader;
 
 use anyhow::Result;
 
-use super::lines::{Lines, MAX_RECORD};
 use crate::archive::{Draft, Piece, Stored};
-use crate::harness::{SideFile, SideKind};
+use crate::harness::lines::{Lines, MAX_RECORD};
+use crate::harness::{Framing, SideFile, SideKind};
 use crate::redact::Redactor;
 
 const PIECE_SIZE: usize = 1 << 20;
@@ -20,6 +21,9 @@ pub struct NativeLog<'a> {
     /// Archived pieces that the file has agreed with so far, and should go on to.
     expected: VecDeque<Piece>,
     rewritten: bool,
+    /// The length of the archived version, for a source that is not a log.
+    replaces: Option<u64>,
+    is_text: bool,
     /// Bytes before this offset are archived and known to be unchanged.
     kept_until: Option<u64>,
     pieces: Vec<Piece>,
@@ -34,11 +38,21 @@ impl<'a> NativeLog<'a> {
             redactor,
             expected: archived.into(),
             rewritten: false,
+            replaces: None,
+            is_text: false,
             kept_until: None,
             pieces: Vec::new(),
             buffer: Vec::new(),
             holds_turn: false,
             offset: 0,
+        }
+    }
+
+    pub fn replacing(redactor: &'a Redactor, archived: &[Piece], framing: Framing) -> Self {
+        Self {
+            replaces: Some(archived.last().map_or(0, |piece| piece.end)),
+            is_text: framing == Framing::Text,
+            ..Self::from_start(redactor, Vec::new())
         }
     }
 
@@ -57,6 +71,8 @@ impl<'a> NativeLog<'a> {
         if bytes.is_empty() {
             return Ok(());
         }
+        // What precedes the first turn of such a source changes with every later one.
+        self.holds_turn |= self.replaces.is_some();
         // A large record gets a piece of its own, so that a copy of it is stored once.
         if self.expected.is_empty() && (opens_turn && self.holds_turn || bytes.len() > PIECE_SIZE) {
             self.cut(draft)?;
@@ -103,7 +119,10 @@ impl<'a> NativeLog<'a> {
         if !self.buffer.is_empty() {
             self.pieces.push(Piece {
                 end: self.offset,
-                content: draft.add(&self.redactor.json(&self.buffer))?,
+                content: draft.add(&match self.is_text {
+                    true => self.redactor.plain(&self.buffer),
+                    false => self.redactor.json(&self.buffer),
+                })?,
             });
         }
         self.buffer.clear();
@@ -111,13 +130,18 @@ impl<'a> NativeLog<'a> {
         Ok(())
     }
 
-    pub fn finish(mut self, name: &str, draft: &mut Draft) -> Result<()> {
+    /// `dropped_turns` tells that the archived version has turns that this one lacks.
+    pub fn finish(mut self, name: &str, dropped_turns: bool, draft: &mut Draft) -> Result<()> {
         self.diverge();
         self.cut(draft)?;
         if self.kept_until.is_some() {
             return draft.append_native(name, &self.pieces);
         }
-        if self.rewritten {
+        if self.rewritten
+            || self
+                .replaces
+                .is_some_and(|len| dropped_turns || len > self.offset)
+        {
             draft.retire_native(name);
         }
         draft.set_native(name, &self.pieces)

@@ -8,45 +8,66 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::state::source_id;
 use crate::archive::Tips;
+use crate::deja::Deja;
 use crate::env::Env;
 use crate::files;
-use crate::harness::{self, Found, Source};
-use crate::privacy::Privacy;
+use crate::harness::{self, Source};
 
 pub struct Scan {
     pub sources: Vec<Source>,
     pub problems: Vec<String>,
     pub privacy: u64,
-    /// Whether it lists every source.
-    pub whole: bool,
+    /// The one session that is wanted, if not all are.
+    only: Option<String>,
 }
 
 impl Scan {
-    pub fn new(env: &Env, privacy: &Privacy) -> Self {
+    pub fn new(deja: &Deja) -> Self {
+        let Deja {
+            env,
+            config,
+            privacy,
+            ..
+        } = deja;
         let mut hasher = Xxh3Default::new();
         privacy.hash(&mut hasher);
         let mut scan = Self {
             sources: Vec::new(),
             problems: Vec::new(),
             privacy: hasher.finish(),
-            whole: true,
+            only: None,
         };
         for &harness in harness::all()
             .iter()
             .filter(|h| !privacy.excludes_harness(h.id()))
         {
-            let mut found = Found::new(harness);
-            harness.discover(&harness.store(env), &mut found);
+            let mut found = harness.discover(env, Some(config));
             scan.sources.append(&mut found.sources);
             scan.problems.append(&mut found.problems);
         }
+        let unknown = config
+            .homes
+            .iter()
+            .filter_map(|(id, _)| harness::find(id).err());
+        scan.problems
+            .extend(unknown.map(|error| format!("[homes] in the settings: {error}")));
         scan
     }
 
     pub fn only(mut self, session: &str) -> Self {
-        self.sources.retain(|source| source.id == session);
-        self.whole = false;
+        self.only = Some(session.to_owned());
         self
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        self.only.is_none()
+    }
+
+    /// Opens the files that hold several sessions, if they have changed.
+    pub(super) fn sessions(&self, env: &Env, failures: &mut Vec<String>) -> Result<Vec<Source>> {
+        let mut sessions = super::listing::sessions(env, &self.sources, failures)?;
+        sessions.retain(|source| self.only.as_ref().is_none_or(|id| *id == source.id));
+        Ok(sessions)
     }
 
     /// Whether the last snapshot saw just these files and left just these commits.

@@ -48,7 +48,8 @@ impl Read {
 }
 
 pub fn source_id(source: &Source) -> u64 {
-    xxhash_rust::xxh3::xxh3_64(source.log.as_os_str().as_encoded_bytes())
+    let file = xxhash_rust::xxh3::xxh3_64(source.log.as_os_str().as_encoded_bytes());
+    xxhash_rust::xxh3::xxh3_64_with_seed(source.id.as_bytes(), file)
 }
 
 impl State {

@@ -36,6 +36,10 @@ impl Recording {
         folders.map(Self::named).collect()
     }
 
+    pub fn agent(&self) -> &str {
+        self.name.split('/').next().unwrap()
+    }
+
     pub fn expected(&self) -> Value {
         let path = fixtures().join(&self.name).join("expected.json");
         serde_json::from_slice(&fs::read(path).unwrap()).unwrap()

@@ -1,6 +1,5 @@
 //! Claude Code: `projects/<directory>/<session>.jsonl`, with sub-agents in a folder beside it.
 
-mod lineage;
 mod prompt;
 mod records;
 mod resume;
@@ -8,22 +7,26 @@ mod transcript;
 mod wiring;
 
 use std::fs::DirEntry;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
-use super::wiring::Wiring;
-use super::{Event, Found, Harness, Reader, Resumer, SideFile, SideKind, Source};
-use crate::env::Env;
+use super::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source};
 use crate::files;
 
-pub struct Claude;
+pub const AGENT: Harness = Harness {
+    home: &["$CLAUDE_CONFIG_DIR", "~/.claude"],
+    stores: &["$DEJA_CLAUDE_ROOT", "<home>/projects"],
+    resume: &["claude", "--resume", "{id}"],
+    start: &["claude", "{prompt}"],
+    resumer: Some(&Claude),
+    wiring: Some(wiring::wiring),
+    session_variable: Some("CLAUDE_CODE_SESSION_ID"),
+    project_variable: Some("CLAUDE_PROJECT_DIR"),
+    ..Harness::new("claude", "Claude Code", &Claude, Grade::Recorded, "2.1.358")
+};
 
-/// Where Claude Code itself looks.
-pub fn home(env: &Env) -> PathBuf {
-    env.path("CLAUDE_CONFIG_DIR")
-        .unwrap_or_else(|| env.home.join(".claude"))
-}
+pub struct Claude;
 
 fn is_subagent(source: &Source) -> bool {
     let name = source.log.file_name().unwrap_or_default();
@@ -49,24 +52,16 @@ fn discover_subagents(folder: &Path, found: &mut Found) {
     }
 }
 
-impl Harness for Claude {
-    fn id(&self) -> &'static str {
-        "claude"
-    }
+/// The description in the file beside a sub-agent's log.
+pub fn describe_subagent(source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    let text = files::read_text(&source.log.with_extension("meta.json"))?;
+    let meta: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    let title = meta["description"].as_str();
+    events.extend(title.map(|title| Event::Title(title.to_owned())));
+    Ok(())
+}
 
-    fn name(&self) -> &'static str {
-        "Claude Code"
-    }
-
-    fn reader_version(&self) -> u32 {
-        1
-    }
-
-    fn store(&self, env: &Env) -> PathBuf {
-        env.path("DEJA_CLAUDE_ROOT")
-            .unwrap_or_else(|| home(env).join("projects"))
-    }
-
+impl Format for Claude {
     fn discover(&self, store: &Path, found: &mut Found) {
         found.each(store, |project, found| {
             for (name, entry) in found.list(project) {
@@ -87,6 +82,10 @@ impl Harness for Claude {
         project.unwrap_or(&source.log)
     }
 
+    fn framing(&self, _: &Source) -> Framing {
+        Framing::Log
+    }
+
     fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let saved = saved.map(postcard::from_bytes).transpose()?;
         Ok(Box::new(transcript::Transcript::new(
@@ -96,39 +95,16 @@ impl Harness for Claude {
     }
 
     fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        if is_subagent(source) {
-            let text = files::read_text(&source.log.with_extension("meta.json"))?;
-            let meta: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
-            events.extend(
-                meta["description"]
-                    .as_str()
-                    .map(|t| Event::Title(t.to_owned())),
-            );
+        match is_subagent(source) {
+            true => describe_subagent(source, events),
+            false => Ok(()),
         }
-        Ok(())
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
         if is_subagent(source) {
-            let (path, kind) = (source.log.with_extension("meta.json"), SideKind::State);
-            return vec![SideFile { path, kind }];
+            return vec![SideFile::state(source.log.with_extension("meta.json"))];
         }
         SideFile::outputs_under(source.log.with_extension("").join("tool-results")).collect()
-    }
-
-    fn wiring(&self, env: &Env) -> Option<Wiring> {
-        Some(wiring::wiring(env))
-    }
-
-    fn resumer(&self) -> Option<&dyn Resumer> {
-        Some(self)
-    }
-
-    fn running_session(&self, env: &Env) -> Option<String> {
-        env.var("CLAUDE_CODE_SESSION_ID").map(str::to_owned)
-    }
-
-    fn project_directory(&self, env: &Env) -> Option<PathBuf> {
-        env.path("CLAUDE_PROJECT_DIR")
     }
 }

@@ -4,20 +4,12 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{Claude, home};
+use super::{AGENT, Claude};
 use crate::env::Env;
 use crate::harness::Resumer;
 use crate::model::{Message, Role, Session};
 
 impl Resumer for Claude {
-    fn resume_command(&self, id: &str) -> Vec<String> {
-        ["claude", "--resume", id].map(str::to_owned).into()
-    }
-
-    fn prompt_command(&self, prompt: &str) -> Vec<String> {
-        ["claude", prompt].map(str::to_owned).into()
-    }
-
     fn place(&self, env: &Env, _: &str, directory: &Path) -> PathBuf {
         // The client works in UTF-16 units, and cuts a long name. It finds a session in any folder.
         let path = directory.to_string_lossy();
@@ -26,7 +18,8 @@ impl Resumer for Claude {
             .take(200)
             .map(|unit| u8::try_from(unit).ok());
         let plain = units.map(|unit| unit.filter(u8::is_ascii_alphanumeric).unwrap_or(b'-'));
-        home(env)
+        AGENT
+            .home(env)
             .join("projects")
             .join(String::from_iter(plain.map(char::from)))
     }

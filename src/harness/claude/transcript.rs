@@ -5,22 +5,12 @@ use std::collections::VecDeque;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::lineage::Lineage;
 use super::prompt;
 use super::records::{ApiMessage, Record, USED};
 use crate::harness::events::{digest, parse};
+use crate::harness::lineage::Lineage;
 use crate::harness::{Event, Reader, markup, tools};
-use crate::model::{Class, Kind, Message, Role, Tokens};
-
-const TOOLS: &[(&str, Class)] = &[
-    ("Bash", Class::Command),
-    ("PowerShell", Class::Command),
-    ("Edit", Class::Edit),
-    ("MultiEdit", Class::Edit),
-    ("NotebookEdit", Class::Edit),
-    ("Write", Class::Write),
-    ("Read", Class::Read),
-];
+use crate::model::{Kind, Message, Role, Tokens};
 
 /// How many titles and queued prompts may wait at once. Both lists are saved with every record.
 const MAX_WAITING: usize = 64;
@@ -116,7 +106,7 @@ impl Transcript {
         }
         for block in message.take_blocks() {
             if block.kind.ends_with("tool_use") {
-                let call = tools::call(TOOLS, &block.name, block.id.as_deref(), block.input, time);
+                let call = tools::call(&block.name, block.id.as_deref(), block.input, time);
                 events.push(Event::Message(call));
             } else if let Some(text) = block.text.filter(|text| !text.trim().is_empty()) {
                 let mut reply = Message::new(Role::Assistant, text, time);

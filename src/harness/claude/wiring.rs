@@ -15,7 +15,7 @@ const HOOKS: &[Hook] = &[
 ];
 
 pub fn wiring(env: &Env) -> Wiring {
-    let home = super::home(env);
+    let home = super::AGENT.home(env);
     // `.claude.json` is beside the default folder, but inside a relocated one.
     let state = env
         .path("CLAUDE_CONFIG_DIR")

@@ -6,44 +6,36 @@ mod state;
 mod wire;
 mod wiring;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::Result;
 
-use super::wiring::Wiring;
-use super::{Event, Found, Harness, Reader, Resumer, SideFile, SideKind, Source, stamp};
-use crate::env::Env;
+use super::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source, stamp};
+
+pub const AGENT: Harness = Harness {
+    home: &["$KIMI_CODE_HOME", "~/.kimi-code"],
+    stores: &["$DEJA_KIMI_ROOT", "<home>"],
+    resume: &["kimi", "--session", "{id}"],
+    start: &["kimi", "-p", "{prompt}"],
+    resumer: Some(&Kimi),
+    wiring: Some(wiring::wiring),
+    ..Harness::new(
+        "kimi",
+        "Kimi Code",
+        &Kimi,
+        Grade::Recorded,
+        "0.10.0 to 2.1.0",
+    )
+};
 
 pub struct Kimi;
-
-/// Where Kimi Code itself looks.
-pub fn home(env: &Env) -> PathBuf {
-    env.path("KIMI_CODE_HOME")
-        .unwrap_or_else(|| env.home.join(".kimi-code"))
-}
 
 /// The session that a sub-agent or a side question belongs to.
 fn owner(source: &Source) -> Option<&str> {
     source.id.split_once(':').map(|(session, _)| session)
 }
 
-impl Harness for Kimi {
-    fn id(&self) -> &'static str {
-        "kimi"
-    }
-
-    fn name(&self) -> &'static str {
-        "Kimi Code"
-    }
-
-    fn reader_version(&self) -> u32 {
-        1
-    }
-
-    fn store(&self, env: &Env) -> PathBuf {
-        env.path("DEJA_KIMI_ROOT").unwrap_or_else(|| home(env))
-    }
-
+impl Format for Kimi {
     fn discover(&self, store: &Path, found: &mut Found) {
         found.each(&store.join("sessions"), |workspace, found| {
             for (session, entry) in found.list(workspace) {
@@ -67,6 +59,10 @@ impl Harness for Kimi {
         source.log.ancestors().nth(3).unwrap_or(&source.log)
     }
 
+    fn framing(&self, _: &Source) -> Framing {
+        Framing::Log
+    }
+
     fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let saved = saved.map(postcard::from_bytes).transpose()?;
         Ok(Box::new(wire::Wire::new(owner(source), saved)))
@@ -79,18 +75,7 @@ impl Harness for Kimi {
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
         let folders = ["tasks", "tool-results"].map(|name| source.log.with_file_name(name));
         let outputs = folders.into_iter().flat_map(SideFile::outputs_under);
-        let state = owner(source).is_none().then(|| SideFile {
-            path: self.base(source).join("state.json"),
-            kind: SideKind::State,
-        });
-        outputs.chain(state).collect()
-    }
-
-    fn wiring(&self, env: &Env) -> Option<Wiring> {
-        Some(wiring::wiring(env))
-    }
-
-    fn resumer(&self) -> Option<&dyn Resumer> {
-        Some(self)
+        let state = || SideFile::state(self.base(source).join("state.json"));
+        outputs.chain(owner(source).is_none().then(state)).collect()
     }
 }

@@ -8,24 +8,16 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Kimi, home};
+use super::{AGENT, Kimi};
 use crate::env::Env;
 use crate::files;
 use crate::harness::Resumer;
 use crate::model::{Message, Role, Session};
 
 impl Resumer for Kimi {
-    fn resume_command(&self, id: &str) -> Vec<String> {
-        ["kimi", "--session", id].map(str::to_owned).into()
-    }
-
-    fn prompt_command(&self, prompt: &str) -> Vec<String> {
-        ["kimi", "-p", prompt].map(str::to_owned).into()
-    }
-
     fn place(&self, env: &Env, id: &str, directory: &Path) -> PathBuf {
         let key = directory_key(&directory.to_string_lossy());
-        home(env).join("sessions").join(key).join(id)
+        AGENT.home(env).join("sessions").join(key).join(id)
     }
 
     /// No model or profile record: Kimi then supplies its own.
@@ -71,7 +63,7 @@ impl Resumer for Kimi {
         state["agents"] = agents.into();
         files::write_atomic(&path, state.to_string().as_bytes())?;
 
-        let list = home(env).join("session_index.jsonl");
+        let list = AGENT.home(env).join("session_index.jsonl");
         let torn = files::read_text(&list)?
             .bytes()
             .last()

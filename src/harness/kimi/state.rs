@@ -3,11 +3,10 @@
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::files;
+use crate::harness::time::Time;
 use crate::harness::{Event, repair};
 use crate::model::Kind;
 
@@ -18,8 +17,8 @@ struct State {
     cwd: Option<String>,
     work_dir: Option<String>,
     forked_from: Option<String>,
-    created_at: Value,
-    updated_at: Value,
+    created_at: Time,
+    updated_at: Time,
 }
 
 /// Sub-agents share the session's directory and nothing else.
@@ -43,18 +42,10 @@ pub fn describe(folder: &Path, is_main: bool, events: &mut Vec<Event>) -> Result
     if is_main {
         events.extend(state.title.filter(|t| t != "New Session").map(Event::Title));
         events.extend(state.forked_from.map(|id| Event::Lineage(Kind::Fork, id)));
-        events.extend(time(&state.created_at).map(Event::Started));
-        events.extend(time(&state.updated_at).map(Event::Updated));
+        events.extend(state.created_at.0.map(Event::Started));
+        events.extend(state.updated_at.0.map(Event::Updated));
     }
     Ok(())
-}
-
-/// Epoch milliseconds since 0.43, and an ISO string before.
-fn time(value: &Value) -> Option<Timestamp> {
-    match value {
-        Value::String(text) => text.parse().ok(),
-        _ => Timestamp::from_millisecond(value.as_f64()? as i64).ok(),
-    }
 }
 
 /// 0.10 records the directory only in the store's list of sessions.

@@ -2,24 +2,11 @@
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
 use super::records::{ContextMessage, LoopEvent, Origin, Record, ToolCall, USED};
 use crate::harness::events::parse;
 use crate::harness::{Event, Reader, markup, tools};
-use crate::model::{Class, Kind, Message, Role};
-
-const TOOLS: &[(&str, Class)] = &[
-    ("Bash", Class::Command),
-    ("Edit", Class::Edit),
-    ("Write", Class::Write),
-    ("Read", Class::Read),
-    ("ReadMediaFile", Class::Read),
-    // Sessions imported from kimi-cli keep its names.
-    ("Shell", Class::Command),
-    ("WriteFile", Class::Write),
-    ("ReadFile", Class::Read),
-];
+use crate::model::{Kind, Message, Role};
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Saved {
@@ -187,10 +174,7 @@ impl Wire {
                 if self.state.replying {
                     events.push(Event::ReplyEnded);
                 }
-                self.say(
-                    tools::call(TOOLS, &event.name, id, event.args, time),
-                    events,
-                );
+                self.say(tools::call(&event.name, id, event.args, time), events);
             }
             "tool.result" => {
                 let result = event.result.unwrap_or_default();
@@ -288,6 +272,6 @@ fn stored_call(mut call: ToolCall, time: Option<Timestamp>) -> Message {
     let id = call.id.take();
     let call = call.function.take().map_or(call, |nested| *nested);
     let arguments = call.arguments.unwrap_or_else(|| "{}".to_owned());
-    let args = serde_json::from_str(&arguments).unwrap_or(Value::String(arguments));
-    tools::call(TOOLS, &call.name, id.as_deref(), args, time)
+    let args = tools::arguments(arguments);
+    tools::call(&call.name, id.as_deref(), args, time)
 }

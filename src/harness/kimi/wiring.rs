@@ -41,7 +41,7 @@ const EVENTS: &[&str] = &[
 ];
 
 pub fn wiring(env: &Env) -> Wiring {
-    let home = super::home(env);
+    let home = super::AGENT.home(env);
     Wiring {
         target: "kimi",
         auto_target: "kimi-auto",

@@ -1,11 +1,12 @@
-//! Follows `parentUuid` to find the turns that a rewind abandoned.
+//! Follows each record's parent to find the turns that a rewind abandoned.
 //!
 //! File order gives the conversation. The chain is consulted only at a prompt, because the
 //! results of parallel tools fork it all the time.
 
 use std::collections::HashMap;
 
-use crate::harness::Event;
+use super::Event;
+use super::events::digest;
 
 /// The last turn that a record descends from; none for what precedes the first prompt.
 type Anchor = Option<usize>;
@@ -62,5 +63,46 @@ impl Lineage {
             }
         }
         self.parents.push(anchor);
+    }
+}
+
+/// For logs in which every record names the one before it on its branch.
+pub struct Tree {
+    lineage: Lineage,
+    midway: bool,
+    /// All that a later reader needs to be given.
+    pub last: u64,
+}
+
+impl Tree {
+    pub fn new(last: Option<u64>) -> Self {
+        Self {
+            lineage: last.map(Lineage::after).unwrap_or_default(),
+            midway: last.is_some(),
+            last: last.unwrap_or(0),
+        }
+    }
+
+    /// Call with the events that the record has caused.
+    pub fn link(&mut self, id: Option<&str>, parent: Option<&str>, events: &mut Vec<Event>) {
+        let parent = parent.map(digest);
+        if self.midway && parent.is_some_and(|parent| !self.lineage.knows(parent)) {
+            events.push(Event::NeedsStart);
+        }
+        let opens_turn = events.iter().any(|event| matches!(event, Event::Turn(_)));
+        if opens_turn {
+            self.lineage.prompt(parent, events);
+        }
+        if let Some(id) = id {
+            self.last = digest(id);
+            self.lineage.record(self.last, parent, opens_turn);
+        }
+    }
+
+    /// Notes a record that goes back to before the first prompt.
+    pub fn restart(&mut self, id: &str, events: &mut Vec<Event>) {
+        events.extend(self.midway.then_some(Event::NeedsStart));
+        self.last = digest(id);
+        self.lineage.anchors.insert(self.last, None);
     }
 }

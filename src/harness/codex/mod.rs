@@ -1,0 +1,68 @@
+//! Codex: `sessions/<year>/<month>/<day>/rollout-<time>-<session>.jsonl`, perhaps compressed.
+
+mod calls;
+mod copied;
+mod prompt;
+mod records;
+mod rollout;
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
+use crate::files;
+
+pub const AGENT: Harness = Harness {
+    home: &["$CODEX_HOME", "~/.codex"],
+    stores: &["$DEJA_CODEX_ROOT", "<home>"],
+    resume: &["codex", "resume", "{id}"],
+    start: &["codex", "{prompt}"],
+    session_variable: Some("CODEX_THREAD_ID"),
+    ..Harness::new("codex", "Codex", &Codex, Grade::Recorded, "0.177.3")
+};
+
+const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
+
+pub struct Codex;
+
+fn id_in(file_name: &str) -> Option<&str> {
+    let name = file_name.strip_suffix(".zst").unwrap_or(file_name);
+    let stem = name.strip_prefix("rollout-")?.strip_suffix(".jsonl")?;
+    stem.get("2026-01-31T23-59-59-".len()..)
+}
+
+/// The home that a rollout is in.
+fn home_of(log: &Path) -> Option<&Path> {
+    let is_store = |folder: &&Path| FOLDERS.iter().any(|name| folder.ends_with(name));
+    log.ancestors().find(is_store)?.parent()
+}
+
+impl Format for Codex {
+    fn discover(&self, store: &Path, found: &mut Found) {
+        for folder in FOLDERS {
+            found.add_files(&store.join(folder), 3, &id_in);
+        }
+    }
+
+    fn framing(&self, _: &Source) -> Framing {
+        Framing::Log
+    }
+
+    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        let saved = saved.map(postcard::from_bytes).transpose()?;
+        Ok(Box::new(rollout::Rollout::new(Some(source.clone()), saved)))
+    }
+
+    /// The name that the user gave the session.
+    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        let Some(home) = home_of(&source.log) else {
+            return Ok(());
+        };
+        let names = files::read_text(&home.join("session_index.jsonl"))?;
+        let own = names.lines().rev().filter(|line| line.contains(&source.id));
+        let mut own = own.flat_map(serde_json::from_str::<records::Payload>);
+        events.extend(own.find_map(|line| line.thread_name).map(Event::Title));
+        Ok(())
+    }
+}

@@ -1,0 +1,87 @@
+//! The `*** Begin Patch` format, in which OpenAI's models edit files in any agent.
+
+use crate::model::Change;
+
+/// One change for each hunk, each new file and each deleted one.
+pub fn changes(patch: &str) -> Vec<Change> {
+    let mut changes: Vec<Change> = Vec::new();
+    let open = |changes: &mut Vec<Change>, path: &str, is_edit: bool| {
+        changes.push(Change {
+            path: path.trim().to_owned(),
+            old: is_edit.then(String::new),
+            new: String::new(),
+        });
+    };
+    for line in patch.lines() {
+        let header = line.strip_prefix("*** ").and_then(|l| l.split_once(':'));
+        match (header, changes.last_mut()) {
+            (Some(("Add File", path)), _) => open(&mut changes, path, false),
+            (Some(("Update File" | "Delete File", path)), _) => open(&mut changes, path, true),
+            (Some(("Move to", path)), Some(last)) => path.trim().clone_into(&mut last.path),
+            (_, Some(last)) if line.starts_with("@@") => {
+                if !last.new.is_empty() || last.old.as_ref().is_some_and(|old| !old.is_empty()) {
+                    let path = last.path.clone();
+                    open(&mut changes, &path, true);
+                }
+            }
+            (_, Some(last)) => add_line(last, line),
+            (_, None) => {}
+        }
+    }
+    changes
+}
+
+/// The hunks of a unified diff of one file.
+pub fn unified(path: &str, diff: &str) -> Vec<Change> {
+    let hunks = diff.find("@@").map_or("", |start| &diff[start..]);
+    changes(&format!("*** Update File: {path}\n{hunks}"))
+}
+
+fn add_line(change: &mut Change, line: &str) {
+    let (sign, text) = line.split_at_checked(1).unwrap_or(("", ""));
+    let is_context = sign == " " || line.is_empty();
+    if let Some(old) = change.old.as_mut().filter(|_| is_context || sign == "-") {
+        old.extend([text, "\n"]);
+    }
+    if is_context || sign == "+" {
+        change.new.extend([text, "\n"]);
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    #[test]
+    fn each_hunk_is_a_change_with_its_context() {
+        let patch = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n@@ def f\n x\n-y\n\
+            +z\n@@\n+é\n*** End of File\n*** Add File: n.md\n+hi\n*** Delete File: d\n*** End Patch";
+        let changes = changes(patch);
+        let seen = changes
+            .iter()
+            .map(|c| (&*c.path, c.old.as_deref(), &*c.new));
+        assert_eq!(
+            Vec::from_iter(seen),
+            [
+                ("b.py", Some("x\ny\n"), "x\nz\n"),
+                ("b.py", Some(""), "é\n"),
+                ("n.md", None, "hi\n"),
+                ("d", Some(""), ""),
+            ]
+        );
+    }
+
+    proptest! {
+        #![proptest_config(crate::seeded(128))]
+
+        #[test]
+        fn a_whole_diff_gives_back_both_texts(old in "([a折@ +-]{0,3}\n){0,6}", new in "([a折@ +-]{0,3}\n){0,6}") {
+            prop_assume!(old != new);
+            let diff = similar::TextDiff::from_lines(&old, &new);
+            let diff = diff.unified_diff().context_radius(9).header("a", "b").to_string();
+            prop_assert_eq!(unified("f", &diff), [Change { path: "f".into(), old: Some(old), new }]);
+        }
+    }
+}

@@ -1,0 +1,210 @@
+//! pi: `sessions/<directory>/<time>_<session>.jsonl`, a tree of entries.
+
+use std::borrow::Cow;
+use std::path::Path;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::content::Content;
+use super::events::parse;
+use super::lineage::Tree;
+use super::time::Time;
+use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source, markup, tools};
+use crate::model::{Kind, Message, Role, Tokens};
+
+pub const AGENT: Harness = Harness {
+    home: &["$PI_CODING_AGENT_DIR", "~/.pi/agent"],
+    stores: &[
+        "$DEJA_PI_ROOT",
+        "$PI_CODING_AGENT_SESSION_DIR",
+        "<home>/sessions",
+    ],
+    resume: &["pi", "--session", "{id}"],
+    start: &["pi", "{prompt}"],
+    ..Harness::new("pi", "pi", &Pi, Grade::Recorded, "0.73.1")
+};
+
+pub struct Pi;
+
+fn id_in(file_name: &str) -> Option<&str> {
+    let stem = file_name.strip_suffix(".jsonl")?;
+    Some(stem.split_once("Z_").map_or(stem, |(_, id)| id))
+}
+
+impl Format for Pi {
+    fn discover(&self, store: &Path, found: &mut Found) {
+        found.add_files(store, 1, &id_in);
+    }
+
+    fn framing(&self, _: &Source) -> Framing {
+        Framing::Log
+    }
+
+    fn reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        let saved: Option<(u64, Option<i64>)> = saved.map(postcard::from_bytes).transpose()?;
+        Ok(Box::new(Entries {
+            tree: Tree::new(saved.map(|(last, _)| last)),
+            forked_at: saved.and_then(|(_, forked_at)| forked_at),
+        }))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Entry<'a> {
+    #[serde(rename = "type", borrow)]
+    kind: Cow<'a, str>,
+    id: Option<String>,
+    parent_id: Option<String>,
+    timestamp: Time,
+    cwd: Option<String>,
+    /// The path of the parent's file.
+    parent_session: Option<String>,
+    message: Option<AgentMessage>,
+    summary: Option<String>,
+    name: Option<String>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct AgentMessage {
+    role: String,
+    content: Content<Block>,
+    model: Option<String>,
+    usage: Option<Usage>,
+    stop_reason: Option<String>,
+    tool_call_id: Option<String>,
+    is_error: Option<bool>,
+    command: String,
+    output: String,
+    exit_code: Option<i64>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Block {
+    #[serde(rename = "type")]
+    kind: String,
+    text: Option<String>,
+    id: Option<String>,
+    name: String,
+    arguments: Value,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Usage {
+    input: u64,
+    output: u64,
+    cache_read: u64,
+    cache_write: u64,
+}
+
+struct Entries {
+    tree: Tree,
+    /// A fork copies its parent's entries with their times, so those are older than this.
+    forked_at: Option<i64>,
+}
+
+impl Reader for Entries {
+    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let Some(entry) = parse::<Entry>(record, &["session", "message"])? else {
+            return Ok(());
+        };
+        let time = entry.timestamp.0;
+        match &*entry.kind {
+            "session" => {
+                let path = entry.parent_session.as_deref();
+                let parent = path.and_then(|path| id_in(path.rsplit(['/', '\\']).next()?));
+                self.forked_at = parent.and(time).map(|time| time.as_millisecond());
+                events.extend(parent.map(|id| Event::Lineage(Kind::Fork, id.to_owned())));
+                events.extend(entry.cwd.map(Event::Directory));
+                return Ok(());
+            }
+            "message" => message(entry.message.unwrap_or_default(), &entry.id, time, events),
+            "compaction" | "branch_summary" => {
+                let summary = entry.summary.unwrap_or_default();
+                events.extend(Event::said(Role::Summary, summary, time));
+            }
+            "session_info" => events.extend(entry.name.map(Event::Title)),
+            _ => {}
+        }
+        let (id, parent) = (entry.id.as_deref(), entry.parent_id.as_deref());
+        self.tree.link(id, parent, events);
+        if time.is_some_and(|time| Some(time.as_millisecond()) < self.forked_at) {
+            events.push(Event::Inherited);
+        }
+        Ok(())
+    }
+
+    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+        postcard::to_io(&(self.tree.last, self.forked_at), out).map(drop)
+    }
+}
+
+fn message(
+    message: AgentMessage,
+    key: &Option<String>,
+    time: Option<Timestamp>,
+    events: &mut Vec<Event>,
+) {
+    let (text, blocks) = match message.content {
+        Content::Text(text) => (text, Vec::new()),
+        Content::Blocks(blocks) => {
+            let texts = blocks.iter().filter_map(|block| block.text.as_deref());
+            (Vec::from_iter(texts).join("\n"), blocks)
+        }
+    };
+    match message.role.as_str() {
+        "user" => {
+            events.push(Event::Turn(key.clone()));
+            events.extend(Event::said(Role::User, typed(&text), time));
+        }
+        "assistant" => {
+            if !text.trim().is_empty() {
+                events.push(Event::Message(Message {
+                    partial: matches!(message.stop_reason.as_deref(), Some("aborted" | "error")),
+                    ..Message::new(Role::Assistant, text, time)
+                }));
+            }
+            for block in blocks.into_iter().filter(|block| block.kind == "toolCall") {
+                let call = tools::call(&block.name, block.id.as_deref(), block.arguments, time);
+                events.push(Event::Message(call));
+            }
+            let usage = message.usage.unwrap_or_default();
+            let tokens = Tokens {
+                input: usage.input,
+                output: usage.output,
+                cache_read: usage.cache_read,
+                cache_write: usage.cache_write,
+            };
+            events.push(Event::Usage(message.model.unwrap_or_default(), tokens));
+        }
+        "toolResult" => {
+            let (id, failed) = (message.tool_call_id, message.is_error == Some(true));
+            let output = tools::output(id.as_deref(), text, failed, time);
+            events.push(Event::Message(output));
+        }
+        "bashExecution" => {
+            let failed = message.exit_code.is_some_and(|code| code != 0);
+            events.push(Event::Turn(key.clone()));
+            events.extend(markup::ran(&message.command, &message.output, failed, time));
+        }
+        _ => {}
+    }
+}
+
+/// pi puts a skill's whole text in place of the command that named it.
+fn typed(text: &str) -> String {
+    let skill = text.strip_prefix("<skill name=\"");
+    match skill.and_then(|rest| rest.split_once('"')) {
+        Some((name, _)) => markup::slash(
+            &format!("skill:{name}"),
+            Some(markup::trim(text, &["skill"])),
+        ),
+        None => text.to_owned(),
+    }
+}

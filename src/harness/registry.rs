@@ -1,0 +1,89 @@
+//! Every agent that deja reads. `docs/agents.md` is made from this list.
+
+use super::{Harness, aider, claude, codex, copilot, deepseek, gemini, kimi, opencode, pi, qwen};
+
+pub const ALL: &[&Harness] = &[
+    &kimi::AGENT,
+    &claude::AGENT,
+    &codex::AGENT,
+    &opencode::AGENT,
+    &gemini::AGENT,
+    &qwen::AGENT,
+    &copilot::AGENT,
+    &pi::AGENT,
+    &deepseek::AGENT,
+    &aider::AGENT,
+];
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use super::*;
+    use crate::env::Env;
+
+    const UPDATE: &str = "UPDATE_DOCS=1 cargo test agents_page";
+    const START: &str = "<!-- generated from src/harness/registry.rs -->\n";
+    const END: &str = "<!-- end of generated tables -->";
+
+    fn code(words: impl IntoIterator<Item = String>, separator: &str) -> String {
+        let words: Vec<_> = words.into_iter().map(|word| format!("`{word}`")).collect();
+        words.join(separator)
+    }
+
+    fn support(agent: &Harness) -> String {
+        let wiring = agent.wiring(&Env::at(Path::new("/home/user")));
+        let (captured, recalled) = match wiring {
+            Some(_) => ("by hooks", "hooks, MCP, skill"),
+            None => ("by the next deja command", "no"),
+        };
+        let resumed = match (agent.resume, agent.resumer) {
+            ([], _) => "no",
+            (_, None) => "while the agent has it",
+            (_, Some(_)) => "even if deleted",
+        };
+        let handoff = if agent.start.is_empty() { "no" } else { "yes" };
+        let (name, id, evidence) = (agent.name, agent.id, agent.evidence);
+        format!(
+            "| {name} | `{id}` | {evidence} | {captured} | {recalled} | {resumed} | {handoff} |\n"
+        )
+    }
+
+    fn places(agent: &Harness) -> String {
+        let list = |places: &[&str]| code(places.iter().map(|&place| place.to_owned()), ", ");
+        let (id, home, stores) = (agent.id, list(agent.home), list(agent.stores));
+        format!("| `{id}` | {home} | {stores} |\n")
+    }
+
+    #[test]
+    fn the_agents_page_is_current() {
+        let mut tables = "\n| Agent | Id | Read | Captured | Recalled | Resumed | Handoff |\n\
+            |---|---|---|---|---|---|---|\n"
+            .to_owned();
+        tables.extend(ALL.iter().map(|agent| support(agent)));
+        tables += "\n| Id | Home | Stores |\n|---|---|---|\n";
+        tables.extend(ALL.iter().map(|agent| places(agent)));
+
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/agents.md");
+        let page = std::fs::read_to_string(&path).unwrap();
+        let (before, after) = (
+            page.split_once(START).unwrap().0,
+            page.split_once(END).unwrap().1,
+        );
+        let current = format!("{before}{START}{tables}\n{END}{after}");
+        if std::env::var_os("UPDATE_DOCS").is_some() {
+            return std::fs::write(path, current).unwrap();
+        }
+        assert!(page == current, "docs/agents.md is stale; run `{UPDATE}`");
+    }
+
+    #[test]
+    fn every_agent_is_found_by_its_id_and_its_name() {
+        for agent in ALL {
+            for word in [agent.id.to_owned(), agent.name.replace(' ', "-")] {
+                assert_eq!(crate::harness::find(&word).unwrap().name, agent.name);
+            }
+        }
+        assert_eq!(crate::harness::find("dsh").unwrap().id, "deepseek");
+    }
+}

@@ -1,0 +1,28 @@
+//! A time, however an agent spells it.
+
+use jiff::Timestamp;
+use serde::{Deserialize, Deserializer};
+use serde_json::Value;
+
+/// RFC 3339, or seconds or milliseconds since 1970. Anything else is no time, and no error.
+#[derive(Clone, Copy, Default)]
+pub struct Time(pub Option<Timestamp>);
+
+/// As seconds this is in the year 5138, and as milliseconds in 1973.
+const MILLISECONDS_FROM: f64 = 1e11;
+
+impl Time {
+    pub fn of(value: &Value) -> Option<Timestamp> {
+        match value.as_f64() {
+            Some(ms) if ms >= MILLISECONDS_FROM => Timestamp::from_millisecond(ms as i64).ok(),
+            Some(seconds) => Timestamp::from_millisecond((seconds * 1e3) as i64).ok(),
+            None => value.as_str()?.parse().ok(),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Time {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        Ok(Self(Self::of(&Value::deserialize(deserializer)?)))
+    }
+}

@@ -1,0 +1,44 @@
+//! The sessions in files that must be opened to tell, remembered until such a file changes.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::state::source_id;
+use crate::env::Env;
+use crate::files;
+use crate::harness::{Extent, Member, Source};
+
+/// Each file's stamp and members, by [`source_id`].
+type Listings = HashMap<u64, (u64, Vec<Member>)>;
+
+/// `found`, with its members in place of each unlisted file.
+pub fn sessions(env: &Env, found: &[Source], failures: &mut Vec<String>) -> Result<Vec<Source>> {
+    let (files, sessions): (Vec<_>, Vec<_>) =
+        found.iter().partition(|s| s.extent == Extent::Unlisted);
+    let mut sessions: Vec<Source> = sessions.into_iter().cloned().collect();
+    let path = env.cache_dir().join("listings");
+    let before: Listings = files::load_cache(&path).unwrap_or_default();
+    let list = |&file: &&Source| match before.get(&source_id(file)) {
+        Some((stamp, members)) if *stamp == file.stamp => Ok(members.clone()),
+        _ => file.harness.format.list(file),
+    };
+    let listed: Vec<_> = files.par_iter().map(list).collect();
+    let mut now = Listings::new();
+    for (file, members) in files.into_iter().zip(listed) {
+        match members {
+            Ok(members) => {
+                sessions.extend(members.iter().map(|member| file.member(member)));
+                now.insert(source_id(file), (file.stamp, members));
+            }
+            // The agent deleted it a moment ago.
+            Err(_) if !file.log.try_exists().unwrap_or(true) => {}
+            Err(error) => failures.push(format!("cannot read {}: {error}", file.log.display())),
+        }
+    }
+    if now != before {
+        files::save_cache(&path, &now)?;
+    }
+    Ok(sessions)
+}

@@ -1,0 +1,169 @@
+//! What holds for every agent's fixtures: they are archived exactly and once, they outlive their
+//! files, and no damage to those files stops deja or costs it a message.
+
+use serde_json::Value;
+
+use crate::support::{Home, Recording, items, text};
+
+/// Tests run in parallel, so the fixtures are dealt out among a few.
+const SHARES: usize = 3;
+
+#[test]
+fn every_agent_has_a_fixture() {
+    let recordings = Recording::all();
+    for agent in items(&Home::new().json("sources --json")["harnesses"]) {
+        let id = text(&agent["id"]);
+        let has_one = recordings.iter().any(|recording| recording.agent() == id);
+        assert!(has_one, "no expected.json under fixtures/{id}");
+    }
+}
+
+#[test]
+fn fixtures_first_share() {
+    check_share(0);
+}
+
+#[test]
+fn fixtures_second_share() {
+    check_share(1);
+}
+
+#[test]
+fn fixtures_third_share() {
+    check_share(2);
+}
+
+/// `FIXTURE=codex/basic` checks only the fixtures whose names start that way.
+fn check_share(share: usize) {
+    let only = std::env::var("FIXTURE").unwrap_or_default();
+    let recordings = Recording::all().into_iter().skip(share).step_by(SHARES);
+    for recording in recordings.filter(|recording| recording.name.starts_with(&only)) {
+        println!("{}", recording.name);
+        check(&recording);
+    }
+}
+
+fn check(recording: &Recording) {
+    let (expected, mut home) = (recording.expected(), Home::new());
+    for (name, value) in expected["variables"].as_object().into_iter().flatten() {
+        home.set(name, text(value));
+    }
+    for state in recording.before().iter().chain([recording]) {
+        state.install(&home);
+        assert_eq!(home.ok("snapshot").stderr, "");
+    }
+    let read = || Vec::from_iter(home.ids().iter().map(|id| home.session(id)));
+    let sessions = read();
+    assert_eq!(sessions.len(), items(&expected["sessions"]).len());
+    for want in items(&expected["sessions"]) {
+        // An agent that gives no ids is told apart by its first words.
+        let is_it = |got: &&Value| match want["id"].is_null() {
+            true => got["messages"][0]["text"] == want["messages"][0]["text"],
+            false => got["id"] == want["id"],
+        };
+        let got = sessions.iter().find(is_it);
+        let got = got.unwrap_or_else(|| panic!("no session {}", want["id"]));
+        assert_eq!(got["harness"], recording.agent());
+        compare(&home, want, got);
+        assert_found_by_its_prompt(&home, want, &got["id"]);
+    }
+    let turns = String::from_utf8(home.archived_at("/turns/")).unwrap();
+    for unwanted in items(&expected["must_not_contain"]) {
+        assert!(!turns.contains(text(unwanted)), "kept {unwanted}");
+    }
+
+    home.remove(".cache");
+    let again = home.json("snapshot --json");
+    assert_eq!(again["new_sessions"], 0);
+    assert_eq!(again["updated_sessions"], 0);
+
+    for (path, _) in recording.files() {
+        home.remove(path);
+    }
+    home.remove(".cache");
+    assert_eq!(read(), sessions);
+
+    assert_survives_damage(&home, recording);
+    let after = String::from_utf8(home.archived_at("/turns/")).unwrap();
+    for message in turns.lines().filter(|line| line.contains("{\"role\":")) {
+        assert!(after.contains(message), "lost {message}");
+    }
+}
+
+fn assert_survives_damage(home: &Home, recording: &Recording) {
+    let cut_short = |bytes: &mut Vec<u8>| bytes.truncate(bytes.len() * 3 / 5);
+    let scribbled = |bytes: &mut Vec<u8>| {
+        let noise = b"\xff\"{\n0\\]\0".iter().cycle();
+        for (byte, noise) in bytes.iter_mut().skip(150).step_by(211).zip(noise) {
+            *byte = *noise;
+        }
+    };
+    for damage in [cut_short, scribbled] {
+        for (path, mut bytes) in recording.files() {
+            damage(&mut bytes);
+            home.write(path, bytes);
+        }
+        let output = home.run("snapshot");
+        assert!(matches!(output.code, Some(0 | 1)), "{output}");
+        output.lacks("panicked");
+    }
+}
+
+fn compare(home: &Home, want: &Value, got: &Value) {
+    assert_eq!(got["kind"], want["kind"]);
+    assert_eq!(got["parent"], want["parent"]);
+    let workdir = text(&want["workdir"]).replace('~', home.path("").to_str().unwrap());
+    assert_eq!(text(&got["directories"][0]), workdir);
+    match want.get("title") {
+        Some(Value::Null) => assert_eq!(got.get("agent_title"), None),
+        Some(title) => assert_eq!(&got["title"], title),
+        None => {}
+    }
+    // The results of parallel calls come in any order, so only speech is compared by position.
+    let is_speech = |message: &&Value| !text(&message["role"]).starts_with("tool");
+    // A fixture may leave out all that a fork inherited.
+    let lists_copies = items(&want["messages"])
+        .iter()
+        .any(|m| m["inherited"] == true);
+    let is_listed = |message: &&Value| lists_copies || message["inherited"] != true;
+    let [(said, used), (spoken, mut traffic)]: [(Vec<_>, Vec<_>); 2] = [want, got].map(|session| {
+        items(&session["messages"])
+            .iter()
+            .filter(is_listed)
+            .partition(is_speech)
+    });
+    assert_eq!(spoken.len(), said.len(), "{spoken:#?}");
+    for (want, got) in said.iter().zip(spoken) {
+        assert!(matches(want, got), "expected {want}, found {got}");
+    }
+    for want in used {
+        let twin = traffic.iter().position(|got| matches(want, got));
+        traffic.remove(twin.unwrap_or_else(|| panic!("no {want} in {traffic:#?}")));
+    }
+    assert_eq!(traffic, [] as [&Value; 0]);
+}
+
+fn matches(want: &Value, got: &Value) -> bool {
+    let (wanted, found) = (text(&want["text"]).trim(), text(&got["text"]).trim());
+    let same_text = match text(&want["role"]) {
+        "user" | "assistant" if want["match"] != "contains" => found == wanted,
+        "tool-call" if !found.contains(wanted) => got["args"].to_string().contains(wanted),
+        _ => found.contains(wanted),
+    };
+    let same_flag = |flag: &&str| (want[flag] == true) == (got[flag] == true);
+    let same_if_given = |field: &&str| want.get(field).is_none_or(|value| got[field] == *value);
+    same_text
+        && ["role", "tool", "args", "class"].iter().all(same_if_given)
+        && ["undone", "inherited", "partial"].iter().all(same_flag)
+        && (want.get("is_error").is_none() || same_flag(&"is_error"))
+}
+
+fn assert_found_by_its_prompt(home: &Home, session: &Value, id: &Value) {
+    let messages = items(&session["messages"]).iter();
+    let own = messages.filter(|m| m["role"] == "user" && m["inherited"] != true);
+    if let Some(prompt) = own.map(|m| text(&m["text"])).max_by_key(|text| text.len()) {
+        let query = shlex::try_quote(prompt).unwrap();
+        let found = home.found(&format!("--subagents -- {query}"));
+        assert!(found.iter().any(|found| id == found), "{prompt}");
+    }
+}
