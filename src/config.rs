@@ -40,8 +40,7 @@ pub struct Indexed {
 
 impl Config {
     pub fn load(env: &Env) -> Result<Self> {
-        let default = || env.config_dir().join("config.toml");
-        let path = env.path("DEJA_CONFIG_FILE").unwrap_or_else(default);
+        let path = path(env);
         // Going on with defaults could archive what the file excludes.
         Self::parse(&files::read_text(&path)?, env)
             .with_context(|| format!("cannot use the settings in {}", path.display()))
@@ -89,6 +88,11 @@ impl Config {
     }
 }
 
+pub fn path(env: &Env) -> PathBuf {
+    let default = || env.config_dir().join("config.toml");
+    env.path("DEJA_CONFIG_FILE").unwrap_or_else(default)
+}
+
 fn scope(word: &str) -> Option<RecallScope> {
     match word.trim().to_ascii_lowercase().as_str() {
         "off" | "0" | "false" => Some(RecallScope::Off),
@@ -99,10 +103,10 @@ fn scope(word: &str) -> Option<RecallScope> {
 }
 
 /// Unknown tables and keys are left alone: deja-vu keeps its own in the same file.
-struct File(DocumentMut);
+pub struct File(pub DocumentMut);
 
 impl File {
-    fn get<T>(
+    pub fn get<T>(
         &self,
         table: &str,
         key: &str,
@@ -125,8 +129,13 @@ impl File {
 }
 
 fn find<'a>(table: &'a dyn TableLike, key: &str) -> Option<&'a Item> {
-    let found = table.iter().find(|(k, _)| k.eq_ignore_ascii_case(key));
+    let found = table.iter().find(|(k, _)| same_key(k, key));
     found.map(|(_, item)| item)
+}
+
+/// `cache_ms` is also `cacheMs`.
+pub fn same_key(a: &str, b: &str) -> bool {
+    a.replace('_', "").eq_ignore_ascii_case(&b.replace('_', ""))
 }
 
 #[cfg(test)]

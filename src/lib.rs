@@ -12,7 +12,11 @@ mod history;
 mod hook;
 mod index;
 mod install;
+#[cfg(feature = "minimax")]
+mod loopback;
 mod mcp;
+#[cfg(feature = "minimax")]
+mod minimax;
 mod model;
 mod privacy;
 mod project;

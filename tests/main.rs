@@ -17,6 +17,8 @@ mod incremental;
 mod install;
 mod kimi;
 mod mcp;
+#[cfg(feature = "minimax")]
+mod minimax;
 mod privacy;
 mod projects;
 mod reference;

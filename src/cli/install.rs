@@ -5,10 +5,18 @@ use std::io::Write;
 use anstyle::{AnsiColor, Style};
 use anyhow::{Result, bail, ensure};
 
+#[cfg(feature = "minimax")]
+use super::minimax_install as minimax;
 use super::ui::Ui;
 use crate::env::Env;
 use crate::harness::{self, wiring::Wiring};
 use crate::install::{Change, Installer, Options, Outcome, Step, check};
+
+/// Targets that wire no agent, and that `--all` therefore does not install.
+const PLUGINS: &[&str] = &[
+    #[cfg(feature = "minimax")]
+    minimax::TARGET,
+];
 
 /// Connect an agent to deja
 ///
@@ -86,6 +94,13 @@ impl Agent {
 }
 
 pub fn install(ui: &mut Ui, env: &Env, args: InstallArgs) -> Result<()> {
+    #[cfg(feature = "minimax")]
+    if minimax::is_among(&args.targets) {
+        minimax::install(ui, env, args.dry_run)?;
+        if args.targets.iter().all(|target| target == minimax::TARGET) {
+            return Ok(());
+        }
+    }
     let mut agents = Agent::all(env);
     let known = known_targets(&agents);
     check_targets(&agents, &args.targets, args.all || args.auto)?;
@@ -148,6 +163,10 @@ pub fn uninstall(ui: &mut Ui, env: &Env, args: UninstallArgs) -> Result<()> {
             report.notes.push(note);
         }
     }
+    #[cfg(feature = "minimax")]
+    if args.all || minimax::is_among(&args.targets) {
+        minimax::uninstall(&mut installer, &mut report);
+    }
     if report.lines.is_empty() && report.errors.is_empty() {
         report.notes.push("Nothing to remove.".to_owned());
     }
@@ -155,9 +174,9 @@ pub fn uninstall(ui: &mut Ui, env: &Env, args: UninstallArgs) -> Result<()> {
 }
 
 fn check_targets(agents: &[Agent], targets: &[String], every: bool) -> Result<()> {
-    let known = known_targets(agents);
+    let known = [&[&*known_targets(agents)], PLUGINS].concat().join(", ");
     ensure!(every || !targets.is_empty(), "name a target: {known}");
-    for target in targets {
+    for target in targets.iter().filter(|t| !PLUGINS.contains(&t.as_str())) {
         if !agents.iter().any(|agent| agent.answers_to(target)) {
             bail!("there is no target `{target}`; choose from {known}");
         }
@@ -172,7 +191,7 @@ fn known_targets(agents: &[Agent]) -> String {
 }
 
 /// Printed once all is written, so that a closed pipe cannot leave the work half done.
-struct Report<'a> {
+pub(super) struct Report<'a> {
     env: &'a Env,
     dry_run: bool,
     changed: bool,
@@ -182,7 +201,7 @@ struct Report<'a> {
 }
 
 impl<'a> Report<'a> {
-    fn new(env: &'a Env, dry_run: bool) -> Self {
+    pub fn new(env: &'a Env, dry_run: bool) -> Self {
         Self {
             env,
             dry_run,
@@ -194,7 +213,7 @@ impl<'a> Report<'a> {
     }
 
     /// `done` is the word for a step that changed its file.
-    fn add(&mut self, agent: &str, steps: Vec<Step>, done: &str) {
+    pub fn add(&mut self, agent: &str, steps: Vec<Step>, done: &str) {
         if steps.iter().any(|step| step.outcome.is_ok()) {
             let bold = Style::new().bold();
             self.lines.push(format!("{bold}{agent}{bold:#}"));
@@ -245,7 +264,7 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn print(self, ui: &mut Ui) -> Result<()> {
+    pub fn print(self, ui: &mut Ui) -> Result<()> {
         for line in self.lines {
             writeln!(ui, "{line}")?;
         }

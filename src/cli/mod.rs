@@ -11,6 +11,12 @@ mod json;
 mod last;
 mod launch;
 mod log;
+#[cfg(feature = "minimax")]
+mod minimax;
+#[cfg(feature = "minimax")]
+mod minimax_install;
+#[cfg(feature = "minimax")]
+mod minimax_text;
 mod project;
 mod resume;
 mod search;
@@ -67,6 +73,8 @@ enum Command {
     Doctor(doctor::DoctorArgs),
     Verify(verify::VerifyArgs),
     Gc(gc::GcArgs),
+    #[cfg(feature = "minimax")]
+    Minimax(minimax::MinimaxArgs),
     /// Serve the history to an agent over MCP, on standard input and output
     Mcp,
 }
@@ -132,6 +140,8 @@ fn dispatch(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
         Command::Doctor(args) => doctor::run(ui, env, args),
         Command::Verify(args) => verify::run(ui, env, args),
         Command::Gc(args) => gc::run(ui, env, args),
+        #[cfg(feature = "minimax")]
+        Command::Minimax(args) => minimax::run(ui, env, args),
         Command::Mcp => mcp::serve(env),
     }
 }

@@ -8,6 +8,8 @@ mod guidance;
 mod hooks;
 mod json;
 mod mcp;
+#[cfg(feature = "minimax")]
+mod minimax;
 mod program;
 mod skill;
 mod text;

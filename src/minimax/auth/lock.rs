@@ -1,0 +1,173 @@
+//! The lock that MiniMax Code takes through the npm package proper-lockfile: an empty folder,
+//! whose modification time shows that its holder is alive.
+
+use std::fs::{self, File};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError, Sender};
+use std::sync::{Arc, Mutex};
+use std::thread;
+use std::time::{Duration, Instant, SystemTime};
+
+use anyhow::{Context, Result};
+use filetime::FileTime;
+
+pub const STALE: Duration = Duration::from_secs(30);
+const HEARTBEAT: Duration = Duration::from_secs(15);
+
+pub struct Lock {
+    claim: Arc<Claim>,
+    /// Dropping it stops the heartbeat.
+    _beating: Sender<()>,
+}
+
+struct Claim {
+    folder: PathBuf,
+    /// The time that we last gave the folder. Any other means that it is no longer ours.
+    stamp: Mutex<Option<SystemTime>>,
+}
+
+impl Lock {
+    /// `None` if it stays busy.
+    pub fn acquire(file: &Path, patience: Duration) -> Result<Option<Self>> {
+        Self::wait(file, patience, HEARTBEAT)
+            .with_context(|| format!("cannot lock {}", file.display()))
+    }
+
+    fn wait(file: &Path, patience: Duration, heartbeat: Duration) -> io::Result<Option<Self>> {
+        let mut options = File::options();
+        #[cfg(unix)]
+        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let turnstile = options.read(true).append(true).create(true).open(file)?;
+        let (folder, start) = (folder(file), Instant::now());
+        let mut pause = Duration::from_millis(5);
+        loop {
+            // Two that both find the folder stale could each remove the other's new one. The
+            // client does not take this lock, and a file system without locks goes without.
+            let _ = turnstile.lock();
+            let claimed = claim(&folder);
+            let _ = turnstile.unlock();
+            if claimed? {
+                return Self::hold(folder, heartbeat).map(Some);
+            }
+            if start.elapsed() >= patience {
+                return Ok(None);
+            }
+            thread::sleep(pause);
+            pause = pause.mul_f64(1.15).min(Duration::from_millis(250));
+        }
+    }
+
+    fn hold(folder: PathBuf, heartbeat: Duration) -> io::Result<Self> {
+        let stamp = Mutex::new(Some(modified(&folder)?));
+        let claim = Arc::new(Claim { folder, stamp });
+        let (_beating, stopped) = mpsc::channel();
+        let shared = Arc::clone(&claim);
+        thread::spawn(move || {
+            while stopped.recv_timeout(heartbeat) == Err(RecvTimeoutError::Timeout) {
+                shared.while_held(|folder| {
+                    // If this fails the old time stands, and the next beat tries again.
+                    let _ = filetime::set_file_mtime(folder, FileTime::now());
+                    modified(folder).ok()
+                });
+            }
+        });
+        Ok(Self { claim, _beating })
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.claim.while_held(|folder| modified(folder).ok())
+    }
+
+    pub fn is_taken(file: &Path) -> bool {
+        modified(&folder(file)).is_ok_and(|time| !is_stale(time))
+    }
+}
+
+impl Drop for Lock {
+    fn drop(&mut self) {
+        self.claim.while_held(|folder| {
+            // One that stays goes stale.
+            let _ = fs::remove_dir(folder);
+            None
+        });
+    }
+}
+
+impl Claim {
+    /// `act` returns the folder's time afterwards. The result is whether it is still ours.
+    fn while_held(&self, act: impl FnOnce(&Path) -> Option<SystemTime>) -> bool {
+        let Ok(mut stamp) = self.stamp.lock() else {
+            return false;
+        };
+        let is_ours = stamp.is_some() && *stamp == modified(&self.folder).ok();
+        *stamp = is_ours.then(|| act(&self.folder)).flatten();
+        stamp.is_some()
+    }
+}
+
+fn claim(folder: &Path) -> io::Result<bool> {
+    if modified(folder).is_ok_and(is_stale) {
+        match fs::remove_dir(folder) {
+            Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
+            _ => {}
+        }
+    }
+    match fs::create_dir(folder) {
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Ok(false),
+        made => made.map(|()| true),
+    }
+}
+
+fn folder(file: &Path) -> PathBuf {
+    file.with_added_extension("lock")
+}
+
+fn modified(folder: &Path) -> io::Result<SystemTime> {
+    folder.metadata()?.modified()
+}
+
+fn is_stale(time: SystemTime) -> bool {
+    time.elapsed().is_ok_and(|age| age > STALE)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn take(file: &Path) -> Option<Lock> {
+        Lock::wait(file, Duration::ZERO, Duration::from_millis(20)).unwrap()
+    }
+
+    #[test]
+    fn the_holder_keeps_the_folder_young() {
+        let temp = tempfile::tempdir().unwrap();
+        let file = temp.path().join("auth.lock");
+        let lock = take(&file).unwrap();
+        let first = modified(&folder(&file)).unwrap();
+        let has_beaten = |_| {
+            thread::sleep(Duration::from_millis(10));
+            modified(&folder(&file)).unwrap() > first
+        };
+        assert!((0..3000).any(has_beaten));
+        assert!(lock.is_held() && take(&file).is_none());
+        drop(lock);
+        assert!(file.exists() && !folder(&file).exists());
+    }
+
+    #[test]
+    fn a_lock_that_was_taken_over_is_left_to_its_new_holder() {
+        let temp = tempfile::tempdir().unwrap();
+        let file = temp.path().join("auth.lock");
+        let first = Lock::acquire(&file, Duration::ZERO).unwrap().unwrap();
+        // As the folder of a holder whose machine has been asleep.
+        let long_ago = SystemTime::now() - STALE * 2;
+        filetime::set_file_mtime(folder(&file), long_ago.into()).unwrap();
+        *first.claim.stamp.lock().unwrap() = modified(&folder(&file)).ok();
+
+        let second = take(&file).unwrap();
+        assert!(!first.is_held());
+        drop(first);
+        assert!(second.is_held());
+    }
+}

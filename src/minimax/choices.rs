@@ -1,0 +1,174 @@
+//! What the settings page chooses for each model, kept in `config.toml`.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
+
+use super::settings::TABLE;
+use crate::config::{self, File};
+use crate::env::Env;
+use crate::files;
+
+const ENABLED: &str = "enabled_model_ids";
+const IMAGES: &str = "image_overrides";
+const WINDOWS: &str = "context_windows";
+const MAXIMUM: &str = "use_maximum_context_window";
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum ImageMode {
+    #[default]
+    Auto,
+    On,
+    Off,
+}
+
+impl ImageMode {
+    const ALL: [Self; 3] = [Self::Auto, Self::On, Self::Off];
+
+    fn id(self) -> &'static str {
+        match self {
+            Self::Auto => "auto",
+            Self::On => "on",
+            Self::Off => "off",
+        }
+    }
+}
+
+/// A model with no entry is offered as the roster has it, so a new one needs no setting.
+#[derive(Debug, Default)]
+pub struct Choices {
+    pub enabled: BTreeMap<String, bool>,
+    pub images: BTreeMap<String, ImageMode>,
+    pub windows: BTreeMap<String, u32>,
+    pub maximum_window: bool,
+}
+
+impl Choices {
+    pub fn read(file: &File) -> Result<Self> {
+        let mode = |item: &Item| {
+            let name = item.as_str()?.to_ascii_lowercase();
+            ImageMode::ALL.into_iter().find(|mode| mode.id() == name)
+        };
+        let tokens = |item: &Item| item.as_integer()?.try_into().ok();
+        let maximum = file.get(TABLE, MAXIMUM, "true or false", Item::as_bool)?;
+        Ok(Self {
+            enabled: by_model(file, ENABLED, "true or false", Item::as_bool)?,
+            images: by_model(file, IMAGES, r#""auto", "on" or "off""#, mode)?,
+            windows: by_model(file, WINDOWS, "a number of tokens", tokens)?,
+            maximum_window: maximum.unwrap_or(false),
+        })
+    }
+}
+
+fn by_model<T>(
+    file: &File,
+    key: &str,
+    each: &str,
+    read: impl Fn(&Item) -> Option<T>,
+) -> Result<BTreeMap<String, T>> {
+    let expected = format!("a table of model ids in quotes, each set to {each}");
+    let table = file.get(TABLE, key, &expected, |item| {
+        let entries = item.as_table_like()?.iter();
+        entries
+            .map(|(id, item)| Some((id.to_owned(), read(item)?)))
+            .collect()
+    });
+    Ok(table?.unwrap_or_default())
+}
+
+/// One field's whole new value, as the page posts it.
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(tag = "field", content = "value", rename_all = "camelCase")]
+pub enum Change {
+    EnabledModelIds(BTreeMap<String, bool>),
+    ImageOverrides(BTreeMap<String, ImageMode>),
+    ContextWindows(BTreeMap<String, u32>),
+    UseMaximumContextWindow(bool),
+}
+
+impl Change {
+    pub fn save(&self, env: &Env) -> Result<()> {
+        // Two saves at once would each drop the other's field.
+        files::create_private_dir(&env.cache_dir())?;
+        let lock = fs::File::create(env.cache_dir().join("minimax-settings.lock"))?;
+        lock.lock()?;
+
+        let path = config::path(env);
+        let path = path.canonicalize().unwrap_or(path);
+        let old = fs::metadata(&path).ok().map(|old| old.permissions());
+        if old.as_ref().is_some_and(fs::Permissions::readonly) {
+            bail!("cannot save to {}, which is read-only", path.display());
+        }
+        let text = self.apply(&files::read_text(&path)?)?;
+        files::create_private_dir(path.parent().unwrap_or(&path))?;
+        files::write_atomic(&path, text.as_bytes())?;
+        Ok(old.map_or(Ok(()), |old| fs::set_permissions(&path, old))?)
+    }
+
+    fn apply(&self, text: &str) -> Result<String> {
+        fn table<T, V: Into<Value>>(map: &BTreeMap<String, T>, to: impl Fn(&T) -> V) -> Value {
+            InlineTable::from_iter(map.iter().map(|(id, value)| (id.as_str(), to(value)))).into()
+        }
+        let (key, mut value) = match self {
+            Self::EnabledModelIds(ids) => (ENABLED, table(ids, |on| *on)),
+            Self::ImageOverrides(modes) => (IMAGES, table(modes, |mode| mode.id())),
+            Self::ContextWindows(sizes) => (WINDOWS, table(sizes, |size| i64::from(*size))),
+            Self::UseMaximumContextWindow(on) => (MAXIMUM, (*on).into()),
+        };
+        let mut document: DocumentMut = text.parse()?;
+        let name = as_spelled(document.as_table(), TABLE);
+        let settings = document.entry(&name).or_insert_with(toml_edit::table);
+        let settings = (settings.as_table_like_mut())
+            .with_context(|| format!("`{name}` in the settings must be a table"))?;
+        let key = as_spelled(settings, key);
+        match settings.get_mut(&key) {
+            Some(Item::Value(old)) => {
+                *value.decor_mut() = old.decor().clone();
+                *old = value;
+            }
+            _ => drop(settings.insert(&key, value.into())),
+        }
+        let saved = document.to_string();
+        Ok(match text.contains("\r\n") {
+            true => saved.replace("\r\n", "\n").replace('\n', "\r\n"),
+            false => saved,
+        })
+    }
+}
+
+fn as_spelled(table: &dyn TableLike, key: &str) -> String {
+    let mut keys = table.iter().map(|(key, _)| key);
+    let found = keys.find(|other| config::same_key(other, key));
+    found.unwrap_or(key).to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(128))]
+
+        #[test]
+        fn any_model_id_is_saved_as_text(
+            ids in prop::collection::btree_map("(?s).{0,12}", any::<bool>(), 0..4),
+            before in prop::sample::select(vec![
+                "",
+                "minimax = { cache_ms = 1 }",
+                "minimax.cache_ms = 1",
+                "[MiniMax]\nenabledModelIds = { old = false } # why\n",
+                "[minimax.enabled_model_ids]\nold = false\n[index]\n",
+            ]),
+        ) {
+            let saved = Change::EnabledModelIds(ids.clone()).apply(before).unwrap();
+            let read = Choices::read(&File(saved.parse().unwrap())).unwrap();
+            prop_assert_eq!(read.enabled, ids);
+        }
+    }
+}

@@ -1,0 +1,22 @@
+// Runs `deja minimax`, which alone reads the credentials and the settings.
+
+import { spawn } from "node:child_process";
+
+/** @type {(program: string) => Deja} */
+export const dejaAt = (program) => (args, input = "") =>
+  new Promise((resolve, reject) => {
+    // Detached, and never killed: a renewal that is cut off signs the user out.
+    const child = spawn(program, ["minimax", ...args], { detached: true, windowsHide: true });
+    let [stdout, stderr] = ["", ""];
+    child.stdout.setEncoding("utf8").on("data", (text) => (stdout += text));
+    child.stderr.setEncoding("utf8").on("data", (text) => (stderr += text));
+    child.on("error", (error) => {
+      reject(new Error(`cannot run deja (${error.message}); run \`deja install dsh-minimax\` again`));
+    });
+    child.on("close", (code, signal) => {
+      if (code === 0) resolve(stdout.trim());
+      else reject(new Error(stderr.trim() || `deja ended with ${signal ?? code}`));
+    });
+    // If deja ends without reading, its exit code says why.
+    child.stdin.on("error", () => {}).end(input);
+  });

@@ -1,0 +1,113 @@
+//! The account's points: every grant, and their sum.
+
+use anyhow::{Context, Result, bail};
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::cloud::Method;
+use super::{Account, endpoints, integer, now_ms, number};
+
+const PAGE_SIZE: usize = 100;
+const MOST_PAGES: usize = 100;
+
+pub struct Usage {
+    /// The service's reply, with the rows of every page in `details`.
+    pub raw: Value,
+    pub grants: Vec<Grant>,
+}
+
+pub struct Grant {
+    pub kind: &'static str,
+    pub granted: f64,
+    pub consumed: f64,
+    pub remaining: f64,
+    pub expire_at_ms: Option<i64>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Points {
+    pub remaining: f64,
+    pub granted: f64,
+    pub consumed: f64,
+    /// When the first of the remaining points lapse.
+    pub expire_at_ms: Option<i64>,
+    pub rows: usize,
+}
+
+impl Account<'_> {
+    pub fn usage(&self) -> Result<Usage> {
+        self.read_pages().context("cannot get the points")
+    }
+
+    fn read_pages(&self) -> Result<Usage> {
+        let mut rows = Vec::new();
+        for page in 1..=MOST_PAGES {
+            let (page, size) = (page.to_string(), PAGE_SIZE.to_string());
+            let query = [("page_number", page.as_str()), ("page_size", &size)];
+            let mut raw = self.call(Method::Get, endpoints::POINTS, &query)?;
+            let before = rows.len();
+            rows.append(raw["details"].as_array_mut().unwrap_or(&mut Vec::new()));
+            let added = rows.len() - before;
+            // The count decides where there is one, since the service may cap the page size.
+            let is_last = match integer(&raw["total_count"]) {
+                Some(total) if total > (MOST_PAGES * PAGE_SIZE) as i64 => break,
+                Some(total) => added == 0 || rows.len() as i64 >= total,
+                None => added < PAGE_SIZE,
+            };
+            if is_last {
+                let grants = rows.iter().map(Grant::read).collect::<Result<_>>()?;
+                raw["details"] = rows.into();
+                return Ok(Usage { raw, grants });
+            }
+        }
+        bail!("they take more than the limit of {MOST_PAGES} pages of {PAGE_SIZE} grants")
+    }
+}
+
+impl Grant {
+    fn read(row: &Value) -> Result<Self> {
+        let amount = |field: &str| match &row[field] {
+            // The service leaves out what is zero.
+            value if value.is_null() || value == "" => Ok(0.0),
+            value => number(value).with_context(|| format!("{field} is {value}, not a number")),
+        };
+        Ok(Self {
+            kind: match integer(&row["credit_type"]) {
+                Some(1) => "bought",
+                Some(2) => "check-in",
+                _ => "other",
+            },
+            granted: amount("granted_amount")?,
+            consumed: amount("consumed_amount")?,
+            remaining: amount("remaining_amount")?,
+            expire_at_ms: integer(&row["expire_at_ms"]).filter(|ms| *ms > 0),
+        })
+    }
+}
+
+impl Usage {
+    pub fn points(&self) -> Points {
+        let sum = |amount: fn(&Grant) -> f64| {
+            let hundredths = self.grants.iter().map(amount).sum::<f64>() * 100.0;
+            // Adding zero turns -0 into 0.
+            hundredths.round() / 100.0 + 0.0
+        };
+        let now = now_ms();
+        let unspent = self.grants.iter().filter(|grant| grant.remaining > 0.0);
+        let expiries = unspent.filter_map(|grant| grant.expire_at_ms);
+        Points {
+            remaining: sum(|grant| grant.remaining),
+            granted: sum(|grant| grant.granted),
+            consumed: sum(|grant| grant.consumed),
+            expire_at_ms: expiries.filter(|at| *at > now).min(),
+            rows: self.grants.len(),
+        }
+    }
+
+    pub fn into_json(mut self) -> Value {
+        self.raw["points"] = serde_json::json!(self.points());
+        self.raw["signedIn"] = true.into();
+        self.raw
+    }
+}

@@ -1,0 +1,71 @@
+//! The routes on a loopback port of their own, for use without DSH.
+
+use std::io::Read;
+use std::net::Ipv4Addr;
+use std::thread;
+use std::time::Duration;
+
+use anyhow::{Result, anyhow};
+use tiny_http::Header;
+
+use super::Account;
+use super::routes::{self, LARGEST_BODY, Request};
+use crate::env::Env;
+
+const SWEEP: Duration = Duration::from_secs(60);
+
+pub struct Server(tiny_http::Server);
+
+impl Server {
+    pub fn bind(port: u16) -> Result<Self> {
+        let server = tiny_http::Server::http((Ipv4Addr::LOCALHOST, port));
+        let refused = |error| anyhow!("cannot listen on port {port}: {error}; try another --port");
+        server.map(Self).map_err(refused)
+    }
+
+    pub fn origin(&self) -> String {
+        format!("http://{}", self.0.server_addr())
+    }
+
+    pub fn run(&self, env: &Env) {
+        thread::scope(|scope| {
+            scope.spawn(|| {
+                loop {
+                    // A failure is on the page, as the pause that it causes.
+                    let _ = Account::open(env).and_then(|account| account.token(None));
+                    thread::sleep(SWEEP);
+                }
+            });
+            for request in self.0.incoming_requests() {
+                scope.spawn(|| respond(env, request));
+            }
+        });
+    }
+}
+
+fn respond(env: &Env, mut incoming: tiny_http::Request) {
+    let mut body = Vec::new();
+    let mut reader = incoming.as_reader().take(LARGEST_BODY as u64 + 1);
+    if reader.read_to_end(&mut body).is_err() {
+        return;
+    }
+    let pair = |header: &Header| {
+        let name = header.field.to_string().to_ascii_lowercase();
+        (name, header.value.to_string())
+    };
+    let request = Request {
+        peer: incoming.remote_addr().map(|address| address.ip()),
+        method: incoming.method().to_string(),
+        url: incoming.url().to_owned(),
+        headers: incoming.headers().iter().map(pair).collect(),
+        body: String::from_utf8_lossy(&body).into_owned(),
+    };
+    let answer = routes::answer(env, &request);
+    let mut response = tiny_http::Response::from_data(answer.body).with_status_code(answer.status);
+    let headers = answer.headers.into_iter();
+    for header in headers.flat_map(|(name, value)| Header::from_bytes(name, value)) {
+        response.add_header(header);
+    }
+    // The browser may have gone.
+    let _ = incoming.respond(response);
+}

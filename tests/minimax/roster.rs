@@ -1,0 +1,89 @@
+use insta::assert_snapshot;
+
+use super::{CONFIG, World};
+
+const YAML: &str = "\
+defaultModel: minimax/MiniMax-M3
+provider:
+  other:
+    options: {apiKey: sk-private}
+    models: {gpt: {}}
+  minimax:
+    npm: '@ai-sdk/anthropic'
+    model_order: [retired, MiniMax-M4]
+    models:
+      MiniMax-M3: &m3
+        name: M3
+        limit: {context: 512000, output: 128000}
+        contextWindowOptions:
+          - 512000
+          - 1000000
+        modalities: {input: [text, image, video], output: [text]}
+      MiniMax-M2.7:
+        limit: {context: 200000, output: 64000}
+        reasoning: false
+      hidden: {enabled: false}
+      MiniMax-M4:
+        <<: *m3
+        thinking: {effortOptions: [default, max, low]}
+";
+
+#[test]
+fn the_roster_is_the_clients_own() {
+    let world = World::new();
+    world.write(".minimax/config.yaml", YAML);
+    let listed = world.ok("minimax models").to_string();
+    assert_snapshot!(listed, @r"
+    MiniMax-M4    512000 context  128000 output  text, images  thinking low, max
+    MiniMax-M3    512000 context  128000 output  text, images  thinking xhigh, max
+    MiniMax-M2.7  200000 context  64000 output   text          no thinking
+    ");
+    let on_windows = format!("\u{feff}---\n\n{YAML}").replace('\n', "\r\n");
+    world.write(".minimax/config.yaml", on_windows.replace("  ", "    "));
+    assert_eq!(world.ok("minimax models").to_string(), listed);
+    let roster = world.json("minimax models --json");
+    assert_eq!(roster["models"][1]["id"], "MiniMax-M3");
+    assert_eq!(roster["models"][1]["name"], "M3");
+}
+
+#[test]
+fn the_built_in_four_stand_in_and_the_file_is_never_quoted() {
+    let world = World::new();
+    world.write(".minimax/config.yaml", "a: 1\napiKey: sk-private: [\n");
+    assert_snapshot!(world.ok("minimax models"), @r"
+    MiniMax-M3                  512000 context  128000 output  text, images  thinking xhigh, max
+    MiniMax-M3.1-Flash-Preview  512000 context  128000 output  text, images  thinking low, medium, high, xhigh, max
+    MiniMax-M2.7                200000 context  128000 output  text          thinking xhigh, max
+    MiniMax-M2.7-highspeed      200000 context  128000 output  text          thinking xhigh, max
+    [stderr] This is the built-in list. ~/.minimax/config.yaml: line 2 is not valid YAML
+    ");
+    for empty in ["", "provider: {minimax: {models: []}}", "- sk-private"] {
+        world.write(".minimax/config.yaml", empty);
+        let output = world.ok("minimax models --json");
+        output.has("lists no MiniMax models").lacks("sk-private");
+    }
+}
+
+#[test]
+fn the_settings_choose_for_each_model() {
+    let mut world = World::new();
+    world.write("models.yaml", YAML);
+    let settings = r#"[minimax]
+        config_file = "~/models.yaml"
+        useMaximumContextWindow = true
+        enabled_model_ids = { "MiniMax-M2.7" = false, "MiniMax-M3" = true }
+        image_overrides = { "MiniMax-M2.7" = "on", "MiniMax-M3" = "Off" }
+        context_windows = { "MiniMax-M4" = 512000, "MiniMax-M2.7" = 1000000 }"#;
+    world.write(CONFIG, settings);
+    assert_snapshot!(world.ok("minimax models"), @r"
+    MiniMax-M4    512000 context   128000 output  text, images  thinking low, max
+    MiniMax-M3    1000000 context  128000 output  text          thinking xhigh, max
+    MiniMax-M2.7  200000 context   64000 output   text, images  disabled
+    ");
+
+    let base = world.mock.url() + "/llm";
+    world
+        .home
+        .set("DEJA_MINIMAX_LLM_URL", format!("{base}/v1/"));
+    assert_eq!(world.json("minimax models --json")["baseUrl"], base);
+}
