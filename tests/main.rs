@@ -16,6 +16,7 @@ mod hooks;
 mod incremental;
 mod install;
 mod kimi;
+mod mcode;
 mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;

@@ -115,7 +115,7 @@ impl Found {
         self.add_file(id, log, Extent::Whole, meta, beside);
     }
 
-    fn add_file(
+    pub(super) fn add_file(
         &mut self,
         id: String,
         log: PathBuf,

@@ -15,6 +15,7 @@ mod kimi;
 mod lineage;
 pub mod lines;
 mod markup;
+mod mcode;
 mod opencode;
 mod parts;
 mod patch;
@@ -97,7 +98,6 @@ pub enum Grade {
     Recorded,
     #[allow(dead_code, reason = "every agent so far is recorded")]
     Source,
-    #[allow(dead_code, reason = "every agent so far is recorded")]
     Descriptions,
 }
 

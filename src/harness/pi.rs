@@ -70,7 +70,7 @@ struct Entry<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct AgentMessage {
+pub(super) struct AgentMessage {
     role: String,
     content: Content<Block>,
     model: Option<String>,
@@ -145,7 +145,7 @@ impl Reader for Entries {
     }
 }
 
-fn message(
+pub(super) fn message(
     message: AgentMessage,
     key: &Option<String>,
     time: Option<Timestamp>,

@@ -1,6 +1,8 @@
 //! Every agent that deja reads. `docs/agents.md` is made from this list.
 
-use super::{Harness, aider, claude, codex, copilot, deepseek, gemini, kimi, opencode, pi, qwen};
+use super::{
+    Harness, aider, claude, codex, copilot, deepseek, gemini, kimi, mcode, opencode, pi, qwen,
+};
 
 pub const ALL: &[&Harness] = &[
     &kimi::AGENT,
@@ -13,6 +15,7 @@ pub const ALL: &[&Harness] = &[
     &pi::AGENT,
     &deepseek::AGENT,
     &aider::AGENT,
+    &mcode::AGENT,
 ];
 
 #[cfg(test)]
