@@ -2,32 +2,28 @@
 //!
 //! A compaction replaces `messages.jsonl`, and moves the file before it to `snapshots/`.
 
+mod messages;
+
 use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::io::{BufReader, BufWriter, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use base64::Engine;
 use base64::prelude::BASE64_URL_SAFE_NO_PAD;
-use jiff::Timestamp;
 use serde::Deserialize;
-use serde::de::{DeserializeOwned, IgnoredAny};
+use serde::de::DeserializeOwned;
 use serde_json::Value;
-use serde_json::value::RawValue;
 
-use super::content::Content;
 use super::events::digest;
 use super::format::new_extract;
 use super::lines::Lines;
 use super::sqlite::{self, Rows};
-use super::time::Time;
 use super::{
-    Event, Extent, Extract, Format, Found, Framing, Grade, Harness, Member, Reader, Source, markup,
-    pi, repair, stamp,
+    Extent, Extract, Format, Found, Framing, Grade, Harness, Member, Reader, Source, repair, stamp,
 };
-use crate::model::{Kind, Role};
 
 pub const AGENT: Harness = Harness {
     home: &["$MINIMAX_DATA_DIR", "$MAVIS_DATA_DIR", "~/.minimax"],
@@ -49,12 +45,6 @@ pub const AGENT: Harness = Harness {
 
 const DATABASE: &str = "v2/sqlite/runtime-state.sqlite";
 const TABLE: &str = "local_runtime_sessions";
-const INJECTED: &[&str] = &[
-    "system-reminder",
-    "agent-context",
-    "media-output-reminder",
-    "async-audit",
-];
 
 pub struct Mcode;
 
@@ -114,7 +104,7 @@ impl Format for Mcode {
     }
 
     fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Messages::default()))
+        Ok(Box::new(messages::Messages::default()))
     }
 }
 
@@ -150,7 +140,7 @@ fn row_stamp(database: &Path, id: &str) -> Result<u64> {
     let key = database_stamp(database) ^ digest(&database.to_string_lossy());
     if latest.as_ref().is_none_or(|(read, _)| *read != key) {
         let rows = sqlite::members(database, &format!("SELECT session_id, 0, * FROM {TABLE}"));
-        let rows = rows.map_err(|error| anyhow::anyhow!("{}: {error}", database.display()))?;
+        let rows = rows.map_err(|error| anyhow!("{}: {error}", database.display()))?;
         *latest = Some((key, rows.into_iter().map(|r| (r.id, r.stamp)).collect()));
     }
     let stamp = latest.as_ref().and_then(|(_, rows)| rows.get(id));
@@ -205,134 +195,4 @@ struct Envelope {
 struct Parent {
     generation: u64,
     compaction_id: String,
-}
-
-#[derive(Deserialize)]
-struct Record<'a> {
-    row: Option<Value>,
-    message_id: Option<String>,
-    #[serde(borrow)]
-    message: Option<&'a RawValue>,
-}
-
-/// What MiniMax Code adds to pi's message, or reads otherwise.
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Own {
-    role: String,
-    timestamp: Time,
-    content: Content<Block>,
-    summary: String,
-    /// Marks a summary in the older form, which has the user's role.
-    archon_compaction: Option<IgnoredAny>,
-    canonical_text_range: Option<Range>,
-}
-
-#[derive(Deserialize)]
-struct Block {
-    text: Option<String>,
-}
-
-/// Where the typed words are among the injected ones, in UTF-16 units.
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Range {
-    start_offset: usize,
-    end_offset: usize,
-}
-
-#[derive(Default)]
-struct Messages {
-    parent: Option<String>,
-    is_task: bool,
-    /// A fork copies its parent's messages with their times, so those are older than this.
-    created: Option<Timestamp>,
-}
-
-impl Reader for Messages {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record.trim_start_matches('\u{feff}'))?;
-        let Some(raw) = record.message else {
-            record.row.inspect(|row| self.describe(row, events));
-            return Ok(());
-        };
-        let message: Own = serde_json::from_str(raw.get())?;
-        let time = message.timestamp.0;
-        match &*message.role {
-            "compactionSummary" => events.extend(Event::said(Role::Summary, message.summary, time)),
-            "user" if message.archon_compaction.is_some() => {
-                events.extend(Event::said(Role::Summary, message.text(), time));
-            }
-            "user" => {
-                if let Some(typed) = message.typed() {
-                    events.push(Event::Turn(record.message_id));
-                    events.extend(Event::said(Role::User, typed, time));
-                }
-            }
-            "custom" => {}
-            _ => pi::message(
-                serde_json::from_str(raw.get())?,
-                &record.message_id,
-                time,
-                events,
-            ),
-        }
-        if let Some(parent) = &self.parent
-            && time.is_some_and(|time| Some(time) < self.created)
-        {
-            events.extend((!self.is_task).then(|| Event::Lineage(Kind::Fork, parent.clone())));
-            events.push(Event::Inherited);
-        }
-        Ok(())
-    }
-}
-
-impl Messages {
-    fn describe(&mut self, row: &Value, events: &mut Vec<Event>) {
-        // Older databases have only the column `record_json`.
-        let text = |column: &str, field: &str| {
-            let both = [&row[column], &row["record_json"][field]].map(Value::as_str);
-            let found = both.into_iter().flatten().find(|text| !text.is_empty());
-            found.map(str::to_owned)
-        };
-        let project = text("project_workspace_dir", "projectWorkspaceDir");
-        let directory = project.or_else(|| text("workspace_dir", "workspaceDir"));
-        events.extend(directory.map(Event::Directory));
-        events.extend(text("title", "title").map(Event::Title));
-        self.parent = text("parent_session_id", "parentSessionId");
-        self.created = Time::of(&row["created_at_ms"]);
-        self.is_task = row["session_kind"] == "task";
-        let kind = match row["session_kind"] == "peek" {
-            true => Some(Kind::Fork),
-            false => self.is_task.then_some(Kind::Subagent),
-        };
-        events.extend(
-            kind.zip(self.parent.clone())
-                .map(|(kind, id)| Event::Lineage(kind, id)),
-        );
-    }
-}
-
-impl Own {
-    fn text(&self) -> String {
-        match &self.content {
-            Content::Text(text) => text.clone(),
-            Content::Blocks(blocks) => {
-                Vec::from_iter(blocks.iter().filter_map(|block| block.text.as_deref())).join("\n")
-            }
-        }
-    }
-
-    /// `None` for a reminder that has only the user's role.
-    fn typed(&self) -> Option<String> {
-        let text = self.text();
-        let marked = self.canonical_text_range.as_ref().and_then(|range| {
-            let units = Vec::from_iter(text.encode_utf16());
-            units
-                .get(range.start_offset..range.end_offset)
-                .map(String::from_utf16_lossy)
-        });
-        let rest = markup::trim(&text, INJECTED);
-        marked.or_else(|| (!rest.is_empty() || text.is_empty()).then(|| rest.to_owned()))
-    }
 }
