@@ -8,12 +8,24 @@ export const inject = ["llm"];
 
 const SWEEP_MS = 60_000;
 
-/** @type {(ctx: Host, config: {deja: string}) => Promise<void>} */
+/** @type {Set<string>} */
+const warned = new Set();
+
+/**
+ * DSH shows nothing of its own logger, and the user would see only that the provider is missing.
+ * @type {(error: Error) => undefined}
+ */
+function warn({ message }) {
+  if (!warned.has(message)) console.warn(`${name}: ${message}`);
+  warned.add(message);
+}
+
+/**
+ * Some releases do not start at all if a plugin fails, so this never throws.
+ * @type {(ctx: Host, config: {deja: string}) => Promise<void>}
+ */
 export async function apply(ctx, config) {
   const deja = dejaAt(config.deja);
-  // Some releases do not start at all if a plugin fails, so nothing here may throw.
-  /** @type {(error: Error) => undefined} */
-  const warn = (error) => void ctx.logger.warn(`${name}: ${error.message}`);
   const offer = await import("./provider.js").then(({ provide }) => provide(ctx, deja)).catch(warn);
   /** @type {((routes: Routes) => void) | undefined} */
   let mount;

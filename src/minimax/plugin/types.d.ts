@@ -69,7 +69,6 @@ type Properties = Pick<HTMLElement, "id" | "className" | "role" | "ariaLabel" | 
 type NodeRequest = import("node:http").IncomingMessage;
 
 interface Host {
-  logger: { warn(message: string): void };
   llm: { registerAdapter(ids: string[], adapter: object): { replace(ids: string[]): void } };
   webServer: {
     register(route: {
