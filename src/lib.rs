@@ -1,6 +1,7 @@
 //! deja keeps the history of coding agents. Its interface is the command line, which [`run`] is.
 
 mod archive;
+mod browse;
 mod cli;
 mod config;
 mod deja;
@@ -12,7 +13,6 @@ mod history;
 mod hook;
 mod index;
 mod install;
-#[cfg(feature = "minimax")]
 mod loopback;
 mod mcp;
 #[cfg(feature = "minimax")]
@@ -25,7 +25,11 @@ mod redact;
 mod resume;
 mod search;
 mod snapshot;
+mod stats;
 mod text;
+mod tui;
+mod web;
+mod when;
 
 pub use cli::run;
 

@@ -25,4 +25,7 @@ mod projects;
 mod reference;
 mod resume;
 mod rewritten_sources;
+mod screen;
 mod search;
+mod stats;
+mod view;

@@ -26,12 +26,9 @@ const MISSING: &[&str] = &[
     "rules",
     "secrets",
     "share",
-    "stats",
-    "statusline",
     "sync",
     "tests",
     "update",
-    "view",
     "wip",
 ];
 

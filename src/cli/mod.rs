@@ -1,6 +1,7 @@
 //! The command line. Each command is one file: its arguments, a call into the library, printing.
 
 mod args;
+mod browse;
 mod ctx;
 mod doctor;
 mod filters;
@@ -23,11 +24,13 @@ mod search;
 mod show;
 mod snapshot;
 mod sources;
+mod stats;
+mod statusline;
 mod table;
 mod transcript;
 mod ui;
 mod verify;
-mod when;
+mod view;
 
 use std::ffi::OsString;
 use std::io::{ErrorKind, Write};
@@ -38,7 +41,7 @@ use clap::{CommandFactory, FromArgMatches};
 
 use crate::env::Env;
 use crate::index::without_panic;
-use crate::{hook, mcp};
+use crate::{hook, mcp, when};
 use ui::Ui;
 
 /// Keeps, searches and recalls the history of your coding agents
@@ -61,6 +64,10 @@ enum Command {
     Log(log::LogArgs),
     Last(last::LastArgs),
     Show(show::ShowArgs),
+    Browse(browse::BrowseArgs),
+    View(view::ViewArgs),
+    Stats(stats::StatsArgs),
+    Statusline(statusline::StatuslineArgs),
     Ctx(ctx::CtxArgs),
     Resume(resume::ResumeArgs),
     Handoff(handoff::HandoffArgs),
@@ -120,7 +127,8 @@ fn dispatch(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
             ));
         }
     };
-    let Some(command) = command else {
+    let screen = || browse::is_possible().then(|| Command::Browse(Default::default()));
+    let Some(command) = command.or_else(screen) else {
         return Ok(write!(ui, "{}", cli.render_help().ansi())?);
     };
     let env = &Env::from_process()?;
@@ -129,6 +137,10 @@ fn dispatch(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
         Command::Log(args) => log::run(ui, env, args),
         Command::Last(args) => last::run(ui, env, args),
         Command::Show(args) => show::run(ui, env, args),
+        Command::Browse(args) => browse::run(ui, env, args),
+        Command::View(args) => view::run(ui, env, args),
+        Command::Stats(args) => stats::run(ui, env, args),
+        Command::Statusline(args) => statusline::run(ui, env, args),
         Command::Ctx(args) => ctx::run(ui, env, args),
         Command::Resume(args) => resume::run(ui, env, args),
         Command::Handoff(args) => handoff::run(ui, env, args),

@@ -8,10 +8,10 @@ use serde_json::{Value, json};
 use super::filters::FilterArgs;
 use super::ui::{BOLD, Bar, DIM, MATCH, Ui};
 use super::{json, log, table};
+use crate::browse;
 use crate::deja::Deja;
 use crate::env::Env;
 use crate::history::History;
-use crate::model::Role;
 use crate::search::{self, Hit, Mode, Request, Results, Snippet, Tier};
 use crate::text::{count, harmless};
 
@@ -139,14 +139,8 @@ fn listing(history: &History, results: &Results, width: Option<usize>) -> String
 }
 
 fn snippet_line(snippet: &Snippet) -> String {
-    let tool = harmless(snippet.tool.as_deref().unwrap_or("tool"));
-    let speaker = match snippet.role {
-        Role::User => "user".into(),
-        Role::Assistant => "assistant".into(),
-        Role::Summary => "summary".into(),
-        Role::ToolCall => tool,
-        Role::ToolOutput => format!("{tool} output").into(),
-    };
+    let speaker = browse::speaker(snippet);
+    let speaker = harmless(&speaker);
     let mut line = format!(
         "    {DIM}turn {}, {speaker}:{DIM:#} ",
         snippet.passage.turn + 1

@@ -5,11 +5,11 @@ use std::io::Write;
 
 use anstyle::Style;
 use anyhow::Result;
-use similar::{ChangeTag, TextDiff};
 
 use super::table::fit;
 use super::ui::{BAD, BOLD, DIM, GOOD, ID, NAME, Ui};
 use super::when;
+use crate::browse::{diff, flag_names, plain_output};
 use crate::history::Placed;
 use crate::index::Row;
 use crate::model::{Change, Class, Message, Role};
@@ -63,15 +63,7 @@ impl<'a> Printer<'a> {
     }
 
     fn turn_heading(&mut self, placed: &Placed) -> Result<()> {
-        let flags = [
-            (placed.flags.undone, "undone"),
-            (placed.flags.inherited, "inherited"),
-            (placed.flags.superseded, "dropped by the agent"),
-        ];
-        let flags = flags
-            .into_iter()
-            .filter(|(set, _)| *set)
-            .map(|(_, name)| name.to_owned());
+        let flags = flag_names(placed.flags).map(str::to_owned);
         let details = placed
             .message
             .time
@@ -132,7 +124,7 @@ impl<'a> Printer<'a> {
         );
 
         if !message.changes.is_empty() {
-            return self.lines(message.changes.iter().flat_map(diff).collect(), DIFF_LINES);
+            return self.lines(changed(&message.changes), DIFF_LINES);
         }
         let says_more = |args: &&serde_json::Value| {
             main.is_empty() || args.as_object().is_some_and(|o| o.len() > 1)
@@ -187,26 +179,19 @@ impl<'a> Printer<'a> {
     }
 }
 
-/// A tool's own colours mean nothing here, so they are dropped; any other escape is shown.
 fn styled(text: &str, style: Style) -> Vec<(Style, String)> {
-    static COLOUR: std::sync::LazyLock<regex::Regex> =
-        std::sync::LazyLock::new(|| regex::Regex::new("\x1b\\[[0-9;]*m").expect("valid"));
-    text.lines()
-        .map(|line| (style, COLOUR.replace_all(line, "").into_owned()))
-        .collect()
+    let line = |line| (style, plain_output(line).into_owned());
+    text.lines().map(line).collect()
 }
 
-fn diff(change: &Change) -> Vec<(Style, String)> {
-    let [old, new] = [change.old.as_deref().unwrap_or_default(), &change.new]
-        .map(|t| t.lines().collect::<Vec<_>>());
-    let mut config = TextDiff::configure();
-    let diff = config
-        .timeout(std::time::Duration::from_millis(200))
-        .diff_slices(&old, &new);
-    let line = |change: similar::Change<&str>| match change.tag() {
-        ChangeTag::Delete => Some((BAD, format!("- {}", change.value()))),
-        ChangeTag::Insert => Some((GOOD, format!("+ {}", change.value()))),
-        ChangeTag::Equal => None,
+fn changed(changes: &[Change]) -> Vec<(Style, String)> {
+    let line = |line| match line {
+        diff::Line::Removed(text) => Some((BAD, format!("- {text}"))),
+        diff::Line::Added(text) => Some((GOOD, format!("+ {text}"))),
+        _ => None,
     };
-    diff.iter_all_changes().filter_map(line).collect()
+    diff::lines(changes, 0)
+        .into_iter()
+        .filter_map(line)
+        .collect()
 }

@@ -183,6 +183,33 @@ impl Reader {
         Ok(())
     }
 
+    /// In how many passages a term stands, deleted ones included.
+    pub fn frequency(&self, text: &str) -> Result<usize> {
+        let term = Term::from_field_text(TEXT, text);
+        let each = self.segments.iter().map(|s| s.text.doc_freq(&term));
+        Ok(each.sum::<Result<u32, _>>()? as usize)
+    }
+
+    /// The most frequent of the terms that start with `prefix`, and its frequency.
+    pub fn commonest_with_prefix(&self, prefix: &str) -> Result<Option<(String, usize)>> {
+        let end = [prefix.as_bytes(), &[0xff]].concat();
+        let mut candidates = Vec::new();
+        for segment in &self.segments {
+            let range = segment.text.terms().range().ge(prefix).lt(&end);
+            let (mut terms, mut best) = (range.into_stream()?, (0, Vec::new()));
+            while terms.advance() {
+                if terms.value().doc_freq > best.0 {
+                    best = (terms.value().doc_freq, terms.key().to_vec());
+                }
+            }
+            if best.0 > 0 {
+                let term = String::from_utf8(best.1)?;
+                candidates.push((self.frequency(&term)?, term));
+            }
+        }
+        Ok(candidates.into_iter().max().map(|(n, term)| (term, n)))
+    }
+
     /// The sessions that read or changed a file whose path ends like `path`.
     pub fn sessions_with_file(&self, path: &str) -> Result<Vec<usize>> {
         let tag = schema::file_tags(path).last().unwrap_or_default();

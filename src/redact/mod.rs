@@ -25,6 +25,15 @@ const MARKER: &str = "[redacted:";
 /// repeats until nothing is found. The limit keeps the time linear.
 const MAX_PASSES: usize = 8;
 
+/// The kind of each secret that was replaced in a text.
+pub fn marks(text: &str) -> impl Iterator<Item = &str> {
+    memchr::memmem::find_iter(text.as_bytes(), MARKER).filter_map(|at| {
+        let rest = &text[at + MARKER.len()..];
+        let length = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '-')?;
+        (length > 0 && rest[length..].starts_with(']')).then(|| &rest[..length])
+    })
+}
+
 pub struct Redactor {
     enabled: bool,
 }

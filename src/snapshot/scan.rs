@@ -64,7 +64,7 @@ impl Scan {
     }
 
     /// Opens the files that hold several sessions, if they have changed.
-    pub(super) fn sessions(&self, env: &Env, failures: &mut Vec<String>) -> Result<Vec<Source>> {
+    pub fn sessions(&self, env: &Env, failures: &mut Vec<String>) -> Result<Vec<Source>> {
         let mut sessions = super::listing::sessions(env, &self.sources, failures)?;
         sessions.retain(|source| self.only.as_ref().is_none_or(|id| *id == source.id));
         Ok(sessions)

@@ -5,6 +5,7 @@ mod home;
 mod output;
 mod recording;
 mod sessions;
+pub mod terminal;
 
 pub use history::{items, text};
 pub use home::{DEJA, Home};

@@ -5,6 +5,7 @@ use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use tempfile::TempDir;
 use walkdir::WalkDir;
 
 /// A folder under `fixtures`, and where its agent would have left it.
@@ -25,13 +26,7 @@ const COMMANDS: &[&str] = &[
 pub fn run(args: &[String]) -> Result<()> {
     ensure!(args.is_empty(), "usage: cargo xtask demo");
     let deja = crate::build_deja(false)?;
-    let home = tempfile::tempdir()?;
-    for (recording, place) in RECORDINGS {
-        let recording = crate::root().join("fixtures").join(recording);
-        copy_tree(&recording, &home.path().join(place))
-            .with_context(|| format!("cannot copy {}", recording.display()))?;
-    }
-
+    let home = home_with(RECORDINGS)?;
     for line in COMMANDS {
         println!("$ deja {line}");
         let mut command = Command::new(&deja);
@@ -44,6 +39,17 @@ pub fn run(args: &[String]) -> Result<()> {
         println!();
     }
     Ok(())
+}
+
+/// A scratch home with these recordings, each in its place.
+pub fn home_with(recordings: &[(&str, &str)]) -> Result<TempDir> {
+    let home = TempDir::new()?;
+    for (recording, place) in recordings {
+        let recording = crate::root().join("fixtures").join(recording);
+        copy_tree(&recording, &home.path().join(place))
+            .with_context(|| format!("cannot copy {}", recording.display()))?;
+    }
+    Ok(home)
 }
 
 fn copy_tree(from: &Path, to: &Path) -> Result<()> {

@@ -1,8 +1,15 @@
 //! Tasks for people who work on deja: `cargo xtask <task>`.
 
 mod bench;
+mod browser;
 mod demo;
 mod e2e;
+#[cfg(unix)]
+mod pictures;
+#[cfg(unix)]
+#[path = "../../tests/support/terminal.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod terminal;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -13,7 +20,10 @@ const USAGE: &str = "usage: cargo xtask <task>
 
   demo    snapshot the bundled recordings in a scratch home, then list and search them
   e2e     run a real agent against a scripted model: [kimi|claude] [--version V] [--deja PATH]
-  bench   time whole processes, beside deja-vu if given one: --help lists the options";
+  bench   time whole processes, beside deja-vu if given one: --help lists the options
+  keys    time keystrokes on the interactive screen: takes bench's --corpus, --queries and --deja
+  browser test `deja view` in Chromium
+  pictures  take the README's pictures of the screen and the page";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -31,6 +41,11 @@ fn run(args: &[String]) -> Result<()> {
         Some((task, rest)) if task == "demo" => demo::run(rest),
         Some((task, rest)) if task == "e2e" => e2e::run(rest),
         Some((task, rest)) if task == "bench" => bench::run(rest),
+        #[cfg(unix)]
+        Some((task, rest)) if task == "keys" => bench::keys::run(rest),
+        Some((task, [])) if task == "browser" => browser::run(),
+        #[cfg(unix)]
+        Some((task, [])) if task == "pictures" => pictures::run(),
         _ => bail!(USAGE),
     }
 }

@@ -73,7 +73,7 @@ impl<'a> Home<'a> {
         bytes_under(&self.folder.path().join("cache"))
     }
 
-    fn command(&self) -> Command {
+    pub fn command(&self) -> Command {
         let home = self.folder.path();
         let mut command = Command::new(&self.program.path);
         command.current_dir(home).env_clear().env("HOME", home);

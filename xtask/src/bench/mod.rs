@@ -9,6 +9,8 @@ mod corpus;
 mod generate;
 mod growth;
 mod home;
+#[cfg(unix)]
+pub mod keys;
 mod program;
 mod queries;
 mod report;

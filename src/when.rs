@@ -61,6 +61,14 @@ pub fn relative(time: Timestamp) -> String {
     format!("{} ago", crate::text::count(number as usize, unit))
 }
 
+/// Beyond a week, "10 months ago" would be the same for a whole screen of sessions.
+pub fn lately(time: Timestamp) -> String {
+    match Timestamp::now().duration_since(time).as_hours() < 7 * 24 {
+        true => relative(time),
+        false => format(time, "%-d %b %Y"),
+    }
+}
+
 pub fn day(time: Timestamp) -> String {
     format(time, "%Y-%m-%d")
 }
@@ -69,7 +77,7 @@ pub fn minute(time: Timestamp) -> String {
     format(time, "%Y-%m-%d %H:%M")
 }
 
-fn format(time: Timestamp, pattern: &str) -> String {
+pub fn format(time: Timestamp, pattern: &str) -> String {
     time.to_zoned_datetime(TimeZone::system())
         .strftime(pattern)
         .to_string()

@@ -1,0 +1,249 @@
+//! The frame: where each part goes, and the lines above and below them.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::text::Line;
+use ratatui::widgets::{Block, Borders, Paragraph};
+use unicode_segmentation::UnicodeSegmentation;
+use unicode_width::UnicodeWidthStr;
+
+use super::App;
+use super::text::{self, ACCENT, BAD, BOLD, DIM, GOOD, ID, NAME, PLAIN, Spans, span};
+use crate::browse::agent_name;
+use crate::index::Row;
+use crate::stats::spell::exact;
+use crate::when;
+
+/// Longer lines are hard to read.
+const MAX_TEXT_WIDTH: u16 = 132;
+
+const LIST_HINTS: &[(&str, &str)] = &[
+    ("enter", "read"),
+    ("^r", "resume"),
+    ("^o", "hand off"),
+    ("^y", "copy id"),
+    ("esc", "quit"),
+];
+const READER_HINTS: &[(&str, &str)] = &[
+    ("esc", "back"),
+    ("[ ]", "turn"),
+    ("t", "tools"),
+    ("n", "match"),
+    ("l", "linked"),
+    ("r", "resume"),
+    ("o", "hand off"),
+    ("y", "copy id"),
+];
+
+pub struct Areas {
+    query: Rect,
+    filters: Rect,
+    rule: Rect,
+    pub list: Rect,
+    /// With its border: beside the list on a wide screen, and below it on a tall one.
+    preview: Option<(Rect, Borders)>,
+    footer: Rect,
+}
+
+impl Areas {
+    pub fn of(screen: Rect) -> Self {
+        use Constraint::{Fill, Length};
+        let rows = Layout::vertical([Length(1), Length(1), Length(1), Fill(1), Length(1)]);
+        let [query, filters, rule, body, footer] = screen.layout(&rows);
+        let (list, preview) = if body.width >= 100 {
+            let width = (body.width / 5 * 2).min(72);
+            let [list, preview] = body.layout(&Layout::horizontal([Length(width), Fill(1)]));
+            (list, Some((preview, Borders::LEFT)))
+        } else if body.height >= 19 {
+            let height = body.height / 6 * 3;
+            let [list, preview] = body.layout(&Layout::vertical([Length(height), Fill(1)]));
+            (list, Some((preview, Borders::TOP)))
+        } else {
+            (body, None)
+        };
+        let [query, filters, footer] = [query, filters, footer].map(padded);
+        Self {
+            query,
+            filters,
+            rule,
+            list,
+            preview,
+            footer,
+        }
+    }
+}
+
+fn padded(area: Rect) -> Rect {
+    area.inner(Margin::new(1, 0))
+}
+
+fn rule(frame: &mut Frame, area: Rect, borders: Borders) -> Rect {
+    let block = Block::new().borders(borders).border_style(DIM);
+    frame.render_widget(&block, area);
+    block.inner(area)
+}
+
+impl App<'_> {
+    pub(super) fn draw(&mut self, frame: &mut Frame) {
+        let (screen, mut areas) = (frame.area(), Areas::of(frame.area()));
+        if self.is_reading {
+            let column = padded(screen.centered_horizontally(Constraint::Max(MAX_TEXT_WIDTH)));
+            let height = column.height.saturating_sub(1);
+            areas.footer = areas.footer.intersection(column);
+            self.draw_session(frame, Rect { height, ..column });
+        } else {
+            self.draw_query(frame, areas.query);
+            frame.render_widget(self.filters(areas.filters.width.into()), areas.filters);
+            rule(frame, areas.rule, Borders::TOP);
+            self.draw_list(frame, areas.list);
+            if let Some((area, borders)) = areas.preview {
+                if borders == Borders::LEFT {
+                    let joint = Rect::new(area.x, areas.rule.y, 1, areas.rule.height);
+                    frame.render_widget(span("┬", DIM), joint);
+                }
+                let mut inner = padded(rule(frame, area, borders));
+                inner.width = inner.width.min(MAX_TEXT_WIDTH);
+                self.draw_session(frame, inner);
+            }
+            if let Some(remark) = &self.listing.remark {
+                frame.render_widget(span(&format!(" {remark} "), ID), padded(areas.rule));
+            }
+        }
+        frame.render_widget(self.footer(areas.footer.width.into()), areas.footer);
+        if let Some(menu) = &self.menu {
+            menu.draw(frame, screen);
+        }
+    }
+
+    fn draw_query(&self, frame: &mut Frame, area: Rect) {
+        let cells = usize::from(area.width);
+        let total = self.listing.total;
+        let total = format!(
+            "{} session{}",
+            exact(total),
+            if total == 1 { "" } else { "s" }
+        );
+        let total = if cells >= 50 { total } else { String::new() };
+        let mut spans = vec![span("deja ❯ ", ACCENT.bold())];
+
+        // A long query scrolls, so that the cursor stays in sight.
+        let (before, after) = self.state.input.halves();
+        let mut room = cells.saturating_sub(text::width(&spans) + total.len() + 4);
+        let fits = |(_, g): &(usize, &str)| room.checked_sub(g.width()).map(|r| room = r).is_some();
+        let visible = before.grapheme_indices(true).rev().take_while(fits).last();
+        spans.push(span(
+            &before[visible.map_or(before.len(), |(at, _)| at)..],
+            BOLD,
+        ));
+        if self.menu.is_none() && !area.is_empty() {
+            let column = text::width(&spans).min(cells - 1) as u16;
+            frame.set_cursor_position((area.x + column, area.y));
+        }
+        spans.push(match (before, after) {
+            ("", "") => span("Type to search", DIM),
+            (_, "") => span(&self.listing.completion, DIM),
+            _ => span(after, BOLD),
+        });
+        frame.render_widget(text::spread(spans, vec![span(&total, DIM)], cells), area);
+    }
+
+    fn filters(&self, cells: usize) -> Line<'static> {
+        let (filter, projects) = (&self.state.filter, &self.history.index.table.projects);
+        let subagents = filter.subagents || self.history.deja.config.subagents;
+        let choices = [
+            (
+                "tab",
+                self.project().map(|at| projects[at].name.as_str()),
+                "all projects",
+            ),
+            (
+                "^g",
+                filter.harness.as_deref().map(agent_name),
+                "all agents",
+            ),
+            ("^t", filter.machine.as_deref(), "all machines"),
+            (
+                "^s",
+                subagents.then_some("with sub-agents"),
+                "no sub-agents",
+            ),
+        ];
+        let spell = |only_chosen: bool| {
+            let mut spans = Spans::new();
+            for (key, chosen, otherwise) in choices {
+                let label = chosen.map_or_else(|| span(otherwise, PLAIN), |c| span(c, NAME.bold()));
+                if chosen.is_some() || key == "tab" || !only_chosen {
+                    let gap = if spans.is_empty() { "" } else { "   " };
+                    spans.extend([span(&format!("{gap}{key} "), DIM), label]);
+                }
+            }
+            spans
+        };
+        text::fit(spell(text::width(&spell(false)) > cells), cells).into()
+    }
+
+    fn draw_session(&mut self, frame: &mut Frame, area: Rect) {
+        let Some(row) = self.row() else { return };
+        let cells = usize::from(area.width);
+        let mut lines = vec![Line::default(), text::fit(self.about(row), cells).into()];
+        // Below the list, the title is just above and rows are scarce.
+        if area.height < 14 && !self.is_reading {
+            lines.clear();
+        } else {
+            lines.push(Line::default());
+        }
+        let Some(reader) = &mut self.reader else {
+            return;
+        };
+        let window = reader.window(cells, usize::from(area.height).saturating_sub(lines.len()));
+        if let Some(title) = lines.first_mut() {
+            let turn = span(&format!("turn {} of {}", reader.turn(), row.turns), DIM);
+            *title = text::spread(vec![span(&row.title, BOLD)], vec![turn], cells);
+        }
+        lines.extend(window);
+        frame.render_widget(Paragraph::new(lines), area);
+    }
+
+    fn about(&self, row: &Row) -> Spans {
+        let mut details = vec![
+            agent_name(&row.key.harness).to_owned(),
+            when::minute(row.started),
+        ];
+        details.extend(row.branches.last().cloned());
+        let is_local = row.machine == self.history.deja.machine();
+        details.extend((!is_local).then(|| format!("on {}", row.machine)));
+        vec![
+            span(&self.history.short_id(row), ID),
+            "  ".into(),
+            span(self.history.project_name(row), NAME),
+            span(&format!(" · {}", details.join(" · ")), DIM),
+        ]
+    }
+
+    fn footer(&self, cells: usize) -> Line<'static> {
+        let hint =
+            |key: &str, effect: &str| vec![span(key, ACCENT), span(&format!(" {effect}"), DIM)];
+        let is_typing = !self.is_reading && !self.state.input.text().is_empty();
+        let help = hint(if is_typing { "f1" } else { "?" }, "keys");
+        let left = match &self.state.notice {
+            Some(Ok(words)) => vec![span(words, GOOD)],
+            Some(Err(words)) => vec![span(words, BAD)],
+            None => {
+                let mut spans = Spans::new();
+                for (key, effect) in if self.is_reading {
+                    READER_HINTS
+                } else {
+                    LIST_HINTS
+                } {
+                    let next = hint(key, &format!("{effect}  "));
+                    if text::width(&spans) + text::width(&next) + text::width(&help) + 2 > cells {
+                        break;
+                    }
+                    spans.extend(next);
+                }
+                spans
+            }
+        };
+        text::spread(left, help, cells)
+    }
+}

@@ -1,0 +1,225 @@
+//! A box over the screen: something to read, and perhaps to choose.
+
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Rect};
+use ratatui::text::Line;
+use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph};
+
+use super::Command;
+use super::text::{self, ACCENT, BOLD, DIM, PLAIN, Spans, span};
+use crate::browse::{self, Family, agent_name};
+use crate::harness::Harness;
+use crate::history::History;
+use crate::index::Row;
+use crate::model::SessionKey;
+use crate::text::count;
+use crate::{harness, install};
+
+#[derive(Clone)]
+pub enum Choice {
+    Nothing,
+    Agent(Option<String>),
+    Machine(Option<String>),
+    Read(SessionKey),
+    Run(Command),
+}
+
+pub struct Menu {
+    title: &'static str,
+    paragraphs: Vec<Spans>,
+    items: Vec<(String, Choice)>,
+    selected: usize,
+}
+
+impl Menu {
+    fn new(title: &'static str, words: &[&str], items: Vec<(String, Choice)>) -> Self {
+        Self {
+            title,
+            paragraphs: words.iter().map(|text| vec![span(text, PLAIN)]).collect(),
+            items,
+            selected: 0,
+        }
+    }
+
+    pub fn step(&mut self, by: isize) {
+        let length = self.items.len().max(1) as isize;
+        self.selected = (self.selected as isize + by).rem_euclid(length) as usize;
+    }
+
+    pub fn choice(&self) -> Choice {
+        let item = self.items.get(self.selected);
+        item.map_or(Choice::Nothing, |(_, choice)| choice.clone())
+    }
+
+    pub fn draw(&self, frame: &mut Frame, area: Rect) {
+        let labels = self
+            .items
+            .iter()
+            .map(|(label, _)| span(label, PLAIN).width() + 2);
+        let widest = labels
+            .chain(self.paragraphs.iter().map(|p| text::width(p)))
+            .max();
+        let room = usize::from(area.width.saturating_sub(6));
+        let cells = widest.unwrap_or(0).clamp(28, 72).min(room);
+        let wrapped = |paragraph: &Spans| text::wrap(paragraph, [&[], &[]], cells);
+        let mut lines: Vec<Line> = self.paragraphs.iter().flat_map(wrapped).collect();
+        let selected = lines.len() + self.selected;
+        for (at, (label, _)) in self.items.iter().enumerate() {
+            let spans = match at == self.selected {
+                true => vec![span("❯ ", ACCENT), span(label, BOLD)],
+                false => vec!["  ".into(), span(label, PLAIN)],
+            };
+            lines.push(text::fit(spans, cells).into());
+        }
+        let margin = u16::from(lines.len() + 4 <= area.height.into());
+        let rows = (lines.len() + 2 + 2 * usize::from(margin)).min(area.height.into()) as u16;
+        let place = area.centered(
+            Constraint::Length(cells as u16 + 6),
+            Constraint::Length(rows),
+        );
+        let keys = if self.items.is_empty() {
+            " esc close "
+        } else {
+            " enter choose · esc close "
+        };
+        let block = Block::bordered()
+            .border_type(BorderType::Rounded)
+            .border_style(ACCENT)
+            .title(span(&format!(" {} ", self.title), BOLD))
+            .title_bottom(Line::from(span(keys, DIM)).right_aligned())
+            .padding(Padding::symmetric(2, margin));
+        let hidden = (selected + 1).saturating_sub(block.inner(place).height.into());
+        lines.drain(
+            ..if self.items.is_empty() {
+                0
+            } else {
+                hidden.min(lines.len())
+            },
+        );
+        frame.buffer_mut().set_style(area, DIM);
+        frame.render_widget(Clear, place);
+        frame.render_widget(Paragraph::new(lines).block(block), place);
+    }
+}
+
+pub fn failure(error: &str) -> Menu {
+    Menu::new(
+        "That did not work",
+        &Vec::from_iter(error.lines()),
+        Vec::new(),
+    )
+}
+
+pub fn keys(keys: &[(&str, &str)]) -> Menu {
+    let line = |(key, effect): &(&str, &str)| {
+        vec![span(&format!("{key:12}"), ACCENT), span(effect, PLAIN)]
+    };
+    Menu {
+        paragraphs: keys.iter().map(line).collect(),
+        ..Menu::new("Keys", &[], Vec::new())
+    }
+}
+
+pub fn agents(history: &History, current: Option<&str>) -> Menu {
+    let ids = browse::distinct(history, |row| &row.key.harness);
+    narrowing("Agent", ids.into_iter(), agent_name, current, Choice::Agent)
+}
+
+pub fn machines(history: &History, current: Option<&str>) -> Menu {
+    let names = browse::distinct(history, |row| &row.machine);
+    narrowing(
+        "Machine",
+        names.into_iter(),
+        |name| name,
+        current,
+        Choice::Machine,
+    )
+}
+
+fn narrowing<'a>(
+    title: &'static str,
+    values: impl Iterator<Item = &'a str>,
+    label: fn(&str) -> &str,
+    current: Option<&str>,
+    choice: fn(Option<String>) -> Choice,
+) -> Menu {
+    let values: Vec<_> = [None].into_iter().chain(values.map(Some)).collect();
+    let item = |value: &Option<&str>| {
+        (
+            value.map_or("All", label).into(),
+            choice(value.map(Into::into)),
+        )
+    };
+    Menu {
+        selected: values.iter().position(|v| *v == current).unwrap_or(0),
+        ..Menu::new(title, &[], values.iter().map(item).collect())
+    }
+}
+
+pub fn handoff(history: &History, row: &Row) -> Menu {
+    let env = &history.deja.env;
+    let mut agents = harness::all().to_vec();
+    agents.retain(|agent| agent.prompt_command("").is_some());
+    let is_here = |agent: &Harness| agent.stores(env, None).iter().any(|store| store.exists());
+    agents.sort_by_cached_key(|agent| (agent.id() != row.key.harness, !is_here(agent)));
+    let item = |agent: &&Harness| {
+        let command = Command::new(&[
+            "handoff",
+            &row.key.to_string(),
+            "--to",
+            agent.id(),
+            "--exec",
+        ]);
+        (agent.name().to_owned(), Choice::Run(command))
+    };
+    let words = ["Start a new session with a summary of this one, in:", ""];
+    Menu::new("Hand off", &words, agents.iter().map(item).collect())
+}
+
+pub fn relatives(history: &History, row: &Row) -> Option<Menu> {
+    let item = |(relation, other): (&str, &Row)| {
+        let label = format!("{relation:10} {}", other.title);
+        (label, Choice::Read(other.key.clone()))
+    };
+    let items: Vec<_> = Family::of(history, row).members().map(item).collect();
+    (!items.is_empty()).then(|| Menu::new("Linked sessions", &[], items))
+}
+
+/// Offers to wire the agents that are here and have no hooks yet.
+pub fn wiring(history: &History) -> Option<Menu> {
+    let env = &history.deja.env;
+    let unwired = harness::all().iter().filter_map(|agent| {
+        let wiring = agent.wiring(env)?;
+        let status = install::check(env, &wiring);
+        let is_wanted = !history.deja.privacy.excludes_harness(agent.id());
+        (is_wanted && status.present && !status.hooks).then(|| (agent.name(), wiring.auto_target))
+    });
+    let (names, targets): (Vec<_>, Vec<_>) = unwired.unzip();
+    let connect = |names: &[&str], targets: &[&str]| {
+        let names = names.join(", ");
+        let command = Command {
+            done: Some(format!("Connected {names}. Restart any that is running.")),
+            ..Command::new(&[&["install", "--no-index"], targets].concat())
+        };
+        (format!("Connect {names}"), Choice::Run(command))
+    };
+    // First, so that an Enter typed ahead changes nobody's settings.
+    let mut items = vec![
+        ("Not now".to_owned(), Choice::Nothing),
+        connect(&names, &targets),
+    ];
+    if names.len() > 1 {
+        items.extend(
+            names
+                .iter()
+                .zip(&targets)
+                .map(|(name, target)| connect(&[name], &[target])),
+        );
+    }
+    let sessions = history.list(&Default::default()).ok()?.len();
+    let archived = format!("Archived {}.", count(sessions, "session"));
+    let offer = "A connected agent has each turn archived as it ends, and is reminded of earlier \
+        work. This adds hooks, an MCP server and a skill to its settings; `deja uninstall` takes \
+        them out again.";
+    (!names.is_empty()).then(|| Menu::new("Welcome to deja", &[&archived, "", offer, ""], items))
+}

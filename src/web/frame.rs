@@ -1,0 +1,134 @@
+//! What every page has around it: the policy, the style sheet, the script and the top bar.
+
+use std::sync::LazyLock;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use jiff::Timestamp;
+use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
+use sha2::{Digest, Sha256};
+
+use crate::text::harmless;
+use crate::when;
+
+const STYLE: &str = include_str!("page.css");
+const SCRIPT: &str = include_str!("page.js");
+const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16' \
+    fill='%237c5cdb'%3E%3Ccircle cx='6' cy='8' r='5' opacity='.4'/%3E%3Ccircle cx='10' cy='8' r='5'/%3E%3C/svg%3E";
+
+const KEYS: &[(&str, &str)] = &[
+    ("/", "Search"),
+    ("j k", "The next session or turn, the previous"),
+    ("n N", "The next match, the previous"),
+    ("t", "Hide or show tools"),
+    ("?", "These keys"),
+];
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Section {
+    Sessions,
+    Projects,
+    Statistics,
+}
+
+impl Section {
+    const ALL: [(Self, &str); 3] = [
+        (Self::Sessions, "./"),
+        (Self::Projects, "projects"),
+        (Self::Statistics, "stats"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Sessions => "Sessions",
+            Self::Projects => "Projects",
+            Self::Statistics => "Statistics",
+        }
+    }
+}
+
+/// Text from a transcript: escaped, and without characters that hide or reorder others.
+pub struct Text<'a>(pub &'a str);
+
+impl Render for Text<'_> {
+    fn render_to(&self, buffer: &mut String) {
+        harmless(self.0).render_to(buffer);
+    }
+}
+
+pub fn age(time: Timestamp) -> Markup {
+    html! { time datetime=(time) title=(when::minute(time)) { (when::lately(time)) } }
+}
+
+pub fn policy() -> &'static str {
+    static POLICY: LazyLock<String> = LazyLock::new(|| {
+        // A browser hashes the text with its line ends normalised, whatever the checkout had.
+        let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text.replace("\r\n", "\n")));
+        format!(
+            "default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'; img-src data:; \
+            connect-src 'self'; form-action 'self'; base-uri 'none'",
+            hash(STYLE),
+            hash(SCRIPT)
+        )
+    });
+    &POLICY
+}
+
+pub fn served(title: &str, current: Option<Section>, body: Markup) -> String {
+    let bar = html! {
+        a.brand href="./" { "deja" }
+        nav aria-label="Sections" {
+            @for (section, address) in Section::ALL {
+                a href=(address) aria-current=[(current == Some(section)).then_some("page")] {
+                    (section.name())
+                }
+            }
+        }
+        @if current != Some(Section::Sessions) {
+            form action="./" role="search" {
+                input #query type="search" name="q" placeholder="Search" aria-label="Search"
+                    autocomplete="off";
+            }
+        }
+    };
+    page(title, bar, body)
+}
+
+pub fn file(title: &str, body: Markup) -> String {
+    page(title, html! { span.brand { "deja" } nav {} }, body)
+}
+
+fn page(title: &str, bar: Markup, body: Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta http-equiv="Content-Security-Policy" content=(policy());
+                meta http-equiv="X-DNS-Prefetch-Control" content="off";
+                meta name="referrer" content="no-referrer";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                title { (Text(title)) " · deja" }
+                link rel="icon" href=(ICON);
+                style { (PreEscaped(STYLE)) }
+                script { (PreEscaped(SCRIPT)) }
+            }
+            body {
+                header.bar {
+                    (bar)
+                    button.icon data-do="keys" aria-label="Keys" title="Keys" { "?" }
+                    button.icon.theme data-do="theme" aria-label="Light or dark" title="Light or dark" {}
+                }
+                (body)
+                dialog #keys aria-label="Keys" {
+                    dl {
+                        @for (keys, effect) in KEYS {
+                            dt { @for key in keys.split(' ') { kbd { (key) } } }
+                            dd { (effect) }
+                        }
+                    }
+                }
+            }
+        }
+    };
+    page.into_string()
+}

@@ -1,0 +1,42 @@
+//! `cargo xtask browser`: `deja view` in Chromium. The tests themselves are in `xtask/js`.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+
+use crate::demo::home_with;
+
+pub const RECORDINGS: &[(&str, &str)] = &[
+    ("claude/basic/.claude", ".claude"),
+    ("claude/branches/.claude", ".claude"),
+    ("claude/wired/.claude", ".claude"),
+    ("kimi/2.1.0/btw/sessions", ".kimi-code/sessions"),
+    ("kimi/2.1.0/chat/sessions", ".kimi-code/sessions"),
+    ("kimi/2.1.0/compact-undo/sessions", ".kimi-code/sessions"),
+    ("kimi/2.1.0/fork/sessions", ".kimi-code/sessions"),
+    ("kimi/2.1.0/hooks/sessions", ".kimi-code/sessions"),
+    ("kimi/2.1.0/subagent/sessions", ".kimi-code/sessions"),
+    ("kimi/2.1.0/tools/sessions", ".kimi-code/sessions"),
+];
+
+pub fn run() -> Result<()> {
+    let (deja, home) = (crate::build_deja(false)?, home_with(RECORDINGS)?);
+    node(&["--test", "view.test.js"], &deja, home.path())
+}
+
+/// Runs Node in `xtask/js`, with the packages that it needs there.
+pub fn node(args: &[&str], deja: &Path, home: &Path) -> Result<()> {
+    let folder = crate::root().join("xtask/js");
+    let run = |command: &mut Command| {
+        let status = command.current_dir(&folder).status();
+        let status = status.with_context(|| format!("cannot run {command:?}"))?;
+        ensure!(status.success(), "{command:?} failed");
+        Ok(())
+    };
+    if !folder.join("node_modules/.package-lock.json").exists() {
+        run(Command::new("npm").args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]))?;
+    }
+    let vars = [("DEJA_PROGRAM", deja), ("DEJA_SCRATCH_HOME", home)];
+    run(Command::new("node").args(args).envs(vars))
+}
