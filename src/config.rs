@@ -1,6 +1,7 @@
 //! Settings from `config.toml` and the variables that override it.
 
 use std::path::PathBuf;
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, TableLike};
@@ -27,6 +28,10 @@ pub struct Config {
     pub indexed: Indexed,
     /// Further homes of agents, each with the agent's name as the user wrote it.
     pub homes: Vec<(String, PathBuf)>,
+    /// Projects that are neither sent nor received.
+    pub sync_exclude: Vec<String>,
+    /// How long an automatic sync waits after the last one. None if there are to be none.
+    pub sync_interval: Option<Duration>,
 }
 
 /// Which kinds of tool traffic can be searched. Speech always can.
@@ -68,7 +73,13 @@ impl Config {
             };
             homes.extend(folders.map(|folder| (agent.to_owned(), absolute(folder))));
         }
+        let seconds = |item: &Item| u64::try_from(item.as_integer()?).ok();
+        let interval = file.get("sync", "interval", "a number of seconds", seconds)?;
+        let automatic =
+            on("DEJA_AUTO_SYNC", "sync", "auto", true)? && env.flag("DEJA_OFFLINE") != Some(true);
         Ok(Self {
+            sync_exclude: file.list("sync", "exclude")?,
+            sync_interval: automatic.then(|| Duration::from_secs(interval.unwrap_or(60))),
             homes,
             redact: env.flag("DEJA_NO_REDACT") != Some(true),
             native: on("DEJA_NATIVE", "archive", "native", true)?,

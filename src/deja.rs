@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 use crate::archive::{Archive, Lock, Repack};
 use crate::config::Config;
 use crate::env::Env;
-use crate::files;
 use crate::history::History;
 use crate::index::{Index, Update, without_panic};
 use crate::model::Project;
 use crate::privacy::Privacy;
 use crate::snapshot::{self, Report, Scan};
+use crate::{files, forget};
 
 /// How long work tells of itself. The library never prints.
 pub trait Progress: Sync {
@@ -35,9 +35,10 @@ pub struct Deja {
 impl Deja {
     pub fn open(env: &Env) -> Result<Self> {
         let config = Config::load(env)?;
+        let archive = Archive::at(env.data_dir());
         Ok(Self {
-            privacy: Privacy::load(env, &config)?,
-            archive: Archive::at(env.data_dir()),
+            privacy: Privacy::load(env, &config, &archive)?,
+            archive,
             env: env.clone(),
             config,
         })
@@ -51,8 +52,7 @@ impl Deja {
     }
 
     pub fn excludes(&self, project: &Project) -> bool {
-        let mut names = project.paths.iter().chain([&project.name]);
-        names.any(|name| self.privacy.excludes(name))
+        self.privacy.projects.matches_project(project)
     }
 
     pub fn index_dir(&self) -> PathBuf {
@@ -81,15 +81,25 @@ impl Deja {
     /// Archives one session without indexing it, unless another process is writing.
     pub fn try_archive_session(&self, id: &str) -> Result<()> {
         if let Some(lock) = self.archive.try_lock()? {
-            self.capture(&lock, &Scan::new(self).only(id), &Silent)?;
+            files::create_private_dir(&self.env.cache_dir())?;
+            snapshot::run(self, &lock, &Scan::new(self).only(id), &Silent)?;
         }
         Ok(())
     }
 
     fn capture(&self, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Result<Report> {
         files::create_private_dir(&self.env.cache_dir())?;
+        let unfinished = forget::finish(self, lock, false, progress).err();
         let report = snapshot::run(self, lock, scan, progress);
         let mut report = report.context("the snapshot stopped, and nothing archived is lost")?;
+        let unfinished = unfinished.or_else(|| {
+            report
+                .severed
+                .then(|| forget::finish(self, lock, true, progress).err())?
+        });
+        report
+            .failures
+            .extend(unfinished.map(|error| format!("{error:#}")));
         for project in &report.projects {
             let repacked = self.archive.repack(lock, project, Repack::IfNeeded);
             report
@@ -99,7 +109,7 @@ impl Deja {
         Ok(report)
     }
 
-    fn update_index(&self, lock: &Lock, rebuild: bool, progress: &dyn Progress) -> Result<()> {
+    pub fn update_index(&self, lock: &Lock, rebuild: bool, progress: &dyn Progress) -> Result<()> {
         let update = Update {
             folder: &self.index_dir(),
             archive: &self.archive,

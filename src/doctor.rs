@@ -9,7 +9,7 @@ use crate::env::Env;
 use crate::harness::{self, Evidence, Harness};
 use crate::history::History;
 use crate::index::without_panic;
-use crate::{hook, install, snapshot};
+use crate::{hook, install, snapshot, sync};
 
 pub const REPAIR_ARCHIVE: &str = "restore that repository from a backup, or move it away and run \
     `deja snapshot` to archive again what your agents still have";
@@ -71,6 +71,9 @@ pub fn diagnose(env: &Env, deep: bool, progress: &dyn Progress) -> Diagnosis {
             format!("the last automatic capture failed: {failure}"),
             "remove the cause, then run `deja snapshot`",
         );
+    }
+    if let Some(failure) = sync::lasting_failure(env) {
+        diagnosis.find(failure, "remove the cause, then run `deja sync`");
     }
     check_wiring(env, &mut diagnosis);
     diagnosis

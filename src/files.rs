@@ -40,6 +40,28 @@ pub fn persist(file: NamedTempFile, path: &Path) -> io::Result<()> {
     }
 }
 
+/// Removes a file or a whole folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    let removed = match path.symlink_metadata() {
+        Ok(meta) if meta.is_dir() => fs::remove_dir_all(path),
+        _ => fs::remove_file(path),
+    };
+    match removed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
+/// Replaces a file so that the new content survives a power cut.
+pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.as_file_mut().write_all(bytes)?;
+        persist(file, path)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
 /// A text file that a person edits. A missing one is empty.
 pub fn read_text(path: &Path) -> Result<String> {
     match fs::read_to_string(path) {

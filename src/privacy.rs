@@ -7,44 +7,49 @@ use std::path::Path;
 use anyhow::Result;
 use globset::{Glob, GlobSet, GlobSetBuilder};
 
+use crate::archive::{Archive, Fate, Oid};
 use crate::config::Config;
 use crate::env::Env;
 use crate::files;
-use crate::model::SessionKey;
+use crate::model::{Project, SessionKey};
 use crate::project::portable;
 
 pub struct Privacy {
-    /// In lower case.
-    patterns: Vec<String>,
-    globs: GlobSet,
+    pub projects: Patterns,
     harnesses: Vec<String>,
     /// Session keys, in lower case.
     tombstones: BTreeSet<String>,
-    env: Env,
+    /// Stands for the tombstones and scrub rules in the catalog.
+    catalog: Option<Oid>,
 }
 
 impl Privacy {
     /// Fails on a list that cannot be read, since ignoring it would archive what it protects.
-    pub fn load(env: &Env, config: &Config) -> Result<Self> {
+    pub fn load(env: &Env, config: &Config, archive: &Archive) -> Result<Self> {
         let mut patterns = read_list(&env.config_dir().join("exclude"))?;
-        patterns.extend(tidy(config.exclude_projects.iter().map(String::as_str)));
-        let mut globs = GlobSetBuilder::new();
-        // One that is no valid glob still counts as a substring.
-        for glob in patterns.iter().flat_map(|pattern| Glob::new(pattern)) {
-            globs.add(glob);
-        }
+        patterns.extend(config.exclude_projects.iter().cloned());
         let mut tombstones = BTreeSet::new();
         for folder in [env.config_dir(), env.deja_vu_index_dir()] {
             if folder.is_dir() {
                 tombstones.extend(read_list(&folder.join("tombstones"))?);
             }
         }
+        // deja-vu's tombstones count as zero, so any unforget is above them.
+        if !tombstones.is_empty() {
+            for (key, _) in archive
+                .rules()?
+                .tombstones
+                .iter()
+                .filter(|(_, s)| s.state == Fate::Lifted)
+            {
+                tombstones.remove(&key.to_string().to_lowercase());
+            }
+        }
         Ok(Self {
-            patterns,
-            globs: globs.build()?,
+            projects: Patterns::new(env, &patterns)?,
+            catalog: archive.catalog_tip()?,
             harnesses: tidy(config.exclude_harnesses.iter().map(String::as_str)),
             tombstones,
-            env: env.clone(),
         })
     }
 
@@ -64,8 +69,52 @@ impl Privacy {
             && (listed(&key.id) || started_by.is_some_and(listed) || owner.is_some_and(listed))
     }
 
+    pub fn without_catalog(&self) -> impl Hash {
+        (&self.projects.patterns, &self.harnesses, &self.tombstones)
+    }
+
+    pub fn deja_vu_tombstones(&self) -> impl Iterator<Item = &str> {
+        self.tombstones.iter().map(String::as_str)
+    }
+
     /// Takes a project's name or one of its directories.
     pub fn excludes(&self, place: &str) -> bool {
+        self.projects.matches(place)
+    }
+}
+
+/// Picks out projects by name, glob or path.
+pub struct Patterns {
+    /// In lower case.
+    patterns: Vec<String>,
+    globs: GlobSet,
+    env: Env,
+}
+
+impl Patterns {
+    pub fn new(env: &Env, patterns: &[String]) -> Result<Self> {
+        let patterns = tidy(patterns.iter().map(String::as_str));
+        let mut globs = GlobSetBuilder::new();
+        // One that is no valid glob still counts as a substring.
+        for glob in patterns.iter().flat_map(|pattern| Glob::new(pattern)) {
+            globs.add(glob);
+        }
+        Ok(Self {
+            patterns,
+            globs: globs.build()?,
+            env: env.clone(),
+        })
+    }
+
+    pub fn matches_project(&self, project: &Project) -> bool {
+        project
+            .paths
+            .iter()
+            .chain([&project.name])
+            .any(|name| self.matches(name))
+    }
+
+    fn matches(&self, place: &str) -> bool {
         if self.patterns.is_empty() {
             return false;
         }
@@ -87,7 +136,7 @@ impl Privacy {
 
 impl Hash for Privacy {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        (&self.patterns, &self.harnesses, &self.tombstones).hash(state);
+        (self.without_catalog(), self.catalog).hash(state);
     }
 }
 

@@ -6,16 +6,16 @@ use anyhow::Result;
 
 use super::compress::compress;
 use super::git::{Entry, Objects, Oid, Tree};
-use super::layout::{self, Content, ListedPart, PER_FOLDER, Part, Piece, Turn};
+use super::layout::{self, Content, ListedPart, PER_FOLDER, Part, Piece, Rebuilt, Turn};
 use super::stored::Stored;
 use crate::model::Session;
 use crate::redact::Redacted;
 
 pub struct Draft<'a, 's> {
     stored: Option<&'a Stored>,
-    objects: Objects<'s>,
+    pub(super) objects: Objects<'s>,
     root: Tree,
-    native: Tree,
+    pub(super) native: Tree,
     known: HashMap<blake3::Hash, Oid>,
 }
 
@@ -49,20 +49,36 @@ impl<'a, 's> Draft<'a, 's> {
     }
 
     pub fn set_session(&mut self, session: &Session) -> Result<()> {
-        let oid = self.objects.add_file(&super::to_json(session)?)?;
-        self.root.set("session.json", Entry::File(oid));
+        self.set_file("session.json", session)
+    }
+
+    pub fn set_rebuilt(&mut self, rebuilt: &Rebuilt) -> Result<()> {
+        self.set_file("rebuilt.json", rebuilt)
+    }
+
+    fn set_file(&mut self, name: &str, value: &impl serde::Serialize) -> Result<()> {
+        let oid = self.objects.add_file(super::to_json(value)?.as_bytes())?;
+        self.root.set(name, Entry::File(oid));
         Ok(())
     }
 
     /// Replaces the turns from position `first` on; there are never fewer than before.
     pub fn set_turns(&mut self, first: usize, turns: Vec<Turn>) -> Result<()> {
-        let (mut folders, mut all) = match self.stored {
+        let (folders, mut all) = match self.stored {
             Some(old) => (old.turn_folders.clone(), old.folder(first / PER_FOLDER)?),
             None => Default::default(),
         };
         all.truncate(first % PER_FOLDER);
         all.extend(turns);
-        for (number, turns) in (first / PER_FOLDER..).zip(all.chunks(PER_FOLDER)) {
+        self.write_folders(folders, first / PER_FOLDER, &all)
+    }
+
+    pub(super) fn replace_turns(&mut self, turns: Vec<Turn>) -> Result<()> {
+        self.write_folders(Tree::default(), 0, &turns)
+    }
+
+    fn write_folders(&mut self, mut folders: Tree, first: usize, turns: &[Turn]) -> Result<()> {
+        for (number, turns) in (first..).zip(turns.chunks(PER_FOLDER)) {
             let folder = self.write_turns(turns)?;
             folders.set(layout::folder_name(number), Entry::Folder(folder));
         }
@@ -113,6 +129,11 @@ impl<'a, 's> Draft<'a, 's> {
             let version = entry.oid().to_hex_with_len(12).to_string();
             self.native.set(format!("{name}~{version}"), entry);
         }
+    }
+
+    pub(super) fn drop_native(&mut self) {
+        self.native.0.clear();
+        self.root.0.remove("native");
     }
 
     fn write_native(

@@ -1,10 +1,12 @@
 //! The names and records of format 1. `docs/format.md` describes the same in prose.
 
+use std::collections::BTreeMap;
+
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::git::Oid;
-use crate::model::{SessionKey, TurnFlags, Unknown};
+use crate::model::{Tokens, TurnFlags, Unknown, is_default};
 
 pub const FORMAT: u32 = 1;
 /// Trees are rewritten whole, so small folders keep a growing session's commits small.
@@ -25,12 +27,6 @@ pub fn escape(name: &str) -> String {
 
 pub fn unescape(entry: &str) -> String {
     percent_decode_str(entry).decode_utf8_lossy().into_owned()
-}
-
-pub fn session_path(key: &SessionKey) -> String {
-    let bucket = blake3::hash(key.id.as_bytes()).as_bytes()[0];
-    let (harness, id) = (escape(&key.harness), escape(&key.id));
-    format!("sessions/{harness}/{bucket:02x}/{id}")
 }
 
 pub fn folder_name(number: usize) -> String {
@@ -93,6 +89,22 @@ impl<P> Turn<P> {
 pub struct ListedPart {
     pub hash: String,
     pub messages: u32,
+}
+
+/// `rebuilt.json`: this copy began as turns that deja wrote into the agent's store.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Rebuilt {
+    /// How many archived turns it was made from. They are its first.
+    pub base: usize,
+    /// How many messages the written log gave under each turn's key. Reading it skips those.
+    pub written: BTreeMap<String, usize>,
+    /// Where the agent resumes it.
+    pub directory: String,
+    /// What the first turns used, of which the written log says nothing.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens: BTreeMap<String, Tokens>,
+    #[serde(flatten)]
+    pub unknown: Unknown,
 }
 
 /// A stretch of one of the agent's own files.

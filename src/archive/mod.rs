@@ -1,10 +1,15 @@
 //! The archive: one bare git repository per project, and the only truth.
 
 mod catalog;
+mod cleanse;
 mod compress;
+mod copies;
 mod draft;
 mod git;
 mod layout;
+mod purge;
+mod rules;
+mod slot;
 mod stored;
 mod verify;
 
@@ -16,15 +21,21 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 
-pub use catalog::Merges;
+pub use catalog::{Merges, Records, supersedes};
+pub use cleanse::{Cleansed, check_file, cleanse};
+pub use compress::{compress, decompress};
+pub use copies::{Parting, SessionCopy, reconcile};
 pub use draft::Draft;
-use git::{Entry, Tree};
-pub use git::{Objects, Oid, Repack, Repo, Spool};
-pub use layout::{Part, Piece, Turn};
+use git::Tree;
+pub use git::{Entry, Objects, Oid, Repack, Repo, Spool, is_plain_name};
+pub use layout::{FORMAT, Part, Piece, Rebuilt, Turn, escape};
+pub use rules::{Fate, Rules};
+pub use slot::Slot;
 pub use stored::Stored;
+pub use verify::{Verified, verify_session};
 
 use crate::files;
-use crate::model::{Project, ProjectId, SessionKey};
+use crate::model::{Project, ProjectId};
 
 /// Each repository's newest commit, or why it cannot be read.
 pub type Tips = BTreeMap<ProjectId, Result<Oid, String>>;
@@ -41,8 +52,8 @@ pub struct Lock {
 /// What a project's repository holds at one commit.
 pub struct Contents {
     pub project: Project,
-    /// Each session's tree.
-    pub sessions: Vec<(SessionKey, Oid)>,
+    /// The tree of each copy of each session.
+    pub sessions: Vec<(Slot, Oid)>,
 }
 
 impl Archive {
@@ -108,8 +119,7 @@ impl Archive {
         for (harness, buckets) in repo.tree(root.get("sessions"))?.folders() {
             for (_, bucket) in repo.tree(buckets)?.folders() {
                 for (id, tree) in repo.tree(bucket)?.folders() {
-                    let key = SessionKey::new(layout::unescape(harness), layout::unescape(id));
-                    sessions.push((key, tree));
+                    sessions.push((Slot::from_names(harness, id), tree));
                 }
             }
         }
@@ -133,14 +143,14 @@ impl Archive {
         &self,
         _: &Lock,
         project: &Project,
-        sessions: &[(SessionKey, Oid)],
+        sessions: &[(Slot, Oid)],
         mut objects: Objects,
         message: &str,
     ) -> Result<Oid> {
-        let project_file = Entry::File(objects.add_file(&to_json(project)?)?);
+        let project_file = Entry::File(objects.add_file(to_json(project)?.as_bytes())?);
         let mut changes = vec![("project.json".to_owned(), project_file)];
-        for (key, tree) in sessions {
-            changes.push((layout::session_path(key), Entry::Folder(*tree)));
+        for (slot, tree) in sessions {
+            changes.push((slot.path(), Entry::Folder(*tree)));
         }
         commit_changes(&self.repo_path(&project.id), &changes, objects, message)
     }
@@ -164,12 +174,15 @@ fn commit_changes(
     message: &str,
 ) -> Result<Oid> {
     let repo = Repo::open_or_create(path)?;
-    let mut changes: Vec<_> = changes.iter().map(|(p, e)| (p.as_str(), *e)).collect();
+    let mut changes: Vec<_> = changes
+        .iter()
+        .map(|(p, e)| (p.as_str(), Some(*e)))
+        .collect();
     let root = match Repo::tip(path)? {
         Some(tip) => checked_root(&repo, tip).and_then(|_| repo.root(tip).map(Some))?,
         None => {
             let format = objects.add_file(format!("{}\n", layout::FORMAT).as_bytes())?;
-            changes.push(("format", Entry::File(format)));
+            changes.push(("format", Some(Entry::File(format))));
             None
         }
     };
@@ -191,8 +204,6 @@ fn checked_root(repo: &Repo, commit: Oid) -> Result<Tree> {
     Ok(root)
 }
 
-fn to_json(value: &impl Serialize) -> Result<Vec<u8>> {
-    let mut bytes = serde_json::to_vec_pretty(value)?;
-    bytes.push(b'\n');
-    Ok(bytes)
+pub fn to_json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
 }

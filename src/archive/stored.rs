@@ -2,14 +2,16 @@
 
 use anyhow::{Context, Result, ensure};
 
+use super::Parting;
 use super::git::{Oid, Repo, Tree};
-use super::layout::{self, Content, ListedPart, PER_FOLDER, Part, Piece, Turn};
-use crate::model::{Message, Session};
+use super::layout::{self, Content, ListedPart, PER_FOLDER, Part, Piece, Rebuilt, Turn};
+use crate::model::{Kind, Message, Session};
 
 pub struct Stored {
     pub(super) repo: Repo,
     pub(super) root: Tree,
     pub(super) turn_folders: Tree,
+    parting: Option<Parting>,
 }
 
 impl Stored {
@@ -20,12 +22,35 @@ impl Stored {
             repo,
             root,
             turn_folders,
+            parting: None,
         })
+    }
+
+    /// Reads a copy that went its own way as a fork of its session.
+    pub fn parted(self, parting: Option<Parting>) -> Self {
+        Self { parting, ..self }
+    }
+
+    pub fn is_rebuilt(&self) -> bool {
+        self.root.get("rebuilt.json").is_some()
+    }
+
+    pub fn rebuilt(&self) -> Result<Option<Rebuilt>> {
+        let read = |oid| {
+            serde_json::from_slice(&self.repo.read(oid)?).context("rebuilt.json is not valid")
+        };
+        self.root.get("rebuilt.json").map(read).transpose()
     }
 
     pub fn session(&self) -> Result<Session> {
         let oid = self.root.get("session.json").context("no session.json")?;
-        serde_json::from_slice(&self.repo.read(oid)?).context("session.json is not valid")
+        let mut session: Session =
+            serde_json::from_slice(&self.repo.read(oid)?).context("session.json is not valid")?;
+        if let Some(Parting { id, .. }) = &self.parting {
+            session.parent = Some(std::mem::replace(&mut session.id, id.clone()));
+            (session.kind, session.parent_harness) = (Kind::Fork, None);
+        }
+        Ok(session)
     }
 
     pub fn turns(&self) -> Result<Vec<Turn>> {
@@ -89,7 +114,14 @@ impl Stored {
         let resolve = |turn: &Turn<ListedPart>| {
             Ok(turn.with_parts(turn.parts.iter().map(locate).collect::<Result<_>>()?))
         };
-        listed.iter().map(resolve).collect()
+        let mut turns = listed.iter().map(resolve).collect::<Result<Vec<_>>>()?;
+        if let Some(Parting { shared, .. }) = self.parting {
+            let shared = turns
+                .iter_mut()
+                .take(shared.saturating_sub(number * PER_FOLDER));
+            shared.for_each(|turn| turn.flags.inherited = true);
+        }
+        Ok(turns)
     }
 
     /// An object's plain text, checked against its name.

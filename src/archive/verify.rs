@@ -1,11 +1,13 @@
 //! Reading the whole archive back and checking every object against its name.
 
+use std::collections::HashSet;
+
 use anyhow::{Context, Result, ensure};
 use rayon::prelude::*;
 use serde::Serialize;
 
 use super::git::Repo;
-use super::{Archive, Oid, Stored};
+use super::{Archive, Oid, Slot, Stored};
 use crate::model::{ProjectId, SessionKey};
 
 #[derive(Default, Serialize)]
@@ -26,20 +28,21 @@ impl Archive {
                 verified.problems.push(format!("{error:#}"));
             }
         }
-        if let Err(error) = self.merges() {
+        if let Err(error) = self.merges().and_then(|_| self.rules()) {
             verified.problems.push(format!("{error:#}"));
         }
         Ok(verified)
     }
 
     fn verify_project(&self, id: &ProjectId, tip: Oid, verified: &mut Verified) -> Result<()> {
-        let check = |(key, tree): &(SessionKey, Oid)| {
+        let check = |(Slot { key, .. }, tree): &(Slot, Oid)| {
             self.session(id, *tree)
                 .and_then(|stored| verify_session(key, &stored))
                 .with_context(|| format!("session {key}"))
         };
         let sessions = self.contents(id, tip)?.sessions;
-        verified.sessions += sessions.len();
+        let keys: HashSet<_> = sessions.iter().map(|(slot, _)| &slot.key).collect();
+        verified.sessions += keys.len();
         for result in sessions.par_iter().map(check).collect::<Vec<_>>() {
             match result {
                 Ok(objects) => verified.objects += objects,
@@ -50,7 +53,8 @@ impl Archive {
     }
 }
 
-fn verify_session(key: &SessionKey, stored: &Stored) -> Result<usize> {
+/// Returns how many objects it has.
+pub fn verify_session(key: &SessionKey, stored: &Stored) -> Result<usize> {
     let session = stored.session()?;
     let named = SessionKey::new(session.harness, session.id);
     ensure!(named == *key, "its session.json names {named}");

@@ -20,6 +20,7 @@ pub struct GcArgs {}
 pub fn run(ui: &mut Ui, env: &Env, _: GcArgs) -> Result<()> {
     let (deja, bar) = (Deja::open(env)?, Bar::new());
     let lock = deja.lock(&bar)?;
+    crate::forget::finish(&deja, &lock, true, &bar)?;
     let projects = deja.archive.tips()?;
     bar.start("Repacking", projects.len() as u64);
     let (mut before, mut after, mut failed) = (0, 0, 0);

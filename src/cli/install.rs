@@ -21,7 +21,8 @@ const PLUGINS: &[&str] = &[
 /// Connect an agent to deja
 ///
 /// A target such as `kimi` adds deja's MCP server and skill. Its `-auto` form also adds the hooks
-/// that archive every session and recall earlier work. Run it with no target to list them.
+/// that archive every session and recall earlier work. `sync-timer` syncs every
+/// 15 minutes. Run it with no target to list them.
 #[derive(clap::Args, Debug)]
 pub struct InstallArgs {
     /// What to install, such as kimi-auto or claude-auto
@@ -93,7 +94,10 @@ impl Agent {
     }
 }
 
-pub fn install(ui: &mut Ui, env: &Env, args: InstallArgs) -> Result<()> {
+pub fn install(ui: &mut Ui, env: &Env, mut args: InstallArgs) -> Result<()> {
+    if super::timer::take(ui, env, &mut args.targets, true, args.dry_run)? {
+        return Ok(());
+    }
     #[cfg(feature = "minimax")]
     if minimax::is_among(&args.targets) {
         minimax::install(ui, env, args.dry_run)?;
@@ -138,7 +142,10 @@ pub fn install(ui: &mut Ui, env: &Env, args: InstallArgs) -> Result<()> {
     Ok(())
 }
 
-pub fn uninstall(ui: &mut Ui, env: &Env, args: UninstallArgs) -> Result<()> {
+pub fn uninstall(ui: &mut Ui, env: &Env, mut args: UninstallArgs) -> Result<()> {
+    if super::timer::take(ui, env, &mut args.targets, false, args.dry_run)? {
+        return Ok(());
+    }
     let agents = Agent::all(env);
     check_targets(&agents, &args.targets, args.all)?;
     let (leaving, staying): (Vec<_>, Vec<_>) = agents

@@ -1,10 +1,12 @@
 //! The command line. Each command is one file: its arguments, a call into the library, printing.
 
 mod args;
+mod ask;
 mod browse;
 mod ctx;
 mod doctor;
 mod filters;
+mod forget;
 mod gc;
 mod handoff;
 mod install;
@@ -26,7 +28,9 @@ mod snapshot;
 mod sources;
 mod stats;
 mod statusline;
+mod sync;
 mod table;
+mod timer;
 mod transcript;
 mod ui;
 mod verify;
@@ -75,6 +79,9 @@ enum Command {
     Uninstall(install::UninstallArgs),
     #[command(visible_alias = "index", alias = "warmup")]
     Snapshot(snapshot::SnapshotArgs),
+    Sync(sync::SyncArgs),
+    Forget(forget::ForgetArgs),
+    Scrub(forget::ScrubArgs),
     Sources(sources::SourcesArgs),
     Project(project::ProjectArgs),
     Doctor(doctor::DoctorArgs),
@@ -147,6 +154,9 @@ fn dispatch(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
         Command::Install(args) => install::install(ui, env, args),
         Command::Uninstall(args) => install::uninstall(ui, env, args),
         Command::Snapshot(args) => snapshot::run(ui, env, args),
+        Command::Sync(args) => sync::run(ui, env, args),
+        Command::Forget(args) => forget::forget(ui, env, args),
+        Command::Scrub(args) => forget::scrub(ui, env, args),
         Command::Sources(args) => sources::run(ui, env, args),
         Command::Project(args) => project::run(ui, env, args),
         Command::Doctor(args) => doctor::run(ui, env, args),

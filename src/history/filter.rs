@@ -83,10 +83,15 @@ impl History<'_> {
                 .filter(present)
                 .any(|origin| role.admits(origin))
         };
+        let without: Vec<_> = filter
+            .without
+            .iter()
+            .map(|id| self.archived_id(id))
+            .collect();
         let mut passing = vec![false; self.index.table.rows.len()];
         for (number, row) in self.rows() {
             passing[number] = (subagents || row.kind != Kind::Subagent)
-                && !filter.without.iter().any(|id| is_part_of(row, id))
+                && !without.iter().any(|id| is_part_of(row, id))
                 && filter
                     .projects
                     .as_ref()
@@ -118,6 +123,6 @@ impl History<'_> {
 }
 
 fn is_part_of(row: &Row, id: &str) -> bool {
-    let is_side = row.kind == Kind::Subagent || row.key.id.contains(':');
+    let is_side = row.kind == Kind::Subagent || row.key.id.contains(':') || row.parting.is_some();
     row.key.id == id || is_side && row.parent.as_deref() == Some(id)
 }

@@ -62,7 +62,7 @@ impl History<'_> {
     }
 
     pub fn find_all(&self, wanted: &str, harness: Option<&str>) -> Vec<&Row> {
-        let wanted = wanted.trim();
+        let wanted = self.archived_id(wanted.trim());
         let rows = self.rows().map(|(_, row)| row);
         let rows = rows.filter(|row| harness.is_none_or(|id| row.key.harness == id));
         let mut found: Vec<_> = rows.filter(|row| matches(row, wanted)).collect();

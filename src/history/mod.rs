@@ -26,8 +26,9 @@ pub struct History<'a> {
     pub index: Index,
     /// For each repository, the one that stands for its project.
     leaders: Vec<usize>,
-    /// By row: not excluded, not tombstoned, and not the lesser of two copies.
+    /// By row: neither excluded nor tombstoned.
     visible: Vec<bool>,
+    shows_hidden: bool,
     repos: Mutex<HashMap<usize, Repo>>,
     sorted_ids: OnceLock<Vec<usize>>,
     keys: OnceLock<foldhash::HashSet<SessionKey>>,
@@ -41,29 +42,20 @@ impl<'a> History<'a> {
             let started_by = row.parent.as_deref().filter(|_| row.kind == Kind::Subagent);
             !(excluded[row.project]
                 || deja.privacy.excludes_harness(&row.key.harness)
-                || deja.privacy.buries(&row.key, started_by))
+                || deja.privacy.buries(&row.key, started_by)
+                || row.parting.is_some() && deja.privacy.buries(&row.stored_key(), None))
         };
-        let mut visible: Vec<_> = table
+        let visible: Vec<_> = table
             .rows
             .iter()
             .map(|r| r.as_ref().is_some_and(allowed))
             .collect();
-        // A repository cloned from another machine can hold a session that is also in one of ours.
-        let mut fullest =
-            foldhash::HashMap::with_capacity_and_hasher(visible.len(), Default::default());
-        for (number, row) in numbered(&table.rows) {
-            let this = (row.totals.messages, &table.projects[row.project].id, number);
-            let best = fullest.entry(&row.key).or_insert(this);
-            if best.2 != number {
-                visible[this.min(*best).2] = false;
-                *best = this.max(*best);
-            }
-        }
         Ok(Self {
             leaders: project::group(&table.projects, &deja.archive.merges()?),
             deja,
             visible,
             index,
+            shows_hidden: false,
             repos: Mutex::default(),
             sorted_ids: OnceLock::new(),
             keys: OnceLock::new(),
@@ -91,14 +83,36 @@ impl<'a> History<'a> {
         Ok(rows)
     }
 
+    /// Shows excluded projects and agents too.
+    pub fn with_hidden(mut self) -> Self {
+        self.visible.fill(true);
+        Self {
+            shows_hidden: true,
+            ..self
+        }
+    }
+
+    pub fn has(&self, key: &SessionKey) -> bool {
+        let keys = || self.rows().map(|(_, row)| row.key.clone()).collect();
+        self.keys.get_or_init(keys).contains(key)
+    }
+
     /// Whether this is a fork whose parent is in the archive too.
     pub fn has_parent(&self, row: &Row) -> bool {
-        let keys = || {
-            self.keys
-                .get_or_init(|| self.rows().map(|(_, row)| row.key.clone()).collect())
-        };
-        let parent = row.parent.as_ref();
-        parent.is_some_and(|id| keys().contains(&SessionKey::new(&row.key.harness, id)))
+        row.parent_key().is_some_and(|key| self.has(&key))
+    }
+
+    /// The id of the session that the agent continues under this one, which is usually the same.
+    pub fn archived_id<'s>(&'s self, native: &'s str) -> &'s str {
+        let mut slots = self
+            .index
+            .table
+            .copies
+            .values()
+            .flatten()
+            .map(|held| &held.slot);
+        let rebuilt = slots.find(|slot| slot.native.as_deref() == Some(native));
+        rebuilt.map_or(native, |slot| &slot.key.id)
     }
 
     pub fn open(&self, row: &Row) -> Result<Stored> {
@@ -109,7 +123,7 @@ impl<'a> History<'a> {
             Entry::Vacant(slot) => slot.insert(self.deja.archive.repo(id)?).clone(),
         };
         drop(repos);
-        Stored::open(repo, row.tree)
+        Ok(Stored::open(repo, row.tree)?.parted(row.parting.clone()))
     }
 
     /// The number of the project that a session belongs to, once repositories are grouped.
@@ -140,8 +154,9 @@ impl<'a> History<'a> {
 
     fn repositories(&self) -> impl Iterator<Item = (usize, &Project)> + Clone {
         let table = &self.index.table;
-        let present =
-            |(_, p): &(usize, &Project)| table.tips.contains_key(&p.id) && !self.deja.excludes(p);
+        let present = |(_, p): &(usize, &Project)| {
+            table.tips.contains_key(&p.id) && (self.shows_hidden || !self.deja.excludes(p))
+        };
         table.projects.iter().enumerate().filter(present)
     }
 

@@ -52,7 +52,7 @@ pub fn in_background(env: &Env, check_index: bool) -> Result<()> {
         }
     }
     super::told::prune(env);
-    Ok(())
+    crate::sync::automatically(env)
 }
 
 fn snapshot(env: &Env, check_index: bool) -> Result<()> {

@@ -2,6 +2,7 @@
 
 mod irregular;
 mod passage;
+mod plan;
 mod postings;
 mod schema;
 mod session;

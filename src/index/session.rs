@@ -8,7 +8,7 @@ use tantivy::{IndexWriter, TantivyDocument, Term};
 use super::passage::{Origin, OwnTraffic, indexed_text, passages};
 use super::schema::{self, Owner, TAG, TEXT};
 use super::table::{Row, Tail, Totals};
-use crate::archive::{Oid, Stored, Turn};
+use crate::archive::{Oid, Parting, Stored, Turn};
 use crate::config::Indexed;
 use crate::model::{Message, SessionKey, TurnFlags};
 
@@ -17,6 +17,7 @@ pub struct Job {
     pub key: SessionKey,
     pub project: usize,
     pub tree: Oid,
+    pub parting: Option<Parting>,
     /// As it was last indexed.
     pub tail: Option<Tail>,
 }
@@ -76,6 +77,8 @@ pub fn index(
         kind: session.kind,
         title: session.label().to_owned(),
         parent: session.parent,
+        parent_harness: session.parent_harness,
+        parting: job.parting.clone(),
         directory: session.directories.into_iter().next().unwrap_or_default(),
         branches: session.branches,
         machine: session.machine,

@@ -1,9 +1,11 @@
 //! One row for each session: what listing, filtering and ranking need without the archive.
 
+use std::collections::BTreeMap;
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::archive::{Oid, Tips};
+use crate::archive::{Oid, Parting, Slot, Tips};
 use crate::config::Indexed;
 use crate::model::{Kind, Project, SessionKey};
 
@@ -16,6 +18,8 @@ pub struct Table {
     pub projects: Vec<Project>,
     /// A passage names its session by the position here, so a removed row leaves a gap.
     pub rows: Vec<Option<Row>>,
+    /// The copies of the sessions that have several, or one under another native id.
+    pub copies: BTreeMap<SessionKey, Vec<Held>>,
     /// Parts of the archive that could not be read.
     pub problems: Vec<String>,
 }
@@ -27,9 +31,17 @@ impl Table {
             tips: Tips::new(),
             projects: Vec::new(),
             rows: Vec::new(),
+            copies: BTreeMap::new(),
             problems: Vec::new(),
         }
     }
+}
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Held {
+    pub project: usize,
+    pub slot: Slot,
+    pub tree: Oid,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -40,6 +52,9 @@ pub struct Row {
     pub tree: Oid,
     pub kind: Kind,
     pub parent: Option<String>,
+    pub parent_harness: Option<String>,
+    /// Set for a copy of the parent that went its own way.
+    pub parting: Option<Parting>,
     pub title: String,
     pub directory: String,
     pub branches: Vec<String>,
@@ -51,6 +66,19 @@ pub struct Row {
     pub turns: usize,
     pub totals: Totals,
     pub(super) tail: Tail,
+}
+
+impl Row {
+    pub fn parent_key(&self) -> Option<SessionKey> {
+        let harness = self.parent_harness.as_ref().unwrap_or(&self.key.harness);
+        Some(SessionKey::new(harness, self.parent.as_ref()?))
+    }
+
+    /// The key under which it is archived.
+    pub fn stored_key(&self) -> SessionKey {
+        let parent = self.parting.as_ref().and_then(|_| self.parent_key());
+        parent.unwrap_or_else(|| self.key.clone())
+    }
 }
 
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]

@@ -1,6 +1,5 @@
 //! Brings the index up to the archive. It reads nothing else, so it can always be rebuilt.
 
-use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::path::Path;
 
@@ -10,6 +9,7 @@ use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
 use tantivy::store::Compressor;
 use tantivy::{IndexSettings, IndexWriter};
 
+use super::plan::plan;
 use super::session::{self, Job};
 use super::table::Table;
 use super::{Index, Words, schema};
@@ -65,7 +65,7 @@ impl Update<'_> {
 
     fn write(&self, index: &tantivy::Index, mut table: Table, tips: &Tips) -> Result<()> {
         let from_nothing = table.rows.is_empty();
-        let (jobs, removed) = self.plan(&mut table, tips);
+        let (jobs, removed) = plan(self.archive, &mut table, tips);
         let mut writer = writer(index, jobs.len())?;
         if from_nothing {
             writer.delete_all_documents()?;
@@ -79,7 +79,8 @@ impl Update<'_> {
             let mut problems = Vec::new();
             let stored = self
                 .archive
-                .session(&table.projects[job.project].id, job.tree);
+                .session(&table.projects[job.project].id, job.tree)
+                .map(|stored| stored.parted(job.parting.clone()));
             let row =
                 stored.and_then(|s| session::index(job, &s, &writer, self.settings, &mut problems));
             self.progress.advance(1);
@@ -119,79 +120,6 @@ impl Update<'_> {
             }
         }
         Ok(())
-    }
-
-    /// The sessions to index, and the rows of those that have left the archive.
-    fn plan(&self, table: &mut Table, tips: &Tips) -> (Vec<Job>, Vec<usize>) {
-        let changed = tips
-            .iter()
-            .filter(|(id, tip)| table.tips.get(id) != Some(tip));
-        let read = |(id, tip): (_, &Result<_, String>)| {
-            let tip = tip.clone().map_err(anyhow::Error::msg)?;
-            self.archive.contents(id, tip)
-        };
-        let changed: Vec<_> = changed
-            .collect::<Vec<_>>()
-            .into_par_iter()
-            .map(read)
-            .collect();
-
-        let gone = |at: &usize| !tips.contains_key(&table.projects[*at].id);
-        let mut replaced: HashSet<usize> = (0..table.projects.len()).filter(gone).collect();
-        let mut present = Vec::new();
-        for contents in changed {
-            match contents {
-                Ok(contents) => {
-                    let known = table
-                        .projects
-                        .iter()
-                        .position(|p| p.id == contents.project.id);
-                    let at = known.unwrap_or(table.projects.len());
-                    table
-                        .projects
-                        .splice(at..at + usize::from(known.is_some()), [contents.project]);
-                    replaced.insert(at);
-                    present.extend(
-                        contents
-                            .sessions
-                            .into_iter()
-                            .map(|(key, tree)| (at, key, tree)),
-                    );
-                }
-                Err(error) => table.problems.push(format!("{error:#}")),
-            }
-        }
-        let rows = table
-            .rows
-            .iter()
-            .enumerate()
-            .filter_map(|(at, row)| Some((at, row.as_ref()?)));
-        let rows = rows.filter(|(_, row)| replaced.contains(&row.project));
-        let mut old: HashMap<_, _> = rows
-            .map(|(at, r)| ((r.project, r.key.clone()), at))
-            .collect();
-
-        let mut jobs = Vec::new();
-        for (project, key, tree) in present {
-            let number = old.remove(&(project, key.clone())).unwrap_or_else(|| {
-                table.rows.push(None);
-                table.rows.len() - 1
-            });
-            let row = table.rows[number].as_ref();
-            if row.is_none_or(|row| row.tree != tree) {
-                let tail = row.map(|row| row.tail);
-                jobs.push(Job {
-                    number,
-                    key,
-                    project,
-                    tree,
-                    tail,
-                });
-            }
-        }
-        old.values().for_each(|&number| table.rows[number] = None);
-        table.tips.clone_from(tips);
-        (jobs, old.into_values().collect())
     }
 }
 

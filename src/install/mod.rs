@@ -13,6 +13,7 @@ mod minimax;
 mod program;
 mod skill;
 mod text;
+pub mod timer;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -21,6 +21,12 @@ impl SessionKey {
         }
     }
 
+    /// The session that an id of the form `<session>:<agent>` is part of.
+    pub fn owner(&self) -> Option<Self> {
+        let (session, _) = self.id.split_once(':')?;
+        Some(Self::new(&self.harness, session))
+    }
+
     /// The id without a constant lead such as `session_`, which tells no two sessions apart.
     pub fn distinct_id(&self) -> &str {
         match self.id.split_once(['_', '-']) {
@@ -91,6 +97,9 @@ pub struct Session {
     /// The id of the session that this one was forked or started from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<String>,
+    /// The parent's agent, if that is another.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub parent_harness: Option<String>,
     /// The title given in the agent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub title: Option<String>,
@@ -116,6 +125,17 @@ pub struct Session {
 }
 
 impl Session {
+    pub const MAX_TITLE: usize = 200;
+
+    pub fn key(&self) -> SessionKey {
+        SessionKey::new(&self.harness, &self.id)
+    }
+
+    pub fn parent_key(&self) -> Option<SessionKey> {
+        let harness = self.parent_harness.as_ref().unwrap_or(&self.harness);
+        Some(SessionKey::new(harness, self.parent.as_ref()?))
+    }
+
     pub fn label(&self) -> &str {
         let label = self.title.as_deref().or(self.headline.as_deref());
         label.unwrap_or("(untitled)")

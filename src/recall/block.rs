@@ -52,7 +52,7 @@ impl Block {
 
     pub fn cite(&mut self, row: &Row, text: &str) {
         if self.line(text) {
-            self.sessions.push(row.key.to_string());
+            self.sessions.push(row.stored_key().to_string());
         }
     }
 

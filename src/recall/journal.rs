@@ -55,6 +55,21 @@ pub fn record(env: &Env, kind: &str, session: Option<&str>, recalled: &Recalled)
         .write_all(line.as_bytes())?)
 }
 
+/// Keeps what `edit` returns of each entry. Torn lines go too: nobody could say what they hold.
+pub fn purge(env: &Env, edit: impl Fn(Entry) -> Option<Entry>) -> Result<()> {
+    for path in paths(env).iter().filter(|path| path.exists()) {
+        let (bytes, mut kept) = (fs::read(path)?, String::new());
+        let entries = bytes
+            .split(|byte| *byte == b'\n')
+            .filter_map(|line| serde_json::from_slice(line).ok());
+        for entry in entries.filter_map(&edit) {
+            kept += &(serde_json::to_string(&entry)? + "\n");
+        }
+        files::write_durably(path, kept.as_bytes())?;
+    }
+    Ok(())
+}
+
 /// Newest first.
 pub fn latest(env: &Env, limit: usize) -> Result<Vec<Entry>> {
     let mut entries = Vec::new();

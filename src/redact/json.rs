@@ -84,7 +84,7 @@ fn in_line(bytes: &[u8], start: usize, mut candidates: &[Candidate]) -> Vec<Find
 }
 
 /// The contents of each string. The last one may lack its closing quote.
-fn strings(bytes: &[u8], mut from: usize) -> impl Iterator<Item = Range<usize>> {
+pub fn strings(bytes: &[u8], mut from: usize) -> impl Iterator<Item = Range<usize>> {
     std::iter::from_fn(move || {
         let start = from + bytes.get(from..)?.iter().position(|&b| b == b'"')? + 1;
         let is_closing = |&quote: &usize| {
@@ -98,7 +98,7 @@ fn strings(bytes: &[u8], mut from: usize) -> impl Iterator<Item = Range<usize>> 
 }
 
 /// Whether `gap` could be what JSON has between strings.
-fn is_syntax(gap: &[u8]) -> bool {
+pub fn is_syntax(gap: &[u8]) -> bool {
     gap.iter()
         .all(|b| b"{}[],: \t\r0123456789+-.Etruefalsn".contains(b))
 }

@@ -6,6 +6,7 @@
 mod bytes;
 mod context;
 mod escape;
+mod fingerprint;
 mod json;
 mod name;
 mod pem;
@@ -18,6 +19,9 @@ mod value;
 
 use std::borrow::Cow;
 use std::ops::Range;
+
+use fingerprint::Matcher;
+pub use fingerprint::{Fingerprint, MAX_SCRUB_BYTES};
 
 const MARKER: &str = "[redacted:";
 
@@ -36,12 +40,22 @@ pub fn marks(text: &str) -> impl Iterator<Item = &str> {
 
 pub struct Redactor {
     enabled: bool,
+    scrubs: Vec<Matcher>,
 }
 
 impl Redactor {
     /// A disabled redactor passes everything through.
     pub fn new(enabled: bool) -> Self {
-        Self { enabled }
+        Self {
+            enabled,
+            scrubs: Vec::new(),
+        }
+    }
+
+    /// Scrubbed strings go even if it is disabled.
+    pub fn scrubbing(mut self, scrubs: &[Fingerprint]) -> Self {
+        self.scrubs = scrubs.iter().map(Matcher::new).collect();
+        self
     }
 
     /// For titles, prompts and other decoded text.
@@ -54,12 +68,34 @@ impl Redactor {
 
     /// For a text file, which need not be UTF-8.
     pub fn plain<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
-        self.redact(bytes, scan::secrets)
+        self.scrub(self.redact(bytes, scan::secrets), fingerprint::in_text)
     }
 
     /// For JSON lines or a JSON document, damaged or not. Each line is redacted on its own.
     pub fn json<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
-        self.redact(bytes, json::secrets)
+        self.scrub(self.redact(bytes, json::secrets), fingerprint::in_json)
+    }
+
+    /// For an archived object, which is JSON or text.
+    pub fn any<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
+        match bytes.trim_ascii_start().first() {
+            Some(b'{' | b'[') => self.json(bytes),
+            _ => self.plain(bytes),
+        }
+    }
+
+    /// Last, so that scrubbing the archive gives what reading the source again would.
+    fn scrub<'a>(
+        &self,
+        mut text: Redacted<'a>,
+        find: fn(&[Matcher], &[u8]) -> Vec<Finding>,
+    ) -> Redacted<'a> {
+        if !self.scrubs.is_empty()
+            && let findings @ [_, ..] = &find(&self.scrubs, &text.bytes)[..]
+        {
+            text.bytes = Cow::Owned(replace(&text.bytes, findings));
+        }
+        text
     }
 
     fn redact<'a>(&self, bytes: &'a [u8], find: fn(&[u8]) -> Vec<Finding>) -> Redacted<'a> {

@@ -1,149 +1,177 @@
-//! Readies a session to be continued in its agent, writing it back if the agent has deleted it.
+//! Readies a session to be continued in its agent, on this machine.
 
-use std::io::Write;
-use std::path::{Component, Path, PathBuf};
+mod directory;
+mod rebuild;
+mod write;
+
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use tempfile::NamedTempFile;
 
-use crate::archive::Stored;
-use crate::files;
-use crate::harness::{self, Resumer};
+use crate::archive::{SessionCopy, Slot};
+use crate::deja::Progress;
+use crate::harness::{self, Harness, Source};
 use crate::history::History;
 use crate::index::Row;
-use crate::model::Kind;
+use crate::model::{Kind, ProjectId};
 
 pub struct Launch {
     pub directory: PathBuf,
     pub command: Vec<String>,
 }
 
-/// Also returns whether the session had to be written back.
-pub fn prepare(history: &History, row: &Row) -> Result<(Launch, bool)> {
-    let (short, id) = (history.short_id(row), &row.key.id);
-    let harness = harness::find(&row.key.harness)?;
-    let command = harness.resume_command(id).with_context(|| {
-        let name = harness.name();
-        format!("{name} has no command that resumes a session; try `deja handoff {short}`")
-    })?;
+/// What had to be done before the agent could go on.
+#[derive(PartialEq)]
+pub enum Readied {
+    AsItWas,
+    /// The agent had deleted it, and has its own files back.
+    WrittenBack,
+    /// The agent lacked it or its last turns, and has been given them under this id.
+    Rebuilt(String),
+}
+
+/// A copy that this machine writes.
+struct Own {
+    project: ProjectId,
+    slot: Slot,
+    copy: SessionCopy,
+    directory: PathBuf,
+}
+
+pub fn prepare(
+    history: &History,
+    row: &Row,
+    wanted: Option<&Path>,
+    progress: &dyn Progress,
+) -> Result<(Launch, Readied)> {
+    let (short, key) = (history.short_id(row), row.stored_key());
+    let harness = harness::find(&key.harness)?;
+    let name = harness.name();
+    let no_command =
+        || format!("{name} has no command that resumes a session; try `deja handoff {short}`");
+    let command = harness.resume_command(&key.id).with_context(no_command)?;
     if let Some(parent) = row.parent.as_ref().filter(|_| is_side_session(row)) {
         bail!("{short} ran inside another session; resume that with `deja resume {parent}`");
     }
-    let is_one_name = is_inside(id) && !id.contains(['/', '\\']) && !id.starts_with('-');
+    let is_one_name =
+        write::is_inside(&key.id) && !key.id.contains(['/', '\\']) && !key.id.starts_with('-');
     ensure!(
         is_one_name,
-        "{id:?} cannot be passed to an agent; read it with `deja show`"
+        "{:?} cannot be passed to an agent; read it with `deja show`",
+        key.id
     );
-    let directory = PathBuf::from(&row.directory);
-    ensure!(
-        directory.is_dir(),
-        "the session's directory {:?} is gone; read it with `deja show {short}`, or go on elsewhere with `deja handoff {short}`",
-        row.directory
-    );
+    if let Some(wanted) = wanted {
+        ensure!(wanted.is_dir(), "{} is not a directory", wanted.display());
+    }
 
-    let env = &history.deja.env;
-    let found = harness.discover(env, Some(&history.deja.config));
-    let missing = !found.sources.iter().any(|source| source.holds(id));
-    let mut written = false;
-    if missing {
-        let resumer = harness.resumer.with_context(|| {
-            let name = harness.name();
-            format!("{name} no longer has this session; go on with `deja handoff {short}`")
-        })?;
-        let base = resumer.place(env, id, &directory);
-        written = write_back(history, row, resumer, &base)
-            .with_context(|| format!("cannot write the session back to {}", base.display()))?;
-        if written {
-            resumer.register(env, id, &directory, &base)?;
+    let shown = SessionCopy::open(history.open(row)?.parted(None), row.tree)?;
+    let (owns, sources) = (own_copies(history, row)?, sources(history, harness));
+    let is_present = |id: &str| sources.iter().any(|source| source.holds(id));
+    let launch = |id: &str, directory: &Path| Launch {
+        directory: directory.to_owned(),
+        command: harness
+            .resume_command(id)
+            .unwrap_or_else(|| command.clone()),
+    };
+    let mut current = Vec::new();
+    for own in &owns {
+        let is_there = wanted
+            .is_none_or(|wanted| wanted.canonicalize().ok() == own.directory.canonicalize().ok());
+        if is_there && own.directory.is_dir() && own.copy.covers(&shown)? {
+            current.push((own, own.slot.native_key().id));
         }
     }
-    Ok((Launch { directory, command }, written))
+    if let Some((own, id)) = current.iter().find(|(_, id)| is_present(id)) {
+        return Ok((launch(id, &own.directory), Readied::AsItWas));
+    }
+    let directory = match wanted {
+        Some(wanted) => wanted.to_owned(),
+        None => directory::find(history, row, &owns)?,
+    };
+    let lacks = || {
+        format!(
+            "{name} does not have this session here, or lacks its last turns; go on with `deja handoff {short}`"
+        )
+    };
+    let resumer = harness.resumer.with_context(lacks)?;
+    for (own, id) in &current {
+        if write::native(history, own, resumer)? {
+            return Ok((launch(id, &own.directory), Readied::WrittenBack));
+        }
+    }
+
+    // The session's id is free if the agent has no such log, and our copy of that log would lose nothing.
+    let mut is_free = !is_present(&key.id);
+    for own in owns.iter().filter(|own| own.slot.native.is_none()) {
+        is_free &=
+            shown.covers(&own.copy)? && own.project == history.index.table.projects[row.project].id;
+    }
+    let slot = Slot {
+        native: (!is_free).then(|| rebuild::fresh_id(&key.id)),
+        ..Slot::own(key)
+    };
+    let id = slot.native_key().id;
+    rebuild::rebuild(history, row, &shown, (slot, resumer), &directory, progress)?;
+    Ok((launch(&id, &directory), Readied::Rebuilt(id)))
 }
 
 fn is_side_session(row: &Row) -> bool {
     row.kind == Kind::Subagent || row.key.id.contains(':')
 }
 
-/// Returns whether any file was written.
-fn write_back(history: &History, row: &Row, resumer: &dyn Resumer, base: &Path) -> Result<bool> {
-    let belongs = |other: &&Row| {
-        other.key.harness == row.key.harness
-            && other.parent.as_ref() == Some(&row.key.id)
-            && is_side_session(other)
-    };
-    let mut written = false;
-    for side in history.rows().map(|(_, other)| other).filter(belongs) {
-        written |= write_native(&history.open(side)?, base)?;
-    }
-    let stored = history.open(row)?;
-    written |= write_native(&stored, base)?;
-    if stored.native_names()?.iter().any(|name| is_log(name)) {
-        return Ok(written);
-    }
-    let live = stored
-        .turns()?
-        .into_iter()
-        .filter(|turn| !turn.flags.undone && !turn.flags.superseded);
-    let turns = live.map(|turn| Ok((turn.key.clone(), stored.turn_messages(&turn)?)));
-    let turns = turns.collect::<Result<Vec<_>>>()?;
-    for (name, text) in resumer.rebuild(&stored.session()?, row.directory.as_ref(), &turns) {
-        written |= write_new(base, &name, |file| Ok(file.write_all(text.as_bytes())?))?;
-    }
-    Ok(written)
+fn sources(history: &History, harness: &'static Harness) -> Vec<Source> {
+    harness
+        .discover(&history.deja.env, Some(&history.deja.config))
+        .sources
 }
 
-fn write_native(stored: &Stored, base: &Path) -> Result<bool> {
-    let mut names = stored.native_names()?;
-    // The log goes last, since it is what says that the session is there.
-    names.sort_by_key(|name| is_log(name));
-    let mut written = false;
-    for name in names {
-        written |= write_new(base, &name, |file| {
-            let mut ends_line = true;
-            for piece in stored.native(&name)? {
-                let bytes = stored.plain(piece.content)?;
-                ends_line = bytes.ends_with(b"\n");
-                file.write_all(&bytes)?;
-            }
-            if !ends_line && is_log(&name) {
-                file.write_all(b"\n")?;
-            }
-            Ok(())
-        })?;
-    }
-    Ok(written)
-}
-
-fn is_log(name: &str) -> bool {
-    name.ends_with(".jsonl")
-}
-
-/// Names come from the archive, which may have come from another machine.
-fn is_inside(name: &str) -> bool {
-    !name.is_empty()
-        && Path::new(name)
-            .components()
-            .all(|part| matches!(part, Component::Normal(_)))
-}
-
-/// Never replaces a file: the agent's own copy may be newer than ours.
-fn write_new(
-    base: &Path,
-    name: &str,
-    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
-) -> Result<bool> {
-    ensure!(
-        is_inside(name),
-        "the archive names a file outside the session: {name:?}"
+fn own_copies(history: &History, row: &Row) -> Result<Vec<Own>> {
+    let (table, archive, key) = (
+        &history.index.table,
+        &history.deja.archive,
+        row.stored_key(),
     );
-    let path = base.join(name);
-    if path.exists() {
-        return Ok(false);
+    let mut projects: Vec<_> = table
+        .copies
+        .get(&key)
+        .into_iter()
+        .flatten()
+        .map(|held| held.project)
+        .chain([row.project])
+        .collect();
+    projects.sort_unstable();
+    projects.dedup();
+    let mut owns = Vec::new();
+    for project in projects.into_iter().map(|at| &table.projects[at].id) {
+        let tip = table
+            .tips
+            .get(project)
+            .cloned()
+            .context("its project is gone")?;
+        for (slot, tree) in archive
+            .contents(project, tip.map_err(anyhow::Error::msg)?)?
+            .sessions
+        {
+            if slot.key == key && slot.machine.is_none() {
+                let copy = SessionCopy::open(archive.session(project, tree)?, tree)?;
+                let directory = match copy.stored.rebuilt()? {
+                    Some(rebuilt) => rebuilt.directory,
+                    None => copy
+                        .stored
+                        .session()?
+                        .directories
+                        .into_iter()
+                        .next()
+                        .unwrap_or_default(),
+                };
+                owns.push(Own {
+                    project: project.clone(),
+                    slot,
+                    copy,
+                    directory: directory.into(),
+                });
+            }
+        }
     }
-    let folder = path.parent().unwrap_or(base);
-    files::create_private_dir(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    fill(&mut file)?;
-    file.persist_noclobber(&path)?;
-    Ok(true)
+    Ok(owns)
 }

@@ -10,7 +10,7 @@ use rayon::prelude::*;
 use super::Report;
 use super::capture::{Captured, Capturer, Version};
 use super::state::{Read, State, source_id};
-use crate::archive::{Lock, Oid, Spool};
+use crate::archive::{Fate, Lock, Oid, Rules, Spool};
 use crate::deja::{Deja, Progress};
 use crate::harness::Source;
 use crate::model::{Kind, ProjectId, Session, SessionKey};
@@ -21,6 +21,7 @@ use crate::text::{self, count};
 pub struct Batch<'a> {
     pub deja: &'a Deja,
     pub lock: &'a Lock,
+    pub rules: &'a Rules,
     pub broken: &'a BTreeMap<ProjectId, String>,
     pub state: &'a mut State,
     pub report: &'a mut Report,
@@ -43,13 +44,18 @@ impl Batch<'_> {
             archive,
             ..
         } = self.deja;
-        let (spool, redactor) = (archive.spool(self.lock)?, Redactor::new(config.redact));
+        let (spool, redactor) = (
+            archive.spool(self.lock)?,
+            Redactor::new(config.redact).scrubbing(&self.rules.scrubs),
+        );
         let capturer = Capturer {
             config,
             redactor: &redactor,
             spool: &spool,
             machine: &self.deja.machine(),
             home: &env.home,
+            rules: self.rules,
+            continued: &self.state.continued.clone(),
         };
         // The largest first, so that no core is left alone with one at the end.
         sources.sort_by_key(|source| Reverse(source.size));
@@ -86,6 +92,8 @@ impl Batch<'_> {
             version,
             checkpoint,
             problems,
+            severed,
+            ..
         } = captured.unwrap_or_default();
         let (id, key) = (source_id(source), source.key());
         let known = self
@@ -99,10 +107,11 @@ impl Batch<'_> {
         self.report.excluded += usize::from(excluded);
 
         let archived = self.state.sessions.get(&key).map(|(_, tree)| *tree);
+        self.report.severed |= severed && archived.is_none();
         let read = Read {
             key,
             stamp: source.stamp,
-            excluded,
+            excluded: excluded || severed,
             checkpoint: checkpoint.map(Box::new),
             problems,
         };
@@ -176,12 +185,8 @@ impl Batch<'_> {
         by_project: BTreeMap<ProjectId, Vec<Pending<'s>>>,
         spool: &'s Spool,
     ) -> bool {
-        let (projects, archive, lock, broken) = (
-            &self.state.projects,
-            &self.deja.archive,
-            self.lock,
-            self.broken,
-        );
+        let (state, archive, lock, broken) =
+            (&*self.state, &self.deja.archive, self.lock, self.broken);
         let commit = |(id, mut pending): (ProjectId, Vec<Pending<'s>>)| {
             let mut write = || -> Result<Oid> {
                 if broken.contains_key(&id) {
@@ -191,9 +196,15 @@ impl Batch<'_> {
                 let mut trees = Vec::new();
                 for Pending { version, read, .. } in &mut pending {
                     objects.absorb(std::mem::replace(&mut version.objects, spool.objects()));
-                    trees.push((read.key.clone(), version.tree));
+                    trees.push((state.slot(&read.key), version.tree));
                 }
-                archive.commit(lock, &projects[&id], &trees, objects, &message(&pending))
+                archive.commit(
+                    lock,
+                    &state.projects[&id],
+                    &trees,
+                    objects,
+                    &message(&pending),
+                )
             };
             let tip = write();
             (id, pending, tip)
@@ -242,7 +253,7 @@ fn capture<'s>(
     source: &Source,
 ) -> Result<Option<Captured<'s>>> {
     let key = source.key();
-    if deja.privacy.buries(&key, None) {
+    if deja.privacy.buries(&key, None) || capturer.rules.forgets(&key) {
         return Ok(None);
     }
     let run = || {
@@ -264,7 +275,8 @@ fn capture<'s>(
         .as_ref()
         .is_some_and(|Version { session, .. }| {
             let mut places = session.directories.iter();
-            deja.privacy.buries(&key, started_by(session))
+            deja.privacy.buries(&session.key(), started_by(session))
+                || matches!(capturer.rules.judge(session), Some((Fate::Forgotten, _)))
                 || places.any(|d| deja.privacy.excludes(d))
         });
     Ok((!excluded).then_some(captured))

@@ -1,6 +1,6 @@
 //! Turns one source into the next version of its session.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::hash::{Hash, Hasher};
 use std::io::ErrorKind;
@@ -16,12 +16,13 @@ use super::input::Input;
 use super::log::Pass;
 use super::merge::merge;
 use super::native::{NativeLog, keep_side_file};
+use super::resumed::{Outline, Resumed};
 use super::turns::Builder;
-use crate::archive::{Draft, Objects, Oid, Spool, Stored, Turn};
+use crate::archive::{Draft, Fate, Objects, Oid, Rules, Spool, Stored, Turn};
 use crate::config::Config;
 use crate::harness::lines::MAX_RECORD;
 use crate::harness::{self, Event, Source};
-use crate::model::{Kind, Session};
+use crate::model::{Kind, Session, SessionKey};
 use crate::project::Checkout;
 use crate::redact::Redactor;
 
@@ -34,6 +35,9 @@ pub struct Capturer<'a> {
     pub spool: &'a Spool,
     pub machine: &'a str,
     pub home: &'a Path,
+    pub rules: &'a Rules,
+    /// The sessions that agents continue under other ids, by those.
+    pub continued: &'a HashMap<SessionKey, String>,
 }
 
 #[derive(Default)]
@@ -42,6 +46,10 @@ pub struct Captured<'a> {
     pub version: Option<Version<'a>>,
     pub checkpoint: Option<Checkpoint>,
     pub problems: Vec<String>,
+    /// It is a fork of a forgotten session, and was read without the turns that it inherited.
+    pub severed: bool,
+    /// Of the turns that were read.
+    pub outline: Outline,
 }
 
 pub struct Version<'a> {
@@ -66,6 +74,37 @@ impl<'a> Capturer<'a> {
         archived: Option<(&Stored, Oid)>,
         checkpoint: Option<&Checkpoint>,
     ) -> Result<Captured<'a>> {
+        let captured = self.capture_without(source, archived, checkpoint, None)?;
+        let session = captured.version.as_ref().map(|version| &version.session);
+        if !matches!(
+            session.and_then(|s| self.rules.judge(s)),
+            Some((Fate::Severed, _))
+        ) {
+            return Ok(captured);
+        }
+        // Only a reading tells which turns are inherited, and its objects must reach no pack.
+        let outline = self.capture_without(source, None, None, None)?.outline;
+        let captured = self.capture_without(source, archived, None, Some(&outline.inherited))?;
+        Ok(Captured {
+            severed: true,
+            checkpoint: None,
+            ..captured
+        })
+    }
+
+    /// How the log reads when nothing of it is archived.
+    pub fn outline(&self, source: &Source) -> Result<Outline> {
+        Ok(self.capture_without(source, None, None, None)?.outline)
+    }
+
+    fn capture_without(
+        &self,
+        source: &Source,
+        archived: Option<(&Stored, Oid)>,
+        checkpoint: Option<&Checkpoint>,
+        inherited: Option<&BTreeMap<String, usize>>,
+    ) -> Result<Captured<'a>> {
+        let resumed = Resumed::new(archived.map(|(stored, _)| stored), inherited)?;
         let mut input = Input::open(source)?;
         let modified = source.log.metadata()?.modified()?;
         let active = modified.elapsed().is_ok_and(|age| age < ACTIVE);
@@ -74,10 +113,10 @@ impl<'a> Capturer<'a> {
         let log = input.log.as_mut().zip(conditions);
         let mut checkpoint =
             checkpoint.filter(|c| log.is_some_and(|(log, now)| c.holds_for(log, now)));
-        let mut reading = self.read(source, &mut input, stored, checkpoint)?;
+        let mut reading = self.read(source, &mut input, stored, checkpoint, &resumed)?;
         if reading.pass.builder.needs_start {
             checkpoint = None;
-            reading = self.read(source, &mut input, stored, None)?;
+            reading = self.read(source, &mut input, stored, None, &resumed)?;
         }
         let Reading {
             pass,
@@ -98,8 +137,13 @@ impl<'a> Capturer<'a> {
         let mut problems = problems(source, facts.unreadable_lines, pass.torn && !active);
         let superseded = |turns: &[Turn]| turns.iter().filter(|t| t.flags.superseded).count();
         let (before, superseded_before) = (archived.len(), superseded(&archived));
+        let outline = Outline::of(&fresh);
+        let mut turns = match checkpoint {
+            None => resumed.first_turns(&fresh)?,
+            Some(_) => Vec::new(),
+        };
         let merged = merge(archived, fresh, stored, self.redactor)?;
-        if merged.turns.is_empty() {
+        if merged.turns.is_empty() && first == 0 {
             return Ok(Captured {
                 problems,
                 ..Captured::default()
@@ -108,7 +152,9 @@ impl<'a> Capturer<'a> {
         let new_turns = merged.turns.len() - before;
         let lost = merged.source_lost_turns || checkpoint.is_some_and(|c| c.source_lost_turns);
         let dropped_turns = superseded(&merged.turns) > superseded_before;
-        draft.set_turns(first, merged.turns)?;
+        let changed_from = first - turns.len();
+        turns.extend(merged.turns);
+        draft.set_turns(changed_from, turns)?;
 
         let mut side_files = checkpoint.map(|c| c.side_files.clone()).unwrap_or_default();
         let name = source.native_name();
@@ -131,7 +177,13 @@ impl<'a> Capturer<'a> {
             None => self.blank(source, modified.try_into().unwrap_or_default()),
         };
         session.path = source.log.to_string_lossy().into_owned();
-        facts.update(&mut session, stored.is_none(), lost);
+        resumed.update(&mut session, facts, stored.is_none(), lost);
+        if let Some(parent) = session
+            .parent_key()
+            .and_then(|key| self.continued.get(&key))
+        {
+            session.parent = Some(parent.clone());
+        }
         self.look_up_branch(&mut session);
         draft.set_session(&session)?;
         let (tree, objects) = draft.finish()?;
@@ -162,6 +214,8 @@ impl<'a> Capturer<'a> {
             version,
             checkpoint,
             problems,
+            severed: false,
+            outline,
         })
     }
 
@@ -171,8 +225,9 @@ impl<'a> Capturer<'a> {
         input: &mut Input,
         stored: Option<&'d Stored>,
         from: Option<&Checkpoint>,
+        resumed: &Resumed,
     ) -> Result<Reading<'a, 'a, 'd>> {
-        let first = from.map_or(0, |checkpoint| checkpoint.turn);
+        let first = from.map_or(resumed.base(), |checkpoint| checkpoint.turn);
         let archived = stored
             .map(|s| s.turns_from(first))
             .transpose()?
@@ -188,6 +243,7 @@ impl<'a> Capturer<'a> {
         let format = source.harness.format;
         let framing = format.framing(source);
         let mut builder = Builder::new(self.redactor, format.version());
+        builder.skip = resumed.skip();
         let native = match from {
             Some(Checkpoint {
                 cut, read_until, ..
@@ -216,7 +272,8 @@ impl<'a> Capturer<'a> {
         };
         let cut = from.map(|checkpoint| checkpoint.cut.clone());
         let reader = format.reader(source, cut.as_ref().map(|cut| &cut.reader[..]))?;
-        let mut pass = Pass::new(reader, builder, self.config.native.then_some(native), cut);
+        let native = (self.config.native && !resumed.is_severed()).then_some(native);
+        let mut pass = Pass::new(reader, builder, native, cut);
         pass.run(input.from(pass.offset)?, framing, &mut draft)?;
         Ok(Reading {
             pass,
@@ -228,7 +285,7 @@ impl<'a> Capturer<'a> {
 
     fn conditions(&self, source: &Source, tree: Oid) -> u64 {
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
-        let settings = (self.config.native, self.config.redact);
+        let settings = (self.config.native, self.config.redact, &self.rules.scrubs);
         (tree.as_bytes(), source.harness.format.version(), settings).hash(&mut hasher);
         hasher.finish()
     }
@@ -291,6 +348,7 @@ impl<'a> Capturer<'a> {
             id: source.id.clone(),
             kind: Kind::Main,
             parent: None,
+            parent_harness: None,
             title: None,
             headline: None,
             directories: Vec::new(),

@@ -12,7 +12,7 @@ use crate::text;
 
 /// An agent that runs `cd` a lot would otherwise list thousands.
 const MAX_PLACES: usize = 32;
-const MAX_TITLE: usize = 200;
+const MAX_TITLE: usize = Session::MAX_TITLE;
 
 /// Saved in the cache, so all its text is redacted on the way in.
 #[derive(Clone, Default, Serialize, Deserialize)]

@@ -11,11 +11,12 @@ mod listing;
 mod log;
 mod merge;
 mod native;
+mod resumed;
 mod scan;
 mod state;
 mod turns;
 
-use std::collections::{BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use anyhow::Result;
 use serde::Serialize;
@@ -23,11 +24,12 @@ use serde::Serialize;
 pub use scan::Scan;
 use state::{Read, State, source_id};
 
-use crate::archive::Lock;
+use crate::archive::{Lock, Rules};
 use crate::deja::{Deja, Progress};
 use crate::env::Env;
-use crate::harness::{self, Source};
+use crate::harness::{self, Extent, Source};
 use crate::model::ProjectId;
+use crate::redact::Redactor;
 
 /// Work is committed this often, so a first snapshot that is killed does not start over.
 const BATCH_BYTES: u64 = 1 << 30;
@@ -45,6 +47,9 @@ pub struct Report {
     pub warnings: Vec<String>,
     /// Sources and repositories that could not be used at all. The next snapshot tries again.
     pub failures: Vec<String>,
+    /// It met a new fork of a forgotten session, which needs a tombstone of its own.
+    #[serde(skip)]
+    pub severed: bool,
 }
 
 pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Result<Report> {
@@ -72,12 +77,19 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
     // Sessions before their sub-agents, which are kept in the same repository; and of two copies
     // of one session, the longer last.
     waiting.sort_by_cached_key(|source| (source.log.components().count(), source.size));
+    // Read under the lock, so that a forget cannot come between.
+    let rules = if waiting.is_empty() {
+        Rules::default()
+    } else {
+        deja.archive.rules()?
+    };
     let mut all_written = true;
     while !waiting.is_empty() {
         let sources = take_batch(&mut waiting);
         let batch = batch::Batch {
             deja,
             lock,
+            rules: &rules,
             broken: &broken,
             state: &mut state,
             report: &mut report,
@@ -109,6 +121,45 @@ fn take_batch<'a>(waiting: &mut Vec<&'a Source>) -> Vec<&'a Source> {
         fits
     };
     waiting.extract_if(.., fits).collect()
+}
+
+/// How many messages a log gives under each turn's key. Nothing is archived.
+pub fn outline(
+    deja: &Deja,
+    lock: &Lock,
+    file: Source,
+    id: &str,
+) -> Result<BTreeMap<String, usize>> {
+    let members = if file.extent == Extent::Unlisted {
+        file.harness.format.list(&file)?
+    } else {
+        Vec::new()
+    };
+    let source = &members
+        .iter()
+        .find(|member| member.id == id)
+        .map_or(file.clone(), |member| file.member(member));
+    let rules = deja.archive.rules()?;
+    let capturer = capture::Capturer {
+        config: &deja.config,
+        redactor: &Redactor::new(deja.config.redact).scrubbing(&rules.scrubs),
+        spool: &deja.archive.spool(lock)?,
+        machine: "",
+        home: &deja.env.home,
+        rules: &rules,
+        continued: &Default::default(),
+    };
+    Ok(capturer.outline(source)?.all)
+}
+
+/// Takes the titles and prompts of purged sessions out of the read state.
+pub fn after_purge(deja: &Deja, _: &Lock, scrubbed: bool) -> Result<()> {
+    let mut state = State::load(&deja.env);
+    state.follow(&deja.archive, &deja.archive.tips()?);
+    for read in state.sources.values_mut().filter(|_| scrubbed) {
+        read.checkpoint = None;
+    }
+    state.save(&deja.env)
 }
 
 /// What was wrong with the sources when each was last read.

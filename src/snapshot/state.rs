@@ -1,5 +1,6 @@
 //! What the last snapshot read, kept in the cache so that the next reads only what changed.
 
+use std::collections::hash_map::Entry;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::PathBuf;
 
@@ -7,7 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::Checkpoint;
-use crate::archive::{Archive, Oid, Tips};
+use crate::archive::{Archive, Oid, Slot, Tips};
 use crate::env::Env;
 use crate::files;
 use crate::harness::Source;
@@ -19,8 +20,10 @@ pub struct State {
     pub tips: BTreeMap<ProjectId, Oid>,
     #[serde(with = "crate::files::as_json")]
     pub projects: BTreeMap<ProjectId, Project>,
-    /// Each archived session's repository and tree.
+    /// The repository and tree of each copy that this machine writes, by the agent's id for it.
     pub sessions: HashMap<SessionKey, (ProjectId, Oid)>,
+    /// For those rebuilt under a fresh id, the id of the session that they continue.
+    pub continued: HashMap<SessionKey, String>,
     /// By [`source_id`].
     pub sources: HashMap<u64, Read>,
     privacy: u64,
@@ -30,6 +33,7 @@ pub struct State {
 pub struct Read {
     pub key: SessionKey,
     pub stamp: u64,
+    /// A rule kept it out, or some of it.
     pub excluded: bool,
     pub checkpoint: Option<Box<Checkpoint>>,
     pub problems: Vec<String>,
@@ -65,6 +69,18 @@ impl State {
         files::save_cache(&Self::path(env), self)
     }
 
+    pub fn slot(&self, native: &SessionKey) -> Slot {
+        let Some(id) = self.continued.get(native) else {
+            return Slot::own(native.clone());
+        };
+        let key = SessionKey::new(&native.harness, id);
+        Slot {
+            key,
+            native: Some(native.id.clone()),
+            machine: None,
+        }
+    }
+
     /// Gives excluded sources another look when the rules have changed.
     pub fn set_privacy(&mut self, rules: u64) {
         if std::mem::replace(&mut self.privacy, rules) != rules {
@@ -95,8 +111,11 @@ impl State {
                 Some(Ok((tip, contents))) => {
                     self.tips.insert(id.clone(), tip);
                     self.projects.insert(id.clone(), contents.project);
-                    let placed = |(key, tree)| (key, (id.clone(), tree));
-                    found.extend(contents.sessions.into_iter().map(placed));
+                    let own = contents
+                        .sessions
+                        .into_iter()
+                        .filter(|(slot, _)| slot.machine.is_none());
+                    found.extend(own.map(|(slot, tree)| (slot, (id.clone(), tree))));
                 }
                 Some(Err(reason)) => drop(broken.insert(id.clone(), reason)),
                 None => drop((self.tips.remove(id), self.projects.remove(id))),
@@ -104,8 +123,14 @@ impl State {
         }
         self.sessions
             .retain(|_, (id, _)| !moved.contains(id) || broken.contains_key(id));
-        for (key, place) in found {
-            self.sessions.entry(key).or_insert(place);
+        self.continued
+            .retain(|key, _| self.sessions.contains_key(key));
+        for (slot, place) in found {
+            if let Entry::Vacant(vacant) = self.sessions.entry(slot.native_key()) {
+                self.continued
+                    .extend(slot.native.map(|_| (vacant.key().clone(), slot.key.id)));
+                vacant.insert(place);
+            }
         }
         self.sources
             .retain(|_, read| before.get(&read.key) == self.sessions.get(&read.key));

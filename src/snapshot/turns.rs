@@ -1,5 +1,7 @@
 //! Gathers a reader's events into turns, storing each part as soon as it is full.
 
+use std::collections::BTreeMap;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
@@ -32,6 +34,8 @@ pub struct Builder<'a> {
     /// Turns exist before these, out of reach.
     midway: bool,
     pub needs_start: bool,
+    /// How many messages to pass over under each turn's key.
+    pub skip: BTreeMap<String, usize>,
     turns: Vec<Fresh>,
     /// Where the turns that the reader opened begin.
     first_opened: usize,
@@ -48,6 +52,7 @@ impl<'a> Builder<'a> {
             progress: Progress::default(),
             midway: false,
             needs_start: false,
+            skip: BTreeMap::new(),
             turns: Vec::new(),
             first_opened: 0,
             inherited: 0,
@@ -60,6 +65,9 @@ impl<'a> Builder<'a> {
     pub fn resume(&mut self, progress: Progress, turn: Option<Turn>) {
         self.progress = progress;
         self.midway = true;
+        if let Some(turn) = &turn {
+            self.skip.remove(&turn.key);
+        }
         self.turns
             .extend(turn.map(|turn| Fresh { turn, shape: None }));
         self.first_opened = self.turns.len();
@@ -148,6 +156,11 @@ impl<'a> Builder<'a> {
             let chain = format!("{last_key}\n{}", self.redactor.text(&message.text));
             turn.key = blake3::hash(chain.as_bytes()).to_hex()[..32].to_owned();
             last_key.clone_from(&turn.key);
+        }
+        let key = self.turns.last().map(|fresh| &fresh.turn.key);
+        if let Some(left @ 1..) = key.and_then(|key| self.skip.get_mut(key)) {
+            *left -= 1;
+            return;
         }
         facts.note_message(&message, self.redactor);
         match (message.role, &message.call) {

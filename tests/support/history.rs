@@ -61,14 +61,14 @@ impl Home {
     }
 
     #[track_caller]
-    fn git_bytes(&self, folder: &Path, args: &str, stdin: &str) -> Vec<u8> {
+    pub(super) fn git_bytes(&self, folder: &Path, args: &str, stdin: impl AsRef<[u8]>) -> Vec<u8> {
         let mut git = self.command("git");
         git.current_dir(self.mkdir(folder))
             .env("GIT_CONFIG_NOSYSTEM", "1")
             .args(["-c", "user.name=Sam", "-c", "user.email=sam@example.test"])
             .args(shlex::split(args).unwrap());
         let mut git = assert_cmd::Command::from_std(git);
-        git.write_stdin(stdin).unwrap().stdout
+        git.write_stdin(stdin.as_ref()).unwrap().stdout
     }
 
     pub fn repositories(&self) -> Vec<PathBuf> {

@@ -2,6 +2,7 @@
 
 mod history;
 mod home;
+mod machines;
 mod output;
 mod recording;
 mod sessions;
@@ -9,11 +10,23 @@ pub mod terminal;
 
 pub use history::{items, text};
 pub use home::{DEJA, Home};
+pub use machines::Remote;
 pub use output::Output;
 pub use recording::Recording;
 pub use sessions::{Claude, Kimi, Session};
 
 pub const NONE: [&str; 0] = [];
+
+/// The same cases on every run. A case runs whole processes, so a failing one is not shrunk.
+pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+    proptest::test_runner::Config {
+        cases,
+        rng_seed: proptest::test_runner::RngSeed::Fixed(1),
+        failure_persistence: None,
+        max_shrink_iters: 0,
+        ..Default::default()
+    }
+}
 
 /// Words that hardly compress, and are the same for the same seed.
 pub fn noise(seed: usize, bytes: usize) -> String {

@@ -66,6 +66,11 @@ pub trait Session: Sized {
         home.append(self.path(), self.log().take(home));
     }
 
+    /// Takes the records that have not been saved.
+    fn unsaved(&mut self, home: &Home) -> Vec<u8> {
+        self.log().take(home)
+    }
+
     fn turn(&mut self, prompt: &str, reply: &str) -> &mut Self {
         self.user(prompt).assistant(reply)
     }

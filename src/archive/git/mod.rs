@@ -1,8 +1,10 @@
 //! Bare git repositories, read through gix and written one pack at a time.
 //! Nothing here knows what the files in them mean.
 
+mod copy;
 mod delta;
 mod pack;
+mod prune;
 mod repack;
 mod staging;
 mod tree;
@@ -12,9 +14,10 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use gix::objs::{CommitRefIter, Find, Kind, WriteTo};
+use gix::objs::{CommitRefIter, Find, Kind};
 use tempfile::NamedTempFile;
 
+pub use copy::is_plain_name;
 pub use gix::ObjectId as Oid;
 pub use repack::Repack;
 pub use staging::{Objects, Spool};
@@ -34,6 +37,8 @@ const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\
 pub struct Repo {
     path: PathBuf,
     odb: gix::odb::Handle,
+    /// Where objects that this repository lacks are looked for.
+    behind: Vec<gix::odb::Handle>,
 }
 
 impl Repo {
@@ -43,7 +48,23 @@ impl Repo {
         Ok(Self {
             path: path.to_owned(),
             odb,
+            behind: Vec::new(),
         })
+    }
+
+    /// Reads the other repository's objects as if they were this one's.
+    pub fn before(mut self, other: Self) -> Self {
+        self.odb.refresh_never();
+        self.behind
+            .extend([other.odb].into_iter().chain(other.behind));
+        self
+    }
+
+    pub fn has(&self, oid: Oid) -> bool {
+        // Every miss would otherwise list the pack folder again.
+        let mut odb = self.odb.clone();
+        odb.refresh_never();
+        gix::objs::Exists::exists(&odb, &oid)
     }
 
     /// Also completes a repository whose creation was interrupted.
@@ -79,11 +100,14 @@ impl Repo {
     pub fn object(&self, oid: Oid) -> Result<(Kind, Vec<u8>)> {
         let mut bytes = Vec::new();
         let damaged = || format!("{} is damaged at object {oid}", self.path.display());
-        let found = self.odb.try_find(&oid, &mut bytes).with_context(damaged)?;
-        let found = found.ok_or_else(|| anyhow!("it is missing").context(damaged()))?;
-        let (kind, len) = (found.kind, found.data.len());
-        bytes.truncate(len);
-        Ok((kind, bytes))
+        for odb in [&self.odb].into_iter().chain(&self.behind) {
+            if let Some(found) = odb.try_find(&oid, &mut bytes).with_context(damaged)? {
+                let (kind, len) = (found.kind, found.data.len());
+                bytes.truncate(len);
+                return Ok((kind, bytes));
+            }
+        }
+        Err(anyhow!("it is missing").context(damaged()))
     }
 
     pub fn read(&self, oid: Oid) -> Result<Vec<u8>> {
@@ -96,24 +120,18 @@ impl Repo {
     }
 
     /// Writes `objects` as one pack, then moves the branch. The caller holds the archive's lock.
-    pub fn commit(&self, mut objects: Objects, root: Oid, message: &str) -> Result<Oid> {
-        let signature = gix::actor::Signature {
-            name: "deja".into(),
-            email: "deja@localhost".into(),
-            time: gix::date::Time::now_utc(),
-        };
-        let commit = gix::objs::Commit {
-            tree: root,
-            parents: Self::tip(&self.path)?.into_iter().collect(),
-            author: signature.clone(),
-            committer: signature,
-            encoding: None,
-            message: format!("{}\n", message.replace('\0', "")).into(),
-            extra_headers: Vec::new(),
-        };
-        let mut bytes = Vec::new();
-        commit.write_to(&mut bytes)?;
-        let commit = objects.add(Kind::Commit, &bytes)?;
+    pub fn commit(&self, objects: Objects, root: Oid, message: &str) -> Result<Oid> {
+        self.commit_onto(Self::tip(&self.path)?, objects, root, message)
+    }
+
+    fn commit_onto(
+        &self,
+        parent: Option<Oid>,
+        mut objects: Objects,
+        root: Oid,
+        message: &str,
+    ) -> Result<Oid> {
+        let commit = objects.add_commit(root, parent, message)?;
         objects
             .write_pack(self)
             .with_context(|| format!("cannot write to {}", self.path.display()))?;

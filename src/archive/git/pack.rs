@@ -24,8 +24,8 @@ const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 pub fn encode(header: Header, bytes: &[u8]) -> Result<Vec<u8>> {
     let mut entry = Vec::with_capacity(bytes.len() + 64);
     header.write_to(bytes.len() as u64, &mut entry)?;
-    // Deflating costs more to set up than it saves on a few bytes, and nothing on zstd.
-    if bytes.starts_with(&ZSTD_MAGIC) || bytes.len() < 100 {
+    // Deflating costs more to set up than it saves on a few bytes, and nothing on zstd or age.
+    if bytes.starts_with(&ZSTD_MAGIC) || bytes.starts_with(b"age-encryption") || bytes.len() < 100 {
         store(bytes, &mut entry);
         return Ok(entry);
     }

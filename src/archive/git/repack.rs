@@ -10,6 +10,7 @@ use gix::odb::pack::data::entry::Header;
 
 use super::pack::{self, PackWriter, TEMP_PREFIX};
 use super::{Entry, Oid, Repo, SHA1, delta, staging};
+use crate::files;
 
 /// Every read opens each pack's index, so they must stay few.
 const MAX_PACKS: usize = 24;
@@ -63,6 +64,17 @@ impl Repo {
             let index = gix::odb::pack::index::File::at(path.with_extension("idx"), SHA1)?;
             waiting.extend(index.iter().map(|entry| entry.oid));
         }
+        let joined = self.pack_of(waiting)?;
+        files::remove(&self.pack_dir().join("multi-pack-index"))?;
+        for path in packs.iter().filter(|path| **path != joined) {
+            for extension in ["idx", "pack", "rev", "bitmap"] {
+                files::remove(&path.with_extension(extension))?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn pack_of(&self, waiting: BTreeSet<Oid>) -> Result<PathBuf> {
         let mut joiner = Joiner {
             repo: self,
             pack: PackWriter::new(&self.pack_dir(), waiting.len())?,
@@ -73,15 +85,7 @@ impl Repo {
         while let Some(&oid) = joiner.waiting.first() {
             joiner.add(oid, None)?;
         }
-        let joined = joiner.pack.finish()?;
-
-        remove_if_present(self.pack_dir().join("multi-pack-index"))?;
-        for path in packs.iter().filter(|path| **path != joined) {
-            for extension in ["idx", "pack", "rev", "bitmap"] {
-                remove_if_present(path.with_extension(extension))?;
-            }
-        }
-        Ok(())
+        joiner.pack.finish()
     }
 
     /// Removes the unfinished packs of a snapshot that was killed.
@@ -89,17 +93,10 @@ impl Repo {
         for entry in fs::read_dir(self.pack_dir())? {
             let entry = entry?;
             if entry.file_name().to_string_lossy().starts_with(TEMP_PREFIX) {
-                remove_if_present(entry.path())?;
+                files::remove(&entry.path())?;
             }
         }
         Ok(())
-    }
-}
-
-fn remove_if_present(path: PathBuf) -> Result<()> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() != std::io::ErrorKind::NotFound => Err(error.into()),
-        _ => Ok(()),
     }
 }
 

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
-use gix::objs::Kind;
+use gix::objs::{Kind, WriteTo};
 use gix::odb::pack::data::entry::Header;
 
 use super::pack::{self, PackWriter};
@@ -59,6 +59,26 @@ impl Objects<'_> {
         self.add(Kind::Blob, bytes)
     }
 
+    pub fn add_commit(&mut self, root: Oid, parent: Option<Oid>, message: &str) -> Result<Oid> {
+        let signature = gix::actor::Signature {
+            name: "deja".into(),
+            email: "deja@localhost".into(),
+            time: gix::date::Time::now_utc(),
+        };
+        let commit = gix::objs::Commit {
+            tree: root,
+            parents: parent.into_iter().collect(),
+            author: signature.clone(),
+            committer: signature,
+            encoding: None,
+            message: format!("{}\n", message.replace('\0', "")).into(),
+            extra_headers: Vec::new(),
+        };
+        let mut bytes = Vec::new();
+        commit.write_to(&mut bytes)?;
+        self.add(Kind::Commit, &bytes)
+    }
+
     pub(super) fn add(&mut self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
         let oid = gix::objs::compute_hash(SHA1, kind, bytes)?;
         let entry = pack::encode(header(kind), bytes)?;
@@ -78,7 +98,12 @@ impl Objects<'_> {
         self.staged.extend(other.staged);
     }
 
-    pub(super) fn write_pack(mut self, repo: &Repo) -> Result<()> {
+    pub fn bytes(&self) -> u64 {
+        self.staged.iter().map(|object| object.len as u64).sum()
+    }
+
+    /// Writes those that the repository lacks. None if it lacks none.
+    pub fn write_pack(mut self, repo: &Repo) -> Result<Option<PathBuf>> {
         // Every miss would otherwise list the pack folder again.
         let mut odb = repo.odb.clone();
         odb.refresh_never();
@@ -87,7 +112,7 @@ impl Objects<'_> {
             seen.insert(object.oid) && !gix::objs::Exists::exists(&odb, &object.oid)
         });
         if self.staged.is_empty() {
-            return Ok(());
+            return Ok(None);
         }
         let mut pack = PackWriter::new(&repo.pack_dir(), self.staged.len())?;
         let mut entry = Vec::new();
@@ -99,7 +124,7 @@ impl Objects<'_> {
             drop(file);
             pack.add(object.oid, &entry)?;
         }
-        pack.finish().map(drop)
+        pack.finish().map(Some)
     }
 }
 

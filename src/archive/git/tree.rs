@@ -2,11 +2,14 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use gix::objs::tree::EntryKind;
 use gix::objs::{Kind, TreeRefIter, WriteTo};
 
 use super::{Objects, Oid, Repo, SHA1};
+
+const MAX_LISTED: usize = 4_000_000;
+const MAX_PATH: usize = 8192;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Entry {
@@ -78,11 +81,32 @@ impl Repo {
         Ok(tree)
     }
 
-    /// The tree that results from putting each entry at its `/`-separated path.
+    /// Every file below a folder by its path. Folders for which `whole` holds are listed as one.
+    pub fn list(&self, root: Oid, whole: &dyn Fn(&str) -> bool) -> Result<Vec<(String, Entry)>> {
+        let (mut listed, mut folders, mut seen) = (Vec::new(), vec![(String::new(), root)], 0);
+        while let Some((start, folder)) = folders.pop() {
+            for (name, entry) in self.tree(folder)?.0 {
+                let path = start.clone() + &name;
+                seen += 1;
+                ensure!(seen <= MAX_LISTED, "it holds over {MAX_LISTED} entries");
+                ensure!(
+                    path.len() <= MAX_PATH,
+                    "it holds a path of over {MAX_PATH} bytes"
+                );
+                match entry {
+                    Entry::Folder(below) if !whole(&path) => folders.push((path + "/", below)),
+                    _ => listed.push((path, entry)),
+                }
+            }
+        }
+        Ok(listed)
+    }
+
+    /// The tree that results from putting each entry at its `/`-separated path. None removes.
     pub fn edit(
         &self,
         root: Option<Oid>,
-        changes: Vec<(&str, Entry)>,
+        changes: Vec<(&str, Option<Entry>)>,
         objects: &mut Objects,
     ) -> Result<Oid> {
         let mut tree = self.tree(root)?;
@@ -90,12 +114,18 @@ impl Repo {
         for (path, entry) in changes {
             match path.split_once('/') {
                 Some((folder, rest)) => below.entry(folder).or_default().push((rest, entry)),
-                None => tree.set(path, entry),
+                None => drop(match entry {
+                    Some(entry) => tree.0.insert(path.to_owned(), entry),
+                    None => tree.0.remove(path),
+                }),
             }
         }
         for (folder, changes) in below {
             let edited = self.edit(tree.get(folder), changes, objects)?;
             tree.set(folder, Entry::Folder(edited));
+            if edited.is_empty_tree() {
+                tree.0.remove(folder);
+            }
         }
         tree.write(objects)
     }

@@ -35,7 +35,14 @@ impl Resumer for Kimi {
                 wire += &format!("{record}\n");
             }
         }
-        vec![("agents/main/wire.jsonl".to_owned(), wire)]
+        let state = json!({
+            "createdAt": session.started, "updatedAt": session.updated, "title": session.label(),
+            "isCustomTitle": session.title.is_some(), "custom": {},
+        });
+        vec![
+            ("state.json".to_owned(), state.to_string()),
+            ("agents/main/wire.jsonl".to_owned(), wire),
+        ]
     }
 
     fn register(&self, env: &Env, id: &str, directory: &Path, base: &Path) -> Result<()> {

@@ -1,0 +1,266 @@
+//! `deja sync`.
+
+use std::io::{IsTerminal, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use serde_json::json;
+
+use super::ui::{BOLD, Bar, DIM, NAME, Ui};
+use super::{ask, json, table, when};
+use crate::deja::{Deja, Progress};
+use crate::env::Env;
+use crate::sync::{self, Key, Mode, Secrecy, Summary};
+use crate::text::{count, harmless};
+
+/// Exchange history with your other machines, through a git remote
+///
+/// Once `deja sync init` has been run, this also happens by itself after each turn.
+#[derive(clap::Args, Debug)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct SyncArgs {
+    #[command(subcommand)]
+    action: Option<Action>,
+    /// Write every machine's branch anew, leaving out what is damaged
+    #[arg(long)]
+    resend: bool,
+    /// As a timer runs it: ask for no password, and take being offline for success
+    #[arg(long)]
+    unattended: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(clap::Subcommand, Debug)]
+enum Action {
+    /// Start or join the remote that holds all your projects
+    Init {
+        /// An empty repository, or one that another machine has started: any git URL, or a path
+        url: String,
+        /// Do not encrypt
+        #[arg(long, conflicts_with = "key_file")]
+        plain: bool,
+        /// A file with what `deja sync key` printed; `-` for standard input
+        #[arg(long, value_name = "FILE")]
+        key_file: Option<PathBuf>,
+    },
+    /// Show each machine, when it was last seen, and what is pending. Uses no network
+    Status {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Print the key that other machines join with
+    Key,
+    /// Encrypt the remote with a new key, which locks out every machine that you do not give it to
+    Rekey,
+}
+
+pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
+    let (deja, bar) = (Deja::open(env)?, Bar::new());
+    let mode = match args.action {
+        None if args.resend => Mode::Resend,
+        None => Mode::Normal,
+        Some(Action::Key) => return Ok(writeln!(ui, "{}", sync::key(env)?.reveal())?),
+        Some(Action::Status { json }) => return status(ui, &deja, json),
+        Some(Action::Rekey) => Mode::Rekey(Box::new(Key::generate())),
+        Some(Action::Init {
+            url,
+            plain,
+            key_file,
+        }) => {
+            init(ui, env, &url, plain, key_file.as_deref())?;
+            Mode::Normal
+        }
+    };
+    if sync::is_set_up(env)? {
+        let report = deja.snapshot(&deja.lock(&bar)?, false, &bar)?;
+        report.failures.iter().for_each(|failure| bar.warn(failure));
+    }
+    let summary = match sync::run(&deja, &mode, args.unattended, &bar) {
+        Err(error) if args.unattended && sync::is_offline(&error) => return Ok(()),
+        other => other?,
+    };
+    if args.json {
+        let Summary {
+            sent,
+            received,
+            purged,
+            problems,
+            ..
+        } = &summary;
+        ui.json(&json!({
+            "schema_version": json::SCHEMA_VERSION, "sent": sent.len(), "received": received.len(),
+            "purged": purged, "problems": problems,
+        }))?;
+    } else if let Mode::Rekey(_) = mode {
+        writeln!(
+            ui,
+            "The remote now has a new key. `deja sync key` prints it; keep it as you kept the old one."
+        )?;
+        writeln!(
+            ui,
+            "Your other machines stop syncing until you run `deja sync init URL --key-file FILE` on each."
+        )?;
+        writeln!(
+            ui,
+            "A lost machine keeps what it had. Revoke its access to the repository too."
+        )?;
+    } else {
+        writeln!(ui, "{}", harmless(&line(&summary)))?;
+    }
+    tell_problems(ui, &summary)
+}
+
+pub fn tell_problems(ui: &mut Ui, summary: &Summary) -> Result<()> {
+    for note in summary.notes.iter().chain(&summary.problems) {
+        ui.note(format!("deja: {note}"));
+    }
+    ensure!(
+        summary.problems.is_empty(),
+        "all else is synced. A machine mends its own branch when it next syncs, and `deja sync --resend` mends the others"
+    );
+    Ok(())
+}
+
+fn line(summary: &Summary) -> String {
+    let from: Vec<_> = summary.from.iter().map(String::as_str).collect();
+    let parts = [
+        (summary.sent.len(), "Sent", String::new()),
+        (
+            summary.received.len(),
+            "Received",
+            format!(" from {}", from.join(", ")),
+        ),
+        (
+            summary.purged,
+            "Purged",
+            ", as another machine asked".to_owned(),
+        ),
+    ];
+    let done = parts.iter().filter(|(sessions, ..)| *sessions > 0);
+    let done: Vec<_> = done
+        .map(|(sessions, verb, rest)| format!("{verb} {}{rest}.", count(*sessions, "session")))
+        .collect();
+    if done.is_empty() {
+        "Up to date.".to_owned()
+    } else {
+        done.join(" ")
+    }
+}
+
+fn init(ui: &mut Ui, env: &Env, url: &str, plain: bool, key_file: Option<&Path>) -> Result<()> {
+    let ask = || {
+        let advice =
+            "run `deja sync key` on a machine that has joined, and pass the key with --key-file";
+        ensure!(std::io::stdin().is_terminal(), advice);
+        Key::parse(&ask::secret(
+            "Paste the key (`deja sync key` prints it on a machine that has joined): ",
+        )?)
+    };
+    let secrecy = match key_file {
+        Some(path) => {
+            let text = match path.to_str() {
+                Some("-") => ask::secret("Paste the key: "),
+                _ => std::fs::read_to_string(path).map_err(Into::into),
+            };
+            let key = text.and_then(|text| Key::parse(&text));
+            Secrecy::Given(Box::new(key.with_context(|| {
+                format!("cannot use the key in {}", path.display())
+            })?))
+        }
+        None if plain => Secrecy::Plain,
+        None => Secrecy::Default(&ask),
+    };
+    let joined = sync::init(env, url, secrecy, &Bar::new())?;
+    let (url, secrecy) = (
+        harmless(&joined.url),
+        if plain { "not encrypted" } else { "encrypted" },
+    );
+    match joined.machines {
+        0 => writeln!(ui, "Started {url}, {secrecy}.")?,
+        machines => writeln!(
+            ui,
+            "Joined {url}, {secrecy}, with {}.",
+            count(machines, "machine")
+        )?,
+    }
+    if joined.made_key {
+        writeln!(
+            ui,
+            "\n{BOLD}Keep the key.{BOLD:#} Run `deja sync key` and put what it prints in your password manager."
+        )?;
+        writeln!(
+            ui,
+            "Other machines join with it. If it is lost with this machine, nobody can read the remote.\n"
+        )?;
+    }
+    Ok(ui.flush()?)
+}
+
+fn status(ui: &mut Ui, deja: &Deja, as_json: bool) -> Result<()> {
+    // What the agents have written since the last snapshot is pending too.
+    deja.history(&Bar::new())?;
+    let status = sync::status(deja)?;
+    if as_json {
+        let mut object = json::without_empty(serde_json::to_value(&status)?);
+        object["schema_version"] = json::SCHEMA_VERSION.into();
+        return ui.json(&object);
+    }
+    let secrecy = if status.encrypted {
+        "encrypted"
+    } else {
+        "not encrypted"
+    };
+    let last = status.last_sync.map_or("never".to_owned(), when::relative);
+    writeln!(
+        ui,
+        "{}, {secrecy}. Last sync: {last}.\n",
+        harmless(&status.remote)
+    )?;
+    let rows = status.machines.iter().map(|machine| {
+        let name = format!(
+            "{}{}",
+            machine.name,
+            if machine.this { " (this one)" } else { "" }
+        );
+        [
+            name,
+            count(machine.sessions, "session"),
+            format!("last seen {}", when::relative(machine.last_seen)),
+        ]
+    });
+    table::print(ui, [NAME, anstyle::Style::new(), DIM], rows.collect())?;
+    match status.pending_sessions {
+        0 => writeln!(ui, "\nNo session waits to be sent.")?,
+        sessions => writeln!(ui, "\nPending: {} to send.", count(sessions, "session"))?,
+    }
+    if status.pending_purge {
+        writeln!(
+            ui,
+            "Pending: a forget or a scrub has not reached the remote."
+        )?;
+    }
+    if !status.kept_out.is_empty() {
+        writeln!(
+            ui,
+            "Kept out of sync: {}.",
+            harmless(&status.kept_out.join(", "))
+        )?;
+    }
+    if let Some(failure) = status.failure {
+        let state = if failure.offline {
+            "Offline"
+        } else {
+            "Failing"
+        };
+        writeln!(
+            ui,
+            "{state} since {}: {}",
+            when::minute(failure.since),
+            harmless(&failure.message)
+        )?;
+    }
+    Ok(())
+}

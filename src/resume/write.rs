@@ -1,0 +1,103 @@
+//! Puts files into an agent's store, and never over one that is there.
+
+use std::io::Write;
+use std::path::{Component, Path};
+
+use anyhow::{Context, Result, ensure};
+use tempfile::NamedTempFile;
+
+use super::{Own, is_side_session};
+use crate::archive::Stored;
+use crate::files;
+use crate::harness::Resumer;
+use crate::history::History;
+use crate::index::Row;
+
+/// Gives the agent its own files back. Returns false if the archive does not have its log.
+pub fn native(history: &History, own: &Own, resumer: &dyn Resumer) -> Result<bool> {
+    if !own
+        .copy
+        .stored
+        .native_names()?
+        .iter()
+        .any(|name| is_log(name))
+    {
+        return Ok(false);
+    }
+    let (env, native) = (&history.deja.env, own.slot.native_key());
+    let base = resumer.place(env, &native.id, &own.directory);
+    let belongs = |other: &&Row| {
+        let is_its = other
+            .key
+            .owner()
+            .map_or(own.slot.native.is_none(), |owner| owner == native);
+        is_side_session(other) && other.parent_key().as_ref() == Some(&own.slot.key) && is_its
+    };
+    let write = || -> Result<bool> {
+        let mut written = false;
+        for side in history.rows().map(|(_, other)| other).filter(belongs) {
+            written |= write_native(&history.open(side)?, &base)?;
+        }
+        Ok(write_native(&own.copy.stored, &base)? || written)
+    };
+    if write().with_context(|| format!("cannot write the session back to {}", base.display()))? {
+        resumer.register(env, &native.id, &own.directory, &base)?;
+    }
+    Ok(true)
+}
+
+fn write_native(stored: &Stored, base: &Path) -> Result<bool> {
+    let mut names = stored.native_names()?;
+    // The log goes last, since it is what says that the session is there.
+    names.sort_by_key(|name| is_log(name));
+    let mut written = false;
+    for name in names {
+        written |= write_new(base, &name, |file| {
+            let mut ends_line = true;
+            for piece in stored.native(&name)? {
+                let bytes = stored.plain(piece.content)?;
+                ends_line = bytes.ends_with(b"\n");
+                file.write_all(&bytes)?;
+            }
+            if !ends_line && is_log(&name) {
+                file.write_all(b"\n")?;
+            }
+            Ok(())
+        })?;
+    }
+    Ok(written)
+}
+
+fn is_log(name: &str) -> bool {
+    name.ends_with(".jsonl")
+}
+
+/// Names come from the archive, which may have come from another machine.
+pub fn is_inside(name: &str) -> bool {
+    !name.is_empty()
+        && Path::new(name)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+}
+
+/// Never replaces a file: the agent's own copy may be newer than ours.
+pub fn write_new(
+    base: &Path,
+    name: &str,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<bool> {
+    ensure!(
+        is_inside(name),
+        "the archive names a file outside the session: {name:?}"
+    );
+    let path = base.join(name);
+    if path.exists() {
+        return Ok(false);
+    }
+    let folder = path.parent().unwrap_or(base);
+    files::create_private_dir(folder)?;
+    let mut file = NamedTempFile::new_in(folder)?;
+    fill(&mut file)?;
+    file.persist_noclobber(&path)?;
+    Ok(true)
+}

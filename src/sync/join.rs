@@ -1,0 +1,139 @@
+//! `deja sync init`: joins a remote or starts one. A mistake is found before anything is written.
+
+use anyhow::{Context, Result, bail, ensure};
+
+use super::branch::Header;
+use super::git::Git;
+use super::key::Key;
+use super::state::{Folder, State, random_id};
+use super::transport::{Transport, shown};
+use crate::archive::FORMAT;
+use crate::deja::Progress;
+use crate::env::Env;
+use crate::files;
+
+pub enum Secrecy<'a> {
+    Plain,
+    Given(Box<Key>),
+    /// Asks for a key, if the remote turns out to need one that this machine lacks.
+    Default(&'a dyn Fn() -> Result<Key>),
+}
+
+pub struct Joined {
+    pub url: String,
+    pub machines: usize,
+    pub made_key: bool,
+}
+
+pub fn init(env: &Env, url: &str, secrecy: Secrecy, progress: &dyn Progress) -> Result<Joined> {
+    // git takes `host:path` for ssh only if no slash comes before the colon.
+    let is_path = url
+        .split_once(':')
+        .is_none_or(|(host, _)| host.contains('/') || cfg!(windows) && host.len() == 1);
+    let url = if is_path {
+        env.absolute(url.as_ref()).to_string_lossy().into_owned()
+    } else {
+        url.to_owned()
+    };
+    ensure!(
+        !is_path || std::path::Path::new(&url).exists(),
+        "{url} does not exist; make it with `git init --bare`"
+    );
+    files::create_private_dir(&env.data_dir())?;
+    let trial = tempfile::tempdir_in(env.data_dir())?;
+    let git = Git {
+        unattended: false,
+        progress,
+    };
+    let transport = Transport {
+        git,
+        url: url.clone(),
+        path: trial.path().join("transport.git"),
+    };
+    let listed = transport.ask()?;
+    let (refs, failed) = transport.fetch(&listed)?;
+    let (repo, remote) = (transport.repo()?, shown(&url));
+    let headers = refs
+        .iter()
+        .filter_map(|(machine, commit)| Some((machine, Header::read(&repo, *commit).ok()?)));
+    let (headers, newer): (Vec<_>, Vec<_>) =
+        headers.partition(|(_, header)| header.format <= FORMAT);
+    if headers.is_empty() && !listed.is_empty() {
+        ensure!(
+            newer.is_empty(),
+            "{remote} was written by a newer deja; upgrade deja to use it"
+        );
+        bail!(
+            "{remote} has no branch that deja can read{}",
+            failed
+                .values()
+                .next()
+                .map(|why| format!(" ({why})"))
+                .unwrap_or_default()
+        );
+    }
+
+    let folder = Folder::of(env);
+    let fits = |key: Option<&Key>| {
+        headers.is_empty()
+            || headers
+                .iter()
+                .any(|(_, header)| header.key == key.map(Key::id))
+    };
+    let is_encrypted = headers.iter().any(|(_, header)| header.key.is_some());
+    let plain = matches!(secrecy, Secrecy::Plain);
+    ensure!(
+        !plain || !is_encrypted,
+        "{remote} is encrypted; join it with --key-file instead of --plain"
+    );
+    ensure!(
+        plain || is_encrypted || headers.is_empty(),
+        "{remote} is not encrypted; pass --plain if you want that"
+    );
+    let (key, made_key) = match secrecy {
+        Secrecy::Plain => (None, false),
+        Secrecy::Given(key) => (Some(*key), false),
+        Secrecy::Default(ask) => match Key::load(&folder.key_path())?.filter(|key| fits(Some(key)))
+        {
+            Some(key) => (Some(key), false),
+            None if headers.is_empty() => (Some(Key::generate()), true),
+            None => (
+                Some(ask().with_context(|| format!("{remote} is encrypted"))?),
+                false,
+            ),
+        },
+    };
+    ensure!(
+        fits(key.as_ref()),
+        "that is not the key of {remote}; `deja sync key` prints it on a machine that has joined"
+    );
+
+    let _lock = folder.lock(progress)?;
+    let is_ours = |state: &State| {
+        let own = headers
+            .iter()
+            .find(|(machine, _)| **machine == state.machine);
+        own.is_some_and(|(_, header)| header.key == key.as_ref().map(Key::id))
+    };
+    let state = folder.load().ok().flatten().filter(is_ours);
+    let state = state.unwrap_or_else(|| State {
+        machine: random_id(),
+        ..State::default()
+    });
+    if let Some(key) = &key {
+        key.save(&folder.key_path())?;
+    }
+    files::remove(&folder.transport())?;
+    std::fs::rename(&transport.path, folder.transport())?;
+    folder.save(&State {
+        url,
+        plain,
+        settled: String::new(),
+        ..state
+    })?;
+    Ok(Joined {
+        url: remote,
+        machines: headers.len(),
+        made_key,
+    })
+}

@@ -1,0 +1,121 @@
+//! Going on with a session on another machine, and back.
+
+use insta::assert_snapshot;
+
+use crate::support::{Home, Kimi, Remote, Session};
+
+fn recorded_on_the_laptop(remote: &Remote) -> ([Home; 2], Kimi) {
+    let [laptop, desktop] = remote.machines(["laptop", "desktop"]);
+    laptop.mkdir("shop");
+    let mut session = Kimi::new("s1", "shop");
+    session
+        .user("Fix the total")
+        .bash("pytest", "1 failed")
+        .assistant("Fixed.")
+        .save(&laptop);
+    laptop.ok("sync");
+    desktop.ok("sync");
+    ([laptop, desktop], session)
+}
+
+/// Resumes as the user would, and adds records as the agent would. Returns the agent's id for it.
+#[track_caller]
+fn go_on(home: &Home, args: &str, day: &str, add: impl Fn(&mut Kimi) -> &mut Kimi) -> String {
+    let command = home.ok(&format!("resume {args}")).stdout;
+    let id = command.trim().rsplit(' ').next().unwrap();
+    let is_its = |file: &std::path::PathBuf| file.ends_with(format!("{id}/agents/main/wire.jsonl"));
+    let log = home.files(".kimi-code").into_iter().find(is_its).unwrap();
+    let mut records = Kimi::new(id, "");
+    records.unsaved(home);
+    home.append(log, add(records.on(day)).unsaved(home));
+    id.to_owned()
+}
+
+#[test]
+fn a_session_goes_there_and_back_as_one_with_nothing_doubled() {
+    let remote = Remote::new(false);
+    let ([laptop, desktop], _) = recorded_on_the_laptop(&remote);
+    desktop
+        .run("resume s1")
+        .has("knows no checkout of shop here")
+        .has("--dir");
+    desktop.mkdir("code/store");
+    assert_eq!(
+        go_on(&desktop, "s1 --dir code/store", "2025-03-02", |s| s
+            .turn("Now refunds", "Refunded.")),
+        "s1"
+    );
+    assert_snapshot!(desktop.ok("resume s1"), @"");
+    desktop.ok("sync");
+    laptop.ok("sync");
+
+    let before = laptop
+        .files(".kimi-code/sessions/wd_shop")
+        .iter()
+        .map(|file| laptop.read(file))
+        .collect::<Vec<_>>();
+    let fresh = go_on(&laptop, "s1", "2025-03-03", |s| s.turn("Now tax", "Taxed."));
+    assert_ne!(fresh, "s1");
+    assert_eq!(
+        before,
+        laptop
+            .files(".kimi-code/sessions/wd_shop")
+            .iter()
+            .map(|file| laptop.read(file))
+            .collect::<Vec<_>>()
+    );
+    assert_eq!(go_on(&laptop, "s1", "2025-03-04", |s| s.undo(2)), fresh);
+    laptop.ok("sync");
+    desktop.ok("sync");
+    assert_snapshot!(laptop.history(), @"");
+    assert_eq!(desktop.history(), laptop.history());
+    assert_eq!(laptop.session(&fresh)["id"], "s1");
+    laptop.remove(".cache");
+    assert_eq!(desktop.history(), laptop.history());
+    laptop.assert_intact();
+
+    // The copy under the fresh id must not come back as a session of its own.
+    desktop.ok("forget --session s1 --yes");
+    laptop.ok("sync");
+    laptop.remove(".cache");
+    assert_eq!(laptop.history(), "");
+    assert!(!laptop.holds("Now refunds"));
+}
+
+#[test]
+fn if_both_went_on_both_versions_are_kept() {
+    let remote = Remote::new(true);
+    let ([laptop, desktop], mut session) = recorded_on_the_laptop(&remote);
+    desktop.mkdir("shop");
+    go_on(&desktop, "s1", "2025-03-02", |s| {
+        s.turn("Try a zeppelin", "Flown.")
+    });
+    session.turn("Try a submarine", "Dived.").save(&laptop);
+    for home in [&laptop, &desktop, &laptop] {
+        home.ok("sync");
+    }
+    assert_snapshot!(laptop.history(), @"");
+    assert_eq!(desktop.history(), laptop.history());
+    let [fork] = laptop.found("zeppelin").try_into().unwrap();
+    assert_eq!(laptop.found("total"), ["s1"]);
+    laptop
+        .run(&format!("forget --session {fork} --yes"))
+        .has("forget s1 to remove both");
+
+    // Each can be continued anywhere, and keeps its id.
+    go_on(&laptop, &fork, "2025-03-03", |s| {
+        s.turn("Higher", "Higher.")
+    });
+    go_on(&desktop, "s1", "2025-03-03", |s| {
+        s.turn("Deeper", "Deeper.")
+    });
+    for home in [&laptop, &desktop, &laptop] {
+        home.ok("sync");
+    }
+    assert_eq!(desktop.history(), laptop.history());
+    assert_eq!(
+        (laptop.found("higher"), laptop.found("deeper")),
+        (vec![fork], vec!["s1".to_owned()])
+    );
+    assert_eq!(laptop.ids().len(), 2);
+}
