@@ -10,9 +10,10 @@ use crate::env::Env;
 use crate::history::History;
 use crate::index::{Index, Update, without_panic};
 use crate::model::Project;
+use crate::policy::{Activation, Policy};
 use crate::privacy::Privacy;
 use crate::snapshot::{self, Report, Scan};
-use crate::{files, forget};
+use crate::{files, forget, notes};
 
 /// How long work tells of itself. The library never prints.
 pub trait Progress: Sync {
@@ -29,15 +30,21 @@ pub struct Deja {
     pub env: Env,
     pub config: Config,
     pub privacy: Privacy,
+    pub policy: Policy,
     pub archive: Archive,
 }
 
 impl Deja {
     pub fn open(env: &Env) -> Result<Self> {
+        Self::open_for(env, Activation::Search)
+    }
+
+    pub fn open_for(env: &Env, activation: Activation) -> Result<Self> {
         let config = Config::load(env)?;
         let archive = Archive::at(env.data_dir());
         Ok(Self {
             privacy: Privacy::load(env, &config, &archive)?,
+            policy: Policy::load(env, activation)?,
             archive,
             env: env.clone(),
             config,
@@ -100,6 +107,11 @@ impl Deja {
         report
             .failures
             .extend(unfinished.map(|error| format!("{error:#}")));
+        // After the sessions, from which the projects that the notes name are known.
+        match notes::adopt(self, lock) {
+            Ok(problems) => report.warnings.extend(problems),
+            Err(error) => report.failures.push(format!("{error:#}")),
+        }
         for project in &report.projects {
             let repacked = self.archive.repack(lock, project, Repack::IfNeeded);
             report

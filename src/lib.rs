@@ -1,5 +1,6 @@
 //! deja keeps the history of coding agents. Its interface is the command line, which [`run`] is.
 
+mod answers;
 mod archive;
 mod browse;
 mod cli;
@@ -7,6 +8,7 @@ mod config;
 mod deja;
 mod doctor;
 mod env;
+mod export;
 mod files;
 mod forget;
 mod harness;
@@ -19,12 +21,15 @@ mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;
 mod model;
+mod notes;
+mod policy;
 mod privacy;
 mod project;
 mod recall;
 mod redact;
 mod resume;
 mod search;
+mod shell;
 mod snapshot;
 mod stats;
 mod sync;

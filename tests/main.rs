@@ -5,7 +5,9 @@
 mod support;
 
 mod agents;
+mod answers;
 mod archive;
+mod blame;
 mod claude;
 mod codex;
 mod command_line;
@@ -21,6 +23,7 @@ mod mcode;
 mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;
+mod notes;
 mod privacy;
 mod projects;
 mod reference;

@@ -67,6 +67,15 @@ pub struct Turn<P = Part> {
 }
 
 impl Turn {
+    pub fn part_at(&self, mut position: usize) -> Option<&Part> {
+        self.parts.iter().find(|part| {
+            position
+                .checked_sub(part.messages as usize)
+                .map(|later| position = later)
+                .is_none()
+        })
+    }
+
     pub fn messages(&self) -> usize {
         self.parts.iter().map(|part| part.messages as usize).sum()
     }

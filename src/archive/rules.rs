@@ -111,7 +111,8 @@ impl Rules {
                 .map(|(fate, cause)| (fate, cause.clone()))
         };
         let key = session.key();
-        let is_inside = session.kind == Kind::Subagent || key.owner().is_some();
+        let is_inside =
+            session.kind == Kind::Subagent || key.owner().is_some() || session.note.is_some();
         let inherited = session.parent_key().or(key.owner()).and_then(of);
         let inherited = inherited.map(|(fate, cause)| match (fate, is_inside) {
             (Fate::Forgotten, true) => (fate, cause),

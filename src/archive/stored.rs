@@ -148,6 +148,51 @@ impl Stored {
         )
     }
 
+    /// The messages at these positions in a turn, which must ascend. No other is parsed.
+    pub fn messages_at(&self, turn: &Turn, positions: &[usize]) -> Result<Vec<Message>> {
+        let (mut messages, mut first) = (Vec::new(), 0);
+        for part in &turn.parts {
+            let within = first..first + part.messages as usize;
+            match positions
+                .iter()
+                .filter(|at| within.contains(at))
+                .collect::<Vec<_>>()[..]
+            {
+                [] => {}
+                [only] => messages.push(self.message(part, only - first)?),
+                ref many => {
+                    let plain = self.plain(part.content)?;
+                    let lines: Vec<_> = lines(&plain).collect();
+                    for at in many {
+                        messages.push(parse(lines.get(*at - first).unwrap_or(&&[][..]), part)?);
+                    }
+                }
+            }
+            first = within.end;
+        }
+        ensure!(
+            messages.len() == positions.len(),
+            "the index names a message that the archive lacks"
+        );
+        Ok(messages)
+    }
+
+    /// A turn's prompts and replies, each with its position.
+    pub fn speech(&self, turn: &Turn) -> Result<Vec<(usize, Message)>> {
+        let (mut speech, mut first) = (Vec::new(), 0);
+        for part in &turn.parts {
+            let plain = self.plain(part.content)?;
+            for (at, line) in (first..)
+                .zip(lines(&plain))
+                .filter(|(_, line)| !line.starts_with(br#"{"role":"tool-"#))
+            {
+                speech.push((at, parse(line, part)?));
+            }
+            first += part.messages as usize;
+        }
+        Ok(speech)
+    }
+
     pub fn turn_messages(&self, turn: &Turn) -> Result<Vec<Message>> {
         let mut messages = Vec::with_capacity(turn.messages());
         for part in &turn.parts {
@@ -191,6 +236,12 @@ impl Stored {
         let pieces = entries.filter_map(|(name, entry)| Piece::parse(&name, entry.oid()));
         Ok(pieces.collect())
     }
+}
+
+fn lines(plain: &[u8]) -> impl Iterator<Item = &[u8]> {
+    let mut start = 0;
+    memchr::memchr_iter(b'\n', plain)
+        .map(move |end| &plain[std::mem::replace(&mut start, end + 1)..end])
 }
 
 fn parse(line: &[u8], part: &Part) -> Result<Message> {

@@ -4,42 +4,15 @@ use std::ffi::OsString;
 
 use clap::Command;
 
-/// deja-vu's commands that deja lacks. Searching for their names would only mislead.
-const MISSING: &[&str] = &[
-    "aider",
-    "bench",
-    "blame",
-    "brief",
-    "check",
-    "completion",
-    "embed",
-    "files",
-    "fix",
-    "friction",
-    "goose",
-    "how",
-    "promote",
-    "recap",
-    "remember",
-    "restore",
-    "rules",
-    "secrets",
-    "share",
-    "tests",
-    "update",
-    "wip",
-];
-
 pub fn prepare(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsString>, String> {
+    let words: Vec<_> = args.iter().map_while(|arg| arg.to_str()).take(2).collect();
+    if let Some(replacement) = super::retired::command(&words) {
+        return Err(replacement);
+    }
     let first = args.first().map(|arg| arg.to_string_lossy().into_owned());
     match first.as_deref() {
         None | Some("help" | "-h" | "--help") => return Ok(args),
         Some("version" | "-version" | "--version" | "-V") => return Ok(vec!["--version".into()]),
-        Some(name) if MISSING.contains(&name) => {
-            return Err(format!(
-                "there is no `{name}` command; to search for the word, use `deja search {name}`"
-            ));
-        }
         Some(name) if cli.find_subcommand(name).is_none() => args.insert(0, "search".into()),
         Some(_) => {}
     }

@@ -9,6 +9,7 @@ use super::ui::{BAD, BOLD, Bar, GOOD, Ui};
 use super::{json, table};
 use crate::doctor::{self, Diagnosis};
 use crate::env::Env;
+use crate::policy::{Activation, Policy};
 use crate::text::{count, harmless};
 
 /// Check the stores, the archive, the index and the wiring, and say how to fix what is wrong
@@ -30,6 +31,7 @@ pub struct DoctorArgs {
 
 pub fn run(ui: &mut Ui, env: &Env, args: DoctorArgs) -> Result<()> {
     let diagnosis = doctor::diagnose(env, args.deep, &Bar::new());
+    super::retired::variables(env).for_each(|note| ui.note(note));
     if args.json {
         let Diagnosis {
             stores,
@@ -54,7 +56,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: DoctorArgs) -> Result<()> {
             "index": {"path": env.cache_dir().to_string_lossy(), "state": state, "sessions": sessions},
             "mcp": wired.collect::<Vec<_>>(),
             "sqlite3": {"state": "not needed"},
-            "policy": {"state": "default"},
+            "policy": {"state": if Policy::load(env, Activation::Search).is_ok_and(|policy| policy.is_default()) { "default" } else { "custom" }},
             "healthy": findings.is_empty(),
             "findings": findings,
             "deep": args.deep.then(|| json!({"damaged": damaged})),

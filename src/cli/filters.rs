@@ -58,7 +58,7 @@ impl FilterArgs {
             file: self.file.clone(),
             machine: self.machine.clone(),
             subagents: self.subagents,
-            without: Vec::new(),
+            ..Filter::default()
         })
     }
 

@@ -27,6 +27,8 @@ pub fn session(history: &History, row: &Row) -> Result<Value> {
         "agent_title": session.title.as_ref().map(|_| true),
         "kind": session.kind,
         "parent": session.parent,
+        "lifecycle": history.lifecycle(row),
+        "tags": session.note.map(|note| note.tags),
         "from": (!is_local).then_some(&session.machine),
         "machine": session.machine,
         "directories": session.directories,

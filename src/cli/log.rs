@@ -100,9 +100,12 @@ pub fn heading(history: &History, row: &Row) -> String {
         count(row.turns, "turn"),
     ];
     details.extend(row.branches.last().cloned());
+    details.extend(history.lifecycle(row).map(|state| state.to_string()));
     if let Some(parent) = &row.parent {
         let relation = if row.kind == Kind::Fork {
             "fork"
+        } else if row.note.is_some() {
+            "note"
         } else {
             "sub-agent"
         };

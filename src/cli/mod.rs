@@ -1,14 +1,17 @@
 //! The command line. Each command is one file: its arguments, a call into the library, printing.
 
+mod answers;
 mod args;
 mod ask;
 mod browse;
 mod ctx;
 mod doctor;
+mod export;
 mod filters;
 mod forget;
 mod gc;
 mod handoff;
+mod help;
 mod install;
 mod json;
 mod last;
@@ -20,8 +23,12 @@ mod minimax;
 mod minimax_install;
 #[cfg(feature = "minimax")]
 mod minimax_text;
+mod notes;
+mod output;
 mod project;
+mod restore;
 mod resume;
+mod retired;
 mod search;
 mod show;
 mod snapshot;
@@ -72,6 +79,16 @@ enum Command {
     View(view::ViewArgs),
     Stats(stats::StatsArgs),
     Statusline(statusline::StatuslineArgs),
+    Blame(answers::BlameArgs),
+    How(answers::HowArgs),
+    Fix(answers::FixArgs),
+    Files(answers::FilesArgs),
+    Friction(answers::FrictionArgs),
+    Restore(restore::RestoreArgs),
+    Remember(notes::RememberArgs),
+    Promote(notes::PromoteArgs),
+    Share(export::ShareArgs),
+    Export(export::ExportArgs),
     Ctx(ctx::CtxArgs),
     Resume(resume::ResumeArgs),
     Handoff(handoff::HandoffArgs),
@@ -91,6 +108,8 @@ enum Command {
     Minimax(minimax::MinimaxArgs),
     /// Serve the history to an agent over MCP, on standard input and output
     Mcp,
+    Completion(help::CompletionArgs),
+    Man(help::ManArgs),
 }
 
 /// Runs deja with these arguments, which do not include the program's name.
@@ -122,7 +141,7 @@ fn is_closed_pipe(error: &anyhow::Error) -> bool {
 }
 
 fn dispatch(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
-    let mut cli = Cli::command();
+    let mut cli = help::grouped(Cli::command());
     let args = args::prepare(args, &cli).map_err(anyhow::Error::msg)?;
     let command = match cli.try_get_matches_from_mut(["deja".into()].into_iter().chain(args)) {
         Ok(matches) => Cli::from_arg_matches(&matches)?.command,
@@ -148,6 +167,18 @@ fn dispatch(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
         Command::View(args) => view::run(ui, env, args),
         Command::Stats(args) => stats::run(ui, env, args),
         Command::Statusline(args) => statusline::run(ui, env, args),
+        Command::Blame(args) => answers::blame(ui, env, args),
+        Command::How(args) => answers::how(ui, env, args),
+        Command::Fix(args) => answers::fix(ui, env, args),
+        Command::Files(args) => answers::files(ui, env, args),
+        Command::Friction(args) => answers::friction(ui, env, args),
+        Command::Restore(args) => restore::run(ui, env, args),
+        Command::Remember(args) => notes::remember(ui, env, args),
+        Command::Promote(args) => notes::promote(ui, env, args),
+        Command::Share(args) => export::share(ui, env, args),
+        Command::Export(args) => export::export(ui, env, args),
+        Command::Completion(args) => help::completion(ui, Cli::command(), args),
+        Command::Man(_) => help::man(ui, Cli::command()),
         Command::Ctx(args) => ctx::run(ui, env, args),
         Command::Resume(args) => resume::run(ui, env, args),
         Command::Handoff(args) => handoff::run(ui, env, args),

@@ -24,7 +24,7 @@ use crate::text::count;
 #[serde(rename_all = "kebab-case")]
 pub enum Reach {
     Chosen,
-    /// A sub-agent or a side question, or a continuation that is stored with the session.
+    /// A sub-agent or a side question, a note made from it, or a continuation that is stored with the session.
     Part,
     /// A fork, which loses the turns that it inherited and keeps its own.
     InheritedTurns,
@@ -56,8 +56,10 @@ pub fn reach<'h>(history: &'h History, chosen: &[&'h Row]) -> Result<Vec<(&'h Ro
     let mut next = 0;
     while let Some(&(parent, reach)) = reached.get(next) {
         for row in children.remove(&parent.key).unwrap_or_default() {
-            let is_inside =
-                row.kind == Kind::Subagent || row.key.owner().is_some() || row.parting.is_some();
+            let is_inside = row.kind == Kind::Subagent
+                || row.key.owner().is_some()
+                || row.parting.is_some()
+                || row.note.is_some();
             if is_inside && reach != Reach::InheritedTurns {
                 reached.push((row, Reach::Part));
             } else {

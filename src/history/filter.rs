@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::{History, ids};
 use crate::index::{Origin, Row};
-use crate::model::Kind;
+use crate::model::{Kind, Lifecycle};
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -21,6 +21,8 @@ pub struct Filter {
     pub file: Option<String>,
     pub machine: Option<String>,
     pub subagents: bool,
+    /// Leaves out what the user has marked superseded or stale.
+    pub current_only: bool,
     /// Ids of sessions to leave out, together with their sub-agents.
     pub without: Vec<String>,
 }
@@ -62,7 +64,11 @@ impl History<'_> {
     pub fn passing(&self, filter: &Filter) -> Result<Vec<bool>> {
         let with_file = match &filter.file {
             Some(path) => Some(HashSet::<usize>::from_iter(
-                self.index.reader.sessions_with_file(path)?,
+                self.index
+                    .reader
+                    .on_file(path)?
+                    .iter()
+                    .map(|posting| posting.owner.session()),
             )),
             None => None,
         };
@@ -91,6 +97,8 @@ impl History<'_> {
         let mut passing = vec![false; self.index.table.rows.len()];
         for (number, row) in self.rows() {
             passing[number] = (subagents || row.kind != Kind::Subagent)
+                && !(filter.current_only
+                    && self.lifecycle(row).is_some_and(Lifecycle::is_outdated))
                 && !without.iter().any(|id| is_part_of(row, id))
                 && filter
                     .projects

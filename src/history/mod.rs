@@ -18,7 +18,7 @@ pub use transcript::{Placed, Transcript};
 use crate::archive::{Repo, Stored};
 use crate::deja::Deja;
 use crate::index::{Index, Row};
-use crate::model::{Kind, Project, SessionKey};
+use crate::model::{Kind, Lifecycle, Project, SessionKey};
 use crate::project::{self, Clues};
 
 pub struct History<'a> {
@@ -26,11 +26,13 @@ pub struct History<'a> {
     pub index: Index,
     /// For each repository, the one that stands for its project.
     leaders: Vec<usize>,
-    /// By row: neither excluded nor tombstoned.
+    /// By row: not excluded, tombstoned or withheld by the policy.
     visible: Vec<bool>,
     shows_hidden: bool,
     repos: Mutex<HashMap<usize, Repo>>,
     sorted_ids: OnceLock<Vec<usize>>,
+    /// The state of the note made from each session that has one.
+    promoted: OnceLock<HashMap<SessionKey, Lifecycle>>,
     keys: OnceLock<foldhash::HashSet<SessionKey>>,
 }
 
@@ -38,9 +40,14 @@ impl<'a> History<'a> {
     pub fn new(deja: &'a Deja, index: Index) -> Result<Self> {
         let table = &index.table;
         let excluded: Vec<bool> = table.projects.iter().map(|p| deja.excludes(p)).collect();
+        let machine = (!deja.policy.is_default()).then(|| deja.machine());
         let allowed = |row: &Row| {
+            let project = &table.projects[row.project].name;
             let started_by = row.parent.as_deref().filter(|_| row.kind == Kind::Subagent);
             !(excluded[row.project]
+                || machine
+                    .as_ref()
+                    .is_some_and(|here| !deja.policy.allows(row.machine == *here, project))
                 || deja.privacy.excludes_harness(&row.key.harness)
                 || deja.privacy.buries(&row.key, started_by)
                 || row.parting.is_some() && deja.privacy.buries(&row.stored_key(), None))
@@ -58,6 +65,7 @@ impl<'a> History<'a> {
             shows_hidden: false,
             repos: Mutex::default(),
             sorted_ids: OnceLock::new(),
+            promoted: OnceLock::new(),
             keys: OnceLock::new(),
         })
     }
@@ -73,13 +81,17 @@ impl<'a> History<'a> {
 
     /// The sessions that pass, newest first.
     pub fn list(&self, filter: &Filter) -> Result<Vec<&Row>> {
+        Ok(self
+            .numbered_list(filter)?
+            .into_iter()
+            .map(|(_, row)| row)
+            .collect())
+    }
+
+    pub fn numbered_list(&self, filter: &Filter) -> Result<Vec<(usize, &Row)>> {
         let passing = self.passing(filter)?;
-        let mut rows: Vec<_> = self
-            .rows()
-            .filter(|(n, _)| passing[*n])
-            .map(|(_, r)| r)
-            .collect();
-        rows.sort_by_key(|row| (Reverse(row.updated), &row.key));
+        let mut rows: Vec<_> = self.rows().filter(|(n, _)| passing[*n]).collect();
+        rows.sort_by_key(|(_, row)| (Reverse(row.updated), &row.key));
         Ok(rows)
     }
 
@@ -90,6 +102,20 @@ impl<'a> History<'a> {
             shows_hidden: true,
             ..self
         }
+    }
+
+    /// How the user has marked a note, or the session that one was made from.
+    pub fn lifecycle(&self, row: &Row) -> Option<Lifecycle> {
+        let promoted = || {
+            self.rows()
+                .filter_map(|(_, note)| {
+                    note.note
+                        .and_then(|state| Some((note.parent_key()?, state)))
+                })
+                .collect()
+        };
+        row.note
+            .or_else(|| self.promoted.get_or_init(promoted).get(&row.key).copied())
     }
 
     pub fn has(&self, key: &SessionKey) -> bool {

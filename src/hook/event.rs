@@ -16,6 +16,8 @@ pub struct Event {
     pub cwd: Option<PathBuf>,
     pub source: Option<String>,
     pub prompt: String,
+    /// What the command that has just run printed, unless it only looked around.
+    pub output: String,
 }
 
 impl Event {
@@ -49,6 +51,31 @@ impl Event {
             cwd: field("cwd").map(PathBuf::from),
             source: field("source"),
             prompt,
+            output: output(&event),
         }
     }
+}
+
+fn output(event: &Value) -> String {
+    fn gather(value: &Value, into: &mut String) {
+        match value {
+            Value::String(text) => into.extend([text, "\n"]),
+            Value::Array(items) => items.iter().for_each(|item| gather(item, into)),
+            Value::Object(fields) => fields.values().for_each(|field| gather(field, into)),
+            _ => {}
+        }
+    }
+    // Some agents send the arguments as JSON in a string.
+    let args = event.get("tool_input").unwrap_or(&event["toolArgs"]);
+    let parsed = args
+        .as_str()
+        .and_then(|text| serde_json::from_str(text).ok());
+    let command = parsed.as_ref().unwrap_or(args)["command"].as_str();
+    let mut output = String::new();
+    if command.is_some_and(|command| !crate::shell::only_looks(command)) {
+        for name in ["error", "tool_response", "tool_output", "toolResult"] {
+            gather(&event[name], &mut output);
+        }
+    }
+    output
 }

@@ -18,9 +18,10 @@ use told::Told;
 use crate::config::RecallScope;
 use crate::deja::Deja;
 use crate::env::Env;
-use crate::harness;
 use crate::history::{Filter, History};
+use crate::policy::Activation;
 use crate::recall::{self, Recalled, journal};
+use crate::{harness, shell};
 
 /// An agent that never closes our input, or a disk that hangs, must not hold up the prompt.
 const DEADLINE: Duration = Duration::from_secs(4);
@@ -70,6 +71,7 @@ fn answer(env: &Env, name: &str, plain: bool, once: bool) -> Result<()> {
             capture::start(env, false)?;
             ("SessionStart", overview)
         }
+        "hook-tool-after" if !has("--defer") => ("PostToolUse", after_tool(env, &event, &told)?),
         "hook-precompact" => {
             told.forget_overview();
             capture::start(env, false)?;
@@ -100,6 +102,25 @@ fn on_prompt(env: &Env, event: &Event, told: &Told) -> Result<Option<Recalled>> 
     }
     let find =
         |history: &History, filter: &Filter| recall::precedents(history, &event.prompt, filter);
+    recall_once(env, event, told, find)
+}
+
+fn after_tool(env: &Env, event: &Event, told: &Told) -> Result<Option<Recalled>> {
+    // Most commands work, and then the index need not even be opened.
+    if shell::complaints(&event.output, true).is_empty() {
+        return Ok(None);
+    }
+    recall_once(env, event, told, |history, filter| {
+        recall::known_fix(history, &event.output, filter)
+    })
+}
+
+fn recall_once(
+    env: &Env,
+    event: &Event,
+    told: &Told,
+    find: impl Fn(&History, &Filter) -> Result<Option<Recalled>>,
+) -> Result<Option<Recalled>> {
     let recalled = recall_with(env, event, told.sessions(), true, find)?;
     if let Some(recalled) = &recalled {
         // A full disk may make us repeat ourselves, but need not silence us.
@@ -116,7 +137,7 @@ fn recall_with(
     may_span_projects: bool,
     find: impl Fn(&History, &Filter) -> Result<Option<Recalled>>,
 ) -> Result<Option<Recalled>> {
-    let deja = Deja::open(env)?;
+    let deja = Deja::open_for(env, Activation::Hook)?;
     let directory = harness::all()
         .iter()
         .find_map(|agent| agent.project_directory(env))
@@ -130,7 +151,7 @@ fn recall_with(
     without.extend(event.session_id.clone());
     let filter = Filter {
         projects: (!everywhere).then(|| history.project_at(&directory).into_iter().collect()),
-        machine: (env.flag("DEJA_AUTORECALL_LOCAL_ONLY") == Some(true)).then(|| deja.machine()),
+        current_only: true,
         without,
         ..Filter::default()
     };

@@ -1,6 +1,7 @@
 //! The search index: a cache of the archive, in tantivy. Ranking is in `search`.
 
 mod irregular;
+mod marks;
 mod passage;
 mod plan;
 mod postings;
@@ -14,6 +15,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+pub use marks::inside;
 pub use passage::{Origin, OwnTraffic, full_text, indexed_text};
 pub use postings::{Passage, Posting, Reader};
 pub use schema::Owner;

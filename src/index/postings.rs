@@ -19,7 +19,7 @@ pub struct Posting {
     doc: DocId,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct Passage {
     pub turn: usize,
     /// Its message's position in the turn.
@@ -149,6 +149,15 @@ impl Reader {
         Passage { turn, message }
     }
 
+    /// In seconds.
+    pub fn time(&self, posting: Posting) -> i64 {
+        self.column(posting, 5) as i64
+    }
+
+    pub fn group(&self, posting: Posting) -> u32 {
+        self.column(posting, 6) as u32
+    }
+
     fn column(&self, posting: Posting, position: usize) -> u64 {
         self.segments[usize::from(posting.segment)].columns[position].get_val(posting.doc)
     }
@@ -210,25 +219,60 @@ impl Reader {
         Ok(candidates.into_iter().max().map(|(n, term)| (term, n)))
     }
 
-    /// The sessions that read or changed a file whose path ends like `path`.
-    pub fn sessions_with_file(&self, path: &str) -> Result<Vec<usize>> {
-        let tag = schema::file_tags(path).last().unwrap_or_default();
-        let term = Term::from_field_text(TAG, &tag);
-        let mut sessions = Vec::new();
+    /// The calls that read or changed a file whose path ends like `path`.
+    pub fn on_file(&self, path: &str) -> Result<Vec<Posting>> {
+        self.tagged(&schema::file_tags(path).last().unwrap_or_default())
+    }
+
+    pub fn of_session(&self, number: usize) -> Result<Vec<Posting>> {
+        self.tagged(&schema::session_tag(number))
+    }
+
+    /// The outputs that report this error.
+    pub fn with_error(&self, signature: u32) -> Result<Vec<Posting>> {
+        self.tagged(&schema::error_tag(signature))
+    }
+
+    /// The signatures of the errors that several outputs report.
+    pub fn repeated_errors(&self) -> Result<Vec<u32>> {
+        let mut counts = std::collections::BTreeMap::<u32, u32>::new();
         for segment in &self.segments {
+            let tags = segment.reader.inverted_index(TAG)?;
+            let mut terms = tags.terms().range().ge("e").lt("f").into_stream()?;
+            while terms.advance() {
+                *counts
+                    .entry(std::str::from_utf8(&terms.key()[1..])?.parse()?)
+                    .or_default() += terms.value().doc_freq;
+            }
+        }
+        Ok(counts
+            .into_iter()
+            .filter(|(_, count)| *count > 1)
+            .map(|(signature, _)| signature)
+            .collect())
+    }
+
+    fn tagged(&self, tag: &str) -> Result<Vec<Posting>> {
+        let (term, mut found) = (Term::from_field_text(TAG, tag), Vec::new());
+        for (number, segment) in (0..).zip(&self.segments) {
             let list = segment
                 .reader
                 .inverted_index(TAG)?
                 .read_postings(&term, Basic)?;
             let mut list = list.unwrap_or_else(SegmentPostings::empty);
-            while list.doc() != TERMINATED {
-                if !segment.reader.is_deleted(list.doc()) {
-                    sessions.push(Owner(segment.columns[0].get_val(list.doc())).session());
+            while let doc @ ..TERMINATED = list.doc() {
+                if !segment.reader.is_deleted(doc) {
+                    found.push(Posting::new(
+                        Owner(segment.columns[0].get_val(doc)),
+                        number,
+                        doc,
+                        1,
+                    ));
                 }
                 list.advance();
             }
         }
-        Ok(sessions)
+        Ok(found)
     }
 }
 

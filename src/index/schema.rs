@@ -12,7 +12,9 @@ pub const TEXT: Field = Field::from_field_id(0);
 pub const TAG: Field = Field::from_field_id(1);
 
 /// The numeric columns, which follow those two fields in this order.
-pub const COLUMNS: [&str; 5] = ["owner", "order", "length", "turn", "message"];
+pub const COLUMNS: [&str; 7] = [
+    "owner", "order", "length", "turn", "message", "time", "group",
+];
 
 pub fn column(position: usize) -> Field {
     Field::from_field_id(2 + position as u32)
@@ -40,6 +42,10 @@ pub fn session_tag(session: usize) -> String {
     format!("s{session}")
 }
 
+pub fn error_tag(signature: u32) -> String {
+    format!("e{signature}")
+}
+
 pub fn tail_tag(session: usize) -> String {
     format!("t{session}")
 }
@@ -60,13 +66,14 @@ pub fn file_tags(path: &str) -> impl Iterator<Item = String> {
 pub struct Owner(pub u64);
 
 impl Owner {
-    pub fn new(session: usize, origin: Origin, flags: TurnFlags) -> Self {
-        let flags = u64::from(flags.inherited) << 5 | u64::from(flags.undone) << 4;
-        Self((session as u64) << 6 | flags | origin as u64)
+    pub fn new(session: usize, origin: Origin, flags: TurnFlags, failed: bool) -> Self {
+        let flags =
+            u64::from(failed) << 6 | u64::from(flags.inherited) << 5 | u64::from(flags.undone) << 4;
+        Self((session as u64) << 7 | flags | origin as u64)
     }
 
     pub fn session(self) -> usize {
-        (self.0 >> 6) as usize
+        (self.0 >> 7) as usize
     }
 
     pub fn origin(self) -> Origin {
@@ -75,6 +82,10 @@ impl Owner {
 
     pub fn is_undone(self) -> bool {
         self.0 & 1 << 4 != 0
+    }
+
+    pub fn has_failed(self) -> bool {
+        self.0 & 1 << 6 != 0
     }
 
     pub fn is_inherited(self) -> bool {

@@ -3,8 +3,10 @@
 use std::hash::{Hash, Hasher};
 
 use anyhow::Result;
+use jiff::Timestamp;
 use tantivy::{IndexWriter, TantivyDocument, Term};
 
+use super::marks::{Marks, marks};
 use super::passage::{Origin, OwnTraffic, indexed_text, passages};
 use super::schema::{self, Owner, TAG, TEXT};
 use super::table::{Row, Tail, Totals};
@@ -49,6 +51,9 @@ pub fn index(
         session: job.number,
         totals: from.totals_before,
         in_tail: false,
+        directory: session.directories.first().map_or("", String::as_str),
+        started: session.started,
+        time: session.started,
     };
     for (number, turn) in (from.turn..).zip(&turns) {
         let mut position = 0;
@@ -68,7 +73,14 @@ pub fn index(
     // With the tail, because a title can change at any time.
     out.in_tail = true;
     let title = format!("{}\n{}", session.label(), session.branches.join("\n"));
-    out.add(&title, Origin::Title, TurnFlags::default(), [0, 0], None)?;
+    out.add(
+        &title,
+        Origin::Title,
+        TurnFlags::default(),
+        [0, 0],
+        &Marks::default(),
+    )?;
+    let totals = out.totals;
 
     Ok(Row {
         key: job.key.clone(),
@@ -85,7 +97,8 @@ pub fn index(
         started: session.started,
         updated: session.updated,
         turns: from.turn + turns.len(),
-        totals: out.totals,
+        totals,
+        note: session.note.map(|note| note.state),
         tail,
     })
 }
@@ -120,6 +133,10 @@ struct Passages<'a> {
     session: usize,
     totals: Totals,
     in_tail: bool,
+    directory: &'a str,
+    started: Timestamp,
+    /// Of the last message in the part that had one.
+    time: Timestamp,
 }
 
 impl Passages<'_> {
@@ -132,15 +149,20 @@ impl Passages<'_> {
     ) -> Result<()> {
         self.totals.messages += messages.len();
         let mut own = OwnTraffic::default();
-        for (position, message) in (first..).zip(messages) {
+        self.time = self.started;
+        for ((position, message), marks) in
+            (first..)
+                .zip(messages)
+                .zip(marks(messages, self.directory, self.settings))
+        {
+            self.time = message.time.unwrap_or(self.time);
             let origin = Origin::of(message);
             self.totals.origins |= 1 << origin as u16;
             if own.includes(message) || !origin.is_indexed(self.settings) {
                 continue;
             }
-            let file = message.file().filter(|_| self.settings.paths);
             for passage in passages(indexed_text(message).trim(), origin) {
-                self.add(passage, origin, flags, [turn, position], file)?;
+                self.add(passage, origin, flags, [turn, position], &marks)?;
             }
         }
         Ok(())
@@ -152,7 +174,7 @@ impl Passages<'_> {
         origin: Origin,
         flags: TurnFlags,
         [turn, message]: [usize; 2],
-        file: Option<&str>,
+        marks: &Marks,
     ) -> Result<()> {
         let extent = match origin.is_speech() {
             true => &mut self.totals.speech,
@@ -161,17 +183,24 @@ impl Passages<'_> {
         let mut document = TantivyDocument::with_capacity(text.len() + 128);
         document.add_text(TEXT, text);
         let tail = self.in_tail.then(|| schema::tail_tag(self.session));
-        let files = file.into_iter().flat_map(schema::file_tags);
-        for tag in files.chain(tail).chain([schema::session_tag(self.session)]) {
+        for tag in marks
+            .tags
+            .iter()
+            .cloned()
+            .chain(tail)
+            .chain([schema::session_tag(self.session)])
+        {
             document.add_text(TAG, tag);
         }
-        let owner = Owner::new(self.session, origin, flags).0;
+        let owner = Owner::new(self.session, origin, flags, marks.failed).0;
         let values = [
             owner,
             extent.passages.into(),
             text.len() as u64,
             turn as u64,
             message as u64,
+            self.time.as_second().max(0) as u64,
+            marks.group.into(),
         ];
         for (position, value) in values.into_iter().enumerate() {
             document.add_u64(schema::column(position), value);

@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::archive::{Oid, Parting, Slot, Tips};
 use crate::config::Indexed;
-use crate::model::{Kind, Project, SessionKey};
+use crate::model::{Kind, Lifecycle, Project, SessionKey};
 
 #[derive(Serialize, Deserialize)]
 pub struct Table {
@@ -55,6 +55,7 @@ pub struct Row {
     pub parent_harness: Option<String>,
     /// Set for a copy of the parent that went its own way.
     pub parting: Option<Parting>,
+    pub note: Option<Lifecycle>,
     pub title: String,
     pub directory: String,
     pub branches: Vec<String>,

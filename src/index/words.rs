@@ -61,9 +61,20 @@ pub struct Words {
     stems: foldhash::HashMap<Box<str>, Box<str>>,
     folded: String,
     parts: Vec<Range<usize>>,
+    /// If set, only words that start in one of these ways are stemmed.
+    starts: Option<Vec<[u8; 2]>>,
 }
 
 impl Words {
+    /// Finds just these terms reliably, and is several times faster for it.
+    pub fn looking_for<'t>(terms: impl Iterator<Item = &'t str>) -> Self {
+        let starts = terms.filter_map(|term| term.as_bytes().first_chunk().copied());
+        Self {
+            starts: Some(starts.collect()),
+            ..Self::default()
+        }
+    }
+
     pub fn each(&mut self, text: &str, mut visit: impl FnMut(Term)) {
         let (mut at, mut position) = (0, 0);
         while let Some(first) = text[at..].chars().next() {
@@ -200,6 +211,16 @@ impl Words {
         self.fold(word);
         if self.folded.len() < 3 || !self.folded.bytes().all(|b| b.is_ascii_lowercase()) {
             return &self.folded;
+        }
+        if let Some(starts) = &self.starts {
+            // Stemming keeps the first two letters, except in words such as "dying".
+            let base = super::irregular::base_form(&self.folded).as_bytes();
+            let fits = |[first, second]: &[u8; 2]| {
+                base[0] == *first && (base[1] == *second || base[1] == b'y')
+            };
+            if !starts.iter().any(fits) {
+                return &self.folded;
+            }
         }
         if let Some(stem) = self.stems.get(self.folded.as_str()) {
             self.folded.clear();

@@ -16,6 +16,7 @@ use rmcp::{ErrorData, RoleServer, ServerHandler};
 use crate::deja::{Deja, Silent};
 use crate::env::Env;
 use crate::history::{Filter, History};
+use crate::policy::Activation;
 use crate::recall;
 
 const URI: &str = "deja://session/";
@@ -42,7 +43,7 @@ struct Server {
 impl Server {
     /// Opens the history anew for every request, since a server lives as long as its session.
     fn ask<T>(&self, ask: impl Fn(&History) -> Result<T>) -> Result<T> {
-        Deja::open(&self.env)?.ask(&Silent, ask)
+        Deja::open_for(&self.env, Activation::Mcp)?.ask(&Silent, ask)
     }
 }
 
@@ -86,7 +87,7 @@ impl ServerHandler for Server {
     ) -> Result<ListResourcesResult, ErrorData> {
         // Clients ask at start-up, which must not wait for a first snapshot.
         let list = || -> Result<Vec<Resource>> {
-            let deja = Deja::open(&self.env)?;
+            let deja = Deja::open_for(&self.env, Activation::Mcp)?;
             let history = deja.indexed_history()?;
             let rows = history
                 .list(&Filter::default())?

@@ -1,20 +1,22 @@
 //! The `deja` tool. Its schema is sent with every request to the model, so it is kept small.
 
 use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
+use crate::deja::Silent;
 use crate::env::Env;
-use crate::harness;
 use crate::history::{Filter, History};
 use crate::recall::{self, Recalled, journal};
+use crate::{answers, harness, notes, when};
 
 pub fn description() -> Tool {
     let schema = json!({
         "type": "object",
         "properties": {
-            "mode": {"type": "string", "enum": ["recall", "context", "show", "handoff", "orient"]},
-            "q": {"type": "string", "description": "A question, keywords or error text; or a session id"},
+            "mode": {"type": "string", "enum": ["recall", "context", "show", "handoff", "orient", "fix", "how", "files", "blame", "remember"]},
+            "q": {"type": "string", "description": "A question, keywords or error text; a session id, a path or a note"},
             "project": {"type": "string"},
             "harness": {"type": "string"},
             "limit": {"type": "integer"},
@@ -26,13 +28,20 @@ pub fn description() -> Tool {
     let about = "The user's past coding-agent sessions. Use it before debugging or deciding \
         something that may have come up before. recall: search. context: digest of one session. \
         show: read a session, by offset or turn. handoff: take over the latest or a given session. \
-        orient: this project's recent work.";
+        orient: this project's recent work. fix: what cured this error. how: commands that worked. \
+        files: files a topic touched. blame: who wrote path[:line] or a commit, and why. \
+        remember: save a note for later sessions.";
     Tool::new(
         "deja",
         about,
         schema.as_object().cloned().unwrap_or_default(),
     )
-    .with_annotations(ToolAnnotations::new().read_only(true))
+    .with_annotations(
+        ToolAnnotations::new()
+            .read_only(false)
+            .destructive(false)
+            .open_world(false),
+    )
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -42,6 +51,22 @@ enum Mode {
     Show,
     Handoff,
     Orient,
+    Fix,
+    How,
+    Files,
+    Blame,
+    Remember,
+}
+
+impl Mode {
+    fn usual_limit(self) -> usize {
+        match self {
+            Self::Fix => 3,
+            Self::How => 8,
+            Self::Files | Self::Blame => 10,
+            _ => 5,
+        }
+    }
 }
 
 pub struct Call {
@@ -51,6 +76,9 @@ pub struct Call {
     project: Option<String>,
     harness: Option<String>,
     limit: usize,
+    since: Option<Timestamp>,
+    tags: Vec<String>,
+    everywhere: bool,
     offset: usize,
     turn: Option<usize>,
 }
@@ -85,20 +113,33 @@ impl Call {
             "show" => Mode::Show,
             "handoff" => Mode::Handoff,
             "orient" => Mode::Orient,
+            "fix" => Mode::Fix,
+            "how" => Mode::How,
+            "files" => Mode::Files,
+            "blame" => Mode::Blame,
+            "remember" => Mode::Remember,
             _ => {
                 return Err(format!(
-                    "unknown tool or mode {name:?}; use recall, context, show, handoff or orient"
+                    "unknown tool or mode {name:?}; use recall, context, show, handoff, orient, fix, how, files, blame or remember"
                 ));
             }
         };
-        let mut subjects = ["q", "query", "session_id", "session", "id"].into_iter();
+        let names: &[&str] = match mode {
+            Mode::Fix => &["error", "output", "stderr"],
+            Mode::How => &["what", "command", "cmd"],
+            Mode::Files => &["topic"],
+            Mode::Blame => &["path", "file_path", "filepath", "file"],
+            Mode::Remember => &["text", "fact", "note", "content"],
+            _ => &["query", "session_id", "session", "id"],
+        };
+        let mut subjects = ["q"].iter().chain(names).chain(&["query"]);
         let subject = subjects
             .find_map(|name| text(name).transpose())
             .transpose()?;
         if subject.is_none() && !matches!(mode, Mode::Handoff | Mode::Orient) {
             return Err(format!(
                 "{name} needs {}",
-                if tool == "deja" { "q" } else { "query" }
+                if tool == "deja" { "q" } else { names[0] }
             ));
         }
         Ok(Self {
@@ -106,7 +147,21 @@ impl Call {
             project: text("project")?,
             harness: text("harness")?
                 .map(|id| harness::find(&id).map_or(id, |h| h.id().to_owned())),
-            limit: number("limit")?.filter(|n| *n > 0).unwrap_or(5).min(10),
+            limit: number("limit")?
+                .filter(|n| *n > 0)
+                .unwrap_or(mode.usual_limit())
+                .min(10),
+            since: text("since")?
+                .map(|since| when::since(&since))
+                .transpose()?,
+            tags: args
+                .get("tags")
+                .and_then(Value::as_array)
+                .into_iter()
+                .flatten()
+                .filter_map(|tag| Some(tag.as_str()?.to_owned()))
+                .collect(),
+            everywhere: args.get("all") == Some(&Value::Bool(true)),
             offset: number("offset")?.unwrap_or(0),
             turn: number("turn")?.filter(|n| *n > 0),
             name,
@@ -116,6 +171,20 @@ impl Call {
 
     pub fn answer(&self, history: &History) -> Result<String> {
         let env = &history.deja.env;
+        if self.mode == Mode::Remember {
+            let (key, project) = notes::remember(
+                history,
+                &self.subject,
+                self.project.as_deref(),
+                &self.tags,
+                &Silent,
+            )?;
+            return Ok(format!(
+                "Saved note {} in {}.",
+                crate::text::clip(key.distinct_id(), 8),
+                project.name
+            ));
+        }
         let named = self
             .project
             .as_ref()
@@ -124,10 +193,18 @@ impl Call {
             named != Some(Vec::new()),
             "no project has that name; leave it out to search all"
         );
-        let here = || Some(history.project_at(&env.cwd).into_iter().collect());
+        let here = || match self.mode {
+            Mode::Handoff | Mode::Orient => {
+                Some(history.project_at(&env.cwd).into_iter().collect())
+            }
+            Mode::How | Mode::Files | Mode::Blame if !self.everywhere => {
+                history.project_at(&env.cwd).map(|here| vec![here])
+            }
+            _ => None,
+        };
         let filter = Filter {
-            projects: named
-                .or_else(|| matches!(self.mode, Mode::Handoff | Mode::Orient).then(here)?),
+            projects: named.or_else(here),
+            since: self.since,
             harness: self.harness.clone(),
             without: harness::all()
                 .iter()
@@ -136,7 +213,20 @@ impl Call {
             ..Filter::default()
         };
         let session = || history.find(&self.subject, self.harness.as_deref());
+        let (subject, limit, cited) = (&self.subject, self.limit, |found: Vec<_>| {
+            recall::answers(history, &found, &[])
+        });
         let recalled = match self.mode {
+            Mode::Fix => cited(answers::fix(history, subject, &filter, limit, false)?),
+            Mode::How => cited(answers::how(history, subject, &filter, limit)?),
+            Mode::Files => cited(answers::files(history, subject, &filter, limit)?),
+            Mode::Blame => match answers::blame::blame(history, subject, &filter, limit)? {
+                blamed if blamed.answers.is_empty() => {
+                    return Ok(blamed.notes[..blamed.notes.len().min(20)].join("\n"));
+                }
+                blamed => recall::answers(history, &blamed.answers, &blamed.notes),
+            },
+            Mode::Remember => None,
             Mode::Recall => recall::hits(history, &self.subject, &filter, self.offset, self.limit)?,
             Mode::Context => recall::context(history, &self.subject, &filter)?,
             Mode::Show => Some(recall::page(history, session()?, self.turn, self.offset)?),

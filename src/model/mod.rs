@@ -1,10 +1,12 @@
 //! Sessions, turns and messages, the same for every agent. No I/O.
 
 mod message;
+mod note;
 mod project;
 mod session;
 
 pub use message::{Change, Class, Message, Role, TurnFlags};
+pub use note::{Lifecycle, Note};
 pub use project::{Project, ProjectId};
 pub use session::{Kind, Session, SessionKey, Tokens};
 

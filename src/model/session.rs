@@ -4,7 +4,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Unknown, is_default};
+use super::{Note, Unknown, is_default};
 
 /// Names a session everywhere, written `<harness>:<id>`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -112,6 +112,8 @@ pub struct Session {
     /// The git branches that it worked on, in order of first use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub branches: Vec<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub note: Option<Note>,
     pub machine: String,
     /// The agent's log file on that machine.
     pub path: String,
@@ -126,6 +128,27 @@ pub struct Session {
 
 impl Session {
     pub const MAX_TITLE: usize = 200;
+
+    pub fn new(key: SessionKey, machine: String, time: Timestamp) -> Self {
+        Self {
+            harness: key.harness,
+            id: key.id,
+            kind: Kind::Main,
+            parent: None,
+            parent_harness: None,
+            title: None,
+            headline: None,
+            directories: Vec::new(),
+            branches: Vec::new(),
+            note: None,
+            machine,
+            path: String::new(),
+            started: time,
+            updated: time,
+            tokens: BTreeMap::new(),
+            unknown: Unknown::new(),
+        }
+    }
 
     pub fn key(&self) -> SessionKey {
         SessionKey::new(&self.harness, &self.id)

@@ -49,6 +49,16 @@ impl Clues {
         }
     }
 
+    /// For a project that is known by a name alone.
+    pub fn named(name: &str) -> Self {
+        Self {
+            path: name.to_owned(),
+            checkout: None,
+            versioned: false,
+            gone: false,
+        }
+    }
+
     pub fn name(&self) -> &str {
         match self.path.rsplit('/').next() {
             Some("~") => "home",

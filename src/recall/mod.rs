@@ -1,5 +1,6 @@
 //! Turns history into cited text within a byte budget, for hooks, MCP, `ctx` and `handoff`.
 
+mod answers;
 mod block;
 mod digest;
 pub mod journal;
@@ -7,17 +8,19 @@ mod outline;
 
 use anyhow::{Context, Result};
 
+pub use answers::{answers, known_fix};
 pub use block::{Block, Recalled};
 pub use digest::{digest, handoff};
 
 use crate::history::{Filter, History, Placed, Transcript};
 use crate::index::Row;
-use crate::model::Role;
+use crate::model::{Lifecycle, Role};
 use crate::search::{self, Hit, Mode, Request, Tier};
 use crate::text::{count, one_line, shorten, without_recall};
 
 const PROMPT_BUDGET: usize = 1024;
 const OVERVIEW_BUDGET: usize = 1536;
+const OVERVIEW_NOTES: usize = 4;
 const SEARCH_BUDGET: usize = 4096;
 pub const SESSION_BUDGET: usize = 8192;
 
@@ -28,11 +31,18 @@ fn citation(history: &History, row: &Row) -> String {
         .to_zoned_datetime(jiff::tz::TimeZone::system())
         .date();
     let project = shorten(history.project_name(row), 30);
-    format!(
-        "[{} {} {day} {project}]",
-        history.short_id(row),
-        row.key.harness
-    )
+    let kind = if row.note.is_some() {
+        "note"
+    } else {
+        &row.key.harness
+    };
+    let mark = history
+        .lifecycle(row)
+        .filter(|state| *state != Lifecycle::Accepted);
+    let mark = mark
+        .map(|state| format!(", marked {state} by the user"))
+        .unwrap_or_default();
+    format!("[{} {kind} {day} {project}{mark}]", history.short_id(row))
 }
 
 /// Earlier work on what a prompt asks, if there really is some.
@@ -101,6 +111,9 @@ pub fn hits(
 
 /// What matched, and how that turn ended, which is usually the answer.
 fn cited_hit(history: &History, hit: &Hit, budget: usize) -> Result<String> {
+    if hit.row.note.is_some() {
+        return answers::note(history, hit.row, budget);
+    }
     let mut text = format!(
         "{} {}",
         citation(history, hit.row),
@@ -149,13 +162,23 @@ fn cited_hit(history: &History, hit: &Hit, budget: usize) -> Result<String> {
 
 /// What has been going on in a project lately.
 pub fn overview(history: &History, filter: &Filter) -> Result<Option<Recalled>> {
-    let rows = history.list(filter)?;
+    let (notes, rows): (Vec<_>, Vec<_>) = history
+        .list(filter)?
+        .into_iter()
+        .partition(|row| row.note.is_some());
     let mut block = Block::new(
         OVERVIEW_BUDGET,
         "Search them with the deja tool or `deja search <words>` before solving something anew.",
     );
+    for row in notes
+        .into_iter()
+        .filter(|row| !row.note.is_some_and(Lifecycle::is_outdated))
+        .take(OVERVIEW_NOTES)
+    {
+        block.cite(row, &answers::note(history, row, 220)?);
+    }
     if rows.is_empty() {
-        return Ok(None);
+        return Ok(block.finish());
     }
     block.line(&format!(
         "This project has {}. The latest:",
@@ -172,6 +195,16 @@ pub fn overview(history: &History, filter: &Filter) -> Result<Option<Recalled>> 
         block.cite(row, &line);
     }
     Ok(block.finish())
+}
+
+/// What a session set out to do and how it ended, as the text of a note.
+pub fn conclusion(history: &History, row: &Row) -> Result<String> {
+    let outline = outline::Outline::of(&Transcript::new(history.open(row)?)?, row)?;
+    Ok(
+        format!("{}\n\n{}", one_line(&outline.goal, 200), outline.last_reply)
+            .trim()
+            .to_owned(),
+    )
 }
 
 /// The session that an id names, or else the one that best matches the text.

@@ -8,34 +8,13 @@ use regex::Regex;
 
 use crate::archive::Stored;
 use crate::history::{Placed, Transcript};
-use crate::index::{OwnTraffic, Row};
+use crate::index::{OwnTraffic, Row, inside};
 use crate::model::{Class, Message, Role};
+use crate::shell::{self, only_looks};
 use crate::text::{clip, one_line, shorten, without_recall};
 
 /// Each list keeps its latest entries only.
 const KEPT: usize = 40;
-
-/// Commands that only look around. That they worked tells nobody anything.
-const LOOKING: &[&str] = &[
-    "ls",
-    "cat",
-    "head",
-    "tail",
-    "grep",
-    "rg",
-    "find",
-    "pwd",
-    "echo",
-    "wc",
-    "which",
-    "cd",
-    "sed -n",
-    "git status",
-    "git diff",
-    "git log",
-    "git show",
-    "git branch",
-];
 
 static DECISION: LazyLock<Regex> = LazyLock::new(|| {
     let cues = "decided|decision|chose|instead of|rather than|root cause|the (?:fix|cause|problem|issue|bug|reason) (?:is|was)|because|go with|going with|switched to|settled on|trade-?off";
@@ -135,35 +114,17 @@ fn remember<T: PartialEq>(list: &mut Vec<T>, entry: T) {
     list.push(entry);
 }
 
-fn only_looks(command: &str) -> bool {
-    let looks = |step: &str| {
-        let starts = |word: &&str| {
-            step.strip_prefix(word)
-                .is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
-        };
-        LOOKING.iter().any(starts)
-    };
-    command.split("&&").map(str::trim).all(looks)
-}
-
 /// The line of a failed command's output that says what is wrong.
 fn complaint(output: &str) -> String {
-    let lines = output.lines().map(str::trim);
-    let mut lines =
-        lines.filter(|line| !line.is_empty() && !line.to_lowercase().contains("exit code"));
-    let complains = |line: &&str| {
-        ["error", "fail", "fatal", "panic"]
-            .iter()
-            .any(|w| line.to_lowercase().contains(w))
+    let last = || {
+        output
+            .lines()
+            .rfind(|line| !line.trim().is_empty() && !line.to_lowercase().contains("exit code"))
     };
-    one_line(
-        lines
-            .clone()
-            .find(complains)
-            .or(lines.next_back())
-            .unwrap_or("no output"),
-        160,
-    )
+    let first = shell::complaints(output, true)
+        .first()
+        .map(|complaint| complaint.line);
+    one_line(first.or_else(last).unwrap_or("no output"), 160)
 }
 
 fn decisions(reply: &str) -> impl Iterator<Item = String> {
@@ -182,10 +143,7 @@ fn decisions(reply: &str) -> impl Iterator<Item = String> {
 }
 
 fn relative<'a>(path: &'a str, row: &Row) -> &'a str {
-    let inside = path
-        .strip_prefix(&row.directory)
-        .and_then(|rest| rest.strip_prefix('/'));
-    inside.unwrap_or(path)
+    inside(path, &row.directory).unwrap_or(path)
 }
 
 /// The files changed near a session's end, latest first. Its cost does not grow with the session.

@@ -57,6 +57,7 @@ pub enum Tier {
 }
 
 pub struct Hit<'h> {
+    pub number: usize,
     pub row: &'h Row,
     pub score: f32,
     pub tier: Tier,
@@ -78,6 +79,18 @@ impl Results<'_> {
     pub fn tier(&self) -> Tier {
         self.hits.first().map_or(Tier::Relevance, |hit| hit.tier)
     }
+}
+
+/// The words that say what a text is about, each once, as the index has them.
+pub fn subject_terms(text: &str) -> Vec<String> {
+    let words = Query::prose(text, &mut Words::default()).words.into_iter();
+    let mut terms: Vec<_> = words
+        .filter(|word| !word.is_function)
+        .map(|word| word.term)
+        .collect();
+    terms.sort_unstable();
+    terms.dedup();
+    terms
 }
 
 pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>> {
@@ -136,6 +149,7 @@ fn with_snippets<'h, 'r>(
         let snippets = snippet::load_best(&history.open(row)?, &ranked.best, terms, words)?;
         let (score, count) = (ranked.score, ranked.passages);
         Ok(Hit {
+            number: ranked.number,
             row,
             score,
             tier,
@@ -143,6 +157,7 @@ fn with_snippets<'h, 'r>(
             snippets,
         })
     };
+    let words = || Words::looking_for(terms.iter().map(|(term, _)| *term));
     let (mut hits, mut copies, mut shown) = (Vec::new(), 0, HashSet::new());
     loop {
         let next: Vec<_> = candidates.by_ref().take(limit - hits.len()).collect();
@@ -151,12 +166,12 @@ fn with_snippets<'h, 'r>(
             // Too few to be worth starting threads for.
             1..=3 => next
                 .into_iter()
-                .map(|one| load(&mut Words::default(), one))
+                .map(|one| load(&mut words(), one))
                 .collect(),
             _ => next
                 .into_par_iter()
                 .with_min_len(4)
-                .map_init(Words::default, load)
+                .map_init(words, load)
                 .collect(),
         };
         for hit in loaded? {

@@ -16,12 +16,13 @@ pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>
         .multi_line(true)
         .build();
     let regex = regex.context("the pattern is not a regular expression")?;
-    let scan = |row: &'h Row| {
+    let scan = |(number, row): (usize, &'h Row)| {
         let inherited = !history.has_parent(row);
         let scanned = scan(&history.open(row)?, &regex, request.filter.role, inherited);
         let (count, snippets) = scanned.with_context(|| format!("cannot search {}", row.key))?;
         let (score, tier) = (count as f32, Tier::Exact);
         Ok((count > 0).then_some(Hit {
+            number,
             row,
             score,
             tier,
@@ -30,7 +31,7 @@ pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>
         }))
     };
     let found: Vec<_> = history
-        .list(request.filter)?
+        .numbered_list(request.filter)?
         .into_par_iter()
         .map(scan)
         .collect::<Result<_>>()?;

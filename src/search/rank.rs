@@ -26,6 +26,10 @@ const BEST_PASSAGE: f32 = 0.8;
 /// A passage this long counts its neighbours' words by half. A shorter one leans on them more.
 const SELF_CONTAINED_BYTES: f32 = 400.0;
 
+// What the user has written down comes first, and what they have marked out of date last.
+const NOTE: f32 = 2.0;
+const OUTDATED: f32 = 0.4;
+
 // Over how many days the lift of a named period fades.
 const DAYS_AFTER: f32 = 7.0;
 const DAYS_BEFORE: f32 = 1.0;
@@ -122,7 +126,13 @@ impl<'a> Ranker<'a> {
         wanted: usize,
     ) -> Ranking {
         let (scores, spread) = self.whole_sessions(&admits);
-        let lift = |row: &Row| period.as_ref().map_or(1.0, |period| lift(row, period));
+        let standing = |row: &Row| match self.history.lifecycle(row) {
+            Some(state) if state.is_outdated() => OUTDATED,
+            _ if row.note.is_some() => NOTE,
+            _ => 1.0,
+        };
+        let lift =
+            |row: &Row| standing(row) * period.as_ref().map_or(1.0, |period| lift(row, period));
         let scored = scores.iter().enumerate().filter(|(_, score)| **score > 0.0);
         let scored =
             scored.filter_map(|(number, score)| Some((number, *score, self.history.row(number)?)));

@@ -51,13 +51,12 @@ impl Snippet {
         words: &mut Words,
     ) -> Result<Self> {
         let turn = stored.turn(passage.turn)?;
-        let mut position = passage.message;
-        let part = turn.parts.iter().find(|part| {
-            let later = position.checked_sub(part.messages as usize);
-            later.map(|later| position = later).is_none()
-        });
-        let part = part.context("the index names a message that the archive lacks")?;
-        let message = stored.message(part, position)?;
+        let message = stored.messages_at(&turn, &[passage.message])?.remove(0);
+        let source = turn
+            .part_at(passage.message)
+            .context("no such message")?
+            .content
+            .hash;
         let text = indexed_text(&message);
         let mut found = Vec::new();
         words.each(&text, |term| {
@@ -70,13 +69,7 @@ impl Snippet {
             .skip(first)
             .map(|(span, _)| span)
             .collect();
-        Ok(Self::cut(
-            &text,
-            &spans,
-            &message,
-            passage,
-            part.content.hash,
-        ))
+        Ok(Self::cut(&text, &spans, &message, passage, source))
     }
 
     /// Shows the text from a little before the first span on.

@@ -22,7 +22,7 @@ use crate::archive::{Draft, Fate, Objects, Oid, Rules, Spool, Stored, Turn};
 use crate::config::Config;
 use crate::harness::lines::MAX_RECORD;
 use crate::harness::{self, Event, Source};
-use crate::model::{Kind, Session, SessionKey};
+use crate::model::{Session, SessionKey};
 use crate::project::Checkout;
 use crate::redact::Redactor;
 
@@ -174,7 +174,11 @@ impl<'a> Capturer<'a> {
         );
         let mut session = match stored {
             Some(stored) => stored.session()?,
-            None => self.blank(source, modified.try_into().unwrap_or_default()),
+            None => Session::new(
+                source.key(),
+                self.machine.to_owned(),
+                modified.try_into().unwrap_or_default(),
+            ),
         };
         session.path = source.log.to_string_lossy().into_owned();
         resumed.update(&mut session, facts, stored.is_none(), lost);
@@ -339,26 +343,6 @@ impl<'a> Capturer<'a> {
             session
                 .branches
                 .extend(checkout.and_then(|found| found.branch()));
-        }
-    }
-
-    fn blank(&self, source: &Source, modified: Timestamp) -> Session {
-        Session {
-            harness: source.harness.id().to_owned(),
-            id: source.id.clone(),
-            kind: Kind::Main,
-            parent: None,
-            parent_harness: None,
-            title: None,
-            headline: None,
-            directories: Vec::new(),
-            branches: Vec::new(),
-            machine: self.machine.to_owned(),
-            path: String::new(),
-            started: modified,
-            updated: modified,
-            tokens: BTreeMap::new(),
-            unknown: Default::default(),
         }
     }
 }

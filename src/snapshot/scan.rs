@@ -17,6 +17,8 @@ pub struct Scan {
     pub sources: Vec<Source>,
     pub problems: Vec<String>,
     pub privacy: u64,
+    /// The stamp of deja-vu's notes.
+    notes: u64,
     /// The one session that is wanted, if not all are.
     only: Option<String>,
 }
@@ -35,6 +37,7 @@ impl Scan {
             sources: Vec::new(),
             problems: Vec::new(),
             privacy: hasher.finish(),
+            notes: crate::notes::stamp(env),
             only: None,
         };
         for &harness in harness::all()
@@ -83,7 +86,13 @@ impl Scan {
         // A sum, since folders list their entries in any order.
         let stamps = self.sources.iter().map(|s| s.stamp ^ source_id(s));
         let mut hasher = Xxh3Default::new();
-        (stamps.fold(0, u64::wrapping_add), self.privacy, tips).hash(&mut hasher);
+        (
+            stamps.fold(0, u64::wrapping_add),
+            self.privacy,
+            self.notes,
+            tips,
+        )
+            .hash(&mut hasher);
         hasher.finish()
     }
 }

@@ -21,6 +21,7 @@ const USAGE: &str = "usage: cargo xtask <task>
   demo    snapshot the bundled recordings in a scratch home, then list and search them
   e2e     run a real agent against a scripted model: [kimi|claude] [--version V] [--deja PATH]
   bench   time whole processes, beside deja-vu if given one: --help lists the options
+  blame   how often `deja blame` is right: CHECKOUT of entireio/cli, and --corpus DIR
   keys    time keystrokes on the interactive screen: takes bench's --corpus, --queries and --deja
   browser test `deja view` in Chromium
   pictures  take the README's pictures of the screen and the page";
@@ -41,6 +42,7 @@ fn run(args: &[String]) -> Result<()> {
         Some((task, rest)) if task == "demo" => demo::run(rest),
         Some((task, rest)) if task == "e2e" => e2e::run(rest),
         Some((task, rest)) if task == "bench" => bench::run(rest),
+        Some((task, rest)) if task == "blame" => bench::blame::run(rest),
         #[cfg(unix)]
         Some((task, rest)) if task == "keys" => bench::keys::run(rest),
         Some((task, [])) if task == "browser" => browser::run(),
@@ -58,14 +60,9 @@ fn root() -> PathBuf {
 
 fn build_deja(release: bool) -> Result<PathBuf> {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    cargo.current_dir(root()).args([
-        "build",
-        "--bin",
-        "deja",
-        "--message-format=json-render-diagnostics",
-    ]);
-    let output = cargo
-        .args(release.then_some("--release"))
+    // Built as for the tests, whose dependencies turn on features: another build would start over.
+    let how = if release { &["build", "--release", "--package=deja-history"][..] } else { &["test", "--no-run"] };
+    let output = cargo.current_dir(root()).args(how).arg("--message-format=json-render-diagnostics")
         .stderr(std::process::Stdio::inherit())
         .output()?;
     ensure!(output.status.success(), "deja does not build");
@@ -73,6 +70,7 @@ fn build_deja(release: bool) -> Result<PathBuf> {
         serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
     let built = messages
         .flatten()
+        .filter(|message| message["target"]["name"] == "deja" && message["profile"]["test"] == false)
         .filter_map(|message| message["executable"].as_str().map(PathBuf::from));
     built.last().context("cargo built no program")
 }

@@ -70,6 +70,10 @@ pub fn measure(
             figures.search.push(home.search(&query.text)?);
         }
     }
+    // The peer recalls only from the current project, and does no work outside any.
+    for (home, _) in &mut subjects {
+        home.vars.push(("CLAUDE_PROJECT_DIR", corpus.busiest_directory()?));
+    }
     for query in queries {
         for (home, figures) in &mut subjects {
             figures.hook.push(home.prompt(&query.text)?);
@@ -82,8 +86,7 @@ pub fn measure(
             "{name} found nothing for any query"
         );
     }
-    // A hook exits with 0 even when it fails, so silence is the only sign. The peer may well be
-    // silent: it recalls only from the current project, and the scratch home is none.
+    // A hook exits with 0 even when it fails, so silence is the only sign.
     let (_, ours) = &subjects[0];
     ensure!(
         ours.hook.answered > 0,

@@ -20,6 +20,9 @@ pub struct Home<'a> {
     pub program: &'a Program,
     folder: TempDir,
     projects: PathBuf,
+    /// Where it runs, if not in the home.
+    pub directory: Option<PathBuf>,
+    pub vars: Vec<(&'static str, String)>,
 }
 
 impl<'a> Home<'a> {
@@ -28,6 +31,8 @@ impl<'a> Home<'a> {
             program,
             folder: TempDir::new()?,
             projects: projects.to_owned(),
+            directory: None,
+            vars: Vec::new(),
         })
     }
 
@@ -76,7 +81,7 @@ impl<'a> Home<'a> {
     pub fn command(&self) -> Command {
         let home = self.folder.path();
         let mut command = Command::new(&self.program.path);
-        command.current_dir(home).env_clear().env("HOME", home);
+        command.current_dir(self.directory.as_deref().unwrap_or(home)).env_clear().env("HOME", home);
         command.env("DEJA_CLAUDE_ROOT", &self.projects);
         // The default places differ between platforms.
         command.env("DEJA_HOME", home.join("data"));
@@ -90,10 +95,11 @@ impl<'a> Home<'a> {
             // The corpus's directories do not exist here, so recall must span projects.
             ("DEJA_RECALL", "aggressive"),
         ]);
+        command.envs(self.vars.iter().cloned());
         command
     }
 
-    fn run(&self, args: &[&str], input: &str) -> Result<(Sample, impl Read + use<>)> {
+    pub fn run(&self, args: &[&str], input: &str) -> Result<(Sample, impl Read + use<>)> {
         // Files, because a pipe would make the process wait for this one to read.
         let (mut stdin, mut stdout, mut stderr) = (tempfile()?, tempfile()?, tempfile()?);
         stdin.write_all(input.as_bytes())?;

@@ -2,6 +2,7 @@
 //!
 //! Linux counts a parent's peak memory towards that of its child, so all of this streams.
 
+pub mod blame;
 mod cases;
 mod compare;
 mod copies;
@@ -17,6 +18,7 @@ mod report;
 mod samples;
 mod scale;
 mod session;
+mod traffic;
 mod vocabulary;
 
 use std::path::PathBuf;
@@ -67,6 +69,7 @@ pub fn run(args: &[String]) -> Result<()> {
     let queries = queries.map_or_else(|| queries::draw(&corpus), Ok)?;
     println!("{}\n", report::hardware()?);
     compare::run(&programs, &corpus, &queries, options.runs)?;
+    traffic::run(&deja, &corpus)?;
     if options.scale {
         scale::run(&deja, &corpus, &queries, options.runs)?;
     }

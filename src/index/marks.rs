@@ -1,0 +1,78 @@
+//! What the index notes about a tool's call or output besides its words, so that `how`, `fix`,
+//! `files`, `friction` and `blame` can count and group without opening the archive.
+
+use std::collections::HashMap;
+
+use super::passage::{Origin, indexed_text};
+use super::schema;
+use crate::config::Indexed;
+use crate::model::{Class, Message, Role};
+use crate::shell;
+
+#[derive(Default)]
+pub struct Marks {
+    /// The same for calls of one command, or on one file. 0 for all else.
+    pub group: u32,
+    /// For a command, that it is not known to have worked.
+    pub failed: bool,
+    pub tags: Vec<String>,
+}
+
+/// One for each message of a part. `directory` is where the session started.
+pub fn marks(messages: &[Message], directory: &str, settings: Indexed) -> Vec<Marks> {
+    let (mut all, mut open) = (Vec::<Marks>::with_capacity(messages.len()), HashMap::new());
+    for (at, message) in messages.iter().enumerate() {
+        let mut marks = Marks::default();
+        if message.role == Role::ToolCall {
+            open.insert(&message.call, at);
+            if message.class == Some(Class::Command) {
+                (marks.group, marks.failed) = (shell::digest(shell::core(&message.text)), true);
+            }
+            marks.group = message
+                .file()
+                .and_then(|file| inside(file, directory))
+                .map_or(marks.group, shell::digest);
+            let files = message
+                .file()
+                .into_iter()
+                .chain(message.changes.iter().map(|change| change.path.as_str()));
+            marks
+                .tags
+                .extend(files.filter(|_| settings.paths).flat_map(schema::file_tags));
+            marks.tags.sort_unstable();
+            marks.tags.dedup();
+        } else if message.role == Role::ToolOutput {
+            let call = open.remove(&message.call);
+            let looked = call.is_some_and(|call| shell::only_looks(&messages[call].text));
+            if message.class == Some(Class::Command)
+                && Origin::of(message) == Origin::CommandOutput
+                && (message.is_error || !looked)
+            {
+                let text = indexed_text(message);
+                marks.tags.extend(
+                    shell::complaints(&text, message.is_error)
+                        .iter()
+                        .map(|c| schema::error_tag(c.signature)),
+                );
+            }
+            marks.failed = message.is_error || !marks.tags.is_empty();
+            if let Some(call) = call {
+                all[call].failed = marks.failed;
+            }
+        }
+        all.push(marks);
+    }
+    all
+}
+
+/// A file's path from the session's directory, unless it lies elsewhere.
+pub fn inside<'a>(file: &'a str, directory: &str) -> Option<&'a str> {
+    let is_absolute = file.starts_with(['/', '~', '\\']) || file.get(1..2) == Some(":");
+    match file
+        .strip_prefix(directory)
+        .and_then(|rest| rest.strip_prefix(['/', '\\']))
+    {
+        None if !is_absolute => Some(file.trim_start_matches("./")),
+        other => other,
+    }
+}

@@ -1,0 +1,219 @@
+//! Writes notes into the archive.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use jiff::Timestamp;
+
+use super::HARNESS;
+use crate::archive::{Draft, Fate, Lock, Objects, Oid, Part, SessionCopy, Slot, Spool, Turn};
+use crate::deja::Deja;
+use crate::model::{Lifecycle, Message, Note, Project, ProjectId, Role, Session, SessionKey};
+use crate::project::Clues;
+use crate::redact::Redactor;
+use crate::text::{count, one_line};
+
+/// A new note, or the next word on one.
+pub struct Entry {
+    pub id: String,
+    pub project: ProjectId,
+    pub time: Timestamp,
+    pub text: String,
+    pub tags: Vec<String>,
+    pub state: Lifecycle,
+    /// The session that it was promoted from.
+    pub source: Option<SessionKey>,
+    pub title: Option<String>,
+}
+
+pub struct Book<'a> {
+    deja: &'a Deja,
+    pub projects: BTreeMap<ProjectId, Project>,
+    /// The copies of each note, this machine's first.
+    notes: BTreeMap<String, Vec<(Slot, ProjectId, Oid)>>,
+}
+
+impl<'a> Book<'a> {
+    /// The caller holds the lock.
+    pub fn read(deja: &'a Deja) -> Result<Self> {
+        let mut book = Self {
+            deja,
+            projects: BTreeMap::new(),
+            notes: BTreeMap::new(),
+        };
+        for (id, tip) in deja.archive.tips()? {
+            let Some(contents) = tip
+                .ok()
+                .and_then(|tip| deja.archive.contents(&id, tip).ok())
+            else {
+                continue;
+            };
+            for (slot, tree) in contents
+                .sessions
+                .into_iter()
+                .filter(|(slot, _)| slot.key.harness == HARNESS)
+            {
+                book.notes
+                    .entry(slot.key.id.clone())
+                    .or_default()
+                    .push((slot, id.clone(), tree));
+            }
+            book.projects.insert(id, contents.project);
+        }
+        book.notes.values_mut().for_each(|copies| copies.sort());
+        Ok(book)
+    }
+
+    /// The project with this name or a path that ends in it, or else a new one.
+    pub fn project_named(&mut self, name: &str) -> ProjectId {
+        let name = name.trim().trim_matches('/');
+        let ending = format!("/{name}").to_lowercase();
+        let fits = |project: &&Project| {
+            project.name.eq_ignore_ascii_case(name)
+                || project
+                    .paths
+                    .iter()
+                    .any(|path| path.to_lowercase().ends_with(&ending))
+        };
+        match self.projects.values().find(fits) {
+            Some(project) => project.id.clone(),
+            None => Clues::named(name).assign(&mut self.projects),
+        }
+    }
+
+    /// Returns how many notes changed. An entry that is there already changes nothing.
+    pub fn write(&self, lock: &Lock, mut entries: Vec<Entry>) -> Result<usize> {
+        let Deja {
+            archive,
+            privacy,
+            config,
+            ..
+        } = self.deja;
+        let (rules, spool) = (archive.rules()?, archive.spool(lock)?);
+        let redactor = Redactor::new(config.redact).scrubbing(&rules.scrubs);
+        entries.sort_by(|a, b| (&a.id, a.time).cmp(&(&b.id, b.time)));
+        let mut by_project: BTreeMap<_, (Vec<_>, Objects)> = BTreeMap::new();
+        for entries in entries.chunk_by(|a, b| a.id == b.id) {
+            let (project, base) = self.base(&entries[0])?;
+            let session = match &base {
+                Some(base) => base.stored.session()?,
+                None => self.blank(&entries[0], &redactor),
+            };
+            let (key, is_forgotten) = (
+                session.key(),
+                matches!(rules.judge(&session), Some((Fate::Forgotten, _))),
+            );
+            let is_buried = [Some(&key), entries[0].source.as_ref()]
+                .into_iter()
+                .flatten()
+                .any(|key| privacy.buries(key, None));
+            if is_forgotten || is_buried || self.deja.excludes(&self.projects[project]) {
+                continue;
+            }
+            if let Some((tree, objects)) =
+                extend(session, base.as_ref(), entries, &redactor, &spool)?
+            {
+                let (trees, all) = by_project
+                    .entry(project)
+                    .or_insert_with(|| (Vec::new(), spool.objects()));
+                trees.push((Slot::own(key), tree));
+                all.absorb(objects);
+            }
+        }
+        let mut changed = 0;
+        for (project, (trees, objects)) in by_project {
+            archive.commit(
+                lock,
+                &self.projects[project],
+                &trees,
+                objects,
+                &format!("Save {}", count(trees.len(), "note")),
+            )?;
+            changed += trees.len();
+        }
+        Ok(changed)
+    }
+
+    /// The fullest copy that has all of this machine's own, and the project that ours belongs in.
+    fn base<'e>(&'e self, entry: &'e Entry) -> Result<(&'e ProjectId, Option<SessionCopy>)> {
+        let copies = self.notes.get(&entry.id).map_or(&[][..], Vec::as_slice);
+        let project = copies
+            .first()
+            .map_or(&entry.project, |(_, project, _)| project);
+        let mut best: Option<SessionCopy> = None;
+        for (_, _, tree) in copies.iter().filter(|(_, other, _)| other == project) {
+            let copy = SessionCopy::open(self.deja.archive.session(project, *tree)?, *tree)?;
+            if best.as_ref().map_or(Ok(true), |best| copy.covers(best))? {
+                best = Some(copy);
+            }
+        }
+        Ok((project, best))
+    }
+
+    fn blank(&self, entry: &Entry, redactor: &Redactor) -> Session {
+        let title = redactor.text(entry.title.as_ref().unwrap_or(&entry.text));
+        Session {
+            parent: entry.source.as_ref().map(|source| source.id.clone()),
+            parent_harness: entry.source.as_ref().map(|source| source.harness.clone()),
+            headline: Some(one_line(&title, Session::MAX_TITLE)),
+            note: Some(Note::default()),
+            ..Session::new(
+                SessionKey::new(HARNESS, &entry.id),
+                self.deja.machine(),
+                entry.time,
+            )
+        }
+    }
+}
+
+fn extend<'s>(
+    mut session: Session,
+    base: Option<&SessionCopy>,
+    entries: &[Entry],
+    redactor: &Redactor,
+    spool: &'s Spool,
+) -> Result<Option<(Oid, Objects<'s>)>> {
+    let mut draft = Draft::new(base.map(|base| &base.stored), spool.objects())?;
+    let (known, mut turns) = (base.map_or(&[][..], |base| &base.turns), Vec::new());
+    let mut note: Note = session.note.take().unwrap_or_default();
+    for entry in entries {
+        let key = format!("t{}", entry.time.as_nanosecond());
+        if known.iter().any(|turn| turn.key == key) {
+            continue;
+        }
+        let tags: String = entry.tags.iter().map(|tag| format!(" #{tag}")).collect();
+        let line = serde_json::to_string(&Message::new(
+            Role::User,
+            format!("{}{tags}", entry.text),
+            Some(entry.time),
+        ))? + "\n";
+        let parts = vec![Part {
+            content: draft.add(&redactor.json(line.as_bytes()))?,
+            messages: 1,
+        }];
+        turns.push(Turn {
+            key,
+            reader: 1,
+            parts,
+            flags: Default::default(),
+            unknown: Default::default(),
+        });
+        note.tags = super::tidy(
+            &note
+                .tags
+                .into_iter()
+                .chain(entry.tags.iter().map(|tag| redactor.text(tag).into_owned()))
+                .collect::<Vec<_>>(),
+        );
+        if entry.time >= session.updated || base.is_some_and(|_| entries.len() == 1) {
+            (note.state, session.updated) = (entry.state, entry.time);
+        }
+    }
+    if turns.is_empty() {
+        return Ok(None);
+    }
+    session.note = Some(note);
+    draft.set_turns(known.len(), turns)?;
+    draft.set_session(&session)?;
+    draft.finish().map(Some)
+}

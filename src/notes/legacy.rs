@@ -1,0 +1,127 @@
+//! Takes in deja-vu's `notes.jsonl`, which is only ever read.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::book::{Book, Entry};
+use super::{id_from, tidy};
+use crate::archive::Lock;
+use crate::deja::Deja;
+use crate::env::Env;
+use crate::model::{Lifecycle, SessionKey};
+use crate::{files, harness};
+
+#[derive(Deserialize)]
+struct Line {
+    ts: String,
+    text: String,
+    project: Option<String>,
+    tags: Option<Vec<String>>,
+    /// `<harness>:<id>`, for a promoted note.
+    session: Option<String>,
+    state: Option<String>,
+    title: Option<String>,
+}
+
+fn path(env: &Env) -> PathBuf {
+    let usual = || {
+        env.path("APPDATA")
+            .filter(|_| cfg!(windows))
+            .unwrap_or(env.home.join(".local/share"))
+    };
+    let in_data = || {
+        env.path("XDG_DATA_HOME")
+            .unwrap_or_else(usual)
+            .join("deja/notes.jsonl")
+    };
+    env.path("DEJA_NOTES_FILE").unwrap_or_else(in_data)
+}
+
+/// Changes whenever the file may have. 0 if there is none.
+pub fn stamp(env: &Env) -> u64 {
+    path(env).metadata().as_ref().map_or(0, harness::stamp)
+}
+
+/// Returns what was wrong with the lines that it could not take.
+pub fn adopt(deja: &Deja, lock: &Lock) -> Result<Vec<String>> {
+    let (file, marker) = (path(&deja.env), deja.env.cache_dir().join("notes"));
+    let now = (
+        stamp(&deja.env),
+        deja.archive.catalog_tip()?,
+        Vec::from_iter(deja.archive.tips()?.into_keys()),
+    );
+    if now.0 == 0 || files::load_cache(&marker).as_ref() == Some(&now) {
+        return Ok(Vec::new());
+    }
+    let (mut book, mut entries, mut problems) = (Book::read(deja)?, Vec::new(), Vec::new());
+    for (number, line) in (1..)
+        .zip(files::read_text(&file)?.lines())
+        .filter(|(_, line)| !line.trim().is_empty())
+    {
+        match parse(line, &mut book) {
+            Ok(entry) => entries.push(entry),
+            Err(error) => problems.push(format!(
+                "{}, line {number}: not a note ({error})",
+                file.display()
+            )),
+        }
+    }
+    book.write(lock, entries)?;
+    files::save_cache(
+        &marker,
+        &(
+            now.0,
+            now.1,
+            Vec::from_iter(deja.archive.tips()?.into_keys()),
+        ),
+    )?;
+    Ok(problems)
+}
+
+fn parse(line: &str, book: &mut Book) -> Result<Entry> {
+    let Line {
+        ts,
+        text,
+        project,
+        tags,
+        session,
+        state,
+        title,
+    } = serde_json::from_str(line)?;
+    let local = |_| {
+        ts.trim()
+            .parse::<jiff::civil::DateTime>()?
+            .to_zoned_datetime(jiff::tz::TimeZone::UTC)
+            .map(|time| time.timestamp())
+    };
+    let time: Timestamp = ts.trim().parse().or_else(local)?;
+    anyhow::ensure!(!text.trim().is_empty(), "it has no text");
+    let source = session
+        .as_deref()
+        .and_then(|key| key.split_once(':'))
+        .map(|(harness, id)| SessionKey::new(harness, id));
+    let state =
+        state.and_then(|state| <Lifecycle as clap::ValueEnum>::from_str(state.trim(), true).ok());
+    Ok(Entry {
+        id: id_from(
+            &source
+                .as_ref()
+                .map_or_else(|| format!("{time}\n{text}"), SessionKey::to_string),
+        ),
+        project: book.project_named(
+            project
+                .as_deref()
+                .filter(|name| !name.trim().is_empty())
+                .unwrap_or("notes"),
+        ),
+        time,
+        text: text.trim().to_owned(),
+        tags: tidy(&tags.unwrap_or_default()),
+        state: state.unwrap_or_default(),
+        source,
+        title: title.filter(|title| !title.is_empty()),
+    })
+}

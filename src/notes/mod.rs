@@ -1,0 +1,149 @@
+//! Notes. Each is archived as a session of the agent `deja`, so it syncs, is searched and can be
+//! forgotten like any other. Every change to one is a further turn.
+
+mod book;
+mod legacy;
+
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
+
+use book::{Book, Entry};
+pub use legacy::{adopt, stamp};
+
+use crate::deja::Progress;
+use crate::history::History;
+use crate::index::Row;
+use crate::model::{Lifecycle, Project, SessionKey};
+use crate::project::Clues;
+use crate::recall;
+
+pub const HARNESS: &str = "deja";
+const MAX_TEXT: usize = 64 << 10;
+const MAX_TAGS: usize = 8;
+
+fn id_from(seed: &str) -> String {
+    format!("note_{}", &blake3::hash(seed.as_bytes()).to_hex()[..16])
+}
+
+fn tidy(tags: &[String]) -> Vec<String> {
+    let mut tidy = Vec::new();
+    for tag in tags
+        .iter()
+        .map(|tag| tag.trim().trim_start_matches('#').to_lowercase())
+    {
+        tidy.extend(
+            (!tag.is_empty() && !tidy.contains(&tag) && tidy.len() < MAX_TAGS).then_some(tag),
+        );
+    }
+    tidy
+}
+
+/// Saves a note in the named project, or else the current one. Returns its key and that project.
+pub fn remember(
+    history: &History,
+    text: &str,
+    project: Option<&str>,
+    tags: &[String],
+    progress: &dyn Progress,
+) -> Result<(SessionKey, Project)> {
+    ensure!(!text.trim().is_empty(), "the note is empty");
+    let (env, time) = (&history.deja.env, Timestamp::now());
+    save(history, progress, |book| {
+        let project = match project {
+            Some(name)
+                if history.projects_named(name).is_empty()
+                    && !name.starts_with(['.', '/', '~']) =>
+            {
+                book.project_named(name)
+            }
+            Some(name) if !history.projects_named(name).is_empty() => history.index.table.projects
+                [history.one_project(name)?]
+            .id
+            .clone(),
+            other => {
+                let directory = other.map_or(env.cwd.clone(), |path| env.absolute(path.as_ref()));
+                Clues::gather(env, &directory.to_string_lossy(), false).assign(&mut book.projects)
+            }
+        };
+        let id = id_from(&format!("{time}\n{text}"));
+        Ok(Entry {
+            id,
+            project,
+            time,
+            text: text.trim().to_owned(),
+            tags: tidy(tags),
+            state: Lifecycle::Accepted,
+            source: None,
+            title: None,
+        })
+    })
+}
+
+/// Makes a note of a session, or marks a note. Without `text`, the session's own conclusion is taken.
+pub fn promote(
+    history: &History,
+    row: &Row,
+    state: Lifecycle,
+    text: Option<&str>,
+    tags: &[String],
+    progress: &dyn Progress,
+) -> Result<(SessionKey, String)> {
+    let (key, is_note) = (row.stored_key(), row.note.is_some());
+    let id = if is_note {
+        key.id.clone()
+    } else {
+        id_from(&key.to_string())
+    };
+    let is_new = !history.has(&SessionKey::new(HARNESS, &id));
+    let text = match text.map(str::trim).filter(|text| !text.is_empty()) {
+        Some(text) => text.to_owned(),
+        None if is_new && !is_note => recall::conclusion(history, row)?,
+        None => format!("Marked {state}."),
+    };
+    let entry = Entry {
+        id,
+        project: history.index.table.projects[row.project].id.clone(),
+        time: Timestamp::now(),
+        text: text.clone(),
+        tags: tidy(tags),
+        state,
+        source: (!is_note).then_some(key),
+        title: (!is_note).then(|| row.title.clone()),
+    };
+    Ok((save(history, progress, |_| Ok(entry))?.0, text))
+}
+
+fn save(
+    history: &History,
+    progress: &dyn Progress,
+    make: impl FnOnce(&mut Book) -> Result<Entry>,
+) -> Result<(SessionKey, Project)> {
+    let deja = history.deja;
+    let lock = deja.lock(progress)?;
+    let mut book = Book::read(deja)?;
+    let entry = make(&mut book)?;
+    ensure!(
+        entry.text.len() <= MAX_TEXT,
+        "a note can have at most {} KiB",
+        MAX_TEXT >> 10
+    );
+    let (key, project) = (
+        SessionKey::new(HARNESS, &entry.id),
+        book.projects
+            .get(&entry.project)
+            .context("its project is gone")?
+            .clone(),
+    );
+    ensure!(
+        !deja.excludes(&project),
+        "the project {} is excluded, so the note was not saved",
+        project.name
+    );
+    ensure!(
+        book.write(&lock, vec![entry])? == 1,
+        "this note was forgotten; `deja forget --unforget {}` allows it again",
+        key.id
+    );
+    deja.update_index(&lock, false, progress)?;
+    Ok((key, project))
+}

@@ -1,0 +1,212 @@
+//! `how`, `files`, `fix`, `friction` and `restore`.
+
+use insta::assert_snapshot;
+use serde_json::json;
+
+use crate::support::{Claude, Home, Kimi, Session, items, text};
+
+fn fails(session: &mut impl Session, command: &str, output: &str) {
+    session.tool("Bash", json!({"command": command}), output, true);
+}
+
+fn edit(session: &mut impl Session, path: &str, old: &str, new: &str) {
+    let path = format!("{{cwd}}/{path}");
+    session.tool(
+        "Edit",
+        json!({"path": path, "file_path": path, "old_string": old, "new_string": new}),
+        "Done.",
+        false,
+    );
+}
+
+fn shop() -> Home {
+    let mut home = Home::new();
+    let mut first = Kimi::new("tax00001", "shop");
+    first.user("Add the sales tax to the cart");
+    edit(
+        &mut first,
+        "src/cart.go",
+        "return sum",
+        "return sum + roundTax(sum)",
+    );
+    fails(
+        &mut first,
+        "go test ./...",
+        "src/cart.go:12:9: undefined: roundTax\nFAIL",
+    );
+    first.assistant("The helper lives in the money package, which is not imported.");
+    edit(
+        &mut first,
+        "src/cart.go",
+        "roundTax(sum)",
+        "money.RoundTax(sum)",
+    );
+    first
+        .bash("cd /x && go test ./... 2>&1 | tail -5", "ok")
+        .assistant("Tax is added.")
+        .save(&home);
+
+    let mut second = Claude::new("blog0001", "shop");
+    second
+        .on("2025-03-05")
+        .user("Why is the invoice wrong?")
+        .bash("cat test.log", "error: an old log line");
+    fails(
+        &mut second,
+        "go test ./invoice",
+        "invoice/pdf.go:340:2: undefined: roundTax",
+    );
+    edit(&mut second, "invoice/pdf.go", "a", "b");
+    second
+        .bash("go test -race ./... | tail", "--- FAIL: TestInvoice (0.2s)")
+        .bash("go test ./...", "ok")
+        .save(&home);
+    home.cd("shop");
+    home
+}
+
+#[test]
+fn how_lists_only_what_worked_and_groups_its_spellings() {
+    let home = shop();
+    assert_snapshot!(home.ok("how do I test"), @"");
+    let found = home.json("how test --json");
+    assert_eq!(
+        (
+            text(&found["commands"][0]["command"]),
+            &found["commands"][0]["sessions"]
+        ),
+        ("go test ./...", &json!(2))
+    );
+    home.ok("how deploy")
+        .has("No command that worked matches")
+        .has("--all-projects");
+}
+
+#[test]
+fn files_are_those_of_the_topic() {
+    assert_snapshot!(shop().ok("files sales tax"), @"");
+}
+
+#[test]
+fn fix_knows_an_error_in_another_place_and_says_whether_it_passed() {
+    let home = shop();
+    assert_snapshot!(home.pipe("fix", "\u{feff}# shop\r\n\u{1b}[31m./refund/new.go:7:1: undefined: roundTax\u{1b}[0m\r\n"), @"");
+    assert_eq!(
+        items(&home.json("fix roundTax --json")["fixes"])[0]["tier"],
+        "close"
+    );
+    home.ok("fix 'a.go:1:1: undefined: shippingCost'")
+        .has("No earlier session met this error");
+    assert_snapshot!(home.ok("friction"), @"");
+}
+
+#[test]
+fn a_failed_command_brings_its_known_fix_to_the_agent_once() {
+    let home = shop();
+    home.ok("snapshot");
+    let after = |command: &str, error: &str| {
+        let event = json!({
+            "hook_event_name": "PostToolUseFailure", "session_id": "now", "cwd": home.path("shop"),
+            "tool_input": {"command": command}, "error": error,
+        });
+        home.pipe("hook-tool-after", event.to_string())
+            .success()
+            .stdout
+    };
+    assert_eq!(after("go vet", "b.go:3:1: undefined: somethingElse"), "");
+    assert_eq!(after("cat build.log", "b.go:3:1: undefined: roundTax"), "");
+    let reply = after("go vet", "Exit code 1\nb.go:3:1: undefined: roundTax");
+    assert!(
+        reply.contains("PostToolUseFailure")
+            && reply.contains("money.RoundTax")
+            && reply.contains("the command passed"),
+        "{reply}"
+    );
+    assert_eq!(after("go vet", "b.go:3:1: undefined: roundTax"), "");
+}
+
+#[test]
+fn restore_recovers_what_was_written_and_what_it_overwrote() {
+    let mut home = Home::new();
+    let mut session = Claude::new("s1", "shop");
+    let path = "{cwd}/notes/plan.md";
+    session.user("Rewrite the plan").tool(
+        "Read",
+        json!({"file_path": path}),
+        "     1→My only copy\n     2→of the plan\n     3→",
+        false,
+    );
+    let token = format!("ghp_{}", "k7x2m9q4w8e1r5t3y6u0z2c4v6b8n1p3s5d7");
+    session.tool(
+        "Write",
+        json!({"file_path": path, "content": format!("One\nTwo\n{token}\n")}),
+        "Written.",
+        false,
+    );
+    edit(&mut session, "notes/plan.md", "One", "First");
+    edit(&mut session, "notes/plan.md", "Two", "Second");
+    session.tool(
+        "Edit",
+        json!({"file_path": path, "old_string": "First", "new_string": "Never"}),
+        "Refused",
+        true,
+    );
+    session.save(&home);
+    home.cd("shop");
+    assert_snapshot!(home.ok("restore notes/plan.md"), @"");
+    assert_eq!(
+        home.ok("restore plan.md --span 5").stdout,
+        "My only copy\nof the plan\n"
+    );
+
+    home.ok("restore notes/plan.md -o notes/plan.md")
+        .has("was redacted");
+    assert_eq!(
+        home.read("shop/notes/plan.md"),
+        "First\nSecond\n[redacted:github-token]\n"
+    );
+    home.run("restore notes/plan.md --span 5 -o notes/plan.md")
+        .has("pass --force");
+    assert!(home.read("shop/notes/plan.md").starts_with("First"));
+    home.ok("restore notes/plan.md --span 5 -o notes/plan.md --force");
+    assert_eq!(
+        home.read("shop/notes/plan.md"),
+        "My only copy\nof the plan\n"
+    );
+    home.run("restore notes/plan.md --span 9")
+        .has("the list ends at 5");
+}
+
+#[test]
+fn every_answer_is_an_mcp_tool_too() {
+    let home = shop();
+    for (tool, args, expected) in [
+        (
+            "fix",
+            json!({"error": "x.go:1:1: undefined: roundTax"}),
+            "money.RoundTax",
+        ),
+        ("how", json!({"what": "test"}), "$ go test ./..."),
+        ("blame", json!({"path": "cart.go"}), "Add the sales tax"),
+        (
+            "deja",
+            json!({"mode": "files", "q": "sales tax"}),
+            "src/cart.go",
+        ),
+        (
+            "remember",
+            json!({"text": "Tax is rounded once", "tags": ["money"]}),
+            "Saved note",
+        ),
+        (
+            "deja",
+            json!({"mode": "recall", "q": "rounded money"}),
+            "Tax is rounded once #money",
+        ),
+    ] {
+        let call = json!({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": {"name": tool, "arguments": args}});
+        home.pipe("mcp", format!("{call}\n"))
+            .has(expected)
+            .lacks("\"isError\":true");
+    }
+}
