@@ -129,7 +129,8 @@ fn check_wiring(env: &Env, diagnosis: &mut Diagnosis) {
                 &problem.fix,
             );
         }
-        if status.present && !status.hooks && status.problems.is_empty() {
+        if status.present && !status.hooks && !wiring.hooks.is_empty() && status.problems.is_empty()
+        {
             let what = format!(
                 "{} has no deja hooks, so nothing is captured or recalled by itself",
                 harness.name()

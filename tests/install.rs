@@ -122,10 +122,8 @@ fn install_archives_the_history_that_is_already_there() {
 #[test]
 fn all_and_auto_choose_the_agents_that_are_here() {
     let home = home();
-    assert_snapshot!(home.run("install --all"), @r"
-    [stderr] deja: found no agent here; name one: kimi, kimi-auto, claude-code, claude-auto
-    [exit 1]
-    ");
+    home.run("install --all")
+        .has("found no agent here; name one: kimi, kimi-auto, claude-code, ");
     home.mkdir(".kimi-code");
     home.ok("install --all --no-index --no-guidance")
         .has("run `deja install kimi-auto`");

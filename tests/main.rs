@@ -35,3 +35,4 @@ mod search;
 mod stats;
 mod sync;
 mod view;
+mod wiring;

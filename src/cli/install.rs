@@ -9,7 +9,7 @@ use anyhow::{Result, bail, ensure};
 use super::minimax_install as minimax;
 use super::ui::Ui;
 use crate::env::Env;
-use crate::harness::{self, wiring::Wiring};
+use crate::harness::{self, wiring::Wired};
 use crate::install::{Change, Installer, Options, Outcome, Step, check};
 
 /// Targets that wire no agent, and that `--all` therefore does not install.
@@ -70,7 +70,7 @@ pub struct UninstallArgs {
 struct Agent {
     id: &'static str,
     name: &'static str,
-    wiring: Wiring,
+    wiring: Wired,
 }
 
 impl Agent {
@@ -90,7 +90,8 @@ impl Agent {
     }
 
     fn answers_to(&self, target: &str) -> bool {
-        [self.id, self.wiring.target, self.wiring.auto_target].contains(&target)
+        let name = target.strip_suffix("-auto").unwrap_or(target);
+        harness::find(name).is_ok_and(|named| named.id() == self.id)
     }
 }
 
@@ -122,8 +123,9 @@ pub fn install(ui: &mut Ui, env: &Env, mut args: InstallArgs) -> Result<()> {
     };
     let mut installer = Installer::new(env, options)?;
     let mut report = Report::new(env, args.dry_run);
-    for Agent { name, wiring, .. } in &agents {
-        let hooks = args.auto || args.targets.iter().any(|t| t == wiring.auto_target);
+    for agent @ Agent { name, wiring, .. } in &agents {
+        let is_auto = |target: &String| target.ends_with("-auto") && agent.answers_to(target);
+        let hooks = args.auto || args.targets.iter().any(is_auto);
         let steps = installer.install(wiring, hooks);
         let failed = steps.iter().any(|step| step.outcome.is_err());
         report.add(name, steps, "updated");
@@ -165,7 +167,7 @@ pub fn uninstall(ui: &mut Ui, env: &Env, mut args: UninstallArgs) -> Result<()> 
         let failed = steps.iter().any(|step| step.outcome.is_err());
         report.add(name, steps, "removed");
         if !args.dry_run && !failed && check(env, wiring).hooks {
-            let file = env.tilde(&wiring.hooks.file);
+            let file = env.tilde(&wiring.hooks[0].file);
             let note = format!("{file}: a hook command that you wrote still runs deja");
             report.notes.push(note);
         }
@@ -193,7 +195,7 @@ fn check_targets(agents: &[Agent], targets: &[String], every: bool) -> Result<()
 
 fn known_targets(agents: &[Agent]) -> String {
     let pairs = agents.iter().map(|agent| &agent.wiring);
-    let targets: Vec<_> = pairs.flat_map(|w| [w.target, w.auto_target]).collect();
+    let targets: Vec<_> = pairs.flat_map(|w| [w.target, &w.auto_target]).collect();
     targets.join(", ")
 }
 
@@ -257,15 +259,15 @@ impl<'a> Report<'a> {
     }
 
     /// Notes what still stands between the user and automatic recall.
-    fn advise(&mut self, wiring: &Wiring) {
+    fn advise(&mut self, wiring: &Wired) {
         let status = check(self.env, wiring);
         for problem in status.problems {
             let file = self.env.tilde(&problem.file);
             let note = format!("warning: {file}: {}; {}", problem.what, problem.fix);
             self.notes.push(note);
         }
-        if !status.hooks {
-            let target = wiring.auto_target;
+        if !status.hooks && !wiring.hooks.is_empty() {
+            let target = &wiring.auto_target;
             let note = format!("For automatic capture and recall, run `deja install {target}`.");
             self.notes.push(note);
         }

@@ -6,6 +6,7 @@ use anyhow::Result;
 use jiff::{Timestamp, civil, tz::TimeZone};
 use serde_json::json;
 
+use super::wiring::{Form, Part, Wiring};
 use super::{Event, Extent, Format, Found, Framing, Grade, Harness, Member, Reader, Source, tools};
 use crate::model::{Role, Tokens};
 
@@ -20,7 +21,33 @@ pub const AGENT: Harness = Harness {
     // It knows no sessions, and restores the project's whole log.
     resume: &["aider", "--restore-chat-history"],
     start: &["aider", "--message", "{prompt}"],
+    wiring: WIRING,
     ..Harness::new("aider", "aider", &Aider, Grade::Recorded, "0.86.2")
+};
+
+/// Run at each launch. Unlike `/run`, `/test` asks no question when its command succeeds.
+const COMMANDS: &str = "\
+/test {command} hook-context --plain --no-input > .aider.deja.md
+/read-only .aider.deja.md
+";
+/// aider has no hooks, but it can run a command whenever a reply has ended.
+const SETTINGS: &str = "\
+load: {previous}
+notifications: true
+notifications-command: \"{command} hook-stop --no-input\"";
+
+const WIRING: Wiring = Wiring {
+    hooks: &[
+        Part {
+            file: &["<home>/deja.commands"],
+            form: Form::File("#", COMMANDS),
+        },
+        Part {
+            file: &["~/.aider.conf.yml"],
+            form: Form::Yaml("hooks", SETTINGS),
+        },
+    ],
+    ..Wiring::NONE
 };
 
 const LOG: &str = ".aider.chat.history.md";

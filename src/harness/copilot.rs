@@ -13,6 +13,9 @@ use serde_json::value::RawValue;
 
 use super::format::new_extract;
 use super::time::Time;
+use super::wiring::{
+    Form, Hook, HookFormat, HookGroups, Hooks, JsonServer, Part, SHARED_SKILLS, Wiring,
+};
 use super::{
     Event, Extent, Extract, Format, Found, Framing, Grade, Harness, Member, Reader, SideFile,
     Source, tools,
@@ -25,6 +28,7 @@ pub const AGENT: Harness = Harness {
     stores: &["$DEJA_COPILOT_ROOT", "<home>/session-state"],
     resume: &["copilot", "--resume={id}"],
     start: &["copilot", "--interactive", "{prompt}"],
+    wiring: WIRING,
     ..Harness::new(
         "copilot",
         "Copilot CLI",
@@ -32,6 +36,36 @@ pub const AGENT: Harness = Harness {
         Grade::Recorded,
         "1.0.102",
     )
+};
+
+const WIRING: Wiring = Wiring {
+    mcp: &[Part {
+        file: &["<home>/mcp-config.json"],
+        form: Form::JsonServer(JsonServer {
+            entry: r#"{"type": "local", "command": {deja}, "args": ["mcp"], "tools": ["*"]}"#,
+            ..JsonServer::USUAL
+        }),
+    }],
+    hooks: &[Part {
+        file: &["<home>/hooks/deja.json"],
+        form: Form::Hooks(Hooks {
+            format: HookFormat::Groups(HookGroups {
+                flat: true,
+                keys: ["bash", "timeoutSec"],
+                ..HookGroups::USUAL
+            }),
+            wanted: &[
+                Hook::on("sessionStart", "hook-context --flat"),
+                Hook::on("userPromptSubmitted", "hook-prompt --flat"),
+                Hook::on("preCompact", "hook-precompact"),
+                Hook::on("agentStop", "hook-stop"),
+                Hook::on("sessionEnd", "hook-session-end"),
+            ],
+            ..Hooks::USUAL
+        }),
+    }],
+    skills: SHARED_SKILLS,
+    ..Wiring::NONE
 };
 
 const LOG: &str = "events.jsonl";

@@ -5,6 +5,7 @@ use std::collections::VecDeque;
 use std::fs::File;
 use std::io::Read;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use jiff::Timestamp;
@@ -15,6 +16,9 @@ use super::content::Content;
 use super::events::digest;
 use super::parts::{self, Part};
 use super::time::Time;
+use super::wiring::{
+    self, Form, Hook, HookFormat, HookGroups, Hooks, JsonServer, SHARED_SKILLS, Wiring,
+};
 use super::{Event, Format, Found, Framing, Grade, Harness, Member, Reader, Source, tools};
 use crate::files;
 use crate::model::{Kind, Role, Tokens};
@@ -24,7 +28,47 @@ pub const AGENT: Harness = Harness {
     stores: &["$DEJA_GEMINI_ROOT", "<home>"],
     resume: &["gemini", "--resume", "{id}"],
     start: &["gemini", "--prompt-interactive", "{prompt}"],
+    wiring: WIRING,
     ..Harness::new("gemini", "Gemini CLI", &Gemini, Grade::Recorded, "0.72.0")
+};
+
+/// `settings.json`, which its relatives have too.
+pub const SERVER: wiring::Part = wiring::Part {
+    file: &["<home>/settings.json"],
+    form: Form::JsonServer(JsonServer {
+        comments: true,
+        ..JsonServer::USUAL
+    }),
+};
+
+const WIRING: Wiring = Wiring {
+    mcp: &[SERVER],
+    hooks: &[wiring::Part {
+        file: SERVER.file,
+        form: Form::Hooks(Hooks {
+            format: HookFormat::Groups(HookGroups {
+                off_switch: Some((&["hooksConfig", "enabled"], false)),
+                comments: true,
+                ..HookGroups::USUAL
+            }),
+            timeout_unit: Duration::from_millis(1),
+            wanted: &[
+                // SessionStart's text goes in front of the prompt, which a resume then drops.
+                Hook::on("BeforeAgent", "hook-context --once"),
+                Hook::on("BeforeAgent", "hook-prompt"),
+                Hook::on("AfterAgent", "hook-stop"),
+                Hook::on("SessionEnd", "hook-session-end"),
+            ],
+            ..Hooks::USUAL
+        }),
+    }],
+    skills: SHARED_SKILLS,
+    old: &[wiring::Part {
+        file: &["<home>/extensions/deja/hooks/hooks.json"],
+        form: Form::Hooks(Hooks::USUAL),
+    }],
+    old_guidance: &["<home>/GEMINI.md"],
+    ..Wiring::NONE
 };
 
 const INJECTED: &[&str] = &["hook_context", "session_context", "loaded_context"];

@@ -76,7 +76,7 @@ pub struct Harness {
     /// Starts a session with `{prompt}`.
     start: &'static [&'static str],
     pub resumer: Option<&'static dyn Resumer>,
-    wiring: Option<fn(&Env) -> wiring::Wiring>,
+    wiring: wiring::Wiring,
     /// Tells a program that the agent starts which session it is in.
     session_variable: Option<&'static str>,
     /// Tells it the project's directory.
@@ -131,7 +131,7 @@ impl Harness {
             resume: &[],
             start: &[],
             resumer: None,
-            wiring: None,
+            wiring: wiring::Wiring::NONE,
             session_variable: None,
             project_variable: None,
         }
@@ -168,10 +168,6 @@ impl Harness {
             self.format.discover(&store, &mut found);
         }
         found
-    }
-
-    pub fn wiring(&self, env: &Env) -> Option<wiring::Wiring> {
-        self.wiring.map(|wiring| wiring(env))
     }
 
     pub fn resume_command(&self, id: &str) -> Option<Vec<String>> {

@@ -31,6 +31,23 @@ pub fn first(env: &Env, places: &[&str]) -> Option<PathBuf> {
     paths.next()
 }
 
+/// A variable that is set decides; else the first file that exists; else the last.
+pub fn file(env: &Env, places: &[&str], home: &Path) -> PathBuf {
+    let expand = |place| {
+        expand(env, place, Some(home))
+            .into_iter()
+            .map(move |path| (place, path))
+    };
+    let paths: Vec<_> = places.iter().copied().flat_map(expand).collect();
+    let chosen = paths
+        .iter()
+        .find(|(place, path)| place.starts_with('$') || path.exists());
+    chosen
+        .or(paths.last())
+        .map(|(_, path)| path.clone())
+        .unwrap_or_default()
+}
+
 /// One of deja's own variables stands for all of an agent's stores. One of the agent's stands for
 /// its usual ones. The homes in `more` are read as well, and are stores themselves if the agent
 /// keeps nothing in its home.

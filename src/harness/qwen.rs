@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 use std::path::Path;
+use std::time::Duration;
 
 use anyhow::Result;
 use serde::Deserialize;
@@ -12,6 +13,7 @@ use super::events::parse;
 use super::lineage::Tree;
 use super::parts::{self, Part};
 use super::time::Time;
+use super::wiring::{self, Form, HookFormat, HookGroups, Hooks, SHARED_SKILLS, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source, tools};
 use crate::model::{Kind, Message, Role, Tokens};
 
@@ -20,7 +22,27 @@ pub const AGENT: Harness = Harness {
     stores: &["$DEJA_QWEN_ROOT", "$QWEN_RUNTIME_DIR", "<home>"],
     resume: &["qwen", "--resume", "{id}"],
     start: &["qwen", "--prompt-interactive", "{prompt}"],
+    wiring: WIRING,
     ..Harness::new("qwen", "Qwen Code", &Qwen, Grade::Recorded, "0.24.4")
+};
+
+const WIRING: Wiring = Wiring {
+    mcp: &[super::gemini::SERVER],
+    hooks: &[wiring::Part {
+        file: &["<home>/settings.json"],
+        form: Form::Hooks(Hooks {
+            format: HookFormat::Groups(HookGroups {
+                comments: true,
+                ..HookGroups::USUAL
+            }),
+            // Newer releases count in seconds, but take 1000 or more for the older milliseconds.
+            timeout_unit: Duration::from_millis(1),
+            ..Hooks::USUAL
+        }),
+    }],
+    skills: SHARED_SKILLS,
+    old_guidance: &["<home>/QWEN.md"],
+    ..Wiring::NONE
 };
 
 const INJECTED: &[&str] = &["qwen:user-prompt-submit-context", "system-reminder"];

@@ -23,7 +23,6 @@ mod tests {
     use std::path::Path;
 
     use super::*;
-    use crate::env::Env;
 
     const UPDATE: &str = "UPDATE_DOCS=1 cargo test agents_page";
     const START: &str = "<!-- generated from src/harness/registry.rs -->\n";
@@ -35,11 +34,19 @@ mod tests {
     }
 
     fn support(agent: &Harness) -> String {
-        let wiring = agent.wiring(&Env::at(Path::new("/home/user")));
-        let (captured, recalled) = match wiring {
-            Some(_) => ("by hooks", "hooks, MCP, skill"),
-            None => ("by the next deja command", "no"),
+        let (wiring, has_hooks) = (&agent.wiring, !agent.wiring.hooks.is_empty());
+        let captured = if has_hooks {
+            "after each turn"
+        } else {
+            "by the next deja command"
         };
+        let ways = [
+            has_hooks.then_some("automatic"),
+            (!wiring.mcp.is_empty()).then_some("tool"),
+            wiring.skills.map(|_| "skill"),
+        ];
+        let recalled = Vec::from_iter(ways.into_iter().flatten()).join(", ");
+        let recalled = if recalled.is_empty() { "no" } else { &recalled };
         let resumed = match (agent.resume, agent.resumer) {
             ([], _) => "no",
             (_, None) => "while the agent has it",
@@ -55,7 +62,11 @@ mod tests {
     fn places(agent: &Harness) -> String {
         let list = |places: &[&str]| code(places.iter().map(|&place| place.to_owned()), ", ");
         let (id, home, stores) = (agent.id, list(agent.home), list(agent.stores));
-        format!("| `{id}` | {home} | {stores} |\n")
+        let parts = agent.wiring.mcp.iter().chain(agent.wiring.hooks);
+        let mut files = Vec::from_iter(parts.filter_map(|part| part.file.last().copied()));
+        files.sort();
+        files.dedup();
+        format!("| `{id}` | {home} | {stores} | {} |\n", list(&files))
     }
 
     #[test]
@@ -64,7 +75,7 @@ mod tests {
             |---|---|---|---|---|---|---|\n"
             .to_owned();
         tables.extend(ALL.iter().map(|agent| support(agent)));
-        tables += "\n| Id | Home | Stores |\n|---|---|---|\n";
+        tables += "\n| Id | Home | Stores | What `deja install` writes to |\n|---|---|---|---|\n";
         tables.extend(ALL.iter().map(|agent| places(agent)));
 
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/agents.md");

@@ -47,7 +47,7 @@ impl Event {
         };
         Self {
             name: field("hook_event_name"),
-            session_id: field("session_id"),
+            session_id: field("session_id").or_else(|| field("sessionId")),
             cwd: field("cwd").map(PathBuf::from),
             source: field("source"),
             prompt,

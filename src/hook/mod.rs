@@ -37,7 +37,7 @@ pub fn run(args: &[OsString]) {
     let name = args[0].to_string_lossy();
     let outcome = std::panic::catch_unwind(|| match &*name {
         capture::COMMAND => capture::in_background(&env, has(capture::CHECK_INDEX)),
-        _ => answer(&env, &name, has("--plain"), has("--once")),
+        _ => answer(&env, &name, &has),
     });
     match outcome {
         Ok(Ok(())) => return,
@@ -50,18 +50,21 @@ pub fn run(args: &[OsString]) {
     }
 }
 
-fn answer(env: &Env, name: &str, plain: bool, once: bool) -> Result<()> {
+fn answer(env: &Env, name: &str, has: &dyn Fn(&str) -> bool) -> Result<()> {
     std::thread::spawn(|| {
         std::thread::sleep(DEADLINE);
         std::process::exit(0);
     });
     // Read even for a hook that we do not know, or the agent would meet a closed pipe.
-    let event = Event::from_stdin();
+    let event = match has("--no-input") {
+        true => Event::default(),
+        false => Event::from_stdin(),
+    };
     let told = Told::of(env, event.session_id.as_deref());
     let (default_event, recalled) = match name {
         "hook-prompt" => ("UserPromptSubmit", on_prompt(env, &event, &told)?),
         "hook-context" => {
-            let once = once || event.source.as_deref() == Some("resume");
+            let once = has("--once") || event.source.as_deref() == Some("resume");
             if !told.claim_overview() && once {
                 return Ok(());
             }
@@ -85,9 +88,10 @@ fn answer(env: &Env, name: &str, plain: bool, once: bool) -> Result<()> {
     let Some(recalled) = recalled else {
         return Ok(());
     };
-    let reply = match plain {
-        true => recalled.text.clone(),
-        false => {
+    let reply = match (has("--plain"), has("--flat") || has("--copilot")) {
+        (true, _) => recalled.text.clone(),
+        (_, true) => json!({"additionalContext": recalled.text}).to_string(),
+        _ => {
             let event = event.name.as_deref().unwrap_or(default_event);
             json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": recalled.text}}).to_string()
         }

@@ -7,9 +7,9 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::program::{self, Program};
-use super::{file, hooks, mcp, skill};
+use super::{file, hooks, part, skill};
 use crate::env::Env;
-use crate::harness::wiring::Wiring;
+use crate::harness::wiring::{Form, Hooks, Placed, Wired};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Status {
@@ -29,55 +29,81 @@ pub struct Problem {
     pub fix: String,
 }
 
-pub fn check(env: &Env, wiring: &Wiring) -> Status {
+pub fn check(env: &Env, wiring: &Wired) -> Status {
     let mut status = Status {
         present: wiring.home.is_dir(),
-        skill: skill::path(&wiring.skills).is_file(),
+        skill: (wiring.skills.iter()).any(|skills| skill::path(skills).is_file()),
         ..Status::default()
     };
-    if let Err(error) = status.check_mcp(env, wiring) {
-        status.unreadable(&wiring.mcp.file, &error);
-    }
-    if let Err(error) = status.check_hooks(env, wiring) {
-        status.unreadable(&wiring.hooks.file, &error);
-    }
+    status.mcp = status.check_parts(env, &wiring.mcp, "the MCP server is", wiring.target);
+    status.hooks = status.check_parts(env, &wiring.hooks, "hooks run", &wiring.auto_target);
     status
 }
 
 impl Status {
-    fn check_mcp(&mut self, env: &Env, wiring: &Wiring) -> Result<()> {
-        let path = &wiring.mcp.file;
-        let command = mcp::command(&file::read_body(path)?, &wiring.mcp)?;
-        self.mcp = command.is_some();
-        if let Some(gone) = command.filter(|command| program::is_gone(env, command)) {
-            let what = format!("the MCP server is {gone}, which does not exist");
-            self.report(path, what, reinstall(wiring.target));
+    /// Returns whether any of them is there.
+    fn check_parts(&mut self, env: &Env, parts: &[Placed], subject: &str, target: &str) -> bool {
+        let mut absent = Vec::new();
+        for part in parts {
+            match self.check_part(env, part, subject, target) {
+                Ok(true) => continue,
+                Ok(false) => {}
+                Err(error) => self.unreadable(&part.file, &error),
+            }
+            absent.push(&part.file);
         }
-        Ok(())
+        let any = absent.len() < parts.len();
+        for file in absent.into_iter().filter(|_| any) {
+            self.report(
+                file,
+                "deja's part of it is missing".to_owned(),
+                reinstall(target),
+            );
+        }
+        any
     }
 
-    fn check_hooks(&mut self, env: &Env, wiring: &Wiring) -> Result<()> {
-        let path = &wiring.hooks.file;
+    fn check_part(
+        &mut self,
+        env: &Env,
+        part: &Placed,
+        subject: &str,
+        target: &str,
+    ) -> Result<bool> {
+        let (path, program) = (&part.file, Program::running(env)?);
         let whole = file::read(path)?.unwrap_or_default();
         let (bom, text) = file::split_bom(&whole);
-        if wiring.hooks.rejects_bom && !bom.is_empty() {
+        if matches!(part.form, Form::Hooks(hooks) if hooks.rejects_bom) && !bom.is_empty() {
             let what = "it starts with a byte order mark, which the agent cannot read".to_owned();
             self.report(path, what, "save it as UTF-8 without BOM".to_owned());
         }
-        let found = hooks::find(text, &wiring.hooks, &Program::running(env)?)?;
-        self.hooks = !found.is_empty();
-        if !self.hooks {
-            return Ok(());
+        let Some(programs) = part::programs(text, part, &program)? else {
+            return Ok(false);
+        };
+        for gone in BTreeSet::from_iter(programs)
+            .iter()
+            .filter(|p| program::is_gone(env, p))
+        {
+            let what = format!("{subject} {gone}, which does not exist");
+            self.report(path, what, reinstall(target));
         }
+        if let Form::Hooks(hooks) = part.form {
+            self.check_hooks(path, text, hooks, &program, target)?;
+        }
+        Ok(true)
+    }
 
-        let programs = found.iter().filter_map(|f| f.call.program.as_deref());
-        let mut faults: Vec<_> = BTreeSet::from_iter(programs)
-            .into_iter()
-            .filter(|program| program::is_gone(env, program))
-            .map(|gone| format!("hooks run {gone}, which does not exist"))
-            .collect();
+    fn check_hooks(
+        &mut self,
+        path: &Path,
+        text: &str,
+        hooks: &Hooks,
+        program: &Program,
+        target: &str,
+    ) -> Result<()> {
+        let found = hooks::find(text, hooks, program)?;
         let (mut missing, mut doubled) = (Vec::new(), Vec::new());
-        for hook in wiring.hooks.wanted {
+        for hook in hooks.wanted {
             let name = format!("`{}` on {}", hook.args, hook.event);
             match found.iter().filter(|found| found.serves(hook)).count() {
                 0 => missing.push(name),
@@ -87,13 +113,19 @@ impl Status {
         }
         for (state, names) in [("missing", missing), ("doubled", doubled)] {
             if !names.is_empty() {
-                faults.push(format!("hooks are {state}: {}", names.join(", ")));
+                let what = format!("hooks are {state}: {}", names.join(", "));
+                self.report(path, what, reinstall(target));
             }
         }
-        for what in faults {
-            self.report(path, what, reinstall(wiring.auto_target));
+        if let Some(approval) = &hooks.approval {
+            let (name, sign) = approval.record;
+            let record = file::read_body(&path.with_file_name(name));
+            if !record.is_ok_and(|record| record.contains(sign)) {
+                let what = "the agent runs no hook until you approve it".to_owned();
+                self.report(path, what, approval.how.to_owned());
+            }
         }
-        for obstacle in hooks::obstacles(text, &wiring.hooks)? {
+        for obstacle in hooks::obstacles(text, hooks)? {
             self.report(path, obstacle.what, obstacle.fix);
         }
         Ok(())
@@ -106,7 +138,14 @@ impl Status {
 
     fn report(&mut self, path: &Path, what: String, fix: String) {
         let file = path.to_owned();
-        self.problems.push(Problem { file, what, fix });
+        // Two parts can share a file.
+        if !self
+            .problems
+            .iter()
+            .any(|p| p.file == file && p.what == what)
+        {
+            self.problems.push(Problem { file, what, fix });
+        }
     }
 }
 

@@ -22,14 +22,13 @@ pub fn remove(text: &str) -> String {
 
 /// The first pair of markers on lines of their own. What follows an unclosed one is the user's.
 fn find(text: &str) -> Option<(usize, usize)> {
-    let (mut start, mut at) = (None, 0);
-    for line in text.split_inclusive('\n') {
+    let mut start = None;
+    for (at, line) in text::lines(text) {
         match (line.trim(), start) {
             (START, _) => start = Some(at),
             (END, Some(start)) => return Some((start, at)),
             _ => {}
         }
-        at += line.len();
     }
     None
 }

@@ -183,7 +183,7 @@ fn bundle(index: usize) -> Vec<At<'static>> {
 }
 
 fn add(text: &str) -> Result<String> {
-    let mut manifest = Json::parse(text)?;
+    let mut manifest = Json::parse_as(text, false)?;
     let bundles: Vec<String> = (manifest.get(&BUNDLES))
         .context("it has no list dsh.profile.bundles, so it is not a profile that deja knows")?;
     ensure!(
@@ -198,7 +198,7 @@ fn add(text: &str) -> Result<String> {
 }
 
 fn remove(text: &str) -> Result<String> {
-    let mut manifest = Json::parse(text)?;
+    let mut manifest = Json::parse_as(text, false)?;
     let bundles: Vec<String> = manifest.get(&BUNDLES).unwrap_or_default();
     if let Some(index) = bundles.iter().position(|name| name == NAME) {
         manifest.remove(&bundle(index));

@@ -7,13 +7,16 @@ mod file;
 mod guidance;
 mod hooks;
 mod json;
-mod mcp;
+mod json_server;
 #[cfg(feature = "minimax")]
 mod minimax;
+mod part;
 mod program;
 mod skill;
 mod text;
 pub mod timer;
+mod toml;
+mod yaml;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
@@ -25,7 +28,7 @@ pub use self::file::Change;
 use self::program::Program;
 use self::skill::Author;
 use crate::env::Env;
-use crate::harness::wiring::Wiring;
+use crate::harness::wiring::{Placed, Wired};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -70,45 +73,58 @@ impl<'a> Installer<'a> {
         })
     }
 
-    pub fn install(&mut self, wiring: &Wiring, with_hooks: bool) -> Vec<Step> {
-        let mut steps = vec![self.step("MCP server", &wiring.mcp.file, |text, program| {
-            mcp::add(text, &wiring.mcp, program)
-        })];
+    pub fn install(&mut self, wiring: &Wired, with_hooks: bool) -> Vec<Step> {
+        let mut steps = self.each("MCP server", wiring.mcp.iter(), part::add);
         if with_hooks {
-            steps.push(self.step("hooks", &wiring.hooks.file, |text, program| {
-                hooks::add(text, &wiring.hooks, program)
-            }));
+            steps.extend(self.each("hooks", wiring.hooks.iter(), part::add));
+            let old = self.each("old hooks", wiring.old.iter(), part::remove);
+            steps.extend(old.into_iter().filter(Step::is_news));
         }
         if !self.options.no_guidance {
-            steps.extend(self.set_skill("skill", &wiring.skills, skill::text()));
+            if let Some(skills) = &wiring.skills {
+                steps.extend(self.set_skill("skill", skills, skill::text()));
+            }
             steps.extend(self.remove_leftovers(wiring));
         }
         steps
     }
 
     /// `staying` are the agents that are not being uninstalled, which may share the skill.
-    pub fn uninstall(&mut self, wiring: &Wiring, staying: &[&Wiring]) -> Vec<Step> {
-        let mut steps = vec![
-            self.step("MCP server", &wiring.mcp.file, |text, _| {
-                mcp::remove(text, &wiring.mcp)
-            }),
-            self.step("hooks", &wiring.hooks.file, |text, program| {
-                hooks::remove(text, &wiring.hooks, program)
-            }),
-        ];
+    pub fn uninstall(&mut self, wiring: &Wired, staying: &[&Wired]) -> Vec<Step> {
+        let mut steps = self.each("MCP server", wiring.mcp.iter().rev(), part::remove);
+        steps.extend(self.each("hooks", wiring.hooks.iter().rev(), part::remove));
+        steps.extend(self.each("old hooks", wiring.old.iter(), part::remove));
         if !self.options.no_guidance {
             let shared = staying
                 .iter()
                 .any(|other| other.skills == wiring.skills && check(self.env, other).mcp);
-            if shared {
-                let path = skill::path(&wiring.skills);
-                steps.push(Step::kept("skill", path, "another agent uses it"));
-            } else {
-                steps.extend(self.set_skill("skill", &wiring.skills, String::new()));
+            match &wiring.skills {
+                Some(skills) if shared => {
+                    let path = skill::path(skills);
+                    steps.push(Step::kept("skill", path, "another agent uses it"));
+                }
+                Some(skills) => steps.extend(self.set_skill("skill", skills, String::new())),
+                None => {}
             }
             steps.extend(self.remove_leftovers(wiring));
         }
         steps.retain(Step::is_news);
+        steps
+    }
+
+    /// Stops at a part that fails: an agent may not start if one names a file that is missing.
+    fn each<'p>(
+        &mut self,
+        name: &'static str,
+        parts: impl Iterator<Item = &'p Placed>,
+        edit: fn(&str, &Placed, &Program) -> Result<String>,
+    ) -> Vec<Step> {
+        let mut steps: Vec<Step> = Vec::new();
+        for part in parts {
+            if steps.iter().all(|step| step.outcome.is_ok()) {
+                steps.push(self.step(name, &part.file, |text, program| edit(text, part, program)));
+            }
+        }
         steps
     }
 
@@ -141,15 +157,18 @@ impl<'a> Installer<'a> {
         steps
     }
 
-    fn remove_leftovers(&mut self, wiring: &Wiring) -> Vec<Step> {
+    fn remove_leftovers(&mut self, wiring: &Wired) -> Vec<Step> {
         let mut steps = Vec::new();
-        for skills in &wiring.old_skills {
-            // One skill folder is often a link to another.
-            if !file::same(skills, &wiring.skills)
-                && !file::same(&skill::path(skills), &skill::path(&wiring.skills))
-            {
-                steps.extend(self.set_skill("old skill", skills, String::new()));
-            }
+        // A copy that deja-vu left in the agent's own folder would shadow the shared skill.
+        let own = wiring.home.join("skills");
+        // One skill folder is often a link to another.
+        let differs = |skills: &PathBuf| {
+            *skills != own
+                && !file::same(&own, skills)
+                && !file::same(&skill::path(&own), &skill::path(skills))
+        };
+        if wiring.skills.as_ref().is_some_and(differs) {
+            steps.extend(self.set_skill("old skill", &own, String::new()));
         }
         for path in &wiring.old_guidance {
             if guidance::is_in(path) {
@@ -219,11 +238,11 @@ mod tests {
     fn a_shared_skill_goes_with_the_last_agent_that_uses_it() {
         let home = tempfile::tempdir().unwrap();
         let env = Env::at(home.path());
-        let wirings: Vec<Wiring> = crate::harness::all()
+        let wirings: Vec<Wired> = crate::harness::all()
             .iter()
             .filter_map(|harness| harness.wiring(&env))
-            .map(|wiring| Wiring {
-                skills: home.path().join("shared"),
+            .map(|wiring| Wired {
+                skills: Some(home.path().join("shared")),
                 ..wiring
             })
             .collect();

@@ -15,6 +15,12 @@ pub fn line_number(text: &str, at: usize) -> usize {
     text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1
 }
 
+/// Each line without its ending, and where it starts.
+pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+    let start = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
+    text.lines().map(move |line| (start(line), line))
+}
+
 pub fn line_start(text: &str, at: usize) -> usize {
     text[..at].rfind('\n').map_or(0, |found| found + 1)
 }

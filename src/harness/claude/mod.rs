@@ -4,13 +4,13 @@ mod prompt;
 mod records;
 mod resume;
 mod transcript;
-mod wiring;
 
 use std::fs::DirEntry;
 use std::path::Path;
 
 use anyhow::Result;
 
+use super::wiring::{Form, Hooks, JsonServer, Part, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source};
 use crate::files;
 
@@ -20,10 +20,29 @@ pub const AGENT: Harness = Harness {
     resume: &["claude", "--resume", "{id}"],
     start: &["claude", "{prompt}"],
     resumer: Some(&Claude),
-    wiring: Some(wiring::wiring),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     project_variable: Some("CLAUDE_PROJECT_DIR"),
+    wiring: WIRING,
     ..Harness::new("claude", "Claude Code", &Claude, Grade::Recorded, "2.1.358")
+};
+
+const WIRING: Wiring = Wiring {
+    mcp: &[Part {
+        // It is beside the usual home, but inside one that was moved.
+        file: &["$CLAUDE_CONFIG_DIR/.claude.json", "~/.claude.json"],
+        form: Form::JsonServer(JsonServer {
+            entry: r#"{"type": "stdio", "command": {deja}, "args": ["mcp"]}"#,
+            ..JsonServer::USUAL
+        }),
+    }],
+    hooks: &[Part {
+        file: &["<home>/settings.json"],
+        form: Form::Hooks(Hooks::USUAL),
+    }],
+    skills: Some("<home>/skills"),
+    old_guidance: &["<home>/CLAUDE.md"],
+    target: Some("claude-code"),
+    ..Wiring::NONE
 };
 
 pub struct Claude;

@@ -10,6 +10,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use super::wiring::{Approval, Form, Hook, Hooks, Part, SHARED_SKILLS, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
 use crate::files;
 
@@ -19,7 +20,39 @@ pub const AGENT: Harness = Harness {
     resume: &["codex", "resume", "{id}"],
     start: &["codex", "{prompt}"],
     session_variable: Some("CODEX_THREAD_ID"),
+    wiring: WIRING,
     ..Harness::new("codex", "Codex", &Codex, Grade::Recorded, "0.177.3")
+};
+
+const WIRING: Wiring = Wiring {
+    mcp: &[Part {
+        file: &["<home>/config.toml"],
+        // A server gets only the variables that are named here.
+        form: Form::TomlServer(
+            "mcp_servers",
+            "env_vars = [\"CODEX_HOME\", \"DEJA_HOME\", \"DEJA_CONFIG_FILE\", \"DEJA_INDEX_DIR\", \
+            \"DEJA_EXCLUDE_PROJECTS\", \"XDG_CACHE_HOME\", \"XDG_CONFIG_HOME\", \"XDG_DATA_HOME\"]",
+        ),
+    }],
+    hooks: &[Part {
+        file: &["<home>/hooks.json"],
+        form: Form::Hooks(Hooks {
+            wanted: &[
+                Hook::on("SessionStart", "hook-context"),
+                Hook::on("UserPromptSubmit", "hook-prompt"),
+                Hook::on("PreCompact", "hook-precompact"),
+                Hook::on("Stop", "hook-stop"),
+            ],
+            approval: Some(Approval {
+                record: ("config.toml", "hooks.json:user_prompt_submit"),
+                how: "start `codex` and trust them under /hooks",
+            }),
+            ..Hooks::USUAL
+        }),
+    }],
+    skills: SHARED_SKILLS,
+    old_guidance: &["<home>/AGENTS.md"],
+    ..Wiring::NONE
 };
 
 const FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];

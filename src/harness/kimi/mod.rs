@@ -18,7 +18,7 @@ pub const AGENT: Harness = Harness {
     resume: &["kimi", "--session", "{id}"],
     start: &["kimi", "-p", "{prompt}"],
     resumer: Some(&Kimi),
-    wiring: Some(wiring::wiring),
+    wiring: wiring::WIRING,
     ..Harness::new(
         "kimi",
         "Kimi Code",

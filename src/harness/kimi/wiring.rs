@@ -1,9 +1,8 @@
 //! Where deja plugs into Kimi Code.
 
-use std::time::Duration;
-
-use crate::env::Env;
-use crate::harness::wiring::{Hook, HookFormat, HookTables, Hooks, Mcp, Wiring};
+use crate::harness::wiring::{
+    Form, Hook, HookFormat, HookTables, Hooks, JsonServer, Part, SHARED_SKILLS, Wiring,
+};
 
 // Only events that every release knows: an unknown one makes Kimi drop all hooks.
 const HOOKS: &[Hook] = &[
@@ -40,18 +39,14 @@ const EVENTS: &[&str] = &[
     "UserPromptSubmit",
 ];
 
-pub fn wiring(env: &Env) -> Wiring {
-    let home = super::AGENT.home(env);
-    Wiring {
-        target: "kimi",
-        auto_target: "kimi-auto",
-        mcp: Mcp {
-            file: home.join("mcp.json"),
-            servers: "mcpServers",
-            fields: &[],
-        },
-        hooks: Hooks {
-            file: home.join("config.toml"),
+pub const WIRING: Wiring = Wiring {
+    mcp: &[Part {
+        file: &["<home>/mcp.json"],
+        form: Form::JsonServer(JsonServer::USUAL),
+    }],
+    hooks: &[Part {
+        file: &["<home>/config.toml"],
+        form: Form::Hooks(Hooks {
             format: HookFormat::Tables(HookTables {
                 marker: "# deja: auto-recall (managed by `deja install kimi-auto`)",
                 events: EVENTS,
@@ -59,12 +54,11 @@ pub fn wiring(env: &Env) -> Wiring {
                 validator: "kimi doctor",
             }),
             rejects_bom: true,
-            timeout_unit: Duration::from_secs(1),
             wanted: HOOKS,
-        },
-        skills: env.home.join(".agents/skills"),
-        old_skills: vec![home.join("skills")],
-        old_guidance: vec![home.join("AGENTS.md")],
-        home,
-    }
-}
+            ..Hooks::USUAL
+        }),
+    }],
+    skills: SHARED_SKILLS,
+    old_guidance: &["<home>/AGENTS.md"],
+    ..Wiring::NONE
+};

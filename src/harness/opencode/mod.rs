@@ -7,6 +7,7 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::sqlite::{self, Rows};
+use super::wiring::{Form, JsonServer, Part, SHARED_SKILLS, Wiring};
 use super::{Extract, Format, Found, Framing, Grade, Harness, Member, Reader, Source};
 
 pub const AGENT: Harness = Harness {
@@ -14,7 +15,29 @@ pub const AGENT: Harness = Harness {
     stores: &["$DEJA_OPENCODE_DB", "$OPENCODE_DB", "<home>"],
     resume: &["opencode", "--session", "{id}"],
     start: &["opencode", "--prompt", "{prompt}"],
+    wiring: WIRING,
     ..Harness::new("opencode", "opencode", &OpenCode, Grade::Recorded, "1.19.5")
+};
+
+const WIRING: Wiring = Wiring {
+    mcp: &[Part {
+        file: &[
+            "<config>/opencode/opencode.jsonc",
+            "<config>/opencode/opencode.json",
+        ],
+        form: Form::JsonServer(JsonServer {
+            servers: &["mcp"],
+            entry: r#"{"type": "local", "command": [{deja}, "mcp"]}"#,
+            comments: true,
+        }),
+    }],
+    hooks: &[Part {
+        file: &["<config>/opencode/plugins/deja.js"],
+        form: Form::File("//", include_str!("plugin.js")),
+    }],
+    skills: SHARED_SKILLS,
+    old_guidance: &["<config>/opencode/AGENTS.md"],
+    ..Wiring::NONE
 };
 
 /// Only the last message still changes, so the indexes and a few rows tell what is new.

@@ -1,4 +1,4 @@
-//! Hooks in JSON, as a list of groups under each event.
+//! Hooks in JSON, as a list under each event: of groups of hooks, or of the hooks themselves.
 
 use anyhow::Result;
 use serde_json::json;
@@ -9,6 +9,7 @@ use crate::install::json::At::{self, Index, Key};
 use crate::install::json::Json;
 
 const HOOKS: At = Key("hooks");
+const VERSION: At = Key("version");
 
 struct Place {
     entry: Entry,
@@ -16,69 +17,95 @@ struct Place {
     hook: usize,
 }
 
-fn command_path(event: &str, group: usize, hook: usize) -> [At<'_>; 6] {
-    let (event, command) = (Key(event), Key("command"));
-    [HOOKS, event, Index(group), HOOKS, Index(hook), command]
-}
+impl HookGroups {
+    fn command_path<'a>(&self, event: &'a str, group: usize, hook: usize) -> Vec<At<'a>> {
+        let mut path = vec![HOOKS, Key(event), Index(group)];
+        path.extend([HOOKS, Index(hook)].into_iter().filter(|_| !self.flat));
+        path.push(Key(self.keys[0]));
+        path
+    }
 
-fn places(json: &Json) -> Vec<Place> {
-    let mut places = Vec::new();
-    for event in json.keys(&[HOOKS]) {
-        for group in 0..json.count(&[HOOKS, Key(&event)]) {
-            for hook in 0..json.count(&[HOOKS, Key(&event), Index(group), HOOKS]) {
-                if let Some(command) = json.get(&command_path(&event, group, hook)) {
-                    let event = event.clone();
-                    let entry = Entry { event, command };
-                    places.push(Place { entry, group, hook });
+    fn group_size(&self, json: &Json, event: &str, group: usize) -> usize {
+        match self.flat {
+            true => 1,
+            false => json.count(&[HOOKS, Key(event), Index(group), HOOKS]),
+        }
+    }
+
+    fn places(&self, json: &Json) -> Vec<Place> {
+        let mut places = Vec::new();
+        for event in json.keys(&[HOOKS]) {
+            for group in 0..json.count(&[HOOKS, Key(&event)]) {
+                for hook in 0..self.group_size(json, &event, group) {
+                    if let Some(command) = json.get(&self.command_path(&event, group, hook)) {
+                        let event = event.clone();
+                        let entry = Entry { event, command };
+                        places.push(Place { entry, group, hook });
+                    }
                 }
             }
         }
+        places
     }
-    places
 }
 
 impl Format for HookGroups {
     fn entries(&self, text: &str) -> Result<Vec<Entry>> {
-        let places = places(&Json::parse(text)?);
+        let places = self.places(&Json::parse_as(text, self.comments)?);
         Ok(places.into_iter().map(|place| place.entry).collect())
     }
 
     fn set_command(&self, text: &str, index: usize, command: &str) -> Result<String> {
-        let mut json = Json::parse(text)?;
-        let Place { entry, group, hook } = places(&json).swap_remove(index);
-        json.set(&command_path(&entry.event, group, hook), json!(command))?;
+        let mut json = Json::parse_as(text, self.comments)?;
+        let Place { entry, group, hook } = self.places(&json).swap_remove(index);
+        json.set(
+            &self.command_path(&entry.event, group, hook),
+            json!(command),
+        )?;
         Ok(json.into_text())
     }
 
     fn remove(&self, text: &str, index: usize) -> Result<String> {
-        let mut json = Json::parse(text)?;
-        let Place { entry, group, hook } = places(&json).swap_remove(index);
-        let (event, group) = (Key(&entry.event), Index(group));
-        if json.count(&[HOOKS, event, group, HOOKS]) == 1 {
-            // The group's matcher has no use without a hook.
-            json.remove(&[HOOKS, event, group]);
-        } else {
-            json.remove(&[HOOKS, event, group, HOOKS, Index(hook)]);
+        let mut json = Json::parse_as(text, self.comments)?;
+        let Place { entry, group, hook } = self.places(&json).swap_remove(index);
+        let path = [HOOKS, Key(&entry.event), Index(group), HOOKS, Index(hook)];
+        // A group's matcher has no use without a hook.
+        let is_alone = self.group_size(&json, &entry.event, group) == 1;
+        json.remove(if is_alone { &path[..3] } else { &path });
+        if self.flat && json.count(&[]) == 1 {
+            json.remove(&[VERSION]);
         }
         Ok(json.into_text())
     }
 
     fn add(&self, text: &str, entries: &[Entry], timeout: u64) -> Result<String> {
-        let mut json = Json::parse(text)?;
+        let mut json = Json::parse_as(text, self.comments)?;
+        if self.flat && !json.has(&[VERSION]) {
+            json.set(&[VERSION], json!(1))?;
+        }
         for Entry { event, command } in entries {
             let end = Index(json.count(&[HOOKS, Key(event)]));
-            let hook = json!({"type": "command", "command": command, "timeout": timeout});
-            json.set(&[HOOKS, Key(event), end], json!({"hooks": [hook]}))?;
+            let hook = json!({"type": "command", self.keys[0]: command, self.keys[1]: timeout});
+            let item = if self.flat {
+                hook
+            } else {
+                json!({"hooks": [hook]})
+            };
+            json.set(&[HOOKS, Key(event), end], item)?;
         }
         Ok(json.into_text())
     }
 
     fn obstacles(&self, text: &str) -> Result<Vec<Obstacle>> {
-        let json = Json::parse(text)?;
-        let switch = self
+        let json = Json::parse_as(text, self.comments)?;
+        let is_off = |(keys, off): &(&[&str], bool)| {
+            json.get(&Vec::from_iter(keys.iter().map(|key| Key(key)))) == Some(*off)
+        };
+        let key = self
             .off_switch
-            .filter(|key| json.get(&[Key(key)]) == Some(true));
-        Ok(Vec::from_iter(switch.map(|key| Obstacle {
+            .filter(is_off)
+            .map(|(keys, _)| keys.join("."));
+        Ok(Vec::from_iter(key.map(|key| Obstacle {
             what: format!("`{key}` turns every hook off"),
             fix: format!("remove `{key}`"),
         })))

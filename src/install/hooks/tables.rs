@@ -4,12 +4,12 @@
 
 use std::ops::Range;
 
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, bail};
 use toml_edit::{Document, Item, TableLike, Value};
 
 use super::{Entry, Format, Obstacle};
 use crate::harness::wiring::HookTables;
-use crate::install::text;
+use crate::install::{text, toml};
 
 struct Config<'a>(Document<&'a str>);
 
@@ -21,11 +21,7 @@ struct Table<'a> {
 
 impl<'a> Config<'a> {
     fn parse(text: &'a str) -> Result<Self> {
-        // The parser's own report quotes the line, which may hold an API key.
-        Document::parse(text).map(Self).map_err(|error| {
-            let line = text::line_number(text, error.span().unwrap_or_default().start);
-            anyhow!("it is not valid TOML: {} at line {line}", error.message())
-        })
+        toml::parse(text).map(Self)
     }
 
     /// The span of `hooks = […]`. TOML forbids `[[hooks]]` beside it.

@@ -1,12 +1,13 @@
 //! `cargo xtask e2e`: deja inside the real clients, against a scripted model on loopback.
 
-mod claude;
+mod across;
 mod client;
-mod kimi;
+mod clients;
 mod model;
-mod npm;
+mod package;
 mod sandbox;
 mod scenario;
+mod streams;
 
 use std::path::PathBuf;
 
@@ -15,12 +16,12 @@ use anyhow::{Context, Result, bail, ensure};
 use self::client::Client;
 use self::sandbox::Sandbox;
 
-const CLIENTS: &[&Client] = &[&kimi::CLIENT, &claude::CLIENT];
-const USAGE: &str = "usage: cargo xtask e2e [kimi|claude] [--version V] [--deja PATH]";
+const USAGE: &str = "usage: cargo xtask e2e [AGENT|across] [--version V] [--deja PATH]";
 
 #[derive(Default)]
 struct Options {
     client: Option<&'static Client>,
+    across: bool,
     version: Option<String>,
     deja: Option<PathBuf>,
 }
@@ -28,25 +29,39 @@ struct Options {
 pub fn run(args: &[String]) -> Result<()> {
     let options = parse(args)?;
     ensure!(cfg!(unix), "the end-to-end run needs Linux or macOS");
-    let node = npm::node()?;
     let deja = match options.deja {
         Some(path) => path,
         None => crate::build_deja(false)?,
     };
 
     let mut failed = Vec::new();
-    for client in options.client.map_or(CLIENTS.to_vec(), |one| vec![one]) {
+    let mut attempt = |name: String, run: &dyn Fn(&mut Sandbox) -> Result<()>| -> Result<()> {
+        println!("{name}");
+        let mut sandbox = Sandbox::new(&deja)?;
+        if let Err(error) = run(&mut sandbox) {
+            println!("{error:#}\nThe files are in {}", sandbox.keep().display());
+            failed.push(name);
+        }
+        Ok(())
+    };
+    let chosen = options
+        .client
+        .map_or(clients::ALL.to_vec(), |one| vec![one]);
+    for client in chosen.into_iter().filter(|_| !options.across) {
         let versions = options.version.as_deref();
         for version in versions.map_or(client.versions.to_vec(), |one| vec![one]) {
-            let package = npm::install(client, version)?;
-            let name = format!("{} {}", client.package, package.version);
-            println!("{name}");
-            let sandbox = Sandbox::new(client, &node, &package.folder, &deja)?;
-            if let Err(error) = scenario::run(&sandbox) {
-                println!("{error:#}\nThe files are in {}", sandbox.keep().display());
-                failed.push(name);
-            }
+            let package = package::install(client, version)?;
+            attempt(
+                format!("{} {}", client.package, package.version),
+                &|sandbox| {
+                    sandbox.switch_to(client, &package)?;
+                    scenario::run(sandbox)
+                },
+            )?;
         }
+    }
+    if options.client.is_none() {
+        attempt("one session across agents".to_owned(), &across::run)?;
     }
     ensure!(failed.is_empty(), "failed with {}", failed.join(", "));
     Ok(())
@@ -59,7 +74,11 @@ fn parse(args: &[String]) -> Result<Options> {
         match arg.as_str() {
             "--version" => options.version = Some(args.next().context(USAGE)?.clone()),
             "--deja" => options.deja = Some(args.next().context(USAGE)?.into()),
-            name => match CLIENTS.iter().find(|client| client.name == name) {
+            "across" => options.across = true,
+            name => match clients::ALL
+                .iter()
+                .find(|c| [c.name, c.program].contains(&name))
+            {
                 Some(client) => options.client = Some(client),
                 None => bail!("unexpected argument `{name}`\n{USAGE}"),
             },

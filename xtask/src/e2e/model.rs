@@ -1,15 +1,18 @@
-//! A model that gives queued replies, over OpenAI's chat completions and Anthropic's messages.
+//! A model that gives queued replies, over the APIs of OpenAI, Anthropic and Google.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
 use std::thread;
 
 use anyhow::{Result, anyhow};
-use serde_json::{Value, json};
+use serde_json::Value;
 use tiny_http::{Header, Response, Server};
+
+use super::streams::{chat_stream, gemini_stream, messages_stream, responses_stream};
 
 pub enum Reply {
     Say(&'static str),
+    /// A `/` in the name follows a namespace.
     Call(&'static str, Value),
 }
 
@@ -23,8 +26,10 @@ impl Request {
     }
 
     pub fn holds_from(&self, role: &str, text: &str) -> bool {
-        let mut messages = self.0["messages"].as_array().into_iter().flatten();
-        messages.any(|message| message["role"] == role && holds(message, text))
+        let lists = ["messages", "input", "contents"].map(|list| self.0[list].as_array());
+        let is_from = |m: &Value| m["role"] == role || m["role"] == "model" && role == "assistant";
+        let mut messages = lists.into_iter().flatten().flatten();
+        messages.any(|message| is_from(message) && holds(message, text))
     }
 }
 
@@ -42,6 +47,7 @@ struct Script {
     replies: VecDeque<Reply>,
     requests: Vec<Request>,
     served: usize,
+    client_has_tools: bool,
 }
 
 pub struct Model {
@@ -69,8 +75,9 @@ impl Model {
         format!("http://{}", self.server.server_addr())
     }
 
-    pub fn queue(&self, replies: Vec<Reply>) {
-        lock(&self.script).replies = replies.into();
+    pub fn queue(&self, replies: Vec<Reply>, client_has_tools: bool) {
+        let mut script = lock(&self.script);
+        (script.replies, script.client_has_tools) = (replies.into(), client_has_tools);
     }
 
     /// The conversation's requests since the last call.
@@ -93,6 +100,8 @@ fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
     let stream: fn(&Reply, &str) -> String = match request.url().split('?').next() {
         Some("/v1/chat/completions") => chat_stream,
         Some("/v1/messages") => messages_stream,
+        Some("/v1/responses") => responses_stream,
+        Some(path) if path.ends_with(":streamGenerateContent") => gemini_stream,
         _ => {
             let _ = request.respond(Response::empty(404));
             return;
@@ -102,7 +111,7 @@ fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
     let mut script = lock(script);
     script.served += 1;
     // A request that offers no tools is the client's own business, such as a title.
-    let reply = if body["tools"].get(0).is_some() {
+    let reply = if body["tools"].get(0).is_some() || !script.client_has_tools {
         script.requests.push(Request(body));
         script.replies.pop_front()
     } else {
@@ -113,69 +122,4 @@ fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
     let kind = Header::from_bytes("Content-Type", "text/event-stream").expect("a valid header");
     // A client that has hung up fails the scenario by itself.
     let _ = request.respond(Response::from_string(events).with_header(kind));
-}
-
-fn chat_stream(reply: &Reply, id: &str) -> String {
-    let (delta, finish) = match reply {
-        Reply::Say(text) => (json!({"role": "assistant", "content": text}), "stop"),
-        Reply::Call(name, args) => {
-            let function = json!({"name": name, "arguments": args.to_string()});
-            let call = json!({"index": 0, "id": id, "type": "function", "function": function});
-            (
-                json!({"role": "assistant", "tool_calls": [call]}),
-                "tool_calls",
-            )
-        }
-    };
-    let chunk = json!({
-        "id": id,
-        "object": "chat.completion.chunk",
-        "model": "scripted",
-        "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
-        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
-    });
-    format!("data: {chunk}\n\ndata: [DONE]\n\n")
-}
-
-fn messages_stream(reply: &Reply, id: &str) -> String {
-    let (block, delta, stop) = match reply {
-        Reply::Say(text) => (
-            json!({"type": "text", "text": ""}),
-            json!({"type": "text_delta", "text": text}),
-            "end_turn",
-        ),
-        Reply::Call(name, args) => (
-            json!({"type": "tool_use", "id": format!("toolu_{id}"), "name": name, "input": {}}),
-            json!({"type": "input_json_delta", "partial_json": args.to_string()}),
-            "tool_use",
-        ),
-    };
-    let usage = json!({"input_tokens": 100, "output_tokens": 10});
-    let message = json!({
-        "id": format!("msg_{id}"),
-        "type": "message",
-        "role": "assistant",
-        "model": "scripted",
-        "content": [],
-        "usage": usage,
-    });
-    [
-        ("message_start", json!({"message": message})),
-        (
-            "content_block_start",
-            json!({"index": 0, "content_block": block}),
-        ),
-        ("content_block_delta", json!({"index": 0, "delta": delta})),
-        ("content_block_stop", json!({"index": 0})),
-        (
-            "message_delta",
-            json!({"delta": {"stop_reason": stop}, "usage": usage}),
-        ),
-        ("message_stop", json!({})),
-    ]
-    .map(|(event, mut data)| {
-        data["type"] = event.into();
-        format!("event: {event}\ndata: {data}\n\n")
-    })
-    .concat()
 }

@@ -1,6 +1,5 @@
-//! A scratch home with one client, one project and deja, and nothing of the developer's.
+//! A scratch home with real clients, one project and deja, and nothing of the developer's.
 
-use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
@@ -12,12 +11,15 @@ use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
 use super::client::Client;
+use super::clients;
 use super::model::{Model, Reply, Request};
+use super::package::Package;
 
 /// Only ends a run that hangs.
 const PATIENCE: Duration = Duration::from_secs(120);
 
 pub struct Sandbox {
+    /// The one that is in use.
     pub client: &'static Client,
     pub home: PathBuf,
     pub project: PathBuf,
@@ -27,12 +29,12 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new(client: &'static Client, node: &Path, package: &Path, deja: &Path) -> Result<Self> {
+    pub fn new(deja: &Path) -> Result<Self> {
         // Outside the repository, whose own instruction files a client would otherwise load.
         let folder = TempDir::with_prefix("deja-e2e-")?;
         let root = folder.path().canonicalize()?;
         let sandbox = Self {
-            client,
+            client: &clients::KIMI,
             home: root.join("home"),
             project: root.join("home/shop"),
             model: Model::start()?,
@@ -40,15 +42,6 @@ impl Sandbox {
             folder,
         };
         fs::create_dir_all(&sandbox.project)?;
-        write(&sandbox.config_file(), &sandbox.users_config())?;
-
-        let launcher = package.join(client.launcher);
-        let words = [node, &launcher].map(Path::to_string_lossy);
-        let launch = shlex::try_join(words.iter().map(AsRef::as_ref))?;
-        let shim = sandbox.root.join("bin").join(client.name);
-        write(&shim, &format!("#!/bin/sh\nexec {launch} \"$@\"\n"))?;
-        sandbox.run(sandbox.command("chmod").arg("+x").arg(shim))?;
-
         fs::create_dir(sandbox.deja_path().with_file_name(""))?;
         fs::copy(deja, sandbox.deja_path())
             .with_context(|| format!("cannot copy {}", deja.display()))?;
@@ -60,12 +53,34 @@ impl Sandbox {
         self.folder.keep()
     }
 
-    pub fn config_file(&self) -> PathBuf {
-        self.home.join(self.client.config_file)
+    /// Sets a client up as its user would have, and makes it the one in use.
+    pub fn switch_to(&mut self, client: &'static Client, package: &Package) -> Result<()> {
+        self.client = client;
+        for (path, text) in self.users_files().iter().filter(|(path, _)| !path.exists()) {
+            write(path, text)?;
+        }
+        let words = Vec::from_iter(package.launch.iter().map(|word| word.to_string_lossy()));
+        let (launch, prelude) = (
+            shlex::try_join(words.iter().map(AsRef::as_ref))?,
+            client.prelude,
+        );
+        let script =
+            format!("#!/bin/sh\nclient() {{ exec {launch} \"$@\"; }}\n{prelude}\nclient \"$@\"\n");
+        write(&self.shim(), &script)?;
+        self.run(self.command("chmod").arg("+x").arg(self.shim()))
+            .map(drop)
     }
 
-    pub fn users_config(&self) -> String {
-        (self.client.config)(&self.model.url())
+    fn shim(&self) -> PathBuf {
+        self.root.join("bin").join(self.client.program)
+    }
+
+    pub fn users_files(&self) -> Vec<(PathBuf, String)> {
+        let project = self.project.to_string_lossy();
+        let files = (self.client.files)(&self.model.url()).into_iter();
+        files
+            .map(|(path, text)| (self.home.join(path), text.replace("{project}", &project)))
+            .collect()
     }
 
     /// Off the client's PATH, and awkward to quote.
@@ -80,7 +95,7 @@ impl Sandbox {
     }
 
     pub fn agent(&self, args: &[&str]) -> Command {
-        let mut command = self.command(self.root.join("bin").join(self.client.name));
+        let mut command = self.command(self.shim());
         command.args(args);
         command
     }
@@ -134,7 +149,7 @@ impl Sandbox {
     /// Runs a command that talks to the model, and returns one request for each reply.
     pub fn converse(&self, command: &mut Command, replies: Vec<Reply>) -> Result<Vec<Request>> {
         let expected = replies.len();
-        self.model.queue(replies);
+        self.model.queue(replies, self.client.tools.is_some());
         let ran = self.run(command);
         let requests = self.model.take_requests();
         for request in &requests {
@@ -153,6 +168,7 @@ impl Sandbox {
     pub fn ask_archive(&self, args: &[&str]) -> Result<String> {
         let home = TempDir::new_in(&self.root)?;
         let copy = home.path().join("deja");
+        fs::create_dir_all(self.home.join("deja"))?;
         self.run(
             self.command("cp")
                 .arg("-R")
@@ -161,22 +177,20 @@ impl Sandbox {
         )?;
         self.run(
             self.deja(args)
+                .current_dir(home.path())
                 .env("HOME", home.path())
                 .env("DEJA_HOME", copy),
         )
     }
 
-    /// The files and folders of each session in the client's own store, by id.
-    pub fn sessions(&self) -> BTreeMap<String, Vec<PathBuf>> {
-        const UUID_LENGTH: usize = 36;
-        let mut sessions = BTreeMap::<_, Vec<_>>::new();
-        for path in children(&self.home.join(self.client.store)).flat_map(|p| children(&p)) {
-            let id = path.file_stem().unwrap_or_default().to_string_lossy();
-            if id.len() >= UUID_LENGTH {
-                sessions.entry(id.into_owned()).or_default().push(path);
-            }
+    /// As the client's own cleanup would.
+    pub fn delete_sessions(&self) -> Result<()> {
+        let store = self.home.join(self.client.store);
+        match store.is_dir() {
+            true => fs::remove_dir_all(&store),
+            false => fs::remove_file(&store),
         }
-        sessions
+        .with_context(|| format!("cannot remove {}", store.display()))
     }
 
     fn log(&self, file: &str, text: &str) -> Result<()> {
@@ -197,14 +211,6 @@ pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
         }
         pause = Duration::from_millis(500).min(pause * 2);
     }
-}
-
-/// Hidden ones are the client's caches.
-fn children(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = fs::read_dir(folder).into_iter().flatten().flatten();
-    entries
-        .filter(|entry| !entry.file_name().to_string_lossy().starts_with('.'))
-        .map(|entry| entry.path())
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {

@@ -3,28 +3,30 @@
 use std::fs;
 use std::io::Write;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::model::Reply::{self, Call, Say};
+use super::client::Tools;
+use super::model::Reply::{self, Say};
 use super::model::Request;
 use super::sandbox::{Sandbox, eventually};
 
-const PROBLEM: &str =
+pub const PROBLEM: &str =
     "The ledger migration dies with QuorumLeaseExpired on the tarragon shard. Please fix it.";
 const MIGRATION: &str = "grep -qs lease_grace ledger.conf || \
     { echo 'error: QuorumLeaseExpired on shard tarragon' >&2; exit 1; }\necho migrated\n";
-const ANSWER: &str = "QuorumLeaseExpired came from a lease that was too short for the tarragon \
+pub const ANSWER: &str = "QuorumLeaseExpired came from a lease that was too short for the tarragon \
     shard. The fix is lease_grace=45s in ledger.conf; I call it the marzipan setting.";
 /// A word of the answer that no prompt, file or command holds.
 const FIX: &str = "marzipan";
 const SAME_PROBLEM: &str =
     "Staging hit QuorumLeaseExpired while migrating the ledger's tarragon shard. Any idea why?";
 const OTHER_PROBLEM: &str = "Write a haiku about autumn rain for our landing page.";
-const FRAME: &str = "</deja-recall>";
+/// Without its brackets, which some clients escape.
+const FRAME: &str = "/deja-recall";
 
-struct Session {
-    id: String,
+pub struct Session {
+    pub id: String,
     requests: Vec<Request>,
 }
 
@@ -33,21 +35,12 @@ pub fn run(sandbox: &Sandbox) -> Result<()> {
     let solved = step("a session is archived with no manual command", || {
         solve(sandbox)
     })?;
-    step("the skill is listed", || {
-        let listed = solved.requests[0].holds("deja-history");
-        ensure!(listed, "the request does not name the skill");
-        Ok(())
-    })?;
     step("an unrelated prompt gets the digest and no fix", || {
-        ask_other(sandbox)
+        ask_other(sandbox, &solved.id)
     })?;
-    step("the same problem in other words recalls the fix", || {
-        ask_again(sandbox)
-    })?;
-    step("the model finds the fix through MCP", || call_tool(sandbox))?;
-    step("recalled text is not indexed again", || {
-        search(sandbox, &solved.id)
-    })?;
+    if let Some(tools) = &sandbox.client.tools {
+        recall(sandbox, tools, &solved)?;
+    }
     step("a deleted session resumes with its earlier turns", || {
         resume(sandbox, &solved.id)
     })?;
@@ -59,7 +52,24 @@ pub fn run(sandbox: &Sandbox) -> Result<()> {
     })
 }
 
-fn step<T>(claim: &str, check: impl FnOnce() -> Result<T>) -> Result<T> {
+fn recall(sandbox: &Sandbox, tools: &Tools, solved: &Session) -> Result<()> {
+    step("the skill is listed", || {
+        let listed = solved.requests[0].holds("deja-history");
+        ensure!(listed, "the request does not name the skill");
+        Ok(())
+    })?;
+    step("the same problem in other words recalls the fix", || {
+        ask_again(sandbox)
+    })?;
+    step("the model finds the fix through MCP", || {
+        call_tool(sandbox, tools)
+    })?;
+    step("recalled text is not indexed again", || {
+        search(sandbox, &solved.id)
+    })
+}
+
+pub fn step<T>(claim: &str, check: impl FnOnce() -> Result<T>) -> Result<T> {
     print!("  {claim} ... ");
     std::io::stdout().flush()?;
     let outcome = check();
@@ -67,33 +77,36 @@ fn step<T>(claim: &str, check: impl FnOnce() -> Result<T>) -> Result<T> {
     outcome
 }
 
-fn install(sandbox: &Sandbox) -> Result<()> {
-    sandbox.run(&mut sandbox.deja(&["install", sandbox.client.install_target]))?;
-    let config = fs::read_to_string(sandbox.config_file())?;
-    ensure!(config.contains("hook-prompt"), "install added no hooks");
-    let (args, approval) = sandbox.client.self_check;
-    let verdict = sandbox.run(&mut sandbox.agent(args))?;
-    ensure!(verdict.contains(approval), "it says:\n{verdict}");
+pub fn install(sandbox: &Sandbox) -> Result<()> {
+    let target = format!("{}-auto", sandbox.client.name);
+    sandbox.run(&mut sandbox.deja(&["install", &target]))?;
+    if let Some((args, approval)) = sandbox.client.self_check {
+        let verdict = sandbox.run(&mut sandbox.agent(args))?;
+        ensure!(verdict.contains(approval), "it says:\n{verdict}");
+    }
     Ok(())
 }
 
-fn solve(sandbox: &Sandbox) -> Result<Session> {
+pub fn solve(sandbox: &Sandbox) -> Result<Session> {
+    let Some(tools) = &sandbox.client.tools else {
+        return chat(sandbox, PROBLEM, Vec::new(), ANSWER);
+    };
     fs::write(sandbox.project.join("migrate.sh"), MIGRATION)?;
-    let bash = |command| Call("Bash", json!({"command": command}));
-    let work = vec![
-        bash("sh migrate.sh"),
-        bash("echo lease_grace=45s > ledger.conf && sh migrate.sh"),
+    let commands = [
+        "sh migrate.sh",
+        "echo lease_grace=45s > ledger.conf && sh migrate.sh",
     ];
-    let session = chat(sandbox, PROBLEM, work, ANSWER)?;
+    let session = chat(sandbox, PROBLEM, commands.map(tools.shell).into(), ANSWER)?;
     let fixed = sandbox.project.join("ledger.conf").exists();
     ensure!(fixed, "the client did not run the model's commands");
     Ok(session)
 }
 
-fn ask_other(sandbox: &Sandbox) -> Result<()> {
+fn ask_other(sandbox: &Sandbox, solved: &str) -> Result<()> {
     let session = chat(sandbox, OTHER_PROBLEM, vec![], "Rain on red maples.")?;
     let request = &session.requests[0];
-    let digest = request.holds(FRAME) && request.holds("The ledger migration dies");
+    let cited = &solved.trim_start_matches(|c| "session_-".contains(c))[..6];
+    let digest = request.holds(FRAME) && request.holds(cited);
     ensure!(digest, "the request has no digest of the project");
     ensure!(!request.holds(FIX), "the request holds the fix");
     Ok(())
@@ -107,9 +120,9 @@ fn ask_again(sandbox: &Sandbox) -> Result<()> {
     Ok(())
 }
 
-fn call_tool(sandbox: &Sandbox) -> Result<()> {
+fn call_tool(sandbox: &Sandbox, tools: &Tools) -> Result<()> {
     let args = json!({"mode": "recall", "q": "QuorumLeaseExpired lease_grace"});
-    let work = vec![Call("mcp__deja__deja", args)];
+    let work = vec![(tools.deja)(args)];
     let session = chat(sandbox, "Consult your notes.", work, "Found it.")?;
     let [before, after] = [0, 1].map(|n| session.requests[n].holds(FIX));
     ensure!(!before, "the fix was there before the call");
@@ -128,18 +141,12 @@ fn search(sandbox: &Sandbox, solved: &str) -> Result<()> {
 }
 
 fn resume(sandbox: &Sandbox, id: &str) -> Result<()> {
-    for path in sandbox.sessions().get(id).context("the session is gone")? {
-        if path.is_dir() {
-            fs::remove_dir_all(path)?;
-        } else {
-            fs::remove_file(path)?;
-        }
-    }
+    sandbox.delete_sessions()?;
     let answer = "We had just finished.";
     let mut command = sandbox.deja(&["resume", id, "--exec", "--"]);
     command
         .args(sandbox.client.resume_args)
-        .args(["-p", "Where were we?"]);
+        .arg("Where were we?");
     // From elsewhere, since deja has to find the session's directory.
     let requests = sandbox.converse(command.current_dir(&sandbox.home), vec![Say(answer)])?;
     ensure!(
@@ -151,6 +158,10 @@ fn resume(sandbox: &Sandbox, id: &str) -> Result<()> {
         "the earlier answer is missing"
     );
 
+    if sandbox.client.tools.is_none() {
+        // Each of aider's launches is a session of its own.
+        return Ok(());
+    }
     let messages = archived(sandbox, id, answer)?;
     let copies = messages.iter().filter(|text| *text == PROBLEM).count();
     ensure!(
@@ -166,12 +177,10 @@ fn hand_off(sandbox: &Sandbox, id: &str) -> Result<()> {
     // With recall off, only the handoff itself can bring the text.
     command.args(client.handoff_args).env("DEJA_RECALL", "off");
     let answer = "I will take it from here.";
-    let session = start(sandbox, answer, || {
-        sandbox.converse(&mut command, vec![Say(answer)])
-    })?;
+    let requests = sandbox.converse(&mut command, vec![Say(answer)])?;
     for text in [PROBLEM, FIX] {
         ensure!(
-            session.requests[0].holds_from("user", text),
+            requests[0].holds_from("user", text),
             "the prompt lacks \"{text}\""
         );
     }
@@ -179,18 +188,21 @@ fn hand_off(sandbox: &Sandbox, id: &str) -> Result<()> {
 }
 
 fn uninstall(sandbox: &Sandbox) -> Result<()> {
-    sandbox.run(&mut sandbox.deja(&["uninstall", sandbox.client.install_target]))?;
-    let config = fs::read_to_string(sandbox.config_file())?;
-    ensure!(config == sandbox.users_config(), "it is now:\n{config}");
-    let mut command = sandbox.agent(&["-p", SAME_PROBLEM]);
-    let requests = sandbox.converse(&mut command, vec![Say("No idea.")])?;
-    for trace in [FRAME, "mcp__deja", "deja-history"] {
+    sandbox.run(&mut sandbox.deja(&["uninstall", sandbox.client.name]))?;
+    for (path, text) in sandbox.users_files() {
+        let now = fs::read_to_string(&path)?;
+        ensure!(now == text, "{} is now:\n{now}", path.display());
+    }
+    let mut command = sandbox.agent(sandbox.client.ask_args);
+    let requests = sandbox.converse(command.arg(SAME_PROBLEM), vec![Say("No idea.")])?;
+    for trace in [FRAME, "mcp__deja", "deja_deja", "deja-deja", "deja-history"] {
         ensure!(!requests[0].holds(trace), "the request still holds {trace}");
     }
     Ok(())
 }
 
 /// A new session of one turn, in which the model does `work` and then gives `answer`.
+/// Waits for the hooks to archive it.
 fn chat(
     sandbox: &Sandbox,
     prompt: &str,
@@ -198,29 +210,30 @@ fn chat(
     answer: &'static str,
 ) -> Result<Session> {
     work.push(Say(answer));
-    start(sandbox, answer, || {
-        sandbox.converse(&mut sandbox.agent(&["-p", prompt]), work)
-    })
-}
-
-/// Finds the session that `converse` starts, and waits for the hooks to archive its `answer`.
-fn start(
-    sandbox: &Sandbox,
-    answer: &str,
-    converse: impl FnOnce() -> Result<Vec<Request>>,
-) -> Result<Session> {
-    let before = sandbox.sessions();
-    let requests = converse()?;
-    let mut ids = sandbox.sessions().into_keys();
-    let Some(id) = ids.find(|id| !before.contains_key(id)) else {
-        bail!("the client stored no new session");
-    };
+    let before = archived_ids(sandbox)?;
+    let mut command = sandbox.agent(sandbox.client.ask_args);
+    let requests = sandbox.converse(command.arg(prompt), work)?;
+    let id = eventually(|| {
+        let mut ids = archived_ids(sandbox)?.into_iter();
+        ids.find(|id| !before.contains(id))
+            .context("the archive has no new session")
+    })?;
     archived(sandbox, &id, answer)?;
     Ok(Session { id, requests })
 }
 
+pub fn archived_ids(sandbox: &Sandbox) -> Result<Vec<String>> {
+    // A copy made while a hook's snapshot writes can be incomplete.
+    let listed = eventually(|| sandbox.ask_archive(&["last", "100", "--json"]))?;
+    let listed: Value = serde_json::from_str(&listed)?;
+    let sessions = listed["sessions"].as_array().into_iter().flatten();
+    Ok(sessions
+        .filter_map(|s| Some(s["id"].as_str()?.to_owned()))
+        .collect())
+}
+
 /// The texts of a session's messages, once `last` is among them.
-fn archived(sandbox: &Sandbox, id: &str, last: &str) -> Result<Vec<Value>> {
+pub fn archived(sandbox: &Sandbox, id: &str, last: &str) -> Result<Vec<Value>> {
     eventually(|| {
         let shown =
             sandbox.ask_archive(&["show", id, "--json", "--harness", sandbox.client.name])?;

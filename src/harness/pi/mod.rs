@@ -12,6 +12,7 @@ use super::content::Content;
 use super::events::parse;
 use super::lineage::Tree;
 use super::time::Time;
+use super::wiring::{Form, Part, SHARED_SKILLS, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source, markup, tools};
 use crate::model::{Kind, Message, Role, Tokens};
 
@@ -24,7 +25,21 @@ pub const AGENT: Harness = Harness {
     ],
     resume: &["pi", "--session", "{id}"],
     start: &["pi", "{prompt}"],
+    wiring: WIRING,
     ..Harness::new("pi", "pi", &Pi, Grade::Recorded, "0.73.1")
+};
+
+const WIRING: Wiring = Wiring {
+    mcp: &[Part {
+        file: &["<home>/extensions/deja-tool.ts"],
+        form: Form::File("//", include_str!("tool.js")),
+    }],
+    hooks: &[Part {
+        file: &["<home>/extensions/deja.ts"],
+        form: Form::File("//", include_str!("hooks.js")),
+    }],
+    skills: SHARED_SKILLS,
+    ..Wiring::NONE
 };
 
 pub struct Pi;

@@ -10,6 +10,7 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use super::time::Time;
+use super::wiring::{Form, Part, SHARED_SKILLS, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source, tools};
 use crate::model::{Kind, Message, Role, Tokens};
 
@@ -19,6 +20,7 @@ pub const AGENT: Harness = Harness {
     // It has no terminal interface: each of these answers one task.
     resume: &["dsh", "--profile", "headless", "--session-id", "{id}"],
     start: &["dsh", "--profile", "headless", "{prompt}"],
+    wiring: WIRING,
     ..Harness::new(
         "deepseek",
         "DeepSeek Harness",
@@ -26,6 +28,35 @@ pub const AGENT: Harness = Harness {
         Grade::Recorded,
         "0.1.0-rc.8 to 0.2.1-rc.2",
     )
+};
+
+const SERVER_ROW: &str = "\
+- insert:
+    - id: mcp-deja
+      name: '@deepseek-ai/dsh-mcp-client'
+      config: {serverName: deja, transport: stdio, command: {deja}, args: [mcp]}";
+const PLUGIN_ROW: &str = "\
+- insert:
+    - id: deja
+      name: {previous}";
+
+const WIRING: Wiring = Wiring {
+    mcp: &[Part {
+        file: &["<home>/cordis.patch.yml"],
+        form: Form::Yaml("mcp", SERVER_ROW),
+    }],
+    hooks: &[
+        Part {
+            file: &["<home>/plugins/deja.mjs"],
+            form: Form::File("//", include_str!("plugin.js")),
+        },
+        Part {
+            file: &["<home>/cordis.patch.yml"],
+            form: Form::Yaml("hooks", PLUGIN_ROW),
+        },
+    ],
+    skills: SHARED_SKILLS,
+    ..Wiring::NONE
 };
 
 pub struct DeepSeek;

@@ -3,6 +3,10 @@
 //! Values off the edited path are checked but never decoded. Agents written in JavaScript
 //! store things that would not survive it, such as half of a surrogate pair.
 
+mod comments;
+#[cfg(test)]
+mod tests;
+
 use std::fmt;
 use std::ops::Range;
 
@@ -25,6 +29,10 @@ pub enum At<'a> {
 
 pub struct Json {
     text: String,
+    /// The text with its comments blanked.
+    bare: String,
+    /// And the commas that end lists too, which makes it JSON.
+    plain: String,
 }
 
 /// A member of an object or an element of an array.
@@ -38,13 +46,31 @@ struct Item {
 
 impl Json {
     /// A blank text counts as an empty object.
-    pub fn parse(text: &str) -> Result<Self> {
-        let text = if text.trim().is_empty() { "{}\n" } else { text };
-        serde_json::from_str::<&RawValue>(text)
-            .map_err(|error| anyhow!("it is not valid JSON: {error}"))?;
-        Ok(Self {
-            text: text.to_owned(),
+    pub fn parse_as(text: &str, with_comments: bool) -> Result<Self> {
+        let mut json = Self::unchecked(text.to_owned());
+        if text.trim().is_empty() {
+            json = Self::unchecked("{}\n".to_owned());
+        } else if with_comments && json.plain.trim().is_empty() {
+            json = Self::unchecked(format!("{text}{}{{}}", text::newline(text)));
+        }
+        serde_json::from_str::<&RawValue>(if with_comments {
+            &json.plain
+        } else {
+            &json.text
         })
+        .map_err(|error| anyhow!("it is not valid JSON: {error}"))?;
+        Ok(json)
+    }
+
+    fn unchecked(text: String) -> Self {
+        let bare = comments::blank(&text);
+        let plain = comments::blank_last_commas(&bare);
+        Self { text, bare, plain }
+    }
+
+    fn splice(&mut self, span: Range<usize>, with: &str) {
+        self.text.replace_range(span, with);
+        *self = Self::unchecked(std::mem::take(&mut self.text));
     }
 
     pub fn into_text(self) -> String {
@@ -52,7 +78,7 @@ impl Json {
     }
 
     pub fn get<T: DeserializeOwned>(&self, path: &[At]) -> Option<T> {
-        serde_json::from_str(&self.text[self.find(path)?]).ok()
+        serde_json::from_str(&self.plain[self.find(path)?]).ok()
     }
 
     pub fn has(&self, path: &[At]) -> bool {
@@ -110,31 +136,81 @@ impl Json {
         let Some(found) = position(&items, step) else {
             return;
         };
-        let gone = match (found.checked_sub(1), items.get(found + 1)) {
-            (Some(previous), _) => items[previous].value.end..items[found].value.end,
-            (None, Some(next)) => items[found].start..next.start,
-            (None, None) if parent.is_empty() => span.start + 1..span.end - 1,
-            (None, None) => return self.remove(parent),
-        };
-        self.text.replace_range(gone, "");
+        let (item, is_alone) = (&items[found], items.len() == 1);
+        let has_comment = |part: Range<usize>| self.text[part.clone()] != self.bare[part];
+        if is_alone
+            && !has_comment(span.start..item.start)
+            && !has_comment(item.value.end..span.end)
+        {
+            return match parent {
+                [] => self.splice(span.start + 1..span.end - 1, ""),
+                _ => self.remove(parent),
+            };
+        }
+        let own_comma = self.comma_after(item.value.end);
+        let mut gone = self.text[..item.start].trim_end().len()..item.value.end;
+        if own_comma == Some(gone.end) {
+            gone.end += 1;
+        }
+        let rest = &self.text[gone.end..];
+        let ends_line = rest
+            .trim_start_matches([' ', '\t'])
+            .starts_with(['\r', '\n']);
+        // The line break that ends a comment has to stay, and so does the gap after a bracket.
+        let follows_comment = has_comment(self.bare[..gone.start].trim_end().len()..gone.start);
+        if !ends_line && (follows_comment || found == 0) {
+            gone = item.start..self.text.len() - rest.trim_start().len();
+        }
+        let earlier_comma = || self.comma_after(items[found.checked_sub(1)?].value.end);
+        let comma = own_comma
+            .or_else(earlier_comma)
+            .filter(|at| !gone.contains(at));
+        let mut spans = Vec::from_iter([gone].into_iter().chain(comma.map(|at| at..at + 1)));
+        spans.sort_by_key(|span| span.start);
+        spans
+            .into_iter()
+            .rev()
+            .for_each(|span| self.splice(span, ""));
+    }
+
+    fn comma_after(&self, value_end: usize) -> Option<usize> {
+        let rest = self.bare[value_end..].trim_start();
+        rest.starts_with(',')
+            .then_some(self.bare.len() - rest.len())
     }
 
     fn append(&mut self, container: Range<usize>, step: At, value: &Value) -> Result<()> {
-        let Some(last) = self.items(&container).pop() else {
+        let last = self.items(&container).pop();
+        // After the last item and any comment on it.
+        let end = self.text[..container.end - 1].trim_end().len();
+        if last.is_none() && end == container.start + 1 {
             return self.replace(container, &nest(&[step], value.clone()));
-        };
-        let before = &self.text[..last.start];
+        }
+        let beside = last.as_ref().map_or(end, |last| last.start);
+        let before = &self.text[..beside];
         let gap = &before[before.trim_end().len()..];
-        let (colon, value) = if gap.contains('\n') {
-            (": ", self.pretty(value, last.start)?)
+        let ends_in_comment = self.bare[..end].trim_end().len() < end;
+        let (gap, colon, value) = if gap.contains('\n') || ends_in_comment {
+            let gap = [text::newline(&self.text), text::indent(&self.text, beside)].concat();
+            (gap, ": ", self.pretty(value, beside)?)
         } else {
-            (":", value.to_string())
+            (gap.to_owned(), ":", value.to_string())
+        };
+        let needs_comma =
+            last.map(|last| (last.value.end, self.comma_after(last.value.end).is_none()));
+        let trailing = if matches!(needs_comma, Some((_, false))) {
+            ","
+        } else {
+            ""
         };
         let item = match step {
-            At::Key(key) => format!(",{gap}{}{colon}{value}", json!(key)),
-            At::Index(_) => format!(",{gap}{value}"),
+            At::Key(key) => format!("{gap}{}{colon}{value}{trailing}", json!(key)),
+            At::Index(_) => format!("{gap}{value}{trailing}"),
         };
-        self.text.insert_str(last.value.end, &item);
+        self.splice(end..end, &item);
+        if let Some((at, true)) = needs_comma {
+            self.splice(at..at, ",");
+        }
         Ok(())
     }
 
@@ -145,7 +221,7 @@ impl Json {
         } else {
             value.to_string()
         };
-        self.text.replace_range(span, &value);
+        self.splice(span, &value);
         Ok(())
     }
 
@@ -165,7 +241,7 @@ impl Json {
     }
 
     fn root(&self) -> Range<usize> {
-        self.span(self.text.trim())
+        self.span(self.plain.trim())
     }
 
     fn find(&self, path: &[At]) -> Option<Range<usize>> {
@@ -177,14 +253,14 @@ impl Json {
 
     /// Empty for anything but an object or an array.
     fn items(&self, container: &Range<usize>) -> Vec<Item> {
-        serde_json::Deserializer::from_str(&self.text[container.clone()])
+        serde_json::Deserializer::from_str(&self.plain[container.clone()])
             .deserialize_any(Items(self))
             .unwrap_or_default()
     }
 
     /// Where a slice that was borrowed from the text lies in it.
     fn span(&self, slice: &str) -> Range<usize> {
-        let start = slice.as_ptr().addr() - self.text.as_ptr().addr();
+        let start = slice.as_ptr().addr() - self.plain.as_ptr().addr();
         start..start + slice.len()
     }
 }
@@ -236,57 +312,5 @@ impl<'a> Visitor<'a> for Items<'a> {
             });
         }
         Ok(items)
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::At::{Index, Key};
-    use super::*;
-
-    fn set(text: &str, path: &[At]) -> Result<String> {
-        let mut json = Json::parse(text)?;
-        json.set(path, json!({"x": 1}))?;
-        Ok(json.into_text())
-    }
-
-    #[test]
-    fn a_new_entry_follows_the_layout_and_leaves_no_trace() {
-        let path = [Key("a"), Key("new")];
-        for (before, after) in [
-            (r#"{"a":{"b":1e3}}"#, r#"{"a":{"b":1e3,"new":{"x":1}}}"#),
-            (
-                r#"{ "cut": "\ud83d" }"#,
-                r#"{ "cut": "\ud83d", "a":{"new":{"x":1}} }"#,
-            ),
-            (
-                "{\r\n\t\"a\": {\r\n\t\t\"b\": []\r\n\t}\r\n}",
-                "{\r\n\t\"a\": {\r\n\t\t\"b\": [],\r\n\t\t\"new\": {\r\n\t\t\t\"x\": 1\r\n\t\t}\r\n\t}\r\n}",
-            ),
-            (
-                r#"{"a":{"b":1},"a":{"c":2}}"#,
-                r#"{"a":{"b":1},"a":{"c":2,"new":{"x":1}}}"#,
-            ),
-        ] {
-            assert_eq!(set(before, &path).unwrap(), after);
-            let mut json = Json::parse(after).unwrap();
-            json.remove(&path);
-            assert_eq!(json.into_text(), before);
-        }
-    }
-
-    #[test]
-    fn null_gives_way_and_other_values_do_not() {
-        let path = [Key("a"), Index(0)];
-        assert_eq!(set(r#"{"a":null}"#, &path).unwrap(), r#"{"a":[{"x":1}]}"#);
-        let error = set("{\n\"a\": 3}", &path).unwrap_err();
-        assert_eq!(error.to_string(), "the value on line 2 should be an array");
-    }
-
-    #[test]
-    fn the_first_of_several_items_takes_its_comma_along() {
-        let mut json = Json::parse("[\n  1,\n  2\n]").unwrap();
-        json.remove(&[Index(0)]);
-        assert_eq!(json.into_text(), "[\n  2\n]");
     }
 }

@@ -1,0 +1,82 @@
+use super::At::{Index, Key};
+use super::*;
+
+fn set(text: &str, path: &[At]) -> Result<String> {
+    let mut json = Json::parse_as(text, true)?;
+    json.set(path, json!({"x": 1}))?;
+    Ok(json.into_text())
+}
+
+#[test]
+fn a_new_entry_follows_the_layout_and_leaves_no_trace() {
+    let path = [Key("a"), Key("new")];
+    for (before, after) in [
+        (r#"{"a":{"b":1e3}}"#, r#"{"a":{"b":1e3,"new":{"x":1}}}"#),
+        (
+            r#"{ "cut": "\ud83d" }"#,
+            r#"{ "cut": "\ud83d", "a":{"new":{"x":1}} }"#,
+        ),
+        (
+            "{\r\n\t\"a\": {\r\n\t\t\"b\": []\r\n\t}\r\n}",
+            "{\r\n\t\"a\": {\r\n\t\t\"b\": [],\r\n\t\t\"new\": {\r\n\t\t\t\"x\": 1\r\n\t\t}\r\n\t}\r\n}",
+        ),
+        (
+            r#"{"a":{"b":1},"a":{"c":2}}"#,
+            r#"{"a":{"b":1},"a":{"c":2,"new":{"x":1}}}"#,
+        ),
+        (
+            "{\"a\": {\n  \"b\": \"//\" // why\n}}",
+            "{\"a\": {\n  \"b\": \"//\", // why\n  \"new\": {\n    \"x\": 1\n  }\n}}",
+        ),
+        (
+            r#"{"a":{"b":[1,],} /* é, */}"#,
+            r#"{"a":{"b":[1,],"new":{"x":1},} /* é, */}"#,
+        ),
+        (
+            "{\"a\": {\n  // \"b\": 1\n}}",
+            "{\"a\": {\n  // \"b\": 1\n  \"new\": {\n    \"x\": 1\n  }\n}}",
+        ),
+    ] {
+        assert_eq!(set(before, &path).unwrap(), after);
+        let mut json = Json::parse_as(after, true).unwrap();
+        json.remove(&path);
+        assert_eq!(json.into_text(), before);
+    }
+}
+
+#[test]
+fn null_gives_way_and_other_values_do_not() {
+    let path = [Key("a"), Index(0)];
+    assert_eq!(set(r#"{"a":null}"#, &path).unwrap(), r#"{"a":[{"x":1}]}"#);
+    let error = set("{\n\"a\": 3}", &path).unwrap_err();
+    assert_eq!(error.to_string(), "the value on line 2 should be an array");
+}
+
+#[test]
+fn the_first_of_several_items_takes_its_comma_along() {
+    let mut json = Json::parse_as("[\n  1,\n  2\n]", false).unwrap();
+    json.remove(&[Index(0)]);
+    assert_eq!(json.into_text(), "[\n  2\n]");
+}
+
+proptest::proptest! {
+    #![proptest_config(crate::seeded(256))]
+
+    #[test]
+    fn comments_anywhere_outlast_adding_and_removing(
+        gaps in proptest::collection::vec(r"( |\n|/\*c,\}\*/|//c\n){0,2}", 8),
+        comma in ",?",
+        gone in "[ab]",
+    ) {
+        let tokens = ["{", "\"a\":1", ",", "\"b\":", "[2]", &comma, "}", ""];
+        let before: String = tokens.iter().zip(&gaps).flat_map(|(t, gap)| [t, &**gap]).collect();
+        let mut json = Json::parse_as(&set(&before, &[Key("n")]).unwrap(), true).unwrap();
+        assert_eq!(json.keys(&[]), ["a", "b", "n"]);
+        json.remove(&[Key(&gone)]);
+        json.remove(&[Key("n")]);
+        let after = json.into_text();
+        assert_eq!(Json::parse_as(&after, true).unwrap().count(&[]), 1, "{after}");
+        let within = if gone == "b" { gaps[3].matches('c').count() } else { 0 };
+        assert_eq!(after.matches('c').count(), before.matches('c').count() - within);
+    }
+}

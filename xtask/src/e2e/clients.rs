@@ -1,0 +1,342 @@
+//! Each real client, set up to talk to the scripted model and to nothing else.
+
+use serde_json::json;
+
+use super::client::Registry::{Npm, PyPi};
+use super::client::{Client, Tools, switches};
+use super::model::Reply::Call;
+
+pub const ALL: &[&Client] = &[
+    &KIMI, &CLAUDE, &CODEX, &OPENCODE, &GEMINI, &QWEN, &COPILOT, &PI, &DEEPSEEK, &AIDER,
+];
+
+pub const KIMI: Client = Client {
+    versions: &["0.28.0", "latest"],
+    files: |url| {
+        let config = format!(
+            r#"# The user's own settings.
+default_model = "scripted"
+telemetry = false
+
+[models.scripted]
+provider = "loopback"
+model = "scripted"
+max_context_size = 200000
+capabilities = ["tool_use"]
+
+[providers.loopback]
+type = "kimi"
+base_url = "{url}/v1"
+api_key = "unused"
+"#
+        );
+        vec![(".kimi-code/config.toml", config)]
+    },
+    vars: |_| {
+        let mut vars = switches(&["KIMI_DISABLE_TELEMETRY", "KIMI_CODE_NO_AUTO_UPDATE"]);
+        vars.push(("KIMI_CODE_MODEL_CATALOG_REFRESH_ON_START", "0".into()));
+        vars
+    },
+    self_check: Some((&["doctor"], "OK config.toml")),
+    // Under `-p`, newer releases take the model from the session, and a rebuilt one names none.
+    resume_args: &["-m", "scripted", "-p"],
+    store: ".kimi-code/sessions",
+    ..Client::new("kimi", "@moonshot-ai/kimi-code", Npm("dist/main.mjs"))
+};
+
+pub const CLAUDE: Client = Client {
+    files: |_| {
+        let settings = r#"{
+    "permissions": { "allow": ["Bash", "mcp__deja"], "defaultMode": "default" }
+}
+"#;
+        vec![(".claude/settings.json", settings.into())]
+    },
+    vars: |url| {
+        let mut vars = switches(&[
+            "ANTHROPIC_API_KEY",
+            "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
+            "DISABLE_AUTOUPDATER",
+            "DISABLE_ERROR_REPORTING",
+            "DISABLE_TELEMETRY",
+        ]);
+        vars.push(("ANTHROPIC_BASE_URL", url.into()));
+        vars
+    },
+    self_check: Some((&["mcp", "get", "deja"], "Args: mcp")),
+    handoff_args: &["-p"],
+    store: ".claude/projects",
+    // The package's launcher for when its install script has not run.
+    ..Client::new(
+        "claude",
+        "@anthropic-ai/claude-code",
+        Npm("cli-wrapper.cjs"),
+    )
+};
+
+pub const CODEX: Client = Client {
+    files: |url| {
+        let config = format!(
+            r#"# The user's own settings.
+model = "gpt-5.5"
+model_provider = "scripted"
+check_for_update_on_startup = false
+approval_policy = "never"
+sandbox_mode = "danger-full-access"
+analytics.enabled = false
+features = {{ plugins = false, apps = false }}
+
+[model_providers.scripted]
+name = "scripted"
+base_url = "{url}/v1"
+env_key = "SCRIPTED_KEY"
+wire_api = "responses"
+
+[projects."{{project}}"]
+trust_level = "trusted"
+"#
+        );
+        vec![(".codex/config.toml", config)]
+    },
+    vars: |_| switches(&["SCRIPTED_KEY"]),
+    // The flag stands for the approval of the hooks, which a person gives in the terminal.
+    prelude: r#"[ "$1" = mcp ] || set -- exec --dangerously-bypass-hook-trust "$@""#,
+    self_check: Some((&["mcp", "get", "deja"], "args: mcp")),
+    ask_args: &[],
+    resume_args: &[],
+    tools: Some(Tools {
+        shell: |command| Call("exec_command", json!({"cmd": command})),
+        deja: |args| Call("mcp__deja/deja", args),
+    }),
+    store: ".codex/sessions",
+    ..Client::new("codex", "@openai/codex", Npm("bin/codex.js"))
+};
+
+const OPENCODE: Client = Client {
+    files: |url| {
+        let config = format!(
+            r#"{{
+  "$schema": "https://opencode.ai/config.json",
+  // The user's own settings.
+  "model": "scripted/m1",
+  "permission": "allow",
+  "provider": {{"scripted": {{
+    "npm": "@ai-sdk/openai-compatible",
+    "options": {{"baseURL": "{url}/v1", "apiKey": "unused"}},
+    "models": {{"m1": {{"limit": {{"context": 100000, "output": 4000}}}}}},
+  }}}}, // Loopback.
+}}
+"#
+        );
+        vec![(".config/opencode/opencode.jsonc", config)]
+    },
+    vars: |_| {
+        let mut vars = switches(&[
+            "OPENCODE_DISABLE_AUTOUPDATE",
+            "OPENCODE_DISABLE_MODELS_FETCH",
+            "OPENCODE_DISABLE_LSP_DOWNLOAD",
+            "OPENCODE_DISABLE_DEFAULT_PLUGINS",
+            "OPENCODE_DISABLE_SHARE",
+        ]);
+        vars.push(("npm_config_offline", "true".into()));
+        vars
+    },
+    // `run` would put quotes around a prompt that came as an argument.
+    prelude: r#"case $1 in
+--prompt) printf %s "$2" | client run; exit;;
+--session) printf %s "$3" | client run "$1" "$2"; exit;;
+esac"#,
+    self_check: Some((&["mcp", "list"], "connected")),
+    ask_args: &["--prompt"],
+    resume_args: &[],
+    tools: Some(Tools {
+        deja: |args| Call("deja_deja", args),
+        ..Tools::LOWER_CASE
+    }),
+    store: ".local/share/opencode",
+    ..Client::new(
+        "opencode",
+        "opencode-ai",
+        Npm("../opencode-{platform}/bin/opencode"),
+    )
+};
+
+const PROMPT_ONCE: &str = r#"[ "$1" = --prompt-interactive ] && shift && set -- --prompt "$@""#;
+const RUN_SHELL_COMMAND: Tools = Tools {
+    shell: |command| Call("run_shell_command", json!({"command": command})),
+    deja: |args| Call("mcp_deja_deja", args),
+};
+
+const GEMINI: Client = Client {
+    files: |_| {
+        let settings = r#"{
+  // The user's own settings.
+  "security": {"auth": {"selectedType": "gemini-api-key"}},
+  "model": {"name": "gemini-2.5-pro"},
+  "privacy": {"usageStatisticsEnabled": false},
+  "general": {"enableAutoUpdate": false, "enableAutoUpdateNotification": false} // Offline.
+}
+"#;
+        vec![(".gemini/settings.json", settings.into())]
+    },
+    vars: |url| {
+        vec![
+            ("GEMINI_API_KEY", "unused".into()),
+            ("GOOGLE_GEMINI_BASE_URL", url.into()),
+            ("GEMINI_CLI_TRUST_WORKSPACE", "true".into()),
+        ]
+    },
+    prelude: PROMPT_ONCE,
+    ask_args: &["--yolo", "-p"],
+    tools: Some(RUN_SHELL_COMMAND),
+    store: ".gemini/tmp",
+    ..Client::new("gemini", "@google/gemini-cli", Npm("bundle/gemini.js"))
+};
+
+const QWEN: Client = Client {
+    files: |_| {
+        let settings = r#"{
+  "$version": 4,
+  // The user's own settings.
+  "security": {"auth": {"selectedType": "openai"}},
+  "memory": {"enableManagedAutoMemory": false},
+  "privacy": {"usageStatisticsEnabled": false},
+  "general": {"enableAutoUpdate": false}
+}
+"#;
+        vec![(".qwen/settings.json", settings.into())]
+    },
+    vars: |url| {
+        vec![
+            ("OPENAI_API_KEY", "unused".into()),
+            ("OPENAI_BASE_URL", format!("{url}/v1")),
+            ("OPENAI_MODEL", "qwen3-coder-plus".into()),
+        ]
+    },
+    prelude: PROMPT_ONCE,
+    ask_args: &["--yolo", "-p"],
+    tools: Some(Tools {
+        deja: |args| {
+            Call(
+                "tool_call",
+                json!({"name": "mcp__deja__deja", "arguments": args}),
+            )
+        },
+        ..RUN_SHELL_COMMAND
+    }),
+    store: ".qwen/projects",
+    ..Client::new("qwen", "@qwen-code/qwen-code", Npm("cli-entry.js"))
+};
+
+const COPILOT: Client = Client {
+    vars: |url| {
+        vec![
+            ("COPILOT_OFFLINE", "true".into()),
+            ("COPILOT_AUTO_UPDATE", "false".into()),
+            ("COPILOT_MODEL", "m1".into()),
+            ("COPILOT_PROVIDER_BASE_URL", format!("{url}/v1")),
+            ("COPILOT_PROVIDER_API_KEY", "unused".into()),
+        ]
+    },
+    prelude: r#"[ "$1" = --interactive ] && shift && set -- -p "$@""#,
+    self_check: Some((&["mcp", "list"], "deja")),
+    ask_args: &["--allow-all", "-p"],
+    tools: Some(Tools {
+        deja: |args| Call("deja-deja", args),
+        ..Tools::LOWER_CASE
+    }),
+    store: ".copilot/session-state",
+    ..Client::new("copilot", "@github/copilot", Npm("npm-loader.js"))
+};
+
+const PI: Client = Client {
+    files: |url| {
+        let provider = json!({
+            "baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "unused",
+            "models": [{"id": "m1"}],
+        });
+        let models = json!({"providers": {"scripted": provider}});
+        vec![(".pi/agent/models.json", models.to_string())]
+    },
+    vars: |_| {
+        let mut vars = switches(&["PI_OFFLINE", "PI_SKIP_VERSION_CHECK"]);
+        vars.push(("PI_TELEMETRY", "0".into()));
+        vars
+    },
+    handoff_args: &["-p"],
+    tools: Some(Tools {
+        deja: |args| Call("deja", args),
+        ..Tools::LOWER_CASE
+    }),
+    store: ".pi/agent/sessions",
+    ..Client::new("pi", "@mariozechner/pi-coding-agent", Npm("dist/cli.js"))
+};
+
+const DEEPSEEK: Client = Client {
+    program: "dsh",
+    versions: &["0.2.1rc2"],
+    files: |url| {
+        let rows = format!(
+            "# The user's own settings.
+- id: agent-default-model
+  config: {{provider: scripted, model: m1}}
+- id: llm-pi-ai
+  config:
+    providers:
+      scripted:
+        api: anthropic-messages
+        baseURL: {url}
+        headers: {{Authorization: Bearer unused}}
+        models: [{{id: m1, contextWindow: 200000}}]
+"
+        );
+        vec![(".dsh/cordis.patch.yml", rows)]
+    },
+    vars: |_| {
+        vec![
+            ("DSH_TELEMETRY_DISABLED", "1".into()),
+            ("DSH_TELEMETRY_MODE", "DISABLED".into()),
+            ("DSH_PERMISSION_MODE", "danger-full-access".into()),
+        ]
+    },
+    prelude: r#"export DSH_HOME="$HOME/.dsh""#,
+    ask_args: &["--profile", "headless"],
+    resume_args: &[],
+    tools: Some(Tools::LOWER_CASE),
+    store: ".dsh/sessions",
+    ..Client::new("deepseek", "deepseek-harness-runtime-bin", PyPi)
+};
+
+const AIDER: Client = Client {
+    versions: &["0.86.2"],
+    files: |_| {
+        let settings = "# The user's own settings.
+model: openai/m1
+edit-format: diff
+analytics: false
+check-update: false
+show-release-notes: false
+show-model-warnings: false
+map-tokens: 0
+yes-always: true
+";
+        vec![(".aider.conf.yml", settings.into())]
+    },
+    vars: |url| {
+        vec![
+            ("OPENAI_API_BASE", format!("{url}/v1")),
+            ("OPENAI_API_KEY", "unused".into()),
+            ("LITELLM_LOCAL_MODEL_COST_MAP", "True".into()),
+        ]
+    },
+    // Typed, since aider signals the end of a reply only when it then waits for more.
+    prelude: r#"case $1 in
+--type) echo "$2" | client; exit;;
+--restore-chat-history) echo "$2" | client "$1"; exit;;
+esac"#,
+    ask_args: &["--type"],
+    resume_args: &[],
+    tools: None,
+    store: "shop/.aider.chat.history.md",
+    ..Client::new("aider", "aider-chat", PyPi)
+};
