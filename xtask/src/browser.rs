@@ -20,9 +20,9 @@ pub const RECORDINGS: &[(&str, &str)] = &[
     ("kimi/2.1.0/tools/sessions", ".kimi-code/sessions"),
 ];
 
-pub fn run() -> Result<()> {
-    let (deja, home) = (crate::build_deja(false)?, home_with(RECORDINGS)?);
-    node(&["--test", "view.test.js"], &deja, home.path())
+pub fn run(deja: &Path) -> Result<()> {
+    let home = home_with(RECORDINGS)?;
+    node(&["--test", "view.test.js"], deja, home.path())
 }
 
 /// Runs Node in `xtask/js`, with the packages that it needs there.

@@ -23,8 +23,8 @@ const USAGE: &str = "usage: cargo xtask <task>
   bench   time whole processes, beside deja-vu if given one: --help lists the options
   blame   how often `deja blame` is right: CHECKOUT of entireio/cli, and --corpus DIR
   keys    time keystrokes on the interactive screen: takes bench's --corpus, --queries and --deja
-  browser test `deja view` in Chromium
-  pictures  take the README's pictures of the screen and the page";
+  browser test `deja view` in Chromium: [--deja PATH]
+  pictures  take the README's pictures of the screen and the page: [--deja PATH]";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -45,9 +45,9 @@ fn run(args: &[String]) -> Result<()> {
         Some((task, rest)) if task == "blame" => bench::blame::run(rest),
         #[cfg(unix)]
         Some((task, rest)) if task == "keys" => bench::keys::run(rest),
-        Some((task, [])) if task == "browser" => browser::run(),
+        Some((task, rest)) if task == "browser" => browser::run(&program(rest)?),
         #[cfg(unix)]
-        Some((task, [])) if task == "pictures" => pictures::run(),
+        Some((task, rest)) if task == "pictures" => pictures::run(&program(rest)?),
         _ => bail!(USAGE),
     }
 }
@@ -56,6 +56,15 @@ fn run(args: &[String]) -> Result<()> {
 fn root() -> PathBuf {
     let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
     xtask.parent().unwrap_or(xtask).to_owned()
+}
+
+/// The deja that `--deja` names, or else a debug build of this checkout.
+fn program(args: &[String]) -> Result<PathBuf> {
+    match args {
+        [] => build_deja(false),
+        [flag, path] if flag == "--deja" => Ok(std::path::absolute(path)?),
+        _ => bail!(USAGE),
+    }
 }
 
 fn build_deja(release: bool) -> Result<PathBuf> {

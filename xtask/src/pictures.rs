@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::fs;
+use std::path::Path;
 use std::process::Command;
 
 use anyhow::{Result, ensure};
@@ -20,10 +21,10 @@ const STYLE: &str = "pre { width: fit-content; margin: 0; padding: 16px 12px; bo
     background: #17171c; font: 14px/18px 'JetBrains Mono', monospace; font-variant-ligatures: none } \
     span { display: inline-block; width: 1ch; height: 18px; vertical-align: top } .wide { width: 2ch }";
 
-pub fn run() -> Result<()> {
-    let (deja, home) = (crate::build_deja(false)?, home_with(RECORDINGS)?);
+pub fn run(deja: &Path) -> Result<()> {
+    let home = home_with(RECORDINGS)?;
     let command = |args: &[&str]| {
-        let mut command = Command::new(&deja);
+        let mut command = Command::new(deja);
         command.args(args).current_dir(&home).env_clear();
         command.env("HOME", home.path()).env("TZ", "UTC");
         command
@@ -40,7 +41,7 @@ pub fn run() -> Result<()> {
     fs::create_dir_all(&folder)?;
     node(
         &["pictures.js", &folder.to_string_lossy()],
-        &deja,
+        deja,
         home.path(),
     )?;
     println!("Wrote screen.png and view.png in {}", folder.display());
