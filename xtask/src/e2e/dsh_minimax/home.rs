@@ -1,0 +1,150 @@
+//! A scratch home in which MiniMax Code is signed in to the mock.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::{Child, Command, Stdio};
+
+use anyhow::{Context, Result, ensure};
+use minimax_mock::{Client, Mock};
+use tempfile::{NamedTempFile, TempDir};
+
+use super::builds::Build;
+use crate::e2e::sandbox::eventually;
+
+pub struct Home {
+    pub path: PathBuf,
+    pub node: PathBuf,
+    pub mock: Mock,
+    pub client: Client,
+    name: String,
+    deja: PathBuf,
+    folder: TempDir,
+}
+
+/// A process that ends with this value, and the file that takes all its output.
+pub struct Running {
+    child: Child,
+    log: PathBuf,
+}
+
+impl Home {
+    pub fn new(name: &str, node: &Path, deja: &Path) -> Result<Self> {
+        let folder = TempDir::with_prefix("deja-e2e-")?;
+        let path = folder.path().canonicalize()?;
+        fs::create_dir(path.join("shop"))?;
+        // Off the PATH, and awkward to quote.
+        let copy = path.join("Jo's \"deja\": #1");
+        fs::copy(deja, &copy).with_context(|| format!("cannot copy {}", deja.display()))?;
+        let mock = Mock::start();
+        Ok(Self {
+            client: Client::sign_in(&mock, &path.join(".minimax"), "cn"),
+            node: node.to_owned(),
+            name: name.to_owned(),
+            deja: copy,
+            mock,
+            path,
+            folder,
+        })
+    }
+
+    pub fn keep(self) -> PathBuf {
+        self.folder.keep()
+    }
+
+    pub fn passed(&self, what: &str) {
+        println!("ok {}: {what}", self.name);
+    }
+
+    pub fn deja(&self, args: &str) -> Command {
+        let mut command = self.command(&self.deja);
+        command.args(args.split(' '));
+        command
+    }
+
+    pub fn dsh(&self, build: &Build, args: &[&str]) -> Command {
+        let (mut command, url) = (self.command(&build.command[0]), self.mock.url());
+        let services = ["DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "DSH_TELEMETRY_OTLP_URL"];
+        let elsewhere = services.into_iter().chain(["HTTP_PROXY", "HTTPS_PROXY"]);
+        command
+            .args(&build.command[1..])
+            .args(args)
+            .envs(elsewhere.map(|name| (name, &url)))
+            .envs([("NO_PROXY", "127.0.0.1"), ("NODE_USE_ENV_PROXY", "1")])
+            .env("DSH_HOME", self.path.join(".dsh"))
+            .env("DSH_TELEMETRY_DISABLED", "1")
+            .env("DSH_TELEMETRY_MODE", "DISABLED")
+            .env("DSH_PERMISSION_MODE", "danger-full-access")
+            // The mock refuses a request that carries it.
+            .env("ANTHROPIC_API_KEY", "not-for-minimax");
+        command
+    }
+
+    fn command(&self, program: &Path) -> Command {
+        let mut command = Command::new(program);
+        command
+            .current_dir(self.path.join("shop"))
+            .stdin(Stdio::null())
+            .env_clear()
+            .env("HOME", &self.path)
+            .envs([("PATH", "/usr/bin:/bin"), ("LANG", "C.UTF-8"), ("TZ", "Asia/Shanghai")])
+            .envs(self.mock.variables());
+        command
+    }
+
+    pub fn start(&self, command: &mut Command) -> Result<Running> {
+        let (file, log): (File, _) = NamedTempFile::with_suffix_in(".log", &self.path)?.keep()?;
+        let child = command.stdout(file.try_clone()?).stderr(file).spawn();
+        let child = child.with_context(|| format!("cannot run {:?}", command.get_program()))?;
+        Ok(Running { child, log })
+    }
+
+    pub fn run(&self, command: &mut Command) -> Result<String> {
+        self.start(command)?.finish()
+    }
+
+    /// The client would find the pair that the service knows, and no token was sent twice.
+    pub fn ensure_signed_in(&self) -> Result<()> {
+        let record = self.client.credential().context("the client is signed out")?;
+        let server = self.mock.state();
+        ensure!(record["refreshToken"] == server.refresh_token, "the stored pair is dead");
+        ensure!(server.replays == 0, "a refresh token was sent twice");
+        ensure!(server.strays.is_empty(), "the mock got {:?}", server.strays);
+        Ok(())
+    }
+}
+
+impl Running {
+    pub fn output(&self) -> Result<String> {
+        Ok(fs::read_to_string(&self.log)?)
+    }
+
+    pub fn has_ended(&mut self) -> Result<bool> {
+        Ok(self.child.try_wait()?.is_some())
+    }
+
+    /// Any exit code but 0 is an error.
+    pub fn finish(mut self) -> Result<String> {
+        let status = eventually(|| self.child.try_wait()?.context("it did not end"));
+        let output = self.output()?;
+        ensure!(status.is_ok_and(|status| status.success()), "it failed:\n{output}");
+        Ok(output)
+    }
+
+    /// The first address that a server prints.
+    pub fn address(&mut self) -> Result<String> {
+        let found = eventually(|| {
+            let (has_ended, output) = (self.has_ended()?, self.output()?);
+            let mut words = output.split_whitespace();
+            let address = words.find(|word| word.starts_with("http://127.0.0.1:"));
+            ensure!(address.is_some() || has_ended, "it printed no address:\n{output}");
+            Ok(address.map(str::to_owned).context(output))
+        });
+        found?.context("the server ended")
+    }
+}
+
+impl Drop for Running {
+    fn drop(&mut self) {
+        let _ = self.child.kill().and_then(|()| self.child.wait());
+    }
+}
