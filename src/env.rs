@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 
@@ -10,6 +11,8 @@ use anyhow::{Context, Result};
 pub struct Env {
     pub home: PathBuf,
     pub cwd: PathBuf,
+    /// The editors' folders, which several agents need and so are looked for only once.
+    pub editors: OnceLock<Vec<PathBuf>>,
     data: PathBuf,
     cache: PathBuf,
     vars: HashMap<OsString, OsString>,
@@ -32,6 +35,7 @@ impl Env {
         Self {
             home: home.to_owned(),
             cwd: home.to_owned(),
+            editors: OnceLock::new(),
             data: home.join(".local/share"),
             cache: home.join(".cache"),
             vars: HashMap::new(),

@@ -34,6 +34,21 @@ impl Event {
         let message = Message::new(role, text, time);
         (!message.text.trim().is_empty()).then_some(Self::Message(message))
     }
+
+    /// Opens a turn with what a person typed, if there are words.
+    pub fn prompt(key: Option<String>, text: &str, time: Option<Timestamp>) -> Vec<Self> {
+        let said = Self::said(Role::User, text, time);
+        said.map_or_else(Vec::new, |said| vec![Self::Turn(key), said])
+    }
+
+    /// None if there are no words.
+    pub fn reply(text: String, partial: bool, time: Option<Timestamp>) -> Option<Self> {
+        let message = Message {
+            partial,
+            ..Message::new(Role::Assistant, text, time)
+        };
+        (!message.text.trim().is_empty()).then_some(Self::Message(message))
+    }
 }
 
 pub trait Reader {

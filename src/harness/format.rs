@@ -28,6 +28,7 @@ pub enum Framing {
     Text,
 }
 
+/// A new method must also be passed on by [`Mixed`](super::mixed::Mixed).
 pub trait Format: Sync {
     /// Raised when the reader makes other turns of the same records; they are then read again.
     fn version(&self) -> u32 {
@@ -36,6 +37,11 @@ pub trait Format: Sync {
 
     /// Finds the sessions' files. Runs before every search, so it opens none.
     fn discover(&self, store: &Path, found: &mut Found);
+
+    /// Of the sources that hold one session, only those of the lowest rank are read.
+    fn rank(&self, _source: &Source) -> usize {
+        0
+    }
 
     /// The sessions in a file that was found with [`Found::add_unlisted`] or
     /// [`Found::add_database`]. It is asked again only when the file has changed.

@@ -104,6 +104,14 @@ impl Found {
         self.add_file(String::new(), file, Extent::Unlisted, meta, hasher.finish());
     }
 
+    /// Adds a log, with the name of the file beside it that describes the session.
+    pub(super) fn add_described(&mut self, id: String, log: PathBuf, description: &str) {
+        let meta = log.metadata();
+        let beside = || log.with_file_name(description).metadata().ok();
+        let beside = meta.as_ref().ok().and_then(|_| beside());
+        self.add(id, log, meta, beside.as_ref().map_or(0, stamp));
+    }
+
     /// `beside` is the stamp of a file that describes the session.
     pub(super) fn add(
         &mut self,

@@ -2,21 +2,39 @@
 //! it and how it resumes. Nothing outside this module names one.
 
 mod aider;
+mod amp;
+mod antigravity;
+mod blocks;
 mod claude;
+mod cline;
 mod codex;
 mod content;
+mod continue_dev;
 mod copilot;
+mod copilot_chat;
+mod crush;
+mod cursor;
+mod database;
 mod deepseek;
 mod events;
 mod format;
 mod found;
 mod gemini;
+mod goose;
+mod grok;
+mod hermes;
 mod kimi;
+mod kimi_cli;
+mod kiro;
 mod lineage;
 pub mod lines;
+mod loose;
 mod markup;
 mod mcode;
+mod mixed;
+mod openclaw;
 mod opencode;
+mod outcome;
 mod parts;
 mod patch;
 mod pi;
@@ -28,7 +46,9 @@ mod source;
 mod sqlite;
 mod time;
 mod tools;
+mod vscode;
 pub mod wiring;
+mod zed;
 
 use std::path::{Path, PathBuf};
 
@@ -96,7 +116,6 @@ pub struct Evidence {
 pub enum Grade {
     /// The real client wrote its fixtures.
     Recorded,
-    #[allow(dead_code, reason = "every agent so far is recorded")]
     Source,
     Descriptions,
 }
@@ -165,7 +184,11 @@ impl Harness {
     pub fn discover(&'static self, env: &Env, config: Option<&Config>) -> Found {
         let mut found = Found::new(self);
         for store in self.stores(env, config) {
-            self.format.discover(&store, &mut found);
+            // Most agents are not installed, and then this is all that they cost. A store that
+            // cannot be looked at is left to its format to report.
+            if store.try_exists().unwrap_or(true) {
+                self.format.discover(&store, &mut found);
+            }
         }
         found
     }

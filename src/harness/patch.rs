@@ -37,6 +37,36 @@ pub fn unified(path: &str, diff: &str) -> Vec<Change> {
     changes(&format!("*** Update File: {path}\n{hunks}"))
 }
 
+/// Blocks of old and new lines between the marks of a merge conflict, whatever their labels, or
+/// between Cline's marks of dashes and plus signs.
+pub fn replacements(path: &str, blocks: &str) -> Vec<Change> {
+    let mut changes = Vec::new();
+    let (mut old, mut new): (Option<String>, Option<String>) = (None, None);
+    for line in blocks.lines() {
+        let is_mark = |conflict: &str, signs: &str, label: &str| {
+            line.starts_with(conflict) || line.starts_with(signs) && line.ends_with(label)
+        };
+        match (&mut old, &mut new) {
+            (None, _) => old = is_mark("<<<<<<< ", "---", "- SEARCH").then(String::new),
+            (_, Some(text)) if is_mark(">>>>>>> ", "+++", "+ REPLACE") => {
+                changes.push(Change {
+                    path: path.to_owned(),
+                    old: old.take(),
+                    new: std::mem::take(text),
+                });
+                new = None;
+            }
+            (_, None) if line == "=======" => new = Some(String::new()),
+            // Roo gives line numbers first, and ends them with a rule.
+            (Some(text), None) if line == "-------" && text.starts_with(":start_line:") => {
+                text.clear();
+            }
+            (_, Some(text)) | (Some(text), _) => text.extend([line, "\n"]),
+        }
+    }
+    changes
+}
+
 fn add_line(change: &mut Change, line: &str) {
     let (sign, text) = line.split_at_checked(1).unwrap_or(("", ""));
     let is_context = sign == " " || line.is_empty();
@@ -71,6 +101,18 @@ mod tests {
                 ("d", Some(""), ""),
             ]
         );
+    }
+
+    #[test]
+    fn each_dialect_of_search_and_replace_gives_the_same_change() {
+        for blocks in [
+            "<<<<<<< SEARCH\na\n=======\nb\n>>>>>>> REPLACE",
+            "<<<<<<< SEARCH\r\n:start_line:2\r\n-------\r\na\r\n=======\r\nb\r\n>>>>>>> REPLACE",
+            "------- SEARCH\na\n=======\nb\n+++++++ REPLACE\n------- SEARCH\ncut short",
+        ] {
+            let (path, old, new) = ("f".into(), Some("a\n".into()), "b\n".into());
+            assert_eq!(replacements("f", blocks), [Change { path, old, new }]);
+        }
     }
 
     proptest! {

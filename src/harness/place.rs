@@ -1,5 +1,5 @@
-//! Paths as the registry writes them. A place starts with one of these, and a `*` in it stands for
-//! any one name:
+//! Paths as the registry writes them. A place starts with one of these. A `*` in it stands for
+//! any one name, or the rest of one. After `linux:`, `macos:` or `windows:` it holds only there.
 //!
 //! - `~`: the user's home directory
 //! - `$NAME`: a variable, which must be set; `$NAME_ROOTS` holds a list, as `PATH` does
@@ -9,6 +9,7 @@
 //! - `<code>`: the `User` folder of VS Code, of each of its forks and of their remote servers
 //! - `<projects>`: the folder of each archived project, and the checkout that deja runs in
 
+use std::env::consts::OS;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -17,13 +18,32 @@ use super::Harness;
 use crate::env::Env;
 use crate::files;
 
-/// Each editor's folder under `<app>`, and its remote server's in the home directory.
-const EDITORS: &[(&str, &str)] = &[
-    ("Code", ".vscode-server"),
-    ("Code - Insiders", ".vscode-server-insiders"),
-    ("VSCodium", ".vscodium-server"),
-    ("Cursor", ".cursor-server"),
-    ("Windsurf", ".windsurf-server"),
+/// Parts an agent's stores into kinds, each with variables of its own.
+pub const AND: &str = "and";
+
+/// Where VS Code, its forks and their remote servers keep their `User` folder.
+const EDITORS: &[&str] = &[
+    "<app>/Code",
+    "<app>/Code - Insiders",
+    "<app>/Code - OSS",
+    "<app>/VSCodium",
+    "<app>/Cursor",
+    "<app>/Windsurf",
+    "<app>/Trae",
+    "<app>/Kiro",
+    "<app>/Antigravity",
+    "<app>/Positron",
+    "~/.vscode-server/data",
+    "~/.vscode-server-insiders/data",
+    "~/.vscode-remote/data",
+    "~/.vscodium-server/data",
+    "~/.cursor-server/data",
+    "~/.windsurf-server/data",
+    "~/.openvscode-server/data",
+    "<data>/code-server",
+    "linux:~/.var/app/com.visualstudio.code/config/Code",
+    "linux:~/.var/app/com.vscodium.codium/config/VSCodium",
+    "$VSCODE_PORTABLE/user-data",
 ];
 
 pub fn first(env: &Env, places: &[&str]) -> Option<PathBuf> {
@@ -48,38 +68,56 @@ pub fn file(env: &Env, places: &[&str], home: &Path) -> PathBuf {
         .unwrap_or_default()
 }
 
-/// One of deja's own variables stands for all of an agent's stores. One of the agent's stands for
-/// its usual ones. The homes in `more` are read as well, and are stores themselves if the agent
-/// keeps nothing in its home.
+/// The stores of each kind, and those of the homes in `more`.
 pub fn stores(env: &Env, agent: &Harness, more: &[&Path]) -> Vec<PathBuf> {
     let home = agent.home(env);
-    let expand = |place: &str, home: &Path| expand(env, place, Some(home));
-    let (variables, usual): (Vec<&str>, Vec<&str>) = agent
-        .stores
-        .iter()
-        .partition(|place| place.starts_with('$'));
-    let mut set = variables.iter().map(|place| (place, expand(place, &home)));
-    let mut stores = match set.find(|(_, paths)| !paths.is_empty()) {
-        Some((place, paths)) if place.starts_with("$DEJA_") => return paths,
-        Some((_, paths)) => paths,
-        None => usual.iter().flat_map(|p| expand(p, &home)).collect(),
-    };
-    let in_home: Vec<_> = usual.iter().filter(|p| p.starts_with("<home>")).collect();
-    for home in more {
-        stores.extend(in_home.is_empty().then(|| home.to_path_buf()));
-        stores.extend(in_home.iter().flat_map(|place| expand(place, home)));
+    // Those homes are stores themselves if the agent keeps nothing in its home.
+    let uses_home = agent.stores.iter().any(|place| place.starts_with("<home>"));
+    let mut stores = Vec::new();
+    for places in agent.stores.split(|&place| place == AND) {
+        let (own, is_all) = of_one_kind(env, places, &home);
+        stores.extend(own);
+        for &home in more.iter().filter(|_| !is_all) {
+            let in_home = places.iter().filter(|place| place.starts_with("<home>"));
+            stores.extend((!uses_home).then(|| home.to_owned()));
+            stores.extend(in_home.flat_map(|place| expand(env, place, Some(home))));
+        }
     }
     let mut seen = std::collections::HashSet::new();
     stores.retain(|store| seen.insert(store.clone()));
     stores
 }
 
+/// One of the agent's variables stands for its usual stores. One of deja's own stands for all,
+/// which is the second result.
+fn of_one_kind(env: &Env, places: &[&str], home: &Path) -> (Vec<PathBuf>, bool) {
+    let is_set = |place: &&&str| {
+        let variable = place
+            .split('/')
+            .next()
+            .and_then(|name| name.strip_prefix('$'));
+        variable.is_some_and(|name| env.path(name).is_some())
+    };
+    let expand = |place: &&str| expand(env, place, Some(home));
+    match places.iter().find(is_set) {
+        Some(place) => (expand(place), place.starts_with("$DEJA_")),
+        None => (places.iter().flat_map(expand).collect(), false),
+    }
+}
+
 pub fn expand(env: &Env, place: &str, home: Option<&Path>) -> Vec<PathBuf> {
+    let (system, place) = place.split_once(':').unwrap_or((OS, place));
+    if system != OS {
+        return Vec::new();
+    }
     let mut names = place.split('/');
     let start = start(env, names.next().unwrap_or_default(), home);
-    names.fold(start, |folders, name| match name {
-        "*" => folders.iter().flat_map(|folder| children(folder)).collect(),
-        _ => folders.iter().map(|folder| folder.join(name)).collect(),
+    names.fold(start, |folders, name| match name.strip_suffix('*') {
+        Some(prefix) => folders
+            .iter()
+            .flat_map(|folder| children(folder, prefix))
+            .collect(),
+        None => folders.iter().map(|folder| folder.join(name)).collect(),
     })
 }
 
@@ -87,7 +125,7 @@ fn start(env: &Env, name: &str, home: Option<&Path>) -> Vec<PathBuf> {
     let variable_or = |variable, usual| env.path(variable).unwrap_or_else(|| env.home.join(usual));
     let config = || variable_or("XDG_CONFIG_HOME", ".config");
     let data = || variable_or("XDG_DATA_HOME", ".local/share");
-    let platform = |linux, variable, windows| match std::env::consts::OS {
+    let platform = |linux, variable, windows| match OS {
         "macos" => env.home.join("Library/Application Support"),
         "windows" => variable_or(variable, windows),
         _ => linux,
@@ -106,20 +144,27 @@ fn start(env: &Env, name: &str, home: Option<&Path>) -> Vec<PathBuf> {
         ("<data>", _) => vec![data()],
         ("<app>", _) => vec![app()],
         ("<local>", _) => vec![platform(data(), "LOCALAPPDATA", "AppData/Local")],
-        ("<code>", _) => {
-            let both = |(name, server)| [app().join(name), env.home.join(server).join("data")];
-            let folders = EDITORS.iter().copied().flat_map(both);
-            folders.map(|folder| folder.join("User")).collect()
-        }
+        ("<code>", _) => env.editors.get_or_init(|| editors(env)).clone(),
         // An agent that has never run here must not cost a look into every project.
         ("<projects>", _) if home.is_some_and(Path::exists) => projects(env),
         _ => Vec::new(),
     }
 }
 
-fn children(folder: &Path) -> Vec<PathBuf> {
+/// Those that are installed, or else where VS Code would be.
+fn editors(env: &Env) -> Vec<PathBuf> {
+    let folders = EDITORS.iter().flat_map(|place| expand(env, place, None));
+    let mut users = folders.map(|folder| folder.join("User")).peekable();
+    let usual = users.peek().cloned();
+    let mut installed = Vec::from_iter(users.filter(|user| user.exists()));
+    installed.extend(usual.filter(|_| installed.is_empty()));
+    installed
+}
+
+fn children(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    entries.map(|entry| entry.path()).collect()
+    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    named.map(|entry| entry.path()).collect()
 }
 
 fn projects(env: &Env) -> Vec<PathBuf> {
@@ -173,6 +218,17 @@ mod tests {
         assert_eq!(stores_of("pi", &env, &listed), ["/only"]);
         let env = env.with("DEJA_AIDER_ROOTS", "/x::~/y");
         assert_eq!(stores_of("aider", &env, &[]), ["/x", "~/y"]);
+    }
+
+    #[test]
+    fn a_variable_replaces_only_its_own_kind_of_store() {
+        let env = Env::at(Path::new("/home/a")).with("DEJA_KIRO_DB", "/k.db");
+        assert_eq!(
+            stores_of("kiro", &env, &["/w"]),
+            ["~/.kiro/sessions", "/w/sessions", "/k.db"]
+        );
+        let env = env.with("DEJA_HERMES_HOME", "/h");
+        assert_eq!(stores_of("hermes", &env, &["/w"]), ["/h"]);
     }
 
     #[test]

@@ -1,7 +1,9 @@
 //! Every agent that deja reads. `docs/agents.md` is made from this list.
 
 use super::{
-    Harness, aider, claude, codex, copilot, deepseek, gemini, kimi, mcode, opencode, pi, qwen,
+    Harness, aider, amp, antigravity, claude, cline, codex, continue_dev, copilot, copilot_chat,
+    crush, cursor, deepseek, gemini, goose, grok, hermes, kimi, kimi_cli, kiro, mcode, openclaw,
+    opencode, pi, qwen, zed,
 };
 
 pub const ALL: &[&Harness] = &[
@@ -16,6 +18,22 @@ pub const ALL: &[&Harness] = &[
     &deepseek::AGENT,
     &aider::AGENT,
     &mcode::AGENT,
+    &cursor::AGENT,
+    &copilot_chat::AGENT,
+    &cline::CLINE,
+    &cline::ROO,
+    &cline::KILO,
+    &zed::AGENT,
+    &goose::AGENT,
+    &continue_dev::AGENT,
+    &amp::AGENT,
+    &crush::AGENT,
+    &kiro::AGENT,
+    &antigravity::AGENT,
+    &grok::AGENT,
+    &hermes::AGENT,
+    &openclaw::AGENT,
+    &kimi_cli::AGENT,
 ];
 
 #[cfg(test)]
@@ -61,7 +79,9 @@ mod tests {
 
     fn places(agent: &Harness) -> String {
         let list = |places: &[&str]| code(places.iter().map(|&place| place.to_owned()), ", ");
-        let (id, home, stores) = (agent.id, list(agent.home), list(agent.stores));
+        let kinds = agent.stores.split(|&place| place == crate::harness::place::AND);
+        let stores = Vec::from_iter(kinds.map(list)).join("; ");
+        let (id, home) = (agent.id, list(agent.home));
         let parts = agent.wiring.mcp.iter().chain(agent.wiring.hooks);
         let mut files = Vec::from_iter(parts.filter_map(|part| part.file.last().copied()));
         files.sort();

@@ -5,6 +5,7 @@ use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Harness;
@@ -77,6 +78,11 @@ impl Source {
             Extent::Unlisted => members().iter().any(|member| member.id == id),
             _ => self.id == id,
         }
+    }
+
+    /// For a session whose records tell no time.
+    pub fn modified(&self) -> Option<Timestamp> {
+        self.log.metadata().ok()?.modified().ok()?.try_into().ok()
     }
 
     pub fn is_compressed(&self) -> bool {

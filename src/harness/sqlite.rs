@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags};
+use rusqlite::{Connection, OpenFlags, OptionalExtension};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -112,21 +112,71 @@ impl Rows<'_> {
         Ok(ids.collect::<Result<_, _>>()?)
     }
 
+    /// The first column of the first row, or nothing.
+    pub fn blob(&self, query: &str) -> Result<Vec<u8>> {
+        let blob = self.database.query_row(query, [], |row| row.get(0));
+        Ok(blob.optional()?.unwrap_or_default())
+    }
+
+    pub fn has(&self, table: &str, column: &str) -> Result<bool> {
+        has(self.database, table, column)
+    }
+
     /// Adds the rows of a query with one parameter, under the name `table`.
     pub fn add(&mut self, table: &str, query: &str, id: &str) -> Result<()> {
-        let mut statement = self.database.prepare(query)?;
-        let names = Vec::from_iter(statement.column_names().map(str::to_owned));
-        let mut rows = statement.query([id])?;
-        while let Some(row) = rows.next()? {
-            let mut columns = serde_json::Map::new();
-            for (number, name) in names.iter().enumerate() {
-                columns.insert(name.clone(), column(row.get_ref(number)?));
-            }
-            serde_json::to_writer(&mut self.out, &json!({"table": table, "row": columns}))?;
-            self.out.write_all(b"\n")?;
-        }
-        Ok(())
+        self.add_without(table, query, id, &[])
     }
+
+    /// Leaves out these columns, whether this release of the agent has them or not.
+    pub fn add_without(&mut self, table: &str, query: &str, id: &str, out: &[&str]) -> Result<()> {
+        each(self.database, query, id, out, |row| self.write(table, row))
+    }
+
+    /// For a row that has the whole session in it. Each item of the list at this JSON pointer
+    /// follows the row as one of the table `items`, so that no line grows with the session.
+    pub fn add_with_items(&mut self, table: &str, query: &str, id: &str, list: &str) -> Result<()> {
+        each(self.database, query, id, &[], |mut row| {
+            let items = row.pointer_mut(list).and_then(Value::as_array_mut);
+            let items = items.map(std::mem::take).unwrap_or_default();
+            self.write(table, row)?;
+            items
+                .into_iter()
+                .try_for_each(|item| self.write("items", item))
+        })
+    }
+
+    fn write(&mut self, table: &str, row: Value) -> Result<()> {
+        write!(self.out, "{{\"table\":\"{table}\",\"row\":")?;
+        serde_json::to_writer(&mut self.out, &row)?;
+        Ok(self.out.write_all(b"}\n")?)
+    }
+}
+
+/// Whether the agent's schema has that column yet.
+pub fn has(database: &Connection, table: &str, column: &str) -> Result<bool> {
+    let query = "SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2";
+    Ok(database.prepare(query)?.exists([table, column])?)
+}
+
+fn each(
+    database: &Connection,
+    query: &str,
+    id: &str,
+    left_out: &[&str],
+    mut visit: impl FnMut(Value) -> Result<()>,
+) -> Result<()> {
+    let mut statement = database.prepare(query)?;
+    let names = statement.column_names().map(str::to_owned).enumerate();
+    let names = Vec::from_iter(names.filter(|(_, name)| !left_out.contains(&name.as_str())));
+    let mut rows = statement.query([id])?;
+    while let Some(row) = rows.next()? {
+        let mut columns = serde_json::Map::new();
+        for (number, name) in &names {
+            columns.insert(name.clone(), column(row.get_ref(*number)?));
+        }
+        visit(columns.into())?;
+    }
+    Ok(())
 }
 
 /// Nothing stays encoded, or redaction could not see a secret in it: JSON becomes part of the

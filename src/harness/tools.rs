@@ -19,6 +19,20 @@ const TOOLS: &[(Class, &[&str])] = &[
             "local_shell",
             "exec_command",
             "run_shell_command",
+            "exec_shell",
+            "execute",
+            "terminal",
+            "developer__shell",
+            "execute_bash",
+            "execute_cmd",
+            "execute_command",
+            "execute_pwsh",
+            "run_command",
+            "run_commands",
+            "run_in_terminal",
+            "run_terminal_cmd",
+            "run_terminal_command",
+            "run_terminal_command_v2",
         ],
     ),
     (
@@ -31,17 +45,78 @@ const TOOLS: &[(Class, &[&str])] = &[
             "str_replace",
             "apply_patch",
             "patch",
+            "multi_patch",
+            "edit_file",
+            "search_replace",
+            "append",
+            "apply_diff",
+            "edit_existing_file",
+            "edit_file_v2",
+            "editor",
+            "fs_append",
+            "insert",
+            "insert_content",
+            "insert_edit_into_file",
+            "multi_replace_file_content",
+            "multi_replace_string_in_file",
+            "replace_file_content",
+            "replace_in_file",
+            "replace_string_in_file",
+            "search_and_replace",
+            "single_find_and_replace",
+            "str_replace_file",
         ],
     ),
-    (Class::Write, &["write", "write_file", "create"]),
+    (
+        Class::Write,
+        &[
+            "write",
+            "write_file",
+            "create",
+            "save",
+            "create_file",
+            "create_new_file",
+            "fs_write",
+            "write_to_file",
+        ],
+    ),
     (
         Class::Read,
-        &["read", "read_file", "read_media_file", "view"],
+        &[
+            "read",
+            "read_file",
+            "read_media_file",
+            "view",
+            "fs_read",
+            "read_file_v2",
+            "read_files",
+            "view_file",
+        ],
     ),
 ];
 
-const PATH: &[&str] = &["file_path", "path", "notebook_path", "absolute_path"];
-const OLD: &[&str] = &["old_string", "old_str", "old_text"];
+const PATH: &[&str] = &[
+    "file_path",
+    "path",
+    "notebook_path",
+    "absolute_path",
+    "target_file",
+    "relative_workspace_path",
+];
+/// Lists of the files that one call reads.
+const FILES: &[&str] = &["files", "paths", "file_paths", "operations"];
+/// Lists of the edits that one call makes.
+const EDITS: &[&str] = &["edits", "edit", "replacements", "replacement_chunks"];
+const OLD: &[&str] = &[
+    "old_string",
+    "old_str",
+    "old_text",
+    "find",
+    "old",
+    "before",
+    "search",
+    "target_content",
+];
 const NEW: &[&str] = &[
     "new_string",
     "new_str",
@@ -49,11 +124,24 @@ const NEW: &[&str] = &[
     "content",
     "file_text",
     "new_source",
+    "replace",
+    "new",
+    "after",
+    "contents",
+    "text",
+    "code",
+    "changes",
+    "code_content",
+    "code_edit",
+    "replacement_content",
+    "streaming_content",
 ];
 const PATCH: &[&str] = &["input", "patch", "patch_text"];
 const MAIN: &[&str] = &[
     "command",
     "cmd",
+    "code",
+    "command_line",
     "pattern",
     "prompt",
     "query",
@@ -66,23 +154,46 @@ const MAIN: &[&str] = &[
     "file_path",
     "path",
     "description",
+    "task",
+    "goal",
+    "instructions",
+    "regex",
+    "glob_pattern",
 ];
 
 pub fn call(tool: &str, id: Option<&str>, args: Value, time: Option<Timestamp>) -> Message {
     // One tool for all work on files, whose `command` says which.
     let action = match tool {
-        "str_replace_editor" | "str_replace_based_edit_tool" => string(&args, &["command"]),
+        "str_replace_editor"
+        | "str_replace_based_edit_tool"
+        | "file_editor"
+        | "developer__text_editor"
+        | "fs_write"
+        | "write" => string(&args, &["command"]),
         _ => None,
     };
     let named = |names: &[&str]| names.iter().any(|n| same(n, action.unwrap_or(tool)));
     let listed = TOOLS.iter().find(|(_, names)| named(names));
     let class = listed.map_or(Class::Other, |(class, _)| *class);
+    call_as(class, tool, id, args, time)
+}
+
+/// For a tool whose name does not tell what it does.
+pub fn call_as(
+    class: Class,
+    tool: &str,
+    id: Option<&str>,
+    args: Value,
+    time: Option<Timestamp>,
+) -> Message {
     let changes = changes(class, &args);
     let text = match class {
         Class::Read | Class::Edit | Class::Write => string(&args, PATH)
             .or(changes.first().map(|change| &*change.path))
+            .or_else(|| first_file(&args))
             .map(str::to_owned),
         Class::Command | Class::Other => command_line(&args["command"])
+            .or_else(|| script(&args["commands"]))
             .or_else(|| string(&args, MAIN).or(args.as_str()).map(str::to_owned)),
     };
     Message {
@@ -117,19 +228,40 @@ pub fn command_line(words: &Value) -> Option<String> {
     }
 }
 
+/// Several commands of one call, each on a line.
+fn script(commands: &Value) -> Option<String> {
+    let commands = commands.as_array()?.iter();
+    let lines = commands.filter_map(|command| command.as_str().or(command["command"].as_str()));
+    Some(Vec::from_iter(lines).join("\n"))
+}
+
+fn first_file(args: &Value) -> Option<&str> {
+    let first = FILES.iter().find_map(|name| field(args, name)?.get(0))?;
+    first.as_str().or_else(|| string(first, PATH))
+}
+
 fn changes(class: Class, args: &Value) -> Vec<Change> {
     let path = string(args, PATH);
     let change = |edit: &Value| {
         let old = || string(edit, OLD).unwrap_or_default().to_owned();
         Some(Change {
-            path: path.unwrap_or_default().to_owned(),
+            path: string(edit, PATH).or(path).unwrap_or_default().to_owned(),
             old: (class == Class::Edit).then(old),
             new: string(edit, NEW)?.to_owned(),
         })
     };
+    let marked = string(args, &["diff", "patch", "content"]).filter(|_| class == Class::Edit);
+    let replaced = path
+        .zip(marked)
+        .map(|(path, blocks)| patch::replacements(path, blocks));
+    if let Some(changes) = replaced.filter(|changes| !changes.is_empty()) {
+        return changes;
+    }
+    let edits = EDITS.iter().find_map(|name| field(args, name));
     let patch = args.as_str().or_else(|| string(args, PATCH));
-    match (class, args["edits"].as_array(), patch) {
-        (Class::Edit, Some(edits), _) => edits.iter().filter_map(change).collect(),
+    match (class, edits, patch) {
+        (Class::Edit, Some(Value::Array(edits)), _) => edits.iter().filter_map(change).collect(),
+        (Class::Edit, Some(edit @ Value::Object(_)), _) => Vec::from_iter(change(edit)),
         (Class::Edit, _, Some(patch)) => patch::changes(patch),
         (Class::Edit | Class::Write, ..) => change(args).into_iter().collect(),
         _ => Vec::new(),
@@ -137,9 +269,12 @@ fn changes(class: Class, args: &Value) -> Vec<Change> {
 }
 
 fn string<'a>(args: &'a Value, names: &[&str]) -> Option<&'a str> {
-    let fields = args.as_object()?;
-    let field = |name: &&str| fields.iter().find(|(key, _)| same(key, name))?.1.as_str();
-    names.iter().find_map(field)
+    names.iter().find_map(|name| field(args, name)?.as_str())
+}
+
+fn field<'a>(args: &'a Value, name: &str) -> Option<&'a Value> {
+    let mut fields = args.as_object()?.iter();
+    fields.find_map(|(key, value)| same(key, name).then_some(value))
 }
 
 fn same(one: &str, other: &str) -> bool {

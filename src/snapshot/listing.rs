@@ -40,5 +40,22 @@ pub fn sessions(env: &Env, found: &[Source], failures: &mut Vec<String>) -> Resu
     if now != before {
         files::save_cache(&path, &now)?;
     }
+    keep_best(&mut sessions);
     Ok(sessions)
+}
+
+/// Some agents keep a session twice, as in a database and in the file that it was imported from.
+fn keep_best(sessions: &mut Vec<Source>) {
+    let rank = |source: &Source| source.harness.format.rank(source);
+    let lesser = sessions.iter().filter(|source| rank(source) > 0);
+    let mut best: HashMap<_, _> = lesser.map(|source| (source.key(), usize::MAX)).collect();
+    if best.is_empty() {
+        return;
+    }
+    for source in sessions.iter() {
+        if let Some(best) = best.get_mut(&source.key()) {
+            *best = rank(source).min(*best);
+        }
+    }
+    sessions.retain(|source| rank(source) == 0 || best[&source.key()] == rank(source));
 }

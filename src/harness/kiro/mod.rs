@@ -1,0 +1,29 @@
+//! Kiro, whose editor, terminal interface and headless runs each have a store.
+
+mod editor;
+mod headless;
+mod terminal;
+
+use super::mixed::Mixed;
+use super::place::AND;
+use super::{Grade, Harness};
+
+pub const AGENT: Harness = Harness {
+    home: &["~/.kiro"],
+    stores: &[
+        "$DEJA_KIRO_ROOT",
+        "<home>/sessions",
+        AND,
+        "$DEJA_KIRO_DB",
+        "<local>/kiro-cli",
+    ],
+    resume: &["kiro-cli", "chat", "--resume-id", "{id}"],
+    start: &["kiro-cli", "chat", "{prompt}"],
+    ..Harness::new("kiro", "Kiro", &FORMAT, Grade::Descriptions, "CLI 2.22")
+};
+
+const FORMAT: Mixed = Mixed(&[
+    (editor::LOG, &editor::Editor),
+    (".jsonl", &terminal::Terminal),
+    ("", &headless::DATABASE),
+]);
