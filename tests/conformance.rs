@@ -153,7 +153,9 @@ fn matches(want: &Value, got: &Value) -> bool {
     let same_flag = |flag: &&str| (want[flag] == true) == (got[flag] == true);
     let same_if_given = |field: &&str| want.get(field).is_none_or(|value| got[field] == *value);
     same_text
-        && ["role", "tool", "args", "class", "changes"].iter().all(same_if_given)
+        && ["role", "tool", "args", "class", "changes"]
+            .iter()
+            .all(same_if_given)
         && ["undone", "inherited", "partial"].iter().all(same_flag)
         && (want.get("is_error").is_none() || same_flag(&"is_error"))
 }

@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::content::Content;
 use super::loose::Text;
-use super::{Event, outcome, tools};
+use super::{Event, chat, outcome, tools};
 use crate::model::Role;
 
 #[derive(Default, Deserialize)]
@@ -61,7 +61,7 @@ impl Block {
         let id = self.call_id();
         match self.sort() {
             Sort::Text => Event::said(Role::Assistant, self.text.0, time),
-            Sort::Call => Some(Event::Message(tools::call(&self.name, id, input, time))),
+            Sort::Call => Some(chat::call(&self.name, id, input, time)),
             Sort::Result => Some(outcome::event(id, &self.content, self.is_error(), time)),
             Sort::Other => None,
         }

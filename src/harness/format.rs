@@ -1,5 +1,6 @@
 //! What it takes to read one kind of store. Agents that write the same kind share a format.
 
+use std::io::{BufWriter, Write};
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -11,6 +12,29 @@ pub type Extract = tempfile::SpooledTempFile;
 
 pub(super) fn new_extract() -> Extract {
     tempfile::spooled_tempfile(16 << 20)
+}
+
+/// Writes an extract as JSON lines.
+pub(super) struct Records(BufWriter<Extract>);
+
+impl Records {
+    pub fn new() -> Self {
+        Self(BufWriter::new(new_extract()))
+    }
+
+    pub fn add(&mut self, record: &serde_json::Value) -> Result<()> {
+        serde_json::to_writer(&mut self.0, record)?;
+        Ok(self.0.write_all(b"\n")?)
+    }
+
+    /// JSON's strings hold no line breaks, so a document loses nothing with its own.
+    pub fn add_document(&mut self, json: &str) -> Result<()> {
+        Ok(writeln!(self.0, "{}", json.replace(['\r', '\n'], ""))?)
+    }
+
+    pub fn finish(self) -> Result<Extract> {
+        Ok(self.0.into_inner().map_err(|error| error.into_error())?)
+    }
 }
 
 /// How a session's bytes are cut into the records that its [`Reader`] takes.

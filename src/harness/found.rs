@@ -123,6 +123,12 @@ impl Found {
         self.add_file(id, log, Extent::Whole, meta, beside);
     }
 
+    /// Adds a session that [`Format::extract`](super::Format::extract) has to put together.
+    pub(super) fn add_extracted(&mut self, id: String, file: PathBuf, beside: u64) {
+        let meta = file.metadata();
+        self.add_file(id, file, Extent::Extracted, meta, beside);
+    }
+
     pub(super) fn add_file(
         &mut self,
         id: String,

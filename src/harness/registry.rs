@@ -1,10 +1,6 @@
 //! Every agent that deja reads. `docs/agents.md` is made from this list.
 
-use super::{
-    Harness, aider, amp, antigravity, claude, cline, codex, continue_dev, copilot, copilot_chat,
-    crush, cursor, deepseek, gemini, goose, grok, hermes, kimi, kimi_cli, kiro, mcode, openclaw,
-    opencode, pi, qwen, zed,
-};
+use super::*;
 
 pub const ALL: &[&Harness] = &[
     &kimi::AGENT,
@@ -34,6 +30,37 @@ pub const ALL: &[&Harness] = &[
     &hermes::AGENT,
     &openclaw::AGENT,
     &kimi_cli::AGENT,
+    &droid::AGENT,
+    &vibe::AGENT,
+    &openhands::AGENT,
+    &gptme::AGENT,
+    &reasonix::AGENT,
+    &codebuddy::AGENT,
+    &commandcode::AGENT,
+    &codewhale::AGENT,
+    &clawcode::AGENT,
+    &forge::AGENT,
+    &omnigent::AGENT,
+    &devin::AGENT,
+    &junie::AGENT,
+    &ante::AGENT,
+    &muse::AGENT,
+    &codearts::AGENT,
+    &relatives::trae::AGENT,
+    &relatives::claude::QODER,
+    &relatives::claude::COWORK,
+    &relatives::claude::CHERRY_STUDIO,
+    &relatives::claude::IFLOW,
+    &relatives::others::GIGACODE,
+    &relatives::others::KIMI_WORK,
+    &relatives::opencode::MIMO,
+    &relatives::opencode::TELEAGENT,
+    &relatives::opencode::ZCODE,
+    &relatives::pi::OMP,
+    &relatives::pi::GAJAE,
+    &relatives::pi::SENPI,
+    &relatives::pi::KIMCHI,
+    &relatives::pi::PRIME,
 ];
 
 #[cfg(test)]
@@ -79,7 +106,9 @@ mod tests {
 
     fn places(agent: &Harness) -> String {
         let list = |places: &[&str]| code(places.iter().map(|&place| place.to_owned()), ", ");
-        let kinds = agent.stores.split(|&place| place == crate::harness::place::AND);
+        let kinds = agent
+            .stores
+            .split(|&place| place == crate::harness::place::AND);
         let stores = Vec::from_iter(kinds.map(list)).join("; ");
         let (id, home) = (agent.id, list(agent.home));
         let parts = agent.wiring.mcp.iter().chain(agent.wiring.hooks);

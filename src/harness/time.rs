@@ -1,10 +1,11 @@
 //! A time, however an agent spells it.
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-/// RFC 3339, or seconds or milliseconds since 1970. Anything else is no time, and no error.
+/// RFC 3339, or a count since 1970 in s, ms or µs. Anything else is no time, and no error.
 #[derive(Clone, Copy, Default)]
 pub struct Time(pub Option<Timestamp>);
 
@@ -14,10 +15,19 @@ const MILLISECONDS_FROM: f64 = 1e11;
 impl Time {
     pub fn of(value: &Value) -> Option<Timestamp> {
         match value.as_f64() {
+            Some(us) if us >= 1e3 * MILLISECONDS_FROM => {
+                Timestamp::from_microsecond(us as i64).ok()
+            }
             Some(ms) if ms >= MILLISECONDS_FROM => Timestamp::from_millisecond(ms as i64).ok(),
             Some(seconds) => Timestamp::from_millisecond((seconds * 1e3) as i64).ok(),
             None => value.as_str()?.parse().ok(),
         }
+    }
+
+    /// For agents that leave the offset out when it is this machine's.
+    pub fn local(text: &str) -> Option<Timestamp> {
+        let local = || TimeZone::system().to_timestamp(text.parse().ok()?).ok();
+        text.parse().ok().or_else(local)
     }
 }
 

@@ -70,8 +70,15 @@ fn program(args: &[String]) -> Result<PathBuf> {
 fn build_deja(release: bool) -> Result<PathBuf> {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     // Built as for the tests, whose dependencies turn on features: another build would start over.
-    let how = if release { &["build", "--release", "--package=deja-history"][..] } else { &["test", "--no-run"] };
-    let output = cargo.current_dir(root()).args(how).arg("--message-format=json-render-diagnostics")
+    let how = if release {
+        &["build", "--release", "--package=deja-history"][..]
+    } else {
+        &["test", "--no-run"]
+    };
+    let output = cargo
+        .current_dir(root())
+        .args(how)
+        .arg("--message-format=json-render-diagnostics")
         .stderr(std::process::Stdio::inherit())
         .output()?;
     ensure!(output.status.success(), "deja does not build");
@@ -79,7 +86,9 @@ fn build_deja(release: bool) -> Result<PathBuf> {
         serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
     let built = messages
         .flatten()
-        .filter(|message| message["target"]["name"] == "deja" && message["profile"]["test"] == false)
+        .filter(|message| {
+            message["target"]["name"] == "deja" && message["profile"]["test"] == false
+        })
         .filter_map(|message| message["executable"].as_str().map(PathBuf::from));
     built.last().context("cargo built no program")
 }

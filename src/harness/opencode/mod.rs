@@ -73,6 +73,22 @@ const COPIES: &str = "
     SELECT message.id FROM session JOIN message ON session_id = session.id
     WHERE session.id = ?1 AND message.time_created < session.time_created LIMIT 1";
 
+/// The rows of the session `id`, with the messages that a query selects by the source's id.
+pub fn extract(source: &Source, id: &str, messages: &str) -> Result<Extract> {
+    Rows::extract(&source.log, |rows| {
+        rows.add("session", "SELECT * FROM session WHERE id = ?1", id)?;
+        if !rows.ids(COPIES, id)?.is_empty() {
+            rows.add("forked_from", FORKED_FROM, id)?;
+        }
+        for message in rows.ids(messages, &source.id)? {
+            rows.add("message", "SELECT * FROM message WHERE id = ?1", &message)?;
+            let parts = "SELECT * FROM part WHERE message_id = ?1 ORDER BY id";
+            rows.add("part", parts, &message)?;
+        }
+        Ok(())
+    })
+}
+
 pub struct OpenCode;
 
 impl Format for OpenCode {
@@ -91,20 +107,8 @@ impl Format for OpenCode {
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        let id = &source.id;
-        Rows::extract(&source.log, |rows| {
-            rows.add("session", "SELECT * FROM session WHERE id = ?1", id)?;
-            if !rows.ids(COPIES, id)?.is_empty() {
-                rows.add("forked_from", FORKED_FROM, id)?;
-            }
-            let messages = "SELECT id FROM message WHERE session_id = ?1 ORDER BY time_created, id";
-            for message in rows.ids(messages, id)? {
-                rows.add("message", "SELECT * FROM message WHERE id = ?1", &message)?;
-                let parts = "SELECT * FROM part WHERE message_id = ?1 ORDER BY id";
-                rows.add("part", parts, &message)?;
-            }
-            Ok(())
-        })
+        let messages = "SELECT id FROM message WHERE session_id = ?1 ORDER BY time_created, id";
+        extract(source, &source.id, messages)
     }
 
     fn framing(&self, _: &Source) -> Framing {

@@ -44,9 +44,15 @@ const WIRING: Wiring = Wiring {
 
 pub struct Pi;
 
-fn id_in(file_name: &str) -> Option<&str> {
+pub fn id_in(file_name: &str) -> Option<&str> {
     let stem = file_name.strip_suffix(".jsonl")?;
     Some(stem.split_once("Z_").map_or(stem, |(_, id)| id))
+}
+
+/// The id in the path of a parent's file. Some of pi's relatives give the id itself.
+pub fn parent_in(path: &str) -> Option<&str> {
+    let name = path.rsplit(['/', '\\']).next()?;
+    id_in(name).or((name == path).then_some(name))
 }
 
 impl Format for Pi {
@@ -81,6 +87,7 @@ struct Entry<'a> {
     message: Option<AgentMessage>,
     summary: Option<String>,
     name: Option<String>,
+    title: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -132,11 +139,11 @@ impl Reader for Entries {
         let time = entry.timestamp.0;
         match &*entry.kind {
             "session" => {
-                let path = entry.parent_session.as_deref();
-                let parent = path.and_then(|path| id_in(path.rsplit(['/', '\\']).next()?));
+                let parent = entry.parent_session.as_deref().and_then(parent_in);
                 self.forked_at = parent.and(time).map(|time| time.as_millisecond());
                 events.extend(parent.map(|id| Event::Lineage(Kind::Fork, id.to_owned())));
                 events.extend(entry.cwd.map(Event::Directory));
+                events.extend(entry.title.map(Event::Title));
                 return Ok(());
             }
             "message" => message(entry.message.unwrap_or_default(), &entry.id, time, events),
@@ -145,6 +152,7 @@ impl Reader for Entries {
                 events.extend(Event::said(Role::Summary, summary, time));
             }
             "session_info" => events.extend(entry.name.map(Event::Title)),
+            "title" | "title_change" => events.extend(entry.title.map(Event::Title)),
             _ => {}
         }
         let (id, parent) = (entry.id.as_deref(), entry.parent_id.as_deref());

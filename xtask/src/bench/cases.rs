@@ -72,7 +72,8 @@ pub fn measure(
     }
     // The peer recalls only from the current project, and does no work outside any.
     for (home, _) in &mut subjects {
-        home.vars.push(("CLAUDE_PROJECT_DIR", corpus.busiest_directory()?));
+        home.vars
+            .push(("CLAUDE_PROJECT_DIR", corpus.busiest_directory()?));
     }
     for query in queries {
         for (home, figures) in &mut subjects {

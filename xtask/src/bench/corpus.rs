@@ -54,10 +54,17 @@ impl Corpus {
     /// The working directory that has the most transcripts.
     pub fn busiest_directory(&self) -> Result<String> {
         let folders = self.files.chunk_by(|a, b| a.parent() == b.parent());
-        let files = folders.max_by_key(|files| files.len()).context("no transcripts")?;
-        let records = serde_json::Deserializer::from_reader(io::BufReader::new(File::open(&files[0])?));
-        let mut records = records.into_iter::<serde_json::Value>().map_while(Result::ok);
-        records.find_map(|record| record["cwd"].as_str().map(str::to_owned)).context("a transcript names no directory")
+        let files = folders
+            .max_by_key(|files| files.len())
+            .context("no transcripts")?;
+        let records =
+            serde_json::Deserializer::from_reader(io::BufReader::new(File::open(&files[0])?));
+        let mut records = records
+            .into_iter::<serde_json::Value>()
+            .map_while(Result::ok);
+        records
+            .find_map(|record| record["cwd"].as_str().map(str::to_owned))
+            .context("a transcript names no directory")
     }
 
     /// Fills the page cache, or the program that goes first would do so for the other.

@@ -81,7 +81,10 @@ impl<'a> Home<'a> {
     pub fn command(&self) -> Command {
         let home = self.folder.path();
         let mut command = Command::new(&self.program.path);
-        command.current_dir(self.directory.as_deref().unwrap_or(home)).env_clear().env("HOME", home);
+        command
+            .current_dir(self.directory.as_deref().unwrap_or(home))
+            .env_clear()
+            .env("HOME", home);
         command.env("DEJA_CLAUDE_ROOT", &self.projects);
         // The default places differ between platforms.
         command.env("DEJA_HOME", home.join("data"));

@@ -22,23 +22,41 @@ pub fn run(deja: &Program, corpus: &Corpus) -> Result<()> {
     let path = |name: &str| scratch.path().join(name);
     let mut home = Home::new(deja, &corpus.projects)?;
     fs::create_dir(path("projects"))?;
-    fs::write(path("config.toml"), format!("[homes]\nclaude = [{:?}]", scratch.path()))?;
+    fs::write(
+        path("config.toml"),
+        format!("[homes]\nclaude = [{:?}]", scratch.path()),
+    )?;
     let mut session = Session::create(&path("projects"), &vocabulary, 0, 0)?;
     session.grow_to(1_000_000)?;
-    let ssh = "cd \"${0%/*}\"; shift; echo >> connections; tee -a sent | sh -c \"$*\" | tee -a received";
+    let ssh =
+        "cd \"${0%/*}\"; shift; echo >> connections; tee -a sent | sh -c \"$*\" | tee -a received";
     fs::write(path("ssh"), ssh)?;
     home.vars = vec![
-        ("DEJA_CONFIG_FILE", path("config.toml").display().to_string()),
-        ("GIT_SSH_COMMAND", format!("sh {}", shlex::try_quote(&path("ssh").to_string_lossy())?)),
+        (
+            "DEJA_CONFIG_FILE",
+            path("config.toml").display().to_string(),
+        ),
+        (
+            "GIT_SSH_COMMAND",
+            format!("sh {}", shlex::try_quote(&path("ssh").to_string_lossy())?),
+        ),
         ("GIT_SSH_VARIANT", "simple".to_owned()),
     ];
-    ensure!(Command::new("git").args(["init", "-q", "--bare"]).arg(path("remote")).status()?.success(), "git init failed");
+    ensure!(
+        Command::new("git")
+            .args(["init", "-q", "--bare"])
+            .arg(path("remote"))
+            .status()?
+            .success(),
+        "git init failed"
+    );
 
     let count = |args: &[&str]| -> Result<(u64, u64)> {
         let files = ["connections", "sent", "received"].map(path);
         files.iter().try_for_each(|file| fs::write(file, ""))?;
         home.run(args, "")?;
-        let [connections, sent, received] = files.map(|file| file.metadata().map_or(0, |meta| meta.len()));
+        let [connections, sent, received] =
+            files.map(|file| file.metadata().map_or(0, |meta| meta.len()));
         Ok((sent + received, connections))
     };
     let first = count(&["sync", "init", "host:remote"])?;
@@ -49,11 +67,17 @@ pub fn run(deja: &Program, corpus: &Corpus) -> Result<()> {
     }
     turns.sort_unstable();
     println!();
-    header("Encrypted sync", ["Moved", "Connections"].map(str::to_owned).into_iter());
+    header(
+        "Encrypted sync",
+        ["Moved", "Connections"].map(str::to_owned).into_iter(),
+    );
     for (case, (moved, connections)) in [
         ("The first", first),
         ("After one new turn, the median of 40", turns[TURNS / 2]),
-        ("The largest of those, which joins small parcels", turns[TURNS - 1]),
+        (
+            "The largest of those, which joins small parcels",
+            turns[TURNS - 1],
+        ),
         ("With nothing new", count(&["sync"])?),
     ] {
         row(case, [bytes(moved), connections.to_string()].into_iter());
