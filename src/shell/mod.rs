@@ -4,7 +4,7 @@ mod command;
 mod errors;
 
 pub use command::{core, is_commit, only_looks};
-pub use errors::{Complaint, complaints};
+pub use errors::complaints;
 
 /// Stands for a text in the index.
 pub fn digest(text: &str) -> u32 {

@@ -195,6 +195,7 @@ pub fn wiring(history: &History) -> Option<Menu> {
         (is_wanted && status.present && !status.hooks).then(|| (agent.name(), wiring.auto_target))
     });
     let (names, targets): (Vec<_>, Vec<_>) = unwired.unzip();
+    let targets = Vec::from_iter(targets.iter().map(String::as_str));
     let connect = |names: &[&str], targets: &[&str]| {
         let names = names.join(", ");
         let command = Command {
