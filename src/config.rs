@@ -8,6 +8,7 @@ use toml_edit::{DocumentMut, Item, TableLike};
 
 use crate::env::Env;
 use crate::files;
+use crate::redact::{Custom, Fingerprint, Redactor};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum RecallScope {
@@ -19,6 +20,7 @@ pub enum RecallScope {
 #[derive(Clone, Debug)]
 pub struct Config {
     pub redact: bool,
+    pub custom_redaction: Custom,
     /// Whether the agents' own records are archived beside the turns.
     pub native: bool,
     pub subagents: bool,
@@ -51,6 +53,13 @@ impl Config {
             .with_context(|| format!("cannot use the settings in {}", path.display()))
     }
 
+    /// For what goes into the archive.
+    pub fn redactor(&self, scrubs: &[Fingerprint]) -> Redactor {
+        Redactor::new(self.redact)
+            .with(&self.custom_redaction)
+            .scrubbing(scrubs)
+    }
+
     fn parse(text: &str, env: &Env) -> Result<Self> {
         let file = File(text.parse()?);
         let on = |variable, table, key, default| -> Result<bool> {
@@ -81,6 +90,10 @@ impl Config {
             sync_exclude: file.list("sync", "exclude")?,
             sync_interval: automatic.then(|| Duration::from_secs(interval.unwrap_or(60))),
             homes,
+            custom_redaction: Custom::new(
+                &file.list("redact", "patterns")?,
+                &file.list("redact", "allow")?,
+            )?,
             redact: env.flag("DEJA_NO_REDACT") != Some(true),
             native: on("DEJA_NATIVE", "archive", "native", true)?,
             subagents: on("DEJA_INCLUDE_SUBAGENTS", "search", "subagents", false)?,

@@ -85,6 +85,15 @@ impl Deja {
         Ok(report)
     }
 
+    /// A snapshot that reads every session again, as a better reader may make more of it.
+    pub fn reread(&self, lock: &Lock, progress: &dyn Progress) -> Result<Report> {
+        let mut scan = Scan::new(self);
+        scan.reread = true;
+        let report = self.capture(lock, &scan, progress)?;
+        self.update_index(lock, false, progress)?;
+        Ok(report)
+    }
+
     /// Archives one session without indexing it, unless another process is writing.
     pub fn try_archive_session(&self, id: &str) -> Result<()> {
         if let Some(lock) = self.archive.try_lock()? {

@@ -11,9 +11,6 @@ use crate::history::History;
 use crate::index::without_panic;
 use crate::{hook, install, snapshot, sync};
 
-pub const REPAIR_ARCHIVE: &str = "restore that repository from a backup, or move it away and run \
-    `deja snapshot` to archive again what your agents still have";
-
 #[derive(Serialize)]
 pub struct Finding {
     pub what: String,
@@ -63,7 +60,11 @@ pub fn diagnose(env: &Env, deep: bool, progress: &dyn Progress) -> Diagnosis {
     for problem in unreadable {
         diagnosis.find(problem, "give your user read access to it");
     }
-    for problem in snapshot::known_problems(env) {
+    let (problems, drifted) = snapshot::known_problems(env);
+    for store in drifted {
+        diagnosis.find(store, snapshot::AFTER_DRIFT);
+    }
+    for problem in problems {
         diagnosis.find(problem, "nothing to do, unless you can restore the file");
     }
     if let Some(failure) = hook::last_failure(env) {
@@ -113,7 +114,7 @@ fn check_history(deja: &Deja, deep: bool, progress: &dyn Progress, diagnosis: &m
     }
     diagnosis.damaged |= !damage.is_empty();
     for problem in damage {
-        diagnosis.find(problem, REPAIR_ARCHIVE);
+        diagnosis.find(problem, "run `deja verify`, which repairs what it can");
     }
 }
 

@@ -16,7 +16,9 @@ const BRIEF: usize = 600;
 
 /// The archive may have been written with redaction off, or before a rule was added.
 fn redactor(history: &History) -> Result<Redactor> {
-    Ok(Redactor::new(true).scrubbing(&history.deja.archive.rules()?.scrubs))
+    Ok(Redactor::new(true)
+        .with(&history.deja.config.custom_redaction)
+        .scrubbing(&history.deja.archive.rules()?.scrubs))
 }
 
 /// Without `full`, undone turns and tools' output are left out, except for errors.
@@ -150,7 +152,24 @@ pub fn json_lines(history: &History, row: &Row, out: &mut dyn Write) -> Result<(
         )
     };
     write(json!(stored.session()?))?;
-    Transcript::new(stored)?.each(0..usize::MAX, |Placed { message, .. }| {
-        write(json!(message)).map(|()| true)
-    })
+    let (transcript, mut current) = (Transcript::new(stored)?, 0);
+    transcript.each(
+        0..usize::MAX,
+        |Placed {
+             turn,
+             flags,
+             message,
+             ..
+         }| {
+            let mut line = json!(message);
+            line["turn"] = json!(turn);
+            if std::mem::replace(&mut current, turn) != turn {
+                line["key"] = json!(transcript.turns[turn - 1].key);
+            }
+            for (name, flag) in json!(flags).as_object().into_iter().flatten() {
+                line[name] = flag.clone();
+            }
+            write(line).map(|()| true)
+        },
+    )
 }

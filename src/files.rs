@@ -1,7 +1,7 @@
 //! Writing deja's own files so that a reader never sees half of one.
 
-use std::fs::{self, DirBuilder, File};
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result};
@@ -9,13 +9,11 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tempfile::NamedTempFile;
 
+use crate::platform;
+
 /// Creates a folder that only its owner can enter: history is private.
 pub fn create_private_dir(path: &Path) -> Result<()> {
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder
-        .recursive(true)
+    platform::private_folders()
         .create(path)
         .with_context(|| format!("cannot create {}", path.display()))
 }
@@ -34,10 +32,7 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
 pub fn persist(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
-    match path.parent() {
-        Some(folder) if cfg!(unix) => File::open(folder)?.sync_all(),
-        _ => Ok(()),
-    }
+    path.parent().map_or(Ok(()), platform::sync_folder)
 }
 
 /// Removes a file or a whole folder, if it is there.
@@ -62,9 +57,22 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
+/// Refuses a named pipe, at which deja would wait for ever.
+pub fn open(path: &Path) -> io::Result<File> {
+    match platform::is_pipe(&path.metadata()?) {
+        true => Err(io::Error::other("it is a pipe, not a file")),
+        false => File::open(path),
+    }
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?.read_to_end(&mut bytes).map(|_| bytes)
+}
+
 /// A text file that a person edits. A missing one is empty.
 pub fn read_text(path: &Path) -> Result<String> {
-    match fs::read_to_string(path) {
+    match open(path).and_then(io::read_to_string) {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
         Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),

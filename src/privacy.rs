@@ -106,6 +106,10 @@ impl Patterns {
         })
     }
 
+    pub fn is_empty(&self) -> bool {
+        self.patterns.is_empty()
+    }
+
     pub fn matches_project(&self, project: &Project) -> bool {
         project
             .paths

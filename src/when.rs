@@ -83,6 +83,12 @@ pub fn format(time: Timestamp, pattern: &str) -> String {
         .to_string()
 }
 
+/// A time in a file. One without an offset is in UTC.
+pub fn recorded(text: &str) -> anyhow::Result<Timestamp> {
+    let in_utc = |_| jiff::tz::TimeZone::UTC.to_timestamp(text.trim().parse()?);
+    Ok(text.trim().parse().or_else(in_utc)?)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

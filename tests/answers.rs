@@ -68,7 +68,11 @@ fn shop() -> Home {
 #[test]
 fn how_lists_only_what_worked_and_groups_its_spellings() {
     let home = shop();
-    assert_snapshot!(home.ok("how do I test"), @"");
+    assert_snapshot!(home.ok("how do I test"), @"
+    $ go test ./...
+        worked 2 times in 2 sessions
+        blog0001 turn 1  claude · long ago · Why is the invoice wrong?
+    ");
     let found = home.json("how test --json");
     assert_eq!(
         (
@@ -84,20 +88,42 @@ fn how_lists_only_what_worked_and_groups_its_spellings() {
 
 #[test]
 fn files_are_those_of_the_topic() {
-    assert_snapshot!(shop().ok("files sales tax"), @"");
+    assert_snapshot!(shop().ok("files sales tax"), @"
+    src/cart.go
+        2 edits and 0 reads in 1 session
+        tax00001 turn 1  kimi · long ago · Add the sales tax to the cart
+    ");
 }
 
 #[test]
 fn fix_knows_an_error_in_another_place_and_says_whether_it_passed() {
     let home = shop();
-    assert_snapshot!(home.pipe("fix", "\u{feff}# shop\r\n\u{1b}[31m./refund/new.go:7:1: undefined: roundTax\u{1b}[0m\r\n"), @"");
+    assert_snapshot!(home.pipe("fix", "\u{feff}# shop\r\n\u{1b}[31m./refund/new.go:7:1: undefined: roundTax\u{1b}[0m\r\n"), @"
+    src/cart.go:12:9: undefined: roundTax
+        from   go test ./...
+        agent  The helper lives in the money package, which is not imported.
+        edited src/cart.go: roundTax(sum) → money.RoundTax(sum)
+        then   the command passed
+        tax00001 turn 1  kimi · long ago · Add the sales tax to the cart
+
+    invoice/pdf.go:340:2: undefined: roundTax
+        from   go test ./invoice
+        edited invoice/pdf.go: a → b
+        ran    go test ./...
+        then   the command was not run again
+        blog0001 turn 1  claude · long ago · Why is the invoice wrong?
+    ");
     assert_eq!(
         items(&home.json("fix roundTax --json")["fixes"])[0]["tier"],
         "close"
     );
     home.ok("fix 'a.go:1:1: undefined: shippingCost'")
         .has("No earlier session met this error");
-    assert_snapshot!(home.ok("friction"), @"");
+    assert_snapshot!(home.ok("friction"), @"
+    invoice/pdf.go:340:2: undefined: roundTax
+        2 times in 2 sessions
+        blog0001 turn 1  claude · long ago · Why is the invoice wrong?
+    ");
 }
 
 #[test]
@@ -153,7 +179,24 @@ fn restore_recovers_what_was_written_and_what_it_overwrote() {
     );
     session.save(&home);
     home.cd("shop");
-    assert_snapshot!(home.ok("restore notes/plan.md"), @"");
+    assert_snapshot!(home.ok("restore notes/plan.md"), @"
+    1. the whole file, after the session's edits: 3 lines, with a secret redacted
+        s1 turn 1  claude · long ago · Rewrite the plan
+
+    2. text that an edit replaced: 1 line
+        Two
+        s1 turn 1  claude · long ago · Rewrite the plan
+
+    3. text that an edit replaced: 1 line
+        One
+        s1 turn 1  claude · long ago · Rewrite the plan
+
+    4. the whole file, as written: 3 lines, with a secret redacted
+        s1 turn 1  claude · long ago · Rewrite the plan
+
+    5. the whole file, as read: 2 lines
+        s1 turn 1  claude · long ago · Rewrite the plan
+    ");
     assert_eq!(
         home.ok("restore plan.md --span 5").stdout,
         "My only copy\nof the plan\n"

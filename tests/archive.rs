@@ -197,23 +197,6 @@ fn a_repository_of_a_newer_format_is_left_alone_while_the_others_go_on() {
 }
 
 #[test]
-fn verify_finds_a_damaged_pack_and_its_advice_works() {
-    let (home, _) = archived_session();
-    assert_snapshot!(home.ok("verify"), @"Intact: 3 objects of 1 session in 1 project.");
-    flip_a_byte(&packs(&home)[0], &home);
-    let verified = home.run("verify");
-    verified
-        .has("is damaged")
-        .has("move it away")
-        .has("[exit 1]");
-    assert_eq!(home.run("doctor --deep").code, Some(1));
-
-    home.remove(home.repository());
-    assert_eq!(home.found("zeppelin"), ["s1"]);
-    home.assert_intact();
-}
-
-#[test]
 fn gc_leaves_a_damaged_repository_as_it_is_and_repacks_the_others() {
     let home = Home::new();
     let mut sessions = [Kimi::new("s1", "blog"), Kimi::new("s2", "shop")];

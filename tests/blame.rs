@@ -72,13 +72,29 @@ fn without_hashes(output: impl ToString) -> String {
 #[test]
 fn lines_are_traced_through_a_move_and_a_formatter() {
     let home = shop();
-    assert_snapshot!(without_hashes(home.ok("blame src/cart.py:1-11 --all-projects")), @"");
+    assert_snapshot!(without_hashes(home.ok("blame src/cart.py:1-11 --all-projects")), @"
+    Lines 1-5, commit #
+        prompt Add tax
+        before I round once, or cents get lost.
+        tax00001 turn 1  claude · long ago · Add tax
+
+    Lines 6-8, commit #
+        prompt Sum the cart
+        before An empty cart must cost nothing.
+        after  It sums.
+        total001 turn 1  kimi · long ago · Sum the cart
+
+    Lines 9-10, commit #
+        prompt Sum the cart
+        before An empty cart must cost nothing.
+        after  It sums.
+        total001 turn 1  kimi · long ago · Sum the cart
+    [stderr] Line 11, commit #: deja does not know. No recorded edit wrote that.
+    ");
     // Both wrote `return 0`.
     for (line, session) in [(3, "tax00001"), (8, "total001")] {
-        assert_eq!(
-            home.json(&format!("blame src/cart.py:{line} --all-projects --json"))[0]["session"]["id"],
-            session
-        );
+        let blamed = home.ok(&format!("blame src/cart.py:{line} --all-projects --json"));
+        assert_eq!(blamed.json()[0]["session"]["id"], session, "{blamed}");
     }
     home.run("blame src/cart.py:99").has("has only 11 lines");
     home.run("blame src/cart.py:5-2")
@@ -88,7 +104,12 @@ fn lines_are_traced_through_a_move_and_a_formatter() {
 #[test]
 fn a_commit_is_traced_or_said_to_be_unknown() {
     let home = shop();
-    assert_snapshot!(home.ok("blame HEAD~1 --all-projects"), @"");
+    assert_snapshot!(home.ok("blame HEAD~1 --all-projects"), @"
+    Wrote 4 of its 4 changed lines, and ran the commit
+        prompt Add tax
+        before I round once, or cents get lost.
+        tax00001 turn 1  claude · long ago · Add tax
+    ");
     assert_eq!(
         home.json("blame HEAD~2 --all-projects --json")[0]["session"]["id"],
         "total001"

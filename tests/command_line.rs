@@ -295,7 +295,7 @@ fn json_has_the_fields_that_scripts_rely_on() {
         (&json!(2), &json!("exact"))
     );
     assert_snapshot!(fields(&home.json("last --json")), @"schema_version sessions");
-    assert_snapshot!(fields(&home.json("sources --json")["harnesses"][0]), @"id name path found excluded sessions files bytes");
+    assert_snapshot!(fields(&home.json("sources --json")["harnesses"][0]), @"id name evidence version path paths found excluded sessions files bytes");
     assert_snapshot!(fields(&home.json("doctor --json --offline")), @"schema_version version stores archive index mcp sqlite3 policy healthy findings");
     assert_eq!(home.json("log --recalls --json"), json!([]));
 }
@@ -334,8 +334,8 @@ fn a_short_id_is_long_enough_and_accepted_in_any_form() {
     ");
     assert_snapshot!(home.run("show 3f9a"), @r#"
     [stderr] deja: "3f9a" fits 2 sessions; give more of the id:
-    [stderr]   kimi:3f9a61c2-1  Add tax
     [stderr]   kimi:3f9a61c2-0  Why is the total off by a cent?
+    [stderr]   kimi:3f9a61c2-1  Add tax
     [exit 1]
     "#);
     for id in [

@@ -40,7 +40,7 @@ fn corrupt_lines_are_counted_once_and_kept() {
     session.turn("After a crash", "Two.").save(&home);
     assert_snapshot!(home.ok("snapshot"), @"
     Archived 2 turns of 1 session (1 new) in 1 project.
-    [stderr] deja: $HOME/.kimi-code/sessions/wd_shop/s1/agents/main/wire.jsonl: skipped 4 lines (not a valid record, or over 32 MiB); the rest is archived
+    [stderr] deja: $HOME/.kimi-code/sessions/wd_shop/s1/agents/main/wire.jsonl: skipped 4 lines (not a valid record, nested over 128 deep, or over 64 MiB); the rest is archived
     ");
     assert_snapshot!(home.ok("snapshot"), @"Nothing new.");
     assert_snapshot!(home.dialogue("s1"), @"
@@ -91,11 +91,11 @@ fn a_line_over_the_limit_is_named_and_all_that_follows_is_read() {
     let mut session = Claude::new("s1", "shop");
     session.turn("Before", "One.");
     session.raw(r#"{"type":"user","message":{"content":""#);
-    session.raw(vec![b'.'; 33 << 20]).raw("\"}}\n");
+    session.raw(vec![b'.'; 65 << 20]).raw("\"}}\n");
     session.turn("After", "Two.").save(&home);
     assert_snapshot!(home.ok("snapshot"), @"
     Archived 2 turns of 1 session (1 new) in 1 project.
-    [stderr] deja: $HOME/.claude/projects/shop/s1.jsonl: skipped 1 line (not a valid record, or over 32 MiB); the rest is archived
+    [stderr] deja: $HOME/.claude/projects/shop/s1.jsonl: skipped 1 line (not a valid record, nested over 128 deep, or over 64 MiB); the rest is archived
     ");
     assert_snapshot!(home.dialogue("s1"), @"
     1 user: Before

@@ -38,7 +38,13 @@ fn forgetting_lists_what_it_reaches_and_leaves_no_trace() {
     home.pipe("hook-context --plain", prompt.to_string())
         .has("zeppelin");
 
-    assert_snapshot!(home.ok("forget --session s1 --dry-run"), @"");
+    assert_snapshot!(home.ok("forget --session s1 --dry-run"), @"
+    s1          2025-03-01  shop  The zeppelin
+    f1          2025-03-01  shop  (a fork: loses the inherited turns) The zeppelin
+    s1:agent-0  2025-03-01  shop  (goes with it) Inspect the zeppelin
+    f2          2025-03-01  shop  (a fork: loses the inherited turns) The zeppelin
+    Would forget 2 sessions.
+    ");
     home.run("forget --session s1").has("pass --yes");
     assert!(home.holds("zeppelin"));
     home.ok("forget --session s1 --yes")
@@ -51,13 +57,35 @@ fn forgetting_lists_what_it_reaches_and_leaves_no_trace() {
     fork.turn("And tape", "Taped.").save(&home);
     zeppelin("f3", Some("f1")).save(&home);
     home.remove(".cache");
-    assert_snapshot!(home.history(), @"");
+    assert_snapshot!(home.history(), @r#"
+    f1 of "s1" in "shop"
+    1 user: Try glue in f1
+    1 assistant: Glued.
+    2 user: And tape
+    2 assistant: Taped.
+    f2 of "f1" in "shop"
+    1 user: Try glue in f2
+    1 assistant: Glued.
+    f3 of "f1" in "shop"
+    1 user: Try glue in f3
+    1 assistant: Glued.
+    other of null in "shop"
+    1 user: Add tax
+    1 assistant: Added.
+    "#);
     assert!(!home.holds("zeppelin"));
     home.ok("forget --list").has("kimi:s1").lacks("f1");
 
     home.ok("forget --unforget s1").has("is archived again");
     assert_eq!(home.ids(), ["f1", "f2", "f3", "other", "s1", "s1:agent-0"]);
-    assert_snapshot!(home.dialogue("f1"), @"");
+    assert_snapshot!(home.dialogue("f1"), @"
+    1 user (inherited): Why does the zeppelin leak?
+    1 assistant (inherited): A torn seam.
+    2 user: Try glue in f1
+    2 assistant: Glued.
+    3 user: And tape
+    3 assistant: Taped.
+    ");
 }
 
 #[test]
@@ -86,7 +114,7 @@ fn an_unforget_lifts_a_tombstone_of_deja_vu() {
     home.write(".config/deja/tombstones", "kimi:s1\n");
     zeppelin("s1", None).save(&home);
     assert_eq!(home.ids(), NONE);
-    assert_snapshot!(home.ok("forget --list"), @"");
+    assert_snapshot!(home.ok("forget --list"), @"kimi:s1  by deja-vu");
     home.ok("forget --unforget s1");
     assert_eq!(home.ids(), ["s1"]);
 }

@@ -19,6 +19,7 @@ fn recordings_cut_anywhere() {
         files.extend(recording.files());
     }
     // Half a database or document is no earlier state of it.
+    files.retain(|(_, bytes)| !bytes.is_empty());
     files.retain(|(path, _)| path.extension().is_none_or(|e| e != "db" && e != "vscdb"));
     // Every Kimi recording has a list of sessions, and they now share a store.
     let lists = files.extract_if(.., |(path, _)| path.ends_with("session_index.jsonl"));
@@ -149,7 +150,8 @@ fn agrees_with_a_whole_read(files: &Files, cases: u32, cuts: usize, query: &str)
             home.ok("snapshot");
         }
         let pieced = outcome(&home, query);
-        assert!(pieced.files.keys().eq(whole.files.keys()));
+        let only = |a: &Outcome, b: &Outcome| a.files.keys().find(|k| !b.files.contains_key(*k)).cloned();
+        assert_eq!((only(&pieced, &whole), only(&whole, &pieced)), (None, None));
         for (path, content) in &pieced.files {
             assert_eq!(content, &whole.files[path], "{path}");
         }

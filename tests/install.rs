@@ -103,6 +103,7 @@ fn claude_gets_a_server_hooks_and_a_skill() {
         "PreCompact": group("hook-precompact"),
         "Stop": group("hook-stop"),
         "SessionEnd": group("hook-session-end"),
+        "PostToolUseFailure": group("hook-tool-after"),
     });
     assert_eq!(parsed(&home, CLAUDE_SETTINGS), json!({"hooks": hooks}));
     assert!(home.path(".claude/skills/deja-history/SKILL.md").exists());

@@ -4,6 +4,7 @@
 
 mod support;
 
+mod across;
 mod agents;
 mod answers;
 mod archive;
@@ -14,19 +15,25 @@ mod command_line;
 mod conformance;
 mod damaged_sources;
 mod doctor;
+mod drift;
 mod forget;
+mod format_1;
 mod hooks;
+mod import;
 mod incremental;
 mod install;
 mod kimi;
+mod limits;
 mod mcode;
 mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;
 mod notes;
+mod planted;
 mod privacy;
 mod projects;
 mod reference;
+mod repair;
 mod resume;
 mod resume_elsewhere;
 mod rewritten_sources;

@@ -62,7 +62,7 @@ fn the_handshake_lists_one_small_tool() {
         assert_eq!(greeting["result"]["serverInfo"]["name"], "deja");
         let tools = &list["result"]["tools"];
         assert_eq!((items(tools).len(), text(&tools[0]["name"])), (1, "deja"));
-        assert!(tools.to_string().len() < 1000);
+        assert!(tools.to_string().len() < 1200);
     }
 }
 
@@ -86,7 +86,7 @@ fn a_bad_request_gets_its_error_code_and_the_server_goes_on() {
     null {"code":-32700,"message":"not JSON: key must be a string at line 1 column 2"}
     1 {"code":-32601,"message":"no/such/method"}
     2 {"code":-32602,"message":"recall needs q"}
-    3 {"code":-32602,"message":"unknown tool or mode \"dream\"; use recall, context, show, handoff or orient"}
+    3 {"code":-32602,"message":"unknown tool or mode \"dream\"; use recall, context, show, handoff, orient, fix, how, files, blame or remember"}
     4 {"code":-32602,"message":"query must be a string"}
     5 {"code":-32602,"message":"limit must be a whole number, 0 or more"}
     6 {"code":-32602,"message":"invalid parameters for tools/call","data":{"detail":"missing field `name`"}}

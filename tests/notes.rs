@@ -115,7 +115,20 @@ fn deja_vus_notes_are_taken_in_once_and_its_file_is_left_alone() {
         lines.map(|line| format!("{line}\r\n\r\n")).concat()
     );
     home.write(".local/share/deja/notes.jsonl", &file);
-    assert_snapshot!(home.ok("log --all"), @"");
+    assert_snapshot!(home.ok("log --all"), @"
+    c05dca70  shop  deja · long ago · 2 turns · stale · note of s1
+        Queue
+
+    86123ade  notes  deja · long ago · 1 turn · accepted
+        A zeppelin
+
+    1d83fc15  shop  deja · long ago · 1 turn · accepted
+        Never deploy on Fridays
+
+    s1  shop  kimi · long ago · 1 turn · stale
+        Which queue for the invoice webhooks?
+    [stderr] deja: $HOME/.local/share/deja/notes.jsonl, line 9: not a note (missing field `ts` at line 1 column 18)
+    ");
     let history = home.history();
     home.remove(".cache");
     assert_eq!(home.history(), history);
@@ -174,7 +187,28 @@ fn what_is_shared_is_redacted_even_if_the_archive_is_not() {
         .assistant("Pushed.")
         .save(&home);
     home.set("DEJA_NO_REDACT", "1").ok("show s1").has(&token);
-    assert_snapshot!(home.ok("share s1"), @"");
+    assert_snapshot!(home.ok("share s1"), @"
+    # Push with [redacted:github-token] from ~/shop/src
+
+    `kimi:s1 in shop, 2025-03-01`
+
+    ## Turn 1
+
+    > Push with [redacted:github-token]
+    > from ~/shop/src
+
+    ````sh
+    echo ``` && git push
+    ````
+
+    ```text
+    denied
+    ```
+
+    - `Edit a.py`
+
+    Pushed.
+    ");
     home.ok("export s1 -o all.md");
     assert!(home.read("all.md").contains("```diff\n-x\n+y\n```"));
     home.run("export s1 -o all.md").has("pass --force");

@@ -73,7 +73,7 @@ fn resume_prints_or_runs_the_agents_own_command() {
     ");
     home.remove("my shop");
     assert_snapshot!(home.run("resume k1"), @r#"
-    [stderr] deja: the session's directory "$HOME/my shop" is gone; read it with `deja show k1`, or go on elsewhere with `deja handoff k1`
+    [stderr] deja: the session's directory "$HOME/my shop" is gone; read it with `deja show k1`, or say where to go on with `deja resume k1 --dir DIR`
     [exit 1]
     "#);
 }
@@ -144,7 +144,7 @@ fn without_native_records_a_session_is_rebuilt_from_its_turns() {
     assert!(home.archived_at("/native/").is_empty());
     home.remove_sources_and_cache();
     for id in ["k1", "c1"] {
-        home.ok(&format!("resume {id}")).has("Wrote it back");
+        home.ok(&format!("resume {id}")).has("Rebuilt it");
     }
     assert_eq!(dialogues(), before);
     // Now only the rebuilt files can tell.

@@ -45,7 +45,7 @@ fn a_session_goes_there_and_back_as_one_with_nothing_doubled() {
             .turn("Now refunds", "Refunded.")),
         "s1"
     );
-    assert_snapshot!(desktop.ok("resume s1"), @"");
+    assert_snapshot!(desktop.ok("resume s1"), @"cd $HOME/code/store && kimi --session s1");
     desktop.ok("sync");
     laptop.ok("sync");
 
@@ -67,7 +67,17 @@ fn a_session_goes_there_and_back_as_one_with_nothing_doubled() {
     assert_eq!(go_on(&laptop, "s1", "2025-03-04", |s| s.undo(2)), fresh);
     laptop.ok("sync");
     desktop.ok("sync");
-    assert_snapshot!(laptop.history(), @"");
+    assert_snapshot!(laptop.history(), @r#"
+    s1 of null in "shop"
+    1 user: Fix the total
+    1 tool-call: pytest
+    1 tool-output: 1 failed
+    1 assistant: Fixed.
+    2 user (undone): Now refunds
+    2 assistant (undone): Refunded.
+    3 user (undone): Now tax
+    3 assistant (undone): Taxed.
+    "#);
     assert_eq!(desktop.history(), laptop.history());
     assert_eq!(laptop.session(&fresh)["id"], "s1");
     laptop.remove(".cache");
@@ -94,7 +104,22 @@ fn if_both_went_on_both_versions_are_kept() {
     for home in [&laptop, &desktop, &laptop] {
         home.ok("sync");
     }
-    assert_snapshot!(laptop.history(), @"");
+    assert_snapshot!(laptop.history(), @r#"
+    fork_83861b0698dec7b4 of "s1" in "shop"
+    1 user (inherited): Fix the total
+    1 tool-call (inherited): pytest
+    1 tool-output (inherited): 1 failed
+    1 assistant (inherited): Fixed.
+    2 user: Try a zeppelin
+    2 assistant: Flown.
+    s1 of null in "shop"
+    1 user: Fix the total
+    1 tool-call: pytest
+    1 tool-output: 1 failed
+    1 assistant: Fixed.
+    2 user: Try a submarine
+    2 assistant: Dived.
+    "#);
     assert_eq!(desktop.history(), laptop.history());
     let [fork] = laptop.found("zeppelin").try_into().unwrap();
     assert_eq!(laptop.found("total"), ["s1"]);

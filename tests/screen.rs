@@ -270,6 +270,18 @@ fn the_id_goes_to_the_clipboard() {
 }
 
 #[test]
+fn a_session_is_forgotten_only_after_asking() {
+    let home = history();
+    let (mut screen, before) = (open(&home), home.ids());
+    screen.press(&control('x')).shows("Forget it").press("\r");
+    screen.press(&control('y')).shows("Copied cccccccc-3333");
+    assert_eq!(home.ids(), before);
+    screen.press(&control('x')).shows("Forget it");
+    screen.press("\t\r").shows("Forgot cccccccc");
+    assert_eq!(home.ids().len(), before.len() - 1);
+}
+
+#[test]
 fn any_size_works_with_wide_characters() {
     let home = history();
     let mut screen = open(&home);

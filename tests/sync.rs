@@ -33,20 +33,33 @@ fn a_second_machine_joins_with_the_key_and_sees_the_history() {
         .join(&desktop, Some(&laptop))
         .has("encrypted, with 1 machine")
         .has("Sent 1 session. Received 1 session from laptop.");
-    assert_snapshot!(desktop.ok("log --all"), @"");
+    assert_snapshot!(desktop.ok("log --all"), @"
+    s1  shop  kimi · long ago · 1 turn · on laptop
+        Why does the zeppelin leak?
+
+    s2  shop  claude · long ago · 1 turn · main
+        Add tax
+    ");
     assert_eq!(desktop.found("zeppelin"), ["s1"]);
     assert_eq!(desktop.session("s1")["source"]["origin"], "imported");
 
     session.turn("And the basket?", "Fixed.").save(&laptop);
     laptop.ok("sync status").has("Pending: 1 session to send.");
-    assert_snapshot!(laptop.ok("sync"), @"");
-    assert_snapshot!(desktop.ok("sync"), @"");
-    assert_snapshot!(desktop.ok("sync"), @"");
+    assert_snapshot!(laptop.ok("sync"), @"Sent 1 session. Received 1 session from desktop.");
+    assert_snapshot!(desktop.ok("sync"), @"Received 1 session from laptop.");
+    assert_snapshot!(desktop.ok("sync"), @"Up to date.");
     let status = desktop
         .ok("sync status")
         .stdout
         .replace(remote.path().to_str().unwrap(), "REMOTE");
-    assert_snapshot!(status, @"");
+    assert_snapshot!(status, @"
+    REMOTE, encrypted. Last sync: just now.
+
+    desktop (this one)  1 session  last seen just now
+    laptop              1 session  last seen just now
+
+    No session waits to be sent.
+    ");
     assert_eq!(laptop.history(), desktop.history());
     desktop.assert_intact();
     desktop
@@ -307,6 +320,7 @@ fn a_sync_with_nothing_new_asks_once_and_many_small_ones_are_joined() {
     remote.join(&desktop, Some(&laptop));
     assert_eq!(desktop.history(), laptop.history());
 
+    laptop.ok("sync");
     wrap_git(&mut laptop, "echo \"$@\" >> \"$HOME/calls\"");
     laptop.ok("sync").has("Up to date.");
     let calls = laptop.read("calls");
@@ -349,7 +363,10 @@ fn the_timer_is_installed_once_and_removed() {
     );
     std::fs::set_permissions(systemctl, PermissionsExt::from_mode(0o755)).unwrap();
     home.set("PATH", home.path("bin"));
-    assert_snapshot!(home.ok("install sync-timer"), @"");
+    assert_snapshot!(home.ok("install sync-timer"), @"
+    Wrote ~/.config/systemd/user/deja-sync.service
+    Wrote ~/.config/systemd/user/deja-sync.timer
+    ");
     assert!(
         home.read(".config/systemd/user/deja-sync.service")
             .contains("deja\" sync --unattended")
@@ -357,7 +374,10 @@ fn the_timer_is_installed_once_and_removed() {
     home.ok("install sync-timer").has("installed already");
     home.ok("uninstall sync-timer");
     assert!(home.files(".config").is_empty());
-    assert_snapshot!(home.read("calls"), @"");
+    assert_snapshot!(home.read("calls"), @"
+    --user enable --now deja-sync.timer
+    --user disable --now deja-sync.timer
+    ");
 }
 
 #[test]

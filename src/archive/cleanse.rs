@@ -51,7 +51,7 @@ pub fn cleanse<'s>(
     } else {
         draft.native = scrub_native(&stored, &draft.native.clone(), &redactor, &mut draft)?;
     }
-    if turns.is_empty() {
+    if turns.is_empty() && severed {
         return Ok(Cleansed::Gone);
     }
     let mut prompt_changed = turns.len() < stored.turns()?.len();
@@ -77,7 +77,9 @@ pub fn cleanse<'s>(
     if session != before {
         draft.set_session(&session)?;
     }
-    draft.replace_turns(turns)?;
+    if !turns.is_empty() {
+        draft.replace_turns(turns)?;
+    }
     let (cleansed, objects) = draft.finish()?;
     Ok(match cleansed == tree {
         true => Cleansed::Same,

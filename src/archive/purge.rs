@@ -64,6 +64,12 @@ impl Archive {
         Ok(keys)
     }
 
+    /// An empty repository in the trash, where the next purge finds it if this process is killed.
+    pub fn scratch(&self, lock: &Lock) -> Result<super::Repo> {
+        self.empty_trash(lock)?;
+        super::Repo::open_or_create(&self.root.join("trash"))
+    }
+
     pub fn empty_trash(&self, _: &Lock) -> Result<()> {
         files::remove(&self.root.join("trash"))
     }

@@ -16,6 +16,8 @@ pub struct Verified {
     pub sessions: usize,
     pub objects: usize,
     pub problems: Vec<String>,
+    #[serde(skip)]
+    pub damaged: Vec<ProjectId>,
 }
 
 impl Archive {
@@ -23,10 +25,14 @@ impl Archive {
         let mut verified = Verified::default();
         for (id, tip) in self.tips()? {
             verified.projects += 1;
+            let known = verified.problems.len();
             let tip = tip.map_err(anyhow::Error::msg);
             if let Err(error) = tip.and_then(|tip| self.verify_project(&id, tip, &mut verified)) {
                 verified.problems.push(format!("{error:#}"));
             }
+            verified
+                .damaged
+                .extend((verified.problems.len() > known).then_some(id));
         }
         if let Err(error) = self.merges().and_then(|_| self.rules()) {
             verified.problems.push(format!("{error:#}"));

@@ -23,12 +23,6 @@ pub fn exec(ui: &mut Ui, launch: &Launch) -> Result<()> {
         .args(args)
         .current_dir(&launch.directory)
         .env("PWD", &launch.directory);
-    #[cfg(unix)]
-    let error = std::os::unix::process::CommandExt::exec(&mut command);
-    #[cfg(not(unix))]
-    let error = match command.status() {
-        Ok(status) => std::process::exit(status.code().unwrap_or(1)),
-        Err(error) => error,
-    };
+    let error = crate::platform::hand_over(&mut command);
     Err(error).with_context(|| format!("cannot run {program}; is it installed and on PATH?"))
 }

@@ -12,6 +12,7 @@ mod forget;
 mod gc;
 mod handoff;
 mod help;
+mod import;
 mod install;
 mod json;
 mod last;
@@ -96,6 +97,7 @@ enum Command {
     Uninstall(install::UninstallArgs),
     #[command(visible_alias = "index", alias = "warmup")]
     Snapshot(snapshot::SnapshotArgs),
+    Import(import::ImportArgs),
     Sync(sync::SyncArgs),
     Forget(forget::ForgetArgs),
     Scrub(forget::ScrubArgs),
@@ -185,6 +187,7 @@ fn dispatch(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
         Command::Install(args) => install::install(ui, env, args),
         Command::Uninstall(args) => install::uninstall(ui, env, args),
         Command::Snapshot(args) => snapshot::run(ui, env, args),
+        Command::Import(args) => import::run(ui, env, args),
         Command::Sync(args) => sync::run(ui, env, args),
         Command::Forget(args) => forget::forget(ui, env, args),
         Command::Scrub(args) => forget::scrub(ui, env, args),

@@ -17,8 +17,9 @@ pub fn write_file(
         let folder = real.parent().unwrap_or(&real);
         std::fs::create_dir_all(folder)?;
         let mut temporary = tempfile::Builder::new();
-        #[cfg(unix)]
-        temporary.permissions(std::os::unix::fs::PermissionsExt::from_mode(0o666));
+        if let Some(usual) = crate::platform::usual_permissions() {
+            temporary.permissions(usual);
+        }
         let mut file = BufWriter::new(temporary.tempfile_in(folder)?);
         fill(&mut file)?;
         let file = file.into_inner().map_err(|error| error.into_error())?;

@@ -10,7 +10,8 @@ use super::launch;
 use super::ui::{Bar, Ui};
 use crate::deja::Deja;
 use crate::env::Env;
-use crate::resume::{self, Readied};
+use crate::harness;
+use crate::resume::{self, Readied, Wish};
 use crate::text::harmless;
 
 /// Print, or run, the command that continues a session in its agent
@@ -24,6 +25,12 @@ pub struct ResumeArgs {
     /// Run the command
     #[arg(long)]
     exec: bool,
+    /// Go on in another agent (kimi, claude or codex), as a fork that has the session's turns
+    #[arg(long = "in", value_name = "AGENT")]
+    other: Option<String>,
+    /// The most context that turns written for the agent may take. The oldest are cut first
+    #[arg(long, value_name = "N", default_value_t = 120_000, value_parser = clap::value_parser!(u32).range(4000..))]
+    max_tokens: u32,
     /// Go on in this directory, if the session's own is not on this machine
     #[arg(long)]
     dir: Option<PathBuf>,
@@ -43,11 +50,25 @@ pub fn run(ui: &mut Ui, env: &Env, args: ResumeArgs) -> Result<()> {
     let history = deja.history(&Bar::new())?;
     let row = history.find(&args.id, args.harness.as_deref().map(harness_id).as_deref())?;
     let directory = args.dir.map(|dir| env.absolute(&dir));
-    let (mut launch, readied) = resume::prepare(&history, row, directory.as_deref(), &Bar::new())?;
-    match readied {
+    let wish = Wish {
+        directory: directory.as_deref(),
+        agent: args.other.as_deref().map(harness::find).transpose()?,
+        tokens: args.max_tokens as usize,
+    };
+    let (mut launch, readied) = resume::prepare(&history, row, &wish, &Bar::new())?;
+    match &readied {
         Readied::AsItWas => {}
         Readied::WrittenBack => ui.note("The agent no longer had this session. Wrote it back from the archive; secrets in it stay redacted."),
-        Readied::Rebuilt(id) => ui.note(format!("Rebuilt it for the agent as {id}, from the archive; secrets in it stay redacted. New turns go to the same session.")),
+        Readied::Forked(id, _) => ui.note(format!("Wrote its turns as the new session {id}; secrets in it stay redacted. It is archived as a fork.")),
+        Readied::Rebuilt(id, _) => ui.note(format!("Rebuilt it for the agent as {id}, from the archive; secrets in it stay redacted. New turns go to the same session.")),
+    }
+    if let Readied::Rebuilt(_, left_out) | Readied::Forked(_, left_out) = &readied
+        && let Some(what) = left_out.describe()
+    {
+        ui.note(format!(
+            "Left out to fit --max-tokens {}: {what}. The archive has all.",
+            wish.tokens
+        ));
     }
     launch.command.extend(args.args);
     match args.exec {

@@ -22,6 +22,9 @@ pub struct SnapshotArgs {
     /// Build the search index again from the archive
     #[arg(long)]
     rebuild: bool,
+    /// Read every session again, from its archived records if the agent has deleted it
+    #[arg(long, conflicts_with = "rebuild")]
+    reread: bool,
     /// Print only problems
     #[arg(long, short)]
     quiet: bool,
@@ -32,17 +35,11 @@ pub struct SnapshotArgs {
 
 pub fn run(ui: &mut Ui, env: &Env, args: SnapshotArgs) -> Result<()> {
     let (deja, bar) = (Deja::open(env)?, Bar::new());
-    let report = deja.snapshot(&deja.lock(&bar)?, args.rebuild, &bar)?;
-    let problems: Vec<_> = report.failures.iter().chain(&report.warnings).collect();
-    for problem in problems.iter().take(MAX_LISTED) {
-        ui.note(format!("deja: {problem}"));
-    }
-    if problems.len() > MAX_LISTED {
-        ui.note(format!(
-            "deja: and {} more; `--json` lists all",
-            problems.len() - MAX_LISTED
-        ));
-    }
+    let report = match args.reread {
+        true => deja.reread(&deja.lock(&bar)?, &bar)?,
+        false => deja.snapshot(&deja.lock(&bar)?, args.rebuild, &bar)?,
+    };
+    list_problems(ui, &report);
     if args.json {
         ui.json(&report)?;
     } else if !args.quiet {
@@ -66,7 +63,7 @@ pub fn first(ui: &mut Ui, env: &Env) -> Result<()> {
     run(ui, env, SnapshotArgs::default())
 }
 
-fn summary(report: &Report) -> String {
+pub fn summary(report: &Report) -> String {
     let excluded = match report.excluded {
         0 => String::new(),
         sessions => format!(" Left out {}, as you asked.", count(sessions, "session")),
@@ -84,5 +81,18 @@ fn summary(report: &Report) -> String {
             count(turns, "turn"),
             count(sessions, "session"),
         ),
+    }
+}
+
+pub fn list_problems(ui: &mut Ui, report: &Report) {
+    let problems: Vec<_> = report.failures.iter().chain(&report.warnings).collect();
+    for problem in problems.iter().take(MAX_LISTED) {
+        ui.note(format!("deja: {problem}"));
+    }
+    if problems.len() > MAX_LISTED {
+        ui.note(format!(
+            "deja: and {} more; `--json` lists all",
+            problems.len() - MAX_LISTED
+        ));
     }
 }

@@ -55,6 +55,11 @@ enum Action {
     Key,
     /// Encrypt the remote with a new key, which locks out every machine that you do not give it to
     Rekey,
+    /// Archive the batches that deja-vu's `sync export` wrote
+    Import {
+        /// Their folder
+        dir: PathBuf,
+    },
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
@@ -62,6 +67,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
     let mode = match args.action {
         None if args.resend => Mode::Resend,
         None => Mode::Normal,
+        Some(Action::Import { dir }) => return super::import::batches(ui, &deja, &dir),
         Some(Action::Key) => return Ok(writeln!(ui, "{}", sync::key(env)?.reveal())?),
         Some(Action::Status { json }) => return status(ui, &deja, json),
         Some(Action::Rekey) => Mode::Rekey(Box::new(Key::generate())),

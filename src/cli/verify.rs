@@ -2,22 +2,27 @@
 
 use std::io::Write;
 
-use anyhow::{Result, ensure};
+use anyhow::{Result, bail, ensure};
 
 use super::ui::{Bar, Ui};
 use crate::archive::Archive;
 use crate::deja::Deja;
-use crate::doctor::REPAIR_ARCHIVE;
 use crate::env::Env;
-use crate::sync;
 use crate::text::count;
+use crate::{repair, sync};
 
 /// Read the whole archive back and check every object against its hash
+///
+/// Damage is repaired where the sync remote or the agents' own files allow it. The exit code is 1
+/// whenever damage was found.
 #[derive(clap::Args, Debug)]
 pub struct VerifyArgs {
     /// Check instead that the sync remote could restore everything, by fetching all of it
     #[arg(long)]
     remote: bool,
+    /// Only report damage
+    #[arg(long)]
+    no_repair: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -49,9 +54,33 @@ pub fn run(ui: &mut Ui, env: &Env, args: VerifyArgs) -> Result<()> {
         verified.problems.is_empty() || !args.remote,
         "the remote could not restore everything; `deja sync --resend` replaces what is damaged"
     );
+    if verified.problems.is_empty() {
+        return Ok(());
+    }
     ensure!(
-        verified.problems.is_empty(),
-        "the archive is damaged; {REPAIR_ARCHIVE}"
+        !args.no_repair,
+        "the archive is damaged; without --no-repair, this repairs what it can"
     );
-    Ok(())
+    let deja = Deja::open(env)?;
+    let mended = repair::repair(&deja, &verified.damaged, &Bar::new())?;
+    for key in &mended.repaired {
+        ui.note(format!("Repaired {key}."));
+    }
+    for key in &mended.lost {
+        ui.note(format!(
+            "Neither its source nor a remote has what {key} lacks."
+        ));
+    }
+    match (
+        deja.archive.verify()?.problems.is_empty(),
+        mended.lost.is_empty(),
+    ) {
+        (true, _) => bail!("the archive was damaged, and is whole again; check the disk"),
+        (_, true) => {
+            bail!("the archive is still damaged; restore what is named above from a backup")
+        }
+        _ => bail!(
+            "all else is whole; restore a backup, or give those up with `deja forget --session ID`"
+        ),
+    }
 }

@@ -26,6 +26,7 @@ use crate::model::{Kind, Role, Tokens};
 pub const AGENT: Harness = Harness {
     home: &["$COPILOT_HOME", "~/.copilot"],
     stores: &["$DEJA_COPILOT_ROOT", "<home>/session-state"],
+    takes_files_back: true,
     resume: &["copilot", "--resume={id}"],
     start: &["copilot", "--interactive", "{prompt}"],
     wiring: WIRING,
@@ -57,6 +58,7 @@ const WIRING: Wiring = Wiring {
             wanted: &[
                 Hook::on("sessionStart", "hook-context --flat"),
                 Hook::on("userPromptSubmitted", "hook-prompt --flat"),
+                Hook::on("postToolUse", "hook-tool-after --flat"),
                 Hook::on("preCompact", "hook-precompact"),
                 Hook::on("agentStop", "hook-stop"),
                 Hook::on("sessionEnd", "hook-session-end"),

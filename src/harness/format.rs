@@ -10,7 +10,7 @@ use super::{Event, Found, Member, Reader, SideFile, Source};
 /// One session's part of a shared file. It moves to a nameless file when it grows large.
 pub type Extract = tempfile::SpooledTempFile;
 
-pub(super) fn new_extract() -> Extract {
+pub fn new_extract() -> Extract {
     tempfile::spooled_tempfile(16 << 20)
 }
 

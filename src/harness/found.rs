@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::{Extent, Harness, Source, sqlite};
+use crate::platform;
 
 /// Collects one agent's sessions, and the folders that could not be listed.
 pub struct Found {
@@ -151,6 +152,7 @@ impl Found {
                 id,
                 log,
                 extent,
+                kept: None,
                 size: meta.len(),
                 stamp: stamp(&meta)
                     ^ beside.rotate_left(1)
@@ -174,11 +176,6 @@ impl Found {
 pub fn stamp(meta: &Metadata) -> u64 {
     let mut hasher = Xxh3Default::new();
     (meta.len(), meta.modified().ok()).hash(&mut hasher);
-    #[cfg(unix)]
-    {
-        // The change time also tells of a write that restored the old modification time.
-        use std::os::unix::fs::MetadataExt;
-        (meta.ino(), meta.ctime(), meta.ctime_nsec()).hash(&mut hasher);
-    }
+    (platform::file_id(meta), platform::change_time(meta)).hash(&mut hasher);
     hasher.finish()
 }

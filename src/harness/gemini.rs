@@ -26,6 +26,7 @@ use crate::model::{Kind, Role, Tokens};
 pub const AGENT: Harness = Harness {
     home: &["$GEMINI_CLI_HOME/.gemini", "~/.gemini"],
     stores: &["$DEJA_GEMINI_ROOT", "<home>"],
+    takes_files_back: true,
     resume: &["gemini", "--resume", "{id}"],
     start: &["gemini", "--prompt-interactive", "{prompt}"],
     wiring: WIRING,
@@ -56,6 +57,7 @@ const WIRING: Wiring = Wiring {
                 // SessionStart's text goes in front of the prompt, which a resume then drops.
                 Hook::on("BeforeAgent", "hook-context --once"),
                 Hook::on("BeforeAgent", "hook-prompt"),
+                Hook::on("AfterTool", "hook-tool-after"),
                 Hook::on("AfterAgent", "hook-stop"),
                 Hook::on("SessionEnd", "hook-session-end"),
             ],

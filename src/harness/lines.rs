@@ -6,7 +6,7 @@ use std::ops::Range;
 use serde::de::IgnoredAny;
 
 /// A longer line is kept among the native records but not parsed.
-pub const MAX_RECORD: usize = 32 << 20;
+pub const MAX_RECORD: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Ending {

@@ -75,11 +75,13 @@ use anyhow::{Result, anyhow};
 use serde::Serialize;
 
 pub use events::{Event, Reader};
-pub use format::{Extract, Format, Framing};
+pub use format::{Extract, Format, Framing, new_extract};
 pub use found::{Found, stamp};
 pub use place::remember_folders;
 pub use repair::repair;
 pub use source::{Extent, Member, SideFile, SideKind, Source};
+pub use time::Time;
+pub use tools::call as tool_call;
 
 use crate::config::Config;
 use crate::env::Env;
@@ -115,6 +117,8 @@ pub struct Harness {
     /// Starts a session with `{prompt}`.
     start: &'static [&'static str],
     pub resumer: Option<&'static dyn Resumer>,
+    /// Without a resumer: it finds a session again whose files are put back where they were.
+    pub takes_files_back: bool,
     wiring: wiring::Wiring,
     /// Tells a program that the agent starts which session it is in.
     session_variable: Option<&'static str>,
@@ -169,6 +173,7 @@ impl Harness {
             resume: &[],
             start: &[],
             resumer: None,
+            takes_files_back: false,
             wiring: wiring::Wiring::NONE,
             session_variable: None,
             project_variable: None,
@@ -238,6 +243,10 @@ fn fill(command: &[&str], blank: &str, value: &str) -> Option<Vec<String>> {
 
 /// How an agent is given a session that it does not have.
 pub trait Resumer: Sync {
+    fn new_id(&self) -> String {
+        uuid::Uuid::new_v4().to_string()
+    }
+
     /// The [`Format::base`] that a session gets when it is written back for `directory`.
     fn place(&self, env: &Env, id: &str, directory: &Path) -> PathBuf;
 

@@ -61,7 +61,7 @@ impl Format for OpenHands {
         files.sort();
         let mut records = Records::new();
         for (_, file) in files {
-            records.add_document(&repair(&fs::read(file)?))?;
+            records.add_document(&repair(&crate::files::read(file.as_ref())?))?;
         }
         // The rest of the state is the agent's settings, with its keys and its MCP servers'.
         let state = side::read(&source.log)?;

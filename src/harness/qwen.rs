@@ -13,13 +13,14 @@ use super::events::parse;
 use super::lineage::Tree;
 use super::parts::{self, Part};
 use super::time::Time;
-use super::wiring::{self, Form, HookFormat, HookGroups, Hooks, SHARED_SKILLS, Wiring};
+use super::wiring::{self, Form, Hook, HookFormat, HookGroups, Hooks, SHARED_SKILLS, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source, tools};
 use crate::model::{Kind, Message, Role, Tokens};
 
 pub const AGENT: Harness = Harness {
     home: &["$QWEN_HOME", "~/.qwen"],
     stores: &["$DEJA_QWEN_ROOT", "$QWEN_RUNTIME_DIR", "<home>"],
+    takes_files_back: true,
     resume: &["qwen", "--resume", "{id}"],
     start: &["qwen", "--prompt-interactive", "{prompt}"],
     wiring: WIRING,
@@ -37,6 +38,7 @@ const WIRING: Wiring = Wiring {
             }),
             // Newer releases count in seconds, but take 1000 or more for the older milliseconds.
             timeout_unit: Duration::from_millis(1),
+            wanted: &Hook::usual_and(Hook::on("PostToolUse", "hook-tool-after")),
             ..Hooks::USUAL
         }),
     }],

@@ -94,8 +94,9 @@ mod tests {
         let recalled = if recalled.is_empty() { "no" } else { &recalled };
         let resumed = match (agent.resume, agent.resumer) {
             ([], _) => "no",
-            (_, None) => "while the agent has it",
-            (_, Some(_)) => "even if deleted",
+            (_, None) if !agent.takes_files_back => "while the agent has it",
+            (_, None) => "even if deleted",
+            (_, Some(_)) => "from any machine or agent",
         };
         let handoff = if agent.start.is_empty() { "no" } else { "yes" };
         let (name, id, evidence) = (agent.name, agent.id, agent.evidence);

@@ -3,14 +3,18 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Harness;
 use super::lines::Lines;
+use super::{Extract, Harness};
 use crate::model::SessionKey;
+
+const MAX_RATIO: u64 = 200;
+const ANY_RATIO_UP_TO: u64 = 256 << 20;
 
 #[derive(Clone)]
 pub struct Source {
@@ -21,6 +25,8 @@ pub struct Source {
     pub size: u64,
     /// Changes when the log does, or a file that describes the session.
     pub stamp: u64,
+    /// Gives the records that the archive has kept, for a source whose file is gone.
+    pub kept: Option<Arc<dyn Fn() -> Result<Extract> + Send + Sync>>,
 }
 
 /// Which part of its file a source is.
@@ -93,8 +99,11 @@ impl Source {
     /// The session's bytes, as they are archived: unpacked, and without the file's other sessions.
     pub fn open(&self) -> Result<Box<dyn BufRead>> {
         let input: Box<dyn Read> = match self.extent {
-            Extent::Extracted => {
-                let mut extract = self.harness.format.extract(self)?;
+            _ if self.kept.is_some() || self.extent == Extent::Extracted => {
+                let mut extract = match &self.kept {
+                    Some(kept) => kept()?,
+                    None => self.harness.format.extract(self)?,
+                };
                 extract.rewind()?;
                 Box::new(extract)
             }
@@ -103,7 +112,7 @@ impl Source {
                 file.seek(SeekFrom::Start(offset))?;
                 Box::new(file.take(self.size))
             }
-            _ if self.is_compressed() => Box::new(zstd::Decoder::new(File::open(&self.log)?)?),
+            _ if self.is_compressed() => Box::new(unpacked(&self.log)?),
             _ => Box::new(File::open(&self.log)?),
         };
         Ok(Box::new(BufReader::with_capacity(128 << 10, input)))
@@ -132,6 +141,24 @@ impl Source {
         let names = file.strip_prefix(base).unwrap_or(file).iter();
         Vec::from_iter(names.map(|name| name.to_string_lossy())).join("/")
     }
+}
+
+/// The size is found out first, since unpacking is far quicker than archiving.
+fn unpacked(path: &Path) -> Result<impl Read + use<>> {
+    let limit = path
+        .metadata()?
+        .len()
+        .saturating_mul(MAX_RATIO)
+        .max(ANY_RATIO_UP_TO);
+    let mut trial = zstd::Decoder::new(File::open(path)?)?.take(limit + 1);
+    // A torn frame is reported by the reading that follows.
+    let _ = std::io::copy(&mut trial, &mut std::io::sink());
+    ensure!(
+        trial.limit() > 0,
+        "it unpacks to over {} MiB and over {MAX_RATIO} times its size",
+        ANY_RATIO_UP_TO >> 20
+    );
+    Ok(zstd::Decoder::new(File::open(path)?)?)
 }
 
 #[derive(Clone, Copy, PartialEq)]

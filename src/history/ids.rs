@@ -72,6 +72,7 @@ impl History<'_> {
         if found.iter().any(is_whole) {
             found.retain(is_whole);
         }
+        found.sort_by_key(|row| &row.key);
         found
     }
 

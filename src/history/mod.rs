@@ -26,7 +26,7 @@ pub struct History<'a> {
     pub index: Index,
     /// For each repository, the one that stands for its project.
     leaders: Vec<usize>,
-    /// By row: not excluded, tombstoned or withheld by the policy.
+    /// By row: it has turns, and is not excluded, tombstoned or withheld by the policy.
     visible: Vec<bool>,
     shows_hidden: bool,
     repos: Mutex<HashMap<usize, Repo>>,
@@ -45,6 +45,7 @@ impl<'a> History<'a> {
             let project = &table.projects[row.project].name;
             let started_by = row.parent.as_deref().filter(|_| row.kind == Kind::Subagent);
             !(excluded[row.project]
+                || row.turns == 0
                 || machine
                     .as_ref()
                     .is_some_and(|here| !deja.policy.allows(row.machine == *here, project))

@@ -29,9 +29,7 @@ pub fn start(env: &Env, check_index: bool) -> Result<()> {
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    // Nor should the end of the agent, or Ctrl-C, reach it.
-    #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut child, 0);
+    crate::platform::detach(&mut child);
     child.spawn()?;
     Ok(())
 }

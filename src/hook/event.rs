@@ -1,6 +1,6 @@
 //! The JSON that an agent sends to a hook. Whatever is missing or malformed is simply empty.
 
-use std::io::{self, IsTerminal, Read};
+use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
 
 use serde_json::Value;
@@ -23,8 +23,16 @@ pub struct Event {
 impl Event {
     pub fn from_stdin() -> Self {
         let mut bytes = Vec::new();
-        if io::stdin().is_terminal() || io::stdin().take(MAX_BYTES).read_to_end(&mut bytes).is_err()
-        {
+        let mut input = io::stdin().take(MAX_BYTES + 1);
+        if io::stdin().is_terminal() || input.read_to_end(&mut bytes).is_err() {
+            return Self::default();
+        }
+        if input.limit() == 0 {
+            let limit = MAX_BYTES >> 20;
+            let _ = writeln!(
+                io::stderr(),
+                "deja: a hook takes at most {limit} MiB of input"
+            );
             return Self::default();
         }
         let repaired = || serde_json::from_str(repair(&bytes).trim_start_matches('\u{feff}'));

@@ -76,7 +76,12 @@ pub fn index(
     out.add(
         &title,
         Origin::Title,
-        TurnFlags::default(),
+        // A copy that deja made has its parent's title, and is not to be found by that.
+        TurnFlags {
+            inherited: job.parting.is_some()
+                || session.parent_harness.is_some() && session.note.is_none(),
+            ..TurnFlags::default()
+        },
         [0, 0],
         &Marks::default(),
     )?;

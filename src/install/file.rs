@@ -1,10 +1,12 @@
 //! Reads and replaces a user's file, keeping its BOM, permissions, owner and links.
 
-use std::fs::{self, DirBuilder, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
+
+use crate::platform;
 use similar::TextDiff;
 
 use super::text::{self, BOM};
@@ -109,20 +111,18 @@ fn follow_links(path: &Path) -> PathBuf {
 }
 
 fn replace(path: &Path, old: Option<&Metadata>, text: &str) -> io::Result<()> {
-    if old.is_some_and(has_other_names) {
+    if old.is_some_and(platform::has_other_names) {
         return fs::write(path, text);
     }
     let folder = path.parent().unwrap_or(path);
     // What we create is private, because the agent will later keep its keys there.
-    let mut builder = DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)?;
+    platform::private_folders().create(folder)?;
 
     let mut new = tempfile::NamedTempFile::new_in(folder)?;
     new.write_all(text.as_bytes())?;
     if let Some(old) = old {
-        copy_access(old, new.as_file())?;
+        platform::copy_owner(old, new.as_file());
+        new.as_file().set_permissions(old.permissions())?;
     }
     new.as_file().sync_all()?;
     match new.persist(path) {
@@ -131,24 +131,4 @@ fn replace(path: &Path, old: Option<&Metadata>, text: &str) -> io::Result<()> {
         Err(failed) if failed.error.kind() == ErrorKind::ResourceBusy => fs::write(path, text),
         Err(failed) => Err(failed.error),
     }
-}
-
-#[cfg(unix)]
-fn has_other_names(file: &Metadata) -> bool {
-    std::os::unix::fs::MetadataExt::nlink(file) > 1
-}
-
-#[cfg(not(unix))]
-fn has_other_names(_: &Metadata) -> bool {
-    false
-}
-
-fn copy_access(old: &Metadata, new: &File) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root can give a file away, and only under sudo is there any need.
-        let _ = fchown(new, Some(old.uid()), Some(old.gid()));
-    }
-    new.set_permissions(old.permissions())
 }

@@ -37,12 +37,7 @@ impl Program {
     }
 
     pub fn at(path: &str) -> Result<Self> {
-        let quoted = if cfg!(windows) {
-            // The one spelling that both cmd and Git Bash accept.
-            format!("\"{}\"", path.replace('\\', "/"))
-        } else {
-            shlex::try_quote(path)?.into_owned()
-        };
+        let quoted = crate::platform::quote_program(path)?;
         Ok(Self {
             path: path.to_owned(),
             quoted,

@@ -9,7 +9,6 @@ use super::HARNESS;
 use crate::archive::{Draft, Fate, Lock, Objects, Oid, Part, SessionCopy, Slot, Spool, Turn};
 use crate::deja::Deja;
 use crate::model::{Lifecycle, Message, Note, Project, ProjectId, Role, Session, SessionKey};
-use crate::project::Clues;
 use crate::redact::Redactor;
 use crate::text::{count, one_line};
 
@@ -64,23 +63,6 @@ impl<'a> Book<'a> {
         Ok(book)
     }
 
-    /// The project with this name or a path that ends in it, or else a new one.
-    pub fn project_named(&mut self, name: &str) -> ProjectId {
-        let name = name.trim().trim_matches('/');
-        let ending = format!("/{name}").to_lowercase();
-        let fits = |project: &&Project| {
-            project.name.eq_ignore_ascii_case(name)
-                || project
-                    .paths
-                    .iter()
-                    .any(|path| path.to_lowercase().ends_with(&ending))
-        };
-        match self.projects.values().find(fits) {
-            Some(project) => project.id.clone(),
-            None => Clues::named(name).assign(&mut self.projects),
-        }
-    }
-
     /// Returns how many notes changed. An entry that is there already changes nothing.
     pub fn write(&self, lock: &Lock, mut entries: Vec<Entry>) -> Result<usize> {
         let Deja {
@@ -90,7 +72,7 @@ impl<'a> Book<'a> {
             ..
         } = self.deja;
         let (rules, spool) = (archive.rules()?, archive.spool(lock)?);
-        let redactor = Redactor::new(config.redact).scrubbing(&rules.scrubs);
+        let redactor = config.redactor(&rules.scrubs);
         entries.sort_by(|a, b| (&a.id, a.time).cmp(&(&b.id, b.time)));
         let mut by_project: BTreeMap<_, (Vec<_>, Objects)> = BTreeMap::new();
         for entries in entries.chunk_by(|a, b| a.id == b.id) {

@@ -3,7 +3,6 @@
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::book::{Book, Entry};
@@ -91,13 +90,7 @@ fn parse(line: &str, book: &mut Book) -> Result<Entry> {
         state,
         title,
     } = serde_json::from_str(line)?;
-    let local = |_| {
-        ts.trim()
-            .parse::<jiff::civil::DateTime>()?
-            .to_zoned_datetime(jiff::tz::TimeZone::UTC)
-            .map(|time| time.timestamp())
-    };
-    let time: Timestamp = ts.trim().parse().or_else(local)?;
+    let time = crate::when::recorded(&ts)?;
     anyhow::ensure!(!text.trim().is_empty(), "it has no text");
     let source = session
         .as_deref()
@@ -111,7 +104,8 @@ fn parse(line: &str, book: &mut Book) -> Result<Entry> {
                 .as_ref()
                 .map_or_else(|| format!("{time}\n{text}"), SessionKey::to_string),
         ),
-        project: book.project_named(
+        project: crate::project::named(
+            &mut book.projects,
             project
                 .as_deref()
                 .filter(|name| !name.trim().is_empty())

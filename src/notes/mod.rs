@@ -14,7 +14,7 @@ use crate::deja::Progress;
 use crate::history::History;
 use crate::index::Row;
 use crate::model::{Lifecycle, Project, SessionKey};
-use crate::project::Clues;
+use crate::project::{self, Clues};
 use crate::recall;
 
 pub const HARNESS: &str = "deja";
@@ -54,7 +54,7 @@ pub fn remember(
                 if history.projects_named(name).is_empty()
                     && !name.starts_with(['.', '/', '~']) =>
             {
-                book.project_named(name)
+                project::named(&mut book.projects, name)
             }
             Some(name) if !history.projects_named(name).is_empty() => history.index.table.projects
                 [history.one_project(name)?]

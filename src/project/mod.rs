@@ -50,7 +50,7 @@ impl Clues {
     }
 
     /// For a project that is known by a name alone.
-    pub fn named(name: &str) -> Self {
+    fn named(name: &str) -> Self {
         Self {
             path: name.to_owned(),
             checkout: None,
@@ -148,6 +148,18 @@ impl Clues {
         slug.truncate(40);
         let slug = if slug.is_empty() { "project" } else { &slug };
         ProjectId(format!("{slug}-{}", &hash[..10]))
+    }
+}
+
+/// The project with this name or a path that ends in it, or else a new one.
+pub fn named(known: &mut BTreeMap<ProjectId, Project>, name: &str) -> ProjectId {
+    let name = name.trim().trim_matches('/');
+    let ending = format!("/{name}").to_lowercase();
+    let ends = |path: &String| format!("/{path}").to_lowercase().ends_with(&ending);
+    let fits = |p: &&Project| p.name.eq_ignore_ascii_case(name) || p.paths.iter().any(ends);
+    match known.values().find(fits) {
+        Some(project) => project.id.clone(),
+        None => Clues::named(name).assign(known),
     }
 }
 

@@ -14,7 +14,9 @@ pub fn answers(history: &History, found: &[Answer], notes: &[String]) -> Option<
         SEARCH_BUDGET,
         "For more, use mode show with an id and a turn.",
     );
-    notes.iter().take(3).for_each(|note| drop(block.line(note)));
+    for note in notes.iter().take(3) {
+        block.line(note);
+    }
     fill(block, history, found)
 }
 

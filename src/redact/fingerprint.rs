@@ -197,7 +197,7 @@ pub(super) fn in_json(matchers: &[Matcher], bytes: &[u8]) -> Vec<Finding> {
 }
 
 /// The words and times that give a record its shape. Without them it could not be read again.
-fn is_structure(raw: &[u8], is_name: bool, name: &[u8]) -> bool {
+pub(super) fn is_structure(raw: &[u8], is_name: bool, name: &[u8]) -> bool {
     let is_word = raw.len() <= 16
         && raw
             .iter()

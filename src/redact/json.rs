@@ -17,6 +17,10 @@ const OPAQUE: &str = "signature thinkingSignature thoughtSignature thought_signa
     textSignature encrypted encrypted_content encryptedContent encrypted_index \
     reasoningEncryptedContent reasoningOpaque reasoning_opaque redactedData";
 
+pub fn is_opaque(name: &[u8]) -> bool {
+    is_one_of(name, OPAQUE)
+}
+
 /// The secrets in `bytes`, in order and apart.
 pub fn secrets(bytes: &[u8]) -> Vec<Finding> {
     let mut candidates = trigger::candidates(bytes);
@@ -107,7 +111,7 @@ pub fn is_syntax(gap: &[u8]) -> bool {
 fn in_string(name: &[u8], raw: &[u8]) -> Vec<Finding> {
     let decoded_name = escape::decode(name);
     let name = decoded_name.as_deref().unwrap_or(name);
-    if is_one_of(name, OPAQUE) {
+    if is_opaque(name) {
         return Vec::new();
     }
     let decoded = escape::decode(raw);

@@ -5,12 +5,14 @@
 
 mod bytes;
 mod context;
+mod custom;
 mod escape;
 mod fingerprint;
 mod json;
 mod name;
 mod pem;
 mod scan;
+mod stream;
 #[cfg(test)]
 mod tests;
 mod token;
@@ -20,8 +22,10 @@ mod value;
 use std::borrow::Cow;
 use std::ops::Range;
 
+pub use custom::Custom;
 use fingerprint::Matcher;
 pub use fingerprint::{Fingerprint, MAX_SCRUB_BYTES};
+pub use stream::Stream;
 
 const MARKER: &str = "[redacted:";
 
@@ -40,6 +44,7 @@ pub fn marks(text: &str) -> impl Iterator<Item = &str> {
 
 pub struct Redactor {
     enabled: bool,
+    custom: Custom,
     scrubs: Vec<Matcher>,
 }
 
@@ -48,8 +53,14 @@ impl Redactor {
     pub fn new(enabled: bool) -> Self {
         Self {
             enabled,
+            custom: Custom::default(),
             scrubs: Vec::new(),
         }
+    }
+
+    pub fn with(mut self, custom: &Custom) -> Self {
+        self.custom.clone_from(custom);
+        self
     }
 
     /// Scrubbed strings go even if it is disabled.
@@ -68,12 +79,12 @@ impl Redactor {
 
     /// For a text file, which need not be UTF-8.
     pub fn plain<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
-        self.scrub(self.redact(bytes, scan::secrets), fingerprint::in_text)
+        self.scrub(self.redact(bytes, false), fingerprint::in_text)
     }
 
     /// For JSON lines or a JSON document, damaged or not. Each line is redacted on its own.
     pub fn json<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
-        self.scrub(self.redact(bytes, json::secrets), fingerprint::in_json)
+        self.scrub(self.redact(bytes, true), fingerprint::in_json)
     }
 
     /// For an archived object, which is JSON or text.
@@ -98,12 +109,19 @@ impl Redactor {
         text
     }
 
-    fn redact<'a>(&self, bytes: &'a [u8], find: fn(&[u8]) -> Vec<Finding>) -> Redacted<'a> {
+    fn redact<'a>(&self, bytes: &'a [u8], is_json: bool) -> Redacted<'a> {
+        let find = if is_json {
+            json::secrets
+        } else {
+            scan::secrets
+        };
         let mut redacted = Redacted {
             bytes: Cow::Borrowed(bytes),
         };
         for _ in 0..if self.enabled { MAX_PASSES } else { 0 } {
-            let findings = find(&redacted.bytes);
+            let findings = self
+                .custom
+                .amend(&redacted.bytes, find(&redacted.bytes), is_json);
             if findings.is_empty() {
                 break;
             }

@@ -83,6 +83,7 @@ pub const SHAPES: &[Shape] = &[
     shape("sk_test_", is_alnum, 16, "stripe-key"),
     shape("whsec_", is_alnum, 24, "stripe-key"),
     shape("sb_secret_", is_word, 24, "supabase-key"),
+    shape("sbp_", is_alnum, 40, "supabase-key"),
     shape("tskey-", is_word, 24, "tailscale-key"),
     shape("hvs.", is_word, 24, "vault-token"),
     shape("xai-", is_alnum, 40, "xai-key"),

@@ -1,19 +1,22 @@
 //! Readies a session to be continued in its agent, on this machine.
 
 mod directory;
+mod fit;
 mod rebuild;
 mod write;
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::archive::{SessionCopy, Slot};
 use crate::deja::Progress;
 use crate::harness::{self, Harness, Source};
 use crate::history::History;
 use crate::index::Row;
-use crate::model::{Kind, ProjectId};
+use crate::model::{Kind, ProjectId, SessionKey};
+use fit::LeftOut;
+use rebuild::Plan;
 
 pub struct Launch {
     pub directory: PathBuf,
@@ -27,7 +30,17 @@ pub enum Readied {
     /// The agent had deleted it, and has its own files back.
     WrittenBack,
     /// The agent lacked it or its last turns, and has been given them under this id.
-    Rebuilt(String),
+    Rebuilt(String, LeftOut),
+    /// Another agent has been given its turns, as a new session with this id.
+    Forked(String, LeftOut),
+}
+
+pub struct Wish<'a> {
+    pub directory: Option<&'a Path>,
+    /// The agent to go on in, if not the session's own.
+    pub agent: Option<&'static Harness>,
+    /// The most that a log made from turns may take of the model's context.
+    pub tokens: usize,
 }
 
 /// A copy that this machine writes.
@@ -41,14 +54,70 @@ struct Own {
 pub fn prepare(
     history: &History,
     row: &Row,
-    wanted: Option<&Path>,
+    wish: &Wish,
     progress: &dyn Progress,
 ) -> Result<(Launch, Readied)> {
-    let (short, key) = (history.short_id(row), row.stored_key());
-    let harness = harness::find(&key.harness)?;
+    if let Some(wanted) = wish.directory {
+        ensure!(wanted.is_dir(), "{} is not a directory", wanted.display());
+    }
+    match wish.agent.filter(|agent| agent.id() != row.key.harness) {
+        Some(agent) => in_another(history, row, agent, wish, progress),
+        None => in_its_own(history, row, wish, progress),
+    }
+}
+
+fn in_another(
+    history: &History,
+    row: &Row,
+    agent: &'static Harness,
+    wish: &Wish,
+    progress: &dyn Progress,
+) -> Result<(Launch, Readied)> {
+    let cannot = || {
+        let able = harness::all()
+            .iter()
+            .filter(|agent| agent.resumer.is_some());
+        let (able, short) = (
+            Vec::from_iter(able.map(|agent| agent.id())),
+            history.short_id(row),
+        );
+        format!(
+            "only {} can be given another agent's session; try `deja handoff {short} --to {}`",
+            able.join(", "),
+            agent.id()
+        )
+    };
+    let resumer = agent.resumer.with_context(cannot)?;
+    let directory = match wish.directory {
+        Some(wanted) => wanted.to_owned(),
+        None => directory::find(history, row, &own_copies(history, row)?)?,
+    };
+    let id = resumer.new_id();
+    let command = agent.resume_command(&id).with_context(cannot)?;
+    let plan = Plan {
+        slot: Slot::own(SessionKey::new(agent.id(), &id)),
+        resumer,
+        directory: &directory,
+        tokens: wish.tokens,
+    };
+    let shown = SessionCopy::open(history.open(row)?.parted(None), row.tree)?;
+    let left_out = rebuild::rebuild(history, row, &shown, plan, progress)?;
+    Ok((Launch { directory, command }, Readied::Forked(id, left_out)))
+}
+
+fn in_its_own(
+    history: &History,
+    row: &Row,
+    wish: &Wish,
+    progress: &dyn Progress,
+) -> Result<(Launch, Readied)> {
+    let (short, key, wanted) = (history.short_id(row), row.stored_key(), wish.directory);
+    let elsewhere = format!("go on with `deja resume {short} --in kimi` or `deja handoff {short}`");
+    let harness = harness::find(&key.harness);
+    let harness =
+        harness.map_err(|_| anyhow!("deja cannot start {:?}; {elsewhere}", key.harness))?;
     let name = harness.name();
-    let no_command =
-        || format!("{name} has no command that resumes a session; try `deja handoff {short}`");
+    let no_command = || format!("{name} has no command that resumes a session; {elsewhere}");
     let command = harness.resume_command(&key.id).with_context(no_command)?;
     if let Some(parent) = row.parent.as_ref().filter(|_| is_side_session(row)) {
         bail!("{short} ran inside another session; resume that with `deja resume {parent}`");
@@ -60,9 +129,6 @@ pub fn prepare(
         "{:?} cannot be passed to an agent; read it with `deja show`",
         key.id
     );
-    if let Some(wanted) = wanted {
-        ensure!(wanted.is_dir(), "{} is not a directory", wanted.display());
-    }
 
     let shown = SessionCopy::open(history.open(row)?.parted(None), row.tree)?;
     let (owns, sources) = (own_copies(history, row)?, sources(history, harness));
@@ -88,18 +154,15 @@ pub fn prepare(
         Some(wanted) => wanted.to_owned(),
         None => directory::find(history, row, &owns)?,
     };
-    let lacks = || {
-        format!(
-            "{name} does not have this session here, or lacks its last turns; go on with `deja handoff {short}`"
-        )
-    };
-    let resumer = harness.resumer.with_context(lacks)?;
+    let lacks =
+        || format!("{name} does not have this session here, or lacks its last turns; {elsewhere}");
     for (own, id) in &current {
-        if write::native(history, own, resumer)? {
+        if write::native(history, own, harness)? {
             return Ok((launch(id, &own.directory), Readied::WrittenBack));
         }
     }
 
+    let resumer = harness.resumer.with_context(lacks)?;
     // The session's id is free if the agent has no such log, and our copy of that log would lose nothing.
     let mut is_free = !is_present(&key.id);
     for own in owns.iter().filter(|own| own.slot.native.is_none()) {
@@ -111,8 +174,14 @@ pub fn prepare(
         ..Slot::own(key)
     };
     let id = slot.native_key().id;
-    rebuild::rebuild(history, row, &shown, (slot, resumer), &directory, progress)?;
-    Ok((launch(&id, &directory), Readied::Rebuilt(id)))
+    let plan = Plan {
+        slot,
+        resumer,
+        directory: &directory,
+        tokens: wish.tokens,
+    };
+    let left_out = rebuild::rebuild(history, row, &shown, plan, progress)?;
+    Ok((launch(&id, &directory), Readied::Rebuilt(id, left_out)))
 }
 
 fn is_side_session(row: &Row) -> bool {

@@ -4,15 +4,17 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
+use jiff::Timestamp;
 
+use super::fit::{LeftOut, fit};
 use super::write::write_new;
-use crate::archive::{Draft, Rebuilt, SessionCopy, Slot};
+use crate::archive::{Draft, Rebuilt, SessionCopy, Slot, Turn};
 use crate::deja::Progress;
 use crate::harness::{self, Resumer};
 use crate::history::History;
 use crate::index::Row;
-use crate::model::Session;
+use crate::model::{Kind, Session, SessionKey};
 use crate::project::Clues;
 use crate::snapshot;
 
@@ -26,23 +28,50 @@ pub fn fresh_id(id: &str) -> String {
     }
 }
 
+/// A log to be written, and what the archive will hold of it.
+pub struct Plan<'a> {
+    pub slot: Slot,
+    pub resumer: &'a dyn Resumer,
+    pub directory: &'a Path,
+    pub tokens: usize,
+}
+
+/// The log is another copy of the session if the slot has its key, and otherwise a fork.
 pub fn rebuild(
     history: &History,
     row: &Row,
     from: &SessionCopy,
-    (slot, resumer): (Slot, &dyn Resumer),
-    directory: &Path,
+    plan: Plan,
     progress: &dyn Progress,
-) -> Result<()> {
+) -> Result<LeftOut> {
+    let Plan {
+        slot,
+        resumer,
+        directory,
+        tokens,
+    } = plan;
     let (deja, id) = (history.deja, slot.native_key().id);
-    let harness = harness::find(&slot.key.harness)?;
+    let (harness, is_fork) = (
+        harness::find(&slot.key.harness)?,
+        slot.key != row.stored_key(),
+    );
     let mut session = from.stored.session()?;
-    let live = from
-        .turns
-        .iter()
-        .filter(|turn| !turn.flags.undone && !turn.flags.superseded);
-    let turns = live.map(|turn| Ok((turn.key.clone(), from.stored.turn_messages(turn)?)));
-    let turns = turns.collect::<Result<Vec<_>>>()?;
+    let is_live = |turn: &&Turn| !turn.flags.undone && !turn.flags.superseded;
+    let mut live = Vec::from_iter(from.turns.iter().filter(is_live).cloned());
+    ensure!(
+        !live.is_empty(),
+        "all its turns were undone, so there is nothing to go on from"
+    );
+    if is_fork {
+        session = fork_of(session, row, &slot.key, directory);
+        for turn in &mut live {
+            (turn.key, turn.flags.inherited) = (uuid::Uuid::new_v4().to_string(), true);
+        }
+    }
+    let origin = session.parent_harness.as_deref();
+    let origin = origin.map(|id| harness::find(id).map_or(id, |agent| agent.name()));
+    let read = |at: usize| Ok((live[at].key.clone(), from.stored.turn_messages(&live[at])?));
+    let (turns, left_out) = fit(live.len(), read, tokens, origin)?;
 
     // Held from before the log exists, or a snapshot could take it for a session of its own.
     let lock = deja.lock(progress)?;
@@ -64,18 +93,25 @@ pub fn rebuild(
         .into_iter()
         .find(|source| source.holds(&id))
     else {
-        return Ok(());
+        return Ok(left_out);
     };
 
     let spool = deja.archive.spool(&lock)?;
-    let mut draft = Draft::new(Some(&from.stored), spool.objects())?;
+    let mut draft = Draft::new((!is_fork).then_some(&from.stored), spool.objects())?;
     draft.set_rebuilt(&Rebuilt {
-        base: from.turns.len(),
+        base: if is_fork {
+            live.len()
+        } else {
+            from.turns.len()
+        },
         written: snapshot::outline(deja, &lock, source, &id)?,
         directory: directory.to_string_lossy().into_owned(),
         tokens: session.tokens.clone(),
         ..Rebuilt::default()
     })?;
+    if is_fork {
+        draft.set_turns(0, live)?;
+    }
     // Kept under other names: the copy that they are from may be the one that this replaces.
     from.stored
         .native_names()?
@@ -106,8 +142,20 @@ pub fn rebuild(
         crate::text::clip(slot.key.distinct_id(), 8)
     );
     deja.archive
-        .commit(&lock, &project, &[(slot, tree)], objects, &message)
-        .map(drop)
+        .commit(&lock, &project, &[(slot, tree)], objects, &message)?;
+    Ok(left_out)
+}
+
+fn fork_of(parent: Session, row: &Row, key: &SessionKey, directory: &Path) -> Session {
+    Session {
+        kind: Kind::Fork,
+        parent: Some(row.stored_key().id),
+        parent_harness: Some(parent.harness).filter(|agent| *agent != key.harness),
+        title: parent.title,
+        headline: parent.headline,
+        directories: vec![directory.to_string_lossy().into_owned()],
+        ..Session::new(key.clone(), String::new(), Timestamp::now())
+    }
 }
 
 #[cfg(test)]

@@ -1,7 +1,7 @@
 //! Puts files into an agent's store, and never over one that is there.
 
 use std::io::Write;
-use std::path::{Component, Path};
+use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
@@ -9,23 +9,22 @@ use tempfile::NamedTempFile;
 use super::{Own, is_side_session};
 use crate::archive::Stored;
 use crate::files;
-use crate::harness::Resumer;
+use crate::harness::Harness;
 use crate::history::History;
 use crate::index::Row;
 
 /// Gives the agent its own files back. Returns false if the archive does not have its log.
-pub fn native(history: &History, own: &Own, resumer: &dyn Resumer) -> Result<bool> {
-    if !own
-        .copy
-        .stored
-        .native_names()?
-        .iter()
-        .any(|name| is_log(name))
-    {
-        return Ok(false);
-    }
+pub fn native(history: &History, own: &Own, agent: &Harness) -> Result<bool> {
     let (env, native) = (&history.deja.env, own.slot.native_key());
-    let base = resumer.place(env, &native.id, &own.directory);
+    let mut logs = own.copy.stored.native_names()?;
+    logs.retain(|name| is_log(name));
+    let base = match agent.resumer {
+        Some(resumer) => Some(resumer.place(env, &native.id, &own.directory)),
+        None => former_place(history, &own.copy.stored, &logs, agent)?,
+    };
+    let Some(base) = base.filter(|_| !logs.is_empty()) else {
+        return Ok(false);
+    };
     let belongs = |other: &&Row| {
         let is_its = other
             .key
@@ -40,10 +39,31 @@ pub fn native(history: &History, own: &Own, resumer: &dyn Resumer) -> Result<boo
         }
         Ok(write_native(&own.copy.stored, &base)? || written)
     };
-    if write().with_context(|| format!("cannot write the session back to {}", base.display()))? {
+    if write().with_context(|| format!("cannot write the session back to {}", base.display()))?
+        && let Some(resumer) = agent.resumer
+    {
         resumer.register(env, &native.id, &own.directory, &base)?;
     }
     Ok(true)
+}
+
+/// The folder that the files were read from, if that is still part of the agent's store.
+fn former_place(
+    history: &History,
+    stored: &Stored,
+    logs: &[String],
+    agent: &Harness,
+) -> Result<Option<PathBuf>> {
+    let (deja, log) = (history.deja, PathBuf::from(stored.session()?.path));
+    let stores = agent.stores(&deja.env, Some(&deja.config));
+    let is_in = |store: &PathBuf| {
+        let below = log.strip_prefix(store).ok().and_then(Path::to_str);
+        below.is_some_and(is_inside)
+    };
+    let name = logs.iter().find(|name| log.ends_with(name));
+    let name = name.filter(|_| agent.takes_files_back && stores.iter().any(is_in));
+    let base = name.and_then(|name| log.ancestors().nth(name.split('/').count()));
+    Ok(base.map(Path::to_owned))
 }
 
 fn write_native(stored: &Stored, base: &Path) -> Result<bool> {

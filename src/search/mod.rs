@@ -94,6 +94,12 @@ pub fn subject_terms(text: &str) -> Vec<String> {
 }
 
 pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>> {
+    // A prompt is not the user's query, so it is cut short instead.
+    anyhow::ensure!(
+        request.mode == Mode::Precedent || request.text.len() <= query::MAX_BYTES,
+        "a query can have at most {} KiB; search for the lines that matter",
+        query::MAX_BYTES >> 10
+    );
     let mut words = Words::default();
     let mut query = match request.mode {
         Mode::Regex => return pattern::search(history, request),

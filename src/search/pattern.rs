@@ -1,6 +1,6 @@
 //! `--re`: a regular expression over the archive's whole text, which no index can answer.
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
 
@@ -9,12 +9,21 @@ use crate::archive::Stored;
 use crate::history::{History, RoleFilter};
 use crate::index::{Origin, OwnTraffic, Passage, Row, full_text};
 
+const MAX_COMPILED: usize = 4 << 20;
+
 /// Sessions come newest first.
 pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>> {
     let regex = RegexBuilder::new(request.text)
         .case_insensitive(true)
         .multi_line(true)
+        .size_limit(MAX_COMPILED)
         .build();
+    if let Err(regex::Error::CompiledTooBig(_)) = regex {
+        bail!(
+            "the pattern is too costly: it compiles to over {} MiB",
+            MAX_COMPILED >> 20
+        );
+    }
     let regex = regex.context("the pattern is not a regular expression")?;
     let scan = |(number, row): (usize, &'h Row)| {
         let inherited = !history.has_parent(row);

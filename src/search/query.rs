@@ -7,6 +7,7 @@ use crate::index::{Form, Words};
 
 /// A pasted log can have thousands. The first ones say what it is about.
 const MAX_WORDS: usize = 96;
+pub const MAX_BYTES: usize = 16 << 10;
 /// In longer text, `-race` is a flag in a pasted command and not a word to exclude.
 const MAX_WORDS_WITH_EXCLUSIONS: usize = 10;
 
@@ -78,7 +79,7 @@ impl Query {
 
 fn split(text: &str, words: &mut Words) -> Vec<Word> {
     let mut found: Vec<Word> = Vec::new();
-    words.each(crate::text::clip(text, 16 << 10), |term| {
+    words.each(crate::text::clip(text, MAX_BYTES), |term| {
         let before = found.last().map(|word| (word.form, word.position));
         // A character counts alone only if it is in no pair.
         match (term.form, before) {
@@ -118,7 +119,7 @@ struct Piece {
 
 fn pieces(text: &str) -> Vec<Piece> {
     const QUOTES: [char; 3] = ['"', '“', '”'];
-    let text = crate::text::clip(text, 16 << 10);
+    let text = crate::text::clip(text, MAX_BYTES);
     let (mut pieces, mut rest) = (Vec::new(), text.trim_start());
     while !rest.is_empty() {
         let after_dash = rest.strip_prefix('-').filter(|after| {

@@ -17,7 +17,7 @@ const EMPTY_WORDS: &[&str] = &[
 /// How tools begin a line that reports an error. Nothing else counts when the command succeeded.
 static REPORT: LazyLock<Regex> = LazyLock::new(|| {
     let starts = r"--- FAIL|FAILED |(?:error|ERROR|Error|fatal|panic|npm (?:ERR!|error))(?:\[\w+\])?:? |E   |[\w.]+(?:Error|Exception): ";
-    Regex::new(&format!(r"(?-u)^(?:\[[\w:-]+\] *)?(?:{starts}|[\w./-]+\.\w+[:(]\d+[:,]\d+\)?:? |thread '[^\x80-\xff]*panicked)")).expect("valid")
+    Regex::new(&format!(r"(?-u)^(?:\[[\w:-]+\] *)?(?:{starts}|[\w./-]+\.\w+[:(]\d+[:,]\d+\)?:? |thread '[ -~]*panicked)")).expect("valid")
 });
 
 static WORRY: LazyLock<Regex> = LazyLock::new(|| {

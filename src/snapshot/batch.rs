@@ -10,13 +10,14 @@ use rayon::prelude::*;
 use super::Report;
 use super::capture::{Captured, Capturer, Version};
 use super::state::{Read, State, source_id};
-use crate::archive::{Fate, Lock, Oid, Rules, Spool};
+use crate::archive::{Fate, Lock, Oid, Rules, Spool, Stored};
 use crate::deja::{Deja, Progress};
 use crate::harness::Source;
 use crate::model::{Kind, ProjectId, Session, SessionKey};
 use crate::project::Clues;
-use crate::redact::Redactor;
 use crate::text::{self, count};
+
+pub const UNREAD: &str = "unread-";
 
 pub struct Batch<'a> {
     pub deja: &'a Deja,
@@ -46,7 +47,7 @@ impl Batch<'_> {
         } = self.deja;
         let (spool, redactor) = (
             archive.spool(self.lock)?,
-            Redactor::new(config.redact).scrubbing(&self.rules.scrubs),
+            config.redactor(&self.rules.scrubs),
         );
         let capturer = Capturer {
             config,
@@ -73,7 +74,7 @@ impl Batch<'_> {
                 Ok(captured) => pending.extend(self.sort_out(source, captured)),
                 Err(error) if is_out_of_space(&error) => return Err(error),
                 // The agent deleted it a moment ago.
-                Err(_) if !source.log.try_exists().unwrap_or(true) => {}
+                Err(_) if source.kept.is_none() && !source.log.try_exists().unwrap_or(true) => {}
                 Err(error) => self.report.failures.push(format!("{error:#}")),
             }
         }
@@ -93,9 +94,15 @@ impl Batch<'_> {
             checkpoint,
             problems,
             severed,
+            drift,
+            look_again,
             ..
         } = captured.unwrap_or_default();
-        let (id, key) = (source_id(source), source.key());
+        let (id, mut key) = (source_id(source), source.key());
+        if version.as_ref().is_some_and(|version| version.is_unread) {
+            key = unread_key(source);
+            self.state.continued.insert(key.clone(), source.id.clone());
+        }
         let known = self
             .state
             .sources
@@ -110,10 +117,15 @@ impl Batch<'_> {
         self.report.severed |= severed && archived.is_none();
         let read = Read {
             key,
-            stamp: source.stamp,
+            stamp: if look_again {
+                !source.stamp
+            } else {
+                source.stamp
+            },
             excluded: excluded || severed,
             checkpoint: checkpoint.map(Box::new),
             problems,
+            drift: drift.map(|drift| (drift, source.log.display().to_string())),
         };
         let Some(version) = version.filter(|version| Some(version.tree) != archived) else {
             self.state.sources.insert(id, read);
@@ -233,8 +245,8 @@ impl Batch<'_> {
         } in committed
         {
             self.report.new_turns += version.new_turns;
-            self.report.new_sessions += usize::from(is_new);
-            self.report.updated_sessions += usize::from(!is_new);
+            self.report.new_sessions += usize::from(is_new && !version.is_unread);
+            self.report.updated_sessions += usize::from(!is_new && !version.is_unread);
             self.state
                 .sessions
                 .insert(read.key.clone(), (id.clone(), version.tree));
@@ -249,25 +261,38 @@ impl Batch<'_> {
 fn capture<'s>(
     deja: &Deja,
     state: &State,
-    capturer: &Capturer<'s>,
+    capturer: &Capturer<'_, 's>,
     source: &Source,
 ) -> Result<Option<Captured<'s>>> {
     let key = source.key();
     if deja.privacy.buries(&key, None) || capturer.rules.forgets(&key) {
         return Ok(None);
     }
+    let open = |key: &SessionKey| {
+        let place = state.sessions.get(key);
+        let stored = place.map(|(id, tree)| Ok((deja.archive.session(id, *tree)?, *tree)));
+        stored.transpose() as Result<Option<(Stored, Oid)>>
+    };
     let run = || {
-        let place = state.sessions.get(&key);
-        let stored = place
-            .map(|(id, tree)| deja.archive.session(id, *tree))
-            .transpose()?;
-        let archived = stored.as_ref().zip(place.map(|(_, tree)| *tree));
-        let read = state.sources.get(&source_id(source));
-        capturer.capture(
-            source,
-            archived,
-            read.and_then(|read| read.checkpoint.as_deref()),
-        )
+        let (read, archived) = (state.sources.get(&source_id(source)), open(&key)?);
+        let checkpoint = read.and_then(|read| read.checkpoint.as_deref());
+        let captured =
+            capturer.capture(source, archived.as_ref().map(|(s, t)| (s, *t)), checkpoint)?;
+        let is_unread = captured.version.is_none() && captured.drift.is_some();
+        if !is_unread || !deja.config.native || source.kept.is_some() {
+            return Ok(captured);
+        }
+        let archived = open(&unread_key(source))?;
+        let mut records = capturer.records(source, archived.as_ref().map(|(s, t)| (s, *t)))?;
+        // It could be of a project that the user has excluded.
+        let is_placeless = |version: &mut Version| version.session.directories.is_empty();
+        if !deja.privacy.projects.is_empty() && records.version.take_if(is_placeless).is_some() {
+            records.problems.push(format!(
+                "{}: not archived, since it gives no turns and may be of an excluded project",
+                source.log.display()
+            ));
+        }
+        anyhow::Ok(records)
     };
     let captured = run().with_context(|| format!("cannot archive {}", source.log.display()))?;
     let excluded = captured
@@ -282,7 +307,12 @@ fn capture<'s>(
     Ok((!excluded).then_some(captured))
 }
 
-fn started_by(session: &Session) -> Option<&str> {
+/// Records that gave no turns are a copy of their own, since they may not tell their project.
+fn unread_key(source: &Source) -> SessionKey {
+    SessionKey::new(source.harness.id(), format!("{UNREAD}{}", source.id))
+}
+
+pub fn started_by(session: &Session) -> Option<&str> {
     session
         .parent
         .as_deref()

@@ -1,7 +1,6 @@
 //! Turns one source into the next version of its session.
 
-use std::collections::{BTreeMap, HashMap};
-use std::fs::File;
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::io::ErrorKind;
 use std::path::Path;
@@ -11,10 +10,11 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 
 use super::checkpoint::{Checkpoint, fingerprint};
+use super::drift::Drift;
 use super::facts::Facts;
 use super::input::Input;
 use super::log::Pass;
-use super::merge::merge;
+use super::merge::{Fresh, merge};
 use super::native::{NativeLog, keep_side_file};
 use super::resumed::{Outline, Resumed};
 use super::turns::Builder;
@@ -29,10 +29,10 @@ use crate::redact::Redactor;
 /// A log that changed this recently is taken to be in use.
 const ACTIVE: Duration = Duration::from_secs(120);
 
-pub struct Capturer<'a> {
+pub struct Capturer<'a, 's> {
     pub config: &'a Config,
     pub redactor: &'a Redactor,
-    pub spool: &'a Spool,
+    pub spool: &'s Spool,
     pub machine: &'a str,
     pub home: &'a Path,
     pub rules: &'a Rules,
@@ -50,6 +50,19 @@ pub struct Captured<'a> {
     pub severed: bool,
     /// Of the turns that were read.
     pub outline: Outline,
+    pub drift: Option<Drift>,
+    /// It has no turns so far, which tells more once the agent has left it.
+    pub look_again: bool,
+}
+
+/// What a pass makes of a source.
+#[derive(Clone, Copy)]
+enum Aim<'a> {
+    Turns,
+    /// All but these turns, which a forgotten session passed on.
+    OwnTurns(&'a BTreeMap<String, usize>),
+    /// The records of a source that gives no turns.
+    Records,
 }
 
 pub struct Version<'a> {
@@ -57,6 +70,8 @@ pub struct Version<'a> {
     pub tree: Oid,
     pub objects: Objects<'a>,
     pub new_turns: usize,
+    /// It has the agent's records and no turns.
+    pub is_unread: bool,
 }
 
 /// A finished pass, and the archived turns from where it began.
@@ -67,14 +82,14 @@ struct Reading<'a, 's, 'd> {
     archived: Vec<Turn>,
 }
 
-impl<'a> Capturer<'a> {
+impl<'a, 's> Capturer<'a, 's> {
     pub fn capture(
         &self,
         source: &Source,
         archived: Option<(&Stored, Oid)>,
         checkpoint: Option<&Checkpoint>,
-    ) -> Result<Captured<'a>> {
-        let captured = self.capture_without(source, archived, checkpoint, None)?;
+    ) -> Result<Captured<'s>> {
+        let captured = self.pass(source, archived, checkpoint, Aim::Turns)?;
         let session = captured.version.as_ref().map(|version| &version.session);
         if !matches!(
             session.and_then(|s| self.rules.judge(s)),
@@ -83,8 +98,8 @@ impl<'a> Capturer<'a> {
             return Ok(captured);
         }
         // Only a reading tells which turns are inherited, and its objects must reach no pack.
-        let outline = self.capture_without(source, None, None, None)?.outline;
-        let captured = self.capture_without(source, archived, None, Some(&outline.inherited))?;
+        let outline = self.outline(source)?;
+        let captured = self.pass(source, archived, None, Aim::OwnTurns(&outline.inherited))?;
         Ok(Captured {
             severed: true,
             checkpoint: None,
@@ -94,19 +109,36 @@ impl<'a> Capturer<'a> {
 
     /// How the log reads when nothing of it is archived.
     pub fn outline(&self, source: &Source) -> Result<Outline> {
-        Ok(self.capture_without(source, None, None, None)?.outline)
+        Ok(self.pass(source, None, None, Aim::Turns)?.outline)
     }
 
-    fn capture_without(
+    /// Keeps a source that gives no turns, for a later reader.
+    pub fn records(
+        &self,
+        source: &Source,
+        archived: Option<(&Stored, Oid)>,
+    ) -> Result<Captured<'s>> {
+        self.pass(source, archived, None, Aim::Records)
+    }
+
+    fn pass(
         &self,
         source: &Source,
         archived: Option<(&Stored, Oid)>,
         checkpoint: Option<&Checkpoint>,
-        inherited: Option<&BTreeMap<String, usize>>,
-    ) -> Result<Captured<'a>> {
+        aim: Aim,
+    ) -> Result<Captured<'s>> {
+        let inherited = if let Aim::OwnTurns(turns) = aim {
+            Some(turns)
+        } else {
+            None
+        };
         let resumed = Resumed::new(archived.map(|(stored, _)| stored), inherited)?;
         let mut input = Input::open(source)?;
-        let modified = source.log.metadata()?.modified()?;
+        let modified = match source.kept {
+            Some(_) => std::time::UNIX_EPOCH,
+            None => source.log.metadata()?.modified()?,
+        };
         let active = modified.elapsed().is_ok_and(|age| age < ACTIVE);
         let stored = archived.map(|(stored, _)| stored);
         let conditions = archived.map(|(_, tree)| self.conditions(source, tree));
@@ -133,7 +165,7 @@ impl<'a> Capturer<'a> {
                 ..Captured::default()
             });
         }
-        let (fresh, mut facts) = pass.builder.finish(&mut draft)?;
+        let (mut fresh, mut facts) = pass.builder.finish(&mut draft)?;
         let mut problems = problems(source, facts.unreadable_lines, pass.torn && !active);
         let superseded = |turns: &[Turn]| turns.iter().filter(|t| t.flags.superseded).count();
         let (before, superseded_before) = (archived.len(), superseded(&archived));
@@ -142,10 +174,16 @@ impl<'a> Capturer<'a> {
             None => resumed.first_turns(&fresh)?,
             Some(_) => Vec::new(),
         };
+        let drift = facts.signs.judge(facts.unreadable_lines, active);
+        if source.kept.is_some() {
+            keep_inherited(&archived, &mut fresh);
+        }
         let merged = merge(archived, fresh, stored, self.redactor)?;
-        if merged.turns.is_empty() && first == 0 {
+        if merged.turns.is_empty() && first == 0 && !matches!(aim, Aim::Records) {
             return Ok(Captured {
                 problems,
+                drift,
+                look_again: active && drift.is_none(),
                 ..Captured::default()
             });
         }
@@ -154,14 +192,16 @@ impl<'a> Capturer<'a> {
         let dropped_turns = superseded(&merged.turns) > superseded_before;
         let changed_from = first - turns.len();
         turns.extend(merged.turns);
-        draft.set_turns(changed_from, turns)?;
+        if !turns.is_empty() {
+            draft.set_turns(changed_from, turns)?;
+        }
 
         let mut side_files = checkpoint.map(|c| c.side_files.clone()).unwrap_or_default();
         let name = source.native_name();
         if let Some(native) = pass.native {
             native.finish(&name, dropped_turns, &mut draft)?;
             self.side_files(source, stored, &mut side_files, &mut draft, &mut problems)?;
-        } else if let Some(stored) = stored
+        } else if let Some(stored) = stored.filter(|_| source.kept.is_none())
             && (stored.native(&name)?.last()).is_some_and(|piece| piece.end != pass.offset)
         {
             // Records from before they were turned off must not pass for the whole log.
@@ -170,6 +210,7 @@ impl<'a> Capturer<'a> {
         problems.extend(
             self.describe(source, &mut facts)
                 .err()
+                .filter(|_| source.kept.is_none())
                 .map(|e| format!("{e:#}")),
         );
         let mut session = match stored {
@@ -213,6 +254,7 @@ impl<'a> Capturer<'a> {
             tree,
             objects,
             new_turns,
+            is_unread: matches!(aim, Aim::Records),
         });
         Ok(Captured {
             version,
@@ -220,6 +262,8 @@ impl<'a> Capturer<'a> {
             problems,
             severed: false,
             outline,
+            drift,
+            look_again: false,
         })
     }
 
@@ -230,7 +274,7 @@ impl<'a> Capturer<'a> {
         stored: Option<&'d Stored>,
         from: Option<&Checkpoint>,
         resumed: &Resumed,
-    ) -> Result<Reading<'a, 'a, 'd>> {
+    ) -> Result<Reading<'a, 's, 'd>> {
         let first = from.map_or(resumed.base(), |checkpoint| checkpoint.turn);
         let archived = stored
             .map(|s| s.turns_from(first))
@@ -276,7 +320,8 @@ impl<'a> Capturer<'a> {
         };
         let cut = from.map(|checkpoint| checkpoint.cut.clone());
         let reader = format.reader(source, cut.as_ref().map(|cut| &cut.reader[..]))?;
-        let native = (self.config.native && !resumed.is_severed()).then_some(native);
+        let is_kept = source.kept.is_some() && stored.is_some();
+        let native = (self.config.native && !resumed.is_severed() && !is_kept).then_some(native);
         let mut pass = Pass::new(reader, builder, native, cut);
         pass.run(input.from(pass.offset)?, framing, &mut draft)?;
         Ok(Reading {
@@ -289,7 +334,12 @@ impl<'a> Capturer<'a> {
 
     fn conditions(&self, source: &Source, tree: Oid) -> u64 {
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
-        let settings = (self.config.native, self.config.redact, &self.rules.scrubs);
+        let settings = (
+            self.config.native,
+            self.config.redact,
+            &self.config.custom_redaction,
+            &self.rules.scrubs,
+        );
         (tree.as_bytes(), source.harness.format.version(), settings).hash(&mut hasher);
         hasher.finish()
     }
@@ -305,7 +355,7 @@ impl<'a> Capturer<'a> {
         for side in source.harness.format.side_files(source) {
             let name = source.name_of(&side.path);
             let unreadable = || format!("cannot read {}", side.path.display());
-            match File::open(&side.path).and_then(|file| Ok((file.metadata()?, file))) {
+            match crate::files::open(&side.path).and_then(|file| Ok((file.metadata()?, file))) {
                 Ok((meta, _)) if stamps.get(&name) == Some(&harness::stamp(&meta)) => {}
                 Ok((meta, file)) => {
                     keep_side_file(&side, file, &name, stored, self.redactor, draft)
@@ -347,6 +397,15 @@ impl<'a> Capturer<'a> {
     }
 }
 
+/// Some readers tell a fork's copied turns by its parent's file, which may be gone by now.
+fn keep_inherited(archived: &[Turn], fresh: &mut [Fresh]) {
+    let inherited = archived.iter().filter(|turn| turn.flags.inherited);
+    let keys: HashSet<_> = inherited.map(|turn| &turn.key).collect();
+    for Fresh { turn, .. } in fresh {
+        turn.flags.inherited |= keys.contains(&turn.key);
+    }
+}
+
 fn problems(source: &Source, unreadable: u32, torn: bool) -> Vec<String> {
     let path = source.log.display();
     let mut problems = Vec::new();
@@ -356,7 +415,7 @@ fn problems(source: &Source, unreadable: u32, torn: bool) -> Vec<String> {
             MAX_RECORD >> 20,
         );
         problems.push(format!(
-            "{path}: skipped {lines} (not a valid record, or over {limit} MiB); the rest is archived"
+            "{path}: skipped {lines} (not a valid record, nested over 128 deep, or over {limit} MiB); the rest is archived"
         ));
     }
     if torn {

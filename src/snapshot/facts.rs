@@ -28,6 +28,7 @@ pub struct Facts {
     updated: Option<Timestamp>,
     tokens: BTreeMap<String, Tokens>,
     pub unreadable_lines: u32,
+    pub signs: super::drift::Signs,
 }
 
 impl Facts {

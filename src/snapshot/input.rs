@@ -17,6 +17,7 @@ impl<'a> Input<'a> {
     pub fn open(source: &'a Source) -> io::Result<Self> {
         let is_log = source.harness.format.framing(source) == Framing::Log
             && source.extent == Extent::Whole
+            && source.kept.is_none()
             && !source.is_compressed();
         let log = is_log.then(|| File::open(&source.log)).transpose()?;
         Ok(Self { source, log })

@@ -11,6 +11,8 @@ use super::turns::{Builder, Progress};
 use crate::archive::Draft;
 use crate::harness::lines::{Ending, Lines, leading_records, record_after_tear};
 use crate::harness::{Event, Framing, Reader, repair};
+use crate::model::Message;
+use crate::redact::Stream;
 
 /// The record with which the last object starts. Reading again from here rebuilds that object,
 /// so a pass that starts at a cut ends just as a whole one does.
@@ -36,6 +38,7 @@ pub struct Pass<'a> {
     pub refusal: Option<String>,
     events: Vec<Event>,
     saved: Vec<u8>,
+    reply: Stream,
 }
 
 impl<'a> Pass<'a> {
@@ -55,6 +58,7 @@ impl<'a> Pass<'a> {
             refusal: None,
             events: Vec::new(),
             saved: Vec::new(),
+            reply: Stream::default(),
         }
     }
 
@@ -185,10 +189,34 @@ impl<'a> Pass<'a> {
             // The record ends one turn and opens the next, so the last cut is in the wrong one.
             self.cut = None;
         }
+        let masked = self.mask_streamed(record);
+        self.builder.progress.facts.signs.note(record, &self.events);
         for event in self.events.drain(..) {
             self.builder.apply(event, draft)?;
         }
-        self.keep(record, opens_turn, draft)
+        self.keep(masked.as_deref().unwrap_or(record), opens_turn, draft)
+    }
+
+    /// The record without its share of a secret that runs through several, if it has one.
+    fn mask_streamed(&mut self, record: &[u8]) -> Option<Vec<u8>> {
+        let (native, mut secrets) = (self.native.as_mut()?, Vec::new());
+        for event in &self.events {
+            if matches!(event, Event::Message(_) | Event::Turn(_)) {
+                self.reply.clear();
+            }
+            if let Event::MoreReply(text)
+            | Event::Message(Message {
+                text,
+                partial: true,
+                ..
+            }) = event
+            {
+                secrets.extend(self.reply.add(native.redactor, text, record, self.offset));
+            }
+        }
+        let mut masked = (!secrets.is_empty()).then(|| record.to_vec())?;
+        native.mask(&secrets, &mut masked);
+        Some(masked)
     }
 
     fn pass_over(&mut self, bytes: &[u8], unreadable: bool, draft: &mut Draft) -> Result<()> {

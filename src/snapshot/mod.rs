@@ -5,35 +5,44 @@ mod capture;
 mod checkpoint;
 mod copies;
 mod document;
+mod drift;
 mod facts;
+mod feed;
 mod input;
 mod listing;
 mod log;
 mod merge;
 mod native;
+mod reread;
 mod resumed;
 mod scan;
 mod state;
 mod turns;
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::Result;
 use serde::Serialize;
 
+use capture::Capturer;
+pub use feed::{Fed, Feeder};
 pub use scan::Scan;
 use state::{Read, State, source_id};
 
-use crate::archive::{Lock, Rules};
+use crate::archive::{Lock, Oid, Repo, Rules, Spool};
 use crate::deja::{Deja, Progress};
 use crate::env::Env;
 use crate::harness::{self, Extent, Source};
-use crate::model::ProjectId;
-use crate::redact::Redactor;
+use crate::model::{ProjectId, SessionKey};
 
-/// Work is committed this often, so a first snapshot that is killed does not start over.
-const BATCH_BYTES: u64 = 1 << 30;
+/// Work is committed after this much, so a first snapshot that is killed does not start over.
+/// Each batch is twice as large as the last, up to a limit, which keeps packs few.
+const FIRST_BATCH: u64 = 128 << 20;
+const LARGEST_BATCH: u64 = 1 << 30;
 const BATCH_SOURCES: usize = 25_000;
+
+pub const AFTER_DRIFT: &str =
+    "their records are archived, so upgrade deja and run `deja snapshot --reread`";
 
 #[derive(Default, Serialize)]
 pub struct Report {
@@ -62,7 +71,16 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
         .failures
         .extend(scan.problems.iter().chain(broken.values()).cloned());
 
-    let sources = scan.sessions(&deja.env, &mut report.failures)?;
+    let mut sources = scan.sessions(&deja.env, &mut report.failures)?;
+    if scan.reread {
+        state.sources.clear();
+        sources.extend(reread::kept_sources(
+            deja,
+            &state,
+            &sources,
+            &mut report.failures,
+        ));
+    }
     let is_new = |s: &&Source| {
         state
             .sources
@@ -83,9 +101,11 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
     } else {
         deja.archive.rules()?
     };
-    let mut all_written = true;
+    let read_now: Vec<u64> = waiting.iter().copied().map(source_id).collect();
+    let (mut all_written, mut limit) = (true, FIRST_BATCH);
     while !waiting.is_empty() {
-        let sources = take_batch(&mut waiting);
+        let sources = take_batch(&mut waiting, limit);
+        limit = LARGEST_BATCH.min(limit * 2);
         let batch = batch::Batch {
             deja,
             lock,
@@ -96,6 +116,16 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
         };
         all_written &= batch.run(sources, progress)?;
         state.save(&deja.env)?;
+    }
+    let read_now = read_now.iter().filter_map(|id| state.sources.get(id));
+    let drifted = read_now.filter(|read| read.drift.is_some());
+    let drifted: HashSet<_> = drifted.map(|read| read.key.harness.as_str()).collect();
+    if !drifted.is_empty() {
+        let warnings = drift::warnings(state.sources.values()).into_iter();
+        let news = warnings.filter(|(agent, _)| drifted.contains(agent));
+        report
+            .warnings
+            .extend(news.map(|(_, warning)| format!("{warning}; {AFTER_DRIFT}")));
     }
     let folders = state.projects.values().flat_map(|project| &project.paths);
     harness::remember_folders(&deja.env, folders)?;
@@ -113,10 +143,10 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
 }
 
 /// A second source of one session waits for the next batch, to be merged with the first.
-fn take_batch<'a>(waiting: &mut Vec<&'a Source>) -> Vec<&'a Source> {
+fn take_batch<'a>(waiting: &mut Vec<&'a Source>, limit: u64) -> Vec<&'a Source> {
     let (mut keys, mut bytes) = (HashSet::new(), 0);
     let fits = |source: &mut &Source| {
-        let fits = bytes < BATCH_BYTES && keys.len() < BATCH_SOURCES && keys.insert(source.key());
+        let fits = bytes < limit && keys.len() < BATCH_SOURCES && keys.insert(source.key());
         bytes += if fits { source.size } else { 0 };
         fits
     };
@@ -139,17 +169,53 @@ pub fn outline(
         .iter()
         .find(|member| member.id == id)
         .map_or(file.clone(), |member| file.member(member));
+    let spool = deja.archive.spool(lock)?;
+    alone(deja, &spool, |capturer| Ok(capturer.outline(source)?.all))
+}
+
+/// Reads the sources of these sessions as if for the first time, into a repository of their own.
+pub fn afresh(
+    deja: &Deja,
+    lock: &Lock,
+    keys: &HashSet<SessionKey>,
+    into: &Repo,
+) -> Result<HashMap<SessionKey, Oid>> {
+    let mut sources = Scan::new(deja).sessions(&deja.env, &mut Vec::new())?;
+    sources.retain(|source| keys.contains(&source.key()));
+    sources.sort_by_key(|source| source.size);
+    let spool = deja.archive.spool(lock)?;
+    let (mut trees, mut objects) = (HashMap::new(), spool.objects());
+    alone(deja, &spool, |capturer| {
+        // One that cannot be read just has nothing to give.
+        let read = sources
+            .iter()
+            .filter_map(|source| capturer.capture(source, None, None).ok());
+        for version in read.filter_map(|captured| captured.version) {
+            trees.insert(version.session.key(), version.tree);
+            objects.absorb(version.objects);
+        }
+        Ok(())
+    })?;
+    objects.write_pack(into)?;
+    Ok(trees)
+}
+
+/// Reading outside a snapshot.
+fn alone<'s, T>(
+    deja: &Deja,
+    spool: &'s Spool,
+    read: impl FnOnce(&Capturer<'_, 's>) -> Result<T>,
+) -> Result<T> {
     let rules = deja.archive.rules()?;
-    let capturer = capture::Capturer {
+    read(&Capturer {
         config: &deja.config,
-        redactor: &Redactor::new(deja.config.redact).scrubbing(&rules.scrubs),
-        spool: &deja.archive.spool(lock)?,
-        machine: "",
+        redactor: &deja.config.redactor(&rules.scrubs),
+        spool,
+        machine: &deja.machine(),
         home: &deja.env.home,
         rules: &rules,
         continued: &Default::default(),
-    };
-    Ok(capturer.outline(source)?.all)
+    })
 }
 
 /// Takes the titles and prompts of purged sessions out of the read state.
@@ -162,10 +228,11 @@ pub fn after_purge(deja: &Deja, _: &Lock, scrubbed: bool) -> Result<()> {
     state.save(&deja.env)
 }
 
-/// What was wrong with the sources when each was last read.
-pub fn known_problems(env: &Env) -> Vec<String> {
-    let reads = State::load(env).sources.into_values();
-    let mut problems: Vec<_> = reads.flat_map(|read| read.problems).collect();
+/// What was wrong with the sources when each was last read, and which stores have drifted.
+pub fn known_problems(env: &Env) -> (Vec<String>, Vec<String>) {
+    let reads = State::load(env).sources;
+    let drifted = drift::warnings(reads.values()).into_values().collect();
+    let mut problems: Vec<_> = reads.into_values().flat_map(|read| read.problems).collect();
     problems.sort();
-    problems
+    (problems, drifted)
 }

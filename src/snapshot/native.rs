@@ -6,6 +6,7 @@
 use std::collections::VecDeque;
 use std::fs::File;
 use std::io::BufReader;
+use std::ops::Range;
 
 use anyhow::Result;
 
@@ -17,7 +18,7 @@ use crate::redact::Redactor;
 const PIECE_SIZE: usize = 1 << 20;
 
 pub struct NativeLog<'a> {
-    redactor: &'a Redactor,
+    pub redactor: &'a Redactor,
     /// Archived pieces that the file has agreed with so far, and should go on to.
     expected: VecDeque<Piece>,
     rewritten: bool,
@@ -93,6 +94,23 @@ impl<'a> NativeLog<'a> {
             self.cut(draft)?;
         }
         Ok(())
+    }
+
+    /// Overwrites what is still here of these ranges of the source, and of the `next` bytes to come.
+    pub fn mask(&mut self, ranges: &[Range<u64>], next: &mut [u8]) {
+        let start = self.offset - self.buffer.len() as u64;
+        for offset in ranges
+            .iter()
+            .cloned()
+            .flatten()
+            .filter(|offset| *offset >= start)
+        {
+            let byte = match offset.checked_sub(self.offset) {
+                Some(at) => next.get_mut(at as usize),
+                None => self.buffer.get_mut((offset - start) as usize),
+            };
+            byte.into_iter().for_each(|byte| *byte = b'*');
+        }
     }
 
     fn take(&mut self, bytes: &[u8]) {

@@ -21,6 +21,8 @@ pub struct Scan {
     notes: u64,
     /// The one session that is wanted, if not all are.
     only: Option<String>,
+    /// Every session is read again, from the archive if its file is gone.
+    pub reread: bool,
 }
 
 impl Scan {
@@ -39,6 +41,7 @@ impl Scan {
             privacy: hasher.finish(),
             notes: crate::notes::stamp(env),
             only: None,
+            reread: false,
         };
         for &harness in harness::all()
             .iter()

@@ -8,6 +8,7 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::Checkpoint;
+use super::drift::Drift;
 use crate::archive::{Archive, Oid, Slot, Tips};
 use crate::env::Env;
 use crate::files;
@@ -37,6 +38,8 @@ pub struct Read {
     pub excluded: bool,
     pub checkpoint: Option<Box<Checkpoint>>,
     pub problems: Vec<String>,
+    /// With the file's path.
+    pub drift: Option<(Drift, String)>,
 }
 
 impl Read {
@@ -47,6 +50,7 @@ impl Read {
             excluded: false,
             checkpoint: None,
             problems: Vec::new(),
+            drift: None,
         }
     }
 }

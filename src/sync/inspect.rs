@@ -1,6 +1,7 @@
 //! Looking at the remote without changing anything: `sync status` and `verify --remote`.
 
 use std::collections::HashSet;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use jiff::{SignedDuration, Timestamp};
@@ -10,13 +11,14 @@ use super::git::Git;
 use super::listing;
 use super::local::{Gate, Local, session_keys};
 use super::quarantine::Quarantine;
-use super::state::{Failure, Folder};
+use super::state::{Failure, Folder, State};
 use super::survey::Survey;
 use super::transport::{Transport, shown};
-use crate::archive::{Archive, Stored, Verified, verify_session};
+use crate::archive::{Archive, Repo, Stored, Verified, verify_session};
 use crate::deja::{Deja, Progress, Silent};
 use crate::env::Env;
 use crate::forget;
+use crate::model::ProjectId;
 use crate::text::{count, one_line};
 
 /// A weekend without a network is no fault.
@@ -114,8 +116,12 @@ pub fn lasting_failure(env: &Env) -> Option<String> {
     })
 }
 
-/// Does what a new machine would: fetches all into an empty folder, and reads every object.
-pub fn verify_remote(deja: &Deja, progress: &dyn Progress) -> Result<Verified> {
+/// Runs `work` with an empty mirror of the remote, as a new machine has.
+fn as_new_machine<T>(
+    deja: &Deja,
+    progress: &dyn Progress,
+    work: impl FnOnce(&Folder, &State, &Transport, &Path) -> Result<T>,
+) -> Result<T> {
     let folder = Folder::of(&deja.env);
     let state = folder.require()?;
     // Within the quarantine, so that the next sync removes what a kill leaves.
@@ -131,8 +137,48 @@ pub fn verify_remote(deja: &Deja, progress: &dyn Progress) -> Result<Verified> {
         url: state.url.clone(),
         path: temp.path().join("transport.git"),
     };
+    work(&folder, &state, &transport, temp.path())
+}
+
+/// Lends `work` all that the remote has of these projects.
+pub fn with_remote_objects<T>(
+    deja: &Deja,
+    projects: &[ProjectId],
+    progress: &dyn Progress,
+    work: impl FnOnce(&[Repo]) -> T,
+) -> Result<T> {
+    as_new_machine(deja, progress, |folder, state, transport, temp| {
+        let (refs, _) = transport.fetch(&transport.ask()?)?;
+        let (key, nothing) = (folder.key(state)?, Archive::at(temp.join("empty")));
+        let survey = Survey::read(&transport.repo()?, &refs, key.as_ref(), &state.marks);
+        let quarantine = Quarantine::new(temp.join("opened"), &nothing, transport, key.as_ref())?;
+        for mut branch in survey.branches.into_values() {
+            let wanted =
+                listing::sessions(&branch.listing).filter(|s| projects.contains(&s.project));
+            let paths: Vec<_> = wanted.map(|listed| listed.path.to_owned()).collect();
+            quarantine.unpack(&mut branch, &paths)?;
+        }
+        Ok(work(&[Repo::open(quarantine.path())?, transport.repo()?]))
+    })
+}
+
+/// Does what a new machine would: fetches all into an empty folder, and reads every object.
+pub fn verify_remote(deja: &Deja, progress: &dyn Progress) -> Result<Verified> {
+    as_new_machine(deja, progress, |folder, state, transport, temp| {
+        verify(deja, folder, state, transport, temp)
+    })
+}
+
+fn verify(
+    deja: &Deja,
+    folder: &Folder,
+    state: &State,
+    transport: &Transport,
+    temp: &Path,
+) -> Result<Verified> {
+    let progress = transport.git.progress;
     let (refs, failed) = transport.fetch(&transport.ask()?)?;
-    let (key, nothing) = (folder.key(&state)?, Archive::at(temp.path().join("empty")));
+    let (key, nothing) = (folder.key(state)?, Archive::at(temp.join("empty")));
     let mut survey = Survey::read(&transport.repo()?, &refs, key.as_ref(), &state.marks);
     survey.refused.extend(failed);
     survey.refused.extend(
@@ -150,12 +196,7 @@ pub fn verify_remote(deja: &Deja, progress: &dyn Progress) -> Result<Verified> {
     let (mut projects, mut sessions, mut objects) = (HashSet::new(), HashSet::new(), 0);
     for branch in survey.branches.values_mut() {
         // One for each branch, since each must do without the others.
-        let quarantine = Quarantine::new(
-            temp.path().join("opened"),
-            &nothing,
-            &transport,
-            key.as_ref(),
-        )?;
+        let quarantine = Quarantine::new(temp.join("opened"), &nothing, transport, key.as_ref())?;
         let paths: Vec<_> = branch.listing.keys().cloned().collect();
         quarantine.unpack(branch, &paths)?;
         progress.start(
@@ -201,5 +242,6 @@ pub fn verify_remote(deja: &Deja, progress: &dyn Progress) -> Result<Verified> {
         sessions: sessions.len(),
         objects,
         problems,
+        damaged: Vec::new(),
     })
 }

@@ -25,7 +25,7 @@ use jiff::Timestamp;
 
 use exchange::Exchange;
 use git::Git;
-pub use inspect::{lasting_failure, status, verify_remote};
+pub use inspect::{lasting_failure, status, verify_remote, with_remote_objects};
 pub use join::{Secrecy, init};
 pub use key::Key;
 use state::{Failure, Folder};

@@ -200,10 +200,7 @@ impl Receiver<'_> {
             session.key()
         );
         let base = theirs.stored.rebuilt()?.map_or(0, |rebuilt| rebuilt.base);
-        ensure!(
-            !theirs.turns.is_empty() && base <= theirs.turns.len(),
-            "it lacks turns"
-        );
+        ensure!(base <= theirs.turns.len(), "it lacks turns");
         let started_by = session
             .parent
             .as_deref()

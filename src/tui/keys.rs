@@ -15,6 +15,7 @@ const LIST_KEYS: &[(&str, &str)] = &[
     ("ctrl-r", "resume in its agent"),
     ("ctrl-o", "hand off to a new session"),
     ("ctrl-y", "copy the id"),
+    ("ctrl-x", "forget, after asking"),
     ("", ""),
     ("tab", "this project, or all"),
     ("ctrl-g", "one agent"),
@@ -37,6 +38,7 @@ const READER_KEYS: &[(&str, &str)] = &[
     ("r", "resume in its agent"),
     ("o", "hand off to a new session"),
     ("y", "copy the id"),
+    ("x", "forget, after asking"),
     ("esc  q", "back to the list"),
 ];
 
@@ -49,7 +51,7 @@ impl App<'_> {
             KeyCode::Char('z') if control => screen.suspend()?,
             KeyCode::Char('l') if control => screen.reset()?,
             code if self.menu.is_some() => self.menu_key(code, control),
-            KeyCode::Char(letter @ ('r' | 'o' | 'y')) if control || self.is_reading => {
+            KeyCode::Char(letter @ ('r' | 'o' | 'y' | 'x')) if control || self.is_reading => {
                 self.act(letter, screen)?;
             }
             code if self.is_reading => self.reader_key(code),
@@ -79,6 +81,7 @@ impl App<'_> {
         match letter {
             'r' => self.run(Command::new(&["resume", &row.key.to_string(), "--exec"])),
             'o' => self.menu = Some(menu::handoff(self.history, row)),
+            'x' => self.menu = Some(menu::forget(self.history, row)),
             _ => {
                 screen.copy(&crate::text::harmless(&row.key.id))?;
                 self.say(format!("Copied {}", row.key.id));

@@ -185,6 +185,27 @@ pub fn relatives(history: &History, row: &Row) -> Option<Menu> {
     (!items.is_empty()).then(|| Menu::new("Linked sessions", &[], items))
 }
 
+pub fn forget(history: &History, row: &Row) -> Menu {
+    let others = match crate::forget::reach(history, &[row]) {
+        Ok(reached) => reached.len() - 1,
+        Err(error) => return failure(&format!("{error:#}")),
+    };
+    let reach = match others {
+        0 => String::new(),
+        _ => format!(" This also reaches {}.", count(others, "linked session")),
+    };
+    let warning = format!("It is deleted from the archive for good, on every machine.{reach}");
+    let command = Command {
+        done: Some(format!("Forgot {}", history.short_id(row))),
+        ..Command::new(&["forget", "--session", &row.key.to_string(), "--yes"])
+    };
+    let items = vec![
+        ("Keep it".to_owned(), Choice::Nothing),
+        ("Forget it".to_owned(), Choice::Run(command)),
+    ];
+    Menu::new("Forget", &[&row.title, "", &warning, ""], items)
+}
+
 /// Offers to wire the agents that are here and have no hooks yet.
 pub fn wiring(history: &History) -> Option<Menu> {
     let env = &history.deja.env;

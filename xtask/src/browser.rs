@@ -25,18 +25,31 @@ pub fn run(deja: &Path) -> Result<()> {
     node(&["--test", "view.test.js"], deja, home.path())
 }
 
-/// Runs Node in `xtask/js`, with the packages that it needs there.
+/// Runs Node in `xtask/js`.
 pub fn node(args: &[&str], deja: &Path, home: &Path) -> Result<()> {
-    let folder = crate::root().join("xtask/js");
-    let run = |command: &mut Command| {
-        let status = command.current_dir(&folder).status();
-        let status = status.with_context(|| format!("cannot run {command:?}"))?;
-        ensure!(status.success(), "{command:?} failed");
-        Ok(())
-    };
-    if !folder.join("node_modules/.package-lock.json").exists() {
-        run(Command::new("npm").args(["ci", "--ignore-scripts", "--no-audit", "--no-fund"]))?;
-    }
+    install_packages()?;
     let vars = [("DEJA_PROGRAM", deja), ("DEJA_SCRATCH_HOME", home)];
-    run(Command::new("node").args(args).envs(vars))
+    in_js_folder(Command::new("node").args(args).envs(vars))
+}
+
+pub fn install_packages() -> Result<()> {
+    match crate::root()
+        .join("xtask/js/node_modules/.package-lock.json")
+        .exists()
+    {
+        true => Ok(()),
+        false => in_js_folder(Command::new("npm").args([
+            "ci",
+            "--ignore-scripts",
+            "--no-audit",
+            "--no-fund",
+        ])),
+    }
+}
+
+fn in_js_folder(command: &mut Command) -> Result<()> {
+    let status = command.current_dir(crate::root().join("xtask/js")).status();
+    let status = status.with_context(|| format!("cannot run {command:?}"))?;
+    ensure!(status.success(), "{command:?} failed");
+    Ok(())
 }

@@ -10,6 +10,7 @@ mod pictures;
 #[path = "../../tests/support/terminal.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod terminal;
+mod torture;
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, ExitCode};
@@ -18,13 +19,16 @@ use anyhow::{Context, Result, bail, ensure};
 
 const USAGE: &str = "usage: cargo xtask <task>
 
-  demo    snapshot the bundled recordings in a scratch home, then list and search them
-  e2e     run a real agent against a scripted model: [kimi|claude] [--version V] [--deja PATH]
-  bench   time whole processes, beside deja-vu if given one: --help lists the options
-  blame   how often `deja blame` is right: CHECKOUT of entireio/cli, and --corpus DIR
-  keys    time keystrokes on the interactive screen: takes bench's --corpus, --queries and --deja
-  browser test `deja view` in Chromium: [--deja PATH]
-  pictures  take the README's pictures of the screen and the page: [--deja PATH]";
+  demo      snapshot the bundled recordings in a scratch home, then list and search them
+  e2e       run real agents against a scripted model: [AGENT|across|sync|dsh-minimax]
+  browser   test `deja view` in Chromium
+  torture   kill, race, starve and fuzz deja, and check that nothing is lost: [--short]
+  bench     time whole processes, beside deja-vu if given one: --help lists the options
+  blame     how often `deja blame` is right: CHECKOUT of entireio/cli, and --corpus DIR
+  keys      time keystrokes on the interactive screen: takes bench's --corpus and --queries
+  pictures  take the README's pictures of the screen and the page
+
+All but demo take --deja PATH, a program to use in place of a build of this checkout.";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -41,6 +45,7 @@ fn run(args: &[String]) -> Result<()> {
     match args.split_first() {
         Some((task, rest)) if task == "demo" => demo::run(rest),
         Some((task, rest)) if task == "e2e" => e2e::run(rest),
+        Some((task, rest)) if task == "torture" => torture::run(rest),
         Some((task, rest)) if task == "bench" => bench::run(rest),
         Some((task, rest)) if task == "blame" => bench::blame::run(rest),
         #[cfg(unix)]

@@ -16,6 +16,8 @@ use crate::text::clip;
 const MAX_LINES: usize = 2000;
 /// How many lines on each side tell one `return nil` from another.
 const CONTEXT: usize = 3;
+/// Git sees that lines were moved only if it is asked about enough of them.
+const MARGIN: usize = 40;
 /// A line this long is hardly written twice by chance.
 const DISTINCT: usize = 30;
 
@@ -49,12 +51,17 @@ pub fn blame<'h>(
         range.start().saturating_sub(CONTEXT).max(1),
         all.len().min(range.end() + CONTEXT),
     );
+    let (from, to) = (
+        first.saturating_sub(MARGIN).max(1),
+        all.len().min(last + MARGIN),
+    );
     let origins = file
         .top
         .as_ref()
-        .map(|top| git::origins(top, &file.name, first, last))
+        .map(|top| git::origins(top, &file.name, from, to))
         .transpose()?
         .unwrap_or_default();
+    let origins = origins.get(first - from..=last - from).unwrap_or_default();
     let line = |number: usize| Line {
         number,
         text: squeeze(all[number - 1]),

@@ -6,6 +6,7 @@ mod delta;
 mod pack;
 mod prune;
 mod repack;
+mod salvage;
 mod staging;
 mod tree;
 
@@ -20,6 +21,7 @@ use tempfile::NamedTempFile;
 pub use copy::is_plain_name;
 pub use gix::ObjectId as Oid;
 pub use repack::Repack;
+pub use salvage::Donors;
 pub use staging::{Objects, Spool};
 pub use tree::{Entry, Tree};
 
@@ -142,15 +144,9 @@ impl Repo {
 
     /// Checks that every pack's bytes are those that were written.
     pub fn verify_packs(&self) -> Result<()> {
-        let stop = std::sync::atomic::AtomicBool::new(false);
         for path in self.packs()? {
-            let damaged = || format!("{} is damaged", path.display());
-            let bundle = gix::odb::pack::Bundle::at(&path, SHA1).with_context(damaged)?;
-            let progress = &mut gix::progress::Discard;
-            let index = bundle.index.verify_checksum(progress, &stop);
-            index.with_context(damaged)?;
-            let pack = bundle.pack.verify_checksum(progress, &stop);
-            pack.with_context(damaged)?;
+            salvage::verify_pack(&path)
+                .with_context(|| format!("{} is damaged", path.display()))?;
         }
         Ok(())
     }

@@ -107,13 +107,16 @@ impl Objects<'_> {
         // Every miss would otherwise list the pack folder again.
         let mut odb = repo.odb.clone();
         odb.refresh_never();
+        self.staged
+            .retain(|object| !gix::objs::Exists::exists(&odb, &object.oid));
+        (!self.staged.is_empty())
+            .then(|| self.write_all(repo))
+            .transpose()
+    }
+
+    pub(super) fn write_all(mut self, repo: &Repo) -> Result<PathBuf> {
         let mut seen = HashSet::new();
-        self.staged.retain(|object| {
-            seen.insert(object.oid) && !gix::objs::Exists::exists(&odb, &object.oid)
-        });
-        if self.staged.is_empty() {
-            return Ok(None);
-        }
+        self.staged.retain(|object| seen.insert(object.oid));
         let mut pack = PackWriter::new(&repo.pack_dir(), self.staged.len())?;
         let mut entry = Vec::new();
         for object in &self.staged {
@@ -124,7 +127,7 @@ impl Objects<'_> {
             drop(file);
             pack.add(object.oid, &entry)?;
         }
-        pack.finish().map(Some)
+        pack.finish()
     }
 }
 

@@ -30,6 +30,19 @@ impl Entry {
 pub struct Tree(pub BTreeMap<String, Entry>);
 
 impl Tree {
+    pub(super) fn parse(bytes: &[u8]) -> Result<Self> {
+        let mut tree = Self::default();
+        for entry in TreeRefIter::from_bytes(bytes, SHA1) {
+            let entry = entry?;
+            let make = match entry.mode.is_tree() {
+                true => Entry::Folder,
+                false => Entry::File,
+            };
+            tree.set(entry.filename.to_string(), make(entry.oid.to_owned()));
+        }
+        Ok(tree)
+    }
+
     pub fn get(&self, name: &str) -> Option<Oid> {
         self.0.get(name).map(|entry| entry.oid())
     }
@@ -66,19 +79,8 @@ impl Tree {
 impl Repo {
     /// A folder that does not exist reads as empty.
     pub fn tree(&self, oid: impl Into<Option<Oid>>) -> Result<Tree> {
-        let mut tree = Tree::default();
-        let Some(oid) = oid.into() else {
-            return Ok(tree);
-        };
-        for entry in TreeRefIter::from_bytes(&self.read(oid)?, SHA1) {
-            let entry = entry?;
-            let make = match entry.mode.is_tree() {
-                true => Entry::Folder,
-                false => Entry::File,
-            };
-            tree.set(entry.filename.to_string(), make(entry.oid.to_owned()));
-        }
-        Ok(tree)
+        oid.into()
+            .map_or_else(|| Ok(Tree::default()), |oid| Tree::parse(&self.read(oid)?))
     }
 
     /// Every file below a folder by its path. Folders for which `whole` holds are listed as one.

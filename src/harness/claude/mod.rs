@@ -10,7 +10,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::wiring::{Form, Hooks, JsonServer, Part, Wiring};
+use super::wiring::{Form, Hook, Hooks, JsonServer, Part, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source};
 use crate::files;
 
@@ -37,7 +37,10 @@ const WIRING: Wiring = Wiring {
     }],
     hooks: &[Part {
         file: &["<home>/settings.json"],
-        form: Form::Hooks(Hooks::USUAL),
+        form: Form::Hooks(Hooks {
+            wanted: &Hook::usual_and(Hook::on("PostToolUseFailure", "hook-tool-after")),
+            ..Hooks::USUAL
+        }),
     }],
     skills: Some("<home>/skills"),
     old_guidance: &["<home>/CLAUDE.md"],

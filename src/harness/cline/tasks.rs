@@ -215,7 +215,7 @@ impl Messages {
             || matches!(status["status"].as_str(), Some("error" | "denied"))
             || first.starts_with("The tool execution failed")
             || first.starts_with("The user denied")
-            || first.starts_with("Command execution was not successful")
+            || first.contains("Command execution was not successful")
             || first.starts_with("Command") && exit.is_some_and(|code| code != "0");
         let id = (!id.is_empty()).then_some(&*id);
         let output = tools::output(id, text.to_owned(), failed, self.time);

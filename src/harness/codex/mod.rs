@@ -4,6 +4,7 @@ mod calls;
 mod copied;
 mod prompt;
 mod records;
+mod resume;
 mod rollout;
 
 use std::path::Path;
@@ -19,6 +20,7 @@ pub const AGENT: Harness = Harness {
     stores: &["$DEJA_CODEX_ROOT", "<home>"],
     resume: &["codex", "resume", "{id}"],
     start: &["codex", "{prompt}"],
+    resumer: Some(&Codex),
     session_variable: Some("CODEX_THREAD_ID"),
     wiring: WIRING,
     ..Harness::new("codex", "Codex", &Codex, Grade::Recorded, "0.177.3")

@@ -15,6 +15,10 @@ use crate::harness::Resumer;
 use crate::model::{Message, Role, Session};
 
 impl Resumer for Kimi {
+    fn new_id(&self) -> String {
+        format!("session_{}", uuid::Uuid::new_v4())
+    }
+
     fn place(&self, env: &Env, id: &str, directory: &Path) -> PathBuf {
         let key = directory_key(&directory.to_string_lossy());
         AGENT.home(env).join("sessions").join(key).join(id)

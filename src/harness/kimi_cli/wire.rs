@@ -1,7 +1,6 @@
 //! What Kimi CLI showed its user, which no compaction shortens.
 
 use std::collections::HashSet;
-use std::fs::File;
 use std::io::{BufRead, BufReader};
 use std::path::Path;
 
@@ -58,7 +57,9 @@ fn key(time: Option<Timestamp>) -> Option<String> {
 
 /// The key of each turn in a file.
 pub fn keys(log: &Path) -> impl Iterator<Item = String> + use<> {
-    let file = File::open(log).map(BufReader::new).into_iter();
+    let file = crate::files::open(log.as_ref())
+        .map(BufReader::new)
+        .into_iter();
     let lines = file.flat_map(|file| file.split(b'\n').map_while(Result::ok));
     lines.filter_map(|line| {
         let record: Record = serde_json::from_slice(&line).ok()?;

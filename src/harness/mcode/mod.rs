@@ -117,7 +117,7 @@ fn id_of(log: &Path) -> Option<String> {
             .split_once("-session_")?;
         String::from_utf8(BASE64_URL_SAFE_NO_PAD.decode(encoded).ok()?).ok()
     };
-    let manifest = std::fs::read(log.with_file_name("manifest.json")).ok();
+    let manifest = crate::files::read(&log.with_file_name("manifest.json")).ok();
     let manifest = manifest.and_then(|bytes| parse::<Value>(&bytes));
     let stated = manifest.and_then(|manifest| Some(manifest["sessionId"].as_str()?.to_owned()));
     stated.or_else(in_name).filter(|id| !id.is_empty())
@@ -171,7 +171,7 @@ fn generations(log: &Path) -> Result<Vec<File>> {
             return Ok(files);
         };
         let name = format!("snapshots/g{generation:012}--{compaction_id}.jsonl");
-        match File::open(log.with_file_name(name)) {
+        match crate::files::open(&log.with_file_name(name)) {
             Ok(older) => (file, newer) = (older, generation),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(files),
             Err(error) => return Err(error.into()),

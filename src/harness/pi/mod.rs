@@ -23,6 +23,7 @@ pub const AGENT: Harness = Harness {
         "$PI_CODING_AGENT_SESSION_DIR",
         "<home>/sessions",
     ],
+    takes_files_back: true,
     resume: &["pi", "--session", "{id}"],
     start: &["pi", "{prompt}"],
     wiring: WIRING,

@@ -1,6 +1,6 @@
 //! Unpacks Reasonix's `events.frames`: records of `RX4F`, two sizes and one zstd frame of JSON.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{BufReader, ErrorKind, Read};
 use std::path::Path;
 
@@ -64,7 +64,7 @@ fn payload(event: &Value, log: &Path) -> Result<Value> {
             let sessions = log.ancestors().nth(2).unwrap_or(log);
             let folder = sessions.join(".content-v1/objects");
             let file = folder.join(&hash[..2]).join(&hash[2..4]).join(hash);
-            fs::read(&file).with_context(|| format!("cannot read {}", file.display()))?
+            crate::files::read(&file).with_context(|| format!("cannot read {}", file.display()))?
         }
         None => STANDARD.decode(event["payload"].as_str().unwrap_or_default())?,
     };

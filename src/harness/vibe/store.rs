@@ -2,7 +2,6 @@
 //! history as the user sees it, and the journal of what has happened since.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
@@ -33,7 +32,7 @@ pub fn extract(folder: &Path) -> Result<Extract> {
         history.extend(&read(&named("chunks", chunk)?.with_extension("json"))?);
     }
     let journal = named("journal", &manifest["recovery_journal_segment"]["path"])?;
-    if let Ok(journal) = File::open(journal) {
+    if let Ok(journal) = crate::files::open(&journal) {
         for line in BufReader::new(journal).split(b'\n') {
             let record: Value = serde_json::from_str(&repair(&line?)).unwrap_or_default();
             items(&record["payload"]["delta"]).for_each(|change| history.apply(change));
@@ -54,7 +53,7 @@ pub fn extract(folder: &Path) -> Result<Extract> {
 }
 
 fn read(file: &Path) -> Result<Value> {
-    let parse = || anyhow::Ok(serde_json::from_str(&repair(&fs::read(file)?))?);
+    let parse = || anyhow::Ok(serde_json::from_str(&repair(&crate::files::read(file)?))?);
     parse().with_context(|| format!("cannot read {}", file.display()))
 }
 

@@ -89,14 +89,7 @@ impl Hooks {
         format: HookFormat::Groups(HookGroups::USUAL),
         rejects_bom: false,
         timeout_unit: Duration::from_secs(1),
-        wanted: &[
-            // SessionStart fires again after a compaction.
-            Hook::on("SessionStart", "hook-context"),
-            Hook::on("UserPromptSubmit", "hook-prompt"),
-            Hook::on("PreCompact", "hook-precompact"),
-            Hook::on("Stop", "hook-stop"),
-            Hook::on("SessionEnd", "hook-session-end"),
-        ],
+        wanted: &Hook::USUAL,
         approval: None,
     };
 }
@@ -115,6 +108,20 @@ pub struct Hook {
 }
 
 impl Hook {
+    const USUAL: [Self; 5] = [
+        // SessionStart fires again after a compaction.
+        Self::on("SessionStart", "hook-context"),
+        Self::on("UserPromptSubmit", "hook-prompt"),
+        Self::on("PreCompact", "hook-precompact"),
+        Self::on("Stop", "hook-stop"),
+        Self::on("SessionEnd", "hook-session-end"),
+    ];
+
+    pub const fn usual_and(more: Self) -> [Self; 6] {
+        let [start, prompt, compact, stop, end] = Self::USUAL;
+        [start, prompt, compact, stop, end, more]
+    }
+
     pub const fn on(event: &'static str, args: &'static str) -> Self {
         Self { event, args }
     }

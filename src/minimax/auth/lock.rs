@@ -1,7 +1,7 @@
 //! The lock that MiniMax Code takes through the npm package proper-lockfile: an empty folder,
 //! whose modification time shows that its holder is alive.
 
-use std::fs::{self, File};
+use std::fs::{self};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -35,9 +35,7 @@ impl Lock {
     }
 
     fn wait(file: &Path, patience: Duration, heartbeat: Duration) -> io::Result<Option<Self>> {
-        let mut options = File::options();
-        #[cfg(unix)]
-        std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o600);
+        let mut options = crate::platform::private_files();
         let turnstile = options.read(true).append(true).create(true).open(file)?;
         let (folder, start) = (folder(file), Instant::now());
         let mut pause = Duration::from_millis(5);

@@ -33,8 +33,10 @@ pub struct Client {
     pub handoff_args: &'static [&'static str],
     /// The model's calls of a shell command and of deja's tool. None if it gives the model no tools.
     pub tools: Option<Tools>,
-    /// The folder under the home directory whose removal deletes its sessions.
-    pub store: &'static str,
+    /// The folder under the home directory whose removal deletes its sessions, if deja can write them back.
+    pub store: Option<&'static str>,
+    /// A hook can add to the result of a failed command.
+    pub has_tool_hook: bool,
 }
 
 pub struct Tools {
@@ -70,7 +72,8 @@ impl Client {
             resume_args: &["-p"],
             handoff_args: &[],
             tools: Some(Tools::USUAL),
-            store: "",
+            store: None,
+            has_tool_hook: false,
         }
     }
 }

@@ -40,7 +40,7 @@ api_key = "unused"
     self_check: Some((&["doctor"], "OK config.toml")),
     // Under `-p`, newer releases take the model from the session, and a rebuilt one names none.
     resume_args: &["-m", "scripted", "-p"],
-    store: ".kimi-code/sessions",
+    store: Some(".kimi-code/sessions"),
     ..Client::new("kimi", "@moonshot-ai/kimi-code", Npm("dist/main.mjs"))
 };
 
@@ -65,7 +65,8 @@ pub const CLAUDE: Client = Client {
     },
     self_check: Some((&["mcp", "get", "deja"], "Args: mcp")),
     handoff_args: &["-p"],
-    store: ".claude/projects",
+    has_tool_hook: true,
+    store: Some(".claude/projects"),
     // The package's launcher for when its install script has not run.
     ..Client::new(
         "claude",
@@ -108,7 +109,7 @@ trust_level = "trusted"
         shell: |command| Call("exec_command", json!({"cmd": command})),
         deja: |args| Call("mcp__deja/deja", args),
     }),
-    store: ".codex/sessions",
+    store: Some(".codex/sessions"),
     ..Client::new("codex", "@openai/codex", Npm("bin/codex.js"))
 };
 
@@ -153,7 +154,6 @@ esac"#,
         deja: |args| Call("deja_deja", args),
         ..Tools::LOWER_CASE
     }),
-    store: ".local/share/opencode",
     ..Client::new(
         "opencode",
         "opencode-ai",
@@ -189,7 +189,8 @@ const GEMINI: Client = Client {
     prelude: PROMPT_ONCE,
     ask_args: &["--yolo", "-p"],
     tools: Some(RUN_SHELL_COMMAND),
-    store: ".gemini/tmp",
+    has_tool_hook: true,
+    store: Some(".gemini/tmp"),
     ..Client::new("gemini", "@google/gemini-cli", Npm("bundle/gemini.js"))
 };
 
@@ -224,7 +225,8 @@ const QWEN: Client = Client {
         },
         ..RUN_SHELL_COMMAND
     }),
-    store: ".qwen/projects",
+    has_tool_hook: true,
+    store: Some(".qwen/projects"),
     ..Client::new("qwen", "@qwen-code/qwen-code", Npm("cli-entry.js"))
 };
 
@@ -245,7 +247,8 @@ const COPILOT: Client = Client {
         deja: |args| Call("deja-deja", args),
         ..Tools::LOWER_CASE
     }),
-    store: ".copilot/session-state",
+    has_tool_hook: true,
+    store: Some(".copilot/session-state"),
     ..Client::new("copilot", "@github/copilot", Npm("npm-loader.js"))
 };
 
@@ -268,7 +271,7 @@ const PI: Client = Client {
         deja: |args| Call("deja", args),
         ..Tools::LOWER_CASE
     }),
-    store: ".pi/agent/sessions",
+    store: Some(".pi/agent/sessions"),
     ..Client::new("pi", "@mariozechner/pi-coding-agent", Npm("dist/cli.js"))
 };
 
@@ -303,7 +306,6 @@ const DEEPSEEK: Client = Client {
     ask_args: &["--profile", "headless"],
     resume_args: &[],
     tools: Some(Tools::LOWER_CASE),
-    store: ".dsh/sessions",
     ..Client::new("deepseek", "deepseek-harness-runtime-bin", PyPi)
 };
 
@@ -337,6 +339,5 @@ esac"#,
     ask_args: &["--type"],
     resume_args: &[],
     tools: None,
-    store: "shop/.aider.chat.history.md",
     ..Client::new("aider", "aider-chat", PyPi)
 };

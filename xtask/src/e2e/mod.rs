@@ -3,11 +3,13 @@
 mod across;
 mod client;
 mod clients;
+mod dsh_minimax;
 mod model;
 mod package;
 mod sandbox;
 mod scenario;
 mod streams;
+mod sync;
 
 use std::path::PathBuf;
 
@@ -16,12 +18,14 @@ use anyhow::{Context, Result, bail, ensure};
 use self::client::Client;
 use self::sandbox::Sandbox;
 
-const USAGE: &str = "usage: cargo xtask e2e [AGENT|across] [--version V] [--deja PATH]";
+const USAGE: &str =
+    "usage: cargo xtask e2e [AGENT|across|sync|dsh-minimax] [--version V] [--deja PATH]";
 
 #[derive(Default)]
 struct Options {
     client: Option<&'static Client>,
-    across: bool,
+    /// One that is not about a single client.
+    story: Option<String>,
     version: Option<String>,
     deja: Option<PathBuf>,
 }
@@ -34,6 +38,7 @@ pub fn run(args: &[String]) -> Result<()> {
         None => crate::build_deja(false)?,
     };
 
+    let deja = deja.canonicalize()?;
     let mut failed = Vec::new();
     let mut attempt = |name: String, run: &dyn Fn(&mut Sandbox) -> Result<()>| -> Result<()> {
         println!("{name}");
@@ -47,7 +52,7 @@ pub fn run(args: &[String]) -> Result<()> {
     let chosen = options
         .client
         .map_or(clients::ALL.to_vec(), |one| vec![one]);
-    for client in chosen.into_iter().filter(|_| !options.across) {
+    for client in chosen.into_iter().filter(|_| options.story.is_none()) {
         let versions = options.version.as_deref();
         for version in versions.map_or(client.versions.to_vec(), |one| vec![one]) {
             let package = package::install(client, version)?;
@@ -60,8 +65,16 @@ pub fn run(args: &[String]) -> Result<()> {
             )?;
         }
     }
-    if options.client.is_none() {
+    let is_wanted =
+        |name| options.client.is_none() && options.story.as_ref().is_none_or(|one| one == name);
+    if is_wanted("across") {
         attempt("one session across agents".to_owned(), &across::run)?;
+    }
+    if is_wanted("sync") {
+        attempt("one session on two machines".to_owned(), &sync::run)?;
+    }
+    if is_wanted(dsh_minimax::NAME) && !dsh_minimax::run(&deja)? {
+        failed.push(dsh_minimax::NAME.to_owned());
     }
     ensure!(failed.is_empty(), "failed with {}", failed.join(", "));
     Ok(())
@@ -74,7 +87,7 @@ fn parse(args: &[String]) -> Result<Options> {
         match arg.as_str() {
             "--version" => options.version = Some(args.next().context(USAGE)?.clone()),
             "--deja" => options.deja = Some(args.next().context(USAGE)?.into()),
-            "across" => options.across = true,
+            "across" | "sync" | dsh_minimax::NAME => options.story = Some(arg.clone()),
             name => match clients::ALL
                 .iter()
                 .find(|c| [c.name, c.program].contains(&name))

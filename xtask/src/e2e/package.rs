@@ -16,7 +16,7 @@ pub struct Package {
 }
 
 /// The real binary, since a version manager's shim stops working in another home.
-fn node() -> Result<PathBuf> {
+pub fn node() -> Result<PathBuf> {
     let [major, minor] = OLDEST_NODE;
     let need = format!("put Node {major}.{minor} or later on PATH");
     let ask = |what| stdout(Command::new("node").args(["-p", what])).context(need.clone());
@@ -84,7 +84,7 @@ fn from_npm(client: &Client, wanted: &str, launcher: &str) -> Result<Package> {
     Ok(Package { version, launch })
 }
 
-fn stdout(command: &mut Command) -> Result<String> {
+pub fn stdout(command: &mut Command) -> Result<String> {
     let output = command
         .output()
         .with_context(|| format!("cannot run {command:?}"))?;

@@ -30,13 +30,22 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(deja: &Path) -> Result<Self> {
+        Self::with_project(deja, "shop")
+    }
+
+    /// A second machine.
+    pub fn another(&self, project: &str) -> Result<Self> {
+        Self::with_project(&self.deja_path(), project)
+    }
+
+    fn with_project(deja: &Path, project: &str) -> Result<Self> {
         // Outside the repository, whose own instruction files a client would otherwise load.
         let folder = TempDir::with_prefix("deja-e2e-")?;
         let root = folder.path().canonicalize()?;
         let sandbox = Self {
             client: &clients::KIMI,
             home: root.join("home"),
-            project: root.join("home/shop"),
+            project: root.join("home").join(project),
             model: Model::start()?,
             root,
             folder,
@@ -100,7 +109,7 @@ impl Sandbox {
         command
     }
 
-    fn command(&self, program: impl AsRef<Path>) -> Command {
+    pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let url = self.model.url();
         let mut command = Command::new(program.as_ref());
         command
@@ -109,6 +118,7 @@ impl Sandbox {
             .env("HOME", &self.home)
             .env("DEJA_HOME", self.home.join("deja"))
             .env("PATH", format!("{}/bin:/usr/bin:/bin", self.root.display()))
+            .env("DEJA_MACHINE", self.root.file_name().unwrap_or_default())
             .env("LANG", "C.UTF-8")
             // Any other request that the client makes ends at the model's 404.
             .envs([("HTTP_PROXY", &url), ("HTTPS_PROXY", &url)])
@@ -185,12 +195,10 @@ impl Sandbox {
 
     /// As the client's own cleanup would.
     pub fn delete_sessions(&self) -> Result<()> {
-        let store = self.home.join(self.client.store);
-        match store.is_dir() {
-            true => fs::remove_dir_all(&store),
-            false => fs::remove_file(&store),
-        }
-        .with_context(|| format!("cannot remove {}", store.display()))
+        let Some(store) = self.client.store.map(|store| self.home.join(store)) else {
+            return Ok(());
+        };
+        fs::remove_dir_all(&store).with_context(|| format!("cannot remove {}", store.display()))
     }
 
     fn log(&self, file: &str, text: &str) -> Result<()> {

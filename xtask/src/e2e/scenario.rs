@@ -41,9 +41,11 @@ pub fn run(sandbox: &Sandbox) -> Result<()> {
     if let Some(tools) = &sandbox.client.tools {
         recall(sandbox, tools, &solved)?;
     }
-    step("a deleted session resumes with its earlier turns", || {
-        resume(sandbox, &solved.id)
-    })?;
+    let which = sandbox.client.store.map_or("the", |_| "a deleted");
+    step(
+        &format!("{which} session resumes with its earlier turns"),
+        || resume(sandbox, &solved.id),
+    )?;
     step("a handoff carries the goal and the fix", || {
         hand_off(sandbox, &solved.id)
     })?;
@@ -66,7 +68,29 @@ fn recall(sandbox: &Sandbox, tools: &Tools, solved: &Session) -> Result<()> {
     })?;
     step("recalled text is not indexed again", || {
         search(sandbox, &solved.id)
-    })
+    })?;
+    match sandbox.client.has_tool_hook {
+        true => step("a failed command gets its known fix", || {
+            fail_again(sandbox, tools)
+        }),
+        false => Ok(()),
+    }
+}
+
+fn fail_again(sandbox: &Sandbox, tools: &Tools) -> Result<()> {
+    fs::remove_file(sandbox.project.join("ledger.conf"))?;
+    let session = chat(
+        sandbox,
+        "Run the script.",
+        vec![(tools.shell)("sh migrate.sh")],
+        "It failed.",
+    )?;
+    let [before, after] = [0, 1].map(|n| session.requests[n].holds("echo lease_grace"));
+    ensure!(
+        !before && after,
+        "the fix came before the command, or not at all"
+    );
+    Ok(())
 }
 
 pub fn step<T>(claim: &str, check: impl FnOnce() -> Result<T>) -> Result<T> {

@@ -4,8 +4,10 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result};
 use serde_json::json;
+
+use crate::e2e::package::stdout;
 
 pub struct Build {
     pub name: String,
@@ -17,7 +19,11 @@ impl Build {
     /// Options that give Node this build's copy of a package that the wheel's page needs and lacks.
     pub fn lend_picker(&self, scratch: &Path) -> Result<String> {
         const PACKAGE: &str = "@deepseek-ai/dsh-host-directory-picker";
-        let copy = self.folder.join("node_modules").join(PACKAGE).join("lib/index.js");
+        let copy = self
+            .folder
+            .join("node_modules")
+            .join(PACKAGE)
+            .join("lib/index.js");
         let hook = format!(
             "const url = require('node:url').pathToFileURL({}).href;
              const resolve = (name, context, next) =>
@@ -47,7 +53,11 @@ pub fn from_npm(node: &Path) -> Result<Build> {
         fs::write(folder.join("package.json"), manifest.to_string())?;
         // npm takes many minutes over its peer dependencies.
         let pnpm = "exec --yes pnpm@10 -- install --ignore-scripts --node-linker=hoisted --silent";
-        run(Command::new("npm").args(pnpm.split(' ')).current_dir(folder))
+        stdout(
+            Command::new("npm")
+                .args(pnpm.split(' '))
+                .current_dir(folder),
+        )
     })?;
     let launcher = folder.join("node_modules/@deepseek-ai/dsh/lib/bin.js");
     Ok(Build {
@@ -62,11 +72,19 @@ pub fn from_pypi() -> Result<Build> {
     let folder = installed(VERSION, |folder| {
         let pip = "-m pip install --quiet --no-deps --only-binary=:all: --target .";
         let package = format!("deepseek-harness-runtime-bin=={VERSION}");
-        run(Command::new("python3").args(pip.split(' ')).arg(package).current_dir(folder))
+        stdout(
+            Command::new("python3")
+                .args(pip.split(' '))
+                .arg(package)
+                .current_dir(folder),
+        )
     })?;
     // Its name ends in the platform, and its ripgrep's name in more.
     let files = fs::read_dir(folder.join("deepseek_harness_runtime/runtime"))?.flatten();
-    let program = files.map(|file| file.path()).filter(|path| path.is_file()).min();
+    let program = files
+        .map(|file| file.path())
+        .filter(|path| path.is_file())
+        .min();
     Ok(Build {
         name: format!("DSH {VERSION}"),
         command: vec![program.context("the wheel holds no program")?],
@@ -74,7 +92,7 @@ pub fn from_pypi() -> Result<Build> {
     })
 }
 
-fn installed(version: &str, install: impl Fn(&Path) -> Result<()>) -> Result<PathBuf> {
+fn installed(version: &str, install: impl Fn(&Path) -> Result<String>) -> Result<PathBuf> {
     let folder = crate::root().join(format!("target/e2e/dsh-{version}"));
     let done = folder.join("installed");
     if !done.exists() {
@@ -83,10 +101,4 @@ fn installed(version: &str, install: impl Fn(&Path) -> Result<()>) -> Result<Pat
         fs::write(done, "")?;
     }
     Ok(folder)
-}
-
-fn run(command: &mut Command) -> Result<()> {
-    let status = command.status().with_context(|| format!("cannot run {command:?}"))?;
-    ensure!(status.success(), "{command:?} failed");
-    Ok(())
 }

@@ -63,7 +63,11 @@ impl Home {
 
     pub fn dsh(&self, build: &Build, args: &[&str]) -> Command {
         let (mut command, url) = (self.command(&build.command[0]), self.mock.url());
-        let services = ["DEEPSEEK_BASE_URL", "DEEPSEEK_SEARCH_BASE_URL", "DSH_TELEMETRY_OTLP_URL"];
+        let services = [
+            "DEEPSEEK_BASE_URL",
+            "DEEPSEEK_SEARCH_BASE_URL",
+            "DSH_TELEMETRY_OTLP_URL",
+        ];
         let elsewhere = services.into_iter().chain(["HTTP_PROXY", "HTTPS_PROXY"]);
         command
             .args(&build.command[1..])
@@ -86,7 +90,11 @@ impl Home {
             .stdin(Stdio::null())
             .env_clear()
             .env("HOME", &self.path)
-            .envs([("PATH", "/usr/bin:/bin"), ("LANG", "C.UTF-8"), ("TZ", "Asia/Shanghai")])
+            .envs([
+                ("PATH", "/usr/bin:/bin"),
+                ("LANG", "C.UTF-8"),
+                ("TZ", "Asia/Shanghai"),
+            ])
             .envs(self.mock.variables());
         command
     }
@@ -104,9 +112,15 @@ impl Home {
 
     /// The client would find the pair that the service knows, and no token was sent twice.
     pub fn ensure_signed_in(&self) -> Result<()> {
-        let record = self.client.credential().context("the client is signed out")?;
+        let record = self
+            .client
+            .credential()
+            .context("the client is signed out")?;
         let server = self.mock.state();
-        ensure!(record["refreshToken"] == server.refresh_token, "the stored pair is dead");
+        ensure!(
+            record["refreshToken"] == server.refresh_token,
+            "the stored pair is dead"
+        );
         ensure!(server.replays == 0, "a refresh token was sent twice");
         ensure!(server.strays.is_empty(), "the mock got {:?}", server.strays);
         Ok(())
@@ -126,7 +140,10 @@ impl Running {
     pub fn finish(mut self) -> Result<String> {
         let status = eventually(|| self.child.try_wait()?.context("it did not end"));
         let output = self.output()?;
-        ensure!(status.is_ok_and(|status| status.success()), "it failed:\n{output}");
+        ensure!(
+            status.is_ok_and(|status| status.success()),
+            "it failed:\n{output}"
+        );
         Ok(output)
     }
 
@@ -136,7 +153,10 @@ impl Running {
             let (has_ended, output) = (self.has_ended()?, self.output()?);
             let mut words = output.split_whitespace();
             let address = words.find(|word| word.starts_with("http://127.0.0.1:"));
-            ensure!(address.is_some() || has_ended, "it printed no address:\n{output}");
+            ensure!(
+                address.is_some() || has_ended,
+                "it printed no address:\n{output}"
+            );
             Ok(address.map(str::to_owned).context(output))
         });
         found?.context("the server ended")

@@ -22,7 +22,10 @@ pub fn run(home: &Home) -> Result<()> {
     client.expire_in(60);
     let mut deja = home.start(&mut home.deja("minimax token"))?;
     sleep(Duration::from_secs(2));
-    ensure!(!deja.has_ended()? && mock.state().grant_requests == 0, "deja did not wait");
+    ensure!(
+        !deja.has_ended()? && mock.state().grant_requests == 0,
+        "deja did not wait"
+    );
     peer.step("renew", ())?;
     peer.step("unlock", ())?;
     ensure!(deja.finish()?.trim() == client.access_token() && mock.state().grants == 1);
@@ -33,7 +36,10 @@ pub fn run(home: &Home) -> Result<()> {
     mock.wait_until(|state| state.grants == 2);
     // Without a heartbeat the lock would be stale after 30 s.
     sleep(Duration::from_secs(33));
-    ensure!(peer.step("tryLock", ())? == "ELOCKED", "the lock went stale");
+    ensure!(
+        peer.step("tryLock", ())? == "ELOCKED",
+        "the lock went stale"
+    );
     mock.state().hold_grants = false;
     peer.step("lock", ())?;
     home.ensure_signed_in()?;
@@ -49,14 +55,22 @@ pub fn run(home: &Home) -> Result<()> {
         deja.finish()?;
     }
     let grants = mock.state().grants;
-    ensure!(client.record()["generation"] == 4 + grants, "a generation was lost");
+    ensure!(
+        client.record()["generation"] == 4 + grants,
+        "a generation was lost"
+    );
     let by_deja = grants - 2 - ROUNDS;
-    home.passed(&format!("{ROUNDS} races, in {by_deja} of which deja came first, replay nothing"));
+    home.passed(&format!(
+        "{ROUNDS} races, in {by_deja} of which deja came first, replay nothing"
+    ));
     Ok(())
 }
 
 fn force_renewal(home: &Home) -> Result<Running> {
     let refused = home.path.join("refused");
     fs::write(&refused, home.client.access_token())?;
-    home.start(home.deja("minimax token --refused").stdin(File::open(refused)?))
+    home.start(
+        home.deja("minimax token --refused")
+            .stdin(File::open(refused)?),
+    )
 }

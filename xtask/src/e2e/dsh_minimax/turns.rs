@@ -14,7 +14,8 @@ const DEFAULT_MODEL: &str = "\
 - id: agent-default-model
   config: {provider: minimax-code, model: MiniMax-M3}
 ";
-const PIXEL: &[u8] = b"GIF89a\x01\0\x01\0\x80\0\0\xff\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
+const PIXEL: &[u8] =
+    b"GIF89a\x01\0\x01\0\x80\0\0\xff\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
 pub fn run(home: &Home, build: &Build) -> Result<()> {
     let Home { mock, client, .. } = home;
@@ -37,7 +38,10 @@ pub fn run(home: &Home, build: &Build) -> Result<()> {
     ensure!(last["model"] == "MiniMax-M3" && last["thinking"]["type"] == "adaptive");
     ensure!(last["output_config"]["effort"] == "max");
     let history = last["messages"].to_string();
-    ensure!(history.contains(r#""type":"image""#), "no image in {history}");
+    ensure!(
+        history.contains(r#""type":"image""#),
+        "no image in {history}"
+    );
     home.passed("thinking, a tool call and an image reach the model");
 
     mock.state().replies = [Reply::Text(ANSWER)].into();
@@ -47,7 +51,9 @@ pub fn run(home: &Home, build: &Build) -> Result<()> {
     home.passed("a 401 is sent again after one renewal");
 
     let state = client.state();
-    client.edit("auth-state.json", |state| state["status"] = "anonymous".into());
+    client.edit("auth-state.json", |state| {
+        state["status"] = "anonymous".into()
+    });
     let said = ask().unwrap_or_else(|error| error.to_string());
     ensure!(said.contains("sign in to MiniMax Code"), "DSH said {said}");
     client.write("auth-state.json", &state);
@@ -61,8 +67,13 @@ pub fn run(home: &Home, build: &Build) -> Result<()> {
     home.run(&mut home.deja("uninstall dsh-minimax"))?;
     fs::remove_file(patch)?;
     let rows = home.run(&mut home.dsh(build, &["--profile", "headless", "--dump-config"]))?;
-    ensure!(rows.contains("llm-pi-ai") && !rows.contains("minimax"), "DSH has {rows}");
-    let mut files = walkdir::WalkDir::new(home.path.join(".dsh")).into_iter().flatten();
+    ensure!(
+        rows.contains("llm-pi-ai") && !rows.contains("minimax"),
+        "DSH has {rows}"
+    );
+    let mut files = walkdir::WalkDir::new(home.path.join(".dsh"))
+        .into_iter()
+        .flatten();
     let left = files.find(|file| file.file_name() == "deja-minimax");
     ensure!(left.is_none(), "uninstall left {left:?}");
     home.passed("DSH loads its profile after an uninstall");

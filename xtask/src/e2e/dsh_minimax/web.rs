@@ -13,7 +13,12 @@ use crate::e2e::sandbox::eventually;
 
 const CLAIM: &str = "/plugins/dsh-minimax-connect/signin/claim";
 const FLASH: &str = "MiniMax-M3.1-Flash-Preview";
-const MODELS: [&str; 4] = ["MiniMax-M3", FLASH, "MiniMax-M2.7", "MiniMax-M2.7-highspeed"];
+const MODELS: [&str; 4] = [
+    "MiniMax-M3",
+    FLASH,
+    "MiniMax-M2.7",
+    "MiniMax-M2.7-highspeed",
+];
 
 pub fn run(home: &Home, build: &Build) -> Result<()> {
     let mock = &home.mock;
@@ -80,7 +85,12 @@ pub fn plugin_manager(home: &Home, new: &Build, old: &Build) -> Result<()> {
     // The card's own polling would renew too.
     page.step("open", "about:blank")?;
     home.client.expire_in(290);
-    eventually(|| home.client.credential().filter(|r| r["generation"] == 5).context("no renewal"))?;
+    eventually(|| {
+        home.client
+            .credential()
+            .filter(|r| r["generation"] == 5)
+            .context("no renewal")
+    })?;
     home.passed("an idle DSH keeps the sign-in renewed");
     Ok(())
 }
@@ -111,12 +121,20 @@ fn open_settings(page: &mut Script) -> Result<()> {
 
 fn ensure_chosen(page: &mut Script) -> Result<()> {
     let shown = page.step("choices", ())?;
-    ensure!(shown == json!(["1M", "off", false]), "the card shows {shown}");
+    ensure!(
+        shown == json!(["1M", "off", false]),
+        "the card shows {shown}"
+    );
     Ok(())
 }
 
 fn use_card(home: &Home, page: &mut Script) -> Result<()> {
-    for text in ["3,799.7", "Signed in", "Renews itself 5 minutes ahead", "Asia/Shanghai"] {
+    for text in [
+        "3,799.7",
+        "Signed in",
+        "Renews itself 5 minutes ahead",
+        "Asia/Shanghai",
+    ] {
         page.step("see", text)?;
     }
     ensure!(home.mock.state().today == 2, "the page claimed unasked");

@@ -1,0 +1,151 @@
+//! Replacing a damaged repository's objects with intact ones, from wherever those are found.
+
+use std::collections::HashSet;
+use std::fs;
+
+use anyhow::Result;
+use gix::objs::Kind;
+
+use super::{BRANCH, Entry, Objects, Oid, Repo, SHA1, Tree, write_durably};
+use crate::files;
+
+/// Repositories that may have an object. None is trusted: each object must match its name.
+pub struct Donors(pub Vec<Repo>);
+
+impl Donors {
+    fn object(&self, oid: Oid) -> Option<(Kind, Vec<u8>)> {
+        let is_intact = |(kind, bytes): &(Kind, Vec<u8>)| {
+            gix::objs::compute_hash(SHA1, *kind, bytes).is_ok_and(|hash| hash == oid)
+        };
+        self.0
+            .iter()
+            .filter_map(|repo| repo.guarded(oid))
+            .find(is_intact)
+    }
+
+    pub fn file(&self, oid: Oid) -> Option<Vec<u8>> {
+        self.object(oid).map(|(_, bytes)| bytes)
+    }
+
+    pub fn tree(&self, oid: Oid) -> Option<Tree> {
+        let (_, bytes) = self.object(oid).filter(|(kind, _)| *kind == Kind::Tree)?;
+        Tree::parse(&bytes).ok()
+    }
+
+    pub fn root(&self, commit: Oid) -> Option<Oid> {
+        gix::objs::CommitRefIter::from_bytes(&self.file(commit)?, SHA1)
+            .tree_id()
+            .ok()
+    }
+
+    pub fn have_all(&self, entry: Entry) -> bool {
+        match entry {
+            Entry::File(oid) => self.object(oid).is_some(),
+            Entry::Folder(oid) => self
+                .tree(oid)
+                .is_some_and(|t| t.0.into_values().all(|e| self.have_all(e))),
+        }
+    }
+
+    /// Adds all that can be found of a folder or a file.
+    pub fn give(&self, entry: Entry, to: &mut Objects, seen: &mut HashSet<Oid>) -> Result<()> {
+        let Some((kind, bytes)) = seen
+            .insert(entry.oid())
+            .then(|| self.object(entry.oid()))
+            .flatten()
+        else {
+            return Ok(());
+        };
+        to.add(kind, &bytes)?;
+        let below = if kind == Kind::Tree {
+            Tree::parse(&bytes)?
+        } else {
+            Tree::default()
+        };
+        below
+            .0
+            .into_values()
+            .try_for_each(|entry| self.give(entry, to, seen))
+    }
+}
+
+impl Repo {
+    /// Damage can make the pack reader panic.
+    fn guarded(&self, oid: Oid) -> Option<(Kind, Vec<u8>)> {
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.object(oid).ok())).ok()?
+    }
+
+    /// Every object in its packs, whether anything leads to it or not.
+    pub fn packed(&self) -> Result<Vec<Oid>> {
+        let mut all = Vec::new();
+        for pack in self.packs()? {
+            if let Ok(index) = gix::odb::pack::index::File::at(pack.with_extension("idx"), SHA1) {
+                all.extend(index.iter().map(|entry| entry.oid));
+            }
+        }
+        Ok(all)
+    }
+
+    /// Has git index each intact pack whose index is not.
+    pub fn mend_indexes(&self) -> Result<()> {
+        let stop = std::sync::atomic::AtomicBool::new(false);
+        for pack in self.packs()? {
+            let (index, new) = (pack.with_extension("idx"), pack.with_extension("new"));
+            let opened = gix::odb::pack::index::File::at(&index, SHA1);
+            if opened.is_ok_and(|file| {
+                file.verify_checksum(&mut gix::progress::Discard, &stop)
+                    .is_ok()
+            }) {
+                continue;
+            }
+            let mut git = std::process::Command::new("git");
+            git.args(["-c", "pack.writeReverseIndex=false", "index-pack", "-o"])
+                .arg(&new)
+                .arg(&pack);
+            if git
+                .current_dir(&self.path)
+                .output()
+                .is_ok_and(|output| output.status.success())
+            {
+                fs::rename(&new, &index)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Makes `objects` the whole repository. With `keep_old`, its damaged packs stay on disk under
+    /// a name that git ignores. The caller holds the archive's lock.
+    pub fn start_over(
+        &self,
+        mut objects: Objects,
+        root: Oid,
+        message: &str,
+        keep_old: bool,
+    ) -> Result<()> {
+        let old = self.packs()?;
+        let commit = objects.add_commit(root, None, message)?;
+        let new = objects.write_all(self)?;
+        write_durably(&self.path, BRANCH, &format!("{commit}\n"))?;
+        for pack in old.iter().filter(|pack| **pack != new) {
+            let is_kept = keep_old && pack.exists() && verify_pack(pack).is_err();
+            files::remove(&pack.with_extension("idx"))?;
+            match is_kept {
+                true => fs::rename(pack, pack.with_extension("damaged"))?,
+                false => files::remove(pack)?,
+            }
+        }
+        Ok(())
+    }
+}
+
+/// Checks that a pack's bytes, and its index's, are those that were written.
+pub fn verify_pack(path: &std::path::Path) -> Result<()> {
+    let (stop, progress) = (
+        std::sync::atomic::AtomicBool::new(false),
+        &mut gix::progress::Discard,
+    );
+    let bundle = gix::odb::pack::Bundle::at(path, SHA1)?;
+    bundle.index.verify_checksum(progress, &stop)?;
+    bundle.pack.verify_checksum(progress, &stop)?;
+    Ok(())
+}

@@ -1,0 +1,87 @@
+//! Sources for the sessions whose files are gone, made of the records that the archive has kept.
+
+use std::collections::HashSet;
+use std::io::Write;
+use std::sync::Arc;
+
+use anyhow::Result;
+
+use super::batch::UNREAD;
+use super::state::State;
+use crate::archive::{Archive, Oid};
+use crate::deja::Deja;
+use crate::harness::{self, Extent, Source};
+use crate::model::{ProjectId, SessionKey};
+
+/// For this machine's copies only: each copy is written by one machine.
+pub fn kept_sources(
+    deja: &Deja,
+    state: &State,
+    present: &[Source],
+    failures: &mut Vec<String>,
+) -> Vec<Source> {
+    let present: HashSet<_> = present.iter().map(Source::key).collect();
+    let mut sources = Vec::new();
+    for (native, (project, tree)) in &state.sessions {
+        let unread = native.id.strip_prefix(UNREAD);
+        let key = SessionKey::new(&native.harness, unread.unwrap_or(&native.id));
+        let is_outdated = unread.is_some() && state.sessions.contains_key(&key);
+        if is_outdated || present.contains(&key) || deja.privacy.excludes_harness(&key.harness) {
+            continue;
+        }
+        match kept_source(deja, &key, project, *tree) {
+            Ok(source) => sources.extend(source),
+            Err(error) => failures.push(format!("cannot read {key} again: {error:#}")),
+        }
+    }
+    sources
+}
+
+fn kept_source(
+    deja: &Deja,
+    key: &SessionKey,
+    project: &ProjectId,
+    tree: Oid,
+) -> Result<Option<Source>> {
+    // Notes, and imports from tools that have no reader.
+    let Ok(harness) = harness::find(&key.harness) else {
+        return Ok(None);
+    };
+    let stored = deja.archive.session(project, tree)?;
+    let (log, names) = (stored.session()?.path.into(), stored.native_names()?);
+    let source = Source {
+        harness,
+        id: key.id.clone(),
+        log,
+        extent: Extent::Whole,
+        size: 0,
+        stamp: 0,
+        kept: None,
+    };
+    let extracted = Source {
+        extent: Extent::Extracted,
+        ..source.clone()
+    };
+    let Some(source) = [extracted, source]
+        .into_iter()
+        .find(|s| names.contains(&s.native_name()))
+    else {
+        return Ok(None);
+    };
+    let pieces = stored.native(&source.native_name())?;
+    let (root, project) = (deja.env.data_dir(), project.clone());
+    let size = pieces.last().map_or(0, |piece| piece.end);
+    let join = move || {
+        let stored = Archive::at(root.clone()).session(&project, tree)?;
+        let mut records = harness::new_extract();
+        for piece in &pieces {
+            records.write_all(&stored.plain(piece.content)?)?;
+        }
+        Ok(records)
+    };
+    Ok(Some(Source {
+        size,
+        kept: Some(Arc::new(join)),
+        ..source
+    }))
+}
