@@ -47,6 +47,7 @@ fn the_archive_opens_whole() {
 fn the_encrypted_remote_opens_whole() {
     let home = Home::named("newcomer");
     unpack(&home, "remote", "remote.git");
+    // Stored backwards, so that no scanner takes it for a leak.
     let key = home
         .read(fixture("key.txt"))
         .chars()

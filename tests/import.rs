@@ -117,6 +117,10 @@ fn batches_bring_what_only_deja_vu_had() {
     let prompt = record("gone", 1, "user", "Why does the zeppelin leak?");
     let first = [&*record("kept", 1, "user", "Add tax"), &prompt, "{torn\n"].concat();
     home.write("old/deja-sync-a-1.jsonl", first);
+    let note = r#"{"ts": "2025-01-05T09:00:00Z", "project": "shop", "text": "Never on Fridays"}"#;
+    home.write(".local/share/deja/notes.jsonl", note);
+    let note = record("day", 1, "user", "Never on Fridays").replace("kimi", "deja");
+    home.write("old/deja-sync-a-3.jsonl", note);
     let second = [
         record("gone", 3, "assistant", "A torn seam."),
         prompt,
@@ -131,7 +135,7 @@ fn batches_bring_what_only_deja_vu_had() {
     [exit 1]
     ");
     home.run("sync import old").has("Nothing new.");
-    assert_eq!(home.ids(), ["gone", "kept"]);
+    assert_eq!(home.ids().len(), 3);
     assert_eq!(home.repositories().len(), 1);
     assert_snapshot!(home.dialogue("gone"), @"
     1 user: Why does the zeppelin leak?

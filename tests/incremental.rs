@@ -150,7 +150,8 @@ fn agrees_with_a_whole_read(files: &Files, cases: u32, cuts: usize, query: &str)
             home.ok("snapshot");
         }
         let pieced = outcome(&home, query);
-        let only = |a: &Outcome, b: &Outcome| a.files.keys().find(|k| !b.files.contains_key(*k)).cloned();
+        let only =
+            |a: &Outcome, b: &Outcome| a.files.keys().find(|k| !b.files.contains_key(*k)).cloned();
         assert_eq!((only(&pieced, &whole), only(&whole, &pieced)), (None, None));
         for (path, content) in &pieced.files {
             assert_eq!(content, &whole.files[path], "{path}");

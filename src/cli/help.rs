@@ -61,7 +61,7 @@ pub fn grouped(cli: Command) -> Command {
         }
         text.push('\n');
     }
-    cli.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{text}{BOLD}Options:{BOLD:#}\n{{options}}{{after-help}}"))
+    cli.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{text}{BOLD}Options:{BOLD:#}\n{{options}}{{after-help}}\n"))
 }
 
 /// Print a completion script for your shell

@@ -129,6 +129,11 @@ pub fn install(ui: &mut Ui, env: &Env, mut args: InstallArgs) -> Result<()> {
         let steps = installer.install(wiring, hooks);
         let failed = steps.iter().any(|step| step.outcome.is_err());
         report.add(name, steps, "updated");
+        if hooks && wiring.hooks.is_empty() {
+            report.notes.push(format!(
+                "deja has no hooks for {name}; the next deja command archives its sessions."
+            ));
+        }
         if !args.dry_run && !failed {
             report.advise(wiring);
         }
@@ -194,8 +199,11 @@ fn check_targets(agents: &[Agent], targets: &[String], every: bool) -> Result<()
 }
 
 fn known_targets(agents: &[Agent]) -> String {
-    let pairs = agents.iter().map(|agent| &agent.wiring);
-    let targets: Vec<_> = pairs.flat_map(|w| [w.target, &w.auto_target]).collect();
+    let mut targets = Vec::new();
+    for Agent { wiring, .. } in agents {
+        targets.push(wiring.target);
+        targets.extend((!wiring.hooks.is_empty()).then_some(&*wiring.auto_target));
+    }
     targets.join(", ")
 }
 

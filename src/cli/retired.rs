@@ -47,6 +47,10 @@ const COMMANDS: &[(&str, &str)] = &[
         "`deja handoff` prints where the latest session stopped",
     ),
     (
+        "install statusline",
+        "make `deja statusline` the status line command in your agent's settings",
+    ),
+    (
         "sync export",
         "`deja sync init PATH` syncs through a bare git repository on any disk",
     ),

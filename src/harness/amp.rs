@@ -11,6 +11,7 @@ use super::blocks::Block;
 use super::content::Content;
 use super::loose::{Count, Text, path_in};
 use super::time::Time;
+use super::wiring::{JsonServer, Part, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
 use crate::model::Tokens;
 
@@ -18,6 +19,13 @@ pub const AGENT: Harness = Harness {
     home: &["$AMP_DATA_HOME", "<data>/amp"],
     stores: &["$DEJA_AMP_ROOT", "<home>/threads"],
     resume: &["amp", "threads", "continue", "{id}"],
+    wiring: Wiring::tool(
+        &[Part::server(
+            &["<config>/amp/settings.json"],
+            JsonServer::under(&["amp.mcpServers"]),
+        )],
+        None,
+    ),
     ..Harness::new("amp", "Amp", &Amp, Grade::Descriptions, "to early 2026")
 };
 

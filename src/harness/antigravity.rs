@@ -11,6 +11,7 @@ use serde_json::Value;
 
 use super::loose::{Count, Text, folder_name, read_json};
 use super::time::Time;
+use super::wiring::{Part, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source, markup, tools};
 use crate::files;
 use crate::model::{Role, Tokens};
@@ -20,6 +21,7 @@ pub const AGENT: Harness = Harness {
     stores: &["$DEJA_ANTIGRAVITY_ROOT", "~/.gemini/antigravity*"],
     resume: &["agy", "--conversation", "{id}"],
     start: &["agy", "-i", "{prompt}"],
+    wiring: Wiring::tool(&[Part::usual(&["~/.gemini/config/mcp_config.json"])], None),
     ..Harness::new(
         "antigravity",
         "Antigravity",

@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::loose::{Count, Text, read_json};
 use super::sqlite::{self, Row, Rows};
 use super::time::Time;
+use super::wiring::{self, JsonServer, Wiring};
 use super::{
     Event, Extract, Format, Found, Framing, Grade, Harness, Member, Reader, Source, markup, tools,
 };
@@ -22,6 +23,16 @@ pub const AGENT: Harness = Harness {
     ],
     stores: &["$DEJA_CRUSH_ROOT", "<home>", "<projects>/.crush"],
     resume: &["crush", "--session", "{id}"],
+    wiring: Wiring::tool(
+        &[wiring::Part::server(
+            &["<config>/crush/crush.json"],
+            JsonServer {
+                comments: false,
+                ..JsonServer::under(&["mcp"]).typed()
+            },
+        )],
+        Some("<config>/crush/skills"),
+    ),
     ..Harness::new("crush", "Crush", &Crush, Grade::Recorded, "0.46.1")
 };
 

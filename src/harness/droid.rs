@@ -8,6 +8,7 @@ use serde::Deserialize;
 use super::chat::{self, Chat};
 use super::events::{digest, parse};
 use super::time::Time;
+use super::wiring::{JsonServer, OWN_SKILLS, Part, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source, side};
 use crate::model::{Kind, Role, Tokens};
 
@@ -16,6 +17,13 @@ pub const AGENT: Harness = Harness {
     stores: &["$DEJA_DROID_ROOT", "<home>/sessions"],
     resume: &["droid", "--resume", "{id}"],
     start: &["droid", "{prompt}"],
+    wiring: Wiring::tool(
+        &[Part::server(
+            &["<home>/mcp.json"],
+            JsonServer::USUAL.typed(),
+        )],
+        OWN_SKILLS,
+    ),
     ..Harness::new("droid", "Factory Droid", &Droid, Grade::Recorded, "0.225.2")
 };
 

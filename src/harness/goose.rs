@@ -14,6 +14,7 @@ use super::mixed::Mixed;
 use super::place::AND;
 use super::sqlite::Row;
 use super::time::Time;
+use super::wiring::{Form, Part, SHARED_SKILLS, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source, outcome, tools};
 use crate::model::{Kind, Role, Tokens};
 
@@ -32,6 +33,20 @@ pub const AGENT: Harness = Harness {
     ],
     resume: &["goose", "session", "--resume", "--session-id", "{id}"],
     start: &["goose", "run", "--interactive", "--text", "{prompt}"],
+    wiring: Wiring::tool(
+        &[Part {
+            file: &[
+                "$GOOSE_PATH_ROOT/config/config.yaml",
+                "windows:<app>/Block/goose/config/config.yaml",
+                "<config>/goose/config.yaml",
+            ],
+            form: Form::YamlServer(
+                "extensions",
+                "enabled: true\ntype: stdio\nname: deja\ncmd: {deja}\nargs: [mcp]",
+            ),
+        }],
+        SHARED_SKILLS,
+    ),
     ..Harness::new("goose", "Goose", &FORMAT, Grade::Recorded, "1.52.0")
 };
 

@@ -13,6 +13,7 @@ use super::loose::{Count, Text};
 use super::place::AND;
 use super::sqlite::Row;
 use super::time::Time;
+use super::wiring::{Form, OWN_SKILLS, Part, Wiring};
 use super::{Event, Grade, Harness, Reader, outcome};
 use crate::model::{Kind, Role, Tokens};
 
@@ -29,6 +30,13 @@ pub const AGENT: Harness = Harness {
         "<home>/profiles/*",
     ],
     resume: &["hermes", "--resume", "{id}"],
+    wiring: Wiring::tool(
+        &[Part {
+            file: &["<home>/config.yaml"],
+            form: Form::YamlServer("mcp_servers", "command: {deja}\nargs: [mcp]"),
+        }],
+        OWN_SKILLS,
+    ),
     ..Harness::new("hermes", "Hermes", &DATABASE, Grade::Recorded, "0.19.0")
 };
 

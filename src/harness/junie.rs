@@ -10,6 +10,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::time::Time;
+use super::wiring::{OWN_SKILLS, Part, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source, chat, side, tools};
 use crate::files;
 use crate::model::{Message, Role};
@@ -18,6 +19,7 @@ pub const AGENT: Harness = Harness {
     home: &["$JUNIE_HOME", "~/.junie"],
     stores: &["$DEJA_JUNIE_ROOT", "<home>/sessions"],
     resume: &["junie", "--session-id", "{id}", "--resume"],
+    wiring: Wiring::tool(&[Part::usual(&["<home>/mcp/mcp.json"])], OWN_SKILLS),
     ..Harness::new("junie", "Junie", &Junie, Grade::Descriptions, "3110.7")
 };
 

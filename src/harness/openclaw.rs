@@ -7,6 +7,7 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::sqlite::{self, Row, Rows};
+use super::wiring::{JsonServer, Part, SHARED_SKILLS, Wiring};
 use super::{
     Event, Extent, Extract, Format, Found, Framing, Grade, Harness, Member, Reader, Source, pi,
 };
@@ -19,6 +20,13 @@ pub const AGENT: Harness = Harness {
         "~/.openclaw",
     ],
     stores: &["$DEJA_OPENCLAW_ROOT", "<home>/agents"],
+    wiring: Wiring::tool(
+        &[Part::server(
+            &["<home>/openclaw.json"],
+            JsonServer::under(&["mcp", "servers"]),
+        )],
+        SHARED_SKILLS,
+    ),
     ..Harness::new("openclaw", "OpenClaw", &Claw, Grade::Recorded, "2026.9.6")
 };
 

@@ -11,6 +11,7 @@ use super::chat::{self, Chat};
 use super::content::{Content, TextBlock};
 use super::format::Records;
 use super::time::Time;
+use super::wiring::{Part, Wiring};
 use super::{
     Event, Extract, Format, Found, Framing, Grade, Harness, Reader, Source, repair, side, tools,
 };
@@ -25,6 +26,7 @@ pub const AGENT: Harness = Harness {
     ],
     resume: &["openhands", "--resume", "{id}"],
     start: &["openhands", "-t", "{prompt}"],
+    wiring: Wiring::tool(&[Part::usual(&["<home>/mcp.json"])], None),
     ..Harness::new(
         "openhands",
         "OpenHands",

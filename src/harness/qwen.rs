@@ -38,7 +38,7 @@ const WIRING: Wiring = Wiring {
             }),
             // Newer releases count in seconds, but take 1000 or more for the older milliseconds.
             timeout_unit: Duration::from_millis(1),
-            wanted: &Hook::usual_and(Hook::on("PostToolUse", "hook-tool-after")),
+            wanted: &Hook::usual_and(Hook::on("PostToolUseFailure", "hook-tool-after")),
             ..Hooks::USUAL
         }),
     }],

@@ -7,6 +7,7 @@ use super::database::Database;
 use super::loose::{Count, Text};
 use super::sqlite::Row;
 use super::time::Time;
+use super::wiring::{JsonServer, Part, SHARED_SKILLS, Wiring};
 use super::{Event, Grade, Harness, Reader, outcome, tools};
 use crate::model::{Class, Kind, Role, Tokens};
 
@@ -22,6 +23,18 @@ pub const AGENT: Harness = Harness {
         "<home>/threads",
         "linux:~/.var/app/dev.zed.Zed/data/zed/threads",
     ],
+    wiring: Wiring::tool(
+        &[Part::server(
+            &[
+                "$DEJA_ZED_CONFIG",
+                "windows:<app>/Zed/settings.json",
+                "macos:~/.config/zed/settings.json",
+                "linux:<config>/zed/settings.json",
+            ],
+            JsonServer::under(&["context_servers"]),
+        )],
+        SHARED_SKILLS,
+    ),
     ..Harness::new("zed", "Zed", &THREADS, Grade::Source, "threads 0.2 and 0.3")
 };
 

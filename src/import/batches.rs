@@ -12,6 +12,7 @@ use super::{Numbered, feed, key, time};
 use crate::deja::{Deja, Progress};
 use crate::files;
 use crate::harness::Event;
+use crate::history::{History, Transcript};
 use crate::model::{Change, Class, Message, Role, Session, SessionKey};
 use crate::notes;
 use crate::snapshot::{Fed, Report};
@@ -46,6 +47,7 @@ pub fn batches(deja: &Deja, path: &Path, progress: &dyn Progress) -> Result<(Rep
         gather(&file, &mut sessions, &mut problems)?;
     }
     let (history, mut known) = (deja.history(progress)?, 0);
+    let notes = note_texts(&history)?;
     let mut report = feed(deja, progress, |feeder| {
         for (
             key,
@@ -61,6 +63,9 @@ pub fn batches(deja: &Deja, path: &Path, progress: &dyn Progress) -> Result<(Rep
             if history.has(&key) && !feeder.was_imported(&key) {
                 known += 1;
                 continue;
+            }
+            if key.harness == notes::HARNESS {
+                messages.retain(|message| !notes.iter().any(|note| message.text.contains(note)));
             }
             if messages.iter().all(|message| message.time.is_some()) {
                 messages.sort_by_key(|message| message.time);
@@ -84,6 +89,18 @@ pub fn batches(deja: &Deja, path: &Path, progress: &dyn Progress) -> Result<(Rep
     })?;
     report.failures.extend(problems);
     Ok((report, known))
+}
+
+/// Without their tags. deja-vu exports the notes that deja also takes from its `notes.jsonl`.
+fn note_texts(history: &History) -> Result<Vec<String>> {
+    let mut texts = Vec::new();
+    for (_, row) in history.rows().filter(|(_, row)| row.note.is_some()) {
+        Transcript::new(history.open(row)?)?.each(0..usize::MAX, |placed| {
+            texts.extend(placed.message.text.split(" #").next().map(str::to_owned));
+            Ok(true)
+        })?;
+    }
+    Ok(texts)
 }
 
 fn batch_files(path: &Path) -> Result<Vec<PathBuf>> {

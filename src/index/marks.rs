@@ -70,6 +70,7 @@ pub fn inside<'a>(file: &'a str, directory: &str) -> Option<&'a str> {
     let is_absolute = file.starts_with(['/', '~', '\\']) || file.get(1..2) == Some(":");
     match file
         .strip_prefix(directory)
+        .filter(|_| !directory.is_empty())
         .and_then(|rest| rest.strip_prefix(['/', '\\']))
     {
         None if !is_absolute => Some(file.trim_start_matches("./")),

@@ -17,6 +17,7 @@ mod text;
 pub mod timer;
 mod toml;
 mod yaml;
+mod yaml_server;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

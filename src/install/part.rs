@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::program::Program;
-use super::{hooks, json_server, toml, yaml};
+use super::{hooks, json_server, toml, yaml, yaml_server};
 use crate::harness::wiring::{BRIDGE, Form, Placed};
 
 /// Stands in a comment, before the binary's path.
@@ -16,6 +16,7 @@ pub fn add(text: &str, part: &Placed, program: &Program) -> Result<String> {
     match part.form {
         Form::JsonServer(server) => json_server::add(text, server, &fill(server.entry)),
         Form::TomlServer(table, more) => toml::add(text, table, more, program.path()),
+        Form::YamlServer(key, entry) => yaml_server::add(text, key, entry, program.path()),
         Form::Hooks(hooks) => hooks::add(text, hooks, program),
         Form::Yaml(name, body) => yaml::add(text, name, &note, &fill(body)),
         Form::File(comment, body) => {
@@ -32,6 +33,7 @@ pub fn remove(text: &str, part: &Placed, program: &Program) -> Result<String> {
     match part.form {
         Form::JsonServer(server) => json_server::remove(text, server),
         Form::TomlServer(table, _) => toml::remove(text, table),
+        Form::YamlServer(key, _) => Ok(yaml_server::remove(text, key)),
         Form::Hooks(hooks) => hooks::remove(text, hooks, program),
         Form::Yaml(name, _) => yaml::remove(text, name),
         Form::File(..) => Ok(if is_ours(text) { "" } else { text }.to_owned()),
@@ -47,6 +49,9 @@ pub fn programs(text: &str, part: &Placed, program: &Program) -> Result<Option<V
     Ok(match part.form {
         Form::JsonServer(server) => json_server::command(text, server)?.map(|path| vec![path]),
         Form::TomlServer(table, _) => toml::command(text, table)?.map(|path| vec![path]),
+        Form::YamlServer(key, entry) => {
+            yaml_server::command(text, key, entry).map(|path| vec![path])
+        }
         Form::Hooks(hooks) => {
             let found = hooks::find(text, hooks, program)?;
             let programs = found.iter().filter_map(|found| found.call.program.clone());

@@ -34,7 +34,8 @@ pub struct Complaint<'a> {
 pub fn complaints(output: &str, failed: bool) -> Vec<Complaint<'_>> {
     let lines = output
         .lines()
-        .map(str::trim)
+        // Some agents put a label before the first line.
+        .map(|line| line.trim().trim_start_matches("Output: "))
         .filter(|line| line.len() <= MAX_LINE);
     let mut found = Vec::new();
     add(

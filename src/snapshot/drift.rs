@@ -71,7 +71,7 @@ impl Signs {
     /// Agents write much bookkeeping that no reader uses, so a share of unused records proves
     /// nothing. A log that is in use may also just be waiting for its first prompt.
     pub fn judge(&self, unreadable: u32, in_use: bool) -> Option<Drift> {
-        let is_foreign = self.understood == 0 && self.has_speech && self.records > 1;
+        let is_foreign = self.understood == 0 && self.has_speech && self.records > 3;
         if self.is_mute() && (self.has_reply || is_foreign || unreadable > self.records) {
             return Some(Drift::Likely);
         }

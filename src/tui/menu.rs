@@ -213,7 +213,8 @@ pub fn wiring(history: &History) -> Option<Menu> {
         let wiring = agent.wiring(env)?;
         let status = install::check(env, &wiring);
         let is_wanted = !history.deja.privacy.excludes_harness(agent.id());
-        (is_wanted && status.present && !status.hooks).then(|| (agent.name(), wiring.auto_target))
+        (is_wanted && status.present && !status.hooks && (!status.mcp || !wiring.hooks.is_empty()))
+            .then(|| (agent.name(), wiring.auto_target))
     });
     let (names, targets): (Vec<_>, Vec<_>) = unwired.unzip();
     let targets = Vec::from_iter(targets.iter().map(String::as_str));

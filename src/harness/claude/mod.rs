@@ -30,10 +30,7 @@ const WIRING: Wiring = Wiring {
     mcp: &[Part {
         // It is beside the usual home, but inside one that was moved.
         file: &["$CLAUDE_CONFIG_DIR/.claude.json", "~/.claude.json"],
-        form: Form::JsonServer(JsonServer {
-            entry: r#"{"type": "stdio", "command": {deja}, "args": ["mcp"]}"#,
-            ..JsonServer::USUAL
-        }),
+        form: Form::JsonServer(JsonServer::USUAL.typed()),
     }],
     hooks: &[Part {
         file: &["<home>/settings.json"],

@@ -8,6 +8,7 @@ mod xml;
 use super::mixed::Mixed;
 use super::opencode::OpenCode;
 use super::place::AND;
+use super::wiring::{Part, SHARED_SKILLS, Wiring};
 use super::{Grade, Harness};
 use sessions::Sessions;
 use tasks::Tasks;
@@ -25,6 +26,13 @@ pub const CLINE: Harness = Harness {
     ],
     resume: &["cline", "--id", "{id}"],
     start: &["cline", "--tui", "{prompt}"],
+    wiring: Wiring::tool(
+        &[Part::usual(&[
+            "<code>/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
+            "<home>/settings/cline_mcp_settings.json",
+        ])],
+        SHARED_SKILLS,
+    ),
     ..Harness::new("cline", "Cline", &OF_CLINE, Grade::Recorded, "3.0.76")
 };
 
@@ -37,6 +45,12 @@ pub const ROO: Harness = Harness {
         "$DEJA_ROO_CLI_ROOT/tasks",
         "~/.vscode-mock/global-storage/tasks",
     ],
+    wiring: Wiring::tool(
+        &[Part::usual(&[
+            "<code>/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json",
+        ])],
+        SHARED_SKILLS,
+    ),
     ..Harness::new("roo", "Roo Code", &Tasks, Grade::Source, "3.52.1")
 };
 
@@ -52,6 +66,13 @@ pub const KILO: Harness = Harness {
     ],
     resume: &["kilo", "--session", "{id}"],
     start: &["kilo", "--prompt", "{prompt}"],
+    wiring: Wiring::tool(
+        &[Part::server(
+            &["<config>/kilo/kilo.jsonc", "<config>/kilo/kilo.json"],
+            super::opencode::SERVER,
+        )],
+        SHARED_SKILLS,
+    ),
     ..Harness::new("kilocode", "Kilo Code", &OF_KILO, Grade::Recorded, "7.7.9")
 };
 

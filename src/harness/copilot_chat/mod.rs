@@ -11,12 +11,20 @@ use anyhow::Result;
 
 use super::copilot::Copilot;
 use super::loose::folder_name;
+use super::wiring::{JsonServer, Part, SHARED_SKILLS, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source, vscode};
 
 pub const AGENT: Harness = Harness {
     home: &["<app>/Code/User"],
     stores: &["$DEJA_COPILOT_CHAT_ROOTS", "<code>", "<code>/profiles/*"],
     start: &["code", "chat", "--mode", "agent", "{prompt}"],
+    wiring: Wiring::tool(
+        &[Part::server(
+            &["<home>/mcp.json"],
+            JsonServer::under(&["servers"]).typed(),
+        )],
+        SHARED_SKILLS,
+    ),
     ..Harness::new(
         "copilot-chat",
         "Copilot Chat",

@@ -9,6 +9,7 @@ mod transcripts;
 
 use super::mixed::Mixed;
 use super::place::AND;
+use super::wiring::{Part, SHARED_SKILLS, Wiring};
 use super::{Grade, Harness};
 
 pub const AGENT: Harness = Harness {
@@ -23,6 +24,7 @@ pub const AGENT: Harness = Harness {
     ],
     resume: &["cursor-agent", "--resume", "{id}"],
     start: &["cursor-agent", "{prompt}"],
+    wiring: Wiring::tool(&[Part::usual(&["<home>/mcp.json"])], SHARED_SKILLS),
     ..Harness::new(
         "cursor",
         "Cursor",

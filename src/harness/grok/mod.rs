@@ -18,6 +18,7 @@ use super::format::new_extract;
 use super::loose::{Text, folder_name, read_json};
 use super::mixed::Mixed;
 use super::place::AND;
+use super::wiring::{Form, Part, SHARED_SKILLS, Wiring};
 use super::{
     Event, Extent, Extract, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source,
 };
@@ -35,6 +36,13 @@ pub const AGENT: Harness = Harness {
     ],
     resume: &["grok", "--resume", "{id}"],
     start: &["grok", "{prompt}"],
+    wiring: Wiring::tool(
+        &[Part {
+            file: &["<home>/config.toml"],
+            form: Form::TomlServer("mcp_servers", ""),
+        }],
+        SHARED_SKILLS,
+    ),
     ..Harness::new("grok", "Grok", &FORMAT, Grade::Recorded, "1.0.41")
 };
 

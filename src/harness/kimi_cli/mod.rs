@@ -12,6 +12,7 @@ use md5::{Digest, Md5};
 use serde::Deserialize;
 
 use super::loose::{Text, folder_name, read_json};
+use super::wiring::{Part, SHARED_SKILLS, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source};
 use crate::model::Kind;
 
@@ -19,6 +20,7 @@ pub const AGENT: Harness = Harness {
     home: &["$KIMI_SHARE_DIR", "~/.kimi"],
     stores: &["$DEJA_KIMI_CLI_ROOT/sessions", "<home>/sessions"],
     resume: &["kimi-cli", "--session", "{id}"],
+    wiring: Wiring::tool(&[Part::usual(&["<home>/mcp.json"])], SHARED_SKILLS),
     ..Harness::new("kimi-cli", "Kimi CLI", &KimiCli, Grade::Recorded, "1.51.0")
 };
 

@@ -6,6 +6,7 @@ mod terminal;
 
 use super::mixed::Mixed;
 use super::place::AND;
+use super::wiring::{OWN_SKILLS, Part, Wiring};
 use super::{Grade, Harness};
 
 pub const AGENT: Harness = Harness {
@@ -19,6 +20,7 @@ pub const AGENT: Harness = Harness {
     ],
     resume: &["kiro-cli", "chat", "--resume-id", "{id}"],
     start: &["kiro-cli", "chat", "{prompt}"],
+    wiring: Wiring::tool(&[Part::usual(&["<home>/settings/mcp.json"])], OWN_SKILLS),
     ..Harness::new("kiro", "Kiro", &FORMAT, Grade::Descriptions, "CLI 2.22")
 };
 

@@ -19,17 +19,18 @@ pub const AGENT: Harness = Harness {
     ..Harness::new("opencode", "opencode", &OpenCode, Grade::Recorded, "1.19.5")
 };
 
+pub const SERVER: JsonServer = JsonServer {
+    entry: r#"{"type": "local", "command": [{deja}, "mcp"]}"#,
+    ..JsonServer::under(&["mcp"])
+};
+
 const WIRING: Wiring = Wiring {
     mcp: &[Part {
         file: &[
             "<config>/opencode/opencode.jsonc",
             "<config>/opencode/opencode.json",
         ],
-        form: Form::JsonServer(JsonServer {
-            servers: &["mcp"],
-            entry: r#"{"type": "local", "command": [{deja}, "mcp"]}"#,
-            comments: true,
-        }),
+        form: Form::JsonServer(SERVER),
     }],
     hooks: &[Part {
         file: &["<config>/opencode/plugins/deja.js"],

@@ -9,6 +9,7 @@ use super::Variant;
 use crate::harness::loose::folder_name;
 use crate::harness::pi::{Pi, id_in};
 use crate::harness::time::Time;
+use crate::harness::wiring::{Part, SHARED_SKILLS, Wiring};
 use crate::harness::{Event, Format, Found, Grade, Harness, Reader, Source, chat};
 use crate::model::Kind;
 
@@ -22,6 +23,7 @@ pub const OMP: Harness = Harness {
     ],
     resume: &["omp", "--resume", "{id}"],
     start: &["omp", "{prompt}"],
+    wiring: Wiring::tool(&[Part::usual(&["<home>/mcp.json"])], SHARED_SKILLS),
     ..Harness::new("omp", "Oh My Pi", &WITH_TASKS, Grade::Source, "18.3.4")
 };
 

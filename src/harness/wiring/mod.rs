@@ -9,6 +9,8 @@ use crate::env::Env;
 /// The folder of skills that most agents load.
 pub const SHARED_SKILLS: Option<&str> = Some("~/.agents/skills");
 
+pub const OWN_SKILLS: Option<&str> = Some("<home>/skills");
+
 pub struct Wiring {
     /// What gives the model deja's tool.
     pub mcp: &'static [Part],
@@ -33,6 +35,29 @@ impl Wiring {
         old_guidance: &[],
         target: None,
     };
+
+    /// For an agent that gets the tool and the skill, and no hooks.
+    pub const fn tool(mcp: &'static [Part], skills: Option<&'static str>) -> Self {
+        Self {
+            mcp,
+            skills,
+            ..Self::NONE
+        }
+    }
+}
+
+impl Part {
+    pub const fn server(file: &'static [&'static str], server: JsonServer) -> Self {
+        Self {
+            file,
+            form: Form::JsonServer(server),
+        }
+    }
+
+    /// The usual `mcpServers`.
+    pub const fn usual(file: &'static [&'static str]) -> Self {
+        Self::server(file, JsonServer::USUAL)
+    }
 }
 
 pub struct Part {
@@ -47,6 +72,8 @@ pub enum Form {
     JsonServer(JsonServer),
     /// A table `deja` in this table of a TOML file, with these lines after `command` and `args`.
     TomlServer(&'static str, &'static str),
+    /// A mapping `deja` under this key of a YAML file, and its template.
+    YamlServer(&'static str, &'static str),
     Hooks(Hooks),
     /// A template of top-level YAML, and its name in the comments around it.
     Yaml(&'static str, &'static str),
@@ -70,6 +97,23 @@ impl JsonServer {
         entry: r#"{"command": {deja}, "args": ["mcp"]}"#,
         comments: false,
     };
+
+    /// Under other keys, in a file of settings that may have comments.
+    pub const fn under(servers: &'static [&'static str]) -> Self {
+        Self {
+            servers,
+            comments: true,
+            ..Self::USUAL
+        }
+    }
+
+    /// For an agent that wants to be told the transport.
+    pub const fn typed(self) -> Self {
+        Self {
+            entry: r#"{"type": "stdio", "command": {deja}, "args": ["mcp"]}"#,
+            ..self
+        }
+    }
 }
 
 pub struct Hooks {

@@ -22,6 +22,16 @@ pub fn run(deja: &Program, corpus: &Corpus) -> Result<()> {
     let path = |name: &str| scratch.path().join(name);
     let mut home = Home::new(deja, &corpus.projects)?;
     fs::create_dir(path("projects"))?;
+    // The corpus is only read, so the session that grows is in a second home of the agent.
+    let mut link = Command::new("ln");
+    fs::create_dir(path("claude"))?;
+    ensure!(
+        link.arg("-s")
+            .arg(&corpus.projects)
+            .arg(path("claude/projects"))
+            .status()?
+            .success()
+    );
     fs::write(
         path("config.toml"),
         format!("[homes]\nclaude = [{:?}]", scratch.path()),
@@ -32,6 +42,8 @@ pub fn run(deja: &Program, corpus: &Corpus) -> Result<()> {
         "cd \"${0%/*}\"; shift; echo >> connections; tee -a sent | sh -c \"$*\" | tee -a received";
     fs::write(path("ssh"), ssh)?;
     home.vars = vec![
+        ("DEJA_CLAUDE_ROOT", String::new()),
+        ("CLAUDE_CONFIG_DIR", path("claude").display().to_string()),
         (
             "DEJA_CONFIG_FILE",
             path("config.toml").display().to_string(),
@@ -66,6 +78,7 @@ pub fn run(deja: &Program, corpus: &Corpus) -> Result<()> {
         turns.push(count(&["sync"])?);
     }
     turns.sort_unstable();
+    ensure!(turns[0].1 > 1, "a sync after a new turn pushed nothing");
     println!();
     header(
         "Encrypted sync",

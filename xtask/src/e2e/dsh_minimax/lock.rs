@@ -47,8 +47,10 @@ pub fn run(home: &Home) -> Result<()> {
     deja.finish()?;
     home.passed("deja's heartbeat keeps the lock through a grant of 33 s");
 
-    for _ in 0..ROUNDS {
+    for round in 0..ROUNDS {
         let deja = force_renewal(home)?;
+        // So that each comes first now and then.
+        sleep(Duration::from_millis(4) * round as u32);
         for step in ["lock", "renew", "unlock"] {
             peer.step(step, ())?;
         }
