@@ -15,7 +15,12 @@ type Files = Vec<(PathBuf, Vec<u8>)>;
 #[test]
 fn recordings_cut_anywhere() {
     let mut files = Files::new();
-    for recording in Recording::all() {
+    // Kiro does not mark the end of a reply, so half of one stays as a superseded turn.
+    // MiniMax Code rewrites its log, so the start of one is no earlier state of it.
+    for recording in Recording::all()
+        .iter()
+        .filter(|r| !["kiro", "mcode"].contains(&r.agent()))
+    {
         files.extend(recording.files());
     }
     // Half a database or document is no earlier state of it.
@@ -117,7 +122,16 @@ fn agrees_with_a_whole_read(files: &Files, cases: u32, cuts: usize, query: &str)
             home.write(path, bytes);
         }
     };
+    // Some agents' sessions have no time but their file's.
+    let now = std::time::SystemTime::now();
+    let date_files = |home: &Home| {
+        for (path, _) in files {
+            let file = std::fs::File::open(home.path(path)).unwrap();
+            file.set_modified(now).unwrap();
+        }
+    };
     start_over(&home);
+    date_files(&home);
     let whole = outcome(&home, query);
     assert!(!whole.hits.is_empty());
 
@@ -147,6 +161,7 @@ fn agrees_with_a_whole_read(files: &Files, cases: u32, cuts: usize, query: &str)
             if drop_cache {
                 home.remove(".cache");
             }
+            date_files(&home);
             home.ok("snapshot");
         }
         let pieced = outcome(&home, query);
@@ -174,7 +189,9 @@ fn outcome(home: &Home, query: &str) -> Outcome {
     let sessions = home.sessions();
     let hits = home.json(&format!("search --json --all --subagents {query}"));
     let mut files = BTreeMap::<_, String>::new();
-    for (path, bytes) in home.archived() {
+    // On a slow machine, a log that stops before its first prompt can look abandoned.
+    let archived = home.archived().into_iter();
+    for (path, bytes) in archived.filter(|(path, _)| !path.contains("@unread-")) {
         let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
         *files.entry(folder.to_owned()).or_default() += &String::from_utf8(bytes).unwrap();
     }

@@ -9,10 +9,10 @@ use serde_json::Value;
 
 use super::chat::{self, Chat};
 use super::events::parse;
-use super::lineage::Tree;
+use super::pi::Branches;
 use super::time::Time;
-use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source, pi, side};
-use crate::model::{Kind, Role, Tokens};
+use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source, side};
+use crate::model::{Role, Tokens};
 
 pub const AGENT: Harness = Harness {
     home: &["~/.commandcode"],
@@ -43,11 +43,7 @@ impl Format for CommandCode {
     }
 
     fn reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        let saved: Option<(u64, Option<i64>)> = saved.map(postcard::from_bytes).transpose()?;
-        Ok(Box::new(Entries {
-            tree: Tree::new(saved.map(|(last, _)| last)),
-            forked_at: saved.and_then(|(_, forked_at)| forked_at),
-        }))
+        Ok(Box::new(Entries(Branches::new(saved)?)))
     }
 
     fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
@@ -83,10 +79,7 @@ struct Said {
     chat: Chat,
 }
 
-struct Entries {
-    tree: Tree,
-    forked_at: Option<i64>,
-}
+struct Entries(Branches);
 
 impl Reader for Entries {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
@@ -96,9 +89,7 @@ impl Reader for Entries {
         let (time, key) = (entry.timestamp.0, entry.id.clone());
         match entry.kind.as_str() {
             "session" => {
-                let parent = entry.parent_session.as_deref().and_then(pi::parent_in);
-                self.forked_at = parent.and(time).map(|time| time.as_millisecond());
-                events.extend(parent.map(|id| Event::Lineage(Kind::Fork, id.to_owned())));
+                self.0.start(entry.parent_session.as_deref(), time, events);
                 events.extend(entry.cwd.map(Event::Directory));
                 return Ok(());
             }
@@ -128,14 +119,11 @@ impl Reader for Entries {
             _ => {}
         }
         let (id, parent) = (entry.id.as_deref(), entry.parent_id.as_deref());
-        self.tree.link(id, parent, events);
-        if time.is_some_and(|time| Some(time.as_millisecond()) < self.forked_at) {
-            events.push(Event::Inherited);
-        }
+        self.0.place(id, parent, time, events);
         Ok(())
     }
 
     fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
-        postcard::to_io(&(self.tree.last, self.forked_at), out).map(drop)
+        self.0.save(out)
     }
 }

@@ -174,7 +174,12 @@ impl<'a, 's> Capturer<'a, 's> {
             None => resumed.first_turns(&fresh)?,
             Some(_) => Vec::new(),
         };
-        let drift = facts.signs.judge(facts.unreadable_lines, active);
+        // A side question opens with a copy of its parent's context, which gives no turns.
+        let is_starting = active && source.key().owner().is_some();
+        let drift = facts
+            .signs
+            .judge(facts.unreadable_lines, active)
+            .filter(|_| !is_starting);
         if source.kept.is_some() {
             keep_inherited(&archived, &mut fresh);
         }

@@ -71,7 +71,7 @@ impl Signs {
     /// Agents write much bookkeeping that no reader uses, so a share of unused records proves
     /// nothing. A log that is in use may also just be waiting for its first prompt.
     pub fn judge(&self, unreadable: u32, in_use: bool) -> Option<Drift> {
-        let is_foreign = self.understood == 0 && self.has_speech && self.records > 3;
+        let is_foreign = self.understood == 0 && self.has_speech && (!in_use || self.records > 12);
         if self.is_mute() && (self.has_reply || is_foreign || unreadable > self.records) {
             return Some(Drift::Likely);
         }
@@ -84,15 +84,18 @@ impl Signs {
     }
 }
 
+/// How many files it has, and those that have drifted.
+type Store<'a> = (usize, Vec<&'a (Drift, String)>);
+
 /// A warning for each agent whose store has drifted.
 pub fn warnings<'a>(reads: impl Iterator<Item = &'a Read>) -> BTreeMap<&'a str, String> {
-    let mut stores: BTreeMap<&str, (usize, Vec<_>)> = BTreeMap::new();
+    let mut stores: BTreeMap<&str, Store> = BTreeMap::new();
     for read in reads {
         let (files, drifted) = stores.entry(&read.key.harness).or_default();
         *files += 1;
         drifted.extend(&read.drift);
     }
-    let warn = |(id, (files, drifted)): (&'a str, (usize, Vec<&(Drift, String)>))| {
+    let warn = |(id, (files, drifted)): (&'a str, Store)| {
         let is_majority = drifted.len() * 2 > files;
         let telling = drifted
             .iter()

@@ -57,9 +57,7 @@ fn key(time: Option<Timestamp>) -> Option<String> {
 
 /// The key of each turn in a file.
 pub fn keys(log: &Path) -> impl Iterator<Item = String> + use<> {
-    let file = crate::files::open(log.as_ref())
-        .map(BufReader::new)
-        .into_iter();
+    let file = crate::files::open(log).map(BufReader::new).into_iter();
     let lines = file.flat_map(|file| file.split(b'\n').map_while(Result::ok));
     lines.filter_map(|line| {
         let record: Record = serde_json::from_slice(&line).ok()?;

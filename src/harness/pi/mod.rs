@@ -1,5 +1,7 @@
 //! pi: `sessions/<directory>/<time>_<session>.jsonl`, a tree of entries.
 
+mod branches;
+
 use std::borrow::Cow;
 use std::path::Path;
 
@@ -10,11 +12,11 @@ use serde_json::Value;
 
 use super::content::Content;
 use super::events::parse;
-use super::lineage::Tree;
 use super::time::Time;
 use super::wiring::{Form, Part, SHARED_SKILLS, Wiring};
 use super::{Event, Format, Found, Framing, Grade, Harness, Reader, Source, markup, tools};
-use crate::model::{Kind, Message, Role, Tokens};
+use crate::model::{Message, Role, Tokens};
+pub use branches::Branches;
 
 pub const AGENT: Harness = Harness {
     home: &["$PI_CODING_AGENT_DIR", "~/.pi/agent"],
@@ -66,11 +68,7 @@ impl Format for Pi {
     }
 
     fn reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        let saved: Option<(u64, Option<i64>)> = saved.map(postcard::from_bytes).transpose()?;
-        Ok(Box::new(Entries {
-            tree: Tree::new(saved.map(|(last, _)| last)),
-            forked_at: saved.and_then(|(_, forked_at)| forked_at),
-        }))
+        Ok(Box::new(Entries(Branches::new(saved)?)))
     }
 }
 
@@ -126,11 +124,7 @@ struct Usage {
     cache_write: u64,
 }
 
-struct Entries {
-    tree: Tree,
-    /// A fork copies its parent's entries with their times, so those are older than this.
-    forked_at: Option<i64>,
-}
+struct Entries(Branches);
 
 impl Reader for Entries {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
@@ -140,9 +134,7 @@ impl Reader for Entries {
         let time = entry.timestamp.0;
         match &*entry.kind {
             "session" => {
-                let parent = entry.parent_session.as_deref().and_then(parent_in);
-                self.forked_at = parent.and(time).map(|time| time.as_millisecond());
-                events.extend(parent.map(|id| Event::Lineage(Kind::Fork, id.to_owned())));
+                self.0.start(entry.parent_session.as_deref(), time, events);
                 events.extend(entry.cwd.map(Event::Directory));
                 events.extend(entry.title.map(Event::Title));
                 return Ok(());
@@ -157,15 +149,12 @@ impl Reader for Entries {
             _ => {}
         }
         let (id, parent) = (entry.id.as_deref(), entry.parent_id.as_deref());
-        self.tree.link(id, parent, events);
-        if time.is_some_and(|time| Some(time.as_millisecond()) < self.forked_at) {
-            events.push(Event::Inherited);
-        }
+        self.0.place(id, parent, time, events);
         Ok(())
     }
 
     fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
-        postcard::to_io(&(self.tree.last, self.forked_at), out).map(drop)
+        self.0.save(out)
     }
 }
 
