@@ -15,12 +15,13 @@ type Files = Vec<(PathBuf, Vec<u8>)>;
 #[test]
 fn recordings_cut_anywhere() {
     let mut files = Files::new();
-    // Kiro does not mark the end of a reply, so half of one stays as a superseded turn.
-    // MiniMax Code rewrites its log, so the start of one is no earlier state of it.
-    for recording in Recording::all()
-        .iter()
-        .filter(|r| !["kiro", "mcode"].contains(&r.agent()))
-    {
+    // Only a recording shows how an agent's files grow.
+    let agents = Home::new().json("sources --json");
+    let is_recorded = |recording: &&Recording| {
+        let mut agents = items(&agents["harnesses"]).iter();
+        agents.any(|agent| agent["id"] == recording.agent() && agent["evidence"] == "recorded")
+    };
+    for recording in Recording::all().iter().filter(is_recorded) {
         files.extend(recording.files());
     }
     // Half a database or document is no earlier state of it.
@@ -136,7 +137,8 @@ fn agrees_with_a_whole_read(files: &Files, cases: u32, cuts: usize, query: &str)
     assert!(!whole.hits.is_empty());
 
     let is_log = |path: &PathBuf| {
-        path.extension().is_some_and(|e| e == "jsonl") && !path.ends_with("session_index.jsonl")
+        let lists = ["session_index.jsonl", "index.jsonl", "history.jsonl"];
+        path.extension().is_some_and(|e| e == "jsonl") && !lists.iter().any(|l| path.ends_with(l))
     };
     let logs: Vec<_> = files.iter().filter(|(path, _)| is_log(path)).collect();
     let places = prop::collection::vec(prop::collection::vec(any::<Index>(), cuts), logs.len());

@@ -1,4 +1,5 @@
 //! `cargo xtask pictures`: the README's two pictures, of the real program on the bundled recordings.
+//! They need a font for Chinese, and look best with JetBrains Mono and Inter.
 
 use std::fmt::Write;
 use std::fs;
