@@ -5,6 +5,7 @@ use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 
 use insta::assert_snapshot;
+use serde_json::json;
 
 use crate::support::{Claude, Home, Kimi, Session};
 
@@ -54,6 +55,19 @@ fn a_log_that_unpacks_without_end_is_refused() {
     Kimi::new("s1", "shop").turn("Hi", "Hello.").save(&home);
     home.run("snapshot").has("unpacks to over 256 MiB");
     assert_eq!(home.ids(), ["s1"]);
+}
+
+#[test]
+fn an_id_that_git_could_not_hold_is_refused() {
+    let home = Home::new();
+    let header = json!({"sessionId": "x".repeat(5000), "projectHash": "0"});
+    let prompt = json!({"id": "1", "type": "user", "content": "Hi"});
+    home.write(
+        ".gemini/tmp/shop/chats/session-1.jsonl",
+        format!("{header}\n{prompt}\n"),
+    );
+    home.run("snapshot").has("id is empty or over 512 bytes");
+    assert!(home.repositories().is_empty());
 }
 
 #[test]

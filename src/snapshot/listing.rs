@@ -10,6 +10,9 @@ use crate::env::Env;
 use crate::files;
 use crate::harness::{Extent, Member, Source};
 
+/// Escaped, it must still be a name that git accepts.
+const MAX_ID: usize = 512;
+
 /// Each file's stamp and members, by [`source_id`].
 type Listings = HashMap<u64, (u64, Vec<Member>)>;
 
@@ -40,6 +43,13 @@ pub fn sessions(env: &Env, found: &[Source], failures: &mut Vec<String>) -> Resu
     if now != before {
         files::save_cache(&path, &now)?;
     }
+    let is_unfit = |source: &mut Source| !(1..=MAX_ID).contains(&source.id.len());
+    failures.extend(sessions.extract_if(.., is_unfit).map(|source| {
+        format!(
+            "{}: a session's id is empty or over {MAX_ID} bytes",
+            source.log.display()
+        )
+    }));
     keep_best(&mut sessions);
     Ok(sessions)
 }

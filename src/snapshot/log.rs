@@ -1,6 +1,7 @@
 //! One pass over an agent's log, from its start or from a cut.
 
 use std::io::{BufRead, Read};
+use std::sync::Mutex;
 
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
@@ -13,6 +14,10 @@ use crate::harness::lines::{Ending, Lines, leading_records, record_after_tear};
 use crate::harness::{Event, Framing, Reader, repair};
 use crate::model::Message;
 use crate::redact::Stream;
+
+/// A record takes about six times its size in memory, so only one core reads such logs at a time.
+const LARGE_RECORD: usize = 16 << 20;
+static LARGE: Mutex<()> = Mutex::new(());
 
 /// The record with which the last object starts. Reading again from here rebuilds that object,
 /// so a pass that starts at a cut ends just as a whole one does.
@@ -103,7 +108,7 @@ impl<'a> Pass<'a> {
     }
 
     fn lines(&mut self, input: impl BufRead, is_text: bool, draft: &mut Draft) -> Result<()> {
-        let mut lines = Lines::new(input);
+        let (mut permit, mut lines) = (None, Lines::new(input));
         while !self.builder.needs_start {
             let (line, ending) = match lines.next() {
                 Ok(Some(line)) => line,
@@ -115,6 +120,9 @@ impl<'a> Pass<'a> {
                 }
                 Err(error) => return Err(error.into()),
             };
+            if line.len() > LARGE_RECORD && permit.is_none() {
+                permit = Some(LARGE.lock());
+            }
             if let Ending::Oversize { first } = ending {
                 self.pass_over(line, first, draft)?;
             } else if is_text {

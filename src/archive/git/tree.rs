@@ -67,6 +67,10 @@ impl Tree {
             filename: name.as_str().into(),
             oid: entry.oid(),
         };
+        ensure!(
+            !self.0.contains_key(""),
+            "a file in the archive needs a name"
+        );
         let mut entries: Vec<_> = self.0.iter().map(entry).collect();
         // Git sorts a folder as if its name ended in a slash.
         entries.sort();
