@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::env::Env;
 use crate::harness::{self, Evidence, Harness};
 use crate::history::History;
 use crate::index::without_panic;
-use crate::{hook, install, snapshot, sync};
+use crate::progress::Progress;
+use crate::{install, snapshot, sync};
 
 #[derive(Serialize)]
 pub struct Finding {
@@ -67,7 +68,7 @@ pub fn diagnose(env: &Env, deep: bool, progress: &dyn Progress) -> Diagnosis {
     for problem in problems {
         diagnosis.find(problem, "nothing to do, unless you can restore the file");
     }
-    if let Some(failure) = hook::last_failure(env) {
+    if let Some(failure) = snapshot::unattended::last_failure(env) {
         diagnosis.find(
             format!("the last automatic capture failed: {failure}"),
             "remove the cause, then run `deja snapshot`",

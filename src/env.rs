@@ -109,6 +109,15 @@ impl Env {
             .unwrap_or_else(|| self.home.join(".cache/deja/index.db"))
     }
 
+    /// deja-vu's notes, which are only ever read.
+    pub fn deja_vu_notes(&self) -> PathBuf {
+        let on_windows = self.path("APPDATA").filter(|_| cfg!(windows));
+        let data = self.path("XDG_DATA_HOME").or(on_windows);
+        let data = data.unwrap_or_else(|| self.home.join(".local/share"));
+        self.path("DEJA_NOTES_FILE")
+            .unwrap_or_else(|| data.join("deja/notes.jsonl"))
+    }
+
     /// The same on every platform, because deja-vu's privacy files are there.
     pub fn config_dir(&self) -> PathBuf {
         self.path("XDG_CONFIG_HOME")

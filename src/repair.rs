@@ -5,8 +5,9 @@ use std::collections::HashSet;
 use anyhow::Result;
 
 use crate::archive::{Mended, Repo};
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::model::ProjectId;
+use crate::progress::Progress;
 use crate::{files, snapshot, sync};
 
 pub fn repair(deja: &Deja, projects: &[ProjectId], progress: &dyn Progress) -> Result<Mended> {
@@ -30,7 +31,11 @@ fn mend(
     files::create_private_dir(&deja.env.cache_dir())?;
     for id in projects {
         let scratch = deja.archive.scratch(&lock)?;
-        let mut remains = deja.archive.remains(&lock, id, others)?;
+        let remains = deja.archive.remains(&lock, id, others);
+        let Ok(mut remains) = remains.inspect_err(|error| progress.warn(&format!("{error:#}")))
+        else {
+            continue;
+        };
         let incomplete = HashSet::from_iter(remains.incomplete());
         let afresh = snapshot::afresh(deja, &lock, &incomplete, &scratch)?;
         remains.donors.0.push(Repo::open(scratch.path())?);

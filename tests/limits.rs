@@ -60,7 +60,7 @@ fn a_log_that_unpacks_without_end_is_refused() {
 #[test]
 fn an_id_that_git_could_not_hold_is_refused() {
     let home = Home::new();
-    let header = json!({"sessionId": "x".repeat(5000), "projectHash": "0"});
+    let header = json!({"sessionId": "x".repeat(600), "projectHash": "0"});
     let prompt = json!({"id": "1", "type": "user", "content": "Hi"});
     home.write(
         ".gemini/tmp/shop/chats/session-1.jsonl",

@@ -122,3 +122,24 @@ fn what_nobody_has_is_named_and_costs_no_other_session() {
     assert!(!home.holds("Add tax"));
     assert_eq!(home.files(home.repository().join("objects")).len(), 2);
 }
+
+#[test]
+fn a_repository_that_is_not_this_version_s_is_left_alone() {
+    for format in [None, Some("2")] {
+        let home = Home::new();
+        home.git("other", "init --initial-branch main");
+        home.write(
+            format.map_or("other/README", |_| "other/format"),
+            format.unwrap_or("Mine"),
+        );
+        home.git("other", "add --all");
+        home.git("other", "commit --message Mine");
+        home.git(
+            "",
+            "clone --bare --no-local other .local/share/deja/archive/other.git",
+        );
+        let files = home.files(home.repository());
+        home.run("verify").has("left alone").has("[exit 1]");
+        assert_eq!(home.files(home.repository()), files);
+    }
+}

@@ -34,12 +34,18 @@ impl Archive {
         let donors = Donors([std::slice::from_ref(&repo), others].concat());
         let tip = Repo::tip(repo.path()).ok().flatten();
         let top = tip.and_then(|tip| donors.tree(donors.root(tip)?));
+        let is_ours = top.as_ref().is_none_or(|top| top.get("format").is_some());
+        anyhow::ensure!(is_ours, "{id} is no archive of deja's, so it is left alone");
         let listed = top.as_ref().and_then(|top| listed(&donors, top));
         let is_pieced = listed.is_none();
         let (found_top, sessions) = match listed {
             Some(sessions) => (Tree::default(), sessions),
             None => pieced_together(&donors, &repo.packed()?),
         };
+        anyhow::ensure!(
+            !sessions.is_empty(),
+            "no session can be found in {id}, so it is left alone"
+        );
         let mut top = top.unwrap_or(found_top);
         top.0.remove("sessions");
         // A later format may keep its sessions elsewhere.

@@ -7,8 +7,9 @@ use anyhow::{Result, ensure};
 use super::table::bytes;
 use super::ui::{Bar, Ui};
 use crate::archive::Repack;
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::env::Env;
+use crate::progress::Progress;
 use crate::text::count;
 
 /// Repack the archive into the least space

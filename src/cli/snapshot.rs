@@ -7,8 +7,7 @@ use anyhow::{Result, ensure};
 use super::ui::{Bar, Ui};
 use crate::deja::Deja;
 use crate::env::Env;
-use crate::hook;
-use crate::snapshot::Report;
+use crate::snapshot::{Report, unattended};
 use crate::text::count;
 
 /// A store with thousands of bad files must not bury the summary.
@@ -54,7 +53,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: SnapshotArgs) -> Result<()> {
         report.failures.is_empty(),
         "some history could not be archived; fix the above and run `deja snapshot` again"
     );
-    hook::clear_failure(env);
+    unattended::clear_failure(env);
     Ok(())
 }
 

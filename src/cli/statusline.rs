@@ -13,7 +13,7 @@ use super::{table, when};
 use crate::deja::Deja;
 use crate::env::Env;
 use crate::history::Filter;
-use crate::hook;
+use crate::snapshot::unattended;
 use crate::stats::Recall;
 use crate::text::count;
 
@@ -35,7 +35,7 @@ pub fn run(ui: &mut Ui, env: &Env, _: StatuslineArgs) -> Result<()> {
 
 fn line(env: &Env) -> Result<String> {
     let deja = Deja::open(env)?;
-    if hook::last_failure(env).is_some() {
+    if unattended::last_failure(env).is_some() {
         return Ok("the last capture failed, see `deja doctor`".to_owned());
     }
     let Ok(history) = deja.indexed_history() else {

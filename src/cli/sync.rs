@@ -8,8 +8,9 @@ use serde_json::json;
 
 use super::ui::{BOLD, Bar, DIM, NAME, Ui};
 use super::{ask, json, table, when};
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::env::Env;
+use crate::progress::Progress;
 use crate::sync::{self, Key, Mode, Secrecy, Summary};
 use crate::text::{count, harmless};
 

@@ -12,8 +12,8 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::deja::Progress;
 use crate::env::Env;
+use crate::progress::Progress;
 use crate::text::harmless;
 
 pub const ID: Style = AnsiColor::Yellow.on_default();

@@ -13,10 +13,11 @@ use jiff::Timestamp;
 pub use purge::{finish, is_pending};
 
 use crate::archive::{Fate, Lock, Records, Rules};
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::history::History;
 use crate::index::Row;
 use crate::model::{Kind, SessionKey};
+use crate::progress::Progress;
 use crate::redact::Fingerprint;
 use crate::text::count;
 

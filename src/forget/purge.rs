@@ -8,8 +8,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use crate::archive::{Fate, Lock, Oid, Records, Rules};
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::model::{Session, SessionKey};
+use crate::progress::Progress;
 use crate::recall::journal;
 use crate::redact::Redactor;
 use crate::{files, snapshot};

@@ -1,15 +1,16 @@
 //! Automatic capture: a snapshot in a process of its own, which the agent does not wait for.
 
-use std::fs::{self, File};
-use std::path::PathBuf;
+use std::fs::File;
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::deja::{Deja, Silent};
+use crate::deja::Deja;
 use crate::env::Env;
 use crate::files;
+use crate::progress::Silent;
+use crate::snapshot::unattended;
 
 pub const COMMAND: &str = "hook-refresh";
 pub const CHECK_INDEX: &str = "--check-index";
@@ -43,9 +44,9 @@ pub fn in_background(env: &Env, check_index: bool) -> Result<()> {
         }
         files::create_private_dir(&env.cache_dir())?;
         match snapshot(env, check_index && delay == DELAYS[0]) {
-            Ok(()) => clear_failure(env),
+            Ok(()) => unattended::clear_failure(env),
             Err(error) => {
-                return files::write_atomic(&failure_path(env), format!("{error:#}").as_bytes());
+                return unattended::note_failure(env, &error);
             }
         }
     }
@@ -68,18 +69,4 @@ fn snapshot(env: &Env, check_index: bool) -> Result<()> {
     let report = deja.snapshot(&lock, false, &Silent)?;
     ensure!(report.failures.is_empty(), report.failures.join("; "));
     Ok(())
-}
-
-fn failure_path(env: &Env) -> PathBuf {
-    env.cache_dir().join("capture-failure")
-}
-
-/// Why the last automatic capture failed, if it did.
-pub fn last_failure(env: &Env) -> Option<String> {
-    fs::read_to_string(failure_path(env)).ok()
-}
-
-pub fn clear_failure(env: &Env) {
-    // It is absent unless a capture has failed.
-    let _ = fs::remove_file(failure_path(env));
 }

@@ -11,7 +11,6 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-pub use capture::{clear_failure, last_failure};
 use event::Event;
 use told::Told;
 

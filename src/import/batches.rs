@@ -9,12 +9,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Numbered, feed, key, time};
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::files;
 use crate::harness::Event;
 use crate::history::{History, Transcript};
 use crate::model::{Change, Class, Message, Role, Session, SessionKey};
 use crate::notes;
+use crate::progress::Progress;
 use crate::snapshot::{Fed, Report};
 
 #[derive(Deserialize)]

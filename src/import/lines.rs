@@ -8,15 +8,18 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Numbered, feed, key, time};
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::harness::{self, Event};
 use crate::model::{Message, Role, Session, TurnFlags};
+use crate::progress::Progress;
 use crate::snapshot::{Fed, Report};
 use crate::text::one_line;
 
 type Line = Map<String, Value>;
 
-pub fn lines(deja: &Deja, input: impl BufRead, progress: &dyn Progress) -> Result<Report> {
+pub fn lines(deja: &Deja, mut input: impl BufRead, progress: &dyn Progress) -> Result<Report> {
+    // Before the lock is taken: the input may come from another deja that needs it first.
+    input.fill_buf()?;
     let mut input = Numbered::new(input);
     let report = feed(deja, progress, |feeder| {
         let (mut next, mut seen) = (input.next::<Line>()?, HashSet::new());

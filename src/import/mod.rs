@@ -11,9 +11,10 @@ use jiff::Timestamp;
 pub use batches::batches;
 pub use lines::lines;
 
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::harness::lines::{Ending, Lines, MAX_RECORD};
 use crate::model::SessionKey;
+use crate::progress::Progress;
 use crate::snapshot::{Feeder, Report};
 
 const MAX_ID: usize = 200;

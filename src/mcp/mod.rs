@@ -13,10 +13,11 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use crate::deja::{Deja, Silent};
+use crate::deja::Deja;
 use crate::env::Env;
 use crate::history::{Filter, History};
 use crate::policy::Activation;
+use crate::progress::Silent;
 use crate::recall;
 
 const URI: &str = "deja://session/";

@@ -5,9 +5,9 @@ use jiff::Timestamp;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::deja::Silent;
 use crate::env::Env;
 use crate::history::{Filter, History};
+use crate::progress::Silent;
 use crate::recall::{self, Recalled, journal};
 use crate::{answers, harness, notes, when};
 

@@ -1,7 +1,5 @@
 //! Takes in deja-vu's `notes.jsonl`, which is only ever read.
 
-use std::path::PathBuf;
-
 use anyhow::Result;
 use serde::Deserialize;
 
@@ -9,7 +7,6 @@ use super::book::{Book, Entry};
 use super::{id_from, tidy};
 use crate::archive::Lock;
 use crate::deja::Deja;
-use crate::env::Env;
 use crate::model::{Lifecycle, SessionKey};
 use crate::{files, harness};
 
@@ -25,30 +22,11 @@ struct Line {
     title: Option<String>,
 }
 
-fn path(env: &Env) -> PathBuf {
-    let usual = || {
-        env.path("APPDATA")
-            .filter(|_| cfg!(windows))
-            .unwrap_or(env.home.join(".local/share"))
-    };
-    let in_data = || {
-        env.path("XDG_DATA_HOME")
-            .unwrap_or_else(usual)
-            .join("deja/notes.jsonl")
-    };
-    env.path("DEJA_NOTES_FILE").unwrap_or_else(in_data)
-}
-
-/// Changes whenever the file may have. 0 if there is none.
-pub fn stamp(env: &Env) -> u64 {
-    path(env).metadata().as_ref().map_or(0, harness::stamp)
-}
-
 /// Returns what was wrong with the lines that it could not take.
 pub fn adopt(deja: &Deja, lock: &Lock) -> Result<Vec<String>> {
-    let (file, marker) = (path(&deja.env), deja.env.cache_dir().join("notes"));
+    let (file, marker) = (deja.env.deja_vu_notes(), deja.env.cache_dir().join("notes"));
     let now = (
-        stamp(&deja.env),
+        file.metadata().as_ref().map_or(0, harness::stamp),
         deja.archive.catalog_tip()?,
         Vec::from_iter(deja.archive.tips()?.into_keys()),
     );

@@ -8,12 +8,12 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use book::{Book, Entry};
-pub use legacy::{adopt, stamp};
+pub use legacy::adopt;
 
-use crate::deja::Progress;
 use crate::history::History;
 use crate::index::Row;
 use crate::model::{Lifecycle, Project, SessionKey};
+use crate::progress::Progress;
 use crate::project::{self, Clues};
 use crate::recall;
 

@@ -55,14 +55,13 @@ impl Stream {
             return Vec::new();
         }
 
-        let mut found = fingerprint::in_text(&redactor.scrubs, &self.text);
+        let from = boundary.saturating_sub(WINDOW);
+        let text = &self.text[from..];
+        let mut found = fingerprint::in_text(&redactor.scrubs, text);
         if redactor.enabled {
-            found.extend(
-                redactor
-                    .custom
-                    .amend(&self.text, scan::secrets(&self.text), false),
-            );
+            found.extend(redactor.custom.amend(text, scan::secrets(text), false));
         }
+        let mut found = Vec::from_iter(found.into_iter().map(|secret| secret.moved(from)));
         found.retain(|secret| secret.range.start < boundary);
         let (found, mut start, mut ranges) = (merge(found), 0, Vec::new());
         for Piece { length, written } in self.pieces.iter().filter(|_| !found.is_empty()) {

@@ -10,11 +10,11 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
 use crate::archive::{SessionCopy, Slot};
-use crate::deja::Progress;
 use crate::harness::{self, Harness, Source};
 use crate::history::History;
 use crate::index::Row;
 use crate::model::{Kind, ProjectId, SessionKey};
+use crate::progress::Progress;
 use fit::LeftOut;
 use rebuild::Plan;
 

@@ -10,11 +10,11 @@ use jiff::Timestamp;
 use super::fit::{LeftOut, fit};
 use super::write::write_new;
 use crate::archive::{Draft, Rebuilt, SessionCopy, Slot, Turn};
-use crate::deja::Progress;
 use crate::harness::{self, Resumer};
 use crate::history::History;
 use crate::index::Row;
 use crate::model::{Kind, Session, SessionKey};
+use crate::progress::Progress;
 use crate::project::Clues;
 use crate::snapshot;
 

@@ -11,9 +11,10 @@ use super::Report;
 use super::capture::{Captured, Capturer, Version};
 use super::state::{Read, State, source_id};
 use crate::archive::{Fate, Lock, Oid, Rules, Spool, Stored};
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::harness::Source;
 use crate::model::{Kind, ProjectId, Session, SessionKey};
+use crate::progress::Progress;
 use crate::project::Clues;
 use crate::text::{self, count};
 

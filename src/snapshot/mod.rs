@@ -18,6 +18,7 @@ mod resumed;
 mod scan;
 mod state;
 mod turns;
+pub mod unattended;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
@@ -30,10 +31,11 @@ pub use scan::Scan;
 use state::{Read, State, source_id};
 
 use crate::archive::{Lock, Oid, Repo, Rules, Spool};
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::env::Env;
 use crate::harness::{self, Extent, Source};
 use crate::model::{ProjectId, SessionKey};
+use crate::progress::Progress;
 
 /// Work is committed after this much, so a first snapshot that is killed does not start over.
 /// Each batch is twice as large as the last, up to a limit, which keeps packs few.

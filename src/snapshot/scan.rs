@@ -39,7 +39,11 @@ impl Scan {
             sources: Vec::new(),
             problems: Vec::new(),
             privacy: hasher.finish(),
-            notes: crate::notes::stamp(env),
+            notes: env
+                .deja_vu_notes()
+                .metadata()
+                .as_ref()
+                .map_or(0, harness::stamp),
             only: None,
             reread: false,
         };

@@ -17,10 +17,10 @@ use serde::Serialize;
 pub use calendar::Calendar;
 pub use recall::Recall;
 
-use crate::deja::Progress;
 use crate::history::{Filter, History};
 use crate::index::Row;
 use crate::model::{Kind, Tokens};
+use crate::progress::Progress;
 use crate::snapshot::Scan;
 use session::Facts;
 

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use crate::deja::Progress;
+use crate::progress::Progress;
 use crate::redact::Redactor;
 
 /// With nobody to press Ctrl-C, a git that says nothing for this long is given up.

@@ -15,10 +15,11 @@ use super::state::{Failure, Folder, State};
 use super::survey::Survey;
 use super::transport::{Transport, shown};
 use crate::archive::{Archive, Repo, Stored, Verified, verify_session};
-use crate::deja::{Deja, Progress, Silent};
+use crate::deja::Deja;
 use crate::env::Env;
 use crate::forget;
 use crate::model::ProjectId;
+use crate::progress::{Progress, Silent};
 use crate::text::{count, one_line};
 
 /// A weekend without a network is no fault.

@@ -31,10 +31,11 @@ pub use key::Key;
 use state::{Failure, Folder};
 use transport::Transport;
 
-use crate::deja::{Deja, Progress, Silent};
+use crate::deja::Deja;
 use crate::env::Env;
 use crate::files;
 use crate::model::SessionKey;
+use crate::progress::{Progress, Silent};
 
 pub enum Mode {
     Normal,

@@ -11,8 +11,9 @@ use super::quarantine::{Quarantine, is_damage};
 use crate::archive::{
     Lock, Objects, Oid, Records, Repack, SessionCopy, Slot, Spool, Stored, check_file, supersedes,
 };
-use crate::deja::{Deja, Progress};
+use crate::deja::Deja;
 use crate::model::{Kind, Project, ProjectId, SessionKey};
+use crate::progress::Progress;
 use crate::redact::Redactor;
 use crate::text::count;
 

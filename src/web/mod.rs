@@ -22,9 +22,9 @@ pub use server::Server;
 pub use stats::card as stats_card;
 
 use crate::browse;
-use crate::deja::Progress;
 use crate::history::{Filter, History};
 use crate::index::Row;
+use crate::progress::Progress;
 use crate::stats::Stats;
 
 /// Where a page is going. A file has no server to link to or to fetch from.

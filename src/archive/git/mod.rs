@@ -145,8 +145,7 @@ impl Repo {
     /// Checks that every pack's bytes are those that were written.
     pub fn verify_packs(&self) -> Result<()> {
         for path in self.packs()? {
-            salvage::verify_pack(&path)
-                .with_context(|| format!("{} is damaged", path.display()))?;
+            verify_pack(&path).with_context(|| format!("{} is damaged", path.display()))?;
         }
         Ok(())
     }
@@ -178,4 +177,16 @@ fn write_durably(repo: &Path, name: &str, text: &str) -> Result<()> {
         files::persist(file, &path)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Checks that a pack's bytes, and its index's, are those that were written.
+fn verify_pack(path: &Path) -> Result<()> {
+    let (stop, progress) = (
+        std::sync::atomic::AtomicBool::new(false),
+        &mut gix::progress::Discard,
+    );
+    let bundle = gix::odb::pack::Bundle::at(path, SHA1)?;
+    bundle.index.verify_checksum(progress, &stop)?;
+    bundle.pack.verify_checksum(progress, &stop)?;
+    Ok(())
 }

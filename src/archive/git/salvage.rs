@@ -113,7 +113,7 @@ impl Repo {
         Ok(())
     }
 
-    /// Makes `objects` the whole repository. With `keep_old`, its damaged packs stay on disk under
+    /// Makes `objects` the whole repository. With `keep_old`, its packs stay on disk under
     /// a name that git ignores. The caller holds the archive's lock.
     pub fn start_over(
         &self,
@@ -127,25 +127,12 @@ impl Repo {
         let new = objects.write_all(self)?;
         write_durably(&self.path, BRANCH, &format!("{commit}\n"))?;
         for pack in old.iter().filter(|pack| **pack != new) {
-            let is_kept = keep_old && pack.exists() && verify_pack(pack).is_err();
             files::remove(&pack.with_extension("idx"))?;
-            match is_kept {
+            match keep_old && pack.exists() {
                 true => fs::rename(pack, pack.with_extension("damaged"))?,
                 false => files::remove(pack)?,
             }
         }
         Ok(())
     }
-}
-
-/// Checks that a pack's bytes, and its index's, are those that were written.
-pub fn verify_pack(path: &std::path::Path) -> Result<()> {
-    let (stop, progress) = (
-        std::sync::atomic::AtomicBool::new(false),
-        &mut gix::progress::Discard,
-    );
-    let bundle = gix::odb::pack::Bundle::at(path, SHA1)?;
-    bundle.index.verify_checksum(progress, &stop)?;
-    bundle.pack.verify_checksum(progress, &stop)?;
-    Ok(())
 }
