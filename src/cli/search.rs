@@ -3,6 +3,7 @@
 use std::io::Write;
 
 use anyhow::{Result, ensure};
+use rayon::prelude::*;
 use serde_json::{Value, json};
 
 use super::filters::FilterArgs;
@@ -67,7 +68,11 @@ pub fn run(ui: &mut Ui, env: &Env, args: SearchArgs) -> Result<()> {
         };
         Ok((output, notes(history, &results, &args)?))
     };
-    let (output, [before, after]) = Deja::open(env)?.ask(&Bar::new(), answer)?;
+    let (deja, bar) = (Deja::open(env)?, Bar::new());
+    let (output, [before, after]) = match args.re {
+        true => deja.ask(&bar, answer)?,
+        false => deja.ask_early(&bar, answer)?,
+    };
     before.into_iter().for_each(|note| ui.note(note));
     if args.json {
         return ui.raw(&output);
@@ -180,6 +185,7 @@ fn envelope(history: &History, results: &Results) -> Result<Value> {
         "fuzzy": (!results.corrections.is_empty()).then_some(true),
         "variants": variants.collect::<serde_json::Map<_, _>>(),
     }));
-    envelope["hits"] = results.hits.iter().map(hit).collect::<Result<_>>()?;
+    let hits: Result<Vec<Value>> = results.hits.par_iter().map(hit).collect();
+    envelope["hits"] = hits?.into();
     Ok(envelope)
 }

@@ -176,7 +176,7 @@ fn with_snippets<'h, 'r>(
                 .collect(),
             _ => next
                 .into_par_iter()
-                .with_min_len(4)
+                .with_max_len(2)
                 .map_init(words, load)
                 .collect(),
         };

@@ -3,6 +3,7 @@
 use std::ops::Range;
 
 use jiff::Timestamp;
+use rayon::prelude::*;
 
 use super::clause::Clause;
 use crate::history::History;
@@ -10,6 +11,8 @@ use crate::index::{Origin, Owner, Passage, Posting, Row};
 
 /// Passages are compared only in this many of the best sessions.
 const SHORTLIST: usize = 150;
+/// Fewer matches than this are scored before a thread would have started.
+const WORTH_THREADS: usize = 5000;
 
 // BM25 of a session: how slowly repeats stop counting, how much length counts against speech and
 // against tool traffic, and what tool traffic is worth.
@@ -171,7 +174,11 @@ impl<'a> Ranker<'a> {
             ranked.score = score + BEST_PASSAGE * ranked.score * lift(row);
             (ranked, row)
         };
-        let mut ranked: Vec<_> = scored.into_iter().zip(matches).map(finish).collect();
+        let is_much = matches.iter().map(Vec::len).sum::<usize>() > WORTH_THREADS;
+        let mut ranked: Vec<_> = match is_much {
+            true => scored.into_par_iter().zip(matches).map(finish).collect(),
+            false => scored.into_iter().zip(matches).map(finish).collect(),
+        };
         ranked.sort_unstable_by(|a, b| order((a.0.score, a.1), (b.0.score, b.1)));
         let ranked = ranked.into_iter().map(|(ranked, _)| ranked).collect();
         Ranking {
