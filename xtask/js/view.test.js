@@ -79,6 +79,8 @@ function inPage(name, body, options = {}) {
 
 const titles = (page) => page.locator("#results:not([aria-busy]) a.title").allTextContents();
 const settled = (page, address) => page.waitForURL((url) => url.search === address);
+// Autofocus comes with the first frame, which can be after the load.
+const focused = (page) => page.locator("input:focus").waitFor();
 const heading = (page, text) => page.locator(".about h1", { hasText: text }).waitFor();
 const inSight = (page, selector) =>
   page.waitForFunction((selector) => {
@@ -88,6 +90,7 @@ const inSight = (page, selector) =>
 
 inPage("search as one types, narrow, open at the match and go back", async (page) => {
   await page.goto("./");
+  await focused(page);
   await page.keyboard.type("round");
   await settled(page, "?q=round");
   assert.ok((await titles(page)).includes("Rounding and pool leaks"));
