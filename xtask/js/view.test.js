@@ -146,6 +146,7 @@ inPage("a session of 6,000 messages opens at a turn or at a match, and goes on i
 
 inPage("the keyboard alone is enough", async (page) => {
   await page.goto("./?q=redis+");
+  await focused(page);
   for (const key of ["ArrowDown", "j", "k", "Enter"]) await page.keyboard.press(key);
   await heading(page, "Should sessions live in Redis?");
   await page.goto("session?id=long-1");
