@@ -262,13 +262,12 @@ fn reply(data: Data, time: Option<Timestamp>, events: &mut Vec<Event>) {
     events.extend(Event::said(Role::Assistant, text, time));
     for request in data.tool_requests.unwrap_or_default() {
         let id = request.tool_call_id.as_deref();
-        // In VS Code they are JSON in a string.
-        let arguments = match request.arguments {
-            Value::String(json) => tools::arguments(json),
-            parsed => parsed,
-        };
-        let call = tools::call(&request.name, id, arguments, time);
-        events.push(Event::Message(call));
+        events.push(super::chat::call(
+            &request.name,
+            id,
+            request.arguments,
+            time,
+        ));
     }
 }
 

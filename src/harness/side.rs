@@ -32,9 +32,9 @@ pub fn subagent_in(folder: &str, levels: usize, log: &Path) -> Option<Event> {
 pub fn add_folders(folder: &Path, log: &str, state: Option<&str>, found: &mut Found) {
     for (id, entry) in found.list(folder) {
         let log = entry.path().join(log);
-        let meta = log.metadata();
-        let state = state.filter(|_| meta.is_ok());
-        let beside = state.map_or(0, |state| stamp(&log.with_file_name(state)));
-        found.add(id, log, meta, beside);
+        match state {
+            Some(state) => found.add_described(id, log, state),
+            None => found.add(id, log.clone(), log.metadata(), 0),
+        }
     }
 }

@@ -159,6 +159,13 @@ impl Session {
         Some(SessionKey::new(harness, self.parent.as_ref()?))
     }
 
+    /// The id of the session that started this one, if this is a sub-agent.
+    pub fn started_by(&self) -> Option<&str> {
+        self.parent
+            .as_deref()
+            .filter(|_| self.kind == Kind::Subagent)
+    }
+
     pub fn label(&self) -> &str {
         let label = self.title.as_deref().or(self.headline.as_deref());
         label.unwrap_or("(untitled)")

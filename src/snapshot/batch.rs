@@ -13,7 +13,7 @@ use super::state::{Read, State, source_id};
 use crate::archive::{Fate, Lock, Oid, Rules, Spool, Stored};
 use crate::deja::Deja;
 use crate::harness::Source;
-use crate::model::{Kind, ProjectId, Session, SessionKey};
+use crate::model::{Kind, ProjectId, SessionKey};
 use crate::progress::Progress;
 use crate::project::Clues;
 use crate::text::{self, count};
@@ -166,7 +166,9 @@ impl Batch<'_> {
                 let archived = self.state.sessions.get(key).map(|(id, _)| Some(id.clone()));
                 archived.or_else(|| placed.get(key).cloned())
             };
-            let starter = started_by(session).map(|id| SessionKey::new(&session.harness, id));
+            let starter = session
+                .started_by()
+                .map(|id| SessionKey::new(&session.harness, id));
             let project = known(&next.read.key).or_else(|| known(&starter?));
             let project = project.unwrap_or_else(|| {
                 let directory = session.directories.first().cloned().unwrap_or_default();
@@ -301,7 +303,7 @@ fn capture<'s>(
         .as_ref()
         .is_some_and(|Version { session, .. }| {
             let mut places = session.directories.iter();
-            deja.privacy.buries(&session.key(), started_by(session))
+            deja.privacy.buries(&session.key(), session.started_by())
                 || matches!(capturer.rules.judge(session), Some((Fate::Forgotten, _)))
                 || places.any(|d| deja.privacy.excludes(d))
         });
@@ -311,13 +313,6 @@ fn capture<'s>(
 /// Records that gave no turns are a copy of their own, since they may not tell their project.
 fn unread_key(source: &Source) -> SessionKey {
     SessionKey::new(source.harness.id(), format!("{UNREAD}{}", source.id))
-}
-
-pub fn started_by(session: &Session) -> Option<&str> {
-    session
-        .parent
-        .as_deref()
-        .filter(|_| session.kind == Kind::Subagent)
 }
 
 /// Going on would fail for every other source too.

@@ -153,7 +153,7 @@ impl<'a> Feeder<'a> {
         matches!(
             self.rules.judge(session),
             Some((Fate::Forgotten | Fate::Severed, _))
-        ) || privacy.buries(&session.key(), super::batch::started_by(session))
+        ) || privacy.buries(&session.key(), session.started_by())
             || privacy.excludes_harness(&session.harness)
             || session
                 .directories

@@ -12,7 +12,7 @@ use crate::archive::{
     Lock, Objects, Oid, Records, Repack, SessionCopy, Slot, Spool, Stored, check_file, supersedes,
 };
 use crate::deja::Deja;
-use crate::model::{Kind, Project, ProjectId, SessionKey};
+use crate::model::{Project, ProjectId, SessionKey};
 use crate::progress::Progress;
 use crate::redact::Redactor;
 use crate::text::count;
@@ -202,12 +202,8 @@ impl Receiver<'_> {
         );
         let base = theirs.stored.rebuilt()?.map_or(0, |rebuilt| rebuilt.base);
         ensure!(base <= theirs.turns.len(), "it lacks turns");
-        let started_by = session
-            .parent
-            .as_deref()
-            .filter(|_| session.kind == Kind::Subagent);
         let privacy = &self.deja.privacy;
-        if privacy.buries(&offer.slot.key, started_by)
+        if privacy.buries(&offer.slot.key, session.started_by())
             || session.directories.iter().any(|d| privacy.excludes(d))
         {
             return Ok(None);
