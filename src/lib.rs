@@ -1,47 +1,38 @@
 //! deja keeps the history of coding agents. Its interface is the command line, which [`run`] is.
 
+mod agents;
 mod answers;
+mod app;
 mod archive;
-mod browse;
 mod cli;
 mod config;
-mod deja;
 mod doctor;
-mod env;
 mod export;
-mod files;
 mod forget;
-mod freshness;
-mod harness;
 mod history;
 mod hook;
 mod import;
 mod index;
 mod install;
-mod loopback;
 mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;
 mod model;
 mod notes;
-mod platform;
-mod policy;
 mod privacy;
-mod progress;
 mod project;
 mod recall;
 mod redact;
+mod refresh;
 mod repair;
 mod resume;
 mod search;
-mod shell;
 mod snapshot;
-mod stats;
 mod sync;
-mod text;
 mod tui;
+mod util;
+mod view;
 mod web;
-mod when;
 
 pub use cli::run;
 

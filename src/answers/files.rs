@@ -10,7 +10,7 @@ use super::spots::{Spot, Spots, sessions_among};
 use crate::history::{Filter, History};
 use crate::index::{Origin, inside};
 use crate::search::{self, Mode, Request, Tier};
-use crate::text::count;
+use crate::util::text::count;
 
 const SESSIONS: usize = 10;
 const READ: f32 = 0.25;

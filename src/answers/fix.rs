@@ -11,8 +11,9 @@ use super::spots::{Spot, Spots};
 use crate::history::{Filter, History, Placed, Transcript};
 use crate::index::{Origin, indexed_text, inside};
 use crate::model::{Class, Message, Role};
-use crate::text::{clip, one_line, without_recall};
-use crate::{search, shell};
+use crate::search;
+use crate::util::shell;
+use crate::util::text::{clip, one_line, without_recall};
 
 /// How many earlier occurrences are read, and how far past each.
 const OCCURRENCES: usize = 10;

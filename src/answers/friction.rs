@@ -9,8 +9,8 @@ use super::Answer;
 use super::spots::{Spots, sessions_among};
 use crate::history::{Filter, History};
 use crate::index::indexed_text;
-use crate::shell;
-use crate::text::{count, one_line};
+use crate::util::shell;
+use crate::util::text::{count, one_line};
 
 pub fn friction<'h>(
     history: &'h History,

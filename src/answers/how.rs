@@ -9,8 +9,9 @@ use super::Answer;
 use super::spots::{Spot, Spots, sessions_among};
 use crate::history::{Filter, History};
 use crate::index::Origin;
-use crate::text::{count, shorten};
-use crate::{search, shell};
+use crate::search;
+use crate::util::shell;
+use crate::util::text::{count, shorten};
 
 /// A command must hold this share of what the best one holds of the question.
 const NEARLY_AS_MUCH: f32 = 0.75;

@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::env::Env;
 use crate::index::{Row, inside};
+use crate::util::env::Env;
 
 pub struct FilePlace {
     /// From the top of its checkout if it is in one, so that any worktree or machine matches.

@@ -8,7 +8,7 @@ use super::{Answer, FilePlace};
 use crate::history::{Filter, History};
 use crate::index::Origin;
 use crate::model::{Class, Message};
-use crate::text::{count, one_line};
+use crate::util::text::{count, one_line};
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]

@@ -7,7 +7,7 @@ use super::layout::{self, Content, Part, Piece};
 use super::{Draft, Fate, Rules, Stored, Turn};
 use crate::model::{Message, Role, Session};
 use crate::redact::Redactor;
-use crate::text;
+use crate::util::text;
 
 pub enum Cleansed<'s> {
     Same,

@@ -36,8 +36,8 @@ pub use slot::Slot;
 pub use stored::Stored;
 pub use verify::{Verified, verify_session};
 
-use crate::files;
 use crate::model::{Project, ProjectId};
+use crate::util::files;
 
 /// Each repository's newest commit, or why it cannot be read.
 pub type Tips = BTreeMap<ProjectId, Result<Oid, String>>;

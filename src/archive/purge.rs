@@ -6,8 +6,8 @@ use rayon::prelude::*;
 use super::cleanse::{Cleansed, cleanse};
 use super::git::Entry;
 use super::{Archive, Lock, Oid, Rules, Slot};
-use crate::files;
 use crate::model::{ProjectId, SessionKey};
+use crate::util::files;
 
 impl Archive {
     /// Returns the sessions that changed. With `scrub`, the history goes even if none did, since

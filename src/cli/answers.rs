@@ -7,12 +7,13 @@ use serde_json::{Value, json};
 
 use super::filters::FilterArgs;
 use super::ui::{BOLD, Bar, DIM, ID, Ui};
-use super::{json, table, when};
+use super::{json, table};
 use crate::answers::{self, Answer};
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::history::{Filter, History};
-use crate::text::harmless;
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::text::harmless;
 
 const MAX_INPUT: u64 = 32 << 20;
 
@@ -264,7 +265,7 @@ fn listing(history: &History, answers: &[Answer], width: Option<usize>) -> Strin
             .unwrap_or_default();
         let about = [
             row.key.harness.clone(),
-            when::relative(answer.time.unwrap_or(row.updated)),
+            dates::relative(answer.time.unwrap_or(row.updated)),
             row.title.clone(),
         ]
         .join(" · ");
@@ -275,7 +276,7 @@ fn listing(history: &History, answers: &[Answer], width: Option<usize>) -> Strin
         text + &format!(
             "    {ID}{}{ID:#}{turn}  {DIM}{}{DIM:#}\n",
             harmless(&id),
-            crate::text::shorten(&about, 140)
+            crate::util::text::shorten(&about, 140)
         )
     };
     answers.iter().map(entry).collect::<Vec<_>>().join("\n")

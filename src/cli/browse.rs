@@ -5,9 +5,9 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, ensure};
 
 use super::ui::{Bar, Ui};
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::tui::{self, State};
+use crate::util::env::Env;
 
 /// Search and read the history on an interactive screen, as `deja` alone does
 #[derive(clap::Args, Debug, Default)]

@@ -6,10 +6,10 @@ use anyhow::{Context, Result};
 
 use super::filters::FilterArgs;
 use super::ui::{Bar, Ui};
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::history::History;
 use crate::recall;
+use crate::util::env::Env;
 
 /// Print a digest of one session, to give to an agent
 #[derive(clap::Args, Debug)]

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::ui::{BAD, BOLD, Bar, GOOD, Ui};
 use super::{json, table};
 use crate::doctor::{self, Diagnosis};
-use crate::env::Env;
-use crate::policy::{Activation, Policy};
-use crate::text::{count, harmless};
+use crate::privacy::visibility::{Activation, Policy};
+use crate::util::env::Env;
+use crate::util::text::{count, harmless};
 
 /// Check the stores, the archive, the index and the wiring, and say how to fix what is wrong
 #[derive(clap::Args, Debug)]

@@ -8,10 +8,10 @@ use anyhow::Result;
 use super::filters::harness_id;
 use super::output;
 use super::ui::{Bar, Ui};
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::export;
-use crate::text::harmless;
+use crate::util::env::Env;
+use crate::util::text::harmless;
 
 /// Print a session's conversation as Markdown, redacted, to paste somewhere
 ///

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::when;
-use crate::harness;
+use crate::agents;
 use crate::history::{Filter, History, RoleFilter};
+use crate::util::dates;
 
 #[derive(clap::Args, Debug)]
 #[command(next_help_heading = "Filters")]
@@ -23,10 +23,10 @@ pub struct FilterArgs {
     #[arg(long, ignore_case = true)]
     role: Option<RoleFilter>,
     /// Only sessions active since then: a duration such as 30d, or a date
-    #[arg(long, value_name = "WHEN", value_parser = when::since)]
+    #[arg(long, value_name = "WHEN", value_parser = dates::since)]
     since: Option<Timestamp>,
     /// Only sessions begun by then
-    #[arg(long, value_name = "WHEN", value_parser = when::until)]
+    #[arg(long, value_name = "WHEN", value_parser = dates::until)]
     until: Option<Timestamp>,
     /// Only sessions that worked on this git branch
     #[arg(long, value_name = "NAME")]
@@ -68,7 +68,7 @@ impl FilterArgs {
         let unknown_agent = self
             .harness
             .as_deref()
-            .and_then(|id| harness::find(id).err());
+            .and_then(|id| agents::find(id).err());
         Ok(Some(match &self.project {
             _ if history.rows().next().is_none() => {
                 "Nothing is archived yet. `deja sources` shows where deja looks for history.".into()
@@ -87,5 +87,5 @@ impl FilterArgs {
 
 /// An archive can hold sessions of an agent that only a later deja knows.
 pub fn harness_id(name: &str) -> String {
-    harness::find(name).map_or_else(|_| name.to_lowercase(), |harness| harness.id().to_owned())
+    agents::find(name).map_or_else(|_| name.to_lowercase(), |harness| harness.id().to_owned())
 }

@@ -7,15 +7,16 @@ use jiff::Timestamp;
 
 use super::filters::harness_id;
 use super::ui::{Bar, DIM, ID, NAME, Ui};
-use super::{ask, table, when};
-use crate::deja::Deja;
-use crate::env::Env;
+use super::{ask, table};
+use crate::app::Deja;
 use crate::forget::{self, Reach};
 use crate::history::History;
 use crate::index::Row;
 use crate::model::Kind;
 use crate::sync::{self, Mode};
-use crate::text::{count, harmless};
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::text::{count, harmless};
 
 /// Delete sessions for good: here, on the remote, and on your other machines
 ///
@@ -31,7 +32,7 @@ pub struct ForgetArgs {
     #[arg(long, value_name = "NAME", group = "what")]
     project: Option<String>,
     /// The sessions last active before then: a duration such as 90d, or a date
-    #[arg(long, value_name = "WHEN", value_parser = when::since, group = "what")]
+    #[arg(long, value_name = "WHEN", value_parser = dates::since, group = "what")]
     before: Option<Timestamp>,
     /// Only this agent's
     #[arg(long, visible_alias = "agent", value_name = "ID")]
@@ -88,7 +89,7 @@ pub fn forget(ui: &mut Ui, env: &Env, args: ForgetArgs) -> Result<()> {
         };
         [
             history.short_id(row),
-            when::day(row.updated),
+            dates::day(row.updated),
             history.project_name(row).to_owned(),
             format!("{how}{}", row.title),
         ]
@@ -190,7 +191,7 @@ fn list(ui: &mut Ui, deja: &Deja) -> Result<()> {
     let rows = forgotten.iter().map(|one| {
         [
             one.key.to_string(),
-            one.time.map_or("by deja-vu".to_owned(), when::day),
+            one.time.map_or("by deja-vu".to_owned(), dates::day),
         ]
     });
     table::print(ui, [ID, DIM], rows.collect())

@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 
 use super::table::bytes;
 use super::ui::{Bar, Ui};
+use crate::app::Deja;
 use crate::archive::Repack;
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::progress::Progress;
-use crate::text::count;
+use crate::util::env::Env;
+use crate::util::progress::Progress;
+use crate::util::text::count;
 
 /// Repack the archive into the least space
 ///

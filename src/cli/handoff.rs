@@ -7,12 +7,12 @@ use anyhow::{Context, Result};
 
 use super::launch;
 use super::ui::{Bar, Ui};
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::harness;
+use crate::agents;
+use crate::app::Deja;
 use crate::history::Filter;
 use crate::recall::{self, journal};
 use crate::resume::Launch;
+use crate::util::env::Env;
 
 /// Hand a session's work to a new session, in the same agent or another
 ///
@@ -48,7 +48,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: HandoffArgs) -> Result<()> {
             latest.context("no session here to hand off; name one from `deja log --all`")?
         }
     };
-    let agent = harness::find(args.to.as_deref().unwrap_or(&row.key.harness))?;
+    let agent = agents::find(args.to.as_deref().unwrap_or(&row.key.harness))?;
     let prompt = recall::handoff(&history, row)?;
     if !args.exec {
         writeln!(ui, "{}", prompt.text)?;

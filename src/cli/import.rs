@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::snapshot::{list_problems, summary};
 use super::ui::{Bar, Ui};
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::import;
-use crate::text::count;
+use crate::util::env::Env;
+use crate::util::text::count;
 
 /// Archive sessions from JSON lines, as `deja export` or any other tool writes them
 ///

@@ -8,9 +8,10 @@ use anyhow::{Result, bail, ensure};
 #[cfg(feature = "minimax")]
 use super::minimax_install as minimax;
 use super::ui::Ui;
-use crate::env::Env;
-use crate::harness::{self, wiring::Wired};
+use crate::agents;
+use crate::agents::wiring::Wired;
 use crate::install::{Change, Installer, Options, Outcome, Step, check};
+use crate::util::env::Env;
 
 /// Targets that wire no agent, and that `--all` therefore does not install.
 const PLUGINS: &[&str] = &[
@@ -75,7 +76,7 @@ struct Agent {
 
 impl Agent {
     fn all(env: &Env) -> Vec<Self> {
-        let agents = harness::all().iter().filter_map(|harness| {
+        let agents = agents::all().iter().filter_map(|harness| {
             Some(Self {
                 id: harness.id(),
                 name: harness.name(),
@@ -91,7 +92,7 @@ impl Agent {
 
     fn answers_to(&self, target: &str) -> bool {
         let name = target.strip_suffix("-auto").unwrap_or(target);
-        harness::find(name).is_ok_and(|named| named.id() == self.id)
+        agents::find(name).is_ok_and(|named| named.id() == self.id)
     }
 }
 

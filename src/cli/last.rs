@@ -6,11 +6,12 @@ use serde_json::json;
 
 use super::filters::FilterArgs;
 use super::ui::{Bar, DIM, ID, NAME, Ui};
-use super::{json, table, when};
-use crate::deja::Deja;
-use crate::env::Env;
+use super::{json, table};
+use crate::app::Deja;
 use crate::history::History;
 use crate::index::Row;
+use crate::util::dates;
+use crate::util::env::Env;
 
 /// List the latest sessions of all projects, one to a line
 #[derive(clap::Args, Debug)]
@@ -52,7 +53,7 @@ pub fn print_lines(ui: &mut Ui, history: &History, rows: &[&Row]) -> Result<()> 
         let (harness, title) = (row.key.harness.clone(), row.title.clone());
         [
             history.short_id(row),
-            when::relative(row.updated),
+            dates::relative(row.updated),
             harness,
             project,
             title,

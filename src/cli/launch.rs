@@ -23,6 +23,6 @@ pub fn exec(ui: &mut Ui, launch: &Launch) -> Result<()> {
         .args(args)
         .current_dir(&launch.directory)
         .env("PWD", &launch.directory);
-    let error = crate::platform::hand_over(&mut command);
+    let error = crate::util::platform::hand_over(&mut command);
     Err(error).with_context(|| format!("cannot run {program}; is it installed and on PATH?"))
 }

@@ -6,14 +6,15 @@ use anyhow::Result;
 
 use super::filters::FilterArgs;
 use super::ui::{BOLD, Bar, DIM, ID, NAME, Ui};
-use super::{last, table, when};
-use crate::deja::Deja;
-use crate::env::Env;
+use super::{last, table};
+use crate::app::Deja;
 use crate::history::History;
 use crate::index::Row;
 use crate::model::Kind;
 use crate::recall::journal;
-use crate::text::{count, harmless};
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::text::{count, harmless};
 
 /// List this project's sessions, newest first
 #[derive(clap::Args, Debug)]
@@ -96,7 +97,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: LogArgs) -> Result<()> {
 pub fn heading(history: &History, row: &Row) -> String {
     let mut details = vec![
         row.key.harness.clone(),
-        when::relative(row.updated),
+        dates::relative(row.updated),
         count(row.turns, "turn"),
     ];
     details.extend(row.branches.last().cloned());
@@ -112,7 +113,7 @@ pub fn heading(history: &History, row: &Row) -> String {
         let parent = crate::model::SessionKey::new("", parent);
         details.push(format!(
             "{relation} of {}",
-            crate::text::clip(parent.distinct_id(), 8)
+            crate::util::text::clip(parent.distinct_id(), 8)
         ));
     }
     details.extend((row.machine != history.deja.machine()).then(|| format!("on {}", row.machine)));
@@ -135,7 +136,7 @@ fn recalls(ui: &mut Ui, env: &Env, limit: usize, json: bool) -> Result<()> {
         false => ui.page(env),
     }
     for entry in entries {
-        let (when, size) = (when::relative(entry.time), count(entry.bytes, "byte"));
+        let (when, size) = (dates::relative(entry.time), count(entry.bytes, "byte"));
         let session = entry
             .session
             .map(|id| format!(" · to {id}"))

@@ -7,10 +7,10 @@ use serde_json::json;
 
 use super::minimax_text as text;
 use super::ui::Ui;
-use crate::env::Env;
 use crate::minimax::server::Server;
 use crate::minimax::status::Freshness;
 use crate::minimax::{Account, routes};
+use crate::util::env::Env;
 
 /// Use your own MiniMax Code subscription in DeepSeek Harness
 ///

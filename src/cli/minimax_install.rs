@@ -4,8 +4,8 @@ use anyhow::Result;
 
 use super::install::Report;
 use super::ui::Ui;
-use crate::env::Env;
 use crate::install::{Installer, Options};
+use crate::util::env::Env;
 
 pub const TARGET: &str = "dsh-minimax";
 const HEADING: &str = "MiniMax Code in DeepSeek Harness";

@@ -9,11 +9,11 @@ use jiff::tz::TimeZone;
 
 use super::table;
 use super::ui::{BOLD, DIM, NAME, Ui};
-use crate::env::Env;
 use crate::minimax::checkin::{Checkin, Claim, Day};
 use crate::minimax::points::{Grant, Points, Usage};
 use crate::minimax::roster::{Model, Roster};
 use crate::minimax::status::Status;
+use crate::util::env::Env;
 
 const PLAIN: Style = Style::new();
 

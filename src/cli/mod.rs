@@ -51,9 +51,9 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::env::Env;
 use crate::index::without_panic;
-use crate::{hook, mcp, when};
+use crate::util::env::Env;
+use crate::{hook, mcp};
 use ui::Ui;
 
 /// Keeps, searches and recalls the history of your coding agents

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::filters::harness_id;
 use super::ui::{Bar, Ui};
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::model::Lifecycle;
 use crate::notes;
-use crate::text::{clip, harmless};
+use crate::util::env::Env;
+use crate::util::text::{clip, harmless};
 
 /// Save a note, which is synced, searched and recalled before any session
 #[derive(clap::Args, Debug)]
@@ -108,7 +108,7 @@ pub fn promote(ui: &mut Ui, env: &Env, args: PromoteArgs) -> Result<()> {
         harmless(&text)
     )?;
     if let Some(path) = args.to {
-        let day = super::when::day(row.updated);
+        let day = crate::util::dates::day(row.updated);
         let section = format!(
             "\n## {} ({})\n\n{text}\n\nFrom {}, {day}.\n",
             row.title, args.state, row.key

@@ -17,7 +17,7 @@ pub fn write_file(
         let folder = real.parent().unwrap_or(&real);
         std::fs::create_dir_all(folder)?;
         let mut temporary = tempfile::Builder::new();
-        if let Some(usual) = crate::platform::usual_permissions() {
+        if let Some(usual) = crate::util::platform::usual_permissions() {
             temporary.permissions(usual);
         }
         let mut file = BufWriter::new(temporary.tempfile_in(folder)?);

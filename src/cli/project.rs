@@ -7,12 +7,13 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::ui::{Bar, DIM, ID, NAME, Ui};
-use super::{json, table, when};
+use super::{json, table};
+use crate::app::Deja;
 use crate::archive::Merges;
-use crate::deja::Deja;
-use crate::env::Env;
 use crate::history::{Filter, History};
-use crate::text::{count, harmless};
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::text::{count, harmless};
 
 /// List projects, and join those that deja could not tell are one
 #[derive(clap::Args, Debug)]
@@ -107,7 +108,7 @@ fn list(ui: &mut Ui, history: &History, as_json: bool) -> Result<()> {
             "id": main.id, "name": main.name, "sessions": sessions, "updated": updated,
             "paths": paths, "remotes": remotes, "repositories": repositories.collect::<Vec<_>>(),
         })));
-        let updated = updated.map(when::relative).unwrap_or_default();
+        let updated = updated.map(dates::relative).unwrap_or_default();
         lines.push([
             main.id.to_string(),
             main.name.clone(),

@@ -10,9 +10,9 @@ use super::output;
 use super::ui::{Bar, Ui};
 use crate::answers::FilePlace;
 use crate::answers::restore::{Kind, versions};
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::text::harmless;
+use crate::app::Deja;
+use crate::util::env::Env;
+use crate::util::text::harmless;
 
 /// How far back a whole file is looked for when no span is named.
 const LOOKED_AT: usize = 200;

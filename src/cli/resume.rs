@@ -8,11 +8,11 @@ use anyhow::Result;
 use super::filters::harness_id;
 use super::launch;
 use super::ui::{Bar, Ui};
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::harness;
+use crate::agents;
+use crate::app::Deja;
 use crate::resume::{self, Readied, Wish};
-use crate::text::harmless;
+use crate::util::env::Env;
+use crate::util::text::harmless;
 
 /// Print, or run, the command that continues a session in its agent
 ///
@@ -52,7 +52,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: ResumeArgs) -> Result<()> {
     let directory = args.dir.map(|dir| env.absolute(&dir));
     let wish = Wish {
         directory: directory.as_deref(),
-        agent: args.other.as_deref().map(harness::find).transpose()?,
+        agent: args.other.as_deref().map(agents::find).transpose()?,
         tokens: args.max_tokens as usize,
     };
     let (mut launch, readied) = resume::prepare(&history, row, &wish, &Bar::new())?;

@@ -1,6 +1,6 @@
 //! What deja-vu has and deja has not. Each says in one line what replaces it.
 
-use crate::env::Env;
+use crate::util::env::Env;
 
 /// Searching for these words would only mislead.
 const COMMANDS: &[(&str, &str)] = &[

@@ -9,12 +9,12 @@ use serde_json::{Value, json};
 use super::filters::FilterArgs;
 use super::ui::{BOLD, Bar, DIM, MATCH, Ui};
 use super::{json, log, table};
-use crate::browse;
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::history::History;
 use crate::search::{self, Hit, Mode, Request, Results, Snippet, Tier};
-use crate::text::{count, harmless};
+use crate::util::env::Env;
+use crate::util::text::{count, harmless};
+use crate::view;
 
 /// Find sessions by a question, keywords, an identifier or a pasted error
 ///
@@ -144,7 +144,7 @@ fn listing(history: &History, results: &Results, width: Option<usize>) -> String
 }
 
 fn snippet_line(snippet: &Snippet) -> String {
-    let speaker = browse::speaker(snippet);
+    let speaker = view::speaker(snippet);
     let speaker = harmless(&speaker);
     let mut line = format!(
         "    {DIM}turn {}, {speaker}:{DIM:#} ",

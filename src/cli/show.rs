@@ -9,12 +9,13 @@ use serde_json::{Value, json};
 use super::filters::harness_id;
 use super::transcript::Printer;
 use super::ui::{BOLD, Bar, DIM, Ui};
-use super::{json, log, when};
-use crate::deja::Deja;
-use crate::env::Env;
+use super::{json, log};
+use crate::app::Deja;
 use crate::history::{History, Placed, Transcript};
 use crate::index::Row;
-use crate::text::{count, harmless};
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::text::{count, harmless};
 
 const JSON_DEFAULT: usize = 50;
 const JSON_MAX: usize = 200;
@@ -86,7 +87,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: ShowArgs) -> Result<()> {
     writeln!(ui, "{}", log::heading(&history, row))?;
     writeln!(ui, "{BOLD}{}{BOLD:#}", harmless(&row.title))?;
     let (key, directory) = (row.key.to_string(), env.tilde(row.directory.as_ref()));
-    let about = [key, directory, when::minute(row.started)].join("  ");
+    let about = [key, directory, dates::minute(row.started)].join("  ");
     writeln!(ui, "{DIM}{}{DIM:#}", harmless(&about))?;
     let mut printer = Printer::new(ui, row, args.full);
     transcript.each(window, |placed| printer.print(&placed).map(|()| true))

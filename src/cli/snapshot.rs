@@ -5,10 +5,10 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 
 use super::ui::{Bar, Ui};
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::snapshot::{Report, unattended};
-use crate::text::count;
+use crate::util::env::Env;
+use crate::util::text::count;
 
 /// A store with thousands of bad files must not bury the summary.
 const MAX_LISTED: usize = 20;

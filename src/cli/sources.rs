@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::ui::{BOLD, Bar, DIM, Ui};
 use super::{json, table};
-use crate::deja::Deja;
+use crate::app::Deja;
 use crate::doctor::{Store, stores};
-use crate::env::Env;
-use crate::text::count;
+use crate::util::env::Env;
+use crate::util::text::count;
 
 /// Show where each agent keeps its history, and how much of it is archived
 #[derive(clap::Args, Debug)]

@@ -10,12 +10,13 @@ use unicode_width::UnicodeWidthStr;
 
 use super::filters::FilterArgs;
 use super::ui::{BOLD, Bar, DIM, GOOD, NAME, Ui};
-use super::{json, table, view, when};
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::stats::spell::{exact, tokens};
-use crate::stats::{self, Calendar, Recall, Share, Stats};
-use crate::text::{count, harmless};
+use super::{json, table, view};
+use crate::app::Deja;
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::text::{count, harmless};
+use crate::view::stats::spell::{exact, tokens};
+use crate::view::stats::{self, Calendar, Recall, Share, Stats};
 use crate::web;
 
 /// Rows of each table. `--json` has them all.
@@ -52,7 +53,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: StatsArgs) -> Result<()> {
     let history = deja.history(&bar)?;
     let mut filter = args.filters.resolve(&history)?;
     if args.year {
-        filter.since = when::since("1y").ok();
+        filter.since = dates::since("1y").ok();
     }
     if args.impact {
         return impact(ui, &Recall::since(env, filter.since)?, args.json);

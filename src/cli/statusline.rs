@@ -8,14 +8,15 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::Value;
 
+use super::table;
 use super::ui::Ui;
-use super::{table, when};
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::history::Filter;
 use crate::snapshot::unattended;
-use crate::stats::Recall;
-use crate::text::count;
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::text::count;
+use crate::view::stats::Recall;
 
 /// A status bar may leave standard input open and write nothing to it.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -53,7 +54,7 @@ fn line(env: &Env) -> Result<String> {
     } else {
         "elsewhere"
     };
-    let today = Recall::since(env, when::since("today").ok())?;
+    let today = Recall::since(env, dates::since("today").ok())?;
     Ok(match today.injections + today.recalls_served {
         0 => format!("{sessions} {place} · no recalls today"),
         recalls => {

@@ -7,12 +7,13 @@ use anyhow::{Context, Result, ensure};
 use serde_json::json;
 
 use super::ui::{BOLD, Bar, DIM, NAME, Ui};
-use super::{ask, json, table, when};
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::progress::Progress;
+use super::{ask, json, table};
+use crate::app::Deja;
 use crate::sync::{self, Key, Mode, Secrecy, Summary};
-use crate::text::{count, harmless};
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::progress::Progress;
+use crate::util::text::{count, harmless};
 
 /// Exchange history with your other machines, through a git remote
 ///
@@ -220,7 +221,7 @@ fn status(ui: &mut Ui, deja: &Deja, as_json: bool) -> Result<()> {
     } else {
         "not encrypted"
     };
-    let last = status.last_sync.map_or("never".to_owned(), when::relative);
+    let last = status.last_sync.map_or("never".to_owned(), dates::relative);
     writeln!(
         ui,
         "{}, {secrecy}. Last sync: {last}.\n",
@@ -235,7 +236,7 @@ fn status(ui: &mut Ui, deja: &Deja, as_json: bool) -> Result<()> {
         [
             name,
             count(machine.sessions, "session"),
-            format!("last seen {}", when::relative(machine.last_seen)),
+            format!("last seen {}", dates::relative(machine.last_seen)),
         ]
     });
     table::print(ui, [NAME, anstyle::Style::new(), DIM], rows.collect())?;
@@ -265,7 +266,7 @@ fn status(ui: &mut Ui, deja: &Deja, as_json: bool) -> Result<()> {
         writeln!(
             ui,
             "{state} since {}: {}",
-            when::minute(failure.since),
+            dates::minute(failure.since),
             harmless(&failure.message)
         )?;
     }

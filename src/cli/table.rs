@@ -7,7 +7,7 @@ use anyhow::Result;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::ui::Ui;
-use crate::text::harmless;
+use crate::util::text::harmless;
 
 pub fn print<const N: usize>(
     ui: &mut Ui,

@@ -5,9 +5,9 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 
 use super::ui::Ui;
-use crate::env::Env;
 use crate::install::timer;
-use crate::text::harmless;
+use crate::util::env::Env;
+use crate::util::text::harmless;
 
 /// Acts on the target if it is among `targets`, and takes it out. Returns whether it was the only one.
 pub fn take(

@@ -8,12 +8,12 @@ use anyhow::Result;
 
 use super::table::fit;
 use super::ui::{BAD, BOLD, DIM, GOOD, ID, NAME, Ui};
-use super::when;
-use crate::browse::{diff, flag_names, plain_output};
 use crate::history::Placed;
 use crate::index::Row;
 use crate::model::{Change, Class, Message, Role};
-use crate::text::{count, harmless, one_line};
+use crate::util::dates;
+use crate::util::text::{count, harmless, one_line};
+use crate::view::{diff, flag_names, plain_output};
 
 const OUTPUT_LINES: usize = 4;
 const DIFF_LINES: usize = 10;
@@ -67,7 +67,7 @@ impl<'a> Printer<'a> {
         let details = placed
             .message
             .time
-            .map(when::minute)
+            .map(dates::minute)
             .into_iter()
             .chain(flags);
         let details: String = details.map(|detail| format!(" · {detail}")).collect();

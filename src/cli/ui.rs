@@ -12,9 +12,9 @@ use anyhow::Result;
 use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
-use crate::env::Env;
-use crate::progress::Progress;
-use crate::text::harmless;
+use crate::util::env::Env;
+use crate::util::progress::Progress;
+use crate::util::text::harmless;
 
 pub const ID: Style = AnsiColor::Yellow.on_default();
 pub const NAME: Style = AnsiColor::Cyan.on_default();

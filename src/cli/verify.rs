@@ -5,10 +5,10 @@ use std::io::Write;
 use anyhow::{Result, bail, ensure};
 
 use super::ui::{Bar, Ui};
+use crate::app::Deja;
 use crate::archive::Archive;
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::text::count;
+use crate::util::env::Env;
+use crate::util::text::count;
 use crate::{repair, sync};
 
 /// Read the whole archive back and check every object against its hash

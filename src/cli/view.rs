@@ -7,9 +7,9 @@ use anyhow::{Context, Result, ensure};
 
 use super::table;
 use super::ui::{Bar, Ui};
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::text::count;
+use crate::app::Deja;
+use crate::util::env::Env;
+use crate::util::text::count;
 use crate::web::{self, Server};
 
 /// Read and search the history in a web browser

@@ -12,14 +12,14 @@ use jiff::Timestamp;
 
 pub use purge::{finish, is_pending};
 
+use crate::app::Deja;
 use crate::archive::{Fate, Lock, Records, Rules};
-use crate::deja::Deja;
 use crate::history::History;
 use crate::index::Row;
 use crate::model::{Kind, SessionKey};
-use crate::progress::Progress;
 use crate::redact::Fingerprint;
-use crate::text::count;
+use crate::util::progress::Progress;
+use crate::util::text::count;
 
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]

@@ -7,13 +7,14 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use crate::app::Deja;
 use crate::archive::{Fate, Lock, Oid, Records, Rules};
-use crate::deja::Deja;
 use crate::model::{Session, SessionKey};
-use crate::progress::Progress;
 use crate::recall::journal;
 use crate::redact::Redactor;
-use crate::{files, snapshot};
+use crate::snapshot;
+use crate::util::files;
+use crate::util::progress::Progress;
 
 /// The rules that the last finished purge applied.
 #[derive(Default, Serialize, Deserialize)]

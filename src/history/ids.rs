@@ -4,7 +4,7 @@ use anyhow::{Result, bail};
 
 use super::History;
 use crate::index::Row;
-use crate::text;
+use crate::util::text;
 
 const SHORT: usize = 8;
 

@@ -15,8 +15,8 @@ use anyhow::{Result, bail};
 pub use filter::{Filter, RoleFilter};
 pub use transcript::{Placed, Transcript};
 
+use crate::app::Deja;
 use crate::archive::{Repo, Stored};
-use crate::deja::Deja;
 use crate::index::{Index, Row};
 use crate::model::{Kind, Lifecycle, Project, SessionKey};
 use crate::project::{self, Clues};

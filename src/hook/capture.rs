@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::files;
-use crate::progress::Silent;
+use crate::app::Deja;
 use crate::snapshot::unattended;
+use crate::util::env::Env;
+use crate::util::files;
+use crate::util::progress::Silent;
 
 pub const COMMAND: &str = "hook-refresh";
 pub const CHECK_INDEX: &str = "--check-index";
@@ -30,7 +30,7 @@ pub fn start(env: &Env, check_index: bool) -> Result<()> {
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    crate::platform::detach(&mut child);
+    crate::util::platform::detach(&mut child);
     child.spawn()?;
     Ok(())
 }

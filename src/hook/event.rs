@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::harness::repair;
+use crate::agents::repair;
 
 const MAX_BYTES: u64 = 32 << 20;
 
@@ -80,7 +80,7 @@ fn output(event: &Value) -> String {
         .and_then(|text| serde_json::from_str(text).ok());
     let command = parsed.as_ref().unwrap_or(args)["command"].as_str();
     let mut output = String::new();
-    if command.is_some_and(|command| !crate::shell::only_looks(command)) {
+    if command.is_some_and(|command| !crate::util::shell::only_looks(command)) {
         for name in ["error", "tool_response", "tool_output", "toolResult"] {
             gather(&event[name], &mut output);
         }

@@ -14,13 +14,14 @@ use serde_json::json;
 use event::Event;
 use told::Told;
 
+use crate::agents;
+use crate::app::Deja;
 use crate::config::RecallScope;
-use crate::deja::Deja;
-use crate::env::Env;
 use crate::history::{Filter, History};
-use crate::policy::Activation;
+use crate::privacy::visibility::Activation;
 use crate::recall::{self, Recalled, journal};
-use crate::{harness, shell};
+use crate::util::env::Env;
+use crate::util::shell;
 
 /// An agent that never closes our input, or a disk that hangs, must not hold up the prompt.
 const DEADLINE: Duration = Duration::from_secs(4);
@@ -141,7 +142,7 @@ fn recall_with(
     find: impl Fn(&History, &Filter) -> Result<Option<Recalled>>,
 ) -> Result<Option<Recalled>> {
     let deja = Deja::open_for(env, Activation::Hook)?;
-    let directory = harness::all()
+    let directory = agents::all()
         .iter()
         .find_map(|agent| agent.project_directory(env))
         .or(event.cwd.clone());

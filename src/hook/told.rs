@@ -5,8 +5,8 @@ use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use crate::env::Env;
-use crate::files;
+use crate::util::env::Env;
+use crate::util::files;
 
 const KEPT_FOR: Duration = Duration::from_hours(60 * 24);
 

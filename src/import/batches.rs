@@ -9,14 +9,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::{Numbered, feed, key, time};
-use crate::deja::Deja;
-use crate::files;
-use crate::harness::Event;
+use crate::agents::Event;
+use crate::app::Deja;
 use crate::history::{History, Transcript};
 use crate::model::{Change, Class, Message, Role, Session, SessionKey};
 use crate::notes;
-use crate::progress::Progress;
 use crate::snapshot::{Fed, Report};
+use crate::util::files;
+use crate::util::progress::Progress;
 
 #[derive(Deserialize)]
 struct Record {

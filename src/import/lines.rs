@@ -8,12 +8,12 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::{Numbered, feed, key, time};
-use crate::deja::Deja;
-use crate::harness::{self, Event};
+use crate::agents::{self, Event};
+use crate::app::Deja;
 use crate::model::{Message, Role, Session, TurnFlags};
-use crate::progress::Progress;
 use crate::snapshot::{Fed, Report};
-use crate::text::one_line;
+use crate::util::progress::Progress;
+use crate::util::text::one_line;
 
 type Line = Map<String, Value>;
 
@@ -118,7 +118,7 @@ impl Turns {
                 .args
                 .take()
                 .unwrap_or_else(|| json!({"command": message.text}));
-            message = harness::tool_call(tool, message.call.as_deref(), args, time);
+            message = agents::tool_call(tool, message.call.as_deref(), args, time);
         }
         let starts = match number {
             Value::Null => message.role == Role::User,

@@ -11,11 +11,11 @@ use jiff::Timestamp;
 pub use batches::batches;
 pub use lines::lines;
 
-use crate::deja::Deja;
-use crate::harness::lines::{Ending, Lines, MAX_RECORD};
+use crate::agents::lines::{Ending, Lines, MAX_RECORD};
+use crate::app::Deja;
 use crate::model::SessionKey;
-use crate::progress::Progress;
 use crate::snapshot::{Feeder, Report};
+use crate::util::progress::Progress;
 
 const MAX_ID: usize = 200;
 
@@ -52,8 +52,8 @@ fn key(harness: &str, id: &str) -> Result<SessionKey> {
 fn time(value: &serde_json::Value) -> Result<Option<Timestamp>> {
     let parsed = match value {
         serde_json::Value::Null => return Ok(None),
-        serde_json::Value::String(text) => crate::when::recorded(text).ok(),
-        number => crate::harness::Time::of(number),
+        serde_json::Value::String(text) => crate::util::dates::recorded(text).ok(),
+        number => crate::agents::Time::of(number),
     };
     let parsed =
         parsed.with_context(|| format!("{value} is not a time such as 2026-03-01T09:00:00Z"))?;

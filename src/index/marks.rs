@@ -7,7 +7,7 @@ use super::passage::{Origin, indexed_text};
 use super::schema;
 use crate::config::Indexed;
 use crate::model::{Class, Message, Role};
-use crate::shell;
+use crate::util::shell;
 
 #[derive(Default)]
 pub struct Marks {

@@ -25,7 +25,7 @@ pub use words::{Form, Words};
 
 use crate::archive::Tips;
 use crate::config::Indexed;
-use crate::files;
+use crate::util::files;
 
 pub struct Index {
     tantivy: tantivy::Index,

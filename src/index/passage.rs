@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::config::Indexed;
 use crate::model::{Class, Message, Role};
-use crate::text::{clip, without_recall};
+use crate::util::text::{clip, without_recall};
 
 /// Limits on the text indexed per message, so that one pasted log does not match every query.
 const MAX_SPEECH: usize = 32 << 10;

@@ -14,7 +14,7 @@ pub struct Table {
     pub settings: Indexed,
     /// The commits that the index reflects.
     pub tips: Tips,
-    #[serde(with = "crate::files::as_json")]
+    #[serde(with = "crate::util::files::as_json")]
     pub projects: Vec<Project>,
     /// A passage names its session by the position here, so a removed row leaves a gap.
     pub rows: Vec<Option<Row>>,

@@ -15,8 +15,8 @@ use super::table::Table;
 use super::{Index, Words, schema};
 use crate::archive::{Archive, Lock, Tips};
 use crate::config::Indexed;
-use crate::files;
-use crate::progress::Progress;
+use crate::util::files;
+use crate::util::progress::Progress;
 
 /// Shared by the writer's threads, however many cores there are.
 const MEMORY: usize = 96 << 20;

@@ -8,8 +8,8 @@ use serde::Serialize;
 
 use super::program::{self, Program};
 use super::{file, hooks, part, skill};
-use crate::env::Env;
-use crate::harness::wiring::{Form, Hooks, Placed, Wired};
+use crate::agents::wiring::{Form, Hooks, Placed, Wired};
+use crate::util::env::Env;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Status {

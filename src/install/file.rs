@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use crate::platform;
+use crate::util::platform;
 use similar::TextDiff;
 
 use super::text::{self, BOM};

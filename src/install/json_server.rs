@@ -5,7 +5,7 @@ use serde_json::Value;
 
 use super::json::At::{self, Index, Key};
 use super::json::Json;
-use crate::harness::wiring::JsonServer;
+use crate::agents::wiring::JsonServer;
 
 fn path(server: &JsonServer, more: &[At<'static>]) -> Vec<At<'static>> {
     let servers = server.servers.iter().map(|key| Key(key));

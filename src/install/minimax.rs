@@ -13,8 +13,8 @@ use serde_json::json;
 use super::json::At::{self, Index, Key};
 use super::json::Json;
 use super::{Change, Installer, Outcome, Step, file};
-use crate::files;
 use crate::minimax::plugin::{self, NAME};
+use crate::util::files;
 
 const BUNDLES: [At; 3] = [Key("dsh"), Key("profile"), Key("bundles")];
 const DEPENDENCY: [At; 2] = [Key("dependencies"), Key(NAME)];

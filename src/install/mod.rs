@@ -28,8 +28,8 @@ pub use self::check::{Status, check};
 pub use self::file::Change;
 use self::program::Program;
 use self::skill::Author;
-use crate::env::Env;
-use crate::harness::wiring::{Placed, Wired};
+use crate::agents::wiring::{Placed, Wired};
+use crate::util::env::Env;
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -239,7 +239,7 @@ mod tests {
     fn a_shared_skill_goes_with_the_last_agent_that_uses_it() {
         let home = tempfile::tempdir().unwrap();
         let env = Env::at(home.path());
-        let wirings: Vec<Wired> = crate::harness::all()
+        let wirings: Vec<Wired> = crate::agents::all()
             .iter()
             .filter_map(|harness| harness.wiring(&env))
             .map(|wiring| Wired {

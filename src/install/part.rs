@@ -5,7 +5,7 @@ use serde_json::json;
 
 use super::program::Program;
 use super::{hooks, json_server, toml, yaml, yaml_server};
-use crate::harness::wiring::{BRIDGE, Form, Placed};
+use crate::agents::wiring::{BRIDGE, Form, Placed};
 
 /// Stands in a comment, before the binary's path.
 const NOTE: &str = "Written by `deja install`, which replaces it, for ";

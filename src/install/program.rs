@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::file;
-use crate::env::Env;
+use crate::util::env::Env;
 
 /// Always an absolute path: an agent started from a desktop or an editor has another PATH.
 pub struct Program {
@@ -37,7 +37,7 @@ impl Program {
     }
 
     pub fn at(path: &str) -> Result<Self> {
-        let quoted = crate::platform::quote_program(path)?;
+        let quoted = crate::util::platform::quote_program(path)?;
         Ok(Self {
             path: path.to_owned(),
             quoted,

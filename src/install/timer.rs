@@ -7,8 +7,8 @@ use anyhow::{Result, ensure};
 
 use super::Change;
 use super::program::Program;
-use crate::env::Env;
-use crate::files;
+use crate::util::env::Env;
+use crate::util::files;
 
 pub const TARGET: &str = "sync-timer";
 const MINUTES: u32 = 15;

@@ -13,12 +13,12 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::history::{Filter, History};
-use crate::policy::Activation;
-use crate::progress::Silent;
+use crate::privacy::visibility::Activation;
 use crate::recall;
+use crate::util::env::Env;
+use crate::util::progress::Silent;
 
 const URI: &str = "deja://session/";
 const LISTED_RESOURCES: usize = 20;

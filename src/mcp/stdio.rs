@@ -9,7 +9,7 @@ use rmcp::transport::Transport;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::harness::repair;
+use crate::agents::repair;
 
 const MAX_LINE: u64 = 4 << 20;
 

@@ -5,11 +5,12 @@ use jiff::Timestamp;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::env::Env;
 use crate::history::{Filter, History};
-use crate::progress::Silent;
 use crate::recall::{self, Recalled, journal};
-use crate::{answers, harness, notes, when};
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::progress::Silent;
+use crate::{agents, answers, notes};
 
 pub fn description() -> Tool {
     let schema = json!({
@@ -145,14 +146,13 @@ impl Call {
         Ok(Self {
             subject: subject.unwrap_or_default(),
             project: text("project")?,
-            harness: text("harness")?
-                .map(|id| harness::find(&id).map_or(id, |h| h.id().to_owned())),
+            harness: text("harness")?.map(|id| agents::find(&id).map_or(id, |h| h.id().to_owned())),
             limit: number("limit")?
                 .filter(|n| *n > 0)
                 .unwrap_or(mode.usual_limit())
                 .min(10),
             since: text("since")?
-                .map(|since| when::since(&since))
+                .map(|since| dates::since(&since))
                 .transpose()?,
             tags: args
                 .get("tags")
@@ -181,7 +181,7 @@ impl Call {
             )?;
             return Ok(format!(
                 "Saved note {} in {}.",
-                crate::text::clip(key.distinct_id(), 8),
+                crate::util::text::clip(key.distinct_id(), 8),
                 project.name
             ));
         }
@@ -206,7 +206,7 @@ impl Call {
             projects: named.or_else(here),
             since: self.since,
             harness: self.harness.clone(),
-            without: harness::all()
+            without: agents::all()
                 .iter()
                 .filter_map(|agent| agent.running_session(env))
                 .collect(),

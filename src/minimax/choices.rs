@@ -9,8 +9,8 @@ use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
 
 use super::settings::TABLE;
 use crate::config::{self, File};
-use crate::env::Env;
-use crate::files;
+use crate::util::env::Env;
+use crate::util::files;
 
 const ENABLED: &str = "enabled_model_ids";
 const IMAGES: &str = "image_overrides";

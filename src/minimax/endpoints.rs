@@ -4,7 +4,7 @@ use anyhow::{Context, Result, ensure};
 use serde::Serialize;
 use ureq::http::Uri;
 
-use crate::loopback;
+use crate::util::loopback;
 
 pub const GRANT: &str = "/oauth2/token";
 pub const POINTS: &str = "/credit/details";

@@ -9,7 +9,7 @@ use ureq::tls::{RootCerts, TlsConfig};
 use ureq::{Agent, Body, Proxy};
 
 use super::endpoints::BaseUrl;
-use crate::text;
+use crate::util::text;
 
 const LARGEST_REPLY: u64 = 4 << 20;
 

@@ -22,7 +22,7 @@ use anyhow::Result;
 use self::auth::SignIn;
 use self::endpoints::Endpoints;
 use self::settings::Settings;
-use crate::env::Env;
+use crate::util::env::Env;
 
 /// The account as the settings describe it now. Opening it reads no token and calls nobody.
 pub struct Account<'a> {

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::choices::{Choices, ImageMode};
 use super::endpoints::BaseUrl;
 use super::{Account, integer};
-use crate::files;
+use crate::util::files;
 
 /// The thinking levels that DSH has and MiniMax takes. The gateway refuses to stop thinking.
 const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];

@@ -12,8 +12,8 @@ use super::choices::Change;
 use super::cloud::Refusal;
 use super::status::Freshness;
 use super::{Account, plugin};
-use crate::env::Env;
-use crate::loopback;
+use crate::util::env::Env;
+use crate::util::loopback;
 
 pub const LARGEST_BODY: usize = 64 << 10;
 

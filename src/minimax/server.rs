@@ -10,7 +10,7 @@ use tiny_http::Header;
 
 use super::Account;
 use super::routes::{self, LARGEST_BODY, Request};
-use crate::env::Env;
+use crate::util::env::Env;
 
 const SWEEP: Duration = Duration::from_secs(60);
 

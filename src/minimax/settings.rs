@@ -9,8 +9,8 @@ use super::choices::Choices;
 use super::endpoints::{BaseUrl, Overrides, Region};
 use super::routes::Route;
 use crate::config::{self, File};
-use crate::env::Env;
-use crate::files;
+use crate::util::env::Env;
+use crate::util::files;
 
 pub const TABLE: &str = "minimax";
 

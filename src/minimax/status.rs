@@ -11,7 +11,7 @@ use super::endpoints::{BaseUrl, Region};
 use super::points::Points;
 use super::roster::Model;
 use super::{Account, now_ms};
-use crate::files;
+use crate::util::files;
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]

@@ -6,11 +6,11 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::HARNESS;
+use crate::app::Deja;
 use crate::archive::{Draft, Fate, Lock, Objects, Oid, Part, SessionCopy, Slot, Spool, Turn};
-use crate::deja::Deja;
 use crate::model::{Lifecycle, Message, Note, Project, ProjectId, Role, Session, SessionKey};
 use crate::redact::Redactor;
-use crate::text::{count, one_line};
+use crate::util::text::{count, one_line};
 
 /// A new note, or the next word on one.
 pub struct Entry {

@@ -5,10 +5,11 @@ use serde::Deserialize;
 
 use super::book::{Book, Entry};
 use super::{id_from, tidy};
+use crate::agents;
+use crate::app::Deja;
 use crate::archive::Lock;
-use crate::deja::Deja;
 use crate::model::{Lifecycle, SessionKey};
-use crate::{files, harness};
+use crate::util::files;
 
 #[derive(Deserialize)]
 struct Line {
@@ -26,7 +27,7 @@ struct Line {
 pub fn adopt(deja: &Deja, lock: &Lock) -> Result<Vec<String>> {
     let (file, marker) = (deja.env.deja_vu_notes(), deja.env.cache_dir().join("notes"));
     let now = (
-        file.metadata().as_ref().map_or(0, harness::stamp),
+        file.metadata().as_ref().map_or(0, agents::stamp),
         deja.archive.catalog_tip()?,
         Vec::from_iter(deja.archive.tips()?.into_keys()),
     );
@@ -68,7 +69,7 @@ fn parse(line: &str, book: &mut Book) -> Result<Entry> {
         state,
         title,
     } = serde_json::from_str(line)?;
-    let time = crate::when::recorded(&ts)?;
+    let time = crate::util::dates::recorded(&ts)?;
     anyhow::ensure!(!text.trim().is_empty(), "it has no text");
     let source = session
         .as_deref()

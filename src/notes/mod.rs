@@ -13,9 +13,9 @@ pub use legacy::adopt;
 use crate::history::History;
 use crate::index::Row;
 use crate::model::{Lifecycle, Project, SessionKey};
-use crate::progress::Progress;
 use crate::project::{self, Clues};
 use crate::recall;
+use crate::util::progress::Progress;
 
 pub const HARNESS: &str = "deja";
 const MAX_TEXT: usize = 64 << 10;

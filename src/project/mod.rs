@@ -9,8 +9,8 @@ use std::path::Path;
 pub use checkout::Checkout;
 pub use groups::group;
 
-use crate::env::Env;
 use crate::model::{Project, ProjectId};
+use crate::util::env::Env;
 
 /// Folders in which people and agents keep worktrees inside the main checkout.
 const WORKTREE_FOLDERS: [&str; 4] = [

@@ -6,7 +6,7 @@ use super::{Block, PROMPT_BUDGET, Recalled, SEARCH_BUDGET, citation};
 use crate::answers::{self, Answer};
 use crate::history::{Filter, History};
 use crate::index::Row;
-use crate::text::{one_line, shorten};
+use crate::util::text::{one_line, shorten};
 
 /// `notes` say what is not known.
 pub fn answers(history: &History, found: &[Answer], notes: &[String]) -> Option<Recalled> {

@@ -7,7 +7,7 @@ use super::{Block, Recalled, SESSION_BUDGET, citation, cited_hit};
 use crate::history::{History, Transcript};
 use crate::index::Row;
 use crate::search::{Hit, Tier};
-use crate::text::{one_line, shorten};
+use crate::util::text::{one_line, shorten};
 
 /// `hit` is the search result that led here, if one did.
 pub fn digest(history: &History, row: &Row, hit: Option<&Hit>) -> Result<Recalled> {

@@ -9,8 +9,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::Recalled;
-use crate::env::Env;
-use crate::files;
+use crate::util::env::Env;
+use crate::util::files;
 
 /// Past this size the journal starts afresh, and only the one before is kept.
 const MAX_BYTES: u64 = 2 << 20;

@@ -16,7 +16,7 @@ use crate::history::{Filter, History, Placed, Transcript};
 use crate::index::Row;
 use crate::model::{Lifecycle, Role};
 use crate::search::{self, Hit, Mode, Request, Tier};
-use crate::text::{count, one_line, shorten, without_recall};
+use crate::util::text::{count, one_line, shorten, without_recall};
 
 const PROMPT_BUDGET: usize = 1024;
 const OVERVIEW_BUDGET: usize = 1536;
@@ -288,5 +288,5 @@ pub fn page(history: &History, row: &Row, turn: Option<usize>, offset: usize) ->
 }
 
 fn shorten_name(tool: &str) -> &str {
-    crate::text::clip(tool, 80)
+    crate::util::text::clip(tool, 80)
 }

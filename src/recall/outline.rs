@@ -10,8 +10,8 @@ use crate::archive::Stored;
 use crate::history::{Placed, Transcript};
 use crate::index::{OwnTraffic, Row, inside};
 use crate::model::{Class, Message, Role};
-use crate::shell::{self, only_looks};
-use crate::text::{clip, one_line, shorten, without_recall};
+use crate::util::shell::{self, only_looks};
+use crate::util::text::{clip, one_line, shorten, without_recall};
 
 /// Each list keeps its latest entries only.
 const KEPT: usize = 40;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::model::{Message, Role};
-use crate::text::{count, shorten};
+use crate::util::text::{count, shorten};
 
 /// Code and tool output take more tokens than prose does.
 const BYTES_PER_TOKEN: usize = 3;

@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
 
+use crate::agents::{self, Harness, Source};
 use crate::archive::{SessionCopy, Slot};
-use crate::harness::{self, Harness, Source};
 use crate::history::History;
 use crate::index::Row;
 use crate::model::{Kind, ProjectId, SessionKey};
-use crate::progress::Progress;
+use crate::util::progress::Progress;
 use fit::LeftOut;
 use rebuild::Plan;
 
@@ -74,9 +74,7 @@ fn in_another(
     progress: &dyn Progress,
 ) -> Result<(Launch, Readied)> {
     let cannot = || {
-        let able = harness::all()
-            .iter()
-            .filter(|agent| agent.resumer.is_some());
+        let able = agents::all().iter().filter(|agent| agent.resumer.is_some());
         let (able, short) = (
             Vec::from_iter(able.map(|agent| agent.id())),
             history.short_id(row),
@@ -113,7 +111,7 @@ fn in_its_own(
 ) -> Result<(Launch, Readied)> {
     let (short, key, wanted) = (history.short_id(row), row.stored_key(), wish.directory);
     let elsewhere = format!("go on with `deja resume {short} --in kimi` or `deja handoff {short}`");
-    let harness = harness::find(&key.harness);
+    let harness = agents::find(&key.harness);
     let harness =
         harness.map_err(|_| anyhow!("deja cannot start {:?}; {elsewhere}", key.harness))?;
     let name = harness.name();

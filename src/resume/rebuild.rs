@@ -9,19 +9,19 @@ use jiff::Timestamp;
 
 use super::fit::{LeftOut, fit};
 use super::write::write_new;
+use crate::agents::{self, Resumer};
 use crate::archive::{Draft, Rebuilt, SessionCopy, Slot, Turn};
-use crate::harness::{self, Resumer};
 use crate::history::History;
 use crate::index::Row;
 use crate::model::{Kind, Session, SessionKey};
-use crate::progress::Progress;
 use crate::project::Clues;
 use crate::snapshot;
+use crate::util::progress::Progress;
 
 /// An id of the same shape, which the agent will therefore accept.
 pub fn fresh_id(id: &str) -> String {
     let stem = id.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
-    let random = crate::text::clip(&uuid::Uuid::new_v4().simple().to_string(), 12).to_owned();
+    let random = crate::util::text::clip(&uuid::Uuid::new_v4().simple().to_string(), 12).to_owned();
     match id.len() - stem.len() >= random.len() {
         true => id[..id.len() - random.len()].to_owned() + &random,
         false => format!("{id}-{random}"),
@@ -52,7 +52,7 @@ pub fn rebuild(
     } = plan;
     let (deja, id) = (history.deja, slot.native_key().id);
     let (harness, is_fork) = (
-        harness::find(&slot.key.harness)?,
+        agents::find(&slot.key.harness)?,
         slot.key != row.stored_key(),
     );
     let mut session = from.stored.session()?;
@@ -69,7 +69,7 @@ pub fn rebuild(
         }
     }
     let origin = session.parent_harness.as_deref();
-    let origin = origin.map(|id| harness::find(id).map_or(id, |agent| agent.name()));
+    let origin = origin.map(|id| agents::find(id).map_or(id, |agent| agent.name()));
     let read = |at: usize| Ok((live[at].key.clone(), from.stored.turn_messages(&live[at])?));
     let (turns, left_out) = fit(live.len(), read, tokens, origin)?;
 
@@ -139,7 +139,7 @@ pub fn rebuild(
     let message = format!(
         "Resume {} session {}",
         slot.key.harness,
-        crate::text::clip(slot.key.distinct_id(), 8)
+        crate::util::text::clip(slot.key.distinct_id(), 8)
     );
     deja.archive
         .commit(&lock, &project, &[(slot, tree)], objects, &message)?;

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 use tempfile::NamedTempFile;
 
 use super::{Own, is_side_session};
+use crate::agents::Harness;
 use crate::archive::Stored;
-use crate::files;
-use crate::harness::Harness;
 use crate::history::History;
 use crate::index::Row;
+use crate::util::files;
 
 /// Gives the agent its own files back. Returns false if the archive does not have its log.
 pub fn native(history: &History, own: &Own, agent: &Harness) -> Result<bool> {

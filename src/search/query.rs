@@ -79,7 +79,7 @@ impl Query {
 
 fn split(text: &str, words: &mut Words) -> Vec<Word> {
     let mut found: Vec<Word> = Vec::new();
-    words.each(crate::text::clip(text, MAX_BYTES), |term| {
+    words.each(crate::util::text::clip(text, MAX_BYTES), |term| {
         let before = found.last().map(|word| (word.form, word.position));
         // A character counts alone only if it is in no pair.
         match (term.form, before) {
@@ -119,7 +119,7 @@ struct Piece {
 
 fn pieces(text: &str) -> Vec<Piece> {
     const QUOTES: [char; 3] = ['"', '“', '”'];
-    let text = crate::text::clip(text, MAX_BYTES);
+    let text = crate::util::text::clip(text, MAX_BYTES);
     let (mut pieces, mut rest) = (Vec::new(), text.trim_start());
     while !rest.is_empty() {
         let after_dash = rest.strip_prefix('-').filter(|after| {

@@ -10,13 +10,13 @@ use rayon::prelude::*;
 use super::Report;
 use super::capture::{Captured, Capturer, Version};
 use super::state::{Read, State, source_id};
+use crate::agents::Source;
+use crate::app::Deja;
 use crate::archive::{Fate, Lock, Oid, Rules, Spool, Stored};
-use crate::deja::Deja;
-use crate::harness::Source;
 use crate::model::{Kind, ProjectId, SessionKey};
-use crate::progress::Progress;
 use crate::project::Clues;
-use crate::text::{self, count};
+use crate::util::progress::Progress;
+use crate::util::text::{self, count};
 
 pub const UNREAD: &str = "unread-";
 

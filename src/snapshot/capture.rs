@@ -18,10 +18,10 @@ use super::merge::{Fresh, merge};
 use super::native::{NativeLog, keep_side_file};
 use super::resumed::{Outline, Resumed};
 use super::turns::Builder;
+use crate::agents::lines::MAX_RECORD;
+use crate::agents::{self, Event, Source};
 use crate::archive::{Draft, Fate, Objects, Oid, Rules, Spool, Stored, Turn};
 use crate::config::Config;
-use crate::harness::lines::MAX_RECORD;
-use crate::harness::{self, Event, Source};
 use crate::model::{Session, SessionKey};
 use crate::project::Checkout;
 use crate::redact::Redactor;
@@ -360,12 +360,13 @@ impl<'a, 's> Capturer<'a, 's> {
         for side in source.harness.format.side_files(source) {
             let name = source.name_of(&side.path);
             let unreadable = || format!("cannot read {}", side.path.display());
-            match crate::files::open(&side.path).and_then(|file| Ok((file.metadata()?, file))) {
-                Ok((meta, _)) if stamps.get(&name) == Some(&harness::stamp(&meta)) => {}
+            match crate::util::files::open(&side.path).and_then(|file| Ok((file.metadata()?, file)))
+            {
+                Ok((meta, _)) if stamps.get(&name) == Some(&agents::stamp(&meta)) => {}
                 Ok((meta, file)) => {
                     keep_side_file(&side, file, &name, stored, self.redactor, draft)
                         .with_context(|| format!("cannot keep {}", side.path.display()))?;
-                    stamps.insert(name, harness::stamp(&meta));
+                    stamps.insert(name, agents::stamp(&meta));
                 }
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 Err(error) => problems.push(format!("{}: {error}", unreadable())),
@@ -416,7 +417,7 @@ fn problems(source: &Source, unreadable: u32, torn: bool) -> Vec<String> {
     let mut problems = Vec::new();
     if unreadable > 0 {
         let (lines, limit) = (
-            crate::text::count(unreadable as usize, "line"),
+            crate::util::text::count(unreadable as usize, "line"),
             MAX_RECORD >> 20,
         );
         problems.push(format!(

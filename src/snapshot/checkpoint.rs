@@ -40,7 +40,7 @@ impl Checkpoint {
 /// in ways that move every later byte, and either shows here.
 pub fn fingerprint(file: &mut File, len: u64) -> io::Result<u64> {
     let mut hasher = Xxh3Default::new();
-    hasher.update(&crate::platform::file_id(&file.metadata()?).to_le_bytes());
+    hasher.update(&crate::util::platform::file_id(&file.metadata()?).to_le_bytes());
     let blocks = len.div_ceil(BLOCK).min(BLOCKS);
     let mut block = vec![0; BLOCK.min(len) as usize];
     for number in 0..blocks {

@@ -5,7 +5,7 @@ use std::io::Read;
 
 use anyhow::Result;
 
-use crate::harness::Source;
+use crate::agents::Source;
 
 /// Takes out the logs that are only the start of a longer one. Reading such a copy would look as
 /// if the agent had dropped the later turns.

@@ -6,9 +6,9 @@ use memchr::memmem::find;
 use serde::{Deserialize, Serialize};
 
 use super::state::Read;
-use crate::harness::{self, Event};
+use crate::agents::{self, Event};
 use crate::model::Role;
-use crate::text::count;
+use crate::util::text::count;
 
 /// What one pass over a source made of its records.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -101,7 +101,7 @@ pub fn warnings<'a>(reads: impl Iterator<Item = &'a Read>) -> BTreeMap<&'a str, 
             .iter()
             .filter(|(drift, _)| is_majority || *drift == Drift::Likely);
         let paths = Vec::from_iter(telling.map(|(_, path)| path));
-        let (example, name) = (paths.iter().min()?, harness::find(id).ok()?.name());
+        let (example, name) = (paths.iter().min()?, agents::find(id).ok()?.name());
         let warning = format!(
             "{name} may have changed its format: {} of {} gave no turns or mostly unknown records, such as {example}",
             paths.len(),

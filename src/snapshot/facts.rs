@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::harness::Event;
+use crate::agents::Event;
 use crate::model::{Kind, Message, Role, Session, Tokens};
 use crate::redact::Redactor;
-use crate::text;
+use crate::util::text;
 
 /// An agent that runs `cd` a lot would otherwise list thousands.
 const MAX_PLACES: usize = 32;

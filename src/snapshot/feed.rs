@@ -8,13 +8,13 @@ use super::Report;
 use super::merge::merge;
 use super::state::State;
 use super::turns::Builder;
+use crate::agents::Event;
+use crate::app::Deja;
 use crate::archive::{Draft, Fate, Lock, Objects, Oid, Rules, Slot, Spool};
-use crate::deja::Deja;
-use crate::harness::Event;
 use crate::model::{ProjectId, Session, SessionKey};
 use crate::project::{self, Clues};
 use crate::redact::Redactor;
-use crate::text::count;
+use crate::util::text::count;
 
 pub struct Fed {
     pub session: Session,

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use anyhow::Result;
 
-use crate::harness::{Extent, Framing, Source};
+use crate::agents::{Extent, Framing, Source};
 
 pub struct Input<'a> {
     source: &'a Source,

@@ -6,9 +6,9 @@ use anyhow::Result;
 use rayon::prelude::*;
 
 use super::state::source_id;
-use crate::env::Env;
-use crate::files;
-use crate::harness::{Extent, Member, Source};
+use crate::agents::{Extent, Member, Source};
+use crate::util::env::Env;
+use crate::util::files;
 
 /// Escaped, it must still be a name that git accepts.
 const MAX_ID: usize = 512;

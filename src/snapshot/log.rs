@@ -9,9 +9,10 @@ use serde::{Deserialize, Serialize};
 use super::document::{Document, MAX_DOCUMENT};
 use super::native::NativeLog;
 use super::turns::{Builder, Progress};
+use crate::agents::lines::{Ending, Lines, leading_records, record_after_tear};
+use crate::agents::repair;
+use crate::agents::{Event, Framing, Reader};
 use crate::archive::Draft;
-use crate::harness::lines::{Ending, Lines, leading_records, record_after_tear};
-use crate::harness::{Event, Framing, Reader, repair};
 use crate::model::Message;
 use crate::redact::Stream;
 

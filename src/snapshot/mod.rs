@@ -30,12 +30,12 @@ pub use feed::{Fed, Feeder};
 pub use scan::Scan;
 use state::{Read, State, source_id};
 
+use crate::agents::{self, Extent, Source};
+use crate::app::Deja;
 use crate::archive::{Lock, Oid, Repo, Rules, Spool};
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::harness::{self, Extent, Source};
 use crate::model::{ProjectId, SessionKey};
-use crate::progress::Progress;
+use crate::util::env::Env;
+use crate::util::progress::Progress;
 
 /// Work is committed after this much, so a first snapshot that is killed does not start over.
 /// Each batch is twice as large as the last, up to a limit, which keeps packs few.
@@ -130,7 +130,7 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
             .extend(news.map(|(_, warning)| format!("{warning}; {AFTER_DRIFT}")));
     }
     let folders = state.projects.values().flat_map(|project| &project.paths);
-    harness::remember_folders(&deja.env, folders)?;
+    agents::remember_folders(&deja.env, folders)?;
     let tips = deja.archive.tips()?;
     if all_written && scan.is_whole() && !scan.is_done(&deja.env, &tips) {
         let present: HashSet<u64> = sources.iter().map(source_id).collect();

@@ -10,9 +10,9 @@ use std::ops::Range;
 
 use anyhow::Result;
 
+use crate::agents::lines::{Lines, MAX_RECORD};
+use crate::agents::{Framing, SideFile, SideKind};
 use crate::archive::{Draft, Piece, Stored};
-use crate::harness::lines::{Lines, MAX_RECORD};
-use crate::harness::{Framing, SideFile, SideKind};
 use crate::redact::Redactor;
 
 const PIECE_SIZE: usize = 1 << 20;

@@ -8,9 +8,9 @@ use anyhow::Result;
 
 use super::batch::UNREAD;
 use super::state::State;
+use crate::agents::{self, Extent, Source};
+use crate::app::Deja;
 use crate::archive::{Archive, Oid};
-use crate::deja::Deja;
-use crate::harness::{self, Extent, Source};
 use crate::model::{ProjectId, SessionKey};
 
 /// For this machine's copies only: each copy is written by one machine.
@@ -44,7 +44,7 @@ fn kept_source(
     tree: Oid,
 ) -> Result<Option<Source>> {
     // Notes, and imports from tools that have no reader.
-    let Ok(harness) = harness::find(&key.harness) else {
+    let Ok(harness) = agents::find(&key.harness) else {
         return Ok(None);
     };
     let stored = deja.archive.session(project, tree)?;
@@ -73,7 +73,7 @@ fn kept_source(
     let size = pieces.last().map_or(0, |piece| piece.end);
     let join = move || {
         let stored = Archive::at(root.clone()).session(&project, tree)?;
-        let mut records = harness::new_extract();
+        let mut records = agents::new_extract();
         for piece in &pieces {
             records.write_all(&stored.plain(piece.content)?)?;
         }

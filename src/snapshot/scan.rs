@@ -7,11 +7,11 @@ use anyhow::Result;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::state::source_id;
+use crate::agents::{self, Source};
+use crate::app::Deja;
 use crate::archive::Tips;
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::files;
-use crate::harness::{self, Source};
+use crate::util::env::Env;
+use crate::util::files;
 
 pub struct Scan {
     pub sources: Vec<Source>,
@@ -43,11 +43,11 @@ impl Scan {
                 .deja_vu_notes()
                 .metadata()
                 .as_ref()
-                .map_or(0, harness::stamp),
+                .map_or(0, agents::stamp),
             only: None,
             reread: false,
         };
-        for &harness in harness::all()
+        for &harness in agents::all()
             .iter()
             .filter(|h| !privacy.excludes_harness(h.id()))
         {
@@ -58,7 +58,7 @@ impl Scan {
         let unknown = config
             .homes
             .iter()
-            .filter_map(|(id, _)| harness::find(id).err());
+            .filter_map(|(id, _)| agents::find(id).err());
         scan.problems
             .extend(unknown.map(|error| format!("[homes] in the settings: {error}")));
         scan

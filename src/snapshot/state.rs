@@ -9,17 +9,17 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::Checkpoint;
 use super::drift::Drift;
+use crate::agents::Source;
 use crate::archive::{Archive, Oid, Slot, Tips};
-use crate::env::Env;
-use crate::files;
-use crate::harness::Source;
 use crate::model::{Project, ProjectId, SessionKey};
+use crate::util::env::Env;
+use crate::util::files;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct State {
     /// The commit of each repository that all else here reflects.
     pub tips: BTreeMap<ProjectId, Oid>,
-    #[serde(with = "crate::files::as_json")]
+    #[serde(with = "crate::util::files::as_json")]
     pub projects: BTreeMap<ProjectId, Project>,
     /// The repository and tree of each copy that this machine writes, by the agent's id for it.
     pub sessions: HashMap<SessionKey, (ProjectId, Oid)>,

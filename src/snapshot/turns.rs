@@ -7,8 +7,8 @@ use serde::{Deserialize, Serialize};
 
 use super::facts::Facts;
 use super::merge::{Fresh, Shape};
+use crate::agents::Event;
 use crate::archive::{Draft, Part, Turn};
-use crate::harness::Event;
 use crate::model::{Class, Message, Role};
 use crate::redact::Redactor;
 

@@ -3,10 +3,10 @@
 use std::fs;
 use std::path::PathBuf;
 
-use crate::env::Env;
+use crate::util::env::Env;
 
 pub fn note_failure(env: &Env, error: &anyhow::Error) -> anyhow::Result<()> {
-    crate::files::write_atomic(&failure_path(env), format!("{error:#}").as_bytes())
+    crate::util::files::write_atomic(&failure_path(env), format!("{error:#}").as_bytes())
 }
 
 fn failure_path(env: &Env) -> PathBuf {

@@ -16,12 +16,13 @@ use super::state::{Folder, Pruned, State, random_id};
 use super::survey::Survey;
 use super::transport::{Refs, Transport, Update};
 use super::{Mode, Summary, cleanse, sealed};
+use crate::app::Deja;
 use crate::archive::{Lock, Records, Rules};
-use crate::deja::Deja;
+use crate::forget;
 use crate::model::SessionKey;
 use crate::redact::Redactor;
-use crate::text::{count, one_line};
-use crate::{files, forget};
+use crate::util::files;
+use crate::util::text::{count, one_line};
 
 /// A push fails only if another machine purged the same branch in the moment before.
 const ATTEMPTS: usize = 5;

@@ -8,8 +8,8 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 
-use crate::progress::Progress;
 use crate::redact::Redactor;
+use crate::util::progress::Progress;
 
 /// With nobody to press Ctrl-C, a git that says nothing for this long is given up.
 const PATIENCE: Duration = Duration::from_secs(180);

@@ -14,13 +14,13 @@ use super::quarantine::Quarantine;
 use super::state::{Failure, Folder, State};
 use super::survey::Survey;
 use super::transport::{Transport, shown};
+use crate::app::Deja;
 use crate::archive::{Archive, Repo, Stored, Verified, verify_session};
-use crate::deja::Deja;
-use crate::env::Env;
 use crate::forget;
 use crate::model::ProjectId;
-use crate::progress::{Progress, Silent};
-use crate::text::{count, one_line};
+use crate::util::env::Env;
+use crate::util::progress::{Progress, Silent};
+use crate::util::text::{count, one_line};
 
 /// A weekend without a network is no fault.
 const LONG_OFFLINE: SignedDuration = SignedDuration::from_hours(72);
@@ -127,7 +127,7 @@ fn as_new_machine<T>(
     let state = folder.require()?;
     // Within the quarantine, so that the next sync removes what a kill leaves.
     let _lock = folder.lock(progress)?;
-    crate::files::create_private_dir(&folder.quarantine())?;
+    crate::util::files::create_private_dir(&folder.quarantine())?;
     let temp = tempfile::tempdir_in(folder.quarantine())?;
     let git = Git {
         unattended: false,

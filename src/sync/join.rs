@@ -8,9 +8,9 @@ use super::key::Key;
 use super::state::{Folder, State, random_id};
 use super::transport::{Transport, shown};
 use crate::archive::FORMAT;
-use crate::env::Env;
-use crate::files;
-use crate::progress::Progress;
+use crate::util::env::Env;
+use crate::util::files;
+use crate::util::progress::Progress;
 
 pub enum Secrecy<'a> {
     Plain,

@@ -6,7 +6,7 @@ use age::secrecy::ExposeSecret;
 use age::{pq, x25519};
 use anyhow::{Context, Result, ensure};
 
-use crate::files;
+use crate::util::files;
 
 pub enum Key {
     /// What deja makes: a remote may be kept, or copied, for longer than X25519 holds.

@@ -6,8 +6,8 @@ use anyhow::Result;
 
 use super::branch::Branch;
 use super::listing::{self, CATALOG, Item, Listing};
+use crate::app::Deja;
 use crate::archive::{Oid, Records, Rules, Slot, escape, to_json};
-use crate::deja::Deja;
 use crate::model::{Project, ProjectId, SessionKey};
 use crate::privacy::Patterns;
 

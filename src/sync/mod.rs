@@ -31,11 +31,11 @@ pub use key::Key;
 use state::{Failure, Folder};
 use transport::Transport;
 
-use crate::deja::Deja;
-use crate::env::Env;
-use crate::files;
+use crate::app::Deja;
 use crate::model::SessionKey;
-use crate::progress::{Progress, Silent};
+use crate::util::env::Env;
+use crate::util::files;
+use crate::util::progress::{Progress, Silent};
 
 pub enum Mode {
     Normal,

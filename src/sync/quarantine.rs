@@ -12,8 +12,8 @@ use super::key::Key;
 use super::listing::{Item, in_project};
 use super::transport::Transport;
 use crate::archive::{Archive, Objects, Oid, Repo};
-use crate::files;
 use crate::model::ProjectId;
+use crate::util::files;
 
 pub struct Quarantine<'a> {
     path: PathBuf,

@@ -8,14 +8,14 @@ use super::branch::Branch;
 use super::listing::{self, CATALOG, Item, Listed, Listing};
 use super::local::{Gate, Local};
 use super::quarantine::{Quarantine, is_damage};
+use crate::app::Deja;
 use crate::archive::{
     Lock, Objects, Oid, Records, Repack, SessionCopy, Slot, Spool, Stored, check_file, supersedes,
 };
-use crate::deja::Deja;
 use crate::model::{Project, ProjectId, SessionKey};
-use crate::progress::Progress;
 use crate::redact::Redactor;
-use crate::text::count;
+use crate::util::progress::Progress;
+use crate::util::text::count;
 
 /// Adds the branch's catalog records that beat `ours` to those, and to `new`.
 pub fn take_records(branch: &mut Branch, ours: &mut Records, new: &mut Records) {

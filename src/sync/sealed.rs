@@ -13,7 +13,7 @@ use super::key::Key;
 use super::listing::{Item, Listing};
 use super::quarantine::Quarantine;
 use crate::archive::{Entry, Objects, Oid, Repo, Spool, compress, decompress, to_json};
-use crate::progress::Progress;
+use crate::util::progress::Progress;
 
 const MANIFEST: &str = "manifest.age";
 const PARCELS: &str = "parcels";

@@ -10,10 +10,10 @@ use serde::{Deserialize, Serialize};
 
 use super::key::Key;
 use crate::archive::to_json;
-use crate::env::Env;
-use crate::files;
 use crate::model::Unknown;
-use crate::progress::Progress;
+use crate::util::env::Env;
+use crate::util::files;
+use crate::util::progress::Progress;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]

@@ -9,8 +9,8 @@ use anyhow::{Context, Result, bail};
 
 use super::git::Git;
 use crate::archive::{Oid, Repack, Repo};
-use crate::files;
 use crate::redact::Redactor;
+use crate::util::files;
 
 const PREFIX: &str = "refs/heads/deja/";
 

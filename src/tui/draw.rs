@@ -9,10 +9,10 @@ use unicode_width::UnicodeWidthStr;
 
 use super::App;
 use super::text::{self, ACCENT, BAD, BOLD, DIM, GOOD, ID, NAME, PLAIN, Spans, span};
-use crate::browse::agent_name;
 use crate::index::Row;
-use crate::stats::spell::exact;
-use crate::when;
+use crate::util::dates;
+use crate::view::agent_name;
+use crate::view::stats::spell::exact;
 
 /// Longer lines are hard to read.
 const MAX_TEXT_WIDTH: u16 = 132;
@@ -207,7 +207,7 @@ impl App<'_> {
     fn about(&self, row: &Row) -> Spans {
         let mut details = vec![
             agent_name(&row.key.harness).to_owned(),
-            when::minute(row.started),
+            dates::minute(row.started),
         ];
         details.extend(row.branches.last().cloned());
         let is_local = row.machine == self.history.deja.machine();

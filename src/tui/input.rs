@@ -3,7 +3,7 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::text::{clip, harmless};
+use crate::util::text::{clip, harmless};
 
 /// The search reads no more than this.
 const MAX_BYTES: usize = 16 << 10;

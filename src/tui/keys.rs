@@ -83,7 +83,7 @@ impl App<'_> {
             'o' => self.menu = Some(menu::handoff(self.history, row)),
             'x' => self.menu = Some(menu::forget(self.history, row)),
             _ => {
-                screen.copy(&crate::text::harmless(&row.key.id))?;
+                screen.copy(&crate::util::text::harmless(&row.key.id))?;
                 self.say(format!("Copied {}", row.key.id));
             }
         }

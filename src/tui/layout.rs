@@ -5,10 +5,10 @@ use ratatui::text::Line;
 
 use super::markdown;
 use super::text::{self, BAD, BOLD, DIM, GOOD, Marks, NAME, PLAIN, Spans, span};
-use crate::browse::{Sheet, Step, diff, flag_names, plain_output};
 use crate::model::{Class, Role};
-use crate::text::{clip, count, one_line};
-use crate::when;
+use crate::util::dates;
+use crate::util::text::{clip, count, one_line};
+use crate::view::{Sheet, Step, diff, flag_names, plain_output};
 
 /// How much of one message is laid out: in brief, and in full.
 const MAX_BYTES: [usize; 2] = [48 << 10, 1 << 20];
@@ -26,7 +26,7 @@ pub struct Layout<'a> {
 
 impl Layout<'_> {
     pub fn turn_heading(&mut self, sheet: &Sheet, first: &Step) {
-        let time = first.message.time.map(when::minute);
+        let time = first.message.time.map(dates::minute);
         let details = time
             .into_iter()
             .chain(flag_names(sheet.flags).map(Into::into));

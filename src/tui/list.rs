@@ -8,11 +8,11 @@ use ratatui::widgets::Paragraph;
 use super::App;
 use super::draw::Areas;
 use super::text::{self, ACCENT, BOLD, DIM, NAME, PLAIN, Spans, span};
-use crate::browse::Entry;
 use crate::model::Kind;
 use crate::search::Snippet;
-use crate::text::count;
-use crate::when;
+use crate::util::dates;
+use crate::util::text::count;
+use crate::view::Entry;
 
 impl App<'_> {
     /// A title, details and any snippet; and an empty line, unless rows are scarce.
@@ -65,7 +65,7 @@ impl App<'_> {
             span(self.history.project_name(row), NAME),
             span(&format!(" · {}", details.join(" · ")), DIM),
         ];
-        let age = vec![span(&when::lately(row.updated), DIM)];
+        let age = vec![span(&dates::lately(row.updated), DIM)];
         let snippet = entry.snippets.first().map(|s| snippet(s, cells));
         [
             text::fit(vec![title], cells).into(),

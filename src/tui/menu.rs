@@ -7,13 +7,13 @@ use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph};
 
 use super::Command;
 use super::text::{self, ACCENT, BOLD, DIM, PLAIN, Spans, span};
-use crate::browse::{self, Family, agent_name};
-use crate::harness::Harness;
+use crate::agents::Harness;
 use crate::history::History;
 use crate::index::Row;
 use crate::model::SessionKey;
-use crate::text::count;
-use crate::{harness, install};
+use crate::util::text::count;
+use crate::view::{self, Family, agent_name};
+use crate::{agents, install};
 
 #[derive(Clone)]
 pub enum Choice {
@@ -121,12 +121,12 @@ pub fn keys(keys: &[(&str, &str)]) -> Menu {
 }
 
 pub fn agents(history: &History, current: Option<&str>) -> Menu {
-    let ids = browse::distinct(history, |row| &row.key.harness);
+    let ids = view::distinct(history, |row| &row.key.harness);
     narrowing("Agent", ids.into_iter(), agent_name, current, Choice::Agent)
 }
 
 pub fn machines(history: &History, current: Option<&str>) -> Menu {
-    let names = browse::distinct(history, |row| &row.machine);
+    let names = view::distinct(history, |row| &row.machine);
     narrowing(
         "Machine",
         names.into_iter(),
@@ -158,7 +158,7 @@ fn narrowing<'a>(
 
 pub fn handoff(history: &History, row: &Row) -> Menu {
     let env = &history.deja.env;
-    let mut agents = harness::all().to_vec();
+    let mut agents = agents::all().to_vec();
     agents.retain(|agent| agent.prompt_command("").is_some());
     let is_here = |agent: &Harness| agent.stores(env, None).iter().any(|store| store.exists());
     agents.sort_by_cached_key(|agent| (agent.id() != row.key.harness, !is_here(agent)));
@@ -209,7 +209,7 @@ pub fn forget(history: &History, row: &Row) -> Menu {
 /// Offers to wire the agents that are here and have no hooks yet.
 pub fn wiring(history: &History) -> Option<Menu> {
     let env = &history.deja.env;
-    let unwired = harness::all().iter().filter_map(|agent| {
+    let unwired = agents::all().iter().filter_map(|agent| {
         let wiring = agent.wiring(env)?;
         let status = install::check(env, &wiring);
         let is_wanted = !history.deja.privacy.excludes_harness(agent.id());

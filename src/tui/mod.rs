@@ -16,10 +16,10 @@ use std::time::Duration;
 use anyhow::Result;
 use crossterm::event::{self, Event, KeyEventKind};
 
-use crate::browse::{self, Entry, Listing};
 use crate::history::{Filter, History};
 use crate::index::Row;
 use crate::model::SessionKey;
+use crate::view::{self, Entry, Listing};
 use input::Input;
 use menu::Menu;
 use reader::Reader;
@@ -168,8 +168,7 @@ impl<'a> App<'a> {
                 ..self.state.filter.clone()
             };
             self.listing = Listing::default();
-            self.listing =
-                browse::find(self.history, self.state.input.text(), &filter, self.asked)?;
+            self.listing = view::find(self.history, self.state.input.text(), &filter, self.asked)?;
         }
         let last = self.listing.entries.len().saturating_sub(1);
         self.state.selected = self.state.selected.min(last);

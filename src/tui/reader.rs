@@ -7,9 +7,9 @@ use ratatui::text::Line;
 
 use super::layout::Layout;
 use super::text::{self, BAD, Marks, span};
-use crate::browse::{Place, Sheet};
 use crate::history::{History, Transcript};
 use crate::index::Row;
+use crate::view::{Place, Sheet};
 
 const MAX_CACHED_SHEETS: usize = 256;
 

@@ -9,7 +9,7 @@ use regex::{Regex, RegexBuilder};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::text::harmless;
+use crate::util::text::harmless;
 
 // Only the terminal's own colours, so that light and dark themes both work.
 pub const PLAIN: Style = Style::new();

@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 use sha2::{Digest, Sha256};
 
-use crate::text::harmless;
-use crate::when;
+use crate::util::dates;
+use crate::util::text::harmless;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -56,7 +56,7 @@ impl Render for Text<'_> {
 }
 
 pub fn age(time: Timestamp) -> Markup {
-    html! { time datetime=(time) title=(when::minute(time)) { (when::lately(time)) } }
+    html! { time datetime=(time) title=(dates::minute(time)) { (dates::lately(time)) } }
 }
 
 pub fn policy() -> &'static str {

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use crate::browse::{Entry, Place};
 use crate::history::{Filter, History};
 use crate::index::Row;
-use crate::when;
+use crate::util::dates;
+use crate::view::{Entry, Place};
 
 #[derive(Default)]
 pub struct Params(HashMap<String, String>);
@@ -48,8 +48,8 @@ impl Params {
             machine: text("machine"),
             file: text("file"),
             role: role.and_then(|role| clap::ValueEnum::from_str(role, true).ok()),
-            since: self.get("since").and_then(|text| when::since(text).ok()),
-            until: self.get("until").and_then(|text| when::until(text).ok()),
+            since: self.get("since").and_then(|text| dates::since(text).ok()),
+            until: self.get("until").and_then(|text| dates::until(text).ok()),
             subagents: self.get("subagents").is_some(),
             ..Filter::default()
         }

@@ -4,7 +4,7 @@ use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use super::highlight::Highlighter;
-use crate::text::harmless;
+use crate::util::text::harmless;
 
 pub fn render(source: &str, with_colour: bool) -> Markup {
     let source = harmless(source);

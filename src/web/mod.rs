@@ -21,11 +21,11 @@ use maud::html;
 pub use server::Server;
 pub use stats::card as stats_card;
 
-use crate::browse;
 use crate::history::{Filter, History};
 use crate::index::Row;
-use crate::progress::Progress;
-use crate::stats::Stats;
+use crate::util::progress::Progress;
+use crate::view;
+use crate::view::stats::Stats;
 
 /// Where a page is going. A file has no server to link to or to fetch from.
 #[derive(Clone, Copy, PartialEq)]
@@ -49,8 +49,8 @@ pub fn stats_page(stats: &Stats) -> String {
 /// The statistics, and every session's title.
 pub fn overview_page(history: &History, progress: &dyn Progress) -> Result<String> {
     let all = Filter::default();
-    let stats = crate::stats::gather(history, &all, progress)?;
-    let listing = browse::find(history, "", &all, usize::MAX)?;
+    let stats = crate::view::stats::gather(history, &all, progress)?;
+    let listing = view::find(history, "", &all, usize::MAX)?;
     let body = html! {
         main.wide {
             (stats::report(&stats, Medium::File))

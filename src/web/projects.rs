@@ -8,7 +8,7 @@ use maud::{Markup, html};
 use super::frame::{Text, age};
 use super::link;
 use crate::history::{Filter, History};
-use crate::text::count;
+use crate::util::text::count;
 
 /// How many of a project's sessions its card names.
 const LATEST: usize = 3;

@@ -6,11 +6,11 @@ use maud::{Markup, html};
 use super::frame::{self, Section};
 use super::link::Params;
 use super::{Medium, projects, session, sessions, stats};
-use crate::deja::Deja;
-use crate::env::Env;
+use crate::app::Deja;
 use crate::history::History;
 use crate::index::Row;
-use crate::progress::Silent;
+use crate::util::env::Env;
+use crate::util::progress::Silent;
 
 pub struct Reply {
     pub status: u16,

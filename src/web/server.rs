@@ -8,9 +8,9 @@ use tiny_http::{Header, Method, Request, Response};
 
 use super::routes::{self, Reply};
 use super::{frame, link};
-use crate::env::Env;
 use crate::index::Row;
-use crate::loopback;
+use crate::util::env::Env;
+use crate::util::loopback;
 
 /// A slow page, such as the statistics, must not hold up the others.
 const WORKERS: usize = 4;

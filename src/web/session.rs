@@ -9,13 +9,13 @@ use super::Medium;
 use super::frame::Text;
 use super::link::{self, Params};
 use super::step::{self, Depth};
-use crate::browse::{Family, Sheet, Step, agent_name, flag_names};
 use crate::history::{History, Transcript};
 use crate::index::Row;
 use crate::model::{Class, Kind, Role, Tokens};
-use crate::stats::spell::{exact, rough};
-use crate::text::{count, headline};
-use crate::when;
+use crate::util::dates;
+use crate::util::text::{count, headline};
+use crate::view::stats::spell::{exact, rough};
+use crate::view::{Family, Sheet, Step, agent_name, flag_names};
 
 /// A session of more messages is served in pages of about this many.
 const PAGE: usize = 5000;
@@ -139,7 +139,7 @@ impl Page<'_> {
             section id={ "turn-" (number) } .turn.aside[flags.undone || flags.inherited] {
                 h2 {
                     a href={ "#turn-" (number) } { "Turn " (number) }
-                    @if let Some(time) = time { time datetime=(time) { (when::minute(time)) } }
+                    @if let Some(time) = time { time datetime=(time) { (dates::minute(time)) } }
                     @for flag in flag_names(flags) { span.badge { (flag) } }
                 }
                 (PreEscaped(body))
@@ -167,7 +167,7 @@ impl Page<'_> {
         facts.extend(row.branches.last().cloned());
         facts
             .extend((row.machine != history.deja.machine()).then(|| format!("on {}", row.machine)));
-        facts.extend([when::minute(row.started), count(row.turns, "turn")]);
+        facts.extend([dates::minute(row.started), count(row.turns, "turn")]);
         facts.push(format!("{} messages", exact(self.transcript.len())));
         facts.extend((written > 0).then(|| format!("{} tokens written", rough(written))));
 

@@ -6,13 +6,13 @@ use maud::{Markup, html};
 use super::Medium;
 use super::frame::{Text, age};
 use super::link::{self, Params};
-use crate::browse::{self, Entry, Listing, agent_name};
 use crate::history::History;
 use crate::model::Kind;
 use crate::search::Snippet;
-use crate::stats::spell::exact;
-use crate::text::count;
-use crate::when;
+use crate::util::dates;
+use crate::util::text::count;
+use crate::view::stats::spell::exact;
+use crate::view::{self, Entry, Listing, agent_name};
 
 /// How many are shown at first, and the most that a page will hold.
 const FIRST: usize = 30;
@@ -35,7 +35,7 @@ const ROLES: &[(&str, &str)] = &[
 pub fn page(history: &History, params: &Params) -> Result<Markup> {
     let query = params.get("q").unwrap_or_default();
     let limit = params.number("limit").unwrap_or(FIRST).clamp(1, MOST);
-    let listing = browse::find(history, query, &params.filter(history), limit)?;
+    let listing = view::find(history, query, &params.filter(history), limit)?;
     let has_more = listing.entries.len() == limit && listing.total > limit && limit < MOST;
     Ok(html! {
         main {
@@ -78,8 +78,8 @@ pub fn filters(history: &History, params: &Params) -> Markup {
         .map(|group| (&*group[0].id.0, &*group[0].name));
     let mut projects: Vec<_> = projects.collect();
     projects.sort_by_cached_key(|(id, name)| (name.to_lowercase(), *id));
-    let agents = browse::distinct(history, |row| &row.key.harness);
-    let machines = browse::distinct(history, |row| &row.machine);
+    let agents = view::distinct(history, |row| &row.key.harness);
+    let machines = view::distinct(history, |row| &row.machine);
     html! {
         (choice(params, "project", "All projects", projects.into_iter()))
         (choice(params, "agent", "All agents", agents.iter().map(|id| (*id, agent_name(id)))))
@@ -137,7 +137,7 @@ pub fn list(history: &History, listing: &Listing, medium: Medium) -> Markup {
         .iter()
         .any(|entry| !entry.snippets.is_empty());
     let day =
-        |entry: &Entry| (!is_ranked).then(|| when::format(entry.row.updated, "%A, %-d %B %Y"));
+        |entry: &Entry| (!is_ranked).then(|| dates::format(entry.row.updated, "%A, %-d %B %Y"));
     html! {
         @for entries in listing.entries.chunk_by(|a, b| day(a) == day(b)) {
             @if let Some(day) = day(&entries[0]) { h2.day { (day) } }
@@ -165,13 +165,13 @@ fn item(history: &History, entry: &Entry, is_ranked: bool, medium: Medium) -> Ma
                 @if row.kind == Kind::Subagent { span { "sub-agent" } }
                 @match medium {
                     Medium::Server if is_ranked => (age(row.updated)),
-                    Medium::Server => time datetime=(row.updated) { (when::format(row.updated, "%H:%M")) },
+                    Medium::Server => time datetime=(row.updated) { (dates::format(row.updated, "%H:%M")) },
                     Medium::File => code { (Text(&history.short_id(row))) },
                 }
             }
             @for snippet in &entry.snippets {
                 a.snippet href=(address(snippet)) {
-                    small { "turn " (snippet.passage.turn + 1) " · " (Text(&browse::speaker(snippet))) }
+                    small { "turn " (snippet.passage.turn + 1) " · " (Text(&view::speaker(snippet))) }
                     span { (marked(snippet)) }
                 }
             }

@@ -7,10 +7,10 @@ use super::frame::Text;
 use super::link::{self, Params};
 use super::{Medium, sessions};
 use crate::history::History;
-use crate::progress::Silent;
-use crate::stats::spell::{exact, rough, tokens};
-use crate::stats::{self, Calendar, Share, Stats};
-use crate::text::count;
+use crate::util::progress::Silent;
+use crate::util::text::count;
+use crate::view::stats::spell::{exact, rough, tokens};
+use crate::view::stats::{self, Calendar, Share, Stats};
 
 const ROWS: usize = 12;
 const WEEKS: usize = 53;

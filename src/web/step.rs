@@ -8,10 +8,10 @@ use regex::Regex;
 use super::frame::Text;
 use super::highlight::Highlighter;
 use super::markdown;
-use crate::browse::{Step, agent_name, diff, plain_output};
 use crate::index::Row;
 use crate::model::{Class, Role};
-use crate::text::{clip, count, one_line};
+use crate::util::text::{clip, count, one_line};
+use crate::view::{Step, agent_name, diff, plain_output};
 
 /// Of one message. A page could not lay out more in good time.
 const MAX_BYTES: usize = 512 << 10;

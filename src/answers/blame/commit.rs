@@ -12,8 +12,8 @@ use crate::answers::spots::{Spot, Spots};
 use crate::index::Origin;
 use crate::model::Kind;
 use crate::search::Tier;
-use crate::shell;
-use crate::text::{clip, count};
+use crate::util::shell;
+use crate::util::text::{clip, count};
 
 const HOUR: f32 = 3600.0;
 const DAY: i64 = 86_400;

@@ -11,7 +11,7 @@ use super::{Blamed, explained};
 use crate::answers::FilePlace;
 use crate::answers::spots::Spots;
 use crate::search::Tier;
-use crate::text::clip;
+use crate::util::text::clip;
 
 const MAX_LINES: usize = 2000;
 /// How many lines on each side tell one `return nil` from another.
@@ -40,7 +40,7 @@ pub fn blame<'h>(
         *range.start() <= all.len(),
         "{} has only {}",
         file.name,
-        crate::text::count(all.len(), "line")
+        crate::util::text::count(all.len(), "line")
     );
     let range = *range.start()..=all.len().min(*range.end());
     ensure!(

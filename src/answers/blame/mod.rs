@@ -18,7 +18,7 @@ use crate::history::{Filter, History};
 use crate::index::Origin;
 use crate::model::Role;
 use crate::search::Tier;
-use crate::text::{count, one_line, without_recall};
+use crate::util::text::{count, one_line, without_recall};
 
 #[derive(Default)]
 pub struct Blamed<'h> {

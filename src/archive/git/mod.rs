@@ -25,7 +25,7 @@ pub use salvage::Donors;
 pub use staging::{Objects, Spool};
 pub use tree::{Entry, Tree};
 
-use crate::files;
+use crate::util::files;
 
 const SHA1: gix::hash::Kind = gix::hash::Kind::Sha1;
 const BRANCH: &str = "refs/heads/main";

@@ -14,7 +14,7 @@ use gix::zlib::stream::deflate;
 use tempfile::NamedTempFile;
 
 use super::{Oid, SHA1};
-use crate::files;
+use crate::util::files;
 
 /// Git's own prefix for unfinished packs, so that it ignores ours too.
 pub const TEMP_PREFIX: &str = "tmp_pack_";

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 
 use super::{BRANCH, Entry, Objects, Oid, Repo, write_durably};
-use crate::files;
+use crate::util::files;
 
 /// Present from before the branch moves until the old objects are gone.
 const MARKER: &str = "purging";

@@ -10,7 +10,7 @@ use gix::odb::pack::data::entry::Header;
 
 use super::pack::{self, PackWriter, TEMP_PREFIX};
 use super::{Entry, Oid, Repo, SHA1, delta, staging};
-use crate::files;
+use crate::util::files;
 
 /// Every read opens each pack's index, so they must stay few.
 const MAX_PACKS: usize = 24;

@@ -7,7 +7,7 @@ use anyhow::Result;
 use gix::objs::Kind;
 
 use super::{BRANCH, Entry, Objects, Oid, Repo, SHA1, Tree, write_durably};
-use crate::files;
+use crate::util::files;
 
 /// Repositories that may have an object. None is trusted: each object must match its name.
 pub struct Donors(pub Vec<Repo>);

@@ -4,7 +4,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::{Entry, Format, Obstacle};
-use crate::harness::wiring::HookGroups;
+use crate::agents::wiring::HookGroups;
 use crate::install::json::At::{self, Index, Key};
 use crate::install::json::Json;
 

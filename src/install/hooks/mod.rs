@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 
 use super::program::{Call, Program};
-use crate::harness::wiring::{Hook, HookFormat, Hooks};
+use crate::agents::wiring::{Hook, HookFormat, Hooks};
 
 /// Hooks answer in milliseconds. This only bounds the wait on a stalled disk.
 const TIMEOUT: Duration = Duration::from_secs(10);

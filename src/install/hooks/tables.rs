@@ -8,7 +8,7 @@ use anyhow::{Context, Result, bail};
 use toml_edit::{Document, Item, TableLike, Value};
 
 use super::{Entry, Format, Obstacle};
-use crate::harness::wiring::HookTables;
+use crate::agents::wiring::HookTables;
 use crate::install::{text, toml};
 
 struct Config<'a>(Document<&'a str>);

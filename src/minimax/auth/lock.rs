@@ -35,7 +35,7 @@ impl Lock {
     }
 
     fn wait(file: &Path, patience: Duration, heartbeat: Duration) -> io::Result<Option<Self>> {
-        let mut options = crate::platform::private_files();
+        let mut options = crate::util::platform::private_files();
         let turnstile = options.read(true).append(true).create(true).open(file)?;
         let (folder, start) = (folder(file), Instant::now());
         let mut pause = Duration::from_millis(5);

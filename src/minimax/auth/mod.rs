@@ -21,7 +21,7 @@ pub use self::store::Store;
 use self::store::Stored;
 use super::endpoints::BaseUrl;
 use super::now_ms;
-use crate::env::Env;
+use crate::util::env::Env;
 
 /// Renewing this early keeps a stream from opening on a token that is about to die.
 const MARGIN_MS: i64 = 5 * 60_000;

@@ -8,9 +8,9 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::record::Record;
-use crate::env::Env;
-use crate::files;
 use crate::minimax::now_ms;
+use crate::util::env::Env;
+use crate::util::files;
 
 pub const AFTER_REFUSAL_MS: i64 = 5 * 60_000;
 /// For what is not MiniMax's doing, such as a laptop that has only just woken.

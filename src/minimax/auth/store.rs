@@ -15,9 +15,9 @@ use tempfile::NamedTempFile;
 use super::SignedOut;
 use super::grant::CLIENT_ID;
 use super::record::{Record, State};
-use crate::files;
 use crate::minimax::endpoints::Region;
 use crate::minimax::settings::Settings;
+use crate::util::files;
 
 const STATE: &str = "auth-state.json";
 const LARGEST_FILE: u64 = 1 << 20;

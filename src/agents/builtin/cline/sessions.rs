@@ -1,0 +1,165 @@
+//! Cline's command line, and its extension from version 4: `<session>/<session>.messages.json`
+//! beside a manifest, and a file like it for each sub-agent.
+
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use jiff::Timestamp;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::agents::kit::blocks::{Block, Sort};
+use crate::agents::kit::content::Content;
+use crate::agents::kit::lenient_serde::{Count, Text, folder_name, read_json};
+use crate::agents::kit::time::Time;
+use crate::agents::kit::{markup, tool_calls, tool_result};
+use crate::agents::{Event, Format, Found, Framing, Reader, SideFile, Source};
+use crate::model::{Class, Kind, Role, Tokens};
+
+pub const ENDING: &str = ".messages.json";
+
+pub struct Sessions;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Manifest {
+    cwd: Text,
+    metadata: Value,
+}
+
+fn manifest(source: &Source) -> PathBuf {
+    let session = folder_name(&source.log, 1);
+    source.log.with_file_name(session + ".json")
+}
+
+fn parent(source: &Source) -> Option<String> {
+    Some(folder_name(&source.log, 1)).filter(|session| *session != source.id)
+}
+
+impl Format for Sessions {
+    fn discover(&self, store: &Path, found: &mut Found) {
+        // The extension's old tasks, which are many, hold none of these.
+        if store.ends_with("tasks") {
+            return;
+        }
+        found.each(store, |folder, found| {
+            let session = folder_name(folder, 0);
+            for (name, entry) in found.list(folder) {
+                let id = match name.strip_suffix(ENDING) {
+                    Some(own) if own == session => session.clone(),
+                    Some(agent) => format!("{session}__{agent}"),
+                    None => continue,
+                };
+                found.add_described(id, entry.path(), &format!("{session}.json"));
+            }
+        });
+    }
+
+    fn framing(&self, _: &Source) -> Framing {
+        Framing::Document(&["messages"])
+    }
+
+    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(Messages))
+    }
+
+    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        let manifest: Manifest = read_json(&manifest(source))?;
+        events.extend(manifest.cwd.some().map(Event::Directory));
+        events.push(match parent(source) {
+            Some(parent) => Event::Lineage(Kind::Subagent, parent),
+            None => Event::Title(tool_result::words(&manifest.metadata["title"])),
+        });
+        Ok(())
+    }
+
+    fn side_files(&self, source: &Source) -> Vec<SideFile> {
+        let is_main = parent(source).is_none();
+        Vec::from_iter(is_main.then(|| SideFile::state(manifest(source))))
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Record {
+    id: Option<String>,
+    role: Text,
+    content: Content<Block>,
+    ts: Time,
+    metadata: Value,
+    model_info: Value,
+    metrics: Option<Metrics>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Metrics {
+    input_tokens: Count,
+    output_tokens: Count,
+    cache_read_tokens: Count,
+    cache_write_tokens: Count,
+}
+
+struct Messages;
+
+impl Reader for Messages {
+    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let record: Record = serde_json::from_str(record)?;
+        let time = record.ts.0;
+        if &*record.role == "assistant" {
+            let blocks = record.content.into_blocks().into_iter();
+            events.extend(blocks.filter_map(|block| reply(block, time)));
+        } else {
+            let text = record.content.results(time, events);
+            if record.metadata["kind"] == "compaction_summary" {
+                let summary = text.trim_start_matches("Context summary:").trim();
+                events.extend(Event::said(Role::Summary, summary, time));
+            // Cline's own reminders count for no run of the user's.
+            } else if record.metadata["userRunSpan"] != 0 {
+                events.extend(Event::prompt(record.id, &typed(&text), time));
+            }
+        }
+        if let Some(usage) = record.metrics {
+            let (read, written) = (usage.cache_read_tokens.0, usage.cache_write_tokens.0);
+            let tokens = Tokens {
+                output: usage.output_tokens.0,
+                ..Tokens::with_cached(usage.input_tokens.0, read, written)
+            };
+            events.push(Event::Usage(
+                tool_result::words(&record.model_info["id"]),
+                tokens,
+            ));
+        }
+        Ok(())
+    }
+}
+
+fn reply(block: Block, time: Option<Timestamp>) -> Option<Event> {
+    let has = |argument: &str| !block.input[argument].is_null();
+    match (block.sort(), &*block.name) {
+        (Sort::Call, "submit_and_exit") => {
+            Event::said(Role::Assistant, block.input["summary"].as_str()?, time)
+        }
+        (Sort::Call, name @ "editor") if !has("old_text") && !has("insert_line") => {
+            let (id, input) = (block.call_id(), block.input.clone());
+            let call = tool_calls::call_as(Class::Write, name, id, input, time);
+            Some(Event::Message(call))
+        }
+        _ => block.event(time),
+    }
+}
+
+fn typed(text: &str) -> String {
+    let wrapped = |tag: &str| {
+        let (attributes, rest) = text.split_once(&format!("<{tag} "))?.1.split_once('>')?;
+        let inner = rest.rsplit_once(&format!("</{tag}>"))?.0;
+        Some((attributes, markup::trim(inner, &["mode_notice"])))
+    };
+    match (wrapped("user_command"), wrapped("user_input")) {
+        (Some((attributes, input)), _) => {
+            markup::slash(attributes.split('"').nth(1).unwrap_or(""), Some(input))
+        }
+        (_, Some((_, input))) => input.to_owned(),
+        _ => text.to_owned(),
+    }
+}

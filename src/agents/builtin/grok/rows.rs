@@ -1,0 +1,62 @@
+//! The community's Grok CLI: the AI SDK's messages as rows of `grok.db`.
+
+use serde::Deserialize;
+
+use crate::agents::kit::blocks::Block;
+use crate::agents::kit::content::Content;
+use crate::agents::kit::database::Database;
+use crate::agents::kit::lenient_serde::Text;
+use crate::agents::kit::sqlite::Row;
+use crate::agents::kit::time::Time;
+use crate::agents::{Event, Reader};
+
+pub const DATABASE: Database = Database {
+    file: "grok.db",
+    sessions: "
+        SELECT s.id, 1000 * count(*), max(m.seq), s.updated_at, s.title
+        FROM sessions s JOIN messages m ON m.session_id = s.id GROUP BY s.id",
+    rows: |rows, id| {
+        rows.add("sessions", "SELECT * FROM sessions WHERE id = ?1", id)?;
+        let messages = "SELECT * FROM messages WHERE session_id = ?1 ORDER BY seq";
+        rows.add("messages", messages, id)
+    },
+    reader: |_| Box::new(Messages),
+};
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Columns {
+    title: Text,
+    cwd_at_start: Text,
+    role: Text,
+    created_at: Time,
+    message_json: ModelMessage,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct ModelMessage {
+    content: Content<Block>,
+}
+
+struct Messages;
+
+impl Reader for Messages {
+    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let row: Columns = serde_json::from_str::<Row>(record)?.columns()?;
+        let (content, time) = (row.message_json.content, row.created_at.0);
+        match &*row.role {
+            "" => events.extend([
+                Event::Title(row.title.0),
+                Event::Directory(row.cwd_at_start.0),
+            ]),
+            "user" | "tool" => {
+                let typed = content.results(time, events);
+                events.extend(Event::prompt(None, &typed, time));
+            }
+            "assistant" => events.extend(content.reply(time)),
+            _ => {}
+        }
+        Ok(())
+    }
+}

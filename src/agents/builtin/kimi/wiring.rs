@@ -1,0 +1,64 @@
+//! Where deja plugs into Kimi Code.
+
+use crate::agents::api::wiring::{
+    Form, Hook, HookFormat, HookTables, Hooks, JsonServer, Part, SHARED_SKILLS, Wiring,
+};
+
+// Only events that every release knows: an unknown one makes Kimi drop all hooks.
+const HOOKS: &[Hook] = &[
+    // Kimi discards the output of SessionStart, so the digest rides on the first prompt.
+    Hook::on("UserPromptSubmit", "hook-context --plain --once"),
+    Hook::on("UserPromptSubmit", "hook-prompt --plain"),
+    Hook::on("PreCompact", "hook-precompact"),
+    // Newer releases fire no SessionEnd under `-p`, so each turn is captured as it ends.
+    Hook::on("Stop", "hook-stop"),
+    Hook::on("StopFailure", "hook-stop"),
+    Hook::on("SessionEnd", "hook-session-end"),
+];
+
+const EVENTS: &[&str] = &[
+    "Interrupt",
+    "Notification",
+    "PermissionRequest",
+    "PermissionResult",
+    "PostCompact",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PreCompact",
+    "PreToolUse",
+    "SessionEnd",
+    "SessionHeartbeat",
+    "SessionStart",
+    "Stop",
+    "StopFailure",
+    "SubagentStart",
+    "SubagentStop",
+    "TaskStarted",
+    "TurnStarted",
+    "UserPromptQueued",
+    "UserPromptSubmit",
+];
+
+pub const WIRING: Wiring = Wiring {
+    mcp: &[Part {
+        file: &["<home>/mcp.json"],
+        form: Form::JsonServer(JsonServer::USUAL),
+    }],
+    hooks: &[Part {
+        file: &["<home>/config.toml"],
+        form: Form::Hooks(Hooks {
+            format: HookFormat::Tables(HookTables {
+                marker: "# deja: auto-recall (managed by `deja install kimi-auto`)",
+                events: EVENTS,
+                max_timeout: 600,
+                validator: "kimi doctor",
+            }),
+            rejects_bom: true,
+            wanted: HOOKS,
+            ..Hooks::USUAL
+        }),
+    }],
+    skills: SHARED_SKILLS,
+    old_guidance: &["<home>/AGENTS.md"],
+    ..Wiring::NONE
+};

@@ -1,0 +1,111 @@
+//! The tags in which agents wrap what they add to a message.
+
+use jiff::Timestamp;
+
+use crate::agents::Event;
+use crate::model::{Class, Message, Role};
+
+/// The text inside the first `<tag>`.
+pub fn inner<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let (_, rest) = text.split_once(&format!("<{tag}>"))?;
+    Some(rest.split_once(&format!("</{tag}>"))?.0)
+}
+
+/// Removes whole elements from the start and the end. One in the middle is being talked about.
+pub fn trim<'a>(mut text: &'a str, tags: &[&str]) -> &'a str {
+    loop {
+        let mut shorter = tags.iter().filter_map(|tag| {
+            without_first(text.trim_start(), tag).or_else(|| without_last(text.trim_end(), tag))
+        });
+        match shorter.next() {
+            Some(rest) => text = rest,
+            None => return text,
+        }
+    }
+}
+
+fn without_first<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let rest = text.strip_prefix('<')?.strip_prefix(tag)?;
+    let (attributes, rest) = rest.split_once('>')?;
+    let rest = match attributes.chars().next() {
+        Some(' ') if attributes.ends_with('/') => rest,
+        Some(' ') | None => rest.split_once(&format!("</{tag}>"))?.1,
+        Some(_) => return None,
+    };
+    Some(rest.trim_start())
+}
+
+fn without_last<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+    let rest = text
+        .strip_suffix('>')?
+        .strip_suffix(tag)?
+        .strip_suffix("</")?;
+    Some(rest.rsplit_once(&format!("\n<{tag}>"))?.0.trim_end())
+}
+
+/// A command that the user ran with `!`, or its output. Returns false for any other text.
+pub fn shell(
+    text: &str,
+    key: Option<String>,
+    time: Option<Timestamp>,
+    events: &mut Vec<Event>,
+) -> bool {
+    if text.starts_with("<bash-input>") {
+        let command = inner(text, "bash-input").unwrap_or_default().trim();
+        let message = Message::new(Role::User, format!("!{command}"), time);
+        events.extend([Event::Turn(key), Event::Message(message)]);
+    } else if text.starts_with("<bash-stdout>") || text.starts_with("<bash-stderr>") {
+        let streams =
+            ["bash-stdout", "bash-stderr"].map(|tag| inner(text, tag).unwrap_or_default());
+        events.push(Event::Message(Message {
+            class: Some(Class::Command),
+            ..Message::new(Role::ToolOutput, streams.join("\n").trim(), time)
+        }));
+    } else {
+        return false;
+    }
+    true
+}
+
+/// A command that the user ran, with its output.
+pub fn ran(command: &str, output: &str, is_error: bool, time: Option<Timestamp>) -> [Event; 2] {
+    let output = Message {
+        class: Some(Class::Command),
+        is_error,
+        ..Message::new(Role::ToolOutput, output, time)
+    };
+    [
+        Message::new(Role::User, format!("!{command}"), time),
+        output,
+    ]
+    .map(Event::Message)
+}
+
+/// A slash command as it was typed.
+pub fn slash(name: &str, arguments: Option<&str>) -> String {
+    let (name, arguments) = (name.trim_start_matches('/'), arguments.unwrap_or_default());
+    format!("/{name} {arguments}").trim_end().to_owned()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_elements_at_the_edges_are_trimmed() {
+        let trim = |text| trim(text, &["note", "git-context"]);
+        assert_eq!(
+            trim("<note>a</note>\n<note>b</note> hi\n\n<note>c</note>\n"),
+            "hi"
+        );
+        assert_eq!(trim("<git-context status=\"x\"/>\n\ntask"), "task");
+        for kept in [
+            "why <note>x</note> here?",
+            "<note>unclosed",
+            "<notes>x</notes>",
+            " a ",
+        ] {
+            assert_eq!(trim(kept), kept);
+        }
+    }
+}

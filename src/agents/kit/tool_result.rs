@@ -1,0 +1,92 @@
+//! A tool's result that comes as JSON of the tool's own making: what it says, and how it ended.
+
+use jiff::Timestamp;
+use serde_json::Value;
+
+use super::tool_calls;
+use crate::agents::Event;
+
+/// Where results keep their words, the likeliest first.
+const WORDS: &[&str] = &[
+    "text", "Text", "output", "result", "content", "contents", "value", "Json", "data", "diff",
+    "error", "message",
+];
+const EXIT: &[&str] = &["exit_code", "exitCode", "exit_status", "returncode"];
+
+/// `is_error` is what the record around the result says.
+pub fn event(id: Option<&str>, result: &Value, is_error: bool, time: Option<Timestamp>) -> Event {
+    let is_error = is_error || failed(result);
+    Event::Message(tool_calls::output(id, words(result), is_error, time))
+}
+
+/// An object of no known shape is given as JSON.
+pub fn words(result: &Value) -> String {
+    match result {
+        Value::Null => String::new(),
+        Value::String(text) => text.clone(),
+        Value::Array(items) => join(items.iter()),
+        Value::Object(_) if is_media(result) => String::new(),
+        Value::Object(fields) if fields.contains_key("stdout") => {
+            join([&result["stdout"], &result["stderr"]].into_iter())
+        }
+        Value::Object(fields) if WORDS.iter().any(|&name| fields.contains_key(name)) => {
+            let mut texts = WORDS.iter().map(|&name| words(&result[name]));
+            texts.find(|text| !text.is_empty()).unwrap_or_default()
+        }
+        other => other.to_string(),
+    }
+}
+
+fn join<'a>(items: impl Iterator<Item = &'a Value>) -> String {
+    Vec::from_iter(items.map(words).filter(|text| !text.is_empty())).join("\n")
+}
+
+fn is_media(block: &Value) -> bool {
+    let kind = block["type"].as_str().or(block["kind"].as_str());
+    let is_media = |kind: &str| kind.starts_with("image") || matches!(kind, "media" | "audio");
+    kind.is_some_and(is_media) || block.get("Image").is_some()
+}
+
+fn failed(result: &Value) -> bool {
+    let is_failure = |code: &Value| {
+        let code = code.as_i64().or_else(|| code.as_str()?.parse().ok());
+        code.is_some_and(|code| code != 0)
+    };
+    match result {
+        Value::Array(items) => items.iter().any(failed),
+        Value::Object(_) => {
+            result["success"] == false
+                || result["isError"] == true
+                || result["status"] == "error"
+                || EXIT.iter().any(|&name| is_failure(&result[name]))
+                || WORDS.iter().any(|&name| failed(&result[name]))
+        }
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn words_and_failure_are_found_at_any_depth() {
+        let shell = json!([{"Json": {"exit_status": "2", "stdout": "a", "stderr": "b"}}]);
+        let picture = json!([{"type": "image", "data": "AAAA"}, {"text": "seen"}]);
+        for (result, text, is_error) in [
+            (shell, "a\nb", true),
+            (picture, "seen", false),
+            (json!({"output": "", "exit_code": 0}), "", false),
+            (
+                json!({"result": "", "error": "no", "success": false}),
+                "no",
+                true,
+            ),
+            (json!({"rows": 3}), r#"{"rows":3}"#, false),
+        ] {
+            assert_eq!((&*words(&result), failed(&result)), (text, is_error));
+        }
+    }
+}

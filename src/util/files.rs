@@ -1,0 +1,113 @@
+//! Writing deja's own files so that a reader never sees half of one.
+
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tempfile::NamedTempFile;
+
+use super::platform;
+
+/// Creates a folder that only its owner can enter: history is private.
+pub fn create_private_dir(path: &Path) -> Result<()> {
+    platform::private_folders()
+        .create(path)
+        .with_context(|| format!("cannot create {}", path.display()))
+}
+
+pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || -> io::Result<()> {
+        let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.as_file_mut().write_all(bytes)?;
+        file.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Moves a finished file into place so that it survives a power cut.
+pub fn persist(file: NamedTempFile, path: &Path) -> io::Result<()> {
+    file.as_file().sync_all()?;
+    file.persist(path)?;
+    path.parent().map_or(Ok(()), platform::sync_folder)
+}
+
+/// Removes a file or a whole folder, if it is there.
+pub fn remove(path: &Path) -> Result<()> {
+    let removed = match path.symlink_metadata() {
+        Ok(meta) if meta.is_dir() => fs::remove_dir_all(path),
+        _ => fs::remove_file(path),
+    };
+    match removed {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        other => other.with_context(|| format!("cannot remove {}", path.display())),
+    }
+}
+
+/// Replaces a file so that the new content survives a power cut.
+pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
+    let write = || {
+        let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
+        file.as_file_mut().write_all(bytes)?;
+        persist(file, path)
+    };
+    write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Refuses a named pipe, at which deja would wait for ever.
+pub fn open(path: &Path) -> io::Result<File> {
+    match platform::is_pipe(&path.metadata()?) {
+        true => Err(io::Error::other("it is a pipe, not a file")),
+        false => File::open(path),
+    }
+}
+
+pub fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    open(path)?.read_to_end(&mut bytes).map(|_| bytes)
+}
+
+/// A text file that a person edits. A missing one is empty.
+pub fn read_text(path: &Path) -> Result<String> {
+    match open(path).and_then(io::read_to_string) {
+        Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),
+        Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
+    }
+}
+
+pub fn save_cache(path: &Path, value: &impl Serialize) -> Result<()> {
+    let mut bytes = postcard::to_stdvec(value)?;
+    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    write_atomic(path, &bytes)
+}
+
+/// A damaged cache file is as good as none.
+pub fn load_cache<T: DeserializeOwned>(path: &Path) -> Option<T> {
+    let bytes = fs::read(path).ok()?;
+    let (body, sum) = bytes.split_last_chunk()?;
+    if crc32fast::hash(body) != u32::from_le_bytes(*sum) {
+        return None;
+    }
+    postcard::from_bytes(body).ok()
+}
+
+/// Lets a cache file hold records with optional or unknown fields, which postcard cannot encode.
+pub mod as_json {
+    use serde::de::{DeserializeOwned, Error as _};
+    use serde::ser::Error as _;
+    use serde::{Deserialize, Deserializer, Serialize, Serializer};
+
+    pub fn serialize<S: Serializer>(value: &impl Serialize, to: S) -> Result<S::Ok, S::Error> {
+        to.serialize_str(&serde_json::to_string(value).map_err(S::Error::custom)?)
+    }
+
+    pub fn deserialize<'a, D: Deserializer<'a>, T: DeserializeOwned>(
+        from: D,
+    ) -> Result<T, D::Error> {
+        serde_json::from_str(<&str>::deserialize(from)?).map_err(D::Error::custom)
+    }
+}

@@ -1,0 +1,10 @@
+//! Small helpers that know nothing about sessions or the archive.
+
+pub mod dates;
+pub mod env;
+pub mod files;
+pub mod loopback;
+pub mod platform;
+pub mod progress;
+pub mod shell;
+pub mod text;

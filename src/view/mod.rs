@@ -1,0 +1,137 @@
+//! What the ways of reading share: sessions found as one types, and a transcript as steps.
+
+pub mod diff;
+mod family;
+pub mod stats;
+mod step;
+mod typing;
+
+use std::collections::BTreeSet;
+
+use anyhow::Result;
+
+pub use family::Family;
+pub use step::{Place, Sheet, Step, flag_names, plain_output};
+
+use crate::agents;
+use crate::history::{Filter, History};
+use crate::index::Row;
+use crate::model::Role;
+use crate::search::{self, Mode, Request, Snippet, Tier};
+
+/// A session in a list, and what matched in it if there is a query.
+pub struct Entry<'h> {
+    pub row: &'h Row,
+    pub snippets: Vec<Snippet>,
+}
+
+impl Entry<'_> {
+    /// The words that matched, as the session spells them.
+    pub fn words(&self) -> BTreeSet<String> {
+        let words = self.snippets.iter().flat_map(|snippet| {
+            let spans = snippet.highlights.iter();
+            spans.map(|span| snippet.text[span.clone()].to_lowercase())
+        });
+        words.collect()
+    }
+}
+
+#[derive(Default)]
+pub struct Listing<'h> {
+    pub entries: Vec<Entry<'h>>,
+    pub total: usize,
+    /// The likely rest of the word that is being typed.
+    pub completion: String,
+    /// What a person should know about these results.
+    pub remark: Option<String>,
+}
+
+/// The best sessions for a query that may end in half a word. Without one, the latest.
+pub fn find<'h>(
+    history: &'h History,
+    typed: &str,
+    filter: &Filter,
+    limit: usize,
+) -> Result<Listing<'h>> {
+    let query = typing::complete(typed, &history.index.reader)?;
+    if query.trim().is_empty() {
+        let rows = history.list(filter)?;
+        let entry = |row: &&'h Row| Entry {
+            row,
+            snippets: Vec::new(),
+        };
+        return Ok(Listing {
+            entries: rows.iter().take(limit).map(entry).collect(),
+            total: rows.len(),
+            ..Listing::default()
+        });
+    }
+    if let Some(listing) = by_id(history, typed.trim()) {
+        return Ok(listing);
+    }
+    let request = Request {
+        text: &query,
+        mode: Mode::Query,
+        filter,
+        limit,
+    };
+    let results = search::search(history, &request)?;
+    let remark = match results.corrections.first() {
+        _ if results.hits.is_empty() => None,
+        Some((typed, meant)) => Some(format!("Searching for “{meant}” in place of “{typed}”")),
+        None if results.tier() == Tier::Relevance => {
+            Some("No close match. These are the nearest".into())
+        }
+        None => None,
+    };
+    let entries = results.hits.into_iter().map(|hit| Entry {
+        row: hit.row,
+        snippets: hit.snippets,
+    });
+    let entries: Vec<_> = entries.collect();
+    let words = entries.iter().take(3).flat_map(Entry::words);
+    Ok(Listing {
+        completion: typing::rest_of_word(typed, words.filter(|_| query != typed)),
+        total: results.total,
+        entries,
+        remark,
+    })
+}
+
+/// A pasted id is looked up. Fewer than eight characters could be a word such as `face`.
+fn by_id<'h>(history: &'h History, typed: &str) -> Option<Listing<'h>> {
+    if typed.len() < 8 || typed.contains(' ') || !typed.contains(|c: char| c.is_ascii_digit()) {
+        return None;
+    }
+    let [row] = history.find_all(typed, None)[..] else {
+        return None;
+    };
+    let snippets = Vec::new();
+    Some(Listing {
+        entries: vec![Entry { row, snippets }],
+        total: 1,
+        ..Listing::default()
+    })
+}
+
+/// An archive can hold sessions of an agent that only a later deja knows.
+pub fn agent_name(id: &str) -> &str {
+    agents::find(id).map_or(id, |harness| harness.name())
+}
+
+/// Who or what a snippet quotes.
+pub fn speaker(snippet: &Snippet) -> String {
+    let tool = snippet.tool.as_deref().unwrap_or("tool");
+    match snippet.role {
+        Role::User => "user".into(),
+        Role::Assistant => "assistant".into(),
+        Role::Summary => "summary".into(),
+        Role::ToolCall => tool.into(),
+        Role::ToolOutput => format!("{tool} output"),
+    }
+}
+
+/// The distinct values of something that sessions have, such as their machine.
+pub fn distinct<'h>(history: &'h History, of: fn(&Row) -> &str) -> BTreeSet<&'h str> {
+    history.rows().map(|(_, row)| of(row)).collect()
+}
