@@ -9,7 +9,7 @@ use serde_json::json;
 use super::Answer;
 use super::spots::{Spot, Spots};
 use crate::history::{Filter, History, Placed, Transcript};
-use crate::index::{Origin, indexed_text, inside};
+use crate::index::{Origin, SessionNumber, indexed_text, inside};
 use crate::model::{Class, Message, Role};
 use crate::search;
 use crate::util::shell;
@@ -56,7 +56,7 @@ pub fn fix<'h>(
     }
 
     // The last time in a session is the one after which it went away.
-    let mut last: HashMap<usize, (Spot, f32)> = HashMap::new();
+    let mut last: HashMap<SessionNumber, (Spot, f32)> = HashMap::new();
     let order = |(spot, worth): &(Spot, f32)| {
         (
             worth.to_bits(),
@@ -102,7 +102,7 @@ pub fn fix<'h>(
 fn by_words<'h>(
     spots: &Spots<'h>,
     error: &str,
-) -> Result<HashMap<(usize, crate::index::Passage), (Spot<'h>, f32)>> {
+) -> Result<HashMap<(SessionNumber, crate::index::Passage), (Spot<'h>, f32)>> {
     let reader = &spots.history.index.reader;
     let mut failures: HashMap<_, _> = HashMap::new();
     let mut wanted = 0.0;

@@ -4,12 +4,12 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use crate::history::{Filter, History};
-use crate::index::{Origin, Passage, Posting, Row};
+use crate::index::{Origin, Passage, PerSession, Posting, Row, SessionNumber};
 use crate::model::Message;
 
 #[derive(Clone, Copy)]
 pub struct Spot<'h> {
-    pub number: usize,
+    pub number: SessionNumber,
     pub row: &'h Row,
     pub passage: Passage,
     pub origin: Origin,
@@ -23,7 +23,7 @@ pub struct Spot<'h> {
 
 pub struct Spots<'h> {
     pub history: &'h History<'h>,
-    pub passing: Vec<bool>,
+    pub passing: PerSession<bool>,
 }
 
 impl<'h> Spots<'h> {

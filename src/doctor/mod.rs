@@ -103,9 +103,13 @@ fn check_history(deja: &Deja, deep: bool, progress: &dyn Progress, diagnosis: &m
             let table = &history.index.table;
             diagnosis.sessions = Some(history.rows().count());
             diagnosis.projects = history.projects().len();
-            diagnosis.archive_bytes = table.tips.keys().map(|id| deja.archive.size(id)).sum();
+            diagnosis.archive_bytes = table
+                .indexed_tips()
+                .keys()
+                .map(|id| deja.archive.size(id))
+                .sum();
             if !deep {
-                damage.clone_from(&table.problems);
+                damage = table.read_errors().to_vec();
             }
         }
         Err(error) => diagnosis.find(

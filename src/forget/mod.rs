@@ -44,9 +44,8 @@ pub fn reach<'h>(history: &'h History, chosen: &[&'h Row]) -> Result<Vec<(&'h Ro
     for row in history
         .index
         .table
-        .rows
-        .iter()
-        .flatten()
+        .all_rows()
+        .map(|(_, row)| row)
         .filter(|row| !keys.contains(&row.key))
     {
         if let Some(parent) = row.parent_key().or(row.key.owner()) {

@@ -6,12 +6,12 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::{History, ids};
-use crate::index::{Origin, Row};
+use crate::index::{Origin, PerSession, ProjectNumber, Row, SessionNumber};
 use crate::model::{Kind, Lifecycle};
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
-    pub projects: Option<Vec<usize>>,
+    pub projects: Option<Vec<ProjectNumber>>,
     pub harness: Option<String>,
     pub session: Option<String>,
     pub role: Option<RoleFilter>,
@@ -61,9 +61,9 @@ impl RoleFilter {
 
 impl History<'_> {
     /// Whether each row passes, by its number.
-    pub fn passing(&self, filter: &Filter) -> Result<Vec<bool>> {
+    pub fn passing(&self, filter: &Filter) -> Result<PerSession<bool>> {
         let with_file = match &filter.file {
-            Some(path) => Some(HashSet::<usize>::from_iter(
+            Some(path) => Some(HashSet::<SessionNumber>::from_iter(
                 self.index
                     .reader
                     .on_file(path)?
@@ -94,7 +94,7 @@ impl History<'_> {
             .iter()
             .map(|id| self.archived_id(id))
             .collect();
-        let mut passing = vec![false; self.index.table.rows.len()];
+        let mut passing = self.index.table.per_session(false);
         for (number, row) in self.rows() {
             passing[number] = (subagents || row.kind != Kind::Subagent)
                 && !(filter.current_only

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::History;
-use crate::index::Row;
+use crate::index::{Row, SessionNumber};
 use crate::util::text;
 
 const SHORT: usize = 8;
@@ -29,12 +29,12 @@ pub(super) fn matches(row: &Row, wanted: &str) -> bool {
 impl History<'_> {
     /// At least eight characters, and as many more as tell it from every other session.
     pub fn short_id(&self, row: &Row) -> String {
-        let session_of = |number: &usize| {
+        let session_of = |number: &SessionNumber| {
             self.row(*number)
                 .map_or("", |r| halves(r.key.distinct_id()).0)
         };
         let sorted = self.sorted_ids.get_or_init(|| {
-            let mut numbers: Vec<usize> = self.rows().map(|(number, _)| number).collect();
+            let mut numbers: Vec<SessionNumber> = self.rows().map(|(number, _)| number).collect();
             numbers.sort_by_cached_key(session_of);
             numbers
         });

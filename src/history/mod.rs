@@ -17,20 +17,20 @@ pub use transcript::{Placed, Transcript};
 
 use crate::app::Deja;
 use crate::archive::{Repo, Stored};
-use crate::index::{Index, Row};
+use crate::index::{Index, PerProject, PerSession, ProjectNumber, Row, SessionNumber};
 use crate::model::{Kind, Lifecycle, Project, SessionKey};
-use crate::project::{self, Clues};
+use crate::project::Clues;
 
 pub struct History<'a> {
     pub deja: &'a Deja,
     pub index: Index,
     /// For each repository, the one that stands for its project.
-    leaders: Vec<usize>,
+    leaders: PerProject<ProjectNumber>,
     /// By row: it has turns, and is not excluded, tombstoned or withheld by the policy.
-    visible: Vec<bool>,
+    visible: PerSession<bool>,
     shows_hidden: bool,
-    repos: Mutex<HashMap<usize, Repo>>,
-    sorted_ids: OnceLock<Vec<usize>>,
+    repos: Mutex<HashMap<ProjectNumber, Repo>>,
+    sorted_ids: OnceLock<Vec<SessionNumber>>,
     /// The state of the note made from each session that has one.
     promoted: OnceLock<HashMap<SessionKey, Lifecycle>>,
     keys: OnceLock<foldhash::HashSet<SessionKey>>,
@@ -39,10 +39,10 @@ pub struct History<'a> {
 impl<'a> History<'a> {
     pub fn new(deja: &'a Deja, index: Index) -> Result<Self> {
         let table = &index.table;
-        let excluded: Vec<bool> = table.projects.iter().map(|p| deja.excludes(p)).collect();
+        let excluded = table.map_projects(|p| deja.excludes(p));
         let machine = (!deja.policy.is_default()).then(|| deja.machine());
         let allowed = |row: &Row| {
-            let project = &table.projects[row.project].name;
+            let project = &table.project(row.project).name;
             let started_by = row.parent.as_deref().filter(|_| row.kind == Kind::Subagent);
             !(excluded[row.project]
                 || row.turns == 0
@@ -53,13 +53,9 @@ impl<'a> History<'a> {
                 || deja.privacy.buries(&row.key, started_by)
                 || row.parting.is_some() && deja.privacy.buries(&row.stored_key(), None))
         };
-        let visible: Vec<_> = table
-            .rows
-            .iter()
-            .map(|r| r.as_ref().is_some_and(allowed))
-            .collect();
+        let visible = table.map_rows(|row| row.is_some_and(allowed));
         Ok(Self {
-            leaders: project::group(&table.projects, &deja.archive.merges()?),
+            leaders: table.project_leaders(&deja.archive.merges()?),
             deja,
             visible,
             index,
@@ -72,12 +68,15 @@ impl<'a> History<'a> {
     }
 
     /// Every session with its row's number, sub-agents included.
-    pub fn rows(&self) -> impl Iterator<Item = (usize, &Row)> {
-        numbered(&self.index.table.rows).filter(|(number, _)| self.visible[*number])
+    pub fn rows(&self) -> impl Iterator<Item = (SessionNumber, &Row)> {
+        self.index
+            .table
+            .all_rows()
+            .filter(|(number, _)| self.visible[*number])
     }
 
-    pub fn row(&self, number: usize) -> Option<&Row> {
-        self.index.table.rows.get(number)?.as_ref()
+    pub fn row(&self, number: SessionNumber) -> Option<&Row> {
+        self.index.table.row(number)
     }
 
     /// The sessions that pass, newest first.
@@ -89,7 +88,7 @@ impl<'a> History<'a> {
             .collect())
     }
 
-    pub fn numbered_list(&self, filter: &Filter) -> Result<Vec<(usize, &Row)>> {
+    pub fn numbered_list(&self, filter: &Filter) -> Result<Vec<(SessionNumber, &Row)>> {
         let passing = self.passing(filter)?;
         let mut rows: Vec<_> = self.rows().filter(|(n, _)| passing[*n]).collect();
         rows.sort_by_key(|(_, row)| (Reverse(row.updated), &row.key));
@@ -98,7 +97,7 @@ impl<'a> History<'a> {
 
     /// Shows excluded projects and agents too.
     pub fn with_hidden(mut self) -> Self {
-        self.visible.fill(true);
+        self.visible.values_mut().fill(true);
         Self {
             shows_hidden: true,
             ..self
@@ -131,20 +130,14 @@ impl<'a> History<'a> {
 
     /// The id of the session that the agent continues under this one, which is usually the same.
     pub fn archived_id<'s>(&'s self, native: &'s str) -> &'s str {
-        let mut slots = self
-            .index
-            .table
-            .copies
-            .values()
-            .flatten()
-            .map(|held| &held.slot);
+        let mut slots = self.index.table.all_copies().map(|held| &held.slot);
         let rebuilt = slots.find(|slot| slot.native.as_deref() == Some(native));
         rebuilt.map_or(native, |slot| &slot.key.id)
     }
 
     pub fn open(&self, row: &Row) -> Result<Stored> {
         let mut repos = self.repos.lock().unwrap_or_else(PoisonError::into_inner);
-        let id = &self.index.table.projects[row.project].id;
+        let id = &self.index.table.project(row.project).id;
         let repo = match repos.entry(row.project) {
             Entry::Occupied(open) => open.get().clone(),
             Entry::Vacant(slot) => slot.insert(self.deja.archive.repo(id)?).clone(),
@@ -154,17 +147,17 @@ impl<'a> History<'a> {
     }
 
     /// The number of the project that a session belongs to, once repositories are grouped.
-    pub fn project_of(&self, row: &Row) -> usize {
+    pub fn project_of(&self, row: &Row) -> ProjectNumber {
         self.leaders[row.project]
     }
 
     pub fn project_name(&self, row: &Row) -> &str {
-        &self.index.table.projects[self.project_of(row)].name
+        &self.index.table.project(self.project_of(row)).name
     }
 
     /// Each project's repositories, the one that stands for it first.
-    pub fn projects(&self) -> HashMap<usize, Vec<&Project>> {
-        let mut projects: HashMap<usize, Vec<&Project>> = HashMap::new();
+    pub fn projects(&self) -> HashMap<ProjectNumber, Vec<&Project>> {
+        let mut projects: HashMap<ProjectNumber, Vec<&Project>> = HashMap::new();
         for (at, project) in self.repositories() {
             let members = projects.entry(self.leaders[at]).or_default();
             members.insert(
@@ -179,16 +172,17 @@ impl<'a> History<'a> {
         projects
     }
 
-    fn repositories(&self) -> impl Iterator<Item = (usize, &Project)> + Clone {
+    fn repositories(&self) -> impl Iterator<Item = (ProjectNumber, &Project)> + Clone {
         let table = &self.index.table;
-        let present = |(_, p): &(usize, &Project)| {
-            table.tips.contains_key(&p.id) && (self.shows_hidden || !self.deja.excludes(p))
+        let present = |(_, p): &(ProjectNumber, &Project)| {
+            table.indexed_tips().contains_key(&p.id)
+                && (self.shows_hidden || !self.deja.excludes(p))
         };
-        table.projects.iter().enumerate().filter(present)
+        table.all_projects().filter(present)
     }
 
     /// The project that a directory is part of, if it has any history.
-    pub fn project_at(&self, directory: &Path) -> Option<usize> {
+    pub fn project_at(&self, directory: &Path) -> Option<ProjectNumber> {
         let clues = Clues::gather(&self.deja.env, &directory.to_string_lossy(), false);
         let known: Vec<_> = self.repositories().collect();
         let found = clues.find(known.iter().map(|(_, project)| *project))?;
@@ -197,7 +191,7 @@ impl<'a> History<'a> {
     }
 
     /// The projects that go by a name: an id, a directory, a whole name, or else part of one.
-    pub fn projects_named(&self, name: &str) -> Vec<usize> {
+    pub fn projects_named(&self, name: &str) -> Vec<ProjectNumber> {
         let wanted = name.trim_end_matches('/').to_lowercase();
         let select = |test: &dyn Fn(&Project) -> bool| {
             let matching = self.repositories().filter(|(_, project)| test(project));
@@ -219,14 +213,14 @@ impl<'a> History<'a> {
             .unwrap_or_default()
     }
 
-    pub fn one_project(&self, name: &str) -> Result<usize> {
+    pub fn one_project(&self, name: &str) -> Result<ProjectNumber> {
         match self.projects_named(name)[..] {
             [only] => Ok(only),
             [] => bail!("no project is called {name:?}; `deja project list` shows them"),
             ref many => {
                 let ids: Vec<_> = many
                     .iter()
-                    .map(|at| &*self.index.table.projects[*at].id.0)
+                    .map(|at| &*self.index.table.project(*at).id.0)
                     .collect();
                 bail!(
                     "{name:?} fits several projects; use one of {}",
@@ -235,10 +229,4 @@ impl<'a> History<'a> {
             }
         }
     }
-}
-
-fn numbered(rows: &[Option<Row>]) -> impl Iterator<Item = (usize, &Row)> {
-    rows.iter()
-        .enumerate()
-        .filter_map(|(number, row)| Some((number, row.as_ref()?)))
 }

@@ -2,6 +2,7 @@
 
 mod irregular;
 mod marks;
+mod numbers;
 mod passage;
 mod plan;
 mod postings;
@@ -16,6 +17,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 
 pub use marks::inside;
+pub use numbers::{PerProject, PerSession, ProjectNumber, SessionNumber};
 pub use passage::{Origin, OwnTraffic, full_text, indexed_text};
 pub use postings::{Passage, Posting, Reader};
 pub use schema::Owner;

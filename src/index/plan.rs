@@ -5,20 +5,17 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
+use super::numbers::{ProjectNumber, SessionNumber};
 use super::session::Job;
 use super::table::{Held, Table};
 use crate::archive::{Archive, Contents, Parting, SessionCopy, Slot, Tips, reconcile};
 use crate::model::SessionKey;
 
 /// The sessions to index, and the rows whose passages must go first.
-pub fn plan(archive: &Archive, table: &mut Table, tips: &Tips) -> (Vec<Job>, Vec<usize>) {
+pub fn plan(archive: &Archive, table: &mut Table, tips: &Tips) -> (Vec<Job>, Vec<SessionNumber>) {
     let mut changed = changed_sessions(archive, table, tips);
     changed.retain(|key, copies| table.copies.get(key) != Some(copies));
-    let rows = table
-        .rows
-        .iter()
-        .enumerate()
-        .filter_map(|(at, row)| Some((at, row.as_ref()?)));
+    let rows = table.all_rows();
     let rows = rows.filter(|(_, row)| changed.contains_key(&row.stored_key()));
     let mut old: HashMap<_, _> = rows.map(|(at, row)| (row.key.clone(), at)).collect();
 
@@ -32,11 +29,8 @@ pub fn plan(archive: &Archive, table: &mut Table, tips: &Tips) -> (Vec<Job>, Vec
             let Held { project, tree, .. } = copies[at];
             let id = parting.as_ref().map_or(&key.id, |parting| &parting.id);
             let key = SessionKey::new(&key.harness, id);
-            let number = old.remove(&key).unwrap_or_else(|| {
-                table.rows.push(None);
-                table.rows.len() - 1
-            });
-            let row = table.rows[number].as_ref();
+            let number = old.remove(&key).unwrap_or_else(|| table.rows.push(None));
+            let row = table.row(number);
             if row.is_some_and(|row| row.parting != parting) {
                 removed.push(number);
             }
@@ -83,8 +77,10 @@ fn changed_sessions(
     // A repository that was cloned or restored may hold what has been forgotten since.
     let rules = archive.rules().unwrap_or_default();
 
-    let gone = |at: &usize| !tips.contains_key(&table.projects[*at].id);
-    let mut replaced: HashSet<usize> = (0..table.projects.len()).filter(gone).collect();
+    let gone = table
+        .all_projects()
+        .filter(|(_, project)| !tips.contains_key(&project.id));
+    let mut replaced: HashSet<ProjectNumber> = gone.map(|(number, _)| number).collect();
     let mut sessions: BTreeMap<SessionKey, Vec<Held>> = BTreeMap::new();
     for contents in moved {
         match contents {
@@ -97,13 +93,13 @@ fn changed_sessions(
                 table
                     .projects
                     .splice(at..at + usize::from(known.is_some()), [project]);
-                replaced.insert(at);
+                replaced.insert(ProjectNumber(at));
                 for (slot, tree) in slots
                     .into_iter()
                     .filter(|(slot, _)| !rules.forgets(&slot.key))
                 {
                     sessions.entry(slot.key.clone()).or_default().push(Held {
-                        project: at,
+                        project: ProjectNumber(at),
                         slot,
                         tree,
                     });
@@ -114,9 +110,8 @@ fn changed_sessions(
     }
 
     let sole = table
-        .rows
-        .iter()
-        .flatten()
+        .all_rows()
+        .map(|(_, row)| row)
         .filter(|row| !table.copies.contains_key(&row.stored_key()));
     let sole = sole.map(|row| Held {
         project: row.project,
@@ -124,7 +119,7 @@ fn changed_sessions(
         tree: row.tree,
     });
     let (stale, kept): (Vec<_>, Vec<_>) = sole
-        .chain(table.copies.values().flatten().cloned())
+        .chain(table.all_copies().cloned())
         .partition(|held| replaced.contains(&held.project));
     for held in stale {
         sessions.entry(held.slot.key).or_default();
@@ -136,7 +131,7 @@ fn changed_sessions(
     }
     // By the repository's id, so that a tie between equal copies falls alike on every machine.
     for copies in sessions.values_mut() {
-        copies.sort_by_key(|held| (&table.projects[held.project].id, held.slot.clone()));
+        copies.sort_by_key(|held| (&table.project(held.project).id, held.slot.clone()));
     }
     sessions
 }
@@ -152,7 +147,7 @@ fn shown(
     }
     let open = |held: &Held| {
         SessionCopy::open(
-            archive.session(&table.projects[held.project].id, held.tree)?,
+            archive.session(&table.project(held.project).id, held.tree)?,
             held.tree,
         )
     };

@@ -8,6 +8,7 @@ use tantivy::postings::{Postings, SegmentPostings};
 use tantivy::schema::IndexRecordOption::{Basic, WithFreqs, WithFreqsAndPositions};
 use tantivy::{DocId, DocSet, InvertedIndexReader, SegmentReader, TERMINATED, Term};
 
+use super::numbers::SessionNumber;
 use super::schema::{self, COLUMNS, Owner, TAG, TEXT};
 
 /// A passage in which a term or phrase occurs.
@@ -224,7 +225,7 @@ impl Reader {
         self.tagged(&schema::file_tags(path).last().unwrap_or_default())
     }
 
-    pub fn of_session(&self, number: usize) -> Result<Vec<Posting>> {
+    pub fn of_session(&self, number: SessionNumber) -> Result<Vec<Posting>> {
         self.tagged(&schema::session_tag(number))
     }
 

@@ -3,6 +3,7 @@
 use tantivy::schema::{FAST, Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 
 use super::Origin;
+use super::numbers::SessionNumber;
 use crate::model::TurnFlags;
 
 pub const TOKENIZER: &str = "words";
@@ -38,16 +39,16 @@ pub fn schema() -> Schema {
     schema.build()
 }
 
-pub fn session_tag(session: usize) -> String {
-    format!("s{session}")
+pub fn session_tag(session: SessionNumber) -> String {
+    format!("s{}", session.0)
 }
 
 pub fn error_tag(signature: u32) -> String {
     format!("e{signature}")
 }
 
-pub fn tail_tag(session: usize) -> String {
-    format!("t{session}")
+pub fn tail_tag(session: SessionNumber) -> String {
+    format!("t{}", session.0)
 }
 
 /// A path matches by any of its endings: `cart.py`, `src/cart.py` and so on.
@@ -66,14 +67,14 @@ pub fn file_tags(path: &str) -> impl Iterator<Item = String> {
 pub struct Owner(pub u64);
 
 impl Owner {
-    pub fn new(session: usize, origin: Origin, flags: TurnFlags, failed: bool) -> Self {
+    pub fn new(session: SessionNumber, origin: Origin, flags: TurnFlags, failed: bool) -> Self {
         let flags =
             u64::from(failed) << 6 | u64::from(flags.inherited) << 5 | u64::from(flags.undone) << 4;
-        Self((session as u64) << 7 | flags | origin as u64)
+        Self((session.0 as u64) << 7 | flags | origin as u64)
     }
 
-    pub fn session(self) -> usize {
-        (self.0 >> 7) as usize
+    pub fn session(self) -> SessionNumber {
+        SessionNumber((self.0 >> 7) as usize)
     }
 
     pub fn origin(self) -> Origin {

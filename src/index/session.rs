@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use tantivy::{IndexWriter, TantivyDocument, Term};
 
 use super::marks::{Marks, marks};
+use super::numbers::{ProjectNumber, SessionNumber};
 use super::passage::{Origin, OwnTraffic, indexed_text, passages};
 use super::schema::{self, Owner, TAG, TEXT};
 use super::table::{Row, Tail, Totals};
@@ -15,16 +16,16 @@ use crate::config::Indexed;
 use crate::model::{Message, SessionKey, TurnFlags};
 
 pub struct Job {
-    pub number: usize,
+    pub number: SessionNumber,
     pub key: SessionKey,
-    pub project: usize,
+    pub project: ProjectNumber,
     pub tree: Oid,
     pub parting: Option<Parting>,
     /// As it was last indexed.
     pub tail: Option<Tail>,
 }
 
-pub fn remove(writer: &IndexWriter, number: usize) {
+pub fn remove(writer: &IndexWriter, number: SessionNumber) {
     writer.delete_term(Term::from_field_text(TAG, &schema::session_tag(number)));
 }
 
@@ -135,7 +136,7 @@ fn digest(stored: &Stored, tail: &Tail, turn: &Turn) -> Result<u64> {
 struct Passages<'a> {
     writer: &'a IndexWriter,
     settings: Indexed,
-    session: usize,
+    session: SessionNumber,
     totals: Totals,
     in_tail: bool,
     directory: &'a str,

@@ -5,23 +5,24 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::archive::{Oid, Parting, Slot, Tips};
+use super::numbers::{PerProject, PerSession, ProjectNumber, SessionNumber};
+use crate::archive::{Merges, Oid, Parting, Slot, Tips};
 use crate::config::Indexed;
 use crate::model::{Kind, Lifecycle, Project, SessionKey};
 
 #[derive(Serialize, Deserialize)]
 pub struct Table {
-    pub settings: Indexed,
+    pub(super) settings: Indexed,
     /// The commits that the index reflects.
-    pub tips: Tips,
+    pub(super) tips: Tips,
     #[serde(with = "crate::util::files::as_json")]
-    pub projects: Vec<Project>,
+    pub(super) projects: Vec<Project>,
     /// A passage names its session by the position here, so a removed row leaves a gap.
-    pub rows: Vec<Option<Row>>,
+    pub(super) rows: PerSession<Option<Row>>,
     /// The copies of the sessions that have several, or one under another native id.
-    pub copies: BTreeMap<SessionKey, Vec<Held>>,
+    pub(super) copies: BTreeMap<SessionKey, Vec<Held>>,
     /// Parts of the archive that could not be read.
-    pub problems: Vec<String>,
+    pub(super) problems: Vec<String>,
 }
 
 impl Table {
@@ -30,16 +31,79 @@ impl Table {
             settings,
             tips: Tips::new(),
             projects: Vec::new(),
-            rows: Vec::new(),
+            rows: PerSession(Vec::new()),
             copies: BTreeMap::new(),
             problems: Vec::new(),
         }
+    }
+
+    /// Returns `None` if the session has been removed.
+    pub fn row(&self, number: SessionNumber) -> Option<&Row> {
+        self.rows.values().get(number.0)?.as_ref()
+    }
+
+    /// Returns every indexed session, including those that the user's settings hide.
+    pub fn all_rows(&self) -> impl Iterator<Item = (SessionNumber, &Row)> {
+        let rows = self.rows.iter();
+        rows.filter_map(|(number, row)| Some((number, row.as_ref()?)))
+    }
+
+    /// Returns a vector that holds `value` for every session.
+    pub fn per_session<T: Clone>(&self, value: T) -> PerSession<T> {
+        PerSession(vec![value; self.rows.values().len()])
+    }
+
+    /// Computes a value from each row. For a removed session, `compute` is given `None`.
+    pub fn map_rows<T>(&self, compute: impl FnMut(Option<&Row>) -> T) -> PerSession<T> {
+        let rows = self.rows.values().iter().map(Option::as_ref);
+        PerSession(rows.map(compute).collect())
+    }
+
+    pub fn project(&self, number: ProjectNumber) -> &Project {
+        &self.projects[number.0]
+    }
+
+    /// Returns every project ever indexed, including those that have since left the archive.
+    pub fn all_projects(&self) -> impl Iterator<Item = (ProjectNumber, &Project)> + Clone {
+        let projects = self.projects.iter().enumerate();
+        projects.map(|(position, project)| (ProjectNumber(position), project))
+    }
+
+    /// Computes a value from each project.
+    pub fn map_projects<T>(&self, compute: impl FnMut(&Project) -> T) -> PerProject<T> {
+        PerProject(self.projects.iter().map(compute).collect())
+    }
+
+    /// Groups the projects that are really one, and returns for each the one that leads its group.
+    pub fn project_leaders(&self, merges: &Merges) -> PerProject<ProjectNumber> {
+        let leaders = crate::project::group(&self.projects, merges);
+        PerProject(leaders.into_iter().map(ProjectNumber).collect())
+    }
+
+    /// Returns the commit of each repository that the index reflects.
+    pub fn indexed_tips(&self) -> &Tips {
+        &self.tips
+    }
+
+    /// Returns a session's copies, or nothing if it has only one, stored under its own id.
+    pub fn copies_of(&self, key: &SessionKey) -> &[Held] {
+        self.copies.get(key).map_or(&[], Vec::as_slice)
+    }
+
+    /// Returns what [`Self::copies_of`] does, for all sessions.
+    pub fn all_copies(&self) -> impl Iterator<Item = &Held> {
+        self.copies.values().flatten()
+    }
+
+    /// Describes the parts of the archive that could not be read while indexing.
+    pub fn read_errors(&self) -> &[String] {
+        &self.problems
     }
 }
 
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Held {
-    pub project: usize,
+    pub project: ProjectNumber,
     pub slot: Slot,
     pub tree: Oid,
 }
@@ -47,8 +111,7 @@ pub struct Held {
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Row {
     pub key: SessionKey,
-    /// A position in [`Table::projects`].
-    pub project: usize,
+    pub project: ProjectNumber,
     pub tree: Oid,
     pub kind: Kind,
     pub parent: Option<String>,

@@ -64,7 +64,7 @@ impl Update<'_> {
     }
 
     fn write(&self, index: &tantivy::Index, mut table: Table, tips: &Tips) -> Result<()> {
-        let from_nothing = table.rows.is_empty();
+        let from_nothing = table.rows.values().is_empty();
         let (jobs, removed) = plan(self.archive, &mut table, tips);
         let mut writer = writer(index, jobs.len())?;
         if from_nothing {
@@ -79,7 +79,7 @@ impl Update<'_> {
             let mut problems = Vec::new();
             let stored = self
                 .archive
-                .session(&table.projects[job.project].id, job.tree)
+                .session(&table.project(job.project).id, job.tree)
                 .map(|stored| stored.parted(job.parting.clone()));
             let row =
                 stored.and_then(|s| session::index(job, &s, &writer, self.settings, &mut problems));

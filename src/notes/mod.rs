@@ -56,10 +56,12 @@ pub fn remember(
             {
                 project::named(&mut book.projects, name)
             }
-            Some(name) if !history.projects_named(name).is_empty() => history.index.table.projects
-                [history.one_project(name)?]
-            .id
-            .clone(),
+            Some(name) if !history.projects_named(name).is_empty() => history
+                .index
+                .table
+                .project(history.one_project(name)?)
+                .id
+                .clone(),
             other => {
                 let directory = other.map_or(env.cwd.clone(), |path| env.absolute(path.as_ref()));
                 Clues::gather(env, &directory.to_string_lossy(), false).assign(&mut book.projects)
@@ -102,7 +104,7 @@ pub fn promote(
     };
     let entry = Entry {
         id,
-        project: history.index.table.projects[row.project].id.clone(),
+        project: history.index.table.project(row.project).id.clone(),
         time: Timestamp::now(),
         text: text.clone(),
         tags: tidy(tags),

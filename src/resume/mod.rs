@@ -165,7 +165,7 @@ fn in_its_own(
     let mut is_free = !is_present(&key.id);
     for own in owns.iter().filter(|own| own.slot.native.is_none()) {
         is_free &=
-            shown.covers(&own.copy)? && own.project == history.index.table.projects[row.project].id;
+            shown.covers(&own.copy)? && own.project == history.index.table.project(row.project).id;
     }
     let slot = Slot {
         native: (!is_free).then(|| rebuild::fresh_id(&key.id)),
@@ -199,19 +199,17 @@ fn own_copies(history: &History, row: &Row) -> Result<Vec<Own>> {
         row.stored_key(),
     );
     let mut projects: Vec<_> = table
-        .copies
-        .get(&key)
-        .into_iter()
-        .flatten()
+        .copies_of(&key)
+        .iter()
         .map(|held| held.project)
         .chain([row.project])
         .collect();
     projects.sort_unstable();
     projects.dedup();
     let mut owns = Vec::new();
-    for project in projects.into_iter().map(|at| &table.projects[at].id) {
+    for project in projects.into_iter().map(|at| &table.project(at).id) {
         let tip = table
-            .tips
+            .indexed_tips()
             .get(project)
             .cloned()
             .context("its project is gone")?;

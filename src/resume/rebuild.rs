@@ -121,7 +121,7 @@ pub fn rebuild(
     draft.set_session(&session)?;
     let (tree, objects) = draft.finish()?;
 
-    let id = &history.index.table.projects[row.project].id;
+    let id = &history.index.table.project(row.project).id;
     let tip = deja
         .archive
         .tips()?

@@ -23,7 +23,7 @@ use rank::{Ranked, Ranker};
 pub use snippet::Snippet;
 
 use crate::history::{Filter, History};
-use crate::index::{Owner, Row, Words};
+use crate::index::{Owner, PerSession, Row, SessionNumber, Words};
 
 const SNIPPETS: usize = 2;
 /// Nearest guesses are not worth listing further, even when all results are asked for.
@@ -57,7 +57,7 @@ pub enum Tier {
 }
 
 pub struct Hit<'h> {
-    pub number: usize,
+    pub number: SessionNumber,
     pub row: &'h Row,
     pub score: f32,
     pub tier: Tier,
@@ -193,15 +193,15 @@ fn with_snippets<'h, 'r>(
 /// The passages that a search may match.
 struct Scope<'a> {
     filter: &'a Filter,
-    sessions: Vec<bool>,
+    sessions: PerSession<bool>,
     /// Forks whose inherited turns are found in their parent instead.
-    own_turns_only: Vec<bool>,
+    own_turns_only: PerSession<bool>,
 }
 
 impl<'a> Scope<'a> {
     fn new(history: &History, filter: &'a Filter) -> Result<Self> {
         let sessions = history.passing(filter)?;
-        let mut own_turns_only = vec![false; sessions.len()];
+        let mut own_turns_only = history.index.table.per_session(false);
         for (number, row) in history.rows().filter(|_| filter.session.is_none()) {
             own_turns_only[number] = history.has_parent(row);
         }
@@ -221,7 +221,7 @@ impl<'a> Scope<'a> {
                 .is_none_or(|role| role.admits(owner.origin()))
     }
 
-    fn holding(&self, history: &History, phrase: &Phrase) -> Result<HashSet<usize>> {
+    fn holding(&self, history: &History, phrase: &Phrase) -> Result<HashSet<SessionNumber>> {
         let owners = clause::find(phrase, &history.index.reader)?
             .into_iter()
             .map(|p| p.owner);
@@ -241,11 +241,11 @@ impl<'a> Scope<'a> {
         let mut remaining = self.sessions.clone();
         for phrase in &query.required {
             let holding = self.holding(history, phrase)?;
-            (0..)
-                .zip(&mut remaining)
+            remaining
+                .iter_mut()
                 .for_each(|(number, kept)| *kept &= holding.contains(&number));
         }
-        let found = remaining.contains(&true);
+        let found = remaining.values().contains(&true);
         if found || query.loose < 3 {
             self.sessions = remaining;
         }

@@ -7,7 +7,7 @@ use regex::{Regex, RegexBuilder};
 use super::{Hit, Request, Results, Snippet, Tier};
 use crate::archive::Stored;
 use crate::history::{History, RoleFilter};
-use crate::index::{Origin, OwnTraffic, Passage, Row, full_text};
+use crate::index::{Origin, OwnTraffic, Passage, Row, SessionNumber, full_text};
 
 const MAX_COMPILED: usize = 4 << 20;
 
@@ -25,7 +25,7 @@ pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>
         );
     }
     let regex = regex.context("the pattern is not a regular expression")?;
-    let scan = |(number, row): (usize, &'h Row)| {
+    let scan = |(number, row): (SessionNumber, &'h Row)| {
         let inherited = !history.has_parent(row);
         let scanned = scan(&history.open(row)?, &regex, request.filter.role, inherited);
         let (count, snippets) = scanned.with_context(|| format!("cannot search {}", row.key))?;

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::clause::Clause;
 use crate::history::History;
-use crate::index::{Origin, Owner, Passage, Posting, Row};
+use crate::index::{Origin, Owner, Passage, PerSession, Posting, Row, SessionNumber};
 
 /// Passages are compared only in this many of the best sessions.
 const SHORTLIST: usize = 150;
@@ -38,7 +38,7 @@ const DAYS_AFTER: f32 = 7.0;
 const DAYS_BEFORE: f32 = 1.0;
 
 pub struct Ranked {
-    pub number: usize,
+    pub number: SessionNumber,
     pub score: f32,
     /// How many passages hold a word of the query.
     pub passages: usize,
@@ -98,7 +98,7 @@ pub struct Ranker<'a> {
 impl<'a> Ranker<'a> {
     pub fn new(history: &'a History<'a>, clauses: &'a [Clause]) -> Self {
         let (mut sessions, mut passages, mut bytes) = (0, [0; 2], [0; 2]);
-        for row in history.index.table.rows.iter().flatten() {
+        for (_, row) in history.index.table.all_rows() {
             sessions += 1;
             for (lane, extent) in [row.totals.speech, row.totals.tools]
                 .into_iter()
@@ -136,7 +136,7 @@ impl<'a> Ranker<'a> {
         };
         let lift =
             |row: &Row| standing(row) * period.as_ref().map_or(1.0, |period| lift(row, period));
-        let scored = scores.iter().enumerate().filter(|(_, score)| **score > 0.0);
+        let scored = scores.iter().filter(|(_, score)| **score > 0.0);
         let scored =
             scored.filter_map(|(number, score)| Some((number, *score, self.history.row(number)?)));
         let mut scored: Vec<_> = scored
@@ -150,7 +150,7 @@ impl<'a> Ranker<'a> {
         scored.sort_unstable_by(|a, b| order((a.1, a.2), (b.1, b.2)));
         scored.truncate(SHORTLIST.max(wanted));
 
-        let mut slots = vec![usize::MAX; scores.len()];
+        let mut slots = self.history.index.table.per_session(usize::MAX);
         scored
             .iter()
             .enumerate()
@@ -169,11 +169,12 @@ impl<'a> Ranker<'a> {
             }
         }
         let rarity = self.rarity_among_passages();
-        let finish = |((number, score, row), matches): ((usize, f32, &'a Row), Vec<Match>)| {
-            let mut ranked = self.best_passages(number, matches, &rarity);
-            ranked.score = score + BEST_PASSAGE * ranked.score * lift(row);
-            (ranked, row)
-        };
+        let finish =
+            |((number, score, row), matches): ((SessionNumber, f32, &'a Row), Vec<Match>)| {
+                let mut ranked = self.best_passages(number, matches, &rarity);
+                ranked.score = score + BEST_PASSAGE * ranked.score * lift(row);
+                (ranked, row)
+            };
         let is_much = matches.iter().map(Vec::len).sum::<usize>() > WORTH_THREADS;
         let mut ranked: Vec<_> = match is_much {
             true => scored.into_par_iter().zip(matches).map(finish).collect(),
@@ -191,13 +192,13 @@ impl<'a> Ranker<'a> {
 
     /// BM25F by row, and how widespread each clause is. Rarity ignores filters, so narrowing a
     /// search never reorders it.
-    fn whole_sessions(&self, admits: impl Fn(Owner) -> bool) -> (Vec<f32>, Vec<usize>) {
-        let rows = &self.history.index.table.rows;
+    fn whole_sessions(&self, admits: impl Fn(Owner) -> bool) -> (PerSession<f32>, Vec<usize>) {
+        let table = &self.history.index.table;
         let relative = |bytes: u64, lane: usize| {
             (bytes * self.sessions as u64) as f32 / self.bytes[lane].max(1) as f32
         };
-        let discount = |row: &Option<Row>| {
-            let totals = row.as_ref().map(|row| row.totals).unwrap_or_default();
+        let discount = |row: Option<&Row>| {
+            let totals = row.map(|row| row.totals).unwrap_or_default();
             [
                 1.0 / 16.0 / (1.0 - SPEECH_B + SPEECH_B * relative(totals.speech.bytes, 0)),
                 TOOLS_IN_SESSION
@@ -205,11 +206,11 @@ impl<'a> Ranker<'a> {
                     / (1.0 - TOOLS_B + TOOLS_B * relative(totals.tools.bytes, 1)),
             ]
         };
-        let discounts: Vec<[f32; 2]> = rows.iter().map(discount).collect();
-        let (mut scores, mut spread) = (vec![0.0; rows.len()], Vec::new());
-        let mut counts = vec![([0_u32; 2], [false; 2]); rows.len()];
+        let discounts: PerSession<[f32; 2]> = table.map_rows(discount);
+        let (mut scores, mut spread) = (table.per_session(0.0), Vec::new());
+        let mut counts = table.per_session(([0_u32; 2], [false; 2]));
         for clause in self.clauses {
-            counts.fill(Default::default());
+            counts.values_mut().fill(Default::default());
             for posting in &clause.postings {
                 let (frequency, held) = &mut counts[posting.owner.session()];
                 let lane = lane(posting.owner);
@@ -218,13 +219,20 @@ impl<'a> Ranker<'a> {
                     frequency[lane] = frequency[lane].saturating_add(self.frequency(posting));
                 }
             }
-            let saying = counts.iter().filter(|(_, held)| held[0]).count();
-            let holding = counts.iter().filter(|(_, held)| held[0] || held[1]).count();
+            let saying = counts.values().iter().filter(|(_, held)| held[0]).count();
+            let holding = counts
+                .values()
+                .iter()
+                .filter(|(_, held)| held[0] || held[1])
+                .count();
             // Tool output is full of words that nobody talks about, so rarity is judged by speech.
             let rarity = idf(saying.max(holding.min(1)), self.sessions);
             spread.push(holding);
-            for ((score, (frequency, _)), discount) in
-                scores.iter_mut().zip(&counts).zip(&discounts)
+            for ((score, (frequency, _)), discount) in scores
+                .values_mut()
+                .iter_mut()
+                .zip(counts.values())
+                .zip(discounts.values())
             {
                 let frequency =
                     frequency[0] as f32 * discount[0] + frequency[1] as f32 * discount[1];
@@ -241,7 +249,12 @@ impl<'a> Ranker<'a> {
     }
 
     /// Slides a window over the session: a few passages of speech, or a call and its output.
-    fn best_passages(&self, number: usize, mut matches: Vec<Match>, rarity: &[f32]) -> Ranked {
+    fn best_passages(
+        &self,
+        number: SessionNumber,
+        mut matches: Vec<Match>,
+        rarity: &[f32],
+    ) -> Ranked {
         matches.sort_unstable_by_key(|found| (found.place, found.clause));
         let reader = &self.history.index.reader;
         let mut ranked = Ranked {

@@ -148,12 +148,12 @@ impl App<'_> {
     }
 
     fn filters(&self, cells: usize) -> Line<'static> {
-        let (filter, projects) = (&self.state.filter, &self.history.index.table.projects);
+        let (filter, table) = (&self.state.filter, &self.history.index.table);
         let subagents = filter.subagents || self.history.deja.config.subagents;
         let choices = [
             (
                 "tab",
-                self.project().map(|at| projects[at].name.as_str()),
+                self.project().map(|at| table.project(at).name.as_str()),
                 "all projects",
             ),
             (

@@ -17,7 +17,7 @@ use anyhow::Result;
 use crossterm::event::{self, Event, KeyEventKind};
 
 use crate::history::{Filter, History};
-use crate::index::Row;
+use crate::index::{ProjectNumber, Row};
 use crate::model::SessionKey;
 use crate::view::{self, Entry, Listing};
 use input::Input;
@@ -75,7 +75,7 @@ struct App<'a> {
     history: &'a History<'a>,
     state: &'a mut State,
     /// The current directory's project, if it has any history.
-    here: Option<usize>,
+    here: Option<ProjectNumber>,
     listing: Listing<'a>,
     /// How many entries were asked for, or 0 if the listing is out of date.
     asked: usize,
@@ -140,7 +140,7 @@ impl<'a> App<'a> {
         self.reader.as_ref().map(|reader| reader.row)
     }
 
-    fn project(&self) -> Option<usize> {
+    fn project(&self) -> Option<ProjectNumber> {
         self.here.filter(|_| !self.state.all_projects)
     }
 

@@ -90,5 +90,5 @@ pub fn found(entry: &Entry, place: Place) -> String {
 }
 
 pub fn project_id<'h>(history: &'h History, row: &Row) -> &'h str {
-    &history.index.table.projects[history.project_of(row)].id.0
+    &history.index.table.project(history.project_of(row)).id.0
 }

@@ -25,7 +25,7 @@ pub fn page(history: &History) -> Result<Markup> {
             @if projects.is_empty() { p.empty { "Nothing is archived yet." } }
             ul.projects {
                 @for rows in projects {
-                    @let project = &history.index.table.projects[history.project_of(rows[0])];
+                    @let project = history.index.table.project(history.project_of(rows[0]));
                     @let only = [("project", project.id.0.as_str())];
                     li.card {
                         a.title href=(link::to("./", &only)) { (Text(&project.name)) }

@@ -9,7 +9,7 @@ use super::git::{Commit, Diff};
 use super::{Blamed, explained};
 use crate::answers::FilePlace;
 use crate::answers::spots::{Spot, Spots};
-use crate::index::Origin;
+use crate::index::{Origin, SessionNumber};
 use crate::model::Kind;
 use crate::search::Tier;
 use crate::util::shell;
@@ -50,9 +50,9 @@ impl<'h> Evidence<'h> {
 struct Inquiry<'a, 'h> {
     spots: &'a Spots<'h>,
     commit: &'a Commit,
-    by_session: BTreeMap<usize, Evidence<'h>>,
+    by_session: BTreeMap<SessionNumber, Evidence<'h>>,
     /// For a sub-agent, the session that started it.
-    starters: HashMap<usize, usize>,
+    starters: HashMap<SessionNumber, SessionNumber>,
 }
 
 pub fn blame<'h>(spots: &Spots<'h>, commit: &Commit, limit: usize) -> Result<Blamed<'h>> {
@@ -161,7 +161,7 @@ fn only_in<'a>(
 }
 
 impl<'h> Inquiry<'_, 'h> {
-    fn session_of(&self, spot: &Spot) -> usize {
+    fn session_of(&self, spot: &Spot) -> SessionNumber {
         self.starters
             .get(&spot.number)
             .copied()
@@ -193,7 +193,7 @@ impl<'h> Inquiry<'_, 'h> {
             only_in(minus.lines(), plus.lines()),
         );
         let file = FilePlace::in_checkout(&self.commit.top, &diff.name);
-        let mut matched: BTreeMap<(usize, bool, &String), f32> = BTreeMap::new();
+        let mut matched: BTreeMap<(SessionNumber, bool, &String), f32> = BTreeMap::new();
         for edit in edits::of_file(self.spots, &file, self.commit.committed)? {
             let (old, session) = (
                 edit.old.as_deref().unwrap_or_default(),
@@ -229,7 +229,7 @@ impl<'h> Inquiry<'_, 'h> {
                 (evidence.lines + 1, evidence.fresh_lines + freshness);
         }
 
-        let mut nearest: BTreeMap<(usize, bool), f32> = BTreeMap::new();
+        let mut nearest: BTreeMap<(SessionNumber, bool), f32> = BTreeMap::new();
         for spot in self
             .spots
             .of(self.spots.history.index.reader.on_file(&file.name)?, |_| {
