@@ -11,30 +11,30 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, anyhow};
 use serde::Serialize;
 
-pub use api::discovery::{Found, stamp};
+pub use api::discovery::{Discovery, file_stamp};
 pub use api::events::{Event, Reader};
 pub use api::format::{Extract, Format, Framing, new_extract};
-pub use api::source::{Extent, Member, SideFile, SideKind, Source};
-pub use api::store_paths::remember_folders;
+pub use api::source::{Extent, ListedSession, SideFile, SideFileKind, Source};
+pub use api::store_paths::cache_project_folders;
 pub use api::wiring;
-pub use kit::json_repair::repair;
+pub use kit::json_repair::repair_json;
 pub use kit::lines;
-pub use kit::time::Time;
-pub use kit::tool_calls::call as tool_call;
+pub use kit::time::LenientTime;
+pub use kit::tool_calls::call_message as tool_call;
 
 use crate::config::Config;
 use crate::model::{Message, Session};
 use crate::util::env::Env;
 
-pub fn all() -> &'static [&'static Harness] {
+pub fn all() -> &'static [&'static Agent] {
     registry::ALL
 }
 
 /// By its id, its name or its program.
-pub fn find(id: &str) -> Result<&'static Harness> {
+pub fn find(id: &str) -> Result<&'static Agent> {
     let is = |name: &str| name.replace(' ', "-").eq_ignore_ascii_case(id);
     let by_id = all().iter().find(|harness| is(harness.id));
-    let named = |harness: &&&Harness| is(harness.name) || harness.program().is_some_and(is);
+    let named = |harness: &&&Agent| is(harness.name) || harness.program().is_some_and(is);
     let found = by_id.or_else(|| all().iter().find(named));
     found.copied().ok_or_else(|| {
         let ids: Vec<_> = all().iter().map(|harness| harness.id).collect();
@@ -42,7 +42,7 @@ pub fn find(id: &str) -> Result<&'static Harness> {
     })
 }
 
-pub struct Harness {
+pub struct Agent {
     id: &'static str,
     name: &'static str,
     pub format: &'static dyn Format,
@@ -52,12 +52,12 @@ pub struct Harness {
     /// What [`Format::discover`] is given. See [`api::store_paths::stores`] for which of them apply.
     stores: &'static [&'static str],
     /// Continues the session `{id}`.
-    resume: &'static [&'static str],
+    resume_template: &'static [&'static str],
     /// Starts a session with `{prompt}`.
-    start: &'static [&'static str],
+    prompt_template: &'static [&'static str],
     pub resumer: Option<&'static dyn Resumer>,
     /// Without a resumer: it finds a session again whose files are put back where they were.
-    pub takes_files_back: bool,
+    pub accepts_restored_files: bool,
     wiring: api::wiring::Wiring,
     /// Tells a program that the agent starts which session it is in.
     session_variable: Option<&'static str>,
@@ -69,13 +69,13 @@ pub struct Harness {
 #[derive(Clone, Copy, Serialize)]
 pub struct Evidence {
     #[serde(rename = "evidence")]
-    pub grade: Grade,
+    pub grade: EvidenceGrade,
     pub version: &'static str,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Grade {
+pub enum EvidenceGrade {
     /// The real client wrote its fixtures.
     Recorded,
     Source,
@@ -85,21 +85,21 @@ pub enum Grade {
 impl std::fmt::Display for Evidence {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
         let grade = match self.grade {
-            Grade::Recorded => "recorded",
-            Grade::Source => "from source",
-            Grade::Descriptions => "from descriptions",
+            EvidenceGrade::Recorded => "recorded",
+            EvidenceGrade::Source => "from source",
+            EvidenceGrade::Descriptions => "from descriptions",
         };
         write!(f, "{grade}, {}", self.version)
     }
 }
 
-impl Harness {
+impl Agent {
     /// An agent with no store yet, to be completed with `..`.
     const fn new(
         id: &'static str,
         name: &'static str,
         format: &'static dyn Format,
-        grade: Grade,
+        grade: EvidenceGrade,
         version: &'static str,
     ) -> Self {
         Self {
@@ -109,10 +109,10 @@ impl Harness {
             evidence: Evidence { grade, version },
             home: &[],
             stores: &["<home>"],
-            resume: &[],
-            start: &[],
+            resume_template: &[],
+            prompt_template: &[],
             resumer: None,
-            takes_files_back: false,
+            accepts_restored_files: false,
             wiring: api::wiring::Wiring::NONE,
             session_variable: None,
             project_variable: None,
@@ -128,24 +128,29 @@ impl Harness {
     }
 
     fn program(&self) -> Option<&'static str> {
-        self.start.first().or(self.resume.first()).copied()
+        self.prompt_template
+            .first()
+            .or(self.resume_template.first())
+            .copied()
     }
 
     /// Where the agent itself looks.
     pub fn home(&self, env: &Env) -> PathBuf {
-        api::store_paths::first(env, self.home).unwrap_or_else(|| env.home.clone())
+        api::store_paths::first_path(env, self.home).unwrap_or_else(|| env.home.clone())
     }
 
     pub fn stores(&self, env: &Env, config: Option<&Config>) -> Vec<PathBuf> {
-        let listed = config.into_iter().flat_map(|config| &config.homes);
+        let listed = config
+            .into_iter()
+            .flat_map(|config| &config.extra_agent_homes);
         let own = listed.filter(|(agent, _)| find(agent).is_ok_and(|named| named.id == self.id));
         let more: Vec<_> = own.map(|(_, home)| home.as_path()).collect();
-        api::store_paths::stores(env, self, &more)
+        api::store_paths::resolve_stores(env, self, &more)
     }
 
     /// Opens no file, so one that holds several sessions is not listed yet.
-    pub fn discover(&'static self, env: &Env, config: Option<&Config>) -> Found {
-        let mut found = Found::new(self);
+    pub fn discover(&'static self, env: &Env, config: Option<&Config>) -> Discovery {
+        let mut found = Discovery::new(self);
         for store in self.stores(env, config) {
             // Most agents are not installed, and then this is all that they cost. A store that
             // cannot be looked at is left to its format to report.
@@ -157,11 +162,11 @@ impl Harness {
     }
 
     pub fn resume_command(&self, id: &str) -> Option<Vec<String>> {
-        fill(self.resume, "{id}", id)
+        fill_template(self.resume_template, "{id}", id)
     }
 
     pub fn prompt_command(&self, prompt: &str) -> Option<Vec<String>> {
-        fill(self.start, "{prompt}", prompt)
+        fill_template(self.prompt_template, "{prompt}", prompt)
     }
 
     /// The id of the session that started us, if this agent says so in a variable.
@@ -171,11 +176,11 @@ impl Harness {
 
     /// The project, if this agent started us and says so in a variable.
     pub fn project_directory(&self, env: &Env) -> Option<PathBuf> {
-        env.path(self.project_variable?)
+        env.path_var(self.project_variable?)
     }
 }
 
-fn fill(command: &[&str], blank: &str, value: &str) -> Option<Vec<String>> {
+fn fill_template(command: &[&str], blank: &str, value: &str) -> Option<Vec<String>> {
     let words = command.iter().map(|word| word.replace(blank, value));
     (!command.is_empty()).then(|| words.collect())
 }
@@ -187,10 +192,10 @@ pub trait Resumer: Sync {
     }
 
     /// The [`Format::base`] that a session gets when it is written back for `directory`.
-    fn place(&self, env: &Env, id: &str, directory: &Path) -> PathBuf;
+    fn session_folder(&self, env: &Env, id: &str, directory: &Path) -> PathBuf;
 
     /// Native files made from turns alone, each with its key, for a session archived without any.
-    fn rebuild(
+    fn rebuild_native_files(
         &self,
         session: &Session,
         directory: &Path,

@@ -1,9 +1,9 @@
 //! Every agent that deja reads. `docs/agents.md` is made from this list.
 
-use super::Harness;
+use super::Agent;
 use super::builtin::*;
 
-pub const ALL: &[&Harness] = &[
+pub const ALL: &[&Agent] = &[
     &kimi::AGENT,
     &claude::AGENT,
     &codex::AGENT,
@@ -79,7 +79,7 @@ mod tests {
         words.join(separator)
     }
 
-    fn support(agent: &Harness) -> String {
+    fn support(agent: &Agent) -> String {
         let (wiring, has_hooks) = (&agent.wiring, !agent.wiring.hooks.is_empty());
         let captured = if has_hooks {
             "after each turn"
@@ -93,24 +93,28 @@ mod tests {
         ];
         let recalled = Vec::from_iter(ways.into_iter().flatten()).join(", ");
         let recalled = if recalled.is_empty() { "no" } else { &recalled };
-        let resumed = match (agent.resume, agent.resumer) {
+        let resumed = match (agent.resume_template, agent.resumer) {
             ([], _) => "no",
-            (_, None) if !agent.takes_files_back => "while the agent has it",
+            (_, None) if !agent.accepts_restored_files => "while the agent has it",
             (_, None) => "even if deleted",
             (_, Some(_)) => "from any machine or agent",
         };
-        let handoff = if agent.start.is_empty() { "no" } else { "yes" };
+        let handoff = if agent.prompt_template.is_empty() {
+            "no"
+        } else {
+            "yes"
+        };
         let (name, id, evidence) = (agent.name, agent.id, agent.evidence);
         format!(
             "| {name} | `{id}` | {evidence} | {captured} | {recalled} | {resumed} | {handoff} |\n"
         )
     }
 
-    fn places(agent: &Harness) -> String {
+    fn places(agent: &Agent) -> String {
         let list = |places: &[&str]| code(places.iter().map(|&place| place.to_owned()), ", ");
         let kinds = agent
             .stores
-            .split(|&place| place == crate::agents::api::store_paths::AND);
+            .split(|&place| place == crate::agents::api::store_paths::GROUP_SEPARATOR);
         let stores = Vec::from_iter(kinds.map(list)).join("; ");
         let (id, home) = (agent.id, list(agent.home));
         let parts = agent.wiring.mcp.iter().chain(agent.wiring.hooks);

@@ -7,36 +7,36 @@ use serde_json::json;
 
 use super::Answer;
 use super::spots::{Spot, Spots, sessions_among};
-use crate::history::{Filter, History};
-use crate::index::{Origin, inside};
-use crate::search::{self, Mode, Request, Tier};
-use crate::util::text::count;
+use crate::history::{History, SessionFilter};
+use crate::index::{TextOrigin, path_within};
+use crate::search::{self, MatchTier, SearchMode, SearchRequest};
+use crate::util::text::pluralize;
 
 const SESSIONS: usize = 10;
 const READ: f32 = 0.25;
 
-pub fn files<'h>(
+pub fn files_for_topic<'h>(
     history: &'h History,
     topic: &str,
-    filter: &Filter,
+    filter: &SessionFilter,
     limit: usize,
 ) -> Result<Vec<Answer<'h>>> {
     let spots = Spots::new(history, filter)?;
     let hits = search::search(
         history,
-        &Request {
+        &SearchRequest {
             text: topic,
-            mode: Mode::Query,
+            mode: SearchMode::Query,
             filter,
             limit: SESSIONS,
         },
     )?
     .hits;
     let mut files: HashMap<u32, (Vec<Spot>, f32)> = HashMap::new();
-    for hit in hits.iter().filter(|hit| hit.tier != Tier::Relevance) {
-        let postings = history.index.reader.of_session(hit.number)?;
+    for hit in hits.iter().filter(|hit| hit.tier != MatchTier::Relevance) {
+        let postings = history.index.reader.find_session_passages(hit.number)?;
         let mut touches = spots.of(postings, |origin| {
-            matches!(origin, Origin::Edit | Origin::FileRead)
+            matches!(origin, TextOrigin::Edit | TextOrigin::FileRead)
         });
         touches.retain(|spot| spot.group != 0 && !spot.failed && !spot.undone);
         touches.sort_by_key(|spot| spot.group);
@@ -45,9 +45,9 @@ pub fn files<'h>(
             let away = hit
                 .snippets
                 .iter()
-                .map(|snippet| snippet.passage.turn.abs_diff(spot.passage.turn))
+                .map(|snippet| snippet.position.turn.abs_diff(spot.passage.turn))
                 .min();
-            let worth = if spot.origin == Origin::Edit {
+            let worth = if spot.origin == TextOrigin::Edit {
                 1.0
             } else {
                 READ
@@ -67,21 +67,21 @@ pub fn files<'h>(
     let answer = |(touches, _): &(Vec<Spot<'h>>, f32)| {
         let spot = touches
             .iter()
-            .find(|spot| spot.origin == Origin::Edit)
+            .find(|spot| spot.origin == TextOrigin::Edit)
             .unwrap_or(&touches[0]);
         let call = spots.message(spot)?;
-        let path = inside(&call.text, &spot.row.directory).unwrap_or(&call.text);
+        let path = path_within(&call.text, &spot.row.directory).unwrap_or(&call.text);
         let edits = touches
             .iter()
-            .filter(|spot| spot.origin == Origin::Edit)
+            .filter(|spot| spot.origin == TextOrigin::Edit)
             .count();
         let (reads, sessions) = (touches.len() - edits, sessions_among(touches));
         let fields = json!({"path": path, "edits": edits, "reads": reads, "sessions": sessions});
         let touched = format!(
             "{} and {} in {}",
-            count(edits, "edit"),
-            count(reads, "read"),
-            count(sessions, "session")
+            pluralize(edits, "edit"),
+            pluralize(reads, "read"),
+            pluralize(sessions, "session")
         );
         Ok(Answer::at(spot, path.to_owned(), fields).with("", touched))
     };

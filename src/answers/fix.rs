@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::Answer;
 use super::spots::{Spot, Spots};
-use crate::history::{Filter, History, Placed, Transcript};
-use crate::index::{Origin, SessionNumber, indexed_text, inside};
-use crate::model::{Class, Message, Role};
+use crate::history::{History, SessionFilter, Transcript, TranscriptMessage};
+use crate::index::{SessionNumber, TextOrigin, indexed_text, path_within};
+use crate::model::{Message, Role, ToolClass};
 use crate::search;
 use crate::util::shell;
-use crate::util::text::{clip, one_line, without_recall};
+use crate::util::text::{strip_recall_blocks, to_single_line, truncate_bytes};
 
 /// How many earlier occurrences are read, and how far past each.
 const OCCURRENCES: usize = 10;
@@ -21,26 +21,26 @@ const MESSAGES: usize = 80;
 const MAX_STEPS: usize = 6;
 
 /// With `strict`, only the very same error counts, and only a fix that was seen to work.
-pub fn fix<'h>(
+pub fn past_fixes<'h>(
     history: &'h History,
     error: &str,
-    filter: &Filter,
+    filter: &SessionFilter,
     limit: usize,
     strict: bool,
 ) -> Result<Vec<Answer<'h>>> {
     let (spots, reader) = (Spots::new(history, filter)?, &history.index.reader);
     let error = indexed_text(&Message {
-        class: Some(Class::Command),
+        class: Some(ToolClass::Command),
         ..Message::new(Role::ToolOutput, error, None)
     })
     .into_owned();
-    let signatures: Vec<u32> = shell::complaints(&error, true)
+    let signatures: Vec<u32> = shell::error_lines(&error, true)
         .iter()
         .map(|complaint| complaint.signature)
         .collect();
     let mut found: HashMap<_, (Spot, f32)> = HashMap::new();
     for (place, signature) in signatures.iter().enumerate() {
-        let seen = spots.of(reader.with_error(*signature)?, |_| true);
+        let seen = spots.of(reader.find_outputs_with_error(*signature)?, |_| true);
         // The first line of an error is its cause more often than a later one, as is a rare line.
         let worth = 1.0 / (place + 1) as f32 / (2.0 + seen.len() as f32).ln();
         for spot in seen {
@@ -52,7 +52,7 @@ pub fn fix<'h>(
     }
     let is_same = !found.is_empty();
     if !is_same && !strict {
-        found = by_words(&spots, clip(&error, 400))?;
+        found = by_words(&spots, truncate_bytes(&error, 400))?;
     }
 
     // The last time in a session is the one after which it went away.
@@ -102,7 +102,7 @@ pub fn fix<'h>(
 fn by_words<'h>(
     spots: &Spots<'h>,
     error: &str,
-) -> Result<HashMap<(SessionNumber, crate::index::Passage), (Spot<'h>, f32)>> {
+) -> Result<HashMap<(SessionNumber, crate::index::MessagePosition), (Spot<'h>, f32)>> {
     let reader = &spots.history.index.reader;
     let mut failures: HashMap<_, _> = HashMap::new();
     let mut wanted = 0.0;
@@ -110,7 +110,9 @@ fn by_words<'h>(
         .iter()
         .filter(|term| !term.starts_with(|c: char| c.is_ascii_digit()))
     {
-        let seen = spots.of(reader.term(term)?, |origin| origin == Origin::CommandOutput);
+        let seen = spots.of(reader.find_term(term)?, |origin| {
+            origin == TextOrigin::CommandOutput
+        });
         let rarity = 1.0 / (4.0 + seen.len() as f32).ln();
         wanted += rarity;
         for spot in seen.into_iter().filter(|spot| spot.failed) {
@@ -148,24 +150,24 @@ enum Step {
 
 impl Sequel {
     fn read(history: &History, spot: &Spot, signatures: &[u32], asked: &str) -> Result<Self> {
-        let transcript = Transcript::new(history.open(spot.row)?)?;
-        let at = transcript.offset_of(spot.passage.turn + 1) + spot.passage.message;
+        let transcript = Transcript::new(history.open_session(spot.row)?)?;
+        let at = transcript.offset_of_turn(spot.passage.turn + 1) + spot.passage.message;
         let (mut sequel, mut calls, mut signatures) =
             (Self::default(), HashMap::new(), signatures.to_vec());
-        transcript.each(
+        transcript.for_each_message(
             at.saturating_sub(24)..at + MESSAGES,
-            |Placed {
+            |TranscriptMessage {
                  turn,
                  offset,
                  message,
                  ..
              }| {
                 match message.role {
-                    Role::ToolCall => drop(calls.insert(message.call.clone(), message)),
+                    Role::ToolCall => drop(calls.insert(message.call_id.clone(), message)),
                     Role::ToolOutput if offset == at => {
                         sequel.command = calls
-                            .remove(&message.call)
-                            .map(|call| shell::core(&call.text).to_owned())
+                            .remove(&message.call_id)
+                            .map(|call| shell::bare_command(&call.text).to_owned())
                             .unwrap_or_default();
                         let signature;
                         (sequel.error, signature) =
@@ -174,12 +176,12 @@ impl Sequel {
                     }
                     _ if offset < at => {}
                     Role::ToolOutput => {
-                        if let Some(call) = calls.remove(&message.call) {
+                        if let Some(call) = calls.remove(&message.call_id) {
                             sequel.follow(&call, &message, &signatures, &spot.row.directory);
                         }
                     }
                     Role::Assistant if sequel.said.len() < 40 && sequel.steps.is_empty() => {
-                        sequel.said = one_line(&without_recall(&message.text), 300)
+                        sequel.said = to_single_line(&strip_recall_blocks(&message.text), 300)
                     }
                     _ => {}
                 }
@@ -190,9 +192,9 @@ impl Sequel {
     }
 
     fn follow(&mut self, call: &Message, output: &Message, signatures: &[u32], directory: &str) {
-        if call.class == Some(Class::Command) && !shell::only_looks(&call.text) {
-            let (command, text) = (shell::core(&call.text), indexed_text(output));
-            let complaints = shell::complaints(&text, output.is_error);
+        if call.class == Some(ToolClass::Command) && !shell::is_inspection(&call.text) {
+            let (command, text) = (shell::bare_command(&call.text), indexed_text(output));
+            let complaints = shell::error_lines(&text, output.is_error);
             let worked = !output.is_error && complaints.is_empty();
             // Run again as it was, or as part of a longer line, such as with a variable set.
             let last_step = self.command.rsplit("&&").next().unwrap_or_default().trim();
@@ -220,9 +222,9 @@ impl Sequel {
                 let lines = text
                     .lines()
                     .filter(|line| !other.lines().any(|same| same.trim() == line.trim()));
-                one_line(&lines.take(3).collect::<Vec<_>>().join(" "), 120)
+                to_single_line(&lines.take(3).collect::<Vec<_>>().join(" "), 120)
             };
-            let path = inside(&change.path, directory)
+            let path = path_within(&change.path, directory)
                 .unwrap_or(&change.path)
                 .to_owned();
             self.steps.push(Step::Edit {
@@ -240,11 +242,11 @@ impl Sequel {
             "tier": if is_same { "error" } else { "close" },
         });
         let mut answer = Answer::at(spot, self.error, fields)
-            .with("from", one_line(&self.command, 160))
+            .with("from", to_single_line(&self.command, 160))
             .with("agent", self.said);
         for step in self.steps.iter().take(MAX_STEPS) {
             answer = match step {
-                Step::Command(command) => answer.with("ran", one_line(command, 200)),
+                Step::Command(command) => answer.with("ran", to_single_line(command, 200)),
                 Step::Edit { path, old, new } if old.is_empty() => {
                     answer.with("edited", format!("{path}: + {new}"))
                 }
@@ -274,8 +276,8 @@ impl Sequel {
 
 /// The line of an old output that is the error asked about.
 fn nearest_line(output: &str, signatures: &[u32], asked: &str) -> (String, Option<u32>) {
-    let complaints = shell::complaints(output, true);
-    let words = search::subject_terms(clip(asked, 400));
+    let complaints = shell::error_lines(output, true);
+    let words = search::subject_terms(truncate_bytes(asked, 400));
     let shared = |line: &str| {
         search::subject_terms(line)
             .iter()
@@ -286,8 +288,8 @@ fn nearest_line(output: &str, signatures: &[u32], asked: &str) -> (String, Optio
         .iter()
         .find_map(|wanted| complaints.iter().find(|c| c.signature == *wanted));
     let line = same
-        .map(|c| c.line)
+        .map(|c| c.text)
         .or_else(|| output.lines().rev().max_by_key(|line| shared(line)))
         .unwrap_or_default();
-    (one_line(line, 240), same.map(|c| c.signature))
+    (to_single_line(line, 240), same.map(|c| c.signature))
 }

@@ -7,14 +7,14 @@ use serde_json::json;
 
 use super::Answer;
 use super::spots::{Spots, sessions_among};
-use crate::history::{Filter, History};
+use crate::history::{History, SessionFilter};
 use crate::index::indexed_text;
 use crate::util::shell;
-use crate::util::text::{count, one_line};
+use crate::util::text::{pluralize, to_single_line};
 
-pub fn friction<'h>(
+pub fn recurring_errors<'h>(
     history: &'h History,
-    filter: &Filter,
+    filter: &SessionFilter,
     limit: usize,
 ) -> Result<Vec<Answer<'h>>> {
     let (spots, reader, mut errors) = (
@@ -22,8 +22,8 @@ pub fn friction<'h>(
         &history.index.reader,
         Vec::new(),
     );
-    for signature in reader.repeated_errors()? {
-        let seen = spots.of(reader.with_error(signature)?, |_| true);
+    for signature in reader.repeated_error_signatures()? {
+        let seen = spots.of(reader.find_outputs_with_error(signature)?, |_| true);
         errors.push((sessions_among(&seen), seen.len(), signature, seen));
     }
     errors.retain(|(sessions, ..)| *sessions > 1);
@@ -47,16 +47,20 @@ pub fn friction<'h>(
         };
         let output = spots.message(last)?;
         let text = indexed_text(&output);
-        let complaints = shell::complaints(&text, output.is_error);
+        let complaints = shell::error_lines(&text, output.is_error);
         let Some(complaint) = complaints
             .iter()
             .find(|complaint| complaint.signature == signature)
         else {
             continue;
         };
-        let fields = json!({"error": complaint.line, "count": times, "sessions": sessions});
-        let often = format!("{} in {}", count(times, "time"), count(sessions, "session"));
-        answers.push(Answer::at(last, one_line(complaint.line, 240), fields).with("", often));
+        let fields = json!({"error": complaint.text, "count": times, "sessions": sessions});
+        let often = format!(
+            "{} in {}",
+            pluralize(times, "time"),
+            pluralize(sessions, "session")
+        );
+        answers.push(Answer::at(last, to_single_line(complaint.text, 240), fields).with("", often));
         if answers.len() == limit {
             break;
         }

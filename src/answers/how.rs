@@ -7,29 +7,29 @@ use serde_json::json;
 
 use super::Answer;
 use super::spots::{Spot, Spots, sessions_among};
-use crate::history::{Filter, History};
-use crate::index::Origin;
+use crate::history::{History, SessionFilter};
+use crate::index::TextOrigin;
 use crate::search;
 use crate::util::shell;
-use crate::util::text::{count, shorten};
+use crate::util::text::{ellipsize, pluralize};
 
 /// A command must hold this share of what the best one holds of the question.
 const NEARLY_AS_MUCH: f32 = 0.75;
 /// A command this long counts half. Scripts and commit messages hold any word by chance.
 const LONG: f32 = 160.0;
 
-pub fn how<'h>(
+pub fn working_commands<'h>(
     history: &'h History,
     what: &str,
-    filter: &Filter,
+    filter: &SessionFilter,
     limit: usize,
 ) -> Result<Vec<Answer<'h>>> {
     let spots = Spots::new(history, filter)?;
     let (mut held, mut wanted) = (HashMap::<_, (Spot, f32)>::new(), 0.0);
     let terms = search::subject_terms(what);
     for term in &terms {
-        let found = spots.of(history.index.reader.term(term)?, |origin| {
-            origin == Origin::Command
+        let found = spots.of(history.index.reader.find_term(term)?, |origin| {
+            origin == TextOrigin::Command
         });
         let rarity = 1.0 / (10.0 + found.len() as f32).ln();
         wanted += rarity;
@@ -67,13 +67,14 @@ pub fn how<'h>(
     let mut answers = Vec::new();
     for (_, runs) in groups.iter().take(limit.saturating_mul(6)) {
         let call = spots.message(&runs[0])?;
-        let command = shell::core(&call.text);
+        let command = shell::bare_command(&call.text);
         let is_asked_for = command
             .split_whitespace()
             .next()
             .is_some_and(|program| what.split_whitespace().any(|word| word == program));
         if !is_asked_for
-            && (shell::only_looks(command) || shell::is_commit(command) && !what.contains("commit"))
+            && (shell::is_inspection(command)
+                || shell::is_git_commit(command) && !what.contains("commit"))
         {
             continue;
         }
@@ -81,11 +82,11 @@ pub fn how<'h>(
         let fields = json!({"command": command, "runs": times, "sessions": sessions});
         let worked = format!(
             "worked {} in {}",
-            count(times, "time"),
-            count(sessions, "session")
+            pluralize(times, "time"),
+            pluralize(sessions, "session")
         );
         answers.push(
-            Answer::at(&runs[0], format!("$ {}", shorten(command, 600)), fields).with("", worked),
+            Answer::at(&runs[0], format!("$ {}", ellipsize(command, 600)), fields).with("", worked),
         );
         if answers.len() == limit {
             break;

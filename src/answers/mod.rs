@@ -9,28 +9,28 @@ mod place;
 pub mod restore;
 mod spots;
 
-pub use files::files;
-pub use fix::fix;
-pub use friction::friction;
-pub use how::how;
-pub use place::FilePlace;
+pub use files::files_for_topic;
+pub use fix::past_fixes;
+pub use friction::recurring_errors;
+pub use how::working_commands;
+pub use place::TargetFile;
 
 use jiff::Timestamp;
 use serde_json::{Map, Value};
 
-use crate::index::Row;
+use crate::index::SessionRow;
 
 /// One result. The command line and MCP each lay it out in their own way.
 pub struct Answer<'h> {
-    pub row: &'h Row,
+    pub row: &'h SessionRow,
     /// Counted from 1.
     pub turn: Option<usize>,
     pub time: Option<Timestamp>,
-    pub head: String,
+    pub headline: String,
     /// Each with a label, which may be empty.
     pub details: Vec<(&'static str, String)>,
     /// What scripts get.
-    pub fields: Map<String, Value>,
+    pub json_fields: Map<String, Value>,
 }
 
 impl<'h> Answer<'h> {
@@ -43,7 +43,7 @@ impl<'h> Answer<'h> {
         answer
     }
 
-    fn of(row: &'h Row, head: String, fields: Value) -> Self {
+    fn of(row: &'h SessionRow, head: String, fields: Value) -> Self {
         let fields = match fields {
             Value::Object(fields) => fields,
             _ => Map::new(),
@@ -52,9 +52,9 @@ impl<'h> Answer<'h> {
             row,
             turn: None,
             time: None,
-            head,
+            headline: head,
             details: Vec::new(),
-            fields,
+            json_fields: fields,
         }
     }
 

@@ -2,19 +2,19 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::index::{Row, inside};
+use crate::index::{SessionRow, path_within};
 use crate::util::env::Env;
 
-pub struct FilePlace {
+pub struct TargetFile {
     /// From the top of its checkout if it is in one, so that any worktree or machine matches.
     pub name: String,
     pub top: Option<PathBuf>,
     pub path: PathBuf,
 }
 
-impl FilePlace {
+impl TargetFile {
     pub fn new(env: &Env, typed: &str) -> Self {
-        let path = normal(&env.absolute(typed.as_ref()));
+        let path = normal(&env.absolute_path(typed.as_ref()));
         let mut above = path
             .ancestors()
             .skip(1)
@@ -51,10 +51,10 @@ impl FilePlace {
     }
 
     /// `README.md` is not `docs/README.md`, but it is `.worktrees/tax/README.md`.
-    pub fn is(&self, recorded: &str, row: &Row) -> bool {
+    pub fn is(&self, recorded: &str, row: &SessionRow) -> bool {
         let recorded = recorded.replace('\\', "/");
         let directory = row.directory.replace('\\', "/");
-        let relative = inside(&recorded, &directory);
+        let relative = path_within(&recorded, &directory);
         let whole = relative.map_or(recorded.clone(), |relative| {
             format!("{directory}/{relative}")
         });

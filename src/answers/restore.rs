@@ -4,15 +4,15 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::spots::{Spot, Spots};
-use super::{Answer, FilePlace};
-use crate::history::{Filter, History};
-use crate::index::Origin;
-use crate::model::{Class, Message};
-use crate::util::text::{count, one_line};
+use super::{Answer, TargetFile};
+use crate::history::{History, SessionFilter};
+use crate::index::TextOrigin;
+use crate::model::{Message, ToolClass};
+use crate::util::text::{pluralize, to_single_line};
 
 #[derive(Clone, Copy, PartialEq, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum FileVersionKind {
     /// The whole file, as an agent wrote it.
     Written,
     /// The whole file, worked out by applying a session's edits.
@@ -23,26 +23,28 @@ pub enum Kind {
     Replaced,
 }
 
-pub struct Version<'h> {
-    pub kind: Kind,
+pub struct FileVersion<'h> {
+    pub kind: FileVersionKind,
     pub text: String,
     spot: Spot<'h>,
 }
 
 /// The latest first.
-pub fn versions<'h>(
+pub fn file_versions<'h>(
     history: &'h History,
-    file: &FilePlace,
-    filter: &Filter,
+    file: &TargetFile,
+    filter: &SessionFilter,
     limit: usize,
-) -> Result<Vec<Version<'h>>> {
+) -> Result<Vec<FileVersion<'h>>> {
     let spots = Spots::new(history, filter)?;
-    let mut touches = spots.of(history.index.reader.on_file(&file.name)?, |_| true);
+    let mut touches = spots.of(history.index.reader.find_calls_on_file(&file.name)?, |_| {
+        true
+    });
     touches.retain(|spot| !spot.failed);
     let mut sessions: Vec<_> = touches.chunk_by(|a, b| a.number == b.number).collect();
     let latest = |touches: &[Spot]| touches.last().map_or(0, |spot| spot.time);
     sessions.sort_by_key(|touches| (std::cmp::Reverse(latest(touches)), &touches[0].row.key));
-    let mut versions: Vec<Version> = Vec::new();
+    let mut versions: Vec<FileVersion> = Vec::new();
     for touches in sessions {
         if versions
             .get(limit.saturating_sub(1))
@@ -62,15 +64,15 @@ pub fn versions<'h>(
 fn of_session<'h>(
     spots: &Spots<'h>,
     touches: &[Spot<'h>],
-    file: &FilePlace,
-) -> Result<Vec<Version<'h>>> {
-    let (mut versions, mut whole) = (Vec::<Version>::new(), None::<String>);
+    file: &TargetFile,
+) -> Result<Vec<FileVersion<'h>>> {
+    let (mut versions, mut whole) = (Vec::<FileVersion>::new(), None::<String>);
     for (&spot, call) in touches.iter().zip(spots.messages(touches)?) {
-        if spot.origin == Origin::FileRead && file.is(&call.text, spot.row) {
+        if spot.origin == TextOrigin::FileRead && file.is(&call.text, spot.row) {
             if let Some(text) = shown_whole(spots, &spot, &call)? {
                 whole = Some(text.clone());
-                versions.push(Version {
-                    kind: Kind::Read,
+                versions.push(FileVersion {
+                    kind: FileVersionKind::Read,
                     text,
                     spot,
                 });
@@ -84,8 +86,8 @@ fn of_session<'h>(
         {
             let Some(old) = &change.old else {
                 whole = Some(change.new.clone());
-                versions.push(Version {
-                    kind: Kind::Written,
+                versions.push(FileVersion {
+                    kind: FileVersionKind::Written,
                     text: change.new.clone(),
                     spot,
                 });
@@ -94,14 +96,14 @@ fn of_session<'h>(
             // Only the state after a run of edits is worth listing.
             if let Some(at) = versions
                 .iter()
-                .rposition(|version| version.kind != Kind::Replaced)
+                .rposition(|version| version.kind != FileVersionKind::Replaced)
                 && whole.as_ref().is_some_and(|text| text.contains(old))
-                && versions[at].kind == Kind::Edited
+                && versions[at].kind == FileVersionKind::Edited
             {
                 versions.remove(at);
             }
-            versions.extend((!change.new.contains(old)).then(|| Version {
-                kind: Kind::Replaced,
+            versions.extend((!change.new.contains(old)).then(|| FileVersion {
+                kind: FileVersionKind::Replaced,
                 text: old.clone(),
                 spot,
             }));
@@ -109,8 +111,8 @@ fn of_session<'h>(
             whole = whole
                 .filter(|text| !old.is_empty() && text.contains(old))
                 .map(|text| text.replace(old, &change.new));
-            versions.extend(whole.clone().map(|text| Version {
-                kind: Kind::Edited,
+            versions.extend(whole.clone().map(|text| FileVersion {
+                kind: FileVersionKind::Edited,
                 text,
                 spot,
             }));
@@ -126,18 +128,18 @@ fn shown_whole(spots: &Spots, spot: &Spot, call: &Message) -> Result<Option<Stri
         .as_ref()
         .and_then(|args| args.as_object())
         .is_some_and(|args| args.values().any(|v| v.is_number()));
-    if is_part || call.class != Some(Class::Read) {
+    if is_part || call.class != Some(ToolClass::Read) {
         return Ok(None);
     }
-    let stored = spots.history.open(spot.row)?;
+    let stored = spots.history.open_session(spot.row)?;
     let turn = stored.turn(spot.passage.turn)?;
-    let later: Vec<_> = (spot.passage.message + 1..turn.messages())
+    let later: Vec<_> = (spot.passage.message + 1..turn.message_count())
         .take(24)
         .collect();
     let output = stored
         .messages_at(&turn, &later)?
         .into_iter()
-        .find(|message| message.call == call.call);
+        .find(|message| message.call_id == call.call_id);
     Ok(output.and_then(|output| unnumbered(&output.text)))
 }
 
@@ -170,33 +172,33 @@ fn unnumbered(output: &str) -> Option<String> {
     })
 }
 
-impl<'h> Version<'h> {
+impl<'h> FileVersion<'h> {
     pub fn is_redacted(&self) -> bool {
         self.text.contains("[redacted:")
     }
 
-    pub fn answer(&self, span: usize) -> Answer<'h> {
+    pub fn to_answer(&self, span: usize) -> Answer<'h> {
         let (what, lines) = (self.kind, self.text.lines().count());
         let fields = json!({"span": span, "kind": what, "lines": lines, "bytes": self.text.len(), "redacted": self.is_redacted()});
         let what = match what {
-            Kind::Written => "the whole file, as written",
-            Kind::Edited => "the whole file, after the session's edits",
-            Kind::Read => "the whole file, as read",
-            Kind::Replaced => "text that an edit replaced",
+            FileVersionKind::Written => "the whole file, as written",
+            FileVersionKind::Edited => "the whole file, after the session's edits",
+            FileVersionKind::Read => "the whole file, as read",
+            FileVersionKind::Replaced => "text that an edit replaced",
         };
         let redacted = if self.is_redacted() {
             ", with a secret redacted"
         } else {
             ""
         };
-        let start = if self.kind == Kind::Replaced {
-            one_line(&self.text, 100)
+        let start = if self.kind == FileVersionKind::Replaced {
+            to_single_line(&self.text, 100)
         } else {
             String::new()
         };
         Answer::at(
             &self.spot,
-            format!("{span}. {what}: {}{redacted}", count(lines, "line")),
+            format!("{span}. {what}: {}{redacted}", pluralize(lines, "line")),
             fields,
         )
         .with("", start)

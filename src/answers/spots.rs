@@ -3,16 +3,16 @@
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
-use crate::history::{Filter, History};
-use crate::index::{Origin, Passage, PerSession, Posting, Row, SessionNumber};
+use crate::history::{History, SessionFilter};
+use crate::index::{MessagePosition, PerSession, Posting, SessionNumber, SessionRow, TextOrigin};
 use crate::model::Message;
 
 #[derive(Clone, Copy)]
 pub struct Spot<'h> {
     pub number: SessionNumber,
-    pub row: &'h Row,
-    pub passage: Passage,
-    pub origin: Origin,
+    pub row: &'h SessionRow,
+    pub passage: MessagePosition,
+    pub origin: TextOrigin,
     /// In seconds.
     pub time: i64,
     pub group: u32,
@@ -28,16 +28,16 @@ pub struct Spots<'h> {
 
 impl<'h> Spots<'h> {
     /// Sub-agents always count, since they run commands and edit files for their sessions.
-    pub fn new(history: &'h History, filter: &Filter) -> Result<Self> {
-        let passing = history.passing(&Filter {
-            subagents: true,
+    pub fn new(history: &'h History, filter: &SessionFilter) -> Result<Self> {
+        let passing = history.passing(&SessionFilter {
+            include_subagents: true,
             ..filter.clone()
         })?;
         Ok(Self { history, passing })
     }
 
     pub fn spot(&self, posting: Posting) -> Option<Spot<'h>> {
-        let (owner, reader) = (posting.owner, &self.history.index.reader);
+        let (owner, reader) = (posting.info, &self.history.index.reader);
         let row = self
             .history
             .row(owner.session())
@@ -46,21 +46,21 @@ impl<'h> Spots<'h> {
         (!(owner.is_inherited() && self.history.has_parent(row))).then(|| Spot {
             number: owner.session(),
             row,
-            passage: reader.passage(posting),
+            passage: reader.message_position(posting),
             origin: owner.origin(),
-            time: reader.time(posting),
-            group: reader.group(posting),
+            time: reader.passage_time(posting),
+            group: reader.call_group(posting),
             failed: owner.has_failed(),
             undone: owner.is_undone(),
-            bytes: reader.bytes(posting),
+            bytes: reader.passage_bytes(posting),
         })
     }
 
     /// By session, and within each in order.
-    pub fn of(&self, postings: Vec<Posting>, wanted: impl Fn(Origin) -> bool) -> Vec<Spot<'h>> {
+    pub fn of(&self, postings: Vec<Posting>, wanted: impl Fn(TextOrigin) -> bool) -> Vec<Spot<'h>> {
         let postings = postings
             .into_iter()
-            .filter(|posting| wanted(posting.owner.origin()));
+            .filter(|posting| wanted(posting.info.origin()));
         let mut spots: Vec<_> = postings.filter_map(|posting| self.spot(posting)).collect();
         spots.sort_by_key(|spot| (spot.number, spot.passage.turn, spot.passage.message));
         spots.dedup_by_key(|spot| (spot.number, spot.passage));
@@ -76,7 +76,7 @@ impl<'h> Spots<'h> {
     /// Takes spots in the order of [`Self::of`], and unpacks each object once.
     pub fn messages(&self, spots: &[Spot]) -> Result<Vec<Message>> {
         let of_turn = |spots: &[Spot]| {
-            let stored = self.history.open(spots[0].row)?;
+            let stored = self.history.open_session(spots[0].row)?;
             let positions: Vec<_> = spots.iter().map(|spot| spot.passage.message).collect();
             stored.messages_at(&stored.turn(spots[0].passage.turn)?, &positions)
         };

@@ -8,23 +8,23 @@ use jiff::Timestamp;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 
-use super::git::{Entry, Oid, Repo, is_plain_name};
+use super::git::{Oid, Repo, TreeEntry, is_safe_name};
 use super::rules::{self, Tombstone};
-use super::{Archive, Lock, checked_root, commit_changes, layout, to_json};
+use super::{Archive, ArchiveLock, commit_changes, layout, read_checked_root, to_pretty_json};
 use crate::model::ProjectId;
-use crate::redact::Fingerprint;
+use crate::redact::ScrubFingerprint;
 
 /// JSON texts by path.
-pub type Records = BTreeMap<String, String>;
+pub type CatalogRecords = BTreeMap<String, String>;
 
 /// For each project that the user has placed: the one it belongs to, or none if it stands alone.
-pub type Merges = BTreeMap<ProjectId, Option<ProjectId>>;
+pub type ProjectMerges = BTreeMap<ProjectId, Option<ProjectId>>;
 
-const MERGES: &str = "merges";
+const MERGES_FOLDER: &str = "merges";
 
 /// Undoing a merge is a record too, so that the later word can win between machines.
 #[derive(Serialize, Deserialize)]
-struct Merge {
+struct MergeRecord {
     into: Option<ProjectId>,
     time: Timestamp,
 }
@@ -39,19 +39,19 @@ impl Archive {
     }
 
     /// The records in the top folders that are wanted.
-    pub fn records(&self, wanted: impl Fn(&str) -> bool) -> Result<Records> {
-        let mut records = Records::new();
+    pub fn catalog_records(&self, wanted: impl Fn(&str) -> bool) -> Result<CatalogRecords> {
+        let mut records = CatalogRecords::new();
         let Some(tip) = self.catalog_tip()? else {
             return Ok(records);
         };
         let repo = Repo::open(&self.catalog_path())?;
         // Sessions that were forgotten together share one text.
         let mut texts = HashMap::new();
-        for (top, folder) in checked_root(&repo, tip)?
+        for (top, folder) in read_checked_root(&repo, tip)?
             .folders()
             .filter(|(top, _)| wanted(top))
         {
-            for (path, entry) in repo.list(folder, &|_| false)? {
+            for (path, entry) in repo.list_files(folder, &|_| false)? {
                 let oid = entry.oid();
                 if let std::collections::hash_map::Entry::Vacant(slot) = texts.entry(oid) {
                     slot.insert(String::from_utf8(repo.read(oid)?)?);
@@ -62,58 +62,81 @@ impl Archive {
         Ok(records)
     }
 
-    pub fn record(&self, lock: &Lock, records: &Records, message: &str) -> Result<()> {
+    pub fn commit_catalog_records(
+        &self,
+        lock: &ArchiveLock,
+        records: &CatalogRecords,
+        message: &str,
+    ) -> Result<()> {
         if records.is_empty() {
             return Ok(());
         }
-        let spool = self.spool(lock)?;
-        let mut objects = spool.objects();
+        let spool = self.new_spool(lock)?;
+        let mut objects = spool.new_staging();
         let mut changes = Vec::new();
         for (path, text) in records {
             changes.push((
                 path.clone(),
-                Entry::File(objects.add_file(text.as_bytes())?),
+                TreeEntry::File(objects.add_file(text.as_bytes())?),
             ));
         }
         commit_changes(&self.catalog_path(), &changes, objects, message).map(drop)
     }
 
-    pub fn merges(&self) -> Result<Merges> {
-        let mut merges = Merges::new();
-        for (path, text) in self.records(|top| top == MERGES)? {
-            let id = ProjectId(layout::unescape(&path[MERGES.len() + 1..]));
-            merges.insert(id, parse::<Merge>(&path, &text)?.into);
+    pub fn project_merges(&self) -> Result<ProjectMerges> {
+        let mut merges = ProjectMerges::new();
+        for (path, text) in self.catalog_records(|top| top == MERGES_FOLDER)? {
+            let id = ProjectId(layout::unescape_name(&path[MERGES_FOLDER.len() + 1..]));
+            merges.insert(id, parse_record::<MergeRecord>(&path, &text)?.into);
         }
         Ok(merges)
     }
 
-    pub fn record_merges(&self, lock: &Lock, merges: Merges, message: &str) -> Result<()> {
-        let mut records = Records::new();
+    pub fn commit_project_merges(
+        &self,
+        lock: &ArchiveLock,
+        merges: ProjectMerges,
+        message: &str,
+    ) -> Result<()> {
+        let mut records = CatalogRecords::new();
         for (id, into) in merges {
             let time = Timestamp::now();
             records.insert(
-                format!("{MERGES}/{}", layout::escape(&id.0)),
-                to_json(&Merge { into, time })?,
+                format!("{MERGES_FOLDER}/{}", layout::escape_name(&id.0)),
+                to_pretty_json(&MergeRecord { into, time })?,
             );
         }
-        self.record(lock, &records, message)
+        self.commit_catalog_records(lock, &records, message)
     }
 }
 
-pub(super) fn parse<T: DeserializeOwned>(path: &str, text: &str) -> Result<T> {
+pub(super) fn parse_record<T: DeserializeOwned>(path: &str, text: &str) -> Result<T> {
     serde_json::from_str(text).with_context(|| format!("the catalog's {path} is not valid"))
 }
 
 /// Whether another machine's record replaces ours. Fails if it is no valid record.
-pub fn supersedes(path: &str, theirs: &str, ours: Option<&str>) -> Result<bool> {
+pub fn record_supersedes(path: &str, theirs: &str, ours: Option<&str>) -> Result<bool> {
     let names: Vec<_> = path.split('/').collect();
-    let well_named = names.iter().all(|name| is_plain_name(name)) && path.len() < 8192;
+    let well_named = names.iter().all(|name| is_safe_name(name)) && path.len() < 8192;
     let rank = |text: &str| -> Result<(i128, u8)> {
         Ok(match names[..] {
-            [MERGES, _] => (parse::<Merge>(path, text)?.time.as_nanosecond(), 0),
-            [rules::TOMBSTONES, _, _, _] => parse::<Tombstone>(path, text)?.rank(),
-            [rules::SCRUBS, _] => parse::<Fingerprint>(path, text).map(|_| (0, 0))?,
-            [MERGES | rules::TOMBSTONES | rules::SCRUBS | "format", ..] | [_] => {
+            [MERGES_FOLDER, _] => (
+                parse_record::<MergeRecord>(path, text)?
+                    .time
+                    .as_nanosecond(),
+                0,
+            ),
+            [rules::TOMBSTONES_FOLDER, _, _, _] => {
+                parse_record::<Tombstone>(path, text)?.precedence()
+            }
+            [rules::SCRUBS_FOLDER, _] => {
+                parse_record::<ScrubFingerprint>(path, text).map(|_| (0, 0))?
+            }
+            [
+                MERGES_FOLDER | rules::TOMBSTONES_FOLDER | rules::SCRUBS_FOLDER | "format",
+                ..,
+            ]
+            | [_] => {
                 anyhow::bail!("{path} is no place for a record")
             }
             _ => (0, 0),
@@ -123,14 +146,14 @@ pub fn supersedes(path: &str, theirs: &str, ours: Option<&str>) -> Result<bool> 
     // The text breaks ties, so that all machines choose alike. A scrub rule is never replaced.
     let theirs = (rank(theirs)?, theirs);
     Ok(match ours {
-        Some(ours) => names[0] != rules::SCRUBS && theirs > (rank(ours)?, ours),
+        Some(ours) => names[0] != rules::SCRUBS_FOLDER && theirs > (rank(ours)?, ours),
         None => true,
     })
 }
 
 #[cfg(test)]
 mod tests {
-    use super::supersedes;
+    use super::record_supersedes;
 
     #[test]
     fn the_higher_counter_wins_and_a_tie_forgets() {
@@ -138,7 +161,7 @@ mod tests {
             format!(r#"{{"counter":{counter},"state":"{state}","time":"2026-01-01T00:00:00Z"}}"#)
         };
         let wins = |theirs: String, ours: String| {
-            supersedes("tombstones/kimi/00/s", &theirs, Some(&ours)).unwrap()
+            record_supersedes("tombstones/kimi/00/s", &theirs, Some(&ours)).unwrap()
         };
         assert!(wins(stone(2, "lifted"), stone(1, "forgotten")));
         assert!(wins(stone(2, "forgotten"), stone(2, "lifted")));
@@ -146,7 +169,7 @@ mod tests {
         assert!(!wins(stone(1, "forgotten"), stone(2, "lifted")));
         for path in ["format", "merges", "tombstones/kimi", "later/../x"] {
             assert!(
-                supersedes(path, &stone(1, "lifted"), None).is_err(),
+                record_supersedes(path, &stone(1, "lifted"), None).is_err(),
                 "{path}"
             );
         }

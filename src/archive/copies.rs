@@ -7,25 +7,27 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::{Oid, Stored, Turn};
+use super::{Oid, StoredSession, Turn};
 use crate::model::{Message, SessionKey};
 
 pub struct SessionCopy {
-    pub stored: Stored,
+    pub stored: StoredSession,
     pub tree: Oid,
     pub turns: Vec<Turn>,
 }
 
 /// How a copy that parted from the session is shown.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Parting {
-    pub id: String,
+pub struct DivergedCopy {
+    #[serde(rename = "id")]
+    pub fork_id: String,
     /// How many turns it has in common with the session.
-    pub shared: usize,
+    #[serde(rename = "shared")]
+    pub shared_turns: usize,
 }
 
 impl SessionCopy {
-    pub fn open(stored: Stored, tree: Oid) -> Result<Self> {
+    pub fn open(stored: StoredSession, tree: Oid) -> Result<Self> {
         Ok(Self {
             turns: stored.turns()?,
             stored,
@@ -34,16 +36,16 @@ impl SessionCopy {
     }
 
     /// Whether this holds every turn of `other`, each at least as complete.
-    pub fn covers(&self, other: &Self) -> Result<bool> {
-        Ok(self.holds_of(other)? == other.turns.len())
+    pub fn contains_all_turns_of(&self, other: &Self) -> Result<bool> {
+        Ok(self.count_leading_turns_of(other)? == other.turns.len())
     }
 
     /// How many of `other`'s first turns this holds, in their order.
-    fn holds_of(&self, other: &Self) -> Result<usize> {
+    fn count_leading_turns_of(&self, other: &Self) -> Result<usize> {
         let mut ours = self.turns.iter();
         'theirs: for (position, theirs) in other.turns.iter().enumerate() {
             for turn in ours.by_ref().filter(|turn| turn.key == theirs.key) {
-                if self.extends(turn, other, theirs)? {
+                if self.turn_extends(turn, other, theirs)? {
                     continue 'theirs;
                 }
             }
@@ -52,7 +54,7 @@ impl SessionCopy {
         Ok(other.turns.len())
     }
 
-    fn extends(&self, ours: &Turn, other: &Self, theirs: &Turn) -> Result<bool> {
+    fn turn_extends(&self, ours: &Turn, other: &Self, theirs: &Turn) -> Result<bool> {
         let hashes = |turn: &Turn| {
             turn.parts
                 .iter()
@@ -63,11 +65,14 @@ impl SessionCopy {
             return Ok(true);
         }
         // Two readers word the same turn differently, so only the count can be compared.
-        if ours.reader != theirs.reader || ours.messages() < theirs.messages() {
-            return Ok((ours.messages(), ours.reader) > (theirs.messages(), theirs.reader));
+        if ours.reader_version != theirs.reader_version
+            || ours.message_count() < theirs.message_count()
+        {
+            return Ok((ours.message_count(), ours.reader_version)
+                > (theirs.message_count(), theirs.reader_version));
         }
         let same = |(ours, theirs): (&Message, &Message)| {
-            let grown = theirs.partial && ours.text.starts_with(&theirs.text);
+            let grown = theirs.is_partial && ours.text.starts_with(&theirs.text);
             ours.role == theirs.role && (ours.text == theirs.text || grown)
         };
         let (ours, theirs) = (
@@ -79,13 +84,17 @@ impl SessionCopy {
 }
 
 /// The positions of the copies to show. The first is the session itself.
-pub fn reconcile(
+pub fn reconcile_copies(
     key: &SessionKey,
     copies: &[SessionCopy],
-) -> Result<Vec<(usize, Option<Parting>)>> {
+) -> Result<Vec<(usize, Option<DivergedCopy>)>> {
     let mut order = Vec::new();
     for (at, copy) in copies.iter().enumerate() {
-        let undone = copy.turns.iter().filter(|turn| turn.flags.undone).count();
+        let undone = copy
+            .turns
+            .iter()
+            .filter(|turn| turn.flags.is_undone)
+            .count();
         let updated = copy.stored.session()?.updated;
         order.push((
             Reverse((undone, !copy.stored.is_rebuilt(), updated, copy.tree)),
@@ -98,10 +107,10 @@ pub fn reconcile(
     'copies: for (_, at) in order {
         let mut kept = Vec::new();
         for &other in &shown {
-            if copies[other].covers(&copies[at])? {
+            if copies[other].contains_all_turns_of(&copies[at])? {
                 continue 'copies;
             }
-            kept.extend((!copies[at].covers(&copies[other])?).then_some(other));
+            kept.extend((!copies[at].contains_all_turns_of(&copies[other])?).then_some(other));
         }
         shown = [kept, vec![at]].concat();
     }
@@ -111,7 +120,7 @@ pub fn reconcile(
         let keys: Vec<_> = copies[at].turns.iter().map(|turn| &turn.key).collect();
         (copies[at].stored.is_rebuilt(), keys, copies[at].tree)
     });
-    let mut result: Vec<(usize, Option<Parting>)> = Vec::new();
+    let mut result: Vec<(usize, Option<DivergedCopy>)> = Vec::new();
     for &at in &shown {
         let Some(&(main, _)) = result.first() else {
             result.push((at, None));
@@ -119,7 +128,7 @@ pub fn reconcile(
         };
         let mut first_own = 0;
         for (earlier, _) in &result {
-            first_own = first_own.max(copies[*earlier].holds_of(&copies[at])?);
+            first_own = first_own.max(copies[*earlier].count_leading_turns_of(&copies[at])?);
         }
         let turn = copies[at].turns.get(first_own).map_or("", |turn| &turn.key);
         let mut id = format!("{key}\n{turn}");
@@ -127,13 +136,19 @@ pub fn reconcile(
             id = format!("fork_{}", &blake3::hash(id.as_bytes()).to_hex()[..16]);
             if !result
                 .iter()
-                .any(|(_, other)| other.as_ref().is_some_and(|other| other.id == id))
+                .any(|(_, other)| other.as_ref().is_some_and(|other| other.fork_id == id))
             {
                 break;
             }
         }
-        let shared = copies[main].holds_of(&copies[at])?;
-        result.push((at, Some(Parting { id, shared })));
+        let shared = copies[main].count_leading_turns_of(&copies[at])?;
+        result.push((
+            at,
+            Some(DivergedCopy {
+                fork_id: id,
+                shared_turns: shared,
+            }),
+        ));
     }
     Ok(result)
 }

@@ -4,43 +4,48 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 
-use super::git::{Donors, Entry, Objects, Oid, Repo, Tree};
-use super::layout::{FORMAT, ListedPart, Turn};
-use super::{Archive, Lock, Slot, to_json};
+use super::git::{DonorRepos, Oid, Repo, StagedObjects, Tree, TreeEntry};
+use super::layout::{FORMAT_VERSION, ListedPart, Turn};
+use super::{Archive, ArchiveLock, CopyLocation, to_pretty_json};
 use crate::model::{Project, ProjectId, Session, SessionKey};
 
 /// What is left of a project's repository.
-pub struct Remains {
+pub struct DamagedRepo {
     id: ProjectId,
     repo: Repo,
-    pub donors: Donors,
+    pub donors: DonorRepos,
     /// The top folder's other entries.
-    top: Tree,
-    sessions: BTreeMap<Slot, Oid>,
+    root_entries: Tree,
+    sessions: BTreeMap<CopyLocation, Oid>,
     /// The folders above the sessions were lost, so those were picked out of the packs.
-    is_pieced: bool,
+    is_recovered_from_packs: bool,
 }
 
 #[derive(Default)]
-pub struct Mended {
+pub struct RepairReport {
     pub repaired: BTreeSet<SessionKey>,
     pub lost: BTreeSet<SessionKey>,
 }
 
 impl Archive {
-    pub fn remains(&self, _: &Lock, id: &ProjectId, others: &[Repo]) -> Result<Remains> {
-        self.repo(id)?.mend_indexes()?;
-        let repo = self.repo(id)?;
-        let donors = Donors([std::slice::from_ref(&repo), others].concat());
+    pub fn open_damaged_repo(
+        &self,
+        _: &ArchiveLock,
+        id: &ProjectId,
+        others: &[Repo],
+    ) -> Result<DamagedRepo> {
+        self.open_repo(id)?.repair_pack_indexes()?;
+        let repo = self.open_repo(id)?;
+        let donors = DonorRepos([std::slice::from_ref(&repo), others].concat());
         let tip = Repo::tip(repo.path()).ok().flatten();
-        let top = tip.and_then(|tip| donors.tree(donors.root(tip)?));
+        let top = tip.and_then(|tip| donors.find_tree(donors.find_root_tree_id(tip)?));
         let is_ours = top.as_ref().is_none_or(|top| top.get("format").is_some());
         anyhow::ensure!(is_ours, "{id} is no archive of deja's, so it is left alone");
-        let listed = top.as_ref().and_then(|top| listed(&donors, top));
+        let listed = top.as_ref().and_then(|top| list_sessions(&donors, top));
         let is_pieced = listed.is_none();
         let (found_top, sessions) = match listed {
             Some(sessions) => (Tree::default(), sessions),
-            None => pieced_together(&donors, &repo.packed()?),
+            None => recover_from_packs(&donors, &repo.packed_object_ids()?),
         };
         anyhow::ensure!(
             !sessions.is_empty(),
@@ -51,92 +56,108 @@ impl Archive {
         // A later format may keep its sessions elsewhere.
         let format = top
             .get("format")
-            .and_then(|oid| serde_json::from_slice(&donors.file(oid)?).ok());
+            .and_then(|oid| serde_json::from_slice(&donors.find_file(oid)?).ok());
         anyhow::ensure!(
-            format.unwrap_or(FORMAT) <= FORMAT,
+            format.unwrap_or(FORMAT_VERSION) <= FORMAT_VERSION,
             "only a newer deja can repair {id}"
         );
-        Ok(Remains {
+        Ok(DamagedRepo {
             id: id.clone(),
             repo,
             donors,
-            top,
+            root_entries: top,
             sessions,
-            is_pieced,
+            is_recovered_from_packs: is_pieced,
         })
     }
 
     /// `afresh` has a tree for each session whose source was read again, by the agent's id.
-    pub fn mend(
+    pub fn repair_repo(
         &self,
-        lock: &Lock,
-        remains: Remains,
+        lock: &ArchiveLock,
+        remains: DamagedRepo,
         afresh: &HashMap<SessionKey, Oid>,
-    ) -> Result<Mended> {
-        let own = Donors(vec![remains.repo.clone()]);
-        let (spool, mut seen, mut mended) = (self.spool(lock)?, HashSet::new(), Mended::default());
-        let (mut objects, mut changes, mut is_exact) =
-            (spool.objects(), Vec::new(), !remains.is_pieced);
+    ) -> Result<RepairReport> {
+        let own = DonorRepos(vec![remains.repo.clone()]);
+        let (spool, mut seen, mut mended) = (
+            self.new_spool(lock)?,
+            HashSet::new(),
+            RepairReport::default(),
+        );
+        let (mut objects, mut changes, mut is_exact) = (
+            spool.new_staging(),
+            Vec::new(),
+            !remains.is_recovered_from_packs,
+        );
         for (slot, &tree) in &remains.sessions {
-            let mut entry = Entry::Folder(tree);
-            if !remains.donors.have_all(entry) {
+            let mut entry = TreeEntry::Folder(tree);
+            if !remains.donors.has_complete(entry) {
                 is_exact = false;
                 let source = afresh
                     .get(&slot.native_key())
                     .filter(|_| slot.machine.is_none());
-                match source.and_then(|new| patched(&remains.donors, tree, *new)) {
-                    Some(parts) => entry = write(&remains.donors, parts, &mut objects, &mut seen)?,
+                match source.and_then(|new| patch_session(&remains.donors, tree, *new)) {
+                    Some(parts) => {
+                        entry =
+                            write_patched_session(&remains.donors, parts, &mut objects, &mut seen)?
+                    }
                     None => drop(mended.lost.insert(slot.key.clone())),
                 }
             }
-            if !own.have_all(Entry::Folder(tree)) && !mended.lost.contains(&slot.key) {
+            if !own.has_complete(TreeEntry::Folder(tree)) && !mended.lost.contains(&slot.key) {
                 mended.repaired.insert(slot.key.clone());
             }
-            remains.donors.give(entry, &mut objects, &mut seen)?;
+            remains.donors.copy_into(entry, &mut objects, &mut seen)?;
             changes.push((slot.path(), entry));
         }
-        for (name, entry) in remains.top_files(&mut objects)? {
-            remains.donors.give(entry, &mut objects, &mut seen)?;
+        for (name, entry) in remains.repaired_root_entries(&mut objects)? {
+            remains.donors.copy_into(entry, &mut objects, &mut seen)?;
             changes.push((name, entry));
         }
         let changes = changes
             .iter()
             .map(|(path, entry)| (path.as_str(), Some(*entry)))
             .collect();
-        let root = remains.repo.edit(None, changes, &mut objects)?;
-        let started =
-            remains
-                .repo
-                .start_over(objects, root, "Start afresh after a repair", !is_exact);
+        let root = remains.repo.edit_tree(None, changes, &mut objects)?;
+        let started = remains.repo.replace_all_objects(
+            objects,
+            root,
+            "Start afresh after a repair",
+            !is_exact,
+        );
         started.with_context(|| format!("cannot repair {}", remains.repo.path().display()))?;
         Ok(mended)
     }
 }
 
-impl Remains {
+impl DamagedRepo {
     /// This machine's copies that the donors cannot make whole, by the agent's id.
-    pub fn incomplete(&self) -> impl Iterator<Item = SessionKey> {
+    pub fn incomplete_sessions(&self) -> impl Iterator<Item = SessionKey> {
         let own = self
             .sessions
             .iter()
             .filter(|(slot, _)| slot.machine.is_none());
-        let incomplete = own.filter(|(_, tree)| !self.donors.have_all(Entry::Folder(**tree)));
+        let incomplete =
+            own.filter(|(_, tree)| !self.donors.has_complete(TreeEntry::Folder(**tree)));
         incomplete.map(|(slot, _)| slot.native_key())
     }
 
     /// A lost `project.json` starts from the sessions' directories, and snapshots teach it the rest.
-    fn top_files(&self, objects: &mut Objects) -> Result<BTreeMap<String, Entry>> {
-        let mut files = self.top.0.clone();
-        files.retain(|_, entry| self.donors.have_all(*entry));
+    fn repaired_root_entries(
+        &self,
+        objects: &mut StagedObjects,
+    ) -> Result<BTreeMap<String, TreeEntry>> {
+        let mut files = self.root_entries.0.clone();
+        files.retain(|_, entry| self.donors.has_complete(*entry));
         files.insert(
             "format".into(),
-            Entry::File(objects.add_file(format!("{FORMAT}\n").as_bytes())?),
+            TreeEntry::File(objects.add_file(format!("{FORMAT_VERSION}\n").as_bytes())?),
         );
         if !files.contains_key("project.json") {
             let sessions = self
                 .sessions
                 .values()
-                .filter_map(|tree| session(&self.donors, &self.donors.tree(*tree)?));
+                .filter_map(|tree| read_session_file(&self.donors, &self.donors.find_tree(*tree)?));
             let project = Project {
                 id: self.id.clone(),
                 name: self
@@ -145,7 +166,7 @@ impl Remains {
                     .rsplit_once('-')
                     .map_or(&*self.id.0, |(name, _)| name)
                     .to_owned(),
-                checkout: false,
+                is_checkout: false,
                 remotes: Default::default(),
                 root_commits: Default::default(),
                 paths: sessions
@@ -155,42 +176,42 @@ impl Remains {
             };
             files.insert(
                 "project.json".into(),
-                Entry::File(objects.add_file(to_json(&project)?.as_bytes())?),
+                TreeEntry::File(objects.add_file(to_pretty_json(&project)?.as_bytes())?),
             );
         }
         Ok(files)
     }
 }
 
-fn listed(donors: &Donors, top: &Tree) -> Option<BTreeMap<Slot, Oid>> {
+fn list_sessions(donors: &DonorRepos, top: &Tree) -> Option<BTreeMap<CopyLocation, Oid>> {
     let mut sessions = BTreeMap::new();
-    for (harness, buckets) in donors.tree(top.get("sessions")?)?.folders() {
-        for (_, bucket) in donors.tree(buckets)?.folders() {
-            let folders = donors.tree(bucket)?;
+    for (harness, buckets) in donors.find_tree(top.get("sessions")?)?.folders() {
+        for (_, bucket) in donors.find_tree(buckets)?.folders() {
+            let folders = donors.find_tree(bucket)?;
             sessions.extend(
                 folders
                     .folders()
-                    .map(|(name, tree)| (Slot::from_names(harness, name), tree)),
+                    .map(|(name, tree)| (CopyLocation::from_folder_names(harness, name), tree)),
             );
         }
     }
     Some(sessions)
 }
 
-fn session(donors: &Donors, folder: &Tree) -> Option<Session> {
-    serde_json::from_slice(&donors.file(folder.get("session.json")?)?).ok()
+fn read_session_file(donors: &DonorRepos, folder: &Tree) -> Option<Session> {
+    serde_json::from_slice(&donors.find_file(folder.get("session.json")?)?).ok()
 }
 
 /// Some version of the top folder, and the fullest version of each session.
-fn pieced_together(donors: &Donors, objects: &[Oid]) -> (Tree, BTreeMap<Slot, Oid>) {
+fn recover_from_packs(donors: &DonorRepos, objects: &[Oid]) -> (Tree, BTreeMap<CopyLocation, Oid>) {
     let (mut top, mut names, mut versions) = (Tree::default(), HashMap::new(), Vec::new());
     for (oid, tree) in objects
         .iter()
-        .filter_map(|oid| Some((*oid, donors.tree(*oid)?)))
+        .filter_map(|oid| Some((*oid, donors.find_tree(*oid)?)))
     {
         names.extend(tree.folders().map(|(name, below)| (below, name.to_owned())));
-        if let Some(session) = session(donors, &tree) {
-            let messages: usize = turns(donors, &tree).0.values().sum();
+        if let Some(session) = read_session_file(donors, &tree) {
+            let messages: usize = count_turns(donors, &tree).0.values().sum();
             versions.push(((messages, session.updated), session.key(), oid));
         } else if tree.get("project.json").is_some() {
             top = tree;
@@ -198,8 +219,8 @@ fn pieced_together(donors: &Donors, objects: &[Oid]) -> (Tree, BTreeMap<Slot, Oi
     }
     versions.sort();
     let slot = |key: SessionKey, oid| match names.get(&oid) {
-        Some(name) => Slot::from_names(&super::escape(&key.harness), name),
-        None => Slot::own(key),
+        Some(name) => CopyLocation::from_folder_names(&super::escape_name(&key.agent), name),
+        None => CopyLocation::local(key),
     };
     (
         top,
@@ -211,17 +232,21 @@ fn pieced_together(donors: &Donors, objects: &[Oid]) -> (Tree, BTreeMap<Slot, Oi
 }
 
 /// How many messages each turn has, as far as the lists can be read, and how many folders there are.
-fn turns(donors: &Donors, session: &Tree) -> (HashMap<String, usize>, usize) {
+fn count_turns(donors: &DonorRepos, session: &Tree) -> (HashMap<String, usize>, usize) {
     let folders = session
         .get("turns")
-        .and_then(|oid| donors.tree(oid))
+        .and_then(|oid| donors.find_tree(oid))
         .unwrap_or_default();
     let list = |(_, oid)| -> Option<Vec<Turn<ListedPart>>> {
-        serde_json::from_slice(&donors.file(donors.tree(oid)?.get("list.json")?)?).ok()
+        serde_json::from_slice(&donors.find_file(donors.find_tree(oid)?.get("list.json")?)?).ok()
     };
     let mut messages = HashMap::new();
     for turn in folders.folders().filter_map(list).flatten() {
-        let count: usize = turn.parts.iter().map(|part| part.messages as usize).sum();
+        let count: usize = turn
+            .parts
+            .iter()
+            .map(|part| part.message_count as usize)
+            .sum();
         *messages.entry(turn.key).or_default() += count;
     }
     (messages, folders.0.len())
@@ -229,21 +254,22 @@ fn turns(donors: &Donors, session: &Tree) -> (HashMap<String, usize>, usize) {
 
 /// A session's folder and its folder of native files, with what is damaged taken from `new`.
 /// None if that would lose something that the old one is known to have had.
-fn patched(donors: &Donors, old: Oid, new: Oid) -> Option<(Tree, Tree)> {
-    let new = donors.tree(new)?;
-    let old = donors.tree(old).unwrap_or_else(|| new.clone());
-    let native = |root: &Tree| donors.tree(root.get("native")?);
+fn patch_session(donors: &DonorRepos, old: Oid, new: Oid) -> Option<(Tree, Tree)> {
+    let new = donors.find_tree(new)?;
+    let old = donors.find_tree(old).unwrap_or_else(|| new.clone());
+    let native = |root: &Tree| donors.find_tree(root.get("native")?);
     let patch = |mut old: Tree, new: &Tree| {
         for (name, entry) in old
             .0
             .iter_mut()
-            .filter(|(_, entry)| !donors.have_all(**entry))
+            .filter(|(_, entry)| !donors.has_complete(**entry))
         {
             *entry = *new.0.get(name)?;
         }
         Some(old)
     };
-    let ((had, folders), (has, new_folders)) = (turns(donors, &old), turns(donors, &new));
+    let ((had, folders), (has, new_folders)) =
+        (count_turns(donors, &old), count_turns(donors, &new));
     let covers = folders <= new_folders
         && had
             .iter()
@@ -251,7 +277,7 @@ fn patched(donors: &Donors, old: Oid, new: Oid) -> Option<(Tree, Tree)> {
     let is_whole = old
         .0
         .get("turns")
-        .is_none_or(|entry| donors.have_all(*entry));
+        .is_none_or(|entry| donors.has_complete(*entry));
     if !is_whole && (!covers || old.get("rebuilt.json").is_some()) {
         return None;
     }
@@ -265,17 +291,17 @@ fn patched(donors: &Donors, old: Oid, new: Oid) -> Option<(Tree, Tree)> {
     Some((patch(root, &new)?, files))
 }
 
-fn write(
-    donors: &Donors,
+fn write_patched_session(
+    donors: &DonorRepos,
     (mut root, native): (Tree, Tree),
-    to: &mut Objects,
+    to: &mut StagedObjects,
     seen: &mut HashSet<Oid>,
-) -> Result<Entry> {
+) -> Result<TreeEntry> {
     for entry in root.0.values().chain(native.0.values()) {
-        donors.give(*entry, to, seen)?;
+        donors.copy_into(*entry, to, seen)?;
     }
     if !native.0.is_empty() {
-        root.set("native", Entry::Folder(native.write(to)?));
+        root.set("native", TreeEntry::Folder(native.write(to)?));
     }
-    root.write(to).map(Entry::Folder)
+    root.write(to).map(TreeEntry::Folder)
 }

@@ -4,70 +4,76 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::layout::{escape, unescape};
+use super::layout::{escape_name, unescape_name};
 use crate::model::SessionKey;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct Slot {
+pub struct CopyLocation {
     pub key: SessionKey,
     /// The agent's id for it, if it was rebuilt under a fresh one.
-    pub native: Option<String>,
+    #[serde(rename = "native")]
+    pub native_id: Option<String>,
     /// The id of the machine that writes it, if that is not the one which holds this name.
     pub machine: Option<String>,
 }
 
-impl Slot {
+impl CopyLocation {
     /// The copy that this machine makes of the agent's session with this very id.
-    pub fn own(key: SessionKey) -> Self {
+    pub fn local(key: SessionKey) -> Self {
         Self {
             key,
-            native: None,
+            native_id: None,
             machine: None,
         }
     }
 
     pub fn native_key(&self) -> SessionKey {
         SessionKey::new(
-            &self.key.harness,
-            self.native.as_ref().unwrap_or(&self.key.id),
+            &self.key.agent,
+            self.native_id.as_ref().unwrap_or(&self.key.id),
         )
     }
 
     pub fn path(&self) -> String {
-        let SessionKey { harness, id } = &self.key;
+        let SessionKey { agent: harness, id } = &self.key;
         let bucket = blake3::hash(id.as_bytes()).as_bytes()[0];
-        let mut path = format!("sessions/{}/{bucket:02x}/{}", escape(harness), escape(id));
-        for (mark, part) in [('@', &self.native), ('~', &self.machine)] {
+        let mut path = format!(
+            "sessions/{}/{bucket:02x}/{}",
+            escape_name(harness),
+            escape_name(id)
+        );
+        for (mark, part) in [('@', &self.native_id), ('~', &self.machine)] {
             path.extend(
                 part.as_deref()
-                    .map(|part| format!("{mark}{}", escape(part))),
+                    .map(|part| format!("{mark}{}", escape_name(part))),
             );
         }
         path
     }
 
-    pub(super) fn from_names(harness: &str, folder: &str) -> Self {
+    pub(super) fn from_folder_names(harness: &str, folder: &str) -> Self {
         fn split(name: &str, mark: char) -> (&str, Option<String>) {
-            name.split_once(mark)
-                .map_or((name, None), |(start, end)| (start, Some(unescape(end))))
+            name.split_once(mark).map_or((name, None), |(start, end)| {
+                (start, Some(unescape_name(end)))
+            })
         }
         let (rest, machine) = split(folder, '~');
         let (id, native) = split(rest, '@');
-        let key = SessionKey::new(unescape(harness), unescape(id));
+        let key = SessionKey::new(unescape_name(harness), unescape_name(id));
         Self {
             key,
-            native,
+            native_id: native,
             machine,
         }
     }
 
     /// Takes only what [`Self::path`] gives.
-    pub fn parse(path: &str) -> Option<Self> {
+    pub fn from_path(path: &str) -> Option<Self> {
         let ["sessions", harness, _, folder] = path.split('/').collect::<Vec<_>>()[..] else {
             return None;
         };
-        let slot = Self::from_names(harness, folder);
-        let named = !slot.key.harness.is_empty() && !slot.key.id.is_empty();
+        let slot = Self::from_folder_names(harness, folder);
+        let named = !slot.key.agent.is_empty() && !slot.key.id.is_empty();
         (named && slot.path() == path).then_some(slot)
     }
 }
@@ -87,8 +93,8 @@ mod tests {
             native in proptest::option::of("[a@~/]{1,4}"),
             machine in proptest::option::of("[a@~/]{1,4}"),
         ) {
-            let slot = Slot { key: SessionKey::new("kimi", id), native, machine };
-            prop_assert_eq!(Slot::parse(&slot.path()), Some(slot));
+            let slot = CopyLocation { key: SessionKey::new("kimi", id), native_id: native, machine };
+            prop_assert_eq!(CopyLocation::from_path(&slot.path()), Some(slot));
         }
     }
 }

@@ -9,11 +9,11 @@ use super::filters::FilterArgs;
 use super::ui::{BOLD, Bar, DIM, ID, Ui};
 use super::{json, table};
 use crate::answers::{self, Answer};
-use crate::app::Deja;
-use crate::history::{Filter, History};
+use crate::app::App;
+use crate::history::{History, SessionFilter};
 use crate::util::dates;
 use crate::util::env::Env;
-use crate::util::text::harmless;
+use crate::util::text::escape_controls;
 
 const MAX_INPUT: u64 = 32 << 20;
 
@@ -38,11 +38,11 @@ impl Scope {
     }
 
     /// Outside any project, all count.
-    pub fn filter(&self, history: &History) -> Result<Filter> {
+    pub fn filter(&self, history: &History) -> Result<SessionFilter> {
         let mut filter = self.filters.resolve(history)?;
         if !self.all_projects && filter.projects.is_none() {
             filter.projects = history
-                .project_at(&history.deja.env.cwd)
+                .project_at(&history.app.env.cwd)
                 .map(|here| vec![here]);
         }
         Ok(filter)
@@ -123,14 +123,14 @@ pub struct BlameArgs {
 pub fn how(ui: &mut Ui, env: &Env, HowArgs { query, scope }: HowArgs) -> Result<()> {
     let nothing = "No command that worked matches. Try other words, or the program's name.";
     ask(ui, env, &scope, ("commands", nothing), |history, filter| {
-        answers::how(history, &query.join(" "), filter, scope.limit(8))
+        answers::working_commands(history, &query.join(" "), filter, scope.limit(8))
     })
 }
 
 pub fn files(ui: &mut Ui, env: &Env, FilesArgs { query, scope }: FilesArgs) -> Result<()> {
     let nothing = "No session on that topic touched a file. Try other words.";
     ask(ui, env, &scope, ("files", nothing), |history, filter| {
-        answers::files(history, &query.join(" "), filter, scope.limit(10))
+        answers::files_for_topic(history, &query.join(" "), filter, scope.limit(10))
     })
 }
 
@@ -158,7 +158,7 @@ pub fn fix(ui: &mut Ui, env: &Env, FixArgs { query, mut scope }: FixArgs) -> Res
     scope.all_projects = true;
     let nothing = "No earlier session met this error and did something about it. `deja search` looks at all text.";
     ask(ui, env, &scope, ("fixes", nothing), |history, filter| {
-        answers::fix(history, &error, filter, scope.limit(3), false)
+        answers::past_fixes(history, &error, filter, scope.limit(3), false)
     })
 }
 
@@ -166,7 +166,7 @@ pub fn friction(ui: &mut Ui, env: &Env, FrictionArgs { mut scope }: FrictionArgs
     scope.all_projects = true;
     let nothing = "No error has come up in more than one session.";
     ask(ui, env, &scope, ("errors", nothing), |history, filter| {
-        answers::friction(history, filter, scope.limit(10))
+        answers::recurring_errors(history, filter, scope.limit(10))
     })
 }
 
@@ -182,11 +182,11 @@ pub fn blame(ui: &mut Ui, env: &Env, args: BlameArgs) -> Result<()> {
     } else {
         scope.limit(10)
     };
-    let (output, notes) = Deja::open(env)?.ask(&Bar::new(), |history| {
+    let (output, notes) = App::open(env)?.query_history(&Bar::new(), |history| {
         let mut blamed =
             answers::blame::blame(history, &args.target, &scope.filter(history)?, limit)?;
         if let Some(note) = blamed
-            .notes
+            .caveats
             .last_mut()
             .filter(|_| blamed.answers.is_empty())
         {
@@ -196,7 +196,7 @@ pub fn blame(ui: &mut Ui, env: &Env, args: BlameArgs) -> Result<()> {
             true => serde_json::to_string_pretty(&objects(history, &blamed.answers)?)? + "\n",
             false => listing(history, &blamed.answers, width),
         };
-        Ok((output, blamed.notes))
+        Ok((output, blamed.caveats))
     })?;
     notes.into_iter().for_each(|note| ui.note(note));
     emit(ui, env, &output, scope.json)
@@ -208,10 +208,10 @@ pub fn ask(
     env: &Env,
     scope: &Scope,
     (key, nothing): (&str, &str),
-    find: impl for<'h> Fn(&'h History, &Filter) -> Result<Vec<Answer<'h>>>,
+    find: impl for<'h> Fn(&'h History, &SessionFilter) -> Result<Vec<Answer<'h>>>,
 ) -> Result<()> {
     let width = ui.width();
-    let (output, note) = Deja::open(env)?.ask(&Bar::new(), |history| {
+    let (output, note) = App::open(env)?.query_history(&Bar::new(), |history| {
         let found = find(history, &scope.filter(history)?)?;
         let output = match scope.json {
             true => serde_json::to_string_pretty(&json!({"schema_version": json::SCHEMA_VERSION, key: objects(history, &found)?}))? + "\n",
@@ -236,7 +236,7 @@ fn objects(history: &History, answers: &[Answer]) -> Result<Vec<Value>> {
         let mut object = json::without_empty(json!({"turn": answer.turn, "time": answer.time}));
         object["session"] = json::session(history, answer.row)?;
         for (name, value) in answer
-            .fields
+            .json_fields
             .iter()
             .filter(|(_, value)| !value.is_null() && *value != "")
         {
@@ -249,14 +249,14 @@ fn objects(history: &History, answers: &[Answer]) -> Result<Vec<Value>> {
 
 fn listing(history: &History, answers: &[Answer], width: Option<usize>) -> String {
     let entry = |answer: &Answer| {
-        let mut text = format!("{BOLD}{}{BOLD:#}\n", harmless(&answer.head));
+        let mut text = format!("{BOLD}{}{BOLD:#}\n", escape_controls(&answer.headline));
         for (label, detail) in &answer.details {
             let label = if label.is_empty() {
                 String::new()
             } else {
                 format!("{DIM}{label:7}{DIM:#}")
             };
-            text += &format!("    {label}{}\n", harmless(detail));
+            text += &format!("    {label}{}\n", escape_controls(detail));
         }
         let (row, id) = (answer.row, history.short_id(answer.row));
         let turn = answer
@@ -264,19 +264,19 @@ fn listing(history: &History, answers: &[Answer], width: Option<usize>) -> Strin
             .map(|turn| format!(" turn {turn}"))
             .unwrap_or_default();
         let about = [
-            row.key.harness.clone(),
-            dates::relative(answer.time.unwrap_or(row.updated)),
+            row.key.agent.clone(),
+            dates::format_age(answer.time.unwrap_or(row.updated)),
             row.title.clone(),
         ]
         .join(" · ");
         let about = table::fit(
-            &harmless(&about),
+            &escape_controls(&about),
             width.map(|width| width.saturating_sub(id.len() + turn.len() + 6)),
         );
         text + &format!(
             "    {ID}{}{ID:#}{turn}  {DIM}{}{DIM:#}\n",
-            harmless(&id),
-            crate::util::text::shorten(&about, 140)
+            escape_controls(&id),
+            crate::util::text::ellipsize(&about, 140)
         )
     };
     answers.iter().map(entry).collect::<Vec<_>>().join("\n")

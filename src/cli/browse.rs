@@ -5,8 +5,8 @@ use std::io::{self, IsTerminal};
 use anyhow::{Result, ensure};
 
 use super::ui::{Bar, Ui};
-use crate::app::Deja;
-use crate::tui::{self, State};
+use crate::app::App;
+use crate::tui::{self, BrowserState};
 use crate::util::env::Env;
 
 /// Search and read the history on an interactive screen, as `deja` alone does
@@ -27,14 +27,14 @@ pub fn run(ui: &mut Ui, env: &Env, args: BrowseArgs) -> Result<()> {
         is_possible(),
         "the screen needs a terminal; in a script, use `deja search` or `deja log`"
     );
-    let mut is_first_run = Deja::open(env)?.archive.tips()?.is_empty();
+    let mut is_first_run = App::open(env)?.archive.tips()?.is_empty();
     if is_first_run {
         ui.note("Archiving your agents' history for the first time.");
     }
-    let mut state = State::new(&args.query.join(" "));
+    let mut state = BrowserState::new(&args.query.join(" "));
     loop {
-        let deja = Deja::open(env)?;
-        let history = deja.history(&Bar::new())?;
+        let deja = App::open(env)?;
+        let history = deja.fresh_history(&Bar::new())?;
         let offer_wiring = std::mem::take(&mut is_first_run);
         let Some(command) = tui::run(&history, &mut state, offer_wiring)? else {
             return Ok(());
@@ -42,6 +42,6 @@ pub fn run(ui: &mut Ui, env: &Env, args: BrowseArgs) -> Result<()> {
         drop(history);
         let outcome = super::dispatch(ui, command.args.iter().map(Into::into).collect());
         ui.finish()?;
-        state.report(outcome.map(|()| command.done));
+        state.report_outcome(outcome.map(|()| command.success_message));
     }
 }

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 
 use super::filters::FilterArgs;
 use super::ui::{Bar, Ui};
-use crate::app::Deja;
+use crate::app::App;
 use crate::history::History;
 use crate::recall;
 use crate::util::env::Env;
@@ -23,9 +23,10 @@ pub struct CtxArgs {
 
 pub fn run(ui: &mut Ui, env: &Env, args: CtxArgs) -> Result<()> {
     let text = args.query.join(" ");
-    let digest =
-        |history: &History| recall::context(history, &text, &args.filters.resolve(history)?);
-    let digest = Deja::open(env)?.ask(&Bar::new(), digest)?;
+    let digest = |history: &History| {
+        recall::digest_of_best_match(history, &text, &args.filters.resolve(history)?)
+    };
+    let digest = App::open(env)?.query_history(&Bar::new(), digest)?;
     let digest = digest.with_context(|| {
         format!("no session matches {text:?}; try other words, or an id from `deja log`")
     })?;

@@ -8,9 +8,9 @@ use serde_json::json;
 use super::ui::{BAD, BOLD, Bar, GOOD, Ui};
 use super::{json, table};
 use crate::doctor::{self, Diagnosis};
-use crate::privacy::visibility::{Activation, Policy};
+use crate::privacy::visibility::{EntryPoint, VisibilityPolicy};
 use crate::util::env::Env;
-use crate::util::text::{count, harmless};
+use crate::util::text::{escape_controls, pluralize};
 
 /// Check the stores, the archive, the index and the wiring, and say how to fix what is wrong
 #[derive(clap::Args, Debug)]
@@ -36,11 +36,11 @@ pub fn run(ui: &mut Ui, env: &Env, args: DoctorArgs) -> Result<()> {
         let Diagnosis {
             stores,
             wiring,
-            projects,
+            project_count: projects,
             archive_bytes,
-            sessions,
+            session_count: sessions,
             findings,
-            damaged,
+            is_damaged: damaged,
         } = &diagnosis;
         let state = if sessions.is_some() { "ok" } else { "unusable" };
         let wired = wiring.iter().map(|(id, status)| {
@@ -56,7 +56,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: DoctorArgs) -> Result<()> {
             "index": {"path": env.cache_dir().to_string_lossy(), "state": state, "sessions": sessions},
             "mcp": wired.collect::<Vec<_>>(),
             "sqlite3": {"state": "not needed"},
-            "policy": {"state": if Policy::load(env, Activation::Search).is_ok_and(|policy| policy.is_default()) { "default" } else { "custom" }},
+            "policy": {"state": if VisibilityPolicy::load(env, EntryPoint::Search).is_ok_and(|policy| policy.is_default()) { "default" } else { "custom" }},
             "healthy": findings.is_empty(),
             "findings": findings,
             "deep": args.deep.then(|| json!({"damaged": damaged})),
@@ -65,7 +65,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: DoctorArgs) -> Result<()> {
         print(ui, env, &diagnosis, args.all)?;
     }
     ensure!(
-        !(args.deep && diagnosis.damaged),
+        !(args.deep && diagnosis.is_damaged),
         "the archive or the index is damaged"
     );
     Ok(())
@@ -74,15 +74,23 @@ pub fn run(ui: &mut Ui, env: &Env, args: DoctorArgs) -> Result<()> {
 fn print(ui: &mut Ui, env: &Env, diagnosis: &Diagnosis, all: bool) -> Result<()> {
     let archive = format!(
         "{}, {}",
-        count(diagnosis.projects, "project"),
+        pluralize(diagnosis.project_count, "project"),
         table::bytes(diagnosis.archive_bytes)
     );
     let index = diagnosis
-        .sessions
-        .map_or("unusable".to_owned(), |n| count(n, "session"));
+        .session_count
+        .map_or("unusable".to_owned(), |n| pluralize(n, "session"));
     let mut lines = vec![
-        ["archive".to_owned(), archive, env.tilde(&env.data_dir())],
-        ["index".to_owned(), index, env.tilde(&env.cache_dir())],
+        [
+            "archive".to_owned(),
+            archive,
+            env.display_path(&env.data_dir()),
+        ],
+        [
+            "index".to_owned(),
+            index,
+            env.display_path(&env.cache_dir()),
+        ],
     ];
     for store in &diagnosis.stores {
         let status = diagnosis.wiring.get(store.id);
@@ -99,8 +107,12 @@ fn print(ui: &mut Ui, env: &Env, diagnosis: &Diagnosis, all: bool) -> Result<()>
             wired.join(", ")
         };
         if all || store.found || store.sessions > 0 || status.is_some_and(|s| s.present) {
-            let state = format!("{}; {wired}", count(store.sessions, "session"));
-            lines.push([store.id.to_owned(), state, env.tilde(store.path.as_ref())]);
+            let state = format!("{}; {wired}", pluralize(store.sessions, "session"));
+            lines.push([
+                store.id.to_owned(),
+                state,
+                env.display_path(store.path.as_ref()),
+            ]);
         }
     }
     table::print(
@@ -112,8 +124,8 @@ fn print(ui: &mut Ui, env: &Env, diagnosis: &Diagnosis, all: bool) -> Result<()>
         writeln!(
             ui,
             "\n{BAD}✗{BAD:#} {}\n  Fix: {}",
-            harmless(&finding.what),
-            harmless(&finding.fix)
+            escape_controls(&finding.what),
+            escape_controls(&finding.fix)
         )?;
     }
     if diagnosis.findings.is_empty() {

@@ -8,10 +8,10 @@ use anyhow::Result;
 use super::filters::harness_id;
 use super::output;
 use super::ui::{Bar, Ui};
-use crate::app::Deja;
+use crate::app::App;
 use crate::export;
 use crate::util::env::Env;
-use crate::util::text::harmless;
+use crate::util::text::escape_controls;
 
 /// Print a session's conversation as Markdown, redacted, to paste somewhere
 ///
@@ -76,15 +76,15 @@ pub fn export(ui: &mut Ui, env: &Env, args: ExportArgs) -> Result<()> {
 }
 
 fn write(ui: &mut Ui, env: &Env, args: &ShareArgs, format: Format, full: bool) -> Result<()> {
-    let deja = Deja::open(env)?;
-    let history = deja.history(&Bar::new())?;
+    let deja = App::open(env)?;
+    let history = deja.fresh_history(&Bar::new())?;
     let row = history.find(&args.id, args.harness.as_deref().map(harness_id).as_deref())?;
     let fill = |out: &mut dyn Write| match format {
         Format::Jsonl => export::json_lines(&history, row, out),
         Format::Markdown => export::markdown(&history, row, full, out),
     };
     match &args.out {
-        Some(path) => output::write_file(&env.absolute(path), args.force, fill),
+        Some(path) => output::write_file(&env.absolute_path(path), args.force, fill),
         None if std::io::stdout().is_terminal() => {
             ui.page(env);
             fill(&mut Harmless(ui))
@@ -99,7 +99,7 @@ struct Harmless<'a>(&'a mut Ui);
 impl Write for Harmless<'_> {
     fn write(&mut self, bytes: &[u8]) -> std::io::Result<usize> {
         self.0
-            .write_all(harmless(&String::from_utf8_lossy(bytes)).as_bytes())
+            .write_all(escape_controls(&String::from_utf8_lossy(bytes)).as_bytes())
             .map(|()| bytes.len())
     }
 

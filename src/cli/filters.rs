@@ -4,7 +4,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use crate::agents;
-use crate::history::{Filter, History, RoleFilter};
+use crate::history::{History, RoleFilter, SessionFilter};
 use crate::util::dates;
 
 #[derive(clap::Args, Debug)]
@@ -23,10 +23,10 @@ pub struct FilterArgs {
     #[arg(long, ignore_case = true)]
     role: Option<RoleFilter>,
     /// Only sessions active since then: a duration such as 30d, or a date
-    #[arg(long, value_name = "WHEN", value_parser = dates::since)]
+    #[arg(long, value_name = "WHEN", value_parser = dates::parse_since)]
     since: Option<Timestamp>,
     /// Only sessions begun by then
-    #[arg(long, value_name = "WHEN", value_parser = dates::until)]
+    #[arg(long, value_name = "WHEN", value_parser = dates::parse_until)]
     until: Option<Timestamp>,
     /// Only sessions that worked on this git branch
     #[arg(long, value_name = "NAME")]
@@ -43,13 +43,13 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
-    pub fn resolve(&self, history: &History) -> Result<Filter> {
-        Ok(Filter {
+    pub fn resolve(&self, history: &History) -> Result<SessionFilter> {
+        Ok(SessionFilter {
             projects: self
                 .project
                 .as_ref()
                 .map(|name| history.projects_named(name)),
-            harness: self.harness.as_deref().map(harness_id),
+            agent: self.harness.as_deref().map(harness_id),
             session: self.session.clone(),
             role: self.role,
             since: self.since,
@@ -57,8 +57,8 @@ impl FilterArgs {
             branch: self.branch.clone(),
             file: self.file.clone(),
             machine: self.machine.clone(),
-            subagents: self.subagents,
-            ..Filter::default()
+            include_subagents: self.subagents,
+            ..SessionFilter::default()
         })
     }
 

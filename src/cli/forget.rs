@@ -8,15 +8,15 @@ use jiff::Timestamp;
 use super::filters::harness_id;
 use super::ui::{Bar, DIM, ID, NAME, Ui};
 use super::{ask, table};
-use crate::app::Deja;
-use crate::forget::{self, Reach};
+use crate::app::App;
+use crate::forget::{self, ForgetEffect};
 use crate::history::History;
-use crate::index::Row;
-use crate::model::Kind;
-use crate::sync::{self, Mode};
+use crate::index::SessionRow;
+use crate::model::SessionKind;
+use crate::sync::{self, SyncMode};
 use crate::util::dates;
 use crate::util::env::Env;
-use crate::util::text::{count, harmless};
+use crate::util::text::{escape_controls, pluralize};
 
 /// Delete sessions for good: here, on the remote, and on your other machines
 ///
@@ -32,7 +32,7 @@ pub struct ForgetArgs {
     #[arg(long, value_name = "NAME", group = "what")]
     project: Option<String>,
     /// The sessions last active before then: a duration such as 90d, or a date
-    #[arg(long, value_name = "WHEN", value_parser = dates::since, group = "what")]
+    #[arg(long, value_name = "WHEN", value_parser = dates::parse_since, group = "what")]
     before: Option<Timestamp>,
     /// Only this agent's
     #[arg(long, visible_alias = "agent", value_name = "ID")]
@@ -66,7 +66,7 @@ pub struct ScrubArgs {
 }
 
 pub fn forget(ui: &mut Ui, env: &Env, args: ForgetArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
+    let (deja, bar) = (App::open(env)?, Bar::new());
     if args.list {
         return list(ui, &deja);
     }
@@ -74,22 +74,22 @@ pub fn forget(ui: &mut Ui, env: &Env, args: ForgetArgs) -> Result<()> {
         return unforget(ui, &deja, id);
     }
     // Excluded sessions are hidden, not deleted, so they can be forgotten too.
-    let history = deja.history(&bar)?.with_hidden();
+    let history = deja.fresh_history(&bar)?.with_hidden();
     let chosen = choose(&history, &args)?;
     if chosen.is_empty() {
         ui.note("No session matches, so nothing was forgotten.");
         return Ok(());
     }
-    let reached = forget::reach(&history, &chosen)?;
-    let describe = |(row, reach): &(&Row, Reach)| {
+    let reached = forget::affected_sessions(&history, &chosen)?;
+    let describe = |(row, reach): &(&SessionRow, ForgetEffect)| {
         let how = match reach {
-            Reach::Chosen => "",
-            Reach::Part => "(goes with it) ",
-            Reach::InheritedTurns => "(a fork: loses the inherited turns) ",
+            ForgetEffect::Chosen => "",
+            ForgetEffect::PartOfChosen => "(goes with it) ",
+            ForgetEffect::LosesInheritedTurns => "(a fork: loses the inherited turns) ",
         };
         [
             history.short_id(row),
-            dates::day(row.updated),
+            dates::format_date(row.updated),
             history.project_name(row).to_owned(),
             format!("{how}{}", row.title),
         ]
@@ -99,10 +99,10 @@ pub fn forget(ui: &mut Ui, env: &Env, args: ForgetArgs) -> Result<()> {
         [ID, DIM, NAME, anstyle::Style::new()],
         reached.iter().map(describe).collect(),
     )?;
-    let sessions = count(
+    let sessions = pluralize(
         reached
             .iter()
-            .filter(|(_, reach)| *reach != Reach::InheritedTurns)
+            .filter(|(_, reach)| *reach != ForgetEffect::LosesInheritedTurns)
             .count(),
         "session",
     );
@@ -114,7 +114,7 @@ pub fn forget(ui: &mut Ui, env: &Env, args: ForgetArgs) -> Result<()> {
     }
     let keys: Vec<_> = chosen
         .iter()
-        .filter(|row| row.parting.is_none())
+        .filter(|row| row.diverged_copy.is_none())
         .map(|row| row.key.clone())
         .collect();
     forget::forget(&deja, &deja.lock(&bar)?, &keys, &bar)?;
@@ -123,7 +123,7 @@ pub fn forget(ui: &mut Ui, env: &Env, args: ForgetArgs) -> Result<()> {
         "Forgot {sessions}. The agent's own files are untouched, and are not archived again."
     )?;
     if args.project.is_some() && args.before.is_none() && args.session.is_empty() {
-        let exclude = env.tilde(&env.config_dir().join("exclude"));
+        let exclude = env.display_path(&env.config_dir().join("exclude"));
         ui.note(format!(
             "To keep the project's later sessions out too, add its name to {exclude}."
         ));
@@ -131,9 +131,9 @@ pub fn forget(ui: &mut Ui, env: &Env, args: ForgetArgs) -> Result<()> {
     spread(ui, env)
 }
 
-fn choose<'h>(history: &'h History, args: &ForgetArgs) -> Result<Vec<&'h Row>> {
+fn choose<'h>(history: &'h History, args: &ForgetArgs) -> Result<Vec<&'h SessionRow>> {
     let harness = args.harness.as_deref().map(harness_id);
-    let mut rows: Vec<&Row> = Vec::new();
+    let mut rows: Vec<&SessionRow> = Vec::new();
     for id in &args.session {
         match history.find_all(id, harness.as_deref()) {
             found if args.all_matches && !found.is_empty() => rows.extend(found),
@@ -145,22 +145,26 @@ fn choose<'h>(history: &'h History, args: &ForgetArgs) -> Result<Vec<&'h Row>> {
             history
                 .rows()
                 .map(|(_, row)| row)
-                .filter(|row| row.parting.is_none()),
+                .filter(|row| row.diverged_copy.is_none()),
         );
         // Those go with the session that they ran in, and by age they would go before it.
         rows.retain(|row| {
-            row.kind != Kind::Subagent && row.key.owner().is_none() || !history.has_parent(row)
+            row.kind != SessionKind::Subagent && row.key.owning_session().is_none()
+                || !history.has_parent(row)
         });
     }
     let projects = match &args.project {
         Some(name) if args.all_matches => Some(history.projects_named(name)),
-        Some(name) => Some(vec![history.one_project(name)?]),
+        Some(name) => Some(vec![history.find_project(name)?]),
         None => None,
     };
     // What another machine has added to a session goes with it, and so counts towards its age.
     let mut continued = std::collections::HashMap::new();
-    for (_, row) in history.rows().filter(|(_, row)| row.parting.is_some()) {
-        let time = continued.entry(row.stored_key()).or_insert(row.updated);
+    for (_, row) in history
+        .rows()
+        .filter(|(_, row)| row.diverged_copy.is_some())
+    {
+        let time = continued.entry(row.archived_key()).or_insert(row.updated);
         *time = row.updated.max(*time);
     }
     rows.retain(|row| {
@@ -173,51 +177,51 @@ fn choose<'h>(history: &'h History, args: &ForgetArgs) -> Result<Vec<&'h Row>> {
                     .map_or(row.updated, |time| row.updated.max(*time))
                     < before
             })
-            && harness.as_ref().is_none_or(|id| row.key.harness == *id)
+            && harness.as_ref().is_none_or(|id| row.key.agent == *id)
     });
     rows.sort_by_key(|row| (std::cmp::Reverse(row.updated), &row.key));
     rows.dedup_by_key(|row| &row.key);
     Ok(rows)
 }
 
-fn list(ui: &mut Ui, deja: &Deja) -> Result<()> {
-    let forgotten = forget::forgotten(deja)?;
+fn list(ui: &mut Ui, deja: &App) -> Result<()> {
+    let forgotten = forget::forgotten_sessions(deja)?;
     if forgotten.is_empty() {
         ui.note("No session has been forgotten.");
     }
-    if forget::is_pending(deja)? {
+    if forget::is_purge_pending(deja)? {
         ui.note("A purge was interrupted. `deja gc` finishes it.");
     }
     let rows = forgotten.iter().map(|one| {
         [
             one.key.to_string(),
-            one.time.map_or("by deja-vu".to_owned(), dates::day),
+            one.time.map_or("by deja-vu".to_owned(), dates::format_date),
         ]
     });
     table::print(ui, [ID, DIM], rows.collect())
 }
 
-fn unforget(ui: &mut Ui, deja: &Deja, id: &str) -> Result<()> {
+fn unforget(ui: &mut Ui, deja: &App, id: &str) -> Result<()> {
     let (key, bar) = (forget::find_forgotten(deja, id)?, Bar::new());
     forget::unforget(deja, &deja.lock(&bar)?, &key)?;
-    let deja = Deja::open(&deja.env)?;
+    let deja = App::open(&deja.env)?;
     let is_back = deja
-        .history(&bar)?
+        .fresh_history(&bar)?
         .rows()
         .any(|(_, row)| row.key.to_string().eq_ignore_ascii_case(&key.to_string()));
     let key = key.to_string();
     Ok(match is_back {
-        true => writeln!(ui, "{} is archived again.", harmless(&key)),
+        true => writeln!(ui, "{} is archived again.", escape_controls(&key)),
         false => writeln!(
             ui,
             "{} may be archived again, but no agent here has it.",
-            harmless(&key)
+            escape_controls(&key)
         ),
     }?)
 }
 
 pub fn scrub(ui: &mut Ui, env: &Env, _: ScrubArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
+    let (deja, bar) = (App::open(env)?, Bar::new());
     let secret = ask::secret("The string to scrub: ")?;
     ensure!(
         !secret.is_empty(),
@@ -231,7 +235,7 @@ pub fn scrub(ui: &mut Ui, env: &Env, _: ScrubArgs) -> Result<()> {
         found => writeln!(
             ui,
             "Scrubbed it from {}, and from whatever comes later. The agents' own files still hold it.",
-            count(found, "session")
+            pluralize(found, "session")
         )?,
     }
     spread(ui, env)
@@ -243,7 +247,7 @@ fn spread(ui: &mut Ui, env: &Env) -> Result<()> {
         return Ok(());
     }
     ui.flush()?;
-    let summary = match sync::run(&Deja::open(env)?, &Mode::Normal, false, &Bar::new()) {
+    let summary = match sync::sync_now(&App::open(env)?, &SyncMode::Normal, false, &Bar::new()) {
         Ok(summary) => summary,
         Err(error) if sync::is_offline(&error) => {
             ui.note(format!("deja: {error:#}"));
@@ -262,7 +266,7 @@ fn spread(ui: &mut Ui, env: &Env) -> Result<()> {
             "It is gone from the remote, and goes from your other machines at their next sync."
         )?;
     }
-    if summary.replaced > 0 && !summary.on_disk {
+    if summary.replaced_branches > 0 && !summary.is_remote_on_disk {
         writeln!(
             ui,
             "A git host keeps replaced commits until it collects garbage, and longer in its backups."

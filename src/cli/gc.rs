@@ -6,11 +6,11 @@ use anyhow::{Result, ensure};
 
 use super::table::bytes;
 use super::ui::{Bar, Ui};
-use crate::app::Deja;
-use crate::archive::Repack;
+use crate::app::App;
+use crate::archive::RepackMode;
 use crate::util::env::Env;
 use crate::util::progress::Progress;
-use crate::util::text::count;
+use crate::util::text::pluralize;
 
 /// Repack the archive into the least space
 ///
@@ -19,19 +19,19 @@ use crate::util::text::count;
 pub struct GcArgs {}
 
 pub fn run(ui: &mut Ui, env: &Env, _: GcArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
+    let (deja, bar) = (App::open(env)?, Bar::new());
     let lock = deja.lock(&bar)?;
-    crate::forget::finish(&deja, &lock, true, &bar)?;
+    crate::forget::finish_purge(&deja, &lock, true, &bar)?;
     let projects = deja.archive.tips()?;
     bar.start("Repacking", projects.len() as u64);
     let (mut before, mut after, mut failed) = (0, 0, 0);
     for id in projects.keys() {
-        before += deja.archive.size(id);
-        if let Err(error) = deja.archive.repack(&lock, id, Repack::All) {
+        before += deja.archive.project_size(id);
+        if let Err(error) = deja.archive.repack(&lock, id, RepackMode::All) {
             ui.note(format!("deja: {error:#}"));
             failed += 1;
         }
-        after += deja.archive.size(id);
+        after += deja.archive.project_size(id);
         bar.advance(1);
     }
     let (before, after) = (bytes(before), bytes(after));
@@ -39,7 +39,7 @@ pub fn run(ui: &mut Ui, env: &Env, _: GcArgs) -> Result<()> {
     ensure!(
         failed == 0,
         "could not repack {}; `deja verify` checks for damage",
-        count(failed, "project")
+        pluralize(failed, "project")
     );
     Ok(())
 }

@@ -8,10 +8,10 @@ use anyhow::{Context, Result};
 use super::launch;
 use super::ui::{Bar, Ui};
 use crate::agents;
-use crate::app::Deja;
-use crate::history::Filter;
+use crate::app::App;
+use crate::history::SessionFilter;
 use crate::recall::{self, journal};
-use crate::resume::Launch;
+use crate::resume::AgentLaunch;
 use crate::util::env::Env;
 
 /// Hand a session's work to a new session, in the same agent or another
@@ -34,22 +34,22 @@ pub struct HandoffArgs {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: HandoffArgs) -> Result<()> {
-    let deja = Deja::open(env)?;
-    let history = deja.history(&Bar::new())?;
+    let deja = App::open(env)?;
+    let history = deja.fresh_history(&Bar::new())?;
     let here = history.project_at(&env.cwd);
     let row = match &args.id {
         Some(id) => history.find(id, None)?,
         None => {
-            let filter = Filter {
+            let filter = SessionFilter {
                 projects: Some(here.into_iter().collect()),
-                ..Filter::default()
+                ..SessionFilter::default()
             };
             let latest = history.list(&filter)?.first().copied();
             latest.context("no session here to hand off; name one from `deja log --all`")?
         }
     };
-    let agent = agents::find(args.to.as_deref().unwrap_or(&row.key.harness))?;
-    let prompt = recall::handoff(&history, row)?;
+    let agent = agents::find(args.to.as_deref().unwrap_or(&row.key.agent))?;
+    let prompt = recall::handoff_prompt(&history, row)?;
     if !args.exec {
         writeln!(ui, "{}", prompt.text)?;
         ui.note(format!(
@@ -67,10 +67,10 @@ pub fn run(ui: &mut Ui, env: &Env, args: HandoffArgs) -> Result<()> {
         )
     })?;
     command.extend(args.args);
-    journal::record(env, "handoff", None, &prompt)?;
+    journal::append(env, "handoff", None, &prompt)?;
     launch::exec(
         ui,
-        &Launch {
+        &AgentLaunch {
             directory: own.unwrap_or_else(|| env.cwd.clone()),
             command,
         },

@@ -8,10 +8,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::snapshot::{list_problems, summary};
 use super::ui::{Bar, Ui};
-use crate::app::Deja;
+use crate::app::App;
 use crate::import;
 use crate::util::env::Env;
-use crate::util::text::count;
+use crate::util::text::pluralize;
 
 /// Archive sessions from JSON lines, as `deja export` or any other tool writes them
 ///
@@ -27,10 +27,10 @@ pub struct ImportArgs {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: ImportArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
+    let (deja, bar) = (App::open(env)?, Bar::new());
     let import = || match args.file.to_str() {
-        Some("-") => import::lines(&deja, std::io::stdin().lock(), &bar),
-        _ => import::lines(&deja, BufReader::new(File::open(&args.file)?), &bar),
+        Some("-") => import::import_json_lines(&deja, std::io::stdin().lock(), &bar),
+        _ => import::import_json_lines(&deja, BufReader::new(File::open(&args.file)?), &bar),
     };
     let report = import().with_context(|| format!("cannot import {}", args.file.display()))?;
     match args.json {
@@ -39,15 +39,15 @@ pub fn run(ui: &mut Ui, env: &Env, args: ImportArgs) -> Result<()> {
     }
 }
 
-pub fn batches(ui: &mut Ui, deja: &Deja, folder: &Path) -> Result<()> {
-    let (report, known) = import::batches(deja, folder, &Bar::new())?;
+pub fn batches(ui: &mut Ui, deja: &App, folder: &Path) -> Result<()> {
+    let (report, known) = import::import_deja_vu_batches(deja, folder, &Bar::new())?;
     list_problems(ui, &report);
     writeln!(ui, "{}", summary(&report))?;
     if known > 0 {
         writeln!(
             ui,
             "The archive already had {} in full.",
-            count(known, "session")
+            pluralize(known, "session")
         )?;
     }
     ensure!(

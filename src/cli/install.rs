@@ -9,8 +9,8 @@ use anyhow::{Result, bail, ensure};
 use super::minimax_install as minimax;
 use super::ui::Ui;
 use crate::agents;
-use crate::agents::wiring::Wired;
-use crate::install::{Change, Installer, Options, Outcome, Step, check};
+use crate::agents::wiring::ResolvedWiring;
+use crate::install::{FileEdit, InstallOptions, InstallStep, Installer, StepOutcome, check_wiring};
 use crate::util::env::Env;
 
 /// Targets that wire no agent, and that `--all` therefore does not install.
@@ -71,7 +71,7 @@ pub struct UninstallArgs {
 struct Agent {
     id: &'static str,
     name: &'static str,
-    wiring: Wired,
+    wiring: ResolvedWiring,
 }
 
 impl Agent {
@@ -117,7 +117,7 @@ pub fn install(ui: &mut Ui, env: &Env, mut args: InstallArgs) -> Result<()> {
         agents.retain(|agent| agent.is_among(&args.targets));
     }
 
-    let options = Options {
+    let options = InstallOptions {
         dry_run: args.dry_run,
         no_guidance: args.no_guidance,
         force: args.force,
@@ -161,7 +161,7 @@ pub fn uninstall(ui: &mut Ui, env: &Env, mut args: UninstallArgs) -> Result<()> 
         .partition(|agent| args.all || agent.is_among(&args.targets));
     let staying: Vec<_> = staying.iter().map(|agent| &agent.wiring).collect();
 
-    let options = Options {
+    let options = InstallOptions {
         dry_run: args.dry_run,
         no_guidance: args.no_guidance,
         force: false,
@@ -172,8 +172,8 @@ pub fn uninstall(ui: &mut Ui, env: &Env, mut args: UninstallArgs) -> Result<()> 
         let steps = installer.uninstall(wiring, &staying);
         let failed = steps.iter().any(|step| step.outcome.is_err());
         report.add(name, steps, "removed");
-        if !args.dry_run && !failed && check(env, wiring).hooks {
-            let file = env.tilde(&wiring.hooks[0].file);
+        if !args.dry_run && !failed && check_wiring(env, wiring).hooks {
+            let file = env.display_path(&wiring.hooks[0].file);
             let note = format!("{file}: a hook command that you wrote still runs deja");
             report.notes.push(note);
         }
@@ -231,23 +231,23 @@ impl<'a> Report<'a> {
     }
 
     /// `done` is the word for a step that changed its file.
-    pub fn add(&mut self, agent: &str, steps: Vec<Step>, done: &str) {
+    pub fn add(&mut self, agent: &str, steps: Vec<InstallStep>, done: &str) {
         if steps.iter().any(|step| step.outcome.is_ok()) {
             let bold = Style::new().bold();
             self.lines.push(format!("{bold}{agent}{bold:#}"));
         }
         for step in steps {
-            let path = self.env.tilde(&step.path);
-            let line = |state: &str| format!("  {:<13} {state:<10} {path}", step.part);
+            let path = self.env.display_path(&step.path);
+            let line = |state: &str| format!("  {:<13} {state:<10} {path}", step.label);
             match step.outcome {
-                Ok(Outcome::Unchanged) => self.lines.push(line("unchanged")),
-                Ok(Outcome::Kept(why)) => self.lines.push(format!("{} ({why})", line("kept"))),
-                Ok(Outcome::Changed(change)) if self.dry_run => self.diff(&change, &path),
-                Ok(Outcome::Changed(change)) => {
+                Ok(StepOutcome::Unchanged) => self.lines.push(line("unchanged")),
+                Ok(StepOutcome::Kept(why)) => self.lines.push(format!("{} ({why})", line("kept"))),
+                Ok(StepOutcome::Changed(change)) if self.dry_run => self.diff(&change, &path),
+                Ok(StepOutcome::Changed(change)) => {
                     self.changed = true;
                     self.lines.push(line(match change {
-                        Change { before: None, .. } => "created",
-                        Change { after: None, .. } => "removed",
+                        FileEdit { before: None, .. } => "created",
+                        FileEdit { after: None, .. } => "removed",
                         _ => done,
                     }));
                 }
@@ -256,7 +256,7 @@ impl<'a> Report<'a> {
         }
     }
 
-    fn diff(&mut self, change: &Change, path: &str) {
+    fn diff(&mut self, change: &FileEdit, path: &str) {
         for line in change.diff(path).lines() {
             let style = match line.as_bytes().first() {
                 Some(b'+') => AnsiColor::Green.on_default(),
@@ -268,10 +268,10 @@ impl<'a> Report<'a> {
     }
 
     /// Notes what still stands between the user and automatic recall.
-    fn advise(&mut self, wiring: &Wired) {
-        let status = check(self.env, wiring);
+    fn advise(&mut self, wiring: &ResolvedWiring) {
+        let status = check_wiring(self.env, wiring);
         for problem in status.problems {
-            let file = self.env.tilde(&problem.file);
+            let file = self.env.display_path(&problem.file);
             let note = format!("warning: {file}: {}; {}", problem.what, problem.fix);
             self.notes.push(note);
         }

@@ -4,19 +4,19 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::history::History;
-use crate::index::Row;
+use crate::index::SessionRow;
 
 pub const SCHEMA_VERSION: u32 = 2;
 
-pub fn session(history: &History, row: &Row) -> Result<Value> {
-    let session = history.open(row)?.session()?;
-    let is_local = session.machine == history.deja.machine();
+pub fn session(history: &History, row: &SessionRow) -> Result<Value> {
+    let session = history.open_session(row)?.session()?;
+    let is_local = session.machine == history.app.machine_name();
     let source = json!({
         "origin": if is_local { "local" } else { "imported" },
-        "instance": history.deja.env.var("DEJA_SOURCE_INSTANCE"),
+        "instance": history.app.env.var("DEJA_SOURCE_INSTANCE"),
     });
     Ok(without_empty(json!({
-        "harness": session.harness,
+        "harness": session.agent,
         "id": session.id,
         "project": history.project_name(row),
         "started": session.started,
@@ -27,7 +27,7 @@ pub fn session(history: &History, row: &Row) -> Result<Value> {
         "agent_title": session.title.as_ref().map(|_| true),
         "kind": session.kind,
         "parent": session.parent,
-        "lifecycle": history.lifecycle(row),
+        "lifecycle": history.note_state(row),
         "tags": session.note.map(|note| note.tags),
         "from": (!is_local).then_some(&session.machine),
         "machine": session.machine,

@@ -7,9 +7,9 @@ use serde_json::json;
 use super::filters::FilterArgs;
 use super::ui::{Bar, DIM, ID, NAME, Ui};
 use super::{json, table};
-use crate::app::Deja;
+use crate::app::App;
 use crate::history::History;
-use crate::index::Row;
+use crate::index::SessionRow;
 use crate::util::dates;
 use crate::util::env::Env;
 
@@ -27,8 +27,8 @@ pub struct LastArgs {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: LastArgs) -> Result<()> {
-    let deja = Deja::open(env)?;
-    let history = deja.history(&Bar::new())?;
+    let deja = App::open(env)?;
+    let history = deja.fresh_history(&Bar::new())?;
     let mut rows = history.list(&args.filters.resolve(&history)?)?;
     rows.truncate(args.count);
     if args.json {
@@ -41,19 +41,19 @@ pub fn run(ui: &mut Ui, env: &Env, args: LastArgs) -> Result<()> {
     print_lines(ui, &history, &rows)
 }
 
-pub fn print_json(ui: &mut Ui, history: &History, rows: &[&Row]) -> Result<()> {
+pub fn print_json(ui: &mut Ui, history: &History, rows: &[&SessionRow]) -> Result<()> {
     let sessions = rows.par_iter().map(|row| json::session(history, row));
     let sessions = sessions.collect::<Result<Vec<_>>>()?;
     ui.json(&json!({"schema_version": json::SCHEMA_VERSION, "sessions": sessions}))
 }
 
-pub fn print_lines(ui: &mut Ui, history: &History, rows: &[&Row]) -> Result<()> {
-    let line = |row: &&Row| {
+pub fn print_lines(ui: &mut Ui, history: &History, rows: &[&SessionRow]) -> Result<()> {
+    let line = |row: &&SessionRow| {
         let project = table::fit(history.project_name(row), Some(24));
-        let (harness, title) = (row.key.harness.clone(), row.title.clone());
+        let (harness, title) = (row.key.agent.clone(), row.title.clone());
         [
             history.short_id(row),
-            dates::relative(row.updated),
+            dates::format_age(row.updated),
             harness,
             project,
             title,

@@ -7,14 +7,14 @@ use anyhow::Result;
 use super::filters::FilterArgs;
 use super::ui::{BOLD, Bar, DIM, ID, NAME, Ui};
 use super::{last, table};
-use crate::app::Deja;
+use crate::app::App;
 use crate::history::History;
-use crate::index::Row;
-use crate::model::Kind;
+use crate::index::SessionRow;
+use crate::model::SessionKind;
 use crate::recall::journal;
 use crate::util::dates;
 use crate::util::env::Env;
-use crate::util::text::{count, harmless};
+use crate::util::text::{escape_controls, pluralize};
 
 /// List this project's sessions, newest first
 #[derive(clap::Args, Debug)]
@@ -54,8 +54,8 @@ pub fn run(ui: &mut Ui, env: &Env, args: LogArgs) -> Result<()> {
             args.json,
         );
     }
-    let deja = Deja::open(env)?;
-    let history = deja.history(&Bar::new())?;
+    let deja = App::open(env)?;
+    let history = deja.fresh_history(&Bar::new())?;
     let mut filter = args.filters.resolve(&history)?;
     if !args.all && filter.projects.is_none() {
         filter.projects = Some(history.project_at(&env.cwd).into_iter().collect());
@@ -87,25 +87,25 @@ pub fn run(ui: &mut Ui, env: &Env, args: LogArgs) -> Result<()> {
         writeln!(
             ui,
             "    {BOLD}{}{BOLD:#}",
-            table::fit(&harmless(&row.title), width)
+            table::fit(&escape_controls(&row.title), width)
         )?;
     }
     Ok(())
 }
 
 /// One line that tells a session from others.
-pub fn heading(history: &History, row: &Row) -> String {
+pub fn heading(history: &History, row: &SessionRow) -> String {
     let mut details = vec![
-        row.key.harness.clone(),
-        dates::relative(row.updated),
-        count(row.turns, "turn"),
+        row.key.agent.clone(),
+        dates::format_age(row.updated),
+        pluralize(row.turns, "turn"),
     ];
     details.extend(row.branches.last().cloned());
-    details.extend(history.lifecycle(row).map(|state| state.to_string()));
+    details.extend(history.note_state(row).map(|state| state.to_string()));
     if let Some(parent) = &row.parent {
-        let relation = if row.kind == Kind::Fork {
+        let relation = if row.kind == SessionKind::Fork {
             "fork"
-        } else if row.note.is_some() {
+        } else if row.note_state.is_some() {
             "note"
         } else {
             "sub-agent"
@@ -113,21 +113,22 @@ pub fn heading(history: &History, row: &Row) -> String {
         let parent = crate::model::SessionKey::new("", parent);
         details.push(format!(
             "{relation} of {}",
-            crate::util::text::clip(parent.distinct_id(), 8)
+            crate::util::text::truncate_bytes(parent.id_without_prefix(), 8)
         ));
     }
-    details.extend((row.machine != history.deja.machine()).then(|| format!("on {}", row.machine)));
+    details
+        .extend((row.machine != history.app.machine_name()).then(|| format!("on {}", row.machine)));
     let [id, project, details] = [
         &history.short_id(row),
         history.project_name(row),
         &details.join(" · "),
     ]
-    .map(|text| harmless(text).replace('\n', " "));
+    .map(|text| escape_controls(text).replace('\n', " "));
     format!("{ID}{id}{ID:#}  {NAME}{project}{NAME:#}  {DIM}{details}{DIM:#}")
 }
 
 fn recalls(ui: &mut Ui, env: &Env, limit: usize, json: bool) -> Result<()> {
-    let entries = journal::latest(env, limit)?;
+    let entries = journal::latest_entries(env, limit)?;
     if json {
         return ui.json(&entries);
     }
@@ -136,17 +137,20 @@ fn recalls(ui: &mut Ui, env: &Env, limit: usize, json: bool) -> Result<()> {
         false => ui.page(env),
     }
     for entry in entries {
-        let (when, size) = (dates::relative(entry.time), count(entry.bytes, "byte"));
+        let (when, size) = (
+            dates::format_age(entry.time),
+            pluralize(entry.bytes, "byte"),
+        );
         let session = entry
             .session
             .map(|id| format!(" · to {id}"))
             .unwrap_or_default();
-        let (kind, session) = (harmless(&entry.kind), harmless(&session));
+        let (kind, session) = (escape_controls(&entry.kind), escape_controls(&session));
         writeln!(
             ui,
             "{NAME}{kind}{NAME:#}  {DIM}{when} · {size}{session}{DIM:#}"
         )?;
-        for line in harmless(&entry.text).lines() {
+        for line in escape_controls(&entry.text).lines() {
             writeln!(ui, "    {line}")?;
         }
     }

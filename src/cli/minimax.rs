@@ -7,8 +7,8 @@ use serde_json::json;
 
 use super::minimax_text as text;
 use super::ui::Ui;
-use crate::minimax::server::Server;
-use crate::minimax::status::Freshness;
+use crate::minimax::server::PanelServer;
+use crate::minimax::status::CachePolicy;
 use crate::minimax::{Account, routes};
 use crate::util::env::Env;
 
@@ -68,7 +68,7 @@ struct Format {
 pub fn run(ui: &mut Ui, env: &Env, args: MinimaxArgs) -> Result<()> {
     let account = Account::open(env)?;
     match args.command {
-        Command::Status(Format { json }) => match account.status(Freshness::Live) {
+        Command::Status(Format { json }) => match account.status(CachePolicy::Bypass) {
             status if json => ui.json(&status),
             status => text::status(ui, env, &status),
         },
@@ -76,33 +76,33 @@ pub fn run(ui: &mut Ui, env: &Env, args: MinimaxArgs) -> Result<()> {
             roster if json => ui.json(&roster),
             roster => text::models(ui, &roster),
         },
-        Command::Usage(Format { json }) => match account.usage()? {
+        Command::Usage(Format { json }) => match account.fetch_usage()? {
             usage if json => ui.json(&usage.into_json()),
             usage => text::usage(ui, &usage),
         },
-        Command::Checkin { claim, format } if claim => match account.claim()? {
+        Command::Checkin { claim, format } if claim => match account.claim_checkin()? {
             claim if format.json => ui.json(&claim.to_json()),
             claim => text::claim(ui, &claim),
         },
-        Command::Checkin { format, .. } => match account.checkin()? {
+        Command::Checkin { format, .. } => match account.fetch_checkin()? {
             checkin if format.json => ui.json(&checkin.to_json()),
             checkin => text::checkin(ui, &checkin),
         },
         Command::Token { refused } => token(ui, &account, refused),
         Command::Serve { port } => {
-            let server = Server::bind(port)?;
-            let panel = account.routes()[&routes::Route::Panel];
+            let server = PanelServer::bind(port)?;
+            let panel = account.route_paths()[&routes::Route::Panel];
             ui.raw(&format!("{}{panel}\n", server.origin()))?;
             ui.note("The panel is at this address. Ctrl-C stops the server.");
             server.run(env);
             Ok(())
         }
         Command::Describe => {
-            ui.json(&json!({"routes": account.routes(), "roster": account.roster()}))
+            ui.json(&json!({"routes": account.route_paths(), "roster": account.roster()}))
         }
         Command::Request => {
             let request = serde_json::from_str(&input()?).context("cannot read the request")?;
-            ui.json(&routes::answer(env, &request))
+            ui.json(&routes::handle_request(env, &request))
         }
     }
 }
@@ -115,7 +115,7 @@ fn token(ui: &mut Ui, account: &Account, was_refused: bool) -> Result<()> {
         refused != Some(""),
         "--refused needs the refused token on standard input"
     );
-    let lease = account.token(refused)?;
+    let lease = account.access_token(refused)?;
     writeln!(ui, "{}", lease.token)?;
     if let Some(warning) = lease.warning {
         ui.note(format!("deja: {warning}"));

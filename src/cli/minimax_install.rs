@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::install::Report;
 use super::ui::Ui;
-use crate::install::{Installer, Options};
+use crate::install::{InstallOptions, Installer};
 use crate::util::env::Env;
 
 pub const TARGET: &str = "dsh-minimax";
@@ -15,9 +15,9 @@ pub fn is_among(targets: &[String]) -> bool {
 }
 
 pub fn install(ui: &mut Ui, env: &Env, dry_run: bool) -> Result<()> {
-    let options = Options {
+    let options = InstallOptions {
         dry_run,
-        ..Options::default()
+        ..InstallOptions::default()
     };
     let mut report = Report::new(env, dry_run);
     let steps = Installer::new(env, options)?.install_minimax();

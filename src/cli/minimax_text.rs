@@ -9,18 +9,18 @@ use jiff::tz::TimeZone;
 
 use super::table;
 use super::ui::{BOLD, DIM, NAME, Ui};
-use crate::minimax::checkin::{Checkin, Claim, Day};
-use crate::minimax::points::{Grant, Points, Usage};
-use crate::minimax::roster::{Model, Roster};
-use crate::minimax::status::Status;
+use crate::minimax::checkin::{Checkin, CheckinDay, ClaimReceipt};
+use crate::minimax::points::{PointsBalance, PointsGrant, PointsUsage};
+use crate::minimax::roster::{ModelRoster, RosterModel};
+use crate::minimax::status::AccountStatus;
 use crate::util::env::Env;
 
 const PLAIN: Style = Style::new();
 
-pub fn status(ui: &mut Ui, env: &Env, status: &Status) -> Result<()> {
+pub fn status(ui: &mut Ui, env: &Env, status: &AccountStatus) -> Result<()> {
     let mut rows = Vec::new();
     let mut row = |name: &str, value: String| rows.push([name.to_owned(), value]);
-    let (standing, renewal) = (&status.standing, &status.standing.self_renewal);
+    let (standing, renewal) = (&status.sign_in, &status.sign_in.self_renewal);
     if standing.signed_in {
         let who = standing.account_id.as_ref();
         let who = who.map(|id| format!(" as {id}")).unwrap_or_default();
@@ -45,14 +45,14 @@ pub fn status(ui: &mut Ui, env: &Env, status: &Status) -> Result<()> {
     if let Some(points) = &status.points {
         row("points", balance(points));
     }
-    if let Some(checkin) = &status.signin {
+    if let Some(checkin) = &status.checkin {
         row("check-in", today(checkin));
     }
     let enabled = status.models.iter().filter(|model| model.enabled).count();
     let (all, source) = (status.models.len(), status.models_source);
     row("models", format!("{enabled} of {all} enabled ({source})"));
     row("region", status.region.id().to_owned());
-    row("file", env.tilde(status.auth_file.as_ref()));
+    row("file", env.display_path(status.auth_file.as_ref()));
     table::print(ui, [BOLD, PLAIN], rows)?;
     for problem in standing.reason.iter().chain(&status.errors) {
         ui.note(format!("deja: {problem}"));
@@ -60,8 +60,8 @@ pub fn status(ui: &mut Ui, env: &Env, status: &Status) -> Result<()> {
     Ok(())
 }
 
-pub fn models(ui: &mut Ui, roster: &Roster) -> Result<()> {
-    let row = |model: &Model| {
+pub fn models(ui: &mut Ui, roster: &ModelRoster) -> Result<()> {
+    let row = |model: &RosterModel| {
         let input = if model.images { "text, images" } else { "text" };
         let state = match (model.enabled, model.reasoning) {
             (false, _) => "disabled".to_owned(),
@@ -84,8 +84,8 @@ pub fn models(ui: &mut Ui, roster: &Roster) -> Result<()> {
     Ok(())
 }
 
-pub fn usage(ui: &mut Ui, usage: &Usage) -> Result<()> {
-    let row = |grant: &Grant| {
+pub fn usage(ui: &mut Ui, usage: &PointsUsage) -> Result<()> {
+    let row = |grant: &PointsGrant| {
         [
             grant.kind.to_owned(),
             format!("{:.2} left", grant.remaining),
@@ -95,11 +95,11 @@ pub fn usage(ui: &mut Ui, usage: &Usage) -> Result<()> {
     };
     let rows = usage.grants.iter().map(row).collect();
     table::print(ui, [NAME, PLAIN, PLAIN, DIM], rows)?;
-    Ok(writeln!(ui, "{BOLD}{}{BOLD:#}", balance(&usage.points()))?)
+    Ok(writeln!(ui, "{BOLD}{}{BOLD:#}", balance(&usage.balance()))?)
 }
 
 pub fn checkin(ui: &mut Ui, checkin: &Checkin) -> Result<()> {
-    let row = |day: &Day| {
+    let row = |day: &CheckinDay| {
         let bonus = (day.bonus > 0).then(|| format!(" ({} of them a bonus)", day.bonus));
         let today = if day.today { " today" } else { "" };
         [
@@ -114,14 +114,14 @@ pub fn checkin(ui: &mut Ui, checkin: &Checkin) -> Result<()> {
     Ok(writeln!(ui, "{BOLD}Today in {zone}: {today}{BOLD:#}")?)
 }
 
-pub fn claim(ui: &mut Ui, claim: &Claim) -> Result<()> {
+pub fn claim(ui: &mut Ui, claim: &ClaimReceipt) -> Result<()> {
     Ok(match claim.was_already_claimed() {
         true => writeln!(ui, "Today's points were already claimed."),
         false => writeln!(ui, "Claimed {} points.", claim.points()),
     }?)
 }
 
-fn balance(points: &Points) -> String {
+fn balance(points: &PointsBalance) -> String {
     let (left, used, all) = (points.remaining, points.consumed, points.granted);
     format!("{left:.2} left, {used:.2} used of {all:.2}")
 }

@@ -51,7 +51,7 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::index::without_panic;
+use crate::index::catch_panic;
 use crate::util::env::Env;
 use crate::{hook, mcp};
 use ui::Ui;
@@ -126,7 +126,7 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let mut ui = Ui::new();
-    let result = without_panic(|| dispatch(&mut ui, args));
+    let result = catch_panic(|| dispatch(&mut ui, args));
     let flushed = ui.finish();
     match result.and(flushed.map_err(Into::into)) {
         Err(error) if !is_closed_pipe(&error) => {

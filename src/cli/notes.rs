@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::filters::harness_id;
 use super::ui::{Bar, Ui};
-use crate::app::Deja;
-use crate::model::Lifecycle;
+use crate::app::App;
+use crate::model::NoteState;
 use crate::notes;
 use crate::util::env::Env;
-use crate::util::text::{clip, harmless};
+use crate::util::text::{escape_controls, truncate_bytes};
 
 /// Save a note, which is synced, searched and recalled before any session
 #[derive(clap::Args, Debug)]
@@ -37,7 +37,7 @@ pub struct PromoteArgs {
     id: String,
     /// How it stands
     #[arg(long, default_value = "accepted", ignore_case = true)]
-    state: Lifecycle,
+    state: NoteState,
     /// The note's text, instead of the session's own conclusion
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
@@ -53,14 +53,14 @@ pub struct PromoteArgs {
 }
 
 pub fn remember(ui: &mut Ui, env: &Env, args: RememberArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
-    let history = deja.history(&bar)?;
+    let (deja, bar) = (App::open(env)?, Bar::new());
+    let history = deja.fresh_history(&bar)?;
     let old = args
         .supersedes
         .map(|id| history.find(&id, None))
         .transpose()?;
     ensure!(
-        old.is_none_or(|row| row.note.is_some()),
+        old.is_none_or(|row| row.note_state.is_some()),
         "that is a session; mark it with `deja promote ID --state superseded`"
     );
     let (key, project) = notes::remember(
@@ -70,12 +70,12 @@ pub fn remember(ui: &mut Ui, env: &Env, args: RememberArgs) -> Result<()> {
         &args.tag,
         &bar,
     )?;
-    let id = clip(key.distinct_id(), 8);
+    let id = truncate_bytes(key.id_without_prefix(), 8);
     if let Some(old) = old {
         notes::promote(
             &history,
             old,
-            Lifecycle::Superseded,
+            NoteState::Superseded,
             Some(&format!("Superseded by note {id}.")),
             &[],
             &bar,
@@ -84,13 +84,13 @@ pub fn remember(ui: &mut Ui, env: &Env, args: RememberArgs) -> Result<()> {
     Ok(writeln!(
         ui,
         "Saved note {id} in {}.",
-        harmless(&project.name)
+        escape_controls(&project.name)
     )?)
 }
 
 pub fn promote(ui: &mut Ui, env: &Env, args: PromoteArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
-    let history = deja.history(&bar)?;
+    let (deja, bar) = (App::open(env)?, Bar::new());
+    let history = deja.fresh_history(&bar)?;
     let row = history.find(&args.id, args.harness.as_deref().map(harness_id).as_deref())?;
     let (key, text) = notes::promote(
         &history,
@@ -103,12 +103,12 @@ pub fn promote(ui: &mut Ui, env: &Env, args: PromoteArgs) -> Result<()> {
     writeln!(
         ui,
         "Note {} is {}:\n{}",
-        clip(key.distinct_id(), 8),
+        truncate_bytes(key.id_without_prefix(), 8),
         args.state,
-        harmless(&text)
+        escape_controls(&text)
     )?;
     if let Some(path) = args.to {
-        let day = crate::util::dates::day(row.updated);
+        let day = crate::util::dates::format_date(row.updated);
         let section = format!(
             "\n## {} ({})\n\n{text}\n\nFrom {}, {day}.\n",
             row.title, args.state, row.key
@@ -116,8 +116,8 @@ pub fn promote(ui: &mut Ui, env: &Env, args: PromoteArgs) -> Result<()> {
         let file = std::fs::File::options()
             .append(true)
             .create(true)
-            .open(env.absolute(&path));
-        let section = crate::redact::Redactor::new(true).text(&section);
+            .open(env.absolute_path(&path));
+        let section = crate::redact::Redactor::new(true).redact_str(&section);
         file.and_then(|mut file| file.write_all(section.as_bytes()))
             .with_context(|| {
                 format!(

@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::ui::{Bar, DIM, ID, NAME, Ui};
 use super::{json, table};
-use crate::app::Deja;
-use crate::archive::Merges;
-use crate::history::{Filter, History};
+use crate::app::App;
+use crate::archive::ProjectMerges;
+use crate::history::{History, SessionFilter};
 use crate::util::dates;
 use crate::util::env::Env;
-use crate::util::text::{count, harmless};
+use crate::util::text::{escape_controls, pluralize};
 
 /// List projects, and join those that deja could not tell are one
 #[derive(clap::Args, Debug)]
@@ -45,41 +45,42 @@ enum Action {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: ProjectArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
-    let history = deja.history(&bar)?;
+    let (deja, bar) = (App::open(env)?, Bar::new());
+    let history = deja.fresh_history(&bar)?;
     let projects = history.projects();
-    let (merges, message): (Merges, _) = match args.action.unwrap_or(Action::List { json: false }) {
-        Action::List { json } => return list(ui, &history, json),
-        Action::Merge { from, into } => {
-            let (from, into) = (history.one_project(&from)?, history.one_project(&into)?);
-            ensure!(from != into, "those are one project already");
-            let target = &projects[&into][0].id;
-            let merges = projects[&from]
-                .iter()
-                .map(|p| (p.id.clone(), Some(target.clone())));
-            (
-                merges.collect(),
-                format!("Merge {} into {target}", projects[&from][0].id),
-            )
-        }
-        Action::Split { project } => {
-            let members = &projects[&history.one_project(&project)?];
-            ensure!(members.len() > 1, "{project:?} is a single repository");
-            let message = format!("Split {} into {} projects", members[0].id, members.len());
-            (
-                members.iter().map(|p| (p.id.clone(), None)).collect(),
-                message,
-            )
-        }
-    };
+    let (merges, message): (ProjectMerges, _) =
+        match args.action.unwrap_or(Action::List { json: false }) {
+            Action::List { json } => return list(ui, &history, json),
+            Action::Merge { from, into } => {
+                let (from, into) = (history.find_project(&from)?, history.find_project(&into)?);
+                ensure!(from != into, "those are one project already");
+                let target = &projects[&into][0].id;
+                let merges = projects[&from]
+                    .iter()
+                    .map(|p| (p.id.clone(), Some(target.clone())));
+                (
+                    merges.collect(),
+                    format!("Merge {} into {target}", projects[&from][0].id),
+                )
+            }
+            Action::Split { project } => {
+                let members = &projects[&history.find_project(&project)?];
+                ensure!(members.len() > 1, "{project:?} is a single repository");
+                let message = format!("Split {} into {} projects", members[0].id, members.len());
+                (
+                    members.iter().map(|p| (p.id.clone(), None)).collect(),
+                    message,
+                )
+            }
+        };
     deja.archive
-        .record_merges(&deja.lock(&bar)?, merges, &message)?;
-    Ok(writeln!(ui, "{}: done.", harmless(&message))?)
+        .commit_project_merges(&deja.lock(&bar)?, merges, &message)?;
+    Ok(writeln!(ui, "{}: done.", escape_controls(&message))?)
 }
 
 fn list(ui: &mut Ui, history: &History, as_json: bool) -> Result<()> {
     let mut used = std::collections::HashMap::new();
-    for row in history.list(&Filter::default())? {
+    for row in history.list(&SessionFilter::default())? {
         used.entry(history.project_of(row))
             .or_insert((0, row.updated))
             .0 += 1;
@@ -103,16 +104,16 @@ fn list(ui: &mut Ui, history: &History, as_json: bool) -> Result<()> {
         let remotes: Vec<_> = members.iter().flat_map(|p| &p.remotes).collect();
         let repositories = members
             .iter()
-            .map(|p| history.deja.archive.repo_path(&p.id).display().to_string());
+            .map(|p| history.app.archive.repo_path(&p.id).display().to_string());
         objects.push(json::without_empty(json!({
             "id": main.id, "name": main.name, "sessions": sessions, "updated": updated,
             "paths": paths, "remotes": remotes, "repositories": repositories.collect::<Vec<_>>(),
         })));
-        let updated = updated.map(dates::relative).unwrap_or_default();
+        let updated = updated.map(dates::format_age).unwrap_or_default();
         lines.push([
             main.id.to_string(),
             main.name.clone(),
-            count(sessions, "session"),
+            pluralize(sessions, "session"),
             updated,
             paths.join(", "),
         ]);

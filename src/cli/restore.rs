@@ -8,11 +8,11 @@ use anyhow::{Context, Result};
 use super::answers::{Scope, ask};
 use super::output;
 use super::ui::{Bar, Ui};
-use crate::answers::FilePlace;
-use crate::answers::restore::{Kind, versions};
-use crate::app::Deja;
+use crate::answers::TargetFile;
+use crate::answers::restore::{FileVersionKind, file_versions};
+use crate::app::App;
 use crate::util::env::Env;
-use crate::util::text::harmless;
+use crate::util::text::escape_controls;
 
 /// How far back a whole file is looked for when no span is named.
 const LOOKED_AT: usize = 200;
@@ -36,23 +36,23 @@ pub struct RestoreArgs {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: RestoreArgs) -> Result<()> {
-    let (file, scope) = (FilePlace::new(env, &args.path), &args.scope);
+    let (file, scope) = (TargetFile::new(env, &args.path), &args.scope);
     let nothing = format!(
         "No agent is on record as having read or changed {}.",
         file.name
     );
     if args.span.is_none() && args.out.is_none() {
         return ask(ui, env, scope, ("versions", &nothing), |history, filter| {
-            let versions = versions(history, &file, filter, scope.limit(20))?;
+            let versions = file_versions(history, &file, filter, scope.limit(20))?;
             Ok((1..)
                 .zip(&versions)
-                .map(|(span, version)| version.answer(span))
+                .map(|(span, version)| version.to_answer(span))
                 .collect())
         });
     }
-    let (text, head, redacted) = Deja::open(env)?.ask(&Bar::new(), |history| {
+    let (text, head, redacted) = App::open(env)?.query_history(&Bar::new(), |history| {
         let span = args.span.map(usize::from);
-        let versions = versions(
+        let versions = file_versions(
             history,
             &file,
             &scope.filter(history)?,
@@ -64,7 +64,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: RestoreArgs) -> Result<()> {
         );
         let whole = versions
             .iter()
-            .position(|version| version.kind != Kind::Replaced)
+            .position(|version| version.kind != FileVersionKind::Replaced)
             .map(|at| at + 1);
         let span = span
             .or(whole)
@@ -77,18 +77,18 @@ pub fn run(ui: &mut Ui, env: &Env, args: RestoreArgs) -> Result<()> {
         })?;
         Ok((
             version.text.clone(),
-            version.answer(span).head,
+            version.to_answer(span).headline,
             version.is_redacted(),
         ))
     })?;
     match &args.out {
         Some(path) => {
-            output::write_file(&env.absolute(path), args.force, |file| {
+            output::write_file(&env.absolute_path(path), args.force, |file| {
                 Ok(file.write_all(text.as_bytes())?)
             })?;
             ui.note(format!("Wrote {} from span {head}.", path.display()));
         }
-        None if std::io::stdout().is_terminal() => write!(ui, "{}", harmless(&text))?,
+        None if std::io::stdout().is_terminal() => write!(ui, "{}", escape_controls(&text))?,
         None => ui.raw(&text)?,
     }
     if redacted {

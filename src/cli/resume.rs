@@ -9,10 +9,10 @@ use super::filters::harness_id;
 use super::launch;
 use super::ui::{Bar, Ui};
 use crate::agents;
-use crate::app::Deja;
-use crate::resume::{self, Readied, Wish};
+use crate::app::App;
+use crate::resume::{self, ResumeOptions, ResumePreparation};
 use crate::util::env::Env;
-use crate::util::text::harmless;
+use crate::util::text::escape_controls;
 
 /// Print, or run, the command that continues a session in its agent
 ///
@@ -46,33 +46,38 @@ pub struct ResumeArgs {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: ResumeArgs) -> Result<()> {
-    let deja = Deja::open(env)?;
-    let history = deja.history(&Bar::new())?;
+    let deja = App::open(env)?;
+    let history = deja.fresh_history(&Bar::new())?;
     let row = history.find(&args.id, args.harness.as_deref().map(harness_id).as_deref())?;
-    let directory = args.dir.map(|dir| env.absolute(&dir));
-    let wish = Wish {
+    let directory = args.dir.map(|dir| env.absolute_path(&dir));
+    let wish = ResumeOptions {
         directory: directory.as_deref(),
         agent: args.other.as_deref().map(agents::find).transpose()?,
-        tokens: args.max_tokens as usize,
+        max_tokens: args.max_tokens as usize,
     };
-    let (mut launch, readied) = resume::prepare(&history, row, &wish, &Bar::new())?;
+    let (mut launch, readied) = resume::prepare_resume(&history, row, &wish, &Bar::new())?;
     match &readied {
-        Readied::AsItWas => {}
-        Readied::WrittenBack => ui.note("The agent no longer had this session. Wrote it back from the archive; secrets in it stay redacted."),
-        Readied::Forked(id, _) => ui.note(format!("Wrote its turns as the new session {id}; secrets in it stay redacted. It is archived as a fork.")),
-        Readied::Rebuilt(id, _) => ui.note(format!("Rebuilt it for the agent as {id}, from the archive; secrets in it stay redacted. New turns go to the same session.")),
+        ResumePreparation::NothingNeeded => {}
+        ResumePreparation::NativeFilesRestored => ui.note("The agent no longer had this session. Wrote it back from the archive; secrets in it stay redacted."),
+        ResumePreparation::Forked(id, _) => ui.note(format!("Wrote its turns as the new session {id}; secrets in it stay redacted. It is archived as a fork.")),
+        ResumePreparation::Rebuilt(id, _) => ui.note(format!("Rebuilt it for the agent as {id}, from the archive; secrets in it stay redacted. New turns go to the same session.")),
     }
-    if let Readied::Rebuilt(_, left_out) | Readied::Forked(_, left_out) = &readied
+    if let ResumePreparation::Rebuilt(_, left_out) | ResumePreparation::Forked(_, left_out) =
+        &readied
         && let Some(what) = left_out.describe()
     {
         ui.note(format!(
             "Left out to fit --max-tokens {}: {what}. The archive has all.",
-            wish.tokens
+            wish.max_tokens
         ));
     }
     launch.command.extend(args.args);
     match args.exec {
         true => launch::exec(ui, &launch),
-        false => Ok(writeln!(ui, "{}", harmless(&launch::spelt(&launch)?))?),
+        false => Ok(writeln!(
+            ui,
+            "{}",
+            escape_controls(&launch::spelt(&launch)?)
+        )?),
     }
 }

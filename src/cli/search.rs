@@ -9,11 +9,13 @@ use serde_json::{Value, json};
 use super::filters::FilterArgs;
 use super::ui::{BOLD, Bar, DIM, MATCH, Ui};
 use super::{json, log, table};
-use crate::app::Deja;
+use crate::app::App;
 use crate::history::History;
-use crate::search::{self, Hit, Mode, Request, Results, Snippet, Tier};
+use crate::search::{
+    self, MatchTier, SearchHit, SearchMode, SearchRequest, SearchResults, Snippet,
+};
 use crate::util::env::Env;
-use crate::util::text::{count, harmless};
+use crate::util::text::{escape_controls, pluralize};
 use crate::view;
 
 /// Find sessions by a question, keywords, an identifier or a pasted error
@@ -51,9 +53,13 @@ pub fn run(ui: &mut Ui, env: &Env, args: SearchArgs) -> Result<()> {
         "the query is empty; try `deja search <words>`"
     );
     let answer = |history: &History| {
-        let request = Request {
+        let request = SearchRequest {
             text: &text,
-            mode: if args.re { Mode::Regex } else { Mode::Query },
+            mode: if args.re {
+                SearchMode::Regex
+            } else {
+                SearchMode::Query
+            },
             filter: &args.filters.resolve(history)?,
             limit: if args.all {
                 usize::MAX
@@ -68,10 +74,10 @@ pub fn run(ui: &mut Ui, env: &Env, args: SearchArgs) -> Result<()> {
         };
         Ok((output, notes(history, &results, &args)?))
     };
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
+    let (deja, bar) = (App::open(env)?, Bar::new());
     let (output, [before, after]) = match args.re {
-        true => deja.ask(&bar, answer)?,
-        false => deja.ask_early(&bar, answer)?,
+        true => deja.query_history(&bar, answer)?,
+        false => deja.query_while_scanning(&bar, answer)?,
     };
     before.into_iter().for_each(|note| ui.note(note));
     if args.json {
@@ -86,7 +92,11 @@ pub fn run(ui: &mut Ui, env: &Env, args: SearchArgs) -> Result<()> {
 }
 
 /// What to say before the hits, and after them.
-fn notes(history: &History, results: &Results, args: &SearchArgs) -> Result<[Vec<String>; 2]> {
+fn notes(
+    history: &History,
+    results: &SearchResults,
+    args: &SearchArgs,
+) -> Result<[Vec<String>; 2]> {
     let mut before = Vec::new();
     for (typed, meant) in &results.corrections {
         before.push(format!(
@@ -105,18 +115,18 @@ fn notes(history: &History, results: &Results, args: &SearchArgs) -> Result<[Vec
         );
         return Ok([before, Vec::new()]);
     };
-    if results.tier() == Tier::Relevance {
+    if results.tier() == MatchTier::Relevance {
         before.push("No session matches well. These are the nearest.".to_owned());
     }
     let turn = first
         .snippets
         .first()
-        .map(|best| format!(" --turn {}", best.passage.turn + 1));
+        .map(|best| format!(" --turn {}", best.position.turn + 1));
     let (id, turn) = (history.short_id(first.row), turn.unwrap_or_default());
     let shown = format!(
         "{} of {}",
         results.hits.len(),
-        count(results.total, "session")
+        pluralize(results.total, "session")
     );
     Ok([
         before,
@@ -126,9 +136,12 @@ fn notes(history: &History, results: &Results, args: &SearchArgs) -> Result<[Vec
     ])
 }
 
-fn listing(history: &History, results: &Results, width: Option<usize>) -> String {
-    let entry = |hit: &Hit| {
-        let title = table::fit(&harmless(&hit.row.title), width.map(|width| width - 4));
+fn listing(history: &History, results: &SearchResults, width: Option<usize>) -> String {
+    let entry = |hit: &SearchHit| {
+        let title = table::fit(
+            &escape_controls(&hit.row.title),
+            width.map(|width| width - 4),
+        );
         let snippets: String = hit.snippets.iter().map(snippet_line).collect();
         format!(
             "{}\n    {BOLD}{title}{BOLD:#}\n{snippets}",
@@ -144,29 +157,29 @@ fn listing(history: &History, results: &Results, width: Option<usize>) -> String
 }
 
 fn snippet_line(snippet: &Snippet) -> String {
-    let speaker = view::speaker(snippet);
-    let speaker = harmless(&speaker);
+    let speaker = view::snippet_speaker(snippet);
+    let speaker = escape_controls(&speaker);
     let mut line = format!(
         "    {DIM}turn {}, {speaker}:{DIM:#} ",
-        snippet.passage.turn + 1
+        snippet.position.turn + 1
     );
     let mut done = 0;
     for span in &snippet.highlights {
         let [plain, found] =
-            [done..span.start, span.clone()].map(|part| harmless(&snippet.text[part]));
+            [done..span.start, span.clone()].map(|part| escape_controls(&snippet.text[part]));
         line += &format!("{plain}{MATCH}{found}{MATCH:#}");
         done = span.end;
     }
-    line + &harmless(&snippet.text[done..]) + "\n"
+    line + &escape_controls(&snippet.text[done..]) + "\n"
 }
 
-fn envelope(history: &History, results: &Results) -> Result<Value> {
-    let hit = |hit: &Hit| {
+fn envelope(history: &History, results: &SearchResults) -> Result<Value> {
+    let hit = |hit: &SearchHit| {
         let place =
-            |s: &Snippet| json!({"turn": s.passage.turn + 1, "role": s.role, "time": s.time});
+            |s: &Snippet| json!({"turn": s.position.turn + 1, "role": s.role, "time": s.time});
         Ok(json!({
             "session": json::session(history, hit.row)?,
-            "count": hit.count,
+            "count": hit.match_count,
             "snippets": hit.snippets.iter().map(|snippet| &snippet.text).collect::<Vec<_>>(),
             "matches": hit.snippets.iter().map(place).map(json::without_empty).collect::<Vec<_>>(),
             "score": (f64::from(hit.score) * 1000.0).round() / 1000.0,

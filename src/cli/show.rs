@@ -10,12 +10,12 @@ use super::filters::harness_id;
 use super::transcript::Printer;
 use super::ui::{BOLD, Bar, DIM, Ui};
 use super::{json, log};
-use crate::app::Deja;
-use crate::history::{History, Placed, Transcript};
-use crate::index::Row;
+use crate::app::App;
+use crate::history::{History, Transcript, TranscriptMessage};
+use crate::index::SessionRow;
 use crate::util::dates;
 use crate::util::env::Env;
-use crate::util::text::{count, harmless};
+use crate::util::text::{escape_controls, pluralize};
 
 const JSON_DEFAULT: usize = 50;
 const JSON_MAX: usize = 200;
@@ -59,20 +59,20 @@ fn turns(text: &str) -> Result<RangeInclusive<usize>, String> {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: ShowArgs) -> Result<()> {
-    let deja = Deja::open(env)?;
-    let history = deja.history(&Bar::new())?;
+    let deja = App::open(env)?;
+    let history = deja.fresh_history(&Bar::new())?;
     let row = history.find(&args.id, args.harness.as_deref().map(harness_id).as_deref())?;
-    let transcript = Transcript::new(history.open(row)?)?;
-    let mut window = args.offset.unwrap_or(0)..transcript.len();
+    let transcript = Transcript::new(history.open_session(row)?)?;
+    let mut window = args.offset.unwrap_or(0)..transcript.message_count();
     if let Some(turns) = &args.turn {
-        let has = count(row.turns, "turn");
+        let has = pluralize(row.turns, "turn");
         ensure!(
             *turns.start() <= row.turns,
             "there is no turn {}; the session has {has}",
             turns.start()
         );
-        window = transcript.offset_of(*turns.start())
-            ..transcript.offset_of(turns.end().saturating_add(1));
+        window = transcript.offset_of_turn(*turns.start())
+            ..transcript.offset_of_turn(turns.end().saturating_add(1));
     }
     let limit = match args.json {
         true => args.limit.unwrap_or(JSON_DEFAULT).min(JSON_MAX),
@@ -85,18 +85,21 @@ pub fn run(ui: &mut Ui, env: &Env, args: ShowArgs) -> Result<()> {
 
     ui.page(env);
     writeln!(ui, "{}", log::heading(&history, row))?;
-    writeln!(ui, "{BOLD}{}{BOLD:#}", harmless(&row.title))?;
-    let (key, directory) = (row.key.to_string(), env.tilde(row.directory.as_ref()));
-    let about = [key, directory, dates::minute(row.started)].join("  ");
-    writeln!(ui, "{DIM}{}{DIM:#}", harmless(&about))?;
+    writeln!(ui, "{BOLD}{}{BOLD:#}", escape_controls(&row.title))?;
+    let (key, directory) = (
+        row.key.to_string(),
+        env.display_path(row.directory.as_ref()),
+    );
+    let about = [key, directory, dates::format_date_time(row.started)].join("  ");
+    writeln!(ui, "{DIM}{}{DIM:#}", escape_controls(&about))?;
     let mut printer = Printer::new(ui, row, args.full);
-    transcript.each(window, |placed| printer.print(&placed).map(|()| true))
+    transcript.for_each_message(window, |placed| printer.print(&placed).map(|()| true))
 }
 
 fn print_json(
     ui: &mut Ui,
     history: &History,
-    row: &Row,
+    row: &SessionRow,
     transcript: &Transcript,
     window: Range<usize>,
     limit: usize,
@@ -110,9 +113,9 @@ fn print_json(
         flags: crate::model::TurnFlags,
     }
     let mut messages: Vec<Value> = Vec::new();
-    transcript.each(
+    transcript.for_each_message(
         window.clone(),
-        |Placed {
+        |TranscriptMessage {
              turn,
              flags,
              mut message,
@@ -128,7 +131,7 @@ fn print_json(
         },
     )?;
     let window = json!({
-        "offset": window.start, "limit": limit, "total": transcript.len(), "returned": messages.len(),
+        "offset": window.start, "limit": limit, "total": transcript.message_count(), "returned": messages.len(),
     });
     let mut session = json::session(history, row)?;
     session["messages"] = messages.into();

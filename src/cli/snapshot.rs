@@ -5,10 +5,10 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 
 use super::ui::{Bar, Ui};
-use crate::app::Deja;
-use crate::snapshot::{Report, unattended};
+use crate::app::App;
+use crate::snapshot::{SnapshotReport, unattended};
 use crate::util::env::Env;
-use crate::util::text::count;
+use crate::util::text::pluralize;
 
 /// A store with thousands of bad files must not bury the summary.
 const MAX_LISTED: usize = 20;
@@ -33,9 +33,9 @@ pub struct SnapshotArgs {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: SnapshotArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
+    let (deja, bar) = (App::open(env)?, Bar::new());
     let report = match args.reread {
-        true => deja.reread(&deja.lock(&bar)?, &bar)?,
+        true => deja.snapshot_rereading_all(&deja.lock(&bar)?, &bar)?,
         false => deja.snapshot(&deja.lock(&bar)?, args.rebuild, &bar)?,
     };
     list_problems(ui, &report);
@@ -62,28 +62,34 @@ pub fn first(ui: &mut Ui, env: &Env) -> Result<()> {
     run(ui, env, SnapshotArgs::default())
 }
 
-pub fn summary(report: &Report) -> String {
+pub fn summary(report: &SnapshotReport) -> String {
     let excluded = match report.excluded {
         0 => String::new(),
-        sessions => format!(" Left out {}, as you asked.", count(sessions, "session")),
+        sessions => format!(
+            " Left out {}, as you asked.",
+            pluralize(sessions, "session")
+        ),
     };
     let sessions = report.new_sessions + report.updated_sessions;
-    let (new, projects) = (report.new_sessions, count(report.projects.len(), "project"));
+    let (new, projects) = (
+        report.new_sessions,
+        pluralize(report.projects.len(), "project"),
+    );
     match (sessions, report.new_turns) {
         (0, _) => format!("Nothing new.{excluded}"),
         (_, 0) => format!(
             "Updated {} in {projects}.{excluded}",
-            count(sessions, "session")
+            pluralize(sessions, "session")
         ),
         (_, turns) => format!(
             "Archived {} of {} ({new} new) in {projects}.{excluded}",
-            count(turns, "turn"),
-            count(sessions, "session"),
+            pluralize(turns, "turn"),
+            pluralize(sessions, "session"),
         ),
     }
 }
 
-pub fn list_problems(ui: &mut Ui, report: &Report) {
+pub fn list_problems(ui: &mut Ui, report: &SnapshotReport) {
     let problems: Vec<_> = report.failures.iter().chain(&report.warnings).collect();
     for problem in problems.iter().take(MAX_LISTED) {
         ui.note(format!("deja: {problem}"));

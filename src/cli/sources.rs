@@ -5,10 +5,10 @@ use serde_json::json;
 
 use super::ui::{BOLD, Bar, DIM, Ui};
 use super::{json, table};
-use crate::app::Deja;
-use crate::doctor::{Store, stores};
+use crate::app::App;
+use crate::doctor::{StoreStatus, store_statuses};
 use crate::util::env::Env;
-use crate::util::text::count;
+use crate::util::text::pluralize;
 
 /// Show where each agent keeps its history, and how much of it is archived
 #[derive(clap::Args, Debug)]
@@ -19,30 +19,34 @@ pub struct SourcesArgs {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: SourcesArgs) -> Result<()> {
-    let deja = Deja::open(env)?;
-    let stores = stores(env, Some(&deja.history(&Bar::new())?));
+    let deja = App::open(env)?;
+    let stores = store_statuses(env, Some(&deja.fresh_history(&Bar::new())?));
     if args.json {
         return ui.json(&json!({"schema_version": json::SCHEMA_VERSION, "harnesses": stores}));
     }
-    let line = |store: Store| {
+    let line = |store: StoreStatus| {
         let state = match (store.excluded, store.found) {
             (true, _) => "excluded".to_owned(),
             (_, false) => "not found".to_owned(),
             _ => format!(
                 "{}, {}",
-                count(store.files, "file"),
+                pluralize(store.files, "file"),
                 table::bytes(store.bytes)
             ),
         };
-        let archived = format!("{} archived", count(store.sessions, "session"));
+        let archived = format!("{} archived", pluralize(store.sessions, "session"));
         [
             store.id.to_owned(),
             archived,
             state,
             store.evidence.to_string(),
             match store.paths.len() {
-                0 | 1 => env.tilde(store.path.as_ref()),
-                n => format!("{} and {} more", env.tilde(store.path.as_ref()), n - 1),
+                0 | 1 => env.display_path(store.path.as_ref()),
+                n => format!(
+                    "{} and {} more",
+                    env.display_path(store.path.as_ref()),
+                    n - 1
+                ),
             },
         ]
     };

@@ -11,12 +11,12 @@ use unicode_width::UnicodeWidthStr;
 use super::filters::FilterArgs;
 use super::ui::{BOLD, Bar, DIM, GOOD, NAME, Ui};
 use super::{json, table, view};
-use crate::app::Deja;
+use crate::app::App;
 use crate::util::dates;
 use crate::util::env::Env;
-use crate::util::text::{count, harmless};
-use crate::view::stats::spell::{exact, tokens};
-use crate::view::stats::{self, Calendar, Recall, Share, Stats};
+use crate::util::text::{escape_controls, pluralize};
+use crate::view::stats::spell::{format_exact, format_token_columns};
+use crate::view::stats::{self, ActivityCalendar, BreakdownRow, RecallStats, Stats};
 use crate::web;
 
 /// Rows of each table. `--json` has them all.
@@ -49,16 +49,16 @@ pub struct StatsArgs {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: StatsArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
-    let history = deja.history(&bar)?;
+    let (deja, bar) = (App::open(env)?, Bar::new());
+    let history = deja.fresh_history(&bar)?;
     let mut filter = args.filters.resolve(&history)?;
     if args.year {
-        filter.since = dates::since("1y").ok();
+        filter.since = dates::parse_since("1y").ok();
     }
     if args.impact {
-        return impact(ui, &Recall::since(env, filter.since)?, args.json);
+        return impact(ui, &RecallStats::read_since(env, filter.since)?, args.json);
     }
-    let stats = stats::gather(&history, &filter, &bar)?;
+    let stats = stats::collect_stats(&history, &filter, &bar)?;
     if stats.total_sessions == 0 {
         let why = args.filters.explain_empty(&history)?;
         ui.note(why.as_deref().unwrap_or("No session is that recent."));
@@ -82,7 +82,7 @@ fn versioned(ui: &mut Ui, mut object: Value) -> Result<()> {
     ui.json(&object)
 }
 
-fn impact(ui: &mut Ui, recall: &Recall, json: bool) -> Result<()> {
+fn impact(ui: &mut Ui, recall: &RecallStats, json: bool) -> Result<()> {
     if json {
         let mut object = json!(recall);
         // deja-vu names these two differently here than in the whole report.
@@ -90,10 +90,10 @@ fn impact(ui: &mut Ui, recall: &Recall, json: bool) -> Result<()> {
         object["served_bytes"] = recall.bytes.into();
         return versioned(ui, object);
     }
-    writeln!(ui, "{}", recall.in_words())?;
+    writeln!(ui, "{}", recall.summary())?;
     if recall.recall_sessions > 0 {
         let (cited, again) = (
-            count(recall.recall_sessions, "session"),
+            pluralize(recall.recall_sessions, "session"),
             recall.reused_twice,
         );
         writeln!(ui, "They cite {cited}, {again} of them more than once.")?;
@@ -104,12 +104,14 @@ fn impact(ui: &mut Ui, recall: &Recall, json: bool) -> Result<()> {
 
 fn redactions(ui: &mut Ui, stats: &Stats) -> Result<()> {
     let mut rows = Vec::new();
-    for (harness, kinds) in &stats.redactions.by_harness {
-        let row = |(kind, times): (&String, &usize)| [harness.clone(), kind.clone(), exact(*times)];
+    for (harness, kinds) in &stats.redactions.by_agent {
+        let row = |(kind, times): (&String, &usize)| {
+            [harness.clone(), kind.clone(), format_exact(*times)]
+        };
         rows.extend(kinds.iter().map(row));
     }
     if rows.is_empty() {
-        return Ok(writeln!(ui, "{}", stats.redactions.in_words())?);
+        return Ok(writeln!(ui, "{}", stats.redactions.summary())?);
     }
     table::print(ui, [DIM, Style::new(), Style::new()], rows)
 }
@@ -121,19 +123,20 @@ fn card(ui: &mut Ui, stats: &Stats) -> Result<()> {
         stats.date_range.end,
         &stats.busiest_day,
     ) {
-        let (day, messages) = (busiest.date, exact(busiest.messages));
+        let (day, messages) = (busiest.date, format_exact(busiest.messages));
         writeln!(
             ui,
             "{DIM}{start} to {end} · most messages on {day}: {messages}{DIM:#}"
         )?;
     }
     let weeks = (ui.width().unwrap_or(80) - 6) / 2;
-    let Some(Calendar { weeks }) = Calendar::new(&stats.daily, weeks.min(53)) else {
+    let Some(ActivityCalendar { weeks }) = ActivityCalendar::new(&stats.daily, weeks.min(53))
+    else {
         return Ok(());
     };
     let mut months = String::new();
     for (column, week) in weeks.iter().enumerate() {
-        if let Some(month) = &week.month {
+        if let Some(month) = &week.month_label {
             months = format!("{months:0$}{month}", 2 * column);
         }
     }
@@ -170,21 +173,24 @@ fn all(ui: &mut Ui, stats: &Stats) -> Result<()> {
     for file in stats.top_files.iter().take(ROWS) {
         let project = cell(&file.project, 24);
         let room = ui.width().map(|w| w.saturating_sub(project.width() + 9));
-        let (edits, path) = (exact(file.edits), cell(&file.path, room.unwrap_or(200)));
+        let (edits, path) = (
+            format_exact(file.edits),
+            cell(&file.path, room.unwrap_or(200)),
+        );
         writeln!(ui, "{edits:>6}  {path} {DIM}{project}{DIM:#}")?;
     }
     writeln!(ui)?;
     for (topic, words) in [
-        ("Archive", stats.archive_in_words()),
-        ("Recall", stats.recall.in_words()),
-        ("Redacted", stats.redactions.in_words()),
+        ("Archive", stats.archive_summary()),
+        ("Recall", stats.recall.summary()),
+        ("Redacted", stats.redactions.summary()),
     ] {
         writeln!(ui, "{BOLD}{topic:9}{BOLD:#} {words}")?;
     }
     Ok(())
 }
 
-fn breakdown(ui: &mut Ui, heading: &str, shares: &[&Share], width: usize) -> Result<()> {
+fn breakdown(ui: &mut Ui, heading: &str, shares: &[&BreakdownRow], width: usize) -> Result<()> {
     let titles = format!(
         "{:10}{:>9}{:>11}{:>11}{:>9}",
         "", "sessions", "tokens in", "out", "cached"
@@ -196,7 +202,10 @@ fn breakdown(ui: &mut Ui, heading: &str, shares: &[&Share], width: usize) -> Res
         let (name, sessions) = (cell(share.label(), width), share.usage.sessions);
         let gap = " ".repeat(width.saturating_sub(name.width()) + 1);
         let bar = "━".repeat((9 * sessions).div_ceil(most.max(1)));
-        let ([fresh, out, cached], sessions) = (tokens(share.usage.tokens), exact(sessions));
+        let ([fresh, out, cached], sessions) = (
+            format_token_columns(share.usage.tokens),
+            format_exact(sessions),
+        );
         write!(ui, "{NAME}{name}{NAME:#}{gap} {GOOD}{bar:9}{GOOD:#}")?;
         writeln!(ui, "{sessions:>9}{fresh:>11}{out:>11}{cached:>9}")?;
     }
@@ -207,5 +216,8 @@ fn breakdown(ui: &mut Ui, heading: &str, shares: &[&Share], width: usize) -> Res
 }
 
 fn cell(text: &str, width: usize) -> String {
-    table::fit(&harmless(text).replace(['\n', '\t'], " "), Some(width))
+    table::fit(
+        &escape_controls(text).replace(['\n', '\t'], " "),
+        Some(width),
+    )
 }

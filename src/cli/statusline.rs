@@ -10,13 +10,13 @@ use serde_json::Value;
 
 use super::table;
 use super::ui::Ui;
-use crate::app::Deja;
-use crate::history::Filter;
+use crate::app::App;
+use crate::history::SessionFilter;
 use crate::snapshot::unattended;
 use crate::util::dates;
 use crate::util::env::Env;
-use crate::util::text::count;
-use crate::view::stats::Recall;
+use crate::util::text::pluralize;
+use crate::view::stats::RecallStats;
 
 /// A status bar may leave standard input open and write nothing to it.
 const PATIENCE: Duration = Duration::from_millis(100);
@@ -35,30 +35,34 @@ pub fn run(ui: &mut Ui, env: &Env, _: StatuslineArgs) -> Result<()> {
 }
 
 fn line(env: &Env) -> Result<String> {
-    let deja = Deja::open(env)?;
+    let deja = App::open(env)?;
     if unattended::last_failure(env).is_some() {
         return Ok("the last capture failed, see `deja doctor`".to_owned());
     }
     let Ok(history) = deja.indexed_history() else {
         return Ok("nothing indexed yet".to_owned());
     };
-    let directory = piped_directory().map_or_else(|| env.cwd.clone(), |path| env.absolute(&path));
+    let directory =
+        piped_directory().map_or_else(|| env.cwd.clone(), |path| env.absolute_path(&path));
     let project = history.project_at(&directory);
-    let filter = Filter {
+    let filter = SessionFilter {
         projects: project.map(|project| vec![project]),
-        ..Filter::default()
+        ..SessionFilter::default()
     };
-    let sessions = count(history.list(&filter)?.len(), "session");
+    let sessions = pluralize(history.list(&filter)?.len(), "session");
     let place = if project.is_some() {
         "here"
     } else {
         "elsewhere"
     };
-    let today = Recall::since(env, dates::since("today").ok())?;
+    let today = RecallStats::read_since(env, dates::parse_since("today").ok())?;
     Ok(match today.injections + today.recalls_served {
         0 => format!("{sessions} {place} · no recalls today"),
         recalls => {
-            let (recalls, size) = (count(recalls, "recall"), table::bytes(today.bytes as u64));
+            let (recalls, size) = (
+                pluralize(recalls, "recall"),
+                table::bytes(today.bytes as u64),
+            );
             format!("{sessions} {place} · {recalls} today, {size}")
         }
     })

@@ -8,12 +8,12 @@ use serde_json::json;
 
 use super::ui::{BOLD, Bar, DIM, NAME, Ui};
 use super::{ask, json, table};
-use crate::app::Deja;
-use crate::sync::{self, Key, Mode, Secrecy, Summary};
+use crate::app::App;
+use crate::sync::{self, EncryptionChoice, SyncKey, SyncMode, SyncSummary};
 use crate::util::dates;
 use crate::util::env::Env;
 use crate::util::progress::Progress;
-use crate::util::text::{count, harmless};
+use crate::util::text::{escape_controls, pluralize};
 
 /// Exchange history with your other machines, through a git remote
 ///
@@ -65,36 +65,38 @@ enum Action {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
+    let (deja, bar) = (App::open(env)?, Bar::new());
     let mode = match args.action {
-        None if args.resend => Mode::Resend,
-        None => Mode::Normal,
+        None if args.resend => SyncMode::Resend,
+        None => SyncMode::Normal,
         Some(Action::Import { dir }) => return super::import::batches(ui, &deja, &dir),
-        Some(Action::Key) => return Ok(writeln!(ui, "{}", sync::key(env)?.reveal())?),
+        Some(Action::Key) => {
+            return Ok(writeln!(ui, "{}", sync::load_sync_key(env)?.secret_text())?);
+        }
         Some(Action::Status { json }) => return status(ui, &deja, json),
-        Some(Action::Rekey) => Mode::Rekey(Box::new(Key::generate())),
+        Some(Action::Rekey) => SyncMode::Rekey(Box::new(SyncKey::generate())),
         Some(Action::Init {
             url,
             plain,
             key_file,
         }) => {
             init(ui, env, &url, plain, key_file.as_deref())?;
-            Mode::Normal
+            SyncMode::Normal
         }
     };
     if sync::is_set_up(env)? {
         let report = deja.snapshot(&deja.lock(&bar)?, false, &bar)?;
         report.failures.iter().for_each(|failure| bar.warn(failure));
     }
-    let summary = match sync::run(&deja, &mode, args.unattended, &bar) {
+    let summary = match sync::sync_now(&deja, &mode, args.unattended, &bar) {
         Err(error) if args.unattended && sync::is_offline(&error) => return Ok(()),
         other => other?,
     };
     if args.json {
-        let Summary {
+        let SyncSummary {
             sent,
             received,
-            purged,
+            purged_sessions: purged,
             problems,
             ..
         } = &summary;
@@ -102,7 +104,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
             "schema_version": json::SCHEMA_VERSION, "sent": sent.len(), "received": received.len(),
             "purged": purged, "problems": problems,
         }))?;
-    } else if let Mode::Rekey(_) = mode {
+    } else if let SyncMode::Rekey(_) = mode {
         writeln!(
             ui,
             "The remote now has a new key. `deja sync key` prints it; keep it as you kept the old one."
@@ -116,12 +118,12 @@ pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
             "A lost machine keeps what it had. Revoke its access to the repository too."
         )?;
     } else {
-        writeln!(ui, "{}", harmless(&line(&summary)))?;
+        writeln!(ui, "{}", escape_controls(&line(&summary)))?;
     }
     tell_problems(ui, &summary)
 }
 
-pub fn tell_problems(ui: &mut Ui, summary: &Summary) -> Result<()> {
+pub fn tell_problems(ui: &mut Ui, summary: &SyncSummary) -> Result<()> {
     for note in summary.notes.iter().chain(&summary.problems) {
         ui.note(format!("deja: {note}"));
     }
@@ -132,8 +134,8 @@ pub fn tell_problems(ui: &mut Ui, summary: &Summary) -> Result<()> {
     Ok(())
 }
 
-fn line(summary: &Summary) -> String {
-    let from: Vec<_> = summary.from.iter().map(String::as_str).collect();
+fn line(summary: &SyncSummary) -> String {
+    let from: Vec<_> = summary.source_machines.iter().map(String::as_str).collect();
     let parts = [
         (summary.sent.len(), "Sent", String::new()),
         (
@@ -142,14 +144,14 @@ fn line(summary: &Summary) -> String {
             format!(" from {}", from.join(", ")),
         ),
         (
-            summary.purged,
+            summary.purged_sessions,
             "Purged",
             ", as another machine asked".to_owned(),
         ),
     ];
     let done = parts.iter().filter(|(sessions, ..)| *sessions > 0);
     let done: Vec<_> = done
-        .map(|(sessions, verb, rest)| format!("{verb} {}{rest}.", count(*sessions, "session")))
+        .map(|(sessions, verb, rest)| format!("{verb} {}{rest}.", pluralize(*sessions, "session")))
         .collect();
     if done.is_empty() {
         "Up to date.".to_owned()
@@ -163,7 +165,7 @@ fn init(ui: &mut Ui, env: &Env, url: &str, plain: bool, key_file: Option<&Path>)
         let advice =
             "run `deja sync key` on a machine that has joined, and pass the key with --key-file";
         ensure!(std::io::stdin().is_terminal(), advice);
-        Key::parse(&ask::secret(
+        SyncKey::parse(&ask::secret(
             "Paste the key (`deja sync key` prints it on a machine that has joined): ",
         )?)
     };
@@ -173,28 +175,28 @@ fn init(ui: &mut Ui, env: &Env, url: &str, plain: bool, key_file: Option<&Path>)
                 Some("-") => ask::secret("Paste the key: "),
                 _ => std::fs::read_to_string(path).map_err(Into::into),
             };
-            let key = text.and_then(|text| Key::parse(&text));
-            Secrecy::Given(Box::new(key.with_context(|| {
-                format!("cannot use the key in {}", path.display())
-            })?))
+            let key = text.and_then(|text| SyncKey::parse(&text));
+            EncryptionChoice::GivenKey(Box::new(
+                key.with_context(|| format!("cannot use the key in {}", path.display()))?,
+            ))
         }
-        None if plain => Secrecy::Plain,
-        None => Secrecy::Default(&ask),
+        None if plain => EncryptionChoice::Plain,
+        None => EncryptionChoice::FindOrCreateKey(&ask),
     };
     let joined = sync::init(env, url, secrecy, &Bar::new())?;
     let (url, secrecy) = (
-        harmless(&joined.url),
+        escape_controls(&joined.url),
         if plain { "not encrypted" } else { "encrypted" },
     );
-    match joined.machines {
+    match joined.machine_count {
         0 => writeln!(ui, "Started {url}, {secrecy}.")?,
         machines => writeln!(
             ui,
             "Joined {url}, {secrecy}, with {}.",
-            count(machines, "machine")
+            pluralize(machines, "machine")
         )?,
     }
-    if joined.made_key {
+    if joined.is_key_new {
         writeln!(
             ui,
             "\n{BOLD}Keep the key.{BOLD:#} Run `deja sync key` and put what it prints in your password manager."
@@ -207,9 +209,9 @@ fn init(ui: &mut Ui, env: &Env, url: &str, plain: bool, key_file: Option<&Path>)
     Ok(ui.flush()?)
 }
 
-fn status(ui: &mut Ui, deja: &Deja, as_json: bool) -> Result<()> {
+fn status(ui: &mut Ui, deja: &App, as_json: bool) -> Result<()> {
     // What the agents have written since the last snapshot is pending too.
-    deja.history(&Bar::new())?;
+    deja.fresh_history(&Bar::new())?;
     let status = sync::status(deja)?;
     if as_json {
         let mut object = json::without_empty(serde_json::to_value(&status)?);
@@ -221,28 +223,34 @@ fn status(ui: &mut Ui, deja: &Deja, as_json: bool) -> Result<()> {
     } else {
         "not encrypted"
     };
-    let last = status.last_sync.map_or("never".to_owned(), dates::relative);
+    let last = status
+        .last_sync
+        .map_or("never".to_owned(), dates::format_age);
     writeln!(
         ui,
         "{}, {secrecy}. Last sync: {last}.\n",
-        harmless(&status.remote)
+        escape_controls(&status.remote)
     )?;
     let rows = status.machines.iter().map(|machine| {
         let name = format!(
             "{}{}",
             machine.name,
-            if machine.this { " (this one)" } else { "" }
+            if machine.is_this_machine {
+                " (this one)"
+            } else {
+                ""
+            }
         );
         [
             name,
-            count(machine.sessions, "session"),
-            format!("last seen {}", dates::relative(machine.last_seen)),
+            pluralize(machine.sessions, "session"),
+            format!("last seen {}", dates::format_age(machine.last_seen)),
         ]
     });
     table::print(ui, [NAME, anstyle::Style::new(), DIM], rows.collect())?;
     match status.pending_sessions {
         0 => writeln!(ui, "\nNo session waits to be sent.")?,
-        sessions => writeln!(ui, "\nPending: {} to send.", count(sessions, "session"))?,
+        sessions => writeln!(ui, "\nPending: {} to send.", pluralize(sessions, "session"))?,
     }
     if status.pending_purge {
         writeln!(
@@ -250,15 +258,15 @@ fn status(ui: &mut Ui, deja: &Deja, as_json: bool) -> Result<()> {
             "Pending: a forget or a scrub has not reached the remote."
         )?;
     }
-    if !status.kept_out.is_empty() {
+    if !status.excluded_projects.is_empty() {
         writeln!(
             ui,
             "Kept out of sync: {}.",
-            harmless(&status.kept_out.join(", "))
+            escape_controls(&status.excluded_projects.join(", "))
         )?;
     }
     if let Some(failure) = status.failure {
-        let state = if failure.offline {
+        let state = if failure.is_offline {
             "Offline"
         } else {
             "Failing"
@@ -266,8 +274,8 @@ fn status(ui: &mut Ui, deja: &Deja, as_json: bool) -> Result<()> {
         writeln!(
             ui,
             "{state} since {}: {}",
-            dates::minute(failure.since),
-            harmless(&failure.message)
+            dates::format_date_time(failure.since),
+            escape_controls(&failure.message)
         )?;
     }
     Ok(())

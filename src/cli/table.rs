@@ -7,14 +7,14 @@ use anyhow::Result;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use super::ui::Ui;
-use crate::util::text::harmless;
+use crate::util::text::escape_controls;
 
 pub fn print<const N: usize>(
     ui: &mut Ui,
     styles: [Style; N],
     rows: Vec<[String; N]>,
 ) -> Result<()> {
-    let clean = |cell: String| harmless(&cell).replace(['\n', '\t'], " ");
+    let clean = |cell: String| escape_controls(&cell).replace(['\n', '\t'], " ");
     let rows: Vec<_> = rows.into_iter().map(|row| row.map(clean)).collect();
     let widest = |column: usize| {
         rows.iter()

@@ -7,7 +7,7 @@ use anyhow::{Result, ensure};
 use super::ui::Ui;
 use crate::install::timer;
 use crate::util::env::Env;
-use crate::util::text::harmless;
+use crate::util::text::escape_controls;
 
 /// Acts on the target if it is among `targets`, and takes it out. Returns whether it was the only one.
 pub fn take(
@@ -35,14 +35,14 @@ pub fn take(
         timer::apply(&changes, wanted)?
     };
     for (path, change) in &changes {
-        let name = env.tilde(path);
+        let name = env.display_path(path);
         match dry_run {
-            true => write!(ui, "{}", harmless(&change.diff(&name)))?,
+            true => write!(ui, "{}", escape_controls(&change.diff(&name)))?,
             false => writeln!(
                 ui,
                 "{} {}",
                 if wanted { "Wrote" } else { "Removed" },
-                harmless(&name)
+                escape_controls(&name)
             )?,
         }
     }

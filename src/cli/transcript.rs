@@ -8,19 +8,19 @@ use anyhow::Result;
 
 use super::table::fit;
 use super::ui::{BAD, BOLD, DIM, GOOD, ID, NAME, Ui};
-use crate::history::Placed;
-use crate::index::Row;
-use crate::model::{Change, Class, Message, Role};
+use crate::history::TranscriptMessage;
+use crate::index::SessionRow;
+use crate::model::{FileChange, Message, Role, ToolClass};
 use crate::util::dates;
-use crate::util::text::{count, harmless, one_line};
-use crate::view::{diff, flag_names, plain_output};
+use crate::util::text::{escape_controls, pluralize, to_single_line};
+use crate::view::{diff, strip_ansi_colours, turn_flag_labels};
 
 const OUTPUT_LINES: usize = 4;
 const DIFF_LINES: usize = 10;
 
 pub struct Printer<'a> {
     ui: &'a mut Ui,
-    row: &'a Row,
+    row: &'a SessionRow,
     full: bool,
     width: Option<usize>,
     turn: usize,
@@ -31,7 +31,7 @@ pub struct Printer<'a> {
 }
 
 impl<'a> Printer<'a> {
-    pub fn new(ui: &'a mut Ui, row: &'a Row, full: bool) -> Self {
+    pub fn new(ui: &'a mut Ui, row: &'a SessionRow, full: bool) -> Self {
         Self {
             width: (!full).then(|| ui.width().unwrap_or(160) - 6),
             ui,
@@ -44,7 +44,7 @@ impl<'a> Printer<'a> {
         }
     }
 
-    pub fn print(&mut self, placed: &Placed) -> Result<()> {
+    pub fn print(&mut self, placed: &TranscriptMessage) -> Result<()> {
         let message = &placed.message;
         if std::mem::replace(&mut self.turn, placed.turn) != placed.turn {
             self.turn_heading(placed)?;
@@ -55,19 +55,19 @@ impl<'a> Printer<'a> {
         }
         match message.role {
             Role::User => self.speech("user", GOOD.bold(), message),
-            Role::Assistant => self.speech(&self.row.key.harness, NAME.bold(), message),
+            Role::Assistant => self.speech(&self.row.key.agent, NAME.bold(), message),
             Role::Summary => self.speech("summary of what came before", DIM.bold(), message),
             Role::ToolCall => self.call(message),
             Role::ToolOutput => self.output(message),
         }
     }
 
-    fn turn_heading(&mut self, placed: &Placed) -> Result<()> {
-        let flags = flag_names(placed.flags).map(str::to_owned);
+    fn turn_heading(&mut self, placed: &TranscriptMessage) -> Result<()> {
+        let flags = turn_flag_labels(placed.flags).map(str::to_owned);
         let details = placed
             .message
             .time
-            .map(dates::minute)
+            .map(dates::format_date_time)
             .into_iter()
             .chain(flags);
         let details: String = details.map(|detail| format!(" · {detail}")).collect();
@@ -79,7 +79,7 @@ impl<'a> Printer<'a> {
     }
 
     fn speech(&mut self, speaker: &str, style: Style, message: &Message) -> Result<()> {
-        let note = match (message.partial, message.is_error) {
+        let note = match (message.is_partial, message.is_error) {
             (true, _) => " (cut short)",
             (_, true) => " (error)",
             _ => "",
@@ -87,16 +87,16 @@ impl<'a> Printer<'a> {
         writeln!(
             self.ui,
             "{style}{}:{style:#}{DIM}{note}{DIM:#}",
-            harmless(speaker)
+            escape_controls(speaker)
         )?;
-        let text = harmless(&message.text);
+        let text = escape_controls(&message.text);
         Ok(writeln!(self.ui, "{}", text.trim_matches('\n').trim_end())?)
     }
 
     fn call(&mut self, message: &Message) -> Result<()> {
         let tool = message.tool.as_deref().unwrap_or("tool");
         let inside = message
-            .file()
+            .file_path()
             .and_then(|path| path.strip_prefix(&self.row.directory));
         let main = inside
             .and_then(|path| path.strip_prefix('/'))
@@ -106,21 +106,25 @@ impl<'a> Printer<'a> {
             .as_ref()
             .filter(|args| args.as_object().is_none_or(|o| !o.is_empty()));
         let line = match (main, args) {
-            ("", Some(args)) if !self.full => one_line(&args.to_string(), 400),
+            ("", Some(args)) if !self.full => to_single_line(&args.to_string(), 400),
             _ if self.full => main.to_owned(),
-            _ => one_line(main, 400),
+            _ => to_single_line(main, 400),
         };
         let line = fit(
-            &harmless(&line),
+            &escape_controls(&line),
             self.width.map(|w| w.saturating_sub(tool.len()).max(20)),
         );
-        writeln!(self.ui, "  {BOLD}▸ {}{BOLD:#} {line}", harmless(tool))?;
-        self.last_call.clone_from(&message.call);
+        writeln!(
+            self.ui,
+            "  {BOLD}▸ {}{BOLD:#} {line}",
+            escape_controls(tool)
+        )?;
+        self.last_call.clone_from(&message.call_id);
         self.calls.extend(
             message
-                .call
+                .call_id
                 .clone()
-                .map(|id| (id, format!("{tool} {}", one_line(main, 60)))),
+                .map(|id| (id, format!("{tool} {}", to_single_line(main, 60)))),
         );
 
         if !message.changes.is_empty() {
@@ -136,19 +140,22 @@ impl<'a> Printer<'a> {
     }
 
     fn output(&mut self, message: &Message) -> Result<()> {
-        let call = message.call.as_ref().and_then(|id| self.calls.remove(id));
+        let call = message
+            .call_id
+            .as_ref()
+            .and_then(|id| self.calls.remove(id));
         let on_file = matches!(
             message.class,
-            Some(Class::Read | Class::Edit | Class::Write)
+            Some(ToolClass::Read | ToolClass::Edit | ToolClass::Write)
         );
         if message.text.trim().is_empty() || on_file && !message.is_error && !self.full {
             return Ok(());
         }
-        if let Some(call) = call.filter(|_| self.last_call.take() != message.call) {
+        if let Some(call) = call.filter(|_| self.last_call.take() != message.call_id) {
             writeln!(
                 self.ui,
                 "  {DIM}◂ {}{DIM:#}",
-                fit(&harmless(&call), self.width)
+                fit(&escape_controls(&call), self.width)
             )?;
         }
         let style = if message.is_error { BAD } else { DIM };
@@ -165,14 +172,17 @@ impl<'a> Printer<'a> {
             brief
         };
         for (style, line) in &lines[..shown] {
-            let line = fit(harmless(line).replace('\t', "    ").trim_end(), self.width);
+            let line = fit(
+                escape_controls(line).replace('\t', "    ").trim_end(),
+                self.width,
+            );
             writeln!(self.ui, "    {style}{line}{style:#}")?;
         }
         if shown < lines.len() {
             writeln!(
                 self.ui,
                 "    {DIM}… {} (--full){DIM:#}",
-                count(lines.len() - shown, "more line")
+                pluralize(lines.len() - shown, "more line")
             )?;
         }
         Ok(())
@@ -180,17 +190,17 @@ impl<'a> Printer<'a> {
 }
 
 fn styled(text: &str, style: Style) -> Vec<(Style, String)> {
-    let line = |line| (style, plain_output(line).into_owned());
+    let line = |line| (style, strip_ansi_colours(line).into_owned());
     text.lines().map(line).collect()
 }
 
-fn changed(changes: &[Change]) -> Vec<(Style, String)> {
+fn changed(changes: &[FileChange]) -> Vec<(Style, String)> {
     let line = |line| match line {
-        diff::Line::Removed(text) => Some((BAD, format!("- {text}"))),
-        diff::Line::Added(text) => Some((GOOD, format!("+ {text}"))),
+        diff::DiffLine::Removed(text) => Some((BAD, format!("- {text}"))),
+        diff::DiffLine::Added(text) => Some((GOOD, format!("+ {text}"))),
         _ => None,
     };
-    diff::lines(changes, 0)
+    diff::diff_lines(changes, 0)
         .into_iter()
         .filter_map(line)
         .collect()

@@ -14,7 +14,7 @@ use serde::Serialize;
 
 use crate::util::env::Env;
 use crate::util::progress::Progress;
-use crate::util::text::harmless;
+use crate::util::text::escape_controls;
 
 pub const ID: Style = AnsiColor::Yellow.on_default();
 pub const NAME: Style = AnsiColor::Cyan.on_default();
@@ -116,7 +116,7 @@ impl Write for Ui {
 
 pub fn print_note(note: &str) {
     // With stderr gone there is nobody left to tell.
-    let _ = writeln!(io::stderr(), "{}", harmless(note));
+    let _ = writeln!(io::stderr(), "{}", escape_controls(note));
 }
 
 /// A progress bar on stderr, if that is a terminal and the work is long enough to notice.

@@ -5,10 +5,10 @@ use std::io::Write;
 use anyhow::{Result, bail, ensure};
 
 use super::ui::{Bar, Ui};
-use crate::app::Deja;
+use crate::app::App;
 use crate::archive::Archive;
 use crate::util::env::Env;
-use crate::util::text::count;
+use crate::util::text::pluralize;
 use crate::{repair, sync};
 
 /// Read the whole archive back and check every object against its hash
@@ -30,20 +30,20 @@ pub struct VerifyArgs {
 
 pub fn run(ui: &mut Ui, env: &Env, args: VerifyArgs) -> Result<()> {
     let verified = match args.remote {
-        true => sync::verify_remote(&Deja::open(env)?, &Bar::new())?,
-        false => Archive::at(env.data_dir()).verify()?,
+        true => sync::verify_remote(&App::open(env)?, &Bar::new())?,
+        false => Archive::new(env.data_dir()).verify()?,
     };
     if args.json {
         ui.json(&verified)?;
     } else if verified.problems.is_empty() {
         let (objects, sessions) = (
-            count(verified.objects, "object"),
-            count(verified.sessions, "session"),
+            pluralize(verified.objects, "object"),
+            pluralize(verified.sessions, "session"),
         );
         writeln!(
             ui,
             "Intact: {objects} of {sessions} in {}.",
-            count(verified.projects, "project")
+            pluralize(verified.projects, "project")
         )?;
     }
     verified
@@ -61,8 +61,8 @@ pub fn run(ui: &mut Ui, env: &Env, args: VerifyArgs) -> Result<()> {
         !args.no_repair,
         "the archive is damaged; without --no-repair, this repairs what it can"
     );
-    let deja = Deja::open(env)?;
-    let mended = repair::repair(&deja, &verified.damaged, &Bar::new())?;
+    let deja = App::open(env)?;
+    let mended = repair::repair_projects(&deja, &verified.damaged_projects, &Bar::new())?;
     for key in &mended.repaired {
         ui.note(format!("Repaired {key}."));
     }

@@ -7,10 +7,10 @@ use anyhow::{Context, Result, ensure};
 
 use super::table;
 use super::ui::{Bar, Ui};
-use crate::app::Deja;
+use crate::app::App;
 use crate::util::env::Env;
-use crate::util::text::count;
-use crate::web::{self, Server};
+use crate::util::text::pluralize;
+use crate::web::{self, WebServer};
 
 /// Read and search the history in a web browser
 ///
@@ -36,8 +36,8 @@ pub struct ViewArgs {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: ViewArgs) -> Result<()> {
-    let (deja, bar) = (Deja::open(env)?, Bar::new());
-    let history = deja.history(&bar)?;
+    let (deja, bar) = (App::open(env)?, Bar::new());
+    let history = deja.fresh_history(&bar)?;
     let row = args.id.map(|id| history.find(&id, None)).transpose()?;
     if let Some(path) = args.out {
         let page = match row {
@@ -47,17 +47,17 @@ pub fn run(ui: &mut Ui, env: &Env, args: ViewArgs) -> Result<()> {
         return write_out(ui, env, &path, &page);
     }
     if let Some((row, turn)) = row.zip(args.turn) {
-        let has = count(row.turns, "turn");
+        let has = pluralize(row.turns, "turn");
         ensure!(
             (1..=row.turns).contains(&turn),
             "there is no turn {turn}; the session has {has}"
         );
     }
-    let server = Server::bind(env, args.port.unwrap_or(0), row, args.turn)?;
+    let server = WebServer::bind(env, args.port.unwrap_or(0), row, args.turn)?;
     drop(history);
-    writeln!(ui, "{}", server.address())?;
+    writeln!(ui, "{}", server.url())?;
     ui.note("Serving your history to this machine only. Press Ctrl-C to stop.");
-    if !args.no_open && open_browser(env, &server.ticket()).is_err() {
+    if !args.no_open && open_browser(env, &server.one_time_url()).is_err() {
         ui.note("Found no browser to start; open the address yourself.");
     }
     server.run()
@@ -74,9 +74,9 @@ pub fn write_out(ui: &mut Ui, env: &Env, path: &Path, page: &str) -> Result<()> 
     if path == Path::new("-") {
         return ui.raw(page);
     }
-    let path = env.absolute(path);
+    let path = env.absolute_path(path);
     std::fs::write(&path, page).with_context(|| format!("cannot write {}", path.display()))?;
     let size = table::bytes(page.len() as u64);
-    ui.note(format!("Wrote {} ({size}).", env.tilde(&path)));
+    ui.note(format!("Wrote {} ({size}).", env.display_path(&path)));
     Ok(())
 }

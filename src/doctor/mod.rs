@@ -4,36 +4,36 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::agents::{self, Evidence, Harness};
-use crate::app::Deja;
+use crate::agents::{self, Agent, Evidence};
+use crate::app::App;
 use crate::history::History;
-use crate::index::without_panic;
+use crate::index::catch_panic;
 use crate::util::env::Env;
 use crate::util::progress::Progress;
 use crate::{install, snapshot, sync};
 
 #[derive(Serialize)]
-pub struct Finding {
+pub struct DoctorFinding {
     pub what: String,
     pub fix: String,
 }
 
 #[derive(Default)]
 pub struct Diagnosis {
-    pub stores: Vec<Store>,
-    pub wiring: BTreeMap<&'static str, install::Status>,
-    pub projects: usize,
+    pub stores: Vec<StoreStatus>,
+    pub wiring: BTreeMap<&'static str, install::WiringStatus>,
+    pub project_count: usize,
     pub archive_bytes: u64,
     /// None if the index cannot be used.
-    pub sessions: Option<usize>,
-    pub findings: Vec<Finding>,
+    pub session_count: Option<usize>,
+    pub findings: Vec<DoctorFinding>,
     /// The archive or the index is not as it was written.
-    pub damaged: bool,
+    pub is_damaged: bool,
 }
 
 impl Diagnosis {
-    fn find(&mut self, what: impl ToString, fix: &str) {
-        self.findings.push(Finding {
+    fn add_finding(&mut self, what: impl ToString, fix: &str) {
+        self.findings.push(DoctorFinding {
             what: what.to_string(),
             fix: fix.to_owned(),
         });
@@ -43,14 +43,14 @@ impl Diagnosis {
 /// `deep` also reads every byte of the archive and the index.
 pub fn diagnose(env: &Env, deep: bool, progress: &dyn Progress) -> Diagnosis {
     let mut diagnosis = Diagnosis::default();
-    match Deja::open(env) {
+    match App::open(env) {
         Ok(deja) => check_history(&deja, deep, progress, &mut diagnosis),
         Err(error) => {
-            diagnosis.find(
+            diagnosis.add_finding(
                 format!("{error:#}"),
                 "correct that file; nothing is archived until then",
             );
-            diagnosis.stores = stores(env, None);
+            diagnosis.stores = store_statuses(env, None);
         }
     }
     let unreadable: Vec<_> = diagnosis
@@ -59,67 +59,67 @@ pub fn diagnose(env: &Env, deep: bool, progress: &dyn Progress) -> Diagnosis {
         .flat_map(|s| s.problems.clone())
         .collect();
     for problem in unreadable {
-        diagnosis.find(problem, "give your user read access to it");
+        diagnosis.add_finding(problem, "give your user read access to it");
     }
     let (problems, drifted) = snapshot::known_problems(env);
     for store in drifted {
-        diagnosis.find(store, snapshot::AFTER_DRIFT);
+        diagnosis.add_finding(store, snapshot::FORMAT_DRIFT_ADVICE);
     }
     for problem in problems {
-        diagnosis.find(problem, "nothing to do, unless you can restore the file");
+        diagnosis.add_finding(problem, "nothing to do, unless you can restore the file");
     }
     if let Some(failure) = snapshot::unattended::last_failure(env) {
-        diagnosis.find(
+        diagnosis.add_finding(
             format!("the last automatic capture failed: {failure}"),
             "remove the cause, then run `deja snapshot`",
         );
     }
     if let Some(failure) = sync::lasting_failure(env) {
-        diagnosis.find(failure, "remove the cause, then run `deja sync`");
+        diagnosis.add_finding(failure, "remove the cause, then run `deja sync`");
     }
     check_wiring(env, &mut diagnosis);
     diagnosis
 }
 
-fn check_history(deja: &Deja, deep: bool, progress: &dyn Progress, diagnosis: &mut Diagnosis) {
+fn check_history(deja: &App, deep: bool, progress: &dyn Progress, diagnosis: &mut Diagnosis) {
     let mut damage = Vec::new();
     if deep {
         damage = deja
             .archive
             .verify()
             .map_or_else(|e| vec![format!("{e:#}")], |v| v.problems);
-        if let Some(error) = deja.index_damage() {
-            diagnosis.find(
+        if let Some(error) = deja.find_index_damage() {
+            diagnosis.add_finding(
                 format!("the index is damaged: {error:#}"),
                 "run `deja index --rebuild`",
             );
-            diagnosis.damaged = true;
+            diagnosis.is_damaged = true;
         }
     }
-    let history = without_panic(|| deja.history(progress));
-    diagnosis.stores = stores(&deja.env, history.as_ref().ok());
+    let history = catch_panic(|| deja.fresh_history(progress));
+    diagnosis.stores = store_statuses(&deja.env, history.as_ref().ok());
     match &history {
         Ok(history) => {
             let table = &history.index.table;
-            diagnosis.sessions = Some(history.rows().count());
-            diagnosis.projects = history.projects().len();
+            diagnosis.session_count = Some(history.rows().count());
+            diagnosis.project_count = history.projects().len();
             diagnosis.archive_bytes = table
                 .indexed_tips()
                 .keys()
-                .map(|id| deja.archive.size(id))
+                .map(|id| deja.archive.project_size(id))
                 .sum();
             if !deep {
                 damage = table.read_errors().to_vec();
             }
         }
-        Err(error) => diagnosis.find(
+        Err(error) => diagnosis.add_finding(
             format!("{error:#}"),
             "remove the cause, then run `deja index --rebuild`",
         ),
     }
-    diagnosis.damaged |= !damage.is_empty();
+    diagnosis.is_damaged |= !damage.is_empty();
     for problem in damage {
-        diagnosis.find(problem, "run `deja verify`, which repairs what it can");
+        diagnosis.add_finding(problem, "run `deja verify`, which repairs what it can");
     }
 }
 
@@ -128,10 +128,10 @@ fn check_wiring(env: &Env, diagnosis: &mut Diagnosis) {
         let Some(wiring) = harness.wiring(env) else {
             continue;
         };
-        let status = install::check(env, &wiring);
+        let status = install::check_wiring(env, &wiring);
         for problem in &status.problems {
-            diagnosis.find(
-                format!("{}: {}", env.tilde(&problem.file), problem.what),
+            diagnosis.add_finding(
+                format!("{}: {}", env.display_path(&problem.file), problem.what),
                 &problem.fix,
             );
         }
@@ -141,14 +141,14 @@ fn check_wiring(env: &Env, diagnosis: &mut Diagnosis) {
                 "{} has no deja hooks, so nothing is captured or recalled by itself",
                 harness.name()
             );
-            diagnosis.find(what, &format!("run `deja install {}`", wiring.auto_target));
+            diagnosis.add_finding(what, &format!("run `deja install {}`", wiring.auto_target));
         }
         diagnosis.wiring.insert(harness.id(), status);
     }
 }
 
 #[derive(Serialize)]
-pub struct Store {
+pub struct StoreStatus {
     pub id: &'static str,
     pub name: &'static str,
     #[serde(flatten)]
@@ -168,14 +168,14 @@ pub struct Store {
     pub problems: Vec<String>,
 }
 
-pub fn stores(env: &Env, history: Option<&History>) -> Vec<Store> {
-    let store = |&harness: &&'static Harness| {
-        let config = history.map(|history| &history.deja.config);
+pub fn store_statuses(env: &Env, history: Option<&History>) -> Vec<StoreStatus> {
+    let store = |&harness: &&'static Agent| {
+        let config = history.map(|history| &history.app.config);
         let (mut paths, found) = (harness.stores(env, config), harness.discover(env, config));
         let usual = paths.first().cloned().unwrap_or_default();
         paths.retain(|path| path.exists());
         let rows = history.into_iter().flat_map(History::rows);
-        Store {
+        StoreStatus {
             id: harness.id(),
             name: harness.name(),
             evidence: harness.evidence,
@@ -185,9 +185,9 @@ pub fn stores(env: &Env, history: Option<&History>) -> Vec<Store> {
                 .iter()
                 .map(|path| path.display().to_string())
                 .collect(),
-            excluded: history.is_some_and(|h| h.deja.privacy.excludes_harness(harness.id())),
+            excluded: history.is_some_and(|h| h.app.exclusions.is_agent_excluded(harness.id())),
             sessions: rows
-                .filter(|(_, row)| row.key.harness == harness.id())
+                .filter(|(_, row)| row.key.agent == harness.id())
                 .count(),
             files: found.sources.len(),
             bytes: found.sources.iter().map(|source| source.size).sum(),

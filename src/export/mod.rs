@@ -5,11 +5,11 @@ use std::io::Write;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::history::{History, Placed, Transcript};
-use crate::index::{Row, inside};
-use crate::model::{Class, Message, Role};
+use crate::history::{History, Transcript, TranscriptMessage};
+use crate::index::{SessionRow, path_within};
+use crate::model::{Message, Role, ToolClass};
 use crate::redact::Redactor;
-use crate::util::text::{one_line, shorten, without_recall};
+use crate::util::text::{ellipsize, strip_recall_blocks, to_single_line};
 
 /// Of a tool's call or output, unless all of it is asked for.
 const BRIEF: usize = 600;
@@ -17,18 +17,26 @@ const BRIEF: usize = 600;
 /// The archive may have been written with redaction off, or before a rule was added.
 fn redactor(history: &History) -> Result<Redactor> {
     Ok(Redactor::new(true)
-        .with(&history.deja.config.custom_redaction)
-        .scrubbing(&history.deja.archive.rules()?.scrubs))
+        .with_custom_rules(&history.app.config.custom_redaction)
+        .with_scrubs(&history.app.archive.removal_rules()?.scrubs))
 }
 
 /// Without `full`, undone turns and tools' output are left out, except for errors.
-pub fn markdown(history: &History, row: &Row, full: bool, out: &mut dyn Write) -> Result<()> {
-    let (redactor, transcript) = (redactor(history)?, Transcript::new(history.open(row)?)?);
-    let home = format!("{}/", history.deja.env.home.display());
+pub fn markdown(
+    history: &History,
+    row: &SessionRow,
+    full: bool,
+    out: &mut dyn Write,
+) -> Result<()> {
+    let (redactor, transcript) = (
+        redactor(history)?,
+        Transcript::new(history.open_session(row)?)?,
+    );
+    let home = format!("{}/", history.app.env.home.display());
     // Before anything is cut short, since half a secret is not recognised.
     let clean = |text: &str| {
         redactor
-            .text(&without_recall(text))
+            .redact_str(&strip_recall_blocks(text))
             .replace(if home.len() > 2 { &home } else { "~/" }, "~/")
     };
     let about = format!(
@@ -40,30 +48,30 @@ pub fn markdown(history: &History, row: &Row, full: bool, out: &mut dyn Write) -
     writeln!(
         out,
         "# {}\n\n{}",
-        one_line(&clean(&row.title), 200),
+        to_single_line(&clean(&row.title), 200),
         code(&about)
     )?;
     let mut current = 0;
-    transcript.each(
+    transcript.for_each_message(
         0..usize::MAX,
-        |Placed {
+        |TranscriptMessage {
              turn,
              flags,
              message,
              ..
          }| {
-            if flags.undone && !full {
+            if flags.is_undone && !full {
                 return Ok(true);
             }
             if std::mem::replace(&mut current, turn) != turn {
                 writeln!(
                     out,
                     "\n## Turn {turn}{}",
-                    if flags.undone { " (undone)" } else { "" }
+                    if flags.is_undone { " (undone)" } else { "" }
                 )?;
             }
             let cut = |text: &str| {
-                shorten(
+                ellipsize(
                     clean(text).trim_end(),
                     if full { usize::MAX } else { BRIEF },
                 )
@@ -96,17 +104,17 @@ pub fn markdown(history: &History, row: &Row, full: bool, out: &mut dyn Write) -
     )
 }
 
-fn call(message: &Message, row: &Row, full: bool, cut: &dyn Fn(&str) -> String) -> String {
-    if message.class == Some(Class::Command) {
+fn call(message: &Message, row: &SessionRow, full: bool, cut: &dyn Fn(&str) -> String) -> String {
+    if message.class == Some(ToolClass::Command) {
         return fenced("sh", &cut(&message.text));
     }
     let subject = message
-        .file()
-        .and_then(|file| inside(file, &row.directory))
+        .file_path()
+        .and_then(|file| path_within(file, &row.directory))
         .unwrap_or(&message.text);
     let mut text = format!(
         "- {}",
-        code(&one_line(
+        code(&to_single_line(
             &cut(&format!(
                 "{} {subject}",
                 message.tool.as_deref().unwrap_or("tool")
@@ -144,18 +152,22 @@ fn fenced(language: &str, text: &str) -> String {
 }
 
 /// In the form that `deja import` takes.
-pub fn json_lines(history: &History, row: &Row, out: &mut dyn Write) -> Result<()> {
-    let (redactor, stored) = (redactor(history)?, history.open(row)?);
+pub fn json_lines(history: &History, row: &SessionRow, out: &mut dyn Write) -> Result<()> {
+    let (redactor, stored) = (redactor(history)?, history.open_session(row)?);
     let mut write = |record: serde_json::Value| {
         Ok::<_, anyhow::Error>(
-            out.write_all(redactor.json(format!("{record}\n").as_bytes()).bytes())?,
+            out.write_all(
+                redactor
+                    .redact_json(format!("{record}\n").as_bytes())
+                    .bytes(),
+            )?,
         )
     };
     write(json!(stored.session()?))?;
     let (transcript, mut current) = (Transcript::new(stored)?, 0);
-    transcript.each(
+    transcript.for_each_message(
         0..usize::MAX,
-        |Placed {
+        |TranscriptMessage {
              turn,
              flags,
              message,

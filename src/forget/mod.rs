@@ -10,37 +10,45 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
-pub use purge::{finish, is_pending};
+pub use purge::{finish_purge, is_purge_pending};
 
-use crate::app::Deja;
-use crate::archive::{Fate, Lock, Records, Rules};
+use crate::app::App;
+use crate::archive::{ArchiveLock, CatalogRecords, RemovalRules, TombstoneState};
 use crate::history::History;
-use crate::index::Row;
-use crate::model::{Kind, SessionKey};
-use crate::redact::Fingerprint;
+use crate::index::SessionRow;
+use crate::model::{SessionKey, SessionKind};
+use crate::redact::ScrubFingerprint;
 use crate::util::progress::Progress;
-use crate::util::text::count;
+use crate::util::text::pluralize;
 
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "kebab-case")]
-pub enum Reach {
+pub enum ForgetEffect {
     Chosen,
     /// A sub-agent or a side question, a note made from it, or a continuation that is stored with the session.
-    Part,
+    #[serde(rename = "part")]
+    PartOfChosen,
     /// A fork, which loses the turns that it inherited and keeps its own.
-    InheritedTurns,
+    #[serde(rename = "inherited-turns")]
+    LosesInheritedTurns,
 }
 
 /// All that forgetting these sessions touches.
-pub fn reach<'h>(history: &'h History, chosen: &[&'h Row]) -> Result<Vec<(&'h Row, Reach)>> {
+pub fn affected_sessions<'h>(
+    history: &'h History,
+    chosen: &[&'h SessionRow],
+) -> Result<Vec<(&'h SessionRow, ForgetEffect)>> {
     let keys: HashSet<_> = chosen.iter().map(|row| &row.key).collect();
-    if let Some(row) = chosen.iter().find(|row| !keys.contains(&row.stored_key())) {
-        let (id, session) = (history.short_id(row), row.stored_key().id);
+    if let Some(row) = chosen
+        .iter()
+        .find(|row| !keys.contains(&row.archived_key()))
+    {
+        let (id, session) = (history.short_id(row), row.archived_key().id);
         bail!(
             "{id} is another machine's continuation of {session}, and is stored with it; forget {session} to remove both"
         );
     }
-    let mut children: HashMap<SessionKey, Vec<&Row>> = HashMap::new();
+    let mut children: HashMap<SessionKey, Vec<&SessionRow>> = HashMap::new();
     for row in history
         .index
         .table
@@ -48,22 +56,25 @@ pub fn reach<'h>(history: &'h History, chosen: &[&'h Row]) -> Result<Vec<(&'h Ro
         .map(|(_, row)| row)
         .filter(|row| !keys.contains(&row.key))
     {
-        if let Some(parent) = row.parent_key().or(row.key.owner()) {
+        if let Some(parent) = row.parent_key().or(row.key.owning_session()) {
             children.entry(parent).or_default().push(row);
         }
     }
-    let mut reached: Vec<_> = chosen.iter().map(|row| (*row, Reach::Chosen)).collect();
+    let mut reached: Vec<_> = chosen
+        .iter()
+        .map(|row| (*row, ForgetEffect::Chosen))
+        .collect();
     let mut next = 0;
     while let Some(&(parent, reach)) = reached.get(next) {
         for row in children.remove(&parent.key).unwrap_or_default() {
-            let is_inside = row.kind == Kind::Subagent
-                || row.key.owner().is_some()
-                || row.parting.is_some()
-                || row.note.is_some();
-            if is_inside && reach != Reach::InheritedTurns {
-                reached.push((row, Reach::Part));
+            let is_inside = row.kind == SessionKind::Subagent
+                || row.key.owning_session().is_some()
+                || row.diverged_copy.is_some()
+                || row.note_state.is_some();
+            if is_inside && reach != ForgetEffect::LosesInheritedTurns {
+                reached.push((row, ForgetEffect::PartOfChosen));
             } else {
-                reached.push((row, Reach::InheritedTurns));
+                reached.push((row, ForgetEffect::LosesInheritedTurns));
             }
         }
         next += 1;
@@ -72,62 +83,81 @@ pub fn reach<'h>(history: &'h History, chosen: &[&'h Row]) -> Result<Vec<(&'h Ro
 }
 
 pub fn forget(
-    deja: &Deja,
-    lock: &Lock,
+    deja: &App,
+    lock: &ArchiveLock,
     keys: &[SessionKey],
     progress: &dyn Progress,
 ) -> Result<()> {
-    let message = format!("Forget {}", count(keys.len(), "session"));
-    record(deja, lock, keys, Fate::Forgotten, &message)?;
-    finish(deja, lock, false, progress).map(drop)
+    let message = format!("Forget {}", pluralize(keys.len(), "session"));
+    record_tombstones(deja, lock, keys, TombstoneState::Forgotten, &message)?;
+    finish_purge(deja, lock, false, progress).map(drop)
 }
 
 /// Lets the session be archived again, from a source that still has it.
-pub fn unforget(deja: &Deja, lock: &Lock, key: &SessionKey) -> Result<()> {
-    record(
+pub fn unforget(deja: &App, lock: &ArchiveLock, key: &SessionKey) -> Result<()> {
+    record_tombstones(
         deja,
         lock,
         std::slice::from_ref(key),
-        Fate::Lifted,
+        TombstoneState::Lifted,
         "Unforget a session",
     )
 }
 
-fn record(deja: &Deja, lock: &Lock, keys: &[SessionKey], fate: Fate, message: &str) -> Result<()> {
-    let (mut rules, mut records, now) = (deja.archive.rules()?, Records::new(), Timestamp::now());
+fn record_tombstones(
+    deja: &App,
+    lock: &ArchiveLock,
+    keys: &[SessionKey],
+    fate: TombstoneState,
+    message: &str,
+) -> Result<()> {
+    let (mut rules, mut records, now) = (
+        deja.archive.removal_rules()?,
+        CatalogRecords::new(),
+        Timestamp::now(),
+    );
     for key in keys {
-        rules.set(key.clone(), (fate, None), now, &mut records)?;
+        rules.add_tombstone(key.clone(), (fate, None), now, &mut records)?;
     }
-    deja.archive.record(lock, &records, message)
+    deja.archive.commit_catalog_records(lock, &records, message)
 }
 
 /// Returns how many sessions held the string.
-pub fn scrub(deja: &Deja, lock: &Lock, secret: &str, progress: &dyn Progress) -> Result<usize> {
-    let fingerprint = Fingerprint::of(secret)?;
+pub fn scrub(
+    deja: &App,
+    lock: &ArchiveLock,
+    secret: &str,
+    progress: &dyn Progress,
+) -> Result<usize> {
+    let fingerprint = ScrubFingerprint::of(secret)?;
     if !deja
         .archive
-        .rules()?
+        .removal_rules()?
         .scrubs
         .iter()
-        .any(|rule| rule.is_of(secret))
+        .any(|rule| rule.matches(secret))
     {
-        deja.archive
-            .record(lock, &Rules::scrub_record(&fingerprint)?, "Scrub a string")?;
+        deja.archive.commit_catalog_records(
+            lock,
+            &RemovalRules::scrub_record(&fingerprint)?,
+            "Scrub a string",
+        )?;
     }
-    finish(deja, lock, false, progress)
+    finish_purge(deja, lock, false, progress)
 }
 
 /// A session that the user has forgotten. One that deja-vu forgot has no time.
-pub struct Forgotten {
+pub struct ForgottenSession {
     pub key: SessionKey,
     pub time: Option<Timestamp>,
 }
 
-pub fn forgotten(deja: &Deja) -> Result<Vec<Forgotten>> {
-    let stones = deja.archive.rules()?.tombstones.into_iter();
-    let own = stones.filter(|(_, stone)| stone.state == Fate::Forgotten && stone.cause.is_none());
+pub fn forgotten_sessions(deja: &App) -> Result<Vec<ForgottenSession>> {
+    let stones = deja.archive.removal_rules()?.tombstones.into_iter();
+    let own = stones
+        .filter(|(_, stone)| stone.state == TombstoneState::Forgotten && stone.cause.is_none());
     let mut all: Vec<_> = own
-        .map(|(key, stone)| Forgotten {
+        .map(|(key, stone)| ForgottenSession {
             key,
             time: Some(stone.time),
         })
@@ -137,11 +167,11 @@ pub fn forgotten(deja: &Deja) -> Result<Vec<Forgotten>> {
         .map(|one| one.key.to_string().to_lowercase())
         .collect();
     let older = deja
-        .privacy
+        .exclusions
         .deja_vu_tombstones()
         .filter(|line| !listed.contains(*line));
     let older = older.filter_map(|line| line.split_once(':'));
-    all.extend(older.map(|(harness, id)| Forgotten {
+    all.extend(older.map(|(harness, id)| ForgottenSession {
         key: SessionKey::new(harness, id),
         time: None,
     }));
@@ -149,17 +179,20 @@ pub fn forgotten(deja: &Deja) -> Result<Vec<Forgotten>> {
 }
 
 /// Takes an id or its start, as for a session that is still there.
-pub fn find_forgotten(deja: &Deja, wanted: &str) -> Result<SessionKey> {
+pub fn find_forgotten(deja: &App, wanted: &str) -> Result<SessionKey> {
     let wanted = wanted.trim().to_lowercase();
     let names = |key: &SessionKey| {
         [
             key.to_string(),
             key.id.clone(),
-            key.distinct_id().to_owned(),
+            key.id_without_prefix().to_owned(),
         ]
         .map(|name| name.to_lowercase())
     };
-    let mut keys: Vec<_> = forgotten(deja)?.into_iter().map(|one| one.key).collect();
+    let mut keys: Vec<_> = forgotten_sessions(deja)?
+        .into_iter()
+        .map(|one| one.key)
+        .collect();
     keys.retain(|key| {
         !wanted.is_empty() && names(key).iter().any(|name| name.starts_with(&wanted))
     });

@@ -6,13 +6,13 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::{History, ids};
-use crate::index::{Origin, PerSession, ProjectNumber, Row, SessionNumber};
-use crate::model::{Kind, Lifecycle};
+use crate::index::{PerSession, ProjectNumber, SessionNumber, SessionRow, TextOrigin};
+use crate::model::{NoteState, SessionKind};
 
 #[derive(Clone, Debug, Default)]
-pub struct Filter {
+pub struct SessionFilter {
     pub projects: Option<Vec<ProjectNumber>>,
-    pub harness: Option<String>,
+    pub agent: Option<String>,
     pub session: Option<String>,
     pub role: Option<RoleFilter>,
     pub since: Option<Timestamp>,
@@ -20,11 +20,11 @@ pub struct Filter {
     pub branch: Option<String>,
     pub file: Option<String>,
     pub machine: Option<String>,
-    pub subagents: bool,
+    pub include_subagents: bool,
     /// Leaves out what the user has marked superseded or stale.
-    pub current_only: bool,
+    pub exclude_outdated: bool,
     /// Ids of sessions to leave out, together with their sub-agents.
-    pub without: Vec<String>,
+    pub excluded_ids: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -44,8 +44,8 @@ pub enum RoleFilter {
 }
 
 impl RoleFilter {
-    pub fn admits(self, origin: Origin) -> bool {
-        use Origin::*;
+    pub fn matches(self, origin: TextOrigin) -> bool {
+        use TextOrigin::*;
         match self {
             Self::User => origin == User,
             Self::Assistant => origin == Assistant,
@@ -61,19 +61,19 @@ impl RoleFilter {
 
 impl History<'_> {
     /// Whether each row passes, by its number.
-    pub fn passing(&self, filter: &Filter) -> Result<PerSession<bool>> {
+    pub fn passing(&self, filter: &SessionFilter) -> Result<PerSession<bool>> {
         let with_file = match &filter.file {
             Some(path) => Some(HashSet::<SessionNumber>::from_iter(
                 self.index
                     .reader
-                    .on_file(path)?
+                    .find_calls_on_file(path)?
                     .iter()
-                    .map(|posting| posting.owner.session()),
+                    .map(|posting| posting.info.session()),
             )),
             None => None,
         };
         let machine = filter.machine.as_deref().map(|name| match name {
-            "local" => self.deja.machine(),
+            "local" => self.app.machine_name(),
             _ => name.to_owned(),
         });
         if let Some((since, until)) = filter.since.zip(filter.until)
@@ -81,33 +81,32 @@ impl History<'_> {
         {
             bail!("--since is later than --until, so nothing can match");
         }
-        let subagents = filter.subagents || self.deja.config.subagents || filter.session.is_some();
-        let has_role = |role: RoleFilter, row: &Row| {
-            let present = |origin: &Origin| row.totals.origins & 1 << *origin as u16 != 0;
-            Origin::ALL
+        let subagents = filter.include_subagents
+            || self.app.config.include_subagents
+            || filter.session.is_some();
+        let has_role = |role: RoleFilter, row: &SessionRow| {
+            let present = |origin: &TextOrigin| row.totals.origins & 1 << *origin as u16 != 0;
+            TextOrigin::ALL
                 .into_iter()
                 .filter(present)
-                .any(|origin| role.admits(origin))
+                .any(|origin| role.matches(origin))
         };
         let without: Vec<_> = filter
-            .without
+            .excluded_ids
             .iter()
             .map(|id| self.archived_id(id))
             .collect();
         let mut passing = self.index.table.per_session(false);
         for (number, row) in self.rows() {
-            passing[number] = (subagents || row.kind != Kind::Subagent)
-                && !(filter.current_only
-                    && self.lifecycle(row).is_some_and(Lifecycle::is_outdated))
+            passing[number] = (subagents || row.kind != SessionKind::Subagent)
+                && !(filter.exclude_outdated
+                    && self.note_state(row).is_some_and(NoteState::is_outdated))
                 && !without.iter().any(|id| is_part_of(row, id))
                 && filter
                     .projects
                     .as_ref()
                     .is_none_or(|ps| ps.contains(&self.project_of(row)))
-                && filter
-                    .harness
-                    .as_ref()
-                    .is_none_or(|id| row.key.harness == *id)
+                && filter.agent.as_ref().is_none_or(|id| row.key.agent == *id)
                 && filter
                     .session
                     .as_ref()
@@ -130,7 +129,9 @@ impl History<'_> {
     }
 }
 
-fn is_part_of(row: &Row, id: &str) -> bool {
-    let is_side = row.kind == Kind::Subagent || row.key.id.contains(':') || row.parting.is_some();
+fn is_part_of(row: &SessionRow, id: &str) -> bool {
+    let is_side = row.kind == SessionKind::Subagent
+        || row.key.id.contains(':')
+        || row.diverged_copy.is_some();
     row.key.id == id || is_side && row.parent.as_deref() == Some(id)
 }

@@ -3,7 +3,7 @@
 use anyhow::{Result, bail};
 
 use super::History;
-use crate::index::{Row, SessionNumber};
+use crate::index::{SessionNumber, SessionRow};
 use crate::util::text;
 
 const SHORT: usize = 8;
@@ -13,9 +13,9 @@ fn halves(id: &str) -> (&str, &str) {
     id.split_at(id.find(':').unwrap_or(id.len()))
 }
 
-pub(super) fn matches(row: &Row, wanted: &str) -> bool {
+pub(super) fn matches(row: &SessionRow, wanted: &str) -> bool {
     let own_harness = wanted
-        .strip_prefix(&row.key.harness)
+        .strip_prefix(&row.key.agent)
         .and_then(|rest| rest.strip_prefix(':'));
     let (start, agent) = halves(own_harness.unwrap_or(wanted));
     let fits = |id: &str| {
@@ -23,22 +23,22 @@ pub(super) fn matches(row: &Row, wanted: &str) -> bool {
         let prefix = session.get(..start.len());
         prefix.is_some_and(|prefix| prefix.eq_ignore_ascii_case(start)) && own_agent == agent
     };
-    !start.is_empty() && (fits(&row.key.id) || fits(row.key.distinct_id()))
+    !start.is_empty() && (fits(&row.key.id) || fits(row.key.id_without_prefix()))
 }
 
 impl History<'_> {
     /// At least eight characters, and as many more as tell it from every other session.
-    pub fn short_id(&self, row: &Row) -> String {
+    pub fn short_id(&self, row: &SessionRow) -> String {
         let session_of = |number: &SessionNumber| {
             self.row(*number)
-                .map_or("", |r| halves(r.key.distinct_id()).0)
+                .map_or("", |r| halves(r.key.id_without_prefix()).0)
         };
         let sorted = self.sorted_ids.get_or_init(|| {
             let mut numbers: Vec<SessionNumber> = self.rows().map(|(number, _)| number).collect();
             numbers.sort_by_cached_key(session_of);
             numbers
         });
-        let (session, agent) = halves(row.key.distinct_id());
+        let (session, agent) = halves(row.key.id_without_prefix());
         let before = sorted[..sorted.partition_point(|n| session_of(n) < session)].last();
         let after = sorted.get(sorted.partition_point(|n| session_of(n) <= session));
         let shared = |other| {
@@ -61,13 +61,18 @@ impl History<'_> {
         )
     }
 
-    pub fn find_all(&self, wanted: &str, harness: Option<&str>) -> Vec<&Row> {
+    pub fn find_all(&self, wanted: &str, harness: Option<&str>) -> Vec<&SessionRow> {
         let wanted = self.archived_id(wanted.trim());
         let rows = self.rows().map(|(_, row)| row);
-        let rows = rows.filter(|row| harness.is_none_or(|id| row.key.harness == id));
+        let rows = rows.filter(|row| harness.is_none_or(|id| row.key.agent == id));
         let mut found: Vec<_> = rows.filter(|row| matches(row, wanted)).collect();
-        let is_whole = |row: &&Row| {
-            [&row.key.id, row.key.distinct_id(), &row.key.to_string()].contains(&wanted)
+        let is_whole = |row: &&SessionRow| {
+            [
+                &row.key.id,
+                row.key.id_without_prefix(),
+                &row.key.to_string(),
+            ]
+            .contains(&wanted)
         };
         if found.iter().any(is_whole) {
             found.retain(is_whole);
@@ -77,14 +82,14 @@ impl History<'_> {
     }
 
     /// Takes a whole id or its start, with or without `<harness>:` or a lead such as `session_`.
-    pub fn find(&self, wanted: &str, harness: Option<&str>) -> Result<&Row> {
+    pub fn find(&self, wanted: &str, harness: Option<&str>) -> Result<&SessionRow> {
         match &self.find_all(wanted, harness)[..] {
             [only] => Ok(only),
             [] => bail!("no session has the id {wanted:?}; `deja log --all` lists them"),
             many => {
-                let describe = |row: &&Row| {
-                    let (id, title) = (self.short_id(row), text::shorten(&row.title, 60));
-                    format!("\n  {}:{id}  {title}", row.key.harness)
+                let describe = |row: &&SessionRow| {
+                    let (id, title) = (self.short_id(row), text::ellipsize(&row.title, 60));
+                    format!("\n  {}:{id}  {title}", row.key.agent)
                 };
                 let listed: String = many.iter().take(10).map(describe).collect();
                 bail!(

@@ -12,17 +12,17 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::{Result, bail};
 
-pub use filter::{Filter, RoleFilter};
-pub use transcript::{Placed, Transcript};
+pub use filter::{RoleFilter, SessionFilter};
+pub use transcript::{Transcript, TranscriptMessage};
 
-use crate::app::Deja;
-use crate::archive::{Repo, Stored};
-use crate::index::{Index, PerProject, PerSession, ProjectNumber, Row, SessionNumber};
-use crate::model::{Kind, Lifecycle, Project, SessionKey};
-use crate::project::Clues;
+use crate::app::App;
+use crate::archive::{Repo, StoredSession};
+use crate::index::{Index, PerProject, PerSession, ProjectNumber, SessionNumber, SessionRow};
+use crate::model::{NoteState, Project, SessionKey, SessionKind};
+use crate::project::ProjectIdentity;
 
 pub struct History<'a> {
-    pub deja: &'a Deja,
+    pub app: &'a App,
     pub index: Index,
     /// For each repository, the one that stands for its project.
     leaders: PerProject<ProjectNumber>,
@@ -32,31 +32,39 @@ pub struct History<'a> {
     repos: Mutex<HashMap<ProjectNumber, Repo>>,
     sorted_ids: OnceLock<Vec<SessionNumber>>,
     /// The state of the note made from each session that has one.
-    promoted: OnceLock<HashMap<SessionKey, Lifecycle>>,
+    promoted: OnceLock<HashMap<SessionKey, NoteState>>,
     keys: OnceLock<foldhash::HashSet<SessionKey>>,
 }
 
 impl<'a> History<'a> {
-    pub fn new(deja: &'a Deja, index: Index) -> Result<Self> {
+    pub fn new(deja: &'a App, index: Index) -> Result<Self> {
         let table = &index.table;
-        let excluded = table.map_projects(|p| deja.excludes(p));
-        let machine = (!deja.policy.is_default()).then(|| deja.machine());
-        let allowed = |row: &Row| {
+        let excluded = table.map_projects(|p| deja.is_project_excluded(p));
+        let machine = (!deja.visibility.is_default()).then(|| deja.machine_name());
+        let allowed = |row: &SessionRow| {
             let project = &table.project(row.project).name;
-            let started_by = row.parent.as_deref().filter(|_| row.kind == Kind::Subagent);
+            let started_by = row
+                .parent
+                .as_deref()
+                .filter(|_| row.kind == SessionKind::Subagent);
             !(excluded[row.project]
                 || row.turns == 0
                 || machine
                     .as_ref()
-                    .is_some_and(|here| !deja.policy.allows(row.machine == *here, project))
-                || deja.privacy.excludes_harness(&row.key.harness)
-                || deja.privacy.buries(&row.key, started_by)
-                || row.parting.is_some() && deja.privacy.buries(&row.stored_key(), None))
+                    .is_some_and(|here| !deja.visibility.allows(row.machine == *here, project))
+                || deja.exclusions.is_agent_excluded(&row.key.agent)
+                || deja
+                    .exclusions
+                    .is_forgotten_by_deja_vu(&row.key, started_by)
+                || row.diverged_copy.is_some()
+                    && deja
+                        .exclusions
+                        .is_forgotten_by_deja_vu(&row.archived_key(), None))
         };
         let visible = table.map_rows(|row| row.is_some_and(allowed));
         Ok(Self {
-            leaders: table.project_leaders(&deja.archive.merges()?),
-            deja,
+            leaders: table.project_leaders(&deja.archive.project_merges()?),
+            app: deja,
             visible,
             index,
             shows_hidden: false,
@@ -68,19 +76,19 @@ impl<'a> History<'a> {
     }
 
     /// Every session with its row's number, sub-agents included.
-    pub fn rows(&self) -> impl Iterator<Item = (SessionNumber, &Row)> {
+    pub fn rows(&self) -> impl Iterator<Item = (SessionNumber, &SessionRow)> {
         self.index
             .table
             .all_rows()
             .filter(|(number, _)| self.visible[*number])
     }
 
-    pub fn row(&self, number: SessionNumber) -> Option<&Row> {
+    pub fn row(&self, number: SessionNumber) -> Option<&SessionRow> {
         self.index.table.row(number)
     }
 
     /// The sessions that pass, newest first.
-    pub fn list(&self, filter: &Filter) -> Result<Vec<&Row>> {
+    pub fn list(&self, filter: &SessionFilter) -> Result<Vec<&SessionRow>> {
         Ok(self
             .numbered_list(filter)?
             .into_iter()
@@ -88,7 +96,10 @@ impl<'a> History<'a> {
             .collect())
     }
 
-    pub fn numbered_list(&self, filter: &Filter) -> Result<Vec<(SessionNumber, &Row)>> {
+    pub fn numbered_list(
+        &self,
+        filter: &SessionFilter,
+    ) -> Result<Vec<(SessionNumber, &SessionRow)>> {
         let passing = self.passing(filter)?;
         let mut rows: Vec<_> = self.rows().filter(|(n, _)| passing[*n]).collect();
         rows.sort_by_key(|(_, row)| (Reverse(row.updated), &row.key));
@@ -105,53 +116,53 @@ impl<'a> History<'a> {
     }
 
     /// How the user has marked a note, or the session that one was made from.
-    pub fn lifecycle(&self, row: &Row) -> Option<Lifecycle> {
+    pub fn note_state(&self, row: &SessionRow) -> Option<NoteState> {
         let promoted = || {
             self.rows()
                 .filter_map(|(_, note)| {
-                    note.note
+                    note.note_state
                         .and_then(|state| Some((note.parent_key()?, state)))
                 })
                 .collect()
         };
-        row.note
+        row.note_state
             .or_else(|| self.promoted.get_or_init(promoted).get(&row.key).copied())
     }
 
-    pub fn has(&self, key: &SessionKey) -> bool {
+    pub fn has_session(&self, key: &SessionKey) -> bool {
         let keys = || self.rows().map(|(_, row)| row.key.clone()).collect();
         self.keys.get_or_init(keys).contains(key)
     }
 
     /// Whether this is a fork whose parent is in the archive too.
-    pub fn has_parent(&self, row: &Row) -> bool {
-        row.parent_key().is_some_and(|key| self.has(&key))
+    pub fn has_parent(&self, row: &SessionRow) -> bool {
+        row.parent_key().is_some_and(|key| self.has_session(&key))
     }
 
     /// The id of the session that the agent continues under this one, which is usually the same.
     pub fn archived_id<'s>(&'s self, native: &'s str) -> &'s str {
         let mut slots = self.index.table.all_copies().map(|held| &held.slot);
-        let rebuilt = slots.find(|slot| slot.native.as_deref() == Some(native));
+        let rebuilt = slots.find(|slot| slot.native_id.as_deref() == Some(native));
         rebuilt.map_or(native, |slot| &slot.key.id)
     }
 
-    pub fn open(&self, row: &Row) -> Result<Stored> {
+    pub fn open_session(&self, row: &SessionRow) -> Result<StoredSession> {
         let mut repos = self.repos.lock().unwrap_or_else(PoisonError::into_inner);
         let id = &self.index.table.project(row.project).id;
         let repo = match repos.entry(row.project) {
             Entry::Occupied(open) => open.get().clone(),
-            Entry::Vacant(slot) => slot.insert(self.deja.archive.repo(id)?).clone(),
+            Entry::Vacant(slot) => slot.insert(self.app.archive.open_repo(id)?).clone(),
         };
         drop(repos);
-        Ok(Stored::open(repo, row.tree)?.parted(row.parting.clone()))
+        Ok(StoredSession::open(repo, row.tree)?.with_divergence(row.diverged_copy.clone()))
     }
 
     /// The number of the project that a session belongs to, once repositories are grouped.
-    pub fn project_of(&self, row: &Row) -> ProjectNumber {
+    pub fn project_of(&self, row: &SessionRow) -> ProjectNumber {
         self.leaders[row.project]
     }
 
-    pub fn project_name(&self, row: &Row) -> &str {
+    pub fn project_name(&self, row: &SessionRow) -> &str {
         &self.index.table.project(self.project_of(row)).name
     }
 
@@ -176,16 +187,17 @@ impl<'a> History<'a> {
         let table = &self.index.table;
         let present = |(_, p): &(ProjectNumber, &Project)| {
             table.indexed_tips().contains_key(&p.id)
-                && (self.shows_hidden || !self.deja.excludes(p))
+                && (self.shows_hidden || !self.app.is_project_excluded(p))
         };
         table.all_projects().filter(present)
     }
 
     /// The project that a directory is part of, if it has any history.
     pub fn project_at(&self, directory: &Path) -> Option<ProjectNumber> {
-        let clues = Clues::gather(&self.deja.env, &directory.to_string_lossy(), false);
+        let clues =
+            ProjectIdentity::of_directory(&self.app.env, &directory.to_string_lossy(), false);
         let known: Vec<_> = self.repositories().collect();
-        let found = clues.find(known.iter().map(|(_, project)| *project))?;
+        let found = clues.find_project(known.iter().map(|(_, project)| *project))?;
         let (at, _) = known.iter().find(|(_, project)| project.id == found.id)?;
         Some(self.leaders[*at])
     }
@@ -201,7 +213,7 @@ impl<'a> History<'a> {
             (!found.is_empty()).then_some(found)
         };
         let is_path = name.starts_with(['.', '/', '~']);
-        let at_path = || self.project_at(&self.deja.env.absolute(name.as_ref()));
+        let at_path = || self.project_at(&self.app.env.absolute_path(name.as_ref()));
         let ends = |alias: &String| alias.to_lowercase().ends_with(&format!("/{wanted}"));
         select(&|p| p.id.0 == wanted)
             .or_else(|| is_path.then(at_path).flatten().map(|found| vec![found]))
@@ -213,7 +225,7 @@ impl<'a> History<'a> {
             .unwrap_or_default()
     }
 
-    pub fn one_project(&self, name: &str) -> Result<ProjectNumber> {
+    pub fn find_project(&self, name: &str) -> Result<ProjectNumber> {
         match self.projects_named(name)[..] {
             [only] => Ok(only),
             [] => bail!("no project is called {name:?}; `deja project list` shows them"),

@@ -4,15 +4,15 @@ use std::ops::Range;
 
 use anyhow::Result;
 
-use crate::archive::{Stored, Turn};
+use crate::archive::{StoredSession, Turn};
 use crate::model::{Message, TurnFlags};
 
 pub struct Transcript {
-    pub stored: Stored,
+    pub stored: StoredSession,
     pub turns: Vec<Turn>,
 }
 
-pub struct Placed {
+pub struct TranscriptMessage {
     /// Counted from 1, as people see it.
     pub turn: usize,
     pub flags: TurnFlags,
@@ -22,42 +22,42 @@ pub struct Placed {
 }
 
 impl Transcript {
-    pub fn new(stored: Stored) -> Result<Self> {
+    pub fn new(stored: StoredSession) -> Result<Self> {
         Ok(Self {
             turns: stored.turns()?,
             stored,
         })
     }
 
-    pub fn len(&self) -> usize {
-        self.offset_of(self.turns.len() + 1)
+    pub fn message_count(&self) -> usize {
+        self.offset_of_turn(self.turns.len() + 1)
     }
 
     /// The position of a turn's first message.
-    pub fn offset_of(&self, turn: usize) -> usize {
+    pub fn offset_of_turn(&self, turn: usize) -> usize {
         self.turns
             .iter()
             .take(turn.saturating_sub(1))
-            .map(Turn::messages)
+            .map(Turn::message_count)
             .sum()
     }
 
     /// Visits the messages at these positions, until `visit` returns false.
-    pub fn each(
+    pub fn for_each_message(
         &self,
         wanted: Range<usize>,
-        mut visit: impl FnMut(Placed) -> Result<bool>,
+        mut visit: impl FnMut(TranscriptMessage) -> Result<bool>,
     ) -> Result<()> {
         let mut start = 0;
         for (number, turn) in (1..).zip(&self.turns) {
             for part in &turn.parts {
-                let offsets = start..start + part.messages as usize;
+                let offsets = start..start + part.message_count as usize;
                 start = offsets.end;
                 if offsets.end <= wanted.start || offsets.start >= wanted.end {
                     continue;
                 }
-                for (offset, message) in offsets.zip(self.stored.messages(part)?) {
-                    let placed = Placed {
+                for (offset, message) in offsets.zip(self.stored.part_messages(part)?) {
+                    let placed = TranscriptMessage {
                         turn: number,
                         flags: turn.flags,
                         offset,

@@ -6,11 +6,11 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
-use crate::app::Deja;
+use crate::app::App;
 use crate::snapshot::unattended;
 use crate::util::env::Env;
 use crate::util::files;
-use crate::util::progress::Silent;
+use crate::util::progress::SilentProgress;
 
 pub const COMMAND: &str = "hook-refresh";
 pub const CHECK_INDEX: &str = "--check-index";
@@ -20,7 +20,7 @@ pub const CHECK_INDEX: &str = "--check-index";
 const DELAYS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
 
 pub fn start(env: &Env, check_index: bool) -> Result<()> {
-    if env.flag("DEJA_CAPTURE") == Some(false) {
+    if env.bool_var("DEJA_CAPTURE") == Some(false) {
         return Ok(());
     }
     let mut child = Command::new(std::env::current_exe()?);
@@ -46,27 +46,27 @@ pub fn in_background(env: &Env, check_index: bool) -> Result<()> {
         match snapshot(env, check_index && delay == DELAYS[0]) {
             Ok(()) => unattended::clear_failure(env),
             Err(error) => {
-                return unattended::note_failure(env, &error);
+                return unattended::record_failure(env, &error);
             }
         }
     }
     super::told::prune(env);
-    crate::sync::automatically(env)
+    crate::sync::sync_automatically(env)
 }
 
 fn snapshot(env: &Env, check_index: bool) -> Result<()> {
-    let deja = Deja::open(env)?;
+    let deja = App::open(env)?;
     // One capture may wait behind a long write. It will see all that later ones would have.
     let queue = File::create(env.cache_dir().join("capture-queue"))?;
     if queue.try_lock().is_err() {
         return Ok(());
     }
-    let lock = deja.lock(&Silent)?;
+    let lock = deja.lock(&SilentProgress)?;
     drop(queue);
     if check_index {
-        deja.drop_damaged_index(&lock)?;
+        deja.remove_index_if_damaged(&lock)?;
     }
-    let report = deja.snapshot(&lock, false, &Silent)?;
+    let report = deja.snapshot(&lock, false, &SilentProgress)?;
     ensure!(report.failures.is_empty(), report.failures.join("; "));
     Ok(())
 }

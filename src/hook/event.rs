@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::agents::repair;
+use crate::agents::repair_json;
 
 const MAX_BYTES: u64 = 32 << 20;
 
@@ -35,7 +35,7 @@ impl Event {
             );
             return Self::default();
         }
-        let repaired = || serde_json::from_str(repair(&bytes).trim_start_matches('\u{feff}'));
+        let repaired = || serde_json::from_str(repair_json(&bytes).trim_start_matches('\u{feff}'));
         let event: Value = serde_json::from_slice(&bytes)
             .or_else(|_| repaired())
             .unwrap_or_default();
@@ -80,7 +80,7 @@ fn output(event: &Value) -> String {
         .and_then(|text| serde_json::from_str(text).ok());
     let command = parsed.as_ref().unwrap_or(args)["command"].as_str();
     let mut output = String::new();
-    if command.is_some_and(|command| !crate::util::shell::only_looks(command)) {
+    if command.is_some_and(|command| !crate::util::shell::is_inspection(command)) {
         for name in ["error", "tool_response", "tool_output", "toolResult"] {
             gather(&event[name], &mut output);
         }

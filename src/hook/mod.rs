@@ -15,11 +15,11 @@ use event::Event;
 use told::Told;
 
 use crate::agents;
-use crate::app::Deja;
+use crate::app::App;
 use crate::config::RecallScope;
-use crate::history::{Filter, History};
-use crate::privacy::visibility::Activation;
-use crate::recall::{self, Recalled, journal};
+use crate::history::{History, SessionFilter};
+use crate::privacy::visibility::EntryPoint;
+use crate::recall::{self, RecallText, journal};
 use crate::util::env::Env;
 use crate::util::shell;
 
@@ -32,7 +32,7 @@ pub fn is_hook(command: &OsStr) -> bool {
 
 pub fn run(args: &[OsString]) {
     let Ok(env) = Env::from_process() else { return };
-    let debug = env.flag("DEJA_DEBUG") == Some(true);
+    let debug = env.bool_var("DEJA_DEBUG") == Some(true);
     let has = |flag: &str| args.iter().any(|arg| arg == flag);
     let name = args[0].to_string_lossy();
     let outcome = std::panic::catch_unwind(|| match &*name {
@@ -68,7 +68,7 @@ fn answer(env: &Env, name: &str, has: &dyn Fn(&str) -> bool) -> Result<()> {
             if !told.claim_overview() && once {
                 return Ok(());
             }
-            let overview = recall_with(env, &event, Vec::new(), false, recall::overview)
+            let overview = recall_with(env, &event, Vec::new(), false, recall::project_overview)
                 .inspect_err(|_| told.forget_overview())?;
             // Sessions of agents that have no hooks are picked up here.
             capture::start(env, false)?;
@@ -80,7 +80,7 @@ fn answer(env: &Env, name: &str, has: &dyn Fn(&str) -> bool) -> Result<()> {
             capture::start(env, false)?;
             return event
                 .session_id
-                .map_or(Ok(()), |id| Deja::open(env)?.try_archive_session(&id));
+                .map_or(Ok(()), |id| App::open(env)?.try_archive_session(&id));
         }
         "hook-stop" | "hook-session-end" => return capture::start(env, false),
         _ => return Ok(()),
@@ -97,21 +97,22 @@ fn answer(env: &Env, name: &str, has: &dyn Fn(&str) -> bool) -> Result<()> {
         }
     };
     writeln!(std::io::stdout(), "{reply}")?;
-    journal::record(env, name, event.session_id.as_deref(), &recalled)
+    journal::append(env, name, event.session_id.as_deref(), &recalled)
 }
 
-fn on_prompt(env: &Env, event: &Event, told: &Told) -> Result<Option<Recalled>> {
+fn on_prompt(env: &Env, event: &Event, told: &Told) -> Result<Option<RecallText>> {
     if event.prompt.trim().is_empty() {
         return Ok(None);
     }
-    let find =
-        |history: &History, filter: &Filter| recall::precedents(history, &event.prompt, filter);
+    let find = |history: &History, filter: &SessionFilter| {
+        recall::precedents_for_prompt(history, &event.prompt, filter)
+    };
     recall_once(env, event, told, find)
 }
 
-fn after_tool(env: &Env, event: &Event, told: &Told) -> Result<Option<Recalled>> {
+fn after_tool(env: &Env, event: &Event, told: &Told) -> Result<Option<RecallText>> {
     // Most commands work, and then the index need not even be opened.
-    if shell::complaints(&event.output, true).is_empty() {
+    if shell::error_lines(&event.output, true).is_empty() {
         return Ok(None);
     }
     recall_once(env, event, told, |history, filter| {
@@ -123,12 +124,12 @@ fn recall_once(
     env: &Env,
     event: &Event,
     told: &Told,
-    find: impl Fn(&History, &Filter) -> Result<Option<Recalled>>,
-) -> Result<Option<Recalled>> {
+    find: impl Fn(&History, &SessionFilter) -> Result<Option<RecallText>>,
+) -> Result<Option<RecallText>> {
     let recalled = recall_with(env, event, told.sessions(), true, find)?;
     if let Some(recalled) = &recalled {
         // A full disk may make us repeat ourselves, but need not silence us.
-        let _ = told.add_sessions(&recalled.sessions);
+        let _ = told.add_sessions(&recalled.cited_sessions);
     }
     Ok(recalled)
 }
@@ -139,25 +140,25 @@ fn recall_with(
     event: &Event,
     mut without: Vec<String>,
     may_span_projects: bool,
-    find: impl Fn(&History, &Filter) -> Result<Option<Recalled>>,
-) -> Result<Option<Recalled>> {
-    let deja = Deja::open_for(env, Activation::Hook)?;
+    find: impl Fn(&History, &SessionFilter) -> Result<Option<RecallText>>,
+) -> Result<Option<RecallText>> {
+    let deja = App::open_for(env, EntryPoint::Hook)?;
     let directory = agents::all()
         .iter()
         .find_map(|agent| agent.project_directory(env))
         .or(event.cwd.clone());
     let directory = directory.unwrap_or_else(|| env.cwd.clone());
-    if deja.config.recall == RecallScope::Off {
+    if deja.config.recall_scope == RecallScope::Off {
         return Ok(None);
     }
     let history = deja.indexed_history()?;
-    let everywhere = may_span_projects && deja.config.recall == RecallScope::Everywhere;
+    let everywhere = may_span_projects && deja.config.recall_scope == RecallScope::Everywhere;
     without.extend(event.session_id.clone());
-    let filter = Filter {
+    let filter = SessionFilter {
         projects: (!everywhere).then(|| history.project_at(&directory).into_iter().collect()),
-        current_only: true,
-        without,
-        ..Filter::default()
+        exclude_outdated: true,
+        excluded_ids: without,
+        ..SessionFilter::default()
     };
     find(&history, &filter)
 }

@@ -8,13 +8,13 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::{Numbered, feed, key, time};
+use super::{JsonLineReader, parse_session_key, parse_time, run_import};
 use crate::agents::Event;
-use crate::app::Deja;
+use crate::app::App;
 use crate::history::{History, Transcript};
-use crate::model::{Change, Class, Message, Role, Session, SessionKey};
+use crate::model::{FileChange, Message, Role, Session, SessionKey, ToolClass};
 use crate::notes;
-use crate::snapshot::{Fed, Report};
+use crate::snapshot::{ImportedSession, SnapshotReport};
 use crate::util::files;
 use crate::util::progress::Progress;
 
@@ -42,14 +42,18 @@ struct Gathered {
 }
 
 /// Also returns how many sessions were left alone, since the archive has them from their agent.
-pub fn batches(deja: &Deja, path: &Path, progress: &dyn Progress) -> Result<(Report, usize)> {
+pub fn import_deja_vu_batches(
+    deja: &App,
+    path: &Path,
+    progress: &dyn Progress,
+) -> Result<(SnapshotReport, usize)> {
     let (mut sessions, mut problems) = (BTreeMap::new(), Vec::new());
     for file in batch_files(path)? {
         gather(&file, &mut sessions, &mut problems)?;
     }
-    let (history, mut known) = (deja.history(progress)?, 0);
+    let (history, mut known) = (deja.fresh_history(progress)?, 0);
     let notes = note_texts(&history)?;
-    let mut report = feed(deja, progress, |feeder| {
+    let mut report = run_import(deja, progress, |feeder| {
         for (
             key,
             Gathered {
@@ -61,11 +65,11 @@ pub fn batches(deja: &Deja, path: &Path, progress: &dyn Progress) -> Result<(Rep
         ) in sessions
         {
             // A batch has only what deja-vu indexed, which is less.
-            if history.has(&key) && !feeder.was_imported(&key) {
+            if history.has_session(&key) && !feeder.was_imported(&key) {
                 known += 1;
                 continue;
             }
-            if key.harness == notes::HARNESS {
+            if key.agent == notes::NOTE_AGENT {
                 messages.retain(|message| !notes.iter().any(|note| message.text.contains(note)));
             }
             if messages.iter().all(|message| message.time.is_some()) {
@@ -73,18 +77,18 @@ pub fn batches(deja: &Deja, path: &Path, progress: &dyn Progress) -> Result<(Rep
             }
             let mut session = Session::new(
                 key,
-                machine.unwrap_or_else(|| deja.machine()),
+                machine.unwrap_or_else(|| deja.machine_name()),
                 Default::default(),
             );
-            session.note = (session.harness == notes::HARNESS).then(Default::default);
+            session.note = (session.agent == notes::NOTE_AGENT).then(Default::default);
             let name = project.trim_start_matches("imported:");
             let project = Some(name.to_owned()).filter(|name| !name.is_empty());
-            let fed = Fed {
+            let fed = ImportedSession {
                 session,
-                project,
+                project_name: project,
                 has_times: false,
             };
-            feeder.add(fed, messages.into_iter().flat_map(events).map(Ok))?;
+            feeder.add_session(fed, messages.into_iter().flat_map(events).map(Ok))?;
         }
         Ok(())
     })?;
@@ -95,8 +99,8 @@ pub fn batches(deja: &Deja, path: &Path, progress: &dyn Progress) -> Result<(Rep
 /// Without their tags. deja-vu exports the notes that deja also takes from its `notes.jsonl`.
 fn note_texts(history: &History) -> Result<Vec<String>> {
     let mut texts = Vec::new();
-    for (_, row) in history.rows().filter(|(_, row)| row.note.is_some()) {
-        Transcript::new(history.open(row)?)?.each(0..usize::MAX, |placed| {
+    for (_, row) in history.rows().filter(|(_, row)| row.note_state.is_some()) {
+        Transcript::new(history.open_session(row)?)?.for_each_message(0..usize::MAX, |placed| {
             texts.extend(placed.message.text.split(" #").next().map(str::to_owned));
             Ok(true)
         })?;
@@ -134,12 +138,13 @@ fn gather(
     problems: &mut Vec<String>,
 ) -> Result<()> {
     let unreadable = || format!("cannot read {}", file.display());
-    let mut input = Numbered::new(BufReader::new(files::open(file).with_context(unreadable)?));
+    let mut input =
+        JsonLineReader::new(BufReader::new(files::open(file).with_context(unreadable)?));
     let mut repeats: BTreeMap<u128, usize> = BTreeMap::new();
     let mut add = |record: Record| -> Result<()> {
         let (key, time) = (
-            key(&record.harness, &record.session_id)?,
-            time(&record.time)?,
+            parse_session_key(&record.harness, &record.session_id)?,
+            parse_time(&record.time)?,
         );
         let words = format!("{key}\n{}\n{time:?}\n{}", record.role, record.text);
         let digest = xxhash_rust::xxh3::xxh3_128(words.as_bytes());
@@ -159,7 +164,7 @@ fn gather(
         }
         Ok(())
     };
-    while let Some(record) = input.next().transpose() {
+    while let Some(record) = input.next_record().transpose() {
         match record.and_then(&mut add) {
             Err(error) if error.is::<std::io::Error>() => {
                 return Err(error).with_context(unreadable);
@@ -167,7 +172,7 @@ fn gather(
             Err(error) => problems.push(format!(
                 "{}, line {}: {error:#}",
                 file.display(),
-                input.number
+                input.line_number
             )),
             Ok(()) => {}
         }
@@ -187,21 +192,24 @@ fn messages(role: &str, text: &str) -> Vec<Message> {
         "summary" => said(Role::Summary),
         "tool" | "tool-output" => said(Role::ToolOutput),
         "command" => vec![call(
-            Class::Command,
+            ToolClass::Command,
             text.strip_prefix("$ ").unwrap_or(text),
         )],
-        "files" => text.lines().map(|path| call(Class::Read, path)).collect(),
+        "files" => text
+            .lines()
+            .map(|path| call(ToolClass::Read, path))
+            .collect(),
         // The path, and then the text that was replaced. What replaced it was not kept.
         "edit" => {
             let (path, old) = text.split_once('\n').unwrap_or((text, ""));
-            let changes = vec![Change {
+            let changes = vec![FileChange {
                 path: path.into(),
                 old: Some(old.into()),
                 new: String::new(),
             }];
             vec![Message {
                 changes,
-                ..call(Class::Edit, path)
+                ..call(ToolClass::Edit, path)
             }]
         }
         _ => said(Role::Assistant),
@@ -212,6 +220,6 @@ fn events(message: Message) -> impl Iterator<Item = Event> {
     let key = message
         .time
         .map(|time| format!("t{}", time.as_millisecond()));
-    let turn = (message.role == Role::User).then_some(Event::Turn(key));
+    let turn = (message.role == Role::User).then_some(Event::TurnStarted(key));
     turn.into_iter().chain([Event::Message(message)])
 }

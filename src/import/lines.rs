@@ -7,35 +7,39 @@ use anyhow::{Context, Result, ensure};
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::{Numbered, feed, key, time};
+use super::{JsonLineReader, parse_session_key, parse_time, run_import};
 use crate::agents::{self, Event};
-use crate::app::Deja;
+use crate::app::App;
 use crate::model::{Message, Role, Session, TurnFlags};
-use crate::snapshot::{Fed, Report};
+use crate::snapshot::{ImportedSession, SnapshotReport};
 use crate::util::progress::Progress;
-use crate::util::text::one_line;
+use crate::util::text::to_single_line;
 
-type Line = Map<String, Value>;
+type JsonObject = Map<String, Value>;
 
-pub fn lines(deja: &Deja, mut input: impl BufRead, progress: &dyn Progress) -> Result<Report> {
+pub fn import_json_lines(
+    deja: &App,
+    mut input: impl BufRead,
+    progress: &dyn Progress,
+) -> Result<SnapshotReport> {
     // Before the lock is taken: the input may come from another deja that needs it first.
     input.fill_buf()?;
-    let mut input = Numbered::new(input);
-    let report = feed(deja, progress, |feeder| {
-        let (mut next, mut seen) = (input.next::<Line>()?, HashSet::new());
+    let mut input = JsonLineReader::new(input);
+    let report = run_import(deja, progress, |feeder| {
+        let (mut next, mut seen) = (input.next_record::<JsonObject>()?, HashSet::new());
         ensure!(next.is_some(), "it holds no session");
         while let Some(line) = next.take() {
-            let fed = header(deja, line)?;
+            let fed = parse_session_line(deja, line)?;
             let key = fed.session.key();
             ensure!(
                 seen.insert(key.clone()),
                 "{key} came before; keep a session's lines together"
             );
-            let mut turns = Turns::default();
+            let mut turns = MessageLineParser::default();
             let mut event = || {
                 while turns.events.is_empty() {
-                    match input.next::<Line>()? {
-                        Some(line) if !line.contains_key("harness") => turns.add(line)?,
+                    match input.next_record::<JsonObject>()? {
+                        Some(line) if !line.contains_key("harness") => turns.add_line(line)?,
                         other => {
                             next = other;
                             break;
@@ -44,14 +48,14 @@ pub fn lines(deja: &Deja, mut input: impl BufRead, progress: &dyn Progress) -> R
                 }
                 Ok(turns.events.pop_front())
             };
-            feeder.add(fed, std::iter::from_fn(|| event().transpose()))?;
+            feeder.add_session(fed, std::iter::from_fn(|| event().transpose()))?;
         }
         Ok(())
     });
-    report.with_context(|| format!("line {}", input.number.max(1)))
+    report.with_context(|| format!("line {}", input.line_number.max(1)))
 }
 
-fn header(deja: &Deja, mut line: Line) -> Result<Fed> {
+fn parse_session_line(deja: &App, mut line: JsonObject) -> Result<ImportedSession> {
     let text = |name: &str| {
         let found = line.get(name).and_then(Value::as_str);
         found.with_context(|| {
@@ -60,14 +64,18 @@ fn header(deja: &Deja, mut line: Line) -> Result<Fed> {
             )
         })
     };
-    let key = key(text("harness")?, text("id")?)?;
+    let key = parse_session_key(text("harness")?, text("id")?)?;
     let mut take = |name: &str| line.remove(name).unwrap_or_default();
-    let (started, updated) = (time(&take("started"))?, time(&take("updated"))?);
+    let (started, updated) = (parse_time(&take("started"))?, parse_time(&take("updated"))?);
     let (project, directory) = (take("project"), take("directory"));
     for name in ["harness", "id", "path"] {
         line.remove(name);
     }
-    let mut blank = Session::new(key, deja.machine(), started.or(updated).unwrap_or_default());
+    let mut blank = Session::new(
+        key,
+        deja.machine_name(),
+        started.or(updated).unwrap_or_default(),
+    );
     blank.updated = updated.unwrap_or(blank.started);
     blank
         .directories
@@ -83,27 +91,30 @@ fn header(deja: &Deja, mut line: Line) -> Result<Fed> {
         .flatten()
     {
         // Before it is cut, since half a secret is not recognised.
-        *label = one_line(&deja.config.redactor(&[]).text(label), Session::MAX_TITLE);
+        *label = to_single_line(
+            &deja.config.redactor(&[]).redact_str(label),
+            Session::MAX_TITLE_LENGTH,
+        );
     }
-    Ok(Fed {
+    Ok(ImportedSession {
         session,
-        project: project.as_str().map(str::to_owned),
+        project_name: project.as_str().map(str::to_owned),
         has_times: started.or(updated).is_some(),
     })
 }
 
 #[derive(Default)]
-struct Turns {
+struct MessageLineParser {
     events: VecDeque<Event>,
-    opened: usize,
-    current: Value,
+    turn_count: usize,
+    current_turn_number: Value,
 }
 
-impl Turns {
+impl MessageLineParser {
     /// A turn starts at each prompt, unless the lines number their turns.
-    fn add(&mut self, mut line: Line) -> Result<()> {
+    fn add_line(&mut self, mut line: JsonObject) -> Result<()> {
         let mut take = |name: &str| line.remove(name).unwrap_or_default();
-        let (number, key, time) = (take("turn"), take("key"), time(&take("time"))?);
+        let (number, key, time) = (take("turn"), take("key"), parse_time(&take("time"))?);
         if let Some(Value::String(role)) = line.get_mut("role") {
             *role = role.to_ascii_lowercase().replace('_', "-");
         }
@@ -118,20 +129,23 @@ impl Turns {
                 .args
                 .take()
                 .unwrap_or_else(|| json!({"command": message.text}));
-            message = agents::tool_call(tool, message.call.as_deref(), args, time);
+            message = agents::tool_call(tool, message.call_id.as_deref(), args, time);
         }
         let starts = match number {
             Value::Null => message.role == Role::User,
-            _ => number != self.current,
+            _ => number != self.current_turn_number,
         };
-        if starts || self.opened == 0 {
+        if starts || self.turn_count == 0 {
             self.events
-                .push_back(Event::Turn(key.as_str().map(str::to_owned)));
+                .push_back(Event::TurnStarted(key.as_str().map(str::to_owned)));
+            self.events.extend(
+                flags
+                    .is_undone
+                    .then_some(Event::TurnUndone(self.turn_count, true)),
+            );
             self.events
-                .extend(flags.undone.then_some(Event::Undone(self.opened, true)));
-            self.events
-                .extend(flags.inherited.then_some(Event::Inherited));
-            (self.opened, self.current) = (self.opened + 1, number);
+                .extend(flags.is_inherited.then_some(Event::TurnsInherited));
+            (self.turn_count, self.current_turn_number) = (self.turn_count + 1, number);
         }
         self.events.push_back(Event::Message(message));
         Ok(())

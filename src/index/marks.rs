@@ -3,14 +3,14 @@
 
 use std::collections::HashMap;
 
-use super::passage::{Origin, indexed_text};
+use super::passage::{TextOrigin, indexed_text};
 use super::schema;
-use crate::config::Indexed;
-use crate::model::{Class, Message, Role};
+use crate::config::IndexSettings;
+use crate::model::{Message, Role, ToolClass};
 use crate::util::shell;
 
 #[derive(Default)]
-pub struct Marks {
+pub struct ToolCallAttributes {
     /// The same for calls of one command, or on one file. 0 for all else.
     pub group: u32,
     /// For a command, that it is not known to have worked.
@@ -19,21 +19,29 @@ pub struct Marks {
 }
 
 /// One for each message of a part. `directory` is where the session started.
-pub fn marks(messages: &[Message], directory: &str, settings: Indexed) -> Vec<Marks> {
-    let (mut all, mut open) = (Vec::<Marks>::with_capacity(messages.len()), HashMap::new());
+pub fn marks(
+    messages: &[Message],
+    directory: &str,
+    settings: IndexSettings,
+) -> Vec<ToolCallAttributes> {
+    let (mut all, mut open) = (
+        Vec::<ToolCallAttributes>::with_capacity(messages.len()),
+        HashMap::new(),
+    );
     for (at, message) in messages.iter().enumerate() {
-        let mut marks = Marks::default();
+        let mut marks = ToolCallAttributes::default();
         if message.role == Role::ToolCall {
-            open.insert(&message.call, at);
-            if message.class == Some(Class::Command) {
-                (marks.group, marks.failed) = (shell::digest(shell::core(&message.text)), true);
+            open.insert(&message.call_id, at);
+            if message.class == Some(ToolClass::Command) {
+                (marks.group, marks.failed) =
+                    (shell::short_hash(shell::bare_command(&message.text)), true);
             }
             marks.group = message
-                .file()
-                .and_then(|file| inside(file, directory))
-                .map_or(marks.group, shell::digest);
+                .file_path()
+                .and_then(|file| path_within(file, directory))
+                .map_or(marks.group, shell::short_hash);
             let files = message
-                .file()
+                .file_path()
                 .into_iter()
                 .chain(message.changes.iter().map(|change| change.path.as_str()));
             marks
@@ -42,15 +50,15 @@ pub fn marks(messages: &[Message], directory: &str, settings: Indexed) -> Vec<Ma
             marks.tags.sort_unstable();
             marks.tags.dedup();
         } else if message.role == Role::ToolOutput {
-            let call = open.remove(&message.call);
-            let looked = call.is_some_and(|call| shell::only_looks(&messages[call].text));
-            if message.class == Some(Class::Command)
-                && Origin::of(message) == Origin::CommandOutput
+            let call = open.remove(&message.call_id);
+            let looked = call.is_some_and(|call| shell::is_inspection(&messages[call].text));
+            if message.class == Some(ToolClass::Command)
+                && TextOrigin::of(message) == TextOrigin::CommandOutput
                 && (message.is_error || !looked)
             {
                 let text = indexed_text(message);
                 marks.tags.extend(
-                    shell::complaints(&text, message.is_error)
+                    shell::error_lines(&text, message.is_error)
                         .iter()
                         .map(|c| schema::error_tag(c.signature)),
                 );
@@ -66,7 +74,7 @@ pub fn marks(messages: &[Message], directory: &str, settings: Indexed) -> Vec<Ma
 }
 
 /// A file's path from the session's directory, unless it lies elsewhere.
-pub fn inside<'a>(file: &'a str, directory: &str) -> Option<&'a str> {
+pub fn path_within<'a>(file: &'a str, directory: &str) -> Option<&'a str> {
     let is_absolute = file.starts_with(['/', '~', '\\']) || file.get(1..2) == Some(":");
     match file
         .strip_prefix(directory)

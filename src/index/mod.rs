@@ -16,30 +16,30 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-pub use marks::inside;
+pub use marks::path_within;
 pub use numbers::{PerProject, PerSession, ProjectNumber, SessionNumber};
-pub use passage::{Origin, OwnTraffic, full_text, indexed_text};
-pub use postings::{Passage, Posting, Reader};
-pub use schema::Owner;
-pub use table::{Row, Table};
-pub use update::Update;
-pub use words::{Form, Words};
+pub use passage::{DejaCallDetector, TextOrigin, full_text, indexed_text};
+pub use postings::{IndexReader, MessagePosition, Posting};
+pub use schema::PassageInfo;
+pub use table::{SessionRow, SessionTable};
+pub use update::IndexUpdate;
+pub use words::{TermKind, WordTokenizer};
 
-use crate::archive::Tips;
-use crate::config::Indexed;
+use crate::archive::ProjectTips;
+use crate::config::IndexSettings;
 use crate::util::files;
 
 pub struct Index {
     tantivy: tantivy::Index,
-    pub table: Table,
-    pub reader: Reader,
+    pub table: SessionTable,
+    pub reader: IndexReader,
 }
 
 impl Index {
     /// Takes no lock. What it has opened stays valid whatever a writer does next.
     pub fn open(folder: &Path) -> Result<Self> {
         // A writer removes the files of the commit that it replaces, perhaps just now.
-        let open = || without_panic(|| Self::open_once(folder));
+        let open = || catch_panic(|| Self::open_once(folder));
         open().or_else(|_| open()).or_else(|_| open())
     }
 
@@ -51,7 +51,7 @@ impl Index {
             .and_then(|name| files::load_cache(&folder.join(name)));
         let table = table.context("the index has no list of sessions")?;
         let segments = metas.segments.into_iter().map(|meta| tantivy.segment(meta));
-        let reader = Reader::open(segments)?;
+        let reader = IndexReader::open(segments)?;
         Ok(Self {
             tantivy,
             table,
@@ -59,7 +59,7 @@ impl Index {
         })
     }
 
-    pub fn is_current(&self, tips: &Tips, settings: Indexed) -> bool {
+    pub fn is_current(&self, tips: &ProjectTips, settings: IndexSettings) -> bool {
         self.table.tips == *tips && self.table.settings == settings
     }
 
@@ -72,7 +72,7 @@ impl Index {
 }
 
 /// tantivy trusts its files, and panics on one that has been altered.
-pub fn without_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text

@@ -7,9 +7,9 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-use crate::config::Indexed;
-use crate::model::{Class, Message, Role};
-use crate::util::text::{clip, without_recall};
+use crate::config::IndexSettings;
+use crate::model::{Message, Role, ToolClass};
+use crate::util::text::{strip_recall_blocks, truncate_bytes};
 
 /// Limits on the text indexed per message, so that one pasted log does not match every query.
 const MAX_SPEECH: usize = 32 << 10;
@@ -21,7 +21,7 @@ const PASSAGE: usize = 1 << 10;
 
 /// Where a passage's text came from. It decides the passage's weight, and `--role` selects by it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Origin {
+pub enum TextOrigin {
     Title,
     User,
     Assistant,
@@ -34,7 +34,7 @@ pub enum Origin {
     OtherOutput,
 }
 
-impl Origin {
+impl TextOrigin {
     pub const ALL: [Self; 10] = [
         Self::Title,
         Self::User,
@@ -53,24 +53,24 @@ impl Origin {
             (Role::User, _) => Self::User,
             (Role::Assistant, _) => Self::Assistant,
             (Role::Summary, _) => Self::Summary,
-            (Role::ToolCall, Some(Class::Command)) => Self::Command,
-            (Role::ToolCall, Some(Class::Edit | Class::Write)) => Self::Edit,
-            (Role::ToolCall, Some(Class::Read)) => Self::FileRead,
+            (Role::ToolCall, Some(ToolClass::Command)) => Self::Command,
+            (Role::ToolCall, Some(ToolClass::Edit | ToolClass::Write)) => Self::Edit,
+            (Role::ToolCall, Some(ToolClass::Read)) => Self::FileRead,
             (Role::ToolCall, _) => Self::OtherCall,
-            (Role::ToolOutput, Some(Class::Command)) => Self::CommandOutput,
+            (Role::ToolOutput, Some(ToolClass::Command)) => Self::CommandOutput,
             (Role::ToolOutput, _) if message.is_error => Self::CommandOutput,
             (Role::ToolOutput, _) => Self::OtherOutput,
         }
     }
 
-    pub fn is_speech(self) -> bool {
+    pub fn is_conversation(self) -> bool {
         matches!(
             self,
             Self::Title | Self::User | Self::Assistant | Self::Summary
         )
     }
 
-    pub(super) fn is_indexed(self, settings: Indexed) -> bool {
+    pub(super) fn is_indexed(self, settings: IndexSettings) -> bool {
         match self {
             Self::Command => settings.commands,
             Self::Edit => settings.edits,
@@ -98,8 +98,8 @@ pub fn full_text(message: &Message) -> Cow<'_, str> {
         });
     }
     match pieces[..] {
-        [text] => without_recall(text),
-        _ => without_recall(&pieces.join("\n")).into_owned().into(),
+        [text] => strip_recall_blocks(text),
+        _ => strip_recall_blocks(&pieces.join("\n")).into_owned().into(),
     }
 }
 
@@ -114,25 +114,25 @@ fn strings<'a>(value: &'a Value, visit: &mut impl FnMut(&'a str)) {
 
 /// Recognises an agent's questions to deja and their answers, or recall would feed on itself.
 #[derive(Default)]
-pub struct OwnTraffic {
+pub struct DejaCallDetector {
     calls: HashSet<String>,
 }
 
-impl OwnTraffic {
-    pub fn includes(&mut self, message: &Message) -> bool {
+impl DejaCallDetector {
+    pub fn is_deja_activity(&mut self, message: &Message) -> bool {
         let names_deja = |name: &str| name.split(['_', '-', '.', ':']).any(|word| word == "deja");
         let runs_deja = |command: &str| {
             let program = command.split_whitespace().next().unwrap_or_default();
             program.rsplit('/').next() == Some("deja")
         };
-        if Origin::of(message) == Origin::Command
+        if TextOrigin::of(message) == TextOrigin::Command
             && message.text.split(['&', ';', '\n']).any(runs_deja)
         {
-            self.calls.extend(message.call.clone());
+            self.calls.extend(message.call_id.clone());
         }
         message.tool.as_deref().is_some_and(names_deja)
             || message
-                .call
+                .call_id
                 .as_ref()
                 .is_some_and(|id| self.calls.contains(id))
     }
@@ -140,23 +140,26 @@ impl OwnTraffic {
 
 /// The text of a message that is indexed.
 pub fn indexed_text(message: &Message) -> Cow<'_, str> {
-    let limit = match (Origin::of(message), message.class) {
-        (origin, _) if origin.is_speech() => MAX_SPEECH,
-        (Origin::OtherOutput, Some(Class::Read)) => MAX_FILE_READ,
+    let limit = match (TextOrigin::of(message), message.class) {
+        (origin, _) if origin.is_conversation() => MAX_SPEECH,
+        (TextOrigin::OtherOutput, Some(ToolClass::Read)) => MAX_FILE_READ,
         // It only confirms the change, which is indexed with the call.
-        (Origin::OtherOutput, Some(Class::Edit | Class::Write)) => return "".into(),
-        (Origin::CommandOutput | Origin::OtherOutput, _) => MAX_OUTPUT,
+        (TextOrigin::OtherOutput, Some(ToolClass::Edit | ToolClass::Write)) => return "".into(),
+        (TextOrigin::CommandOutput | TextOrigin::OtherOutput, _) => MAX_OUTPUT,
         _ => MAX_CALL,
     };
     let text = full_text(message);
     if text.len() <= limit {
         return text;
     }
-    if !matches!(Origin::of(message), Origin::CommandOutput | Origin::User) {
-        return clip(&text, limit).to_owned().into();
+    if !matches!(
+        TextOrigin::of(message),
+        TextOrigin::CommandOutput | TextOrigin::User
+    ) {
+        return truncate_bytes(&text, limit).to_owned().into();
     }
     // What matters in a long log is how it starts, how it ends, and its complaints.
-    let head = clip(&text, limit / 2);
+    let head = truncate_bytes(&text, limit / 2);
     let tail = text.ceil_char_boundary(text.len() - limit / 2);
     let complaints = complaints(&text[head.len()..tail]);
     [head, &complaints, &text[tail..]].join("\n").into()
@@ -179,15 +182,15 @@ fn complaints(log: &str) -> String {
             .find('\n')
             .map_or(log.len(), |at| found.end() + at);
         let start = log.ceil_char_boundary(start.max(found.start().saturating_sub(160)));
-        kept.extend([clip(&log[start..from], 320), "\n"]);
+        kept.extend([truncate_bytes(&log[start..from], 320), "\n"]);
     }
     kept
 }
 
-pub fn passages(mut text: &str, origin: Origin) -> impl Iterator<Item = &str> {
+pub fn passages(mut text: &str, origin: TextOrigin) -> impl Iterator<Item = &str> {
     std::iter::from_fn(move || {
         let mut end = text.len();
-        if origin.is_speech() && end > PASSAGE * 3 / 2 {
+        if origin.is_conversation() && end > PASSAGE * 3 / 2 {
             // Phrases do not span passages, and seldom span lines.
             let from = text.ceil_char_boundary(PASSAGE);
             end = text[from..].find('\n').map_or(end, |at| from + at + 1);

@@ -6,17 +6,24 @@ use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use super::numbers::{ProjectNumber, SessionNumber};
-use super::session::Job;
-use super::table::{Held, Table};
-use crate::archive::{Archive, Contents, Parting, SessionCopy, Slot, Tips, reconcile};
+use super::session::IndexJob;
+use super::table::{IndexedCopy, SessionTable};
+use crate::archive::{
+    Archive, CopyLocation, DivergedCopy, ProjectContents, ProjectTips, SessionCopy,
+    reconcile_copies,
+};
 use crate::model::SessionKey;
 
 /// The sessions to index, and the rows whose passages must go first.
-pub fn plan(archive: &Archive, table: &mut Table, tips: &Tips) -> (Vec<Job>, Vec<SessionNumber>) {
+pub fn plan(
+    archive: &Archive,
+    table: &mut SessionTable,
+    tips: &ProjectTips,
+) -> (Vec<IndexJob>, Vec<SessionNumber>) {
     let mut changed = changed_sessions(archive, table, tips);
     changed.retain(|key, copies| table.copies.get(key) != Some(copies));
     let rows = table.all_rows();
-    let rows = rows.filter(|(_, row)| changed.contains_key(&row.stored_key()));
+    let rows = rows.filter(|(_, row)| changed.contains_key(&row.archived_key()));
     let mut old: HashMap<_, _> = rows.map(|(at, row)| (row.key.clone(), at)).collect();
 
     let (mut jobs, mut removed) = (Vec::new(), Vec::new());
@@ -26,18 +33,18 @@ pub fn plan(archive: &Archive, table: &mut Table, tips: &Tips) -> (Vec<Job>, Vec
             vec![(0, None)]
         });
         for (at, parting) in shown {
-            let Held { project, tree, .. } = copies[at];
-            let id = parting.as_ref().map_or(&key.id, |parting| &parting.id);
-            let key = SessionKey::new(&key.harness, id);
+            let IndexedCopy { project, tree, .. } = copies[at];
+            let id = parting.as_ref().map_or(&key.id, |parting| &parting.fork_id);
+            let key = SessionKey::new(&key.agent, id);
             let number = old.remove(&key).unwrap_or_else(|| table.rows.push(None));
             let row = table.row(number);
-            if row.is_some_and(|row| row.parting != parting) {
+            if row.is_some_and(|row| row.diverged_copy != parting) {
                 removed.push(number);
             }
-            let row = row.filter(|row| row.parting == parting);
+            let row = row.filter(|row| row.diverged_copy == parting);
             if row.is_none_or(|row| (row.project, row.tree) != (project, tree)) {
                 let tail = row.map(|row| row.tail);
-                jobs.push(Job {
+                jobs.push(IndexJob {
                     number,
                     key,
                     project,
@@ -47,7 +54,7 @@ pub fn plan(archive: &Archive, table: &mut Table, tips: &Tips) -> (Vec<Job>, Vec
                 });
             }
         }
-        match copies.len() > 1 || copies.iter().any(|held| held.slot.native.is_some()) {
+        match copies.len() > 1 || copies.iter().any(|held| held.slot.native_id.is_some()) {
             true => table.copies.insert(key, copies),
             false => table.copies.remove(&key),
         };
@@ -63,28 +70,28 @@ pub fn plan(archive: &Archive, table: &mut Table, tips: &Tips) -> (Vec<Job>, Vec
 /// All copies of every session that is, or was, in a repository that has changed.
 fn changed_sessions(
     archive: &Archive,
-    table: &mut Table,
-    tips: &Tips,
-) -> BTreeMap<SessionKey, Vec<Held>> {
+    table: &mut SessionTable,
+    tips: &ProjectTips,
+) -> BTreeMap<SessionKey, Vec<IndexedCopy>> {
     let moved: Vec<_> = tips
         .iter()
         .filter(|(id, tip)| table.tips.get(id) != Some(tip))
         .collect();
     let read = |(id, tip): (_, &Result<_, String>)| {
-        archive.contents(id, tip.clone().map_err(anyhow::Error::msg)?)
+        archive.project_contents(id, tip.clone().map_err(anyhow::Error::msg)?)
     };
     let moved: Vec<_> = moved.into_par_iter().map(read).collect();
     // A repository that was cloned or restored may hold what has been forgotten since.
-    let rules = archive.rules().unwrap_or_default();
+    let rules = archive.removal_rules().unwrap_or_default();
 
     let gone = table
         .all_projects()
         .filter(|(_, project)| !tips.contains_key(&project.id));
     let mut replaced: HashSet<ProjectNumber> = gone.map(|(number, _)| number).collect();
-    let mut sessions: BTreeMap<SessionKey, Vec<Held>> = BTreeMap::new();
+    let mut sessions: BTreeMap<SessionKey, Vec<IndexedCopy>> = BTreeMap::new();
     for contents in moved {
         match contents {
-            Ok(Contents {
+            Ok(ProjectContents {
                 project,
                 sessions: slots,
             }) => {
@@ -96,13 +103,16 @@ fn changed_sessions(
                 replaced.insert(ProjectNumber(at));
                 for (slot, tree) in slots
                     .into_iter()
-                    .filter(|(slot, _)| !rules.forgets(&slot.key))
+                    .filter(|(slot, _)| !rules.is_forgotten(&slot.key))
                 {
-                    sessions.entry(slot.key.clone()).or_default().push(Held {
-                        project: ProjectNumber(at),
-                        slot,
-                        tree,
-                    });
+                    sessions
+                        .entry(slot.key.clone())
+                        .or_default()
+                        .push(IndexedCopy {
+                            project: ProjectNumber(at),
+                            slot,
+                            tree,
+                        });
                 }
             }
             Err(error) => table.problems.push(format!("{error:#}")),
@@ -112,10 +122,10 @@ fn changed_sessions(
     let sole = table
         .all_rows()
         .map(|(_, row)| row)
-        .filter(|row| !table.copies.contains_key(&row.stored_key()));
-    let sole = sole.map(|row| Held {
+        .filter(|row| !table.copies.contains_key(&row.archived_key()));
+    let sole = sole.map(|row| IndexedCopy {
         project: row.project,
-        slot: Slot::own(row.key.clone()),
+        slot: CopyLocation::local(row.key.clone()),
         tree: row.tree,
     });
     let (stale, kept): (Vec<_>, Vec<_>) = sole
@@ -138,21 +148,21 @@ fn changed_sessions(
 
 fn shown(
     archive: &Archive,
-    table: &Table,
+    table: &SessionTable,
     key: &SessionKey,
-    copies: &[Held],
-) -> Result<Vec<(usize, Option<Parting>)>> {
+    copies: &[IndexedCopy],
+) -> Result<Vec<(usize, Option<DivergedCopy>)>> {
     if copies.len() < 2 {
         return Ok(copies.iter().map(|_| (0, None)).collect());
     }
-    let open = |held: &Held| {
+    let open = |held: &IndexedCopy| {
         SessionCopy::open(
-            archive.session(&table.project(held.project).id, held.tree)?,
+            archive.open_session(&table.project(held.project).id, held.tree)?,
             held.tree,
         )
     };
     let copies = copies.iter().map(open).collect::<Result<Vec<_>>>();
     copies
-        .and_then(|copies| reconcile(key, &copies))
+        .and_then(|copies| reconcile_copies(key, &copies))
         .with_context(|| format!("session {key}"))
 }

@@ -9,19 +9,19 @@ use tantivy::schema::IndexRecordOption::{Basic, WithFreqs, WithFreqsAndPositions
 use tantivy::{DocId, DocSet, InvertedIndexReader, SegmentReader, TERMINATED, Term};
 
 use super::numbers::SessionNumber;
-use super::schema::{self, COLUMNS, Owner, TAG, TEXT};
+use super::schema::{self, COLUMNS, PassageInfo, TAG, TEXT};
 
 /// A passage in which a term or phrase occurs.
 #[derive(Clone, Copy)]
 pub struct Posting {
-    pub owner: Owner,
+    pub info: PassageInfo,
     segment: u16,
     pub count: u16,
     doc: DocId,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Passage {
+pub struct MessagePosition {
     pub turn: usize,
     /// Its message's position in the turn.
     pub message: usize,
@@ -33,11 +33,11 @@ struct Segment {
     columns: Vec<Arc<dyn ColumnValues<u64>>>,
 }
 
-pub struct Reader {
+pub struct IndexReader {
     segments: Vec<Segment>,
 }
 
-impl Reader {
+impl IndexReader {
     pub(super) fn open(segments: impl Iterator<Item = tantivy::Segment>) -> Result<Self> {
         let open = |segment| {
             let reader = SegmentReader::open(&segment)?;
@@ -52,7 +52,7 @@ impl Reader {
         Ok(Self { segments })
     }
 
-    pub fn term(&self, text: &str) -> Result<Vec<Posting>> {
+    pub fn find_term(&self, text: &str) -> Result<Vec<Posting>> {
         let term = Term::from_field_text(TEXT, text);
         let mut found = Vec::new();
         for (number, segment) in (0..).zip(&self.segments) {
@@ -66,7 +66,12 @@ impl Reader {
                 segment.columns[0].get_vals(docs, &mut owners[..docs.len()]);
                 for ((&doc, &count), &owner) in docs.iter().zip(blocks.freqs()).zip(&owners) {
                     if !segment.reader.is_deleted(doc) {
-                        found.push(Posting::new(Owner(owner), number, doc, count as usize));
+                        found.push(Posting::new(
+                            PassageInfo(owner),
+                            number,
+                            doc,
+                            count as usize,
+                        ));
                     }
                 }
                 blocks.advance();
@@ -76,13 +81,13 @@ impl Reader {
     }
 
     /// Where each term stands at its offset from the first.
-    pub fn phrase(&self, terms: &[(String, u32)]) -> Result<Vec<Posting>> {
+    pub fn find_phrase(&self, terms: &[(String, u32)]) -> Result<Vec<Posting>> {
         let [found] = self.together(terms, |positions| [in_place(terms, positions)])?;
         Ok(found)
     }
 
     /// Where two terms stand at their offsets; and where they stand within `reach`, in any order.
-    pub fn pair(&self, terms: &[(String, u32); 2], reach: u32) -> Result<[Vec<Posting>; 2]> {
+    pub fn find_pair(&self, terms: &[(String, u32); 2], reach: u32) -> Result<[Vec<Posting>; 2]> {
         self.together(terms, |positions| {
             let is_near = |at: &&u32| {
                 let next = positions[1].partition_point(|other| other + reach < **at);
@@ -128,7 +133,7 @@ impl Reader {
                     .zip(count(&positions))
                     .filter(|(_, n)| *n > 0)
                 {
-                    let owner = Owner(segment.columns[0].get_val(doc));
+                    let owner = PassageInfo(segment.columns[0].get_val(doc));
                     found.push(Posting::new(owner, number, doc, count));
                 }
             }
@@ -137,25 +142,25 @@ impl Reader {
     }
 
     /// The passage's position among its session's speech, or among its tool traffic.
-    pub fn order(&self, posting: Posting) -> u32 {
+    pub fn passage_order(&self, posting: Posting) -> u32 {
         self.column(posting, 1) as u32
     }
 
-    pub fn bytes(&self, posting: Posting) -> u64 {
+    pub fn passage_bytes(&self, posting: Posting) -> u64 {
         self.column(posting, 2)
     }
 
-    pub fn passage(&self, posting: Posting) -> Passage {
+    pub fn message_position(&self, posting: Posting) -> MessagePosition {
         let [turn, message] = [3, 4].map(|at| self.column(posting, at) as usize);
-        Passage { turn, message }
+        MessagePosition { turn, message }
     }
 
     /// In seconds.
-    pub fn time(&self, posting: Posting) -> i64 {
+    pub fn passage_time(&self, posting: Posting) -> i64 {
         self.column(posting, 5) as i64
     }
 
-    pub fn group(&self, posting: Posting) -> u32 {
+    pub fn call_group(&self, posting: Posting) -> u32 {
         self.column(posting, 6) as u32
     }
 
@@ -164,7 +169,7 @@ impl Reader {
     }
 
     /// Whether any passage has the term, perhaps one that has been deleted since.
-    pub fn may_have(&self, text: &str) -> Result<bool> {
+    pub fn may_have_term(&self, text: &str) -> Result<bool> {
         for segment in &self.segments {
             if segment.text.terms().get(text)?.is_some() {
                 return Ok(true);
@@ -174,7 +179,11 @@ impl Reader {
     }
 
     /// Visits each term that starts with `prefix`, once for every segment that has it.
-    pub fn terms_with_prefix(&self, prefix: &str, mut visit: impl FnMut(&str)) -> Result<()> {
+    pub fn for_each_term_with_prefix(
+        &self,
+        prefix: &str,
+        mut visit: impl FnMut(&str),
+    ) -> Result<()> {
         let end = [prefix.as_bytes(), &[0xff]].concat();
         for segment in &self.segments {
             let mut terms = segment
@@ -194,14 +203,14 @@ impl Reader {
     }
 
     /// In how many passages a term stands, deleted ones included.
-    pub fn frequency(&self, text: &str) -> Result<usize> {
+    pub fn term_frequency(&self, text: &str) -> Result<usize> {
         let term = Term::from_field_text(TEXT, text);
         let each = self.segments.iter().map(|s| s.text.doc_freq(&term));
         Ok(each.sum::<Result<u32, _>>()? as usize)
     }
 
     /// The most frequent of the terms that start with `prefix`, and its frequency.
-    pub fn commonest_with_prefix(&self, prefix: &str) -> Result<Option<(String, usize)>> {
+    pub fn most_frequent_term_with_prefix(&self, prefix: &str) -> Result<Option<(String, usize)>> {
         let end = [prefix.as_bytes(), &[0xff]].concat();
         let mut candidates = Vec::new();
         for segment in &self.segments {
@@ -214,28 +223,28 @@ impl Reader {
             }
             if best.0 > 0 {
                 let term = String::from_utf8(best.1)?;
-                candidates.push((self.frequency(&term)?, term));
+                candidates.push((self.term_frequency(&term)?, term));
             }
         }
         Ok(candidates.into_iter().max().map(|(n, term)| (term, n)))
     }
 
     /// The calls that read or changed a file whose path ends like `path`.
-    pub fn on_file(&self, path: &str) -> Result<Vec<Posting>> {
+    pub fn find_calls_on_file(&self, path: &str) -> Result<Vec<Posting>> {
         self.tagged(&schema::file_tags(path).last().unwrap_or_default())
     }
 
-    pub fn of_session(&self, number: SessionNumber) -> Result<Vec<Posting>> {
+    pub fn find_session_passages(&self, number: SessionNumber) -> Result<Vec<Posting>> {
         self.tagged(&schema::session_tag(number))
     }
 
     /// The outputs that report this error.
-    pub fn with_error(&self, signature: u32) -> Result<Vec<Posting>> {
+    pub fn find_outputs_with_error(&self, signature: u32) -> Result<Vec<Posting>> {
         self.tagged(&schema::error_tag(signature))
     }
 
     /// The signatures of the errors that several outputs report.
-    pub fn repeated_errors(&self) -> Result<Vec<u32>> {
+    pub fn repeated_error_signatures(&self) -> Result<Vec<u32>> {
         let mut counts = std::collections::BTreeMap::<u32, u32>::new();
         for segment in &self.segments {
             let tags = segment.reader.inverted_index(TAG)?;
@@ -264,7 +273,7 @@ impl Reader {
             while let doc @ ..TERMINATED = list.doc() {
                 if !segment.reader.is_deleted(doc) {
                     found.push(Posting::new(
-                        Owner(segment.columns[0].get_val(doc)),
+                        PassageInfo(segment.columns[0].get_val(doc)),
                         number,
                         doc,
                         1,
@@ -278,10 +287,10 @@ impl Reader {
 }
 
 impl Posting {
-    fn new(owner: Owner, segment: u16, doc: DocId, count: usize) -> Self {
+    fn new(owner: PassageInfo, segment: u16, doc: DocId, count: usize) -> Self {
         let count = count.try_into().unwrap_or(u16::MAX);
         Self {
-            owner,
+            info: owner,
             segment,
             count,
             doc,

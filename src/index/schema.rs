@@ -2,7 +2,7 @@
 
 use tantivy::schema::{FAST, Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 
-use super::Origin;
+use super::TextOrigin;
 use super::numbers::SessionNumber;
 use crate::model::TurnFlags;
 
@@ -64,12 +64,13 @@ pub fn file_tags(path: &str) -> impl Iterator<Item = String> {
 
 /// All that ranking needs for every posting, packed so that it costs one column read.
 #[derive(Clone, Copy)]
-pub struct Owner(pub u64);
+pub struct PassageInfo(pub u64);
 
-impl Owner {
-    pub fn new(session: SessionNumber, origin: Origin, flags: TurnFlags, failed: bool) -> Self {
-        let flags =
-            u64::from(failed) << 6 | u64::from(flags.inherited) << 5 | u64::from(flags.undone) << 4;
+impl PassageInfo {
+    pub fn new(session: SessionNumber, origin: TextOrigin, flags: TurnFlags, failed: bool) -> Self {
+        let flags = u64::from(failed) << 6
+            | u64::from(flags.is_inherited) << 5
+            | u64::from(flags.is_undone) << 4;
         Self((session.0 as u64) << 7 | flags | origin as u64)
     }
 
@@ -77,8 +78,8 @@ impl Owner {
         SessionNumber((self.0 >> 7) as usize)
     }
 
-    pub fn origin(self) -> Origin {
-        Origin::ALL[(self.0 & 15).min(Origin::ALL.len() as u64 - 1) as usize]
+    pub fn origin(self) -> TextOrigin {
+        TextOrigin::ALL[(self.0 & 15).min(TextOrigin::ALL.len() as u64 - 1) as usize]
     }
 
     pub fn is_undone(self) -> bool {

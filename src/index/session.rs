@@ -6,23 +6,23 @@ use anyhow::Result;
 use jiff::Timestamp;
 use tantivy::{IndexWriter, TantivyDocument, Term};
 
-use super::marks::{Marks, marks};
+use super::marks::{ToolCallAttributes, marks};
 use super::numbers::{ProjectNumber, SessionNumber};
-use super::passage::{Origin, OwnTraffic, indexed_text, passages};
-use super::schema::{self, Owner, TAG, TEXT};
-use super::table::{Row, Tail, Totals};
-use crate::archive::{Oid, Parting, Stored, Turn};
-use crate::config::Indexed;
+use super::passage::{DejaCallDetector, TextOrigin, indexed_text, passages};
+use super::schema::{self, PassageInfo, TAG, TEXT};
+use super::table::{SessionRow, SessionTail, SessionTotals};
+use crate::archive::{DivergedCopy, Oid, StoredSession, Turn};
+use crate::config::IndexSettings;
 use crate::model::{Message, SessionKey, TurnFlags};
 
-pub struct Job {
+pub struct IndexJob {
     pub number: SessionNumber,
     pub key: SessionKey,
     pub project: ProjectNumber,
     pub tree: Oid,
-    pub parting: Option<Parting>,
+    pub parting: Option<DivergedCopy>,
     /// As it was last indexed.
-    pub tail: Option<Tail>,
+    pub tail: Option<SessionTail>,
 }
 
 pub fn remove(writer: &IndexWriter, number: SessionNumber) {
@@ -31,12 +31,12 @@ pub fn remove(writer: &IndexWriter, number: SessionNumber) {
 
 /// A part that cannot be read is passed over and added to `problems`.
 pub fn index(
-    job: &Job,
-    stored: &Stored,
+    job: &IndexJob,
+    stored: &StoredSession,
     writer: &IndexWriter,
-    settings: Indexed,
+    settings: IndexSettings,
     problems: &mut Vec<String>,
-) -> Result<Row> {
+) -> Result<SessionRow> {
     let session = stored.session()?;
     let (from, turns) = start(job, stored, writer)?;
     let mut tail = from;
@@ -63,40 +63,44 @@ pub fn index(
                 (out.in_tail, tail.totals_before) = (true, out.totals);
             }
             if (number, at) >= (from.turn, from.part) {
-                match stored.messages(part) {
+                match stored.part_messages(part) {
                     Ok(messages) => out.add_part(&messages, turn.flags, number, position)?,
                     Err(error) => problems.push(format!("session {}: {error:#}", job.key)),
                 }
             }
-            position += part.messages as usize;
+            position += part.message_count as usize;
         }
     }
     // With the tail, because a title can change at any time.
     out.in_tail = true;
-    let title = format!("{}\n{}", session.label(), session.branches.join("\n"));
+    let title = format!(
+        "{}\n{}",
+        session.display_title(),
+        session.branches.join("\n")
+    );
     out.add(
         &title,
-        Origin::Title,
+        TextOrigin::Title,
         // A copy that deja made has its parent's title, and is not to be found by that.
         TurnFlags {
-            inherited: job.parting.is_some()
-                || session.parent_harness.is_some() && session.note.is_none(),
+            is_inherited: job.parting.is_some()
+                || session.parent_agent.is_some() && session.note.is_none(),
             ..TurnFlags::default()
         },
         [0, 0],
-        &Marks::default(),
+        &ToolCallAttributes::default(),
     )?;
     let totals = out.totals;
 
-    Ok(Row {
+    Ok(SessionRow {
         key: job.key.clone(),
         project: job.project,
         tree: job.tree,
         kind: session.kind,
-        title: session.label().to_owned(),
+        title: session.display_title().to_owned(),
         parent: session.parent,
-        parent_harness: session.parent_harness,
-        parting: job.parting.clone(),
+        parent_agent: session.parent_agent,
+        diverged_copy: job.parting.clone(),
         directory: session.directories.into_iter().next().unwrap_or_default(),
         branches: session.branches,
         machine: session.machine,
@@ -104,13 +108,17 @@ pub fn index(
         updated: session.updated,
         turns: from.turn + turns.len(),
         totals,
-        note: session.note.map(|note| note.state),
+        note_state: session.note.map(|note| note.state),
         tail,
     })
 }
 
 /// Deletes what is out of date, and returns where to index from and the turns from there on.
-fn start(job: &Job, stored: &Stored, writer: &IndexWriter) -> Result<(Tail, Vec<Turn>)> {
+fn start(
+    job: &IndexJob,
+    stored: &StoredSession,
+    writer: &IndexWriter,
+) -> Result<(SessionTail, Vec<Turn>)> {
     if let Some(tail) = job.tail {
         let turns = stored.turns_from(tail.turn)?;
         if let Some(turn) = turns.first().filter(|turn| tail.part < turn.parts.len())
@@ -121,23 +129,28 @@ fn start(job: &Job, stored: &Stored, writer: &IndexWriter) -> Result<(Tail, Vec<
         }
         remove(writer, job.number);
     }
-    Ok((Tail::default(), stored.turns()?))
+    Ok((SessionTail::default(), stored.turns()?))
 }
 
-fn digest(stored: &Stored, tail: &Tail, turn: &Turn) -> Result<u64> {
+fn digest(stored: &StoredSession, tail: &SessionTail, turn: &Turn) -> Result<u64> {
     let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
     stored.digest_before(tail.turn)?.hash(&mut hasher);
     for part in turn.parts.iter().take(tail.part) {
-        (part.content.hash, turn.flags.undone, turn.flags.inherited).hash(&mut hasher);
+        (
+            part.content.hash,
+            turn.flags.is_undone,
+            turn.flags.is_inherited,
+        )
+            .hash(&mut hasher);
     }
     Ok(hasher.finish())
 }
 
 struct Passages<'a> {
     writer: &'a IndexWriter,
-    settings: Indexed,
+    settings: IndexSettings,
     session: SessionNumber,
-    totals: Totals,
+    totals: SessionTotals,
     in_tail: bool,
     directory: &'a str,
     started: Timestamp,
@@ -154,7 +167,7 @@ impl Passages<'_> {
         first: usize,
     ) -> Result<()> {
         self.totals.messages += messages.len();
-        let mut own = OwnTraffic::default();
+        let mut own = DejaCallDetector::default();
         self.time = self.started;
         for ((position, message), marks) in
             (first..)
@@ -162,9 +175,9 @@ impl Passages<'_> {
                 .zip(marks(messages, self.directory, self.settings))
         {
             self.time = message.time.unwrap_or(self.time);
-            let origin = Origin::of(message);
+            let origin = TextOrigin::of(message);
             self.totals.origins |= 1 << origin as u16;
-            if own.includes(message) || !origin.is_indexed(self.settings) {
+            if own.is_deja_activity(message) || !origin.is_indexed(self.settings) {
                 continue;
             }
             for passage in passages(indexed_text(message).trim(), origin) {
@@ -177,13 +190,13 @@ impl Passages<'_> {
     fn add(
         &mut self,
         text: &str,
-        origin: Origin,
+        origin: TextOrigin,
         flags: TurnFlags,
         [turn, message]: [usize; 2],
-        marks: &Marks,
+        marks: &ToolCallAttributes,
     ) -> Result<()> {
-        let extent = match origin.is_speech() {
-            true => &mut self.totals.speech,
+        let extent = match origin.is_conversation() {
+            true => &mut self.totals.conversation,
             false => &mut self.totals.tools,
         };
         let mut document = TantivyDocument::with_capacity(text.len() + 128);
@@ -198,7 +211,7 @@ impl Passages<'_> {
         {
             document.add_text(TAG, tag);
         }
-        let owner = Owner::new(self.session, origin, flags, marks.failed).0;
+        let owner = PassageInfo::new(self.session, origin, flags, marks.failed).0;
         let values = [
             owner,
             extent.passages.into(),

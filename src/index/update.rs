@@ -5,16 +5,16 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
+use tantivy::IndexWriter;
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
 use tantivy::store::Compressor;
-use tantivy::{IndexSettings, IndexWriter};
 
 use super::plan::plan;
-use super::session::{self, Job};
-use super::table::Table;
-use super::{Index, Words, schema};
-use crate::archive::{Archive, Lock, Tips};
-use crate::config::Indexed;
+use super::session::{self, IndexJob};
+use super::table::SessionTable;
+use super::{Index, WordTokenizer, schema};
+use crate::archive::{Archive, ArchiveLock, ProjectTips};
+use crate::config::IndexSettings;
 use crate::util::files;
 use crate::util::progress::Progress;
 
@@ -22,15 +22,15 @@ use crate::util::progress::Progress;
 const MEMORY: usize = 96 << 20;
 const MAX_THREADS: usize = 4;
 
-pub struct Update<'a> {
+pub struct IndexUpdate<'a> {
     pub folder: &'a Path,
     pub archive: &'a Archive,
-    pub lock: &'a Lock,
-    pub settings: Indexed,
+    pub lock: &'a ArchiveLock,
+    pub settings: IndexSettings,
     pub progress: &'a dyn Progress,
 }
 
-impl Update<'_> {
+impl IndexUpdate<'_> {
     pub fn run(&self, rebuild: bool) -> Result<()> {
         let _held = self.lock;
         let tips = self.archive.tips()?;
@@ -38,14 +38,14 @@ impl Update<'_> {
             Ok(index) if index.is_current(&tips, self.settings) && !rebuild => return Ok(()),
             // Either way the old index stays readable until the new one is committed.
             Ok(index) if rebuild || index.table.settings != self.settings => {
-                self.write(&index.tantivy, Table::new(self.settings), &tips)
+                self.write(&index.tantivy, SessionTable::new(self.settings), &tips)
             }
             Ok(index) => self.write(&index.tantivy, index.table, &tips),
             Err(error) => Err(error),
         };
         // Whatever is wrong with the old index, a new one is free of it.
         result
-            .or_else(|_| self.write(&self.create()?, Table::new(self.settings), &tips))
+            .or_else(|_| self.write(&self.create()?, SessionTable::new(self.settings), &tips))
             .with_context(|| format!("cannot write the index in {}", self.folder.display()))
     }
 
@@ -54,16 +54,21 @@ impl Update<'_> {
             fs::remove_dir_all(self.folder)?;
         }
         files::create_private_dir(self.folder)?;
-        let settings = IndexSettings {
+        let settings = tantivy::IndexSettings {
             docstore_compression: Compressor::None,
             docstore_compress_dedicated_thread: false,
-            ..IndexSettings::default()
+            ..tantivy::IndexSettings::default()
         };
         let builder = tantivy::Index::builder().schema(schema::schema());
         Ok(builder.settings(settings).create_in_dir(self.folder)?)
     }
 
-    fn write(&self, index: &tantivy::Index, mut table: Table, tips: &Tips) -> Result<()> {
+    fn write(
+        &self,
+        index: &tantivy::Index,
+        mut table: SessionTable,
+        tips: &ProjectTips,
+    ) -> Result<()> {
         let from_nothing = table.rows.values().is_empty();
         let (jobs, removed) = plan(self.archive, &mut table, tips);
         let mut writer = writer(index, jobs.len())?;
@@ -75,12 +80,12 @@ impl Update<'_> {
             .for_each(|number| session::remove(&writer, number));
 
         self.progress.start("Indexing", jobs.len() as u64);
-        let index_one = |job: &Job| {
+        let index_one = |job: &IndexJob| {
             let mut problems = Vec::new();
             let stored = self
                 .archive
-                .session(&table.project(job.project).id, job.tree)
-                .map(|stored| stored.parted(job.parting.clone()));
+                .open_session(&table.project(job.project).id, job.tree)
+                .map(|stored| stored.with_divergence(job.parting.clone()));
             let row =
                 stored.and_then(|s| session::index(job, &s, &writer, self.settings, &mut problems));
             self.progress.advance(1);
@@ -126,7 +131,7 @@ impl Update<'_> {
 fn writer(index: &tantivy::Index, jobs: usize) -> Result<IndexWriter> {
     index
         .tokenizers()
-        .register(schema::TOKENIZER, Words::default());
+        .register(schema::TOKENIZER, WordTokenizer::default());
     let threads = rayon::current_num_threads()
         .min(MAX_THREADS)
         .min(1 + jobs / 16);

@@ -12,20 +12,20 @@ const MAX_RUN: usize = 96;
 const MAX_CACHED_STEMS: usize = 100_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Form {
+pub enum TermKind {
     /// A word, or one part of an identifier. Each takes a position.
     Word,
     /// A whole identifier such as `parseTurnId` or `parse_turn_id`, at its first part's position.
-    Whole,
+    Identifier,
     /// One character of a script that is written without spaces. Each takes a position.
     Character,
     /// Two such characters, at the position of the first.
-    Pair,
+    CharacterPair,
 }
 
 pub struct Term<'a> {
     pub text: &'a str,
-    pub form: Form,
+    pub kind: TermKind,
     pub position: usize,
     pub span: Range<usize>,
 }
@@ -57,7 +57,7 @@ fn script(c: char) -> Script {
 }
 
 #[derive(Clone, Default)]
-pub struct Words {
+pub struct WordTokenizer {
     stems: foldhash::HashMap<Box<str>, Box<str>>,
     folded: String,
     parts: Vec<Range<usize>>,
@@ -65,9 +65,9 @@ pub struct Words {
     starts: Option<Vec<[u8; 2]>>,
 }
 
-impl Words {
+impl WordTokenizer {
     /// Finds just these terms reliably, and is several times faster for it.
-    pub fn looking_for<'t>(terms: impl Iterator<Item = &'t str>) -> Self {
+    pub fn for_terms<'t>(terms: impl Iterator<Item = &'t str>) -> Self {
         let starts = terms.filter_map(|term| term.as_bytes().first_chunk().copied());
         Self {
             starts: Some(starts.collect()),
@@ -75,7 +75,7 @@ impl Words {
         }
     }
 
-    pub fn each(&mut self, text: &str, mut visit: impl FnMut(Term)) {
+    pub fn for_each_term(&mut self, text: &str, mut visit: impl FnMut(Term)) {
         let (mut at, mut position) = (0, 0);
         while let Some(first) = text[at..].chars().next() {
             at = match script(first) {
@@ -123,10 +123,10 @@ impl Words {
         // Long names have separators or long words. Base64 has neither.
         let is_data = end - start > MAX_RUN && (parts.len() == 1 || parts.len() * 4 > end - start);
         if parts.len() > 1 && end - start <= MAX_RUN {
-            let (form, span) = (Form::Whole, start..end);
+            let (form, span) = (TermKind::Identifier, start..end);
             visit(Term {
                 text: self.fold(&text[start..end]),
-                form,
+                kind: form,
                 position: *position,
                 span,
             });
@@ -138,7 +138,7 @@ impl Words {
             let text = self.stem(&text[span.clone()]);
             visit(Term {
                 text,
-                form: Form::Word,
+                kind: TermKind::Word,
                 position: *position,
                 span,
             });
@@ -174,7 +174,7 @@ impl Words {
                 let (text, span) = (&self.folded[first..end], span(first..end));
                 visit(Term {
                     text,
-                    form: Form::Pair,
+                    kind: TermKind::CharacterPair,
                     position: *position - 1,
                     span,
                 });
@@ -182,7 +182,7 @@ impl Words {
             let (text, span) = (&self.folded[at..end], span(at..end));
             visit(Term {
                 text,
-                form: Form::Character,
+                kind: TermKind::Character,
                 position: *position,
                 span,
             });
@@ -251,7 +251,7 @@ fn starts_part(previous: char, after: &str) -> bool {
     }
 }
 
-impl Tokenizer for Words {
+impl Tokenizer for WordTokenizer {
     type TokenStream<'a> = Stream<'a>;
 
     fn token_stream<'a>(&'a mut self, text: &'a str) -> Stream<'a> {
@@ -265,7 +265,7 @@ impl Tokenizer for Words {
 }
 
 pub struct Stream<'a> {
-    words: &'a mut Words,
+    words: &'a mut WordTokenizer,
     text: &'a str,
     token: Token,
     pending: Option<std::vec::IntoIter<Token>>,
@@ -275,7 +275,7 @@ impl TokenStream for Stream<'_> {
     /// The indexer calls only this, which needs no list of tokens.
     fn process(&mut self, sink: &mut dyn FnMut(&Token)) {
         let token = &mut self.token;
-        self.words.each(self.text, |term| {
+        self.words.for_each_term(self.text, |term| {
             token.text.clear();
             token.text.push_str(term.text);
             token.position = term.position;
@@ -310,7 +310,7 @@ mod tests {
 
     fn terms(text: &str) -> String {
         let mut found = Vec::new();
-        Words::default().each(text, |term| {
+        WordTokenizer::default().for_each_term(text, |term| {
             found.push(format!("{}@{}", term.text, term.position))
         });
         found.join(" ")
@@ -353,7 +353,7 @@ mod tests {
             text in prop_oneof![any::<String>(), "[aZ_é\u{301}折ｶﾞ한 ß-]{0,30}"]
         ) {
             let mut last = 0;
-            Words::default().each(&text, |term| {
+            WordTokenizer::default().for_each_term(&text, |term| {
                 assert!(text.get(term.span).is_some());
                 assert!(term.position >= last);
                 last = term.position;

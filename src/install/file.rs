@@ -13,12 +13,12 @@ use super::text::{self, BOM};
 
 /// A file's text before and after an edit. `None` means that there is no file.
 #[derive(Debug)]
-pub struct Change {
+pub struct FileEdit {
     pub before: Option<String>,
     pub after: Option<String>,
 }
 
-impl Change {
+impl FileEdit {
     /// `edit` sees no BOM, and a missing file as an empty one.
     pub(super) fn plan(
         path: &Path,
@@ -57,18 +57,18 @@ impl Change {
         );
         // A running agent rewrites some of these files.
         ensure!(
-            read(path)? == self.before,
+            read_if_exists(path)? == self.before,
             "another program has just changed it; run the command again"
         );
         match &self.after {
-            Some(text) => replace(&target, old.as_ref(), text),
+            Some(text) => replace_file(&target, old.as_ref(), text),
             None => fs::remove_file(&target),
         }
         .context("cannot write it; check its folder's permissions and free space")
     }
 }
 
-pub fn read(path: &Path) -> Result<Option<String>> {
+pub fn read_if_exists(path: &Path) -> Result<Option<String>> {
     let bytes = match fs::read(path) {
         Ok(bytes) => bytes,
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
@@ -85,11 +85,13 @@ pub fn read(path: &Path) -> Result<Option<String>> {
 }
 
 /// The text as an edit would see it.
-pub fn read_body(path: &Path) -> Result<String> {
-    Ok(split_bom(&read(path)?.unwrap_or_default()).1.to_owned())
+pub fn read_without_bom(path: &Path) -> Result<String> {
+    Ok(split_bom(&read_if_exists(path)?.unwrap_or_default())
+        .1
+        .to_owned())
 }
 
-pub fn same(a: &Path, b: &Path) -> bool {
+pub fn is_same_file(a: &Path, b: &Path) -> bool {
     matches!((a.canonicalize(), b.canonicalize()), (Ok(a), Ok(b)) if a == b)
 }
 
@@ -110,7 +112,7 @@ fn follow_links(path: &Path) -> PathBuf {
     path
 }
 
-fn replace(path: &Path, old: Option<&Metadata>, text: &str) -> io::Result<()> {
+fn replace_file(path: &Path, old: Option<&Metadata>, text: &str) -> io::Result<()> {
     if old.is_some_and(platform::has_other_names) {
         return fs::write(path, text);
     }

@@ -9,26 +9,26 @@ use super::file;
 use crate::util::env::Env;
 
 /// Always an absolute path: an agent started from a desktop or an editor has another PATH.
-pub struct Program {
+pub struct DejaBinary {
     path: String,
     quoted: String,
 }
 
 /// A shell command that runs one of deja's hooks.
 #[derive(Debug, PartialEq)]
-pub struct Call {
+pub struct HookCommand {
     /// The `hook-*` command.
     pub name: String,
     /// The binary. `None` when the user has built a command of their own around the call.
     pub program: Option<String>,
 }
 
-impl Program {
-    pub fn running(env: &Env) -> Result<Self> {
+impl DejaBinary {
+    pub fn current(env: &Env) -> Result<Self> {
         let exe = std::env::current_exe().context("cannot tell where the deja binary is")?;
         // A package manager's link outlives the versioned folder that it points into.
-        let path = on_path(env, "deja")
-            .find(|link| file::same(link, &exe))
+        let path = find_on_path(env, "deja")
+            .find(|link| file::is_same_file(link, &exe))
             .unwrap_or(exe);
         Self::at(path.to_str().with_context(|| {
             let path = path.display();
@@ -48,12 +48,12 @@ impl Program {
         &self.path
     }
 
-    pub fn command(&self, args: &str) -> String {
+    pub fn shell_command(&self, args: &str) -> String {
         format!("{} {args}", self.quoted)
     }
 
     /// Goes by the command alone, since agents drop comments when they rewrite a config.
-    pub fn recognise(&self, command: &str) -> Option<Call> {
+    pub fn parse_hook_command(&self, command: &str) -> Option<HookCommand> {
         let (head, tail) = command.trim().split_at(command.trim().rfind(" hook-")?);
         let (head, tail) = (head.trim_end(), tail.trim_start());
         let file_name = head.trim_end_matches(['"', '\'']);
@@ -63,15 +63,15 @@ impl Program {
         }
         let is_word = |c: char| c.is_ascii_alphanumeric() || c == '-';
         let only_flags = tail.chars().all(|c| is_word(c) || c == ' ');
-        Some(Call {
+        Some(HookCommand {
             name: tail.split(|c| !is_word(c)).next()?.to_owned(),
-            program: only_flags.then(|| lone_program(head)).flatten(),
+            program: only_flags.then(|| parse_program_path(head)).flatten(),
         })
     }
 }
 
 /// The path that `head` spells, unless it is more than a path.
-fn lone_program(head: &str) -> Option<String> {
+fn parse_program_path(head: &str) -> Option<String> {
     if let Some([path]) = shlex::split(head).as_deref()
         && head.contains(['"', '\''])
     {
@@ -93,18 +93,18 @@ fn lone_program(head: &str) -> Option<String> {
 }
 
 /// Whether a shell would fail to find `program`.
-pub fn is_gone(env: &Env, program: &str) -> bool {
+pub fn is_missing(env: &Env, program: &str) -> bool {
     if program.contains('$') {
         // Only the agent's shell knows what this expands to.
         false
     } else if program.contains(['/', '\\']) {
-        !env.absolute(Path::new(program)).is_file()
+        !env.absolute_path(Path::new(program)).is_file()
     } else {
-        on_path(env, program).next().is_none()
+        find_on_path(env, program).next().is_none()
     }
 }
 
-fn on_path(env: &Env, name: &str) -> impl Iterator<Item = PathBuf> {
+fn find_on_path(env: &Env, name: &str) -> impl Iterator<Item = PathBuf> {
     let name = format!("{}{EXE_SUFFIX}", name.trim_end_matches(EXE_SUFFIX));
     std::env::split_paths(env.var("PATH").unwrap_or_default())
         .map(move |folder| folder.join(&name))
@@ -115,8 +115,10 @@ fn on_path(env: &Env, name: &str) -> impl Iterator<Item = PathBuf> {
 mod tests {
     use super::*;
 
-    fn recognise(command: &str) -> Option<Call> {
-        Program::at("/opt/dj").unwrap().recognise(command)
+    fn recognise(command: &str) -> Option<HookCommand> {
+        DejaBinary::at("/opt/dj")
+            .unwrap()
+            .parse_hook_command(command)
     }
 
     #[test]

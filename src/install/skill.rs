@@ -5,34 +5,35 @@ use std::path::{Path, PathBuf};
 use super::file;
 
 const BODY: &str = include_str!("SKILL.md");
-const SEAL: &str = "\n<!-- Written by `deja install`, which keeps your edits. Checksum: ";
+const CHECKSUM_PREFIX: &str =
+    "\n<!-- Written by `deja install`, which keeps your edits. Checksum: ";
 
-pub fn path(skills: &Path) -> PathBuf {
+pub fn path_in(skills: &Path) -> PathBuf {
     skills.join("deja-history").join("SKILL.md")
 }
 
-pub fn text() -> String {
-    sealed(&BODY.replace("\r\n", "\n"))
+pub fn contents() -> String {
+    with_checksum(&BODY.replace("\r\n", "\n"))
 }
 
 #[derive(Debug, PartialEq)]
-pub enum Author {
+pub enum SkillAuthor {
     /// Some version of deja wrote it, or there is no file.
     Deja,
     DejaVu,
     User,
 }
 
-pub fn author(path: &Path) -> Author {
-    let Ok(text) = file::read_body(path) else {
-        return Author::User;
+pub fn author_of(path: &Path) -> SkillAuthor {
+    let Ok(text) = file::read_without_bom(path) else {
+        return SkillAuthor::User;
     };
     let text = text.replace("\r\n", "\n");
-    match text.rsplit_once(SEAL) {
-        Some((body, _)) if text == sealed(body) => Author::Deja,
-        None if text.is_empty() => Author::Deja,
-        None if is_from_deja_vu(&text) => Author::DejaVu,
-        _ => Author::User,
+    match text.rsplit_once(CHECKSUM_PREFIX) {
+        Some((body, _)) if text == with_checksum(body) => SkillAuthor::Deja,
+        None if text.is_empty() => SkillAuthor::Deja,
+        None if is_from_deja_vu(&text) => SkillAuthor::DejaVu,
+        _ => SkillAuthor::User,
     }
 }
 
@@ -41,9 +42,9 @@ fn is_from_deja_vu(text: &str) -> bool {
     text.starts_with("---\nname: deja-history\n") && text.contains("recall_context")
 }
 
-fn sealed(body: &str) -> String {
+fn with_checksum(body: &str) -> String {
     let checksum = crc32fast::hash(body.as_bytes());
-    format!("{body}{SEAL}{checksum:08x} -->\n")
+    format!("{body}{CHECKSUM_PREFIX}{checksum:08x} -->\n")
 }
 
 #[cfg(test)]
@@ -54,18 +55,18 @@ mod tests {
     fn an_older_skill_is_not_mistaken_for_an_edit() {
         let file = tempfile::NamedTempFile::new().unwrap();
         for (text, expected) in [
-            (sealed("An older wording.\n"), Author::Deja),
-            (text().replace('\n', "\r\n"), Author::Deja),
+            (with_checksum("An older wording.\n"), SkillAuthor::Deja),
+            (contents().replace('\n', "\r\n"), SkillAuthor::Deja),
             (
                 "---\nname: deja-history\n---\nrecall_context".into(),
-                Author::DejaVu,
+                SkillAuthor::DejaVu,
             ),
-            (text().replace("rarest", "best"), Author::User),
-            (text() + "And one more thing.\n", Author::User),
-            ("My own.\n".into(), Author::User),
+            (contents().replace("rarest", "best"), SkillAuthor::User),
+            (contents() + "And one more thing.\n", SkillAuthor::User),
+            ("My own.\n".into(), SkillAuthor::User),
         ] {
             std::fs::write(&file, &text).unwrap();
-            assert_eq!(author(file.path()), expected, "{text}");
+            assert_eq!(author_of(file.path()), expected, "{text}");
         }
     }
 }

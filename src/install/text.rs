@@ -3,7 +3,7 @@
 pub const BOM: &str = "\u{feff}";
 
 /// The line ending that `text` starts with.
-pub fn newline(text: &str) -> &'static str {
+pub fn line_ending(text: &str) -> &'static str {
     match text.find('\n') {
         Some(at) if text[..at].ends_with('\r') => "\r\n",
         _ => "\n",
@@ -16,7 +16,7 @@ pub fn line_number(text: &str, at: usize) -> usize {
 }
 
 /// Each line without its ending, and where it starts.
-pub fn lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
+pub fn lines_with_offsets(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let start = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
     text.lines().map(move |line| (start(line), line))
 }
@@ -33,14 +33,14 @@ pub fn line_end(text: &str, at: usize) -> usize {
 }
 
 /// The spaces and tabs that open the line holding `at`.
-pub fn indent(text: &str, at: usize) -> &str {
+pub fn indent_at(text: &str, at: usize) -> &str {
     let line = &text[line_start(text, at)..];
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
 /// Adds lines after a blank one. A text with no final line ending keeps that trait.
 pub fn append_block(text: &mut String, block: &str) {
-    let newline = newline(text);
+    let newline = line_ending(text);
     let block = block.replace('\n', newline);
     *text += &if text.is_empty() {
         format!("{block}{newline}")

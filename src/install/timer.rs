@@ -5,18 +5,18 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 
-use super::Change;
-use super::program::Program;
+use super::FileEdit;
+use super::program::DejaBinary;
 use crate::util::env::Env;
 use crate::util::files;
 
 pub const TARGET: &str = "sync-timer";
-const MINUTES: u32 = 15;
+const INTERVAL_MINUTES: u32 = 15;
 /// deja-vu's names, so that its timer is replaced and not doubled.
-const LABEL: &str = "com.deja-vu.sync";
-const UNIT: &str = "deja-sync.timer";
+const LAUNCHD_LABEL: &str = "com.deja-vu.sync";
+const SYSTEMD_TIMER_UNIT: &str = "deja-sync.timer";
 /// A timer does not get the shell's variables.
-const PASSED_ON: [&str; 4] = [
+const FORWARDED_VARIABLES: [&str; 4] = [
     "DEJA_HOME",
     "DEJA_MACHINE",
     "XDG_DATA_HOME",
@@ -24,39 +24,40 @@ const PASSED_ON: [&str; 4] = [
 ];
 
 /// Each file as it is and as it should be.
-pub fn plan(env: &Env, wanted: bool) -> Result<Vec<(PathBuf, Change)>> {
+pub fn plan(env: &Env, wanted: bool) -> Result<Vec<(PathBuf, FileEdit)>> {
     ensure!(
         cfg!(unix),
         "there is no timer for this system; have Task Scheduler run `deja sync --unattended`"
     );
-    let program = Program::running(env)?;
-    let variables: Vec<_> = PASSED_ON
+    let program = DejaBinary::current(env)?;
+    let variables: Vec<_> = FORWARDED_VARIABLES
         .iter()
         .filter_map(|name| Some((*name, env.var(name)?)))
         .collect();
     let files = match cfg!(target_os = "macos") {
         true => vec![(
-            env.home.join(format!("Library/LaunchAgents/{LABEL}.plist")),
-            launchd(program.path(), &variables),
+            env.home
+                .join(format!("Library/LaunchAgents/{LAUNCHD_LABEL}.plist")),
+            launchd_plist(program.path(), &variables),
         )],
         false => {
             let folder = env.config_dir().with_file_name("systemd/user");
             let timer = format!(
-                "[Unit]\nDescription=Sync deja's history\n\n[Timer]\nOnStartupSec=2min\nOnActiveSec=2min\nOnUnitActiveSec={MINUTES}min\n\n[Install]\nWantedBy=timers.target\n"
+                "[Unit]\nDescription=Sync deja's history\n\n[Timer]\nOnStartupSec=2min\nOnActiveSec=2min\nOnUnitActiveSec={INTERVAL_MINUTES}min\n\n[Install]\nWantedBy=timers.target\n"
             );
             vec![
                 (
                     folder.join("deja-sync.service"),
-                    systemd(program.path(), &variables),
+                    systemd_service(program.path(), &variables),
                 ),
-                (folder.join(UNIT), timer),
+                (folder.join(SYSTEMD_TIMER_UNIT), timer),
             ]
         }
     };
     let mut changes = Vec::new();
     for (path, text) in files {
-        let change = Change {
-            before: super::file::read(&path)?,
+        let change = FileEdit {
+            before: super::file::read_if_exists(&path)?,
             after: wanted.then_some(text),
         };
         changes.extend((change.before != change.after).then_some((path, change)));
@@ -65,16 +66,22 @@ pub fn plan(env: &Env, wanted: bool) -> Result<Vec<(PathBuf, Change)>> {
 }
 
 /// Returns the command to run by hand, if the system's service manager did not answer.
-pub fn apply(changes: &[(PathBuf, Change)], wanted: bool) -> Result<Option<String>> {
+pub fn apply(changes: &[(PathBuf, FileEdit)], wanted: bool) -> Result<Option<String>> {
     let Some((first, _)) = changes.first() else {
         return Ok(None);
     };
     let file = first.to_string_lossy();
     let command = match (cfg!(target_os = "macos"), wanted) {
         (true, true) => vec!["launchctl", "load", "-w", &file],
-        (true, false) => vec!["launchctl", "remove", LABEL],
-        (false, true) => vec!["systemctl", "--user", "enable", "--now", UNIT],
-        (false, false) => vec!["systemctl", "--user", "disable", "--now", UNIT],
+        (true, false) => vec!["launchctl", "remove", LAUNCHD_LABEL],
+        (false, true) => vec!["systemctl", "--user", "enable", "--now", SYSTEMD_TIMER_UNIT],
+        (false, false) => vec![
+            "systemctl",
+            "--user",
+            "disable",
+            "--now",
+            SYSTEMD_TIMER_UNIT,
+        ],
     };
     let run = || {
         let status = Command::new(command[0])
@@ -92,7 +99,7 @@ pub fn apply(changes: &[(PathBuf, Change)], wanted: bool) -> Result<Option<Strin
                 std::fs::create_dir_all(path.parent().unwrap_or(path))?;
                 files::write_atomic(path, text.as_bytes())?;
             }
-            None => files::remove(path)?,
+            None => files::remove_if_exists(path)?,
         }
     }
     let done = stopped || wanted && run();
@@ -101,7 +108,7 @@ pub fn apply(changes: &[(PathBuf, Change)], wanted: bool) -> Result<Option<Strin
         .transpose()?)
 }
 
-fn systemd(program: &str, variables: &[(&str, &str)]) -> String {
+fn systemd_service(program: &str, variables: &[(&str, &str)]) -> String {
     let quote = |text: &str| {
         format!(
             "\"{}\"",
@@ -121,7 +128,7 @@ fn systemd(program: &str, variables: &[(&str, &str)]) -> String {
     )
 }
 
-fn launchd(program: &str, variables: &[(&str, &str)]) -> String {
+fn launchd_plist(program: &str, variables: &[(&str, &str)]) -> String {
     let string = |text: &str| {
         format!(
             "<string>{}</string>",
@@ -134,10 +141,10 @@ fn launchd(program: &str, variables: &[(&str, &str)]) -> String {
         .collect();
     let (arguments, seconds) = (
         [program, "sync", "--unattended"].map(string).concat(),
-        MINUTES * 60,
+        INTERVAL_MINUTES * 60,
     );
     format!(
-        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\"><dict>\n<key>Label</key><string>{LABEL}</string>\n\
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<plist version=\"1.0\"><dict>\n<key>Label</key><string>{LAUNCHD_LABEL}</string>\n\
          <key>ProgramArguments</key><array>{arguments}</array>\n<key>EnvironmentVariables</key><dict>{variables}</dict>\n\
          <key>StartInterval</key><integer>{seconds}</integer>\n<key>RunAtLoad</key><true/>\n</dict></plist>\n"
     )
@@ -147,7 +154,7 @@ fn launchd(program: &str, variables: &[(&str, &str)]) -> String {
 mod tests {
     #[test]
     fn an_odd_path_stays_one_argument() {
-        let unit = super::systemd("/opt/100% \"mine\"/deja", &[("DEJA_HOME", "/a b")]);
+        let unit = super::systemd_service("/opt/100% \"mine\"/deja", &[("DEJA_HOME", "/a b")]);
         assert!(
             unit.contains(
                 "Environment=\"DEJA_HOME=/a b\"\nExecStart=\"/opt/100%% \\\"mine\\\"/deja\" sync"
@@ -155,7 +162,8 @@ mod tests {
             "{unit}"
         );
         assert!(
-            super::launchd("/a&<b/deja", &[]).contains("<array><string>/a&amp;&lt;b/deja</string>")
+            super::launchd_plist("/a&<b/deja", &[])
+                .contains("<array><string>/a&amp;&lt;b/deja</string>")
         );
     }
 }

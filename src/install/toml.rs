@@ -17,7 +17,10 @@ pub fn parse(text: &str) -> Result<Document<&str>> {
     })
 }
 
-fn entry<'a>(config: &'a Document<&str>, table: &str) -> Result<Option<(&'a Key, &'a Item)>> {
+fn server_entry<'a>(
+    config: &'a Document<&str>,
+    table: &str,
+) -> Result<Option<(&'a Key, &'a Item)>> {
     let Some(servers) = config.get(table) else {
         return Ok(None);
     };
@@ -28,7 +31,7 @@ fn entry<'a>(config: &'a Document<&str>, table: &str) -> Result<Option<(&'a Key,
         .get_key_value("deja"))
 }
 
-pub fn command(text: &str, table: &str) -> Result<Option<String>> {
+pub fn configured_program(text: &str, table: &str) -> Result<Option<String>> {
     let config = parse(text)?;
     let command = || config.get(table)?.get("deja")?.get("command")?.as_str();
     Ok(command().map(str::to_owned))
@@ -37,7 +40,7 @@ pub fn command(text: &str, table: &str) -> Result<Option<String>> {
 pub fn add(text: &str, table: &str, more: &str, program: &str) -> Result<String> {
     let (config, mut text) = (parse(text)?, text.to_owned());
     let field = |name| config.get(table)?.get("deja")?.get(name);
-    entry(&config, table)?;
+    server_entry(&config, table)?;
     let quoted = Value::from(program).to_string();
     match field("command").filter(|_| field("args").is_some()) {
         // Only the path, so that the user's `env` and the like stay.
@@ -59,7 +62,7 @@ pub fn remove(text: &str, table: &str) -> Result<String> {
     if config
         .get(table)
         .is_some_and(|servers| servers.get("deja").is_some())
-        && let Some((key, item)) = entry(&config, table)?
+        && let Some((key, item)) = server_entry(&config, table)?
     {
         collect_spans(key, item, &mut spans);
     }

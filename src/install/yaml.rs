@@ -11,8 +11,9 @@ use super::text;
 const EMPTY_LIST: [&str; 2] = ["[]", "# [] (while deja has entries here)"];
 
 /// From the start of the block's first line to the start of its last.
-fn find(text: &str, name: &str) -> Result<Option<Range<usize>>> {
-    let at = |marker: &str| text::lines(text).find(|(_, line)| line.starts_with(marker));
+fn find_block(text: &str, name: &str) -> Result<Option<Range<usize>>> {
+    let at =
+        |marker: &str| text::lines_with_offsets(text).find(|(_, line)| line.starts_with(marker));
     let [start, end] = ["start", "end"].map(|edge| at(&format!("# deja {name}:{edge}")));
     match (start, end) {
         (Some((start, _)), Some((end, _))) if start < end => Ok(Some(start..end)),
@@ -21,24 +22,24 @@ fn find(text: &str, name: &str) -> Result<Option<Range<usize>>> {
     }
 }
 
-pub fn block<'a>(text: &'a str, name: &str) -> Result<Option<&'a str>> {
-    Ok(find(text, name)?.map(|span| &text[span]))
+pub fn block_text<'a>(text: &'a str, name: &str) -> Result<Option<&'a str>> {
+    Ok(find_block(text, name)?.map(|span| &text[span]))
 }
 
-fn content(text: &str) -> impl Iterator<Item = (usize, &str)> {
+fn content_lines(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let is_content = |line: &str| !line.is_empty() && !line.starts_with('#') && line != "---";
-    text::lines(text).filter(move |(_, line)| is_content(line.trim()))
+    text::lines_with_offsets(text).filter(move |(_, line)| is_content(line.trim()))
 }
 
 pub fn add(text: &str, name: &str, note: &str, body: &str) -> Result<String> {
-    let (old, others) = (find(text, name)?, remove(text, name)?);
-    let first = content(&others).next().map_or("", |(_, line)| line);
+    let (old, others) = (find_block(text, name)?, remove(text, name)?);
+    let first = content_lines(&others).next().map_or("", |(_, line)| line);
     let is_empty_list = first.starts_with(EMPTY_LIST[0]);
     ensure!(
         is_empty_list || !first.trim_start().starts_with(['[', '{']),
         "it is written in brackets; write it with one entry to a line"
     );
-    let indent = text::indent(first, 0);
+    let indent = text::indent_at(first, 0);
     for (key, value) in body.lines().filter_map(|line| line.split_once(": ")) {
         let set = |(_, line): (usize, &str)| {
             let theirs = line
@@ -49,7 +50,7 @@ pub fn add(text: &str, name: &str, note: &str, body: &str) -> Result<String> {
         };
         let is_setting = !key.starts_with(['-', ' ']);
         ensure!(
-            !is_setting || content(&others).find_map(set) != Some(true),
+            !is_setting || content_lines(&others).find_map(set) != Some(true),
             "it already sets `{key}`, which deja would need"
         );
     }
@@ -57,9 +58,9 @@ pub fn add(text: &str, name: &str, note: &str, body: &str) -> Result<String> {
     let block = format!("# deja {name}:start {note}\n{body}");
     let mut text = text.to_owned();
     match old {
-        Some(span) => text.replace_range(span, &block.replace('\n', text::newline(&others))),
+        Some(span) => text.replace_range(span, &block.replace('\n', text::line_ending(&others))),
         None => {
-            if let Some((at, _)) = content(&others).next().filter(|_| is_empty_list) {
+            if let Some((at, _)) = content_lines(&others).next().filter(|_| is_empty_list) {
                 text.replace_range(at..at + EMPTY_LIST[0].len(), EMPTY_LIST[1]);
             }
             text::append_block(&mut text, &format!("{block}# deja {name}:end"));
@@ -70,13 +71,13 @@ pub fn add(text: &str, name: &str, note: &str, body: &str) -> Result<String> {
 
 pub fn remove(text: &str, name: &str) -> Result<String> {
     let mut text = text.to_owned();
-    if let Some(span) = find(&text, name)? {
+    if let Some(span) = find_block(&text, name)? {
         text::remove_block(&mut text, span.start, span.end);
         // What separated our first block from our second.
         if span.start == 0 && text.trim_start().starts_with("# deja ") {
             text = text.trim_start().to_owned();
         }
-        if content(&text).next().is_none() {
+        if content_lines(&text).next().is_none() {
             text = text.replacen(EMPTY_LIST[1], EMPTY_LIST[0], 1);
         }
     }
@@ -98,10 +99,10 @@ mod tests {
             let one = add(mine, "mcp", "", "- id: m").unwrap();
             let both = add(&one, "hooks", "", "- id: h").unwrap();
             assert_eq!(add(&both, "mcp", "", "- id: m").unwrap(), both);
-            let items = content(&both).filter(|(_, line)| line.contains("- id"));
+            let items = content_lines(&both).filter(|(_, line)| line.contains("- id"));
             let indents = Vec::from_iter(items.map(|(_, line)| line.find('-')));
             assert!(indents.windows(2).all(|pair| pair[0] == pair[1]), "{both}");
-            assert!(!content(&both).any(|(_, line)| line == "[]"));
+            assert!(!content_lines(&both).any(|(_, line)| line == "[]"));
             let left = remove(&remove(&both, "mcp").unwrap(), "hooks").unwrap();
             assert_eq!(left, mine);
         }

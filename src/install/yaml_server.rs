@@ -12,9 +12,12 @@ fn is_content(line: &str) -> bool {
 }
 
 /// The line `key:` among those of `within` that are indented least, and all the lines below it.
-fn mapping(text: &str, within: Range<usize>, key: &str) -> Option<Range<usize>> {
-    let lines = text::lines(text).filter(|(at, line)| within.contains(at) && is_content(line));
-    let (mut lines, depth) = (lines.peekable(), |at: usize| text::indent(text, at).len());
+fn find_mapping(text: &str, within: Range<usize>, key: &str) -> Option<Range<usize>> {
+    let lines =
+        text::lines_with_offsets(text).filter(|(at, line)| within.contains(at) && is_content(line));
+    let (mut lines, depth) = (lines.peekable(), |at: usize| {
+        text::indent_at(text, at).len()
+    });
     let level = depth(lines.peek()?.0);
     let is_key = |line: &str| {
         line.trim_start()
@@ -29,24 +32,28 @@ fn mapping(text: &str, within: Range<usize>, key: &str) -> Option<Range<usize>> 
     Some(start..text::line_end(text, below.last().map_or(start, |(at, _)| at)))
 }
 
-fn inside(text: &str, mapping: &Range<usize>) -> Range<usize> {
+fn mapping_body(text: &str, mapping: &Range<usize>) -> Range<usize> {
     text::line_end(text, mapping.start)..mapping.end
 }
 
-fn entry(text: &str, key: &str) -> Option<Range<usize>> {
-    mapping(
+fn find_server_entry(text: &str, key: &str) -> Option<Range<usize>> {
+    find_mapping(
         text,
-        inside(text, &mapping(text, 0..text.len(), key)?),
+        mapping_body(text, &find_mapping(text, 0..text.len(), key)?),
         "deja",
     )
 }
 
 /// The value that the entry has where the template has `{deja}`, and the lines that hold it.
-fn program(text: &str, key: &str, template: &str) -> Option<(String, Range<usize>)> {
+fn find_program(text: &str, key: &str, template: &str) -> Option<(String, Range<usize>)> {
     let field = template
         .lines()
         .find_map(|line| line.strip_suffix(": {deja}"))?;
-    let lines = mapping(text, inside(text, &entry(text, key)?), field)?;
+    let lines = find_mapping(
+        text,
+        mapping_body(text, &find_server_entry(text, key)?),
+        field,
+    )?;
     let value = text[lines.clone()].split_once(':')?.1.trim();
     let plain = || value.trim_matches('\'').replace("''", "'");
     Some((
@@ -55,15 +62,15 @@ fn program(text: &str, key: &str, template: &str) -> Option<(String, Range<usize
     ))
 }
 
-pub fn command(text: &str, key: &str, template: &str) -> Option<String> {
-    program(text, key, template).map(|(path, _)| path)
+pub fn configured_program(text: &str, key: &str, template: &str) -> Option<String> {
+    find_program(text, key, template).map(|(path, _)| path)
 }
 
 pub fn add(text: &str, key: &str, template: &str, path: &str) -> Result<String> {
-    let (quoted, newline) = (serde_json::json!(path).to_string(), text::newline(text));
+    let (quoted, newline) = (serde_json::json!(path).to_string(), text::line_ending(text));
     let mut text = text.to_owned();
     // Only the path, so that the user's other settings stay.
-    if let Some((old, lines)) = program(&text, key, template) {
+    if let Some((old, lines)) = find_program(&text, key, template) {
         if old != path {
             let colon = lines.start + text[lines.clone()].find(':').unwrap_or(0);
             text.replace_range(colon..lines.end, &format!(": {quoted}{newline}"));
@@ -71,7 +78,7 @@ pub fn add(text: &str, key: &str, template: &str, path: &str) -> Result<String> 
         return Ok(text);
     }
     ensure!(
-        entry(&text, key).is_none(),
+        find_server_entry(&text, key).is_none(),
         "its entry `deja` names no program; remove that"
     );
     let block = |indent: &str| {
@@ -80,7 +87,7 @@ pub fn add(text: &str, key: &str, template: &str, path: &str) -> Result<String> 
             .map(|line| format!("\n{indent}{indent}{line}"));
         format!("{indent}deja:{}", String::from_iter(lines)).replace("{deja}", &quoted)
     };
-    let Some(servers) = mapping(&text, 0..text.len(), key) else {
+    let Some(servers) = find_mapping(&text, 0..text.len(), key) else {
         let first = text.lines().find(|line| is_content(line) && *line != "---");
         let is_mapping = first
             .is_none_or(|line| line.contains(':') && !line.starts_with(['{', '[', '-', ' ', '\t']));
@@ -88,15 +95,17 @@ pub fn add(text: &str, key: &str, template: &str, path: &str) -> Result<String> 
         text::append_block(&mut text, &format!("{key}:\n{}", block("  ")));
         return Ok(text);
     };
-    let below = inside(&text, &servers);
+    let below = mapping_body(&text, &servers);
     let head = text[servers.start..below.start].trim_end();
     let value = head.split_once(':').map_or("", |(_, value)| value.trim());
     ensure!(
         !is_content(value) || value == "{}",
         "write `{key}` with one entry to a line"
     );
-    let first = text::lines(&text).find(|(at, line)| below.contains(at) && is_content(line));
-    let block = block(first.map_or("  ", |(at, _)| text::indent(&text, at))).replace('\n', newline);
+    let first =
+        text::lines_with_offsets(&text).find(|(at, line)| below.contains(at) && is_content(line));
+    let block =
+        block(first.map_or("  ", |(at, _)| text::indent_at(&text, at))).replace('\n', newline);
     let new = format!("{}{newline}{block}", head.trim_end_matches("{}").trim_end());
     text.replace_range(servers.start..servers.start + head.len(), &new);
     Ok(text)
@@ -104,8 +113,10 @@ pub fn add(text: &str, key: &str, template: &str, path: &str) -> Result<String> 
 
 pub fn remove(text: &str, key: &str) -> String {
     let mut text = text.to_owned();
-    if let Some((servers, entry)) = mapping(&text, 0..text.len(), key).zip(entry(&text, key)) {
-        match inside(&text, &servers) == entry {
+    if let Some((servers, entry)) =
+        find_mapping(&text, 0..text.len(), key).zip(find_server_entry(&text, key))
+    {
+        match mapping_body(&text, &servers) == entry {
             true => {
                 let last = text::line_start(&text, text[..entry.end].trim_end().len());
                 text::remove_block(&mut text, servers.start, last);
@@ -132,7 +143,7 @@ mod tests {
         ] {
             let added = add(original, "servers", TEMPLATE, "/Jo's: #1/deja").unwrap();
             assert_eq!(
-                command(&added, "servers", TEMPLATE).unwrap(),
+                configured_program(&added, "servers", TEMPLATE).unwrap(),
                 "/Jo's: #1/deja"
             );
             assert_eq!(

@@ -13,12 +13,12 @@ use rmcp::model::{
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
 
-use crate::app::Deja;
-use crate::history::{Filter, History};
-use crate::privacy::visibility::Activation;
+use crate::app::App;
+use crate::history::{History, SessionFilter};
+use crate::privacy::visibility::EntryPoint;
 use crate::recall;
 use crate::util::env::Env;
-use crate::util::progress::Silent;
+use crate::util::progress::SilentProgress;
 
 const URI: &str = "deja://session/";
 const LISTED_RESOURCES: usize = 20;
@@ -44,7 +44,7 @@ struct Server {
 impl Server {
     /// Opens the history anew for every request, since a server lives as long as its session.
     fn ask<T>(&self, ask: impl Fn(&History) -> Result<T>) -> Result<T> {
-        Deja::open_for(&self.env, Activation::Mcp)?.ask(&Silent, ask)
+        App::open_for(&self.env, EntryPoint::Mcp)?.query_history(&SilentProgress, ask)
     }
 }
 
@@ -88,10 +88,10 @@ impl ServerHandler for Server {
     ) -> Result<ListResourcesResult, ErrorData> {
         // Clients ask at start-up, which must not wait for a first snapshot.
         let list = || -> Result<Vec<Resource>> {
-            let deja = Deja::open_for(&self.env, Activation::Mcp)?;
+            let deja = App::open_for(&self.env, EntryPoint::Mcp)?;
             let history = deja.indexed_history()?;
             let rows = history
-                .list(&Filter::default())?
+                .list(&SessionFilter::default())?
                 .into_iter()
                 .take(LISTED_RESOURCES);
             let resources = rows.map(|row| Resource::new(format!("{URI}{}", row.key), &row.title));
@@ -110,7 +110,8 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
         let key = request.uri.strip_prefix(URI).unwrap_or(&request.uri);
-        let digest = self.ask(|history| recall::digest(history, history.find(key, None)?, None));
+        let digest =
+            self.ask(|history| recall::session_digest(history, history.find(key, None)?, None));
         let digest =
             digest.map_err(|error| ErrorData::invalid_params(format!("{error:#}"), None))?;
         tool::note(&self.env, "resource", &digest);

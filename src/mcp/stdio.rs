@@ -9,7 +9,7 @@ use rmcp::transport::Transport;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
 
-use crate::agents::repair;
+use crate::agents::repair_json;
 
 const MAX_LINE: u64 = 4 << 20;
 
@@ -41,13 +41,13 @@ fn decode(line: &[u8]) -> io::Result<Option<RxJsonRpcMessage<RoleServer>>> {
     if line.trim_ascii().is_empty() {
         return Ok(None);
     }
-    let mut message: Value = match serde_json::from_str(repair(line).trim_start_matches('\u{feff}'))
-    {
-        Ok(message) => message,
-        Err(error) => {
-            return refuse(Value::Null, -32700, &format!("not JSON: {error}")).map(|()| None);
-        }
-    };
+    let mut message: Value =
+        match serde_json::from_str(repair_json(line).trim_start_matches('\u{feff}')) {
+            Ok(message) => message,
+            Err(error) => {
+                return refuse(Value::Null, -32700, &format!("not JSON: {error}")).map(|()| None);
+            }
+        };
     // Scripts send a bare `initialize`.
     if message["method"] == "initialize" {
         let mut params = json!({

@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use rmcp::model::{JsonObject, Tool, ToolAnnotations};
 use serde_json::{Value, json};
 
-use crate::history::{Filter, History};
-use crate::recall::{self, Recalled, journal};
+use crate::history::{History, SessionFilter};
+use crate::recall::{self, RecallText, journal};
 use crate::util::dates;
 use crate::util::env::Env;
-use crate::util::progress::Silent;
+use crate::util::progress::SilentProgress;
 use crate::{agents, answers, notes};
 
 pub fn description() -> Tool {
@@ -152,7 +152,7 @@ impl Call {
                 .unwrap_or(mode.usual_limit())
                 .min(10),
             since: text("since")?
-                .map(|since| dates::since(&since))
+                .map(|since| dates::parse_since(&since))
                 .transpose()?,
             tags: args
                 .get("tags")
@@ -170,18 +170,18 @@ impl Call {
     }
 
     pub fn answer(&self, history: &History) -> Result<String> {
-        let env = &history.deja.env;
+        let env = &history.app.env;
         if self.mode == Mode::Remember {
             let (key, project) = notes::remember(
                 history,
                 &self.subject,
                 self.project.as_deref(),
                 &self.tags,
-                &Silent,
+                &SilentProgress,
             )?;
             return Ok(format!(
                 "Saved note {} in {}.",
-                crate::util::text::clip(key.distinct_id(), 8),
+                crate::util::text::truncate_bytes(key.id_without_prefix(), 8),
                 project.name
             ));
         }
@@ -202,44 +202,53 @@ impl Call {
             }
             _ => None,
         };
-        let filter = Filter {
+        let filter = SessionFilter {
             projects: named.or_else(here),
             since: self.since,
-            harness: self.harness.clone(),
-            without: agents::all()
+            agent: self.harness.clone(),
+            excluded_ids: agents::all()
                 .iter()
                 .filter_map(|agent| agent.running_session(env))
                 .collect(),
-            ..Filter::default()
+            ..SessionFilter::default()
         };
         let session = || history.find(&self.subject, self.harness.as_deref());
         let (subject, limit, cited) = (&self.subject, self.limit, |found: Vec<_>| {
-            recall::answers(history, &found, &[])
+            recall::cite_answers(history, &found, &[])
         });
         let recalled = match self.mode {
-            Mode::Fix => cited(answers::fix(history, subject, &filter, limit, false)?),
-            Mode::How => cited(answers::how(history, subject, &filter, limit)?),
-            Mode::Files => cited(answers::files(history, subject, &filter, limit)?),
+            Mode::Fix => cited(answers::past_fixes(
+                history, subject, &filter, limit, false,
+            )?),
+            Mode::How => cited(answers::working_commands(history, subject, &filter, limit)?),
+            Mode::Files => cited(answers::files_for_topic(history, subject, &filter, limit)?),
             Mode::Blame => match answers::blame::blame(history, subject, &filter, limit)? {
                 blamed if blamed.answers.is_empty() => {
-                    return Ok(blamed.notes[..blamed.notes.len().min(20)].join("\n"));
+                    return Ok(blamed.caveats[..blamed.caveats.len().min(20)].join("\n"));
                 }
-                blamed => recall::answers(history, &blamed.answers, &blamed.notes),
+                blamed => recall::cite_answers(history, &blamed.answers, &blamed.caveats),
             },
             Mode::Remember => None,
-            Mode::Recall => recall::hits(history, &self.subject, &filter, self.offset, self.limit)?,
-            Mode::Context => recall::context(history, &self.subject, &filter)?,
-            Mode::Show => Some(recall::page(history, session()?, self.turn, self.offset)?),
-            Mode::Orient => recall::overview(history, &filter)?,
+            Mode::Recall => {
+                recall::search_page(history, &self.subject, &filter, self.offset, self.limit)?
+            }
+            Mode::Context => recall::digest_of_best_match(history, &self.subject, &filter)?,
+            Mode::Show => Some(recall::transcript_page(
+                history,
+                session()?,
+                self.turn,
+                self.offset,
+            )?),
+            Mode::Orient => recall::project_overview(history, &filter)?,
             Mode::Handoff if self.subject.is_empty() => {
                 let latest = history.list(&filter)?.first().copied();
-                Some(recall::digest(
+                Some(recall::session_digest(
                     history,
                     latest.context("this project has no earlier session")?,
                     None,
                 )?)
             }
-            Mode::Handoff => Some(recall::digest(history, session()?, None)?),
+            Mode::Handoff => Some(recall::session_digest(history, session()?, None)?),
         };
         let Some(recalled) = recalled else {
             return Ok("No earlier session matches. Try other or fewer words.".to_owned());
@@ -249,7 +258,7 @@ impl Call {
     }
 }
 
-pub fn note(env: &Env, what: &str, recalled: &Recalled) {
+pub fn note(env: &Env, what: &str, recalled: &RecallText) {
     // A journal that cannot be written is no reason to withhold the answer.
-    let _ = journal::record(env, &format!("mcp {what}"), None, recalled);
+    let _ = journal::append(env, &format!("mcp {what}"), None, recalled);
 }

@@ -7,13 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::cloud::Method;
-use super::{Account, endpoints, integer};
+use super::{Account, endpoints, lenient_integer};
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Checkin {
     pub scene: i64,
-    pub days: Vec<Day>,
+    pub days: Vec<CheckinDay>,
     pub claimed_today: bool,
     pub claimable_today: bool,
     pub today_points: i64,
@@ -21,7 +21,7 @@ pub struct Checkin {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
-pub struct Day {
+pub struct CheckinDay {
     pub day: i64,
     pub points: i64,
     /// The part of `points` that is a bonus.
@@ -33,26 +33,26 @@ pub struct Day {
 }
 
 /// The `data` of the service's reply to a claim.
-pub struct Claim(Value);
+pub struct ClaimReceipt(Value);
 
 impl Account<'_> {
-    pub fn checkin(&self) -> Result<Checkin> {
-        Checkin::read(&self.raw_checkin()?["data"], self.time_zone()?)
+    pub fn fetch_checkin(&self) -> Result<Checkin> {
+        Checkin::from_json(&self.fetch_raw_checkin()?["data"], self.time_zone()?)
     }
 
-    pub(super) fn raw_checkin(&self) -> Result<Value> {
+    pub(super) fn fetch_raw_checkin(&self) -> Result<Value> {
         let query = [("timezone_id", &*self.time_zone()?)];
-        let reply = self.call(Method::Get, endpoints::CHECKIN, &query);
+        let reply = self.call_cloud(Method::Get, endpoints::CHECKIN_PATH, &query);
         reply.context("cannot get the check-in")
     }
 
-    pub fn claim(&self) -> Result<Claim> {
+    pub fn claim_checkin(&self) -> Result<ClaimReceipt> {
         let query = [("timezone_id", &*self.time_zone()?)];
-        let reply = self.call(Method::Post, endpoints::CLAIM, &query);
+        let reply = self.call_cloud(Method::Post, endpoints::CLAIM_PATH, &query);
         // Even a claim whose answer was lost may have counted.
         self.clear_status_cache();
         let mut reply = reply.context("cannot claim the check-in")?;
-        Ok(Claim(reply["data"].take()))
+        Ok(ClaimReceipt(reply["data"].take()))
     }
 
     /// The service takes an IANA name, and decides by it which day today is.
@@ -78,14 +78,14 @@ fn iana_name(zone: &TimeZone) -> Option<String> {
 }
 
 impl Checkin {
-    fn read(panel: &Value, time_zone: String) -> Result<Self> {
+    fn from_json(panel: &Value, time_zone: String) -> Result<Self> {
         let days = panel["days"].as_array().into_iter().flatten();
-        let days: Vec<_> = days.map(Day::read).collect();
+        let days: Vec<_> = days.map(CheckinDay::from_json).collect();
         ensure!(!days.is_empty(), "MiniMax sent a check-in with no days");
         let today = days.iter().find(|day| day.today);
         let today_is = |state| today.is_some_and(|day| day.state == state);
         Ok(Self {
-            scene: integer(&panel["scene"]).unwrap_or(0),
+            scene: lenient_integer(&panel["scene"]).unwrap_or(0),
             claimed_today: today_is("claimed"),
             claimable_today: today_is("claimable"),
             today_points: today.map_or(0, |day| day.points),
@@ -101,9 +101,9 @@ impl Checkin {
     }
 }
 
-impl Day {
-    fn read(day: &Value) -> Self {
-        let field = |name: &str| integer(&day[name]).unwrap_or(0);
+impl CheckinDay {
+    fn from_json(day: &Value) -> Self {
+        let field = |name: &str| lenient_integer(&day[name]).unwrap_or(0);
         let state = match field("status") {
             1 => "upcoming",
             2 => "claimable",
@@ -122,13 +122,13 @@ impl Day {
     }
 }
 
-impl Claim {
+impl ClaimReceipt {
     pub fn was_already_claimed(&self) -> bool {
-        integer(&self.0["claim_result"]) == Some(2)
+        lenient_integer(&self.0["claim_result"]) == Some(2)
     }
 
     pub fn points(&self) -> i64 {
-        integer(&self.0["points"]).unwrap_or(0)
+        lenient_integer(&self.0["points"]).unwrap_or(0)
     }
 
     pub fn to_json(&self) -> Value {

@@ -7,15 +7,15 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
 
-use super::settings::TABLE;
-use crate::config::{self, File};
+use super::settings::SETTINGS_TABLE;
+use crate::config::{self, ConfigFile};
 use crate::util::env::Env;
 use crate::util::files;
 
-const ENABLED: &str = "enabled_model_ids";
-const IMAGES: &str = "image_overrides";
-const WINDOWS: &str = "context_windows";
-const MAXIMUM: &str = "use_maximum_context_window";
+const ENABLED_MODELS_KEY: &str = "enabled_model_ids";
+const IMAGE_OVERRIDES_KEY: &str = "image_overrides";
+const CONTEXT_WINDOWS_KEY: &str = "context_windows";
+const USE_MAXIMUM_WINDOW_KEY: &str = "use_maximum_context_window";
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
@@ -40,38 +40,53 @@ impl ImageMode {
 
 /// A model with no entry is offered as the roster has it, so a new one needs no setting.
 #[derive(Debug, Default)]
-pub struct Choices {
+pub struct ModelChoices {
     pub enabled: BTreeMap<String, bool>,
-    pub images: BTreeMap<String, ImageMode>,
-    pub windows: BTreeMap<String, u32>,
-    pub maximum_window: bool,
+    pub image_modes: BTreeMap<String, ImageMode>,
+    pub context_windows: BTreeMap<String, u32>,
+    pub use_maximum_window: bool,
 }
 
-impl Choices {
-    pub fn read(file: &File) -> Result<Self> {
+impl ModelChoices {
+    pub fn read(file: &ConfigFile) -> Result<Self> {
         let mode = |item: &Item| {
             let name = item.as_str()?.to_ascii_lowercase();
             ImageMode::ALL.into_iter().find(|mode| mode.id() == name)
         };
         let tokens = |item: &Item| item.as_integer()?.try_into().ok();
-        let maximum = file.get(TABLE, MAXIMUM, "true or false", Item::as_bool)?;
+        let maximum = file.get(
+            SETTINGS_TABLE,
+            USE_MAXIMUM_WINDOW_KEY,
+            "true or false",
+            Item::as_bool,
+        )?;
         Ok(Self {
-            enabled: by_model(file, ENABLED, "true or false", Item::as_bool)?,
-            images: by_model(file, IMAGES, r#""auto", "on" or "off""#, mode)?,
-            windows: by_model(file, WINDOWS, "a number of tokens", tokens)?,
-            maximum_window: maximum.unwrap_or(false),
+            enabled: read_table_by_model(file, ENABLED_MODELS_KEY, "true or false", Item::as_bool)?,
+            image_modes: read_table_by_model(
+                file,
+                IMAGE_OVERRIDES_KEY,
+                r#""auto", "on" or "off""#,
+                mode,
+            )?,
+            context_windows: read_table_by_model(
+                file,
+                CONTEXT_WINDOWS_KEY,
+                "a number of tokens",
+                tokens,
+            )?,
+            use_maximum_window: maximum.unwrap_or(false),
         })
     }
 }
 
-fn by_model<T>(
-    file: &File,
+fn read_table_by_model<T>(
+    file: &ConfigFile,
     key: &str,
     each: &str,
     read: impl Fn(&Item) -> Option<T>,
 ) -> Result<BTreeMap<String, T>> {
     let expected = format!("a table of model ids in quotes, each set to {each}");
-    let table = file.get(TABLE, key, &expected, |item| {
+    let table = file.get(SETTINGS_TABLE, key, &expected, |item| {
         let entries = item.as_table_like()?.iter();
         entries
             .map(|(id, item)| Some((id.to_owned(), read(item)?)))
@@ -83,27 +98,27 @@ fn by_model<T>(
 /// One field's whole new value, as the page posts it.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "field", content = "value", rename_all = "camelCase")]
-pub enum Change {
+pub enum ChoiceUpdate {
     EnabledModelIds(BTreeMap<String, bool>),
     ImageOverrides(BTreeMap<String, ImageMode>),
     ContextWindows(BTreeMap<String, u32>),
     UseMaximumContextWindow(bool),
 }
 
-impl Change {
+impl ChoiceUpdate {
     pub fn save(&self, env: &Env) -> Result<()> {
         // Two saves at once would each drop the other's field.
         files::create_private_dir(&env.cache_dir())?;
         let lock = fs::File::create(env.cache_dir().join("minimax-settings.lock"))?;
         lock.lock()?;
 
-        let path = config::path(env);
+        let path = config::config_file_path(env);
         let path = path.canonicalize().unwrap_or(path);
         let old = fs::metadata(&path).ok().map(|old| old.permissions());
         if old.as_ref().is_some_and(fs::Permissions::readonly) {
             bail!("cannot save to {}, which is read-only", path.display());
         }
-        let text = self.apply(&files::read_text(&path)?)?;
+        let text = self.apply(&files::read_text_or_empty(&path)?)?;
         files::create_private_dir(path.parent().unwrap_or(&path))?;
         files::write_atomic(&path, text.as_bytes())?;
         Ok(old.map_or(Ok(()), |old| fs::set_permissions(&path, old))?)
@@ -114,17 +129,19 @@ impl Change {
             InlineTable::from_iter(map.iter().map(|(id, value)| (id.as_str(), to(value)))).into()
         }
         let (key, mut value) = match self {
-            Self::EnabledModelIds(ids) => (ENABLED, table(ids, |on| *on)),
-            Self::ImageOverrides(modes) => (IMAGES, table(modes, |mode| mode.id())),
-            Self::ContextWindows(sizes) => (WINDOWS, table(sizes, |size| i64::from(*size))),
-            Self::UseMaximumContextWindow(on) => (MAXIMUM, (*on).into()),
+            Self::EnabledModelIds(ids) => (ENABLED_MODELS_KEY, table(ids, |on| *on)),
+            Self::ImageOverrides(modes) => (IMAGE_OVERRIDES_KEY, table(modes, |mode| mode.id())),
+            Self::ContextWindows(sizes) => {
+                (CONTEXT_WINDOWS_KEY, table(sizes, |size| i64::from(*size)))
+            }
+            Self::UseMaximumContextWindow(on) => (USE_MAXIMUM_WINDOW_KEY, (*on).into()),
         };
         let mut document: DocumentMut = text.parse()?;
-        let name = as_spelled(document.as_table(), TABLE);
+        let name = existing_spelling(document.as_table(), SETTINGS_TABLE);
         let settings = document.entry(&name).or_insert_with(toml_edit::table);
         let settings = (settings.as_table_like_mut())
             .with_context(|| format!("`{name}` in the settings must be a table"))?;
-        let key = as_spelled(settings, key);
+        let key = existing_spelling(settings, key);
         match settings.get_mut(&key) {
             Some(Item::Value(old)) => {
                 *value.decor_mut() = old.decor().clone();
@@ -140,9 +157,9 @@ impl Change {
     }
 }
 
-fn as_spelled(table: &dyn TableLike, key: &str) -> String {
+fn existing_spelling(table: &dyn TableLike, key: &str) -> String {
     let mut keys = table.iter().map(|(key, _)| key);
-    let found = keys.find(|other| config::same_key(other, key));
+    let found = keys.find(|other| config::is_same_key(other, key));
     found.unwrap_or(key).to_owned()
 }
 
@@ -166,8 +183,8 @@ mod tests {
                 "[minimax.enabled_model_ids]\nold = false\n[index]\n",
             ]),
         ) {
-            let saved = Change::EnabledModelIds(ids.clone()).apply(before).unwrap();
-            let read = Choices::read(&File(saved.parse().unwrap())).unwrap();
+            let saved = ChoiceUpdate::EnabledModelIds(ids.clone()).apply(before).unwrap();
+            let read = ModelChoices::read(&ConfigFile(saved.parse().unwrap())).unwrap();
             prop_assert_eq!(read.enabled, ids);
         }
     }

@@ -6,10 +6,10 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
-use super::http::{self, Reply};
-use super::{Account, integer};
+use super::http::{self, JsonReply};
+use super::{Account, lenient_integer};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Method {
@@ -19,24 +19,32 @@ pub enum Method {
 
 /// The service answered, and said no.
 #[derive(Debug)]
-pub struct Refusal {
+pub struct CloudError {
     pub code: Option<i64>,
     message: String,
 }
 
-impl fmt::Display for Refusal {
+impl fmt::Display for CloudError {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         write!(f, "MiniMax answered: {}", self.message)?;
         self.code.map_or(Ok(()), |code| write!(f, " (code {code})"))
     }
 }
 
-impl std::error::Error for Refusal {}
+impl std::error::Error for CloudError {}
 
 impl Account<'_> {
-    pub(super) fn call(&self, method: Method, path: &str, query: &[(&str, &str)]) -> Result<Value> {
+    pub(super) fn call_cloud(
+        &self,
+        method: Method,
+        path: &str,
+        query: &[(&str, &str)],
+    ) -> Result<Value> {
         let base = &self.endpoints.cloud;
-        let (agent, url) = (http::agent(base, PATIENCE), [base.as_str(), path].concat());
+        let (agent, url) = (
+            http::http_client(base, REQUEST_TIMEOUT),
+            [base.as_str(), path].concat(),
+        );
         let send = |token: &str| {
             let (bearer, query) = (format!("Bearer {token}"), query.iter().copied());
             let sent = match method {
@@ -48,22 +56,22 @@ impl Account<'_> {
                     .content_type("application/json")
                     .send("{}"),
             };
-            Reply::read(sent).with_context(|| format!("no answer from {url}"))
+            JsonReply::read(sent).with_context(|| format!("no answer from {url}"))
         };
 
-        let mut token = self.token(None)?.token;
+        let mut token = self.access_token(None)?.token;
         let mut reply = send(&token)?;
         // Anyone's renewal kills the token that a request is already carrying.
         if reply.status == 401 {
-            token = self.token(Some(&token))?.token;
+            token = self.access_token(Some(&token))?.token;
             reply = send(&token)?;
         }
         // Most failures arrive as HTTP 200.
-        match integer(&reply.body["base_resp"]["status_code"]) {
+        match lenient_integer(&reply.body["base_resp"]["status_code"]) {
             Some(0) if reply.is_success() => Ok(reply.body),
-            code => Err(Refusal {
+            code => Err(CloudError {
                 code: code.filter(|code| *code != 0),
-                message: reply.complaint(&token),
+                message: reply.error_message(&token),
             })?,
         }
     }

@@ -6,10 +6,10 @@ use ureq::http::Uri;
 
 use crate::util::loopback;
 
-pub const GRANT: &str = "/oauth2/token";
-pub const POINTS: &str = "/credit/details";
-pub const CHECKIN: &str = "/signin/status";
-pub const CLAIM: &str = "/signin/claim";
+pub const TOKEN_PATH: &str = "/oauth2/token";
+pub const POINTS_PATH: &str = "/credit/details";
+pub const CHECKIN_PATH: &str = "/signin/status";
+pub const CLAIM_PATH: &str = "/signin/claim";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -70,7 +70,7 @@ impl BaseUrl {
 }
 
 #[derive(Debug, Default)]
-pub struct Overrides {
+pub struct EndpointOverrides {
     pub llm: Option<BaseUrl>,
     pub cloud: Option<BaseUrl>,
     pub account: Option<BaseUrl>,
@@ -83,7 +83,7 @@ pub struct Endpoints {
 }
 
 impl Endpoints {
-    pub fn new(region: Region, set: &Overrides) -> Self {
+    pub fn new(region: Region, set: &EndpointOverrides) -> Self {
         let domain = match region {
             Region::Cn => "minimax.cn",
             Region::En => "minimax.io",
@@ -109,7 +109,7 @@ mod tests {
     #[test]
     fn each_region_has_its_own_hosts() {
         for (region, domain) in [(Region::Cn, "minimax.cn"), (Region::En, "minimax.io")] {
-            let all = Endpoints::new(region, &Overrides::default());
+            let all = Endpoints::new(region, &EndpointOverrides::default());
             let expected = [
                 format!("https://agent.{domain}/mavis/api/v1/llm"),
                 format!("https://agent.{domain}/minimax-cloud/api/v1"),

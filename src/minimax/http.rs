@@ -11,9 +11,9 @@ use ureq::{Agent, Body, Proxy};
 use super::endpoints::BaseUrl;
 use crate::util::text;
 
-const LARGEST_REPLY: u64 = 4 << 20;
+const MAX_REPLY_BYTES: u64 = 4 << 20;
 
-pub fn agent(base: &BaseUrl, patience: Duration) -> Agent {
+pub fn http_client(base: &BaseUrl, patience: Duration) -> Agent {
     #[expect(deprecated, reason = "the other provider takes minutes to compile")]
     let crypto = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
@@ -33,16 +33,16 @@ pub fn agent(base: &BaseUrl, patience: Duration) -> Agent {
         .into()
 }
 
-pub struct Reply {
+pub struct JsonReply {
     pub status: u16,
     /// `Null` if it is not JSON.
     pub body: Value,
 }
 
-impl Reply {
+impl JsonReply {
     pub fn read(sent: Result<Response<Body>, ureq::Error>) -> Result<Self, ureq::Error> {
         let mut response = sent?;
-        let body = response.body_mut().with_config().limit(LARGEST_REPLY);
+        let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES);
         Ok(Self {
             body: serde_json::from_slice(&body.read_to_vec()?).unwrap_or_default(),
             status: response.status().as_u16(),
@@ -54,7 +54,7 @@ impl Reply {
     }
 
     /// The service's own words for a failure, without the token that it may be quoting.
-    pub fn complaint(&self, token: &str) -> String {
+    pub fn error_message(&self, token: &str) -> String {
         let fields = [
             "/base_resp/status_msg",
             "/error",
@@ -64,7 +64,7 @@ impl Reply {
         ];
         let said = fields.map(|field| self.body.pointer(field).and_then(Value::as_str));
         let said = Vec::from_iter(said.into_iter().flatten()).join(": ");
-        let said = text::one_line(&said.replace(token, "[token]"), 200);
+        let said = text::to_single_line(&said.replace(token, "[token]"), 200);
         match (said.is_empty(), self.is_success()) {
             (true, true) => "an answer that deja does not understand".to_owned(),
             (true, false) => format!("HTTP {}", self.status),

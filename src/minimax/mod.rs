@@ -21,21 +21,21 @@ use anyhow::Result;
 
 use self::auth::SignIn;
 use self::endpoints::Endpoints;
-use self::settings::Settings;
+use self::settings::MinimaxSettings;
 use crate::util::env::Env;
 
 /// The account as the settings describe it now. Opening it reads no token and calls nobody.
 pub struct Account<'a> {
     env: &'a Env,
-    settings: Settings,
+    settings: MinimaxSettings,
     endpoints: Endpoints,
     sign_in: SignIn,
 }
 
 impl<'a> Account<'a> {
     pub fn open(env: &'a Env) -> Result<Self> {
-        let settings = Settings::load(env)?;
-        let store = auth::Store::locate(&settings);
+        let settings = MinimaxSettings::load(env)?;
+        let store = auth::CredentialStore::locate(&settings);
         let endpoints = Endpoints::new(store.region, &settings.urls);
         Ok(Self {
             sign_in: SignIn::new(env, store, &endpoints.account),
@@ -46,8 +46,8 @@ impl<'a> Account<'a> {
     }
 
     /// A valid access token. `refused` is one that the service has just answered with 401.
-    pub fn token(&self, refused: Option<&str>) -> Result<auth::Lease> {
-        self.sign_in.token(refused)
+    pub fn access_token(&self, refused: Option<&str>) -> Result<auth::AccessToken> {
+        self.sign_in.access_token(refused)
     }
 }
 
@@ -56,11 +56,11 @@ fn now_ms() -> i64 {
 }
 
 /// MiniMax writes some numbers as strings, such as `"400.00"`.
-fn number(value: &serde_json::Value) -> Option<f64> {
+fn lenient_number(value: &serde_json::Value) -> Option<f64> {
     let parsed = || value.as_str()?.trim().parse().ok();
     value.as_f64().or_else(parsed).filter(|n| n.is_finite())
 }
 
-fn integer(value: &serde_json::Value) -> Option<i64> {
-    number(value).map(|n| n as i64)
+fn lenient_integer(value: &serde_json::Value) -> Option<i64> {
+    lenient_number(value).map(|n| n as i64)
 }

@@ -3,11 +3,11 @@
 use serde_json::{Value, json};
 
 /// The npm package's name, and so its folder.
-pub const NAME: &str = "deja-minimax";
+pub const PACKAGE_NAME: &str = "deja-minimax";
 
 /// The card and `start` as one plain script, which is all that DSH's page can load. Its names
 /// must not meet those of other plugins.
-fn script(start: &str) -> String {
+fn bundle_card_script(start: &str) -> String {
     let css = json!(include_str!("plugin/card.css"));
     let words = include_str!("plugin/words.js");
     let modules = [words, include_str!("plugin/card.js"), start];
@@ -18,9 +18,9 @@ fn script(start: &str) -> String {
 }
 
 /// The package's files by name. `deja` is the path of the binary that it is to run.
-pub fn files(deja: &str) -> Vec<(&'static str, String)> {
+pub fn package_files(deja: &str) -> Vec<(&'static str, String)> {
     let manifest = json!({
-        "name": NAME,
+        "name": PACKAGE_NAME,
         "version": env!("CARGO_PKG_VERSION"),
         "description": "Your own MiniMax Code subscription as a model provider (unofficial)",
         "private": true,
@@ -37,7 +37,7 @@ pub fn files(deja: &str) -> Vec<(&'static str, String)> {
         },
     });
     // JSON is YAML, and quotes any path.
-    let rows = json!([{"insert": [{"id": "llm-minimax", "name": NAME, "config": {"deja": deja}}]}]);
+    let rows = json!([{"insert": [{"id": "llm-minimax", "name": PACKAGE_NAME, "config": {"deja": deja}}]}]);
     vec![
         ("package.json", format!("{manifest:#}\n")),
         ("cordis.patch.yml", format!("{rows:#}\n")),
@@ -45,14 +45,17 @@ pub fn files(deja: &str) -> Vec<(&'static str, String)> {
         ("deja.js", include_str!("plugin/deja.js").to_owned()),
         ("provider.js", include_str!("plugin/provider.js").to_owned()),
         ("routes.js", include_str!("plugin/routes.js").to_owned()),
-        ("client.js", script(include_str!("plugin/seat.js"))),
+        (
+            "client.js",
+            bundle_card_script(include_str!("plugin/seat.js")),
+        ),
     ]
 }
 
 /// The settings allow only plain characters in a route, so they cannot close the script.
-pub fn panel(routes: &Value, nonce: &str) -> String {
+pub fn panel_html(routes: &Value, nonce: &str) -> String {
     let start = format!("mountCard(document.querySelector('main'), {routes});");
     include_str!("plugin/panel.html")
         .replace("$NONCE", nonce)
-        .replace("$SCRIPT", &script(&start))
+        .replace("$SCRIPT", &bundle_card_script(&start))
 }

@@ -5,18 +5,18 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::cloud::Method;
-use super::{Account, endpoints, integer, now_ms, number};
+use super::{Account, endpoints, lenient_integer, lenient_number, now_ms};
 
 const PAGE_SIZE: usize = 100;
-const MOST_PAGES: usize = 100;
+const MAX_PAGES: usize = 100;
 
-pub struct Usage {
+pub struct PointsUsage {
     /// The service's reply, with the rows of every page in `details`.
     pub raw: Value,
-    pub grants: Vec<Grant>,
+    pub grants: Vec<PointsGrant>,
 }
 
-pub struct Grant {
+pub struct PointsGrant {
     pub kind: &'static str,
     pub granted: f64,
     pub consumed: f64,
@@ -26,7 +26,7 @@ pub struct Grant {
 
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Points {
+pub struct PointsBalance {
     pub remaining: f64,
     pub granted: f64,
     pub consumed: f64,
@@ -36,44 +36,49 @@ pub struct Points {
 }
 
 impl Account<'_> {
-    pub fn usage(&self) -> Result<Usage> {
-        self.read_pages().context("cannot get the points")
+    pub fn fetch_usage(&self) -> Result<PointsUsage> {
+        self.fetch_all_pages().context("cannot get the points")
     }
 
-    fn read_pages(&self) -> Result<Usage> {
+    fn fetch_all_pages(&self) -> Result<PointsUsage> {
         let mut rows = Vec::new();
-        for page in 1..=MOST_PAGES {
+        for page in 1..=MAX_PAGES {
             let (page, size) = (page.to_string(), PAGE_SIZE.to_string());
             let query = [("page_number", page.as_str()), ("page_size", &size)];
-            let mut raw = self.call(Method::Get, endpoints::POINTS, &query)?;
+            let mut raw = self.call_cloud(Method::Get, endpoints::POINTS_PATH, &query)?;
             let before = rows.len();
             rows.append(raw["details"].as_array_mut().unwrap_or(&mut Vec::new()));
             let added = rows.len() - before;
             // The count decides where there is one, since the service may cap the page size.
-            let is_last = match integer(&raw["total_count"]) {
-                Some(total) if total > (MOST_PAGES * PAGE_SIZE) as i64 => break,
+            let is_last = match lenient_integer(&raw["total_count"]) {
+                Some(total) if total > (MAX_PAGES * PAGE_SIZE) as i64 => break,
                 Some(total) => added == 0 || rows.len() as i64 >= total,
                 None => added < PAGE_SIZE,
             };
             if is_last {
-                let grants = rows.iter().map(Grant::read).collect::<Result<_>>()?;
+                let grants = rows
+                    .iter()
+                    .map(PointsGrant::from_json)
+                    .collect::<Result<_>>()?;
                 raw["details"] = rows.into();
-                return Ok(Usage { raw, grants });
+                return Ok(PointsUsage { raw, grants });
             }
         }
-        bail!("they take more than the limit of {MOST_PAGES} pages of {PAGE_SIZE} grants")
+        bail!("they take more than the limit of {MAX_PAGES} pages of {PAGE_SIZE} grants")
     }
 }
 
-impl Grant {
-    fn read(row: &Value) -> Result<Self> {
+impl PointsGrant {
+    fn from_json(row: &Value) -> Result<Self> {
         let amount = |field: &str| match &row[field] {
             // The service leaves out what is zero.
             value if value.is_null() || value == "" => Ok(0.0),
-            value => number(value).with_context(|| format!("{field} is {value}, not a number")),
+            value => {
+                lenient_number(value).with_context(|| format!("{field} is {value}, not a number"))
+            }
         };
         Ok(Self {
-            kind: match integer(&row["credit_type"]) {
+            kind: match lenient_integer(&row["credit_type"]) {
                 Some(1) => "bought",
                 Some(2) => "check-in",
                 _ => "other",
@@ -81,14 +86,14 @@ impl Grant {
             granted: amount("granted_amount")?,
             consumed: amount("consumed_amount")?,
             remaining: amount("remaining_amount")?,
-            expire_at_ms: integer(&row["expire_at_ms"]).filter(|ms| *ms > 0),
+            expire_at_ms: lenient_integer(&row["expire_at_ms"]).filter(|ms| *ms > 0),
         })
     }
 }
 
-impl Usage {
-    pub fn points(&self) -> Points {
-        let sum = |amount: fn(&Grant) -> f64| {
+impl PointsUsage {
+    pub fn balance(&self) -> PointsBalance {
+        let sum = |amount: fn(&PointsGrant) -> f64| {
             let hundredths = self.grants.iter().map(amount).sum::<f64>() * 100.0;
             // Adding zero turns -0 into 0.
             hundredths.round() / 100.0 + 0.0
@@ -96,7 +101,7 @@ impl Usage {
         let now = now_ms();
         let unspent = self.grants.iter().filter(|grant| grant.remaining > 0.0);
         let expiries = unspent.filter_map(|grant| grant.expire_at_ms);
-        Points {
+        PointsBalance {
             remaining: sum(|grant| grant.remaining),
             granted: sum(|grant| grant.granted),
             consumed: sum(|grant| grant.consumed),
@@ -106,7 +111,7 @@ impl Usage {
     }
 
     pub fn into_json(mut self) -> Value {
-        self.raw["points"] = serde_json::json!(self.points());
+        self.raw["points"] = serde_json::json!(self.balance());
         self.raw["signedIn"] = true.into();
         self.raw
     }

@@ -6,25 +6,25 @@ use anyhow::{Result, anyhow, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::choices::{Choices, ImageMode};
+use super::choices::{ImageMode, ModelChoices};
 use super::endpoints::BaseUrl;
-use super::{Account, integer};
+use super::{Account, lenient_integer};
 use crate::util::files;
 
 /// The thinking levels that DSH has and MiniMax takes. The gateway refuses to stop thinking.
 const EFFORTS: [&str; 5] = ["low", "medium", "high", "xhigh", "max"];
-const USUAL_EFFORTS: [&str; 2] = ["xhigh", "max"];
+const DEFAULT_EFFORTS: [&str; 2] = ["xhigh", "max"];
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Roster {
+pub struct ModelRoster {
     pub base_url: BaseUrl,
     /// `config.yaml`, or `fallback` for the built-in list.
     pub source: &'static str,
     /// Why the built-in list is in use.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
-    pub models: Vec<Model>,
+    pub models: Vec<RosterModel>,
     pub prefer_maximum_context: bool,
     pub active_count: usize,
     pub total_count: usize,
@@ -32,7 +32,7 @@ pub struct Roster {
 
 #[derive(Debug, Serialize)]
 #[serde(rename_all = "camelCase")]
-pub struct Model {
+pub struct RosterModel {
     pub id: String,
     pub name: String,
     pub context: u32,
@@ -51,21 +51,25 @@ pub struct Model {
 }
 
 impl Account<'_> {
-    pub fn roster(&self) -> Roster {
+    pub fn roster(&self) -> ModelRoster {
         let choices = &self.settings.choices;
         let file = &self.settings.config_file;
-        let (models, source, reason) = match read(file, choices) {
+        let (models, source, reason) = match read_configured_models(file, choices) {
             Ok(models) => (models, "config.yaml", None),
             Err(error) => {
-                let reason = format!("{}: {}", self.env.tilde(file), error.root_cause());
-                (list(&built_in(), choices), "fallback", Some(reason))
+                let reason = format!("{}: {}", self.env.display_path(file), error.root_cause());
+                (
+                    list_models(&built_in_provider(), choices),
+                    "fallback",
+                    Some(reason),
+                )
             }
         };
-        Roster {
+        ModelRoster {
             base_url: self.endpoints.llm.clone(),
             source,
             reason,
-            prefer_maximum_context: choices.maximum_window,
+            prefer_maximum_context: choices.use_maximum_window,
             active_count: models.iter().filter(|model| model.enabled).count(),
             total_count: models.len(),
             models,
@@ -73,57 +77,62 @@ impl Account<'_> {
     }
 }
 
-fn read(file: &Path, choices: &Choices) -> Result<Vec<Model>> {
+fn read_configured_models(file: &Path, choices: &ModelChoices) -> Result<Vec<RosterModel>> {
     ensure!(file.exists(), "there is no such file");
     // The parser's own message quotes the file, which can hold API keys.
-    let config: Value = serde_saphyr::from_str(&files::read_text(file)?).map_err(|error| {
-        let line = error.location().map_or(1, |at| at.line());
-        anyhow!("line {line} is not valid YAML")
-    })?;
-    let models = list(&config["provider"]["minimax"], choices);
+    let config: Value =
+        serde_saphyr::from_str(&files::read_text_or_empty(file)?).map_err(|error| {
+            let line = error.location().map_or(1, |at| at.line());
+            anyhow!("line {line} is not valid YAML")
+        })?;
+    let models = list_models(&config["provider"]["minimax"], choices);
     ensure!(!models.is_empty(), "it lists no MiniMax models");
     Ok(models)
 }
 
-fn list(provider: &Value, choices: &Choices) -> Vec<Model> {
+fn list_models(provider: &Value, choices: &ModelChoices) -> Vec<RosterModel> {
     let entries = provider["models"].as_object().into_iter().flatten();
     let shown = entries.filter(|(id, entry)| !id.is_empty() && entry["enabled"] != false);
-    let mut models = Vec::from_iter(shown.map(|(id, entry)| Model::new(id, entry, choices)));
+    let mut models = Vec::from_iter(shown.map(|(id, entry)| RosterModel::new(id, entry, choices)));
     models.sort_by_cached_key(|model| {
-        let place = items(&provider["model_order"]).position(|id| *id == model.id);
+        let place = array_items(&provider["model_order"]).position(|id| *id == model.id);
         place.unwrap_or(usize::MAX)
     });
     models
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+fn array_items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-impl Model {
-    fn new(id: &str, entry: &Value, choices: &Choices) -> Self {
-        let tokens = |value: &Value| u32::try_from(integer(value)?).ok().filter(|n| *n > 0);
+impl RosterModel {
+    fn new(id: &str, entry: &Value, choices: &ModelChoices) -> Self {
+        let tokens = |value: &Value| {
+            u32::try_from(lenient_integer(value)?)
+                .ok()
+                .filter(|n| *n > 0)
+        };
         let context = tokens(&entry["limit"]["context"]).unwrap_or(200_000);
-        let wider = items(&entry["contextWindowOptions"]).filter_map(tokens);
+        let wider = array_items(&entry["contextWindowOptions"]).filter_map(tokens);
         let mut context_options = Vec::from_iter(wider.chain([context]));
         context_options.sort();
         context_options.dedup();
         let context_max = context_options.last().copied().unwrap_or(context);
-        let context_choice = choices.windows.get(id).copied();
+        let context_choice = choices.context_windows.get(id).copied();
         let context_choice = context_choice.filter(|size| context_options.contains(size));
 
         let vision = match entry["modalities"]["input"].as_array() {
             Some(kinds) => kinds.iter().any(|kind| kind == "image"),
             None => entry["attachment"] == true,
         };
-        let image_mode = choices.images.get(id).copied().unwrap_or_default();
+        let image_mode = choices.image_modes.get(id).copied().unwrap_or_default();
 
         let reasoning = entry["reasoning"] != false;
         let offered =
-            |effort: &&str| items(&entry["thinking"]["effortOptions"]).any(|e| e == effort);
+            |effort: &&str| array_items(&entry["thinking"]["effortOptions"]).any(|e| e == effort);
         let mut efforts = Vec::from_iter(EFFORTS.into_iter().filter(offered));
         if efforts.is_empty() {
-            efforts.extend(USUAL_EFFORTS);
+            efforts.extend(DEFAULT_EFFORTS);
         }
         efforts.retain(|_| reasoning);
 
@@ -142,7 +151,7 @@ impl Model {
             image_mode,
             context_choice,
             images: image_mode == ImageMode::On || image_mode == ImageMode::Auto && vision,
-            context_window: context_choice.unwrap_or(match choices.maximum_window {
+            context_window: context_choice.unwrap_or(match choices.use_maximum_window {
                 true => context_max,
                 false => context,
             }),
@@ -151,7 +160,7 @@ impl Model {
 }
 
 /// In the form of `provider.minimax` in the client's config.
-fn built_in() -> Value {
+fn built_in_provider() -> Value {
     let m3 = json!({
         "limit": {"context": 512_000, "output": 128_000},
         "contextWindowOptions": [512_000, 1_000_000],

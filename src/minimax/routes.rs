@@ -8,14 +8,14 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::auth::SignedOut;
-use super::choices::Change;
-use super::cloud::Refusal;
-use super::status::Freshness;
+use super::choices::ChoiceUpdate;
+use super::cloud::CloudError;
+use super::status::CachePolicy;
 use super::{Account, plugin};
 use crate::util::env::Env;
 use crate::util::loopback;
 
-pub const LARGEST_BODY: usize = 64 << 10;
+pub const MAX_BODY_BYTES: usize = 64 << 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -42,7 +42,7 @@ impl Route {
         Self::Panel,
     ];
 
-    fn facts(self) -> (&'static str, &'static str, &'static str) {
+    fn definition(self) -> (&'static str, &'static str, &'static str) {
         match self {
             Self::Status => ("GET", "status", "status_route"),
             Self::Usage => ("GET", "usage", "usage_route"),
@@ -56,21 +56,21 @@ impl Route {
     }
 
     fn method(self) -> &'static str {
-        self.facts().0
+        self.definition().0
     }
 
     pub fn default_path(self) -> String {
-        format!("/plugins/dsh-minimax-connect/{}", self.facts().1)
+        format!("/plugins/dsh-minimax-connect/{}", self.definition().1)
     }
 
     /// The key in `config.toml` that moves it.
-    pub fn setting(self) -> &'static str {
-        self.facts().2
+    pub fn setting_key(self) -> &'static str {
+        self.definition().2
     }
 }
 
 #[derive(Debug, Deserialize)]
-pub struct Request {
+pub struct RouteRequest {
     pub peer: Option<IpAddr>,
     pub method: String,
     pub url: String,
@@ -81,13 +81,13 @@ pub struct Request {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Response {
+pub struct RouteResponse {
     pub status: u16,
     pub headers: BTreeMap<&'static str, String>,
     pub body: String,
 }
 
-impl Response {
+impl RouteResponse {
     fn new(status: u16, kind: &str, body: String) -> Self {
         let headers = [
             ("content-type", format!("{kind}; charset=utf-8")),
@@ -109,7 +109,7 @@ impl Response {
         Self::json(status, json!({"ok": false, "error": format!("{error:#}")}))
     }
 
-    fn with(mut self, header: &'static str, value: impl Into<String>) -> Self {
+    fn with_header(mut self, header: &'static str, value: impl Into<String>) -> Self {
         self.headers.insert(header, value.into());
         self
     }
@@ -123,7 +123,7 @@ impl Response {
                     Self::json(200, json!({"signedIn": false, "reason": why.to_string()}))
                 }
                 _ => {
-                    let code = error.downcast_ref::<Refusal>().and_then(|no| no.code);
+                    let code = error.downcast_ref::<CloudError>().and_then(|no| no.code);
                     let error = format!("{error:#}");
                     Self::json(502, json!({"ok": false, "error": error, "code": code}))
                 }
@@ -133,51 +133,51 @@ impl Response {
 }
 
 /// The settings are read for each request, so an edit needs no restart.
-pub fn answer(env: &Env, request: &Request) -> Response {
+pub fn handle_request(env: &Env, request: &RouteRequest) -> RouteResponse {
     let header = |name| request.headers.get(name).map(String::as_str);
-    if let Some(why) = loopback::refusal(request.peer, &request.method, header) {
-        return Response::error(403, why);
+    if let Some(why) = loopback::refusal_reason(request.peer, &request.method, header) {
+        return RouteResponse::error(403, why);
     }
-    if request.body.len() > LARGEST_BODY {
-        let why = format!("a request's body is limited to {LARGEST_BODY} bytes");
-        return Response::error(413, why);
+    if request.body.len() > MAX_BODY_BYTES {
+        let why = format!("a request's body is limited to {MAX_BODY_BYTES} bytes");
+        return RouteResponse::error(413, why);
     }
     let account = match Account::open(env) {
         Ok(account) => account,
-        Err(error) => return Response::error(500, error),
+        Err(error) => return RouteResponse::error(500, error),
     };
-    let routes = account.routes();
+    let routes = account.route_paths();
     let path = request.url.split('?').next().unwrap_or_default();
     match routes.iter().find(|(_, known)| **known == path) {
-        Some((route, _)) if route.method() == request.method => account.answer(*route, request),
-        Some((route, _)) => {
-            Response::error(405, format!("{} only", route.method())).with("allow", route.method())
+        Some((route, _)) if route.method() == request.method => {
+            account.handle_route(*route, request)
         }
-        None if path == "/" => {
-            Response::new(302, "text/plain", String::new()).with("location", routes[&Route::Panel])
-        }
-        None => Response::error(404, "there is no such route"),
+        Some((route, _)) => RouteResponse::error(405, format!("{} only", route.method()))
+            .with_header("allow", route.method()),
+        None if path == "/" => RouteResponse::new(302, "text/plain", String::new())
+            .with_header("location", routes[&Route::Panel]),
+        None => RouteResponse::error(404, "there is no such route"),
     }
 }
 
 impl Account<'_> {
-    pub fn routes(&self) -> BTreeMap<Route, &str> {
+    pub fn route_paths(&self) -> BTreeMap<Route, &str> {
         let routes = self.settings.routes.iter();
         routes.map(|(route, path)| (*route, &**path)).collect()
     }
 
-    fn answer(&self, route: Route, request: &Request) -> Response {
-        let from_cloud = |reply| Response::from_cloud(reply, route);
+    fn handle_route(&self, route: Route, request: &RouteRequest) -> RouteResponse {
+        let from_cloud = |reply| RouteResponse::from_cloud(reply, route);
         match route {
-            Route::Status => Response::json(200, json!(self.status(Freshness::Recent))),
-            Route::Usage => from_cloud(self.usage().map(|usage| usage.into_json())),
-            Route::Checkin => from_cloud(self.checkin().map(|checkin| checkin.to_json())),
-            Route::Signin => from_cloud(self.raw_checkin().map(|mut raw| {
+            Route::Status => RouteResponse::json(200, json!(self.status(CachePolicy::UseRecent))),
+            Route::Usage => from_cloud(self.fetch_usage().map(|usage| usage.into_json())),
+            Route::Checkin => from_cloud(self.fetch_checkin().map(|checkin| checkin.to_json())),
+            Route::Signin => from_cloud(self.fetch_raw_checkin().map(|mut raw| {
                 raw["signedIn"] = true.into();
                 raw
             })),
-            Route::Claim => from_cloud(self.claim().map(|claim| claim.to_json())),
-            Route::Models => Response::json(200, json!(self.roster())),
+            Route::Claim => from_cloud(self.claim_checkin().map(|claim| claim.to_json())),
+            Route::Models => RouteResponse::json(200, json!(self.roster())),
             Route::Save => self.save_choice(&request.body),
             Route::Panel => {
                 let nonce = uuid::Uuid::new_v4().simple().to_string();
@@ -185,22 +185,28 @@ impl Account<'_> {
                     "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; \
                      connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'self'"
                 );
-                let page = plugin::panel(&json!(self.routes()), &nonce);
-                Response::new(200, "text/html", page).with("content-security-policy", policy)
+                let page = plugin::panel_html(&json!(self.route_paths()), &nonce);
+                RouteResponse::new(200, "text/html", page)
+                    .with_header("content-security-policy", policy)
             }
         }
     }
 
-    fn save_choice(&self, body: &str) -> Response {
-        let change: Change = match serde_json::from_str(body) {
+    fn save_choice(&self, body: &str) -> RouteResponse {
+        let change: ChoiceUpdate = match serde_json::from_str(body) {
             Ok(change) => change,
             Err(error) => {
-                return Response::error(400, format!("post {{field, value}} as JSON: {error}"));
+                return RouteResponse::error(
+                    400,
+                    format!("post {{field, value}} as JSON: {error}"),
+                );
             }
         };
         match change.save(self.env) {
-            Ok(()) => Response::json(200, json!({"ok": true, "value": json!(change)["value"]})),
-            Err(error) => Response::error(500, error),
+            Ok(()) => {
+                RouteResponse::json(200, json!({"ok": true, "value": json!(change)["value"]}))
+            }
+            Err(error) => RouteResponse::error(500, error),
         }
     }
 }

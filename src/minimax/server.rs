@@ -9,14 +9,14 @@ use anyhow::{Result, anyhow};
 use tiny_http::Header;
 
 use super::Account;
-use super::routes::{self, LARGEST_BODY, Request};
+use super::routes::{self, MAX_BODY_BYTES, RouteRequest};
 use crate::util::env::Env;
 
-const SWEEP: Duration = Duration::from_secs(60);
+const RENEWAL_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
-pub struct Server(tiny_http::Server);
+pub struct PanelServer(tiny_http::Server);
 
-impl Server {
+impl PanelServer {
     pub fn bind(port: u16) -> Result<Self> {
         let server = tiny_http::Server::http((Ipv4Addr::LOCALHOST, port));
         let refused = |error| anyhow!("cannot listen on port {port}: {error}; try another --port");
@@ -32,8 +32,8 @@ impl Server {
             scope.spawn(|| {
                 loop {
                     // A failure is on the page, as the pause that it causes.
-                    let _ = Account::open(env).and_then(|account| account.token(None));
-                    thread::sleep(SWEEP);
+                    let _ = Account::open(env).and_then(|account| account.access_token(None));
+                    thread::sleep(RENEWAL_CHECK_INTERVAL);
                 }
             });
             for request in self.0.incoming_requests() {
@@ -45,7 +45,7 @@ impl Server {
 
 fn respond(env: &Env, mut incoming: tiny_http::Request) {
     let mut body = Vec::new();
-    let mut reader = incoming.as_reader().take(LARGEST_BODY as u64 + 1);
+    let mut reader = incoming.as_reader().take(MAX_BODY_BYTES as u64 + 1);
     if reader.read_to_end(&mut body).is_err() {
         return;
     }
@@ -53,14 +53,14 @@ fn respond(env: &Env, mut incoming: tiny_http::Request) {
         let name = header.field.to_string().to_ascii_lowercase();
         (name, header.value.to_string())
     };
-    let request = Request {
+    let request = RouteRequest {
         peer: incoming.remote_addr().map(|address| address.ip()),
         method: incoming.method().to_string(),
         url: incoming.url().to_owned(),
         headers: incoming.headers().iter().map(pair).collect(),
         body: String::from_utf8_lossy(&body).into_owned(),
     };
-    let answer = routes::answer(env, &request);
+    let answer = routes::handle_request(env, &request);
     let mut response = tiny_http::Response::from_data(answer.body).with_status_code(answer.status);
     let headers = answer.headers.into_iter();
     for header in headers.flat_map(|(name, value)| Header::from_bytes(name, value)) {

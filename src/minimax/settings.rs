@@ -5,18 +5,18 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use toml_edit::Item;
 
-use super::choices::Choices;
-use super::endpoints::{BaseUrl, Overrides, Region};
+use super::choices::ModelChoices;
+use super::endpoints::{BaseUrl, EndpointOverrides, Region};
 use super::routes::Route;
-use crate::config::{self, File};
+use crate::config::{self, ConfigFile};
 use crate::util::env::Env;
 use crate::util::files;
 
-pub const TABLE: &str = "minimax";
+pub const SETTINGS_TABLE: &str = "minimax";
 
 #[derive(Debug)]
-pub struct Settings {
-    pub urls: Overrides,
+pub struct MinimaxSettings {
+    pub urls: EndpointOverrides,
     pub region: Option<Region>,
     /// MiniMax Code's own folder.
     pub data_dir: PathBuf,
@@ -25,13 +25,13 @@ pub struct Settings {
     pub time_zone: Option<String>,
     pub cache_ms: i64,
     pub routes: Vec<(Route, String)>,
-    pub choices: Choices,
+    pub choices: ModelChoices,
 }
 
-impl Settings {
+impl MinimaxSettings {
     pub fn load(env: &Env) -> Result<Self> {
-        let path = config::path(env);
-        let text = files::read_text(&path)?;
+        let path = config::config_file_path(env);
+        let text = files::read_text_or_empty(&path)?;
         let mut settings = Self::parse(&text, env)
             .with_context(|| format!("cannot use the settings in {}", path.display()))?;
         let urls = &mut settings.urls;
@@ -48,53 +48,56 @@ impl Settings {
     }
 
     fn parse(text: &str, env: &Env) -> Result<Self> {
-        let file = File(text.parse()?);
+        let file = ConfigFile(text.parse()?);
         let string = |key: &str| -> Result<Option<String>> {
             let read = |item: &Item| Some(item.as_str()?.trim().to_owned());
-            let value = file.get(TABLE, key, "a string", read)?;
+            let value = file.get(SETTINGS_TABLE, key, "a string", read)?;
             Ok(value.filter(|value| !value.is_empty()))
         };
         let url = |key: &str| {
             let parsed = string(key)?.as_deref().map(BaseUrl::parse).transpose();
-            parsed.with_context(|| format!("{TABLE}.{key}"))
+            parsed.with_context(|| format!("{SETTINGS_TABLE}.{key}"))
         };
         // Not from the working directory: DSH and a terminal must mean the same file.
         let path = |key| -> Result<_> {
             let from_home = |path: &str| env.home.join(path.trim_start_matches("~/"));
-            Ok(string(key)?.map(|path| env.absolute(&from_home(&path))))
+            Ok(string(key)?.map(|path| env.absolute_path(&from_home(&path))))
         };
-        let region = file.get(TABLE, "region", r#""cn" or "en""#, |item| {
+        let region = file.get(SETTINGS_TABLE, "region", r#""cn" or "en""#, |item| {
             Region::parse(item.as_str()?)
         })?;
-        let cache_ms = file.get(TABLE, "cache_ms", "a whole number from 0", |item| {
-            item.as_integer().filter(|ms| *ms >= 0)
-        })?;
+        let cache_ms = file.get(
+            SETTINGS_TABLE,
+            "cache_ms",
+            "a whole number from 0",
+            |item| item.as_integer().filter(|ms| *ms >= 0),
+        )?;
 
         let mut routes: Vec<(Route, String)> = Vec::new();
         for route in Route::ALL {
-            let key = route.setting();
+            let key = route.setting_key();
             let path = string(key)?.unwrap_or_else(|| route.default_path());
             let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-_.~".contains(c);
             ensure!(
                 path.starts_with('/')
                     && path.chars().all(is_plain)
                     && (path.split('/').skip(1)).all(|part| !matches!(part, "" | "." | "..")),
-                "{TABLE}.{key} must be a path such as {}",
+                "{SETTINGS_TABLE}.{key} must be a path such as {}",
                 route.default_path()
             );
             ensure!(
                 routes.iter().all(|(_, other)| *other != path),
-                "{TABLE}.{key} is the path of another route"
+                "{SETTINGS_TABLE}.{key} is the path of another route"
             );
             routes.push((route, path));
         }
 
-        let data_dir = match (data_dir_variable(env), path("data_dir")?) {
+        let data_dir = match (data_dir_from_env(env), path("data_dir")?) {
             (None, Some(set)) => set,
-            _ => data_dir(env),
+            _ => default_data_dir(env),
         };
         Ok(Self {
-            urls: Overrides {
+            urls: EndpointOverrides {
                 llm: url("base_url")?,
                 cloud: url("cloud_base_url")?,
                 account: url("account_base_url")?,
@@ -106,27 +109,27 @@ impl Settings {
             time_zone: string("time_zone")?,
             cache_ms: cache_ms.unwrap_or(15_000),
             routes,
-            choices: Choices::read(&file)?,
+            choices: ModelChoices::read(&file)?,
         })
     }
 }
 
-fn data_dir_variable(env: &Env) -> Option<PathBuf> {
-    env.path("MINIMAX_DATA_DIR")
-        .or_else(|| env.path("MAVIS_DATA_DIR"))
+fn data_dir_from_env(env: &Env) -> Option<PathBuf> {
+    env.path_var("MINIMAX_DATA_DIR")
+        .or_else(|| env.path_var("MAVIS_DATA_DIR"))
 }
 
 /// Releases differ in where they start a new one.
-fn data_dir(env: &Env) -> PathBuf {
+fn default_data_dir(env: &Env) -> PathBuf {
     let usual = env.home.join(".minimax");
-    let share = env.path("XDG_DATA_HOME");
+    let share = env.path_var("XDG_DATA_HOME");
     let known = [
         usual.clone(),
         (share.unwrap_or_else(|| env.home.join(".local/share"))).join("minimax"),
         env.home.join(".minimax-code"),
         env.home.join(".mavis"),
     ];
-    data_dir_variable(env)
+    data_dir_from_env(env)
         .or_else(|| known.into_iter().find(|folder| folder.is_dir()))
         .unwrap_or(usual)
 }

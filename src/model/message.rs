@@ -18,7 +18,7 @@ pub enum Role {
 /// What a tool call does, whatever the agent calls the tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Class {
+pub enum ToolClass {
     Command,
     Edit,
     Write,
@@ -29,7 +29,7 @@ pub enum Class {
 
 /// Text that a tool call put into a file. Without `old`, it is the whole file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Change {
+pub struct FileChange {
     pub path: String,
     #[serde(default, skip_serializing_if = "is_default")]
     pub old: Option<String>,
@@ -47,17 +47,19 @@ pub struct Message {
     #[serde(default, skip_serializing_if = "is_default")]
     pub tool: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub class: Option<Class>,
+    pub class: Option<ToolClass>,
     /// The id that pairs a call with its output.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub call: Option<String>,
+    #[serde(rename = "call")]
+    pub call_id: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub args: Option<Value>,
     #[serde(default, skip_serializing_if = "is_default")]
-    pub changes: Vec<Change>,
+    pub changes: Vec<FileChange>,
     /// A reply that was cut short, or is still being written.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub partial: bool,
+    #[serde(rename = "partial")]
+    pub is_partial: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_error: bool,
 }
@@ -73,8 +75,11 @@ impl Message {
     }
 
     /// The file that a call reads or changes.
-    pub fn file(&self) -> Option<&str> {
-        let on_file = matches!(self.class, Some(Class::Read | Class::Edit | Class::Write));
+    pub fn file_path(&self) -> Option<&str> {
+        let on_file = matches!(
+            self.class,
+            Some(ToolClass::Read | ToolClass::Edit | ToolClass::Write)
+        );
         (on_file && self.role == Role::ToolCall && !self.text.is_empty()).then_some(&self.text)
     }
 }
@@ -85,11 +90,14 @@ impl Message {
 pub struct TurnFlags {
     /// Retracted by an undo or a rewind.
     #[serde(skip_serializing_if = "is_default")]
-    pub undone: bool,
+    #[serde(rename = "undone")]
+    pub is_undone: bool,
     /// Copied from the parent by a fork.
     #[serde(skip_serializing_if = "is_default")]
-    pub inherited: bool,
+    #[serde(rename = "inherited")]
+    pub is_inherited: bool,
     /// No longer in the agent's own file.
     #[serde(skip_serializing_if = "is_default")]
-    pub superseded: bool,
+    #[serde(rename = "superseded")]
+    pub is_superseded: bool,
 }

@@ -5,13 +5,13 @@ mod note;
 mod project;
 mod session;
 
-pub use message::{Change, Class, Message, Role, TurnFlags};
-pub use note::{Lifecycle, Note};
+pub use message::{FileChange, Message, Role, ToolClass, TurnFlags};
+pub use note::{Note, NoteState};
 pub use project::{Project, ProjectId};
-pub use session::{Kind, Session, SessionKey, Tokens};
+pub use session::{Session, SessionKey, SessionKind, TokenUsage};
 
 /// Fields written by a later deja, kept when the record is rewritten.
-pub type Unknown = serde_json::Map<String, serde_json::Value>;
+pub type UnknownFields = serde_json::Map<String, serde_json::Value>;
 
 pub fn is_default<T: Default + PartialEq>(value: &T) -> bool {
     *value == T::default()

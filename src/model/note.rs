@@ -8,7 +8,7 @@ use super::is_default;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Note {
-    pub state: Lifecycle,
+    pub state: NoteState,
     #[serde(skip_serializing_if = "is_default")]
     pub tags: Vec<String>,
 }
@@ -16,7 +16,7 @@ pub struct Note {
 /// How a note stands, and with it the session that it was made from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum)]
 #[serde(rename_all = "lowercase")]
-pub enum Lifecycle {
+pub enum NoteState {
     /// It holds, and is recalled first
     #[default]
     Accepted,
@@ -29,13 +29,13 @@ pub enum Lifecycle {
     Stale,
 }
 
-impl Lifecycle {
+impl NoteState {
     pub fn is_outdated(self) -> bool {
         matches!(self, Self::Superseded | Self::Stale)
     }
 }
 
-impl fmt::Display for Lifecycle {
+impl fmt::Display for NoteState {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&format!("{self:?}").to_lowercase())
     }

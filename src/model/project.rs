@@ -3,7 +3,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Unknown, is_default};
+use super::{UnknownFields, is_default};
 
 /// Names a repository of the archive: its folder is `<id>.git`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
@@ -22,7 +22,8 @@ pub struct Project {
     pub name: String,
     /// Whether it is a git checkout, and so owns the folders below its paths.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub checkout: bool,
+    #[serde(rename = "checkout")]
+    pub is_checkout: bool,
     /// As `host/owner/name`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub remotes: BTreeSet<String>,
@@ -32,5 +33,5 @@ pub struct Project {
     #[serde(default, skip_serializing_if = "is_default")]
     pub paths: BTreeSet<String>,
     #[serde(flatten)]
-    pub unknown: Unknown,
+    pub unknown: UnknownFields,
 }

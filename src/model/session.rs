@@ -4,52 +4,53 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Note, Unknown, is_default};
+use super::{Note, UnknownFields, is_default};
 
 /// Names a session everywhere, written `<harness>:<id>`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionKey {
-    pub harness: String,
+    #[serde(rename = "harness")]
+    pub agent: String,
     pub id: String,
 }
 
 impl SessionKey {
     pub fn new(harness: impl Into<String>, id: impl Into<String>) -> Self {
         Self {
-            harness: harness.into(),
+            agent: harness.into(),
             id: id.into(),
         }
     }
 
     /// The session that an id of the form `<session>:<agent>` is part of.
-    pub fn owner(&self) -> Option<Self> {
+    pub fn owning_session(&self) -> Option<Self> {
         let (session, _) = self.id.split_once(':')?;
-        Some(Self::new(&self.harness, session))
+        Some(Self::new(&self.agent, session))
     }
 
     /// The id without a constant lead such as `session_`, which tells no two sessions apart.
-    pub fn distinct_id(&self) -> &str {
+    pub fn id_without_prefix(&self) -> &str {
         match self.id.split_once(['_', '-']) {
-            Some((lead, rest)) if rest.len() >= 16 && is_word(lead) => rest,
+            Some((lead, rest)) if rest.len() >= 16 && is_non_hex_word(lead) => rest,
             _ => &self.id,
         }
     }
 }
 
 /// Tells `session` from the first group of a UUID, which can be all letters too.
-fn is_word(text: &str) -> bool {
+fn is_non_hex_word(text: &str) -> bool {
     text.bytes().all(|b| b.is_ascii_alphabetic()) && !text.bytes().all(|b| b.is_ascii_hexdigit())
 }
 
 impl fmt::Display for SessionKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.harness, self.id)
+        write!(f, "{}:{}", self.agent, self.id)
     }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Kind {
+pub enum SessionKind {
     #[default]
     Main,
     Fork,
@@ -58,7 +59,7 @@ pub enum Kind {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Tokens {
+pub struct TokenUsage {
     /// Input that no cache served.
     pub input: u64,
     pub output: u64,
@@ -66,9 +67,9 @@ pub struct Tokens {
     pub cache_write: u64,
 }
 
-impl Tokens {
+impl TokenUsage {
     /// From a count of input that includes what the cache read and wrote.
-    pub fn with_cached(input: u64, cache_read: u64, cache_write: u64) -> Self {
+    pub fn from_total_input(input: u64, cache_read: u64, cache_write: u64) -> Self {
         Self {
             input: input.saturating_sub(cache_read.saturating_add(cache_write)),
             output: 0,
@@ -77,7 +78,7 @@ impl Tokens {
         }
     }
 
-    pub fn zip(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
+    pub fn combine(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
         Self {
             input: join(self.input, other.input),
             output: join(self.output, other.output),
@@ -91,15 +92,17 @@ impl Tokens {
 /// last, which keeps the deltas between its versions small.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
-    pub harness: String,
+    #[serde(rename = "harness")]
+    pub agent: String,
     pub id: String,
-    pub kind: Kind,
+    pub kind: SessionKind,
     /// The id of the session that this one was forked or started from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<String>,
     /// The parent's agent, if that is another.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub parent_harness: Option<String>,
+    #[serde(rename = "parent_harness")]
+    pub parent_agent: Option<String>,
     /// The title given in the agent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub title: Option<String>,
@@ -121,21 +124,21 @@ pub struct Session {
     pub updated: Timestamp,
     /// By model, without what a fork inherited.
     #[serde(default, skip_serializing_if = "is_default")]
-    pub tokens: BTreeMap<String, Tokens>,
+    pub tokens: BTreeMap<String, TokenUsage>,
     #[serde(flatten)]
-    pub unknown: Unknown,
+    pub unknown: UnknownFields,
 }
 
 impl Session {
-    pub const MAX_TITLE: usize = 200;
+    pub const MAX_TITLE_LENGTH: usize = 200;
 
     pub fn new(key: SessionKey, machine: String, time: Timestamp) -> Self {
         Self {
-            harness: key.harness,
+            agent: key.agent,
             id: key.id,
-            kind: Kind::Main,
+            kind: SessionKind::Main,
             parent: None,
-            parent_harness: None,
+            parent_agent: None,
             title: None,
             headline: None,
             directories: Vec::new(),
@@ -146,27 +149,27 @@ impl Session {
             started: time,
             updated: time,
             tokens: BTreeMap::new(),
-            unknown: Unknown::new(),
+            unknown: UnknownFields::new(),
         }
     }
 
     pub fn key(&self) -> SessionKey {
-        SessionKey::new(&self.harness, &self.id)
+        SessionKey::new(&self.agent, &self.id)
     }
 
     pub fn parent_key(&self) -> Option<SessionKey> {
-        let harness = self.parent_harness.as_ref().unwrap_or(&self.harness);
+        let harness = self.parent_agent.as_ref().unwrap_or(&self.agent);
         Some(SessionKey::new(harness, self.parent.as_ref()?))
     }
 
     /// The id of the session that started this one, if this is a sub-agent.
-    pub fn started_by(&self) -> Option<&str> {
+    pub fn subagent_parent_id(&self) -> Option<&str> {
         self.parent
             .as_deref()
-            .filter(|_| self.kind == Kind::Subagent)
+            .filter(|_| self.kind == SessionKind::Subagent)
     }
 
-    pub fn label(&self) -> &str {
+    pub fn display_title(&self) -> &str {
         let label = self.title.as_deref().or(self.headline.as_deref());
         label.unwrap_or("(untitled)")
     }

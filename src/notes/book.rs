@@ -5,12 +5,15 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::HARNESS;
-use crate::app::Deja;
-use crate::archive::{Draft, Fate, Lock, Objects, Oid, Part, SessionCopy, Slot, Spool, Turn};
-use crate::model::{Lifecycle, Message, Note, Project, ProjectId, Role, Session, SessionKey};
+use super::NOTE_AGENT;
+use crate::app::App;
+use crate::archive::{
+    ArchiveLock, CopyLocation, ObjectSpool, Oid, SessionCopy, SessionDraft, StagedObjects,
+    TombstoneState, Turn, TurnPart,
+};
+use crate::model::{Message, Note, NoteState, Project, ProjectId, Role, Session, SessionKey};
 use crate::redact::Redactor;
-use crate::util::text::{count, one_line};
+use crate::util::text::{pluralize, to_single_line};
 
 /// A new note, or the next word on one.
 pub struct Entry {
@@ -19,22 +22,22 @@ pub struct Entry {
     pub time: Timestamp,
     pub text: String,
     pub tags: Vec<String>,
-    pub state: Lifecycle,
+    pub state: NoteState,
     /// The session that it was promoted from.
     pub source: Option<SessionKey>,
     pub title: Option<String>,
 }
 
 pub struct Book<'a> {
-    deja: &'a Deja,
+    deja: &'a App,
     pub projects: BTreeMap<ProjectId, Project>,
     /// The copies of each note, this machine's first.
-    notes: BTreeMap<String, Vec<(Slot, ProjectId, Oid)>>,
+    notes: BTreeMap<String, Vec<(CopyLocation, ProjectId, Oid)>>,
 }
 
 impl<'a> Book<'a> {
     /// The caller holds the lock.
-    pub fn read(deja: &'a Deja) -> Result<Self> {
+    pub fn read(deja: &'a App) -> Result<Self> {
         let mut book = Self {
             deja,
             projects: BTreeMap::new(),
@@ -43,14 +46,14 @@ impl<'a> Book<'a> {
         for (id, tip) in deja.archive.tips()? {
             let Some(contents) = tip
                 .ok()
-                .and_then(|tip| deja.archive.contents(&id, tip).ok())
+                .and_then(|tip| deja.archive.project_contents(&id, tip).ok())
             else {
                 continue;
             };
             for (slot, tree) in contents
                 .sessions
                 .into_iter()
-                .filter(|(slot, _)| slot.key.harness == HARNESS)
+                .filter(|(slot, _)| slot.key.agent == NOTE_AGENT)
             {
                 book.notes
                     .entry(slot.key.id.clone())
@@ -64,17 +67,17 @@ impl<'a> Book<'a> {
     }
 
     /// Returns how many notes changed. An entry that is there already changes nothing.
-    pub fn write(&self, lock: &Lock, mut entries: Vec<Entry>) -> Result<usize> {
-        let Deja {
+    pub fn write(&self, lock: &ArchiveLock, mut entries: Vec<Entry>) -> Result<usize> {
+        let App {
             archive,
-            privacy,
+            exclusions: privacy,
             config,
             ..
         } = self.deja;
-        let (rules, spool) = (archive.rules()?, archive.spool(lock)?);
+        let (rules, spool) = (archive.removal_rules()?, archive.new_spool(lock)?);
         let redactor = config.redactor(&rules.scrubs);
         entries.sort_by(|a, b| (&a.id, a.time).cmp(&(&b.id, b.time)));
-        let mut by_project: BTreeMap<_, (Vec<_>, Objects)> = BTreeMap::new();
+        let mut by_project: BTreeMap<_, (Vec<_>, StagedObjects)> = BTreeMap::new();
         for entries in entries.chunk_by(|a, b| a.id == b.id) {
             let (project, base) = self.base(&entries[0])?;
             let session = match &base {
@@ -83,13 +86,16 @@ impl<'a> Book<'a> {
             };
             let (key, is_forgotten) = (
                 session.key(),
-                matches!(rules.judge(&session), Some((Fate::Forgotten, _))),
+                matches!(
+                    rules.tombstone_for(&session),
+                    Some((TombstoneState::Forgotten, _))
+                ),
             );
             let is_buried = [Some(&key), entries[0].source.as_ref()]
                 .into_iter()
                 .flatten()
-                .any(|key| privacy.buries(key, None));
-            if is_forgotten || is_buried || self.deja.excludes(&self.projects[project]) {
+                .any(|key| privacy.is_forgotten_by_deja_vu(key, None));
+            if is_forgotten || is_buried || self.deja.is_project_excluded(&self.projects[project]) {
                 continue;
             }
             if let Some((tree, objects)) =
@@ -97,19 +103,19 @@ impl<'a> Book<'a> {
             {
                 let (trees, all) = by_project
                     .entry(project)
-                    .or_insert_with(|| (Vec::new(), spool.objects()));
-                trees.push((Slot::own(key), tree));
-                all.absorb(objects);
+                    .or_insert_with(|| (Vec::new(), spool.new_staging()));
+                trees.push((CopyLocation::local(key), tree));
+                all.append(objects);
             }
         }
         let mut changed = 0;
         for (project, (trees, objects)) in by_project {
-            archive.commit(
+            archive.commit_sessions(
                 lock,
                 &self.projects[project],
                 &trees,
                 objects,
-                &format!("Save {}", count(trees.len(), "note")),
+                &format!("Save {}", pluralize(trees.len(), "note")),
             )?;
             changed += trees.len();
         }
@@ -124,8 +130,11 @@ impl<'a> Book<'a> {
             .map_or(&entry.project, |(_, project, _)| project);
         let mut best: Option<SessionCopy> = None;
         for (_, _, tree) in copies.iter().filter(|(_, other, _)| other == project) {
-            let copy = SessionCopy::open(self.deja.archive.session(project, *tree)?, *tree)?;
-            if best.as_ref().map_or(Ok(true), |best| copy.covers(best))? {
+            let copy = SessionCopy::open(self.deja.archive.open_session(project, *tree)?, *tree)?;
+            if best
+                .as_ref()
+                .map_or(Ok(true), |best| copy.contains_all_turns_of(best))?
+            {
                 best = Some(copy);
             }
         }
@@ -133,15 +142,15 @@ impl<'a> Book<'a> {
     }
 
     fn blank(&self, entry: &Entry, redactor: &Redactor) -> Session {
-        let title = redactor.text(entry.title.as_ref().unwrap_or(&entry.text));
+        let title = redactor.redact_str(entry.title.as_ref().unwrap_or(&entry.text));
         Session {
             parent: entry.source.as_ref().map(|source| source.id.clone()),
-            parent_harness: entry.source.as_ref().map(|source| source.harness.clone()),
-            headline: Some(one_line(&title, Session::MAX_TITLE)),
+            parent_agent: entry.source.as_ref().map(|source| source.agent.clone()),
+            headline: Some(to_single_line(&title, Session::MAX_TITLE_LENGTH)),
             note: Some(Note::default()),
             ..Session::new(
-                SessionKey::new(HARNESS, &entry.id),
-                self.deja.machine(),
+                SessionKey::new(NOTE_AGENT, &entry.id),
+                self.deja.machine_name(),
                 entry.time,
             )
         }
@@ -153,9 +162,9 @@ fn extend<'s>(
     base: Option<&SessionCopy>,
     entries: &[Entry],
     redactor: &Redactor,
-    spool: &'s Spool,
-) -> Result<Option<(Oid, Objects<'s>)>> {
-    let mut draft = Draft::new(base.map(|base| &base.stored), spool.objects())?;
+    spool: &'s ObjectSpool,
+) -> Result<Option<(Oid, StagedObjects<'s>)>> {
+    let mut draft = SessionDraft::new(base.map(|base| &base.stored), spool.new_staging())?;
     let (known, mut turns) = (base.map_or(&[][..], |base| &base.turns), Vec::new());
     let mut note: Note = session.note.take().unwrap_or_default();
     for entry in entries {
@@ -169,13 +178,13 @@ fn extend<'s>(
             format!("{}{tags}", entry.text),
             Some(entry.time),
         ))? + "\n";
-        let parts = vec![Part {
-            content: draft.add(&redactor.json(line.as_bytes()))?,
-            messages: 1,
+        let parts = vec![TurnPart {
+            content: draft.add_content(&redactor.redact_json(line.as_bytes()))?,
+            message_count: 1,
         }];
         turns.push(Turn {
             key,
-            reader: 1,
+            reader_version: 1,
             parts,
             flags: Default::default(),
             unknown: Default::default(),
@@ -184,7 +193,12 @@ fn extend<'s>(
             &note
                 .tags
                 .into_iter()
-                .chain(entry.tags.iter().map(|tag| redactor.text(tag).into_owned()))
+                .chain(
+                    entry
+                        .tags
+                        .iter()
+                        .map(|tag| redactor.redact_str(tag).into_owned()),
+                )
                 .collect::<Vec<_>>(),
         );
         if entry.time >= session.updated || base.is_some_and(|_| entries.len() == 1) {
@@ -195,7 +209,7 @@ fn extend<'s>(
         return Ok(None);
     }
     session.note = Some(note);
-    draft.set_turns(known.len(), turns)?;
+    draft.set_turns_from(known.len(), turns)?;
     draft.set_session(&session)?;
     draft.finish().map(Some)
 }

@@ -6,9 +6,9 @@ use serde::Deserialize;
 use super::book::{Book, Entry};
 use super::{id_from, tidy};
 use crate::agents;
-use crate::app::Deja;
-use crate::archive::Lock;
-use crate::model::{Lifecycle, SessionKey};
+use crate::app::App;
+use crate::archive::ArchiveLock;
+use crate::model::{NoteState, SessionKey};
 use crate::util::files;
 
 #[derive(Deserialize)]
@@ -24,10 +24,13 @@ struct Line {
 }
 
 /// Returns what was wrong with the lines that it could not take.
-pub fn adopt(deja: &Deja, lock: &Lock) -> Result<Vec<String>> {
-    let (file, marker) = (deja.env.deja_vu_notes(), deja.env.cache_dir().join("notes"));
+pub fn import_legacy_notes(deja: &App, lock: &ArchiveLock) -> Result<Vec<String>> {
+    let (file, marker) = (
+        deja.env.deja_vu_notes_file(),
+        deja.env.cache_dir().join("notes"),
+    );
     let now = (
-        file.metadata().as_ref().map_or(0, agents::stamp),
+        file.metadata().as_ref().map_or(0, agents::file_stamp),
         deja.archive.catalog_tip()?,
         Vec::from_iter(deja.archive.tips()?.into_keys()),
     );
@@ -36,7 +39,7 @@ pub fn adopt(deja: &Deja, lock: &Lock) -> Result<Vec<String>> {
     }
     let (mut book, mut entries, mut problems) = (Book::read(deja)?, Vec::new(), Vec::new());
     for (number, line) in (1..)
-        .zip(files::read_text(&file)?.lines())
+        .zip(files::read_text_or_empty(&file)?.lines())
         .filter(|(_, line)| !line.trim().is_empty())
     {
         match parse(line, &mut book) {
@@ -69,21 +72,21 @@ fn parse(line: &str, book: &mut Book) -> Result<Entry> {
         state,
         title,
     } = serde_json::from_str(line)?;
-    let time = crate::util::dates::recorded(&ts)?;
+    let time = crate::util::dates::parse_timestamp(&ts)?;
     anyhow::ensure!(!text.trim().is_empty(), "it has no text");
     let source = session
         .as_deref()
         .and_then(|key| key.split_once(':'))
         .map(|(harness, id)| SessionKey::new(harness, id));
     let state =
-        state.and_then(|state| <Lifecycle as clap::ValueEnum>::from_str(state.trim(), true).ok());
+        state.and_then(|state| <NoteState as clap::ValueEnum>::from_str(state.trim(), true).ok());
     Ok(Entry {
         id: id_from(
             &source
                 .as_ref()
                 .map_or_else(|| format!("{time}\n{text}"), SessionKey::to_string),
         ),
-        project: crate::project::named(
+        project: crate::project::find_or_create_by_name(
             &mut book.projects,
             project
                 .as_deref()

@@ -8,16 +8,16 @@ use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
 use book::{Book, Entry};
-pub use legacy::adopt;
+pub use legacy::import_legacy_notes;
 
 use crate::history::History;
-use crate::index::Row;
-use crate::model::{Lifecycle, Project, SessionKey};
-use crate::project::{self, Clues};
+use crate::index::SessionRow;
+use crate::model::{NoteState, Project, SessionKey};
+use crate::project::{self, ProjectIdentity};
 use crate::recall;
 use crate::util::progress::Progress;
 
-pub const HARNESS: &str = "deja";
+pub const NOTE_AGENT: &str = "deja";
 const MAX_TEXT: usize = 64 << 10;
 const MAX_TAGS: usize = 8;
 
@@ -47,24 +47,26 @@ pub fn remember(
     progress: &dyn Progress,
 ) -> Result<(SessionKey, Project)> {
     ensure!(!text.trim().is_empty(), "the note is empty");
-    let (env, time) = (&history.deja.env, Timestamp::now());
+    let (env, time) = (&history.app.env, Timestamp::now());
     save(history, progress, |book| {
         let project = match project {
             Some(name)
                 if history.projects_named(name).is_empty()
                     && !name.starts_with(['.', '/', '~']) =>
             {
-                project::named(&mut book.projects, name)
+                project::find_or_create_by_name(&mut book.projects, name)
             }
             Some(name) if !history.projects_named(name).is_empty() => history
                 .index
                 .table
-                .project(history.one_project(name)?)
+                .project(history.find_project(name)?)
                 .id
                 .clone(),
             other => {
-                let directory = other.map_or(env.cwd.clone(), |path| env.absolute(path.as_ref()));
-                Clues::gather(env, &directory.to_string_lossy(), false).assign(&mut book.projects)
+                let directory =
+                    other.map_or(env.cwd.clone(), |path| env.absolute_path(path.as_ref()));
+                ProjectIdentity::of_directory(env, &directory.to_string_lossy(), false)
+                    .find_or_create_project(&mut book.projects)
             }
         };
         let id = id_from(&format!("{time}\n{text}"));
@@ -74,7 +76,7 @@ pub fn remember(
             time,
             text: text.trim().to_owned(),
             tags: tidy(tags),
-            state: Lifecycle::Accepted,
+            state: NoteState::Accepted,
             source: None,
             title: None,
         })
@@ -84,22 +86,22 @@ pub fn remember(
 /// Makes a note of a session, or marks a note. Without `text`, the session's own conclusion is taken.
 pub fn promote(
     history: &History,
-    row: &Row,
-    state: Lifecycle,
+    row: &SessionRow,
+    state: NoteState,
     text: Option<&str>,
     tags: &[String],
     progress: &dyn Progress,
 ) -> Result<(SessionKey, String)> {
-    let (key, is_note) = (row.stored_key(), row.note.is_some());
+    let (key, is_note) = (row.archived_key(), row.note_state.is_some());
     let id = if is_note {
         key.id.clone()
     } else {
         id_from(&key.to_string())
     };
-    let is_new = !history.has(&SessionKey::new(HARNESS, &id));
+    let is_new = !history.has_session(&SessionKey::new(NOTE_AGENT, &id));
     let text = match text.map(str::trim).filter(|text| !text.is_empty()) {
         Some(text) => text.to_owned(),
-        None if is_new && !is_note => recall::conclusion(history, row)?,
+        None if is_new && !is_note => recall::session_conclusion(history, row)?,
         None => format!("Marked {state}."),
     };
     let entry = Entry {
@@ -120,7 +122,7 @@ fn save(
     progress: &dyn Progress,
     make: impl FnOnce(&mut Book) -> Result<Entry>,
 ) -> Result<(SessionKey, Project)> {
-    let deja = history.deja;
+    let deja = history.app;
     let lock = deja.lock(progress)?;
     let mut book = Book::read(deja)?;
     let entry = make(&mut book)?;
@@ -130,14 +132,14 @@ fn save(
         MAX_TEXT >> 10
     );
     let (key, project) = (
-        SessionKey::new(HARNESS, &entry.id),
+        SessionKey::new(NOTE_AGENT, &entry.id),
         book.projects
             .get(&entry.project)
             .context("its project is gone")?
             .clone(),
     );
     ensure!(
-        !deja.excludes(&project),
+        !deja.is_project_excluded(&project),
         "the project {} is excluded, so the note was not saved",
         project.name
     );

@@ -10,7 +10,7 @@ use crate::util::files;
 
 /// The way in.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Activation {
+pub enum EntryPoint {
     Search,
     Mcp,
     Hook,
@@ -18,20 +18,20 @@ pub enum Activation {
 
 /// By origin: `local`, `imported`, or `imported:<project>`.
 #[derive(Default)]
-pub struct Policy(BTreeMap<String, bool>);
+pub struct VisibilityPolicy(BTreeMap<String, bool>);
 
-impl Policy {
+impl VisibilityPolicy {
     /// Fails on a file that cannot be read, since ignoring it would show what it hides.
-    pub fn load(env: &Env, activation: Activation) -> Result<Self> {
+    pub fn load(env: &Env, activation: EntryPoint) -> Result<Self> {
         #[derive(Default, Deserialize)]
         #[serde(default)]
         struct File {
             activations: BTreeMap<String, BTreeMap<String, bool>>,
         }
         let path = env
-            .path("DEJA_POLICY_FILE")
+            .path_var("DEJA_POLICY_FILE")
             .unwrap_or_else(|| env.config_dir().join("policy.json"));
-        let text = files::read_text(&path)?.to_lowercase();
+        let text = files::read_text_or_empty(&path)?.to_lowercase();
         let parse = || {
             serde_json::from_str::<File>(&text)
                 .with_context(|| format!("cannot use the policy in {}", path.display()))
@@ -41,12 +41,14 @@ impl Policy {
             .transpose()?
             .unwrap_or_default();
         let name = match activation {
-            Activation::Search => "search",
-            Activation::Mcp => "mcp",
-            Activation::Hook => "auto",
+            EntryPoint::Search => "search",
+            EntryPoint::Mcp => "mcp",
+            EntryPoint::Hook => "auto",
         };
         let mut origins = file.activations.remove(name).unwrap_or_default();
-        if activation == Activation::Hook && env.flag("DEJA_AUTORECALL_LOCAL_ONLY") == Some(true) {
+        if activation == EntryPoint::Hook
+            && env.bool_var("DEJA_AUTORECALL_LOCAL_ONLY") == Some(true)
+        {
             origins.retain(|origin, _| origin == "local");
             origins.insert("imported".to_owned(), false);
         }

@@ -6,22 +6,22 @@ use std::sync::OnceLock;
 
 use gix::objs::FindExt;
 
-pub struct Checkout {
+pub struct GitCheckout {
     /// The top of the main worktree.
-    pub main: PathBuf,
+    pub main_worktree: PathBuf,
     /// `origin`, else the first remote, as `host/owner/name`.
     pub remote: Option<String>,
     git_dir: PathBuf,
     root_commit: OnceLock<Option<String>>,
 }
 
-impl Checkout {
+impl GitCheckout {
     /// The checkout that holds `directory`, which need not exist any more.
-    pub fn around(directory: &Path, home: &Path) -> Option<Self> {
+    pub fn containing(directory: &Path, home: &Path) -> Option<Self> {
         // Dotfiles kept in git at the top of the home do not make every folder one project.
         let tops = directory.ancestors().filter(|top| top.is_absolute());
         let mut tops = tops.take_while(|top| *top != home || directory == home);
-        let (top, git_dir) = tops.find_map(|top| Some((top, git_dir(top)?)))?;
+        let (top, git_dir) = tops.find_map(|top| Some((top, find_git_dir(top)?)))?;
         let common = match fs::read_to_string(git_dir.join("commondir")) {
             Ok(relative) => git_dir.join(relative.trim()).canonicalize().ok()?,
             Err(_) => git_dir.clone(),
@@ -33,8 +33,8 @@ impl Checkout {
             _ => &common,
         };
         Some(Self {
-            main: main.to_owned(),
-            remote: remote(&common),
+            main_worktree: main.to_owned(),
+            remote: read_remote(&common),
             git_dir,
             root_commit: OnceLock::new(),
         })
@@ -63,7 +63,7 @@ impl Checkout {
     }
 }
 
-fn git_dir(top: &Path) -> Option<PathBuf> {
+fn find_git_dir(top: &Path) -> Option<PathBuf> {
     let dot_git = top.join(".git");
     let git_dir = match fs::read_to_string(&dot_git) {
         Ok(link) => top.join(link.strip_prefix("gitdir:")?.trim()),
@@ -72,7 +72,7 @@ fn git_dir(top: &Path) -> Option<PathBuf> {
     git_dir.join("HEAD").exists().then_some(git_dir)
 }
 
-fn remote(common: &Path) -> Option<String> {
+fn read_remote(common: &Path) -> Option<String> {
     let path = common.join("config");
     let config = gix::config::File::from_path_no_includes(path, gix::config::Source::Local).ok()?;
     let first = || {
@@ -80,7 +80,7 @@ fn remote(common: &Path) -> Option<String> {
             .sections_by_name("remote")?
             .find_map(|s| s.value("url"))
     };
-    normalise(
+    normalise_remote_url(
         &config
             .string("remote.origin.url")
             .or_else(first)?
@@ -89,7 +89,7 @@ fn remote(common: &Path) -> Option<String> {
 }
 
 /// The same for every way to spell one remote, and free of credentials.
-fn normalise(url: &str) -> Option<String> {
+fn normalise_remote_url(url: &str) -> Option<String> {
     let url = gix::url::parse(url).ok()?;
     let path = url.path.to_string();
     let path = path.trim_end_matches('/').trim_end_matches(".git");
@@ -109,7 +109,10 @@ mod tests {
             "ssh://git@git.example:2222/acme/shop",
             "https://sam:pw@Git.Example/acme/shop.git/",
         ] {
-            assert_eq!(super::normalise(url).unwrap(), "git.example/acme/shop");
+            assert_eq!(
+                super::normalise_remote_url(url).unwrap(),
+                "git.example/acme/shop"
+            );
         }
     }
 }

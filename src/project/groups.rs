@@ -2,11 +2,11 @@
 
 use std::collections::HashMap;
 
-use crate::archive::Merges;
+use crate::archive::ProjectMerges;
 use crate::model::{Project, ProjectId};
 
 /// For each project, the position of the one that stands for its group.
-pub fn group(projects: &[Project], merges: &Merges) -> Vec<usize> {
+pub fn group_projects(projects: &[Project], merges: &ProjectMerges) -> Vec<usize> {
     let mut leaders: Vec<usize> = (0..projects.len()).collect();
     let mut by_remote = HashMap::new();
     let mut by_root = HashMap::new();
@@ -15,29 +15,31 @@ pub fn group(projects: &[Project], merges: &Merges) -> Vec<usize> {
     order.sort_by_key(|&at| (projects[at].remotes.is_empty(), &projects[at].id));
     for at in order {
         for remote in &projects[at].remotes {
-            join(&mut leaders, at, *by_remote.entry(remote).or_insert(at));
+            join_groups(&mut leaders, at, *by_remote.entry(remote).or_insert(at));
         }
         for root in &projects[at].root_commits {
             let first = *by_root.entry(root).or_insert(at);
             if projects[at].remotes.is_empty() {
-                join(&mut leaders, at, first);
+                join_groups(&mut leaders, at, first);
             }
         }
     }
     let position = |id: &ProjectId| projects.iter().position(|project| project.id == *id);
     for (from, into) in merges {
         if let (Some(from), Some(into)) = (position(from), into.as_ref().and_then(position)) {
-            join(&mut leaders, from, into);
+            join_groups(&mut leaders, from, into);
         }
     }
-    (0..projects.len()).map(|at| leader(&leaders, at)).collect()
+    (0..projects.len())
+        .map(|at| find_leader(&leaders, at))
+        .collect()
 }
 
-fn join(leaders: &mut [usize], from: usize, into: usize) {
-    leaders[leader(leaders, from)] = leader(leaders, into);
+fn join_groups(leaders: &mut [usize], from: usize, into: usize) {
+    leaders[find_leader(leaders, from)] = find_leader(leaders, into);
 }
 
-fn leader(leaders: &[usize], mut at: usize) -> usize {
+fn find_leader(leaders: &[usize], mut at: usize) -> usize {
     while leaders[at] != at {
         at = leaders[at];
     }

@@ -6,8 +6,8 @@ mod groups;
 use std::collections::BTreeMap;
 use std::path::Path;
 
-pub use checkout::Checkout;
-pub use groups::group;
+pub use checkout::GitCheckout;
+pub use groups::group_projects;
 
 use crate::model::{Project, ProjectId};
 use crate::util::env::Env;
@@ -21,41 +21,43 @@ const WORKTREE_FOLDERS: [&str; 4] = [
 ];
 
 /// What a directory says about its project.
-pub struct Clues {
+pub struct ProjectIdentity {
     /// The top of the project, portable.
     pub path: String,
-    checkout: Option<Checkout>,
+    checkout: Option<GitCheckout>,
     /// It is or was a git checkout, though it may be gone.
-    versioned: bool,
-    gone: bool,
+    is_versioned: bool,
+    is_missing: bool,
 }
 
-impl Clues {
+impl ProjectIdentity {
     /// `had_branch` says that the agent saw a git branch there.
-    pub fn gather(env: &Env, directory: &str, had_branch: bool) -> Self {
+    pub fn of_directory(env: &Env, directory: &str, had_branch: bool) -> Self {
         let real = Path::new(directory).canonicalize().ok();
         let start = real.as_deref().unwrap_or(Path::new(directory));
-        let checkout = Checkout::around(start, &env.home);
-        let top = checkout.as_ref().map_or(start, |found| &found.main);
-        let mut path = portable(env, &top.to_string_lossy());
+        let checkout = GitCheckout::containing(start, &env.home);
+        let top = checkout
+            .as_ref()
+            .map_or(start, |found| &found.main_worktree);
+        let mut path = portable_path(env, &top.to_string_lossy());
         let worktree = WORKTREE_FOLDERS.iter().filter_map(|f| path.find(f)).min();
         let worktree = worktree.filter(|_| checkout.is_none());
         path.truncate(worktree.unwrap_or(path.len()));
         Self {
-            versioned: checkout.is_some() || worktree.is_some() || had_branch,
-            gone: real.is_none(),
+            is_versioned: checkout.is_some() || worktree.is_some() || had_branch,
+            is_missing: real.is_none(),
             checkout,
             path,
         }
     }
 
     /// For a project that is known by a name alone.
-    fn named(name: &str) -> Self {
+    fn from_name(name: &str) -> Self {
         Self {
             path: name.to_owned(),
             checkout: None,
-            versioned: false,
-            gone: false,
+            is_versioned: false,
+            is_missing: false,
         }
     }
 
@@ -76,7 +78,7 @@ impl Clues {
     }
 
     /// The known project that this directory is part of, by the strongest evidence there is.
-    pub fn find<'a>(
+    pub fn find_project<'a>(
         &self,
         known: impl Iterator<Item = &'a Project> + Clone,
     ) -> Option<&'a Project> {
@@ -99,7 +101,7 @@ impl Clues {
                 .rmatch_indices('/')
                 .map(|(at, _)| &self.path[..at]);
             let mut parents = parents.filter(|path| *path != "~");
-            parents.find_map(|path| first(&|p| p.checkout && p.paths.contains(path)))
+            parents.find_map(|path| first(&|p| p.is_checkout && p.paths.contains(path)))
         };
         // It must learn of a remote added since, which is what groups it with other clones.
         let gained_remote = |p: &Project| p.remotes.is_empty() && same_place(p);
@@ -107,23 +109,25 @@ impl Clues {
             .or_else(|| first(&same_remote))
             .or_else(|| first(&same_place))
             .or_else(|| first(&moved))
-            .or_else(|| (self.gone && self.checkout.is_none()).then(above)?)
+            .or_else(|| (self.is_missing && self.checkout.is_none()).then(above)?)
     }
 
     /// Finds or starts this directory's project, and teaches it the directory's aliases.
-    pub fn assign(&self, known: &mut BTreeMap<ProjectId, Project>) -> ProjectId {
-        let found = self.find(known.values()).map(|project| project.id.clone());
-        let id = found.unwrap_or_else(|| self.new_id());
+    pub fn find_or_create_project(&self, known: &mut BTreeMap<ProjectId, Project>) -> ProjectId {
+        let found = self
+            .find_project(known.values())
+            .map(|project| project.id.clone());
+        let id = found.unwrap_or_else(|| self.new_project_id());
         let project = known.entry(id.clone()).or_insert_with(|| Project {
             id: id.clone(),
             name: self.name().to_owned(),
-            checkout: false,
+            is_checkout: false,
             remotes: Default::default(),
             root_commits: Default::default(),
             paths: Default::default(),
             unknown: Default::default(),
         });
-        project.checkout |= self.versioned;
+        project.is_checkout |= self.is_versioned;
         project.remotes.extend(self.remote().cloned());
         if project.root_commits.is_empty() {
             project.root_commits.extend(self.root_commit().cloned());
@@ -135,7 +139,7 @@ impl Clues {
         id
     }
 
-    fn new_id(&self) -> ProjectId {
+    fn new_project_id(&self) -> ProjectId {
         let identity = self.remote().or_else(|| self.root_commit());
         let hash = blake3::hash(identity.unwrap_or(&self.path).as_bytes()).to_hex();
         let name = self.remote().and_then(|remote| remote.rsplit('/').next());
@@ -152,19 +156,19 @@ impl Clues {
 }
 
 /// The project with this name or a path that ends in it, or else a new one.
-pub fn named(known: &mut BTreeMap<ProjectId, Project>, name: &str) -> ProjectId {
+pub fn find_or_create_by_name(known: &mut BTreeMap<ProjectId, Project>, name: &str) -> ProjectId {
     let name = name.trim().trim_matches('/');
     let ending = format!("/{name}").to_lowercase();
     let ends = |path: &String| format!("/{path}").to_lowercase().ends_with(&ending);
     let fits = |p: &&Project| p.name.eq_ignore_ascii_case(name) || p.paths.iter().any(ends);
     match known.values().find(fits) {
         Some(project) => project.id.clone(),
-        None => Clues::named(name).assign(known),
+        None => ProjectIdentity::from_name(name).find_or_create_project(known),
     }
 }
 
 /// A path that means the same on any machine: `/` between folders, `~` for anybody's home.
-pub fn portable(env: &Env, path: &str) -> String {
+pub fn portable_path(env: &Env, path: &str) -> String {
     let real_home = env.home.canonicalize().ok();
     let homes = [Some(&env.home), real_home.as_ref()].into_iter().flatten();
     let mut homes = homes.filter(|home| home.parent().is_some());
@@ -191,7 +195,7 @@ mod tests {
 
     #[test]
     fn any_home_becomes_a_tilde_by_whole_components() {
-        let env = Env::at("/srv/sam".as_ref());
+        let env = Env::for_home("/srv/sam".as_ref());
         for (path, expected) in [
             ("/srv/sam/shop/", "~/shop"),
             ("/srv/samantha/shop", "/srv/samantha/shop"),
@@ -199,15 +203,17 @@ mod tests {
             (r"C:\Users\kim\code\shop", "~/code/shop"),
             ("/home/kim", "~"),
         ] {
-            assert_eq!(portable(&env, path), expected);
+            assert_eq!(portable_path(&env, path), expected);
         }
     }
 
     #[test]
     fn gone_worktrees_and_subfolders_join_a_checkout_but_not_a_plain_folder() {
-        let env = Env::at("/nowhere/sam".as_ref());
+        let env = Env::for_home("/nowhere/sam".as_ref());
         let mut known = BTreeMap::new();
-        let mut assign = |dir, branch| Clues::gather(&env, dir, branch).assign(&mut known);
+        let mut assign = |dir, branch| {
+            ProjectIdentity::of_directory(&env, dir, branch).find_or_create_project(&mut known)
+        };
         let code = assign("/nowhere/code", false);
         let shop = assign("/nowhere/code/shop/.worktrees/tax", false);
         assert_ne!(code, shop);

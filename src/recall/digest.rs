@@ -3,26 +3,34 @@
 use anyhow::{Context, Result};
 
 use super::outline::Outline;
-use super::{Block, Recalled, SESSION_BUDGET, citation, cited_hit};
+use super::{RecallBuilder, RecallText, SESSION_BUDGET, citation, cited_hit};
 use crate::history::{History, Transcript};
-use crate::index::Row;
-use crate::search::{Hit, Tier};
-use crate::util::text::{one_line, shorten};
+use crate::index::SessionRow;
+use crate::search::{MatchTier, SearchHit};
+use crate::util::text::{ellipsize, to_single_line};
 
 /// `hit` is the search result that led here, if one did.
-pub fn digest(history: &History, row: &Row, hit: Option<&Hit>) -> Result<Recalled> {
-    let outline = Outline::of(&Transcript::new(history.open(row)?)?, row)?;
+pub fn session_digest(
+    history: &History,
+    row: &SessionRow,
+    hit: Option<&SearchHit>,
+) -> Result<RecallText> {
+    let outline = Outline::of(&Transcript::new(history.open_session(row)?)?, row)?;
     let hint = format!("The whole session: `deja show {}`.", history.short_id(row));
-    let mut block = Block::new(SESSION_BUDGET, &hint);
+    let mut block = RecallBuilder::new(SESSION_BUDGET, &hint);
     block.cite(
         row,
-        &format!("# {} {}", citation(history, row), one_line(&row.title, 120)),
+        &format!(
+            "# {} {}",
+            citation(history, row),
+            to_single_line(&row.title, 120)
+        ),
     );
     let branch = row
         .branches
         .last()
         .map(|branch| format!(", on branch {branch}"));
-    block.line(&shorten(
+    block.line(&ellipsize(
         &format!("In {}{}.", row.directory, branch.unwrap_or_default()),
         200,
     ));
@@ -30,7 +38,7 @@ pub fn digest(history: &History, row: &Row, hit: Option<&Hit>) -> Result<Recalle
     let mut sections = vec![("Goal", outline.goal.clone())];
     if let Some(hit) = hit {
         let matched = cited_hit(history, hit, 900)?;
-        let heading = if hit.tier == Tier::Relevance {
+        let heading = if hit.tier == MatchTier::Relevance {
             "Nearest passage; nothing matches well"
         } else {
             "What matched"
@@ -78,15 +86,15 @@ pub fn digest(history: &History, row: &Row, hit: Option<&Hit>) -> Result<Recalle
     let room = block.room().saturating_sub(end.len() + 50 * sections.len());
     for (heading, body) in sections {
         let share = body.len() * room.min(wanted) / wanted;
-        block.line(&format!("\n## {heading}\n{}", shorten(&body, share)));
+        block.line(&format!("\n## {heading}\n{}", ellipsize(&body, share)));
     }
     block.line(&end);
     block.finish().context("the session has nothing to show")
 }
 
 /// A prompt with which another agent can take the work over.
-pub fn handoff(history: &History, row: &Row) -> Result<Recalled> {
-    let mut recalled = digest(history, row, None)?;
+pub fn handoff_prompt(history: &History, row: &SessionRow) -> Result<RecallText> {
+    let mut recalled = session_digest(history, row, None)?;
     recalled.text.insert_str(0, "Take over the work of the session below. Check the present state of the files, then go on from where it stopped.\n\n");
     Ok(recalled)
 }

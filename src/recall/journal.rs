@@ -8,7 +8,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::Recalled;
+use super::RecallText;
 use crate::util::env::Env;
 use crate::util::files;
 
@@ -16,7 +16,7 @@ use crate::util::files;
 const MAX_BYTES: u64 = 2 << 20;
 
 #[derive(Serialize, Deserialize)]
-pub struct Entry {
+pub struct RecallLogEntry {
     pub time: Timestamp,
     /// The hook or tool that gave it.
     pub kind: String,
@@ -32,17 +32,17 @@ fn paths(env: &Env) -> [PathBuf; 2] {
     ["recalls.old.jsonl", "recalls.jsonl"].map(|name| env.data_dir().join(name))
 }
 
-pub fn record(env: &Env, kind: &str, session: Option<&str>, recalled: &Recalled) -> Result<()> {
+pub fn append(env: &Env, kind: &str, session: Option<&str>, recalled: &RecallText) -> Result<()> {
     let [old, path] = paths(env);
     if path.metadata().is_ok_and(|meta| meta.len() > MAX_BYTES) {
         fs::rename(&path, old)?;
     }
-    let entry = Entry {
+    let entry = RecallLogEntry {
         time: Timestamp::now(),
         kind: kind.to_owned(),
         session: session.map(str::to_owned),
         bytes: recalled.text.len(),
-        cited: recalled.sessions.clone(),
+        cited: recalled.cited_sessions.clone(),
         text: recalled.text.clone(),
     };
     // One write, since hooks run in parallel. ASCII newlines on both sides contain a torn line.
@@ -56,7 +56,7 @@ pub fn record(env: &Env, kind: &str, session: Option<&str>, recalled: &Recalled)
 }
 
 /// Keeps what `edit` returns of each entry. Torn lines go too: nobody could say what they hold.
-pub fn purge(env: &Env, edit: impl Fn(Entry) -> Option<Entry>) -> Result<()> {
+pub fn purge(env: &Env, edit: impl Fn(RecallLogEntry) -> Option<RecallLogEntry>) -> Result<()> {
     for path in paths(env).iter().filter(|path| path.exists()) {
         let (bytes, mut kept) = (fs::read(path)?, String::new());
         let entries = bytes
@@ -71,7 +71,7 @@ pub fn purge(env: &Env, edit: impl Fn(Entry) -> Option<Entry>) -> Result<()> {
 }
 
 /// Newest first.
-pub fn latest(env: &Env, limit: usize) -> Result<Vec<Entry>> {
+pub fn latest_entries(env: &Env, limit: usize) -> Result<Vec<RecallLogEntry>> {
     let mut entries = Vec::new();
     for path in paths(env).iter().rev().filter(|path| path.exists()) {
         let bytes = fs::read(path)?;
@@ -81,7 +81,7 @@ pub fn latest(env: &Env, limit: usize) -> Result<Vec<Entry>> {
             lines
                 .filter_map(|line| serde_json::from_slice(line).ok())
                 .take(wanted)
-                .collect::<Vec<Entry>>(),
+                .collect::<Vec<RecallLogEntry>>(),
         );
     }
     Ok(entries)

@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use crate::archive::Stored;
-use crate::history::{Placed, Transcript};
-use crate::index::{OwnTraffic, Row, inside};
-use crate::model::{Class, Message, Role};
-use crate::util::shell::{self, only_looks};
-use crate::util::text::{clip, one_line, shorten, without_recall};
+use crate::archive::StoredSession;
+use crate::history::{Transcript, TranscriptMessage};
+use crate::index::{DejaCallDetector, SessionRow, path_within};
+use crate::model::{Message, Role, ToolClass};
+use crate::util::shell::{self, is_inspection};
+use crate::util::text::{ellipsize, strip_recall_blocks, to_single_line, truncate_bytes};
 
 /// Each list keeps its latest entries only.
 const KEPT: usize = 40;
@@ -39,29 +39,32 @@ pub struct Outline {
 }
 
 impl Outline {
-    pub fn of(transcript: &Transcript, row: &Row) -> Result<Self> {
-        let (mut outline, mut own) = (Self::default(), OwnTraffic::default());
-        transcript.each(0..usize::MAX, |Placed { flags, message, .. }| {
-            if !flags.undone && !own.includes(&message) {
-                outline.add(message, row);
-            }
-            Ok(true)
-        })?;
+    pub fn of(transcript: &Transcript, row: &SessionRow) -> Result<Self> {
+        let (mut outline, mut own) = (Self::default(), DejaCallDetector::default());
+        transcript.for_each_message(
+            0..usize::MAX,
+            |TranscriptMessage { flags, message, .. }| {
+                if !flags.is_undone && !own.is_deja_activity(&message) {
+                    outline.add(message, row);
+                }
+                Ok(true)
+            },
+        )?;
         Ok(outline)
     }
 
-    fn add(&mut self, mut message: Message, row: &Row) {
-        self.unfinished = message.role != Role::Assistant || message.partial || message.is_error;
-        let text = without_recall(&message.text);
+    fn add(&mut self, mut message: Message, row: &SessionRow) {
+        self.unfinished = message.role != Role::Assistant || message.is_partial || message.is_error;
+        let text = strip_recall_blocks(&message.text);
         match message.role {
             Role::User if text.trim().is_empty() => {}
             Role::User => {
-                self.last_request = shorten(text.trim(), 600).into_owned();
+                self.last_request = ellipsize(text.trim(), 600).into_owned();
                 self.last_reply.clear();
                 if self.goal.is_empty() {
-                    self.goal = shorten(text.trim(), 1200).into_owned();
+                    self.goal = ellipsize(text.trim(), 1200).into_owned();
                 } else if text.len() > 24 {
-                    remember(&mut self.requests, one_line(&text, 160));
+                    remember(&mut self.requests, to_single_line(&text, 160));
                 }
             }
             Role::Assistant if message.is_error => {}
@@ -69,32 +72,36 @@ impl Outline {
                 decisions(&text)
                     .take(2)
                     .for_each(|sentence| remember(&mut self.decisions, sentence));
-                self.last_reply = shorten(text.trim(), 1400).into_owned();
+                self.last_reply = ellipsize(text.trim(), 1400).into_owned();
             }
             Role::Summary => {
-                self.summary = shorten(text.trim(), 900).into_owned();
+                self.summary = ellipsize(text.trim(), 900).into_owned();
                 self.unfinished = false;
             }
             Role::ToolCall => {
                 (message.args, message.changes) = (None, Vec::new());
                 self.calls
-                    .extend(message.call.clone().map(|id| (id, message)));
+                    .extend(message.call_id.clone().map(|id| (id, message)));
             }
             Role::ToolOutput => {
-                if let Some(call) = message.call.as_ref().and_then(|id| self.calls.remove(id)) {
+                if let Some(call) = message
+                    .call_id
+                    .as_ref()
+                    .and_then(|id| self.calls.remove(id))
+                {
                     self.result(&call, &message, row);
                 }
             }
         }
     }
 
-    fn result(&mut self, call: &Message, output: &Message, row: &Row) {
+    fn result(&mut self, call: &Message, output: &Message, row: &SessionRow) {
         match call.class {
-            Some(Class::Edit | Class::Write) if !output.is_error => {
+            Some(ToolClass::Edit | ToolClass::Write) if !output.is_error => {
                 remember(&mut self.files, relative(&call.text, row).to_owned());
             }
-            Some(Class::Command) if !only_looks(&call.text) => {
-                let command = one_line(&call.text, 160);
+            Some(ToolClass::Command) if !is_inspection(&call.text) => {
+                let command = to_single_line(&call.text, 160);
                 if output.is_error {
                     self.worked.retain(|other| *other != command);
                     self.failed.retain(|(other, _)| *other != command);
@@ -121,14 +128,14 @@ fn complaint(output: &str) -> String {
             .lines()
             .rfind(|line| !line.trim().is_empty() && !line.to_lowercase().contains("exit code"))
     };
-    let first = shell::complaints(output, true)
+    let first = shell::error_lines(output, true)
         .first()
-        .map(|complaint| complaint.line);
-    one_line(first.or_else(last).unwrap_or("no output"), 160)
+        .map(|complaint| complaint.text);
+    to_single_line(first.or_else(last).unwrap_or("no output"), 160)
 }
 
 fn decisions(reply: &str) -> impl Iterator<Item = String> {
-    let prose = clip(reply, 16 << 10)
+    let prose = truncate_bytes(reply, 16 << 10)
         .split("```")
         .step_by(2)
         .flat_map(str::lines);
@@ -139,23 +146,23 @@ fn decisions(reply: &str) -> impl Iterator<Item = String> {
         |s: &&str| s.len() >= 24 && !s.trim_end().ends_with([':', '?']) && DECISION.is_match(s);
     sentences
         .filter(states)
-        .map(|s| one_line(s.trim_start_matches(['-', '#', ' ']), 220))
+        .map(|s| to_single_line(s.trim_start_matches(['-', '#', ' ']), 220))
 }
 
-fn relative<'a>(path: &'a str, row: &Row) -> &'a str {
-    inside(path, &row.directory).unwrap_or(path)
+fn relative<'a>(path: &'a str, row: &SessionRow) -> &'a str {
+    path_within(path, &row.directory).unwrap_or(path)
 }
 
 /// The files changed near a session's end, latest first. Its cost does not grow with the session.
-pub fn recent_files(stored: &Stored, row: &Row) -> Result<Vec<String>> {
+pub fn recent_files(stored: &StoredSession, row: &SessionRow) -> Result<Vec<String>> {
     let turns = stored.turns_from(row.turns.saturating_sub(6))?;
     let parts = turns
         .iter()
-        .filter(|turn| !turn.flags.undone)
+        .filter(|turn| !turn.flags.is_undone)
         .flat_map(|turn| &turn.parts);
     let mut files = Vec::new();
     for part in parts.rev().take(6) {
-        for message in stored.messages(part)?.iter().rev() {
+        for message in stored.part_messages(part)?.iter().rev() {
             let changed = message
                 .changes
                 .iter()

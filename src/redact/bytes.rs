@@ -2,27 +2,27 @@
 
 /// How far a rule reads before it decides. It reads on only after saying yes, and a yes is never
 /// read twice, which keeps the whole scan linear.
-pub const WINDOW: usize = 256;
+pub const LOOKAHEAD: usize = 256;
 
 /// The byte at `index`, or NUL past the end.
-pub fn at(text: &[u8], index: usize) -> u8 {
+pub fn byte_at(text: &[u8], index: usize) -> u8 {
     text.get(index).copied().unwrap_or(0)
 }
 
 /// Where the bytes of `class` that begin at `start` end, after `limit` of them at most.
-pub fn run(text: &[u8], start: usize, limit: usize, class: impl Fn(u8) -> bool) -> usize {
+pub fn run_end(text: &[u8], start: usize, limit: usize, class: impl Fn(u8) -> bool) -> usize {
     let rest = text.get(start..).unwrap_or_default();
     start + rest.iter().take(limit).take_while(|&&b| class(b)).count()
 }
 
 /// Where the bytes of `class` that end at `end` begin, `limit` of them at most.
-pub fn run_back(text: &[u8], end: usize, limit: usize, class: impl Fn(u8) -> bool) -> usize {
+pub fn run_start(text: &[u8], end: usize, limit: usize, class: impl Fn(u8) -> bool) -> usize {
     let before = text[..end].iter().rev().take(limit);
     end - before.take_while(|&&b| class(b)).count()
 }
 
 pub fn skip_blanks(text: &[u8], start: usize) -> usize {
-    run(text, start, 64, |b| b == b' ' || b == b'\t')
+    run_end(text, start, 64, |b| b == b' ' || b == b'\t')
 }
 
 pub fn contains(text: &[u8], needle: &str) -> bool {
@@ -39,17 +39,17 @@ pub fn is_alnum(b: u8) -> bool {
     b.is_ascii_alphanumeric()
 }
 
-pub fn is_word(b: u8) -> bool {
+pub fn is_word_byte(b: u8) -> bool {
     is_alnum(b) || b == b'_' || b == b'-'
 }
 
-pub fn is_base64(b: u8) -> bool {
+pub fn is_base64_byte(b: u8) -> bool {
     is_alnum(b) || matches!(b, b'+' | b'/' | b'=')
 }
 
 /// Either base64 alphabet.
-pub fn is_encoded(b: u8) -> bool {
-    is_word(b) || is_base64(b)
+pub fn is_any_base64_byte(b: u8) -> bool {
+    is_word_byte(b) || is_base64_byte(b)
 }
 
 pub fn is_quote(b: u8) -> bool {

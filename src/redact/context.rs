@@ -2,100 +2,112 @@
 
 use std::ops::Range;
 
-use super::bytes::{WINDOW, at, contains, is_alnum, is_quote, is_word, run, run_back, skip_blanks};
-use super::name::{self, Holds};
-use super::value::{self, Form};
-use super::{Finding, escape};
+use super::bytes::{
+    LOOKAHEAD, byte_at, contains, is_alnum, is_quote, is_word_byte, run_end, run_start, skip_blanks,
+};
+use super::name::{self, SecretClass};
+use super::value::{self, ValueSyntax};
+use super::{SecretMatch, escape};
 
 /// How far before its option a `curl` is looked for; there may be continuation lines between.
-pub const CURL_REACH: usize = 512;
+pub const CURL_LOOKBEHIND: usize = 512;
 
 /// The whole name of which `word` is a part, without the `n` of a `\n` before it.
 pub fn name_around(text: &[u8], word: Range<usize>) -> Range<usize> {
-    let start = run_back(text, word.start, 48, is_word);
+    let start = run_start(text, word.start, 48, is_word_byte);
     let past_escape = start
         .checked_sub(1)
-        .and_then(|slash| Some(slash + escape::leading(&text[slash..])?.1));
+        .and_then(|slash| Some(slash + escape::leading_escape(&text[slash..])?.1));
     past_escape
         .filter(|&past| past <= word.start)
-        .unwrap_or(start)..run(text, word.end, 32, is_word)
+        .unwrap_or(start)..run_end(text, word.end, 32, is_word_byte)
 }
 
 /// The value given to the name that contains the trigger at `word`.
-pub fn assignment(text: &[u8], word: Range<usize>) -> Option<Finding> {
+pub fn find_assigned_secret(text: &[u8], word: Range<usize>) -> Option<SecretMatch> {
     let Range { start, end } = name_around(text, word);
     let name = &text[start..end];
-    let (operator, value_start) = operator(text, start..end)?;
-    let holds = name::classify(name)?;
+    let (operator, value_start) = parse_operator(text, start..end)?;
+    let holds = name::classify_name(name)?;
 
-    let quoted = is_quote(at(text, value_start));
+    let quoted = is_quote(byte_at(text, value_start));
     match holds {
-        Holds::Authorization => return value::credentials(text, value_start + usize::from(quoted)),
-        Holds::Cookie if !quoted => {
+        SecretClass::Authorization => {
+            return value::find_credentials(text, value_start + usize::from(quoted));
+        }
+        SecretClass::Cookie if !quoted => {
             let in_header = |b: u8| b >= b' ' && !is_quote(b) && b != b'\\';
-            let seen = run(text, value_start, WINDOW, in_header);
-            let mut finding = value::secret(text, value_start..seen, holds, Form::Loose)?;
-            finding.range.end = run(text, seen, usize::MAX, in_header);
+            let seen = run_end(text, value_start, LOOKAHEAD, in_header);
+            let mut finding =
+                value::find_secret_in_value(text, value_start..seen, holds, ValueSyntax::Unquoted)?;
+            finding.range.end = run_end(text, seen, usize::MAX, in_header);
             return Some(finding);
         }
         _ => {}
     }
 
-    let before = at(text, start.wrapping_sub(1));
+    let before = byte_at(text, start.wrapping_sub(1));
     let in_query = matches!(before, b'?' | b'&' | b';');
     let shouted = !name.iter().any(u8::is_ascii_lowercase);
     let shell = match operator {
-        Operator::Tight => {
-            shouted || name.starts_with(b"--") || (in_query && holds != Holds::Perhaps)
+        AssignmentOperator::TightEquals => {
+            shouted || name.starts_with(b"--") || (in_query && holds != SecretClass::PossibleSecret)
         }
         _ => false,
     };
     if quoted && let Some(range) = quoted_value(text, value_start) {
         let one_word = !text[range.clone()].contains(&b' ');
         let form = if shell && one_word {
-            Form::Shell
+            ValueSyntax::Shell
         } else {
-            Form::Quoted
+            ValueSyntax::Quoted
         };
-        return value::secret(text, range, holds, form);
+        return value::find_secret_in_value(text, range, holds, form);
     }
 
     let value_start = value_start + usize::from(quoted);
     // Punctuation belongs to a value that has the line to itself, and ends any other.
-    let whole = bare_end(text, value_start, WINDOW, b"");
-    let own_line =
-        opens_line(text, start) && ends_line(text, whole) && !b",;{(".contains(&text[whole - 1]);
+    let whole = unquoted_value_end(text, value_start, LOOKAHEAD, b"");
+    let own_line = is_first_on_line(text, start)
+        && is_last_on_line(text, whole)
+        && !b",;{(".contains(&text[whole - 1]);
     let stops: &[u8] = match operator {
-        Operator::Element => b"<",
+        AssignmentOperator::XmlElement => b"<",
         _ if own_line => b"",
         _ => b",;&)}<>|",
     };
-    let seen = bare_end(text, value_start, WINDOW, stops);
+    let seen = unquoted_value_end(text, value_start, LOOKAHEAD, stops);
     let is_call = text[value_start..seen].contains(&b'(') && (!own_line || text[seen - 1] == b')');
     let form = match operator {
-        _ if shell && !is_call => Form::Shell,
-        Operator::Element if text[seen..].starts_with(b"</") => Form::Quoted,
-        Operator::Element => return None,
-        Operator::Colon | Operator::Tight if own_line => Form::Setting,
-        Operator::Space if holds == Holds::Password && is_commanded(text, seen) => Form::Setting,
-        _ => Form::Loose,
+        _ if shell && !is_call => ValueSyntax::Shell,
+        AssignmentOperator::XmlElement if text[seen..].starts_with(b"</") => ValueSyntax::Quoted,
+        AssignmentOperator::XmlElement => return None,
+        AssignmentOperator::Colon | AssignmentOperator::TightEquals if own_line => {
+            ValueSyntax::Setting
+        }
+        AssignmentOperator::OptionArgument
+            if holds == SecretClass::Password && is_followed_by_command(text, seen) =>
+        {
+            ValueSyntax::Setting
+        }
+        _ => ValueSyntax::Unquoted,
     };
-    let mut finding = value::secret(text, value_start..seen, holds, form)?;
-    finding.range.end = bare_end(text, seen, usize::MAX, stops);
+    let mut finding = value::find_secret_in_value(text, value_start..seen, holds, form)?;
+    finding.range.end = unquoted_value_end(text, seen, usize::MAX, stops);
     Some(finding)
 }
 
 /// Whether only a line number, a comment sign or a dotted path comes before the name at `start`.
 /// A string in quoted JSON counts as a line.
-fn opens_line(text: &[u8], start: usize) -> bool {
-    match text[..run_back(text, start, 64, |b| b" \t-+#".contains(&b))] {
+fn is_first_on_line(text: &[u8], start: usize) -> bool {
+    match text[..run_start(text, start, 64, |b| b" \t-+#".contains(&b))] {
         [] | [.., b':', b'"'] => true,
         [.., b'.'] => text[start - 1] == b'.',
         [.., last] => !last.is_ascii_punctuation() && !last.is_ascii_alphabetic(),
     }
 }
 
-fn ends_line(text: &[u8], end: usize) -> bool {
+fn is_last_on_line(text: &[u8], end: usize) -> bool {
     let rest = &text[skip_blanks(text, end)..];
     matches!(
         rest,
@@ -105,66 +117,68 @@ fn ends_line(text: &[u8], end: usize) -> bool {
 
 /// Whether the option's value that ends at `end` is followed by more command, not by prose as in
 /// "the --password option".
-fn is_commanded(text: &[u8], end: usize) -> bool {
-    !at(text, skip_blanks(text, end)).is_ascii_alphabetic()
+fn is_followed_by_command(text: &[u8], end: usize) -> bool {
+    !byte_at(text, skip_blanks(text, end)).is_ascii_alphabetic()
         && !text[..end].ends_with(b".")
         && !text[..end].ends_with(b"flag")
         && !text[..end].ends_with(b"option")
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Operator {
+enum AssignmentOperator {
     /// `name=value`
-    Tight,
+    TightEquals,
     /// `name = value`, `name := value`, `name => value`
-    Spaced,
+    SpacedEquals,
     Colon,
     /// `--name value`
-    Space,
+    OptionArgument,
     /// `<name>value</name>`
-    Element,
+    XmlElement,
 }
 
 /// What joins the name to a value, and where that value starts.
-fn operator(text: &[u8], name: Range<usize>) -> Option<(Operator, usize)> {
+fn parse_operator(text: &[u8], name: Range<usize>) -> Option<(AssignmentOperator, usize)> {
     let is_option = text[name.start..].starts_with(b"--");
-    let mut closed = run(text, name.end, 2, |b| is_quote(b) || b == b'*');
-    if closed > name.end && at(text, closed) == b']' {
+    let mut closed = run_end(text, name.end, 2, |b| is_quote(b) || b == b'*');
+    if closed > name.end && byte_at(text, closed) == b']' {
         closed += 1;
     }
     let sign = skip_blanks(text, closed);
     let (operator, len) = match text[sign..] {
         [b':', b':', ..] | [b'=', b'=', ..] => return None,
-        [b':', b'=', ..] | [b'=', b'>', ..] => (Operator::Spaced, 2),
+        [b':', b'=', ..] | [b'=', b'>', ..] => (AssignmentOperator::SpacedEquals, 2),
         // `NAME=` followed by a blank is empty.
-        [b'=', next, ..] if sign == name.end && next != b' ' => (Operator::Tight, 1),
-        [b'=', ..] if sign > name.end => (Operator::Spaced, 1),
-        [b':', ..] => return after_colon(text, sign + 1),
-        [b'>', ..] if text[..name.start].ends_with(b"<") => (Operator::Element, 1),
+        [b'=', next, ..] if sign == name.end && next != b' ' => {
+            (AssignmentOperator::TightEquals, 1)
+        }
+        [b'=', ..] if sign > name.end => (AssignmentOperator::SpacedEquals, 1),
+        [b':', ..] => return parse_after_colon(text, sign + 1),
+        [b'>', ..] if text[..name.start].ends_with(b"<") => (AssignmentOperator::XmlElement, 1),
         // An argument list: `"--name", "value"`.
-        [b',', ..] if is_option && closed > name.end => (Operator::Space, 1),
+        [b',', ..] if is_option && closed > name.end => (AssignmentOperator::OptionArgument, 1),
         [next, ..] if is_option && closed == name.end && sign > closed && next != b'-' => {
-            (Operator::Space, 0)
+            (AssignmentOperator::OptionArgument, 0)
         }
         _ => return None,
     };
-    Some((operator, past_literal_prefix(text, sign + len)))
+    Some((operator, skip_literal_prefix(text, sign + len)))
 }
 
-fn after_colon(text: &[u8], position: usize) -> Option<(Operator, usize)> {
+fn parse_after_colon(text: &[u8], position: usize) -> Option<(AssignmentOperator, usize)> {
     let start = skip_blanks(text, position);
     // A type annotation: `name: &str = "value"`.
-    let type_end = run(text, start, 48, |b| is_alnum(b) || b == b'&');
+    let type_end = run_end(text, start, 48, |b| is_alnum(b) || b == b'&');
     if type_end > start && text[type_end..].starts_with(b" = ") {
-        let start = past_literal_prefix(text, type_end + 3);
-        is_quote(at(text, start)).then_some((Operator::Spaced, start))
+        let start = skip_literal_prefix(text, type_end + 3);
+        is_quote(byte_at(text, start)).then_some((AssignmentOperator::SpacedEquals, start))
     } else {
-        Some((Operator::Colon, start))
+        Some((AssignmentOperator::Colon, start))
     }
 }
 
 /// Skips blanks and the letter in `b"…"` or `r"…"`.
-fn past_literal_prefix(text: &[u8], position: usize) -> usize {
+fn skip_literal_prefix(text: &[u8], position: usize) -> usize {
     let start = skip_blanks(text, position);
     start + usize::from(matches!(text[start..], [b'b' | b'r', b'"' | b'\'', ..]))
 }
@@ -172,7 +186,7 @@ fn past_literal_prefix(text: &[u8], position: usize) -> usize {
 /// What lies between the quote at `open` and its partner on the same line.
 fn quoted_value(text: &[u8], open: usize) -> Option<Range<usize>> {
     // In `"password: " + name`, the quote closes a string.
-    if b" ,:;)]}".contains(&at(text, open + 1)) {
+    if b" ,:;)]}".contains(&byte_at(text, open + 1)) {
         return None;
     }
     let mut position = open + 1;
@@ -187,9 +201,9 @@ fn quoted_value(text: &[u8], open: usize) -> Option<Range<usize>> {
 }
 
 /// The end of an unquoted value. An escape ends it too: the next level of decoding reads on.
-fn bare_end(text: &[u8], start: usize, limit: usize, stops: &[u8]) -> usize {
+fn unquoted_value_end(text: &[u8], start: usize, limit: usize, stops: &[u8]) -> usize {
     let ends = |position: usize| match text[position] {
-        b'\\' => escape::leading(&text[position..]).is_some(),
+        b'\\' => escape::leading_escape(&text[position..]).is_some(),
         // From here on UTF-8 holds punctuation and the scripts that use no spaces.
         0xe2.. => true,
         b => b <= b' ' || is_quote(b) || stops.contains(&b),
@@ -201,53 +215,53 @@ fn bare_end(text: &[u8], start: usize, limit: usize, stops: &[u8]) -> usize {
 }
 
 /// The password in `://user:password@host`; `start` is just after the slashes.
-pub fn url_password(text: &[u8], start: usize) -> Option<Finding> {
+pub fn find_url_password(text: &[u8], start: usize) -> Option<SecretMatch> {
     let in_authority = |b: u8| b > b' ' && !b"/\"`<>\\".contains(&b);
-    let authority = &text[start..run(text, start, usize::MAX, in_authority)];
+    let authority = &text[start..run_end(text, start, usize::MAX, in_authority)];
     let colon = authority.iter().position(|&b| b == b':')?;
     let sign = authority.iter().rposition(|&b| b == b'@')?;
     let password = authority.get(colon + 1..sign)?;
     // `host:8080?mail=a@b` has a port and a query, and `[::1]` is a host.
-    let port = run(password, 0, 5, |b| b.is_ascii_digit());
-    let has_port = port > 0 && b"?,'".contains(&at(password, port));
+    let port = run_end(password, 0, 5, |b| b.is_ascii_digit());
+    let has_port = port > 0 && b"?,'".contains(&byte_at(password, port));
     let has_user = !authority[..colon].iter().any(|b| b"?[".contains(b));
-    (has_user && !has_port && !value::is_stand_in(password))
-        .then(|| Finding::by_context(start + colon + 1..start + sign, "password"))
+    (has_user && !has_port && !value::is_placeholder(password))
+        .then(|| SecretMatch::from_context(start + colon + 1..start + sign, "password"))
 }
 
 /// The password in `curl -u user:password`; `end` is just after the option.
-pub fn curl_password(text: &[u8], end: usize) -> Option<Finding> {
-    let start = skip_blanks(text, end + usize::from(at(text, end) == b'='));
-    let argument = argument(text, start)?;
+pub fn find_curl_password(text: &[u8], end: usize) -> Option<SecretMatch> {
+    let start = skip_blanks(text, end + usize::from(byte_at(text, end) == b'='));
+    let argument = shell_argument(text, start)?;
     let colon = text[argument.clone()].iter().position(|&b| b == b':')?;
     let range = argument.start + colon + 1..argument.end;
     let is_uid = text[argument]
         .iter()
         .all(|b| b.is_ascii_digit() || *b == b':');
-    let is_curl = contains(&text[end.saturating_sub(CURL_REACH)..end], "curl");
+    let is_curl = contains(&text[end.saturating_sub(CURL_LOOKBEHIND)..end], "curl");
     let password = &text[range.clone()];
-    (is_curl && !is_uid && !password.starts_with(b"//") && !value::is_stand_in(password))
-        .then(|| Finding::by_context(range, "password"))
+    (is_curl && !is_uid && !password.starts_with(b"//") && !value::is_placeholder(password))
+        .then(|| SecretMatch::from_context(range, "password"))
 }
 
 /// The value of `-p` for the few commands where it is a password, not a port or a flag.
-pub fn short_option_password(text: &[u8], end: usize) -> Option<Finding> {
-    let command = &text[run_back(text, end, WINDOW, |b| !b"\n|;&\\".contains(&b))..end];
+pub fn find_short_option_password(text: &[u8], end: usize) -> Option<SecretMatch> {
+    let command = &text[run_start(text, end, LOOKAHEAD, |b| !b"\n|;&\\".contains(&b))..end];
     let start = skip_blanks(text, end);
     let takes_password = if start == end {
         contains(command, "mysql ") || contains(command, "mysqldump ")
     } else {
         command.ends_with(b"sshpass -p") || contains(command, "docker login ")
     };
-    let range = argument(text, start).filter(|_| takes_password && text[end - 1] == b'p')?;
-    value::secret(text, range, Holds::Password, Form::Shell)
+    let range = shell_argument(text, start).filter(|_| takes_password && text[end - 1] == b'p')?;
+    value::find_secret_in_value(text, range, SecretClass::Password, ValueSyntax::Shell)
 }
 
 /// One shell word, without its quotes.
-fn argument(text: &[u8], start: usize) -> Option<Range<usize>> {
-    if is_quote(at(text, start)) {
+fn shell_argument(text: &[u8], start: usize) -> Option<Range<usize>> {
+    if is_quote(byte_at(text, start)) {
         return quoted_value(text, start);
     }
-    let end = bare_end(text, start, WINDOW, b";|)");
-    (end - start < WINDOW).then_some(start..end)
+    let end = unquoted_value_end(text, start, LOOKAHEAD, b";|)");
+    (end - start < LOOKAHEAD).then_some(start..end)
 }

@@ -2,10 +2,10 @@
 
 use memchr::memchr;
 
-use super::Finding;
+use super::SecretMatch;
 
 /// The character that `text` opens with an escape for, and the length of that escape.
-pub fn leading(text: &[u8]) -> Option<(char, usize)> {
+pub fn leading_escape(text: &[u8]) -> Option<(char, usize)> {
     let short = match text.strip_prefix(b"\\")? {
         [b @ (b'"' | b'\\' | b'/'), ..] => char::from(*b),
         [b'n', ..] => '\n',
@@ -32,7 +32,7 @@ fn escapes(raw: &[u8]) -> impl Iterator<Item = (usize, char, usize)> {
         loop {
             let start = from + memchr(b'\\', &raw[from..])?;
             from = start + 1;
-            if let Some((decoded, len)) = leading(&raw[start..]) {
+            if let Some((decoded, len)) = leading_escape(&raw[start..]) {
                 from = start + len;
                 return Some((start, decoded, len));
             }
@@ -41,7 +41,7 @@ fn escapes(raw: &[u8]) -> impl Iterator<Item = (usize, char, usize)> {
 }
 
 /// `None` when there is nothing to undo.
-pub fn decode(raw: &[u8]) -> Option<Vec<u8>> {
+pub fn decode_escapes(raw: &[u8]) -> Option<Vec<u8>> {
     let mut escapes = escapes(raw).peekable();
     escapes.peek()?;
     let mut text = Vec::with_capacity(raw.len());
@@ -57,7 +57,7 @@ pub fn decode(raw: &[u8]) -> Option<Vec<u8>> {
 
 /// Turns offsets in `decode(raw)` into offsets in `raw`, never inside an escape.
 /// The findings must be in order and apart.
-pub fn map_back(raw: &[u8], findings: &mut [Finding]) {
+pub fn map_to_raw_offsets(raw: &[u8], findings: &mut [SecretMatch]) {
     let mut escapes = escapes(raw).peekable();
     let mut shift = 0;
     for finding in findings {

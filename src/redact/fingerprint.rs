@@ -3,18 +3,18 @@
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::json::{is_syntax, strings};
-use super::{Finding, MARKER, escape, merge};
+use super::json::{is_between_strings_syntax, string_ranges};
+use super::{MARKER_PREFIX, SecretMatch, escape, merge_overlapping};
 
-const KIND: &str = "scrubbed";
+const SCRUBBED_KIND: &str = "scrubbed";
 /// A shorter string would match ordinary words, and could be guessed from its fingerprint.
-const MIN_BYTES: usize = 8;
+const MIN_SCRUB_BYTES: usize = 8;
 pub const MAX_SCRUB_BYTES: usize = 64 << 10;
 /// Levels of escapes undone, for JSON or source code quoted in text.
-const MAX_DEPTH: usize = 3;
+const MAX_ESCAPE_DEPTH: usize = 3;
 
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
-pub struct Fingerprint {
+pub struct ScrubFingerprint {
     length: std::num::NonZeroU32,
     salt: String,
     /// The top of a rolling hash, which picks the places where `hash` is worth computing.
@@ -22,19 +22,20 @@ pub struct Fingerprint {
     hash: String,
 }
 
-impl Fingerprint {
+impl ScrubFingerprint {
     pub fn of(secret: &str) -> Result<Self> {
         let bytes = secret.as_bytes();
         ensure!(
-            bytes.len() >= MIN_BYTES,
-            "a string to scrub needs at least {MIN_BYTES} bytes"
+            bytes.len() >= MIN_SCRUB_BYTES,
+            "a string to scrub needs at least {MIN_SCRUB_BYTES} bytes"
         );
         ensure!(
             bytes.len() <= MAX_SCRUB_BYTES,
             "a string to scrub can have at most {} KiB",
             MAX_SCRUB_BYTES >> 10
         );
-        let in_marker = format!("{MARKER}{KIND}]").contains(secret) || secret.contains(MARKER);
+        let in_marker = format!("{MARKER_PREFIX}{SCRUBBED_KIND}]").contains(secret)
+            || secret.contains(MARKER_PREFIX);
         ensure!(
             !in_marker,
             "that is deja's mark for what it has removed, not a secret"
@@ -45,8 +46,8 @@ impl Fingerprint {
             rolling: 0,
             hash: String::new(),
         };
-        fingerprint.rolling = (roll(bytes, fingerprint.base()) >> 32) as u32;
-        fingerprint.hash = fingerprint.hash_of(bytes);
+        fingerprint.rolling = (rolling_hash(bytes, fingerprint.rolling_base()) >> 32) as u32;
+        fingerprint.hash = fingerprint.salted_hash(bytes);
         Ok(fingerprint)
     }
 
@@ -54,11 +55,11 @@ impl Fingerprint {
         blake3::hash(self.hash.as_bytes()).to_hex()[..16].to_owned()
     }
 
-    pub fn is_of(&self, text: &str) -> bool {
-        self.hash_of(text.as_bytes()) == self.hash
+    pub fn matches(&self, text: &str) -> bool {
+        self.salted_hash(text.as_bytes()) == self.hash
     }
 
-    fn hash_of(&self, bytes: &[u8]) -> String {
+    fn salted_hash(&self, bytes: &[u8]) -> String {
         let mut hasher = blake3::Hasher::new();
         hasher
             .update(self.salt.as_bytes())
@@ -67,54 +68,54 @@ impl Fingerprint {
             .to_string()
     }
 
-    fn base(&self) -> u64 {
+    fn rolling_base(&self) -> u64 {
         let hash = blake3::hash(self.salt.as_bytes());
         u64::from_le_bytes(std::array::from_fn(|at| hash.as_bytes()[at])) | 1
     }
 }
 
-fn roll(bytes: &[u8], base: u64) -> u64 {
+fn rolling_hash(bytes: &[u8], base: u64) -> u64 {
     bytes.iter().fold(0, |hash, &byte| {
         hash.wrapping_add(byte.into()).wrapping_mul(base)
     })
 }
 
 #[derive(Clone)]
-pub(super) struct Matcher {
-    fingerprint: Fingerprint,
+pub(super) struct ScrubMatcher {
+    fingerprint: ScrubFingerprint,
     base: u64,
     /// What the byte that leaves the window has been multiplied by.
-    leaving: u64,
+    oldest_byte_factor: u64,
 }
 
-impl Matcher {
-    pub fn new(fingerprint: &Fingerprint) -> Self {
-        let base = fingerprint.base();
+impl ScrubMatcher {
+    pub fn new(fingerprint: &ScrubFingerprint) -> Self {
+        let base = fingerprint.rolling_base();
         let leaving = base.wrapping_pow(fingerprint.length.get());
         Self {
             fingerprint: fingerprint.clone(),
             base,
-            leaving,
+            oldest_byte_factor: leaving,
         }
     }
 
-    fn find(&self, text: &[u8], found: &mut Vec<Finding>) {
+    fn find_all(&self, text: &[u8], found: &mut Vec<SecretMatch>) {
         let length = self.fingerprint.length.get() as usize;
         let Some(first) = text.get(..length) else {
             return;
         };
-        let mut hash = roll(first, self.base);
+        let mut hash = rolling_hash(first, self.base);
         for start in 0.. {
             let range = start..start + length;
             if (hash >> 32) as u32 == self.fingerprint.rolling
-                && self.fingerprint.hash_of(&text[range.clone()]) == self.fingerprint.hash
+                && self.fingerprint.salted_hash(&text[range.clone()]) == self.fingerprint.hash
             {
-                found.push(Finding::by_shape(range.clone(), KIND));
+                found.push(SecretMatch::from_shape(range.clone(), SCRUBBED_KIND));
             }
             let Some(&next) = text.get(range.end) else {
                 return;
             };
-            let gone = u64::from(text[start]).wrapping_mul(self.leaving);
+            let gone = u64::from(text[start]).wrapping_mul(self.oldest_byte_factor);
             hash = hash
                 .wrapping_sub(gone)
                 .wrapping_add(next.into())
@@ -123,35 +124,39 @@ impl Matcher {
     }
 }
 
-pub(super) fn in_text(matchers: &[Matcher], text: &[u8]) -> Vec<Finding> {
-    at_depth(matchers, text, MAX_DEPTH)
+pub(super) fn find_scrubbed_in_text(matchers: &[ScrubMatcher], text: &[u8]) -> Vec<SecretMatch> {
+    find_through_escapes(matchers, text, MAX_ESCAPE_DEPTH)
 }
 
-fn at_depth(matchers: &[Matcher], text: &[u8], levels: usize) -> Vec<Finding> {
+fn find_through_escapes(matchers: &[ScrubMatcher], text: &[u8], levels: usize) -> Vec<SecretMatch> {
     let mut found = Vec::new();
     matchers
         .iter()
-        .for_each(|matcher| matcher.find(text, &mut found));
+        .for_each(|matcher| matcher.find_all(text, &mut found));
     if levels > 0 {
-        found.append(&mut decoded(matchers, text, levels - 1).unwrap_or_default());
+        found.append(&mut find_in_decoded(matchers, text, levels - 1).unwrap_or_default());
     }
-    merge(found)
+    merge_overlapping(found)
 }
 
-fn decoded(matchers: &[Matcher], raw: &[u8], levels: usize) -> Option<Vec<Finding>> {
-    let mut found = at_depth(matchers, &escape::decode(raw)?, levels);
-    escape::map_back(raw, &mut found);
+fn find_in_decoded(
+    matchers: &[ScrubMatcher],
+    raw: &[u8],
+    levels: usize,
+) -> Option<Vec<SecretMatch>> {
+    let mut found = find_through_escapes(matchers, &escape::decode_escapes(raw)?, levels);
+    escape::map_to_raw_offsets(raw, &mut found);
     Some(found)
 }
 
 /// Findings stay within strings and split no escape, so valid JSON stays valid.
-pub(super) fn in_json(matchers: &[Matcher], bytes: &[u8]) -> Vec<Finding> {
+pub(super) fn find_scrubbed_in_json(matchers: &[ScrubMatcher], bytes: &[u8]) -> Vec<SecretMatch> {
     let (mut found, mut start, mut all_json) = (Vec::new(), 0, true);
     for line in bytes.split(|byte| *byte == b'\n') {
         let (mut name, mut gap_start) = (0..0, 0);
-        for string in strings(line, 0) {
+        for string in string_ranges(line, 0) {
             let gap = &line[gap_start..string.start - 1];
-            all_json &= is_syntax(gap);
+            all_json &= is_between_strings_syntax(gap);
             gap_start = line.len().min(string.end + 1);
             let raw = &line[string.clone()];
             let is_name = line[gap_start..].starts_with(b":");
@@ -160,26 +165,30 @@ pub(super) fn in_json(matchers: &[Matcher], bytes: &[u8]) -> Vec<Finding> {
             } else {
                 b""
             };
-            if !is_structure(raw, is_name, named) {
-                let inside =
-                    decoded(matchers, raw, MAX_DEPTH).unwrap_or_else(|| at_depth(matchers, raw, 0));
-                found.extend(inside.into_iter().map(|f| f.moved(start + string.start)));
+            if !is_structural_string(raw, is_name, named) {
+                let inside = find_in_decoded(matchers, raw, MAX_ESCAPE_DEPTH)
+                    .unwrap_or_else(|| find_through_escapes(matchers, raw, 0));
+                found.extend(
+                    inside
+                        .into_iter()
+                        .map(|f| f.shifted_by(start + string.start)),
+                );
             }
             name = string;
         }
-        all_json &= is_syntax(&line[gap_start..]);
+        all_json &= is_between_strings_syntax(&line[gap_start..]);
         start += line.len() + 1;
     }
     if !all_json {
         // Which parts of such a line are strings is anyone's guess. Those found above come first.
-        let inside = merge(found);
-        let apart = |f: &Finding| {
+        let inside = merge_overlapping(found);
+        let apart = |f: &SecretMatch| {
             let next = inside.partition_point(|other| other.range.end <= f.range.start);
             inside
                 .get(next)
                 .is_none_or(|other| other.range.start >= f.range.end)
         };
-        let in_valid_line = |f: &Finding| {
+        let in_valid_line = |f: &SecretMatch| {
             let from = memchr::memrchr(b'\n', &bytes[..f.range.start]).map_or(0, |at| at + 1);
             let line = bytes[from..]
                 .split(|byte| *byte == b'\n')
@@ -187,17 +196,17 @@ pub(super) fn in_json(matchers: &[Matcher], bytes: &[u8]) -> Vec<Finding> {
                 .unwrap_or_default();
             line.starts_with(b"{") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok()
         };
-        found = in_text(matchers, bytes)
+        found = find_scrubbed_in_text(matchers, bytes)
             .into_iter()
             .filter(|f| apart(f) && !in_valid_line(f))
             .collect();
         found.extend(inside);
     }
-    merge(found)
+    merge_overlapping(found)
 }
 
 /// The words and times that give a record its shape. Without them it could not be read again.
-pub(super) fn is_structure(raw: &[u8], is_name: bool, name: &[u8]) -> bool {
+pub(super) fn is_structural_string(raw: &[u8], is_name: bool, name: &[u8]) -> bool {
     let is_word = raw.len() <= 16
         && raw
             .iter()
@@ -222,14 +231,20 @@ mod tests {
     use super::*;
 
     fn scrubber(secret: &str) -> Redactor {
-        Redactor::new(false).scrubbing(&[Fingerprint::of(secret).unwrap()])
+        Redactor::new(false).with_scrubs(&[ScrubFingerprint::of(secret).unwrap()])
     }
 
     #[test]
     fn a_record_keeps_its_shape_whatever_is_scrubbed() {
         let record = r#"{"role":"assistant","time":"2026-03-01T09:00:00Z","text":"assistant 2026-03-01\nabcdefg"}"#;
         let scrubbed = |secret| {
-            String::from_utf8(scrubber(secret).json(record.as_bytes()).bytes().into()).unwrap()
+            String::from_utf8(
+                scrubber(secret)
+                    .redact_json(record.as_bytes())
+                    .bytes()
+                    .into(),
+            )
+            .unwrap()
         };
         assert_eq!(
             scrubbed("assistant"),
@@ -253,10 +268,10 @@ mod tests {
         ) {
             let (scrubber, text) = (scrubber(&secret), format!("{before}{secret}{after}"));
             let clean = format!("{before}[redacted:scrubbed]{after}");
-            prop_assert_eq!(scrubber.text(&text), clean.as_str());
+            prop_assert_eq!(scrubber.redact_str(&text), clean.as_str());
             let record = |text: &str| json!({"text": text, "args": json!({"text": text}).to_string()});
             let bytes = record(&text).to_string().replace('折', "\\u6298");
-            let scrubbed: Value = serde_json::from_slice(scrubber.json(bytes.as_bytes()).bytes()).unwrap();
+            let scrubbed: Value = serde_json::from_slice(scrubber.redact_json(bytes.as_bytes()).bytes()).unwrap();
             prop_assert_eq!(scrubbed, record(&clean));
         }
     }

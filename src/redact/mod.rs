@@ -22,110 +22,116 @@ mod value;
 use std::borrow::Cow;
 use std::ops::Range;
 
-pub use custom::Custom;
-use fingerprint::Matcher;
-pub use fingerprint::{Fingerprint, MAX_SCRUB_BYTES};
-pub use stream::Stream;
+pub use custom::CustomRedactionRules;
+use fingerprint::ScrubMatcher;
+pub use fingerprint::{MAX_SCRUB_BYTES, ScrubFingerprint};
+pub use stream::StreamedReplyScanner;
 
-const MARKER: &str = "[redacted:";
+const MARKER_PREFIX: &str = "[redacted:";
 
 /// A replacement changes its neighbours' context and can expose another secret, so redaction
 /// repeats until nothing is found. The limit keeps the time linear.
 const MAX_PASSES: usize = 8;
 
 /// The kind of each secret that was replaced in a text.
-pub fn marks(text: &str) -> impl Iterator<Item = &str> {
-    memchr::memmem::find_iter(text.as_bytes(), MARKER).filter_map(|at| {
-        let rest = &text[at + MARKER.len()..];
+pub fn redacted_kinds(text: &str) -> impl Iterator<Item = &str> {
+    memchr::memmem::find_iter(text.as_bytes(), MARKER_PREFIX).filter_map(|at| {
+        let rest = &text[at + MARKER_PREFIX.len()..];
         let length = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '-')?;
         (length > 0 && rest[length..].starts_with(']')).then(|| &rest[..length])
     })
 }
 
 pub struct Redactor {
-    enabled: bool,
-    custom: Custom,
-    scrubs: Vec<Matcher>,
+    is_enabled: bool,
+    custom: CustomRedactionRules,
+    scrubs: Vec<ScrubMatcher>,
 }
 
 impl Redactor {
     /// A disabled redactor passes everything through.
     pub fn new(enabled: bool) -> Self {
         Self {
-            enabled,
-            custom: Custom::default(),
+            is_enabled: enabled,
+            custom: CustomRedactionRules::default(),
             scrubs: Vec::new(),
         }
     }
 
-    pub fn with(mut self, custom: &Custom) -> Self {
+    pub fn with_custom_rules(mut self, custom: &CustomRedactionRules) -> Self {
         self.custom.clone_from(custom);
         self
     }
 
     /// Scrubbed strings go even if it is disabled.
-    pub fn scrubbing(mut self, scrubs: &[Fingerprint]) -> Self {
-        self.scrubs = scrubs.iter().map(Matcher::new).collect();
+    pub fn with_scrubs(mut self, scrubs: &[ScrubFingerprint]) -> Self {
+        self.scrubs = scrubs.iter().map(ScrubMatcher::new).collect();
         self
     }
 
     /// For titles, prompts and other decoded text.
-    pub fn text<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        match self.plain(text.as_bytes()).bytes {
+    pub fn redact_str<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.redact_plain(text.as_bytes()).bytes {
             Cow::Borrowed(_) => Cow::Borrowed(text),
             Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
         }
     }
 
     /// For a text file, which need not be UTF-8.
-    pub fn plain<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
-        self.scrub(self.redact(bytes, false), fingerprint::in_text)
+    pub fn redact_plain<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
+        self.remove_scrubbed(
+            self.remove_secrets(bytes, false),
+            fingerprint::find_scrubbed_in_text,
+        )
     }
 
     /// For JSON lines or a JSON document, damaged or not. Each line is redacted on its own.
-    pub fn json<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
-        self.scrub(self.redact(bytes, true), fingerprint::in_json)
+    pub fn redact_json<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
+        self.remove_scrubbed(
+            self.remove_secrets(bytes, true),
+            fingerprint::find_scrubbed_in_json,
+        )
     }
 
     /// For an archived object, which is JSON or text.
-    pub fn any<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
+    pub fn redact_json_or_plain<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
         match bytes.trim_ascii_start().first() {
-            Some(b'{' | b'[') => self.json(bytes),
-            _ => self.plain(bytes),
+            Some(b'{' | b'[') => self.redact_json(bytes),
+            _ => self.redact_plain(bytes),
         }
     }
 
     /// Last, so that scrubbing the archive gives what reading the source again would.
-    fn scrub<'a>(
+    fn remove_scrubbed<'a>(
         &self,
         mut text: Redacted<'a>,
-        find: fn(&[Matcher], &[u8]) -> Vec<Finding>,
+        find: fn(&[ScrubMatcher], &[u8]) -> Vec<SecretMatch>,
     ) -> Redacted<'a> {
         if !self.scrubs.is_empty()
             && let findings @ [_, ..] = &find(&self.scrubs, &text.bytes)[..]
         {
-            text.bytes = Cow::Owned(replace(&text.bytes, findings));
+            text.bytes = Cow::Owned(replace_with_markers(&text.bytes, findings));
         }
         text
     }
 
-    fn redact<'a>(&self, bytes: &'a [u8], is_json: bool) -> Redacted<'a> {
+    fn remove_secrets<'a>(&self, bytes: &'a [u8], is_json: bool) -> Redacted<'a> {
         let find = if is_json {
-            json::secrets
+            json::find_secrets_in_json
         } else {
-            scan::secrets
+            scan::find_secrets_in_text
         };
         let mut redacted = Redacted {
             bytes: Cow::Borrowed(bytes),
         };
-        for _ in 0..if self.enabled { MAX_PASSES } else { 0 } {
+        for _ in 0..if self.is_enabled { MAX_PASSES } else { 0 } {
             let findings = self
                 .custom
-                .amend(&redacted.bytes, find(&redacted.bytes), is_json);
+                .apply(&redacted.bytes, find(&redacted.bytes), is_json);
             if findings.is_empty() {
                 break;
             }
-            redacted.bytes = Cow::Owned(replace(&redacted.bytes, &findings));
+            redacted.bytes = Cow::Owned(replace_with_markers(&redacted.bytes, &findings));
         }
         redacted
     }
@@ -142,15 +148,15 @@ impl Redacted<'_> {
     }
 }
 
-struct Finding {
+struct SecretMatch {
     range: Range<usize>,
     kind: &'static str,
     /// Whether the kind comes from the secret's own shape, which says more than its context.
     by_shape: bool,
 }
 
-impl Finding {
-    fn by_shape(range: Range<usize>, kind: &'static str) -> Self {
+impl SecretMatch {
+    fn from_shape(range: Range<usize>, kind: &'static str) -> Self {
         Self {
             range,
             kind,
@@ -158,14 +164,14 @@ impl Finding {
         }
     }
 
-    fn by_context(range: Range<usize>, kind: &'static str) -> Self {
+    fn from_context(range: Range<usize>, kind: &'static str) -> Self {
         Self {
             by_shape: false,
-            ..Self::by_shape(range, kind)
+            ..Self::from_shape(range, kind)
         }
     }
 
-    fn moved(self, offset: usize) -> Self {
+    fn shifted_by(self, offset: usize) -> Self {
         Self {
             range: self.range.start + offset..self.range.end + offset,
             ..self
@@ -175,7 +181,7 @@ impl Finding {
 
 /// Sorts findings and joins those that overlap. Of those that start together, the last one with
 /// a known shape gives the kind.
-fn merge(mut findings: Vec<Finding>) -> Vec<Finding> {
+fn merge_overlapping(mut findings: Vec<SecretMatch>) -> Vec<SecretMatch> {
     findings.sort_by_key(|finding| finding.range.start);
     findings.dedup_by(|next, kept| {
         let overlaps = next.range.start < kept.range.end;
@@ -190,12 +196,12 @@ fn merge(mut findings: Vec<Finding>) -> Vec<Finding> {
     findings
 }
 
-fn replace(bytes: &[u8], findings: &[Finding]) -> Vec<u8> {
+fn replace_with_markers(bytes: &[u8], findings: &[SecretMatch]) -> Vec<u8> {
     let mut replaced = Vec::with_capacity(bytes.len() + 32 * findings.len());
     let mut copied = 0;
-    for Finding { range, kind, .. } in findings {
+    for SecretMatch { range, kind, .. } in findings {
         replaced.extend_from_slice(&bytes[copied..range.start]);
-        for part in [MARKER, kind, "]"] {
+        for part in [MARKER_PREFIX, kind, "]"] {
             replaced.extend_from_slice(part.as_bytes());
         }
         copied = range.end;

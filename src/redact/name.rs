@@ -3,13 +3,13 @@
 use super::bytes::{is_alnum, is_one_of};
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Holds {
+pub enum SecretClass {
     /// Chosen by a person, so it can look like anything.
     Password,
     /// Issued by a machine.
-    Secret,
+    IssuedSecret,
     /// Often harmless, like most things called `key`: the value has to be convincing.
-    Perhaps,
+    PossibleSecret,
     Authorization,
     Cookie,
 }
@@ -30,48 +30,51 @@ const HARMLESS_TAILS: &str = "id ids name path file dir url uri type hash digest
     fingerprint count len length size limit usage prefix pattern regex header field label env \
     var ref arn at time expiry version";
 
-pub fn classify(name: &[u8]) -> Option<Holds> {
+pub fn classify_name(name: &[u8]) -> Option<SecretClass> {
     if name.len() > 96 || name.contains(&b' ') && name.len() > 24 {
         return None;
     }
-    let words = words(name);
+    let words = split_words(name);
     let (&last, leading) = words.split_last()?;
     let joined = words.concat().to_ascii_lowercase();
     let ends_in = |list: &str| list.split(' ').any(|end| joined.ends_with(end.as_bytes()));
     let comes_after = |list| leading.last().is_some_and(|word| is_one_of(word, list));
 
     if ends_in("password passwd passphrase sshpass dbpass") {
-        Some(Holds::Password)
+        Some(SecretClass::Password)
     } else if is_one_of(last, "pass pwd") {
         match name {
             // A test result and a directory.
             b"PASS" | b"PWD" => None,
             // Also a verb: "the tests pass: `make check`".
-            b"pass" | b"Pass" => Some(Holds::Secret),
+            b"pass" | b"Pass" => Some(SecretClass::IssuedSecret),
             _ if comes_after("first second next last single one tests test render by") => None,
-            _ => Some(Holds::Password),
+            _ => Some(SecretClass::Password),
         }
     } else if ends_in("authorization") {
-        Some(Holds::Authorization)
+        Some(SecretClass::Authorization)
     } else if is_one_of(&joined, "cookie setcookie") {
-        Some(Holds::Cookie)
+        Some(SecretClass::Cookie)
     } else if ends_in(SECRET_ENDINGS) || is_one_of(last, "auth") {
-        (!(ends_in("token") && comes_after(HARMLESS_TOKENS))).then_some(Holds::Secret)
+        (!(ends_in("token") && comes_after(HARMLESS_TOKENS))).then_some(SecretClass::IssuedSecret)
     } else if is_one_of(last, "key") {
-        (!comes_after(HARMLESS_KEYS)).then_some(Holds::Perhaps)
+        (!comes_after(HARMLESS_KEYS)).then_some(SecretClass::PossibleSecret)
     } else if is_one_of(last, HARMLESS_TAILS) {
         None
     } else if is_one_of(last, "prod production staging dev test value old new") {
-        classify(&leading.join(&b'_'))
+        classify_name(&leading.join(&b'_'))
     } else {
         let secret = |word: &&[u8]| is_one_of(word, "password secret token key apikey");
-        leading.iter().any(secret).then_some(Holds::Perhaps)
+        leading
+            .iter()
+            .any(secret)
+            .then_some(SecretClass::PossibleSecret)
     }
 }
 
 /// `id`, `tool_use_id`, `parentUuid`; not `accessKeyId`.
 pub fn is_record_id(name: &[u8]) -> bool {
-    let words = words(name);
+    let words = split_words(name);
     words.last().is_some_and(|last| is_one_of(last, "id uuid"))
         && !words
             .iter()
@@ -79,7 +82,7 @@ pub fn is_record_id(name: &[u8]) -> bool {
 }
 
 /// Splits at punctuation, digits and camel-case humps.
-fn words(name: &[u8]) -> Vec<&[u8]> {
+fn split_words(name: &[u8]) -> Vec<&[u8]> {
     name.split(|&b| !is_alnum(b) || b.is_ascii_digit())
         .flat_map(|part| part.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())))
         .collect()

@@ -7,13 +7,13 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::Redactor;
-use super::token::SHAPES;
+use super::token::TOKEN_SHAPES;
 
 const BASE62: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 const HEX: &str = "0123456789abcdef";
 
-fn noise(alphabet: &str, len: usize) -> String {
+fn pseudo_random(alphabet: &str, len: usize) -> String {
     let mut state = len as u64;
     let pick = |_| {
         state = state
@@ -24,30 +24,30 @@ fn noise(alphabet: &str, len: usize) -> String {
     (0..len).map(pick).collect()
 }
 
-fn token(prefix: &str, len: usize) -> String {
-    prefix.to_owned() + &noise(BASE62, len)
+fn fake_token(prefix: &str, len: usize) -> String {
+    prefix.to_owned() + &pseudo_random(BASE62, len)
 }
 
-fn armour(edge: &str, label: &str) -> String {
+fn armor_line(edge: &str, label: &str) -> String {
     format!("-----{edge} {label}-----")
 }
 
-fn in_text(text: &str) -> String {
-    Redactor::new(true).text(text).into_owned()
+fn redact_as_text(text: &str) -> String {
+    Redactor::new(true).redact_str(text).into_owned()
 }
 
-fn in_json(text: &str) -> String {
-    let redacted = Redactor::new(true).json(text.as_bytes());
+fn redact_as_json(text: &str) -> String {
+    let redacted = Redactor::new(true).redact_json(text.as_bytes());
     String::from_utf8(redacted.bytes().to_vec()).unwrap()
 }
 
-fn record(text: &str) -> String {
+fn json_record(text: &str) -> String {
     json!({ "text": text }).to_string()
 }
 
 /// As written by the encoders that escape more than they must.
-fn eager_record(text: &str) -> String {
-    let escaped = record(text).replace('/', r"\/");
+fn over_escaped_record(text: &str) -> String {
+    let escaped = json_record(text).replace('/', r"\/");
     "=+<>&'".chars().fold(escaped, |escaped, c| {
         escaped.replace(c, &format!(r"\u{:04x}", c as u32))
     })
@@ -55,21 +55,24 @@ fn eager_record(text: &str) -> String {
 
 /// Checks `text` bare, in a JSON string, and in JSON within a JSON string.
 #[track_caller]
-fn check(text: &str, expected: &str) {
-    assert_eq!(in_text(text), expected);
-    assert_eq!(in_text(expected), expected, "not idempotent");
-    for encode in [record, eager_record] {
-        assert_eq!(in_json(&encode(text)), encode(expected));
-        assert_eq!(in_json(&record(&encode(text))), record(&encode(expected)));
+fn assert_redacts_to(text: &str, expected: &str) {
+    assert_eq!(redact_as_text(text), expected);
+    assert_eq!(redact_as_text(expected), expected, "not idempotent");
+    for encode in [json_record, over_escaped_record] {
+        assert_eq!(redact_as_json(&encode(text)), encode(expected));
+        assert_eq!(
+            redact_as_json(&json_record(&encode(text))),
+            json_record(&encode(expected))
+        );
     }
 }
 
 /// Each template has `§` where the secret goes.
 #[track_caller]
-fn check_all(templates: &[&str], secret: &str, kind: &str) {
+fn assert_secret_is_redacted(templates: &[&str], secret: &str, kind: &str) {
     let marker = format!("[redacted:{kind}]");
     for template in templates {
-        check(
+        assert_redacts_to(
             &template.replace('§', secret),
             &template.replace('§', &marker),
         );
@@ -90,31 +93,42 @@ fn known_shapes_need_no_context() {
         "?x=a%20§&y",
         "token: §",
     ];
-    let jwt = [token("eyJ", 33), token("eyJ", 300), token("", 43)].join(".");
+    let jwt = [
+        fake_token("eyJ", 33),
+        fake_token("eyJ", 300),
+        fake_token("", 43),
+    ]
+    .join(".");
     for (secret, kind) in [
-        (format!("AKIA{}", noise(UPPER, 16)), "aws-key"),
-        (format!("AGE-SECRET-KEY-1{}", noise(UPPER, 58)), "age-key"),
-        (format!("sk-{}", noise(HEX, 32)), "api-key"),
-        (token("sk-ant-api03-", 95), "anthropic-key"),
-        (token("sk-proj-", 400), "openai-key"),
-        (token("ghp_", 36), "github-token"),
-        (token("github_pat_", 22) + &token("_", 59), "github-token"),
-        (token("glpat-", 20), "gitlab-token"),
-        (token("AIza", 35), "google-key"),
-        (token("xoxb-1234-5678-", 24), "slack-token"),
-        (token("sk_live_", 24), "stripe-key"),
-        (token("SG.", 22) + &token(".", 43), "sendgrid-key"),
+        (format!("AKIA{}", pseudo_random(UPPER, 16)), "aws-key"),
+        (
+            format!("AGE-SECRET-KEY-1{}", pseudo_random(UPPER, 58)),
+            "age-key",
+        ),
+        (format!("sk-{}", pseudo_random(HEX, 32)), "api-key"),
+        (fake_token("sk-ant-api03-", 95), "anthropic-key"),
+        (fake_token("sk-proj-", 400), "openai-key"),
+        (fake_token("ghp_", 36), "github-token"),
+        (
+            fake_token("github_pat_", 22) + &fake_token("_", 59),
+            "github-token",
+        ),
+        (fake_token("glpat-", 20), "gitlab-token"),
+        (fake_token("AIza", 35), "google-key"),
+        (fake_token("xoxb-1234-5678-", 24), "slack-token"),
+        (fake_token("sk_live_", 24), "stripe-key"),
+        (fake_token("SG.", 22) + &fake_token(".", 43), "sendgrid-key"),
         (jwt, "jwt"),
     ] {
-        check_all(&places, &secret, kind);
+        assert_secret_is_redacted(&places, &secret, kind);
     }
 }
 
 #[test]
 fn every_prefix_is_found() {
-    for shape in SHAPES {
-        let secret = shape.prefix.to_owned() + &noise(UPPER, shape.min);
-        let redacted = in_text(&secret);
+    for shape in TOKEN_SHAPES {
+        let secret = shape.prefix.to_owned() + &pseudo_random(UPPER, shape.min_body_len);
+        let redacted = redact_as_text(&secret);
         assert!(
             redacted.starts_with('[') && redacted.ends_with(']'),
             "{redacted}"
@@ -149,15 +163,15 @@ fn passwords() {
         "Server=db;Password=§;Port=1",
     ];
     for password in ["hunter2", "swordfish", "p@ss#W0rd!x", "pässw0rt"] {
-        check_all(&anywhere, password, "password");
+        assert_secret_is_redacted(&anywhere, password, "password");
     }
-    check_all(
+    assert_secret_is_redacted(
         &["passphrase: \"§\""],
         "correct horse battery staple",
         "password",
     );
-    check_all(&["DB_PASS=§\n"], "a1&b2;c3(d4", "password");
-    check_all(
+    assert_secret_is_redacted(&["DB_PASS=§\n"], "a1&b2;c3(d4", "password");
+    assert_secret_is_redacted(
         &["the password: § works", "[db]\npassword = §\n"],
         "hunter2",
         "password",
@@ -183,16 +197,16 @@ fn assigned_secrets() {
         "/hook?access_token=§&page=2",
         "**API key**: `§`",
     ];
-    let base64 = token("", 21) + &token("/", 9) + &token("+", 8) + "==";
-    for secret in [token("", 40), token("", 700), base64] {
-        check_all(&templates, &secret, "secret");
+    let base64 = fake_token("", 21) + &fake_token("/", 9) + &fake_token("+", 8) + "==";
+    for secret in [fake_token("", 40), fake_token("", 700), base64] {
+        assert_secret_is_redacted(&templates, &secret, "secret");
     }
-    check_all(
+    assert_secret_is_redacted(
         &["JWT_SECRET=§", "  JWT_SECRET: §"],
         "keep-this-quiet",
         "secret",
     );
-    check_all(&templates[..14], &noise(HEX, 32), "secret");
+    assert_secret_is_redacted(&templates[..14], &pseudo_random(HEX, 32), "secret");
 }
 
 #[test]
@@ -204,16 +218,16 @@ fn headers_and_webhooks() {
         "Proxy-Authorization: §",
         "send Bearer §.",
     ];
-    check_all(&headers, &token("", 30), "authorization");
+    assert_secret_is_redacted(&headers, &fake_token("", 30), "authorization");
     let cookies = ["Cookie: §\r\nHost: a", "curl -H 'cookie: §' a"];
-    check_all(&cookies, &token("theme=dark; sid=", 300), "cookie");
-    let path = token("T012/B034/", 24);
-    check_all(
+    assert_secret_is_redacted(&cookies, &fake_token("theme=dark; sid=", 300), "cookie");
+    let path = fake_token("T012/B034/", 24);
+    assert_secret_is_redacted(
         &["https://hooks.slack.com/services/§"],
         &path,
         "slack-webhook",
     );
-    check_all(
+    assert_secret_is_redacted(
         &["https://discord.com/api/webhooks/§"],
         &path,
         "discord-webhook",
@@ -222,13 +236,13 @@ fn headers_and_webhooks() {
 
 #[test]
 fn private_keys() {
-    let (full, short) = (token("", 64), token("", 10) + "==");
+    let (full, short) = (fake_token("", 64), fake_token("", 10) + "==");
     for label in [
         "RSA PRIVATE KEY",
         "OPENSSH PRIVATE KEY",
         "PGP PRIVATE KEY BLOCK",
     ] {
-        let (begin, end) = (armour("BEGIN", label), armour("END", label));
+        let (begin, end) = (armor_line("BEGIN", label), armor_line("END", label));
         for joint in [
             "\n",
             "\r\n",
@@ -240,34 +254,34 @@ fn private_keys() {
             "\" +\n\"",
         ] {
             let whole = [&*begin, &full, &full, &short, &end].join(joint);
-            check_all(&["§", "key: §\nnext"], &whole, "private-key");
+            assert_secret_is_redacted(&["§", "key: §\nnext"], &whole, "private-key");
             let cut = [&*begin, &full, &full[..20]].join(joint);
-            check_all(&["§", "§\n(output truncated)"], &cut, "private-key");
+            assert_secret_is_redacted(&["§", "§\n(output truncated)"], &cut, "private-key");
         }
         let encrypted = format!("{begin}\nProc-Type: 4,ENCRYPTED\n\n{full}\n{end}");
-        check_all(&["§"], &encrypted, "private-key");
+        assert_secret_is_redacted(&["§"], &encrypted, "private-key");
         let mention = format!("It starts with {begin} and ends with {end}.");
-        check(&mention, &mention);
+        assert_redacts_to(&mention, &mention);
     }
-    let certificate = format!("{}\n{full}\n", armour("BEGIN", "CERTIFICATE"));
-    check(&certificate, &certificate);
+    let certificate = format!("{}\n{full}\n", armor_line("BEGIN", "CERTIFICATE"));
+    assert_redacts_to(&certificate, &certificate);
 }
 
 #[test]
 fn a_private_key_in_the_lines_of_a_patch() {
     let patch = |line: &str| {
-        let [begin, end] = ["BEGIN", "END"].map(|edge| armour(edge, "PRIVATE KEY"));
+        let [begin, end] = ["BEGIN", "END"].map(|edge| armor_line(edge, "PRIVATE KEY"));
         json!([&begin, line, line, &end].map(|line| format!("+{line}"))).to_string()
     };
     assert_eq!(
-        in_json(&patch(&token("", 64))),
+        redact_as_json(&patch(&fake_token("", 64))),
         patch("[redacted:private-key]")
     );
 }
 
 #[test]
 fn harmless_text_stays() {
-    let (hex, random) = (noise(HEX, 40), token("", 43));
+    let (hex, random) = (pseudo_random(HEX, 40), fake_token("", 43));
     for text in [
         &*format!("commit {hex}"),
         &format!("cache key: {hex}"),
@@ -276,7 +290,10 @@ fn harmless_text_stays() {
         &format!("nextPageToken: {random}"),
         &format!("golang.org/x/oauth2 v0.1.0 h1:{random}="),
         &format!("github.com/a/token v1.2.3/go.mod h1:{random}="),
-        &format!("data:image/png;base64,{random}/{}+a", token("AIza", 35)),
+        &format!(
+            "data:image/png;base64,{random}/{}+a",
+            fake_token("AIza", 35)
+        ),
         &format!("ghp_{}", "x".repeat(36)),
         "{\"key\":\"0b5e7c1a-93d2-4f6e-8a41-7c2d9e0f3b68\"}",
         "{\"input_tokens\":123,\"max_token\":40960000}",
@@ -313,7 +330,7 @@ fn harmless_text_stays() {
         "docker run -u 1000:1000 -p 80:80 app",
         "mysql -u root -p main",
     ] {
-        check(text, text);
+        assert_redacts_to(text, text);
     }
 }
 
@@ -327,43 +344,43 @@ fn json_members() {
             "token": 123_456_789_012_u64,
         })
     };
-    let before = document("a\"b\\c1d", &token("", 24), &token("", 25));
+    let before = document("a\"b\\c1d", &fake_token("", 24), &fake_token("", 25));
     let after = document(
         "[redacted:password]",
         "[redacted:secret]",
         "[redacted:authorization]",
     );
-    assert_eq!(in_json(&before.to_string()), after.to_string());
-    assert_eq!(in_json(&format!("{before:#}")), format!("{after:#}"));
+    assert_eq!(redact_as_json(&before.to_string()), after.to_string());
+    assert_eq!(redact_as_json(&format!("{before:#}")), format!("{after:#}"));
     let arguments = |secret: &str| json!(["--token", secret, "--password", "--help"]).to_string();
     assert_eq!(
-        in_json(&arguments(&token("", 24))),
+        redact_as_json(&arguments(&fake_token("", 24))),
         arguments("[redacted:secret]")
     );
 }
 
 #[test]
 fn opaque_fields_and_ids_stay_exact() {
-    let blob = format!("{}/{}+a=", token("", 50), token("AIza", 35));
+    let blob = format!("{}/{}+a=", fake_token("", 50), fake_token("AIza", 35));
     let names = "signature thinkingSignature thoughtSignature encrypted_content encrypted data id \
         tool_use_id parentUuid";
     for name in names.split(' ') {
         let line = json!({ name: blob });
         for text in [line.to_string(), format!("{line:#}")] {
-            assert_eq!(in_json(&text), text);
+            assert_eq!(redact_as_json(&text), text);
         }
     }
-    let nested = record(&json!({ "signature": blob }).to_string());
-    assert_eq!(in_json(&nested), nested);
+    let nested = json_record(&json!({ "signature": blob }).to_string());
+    assert_eq!(redact_as_json(&nested), nested);
     for name in ["data", "accessKeyId"] {
-        let line = json!({ name: token("ghp_", 36) }).to_string();
-        assert!(in_json(&line).contains("[redacted:github-token]"));
+        let line = json!({ name: fake_token("ghp_", 36) }).to_string();
+        assert!(redact_as_json(&line).contains("[redacted:github-token]"));
     }
 }
 
 #[test]
 fn damaged_json() {
-    let secret = token("ghp_", 36);
+    let secret = fake_token("ghp_", 36);
     for template in [
         r#"{"text":"torn §"#,
         r#"{"text":"torn{"text":"a\n§"}"#,
@@ -372,46 +389,49 @@ fn damaged_json() {
         "not json: §",
     ] {
         let expected = template.replace('§', "[redacted:github-token]");
-        assert_eq!(in_json(&template.replace('§', &secret)), expected);
+        assert_eq!(redact_as_json(&template.replace('§', &secret)), expected);
     }
     let invalid = [b"\"\xff", secret.as_bytes(), b"\xc3\""].concat();
-    let redacted = Redactor::new(true).json(&invalid);
+    let redacted = Redactor::new(true).redact_json(&invalid);
     assert_eq!(redacted.bytes(), b"\"\xff[redacted:github-token]\xc3\"");
 }
 
 #[test]
 fn escaped_letters_hide_nothing() {
-    let line = format!(r#""\u0067h\u0070_{}""#, token("", 36));
-    assert_eq!(in_json(&line), r#""[redacted:github-token]""#);
+    let line = format!(r#""\u0067h\u0070_{}""#, fake_token("", 36));
+    assert_eq!(redact_as_json(&line), r#""[redacted:github-token]""#);
 }
 
 #[test]
 fn nothing_is_copied_when_clean_or_disabled() {
-    let (clean, secret) = (record("token := next()"), token("ghp_", 36));
-    assert!(matches!(Redactor::new(true).text(&clean), Cow::Borrowed(_)));
+    let (clean, secret) = (json_record("token := next()"), fake_token("ghp_", 36));
     assert!(matches!(
-        Redactor::new(true).json(clean.as_bytes()).bytes,
+        Redactor::new(true).redact_str(&clean),
         Cow::Borrowed(_)
     ));
     assert!(matches!(
-        Redactor::new(false).text(&secret),
+        Redactor::new(true).redact_json(clean.as_bytes()).bytes,
+        Cow::Borrowed(_)
+    ));
+    assert!(matches!(
+        Redactor::new(false).redact_str(&secret),
         Cow::Borrowed(_)
     ));
 }
 
 /// Text made of the pieces that the rules react to.
-fn soup() -> impl Strategy<Value = String> {
+fn trigger_heavy_text() -> impl Strategy<Value = String> {
     let fixed = "password|TOKEN|api_key|key|--token|Cookie|Authorization|Bearer |curl| -u |mysql | -p|\
         ://|@|=|=|:|: | |\n|\t|\"|\"|'|\\|\\n|\\u003d|/|,|.|-|<|>|]|{|é|→|😀|hunter2|a=b|\
         signature|;base64,|[redacted:secret]";
     let mut pieces: Vec<String> = fixed.split('|').map(str::to_owned).collect();
     pieces.extend([
-        token("", 44),
-        token("sk-", 30),
-        token("eyJ", 20),
-        token("", 270),
+        fake_token("", 44),
+        fake_token("sk-", 30),
+        fake_token("eyJ", 20),
+        fake_token("", 270),
     ]);
-    pieces.extend(["BEGIN", "END"].map(|edge| armour(edge, "PRIVATE KEY")));
+    pieces.extend(["BEGIN", "END"].map(|edge| armor_line(edge, "PRIVATE KEY")));
     prop::collection::vec(prop::sample::select(pieces), 0..16).prop_map(|pieces| pieces.concat())
 }
 
@@ -423,58 +443,58 @@ proptest! {
     })]
 
     #[test]
-    fn valid_json_stays_valid(name in soup(), text in soup()) {
-        let value = json!({ name: [&text, &text], "password": &text, "cookie": record(&text) });
-        for line in [value.to_string(), format!("{value:#}"), eager_record(&text)] {
-            let redacted = in_json(&line);
+    fn valid_json_stays_valid(name in trigger_heavy_text(), text in trigger_heavy_text()) {
+        let value = json!({ name: [&text, &text], "password": &text, "cookie": json_record(&text) });
+        for line in [value.to_string(), format!("{value:#}"), over_escaped_record(&text)] {
+            let redacted = redact_as_json(&line);
             prop_assert!(serde_json::from_str::<Value>(&redacted).is_ok(), "{redacted}");
-            prop_assert_eq!(in_json(&redacted), redacted);
+            prop_assert_eq!(redact_as_json(&redacted), redacted);
         }
     }
 
     #[test]
-    fn redaction_is_idempotent(text in soup()) {
-        for redact in [in_text, in_json] {
+    fn redaction_is_idempotent(text in trigger_heavy_text()) {
+        for redact in [redact_as_text, redact_as_json] {
             let once = redact(&text);
             prop_assert_eq!(redact(&once), once);
         }
     }
 
     #[test]
-    fn text_is_cut_between_characters(text in soup()) {
-        prop_assert!(str::from_utf8(Redactor::new(true).plain(text.as_bytes()).bytes()).is_ok());
+    fn text_is_cut_between_characters(text in trigger_heavy_text()) {
+        prop_assert!(str::from_utf8(Redactor::new(true).redact_plain(text.as_bytes()).bytes()).is_ok());
     }
 
     #[test]
-    fn json_lines_are_independent(lines in prop::collection::vec(soup(), 0..4)) {
-        let lines: String = lines.iter().map(|line| format!("{line}\n{}\n", record(line))).collect();
-        let apart: String = lines.split_inclusive('\n').map(in_json).collect();
-        prop_assert_eq!(in_json(&lines), apart);
+    fn json_lines_are_independent(lines in prop::collection::vec(trigger_heavy_text(), 0..4)) {
+        let lines: String = lines.iter().map(|line| format!("{line}\n{}\n", json_record(line))).collect();
+        let apart: String = lines.split_inclusive('\n').map(redact_as_json).collect();
+        prop_assert_eq!(redact_as_json(&lines), apart);
     }
 
     #[test]
     fn a_planted_secret_is_gone(
-        before in soup(),
+        before in trigger_heavy_text(),
         lead in prop::sample::select(&["ghp_", "sk-ant-", "API_KEY=", "Bearer ", "password=\""][..]),
-        after in soup(),
+        after in trigger_heavy_text(),
     ) {
-        let secret = token("", 37);
+        let secret = fake_token("", 37);
         let text = format!("{before}\n{lead}{secret}\n{after}");
-        prop_assert!(!in_text(&text).contains(&secret));
-        for line in [record(&text), eager_record(&text), record(&record(&text))] {
-            prop_assert!(!in_json(&line).contains(&secret), "{line}");
+        prop_assert!(!redact_as_text(&text).contains(&secret));
+        for line in [json_record(&text), over_escaped_record(&text), json_record(&json_record(&text))] {
+            prop_assert!(!redact_as_json(&line).contains(&secret), "{line}");
         }
     }
 
     #[test]
     fn arbitrary_bytes_cause_no_panic(
-        parts in prop::collection::vec((soup(), any::<Vec<u8>>()), 0..3),
+        parts in prop::collection::vec((trigger_heavy_text(), any::<Vec<u8>>()), 0..3),
         cut in any::<prop::sample::Index>(),
     ) {
         let parts = parts.into_iter().flat_map(|(text, bytes)| [text.into_bytes(), bytes]);
         let bytes: Vec<u8> = parts.flatten().collect();
         let bytes = &bytes[..cut.index(bytes.len() + 1)];
-        Redactor::new(true).plain(bytes);
-        Redactor::new(true).json(bytes);
+        Redactor::new(true).redact_plain(bytes);
+        Redactor::new(true).redact_json(bytes);
     }
 }

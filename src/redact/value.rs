@@ -4,22 +4,22 @@
 use std::ops::Range;
 
 use super::bytes::{
-    WINDOW, at, contains, has_letter_and_digit, is_alnum, is_encoded, is_one_of, is_word,
-    looks_random, run, skip_blanks,
+    LOOKAHEAD, byte_at, contains, has_letter_and_digit, is_alnum, is_any_base64_byte, is_one_of,
+    is_word_byte, looks_random, run_end, skip_blanks,
 };
-use super::name::Holds;
-use super::{Finding, MARKER};
+use super::name::SecretClass;
+use super::{MARKER_PREFIX, SecretMatch};
 
 /// How a value was written, which says how likely it is to be a literal.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Form {
+pub enum ValueSyntax {
     Quoted,
     /// `NAME=value`, `--name=value` or `?name=value`.
     Shell,
     /// Unquoted and alone on its line with its name, as in YAML.
     Setting,
     /// Unquoted anywhere else: mostly an expression or prose.
-    Loose,
+    Unquoted,
 }
 
 /// Types, keywords and status words that stand where a value would.
@@ -31,50 +31,56 @@ const NON_VALUES: &str = "string str text bytes bool boolean number integer int 
 const PLACEHOLDER_WORDS: &str = "your yours example placeholder changeme dummy redacted todo here";
 
 /// The secret within the value at `range`.
-pub fn secret(text: &[u8], range: Range<usize>, holds: Holds, form: Form) -> Option<Finding> {
-    let value = &text[range.start..range.end.min(range.start + WINDOW)];
+pub fn find_secret_in_value(
+    text: &[u8],
+    range: Range<usize>,
+    holds: SecretClass,
+    form: ValueSyntax,
+) -> Option<SecretMatch> {
+    let value = &text[range.start..range.end.min(range.start + LOOKAHEAD)];
     let (is_secret, kind) = match holds {
-        Holds::Authorization => return credentials(&text[..range.end], range.start),
-        Holds::Cookie => (is_cookie(value), "cookie"),
-        Holds::Password => (is_password(value, form), "password"),
-        Holds::Secret => (is_issued(value, form), "secret"),
-        Holds::Perhaps => (is_convincing(value, form), "secret"),
+        SecretClass::Authorization => return find_credentials(&text[..range.end], range.start),
+        SecretClass::Cookie => (is_cookie(value), "cookie"),
+        SecretClass::Password => (is_password(value, form), "password"),
+        SecretClass::IssuedSecret => (is_issued_secret(value, form), "secret"),
+        SecretClass::PossibleSecret => (is_unmistakable_secret(value, form), "secret"),
     };
-    (is_secret && !is_stand_in(value)).then(|| Finding::by_context(range, kind))
+    (is_secret && !is_placeholder(value)).then(|| SecretMatch::from_context(range, kind))
 }
 
 /// The credentials in `Bearer abc`, `Basic abc` or a bare `abc`.
-pub fn credentials(text: &[u8], start: usize) -> Option<Finding> {
-    let class = |b| is_encoded(b) || b"~.:%|".contains(&b);
-    let scheme_end = run(text, start, 16, |b| b.is_ascii_alphabetic() || b == b'-');
+pub fn find_credentials(text: &[u8], start: usize) -> Option<SecretMatch> {
+    let class = |b| is_any_base64_byte(b) || b"~.:%|".contains(&b);
+    let scheme_end = run_end(text, start, 16, |b| b.is_ascii_alphabetic() || b == b'-');
     let scheme = &text[start..scheme_end];
-    let has_scheme = at(text, scheme_end) == b' ';
+    let has_scheme = byte_at(text, scheme_end) == b' ';
     let start = if has_scheme {
         skip_blanks(text, scheme_end)
     } else {
         start
     };
-    let seen = run(text, start, WINDOW, class);
+    let seen = run_end(text, start, LOOKAHEAD, class);
     let value = &text[start..seen];
     let is_secret = if has_scheme && is_one_of(scheme, "basic bearer token") {
         let humps = value.iter().skip(1).filter(|b| b.is_ascii_uppercase());
         let encoded = is_one_of(scheme, "basic") && humps.count() >= 2;
         value.len() >= 8 && (has_letter_and_digit(value) || encoded || is_long_word(value))
     } else {
-        is_issued(value, Form::Loose)
+        is_issued_secret(value, ValueSyntax::Unquoted)
     };
-    if !is_secret || is_stand_in(value) || at(text, seen) == b'(' {
+    if !is_secret || is_placeholder(value) || byte_at(text, seen) == b'(' {
         return None;
     }
-    let end = run(text, seen, usize::MAX, class);
+    let end = run_end(text, seen, usize::MAX, class);
     let end = end - usize::from(text[end - 1] == b'.');
-    Some(Finding::by_context(start..end, "authorization"))
+    Some(SecretMatch::from_context(start..end, "authorization"))
 }
 
 /// A reference, a template, a mask or an invitation to fill something in.
-pub fn is_stand_in(value: &[u8]) -> bool {
+pub fn is_placeholder(value: &[u8]) -> bool {
     let is_name = |name: &[u8]| {
-        name.iter().all(|&b| is_word(b) || b == b':' || b == b'.')
+        name.iter()
+            .all(|&b| is_word_byte(b) || b == b':' || b == b'.')
             && !(has_letter_and_digit(name) && name.iter().any(u8::is_ascii_lowercase))
     };
     let referring = match value {
@@ -82,7 +88,17 @@ pub fn is_stand_in(value: &[u8]) -> bool {
         [b'$' | b'%' | b'{' | b'<', name @ ..] => is_name(name),
         _ => false,
     };
-    let marks = [MARKER, "${", "$(", "{{", "#{", "%s", "...", "…", "***"];
+    let marks = [
+        MARKER_PREFIX,
+        "${",
+        "$(",
+        "{{",
+        "#{",
+        "%s",
+        "...",
+        "…",
+        "***",
+    ];
     referring
         || marks.iter().any(|mark| contains(value, mark))
         || value.iter().all(|&b| b == value[0])
@@ -96,61 +112,66 @@ pub fn is_stand_in(value: &[u8]) -> bool {
             .any(|word| is_one_of(word, PLACEHOLDER_WORDS) && !looks_random(value))
 }
 
-fn is_password(value: &[u8], form: Form) -> bool {
-    if value.len() < 4 || value.iter().filter(|&&b| is_alnum(b)).count() < 3 || is_place(value) {
+fn is_password(value: &[u8], form: ValueSyntax) -> bool {
+    if value.len() < 4
+        || value.iter().filter(|&&b| is_alnum(b)).count() < 3
+        || is_path_or_url(value)
+    {
         return false;
     }
     let lower = value.to_ascii_lowercase();
-    let plain = value.iter().all(|&b| !b.is_ascii_digit() && is_word(b));
+    let plain = value
+        .iter()
+        .all(|&b| !b.is_ascii_digit() && is_word_byte(b));
     // `PASSWORD_FIELD = "user_password"`, `password: userPassword`.
     let names_itself = plain && contains(&lower, "passw") && value.len() > 8;
     match form {
-        Form::Shell => true,
-        Form::Quoted if value.contains(&b' ') => {
+        ValueSyntax::Shell => true,
+        ValueSyntax::Quoted if value.contains(&b' ') => {
             let sentence = !value[0].is_ascii_lowercase() && !has_letter_and_digit(value);
             is_alnum(value[0]) && !sentence && !contains(&lower, "pass") && value.len() <= 64
         }
-        Form::Quoted => !(names_itself && value.contains(&b'_')),
-        _ if is_expression(value) => false,
-        Form::Setting if plain => value == lower && !value.contains(&b'_'),
-        Form::Setting => true,
-        Form::Loose => !plain && value.len() >= 6 && value.iter().any(u8::is_ascii_digit),
+        ValueSyntax::Quoted => !(names_itself && value.contains(&b'_')),
+        _ if is_code_expression(value) => false,
+        ValueSyntax::Setting if plain => value == lower && !value.contains(&b'_'),
+        ValueSyntax::Setting => true,
+        ValueSyntax::Unquoted => !plain && value.len() >= 6 && value.iter().any(u8::is_ascii_digit),
     }
 }
 
-fn is_issued(value: &[u8], form: Form) -> bool {
-    if value.len() < 8 || value.contains(&b' ') || !value.is_ascii() || is_place(value) {
+fn is_issued_secret(value: &[u8], form: ValueSyntax) -> bool {
+    if value.len() < 8 || value.contains(&b' ') || !value.is_ascii() || is_path_or_url(value) {
         return false;
     }
     let mixed = has_letter_and_digit(value);
     match form {
-        Form::Shell => value.iter().any(u8::is_ascii_alphabetic) || value.len() >= 16,
-        Form::Quoted => mixed || is_long_word(value),
-        _ if is_expression(value) => false,
-        Form::Setting => {
+        ValueSyntax::Shell => value.iter().any(u8::is_ascii_alphabetic) || value.len() >= 16,
+        ValueSyntax::Quoted => mixed || is_long_word(value),
+        _ if is_code_expression(value) => false,
+        ValueSyntax::Setting => {
             let phrase = value.iter().all(|&b| b.is_ascii_lowercase() || b == b'-');
             mixed || looks_random(value) || (phrase && value.len() >= 12)
         }
-        Form::Loose => looks_random(value) || (mixed && value.len() >= 20),
+        ValueSyntax::Unquoted => looks_random(value) || (mixed && value.len() >= 20),
     }
 }
 
-fn is_convincing(value: &[u8], form: Form) -> bool {
+fn is_unmistakable_secret(value: &[u8], form: ValueSyntax) -> bool {
     // Outside an environment file, hex under such a name is a hash.
     let is_hex = |piece: &[u8]| piece.iter().all(u8::is_ascii_hexdigit);
     let unbroken = |piece: &[u8]| piece.len() >= 20 && looks_random(piece) && !is_hex(piece);
-    value.iter().all(|&b| is_encoded(b))
+    value.iter().all(|&b| is_any_base64_byte(b))
         && has_letter_and_digit(value)
-        && !is_place(value)
+        && !is_path_or_url(value)
         && match form {
-            Form::Shell => value.len() >= 16 && looks_random(value),
+            ValueSyntax::Shell => value.len() >= 16 && looks_random(value),
             _ => value.split(|&b| b == b'-' || b == b'_').any(unbroken),
         }
 }
 
 fn is_cookie(value: &[u8]) -> bool {
-    let name_end = run(value, 0, 64, |b| is_word(b) || b == b'.');
-    name_end > 0 && at(value, name_end) == b'=' && value.len() >= name_end + 7
+    let name_end = run_end(value, 0, 64, |b| is_word_byte(b) || b == b'.');
+    name_end > 0 && byte_at(value, name_end) == b'=' && value.len() >= name_end + 7
 }
 
 /// Too long for a word, and without the humps or breaks of an identifier.
@@ -159,7 +180,7 @@ fn is_long_word(value: &[u8]) -> bool {
 }
 
 /// A path or a URL: where a secret is kept, not the secret.
-fn is_place(value: &[u8]) -> bool {
+fn is_path_or_url(value: &[u8]) -> bool {
     let rooted = matches!(
         value,
         [b'/', ..] | [b'.' | b'~', b'/', ..] | [b'.', b'.', b'/', ..] | [_, b':', b'\\', ..]
@@ -168,14 +189,16 @@ fn is_place(value: &[u8]) -> bool {
 }
 
 /// `config.token`, `&secret`, `Option<String>`, `env::TOKEN`.
-fn is_expression(value: &[u8]) -> bool {
+fn is_code_expression(value: &[u8]) -> bool {
     let code = |&b: &u8| is_alnum(b) || b"_.:?!&*<>[]".contains(&b);
     let joined = value
         .windows(2)
         .any(|pair| matches!(pair[0], b'.' | b':' | b'<' | b'[') && pair[1].is_ascii_alphabetic());
     let call = value.contains(&b'(') && !looks_random(value);
     let prefixed = b"&*!@[{".contains(&value[0]) && !has_letter_and_digit(value);
-    let constant =
-        value.contains(&b'_') && value.iter().all(|&b| is_word(b) && !b.is_ascii_lowercase());
+    let constant = value.contains(&b'_')
+        && value
+            .iter()
+            .all(|&b| is_word_byte(b) && !b.is_ascii_lowercase());
     call || prefixed || constant || (joined && value.iter().all(code) && !looks_random(value))
 }

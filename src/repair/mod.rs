@@ -4,15 +4,19 @@ use std::collections::HashSet;
 
 use anyhow::Result;
 
-use crate::app::Deja;
-use crate::archive::{Mended, Repo};
+use crate::app::App;
+use crate::archive::{RepairReport, Repo};
 use crate::model::ProjectId;
 use crate::util::files;
 use crate::util::progress::Progress;
 use crate::{snapshot, sync};
 
-pub fn repair(deja: &Deja, projects: &[ProjectId], progress: &dyn Progress) -> Result<Mended> {
-    let with = |others: &[Repo]| mend(deja, projects, others, progress);
+pub fn repair_projects(
+    deja: &App,
+    projects: &[ProjectId],
+    progress: &dyn Progress,
+) -> Result<RepairReport> {
+    let with = |others: &[Repo]| repair_with_donors(deja, projects, others, progress);
     if sync::is_set_up(&deja.env)? {
         match sync::with_remote_objects(deja, projects, progress, with) {
             Ok(mended) => return mended,
@@ -22,25 +26,25 @@ pub fn repair(deja: &Deja, projects: &[ProjectId], progress: &dyn Progress) -> R
     with(&[])
 }
 
-fn mend(
-    deja: &Deja,
+fn repair_with_donors(
+    deja: &App,
     projects: &[ProjectId],
     others: &[Repo],
     progress: &dyn Progress,
-) -> Result<Mended> {
-    let (lock, mut all) = (deja.lock(progress)?, Mended::default());
+) -> Result<RepairReport> {
+    let (lock, mut all) = (deja.lock(progress)?, RepairReport::default());
     files::create_private_dir(&deja.env.cache_dir())?;
     for id in projects {
-        let scratch = deja.archive.scratch(&lock)?;
-        let remains = deja.archive.remains(&lock, id, others);
+        let scratch = deja.archive.new_scratch_repo(&lock)?;
+        let remains = deja.archive.open_damaged_repo(&lock, id, others);
         let Ok(mut remains) = remains.inspect_err(|error| progress.warn(&format!("{error:#}")))
         else {
             continue;
         };
-        let incomplete = HashSet::from_iter(remains.incomplete());
-        let afresh = snapshot::afresh(deja, &lock, &incomplete, &scratch)?;
+        let incomplete = HashSet::from_iter(remains.incomplete_sessions());
+        let afresh = snapshot::recapture_sessions(deja, &lock, &incomplete, &scratch)?;
         remains.donors.0.push(Repo::open(scratch.path())?);
-        let Mended { repaired, lost } = deja.archive.mend(&lock, remains, &afresh)?;
+        let RepairReport { repaired, lost } = deja.archive.repair_repo(&lock, remains, &afresh)?;
         all.repaired.extend(repaired);
         all.lost.extend(lost);
     }

@@ -6,7 +6,7 @@ use anyhow::Result;
 use serde_json::{Value, json};
 
 use crate::model::{Message, Role};
-use crate::util::text::{count, shorten};
+use crate::util::text::{ellipsize, pluralize};
 
 /// Code and tool output take more tokens than prose does.
 const BYTES_PER_TOKEN: usize = 3;
@@ -16,7 +16,7 @@ const BRIEF: usize = 2000;
 pub type Turns = Vec<(String, Vec<Message>)>;
 
 #[derive(Debug, Default, PartialEq)]
-pub struct LeftOut {
+pub struct Omissions {
     /// The oldest.
     turns: usize,
     /// Given with their speech only.
@@ -24,7 +24,7 @@ pub struct LeftOut {
     shortened: usize,
 }
 
-impl LeftOut {
+impl Omissions {
     pub fn describe(&self) -> Option<String> {
         let parts = [
             (self.turns, "the first ", "turn"),
@@ -32,19 +32,19 @@ impl LeftOut {
             (self.shortened, "the ends of ", "long text"),
         ];
         let parts = parts.iter().filter(|(number, ..)| *number > 0);
-        let parts = parts.map(|(number, lead, noun)| format!("{lead}{}", count(*number, noun)));
+        let parts = parts.map(|(number, lead, noun)| format!("{lead}{}", pluralize(*number, noun)));
         Some(Vec::from_iter(parts).join(", ")).filter(|text| !text.is_empty())
     }
 }
 
 /// `read` gives the turn at a position. `origin` names the agent that wrote it, if that is another.
-pub fn fit(
+pub fn fit_to_context(
     turns: usize,
     read: impl Fn(usize) -> Result<(String, Vec<Message>)>,
     tokens: usize,
     origin: Option<&str>,
-) -> Result<(Turns, LeftOut)> {
-    let (budget, mut left_out) = (tokens.saturating_mul(BYTES_PER_TOKEN), LeftOut::default());
+) -> Result<(Turns, Omissions)> {
+    let (budget, mut left_out) = (tokens.saturating_mul(BYTES_PER_TOKEN), Omissions::default());
     let (mut kept, mut used) = (Turns::new(), 0);
     for position in (0..turns).rev() {
         let turn = read(position)?;
@@ -62,7 +62,7 @@ pub fn fit(
         opening = recap(left_out.turns, &read, share)?;
     }
     kept.reverse();
-    if origin.is_none() && left_out == LeftOut::default() {
+    if origin.is_none() && left_out == Omissions::default() {
         return Ok((kept, left_out));
     }
 
@@ -90,7 +90,7 @@ fn newest(
     turns: usize,
     read: &impl Fn(usize) -> Result<(String, Vec<Message>)>,
     budget: usize,
-    left_out: &mut LeftOut,
+    left_out: &mut Omissions,
 ) -> Result<Turns> {
     let (mut kept, mut used) = (Turns::new(), 0);
     for position in (0..turns).rev() {
@@ -147,12 +147,12 @@ fn recap(
     {
         lines.push(format!(
             "The first prompt was: {}",
-            shorten(&goal.text, budget / 4)
+            ellipsize(&goal.text, budget / 4)
         ));
     }
     for position in (0..turns).rev() {
         if let Some(summary) = find(position, Role::Summary)? {
-            let summary = shorten(&summary.text, budget * 2 / 3);
+            let summary = ellipsize(&summary.text, budget * 2 / 3);
             lines.push(format!("An earlier summary: {summary}"));
             break;
         }
@@ -173,7 +173,7 @@ fn cut_short(message: &mut Message, limit: usize) -> bool {
     fn text(text: &mut String, limit: usize) -> bool {
         let is_long = text.len() > limit;
         if is_long {
-            *text = shorten(text, limit).into_owned();
+            *text = ellipsize(text, limit).into_owned();
         }
         is_long
     }
@@ -196,7 +196,10 @@ fn paired(messages: Vec<Message>, calls: &mut usize) -> Vec<Message> {
         .partition(|m| m.role == Role::ToolOutput);
     let mut results: HashMap<Option<String>, Vec<Message>> = HashMap::new();
     for output in outputs.into_iter().rev() {
-        results.entry(output.call.clone()).or_default().push(output);
+        results
+            .entry(output.call_id.clone())
+            .or_default()
+            .push(output);
     }
     let mut turn = Vec::new();
     for mut message in messages.into_iter().filter(|m| m.role != Role::Summary) {
@@ -207,14 +210,14 @@ fn paired(messages: Vec<Message>, calls: &mut usize) -> Vec<Message> {
             turn.push(message);
             continue;
         }
-        let result = results.get_mut(&message.call).and_then(Vec::pop);
+        let result = results.get_mut(&message.call_id).and_then(Vec::pop);
         let mut result = result.unwrap_or_else(|| Message::new(Role::ToolOutput, "", message.time));
         if result.text.trim().is_empty() {
             result.text = "(no output)".to_owned();
         }
         *calls += 1;
-        message.call = Some(format!("call_deja_{calls}"));
-        result.call.clone_from(&message.call);
+        message.call_id = Some(format!("call_deja_{calls}"));
+        result.call_id.clone_from(&message.call_id);
         let name = message.tool.take().filter(|name| !name.is_empty());
         let plain = |c: char| {
             if c.is_ascii_alphanumeric() || c == '-' {
@@ -244,7 +247,7 @@ mod tests {
         use Role::*;
         let role = prop::sample::select(vec![User, Assistant, ToolCall, ToolOutput, Summary]);
         (role, 1..6000_usize, prop::option::of("[ab]")).prop_map(|(role, length, call)| Message {
-            call,
+            call_id: call,
             tool: Some("a.b/c".into()),
             ..Message::new(role, "é".repeat(length), None)
         })
@@ -259,7 +262,7 @@ mod tests {
             tokens in 4000..40_000_usize,
         ) {
             let read = |at: usize| Ok((at.to_string(), turns[at].clone()));
-            let (kept, left_out) = fit(turns.len(), read, tokens, Some("Codex")).unwrap();
+            let (kept, left_out) = fit_to_context(turns.len(), read, tokens, Some("Codex")).unwrap();
             prop_assert_eq!(kept.len() + left_out.turns, turns.len());
             let messages = Vec::from_iter(kept.into_iter().flat_map(|(_, turn)| turn));
             prop_assert!(weight(&messages) < tokens * BYTES_PER_TOKEN * 11 / 10);
@@ -267,7 +270,7 @@ mod tests {
             for pair in messages.windows(2) {
                 let is_pair = pair[0].role == Role::ToolCall;
                 prop_assert_eq!(is_pair, pair[1].role == Role::ToolOutput);
-                prop_assert!(!is_pair || pair[0].call == pair[1].call);
+                prop_assert!(!is_pair || pair[0].call_id == pair[1].call_id);
                 prop_assert!(!is_pair || pair[0].tool.as_deref() == Some("a_b_c"));
             }
         }

@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::query::{Phrase, Query, Word};
 use super::spelling;
-use crate::index::{Form, Posting, Reader, Words};
+use crate::index::{IndexReader, Posting, TermKind, WordTokenizer};
 
 const MAX_CORRECTIONS: usize = 4;
 const MAX_PAIRS: usize = 24;
@@ -50,8 +50,8 @@ pub struct Clauses {
 impl Clauses {
     pub fn look_up(
         query: &mut Query,
-        reader: &Reader,
-        words: &mut Words,
+        reader: &IndexReader,
+        words: &mut WordTokenizer,
         correct: bool,
     ) -> Result<Self> {
         let mut clauses = Self::default();
@@ -61,24 +61,24 @@ impl Clauses {
                 continue;
             }
             seen.push(word.term.clone());
-            let mut postings = reader.term(&word.term)?;
-            let mut weight = if word.form == Form::Whole {
+            let mut postings = reader.find_term(&word.term)?;
+            let mut weight = if word.form == TermKind::Identifier {
                 WHOLE_IDENTIFIER
             } else {
                 1.0
             };
             if postings.is_empty()
                 && correct
-                && word.form == Form::Word
+                && word.form == TermKind::Word
                 && clauses.corrections.len() < MAX_CORRECTIONS
                 && let Some((spelling, term)) = spelling::correct(word, reader, words)?
             {
                 clauses.corrections.push((word.typed.clone(), spelling));
-                (postings, weight) = (reader.term(&term)?, CORRECTED);
+                (postings, weight) = (reader.find_term(&term)?, CORRECTED);
                 word.term = term;
             }
             let unit = match word.form {
-                Form::Whole => Unit::Joined,
+                TermKind::Identifier => Unit::Joined,
                 _ => Unit::Word(word.term.clone()),
             };
             clauses.all.push(Clause {
@@ -92,7 +92,7 @@ impl Clauses {
     }
 
     /// Words that stand together in the query count for more where they do so in the text.
-    fn add_units(&mut self, query: &Query, reader: &Reader) -> Result<()> {
+    fn add_units(&mut self, query: &Query, reader: &IndexReader) -> Result<()> {
         let mut add = |unit, weight, postings| {
             self.all.push(Clause {
                 weight,
@@ -101,7 +101,10 @@ impl Clauses {
             })
         };
         let placed = |word: &Word| (word.term.clone(), word.position);
-        let sequence = query.words.iter().filter(|word| word.form != Form::Whole);
+        let sequence = query
+            .words
+            .iter()
+            .filter(|word| word.form != TermKind::Identifier);
         let subject: Vec<_> = sequence
             .clone()
             .filter(|word| !word.is_function)
@@ -111,22 +114,22 @@ impl Clauses {
             .array_windows()
             .filter(|[a, b]| a.0 != b.0 && b.1 - a.1 <= REACH);
         for pair in pairs.take(MAX_PAIRS) {
-            let [in_place, near] = reader.pair(pair, REACH)?;
+            let [in_place, near] = reader.find_pair(pair, REACH)?;
             add(Unit::Joined, PAIR, in_place);
             add(Unit::Near, PAIR, near);
         }
         // All of it, as when an error message is pasted.
         let whole: Phrase = sequence.map(placed).collect();
         if whole.len() > 2 {
-            add(Unit::Joined, 1.0, reader.phrase(&whole)?);
+            add(Unit::Joined, 1.0, reader.find_phrase(&whole)?);
         }
         Ok(())
     }
 }
 
-pub fn find(phrase: &Phrase, reader: &Reader) -> Result<Vec<Posting>> {
+pub fn find(phrase: &Phrase, reader: &IndexReader) -> Result<Vec<Posting>> {
     match &phrase[..] {
-        [(term, _)] => reader.term(term),
-        _ => reader.phrase(phrase),
+        [(term, _)] => reader.find_term(term),
+        _ => reader.find_phrase(phrase),
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
-use crate::index::Words;
+use crate::index::WordTokenizer;
 
 /// Words that hold a sentence together and say nothing about its subject.
 const FUNCTION_WORDS: &str = "a about after again all also am an and any are as at be been before \
@@ -43,7 +43,7 @@ const EVERYDAY_WORDS: &str = "able above actually add ago agree ahead almost alo
     还是 不是 没有 帮我 看看 再试 然后 需要 已经 应该";
 
 /// Which of these terms are everyday words.
-pub fn everyday(terms: &[&str], words: &mut Words) -> Vec<bool> {
+pub fn everyday(terms: &[&str], words: &mut WordTokenizer) -> Vec<bool> {
     let mut found = vec![false; terms.len()];
     // Stemming is the cost, and keeps a word's first letter.
     let may_match = |word: &&str| {

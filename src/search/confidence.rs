@@ -4,11 +4,11 @@
 //! from the share of sessions that have it, which does not, and a match is judged by how much of
 //! the query's worth it covers.
 
-use super::Tier;
+use super::MatchTier;
 use super::clause::{Clause, Clauses, Unit};
 use super::common;
 use super::rank::{Ranked, Ranking};
-use crate::index::Words;
+use crate::index::WordTokenizer;
 
 /// The share of sessions expected to hold a word, until the history shows that more do.
 const EXPECTED_SHARE: f32 = 0.1;
@@ -35,7 +35,7 @@ pub struct Judge<'a> {
 }
 
 impl<'a> Judge<'a> {
-    pub fn new(clauses: &'a Clauses, ranking: &'a Ranking, words: &mut Words) -> Self {
+    pub fn new(clauses: &'a Clauses, ranking: &'a Ranking, words: &mut WordTokenizer) -> Self {
         let term = |clause: &'a Clause| clause.term().unwrap_or_default();
         let terms: Vec<&str> = clauses.all.iter().map(term).collect();
         let everyday = common::everyday(&terms, words);
@@ -79,13 +79,13 @@ impl<'a> Judge<'a> {
         words + PAIR_WORTH * pairs as f32 >= COVERAGE * self.worth.iter().sum::<f32>()
     }
 
-    pub fn tier(&self, ranked: &Ranked) -> Tier {
+    pub fn tier(&self, ranked: &Ranked) -> MatchTier {
         let mut clauses = self.clauses.all.iter().zip(&ranked.held);
         let has_all = clauses.all(|(clause, held)| *held || clause.term().is_none());
         match (has_all, self.covers(ranked)) {
-            (true, true) if self.clauses.corrections.is_empty() => Tier::Exact,
-            (true, _) | (_, true) => Tier::Close,
-            _ => Tier::Relevance,
+            (true, true) if self.clauses.corrections.is_empty() => MatchTier::Exact,
+            (true, _) | (_, true) => MatchTier::Close,
+            _ => MatchTier::Relevance,
         }
     }
 

@@ -22,15 +22,15 @@ use query::{Phrase, Query};
 use rank::{Ranked, Ranker};
 pub use snippet::Snippet;
 
-use crate::history::{Filter, History};
-use crate::index::{Owner, PerSession, Row, SessionNumber, Words};
+use crate::history::{History, SessionFilter};
+use crate::index::{PassageInfo, PerSession, SessionNumber, SessionRow, WordTokenizer};
 
 const SNIPPETS: usize = 2;
 /// Nearest guesses are not worth listing further, even when all results are asked for.
 const MAX_GUESSES: usize = 50;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Mode {
+pub enum SearchMode {
     /// A typed query, with operators and spelling correction.
     Query,
     Regex,
@@ -38,16 +38,16 @@ pub enum Mode {
     Precedent,
 }
 
-pub struct Request<'a> {
+pub struct SearchRequest<'a> {
     pub text: &'a str,
-    pub mode: Mode,
-    pub filter: &'a Filter,
+    pub mode: SearchMode,
+    pub filter: &'a SessionFilter,
     pub limit: usize,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Tier {
+pub enum MatchTier {
     /// It holds every word, in some form.
     Exact,
     /// It holds most of what matters in the query, or a corrected spelling of it.
@@ -56,34 +56,38 @@ pub enum Tier {
     Relevance,
 }
 
-pub struct Hit<'h> {
+pub struct SearchHit<'h> {
     pub number: SessionNumber,
-    pub row: &'h Row,
+    pub row: &'h SessionRow,
     pub score: f32,
-    pub tier: Tier,
+    pub tier: MatchTier,
     /// How many passages matched.
-    pub count: usize,
+    pub match_count: usize,
     pub snippets: Vec<Snippet>,
 }
 
 #[derive(Default)]
-pub struct Results<'h> {
-    pub hits: Vec<Hit<'h>>,
+pub struct SearchResults<'h> {
+    pub hits: Vec<SearchHit<'h>>,
     pub total: usize,
     /// What was typed, and what was searched for in its place.
     pub corrections: Vec<(String, String)>,
     pub excluded: Vec<String>,
 }
 
-impl Results<'_> {
-    pub fn tier(&self) -> Tier {
-        self.hits.first().map_or(Tier::Relevance, |hit| hit.tier)
+impl SearchResults<'_> {
+    pub fn tier(&self) -> MatchTier {
+        self.hits
+            .first()
+            .map_or(MatchTier::Relevance, |hit| hit.tier)
     }
 }
 
 /// The words that say what a text is about, each once, as the index has them.
 pub fn subject_terms(text: &str) -> Vec<String> {
-    let words = Query::prose(text, &mut Words::default()).words.into_iter();
+    let words = Query::prose(text, &mut WordTokenizer::default())
+        .words
+        .into_iter();
     let mut terms: Vec<_> = words
         .filter(|word| !word.is_function)
         .map(|word| word.term)
@@ -93,21 +97,21 @@ pub fn subject_terms(text: &str) -> Vec<String> {
     terms
 }
 
-pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>> {
+pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<SearchResults<'h>> {
     // A prompt is not the user's query, so it is cut short instead.
     anyhow::ensure!(
-        request.mode == Mode::Precedent || request.text.len() <= query::MAX_BYTES,
+        request.mode == SearchMode::Precedent || request.text.len() <= query::MAX_BYTES,
         "a query can have at most {} KiB; search for the lines that matter",
         query::MAX_BYTES >> 10
     );
-    let mut words = Words::default();
+    let mut words = WordTokenizer::default();
     let mut query = match request.mode {
-        Mode::Regex => return pattern::search(history, request),
-        Mode::Query => Query::parse(request.text, &mut words),
-        Mode::Precedent => Query::prose(request.text, &mut words),
+        SearchMode::Regex => return pattern::search(history, request),
+        SearchMode::Query => Query::parse(request.text, &mut words),
+        SearchMode::Precedent => Query::prose(request.text, &mut words),
     };
     let reader = &history.index.reader;
-    let correct = request.mode == Mode::Query && query.required.is_empty();
+    let correct = request.mode == SearchMode::Query && query.required.is_empty();
     let clauses = Clauses::look_up(&mut query, reader, &mut words, correct)?;
     let mut scope = Scope::new(history, request.filter)?;
     let phrases_found = scope.apply_operators(history, &query)?;
@@ -124,16 +128,18 @@ pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>
             let tier = if phrases_found {
                 judge.tier(ranked)
             } else {
-                Tier::Relevance
+                MatchTier::Relevance
             };
             let wanted = match request.mode {
-                Mode::Precedent => judge.is_precedent(place),
-                _ => tier != Tier::Relevance || place < MAX_GUESSES.max(request.limit.min(100)),
+                SearchMode::Precedent => judge.is_precedent(place),
+                _ => {
+                    tier != MatchTier::Relevance || place < MAX_GUESSES.max(request.limit.min(100))
+                }
             };
             wanted.then_some((ranked, tier))
         });
     let (hits, copies) = with_snippets(history, candidates, &judge.terms(), request.limit)?;
-    Ok(Results {
+    Ok(SearchResults {
         hits,
         total: ranking.total - copies,
         corrections: clauses.corrections.clone(),
@@ -144,30 +150,30 @@ pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>
 /// The first `limit` candidates that are not copies of a better one, and how many were.
 fn with_snippets<'h, 'r>(
     history: &'h History,
-    mut candidates: impl Iterator<Item = (&'r Ranked, Tier)>,
+    mut candidates: impl Iterator<Item = (&'r Ranked, MatchTier)>,
     terms: &[(&str, f32)],
     limit: usize,
-) -> Result<(Vec<Hit<'h>>, usize)> {
-    let load = |words: &mut Words, (ranked, tier): (&Ranked, Tier)| {
+) -> Result<(Vec<SearchHit<'h>>, usize)> {
+    let load = |words: &mut WordTokenizer, (ranked, tier): (&Ranked, MatchTier)| {
         let row = history
             .row(ranked.number)
             .context("the index names an unknown session")?;
-        let snippets = snippet::load_best(&history.open(row)?, &ranked.best, terms, words)?;
+        let snippets = snippet::load_best(&history.open_session(row)?, &ranked.best, terms, words)?;
         let (score, count) = (ranked.score, ranked.passages);
-        Ok(Hit {
+        Ok(SearchHit {
             number: ranked.number,
             row,
             score,
             tier,
-            count,
+            match_count: count,
             snippets,
         })
     };
-    let words = || Words::looking_for(terms.iter().map(|(term, _)| *term));
+    let words = || WordTokenizer::for_terms(terms.iter().map(|(term, _)| *term));
     let (mut hits, mut copies, mut shown) = (Vec::new(), 0, HashSet::new());
     loop {
         let next: Vec<_> = candidates.by_ref().take(limit - hits.len()).collect();
-        let loaded: Result<Vec<Hit>> = match next.len() {
+        let loaded: Result<Vec<SearchHit>> = match next.len() {
             0 => return Ok((hits, copies)),
             // Too few to be worth starting threads for.
             1..=3 => next
@@ -192,14 +198,14 @@ fn with_snippets<'h, 'r>(
 
 /// The passages that a search may match.
 struct Scope<'a> {
-    filter: &'a Filter,
+    filter: &'a SessionFilter,
     sessions: PerSession<bool>,
     /// Forks whose inherited turns are found in their parent instead.
     own_turns_only: PerSession<bool>,
 }
 
 impl<'a> Scope<'a> {
-    fn new(history: &History, filter: &'a Filter) -> Result<Self> {
+    fn new(history: &History, filter: &'a SessionFilter) -> Result<Self> {
         let sessions = history.passing(filter)?;
         let mut own_turns_only = history.index.table.per_session(false);
         for (number, row) in history.rows().filter(|_| filter.session.is_none()) {
@@ -212,22 +218,22 @@ impl<'a> Scope<'a> {
         })
     }
 
-    fn admits(&self, owner: Owner) -> bool {
+    fn admits(&self, owner: PassageInfo) -> bool {
         self.sessions[owner.session()]
             && !(owner.is_inherited() && self.own_turns_only[owner.session()])
             && self
                 .filter
                 .role
-                .is_none_or(|role| role.admits(owner.origin()))
+                .is_none_or(|role| role.matches(owner.origin()))
     }
 
     fn holding(&self, history: &History, phrase: &Phrase) -> Result<HashSet<SessionNumber>> {
         let owners = clause::find(phrase, &history.index.reader)?
             .into_iter()
-            .map(|p| p.owner);
+            .map(|p| p.info);
         Ok(owners
             .filter(|owner| self.admits(*owner))
-            .map(Owner::session)
+            .map(PassageInfo::session)
             .collect())
     }
 

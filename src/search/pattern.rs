@@ -4,15 +4,17 @@ use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 use regex::{Regex, RegexBuilder};
 
-use super::{Hit, Request, Results, Snippet, Tier};
-use crate::archive::Stored;
+use super::{MatchTier, SearchHit, SearchRequest, SearchResults, Snippet};
+use crate::archive::StoredSession;
 use crate::history::{History, RoleFilter};
-use crate::index::{Origin, OwnTraffic, Passage, Row, SessionNumber, full_text};
+use crate::index::{
+    DejaCallDetector, MessagePosition, SessionNumber, SessionRow, TextOrigin, full_text,
+};
 
 const MAX_COMPILED: usize = 4 << 20;
 
 /// Sessions come newest first.
-pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>> {
+pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<SearchResults<'h>> {
     let regex = RegexBuilder::new(request.text)
         .case_insensitive(true)
         .multi_line(true)
@@ -25,17 +27,22 @@ pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>
         );
     }
     let regex = regex.context("the pattern is not a regular expression")?;
-    let scan = |(number, row): (SessionNumber, &'h Row)| {
+    let scan = |(number, row): (SessionNumber, &'h SessionRow)| {
         let inherited = !history.has_parent(row);
-        let scanned = scan(&history.open(row)?, &regex, request.filter.role, inherited);
+        let scanned = scan(
+            &history.open_session(row)?,
+            &regex,
+            request.filter.role,
+            inherited,
+        );
         let (count, snippets) = scanned.with_context(|| format!("cannot search {}", row.key))?;
-        let (score, tier) = (count as f32, Tier::Exact);
-        Ok((count > 0).then_some(Hit {
+        let (score, tier) = (count as f32, MatchTier::Exact);
+        Ok((count > 0).then_some(SearchHit {
             number,
             row,
             score,
             tier,
-            count,
+            match_count: count,
             snippets,
         }))
     };
@@ -47,35 +54,35 @@ pub fn search<'h>(history: &'h History, request: &Request) -> Result<Results<'h>
     let mut hits: Vec<_> = found.into_iter().flatten().collect();
     let total = hits.len();
     hits.truncate(request.limit);
-    Ok(Results {
+    Ok(SearchResults {
         hits,
         total,
-        ..Results::default()
+        ..SearchResults::default()
     })
 }
 
 fn scan(
-    stored: &Stored,
+    stored: &StoredSession,
     regex: &Regex,
     role: Option<RoleFilter>,
     inherited: bool,
 ) -> Result<(usize, Vec<Snippet>)> {
     let (mut count, mut snippets) = (0, Vec::new());
     for (number, turn) in stored.turns()?.iter().enumerate() {
-        let (mut position, mut own) = (0, OwnTraffic::default());
+        let (mut position, mut own) = (0, DejaCallDetector::default());
         for part in turn
             .parts
             .iter()
-            .filter(|_| inherited || !turn.flags.inherited)
+            .filter(|_| inherited || !turn.flags.is_inherited)
         {
-            for message in stored.messages(part)? {
-                let passage = Passage {
+            for message in stored.part_messages(part)? {
+                let passage = MessagePosition {
                     turn: number,
                     message: position,
                 };
                 position += 1;
-                if own.includes(&message)
-                    || role.is_some_and(|role| !role.admits(Origin::of(&message)))
+                if own.is_deja_activity(&message)
+                    || role.is_some_and(|role| !role.matches(TextOrigin::of(&message)))
                 {
                     continue;
                 }

@@ -22,7 +22,7 @@ const MONTHS: [&str; 12] = [
 
 /// `now` is asked for only if needed, since loading the time zone takes a while.
 pub fn named_in(text: &str, now: impl Fn() -> ZonedDateTime) -> Option<Range<Timestamp>> {
-    let text = crate::util::text::clip(text, 500).to_lowercase();
+    let text = crate::util::text::truncate_bytes(text, 500).to_lowercase();
     let words = text.split(|c: char| !c.is_alphanumeric() && c != '-');
     let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
     let today = || now().date();

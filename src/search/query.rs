@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::common::is_function_word;
-use crate::index::{Form, Words};
+use crate::index::{TermKind, WordTokenizer};
 
 /// A pasted log can have thousands. The first ones say what it is about.
 const MAX_WORDS: usize = 96;
@@ -18,7 +18,7 @@ pub type Phrase = Vec<(String, u32)>;
 pub struct Word {
     pub term: String,
     pub typed: String,
-    pub form: Form,
+    pub form: TermKind,
     pub position: u32,
     pub is_function: bool,
 }
@@ -34,7 +34,7 @@ pub struct Query {
 
 impl Query {
     /// Reads `"phrases"` and `-exclusions`.
-    pub fn parse(text: &str, words: &mut Words) -> Self {
+    pub fn parse(text: &str, words: &mut WordTokenizer) -> Self {
         let mut query = Self::default();
         let pieces = pieces(text);
         let is_typed = pieces.len() <= MAX_WORDS_WITH_EXCLUSIONS && !text.trim().contains('\n');
@@ -62,7 +62,7 @@ impl Query {
     }
 
     /// Takes every character as text, as for a prompt.
-    pub fn prose(text: &str, words: &mut Words) -> Self {
+    pub fn prose(text: &str, words: &mut WordTokenizer) -> Self {
         let mut found = split(text, words);
         found.truncate(MAX_WORDS);
         // "to be or not to be" has nothing else to go by.
@@ -77,14 +77,20 @@ impl Query {
     }
 }
 
-fn split(text: &str, words: &mut Words) -> Vec<Word> {
+fn split(text: &str, words: &mut WordTokenizer) -> Vec<Word> {
     let mut found: Vec<Word> = Vec::new();
-    words.each(crate::util::text::clip(text, MAX_BYTES), |term| {
+    words.for_each_term(crate::util::text::truncate_bytes(text, MAX_BYTES), |term| {
         let before = found.last().map(|word| (word.form, word.position));
         // A character counts alone only if it is in no pair.
-        match (term.form, before) {
-            (Form::Character, Some((Form::Pair, at))) if at + 1 == term.position as u32 => return,
-            (Form::Pair, Some((Form::Character, at))) if at == term.position as u32 => {
+        match (term.kind, before) {
+            (TermKind::Character, Some((TermKind::CharacterPair, at)))
+                if at + 1 == term.position as u32 =>
+            {
+                return;
+            }
+            (TermKind::CharacterPair, Some((TermKind::Character, at)))
+                if at == term.position as u32 =>
+            {
                 drop(found.pop())
             }
             _ => {}
@@ -93,7 +99,7 @@ fn split(text: &str, words: &mut Words) -> Vec<Word> {
         found.push(Word {
             term: term.text.to_owned(),
             typed: typed.to_owned(),
-            form: term.form,
+            form: term.kind,
             position: term.position as u32,
             is_function: is_function_word(typed),
         });
@@ -101,10 +107,10 @@ fn split(text: &str, words: &mut Words) -> Vec<Word> {
     found
 }
 
-fn phrase(text: &str, words: &mut Words) -> Phrase {
+fn phrase(text: &str, words: &mut WordTokenizer) -> Phrase {
     let parts = split(text, words)
         .into_iter()
-        .filter(|word| word.form != Form::Whole);
+        .filter(|word| word.form != TermKind::Identifier);
     parts
         .take(MAX_WORDS)
         .map(|word| (word.term, word.position))
@@ -119,7 +125,7 @@ struct Piece {
 
 fn pieces(text: &str) -> Vec<Piece> {
     const QUOTES: [char; 3] = ['"', '“', '”'];
-    let text = crate::util::text::clip(text, MAX_BYTES);
+    let text = crate::util::text::truncate_bytes(text, MAX_BYTES);
     let (mut pieces, mut rest) = (Vec::new(), text.trim_start());
     while !rest.is_empty() {
         let after_dash = rest.strip_prefix('-').filter(|after| {
@@ -153,7 +159,7 @@ mod tests {
     use super::*;
 
     fn parse(text: &str) -> (Vec<String>, usize, Vec<String>) {
-        let query = Query::parse(text, &mut Words::default());
+        let query = Query::parse(text, &mut WordTokenizer::default());
         let terms = query.words.into_iter().map(|word| word.term).collect();
         let excluded = query.excluded.into_iter().map(|(typed, _)| typed).collect();
         (terms, query.required.len(), excluded)
@@ -188,7 +194,7 @@ mod tests {
 
         #[test]
         fn no_text_is_a_syntax_error(text in prop_oneof![any::<String>(), "[-\"“ a折\n]{0,20}"]) {
-            let query = Query::parse(&text, &mut Words::default());
+            let query = Query::parse(&text, &mut WordTokenizer::default());
             prop_assert!(query.words.len() <= MAX_WORDS);
             prop_assert!(query.required.iter().all(|phrase| !phrase.is_empty()));
         }

@@ -7,7 +7,9 @@ use rayon::prelude::*;
 
 use super::clause::Clause;
 use crate::history::History;
-use crate::index::{Origin, Owner, Passage, PerSession, Posting, Row, SessionNumber};
+use crate::index::{
+    MessagePosition, PassageInfo, PerSession, Posting, SessionNumber, SessionRow, TextOrigin,
+};
 
 /// Passages are compared only in this many of the best sessions.
 const SHORTLIST: usize = 150;
@@ -43,7 +45,7 @@ pub struct Ranked {
     /// How many passages hold a word of the query.
     pub passages: usize,
     /// The passages that show the match best, best first.
-    pub best: Vec<Passage>,
+    pub best: Vec<MessagePosition>,
     /// For each clause, whether the best stretch of passages holds it.
     pub nearby: Vec<bool>,
     /// For each clause, whether the session holds it in speech, and whether it does at all.
@@ -61,16 +63,16 @@ pub struct Ranking {
 }
 
 /// In sixteenths. Whole numbers add up the same in any order, so a rebuilt index ranks the same.
-fn weight(origin: Origin) -> u32 {
+fn weight(origin: TextOrigin) -> u32 {
     match origin {
-        Origin::Title => 48,
-        Origin::User | Origin::Assistant => 16,
-        Origin::Summary
-        | Origin::Command
-        | Origin::Edit
-        | Origin::OtherCall
-        | Origin::CommandOutput => 8,
-        Origin::FileRead | Origin::OtherOutput => 4,
+        TextOrigin::Title => 48,
+        TextOrigin::User | TextOrigin::Assistant => 16,
+        TextOrigin::Summary
+        | TextOrigin::Command
+        | TextOrigin::Edit
+        | TextOrigin::OtherCall
+        | TextOrigin::CommandOutput => 8,
+        TextOrigin::FileRead | TextOrigin::OtherOutput => 4,
     }
 }
 
@@ -83,8 +85,8 @@ fn saturate(frequency: f32, k: f32) -> f32 {
 }
 
 /// Speech and tool traffic are measured apart, so that long logs do not drown what was said.
-fn lane(owner: Owner) -> usize {
-    usize::from(!owner.origin().is_speech())
+fn lane(owner: PassageInfo) -> usize {
+    usize::from(!owner.origin().is_conversation())
 }
 
 pub struct Ranker<'a> {
@@ -100,7 +102,7 @@ impl<'a> Ranker<'a> {
         let (mut sessions, mut passages, mut bytes) = (0, [0; 2], [0; 2]);
         for (_, row) in history.index.table.all_rows() {
             sessions += 1;
-            for (lane, extent) in [row.totals.speech, row.totals.tools]
+            for (lane, extent) in [row.totals.conversation, row.totals.tools]
                 .into_iter()
                 .enumerate()
             {
@@ -118,24 +120,25 @@ impl<'a> Ranker<'a> {
     }
 
     fn frequency(&self, posting: &Posting) -> u32 {
-        let weighted = weight(posting.owner.origin()) * u32::from(posting.count);
-        weighted >> u32::from(posting.owner.is_undone())
+        let weighted = weight(posting.info.origin()) * u32::from(posting.count);
+        weighted >> u32::from(posting.info.is_undone())
     }
 
     pub fn rank(
         &self,
-        admits: impl Fn(Owner) -> bool,
+        admits: impl Fn(PassageInfo) -> bool,
         period: Option<Range<Timestamp>>,
         wanted: usize,
     ) -> Ranking {
         let (scores, spread) = self.whole_sessions(&admits);
-        let standing = |row: &Row| match self.history.lifecycle(row) {
+        let standing = |row: &SessionRow| match self.history.note_state(row) {
             Some(state) if state.is_outdated() => OUTDATED,
-            _ if row.note.is_some() => NOTE,
+            _ if row.note_state.is_some() => NOTE,
             _ => 1.0,
         };
-        let lift =
-            |row: &Row| standing(row) * period.as_ref().map_or(1.0, |period| lift(row, period));
+        let lift = |row: &SessionRow| {
+            standing(row) * period.as_ref().map_or(1.0, |period| lift(row, period))
+        };
         let scored = scores.iter().filter(|(_, score)| **score > 0.0);
         let scored =
             scored.filter_map(|(number, score)| Some((number, *score, self.history.row(number)?)));
@@ -143,7 +146,7 @@ impl<'a> Ranker<'a> {
             .map(|(number, score, row)| (number, score * lift(row), row))
             .collect();
         let total = scored.len();
-        let order = |a: (f32, &Row), b: (f32, &Row)| {
+        let order = |a: (f32, &SessionRow), b: (f32, &SessionRow)| {
             b.0.total_cmp(&a.0)
                 .then_with(|| (b.1.updated, &a.1.key).cmp(&(a.1.updated, &b.1.key)))
         };
@@ -157,11 +160,11 @@ impl<'a> Ranker<'a> {
             .for_each(|(slot, (number, ..))| slots[*number] = slot);
         let mut matches: Vec<Vec<Match>> = scored.iter().map(|_| Vec::new()).collect();
         for (clause, Clause { postings, .. }) in (0..).zip(self.clauses) {
-            for posting in postings.iter().filter(|posting| admits(posting.owner)) {
-                if let Some(list) = matches.get_mut(slots[posting.owner.session()]) {
-                    let order = self.history.index.reader.order(*posting);
+            for posting in postings.iter().filter(|posting| admits(posting.info)) {
+                if let Some(list) = matches.get_mut(slots[posting.info.session()]) {
+                    let order = self.history.index.reader.passage_order(*posting);
                     list.push(Match {
-                        place: (lane(posting.owner) as u32) << 31 | order,
+                        place: (lane(posting.info) as u32) << 31 | order,
                         clause,
                         posting: *posting,
                     });
@@ -169,12 +172,14 @@ impl<'a> Ranker<'a> {
             }
         }
         let rarity = self.rarity_among_passages();
-        let finish =
-            |((number, score, row), matches): ((SessionNumber, f32, &'a Row), Vec<Match>)| {
-                let mut ranked = self.best_passages(number, matches, &rarity);
-                ranked.score = score + BEST_PASSAGE * ranked.score * lift(row);
-                (ranked, row)
-            };
+        let finish = |((number, score, row), matches): (
+            (SessionNumber, f32, &'a SessionRow),
+            Vec<Match>,
+        )| {
+            let mut ranked = self.best_passages(number, matches, &rarity);
+            ranked.score = score + BEST_PASSAGE * ranked.score * lift(row);
+            (ranked, row)
+        };
         let is_much = matches.iter().map(Vec::len).sum::<usize>() > WORTH_THREADS;
         let mut ranked: Vec<_> = match is_much {
             true => scored.into_par_iter().zip(matches).map(finish).collect(),
@@ -192,15 +197,18 @@ impl<'a> Ranker<'a> {
 
     /// BM25F by row, and how widespread each clause is. Rarity ignores filters, so narrowing a
     /// search never reorders it.
-    fn whole_sessions(&self, admits: impl Fn(Owner) -> bool) -> (PerSession<f32>, Vec<usize>) {
+    fn whole_sessions(
+        &self,
+        admits: impl Fn(PassageInfo) -> bool,
+    ) -> (PerSession<f32>, Vec<usize>) {
         let table = &self.history.index.table;
         let relative = |bytes: u64, lane: usize| {
             (bytes * self.sessions as u64) as f32 / self.bytes[lane].max(1) as f32
         };
-        let discount = |row: Option<&Row>| {
+        let discount = |row: Option<&SessionRow>| {
             let totals = row.map(|row| row.totals).unwrap_or_default();
             [
-                1.0 / 16.0 / (1.0 - SPEECH_B + SPEECH_B * relative(totals.speech.bytes, 0)),
+                1.0 / 16.0 / (1.0 - SPEECH_B + SPEECH_B * relative(totals.conversation.bytes, 0)),
                 TOOLS_IN_SESSION
                     / 16.0
                     / (1.0 - TOOLS_B + TOOLS_B * relative(totals.tools.bytes, 1)),
@@ -212,10 +220,10 @@ impl<'a> Ranker<'a> {
         for clause in self.clauses {
             counts.values_mut().fill(Default::default());
             for posting in &clause.postings {
-                let (frequency, held) = &mut counts[posting.owner.session()];
-                let lane = lane(posting.owner);
+                let (frequency, held) = &mut counts[posting.info.session()];
+                let lane = lane(posting.info);
                 held[lane] = true;
-                if admits(posting.owner) {
+                if admits(posting.info) {
                     frequency[lane] = frequency[lane].saturating_add(self.frequency(posting));
                 }
             }
@@ -268,19 +276,20 @@ impl<'a> Ranker<'a> {
         };
         let passages: Vec<&[Match]> = matches.chunk_by(|a, b| a.place == b.place).collect();
         let discount = |passage: &&[Match]| {
-            let (posting, lane) = (passage[0].posting, lane(passage[0].posting.owner));
+            let (posting, lane) = (passage[0].posting, lane(passage[0].posting.info));
             let average = self.bytes[lane] as f32 / self.passages[lane].max(1) as f32;
-            1.0 / 16.0 / (1.0 - PASSAGE_B + PASSAGE_B * reader.bytes(posting) as f32 / average)
+            1.0 / 16.0
+                / (1.0 - PASSAGE_B + PASSAGE_B * reader.passage_bytes(posting) as f32 / average)
         };
         let discounts: Vec<f32> = passages.iter().map(discount).collect();
         let mut frequencies = vec![0.0; rarity.len()];
         let mut shown: Vec<(f32, Posting)> = Vec::new();
         for (at, passage) in passages.iter().enumerate() {
             let Match { place, posting, .. } = passage[0];
-            let is_speech = lane(posting.owner) == 0;
-            let is_title = |at: usize| passages[at][0].posting.owner.origin() == Origin::Title;
-            let leaning =
-                SELF_CONTAINED_BYTES / (SELF_CONTAINED_BYTES + reader.bytes(posting) as f32);
+            let is_speech = lane(posting.info) == 0;
+            let is_title = |at: usize| passages[at][0].posting.info.origin() == TextOrigin::Title;
+            let leaning = SELF_CONTAINED_BYTES
+                / (SELF_CONTAINED_BYTES + reader.passage_bytes(posting) as f32);
             frequencies.fill(0.0);
             for other in at.saturating_sub(1)..passages.len().min(at + 2) {
                 let share = match passages[other][0].place.abs_diff(place) {
@@ -325,7 +334,7 @@ impl<'a> Ranker<'a> {
         ranked.best = shown
             .iter()
             .take(3)
-            .map(|(_, posting)| reader.passage(*posting))
+            .map(|(_, posting)| reader.message_position(*posting))
             .collect();
         ranked
     }
@@ -339,7 +348,7 @@ struct Match {
 }
 
 /// Sessions from the period count for more, and so do those soon after, which look back on it.
-fn lift(row: &Row, period: &Range<Timestamp>) -> f32 {
+fn lift(row: &SessionRow, period: &Range<Timestamp>) -> f32 {
     let days = |from: Timestamp, to: Timestamp| {
         (to.as_second() - from.as_second()).max(0) as f32 / 86_400.0
     };

@@ -5,8 +5,8 @@ use std::ops::Range;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use crate::archive::Stored;
-use crate::index::{Passage, Words, indexed_text};
+use crate::archive::StoredSession;
+use crate::index::{MessagePosition, WordTokenizer, indexed_text};
 use crate::model::{Message, Role};
 
 const WIDTH: usize = 220;
@@ -16,7 +16,7 @@ pub struct Snippet {
     /// On one line.
     pub text: String,
     pub highlights: Vec<Range<usize>>,
-    pub passage: Passage,
+    pub position: MessagePosition,
     pub role: Role,
     pub tool: Option<String>,
     pub time: Option<Timestamp>,
@@ -26,14 +26,14 @@ pub struct Snippet {
 
 /// Snippets of the first passages that differ. `terms` are what to look for, each with its worth.
 pub fn load_best(
-    stored: &Stored,
-    passages: &[Passage],
+    stored: &StoredSession,
+    passages: &[MessagePosition],
     terms: &[(&str, f32)],
-    words: &mut Words,
+    words: &mut WordTokenizer,
 ) -> Result<Vec<Snippet>> {
     let mut snippets: Vec<Snippet> = Vec::new();
     for &passage in passages {
-        if snippets.len() < super::SNIPPETS && snippets.iter().all(|s| s.passage != passage) {
+        if snippets.len() < super::SNIPPETS && snippets.iter().all(|s| s.position != passage) {
             let snippet = Snippet::load(stored, passage, terms, words)?;
             if snippets.iter().all(|other| other.text != snippet.text) {
                 snippets.push(snippet);
@@ -45,21 +45,21 @@ pub fn load_best(
 
 impl Snippet {
     fn load(
-        stored: &Stored,
-        passage: Passage,
+        stored: &StoredSession,
+        passage: MessagePosition,
         terms: &[(&str, f32)],
-        words: &mut Words,
+        words: &mut WordTokenizer,
     ) -> Result<Self> {
         let turn = stored.turn(passage.turn)?;
         let message = stored.messages_at(&turn, &[passage.message])?.remove(0);
         let source = turn
-            .part_at(passage.message)
+            .part_containing(passage.message)
             .context("no such message")?
             .content
             .hash;
         let text = indexed_text(&message);
         let mut found = Vec::new();
-        words.each(&text, |term| {
+        words.for_each_term(&text, |term| {
             let wanted = terms.iter().position(|(wanted, _)| *wanted == term.text);
             found.extend(wanted.map(|at| (term.span, at)));
         });
@@ -77,7 +77,7 @@ impl Snippet {
         text: &str,
         spans: &[Range<usize>],
         message: &Message,
-        passage: Passage,
+        passage: MessagePosition,
         source: blake3::Hash,
     ) -> Self {
         let first = spans.first().map_or(0, |span| span.start);
@@ -120,7 +120,7 @@ impl Snippet {
         Self {
             text: line,
             highlights,
-            passage,
+            position: passage,
             role: message.role,
             tool: message.tool.clone(),
             time: message.time,

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 
 use super::query::Word;
-use crate::index::{Reader, Words};
+use crate::index::{IndexReader, WordTokenizer};
 
 /// One slip in a shorter word is too often another word.
 const MIN_LETTERS: usize = 4;
@@ -14,8 +14,8 @@ const MIN_LETTERS_FOR_TWO_SLIPS: usize = 8;
 /// The likeliest spelling and its term: the nearest, and of those the most used.
 pub fn correct(
     word: &Word,
-    reader: &Reader,
-    words: &mut Words,
+    reader: &IndexReader,
+    words: &mut WordTokenizer,
 ) -> Result<Option<(String, String)>> {
     let typed = word.typed.to_ascii_lowercase();
     if !(MIN_LETTERS..40).contains(&typed.len()) || !typed.bytes().all(|b| b.is_ascii_lowercase()) {
@@ -25,12 +25,12 @@ pub fn correct(
     let mut candidates = BTreeMap::new();
     for spelling in one_slip_from(&typed) {
         let term = words.stem(&spelling);
-        if !candidates.contains_key(term) && reader.may_have(term)? {
+        if !candidates.contains_key(term) && reader.may_have_term(term)? {
             candidates.insert(term.to_owned(), spelling);
         }
     }
     if candidates.is_empty() && typed.len() >= MIN_LETTERS_FOR_TWO_SLIPS {
-        reader.terms_with_prefix(&typed[..2], |term| {
+        reader.for_each_term_with_prefix(&typed[..2], |term| {
             if term.len() >= 6
                 && term.len().abs_diff(word.term.len()) <= 2
                 && strsim::osa_distance(term, &word.term) <= 2
@@ -41,7 +41,7 @@ pub fn correct(
     }
     let mut best = (0, None);
     for (term, spelling) in candidates {
-        let uses = reader.term(&term)?.len();
+        let uses = reader.find_term(&term)?.len();
         if uses > best.0 {
             best = (uses, Some((spelling, term)));
         }

@@ -7,57 +7,57 @@ use std::io::ErrorKind;
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
-use super::Report;
-use super::capture::{Captured, Capturer, Version};
-use super::state::{Read, State, source_id};
+use super::SnapshotReport;
+use super::capture::{CaptureResult, Capturer, SessionVersion};
+use super::state::{ReadState, SourceState, source_id};
 use crate::agents::Source;
-use crate::app::Deja;
-use crate::archive::{Fate, Lock, Oid, Rules, Spool, Stored};
-use crate::model::{Kind, ProjectId, SessionKey};
-use crate::project::Clues;
+use crate::app::App;
+use crate::archive::{ArchiveLock, ObjectSpool, Oid, RemovalRules, StoredSession, TombstoneState};
+use crate::model::{ProjectId, SessionKey, SessionKind};
+use crate::project::ProjectIdentity;
 use crate::util::progress::Progress;
-use crate::util::text::{self, count};
+use crate::util::text::{self, pluralize};
 
-pub const UNREAD: &str = "unread-";
+pub const UNREAD_PREFIX: &str = "unread-";
 
-pub struct Batch<'a> {
-    pub deja: &'a Deja,
-    pub lock: &'a Lock,
-    pub rules: &'a Rules,
+pub struct SnapshotBatch<'a> {
+    pub deja: &'a App,
+    pub lock: &'a ArchiveLock,
+    pub rules: &'a RemovalRules,
     pub broken: &'a BTreeMap<ProjectId, String>,
-    pub state: &'a mut State,
-    pub report: &'a mut Report,
+    pub state: &'a mut ReadState,
+    pub report: &'a mut SnapshotReport,
 }
 
 /// A session that waits for its commit, and what to remember of its source once it has it.
-struct Pending<'s> {
-    version: Version<'s>,
+struct PendingSession<'s> {
+    version: SessionVersion<'s>,
     source: u64,
-    read: Read,
+    read: SourceState,
     is_new: bool,
 }
 
-impl Batch<'_> {
+impl SnapshotBatch<'_> {
     /// Returns whether all that could be read was also written.
     pub fn run(mut self, mut sources: Vec<&Source>, progress: &dyn Progress) -> Result<bool> {
-        let Deja {
+        let App {
             env,
             config,
             archive,
             ..
         } = self.deja;
         let (spool, redactor) = (
-            archive.spool(self.lock)?,
+            archive.new_spool(self.lock)?,
             config.redactor(&self.rules.scrubs),
         );
         let capturer = Capturer {
             config,
             redactor: &redactor,
             spool: &spool,
-            machine: &self.deja.machine(),
+            machine: &self.deja.machine_name(),
             home: &env.home,
             rules: self.rules,
-            continued: &self.state.continued.clone(),
+            continued: &self.state.original_ids.clone(),
         };
         // The largest first, so that no core is left alone with one at the end.
         sources.sort_by_key(|source| Reverse(source.size));
@@ -75,7 +75,9 @@ impl Batch<'_> {
                 Ok(captured) => pending.extend(self.sort_out(source, captured)),
                 Err(error) if is_out_of_space(&error) => return Err(error),
                 // The agent deleted it a moment ago.
-                Err(_) if source.kept.is_none() && !source.log.try_exists().unwrap_or(true) => {}
+                Err(_)
+                    if source.archived_records.is_none()
+                        && !source.log.try_exists().unwrap_or(true) => {}
                 Err(error) => self.report.failures.push(format!("{error:#}")),
             }
         }
@@ -87,10 +89,10 @@ impl Batch<'_> {
     fn sort_out<'s>(
         &mut self,
         source: &Source,
-        captured: Option<Captured<'s>>,
-    ) -> Option<Pending<'s>> {
+        captured: Option<CaptureResult<'s>>,
+    ) -> Option<PendingSession<'s>> {
         let excluded = captured.is_none();
-        let Captured {
+        let CaptureResult {
             version,
             checkpoint,
             problems,
@@ -102,7 +104,9 @@ impl Batch<'_> {
         let (id, mut key) = (source_id(source), source.key());
         if version.as_ref().is_some_and(|version| version.is_unread) {
             key = unread_key(source);
-            self.state.continued.insert(key.clone(), source.id.clone());
+            self.state
+                .original_ids
+                .insert(key.clone(), source.id.clone());
         }
         let known = self
             .state
@@ -115,15 +119,15 @@ impl Batch<'_> {
         self.report.excluded += usize::from(excluded);
 
         let archived = self.state.sessions.get(&key).map(|(_, tree)| *tree);
-        self.report.severed |= severed && archived.is_none();
-        let read = Read {
+        self.report.has_new_detached_fork |= severed && archived.is_none();
+        let read = SourceState {
             key,
             stamp: if look_again {
                 !source.stamp
             } else {
                 source.stamp
             },
-            excluded: excluded || severed,
+            is_excluded: excluded || severed,
             checkpoint: checkpoint.map(Box::new),
             problems,
             drift: drift.map(|drift| (drift, source.log.display().to_string())),
@@ -132,7 +136,7 @@ impl Batch<'_> {
             self.state.sources.insert(id, read);
             return None;
         };
-        Some(Pending {
+        Some(PendingSession {
             version,
             source: id,
             read,
@@ -142,15 +146,19 @@ impl Batch<'_> {
 
     fn place<'s>(
         &mut self,
-        mut pending: Vec<Pending<'s>>,
-    ) -> BTreeMap<ProjectId, Vec<Pending<'s>>> {
-        let Deja { env, privacy, .. } = self.deja;
-        let order = |p: &Pending| {
+        mut pending: Vec<PendingSession<'s>>,
+    ) -> BTreeMap<ProjectId, Vec<PendingSession<'s>>> {
+        let App {
+            env,
+            exclusions: privacy,
+            ..
+        } = self.deja;
+        let order = |p: &PendingSession| {
             let session = &p.version.session;
             let directory = session.directories.first().cloned();
             // A checkout comes before its sub-folders, whose only clue may be that they are below it.
             (
-                session.kind == Kind::Subagent,
+                session.kind == SessionKind::Subagent,
                 directory,
                 session.branches.is_empty(),
                 p.read.key.clone(),
@@ -167,26 +175,29 @@ impl Batch<'_> {
                 archived.or_else(|| placed.get(key).cloned())
             };
             let starter = session
-                .started_by()
-                .map(|id| SessionKey::new(&session.harness, id));
+                .subagent_parent_id()
+                .map(|id| SessionKey::new(&session.agent, id));
             let project = known(&next.read.key).or_else(|| known(&starter?));
             let project = project.unwrap_or_else(|| {
                 let directory = session.directories.first().cloned().unwrap_or_default();
                 let assign = |directory: &String| {
-                    let clues = Clues::gather(env, directory, !session.branches.is_empty());
-                    (!privacy.excludes(&clues.path)).then(|| clues.assign(&mut self.state.projects))
+                    let clues =
+                        ProjectIdentity::of_directory(env, directory, !session.branches.is_empty());
+                    (!privacy.is_name_or_path_excluded(&clues.path))
+                        .then(|| clues.find_or_create_project(&mut self.state.projects))
                 };
                 by_directory
                     .entry(directory)
                     .or_insert_with_key(assign)
                     .clone()
             });
-            let project = project.filter(|id| !self.deja.excludes(&self.state.projects[id]));
+            let project =
+                project.filter(|id| !self.deja.is_project_excluded(&self.state.projects[id]));
             placed.insert(next.read.key.clone(), project.clone());
             match project {
                 Some(project) => by_project.entry(project).or_default().push(next),
                 None => {
-                    (next.read.excluded, next.read.checkpoint) = (true, None);
+                    (next.read.is_excluded, next.read.checkpoint) = (true, None);
                     self.state.sources.insert(next.source, next.read);
                     self.report.excluded += 1;
                 }
@@ -197,23 +208,23 @@ impl Batch<'_> {
 
     fn commit<'s>(
         &mut self,
-        by_project: BTreeMap<ProjectId, Vec<Pending<'s>>>,
-        spool: &'s Spool,
+        by_project: BTreeMap<ProjectId, Vec<PendingSession<'s>>>,
+        spool: &'s ObjectSpool,
     ) -> bool {
         let (state, archive, lock, broken) =
             (&*self.state, &self.deja.archive, self.lock, self.broken);
-        let commit = |(id, mut pending): (ProjectId, Vec<Pending<'s>>)| {
+        let commit = |(id, mut pending): (ProjectId, Vec<PendingSession<'s>>)| {
             let mut write = || -> Result<Oid> {
                 if broken.contains_key(&id) {
-                    bail!("{} of {id} must wait", count(pending.len(), "session"));
+                    bail!("{} of {id} must wait", pluralize(pending.len(), "session"));
                 }
-                let mut objects = spool.objects();
+                let mut objects = spool.new_staging();
                 let mut trees = Vec::new();
-                for Pending { version, read, .. } in &mut pending {
-                    objects.absorb(std::mem::replace(&mut version.objects, spool.objects()));
-                    trees.push((state.slot(&read.key), version.tree));
+                for PendingSession { version, read, .. } in &mut pending {
+                    objects.append(std::mem::replace(&mut version.objects, spool.new_staging()));
+                    trees.push((state.location_of(&read.key), version.tree));
                 }
-                archive.commit(
+                archive.commit_sessions(
                     lock,
                     &state.projects[&id],
                     &trees,
@@ -239,8 +250,8 @@ impl Batch<'_> {
         all_written
     }
 
-    fn remember(&mut self, id: ProjectId, tip: Oid, committed: Vec<Pending>) {
-        for Pending {
+    fn remember(&mut self, id: ProjectId, tip: Oid, committed: Vec<PendingSession>) {
+        for PendingSession {
             version,
             source,
             read,
@@ -262,19 +273,19 @@ impl Batch<'_> {
 
 /// None if the user has asked to keep this session out.
 fn capture<'s>(
-    deja: &Deja,
-    state: &State,
+    deja: &App,
+    state: &ReadState,
     capturer: &Capturer<'_, 's>,
     source: &Source,
-) -> Result<Option<Captured<'s>>> {
+) -> Result<Option<CaptureResult<'s>>> {
     let key = source.key();
-    if deja.privacy.buries(&key, None) || capturer.rules.forgets(&key) {
+    if deja.exclusions.is_forgotten_by_deja_vu(&key, None) || capturer.rules.is_forgotten(&key) {
         return Ok(None);
     }
     let open = |key: &SessionKey| {
         let place = state.sessions.get(key);
-        let stored = place.map(|(id, tree)| Ok((deja.archive.session(id, *tree)?, *tree)));
-        stored.transpose() as Result<Option<(Stored, Oid)>>
+        let stored = place.map(|(id, tree)| Ok((deja.archive.open_session(id, *tree)?, *tree)));
+        stored.transpose() as Result<Option<(StoredSession, Oid)>>
     };
     let run = || {
         let (read, archived) = (state.sources.get(&source_id(source)), open(&key)?);
@@ -282,14 +293,14 @@ fn capture<'s>(
         let captured =
             capturer.capture(source, archived.as_ref().map(|(s, t)| (s, *t)), checkpoint)?;
         let is_unread = captured.version.is_none() && captured.drift.is_some();
-        if !is_unread || !deja.config.native || source.kept.is_some() {
+        if !is_unread || !deja.config.archive_native_records || source.archived_records.is_some() {
             return Ok(captured);
         }
         let archived = open(&unread_key(source))?;
         let mut records = capturer.records(source, archived.as_ref().map(|(s, t)| (s, *t)))?;
         // It could be of a project that the user has excluded.
-        let is_placeless = |version: &mut Version| version.session.directories.is_empty();
-        if !deja.privacy.projects.is_empty() && records.version.take_if(is_placeless).is_some() {
+        let is_placeless = |version: &mut SessionVersion| version.session.directories.is_empty();
+        if !deja.exclusions.projects.is_empty() && records.version.take_if(is_placeless).is_some() {
             records.problems.push(format!(
                 "{}: not archived, since it gives no turns and may be of an excluded project",
                 source.log.display()
@@ -301,18 +312,22 @@ fn capture<'s>(
     let excluded = captured
         .version
         .as_ref()
-        .is_some_and(|Version { session, .. }| {
+        .is_some_and(|SessionVersion { session, .. }| {
             let mut places = session.directories.iter();
-            deja.privacy.buries(&session.key(), session.started_by())
-                || matches!(capturer.rules.judge(session), Some((Fate::Forgotten, _)))
-                || places.any(|d| deja.privacy.excludes(d))
+            deja.exclusions
+                .is_forgotten_by_deja_vu(&session.key(), session.subagent_parent_id())
+                || matches!(
+                    capturer.rules.tombstone_for(session),
+                    Some((TombstoneState::Forgotten, _))
+                )
+                || places.any(|d| deja.exclusions.is_name_or_path_excluded(d))
         });
     Ok((!excluded).then_some(captured))
 }
 
 /// Records that gave no turns are a copy of their own, since they may not tell their project.
 fn unread_key(source: &Source) -> SessionKey {
-    SessionKey::new(source.harness.id(), format!("{UNREAD}{}", source.id))
+    SessionKey::new(source.harness.id(), format!("{UNREAD_PREFIX}{}", source.id))
 }
 
 /// Going on would fail for every other source too.
@@ -323,17 +338,17 @@ fn is_out_of_space(error: &anyhow::Error) -> bool {
 }
 
 /// Names no title: a commit's message would outlive a session that is later forgotten.
-fn message(pending: &[Pending]) -> String {
+fn message(pending: &[PendingSession]) -> String {
     let sessions = match pending {
         [only] => format!(
             "{} session {}",
-            only.read.key.harness,
-            text::clip(only.read.key.distinct_id(), 8)
+            only.read.key.agent,
+            text::truncate_bytes(only.read.key.id_without_prefix(), 8)
         ),
-        _ => count(pending.len(), "session"),
+        _ => pluralize(pending.len(), "session"),
     };
     match pending.iter().map(|p| p.version.new_turns).sum() {
         0 => format!("Update {sessions}"),
-        turns => format!("Archive {} of {sessions}", count(turns, "turn")),
+        turns => format!("Archive {} of {sessions}", pluralize(turns, "turn")),
     }
 }

@@ -9,21 +9,24 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use super::checkpoint::{Checkpoint, fingerprint};
-use super::drift::Drift;
-use super::facts::Facts;
-use super::input::Input;
-use super::log::Pass;
-use super::merge::{Fresh, merge};
-use super::native::{NativeLog, keep_side_file};
-use super::resumed::{Outline, Resumed};
-use super::turns::Builder;
-use crate::agents::lines::MAX_RECORD;
+use super::checkpoint::{Checkpoint, fingerprint_log};
+use super::drift::FormatDrift;
+use super::facts::SessionFacts;
+use super::input::SourceInput;
+use super::log::ReadPass;
+use super::merge::{FreshTurn, merge_turns};
+use super::native::{NativeFileWriter, archive_side_file};
+use super::resumed::{SkippedTurns, TurnMessageCounts};
+use super::turns::TurnBuilder;
+use crate::agents::lines::MAX_RECORD_BYTES;
 use crate::agents::{self, Event, Source};
-use crate::archive::{Draft, Fate, Objects, Oid, Rules, Spool, Stored, Turn};
+use crate::archive::{
+    ObjectSpool, Oid, RemovalRules, SessionDraft, StagedObjects, StoredSession, TombstoneState,
+    Turn,
+};
 use crate::config::Config;
 use crate::model::{Session, SessionKey};
-use crate::project::Checkout;
+use crate::project::GitCheckout;
 use crate::redact::Redactor;
 
 /// A log that changed this recently is taken to be in use.
@@ -32,25 +35,25 @@ const ACTIVE: Duration = Duration::from_secs(120);
 pub struct Capturer<'a, 's> {
     pub config: &'a Config,
     pub redactor: &'a Redactor,
-    pub spool: &'s Spool,
+    pub spool: &'s ObjectSpool,
     pub machine: &'a str,
     pub home: &'a Path,
-    pub rules: &'a Rules,
+    pub rules: &'a RemovalRules,
     /// The sessions that agents continue under other ids, by those.
     pub continued: &'a HashMap<SessionKey, String>,
 }
 
 #[derive(Default)]
-pub struct Captured<'a> {
+pub struct CaptureResult<'a> {
     /// None if the source holds no conversation.
-    pub version: Option<Version<'a>>,
+    pub version: Option<SessionVersion<'a>>,
     pub checkpoint: Option<Checkpoint>,
     pub problems: Vec<String>,
     /// It is a fork of a forgotten session, and was read without the turns that it inherited.
     pub severed: bool,
     /// Of the turns that were read.
-    pub outline: Outline,
-    pub drift: Option<Drift>,
+    pub outline: TurnMessageCounts,
+    pub drift: Option<FormatDrift>,
     /// It has no turns so far, which tells more once the agent has left it.
     pub look_again: bool,
 }
@@ -65,10 +68,10 @@ enum Aim<'a> {
     Records,
 }
 
-pub struct Version<'a> {
+pub struct SessionVersion<'a> {
     pub session: Session,
     pub tree: Oid,
-    pub objects: Objects<'a>,
+    pub objects: StagedObjects<'a>,
     pub new_turns: usize,
     /// It has the agent's records and no turns.
     pub is_unread: bool,
@@ -76,8 +79,8 @@ pub struct Version<'a> {
 
 /// A finished pass, and the archived turns from where it began.
 struct Reading<'a, 's, 'd> {
-    pass: Pass<'a>,
-    draft: Draft<'d, 's>,
+    pass: ReadPass<'a>,
+    draft: SessionDraft<'d, 's>,
     first: usize,
     archived: Vec<Turn>,
 }
@@ -86,21 +89,21 @@ impl<'a, 's> Capturer<'a, 's> {
     pub fn capture(
         &self,
         source: &Source,
-        archived: Option<(&Stored, Oid)>,
+        archived: Option<(&StoredSession, Oid)>,
         checkpoint: Option<&Checkpoint>,
-    ) -> Result<Captured<'s>> {
+    ) -> Result<CaptureResult<'s>> {
         let captured = self.pass(source, archived, checkpoint, Aim::Turns)?;
         let session = captured.version.as_ref().map(|version| &version.session);
         if !matches!(
-            session.and_then(|s| self.rules.judge(s)),
-            Some((Fate::Severed, _))
+            session.and_then(|s| self.rules.tombstone_for(s)),
+            Some((TombstoneState::Detached, _))
         ) {
             return Ok(captured);
         }
         // Only a reading tells which turns are inherited, and its objects must reach no pack.
         let outline = self.outline(source)?;
         let captured = self.pass(source, archived, None, Aim::OwnTurns(&outline.inherited))?;
-        Ok(Captured {
+        Ok(CaptureResult {
             severed: true,
             checkpoint: None,
             ..captured
@@ -108,7 +111,7 @@ impl<'a, 's> Capturer<'a, 's> {
     }
 
     /// How the log reads when nothing of it is archived.
-    pub fn outline(&self, source: &Source) -> Result<Outline> {
+    pub fn outline(&self, source: &Source) -> Result<TurnMessageCounts> {
         Ok(self.pass(source, None, None, Aim::Turns)?.outline)
     }
 
@@ -116,37 +119,37 @@ impl<'a, 's> Capturer<'a, 's> {
     pub fn records(
         &self,
         source: &Source,
-        archived: Option<(&Stored, Oid)>,
-    ) -> Result<Captured<'s>> {
+        archived: Option<(&StoredSession, Oid)>,
+    ) -> Result<CaptureResult<'s>> {
         self.pass(source, archived, None, Aim::Records)
     }
 
     fn pass(
         &self,
         source: &Source,
-        archived: Option<(&Stored, Oid)>,
+        archived: Option<(&StoredSession, Oid)>,
         checkpoint: Option<&Checkpoint>,
         aim: Aim,
-    ) -> Result<Captured<'s>> {
+    ) -> Result<CaptureResult<'s>> {
         let inherited = if let Aim::OwnTurns(turns) = aim {
             Some(turns)
         } else {
             None
         };
-        let resumed = Resumed::new(archived.map(|(stored, _)| stored), inherited)?;
-        let mut input = Input::open(source)?;
-        let modified = match source.kept {
+        let resumed = SkippedTurns::new(archived.map(|(stored, _)| stored), inherited)?;
+        let mut input = SourceInput::open(source)?;
+        let modified = match source.archived_records {
             Some(_) => std::time::UNIX_EPOCH,
             None => source.log.metadata()?.modified()?,
         };
         let active = modified.elapsed().is_ok_and(|age| age < ACTIVE);
         let stored = archived.map(|(stored, _)| stored);
         let conditions = archived.map(|(_, tree)| self.conditions(source, tree));
-        let log = input.log.as_mut().zip(conditions);
+        let log = input.log_file.as_mut().zip(conditions);
         let mut checkpoint =
-            checkpoint.filter(|c| log.is_some_and(|(log, now)| c.holds_for(log, now)));
+            checkpoint.filter(|c| log.is_some_and(|(log, now)| c.is_valid_for(log, now)));
         let mut reading = self.read(source, &mut input, stored, checkpoint, &resumed)?;
-        if reading.pass.builder.needs_start {
+        if reading.pass.builder.needs_full_read {
             checkpoint = None;
             reading = self.read(source, &mut input, stored, None, &resumed)?;
         }
@@ -157,65 +160,68 @@ impl<'a, 's> Capturer<'a, 's> {
             archived,
         } = reading;
 
-        if let Some(why) = &pass.refusal {
+        if let Some(why) = &pass.unreadable_reason {
             let problem = format!("{}: not read, since {why}", source.log.display());
             // The agent may be in the middle of writing it.
-            return Ok(Captured {
+            return Ok(CaptureResult {
                 problems: Vec::from_iter((!active).then_some(problem)),
-                ..Captured::default()
+                ..CaptureResult::default()
             });
         }
         let (mut fresh, mut facts) = pass.builder.finish(&mut draft)?;
-        let mut problems = problems(source, facts.unreadable_lines, pass.torn && !active);
-        let superseded = |turns: &[Turn]| turns.iter().filter(|t| t.flags.superseded).count();
+        let mut problems = problems(source, facts.unreadable_lines, pass.is_truncated && !active);
+        let superseded = |turns: &[Turn]| turns.iter().filter(|t| t.flags.is_superseded).count();
         let (before, superseded_before) = (archived.len(), superseded(&archived));
-        let outline = Outline::of(&fresh);
+        let outline = TurnMessageCounts::from_turns(&fresh);
         let mut turns = match checkpoint {
-            None => resumed.first_turns(&fresh)?,
+            None => resumed.base_turns(&fresh)?,
             Some(_) => Vec::new(),
         };
         // A side question opens with a copy of its parent's context, which gives no turns.
-        let is_starting = active && source.key().owner().is_some();
+        let is_starting = active && source.key().owning_session().is_some();
         let drift = facts
-            .signs
-            .judge(facts.unreadable_lines, active)
+            .drift_signals
+            .detect_drift(facts.unreadable_lines, active)
             .filter(|_| !is_starting);
-        if source.kept.is_some() {
+        if source.archived_records.is_some() {
             keep_inherited(&archived, &mut fresh);
         }
-        let merged = merge(archived, fresh, stored, self.redactor)?;
+        let merged = merge_turns(archived, fresh, stored, self.redactor)?;
         if merged.turns.is_empty() && first == 0 && !matches!(aim, Aim::Records) {
-            return Ok(Captured {
+            return Ok(CaptureResult {
                 problems,
                 drift,
                 look_again: active && drift.is_none(),
-                ..Captured::default()
+                ..CaptureResult::default()
             });
         }
         let new_turns = merged.turns.len() - before;
-        let lost = merged.source_lost_turns || checkpoint.is_some_and(|c| c.source_lost_turns);
+        let lost = merged.has_lost_turns || checkpoint.is_some_and(|c| c.has_lost_turns);
         let dropped_turns = superseded(&merged.turns) > superseded_before;
         let changed_from = first - turns.len();
         turns.extend(merged.turns);
         if !turns.is_empty() {
-            draft.set_turns(changed_from, turns)?;
+            draft.set_turns_from(changed_from, turns)?;
         }
 
-        let mut side_files = checkpoint.map(|c| c.side_files.clone()).unwrap_or_default();
+        let mut side_files = checkpoint
+            .map(|c| c.side_file_stamps.clone())
+            .unwrap_or_default();
         let name = source.native_name();
         if let Some(native) = pass.native {
             native.finish(&name, dropped_turns, &mut draft)?;
             self.side_files(source, stored, &mut side_files, &mut draft, &mut problems)?;
-        } else if let Some(stored) = stored.filter(|_| source.kept.is_none())
-            && (stored.native(&name)?.last()).is_some_and(|piece| piece.end != pass.offset)
+        } else if let Some(stored) = stored.filter(|_| source.archived_records.is_none())
+            && (stored.native_chunks(&name)?.last())
+                .is_some_and(|piece| piece.end_offset != pass.offset)
         {
             // Records from before they were turned off must not pass for the whole log.
-            draft.retire_native(&name);
+            draft.keep_as_earlier_version(&name);
         }
         problems.extend(
             self.describe(source, &mut facts)
                 .err()
-                .filter(|_| source.kept.is_none())
+                .filter(|_| source.archived_records.is_none())
                 .map(|e| format!("{e:#}")),
         );
         let mut session = match stored {
@@ -227,7 +233,7 @@ impl<'a, 's> Capturer<'a, 's> {
             ),
         };
         session.path = source.log.to_string_lossy().into_owned();
-        resumed.update(&mut session, facts, stored.is_none(), lost);
+        resumed.update_session(&mut session, facts, stored.is_none(), lost);
         if let Some(parent) = session
             .parent_key()
             .and_then(|key| self.continued.get(&key))
@@ -242,26 +248,28 @@ impl<'a, 's> Capturer<'a, 's> {
         let quiet = modified
             .elapsed()
             .is_ok_and(|age| age > Duration::from_hours(24));
-        let cut = pass.cut.filter(|_| !quiet || pass.offset > 1 << 20);
-        let checkpoint = cut.zip(merged.last_read).and_then(|(cut, last)| {
+        let cut = pass
+            .resume_point
+            .filter(|_| !quiet || pass.offset > 1 << 20);
+        let checkpoint = cut.zip(merged.last_source_turn).and_then(|(cut, last)| {
             Some(Checkpoint {
-                cut,
-                turn: first + last,
+                resume_point: cut,
+                turn_position: first + last,
                 read_until: pass.offset,
-                fingerprint: fingerprint(input.log.as_mut()?, pass.offset).ok()?,
-                conditions: self.conditions(source, tree),
-                source_lost_turns: lost,
-                side_files,
+                fingerprint: fingerprint_log(input.log_file.as_mut()?, pass.offset).ok()?,
+                conditions_hash: self.conditions(source, tree),
+                has_lost_turns: lost,
+                side_file_stamps: side_files,
             })
         });
-        let version = Some(Version {
+        let version = Some(SessionVersion {
             session,
             tree,
             objects,
             new_turns,
             is_unread: matches!(aim, Aim::Records),
         });
-        Ok(Captured {
+        Ok(CaptureResult {
             version,
             checkpoint,
             problems,
@@ -275,18 +283,20 @@ impl<'a, 's> Capturer<'a, 's> {
     fn read<'d>(
         &self,
         source: &Source,
-        input: &mut Input,
-        stored: Option<&'d Stored>,
+        input: &mut SourceInput,
+        stored: Option<&'d StoredSession>,
         from: Option<&Checkpoint>,
-        resumed: &Resumed,
+        resumed: &SkippedTurns,
     ) -> Result<Reading<'a, 's, 'd>> {
-        let first = from.map_or(resumed.base(), |checkpoint| checkpoint.turn);
+        let first = from.map_or(resumed.base_turn_count(), |checkpoint| {
+            checkpoint.turn_position
+        });
         let archived = stored
             .map(|s| s.turns_from(first))
             .transpose()?
             .unwrap_or_default();
-        let mut draft = Draft::new(stored, self.spool.objects())?;
-        draft.reuse(
+        let mut draft = SessionDraft::new(stored, self.spool.new_staging())?;
+        draft.reuse_content(
             archived
                 .iter()
                 .flat_map(|t| &t.parts)
@@ -295,40 +305,44 @@ impl<'a, 's> Capturer<'a, 's> {
 
         let format = source.harness.format;
         let framing = format.framing(source);
-        let mut builder = Builder::new(self.redactor, format.version());
-        builder.skip = resumed.skip();
+        let mut builder = TurnBuilder::new(self.redactor, format.version());
+        builder.messages_to_skip = resumed.messages_to_skip();
         let native = match from {
             Some(Checkpoint {
-                cut, read_until, ..
+                resume_point: cut,
+                read_until,
+                ..
             }) => {
                 let within = archived.first().filter(|_| cut.parts_before > 0);
                 let earlier =
                     |turn: &Turn| turn.parts.iter().copied().take(cut.parts_before).collect();
                 builder.resume(
-                    cut.progress.clone(),
+                    cut.builder_state.clone(),
                     within.map(|t| t.with_parts(earlier(t))),
                 );
-                NativeLog::midway(self.redactor, cut.offset, *read_until)
+                NativeFileWriter::resuming(self.redactor, cut.offset, *read_until)
             }
             None => {
                 let name = source.native_name();
                 let pieces = stored
-                    .map(|s| s.native(&name))
+                    .map(|s| s.native_chunks(&name))
                     .transpose()?
                     .unwrap_or_default();
-                draft.reuse(pieces.iter().map(|piece| piece.content));
-                match input.log {
-                    Some(_) => NativeLog::from_start(self.redactor, pieces),
-                    None => NativeLog::replacing(self.redactor, &pieces, framing),
+                draft.reuse_content(pieces.iter().map(|piece| piece.content));
+                match input.log_file {
+                    Some(_) => NativeFileWriter::from_start(self.redactor, pieces),
+                    None => NativeFileWriter::replacing(self.redactor, &pieces, framing),
                 }
             }
         };
-        let cut = from.map(|checkpoint| checkpoint.cut.clone());
-        let reader = format.reader(source, cut.as_ref().map(|cut| &cut.reader[..]))?;
-        let is_kept = source.kept.is_some() && stored.is_some();
-        let native = (self.config.native && !resumed.is_severed() && !is_kept).then_some(native);
-        let mut pass = Pass::new(reader, builder, native, cut);
-        pass.run(input.from(pass.offset)?, framing, &mut draft)?;
+        let cut = from.map(|checkpoint| checkpoint.resume_point.clone());
+        let reader = format.new_reader(source, cut.as_ref().map(|cut| &cut.reader_state[..]))?;
+        let is_kept = source.archived_records.is_some() && stored.is_some();
+        let native =
+            (self.config.archive_native_records && !resumed.is_detached_fork() && !is_kept)
+                .then_some(native);
+        let mut pass = ReadPass::new(reader, builder, native, cut);
+        pass.run(input.read_from(pass.offset)?, framing, &mut draft)?;
         Ok(Reading {
             pass,
             draft,
@@ -340,8 +354,8 @@ impl<'a, 's> Capturer<'a, 's> {
     fn conditions(&self, source: &Source, tree: Oid) -> u64 {
         let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
         let settings = (
-            self.config.native,
-            self.config.redact,
+            self.config.archive_native_records,
+            self.config.redact_secrets,
             &self.config.custom_redaction,
             &self.rules.scrubs,
         );
@@ -352,21 +366,21 @@ impl<'a, 's> Capturer<'a, 's> {
     fn side_files(
         &self,
         source: &Source,
-        stored: Option<&Stored>,
+        stored: Option<&StoredSession>,
         stamps: &mut BTreeMap<String, u64>,
-        draft: &mut Draft,
+        draft: &mut SessionDraft,
         problems: &mut Vec<String>,
     ) -> Result<()> {
         for side in source.harness.format.side_files(source) {
-            let name = source.name_of(&side.path);
+            let name = source.native_name_of(&side.path);
             let unreadable = || format!("cannot read {}", side.path.display());
             match crate::util::files::open(&side.path).and_then(|file| Ok((file.metadata()?, file)))
             {
-                Ok((meta, _)) if stamps.get(&name) == Some(&agents::stamp(&meta)) => {}
+                Ok((meta, _)) if stamps.get(&name) == Some(&agents::file_stamp(&meta)) => {}
                 Ok((meta, file)) => {
-                    keep_side_file(&side, file, &name, stored, self.redactor, draft)
+                    archive_side_file(&side, file, &name, stored, self.redactor, draft)
                         .with_context(|| format!("cannot keep {}", side.path.display()))?;
-                    stamps.insert(name, agents::stamp(&meta));
+                    stamps.insert(name, agents::file_stamp(&meta));
                 }
                 Err(error) if error.kind() == ErrorKind::NotFound => {}
                 Err(error) => problems.push(format!("{}: {error}", unreadable())),
@@ -375,13 +389,13 @@ impl<'a, 's> Capturer<'a, 's> {
         Ok(())
     }
 
-    fn describe(&self, source: &Source, facts: &mut Facts) -> Result<()> {
+    fn describe(&self, source: &Source, facts: &mut SessionFacts) -> Result<()> {
         let mut events = Vec::new();
-        let result = source.harness.format.describe(source, &mut events);
+        let result = source.harness.format.read_metadata(source, &mut events);
         for event in events {
             match event {
                 Event::Directory(directory) => facts.prefer_directory(directory, self.redactor),
-                other => facts.note(other, self.redactor),
+                other => facts.record_event(other, self.redactor),
             }
         }
         result
@@ -395,7 +409,7 @@ impl<'a, 's> Capturer<'a, 's> {
         if let (Some(directory), []) = (session.directories.first(), &session.branches[..])
             && age < ACTIVE
         {
-            let checkout = Checkout::around(directory.as_ref(), self.home);
+            let checkout = GitCheckout::containing(directory.as_ref(), self.home);
             session
                 .branches
                 .extend(checkout.and_then(|found| found.branch()));
@@ -404,11 +418,11 @@ impl<'a, 's> Capturer<'a, 's> {
 }
 
 /// Some readers tell a fork's copied turns by its parent's file, which may be gone by now.
-fn keep_inherited(archived: &[Turn], fresh: &mut [Fresh]) {
-    let inherited = archived.iter().filter(|turn| turn.flags.inherited);
+fn keep_inherited(archived: &[Turn], fresh: &mut [FreshTurn]) {
+    let inherited = archived.iter().filter(|turn| turn.flags.is_inherited);
     let keys: HashSet<_> = inherited.map(|turn| &turn.key).collect();
-    for Fresh { turn, .. } in fresh {
-        turn.flags.inherited |= keys.contains(&turn.key);
+    for FreshTurn { turn, .. } in fresh {
+        turn.flags.is_inherited |= keys.contains(&turn.key);
     }
 }
 
@@ -417,8 +431,8 @@ fn problems(source: &Source, unreadable: u32, torn: bool) -> Vec<String> {
     let mut problems = Vec::new();
     if unreadable > 0 {
         let (lines, limit) = (
-            crate::util::text::count(unreadable as usize, "line"),
-            MAX_RECORD >> 20,
+            crate::util::text::pluralize(unreadable as usize, "line"),
+            MAX_RECORD_BYTES >> 20,
         );
         problems.push(format!(
             "{path}: skipped {lines} (not a valid record, nested over 128 deep, or over {limit} MiB); the rest is archived"

@@ -7,42 +7,47 @@ use std::io::{self, Read, Seek, SeekFrom};
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::log::Cut;
+use super::log::ResumePoint;
 
-const BLOCK: u64 = 32 << 10;
-const BLOCKS: u64 = 128;
+const SAMPLE_BLOCK_BYTES: u64 = 32 << 10;
+const MAX_SAMPLE_BLOCKS: u64 = 128;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Checkpoint {
-    pub cut: Cut,
+    #[serde(rename = "cut")]
+    pub resume_point: ResumePoint,
     /// The position in the archive of the turn that the cut belongs to.
-    pub turn: usize,
+    #[serde(rename = "turn")]
+    pub turn_position: usize,
     pub read_until: u64,
     pub fingerprint: u64,
     /// All that must be as it was: the session's tree, the reader's version, the settings.
-    pub conditions: u64,
-    pub source_lost_turns: bool,
+    #[serde(rename = "conditions")]
+    pub conditions_hash: u64,
+    #[serde(rename = "source_lost_turns")]
+    pub has_lost_turns: bool,
     /// The stamps of the side files that are archived.
-    pub side_files: BTreeMap<String, u64>,
+    #[serde(rename = "side_files")]
+    pub side_file_stamps: BTreeMap<String, u64>,
 }
 
 impl Checkpoint {
-    pub fn holds_for(&self, file: &mut File, conditions: u64) -> bool {
+    pub fn is_valid_for(&self, file: &mut File, conditions: u64) -> bool {
         let long_enough = file.metadata().is_ok_and(|m| m.len() >= self.read_until);
         long_enough
-            && self.conditions == conditions
-            && fingerprint(file, self.read_until).is_ok_and(|found| found == self.fingerprint)
+            && self.conditions_hash == conditions
+            && fingerprint_log(file, self.read_until).is_ok_and(|found| found == self.fingerprint)
     }
 }
 
 /// Covers the file's identity and its first `len` bytes: all of them up to 4 MiB, and beyond that
 /// 4 MiB spread evenly from the first byte to the last. Agents rewrite a log by replacing it, or
 /// in ways that move every later byte, and either shows here.
-pub fn fingerprint(file: &mut File, len: u64) -> io::Result<u64> {
+pub fn fingerprint_log(file: &mut File, len: u64) -> io::Result<u64> {
     let mut hasher = Xxh3Default::new();
     hasher.update(&crate::util::platform::file_id(&file.metadata()?).to_le_bytes());
-    let blocks = len.div_ceil(BLOCK).min(BLOCKS);
-    let mut block = vec![0; BLOCK.min(len) as usize];
+    let blocks = len.div_ceil(SAMPLE_BLOCK_BYTES).min(MAX_SAMPLE_BLOCKS);
+    let mut block = vec![0; SAMPLE_BLOCK_BYTES.min(len) as usize];
     for number in 0..blocks {
         let start = (len - block.len() as u64) * number / (blocks - 1).max(1);
         file.seek(SeekFrom::Start(start))?;

@@ -6,15 +6,15 @@ use std::ops::Range;
 use serde_json::value::RawValue;
 
 /// A document is held in memory whole.
-pub const MAX_DOCUMENT: usize = 256 << 20;
+pub const MAX_DOCUMENT_BYTES: usize = 256 << 20;
 
-pub struct Document {
+pub struct SplitDocument {
     /// The document with its list emptied.
     pub header: String,
     pub items: Vec<Range<usize>>,
 }
 
-impl Document {
+impl SplitDocument {
     pub fn parse(text: &str, path: &[&str]) -> serde_json::Result<Self> {
         let range = |value: &RawValue| {
             let start = value.get().as_ptr().addr() - text.as_ptr().addr();
@@ -47,11 +47,11 @@ mod tests {
     fn the_list_is_found_in_a_document_as_editors_save_it() {
         let text =
             "\u{feff}{\"a\": {\r\n \"list\": [ {\"x\": \"]\\ud83d\"},\r\n 2 ]}, \"z\": 1}\r\n";
-        let document = Document::parse(text, &["a", "list"]).unwrap();
+        let document = SplitDocument::parse(text, &["a", "list"]).unwrap();
         assert_eq!(document.header, "{\"a\": {\r\n \"list\": []}, \"z\": 1}");
         let items = document.items.into_iter().map(|item| &text[item]);
         assert_eq!(Vec::from_iter(items), ["{\"x\": \"]\\ud83d\"}", "2"]);
-        assert!(Document::parse(text, &["z"]).unwrap().items.is_empty());
-        assert!(Document::parse(&text[..20], &[]).is_err());
+        assert!(SplitDocument::parse(text, &["z"]).unwrap().items.is_empty());
+        assert!(SplitDocument::parse(&text[..20], &[]).is_err());
     }
 }

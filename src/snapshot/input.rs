@@ -7,24 +7,27 @@ use anyhow::Result;
 
 use crate::agents::{Extent, Framing, Source};
 
-pub struct Input<'a> {
+pub struct SourceInput<'a> {
     source: &'a Source,
     /// Only an open log is sure to be the file that a checkpoint was checked against.
-    pub log: Option<File>,
+    pub log_file: Option<File>,
 }
 
-impl<'a> Input<'a> {
+impl<'a> SourceInput<'a> {
     pub fn open(source: &'a Source) -> io::Result<Self> {
-        let is_log = source.harness.format.framing(source) == Framing::Log
+        let is_log = source.harness.format.framing(source) == Framing::AppendOnlyLog
             && source.extent == Extent::Whole
-            && source.kept.is_none()
+            && source.archived_records.is_none()
             && !source.is_compressed();
         let log = is_log.then(|| File::open(&source.log)).transpose()?;
-        Ok(Self { source, log })
+        Ok(Self {
+            source,
+            log_file: log,
+        })
     }
 
-    pub fn from(&mut self, offset: u64) -> Result<Box<dyn BufRead + '_>> {
-        let Some(file) = &mut self.log else {
+    pub fn read_from(&mut self, offset: u64) -> Result<Box<dyn BufRead + '_>> {
+        let Some(file) = &mut self.log_file else {
             return self.source.open();
         };
         let len = file.metadata()?.len().saturating_sub(offset);

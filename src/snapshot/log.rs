@@ -6,125 +6,142 @@ use std::sync::Mutex;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
-use super::document::{Document, MAX_DOCUMENT};
-use super::native::NativeLog;
-use super::turns::{Builder, Progress};
-use crate::agents::lines::{Ending, Lines, leading_records, record_after_tear};
-use crate::agents::repair;
+use super::document::{MAX_DOCUMENT_BYTES, SplitDocument};
+use super::native::NativeFileWriter;
+use super::turns::{TurnBuilder, TurnBuilderState};
+use crate::agents::lines::{LineEnding, LineReader, leading_records, record_after_truncated};
+use crate::agents::repair_json;
 use crate::agents::{Event, Framing, Reader};
-use crate::archive::Draft;
+use crate::archive::SessionDraft;
 use crate::model::Message;
-use crate::redact::Stream;
+use crate::redact::StreamedReplyScanner;
 
 /// A record takes about six times its size in memory, so only one core reads such logs at a time.
-const LARGE_RECORD: usize = 16 << 20;
-static LARGE: Mutex<()> = Mutex::new(());
+const LARGE_RECORD_BYTES: usize = 16 << 20;
+static LARGE_RECORD_LOCK: Mutex<()> = Mutex::new(());
 
 /// The record with which the last object starts. Reading again from here rebuilds that object,
 /// so a pass that starts at a cut ends just as a whole one does.
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Cut {
+pub struct ResumePoint {
     pub offset: u64,
-    pub reader: Vec<u8>,
-    pub progress: Progress,
+    #[serde(rename = "reader")]
+    pub reader_state: Vec<u8>,
+    #[serde(rename = "progress")]
+    pub builder_state: TurnBuilderState,
     /// How many parts of the last turn lie before it.
     pub parts_before: usize,
 }
 
-pub struct Pass<'a> {
+pub struct ReadPass<'a> {
     reader: Box<dyn Reader>,
-    pub builder: Builder<'a>,
-    pub native: Option<NativeLog<'a>>,
+    pub builder: TurnBuilder<'a>,
+    pub native: Option<NativeFileWriter<'a>>,
     /// The end of the last whole record.
     pub offset: u64,
-    pub cut: Option<Cut>,
+    pub resume_point: Option<ResumePoint>,
     /// The file ends within a record.
-    pub torn: bool,
+    pub is_truncated: bool,
     /// Why none of the source could be read.
-    pub refusal: Option<String>,
+    pub unreadable_reason: Option<String>,
     events: Vec<Event>,
-    saved: Vec<u8>,
-    reply: Stream,
+    reader_state: Vec<u8>,
+    streamed_reply: StreamedReplyScanner,
 }
 
-impl<'a> Pass<'a> {
+impl<'a> ReadPass<'a> {
     pub fn new(
         reader: Box<dyn Reader>,
-        builder: Builder<'a>,
-        native: Option<NativeLog<'a>>,
-        from: Option<Cut>,
+        builder: TurnBuilder<'a>,
+        native: Option<NativeFileWriter<'a>>,
+        from: Option<ResumePoint>,
     ) -> Self {
         Self {
             reader,
             builder,
             native,
             offset: from.as_ref().map_or(0, |cut| cut.offset),
-            cut: from,
-            torn: false,
-            refusal: None,
+            resume_point: from,
+            is_truncated: false,
+            unreadable_reason: None,
             events: Vec::new(),
-            saved: Vec::new(),
-            reply: Stream::default(),
+            reader_state: Vec::new(),
+            streamed_reply: StreamedReplyScanner::default(),
         }
     }
 
     /// Stops early if the builder finds that it needs the start of the file.
-    pub fn run(&mut self, input: impl BufRead, framing: Framing, draft: &mut Draft) -> Result<()> {
+    pub fn run(
+        &mut self,
+        input: impl BufRead,
+        framing: Framing,
+        draft: &mut SessionDraft,
+    ) -> Result<()> {
         match framing {
-            Framing::Document(list) => self.document(input, list, draft)?,
-            _ => self.lines(input, framing == Framing::Text, draft)?,
+            Framing::JsonDocument(list) => self.read_document(input, list, draft)?,
+            _ => self.read_lines(input, framing == Framing::TextLines, draft)?,
         }
         self.reader.finish(&mut self.events);
-        self.accept(&[], draft)
+        self.apply_record(&[], draft)
     }
 
-    fn document(&mut self, input: impl Read, list: &[&str], draft: &mut Draft) -> Result<()> {
+    fn read_document(
+        &mut self,
+        input: impl Read,
+        list: &[&str],
+        draft: &mut SessionDraft,
+    ) -> Result<()> {
         let mut bytes = Vec::new();
         input
-            .take(MAX_DOCUMENT as u64 + 1)
+            .take(MAX_DOCUMENT_BYTES as u64 + 1)
             .read_to_end(&mut bytes)?;
-        if bytes.len() > MAX_DOCUMENT {
-            self.refusal = Some(format!("it is over {} MiB", MAX_DOCUMENT >> 20));
+        if bytes.len() > MAX_DOCUMENT_BYTES {
+            self.unreadable_reason = Some(format!("it is over {} MiB", MAX_DOCUMENT_BYTES >> 20));
             return Ok(());
         }
         let text = String::from_utf8_lossy(&bytes);
-        let document = match Document::parse(&text, list) {
+        let document = match SplitDocument::parse(&text, list) {
             Ok(document) => document,
             Err(error) => {
-                self.refusal = Some(format!("it is not valid JSON ({error})"));
+                self.unreadable_reason = Some(format!("it is not valid JSON ({error})"));
                 return Ok(());
             }
         };
-        if !list.is_empty() && !self.parse(&repair(document.header.as_bytes()))? {
+        if !list.is_empty() && !self.parse_record(&repair_json(document.header.as_bytes()))? {
             self.pass_over(&[], true, draft)?;
         }
-        self.accept(&[], draft)?;
+        self.apply_record(&[], draft)?;
         let (bytes, mut done) = (text.as_bytes(), 0);
         for item in document.items {
             self.pass_over(&bytes[done..item.start], false, draft)?;
             done = item.end;
-            self.repaired_record(&bytes[item], draft)?;
+            self.read_repaired_record(&bytes[item], draft)?;
         }
         self.pass_over(&bytes[done..], false, draft)
     }
 
-    fn lines(&mut self, input: impl BufRead, is_text: bool, draft: &mut Draft) -> Result<()> {
-        let (mut permit, mut lines) = (None, Lines::new(input));
-        while !self.builder.needs_start {
-            let (line, ending) = match lines.next() {
+    fn read_lines(
+        &mut self,
+        input: impl BufRead,
+        is_text: bool,
+        draft: &mut SessionDraft,
+    ) -> Result<()> {
+        let (mut permit, mut lines) = (None, LineReader::new(input));
+        while !self.builder.needs_full_read {
+            let (line, ending) = match lines.next_line() {
                 Ok(Some(line)) => line,
                 Ok(None) => break,
                 // Not the system's error but the decoder's: the last frame is torn or damaged.
                 Err(error) if error.raw_os_error().is_none() => {
-                    self.torn = true;
+                    self.is_truncated = true;
                     break;
                 }
                 Err(error) => return Err(error.into()),
             };
-            if line.len() > LARGE_RECORD && permit.is_none() {
-                permit = Some(LARGE.lock());
+            if line.len() > LARGE_RECORD_BYTES && permit.is_none() {
+                permit = Some(LARGE_RECORD_LOCK.lock());
             }
-            if let Ending::Oversize { first } = ending {
+            if let LineEnding::Oversize { first } = ending {
                 self.pass_over(line, first, draft)?;
             } else if is_text {
                 let text = String::from_utf8_lossy(line);
@@ -132,95 +149,112 @@ impl<'a> Pass<'a> {
                     .trim_start_matches('\u{feff}')
                     .trim_end_matches(['\r', '\n']);
                 self.reader.read(text, &mut self.events)?;
-                self.accept(line, draft)?;
-            } else if std::str::from_utf8(line).map_or(Ok(false), |text| self.parse(text))? {
-                self.accept(line, draft)?;
+                self.apply_record(line, draft)?;
+            } else if std::str::from_utf8(line).map_or(Ok(false), |text| self.parse_record(text))? {
+                self.apply_record(line, draft)?;
             } else {
-                self.unusual_line(line, ending, draft)?;
+                self.read_malformed_line(line, ending, draft)?;
             }
         }
         Ok(())
     }
 
-    fn unusual_line(&mut self, line: &[u8], ending: Ending, draft: &mut Draft) -> Result<()> {
+    fn read_malformed_line(
+        &mut self,
+        line: &[u8],
+        ending: LineEnding,
+        draft: &mut SessionDraft,
+    ) -> Result<()> {
         let mut done = 0;
         for record in leading_records(line) {
             self.pass_over(&line[done..record.start], false, draft)?;
             done = record.end;
-            self.repaired_record(&line[record], draft)?;
+            self.read_repaired_record(&line[record], draft)?;
         }
         let rest = &line[done..];
         if rest.trim_ascii().is_empty() {
             return self.pass_over(rest, false, draft);
         }
         // Half a record may hold half a secret, which no rule would recognise. It waits.
-        if ending == Ending::EndOfFile {
-            self.torn = true;
+        if ending == LineEnding::EndOfFile {
+            self.is_truncated = true;
             return Ok(());
         }
-        let (torn, record) = rest.split_at(record_after_tear(rest).unwrap_or(rest.len()));
+        let (torn, record) = rest.split_at(record_after_truncated(rest).unwrap_or(rest.len()));
         self.pass_over(torn, true, draft)?;
         match record.is_empty() {
             true => Ok(()),
-            false => self.repaired_record(record, draft),
+            false => self.read_repaired_record(record, draft),
         }
     }
 
-    fn repaired_record(&mut self, record: &[u8], draft: &mut Draft) -> Result<()> {
-        match self.parse(&repair(record))? {
-            true => self.accept(record, draft),
+    fn read_repaired_record(&mut self, record: &[u8], draft: &mut SessionDraft) -> Result<()> {
+        match self.parse_record(&repair_json(record))? {
+            true => self.apply_record(record, draft),
             false => self.pass_over(record, true, draft),
         }
     }
 
-    fn parse(&mut self, record: &str) -> Result<bool> {
-        self.saved.clear();
-        self.reader.save(&mut self.saved)?;
+    fn parse_record(&mut self, record: &str) -> Result<bool> {
+        self.reader_state.clear();
+        self.reader.save_state(&mut self.reader_state)?;
         let is_object = record.trim_start().starts_with('{');
         Ok(is_object && self.reader.read(record, &mut self.events).is_ok())
     }
 
-    fn accept(&mut self, record: &[u8], draft: &mut Draft) -> Result<()> {
-        let opens_turn = self.events.iter().any(|e| matches!(e, Event::Turn(_)));
-        if self.builder.cuts_before(&self.events) {
+    fn apply_record(&mut self, record: &[u8], draft: &mut SessionDraft) -> Result<()> {
+        let opens_turn = self
+            .events
+            .iter()
+            .any(|e| matches!(e, Event::TurnStarted(_)));
+        if self.builder.starts_new_part(&self.events) {
             self.builder.close_part(draft)?;
-            self.cut = Some(Cut {
+            self.resume_point = Some(ResumePoint {
                 offset: self.offset,
-                reader: self.saved.clone(),
-                progress: self.builder.progress.clone(),
+                reader_state: self.reader_state.clone(),
+                builder_state: self.builder.state.clone(),
                 parts_before: if opens_turn {
                     0
                 } else {
-                    self.builder.last_turn_parts()
+                    self.builder.last_turn_part_count()
                 },
             });
         } else if opens_turn {
             // The record ends one turn and opens the next, so the last cut is in the wrong one.
-            self.cut = None;
+            self.resume_point = None;
         }
-        let masked = self.mask_streamed(record);
-        self.builder.progress.facts.signs.note(record, &self.events);
+        let masked = self.mask_streamed_secrets(record);
+        self.builder
+            .state
+            .facts
+            .drift_signals
+            .observe_record(record, &self.events);
         for event in self.events.drain(..) {
             self.builder.apply(event, draft)?;
         }
-        self.keep(masked.as_deref().unwrap_or(record), opens_turn, draft)
+        self.consume_bytes(masked.as_deref().unwrap_or(record), opens_turn, draft)
     }
 
     /// The record without its share of a secret that runs through several, if it has one.
-    fn mask_streamed(&mut self, record: &[u8]) -> Option<Vec<u8>> {
+    fn mask_streamed_secrets(&mut self, record: &[u8]) -> Option<Vec<u8>> {
         let (native, mut secrets) = (self.native.as_mut()?, Vec::new());
         for event in &self.events {
-            if matches!(event, Event::Message(_) | Event::Turn(_)) {
-                self.reply.clear();
+            if matches!(event, Event::Message(_) | Event::TurnStarted(_)) {
+                self.streamed_reply.clear();
             }
-            if let Event::MoreReply(text)
+            if let Event::ReplyContinued(text)
             | Event::Message(Message {
                 text,
-                partial: true,
+                is_partial: true,
                 ..
             }) = event
             {
-                secrets.extend(self.reply.add(native.redactor, text, record, self.offset));
+                secrets.extend(self.streamed_reply.add_fragment(
+                    native.redactor,
+                    text,
+                    record,
+                    self.offset,
+                ));
             }
         }
         let mut masked = (!secrets.is_empty()).then(|| record.to_vec())?;
@@ -228,12 +262,22 @@ impl<'a> Pass<'a> {
         Some(masked)
     }
 
-    fn pass_over(&mut self, bytes: &[u8], unreadable: bool, draft: &mut Draft) -> Result<()> {
-        self.builder.progress.facts.unreadable_lines += u32::from(unreadable);
-        self.keep(bytes, false, draft)
+    fn pass_over(
+        &mut self,
+        bytes: &[u8],
+        unreadable: bool,
+        draft: &mut SessionDraft,
+    ) -> Result<()> {
+        self.builder.state.facts.unreadable_lines += u32::from(unreadable);
+        self.consume_bytes(bytes, false, draft)
     }
 
-    fn keep(&mut self, bytes: &[u8], opens_turn: bool, draft: &mut Draft) -> Result<()> {
+    fn consume_bytes(
+        &mut self,
+        bytes: &[u8],
+        opens_turn: bool,
+        draft: &mut SessionDraft,
+    ) -> Result<()> {
         self.offset += bytes.len() as u64;
         match &mut self.native {
             Some(native) => native.push(bytes, opens_turn, draft),

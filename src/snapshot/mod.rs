@@ -26,28 +26,28 @@ use anyhow::Result;
 use serde::Serialize;
 
 use capture::Capturer;
-pub use feed::{Fed, Feeder};
-pub use scan::Scan;
-use state::{Read, State, source_id};
+pub use feed::{ImportedSession, SessionImporter};
+pub use scan::StoreScan;
+use state::{ReadState, SourceState, source_id};
 
 use crate::agents::{self, Extent, Source};
-use crate::app::Deja;
-use crate::archive::{Lock, Oid, Repo, Rules, Spool};
+use crate::app::App;
+use crate::archive::{ArchiveLock, ObjectSpool, Oid, RemovalRules, Repo};
 use crate::model::{ProjectId, SessionKey};
 use crate::util::env::Env;
 use crate::util::progress::Progress;
 
 /// Work is committed after this much, so a first snapshot that is killed does not start over.
 /// Each batch is twice as large as the last, up to a limit, which keeps packs few.
-const FIRST_BATCH: u64 = 128 << 20;
-const LARGEST_BATCH: u64 = 1 << 30;
-const BATCH_SOURCES: usize = 25_000;
+const FIRST_BATCH_BYTES: u64 = 128 << 20;
+const MAX_BATCH_BYTES: u64 = 1 << 30;
+const MAX_BATCH_SOURCES: usize = 25_000;
 
-pub const AFTER_DRIFT: &str =
+pub const FORMAT_DRIFT_ADVICE: &str =
     "their records are archived, so upgrade deja and run `deja snapshot --reread`";
 
 #[derive(Default, Serialize)]
-pub struct Report {
+pub struct SnapshotReport {
     pub new_sessions: usize,
     pub updated_sessions: usize,
     pub new_turns: usize,
@@ -60,23 +60,28 @@ pub struct Report {
     pub failures: Vec<String>,
     /// It met a new fork of a forgotten session, which needs a tombstone of its own.
     #[serde(skip)]
-    pub severed: bool,
+    pub has_new_detached_fork: bool,
 }
 
-pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Result<Report> {
-    let mut state = State::load(&deja.env);
-    state.set_privacy(scan.privacy);
+pub fn take_snapshot(
+    deja: &App,
+    lock: &ArchiveLock,
+    scan: &StoreScan,
+    progress: &dyn Progress,
+) -> Result<SnapshotReport> {
+    let mut state = ReadState::load(&deja.env);
+    state.set_privacy_hash(scan.privacy_hash);
     let tips = deja.archive.tips()?;
-    let broken = state.follow(&deja.archive, &tips);
-    let mut report = Report::default();
+    let broken = state.catch_up_with_archive(&deja.archive, &tips);
+    let mut report = SnapshotReport::default();
     report
         .failures
         .extend(scan.problems.iter().chain(broken.values()).cloned());
 
-    let mut sources = scan.sessions(&deja.env, &mut report.failures)?;
+    let mut sources = scan.list_sessions(&deja.env, &mut report.failures)?;
     if scan.reread {
         state.sources.clear();
-        sources.extend(reread::kept_sources(
+        sources.extend(reread::sources_from_archive(
             deja,
             &state,
             &sources,
@@ -90,8 +95,10 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
             .is_none_or(|r| r.stamp != s.stamp)
     };
     let mut waiting: Vec<&Source> = sources.iter().filter(is_new).collect();
-    for copy in copies::take_stale(&mut waiting, &sources) {
-        state.sources.insert(source_id(copy), Read::skipped(copy));
+    for copy in copies::take_stale_copies(&mut waiting, &sources) {
+        state
+            .sources
+            .insert(source_id(copy), SourceState::skipped(copy));
     }
     progress.start("Archiving", waiting.iter().map(|source| source.size).sum());
     // Sessions before their sub-agents, which are kept in the same repository; and of two copies
@@ -99,16 +106,16 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
     waiting.sort_by_cached_key(|source| (source.log.components().count(), source.size));
     // Read under the lock, so that a forget cannot come between.
     let rules = if waiting.is_empty() {
-        Rules::default()
+        RemovalRules::default()
     } else {
-        deja.archive.rules()?
+        deja.archive.removal_rules()?
     };
     let read_now: Vec<u64> = waiting.iter().copied().map(source_id).collect();
-    let (mut all_written, mut limit) = (true, FIRST_BATCH);
+    let (mut all_written, mut limit) = (true, FIRST_BATCH_BYTES);
     while !waiting.is_empty() {
         let sources = take_batch(&mut waiting, limit);
-        limit = LARGEST_BATCH.min(limit * 2);
-        let batch = batch::Batch {
+        limit = MAX_BATCH_BYTES.min(limit * 2);
+        let batch = batch::SnapshotBatch {
             deja,
             lock,
             rules: &rules,
@@ -121,25 +128,25 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
     }
     let read_now = read_now.iter().filter_map(|id| state.sources.get(id));
     let drifted = read_now.filter(|read| read.drift.is_some());
-    let drifted: HashSet<_> = drifted.map(|read| read.key.harness.as_str()).collect();
+    let drifted: HashSet<_> = drifted.map(|read| read.key.agent.as_str()).collect();
     if !drifted.is_empty() {
-        let warnings = drift::warnings(state.sources.values()).into_iter();
+        let warnings = drift::drift_warnings(state.sources.values()).into_iter();
         let news = warnings.filter(|(agent, _)| drifted.contains(agent));
         report
             .warnings
-            .extend(news.map(|(_, warning)| format!("{warning}; {AFTER_DRIFT}")));
+            .extend(news.map(|(_, warning)| format!("{warning}; {FORMAT_DRIFT_ADVICE}")));
     }
     let folders = state.projects.values().flat_map(|project| &project.paths);
-    agents::remember_folders(&deja.env, folders)?;
+    agents::cache_project_folders(&deja.env, folders)?;
     let tips = deja.archive.tips()?;
-    if all_written && scan.is_whole() && !scan.is_done(&deja.env, &tips) {
+    if all_written && scan.includes_all_sessions() && !scan.is_archived(&deja.env, &tips) {
         let present: HashSet<u64> = sources.iter().map(source_id).collect();
         let known = state.sources.len();
         state.sources.retain(|id, _| present.contains(id));
         if state.sources.len() < known || report.projects.is_empty() {
             state.save(&deja.env)?;
         }
-        scan.mark_done(&deja.env, &tips)?;
+        scan.mark_archived(&deja.env, &tips)?;
     }
     Ok(report)
 }
@@ -148,7 +155,7 @@ pub fn run(deja: &Deja, lock: &Lock, scan: &Scan, progress: &dyn Progress) -> Re
 fn take_batch<'a>(waiting: &mut Vec<&'a Source>, limit: u64) -> Vec<&'a Source> {
     let (mut keys, mut bytes) = (HashSet::new(), 0);
     let fits = |source: &mut &Source| {
-        let fits = bytes < limit && keys.len() < BATCH_SOURCES && keys.insert(source.key());
+        let fits = bytes < limit && keys.len() < MAX_BATCH_SOURCES && keys.insert(source.key());
         bytes += if fits { source.size } else { 0 };
         fits
     };
@@ -156,64 +163,64 @@ fn take_batch<'a>(waiting: &mut Vec<&'a Source>, limit: u64) -> Vec<&'a Source> 
 }
 
 /// How many messages a log gives under each turn's key. Nothing is archived.
-pub fn outline(
-    deja: &Deja,
-    lock: &Lock,
+pub fn count_messages_by_turn(
+    deja: &App,
+    lock: &ArchiveLock,
     file: Source,
     id: &str,
 ) -> Result<BTreeMap<String, usize>> {
     let members = if file.extent == Extent::Unlisted {
-        file.harness.format.list(&file)?
+        file.harness.format.list_sessions(&file)?
     } else {
         Vec::new()
     };
     let source = &members
         .iter()
         .find(|member| member.id == id)
-        .map_or(file.clone(), |member| file.member(member));
-    let spool = deja.archive.spool(lock)?;
-    alone(deja, &spool, |capturer| Ok(capturer.outline(source)?.all))
+        .map_or(file.clone(), |member| file.for_listed_session(member));
+    let spool = deja.archive.new_spool(lock)?;
+    with_standalone_capturer(deja, &spool, |capturer| Ok(capturer.outline(source)?.all))
 }
 
 /// Reads the sources of these sessions as if for the first time, into a repository of their own.
-pub fn afresh(
-    deja: &Deja,
-    lock: &Lock,
+pub fn recapture_sessions(
+    deja: &App,
+    lock: &ArchiveLock,
     keys: &HashSet<SessionKey>,
     into: &Repo,
 ) -> Result<HashMap<SessionKey, Oid>> {
-    let mut sources = Scan::new(deja).sessions(&deja.env, &mut Vec::new())?;
+    let mut sources = StoreScan::new(deja).list_sessions(&deja.env, &mut Vec::new())?;
     sources.retain(|source| keys.contains(&source.key()));
     sources.sort_by_key(|source| source.size);
-    let spool = deja.archive.spool(lock)?;
-    let (mut trees, mut objects) = (HashMap::new(), spool.objects());
-    alone(deja, &spool, |capturer| {
+    let spool = deja.archive.new_spool(lock)?;
+    let (mut trees, mut objects) = (HashMap::new(), spool.new_staging());
+    with_standalone_capturer(deja, &spool, |capturer| {
         // One that cannot be read just has nothing to give.
         let read = sources
             .iter()
             .filter_map(|source| capturer.capture(source, None, None).ok());
         for version in read.filter_map(|captured| captured.version) {
             trees.insert(version.session.key(), version.tree);
-            objects.absorb(version.objects);
+            objects.append(version.objects);
         }
         Ok(())
     })?;
-    objects.write_pack(into)?;
+    objects.write_missing_as_pack(into)?;
     Ok(trees)
 }
 
 /// Reading outside a snapshot.
-fn alone<'s, T>(
-    deja: &Deja,
-    spool: &'s Spool,
+fn with_standalone_capturer<'s, T>(
+    deja: &App,
+    spool: &'s ObjectSpool,
     read: impl FnOnce(&Capturer<'_, 's>) -> Result<T>,
 ) -> Result<T> {
-    let rules = deja.archive.rules()?;
+    let rules = deja.archive.removal_rules()?;
     read(&Capturer {
         config: &deja.config,
         redactor: &deja.config.redactor(&rules.scrubs),
         spool,
-        machine: &deja.machine(),
+        machine: &deja.machine_name(),
         home: &deja.env.home,
         rules: &rules,
         continued: &Default::default(),
@@ -221,9 +228,9 @@ fn alone<'s, T>(
 }
 
 /// Takes the titles and prompts of purged sessions out of the read state.
-pub fn after_purge(deja: &Deja, _: &Lock, scrubbed: bool) -> Result<()> {
-    let mut state = State::load(&deja.env);
-    state.follow(&deja.archive, &deja.archive.tips()?);
+pub fn purge_read_state(deja: &App, _: &ArchiveLock, scrubbed: bool) -> Result<()> {
+    let mut state = ReadState::load(&deja.env);
+    state.catch_up_with_archive(&deja.archive, &deja.archive.tips()?);
     for read in state.sources.values_mut().filter(|_| scrubbed) {
         read.checkpoint = None;
     }
@@ -232,8 +239,10 @@ pub fn after_purge(deja: &Deja, _: &Lock, scrubbed: bool) -> Result<()> {
 
 /// What was wrong with the sources when each was last read, and which stores have drifted.
 pub fn known_problems(env: &Env) -> (Vec<String>, Vec<String>) {
-    let reads = State::load(env).sources;
-    let drifted = drift::warnings(reads.values()).into_values().collect();
+    let reads = ReadState::load(env).sources;
+    let drifted = drift::drift_warnings(reads.values())
+        .into_values()
+        .collect();
     let mut problems: Vec<_> = reads.into_values().flat_map(|read| read.problems).collect();
     problems.sort();
     (problems, drifted)

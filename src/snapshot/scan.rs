@@ -8,29 +8,29 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::state::source_id;
 use crate::agents::{self, Source};
-use crate::app::Deja;
-use crate::archive::Tips;
+use crate::app::App;
+use crate::archive::ProjectTips;
 use crate::util::env::Env;
 use crate::util::files;
 
-pub struct Scan {
+pub struct StoreScan {
     pub sources: Vec<Source>,
     pub problems: Vec<String>,
-    pub privacy: u64,
+    pub privacy_hash: u64,
     /// The stamp of deja-vu's notes.
-    notes: u64,
+    legacy_notes_stamp: u64,
     /// The one session that is wanted, if not all are.
-    only: Option<String>,
+    only_session_id: Option<String>,
     /// Every session is read again, from the archive if its file is gone.
     pub reread: bool,
 }
 
-impl Scan {
-    pub fn new(deja: &Deja) -> Self {
-        let Deja {
+impl StoreScan {
+    pub fn new(deja: &App) -> Self {
+        let App {
             env,
             config,
-            privacy,
+            exclusions: privacy,
             ..
         } = deja;
         let mut hasher = Xxh3Default::new();
@@ -38,25 +38,25 @@ impl Scan {
         let mut scan = Self {
             sources: Vec::new(),
             problems: Vec::new(),
-            privacy: hasher.finish(),
-            notes: env
-                .deja_vu_notes()
+            privacy_hash: hasher.finish(),
+            legacy_notes_stamp: env
+                .deja_vu_notes_file()
                 .metadata()
                 .as_ref()
-                .map_or(0, agents::stamp),
-            only: None,
+                .map_or(0, agents::file_stamp),
+            only_session_id: None,
             reread: false,
         };
         for &harness in agents::all()
             .iter()
-            .filter(|h| !privacy.excludes_harness(h.id()))
+            .filter(|h| !privacy.is_agent_excluded(h.id()))
         {
             let mut found = harness.discover(env, Some(config));
             scan.sources.append(&mut found.sources);
             scan.problems.append(&mut found.problems);
         }
         let unknown = config
-            .homes
+            .extra_agent_homes
             .iter()
             .filter_map(|(id, _)| agents::find(id).err());
         scan.problems
@@ -64,39 +64,43 @@ impl Scan {
         scan
     }
 
-    pub fn only(mut self, session: &str) -> Self {
-        self.only = Some(session.to_owned());
+    pub fn restrict_to_session(mut self, session: &str) -> Self {
+        self.only_session_id = Some(session.to_owned());
         self
     }
 
-    pub(super) fn is_whole(&self) -> bool {
-        self.only.is_none()
+    pub(super) fn includes_all_sessions(&self) -> bool {
+        self.only_session_id.is_none()
     }
 
     /// Opens the files that hold several sessions, if they have changed.
-    pub fn sessions(&self, env: &Env, failures: &mut Vec<String>) -> Result<Vec<Source>> {
-        let mut sessions = super::listing::sessions(env, &self.sources, failures)?;
-        sessions.retain(|source| self.only.as_ref().is_none_or(|id| *id == source.id));
+    pub fn list_sessions(&self, env: &Env, failures: &mut Vec<String>) -> Result<Vec<Source>> {
+        let mut sessions = super::listing::list_sessions(env, &self.sources, failures)?;
+        sessions.retain(|source| {
+            self.only_session_id
+                .as_ref()
+                .is_none_or(|id| *id == source.id)
+        });
         Ok(sessions)
     }
 
     /// Whether the last snapshot saw just these files and left just these commits.
-    pub fn is_done(&self, env: &Env, tips: &Tips) -> bool {
-        files::load_cache(&marker(env)) == Some(self.fingerprint(tips))
+    pub fn is_archived(&self, env: &Env, tips: &ProjectTips) -> bool {
+        files::load_cache(&fingerprint_path(env)) == Some(self.fingerprint(tips))
     }
 
-    pub(super) fn mark_done(&self, env: &Env, tips: &Tips) -> Result<()> {
-        files::save_cache(&marker(env), &self.fingerprint(tips))
+    pub(super) fn mark_archived(&self, env: &Env, tips: &ProjectTips) -> Result<()> {
+        files::save_cache(&fingerprint_path(env), &self.fingerprint(tips))
     }
 
-    fn fingerprint(&self, tips: &Tips) -> u64 {
+    fn fingerprint(&self, tips: &ProjectTips) -> u64 {
         // A sum, since folders list their entries in any order.
         let stamps = self.sources.iter().map(|s| s.stamp ^ source_id(s));
         let mut hasher = Xxh3Default::new();
         (
             stamps.fold(0, u64::wrapping_add),
-            self.privacy,
-            self.notes,
+            self.privacy_hash,
+            self.legacy_notes_stamp,
             tips,
         )
             .hash(&mut hasher);
@@ -104,6 +108,6 @@ impl Scan {
     }
 }
 
-fn marker(env: &Env) -> PathBuf {
+fn fingerprint_path(env: &Env) -> PathBuf {
     env.cache_dir().join("scanned")
 }

@@ -8,15 +8,15 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
 use super::checkpoint::Checkpoint;
-use super::drift::Drift;
+use super::drift::FormatDrift;
 use crate::agents::Source;
-use crate::archive::{Archive, Oid, Slot, Tips};
+use crate::archive::{Archive, CopyLocation, Oid, ProjectTips};
 use crate::model::{Project, ProjectId, SessionKey};
 use crate::util::env::Env;
 use crate::util::files;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct State {
+pub struct ReadState {
     /// The commit of each repository that all else here reflects.
     pub tips: BTreeMap<ProjectId, Oid>,
     #[serde(with = "crate::util::files::as_json")]
@@ -24,30 +24,33 @@ pub struct State {
     /// The repository and tree of each copy that this machine writes, by the agent's id for it.
     pub sessions: HashMap<SessionKey, (ProjectId, Oid)>,
     /// For those rebuilt under a fresh id, the id of the session that they continue.
-    pub continued: HashMap<SessionKey, String>,
+    #[serde(rename = "continued")]
+    pub original_ids: HashMap<SessionKey, String>,
     /// By [`source_id`].
-    pub sources: HashMap<u64, Read>,
-    privacy: u64,
+    pub sources: HashMap<u64, SourceState>,
+    #[serde(rename = "privacy")]
+    privacy_hash: u64,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Read {
+pub struct SourceState {
     pub key: SessionKey,
     pub stamp: u64,
     /// A rule kept it out, or some of it.
-    pub excluded: bool,
+    #[serde(rename = "excluded")]
+    pub is_excluded: bool,
     pub checkpoint: Option<Box<Checkpoint>>,
     pub problems: Vec<String>,
     /// With the file's path.
-    pub drift: Option<(Drift, String)>,
+    pub drift: Option<(FormatDrift, String)>,
 }
 
-impl Read {
+impl SourceState {
     pub fn skipped(source: &Source) -> Self {
         Self {
             key: source.key(),
             stamp: source.stamp,
-            excluded: false,
+            is_excluded: false,
             checkpoint: None,
             problems: Vec::new(),
             drift: None,
@@ -60,7 +63,7 @@ pub fn source_id(source: &Source) -> u64 {
     xxhash_rust::xxh3::xxh3_64_with_seed(source.id.as_bytes(), file)
 }
 
-impl State {
+impl ReadState {
     fn path(env: &Env) -> PathBuf {
         env.cache_dir().join("sources")
     }
@@ -73,28 +76,32 @@ impl State {
         files::save_cache(&Self::path(env), self)
     }
 
-    pub fn slot(&self, native: &SessionKey) -> Slot {
-        let Some(id) = self.continued.get(native) else {
-            return Slot::own(native.clone());
+    pub fn location_of(&self, native: &SessionKey) -> CopyLocation {
+        let Some(id) = self.original_ids.get(native) else {
+            return CopyLocation::local(native.clone());
         };
-        let key = SessionKey::new(&native.harness, id);
-        Slot {
+        let key = SessionKey::new(&native.agent, id);
+        CopyLocation {
             key,
-            native: Some(native.id.clone()),
+            native_id: Some(native.id.clone()),
             machine: None,
         }
     }
 
     /// Gives excluded sources another look when the rules have changed.
-    pub fn set_privacy(&mut self, rules: u64) {
-        if std::mem::replace(&mut self.privacy, rules) != rules {
-            self.sources.retain(|_, read| !read.excluded);
+    pub fn set_privacy_hash(&mut self, rules: u64) {
+        if std::mem::replace(&mut self.privacy_hash, rules) != rules {
+            self.sources.retain(|_, read| !read.is_excluded);
         }
     }
 
     /// Catches up with repositories that changed without us, as by a clone or a restored backup,
     /// so that their sources are read again. Returns those that cannot be used, with the reason.
-    pub fn follow(&mut self, archive: &Archive, tips: &Tips) -> BTreeMap<ProjectId, String> {
+    pub fn catch_up_with_archive(
+        &mut self,
+        archive: &Archive,
+        tips: &ProjectTips,
+    ) -> BTreeMap<ProjectId, String> {
         let now = |id| tips.get(id).and_then(|tip| tip.as_ref().ok());
         let all = self.tips.keys().chain(tips.keys());
         let moved = all.filter(|id| now(*id).is_none() || now(*id) != self.tips.get(id));
@@ -108,7 +115,9 @@ impl State {
         for id in &moved {
             let contents = tips.get(id).cloned().map(|tip| {
                 let tip = tip?;
-                let contents = archive.contents(id, tip).map_err(|e| format!("{e:#}"))?;
+                let contents = archive
+                    .project_contents(id, tip)
+                    .map_err(|e| format!("{e:#}"))?;
                 Ok((tip, contents))
             });
             match contents {
@@ -127,12 +136,12 @@ impl State {
         }
         self.sessions
             .retain(|_, (id, _)| !moved.contains(id) || broken.contains_key(id));
-        self.continued
+        self.original_ids
             .retain(|key, _| self.sessions.contains_key(key));
         for (slot, place) in found {
             if let Entry::Vacant(vacant) = self.sessions.entry(slot.native_key()) {
-                self.continued
-                    .extend(slot.native.map(|_| (vacant.key().clone(), slot.key.id)));
+                self.original_ids
+                    .extend(slot.native_id.map(|_| (vacant.key().clone(), slot.key.id)));
                 vacant.insert(place);
             }
         }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::util::env::Env;
 
-pub fn note_failure(env: &Env, error: &anyhow::Error) -> anyhow::Result<()> {
+pub fn record_failure(env: &Env, error: &anyhow::Error) -> anyhow::Result<()> {
     crate::util::files::write_atomic(&failure_path(env), format!("{error:#}").as_bytes())
 }
 

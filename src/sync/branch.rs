@@ -6,12 +6,12 @@ use anyhow::{Context, Result, bail, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::key::Key;
+use super::key::SyncKey;
 use super::listing::Listing;
 use super::sealed::Parcel;
 use super::{plain, sealed};
-use crate::archive::{FORMAT, Oid, Repo};
-use crate::model::{Unknown, is_default};
+use crate::archive::{FORMAT_VERSION, Oid, Repo};
+use crate::model::{UnknownFields, is_default};
 
 /// The one file that is never encrypted.
 pub const HEADER: &str = "deja.json";
@@ -26,15 +26,15 @@ pub struct Header {
 
 impl Header {
     pub fn read(repo: &Repo, commit: Oid) -> Result<Self> {
-        let file = repo.tree(repo.root(commit)?)?.get(HEADER);
+        let file = repo.read_tree(repo.root_tree_id(commit)?)?.get(HEADER);
         let bytes = repo.read(file.with_context(|| format!("it has no {HEADER}"))?)?;
         serde_json::from_slice(&bytes).with_context(|| format!("its {HEADER} is not valid"))
     }
 
-    pub fn for_key(key: Option<&Key>) -> Self {
+    pub fn for_key(key: Option<&SyncKey>) -> Self {
         Self {
-            format: FORMAT,
-            key: key.map(Key::id),
+            format: FORMAT_VERSION,
+            key: key.map(SyncKey::id),
         }
     }
 }
@@ -59,7 +59,7 @@ pub struct Manifest {
     #[serde(default, skip_serializing_if = "is_default")]
     pub waste: u64,
     #[serde(flatten)]
-    pub unknown: Unknown,
+    pub unknown: UnknownFields,
 }
 
 #[derive(Default)]
@@ -76,7 +76,7 @@ pub struct Branch {
 }
 
 impl Branch {
-    pub fn read(repo: &Repo, machine: &str, commit: Oid, key: Option<&Key>) -> Result<Self> {
+    pub fn read(repo: &Repo, machine: &str, commit: Oid, key: Option<&SyncKey>) -> Result<Self> {
         match (Header::read(repo, commit)?.key, key) {
             (Some(theirs), Some(key)) => {
                 ensure!(theirs == key.id(), "it is encrypted with another key")
@@ -85,7 +85,7 @@ impl Branch {
             (Some(_), None) => bail!("it is encrypted"),
             (None, None) => {}
         }
-        let root = repo.root(commit)?;
+        let root = repo.root_tree_id(commit)?;
         let branch = match key {
             Some(key) => sealed::read(repo, root, key)?,
             None => plain::read(repo, root)?,

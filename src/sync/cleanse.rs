@@ -7,15 +7,15 @@ use anyhow::Result;
 use super::branch::Branch;
 use super::listing::{self, Item, Listed};
 use super::quarantine::{Quarantine, is_damage};
-use crate::archive::{Cleansed, Rules, Spool, cleanse};
+use crate::archive::{ObjectSpool, RemovalRules, RewriteOutcome, rewrite_session};
 
 /// Changes the listing, and marks the branch for replacing if any commit of it breaks a rule.
 /// Sessions that this machine does not `want` are opened only for a scrub rule that is new to it.
 pub fn apply(
     branch: &mut Branch,
-    rules: &Rules,
+    rules: &RemovalRules,
     quarantine: &Quarantine,
-    spool: &Spool,
+    spool: &ObjectSpool,
     want: impl Fn(&Listed) -> bool,
 ) -> Result<()> {
     if rules.is_empty() {
@@ -24,7 +24,7 @@ pub fn apply(
     let scrub = !rules.scrub_ids().is_subset(&branch.manifest.scrubs);
     let (mut changes, mut doubtful) = (Vec::new(), Vec::new());
     for listed in listing::sessions(&branch.listing) {
-        if rules.forgets(&listed.slot.key) {
+        if rules.is_forgotten(&listed.slot.key) {
             changes.push((listed.path.to_owned(), None));
         } else if (scrub || want(&listed)) && !quarantine.is_archived(&listed.project, listed.tree)
         {
@@ -38,13 +38,13 @@ pub fn apply(
             .map(|(path, ..)| path.clone())
             .collect::<Vec<_>>(),
     )?;
-    let mut objects = spool.objects();
+    let mut objects = spool.new_staging();
     for (path, project, tree) in doubtful {
-        match cleanse(quarantine.repo(&project)?, tree, rules, scrub, spool) {
-            Ok(Cleansed::Same) => {}
-            Ok(Cleansed::Gone) => changes.push((path, None)),
-            Ok(Cleansed::Changed(tree, more)) => {
-                objects.absorb(more);
+        match rewrite_session(quarantine.repo(&project)?, tree, rules, scrub, spool) {
+            Ok(RewriteOutcome::Unchanged) => {}
+            Ok(RewriteOutcome::Removed) => changes.push((path, None)),
+            Ok(RewriteOutcome::Rewritten(tree, more)) => {
+                objects.append(more);
                 changes.push((path, Some(tree)));
             }
             Err(error) if !is_damage(&error) => return Err(error),

@@ -7,40 +7,40 @@ use anyhow::{Result, bail};
 use jiff::Timestamp;
 
 use super::branch::{Branch, Header};
-use super::key::Key;
+use super::key::SyncKey;
 use super::local::{Gate, Local, session_keys};
 use super::quarantine::Quarantine;
 use super::receive::{self, Receiver};
 use super::send::Sender;
-use super::state::{Folder, Pruned, State, random_id};
+use super::state::{Pruned, SyncFolder, SyncState, random_id};
 use super::survey::Survey;
 use super::transport::{Refs, Transport, Update};
-use super::{Mode, Summary, cleanse, sealed};
-use crate::app::Deja;
-use crate::archive::{Lock, Records, Rules};
+use super::{SyncMode, SyncSummary, cleanse, sealed};
+use crate::app::App;
+use crate::archive::{ArchiveLock, CatalogRecords, RemovalRules};
 use crate::forget;
 use crate::model::SessionKey;
 use crate::redact::Redactor;
 use crate::util::files;
-use crate::util::text::{count, one_line};
+use crate::util::text::{pluralize, to_single_line};
 
 /// A push fails only if another machine purged the same branch in the moment before.
 const ATTEMPTS: usize = 5;
 
 pub struct Exchange<'a> {
-    pub deja: &'a Deja,
-    pub folder: &'a Folder,
-    pub state: &'a mut State,
+    pub deja: &'a App,
+    pub folder: &'a SyncFolder,
+    pub state: &'a mut SyncState,
     pub transport: &'a Transport<'a>,
-    pub mode: &'a Mode,
-    pub summary: Summary,
+    pub mode: &'a SyncMode,
+    pub summary: SyncSummary,
 }
 
 impl Exchange<'_> {
-    pub fn run(mut self) -> Result<Summary> {
+    pub fn run(mut self) -> Result<SyncSummary> {
         for _ in 0..ATTEMPTS {
             let refs = self.transport.ask()?;
-            if matches!(self.mode, Mode::Normal)
+            if matches!(self.mode, SyncMode::Normal)
                 && self.state.settled == settled(&refs, archive_digest(self.deja)?)
             {
                 return Ok(self.summary);
@@ -62,7 +62,7 @@ impl Exchange<'_> {
         let me = &self.state.machine;
         if let Some(reason) = unfetched
             .get(me)
-            .filter(|_| !matches!(self.mode, Mode::Resend))
+            .filter(|_| !matches!(self.mode, SyncMode::Resend))
         {
             bail!(
                 "cannot fetch this machine's own branch ({reason}); if that lasts, run `deja sync --resend`"
@@ -82,10 +82,10 @@ impl Exchange<'_> {
             newer,
             ..
         } = survey;
-        if matches!(self.mode, Mode::Rekey(_)) && refused.len() + newer.len() > 0 {
+        if matches!(self.mode, SyncMode::Rekey(_)) && refused.len() + newer.len() > 0 {
             self.summary.notes.push(format!(
                 "{} could not be read, and keeps the old key",
-                count(refused.len() + newer.len(), "machine's branch")
+                pluralize(refused.len() + newer.len(), "machine's branch")
             ));
         }
 
@@ -100,7 +100,7 @@ impl Exchange<'_> {
         let lock = deja.lock(transport.git.progress)?;
         let (rules, local) = self.take_in(&lock, &gate, &quarantine, &mut branches)?;
         let digest = archive_digest(deja)?;
-        let key = if let Mode::Rekey(new) = self.mode {
+        let key = if let SyncMode::Rekey(new) = self.mode {
             Some(new.as_ref())
         } else {
             key.as_ref()
@@ -116,7 +116,7 @@ impl Exchange<'_> {
         self.folder.save(self.state)?;
         if !updates.is_empty()
             && !transport
-                .push(&updates, matches!(self.mode, Mode::Rekey(_)))?
+                .push(&updates, matches!(self.mode, SyncMode::Rekey(_)))?
                 .is_empty()
         {
             return Ok(false);
@@ -127,7 +127,8 @@ impl Exchange<'_> {
         } in updates
         {
             let branch = &branches[&machine];
-            self.summary.replaced += usize::from(branch.replace && branch.commit.is_some());
+            self.summary.replaced_branches +=
+                usize::from(branch.replace && branch.commit.is_some());
             self.state.marks.insert(machine.clone(), branch.mark());
             if machine == self.state.machine {
                 (self.state.commit, self.state.tokens) =
@@ -135,7 +136,7 @@ impl Exchange<'_> {
             }
             refs.insert(machine, commit);
         }
-        if let Mode::Rekey(new) = self.mode {
+        if let SyncMode::Rekey(new) = self.mode {
             self.adopt(new)?;
         }
         self.prune(&rules, &branches)?;
@@ -147,8 +148,8 @@ impl Exchange<'_> {
     }
 
     /// A change of key that was killed is finished if its push arrived.
-    fn current_key(&self, refs: &Refs) -> Result<Option<Key>> {
-        if let Some(next) = Key::load(&self.folder.next_key_path())? {
+    fn current_key(&self, refs: &Refs) -> Result<Option<SyncKey>> {
+        if let Some(next) = SyncKey::load(&self.folder.next_key_path())? {
             let repo = self.transport.repo()?;
             let header = refs
                 .get(&self.state.machine)
@@ -157,41 +158,44 @@ impl Exchange<'_> {
                 self.adopt(&next)?;
             }
         }
-        if let Mode::Rekey(new) = self.mode {
+        if let SyncMode::Rekey(new) = self.mode {
             new.save(&self.folder.next_key_path())?;
         }
         self.folder.key(self.state)
     }
 
-    fn adopt(&self, key: &Key) -> Result<()> {
+    fn adopt(&self, key: &SyncKey) -> Result<()> {
         key.save(&self.folder.key_path())?;
-        files::remove(&self.folder.next_key_path())
+        files::remove_if_exists(&self.folder.next_key_path())
     }
 
     /// The rules come first, so that a stale machine neither takes nor sends what they forbid.
     fn take_in(
         &mut self,
-        lock: &Lock,
+        lock: &ArchiveLock,
         gate: &Gate,
         quarantine: &Quarantine,
         branches: &mut BTreeMap<String, Branch>,
-    ) -> Result<(Rules, Local)> {
+    ) -> Result<(RemovalRules, Local)> {
         let (deja, progress) = (self.deja, self.transport.git.progress);
-        let (mut ours, mut new) = (deja.archive.records(|_| true)?, Records::new());
+        let (mut ours, mut new) = (
+            deja.archive.catalog_records(|_| true)?,
+            CatalogRecords::new(),
+        );
         for (machine, branch) in branches.iter_mut() {
             receive::take_records(branch, &mut ours, &mut new);
             self.state.marks.insert(machine.clone(), branch.mark());
         }
-        deja.archive.record(
+        deja.archive.commit_catalog_records(
             lock,
             &new,
-            &format!("Receive {}", count(new.len(), "record")),
+            &format!("Receive {}", pluralize(new.len(), "record")),
         )?;
-        self.summary.purged += forget::finish(deja, lock, false, progress)?;
+        self.summary.purged_sessions += forget::finish_purge(deja, lock, false, progress)?;
 
-        let (rules, mut local) = (deja.archive.rules()?, Local::read(deja)?);
+        let (rules, mut local) = (deja.archive.removal_rules()?, Local::read(deja)?);
         let (scrubber, me) = (
-            &Redactor::new(false).scrubbing(&rules.scrubs),
+            &Redactor::new(false).with_scrubs(&rules.scrubs),
             &self.state.machine,
         );
         let receiver = Receiver {
@@ -209,14 +213,14 @@ impl Exchange<'_> {
                 branch,
                 &rules,
                 quarantine,
-                &deja.archive.spool(lock)?,
+                &deja.archive.new_spool(lock)?,
                 |listed| wanted.contains_key(&listed.project),
             )?;
             let received = receiver.receive(branch, &mut local)?;
             if !received.is_empty() {
                 self.summary
-                    .from
-                    .insert(one_line(&branch.manifest.name, 60));
+                    .source_machines
+                    .insert(to_single_line(&branch.manifest.name, 60));
                 self.summary.received.extend(received);
             }
         }
@@ -228,13 +232,13 @@ impl Exchange<'_> {
         &mut self,
         sender: &Sender,
         gate: &Gate,
-        rules: &Rules,
+        rules: &RemovalRules,
         local: &Local,
         branches: &mut BTreeMap<String, Branch>,
     ) -> Result<(Vec<Update>, BTreeSet<SessionKey>)> {
         let me = &self.state.machine.clone();
         for (machine, branch) in branches.iter_mut() {
-            branch.replace |= !matches!(self.mode, Mode::Normal)
+            branch.replace |= !matches!(self.mode, SyncMode::Normal)
                 || machine == me && sealed::is_wasteful(&branch.manifest);
             if branch.replace {
                 sender.salvage(branch)?;
@@ -243,7 +247,11 @@ impl Exchange<'_> {
             }
         }
         let mut outgoing = local.outgoing(gate, rules, me, branches)?;
-        let (sent, name, mut updates) = (session_keys(&outgoing), self.deja.machine(), Vec::new());
+        let (sent, name, mut updates) = (
+            session_keys(&outgoing),
+            self.deja.machine_name(),
+            Vec::new(),
+        );
         for (machine, branch) in branches.iter_mut() {
             if machine == me
                 && (branch.replace || !outgoing.is_empty() || branch.manifest.name != name)
@@ -262,7 +270,7 @@ impl Exchange<'_> {
     }
 
     /// A replaced branch leaves its old objects behind in git.
-    fn prune(&mut self, rules: &Rules, branches: &BTreeMap<String, Branch>) -> Result<()> {
+    fn prune(&mut self, rules: &RemovalRules, branches: &BTreeMap<String, Branch>) -> Result<()> {
         let epochs: BTreeMap<_, _> = branches
             .iter()
             .map(|(machine, branch)| (machine.clone(), branch.manifest.epoch))
@@ -274,7 +282,10 @@ impl Exchange<'_> {
         let replaced = known
             .iter()
             .any(|(machine, epoch)| epochs.get(machine).is_some_and(|now| now != epoch));
-        if replaced || self.summary.replaced > 0 || !rules.is_empty() && *before != rules.digest {
+        if replaced
+            || self.summary.replaced_branches > 0
+            || !rules.is_empty() && *before != rules.digest
+        {
             self.transport.prune()?;
         }
         self.state.pruned = Pruned {
@@ -291,7 +302,7 @@ impl Exchange<'_> {
         refused: BTreeMap<String, String>,
         newer: &[String],
     ) {
-        let Summary {
+        let SyncSummary {
             problems, notes, ..
         } = &mut self.summary;
         problems.extend(local.broken.values().cloned());
@@ -301,7 +312,7 @@ impl Exchange<'_> {
             }),
         );
         for branch in branches.values() {
-            let name = one_line(&branch.manifest.name, 60);
+            let name = to_single_line(&branch.manifest.name, 60);
             let found: BTreeSet<_> = branch.problems.iter().collect();
             match branch.replace {
                 true => notes.extend(
@@ -332,11 +343,11 @@ fn digest_of(value: impl Hash) -> u128 {
 }
 
 /// Stands for all on this machine that decides what a sync does.
-fn archive_digest(deja: &Deja) -> Result<u128> {
+fn archive_digest(deja: &App) -> Result<u128> {
     let settings = (
-        deja.privacy.without_catalog(),
+        deja.exclusions.hashable_settings(),
         &deja.config.sync_exclude,
-        deja.machine(),
+        deja.machine_name(),
     );
     Ok(digest_of((
         deja.archive.tips()?,

@@ -181,7 +181,7 @@ fn essence(stderr: &str) -> String {
         .filter(|l| !l.is_empty() && !is_progress(l) && !noise.iter().any(|n| l.starts_with(n)))
         .collect();
     let last = lines[lines.len().saturating_sub(4)..].join("; ");
-    Redactor::new(true).text(&last).into_owned()
+    Redactor::new(true).redact_str(&last).into_owned()
 }
 
 /// Whether the error says that the network is away, which is normal, and not that something is wrong.

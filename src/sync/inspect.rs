@@ -11,51 +11,53 @@ use super::git::Git;
 use super::listing;
 use super::local::{Gate, Local, session_keys};
 use super::quarantine::Quarantine;
-use super::state::{Failure, Folder, State};
+use super::state::{SyncFailure, SyncFolder, SyncState};
 use super::survey::Survey;
 use super::transport::{Transport, shown};
-use crate::app::Deja;
-use crate::archive::{Archive, Repo, Stored, Verified, verify_session};
+use crate::app::App;
+use crate::archive::{Archive, Repo, StoredSession, VerifyReport, verify_session};
 use crate::forget;
 use crate::model::ProjectId;
 use crate::util::env::Env;
-use crate::util::progress::{Progress, Silent};
-use crate::util::text::{count, one_line};
+use crate::util::progress::{Progress, SilentProgress};
+use crate::util::text::{pluralize, to_single_line};
 
 /// A weekend without a network is no fault.
 const LONG_OFFLINE: SignedDuration = SignedDuration::from_hours(72);
 
 #[derive(Serialize)]
-pub struct Status {
+pub struct SyncStatus {
     pub remote: String,
     pub encrypted: bool,
     pub last_sync: Option<Timestamp>,
-    pub machines: Vec<Machine>,
+    pub machines: Vec<MachineStatus>,
     /// Sessions that the remote lacks, or has an earlier version of.
     pub pending_sessions: usize,
     /// A forget or a scrub has not reached the remote.
     pub pending_purge: bool,
-    pub kept_out: Vec<String>,
-    pub failure: Option<Failure>,
+    #[serde(rename = "kept_out")]
+    pub excluded_projects: Vec<String>,
+    pub failure: Option<SyncFailure>,
 }
 
 #[derive(Serialize)]
-pub struct Machine {
+pub struct MachineStatus {
     pub id: String,
     pub name: String,
-    pub this: bool,
+    #[serde(rename = "this")]
+    pub is_this_machine: bool,
     /// When it last pushed.
     pub last_seen: Timestamp,
     pub sessions: usize,
 }
 
 /// As of the last sync. It uses no network.
-pub fn status(deja: &Deja) -> Result<Status> {
-    let folder = Folder::of(&deja.env);
+pub fn status(deja: &App) -> Result<SyncStatus> {
+    let folder = SyncFolder::of(&deja.env);
     let state = folder.require()?;
     let git = Git {
         unattended: true,
-        progress: &Silent,
+        progress: &SilentProgress,
     };
     let transport = Transport {
         git,
@@ -69,21 +71,30 @@ pub fn status(deja: &Deja) -> Result<Status> {
         folder.key(&state)?.as_ref(),
         &state.marks,
     );
-    let (gate, rules, local) = (Gate::new(deja)?, deja.archive.rules()?, Local::read(deja)?);
-    let machines = survey.branches.iter().map(|(id, branch)| Machine {
+    let (gate, rules, local) = (
+        Gate::new(deja)?,
+        deja.archive.removal_rules()?,
+        Local::read(deja)?,
+    );
+    let machines = survey.branches.iter().map(|(id, branch)| MachineStatus {
         id: id.clone(),
-        name: one_line(&branch.manifest.name, 60),
-        this: *id == state.machine,
+        name: to_single_line(&branch.manifest.name, 60),
+        is_this_machine: *id == state.machine,
         last_seen: branch.manifest.time,
         sessions: session_keys(&branch.listing).len(),
     });
     let mut machines: Vec<_> = machines.collect();
-    machines.sort_by_key(|machine| (!machine.this, std::cmp::Reverse(machine.last_seen)));
+    machines.sort_by_key(|machine| {
+        (
+            !machine.is_this_machine,
+            std::cmp::Reverse(machine.last_seen),
+        )
+    });
     let kept_out = local
         .projects
         .values()
         .filter(|project| !gate.admits_project(project));
-    Ok(Status {
+    Ok(SyncStatus {
         remote: shown(&state.url),
         encrypted: !state.plain,
         last_sync: state.last_success,
@@ -96,18 +107,19 @@ pub fn status(deja: &Deja) -> Result<Status> {
         )?)
         .len(),
         pending_purge: !rules.is_empty() && rules.digest != state.pruned.rules
-            || forget::is_pending(deja)?,
-        kept_out: kept_out.map(|project| project.name.clone()).collect(),
+            || forget::is_purge_pending(deja)?,
+        excluded_projects: kept_out.map(|project| project.name.clone()).collect(),
         failure: state.failure,
     })
 }
 
 pub fn lasting_failure(env: &Env) -> Option<String> {
-    let failure = match Folder::of(env).load() {
+    let failure = match SyncFolder::of(env).load() {
         Ok(state) => state?.failure?,
         Err(error) => return Some(format!("{error:#}")),
     };
-    let lasts = !failure.offline || Timestamp::now().duration_since(failure.since) > LONG_OFFLINE;
+    let lasts =
+        !failure.is_offline || Timestamp::now().duration_since(failure.since) > LONG_OFFLINE;
     lasts.then(|| {
         format!(
             "sync has failed since {}: {}",
@@ -119,11 +131,11 @@ pub fn lasting_failure(env: &Env) -> Option<String> {
 
 /// Runs `work` with an empty mirror of the remote, as a new machine has.
 fn as_new_machine<T>(
-    deja: &Deja,
+    deja: &App,
     progress: &dyn Progress,
-    work: impl FnOnce(&Folder, &State, &Transport, &Path) -> Result<T>,
+    work: impl FnOnce(&SyncFolder, &SyncState, &Transport, &Path) -> Result<T>,
 ) -> Result<T> {
-    let folder = Folder::of(&deja.env);
+    let folder = SyncFolder::of(&deja.env);
     let state = folder.require()?;
     // Within the quarantine, so that the next sync removes what a kill leaves.
     let _lock = folder.lock(progress)?;
@@ -143,14 +155,14 @@ fn as_new_machine<T>(
 
 /// Lends `work` all that the remote has of these projects.
 pub fn with_remote_objects<T>(
-    deja: &Deja,
+    deja: &App,
     projects: &[ProjectId],
     progress: &dyn Progress,
     work: impl FnOnce(&[Repo]) -> T,
 ) -> Result<T> {
     as_new_machine(deja, progress, |folder, state, transport, temp| {
         let (refs, _) = transport.fetch(&transport.ask()?)?;
-        let (key, nothing) = (folder.key(state)?, Archive::at(temp.join("empty")));
+        let (key, nothing) = (folder.key(state)?, Archive::new(temp.join("empty")));
         let survey = Survey::read(&transport.repo()?, &refs, key.as_ref(), &state.marks);
         let quarantine = Quarantine::new(temp.join("opened"), &nothing, transport, key.as_ref())?;
         for mut branch in survey.branches.into_values() {
@@ -164,22 +176,22 @@ pub fn with_remote_objects<T>(
 }
 
 /// Does what a new machine would: fetches all into an empty folder, and reads every object.
-pub fn verify_remote(deja: &Deja, progress: &dyn Progress) -> Result<Verified> {
+pub fn verify_remote(deja: &App, progress: &dyn Progress) -> Result<VerifyReport> {
     as_new_machine(deja, progress, |folder, state, transport, temp| {
         verify(deja, folder, state, transport, temp)
     })
 }
 
 fn verify(
-    deja: &Deja,
-    folder: &Folder,
-    state: &State,
+    deja: &App,
+    folder: &SyncFolder,
+    state: &SyncState,
     transport: &Transport,
     temp: &Path,
-) -> Result<Verified> {
+) -> Result<VerifyReport> {
     let progress = transport.git.progress;
     let (refs, failed) = transport.fetch(&transport.ask()?)?;
-    let (key, nothing) = (folder.key(state)?, Archive::at(temp.join("empty")));
+    let (key, nothing) = (folder.key(state)?, Archive::new(temp.join("empty")));
     let mut survey = Survey::read(&transport.repo()?, &refs, key.as_ref(), &state.marks);
     survey.refused.extend(failed);
     survey.refused.extend(
@@ -206,7 +218,7 @@ fn verify(
         );
         for listed in listing::sessions(&branch.listing) {
             let key = listed.slot.key;
-            let stored = Stored::open(quarantine.repo(&listed.project)?, listed.tree);
+            let stored = StoredSession::open(quarantine.repo(&listed.project)?, listed.tree);
             match stored
                 .and_then(|stored| verify_session(&key, &stored))
                 .with_context(|| format!("session {key}"))
@@ -218,7 +230,7 @@ fn verify(
             sessions.insert(key);
             progress.advance(1);
         }
-        let name = one_line(&branch.manifest.name, 60);
+        let name = to_single_line(&branch.manifest.name, 60);
         problems.extend(
             branch
                 .problems
@@ -228,21 +240,21 @@ fn verify(
     }
     let outgoing = Local::read(deja)?.outgoing(
         &Gate::new(deja)?,
-        &deja.archive.rules()?,
+        &deja.archive.removal_rules()?,
         &state.machine,
         &survey.branches,
     )?;
     if let unsent @ 1.. = session_keys(&outgoing).len() {
         problems.push(format!(
             "it lacks {} that this machine has; `deja sync` sends them",
-            count(unsent, "session")
+            pluralize(unsent, "session")
         ));
     }
-    Ok(Verified {
+    Ok(VerifyReport {
         projects: projects.len(),
         sessions: sessions.len(),
         objects,
         problems,
-        damaged: Vec::new(),
+        damaged_projects: Vec::new(),
     })
 }

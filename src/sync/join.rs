@@ -4,34 +4,41 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::branch::Header;
 use super::git::Git;
-use super::key::Key;
-use super::state::{Folder, State, random_id};
+use super::key::SyncKey;
+use super::state::{SyncFolder, SyncState, random_id};
 use super::transport::{Transport, shown};
-use crate::archive::FORMAT;
+use crate::archive::FORMAT_VERSION;
 use crate::util::env::Env;
 use crate::util::files;
 use crate::util::progress::Progress;
 
-pub enum Secrecy<'a> {
+pub enum EncryptionChoice<'a> {
     Plain,
-    Given(Box<Key>),
+    GivenKey(Box<SyncKey>),
     /// Asks for a key, if the remote turns out to need one that this machine lacks.
-    Default(&'a dyn Fn() -> Result<Key>),
+    FindOrCreateKey(&'a dyn Fn() -> Result<SyncKey>),
 }
 
-pub struct Joined {
+pub struct InitOutcome {
     pub url: String,
-    pub machines: usize,
-    pub made_key: bool,
+    pub machine_count: usize,
+    pub is_key_new: bool,
 }
 
-pub fn init(env: &Env, url: &str, secrecy: Secrecy, progress: &dyn Progress) -> Result<Joined> {
+pub fn init(
+    env: &Env,
+    url: &str,
+    secrecy: EncryptionChoice,
+    progress: &dyn Progress,
+) -> Result<InitOutcome> {
     // git takes `host:path` for ssh only if no slash comes before the colon.
     let is_path = url
         .split_once(':')
         .is_none_or(|(host, _)| host.contains('/') || cfg!(windows) && host.len() == 1);
     let url = if is_path {
-        env.absolute(url.as_ref()).to_string_lossy().into_owned()
+        env.absolute_path(url.as_ref())
+            .to_string_lossy()
+            .into_owned()
     } else {
         url.to_owned()
     };
@@ -57,7 +64,7 @@ pub fn init(env: &Env, url: &str, secrecy: Secrecy, progress: &dyn Progress) -> 
         .iter()
         .filter_map(|(machine, commit)| Some((machine, Header::read(&repo, *commit).ok()?)));
     let (headers, newer): (Vec<_>, Vec<_>) =
-        headers.partition(|(_, header)| header.format <= FORMAT);
+        headers.partition(|(_, header)| header.format <= FORMAT_VERSION);
     if headers.is_empty() && !listed.is_empty() {
         ensure!(
             newer.is_empty(),
@@ -73,15 +80,15 @@ pub fn init(env: &Env, url: &str, secrecy: Secrecy, progress: &dyn Progress) -> 
         );
     }
 
-    let folder = Folder::of(env);
-    let fits = |key: Option<&Key>| {
+    let folder = SyncFolder::of(env);
+    let fits = |key: Option<&SyncKey>| {
         headers.is_empty()
             || headers
                 .iter()
-                .any(|(_, header)| header.key == key.map(Key::id))
+                .any(|(_, header)| header.key == key.map(SyncKey::id))
     };
     let is_encrypted = headers.iter().any(|(_, header)| header.key.is_some());
-    let plain = matches!(secrecy, Secrecy::Plain);
+    let plain = matches!(secrecy, EncryptionChoice::Plain);
     ensure!(
         !plain || !is_encrypted,
         "{remote} is encrypted; join it with --key-file instead of --plain"
@@ -91,17 +98,18 @@ pub fn init(env: &Env, url: &str, secrecy: Secrecy, progress: &dyn Progress) -> 
         "{remote} is not encrypted; pass --plain if you want that"
     );
     let (key, made_key) = match secrecy {
-        Secrecy::Plain => (None, false),
-        Secrecy::Given(key) => (Some(*key), false),
-        Secrecy::Default(ask) => match Key::load(&folder.key_path())?.filter(|key| fits(Some(key)))
-        {
-            Some(key) => (Some(key), false),
-            None if headers.is_empty() => (Some(Key::generate()), true),
-            None => (
-                Some(ask().with_context(|| format!("{remote} is encrypted"))?),
-                false,
-            ),
-        },
+        EncryptionChoice::Plain => (None, false),
+        EncryptionChoice::GivenKey(key) => (Some(*key), false),
+        EncryptionChoice::FindOrCreateKey(ask) => {
+            match SyncKey::load(&folder.key_path())?.filter(|key| fits(Some(key))) {
+                Some(key) => (Some(key), false),
+                None if headers.is_empty() => (Some(SyncKey::generate()), true),
+                None => (
+                    Some(ask().with_context(|| format!("{remote} is encrypted"))?),
+                    false,
+                ),
+            }
+        }
     };
     ensure!(
         fits(key.as_ref()),
@@ -109,31 +117,31 @@ pub fn init(env: &Env, url: &str, secrecy: Secrecy, progress: &dyn Progress) -> 
     );
 
     let _lock = folder.lock(progress)?;
-    let is_ours = |state: &State| {
+    let is_ours = |state: &SyncState| {
         let own = headers
             .iter()
             .find(|(machine, _)| **machine == state.machine);
-        own.is_some_and(|(_, header)| header.key == key.as_ref().map(Key::id))
+        own.is_some_and(|(_, header)| header.key == key.as_ref().map(SyncKey::id))
     };
     let state = folder.load().ok().flatten().filter(is_ours);
-    let state = state.unwrap_or_else(|| State {
+    let state = state.unwrap_or_else(|| SyncState {
         machine: random_id(),
-        ..State::default()
+        ..SyncState::default()
     });
     if let Some(key) = &key {
         key.save(&folder.key_path())?;
     }
-    files::remove(&folder.transport())?;
+    files::remove_if_exists(&folder.transport())?;
     std::fs::rename(&transport.path, folder.transport())?;
-    folder.save(&State {
+    folder.save(&SyncState {
         url,
         plain,
         settled: String::new(),
         ..state
     })?;
-    Ok(Joined {
+    Ok(InitOutcome {
         url: remote,
-        machines: headers.len(),
-        made_key,
+        machine_count: headers.len(),
+        is_key_new: made_key,
     })
 }

@@ -8,13 +8,13 @@ use anyhow::{Context, Result, ensure};
 
 use crate::util::files;
 
-pub enum Key {
+pub enum SyncKey {
     /// What deja makes: a remote may be kept, or copied, for longer than X25519 holds.
     PostQuantum(pq::Identity),
     Classic(x25519::Identity),
 }
 
-impl Key {
+impl SyncKey {
     pub fn generate() -> Self {
         Self::PostQuantum(pq::Identity::generate())
     }
@@ -41,17 +41,17 @@ impl Key {
 
     pub fn load(path: &Path) -> Result<Option<Self>> {
         let read = || {
-            Self::parse(&files::read_text(path)?)
+            Self::parse(&files::read_text_or_empty(path)?)
                 .with_context(|| format!("cannot use {}", path.display()))
         };
         path.exists().then(read).transpose()
     }
 
     pub fn save(&self, path: &Path) -> Result<()> {
-        files::write_durably(path, format!("{}\n", self.reveal()).as_bytes())
+        files::write_durably(path, format!("{}\n", self.secret_text()).as_bytes())
     }
 
-    pub fn reveal(&self) -> String {
+    pub fn secret_text(&self) -> String {
         let secret = match self {
             Self::PostQuantum(identity) => identity.to_string(),
             Self::Classic(identity) => identity.to_string(),
@@ -61,11 +61,11 @@ impl Key {
 
     /// Tells keys apart in the open, and says nothing of them.
     pub fn id(&self) -> String {
-        blake3::Hash::from(self.derive("deja 1 key id")).to_hex()[..16].to_owned()
+        blake3::Hash::from(self.derive_subkey("deja 1 key id")).to_hex()[..16].to_owned()
     }
 
-    fn derive(&self, purpose: &str) -> [u8; 32] {
-        blake3::derive_key(purpose, self.reveal().as_bytes())
+    fn derive_subkey(&self, purpose: &str) -> [u8; 32] {
+        blake3::derive_key(purpose, self.secret_text().as_bytes())
     }
 
     pub fn encrypt(&self, plain: &[u8]) -> Result<Vec<u8>> {
@@ -84,25 +84,25 @@ impl Key {
 
     /// age proves nothing about who wrote a file. This does.
     pub fn sign(&self, text: &[u8]) -> blake3::Hash {
-        blake3::keyed_hash(&self.derive("deja 1 manifest"), text)
+        blake3::keyed_hash(&self.derive_subkey("deja 1 manifest"), text)
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use super::Key;
+    use super::SyncKey;
 
     #[test]
     fn a_key_file_is_read_however_it_was_saved() {
-        let key = Key::generate();
-        let line = key.reveal();
+        let key = SyncKey::generate();
+        let line = key.secret_text();
         for text in [
             format!("\u{feff}{line}\r\n\r\n"),
             format!("# created today\n  {} ", line.to_lowercase()),
         ] {
-            assert_eq!(Key::parse(&text).unwrap().id(), key.id());
+            assert_eq!(SyncKey::parse(&text).unwrap().id(), key.id());
         }
-        let error = Key::parse(&line[..line.len() - 1])
+        let error = SyncKey::parse(&line[..line.len() - 1])
             .err()
             .unwrap()
             .to_string();

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::archive::{Oid, Slot, escape, is_plain_name};
+use crate::archive::{CopyLocation, Oid, escape_name, is_safe_name};
 use crate::model::ProjectId;
 
 pub const CATALOG: &str = "catalog/";
@@ -31,10 +31,10 @@ pub type Listing = BTreeMap<String, Item>;
 
 /// A repository that was cloned by hand can have any name.
 fn project_name(id: &ProjectId) -> String {
-    if is_plain_name(&id.0) {
+    if is_safe_name(&id.0) {
         id.0.clone()
     } else {
-        escape(&id.0)
+        escape_name(&id.0)
     }
 }
 
@@ -42,20 +42,20 @@ pub fn project_path(id: &ProjectId) -> String {
     format!("projects/{}/project.json", project_name(id))
 }
 
-pub fn session_path(id: &ProjectId, slot: &Slot) -> String {
+pub fn session_path(id: &ProjectId, slot: &CopyLocation) -> String {
     format!("projects/{}/{}", project_name(id), slot.path())
 }
 
 /// The project that a path lies in, and the rest of it. The id becomes a folder's name here.
 pub fn in_project(path: &str) -> Option<(ProjectId, &str)> {
     let (id, rest) = path.strip_prefix("projects/")?.split_once('/')?;
-    (is_plain_name(id) && id.len() <= 200).then(|| (ProjectId(id.to_owned()), rest))
+    (is_safe_name(id) && id.len() <= 200).then(|| (ProjectId(id.to_owned()), rest))
 }
 
 pub struct Listed<'a> {
     pub path: &'a str,
     pub project: ProjectId,
-    pub slot: Slot,
+    pub slot: CopyLocation,
     pub tree: Oid,
 }
 
@@ -65,7 +65,7 @@ pub fn sessions(listing: &Listing) -> impl Iterator<Item = Listed<'_>> {
         Some(Listed {
             path,
             project,
-            slot: Slot::parse(rest)?,
+            slot: CopyLocation::from_path(rest)?,
             tree: item.tree()?,
         })
     })

@@ -6,54 +6,56 @@ use anyhow::Result;
 
 use super::branch::Branch;
 use super::listing::{self, CATALOG, Item, Listing};
-use crate::app::Deja;
-use crate::archive::{Oid, Records, Rules, Slot, escape, to_json};
+use crate::app::App;
+use crate::archive::{
+    CatalogRecords, CopyLocation, Oid, RemovalRules, escape_name, to_pretty_json,
+};
 use crate::model::{Project, ProjectId, SessionKey};
-use crate::privacy::Patterns;
+use crate::privacy::ProjectPatterns;
 
 /// The user's choices of what stays on one machine.
 pub struct Gate<'a> {
-    deja: &'a Deja,
-    kept_out: Patterns,
+    deja: &'a App,
+    kept_out: ProjectPatterns,
 }
 
 impl<'a> Gate<'a> {
-    pub fn new(deja: &'a Deja) -> Result<Self> {
+    pub fn new(deja: &'a App) -> Result<Self> {
         Ok(Self {
             deja,
-            kept_out: Patterns::new(&deja.env, &deja.config.sync_exclude)?,
+            kept_out: ProjectPatterns::new(&deja.env, &deja.config.sync_exclude)?,
         })
     }
 
     pub fn admits_project(&self, project: &Project) -> bool {
-        !self.deja.excludes(project) && !self.kept_out.matches_project(project)
+        !self.deja.is_project_excluded(project) && !self.kept_out.matches_project(project)
     }
 
     pub fn admits(&self, key: &SessionKey) -> bool {
-        let privacy = &self.deja.privacy;
-        !privacy.excludes_harness(&key.harness) && !privacy.buries(key, None)
+        let privacy = &self.deja.exclusions;
+        !privacy.is_agent_excluded(&key.agent) && !privacy.is_forgotten_by_deja_vu(key, None)
     }
 }
 
 #[derive(Default)]
 pub struct Local {
     pub projects: BTreeMap<ProjectId, Project>,
-    pub sessions: BTreeMap<ProjectId, BTreeMap<Slot, Oid>>,
-    pub catalog: Records,
+    pub sessions: BTreeMap<ProjectId, BTreeMap<CopyLocation, Oid>>,
+    pub catalog: CatalogRecords,
     /// Repositories that cannot be read, and why.
     pub broken: BTreeMap<ProjectId, String>,
 }
 
 impl Local {
-    pub fn read(deja: &Deja) -> Result<Self> {
+    pub fn read(deja: &App) -> Result<Self> {
         let mut local = Self {
-            catalog: deja.archive.records(|_| true)?,
+            catalog: deja.archive.catalog_records(|_| true)?,
             ..Self::default()
         };
         for (id, tip) in deja.archive.tips()? {
             match tip
                 .map_err(anyhow::Error::msg)
-                .and_then(|tip| deja.archive.contents(&id, tip))
+                .and_then(|tip| deja.archive.project_contents(&id, tip))
             {
                 Ok(contents) => {
                     local
@@ -67,7 +69,7 @@ impl Local {
         Ok(local)
     }
 
-    pub fn tree(&self, project: &ProjectId, slot: &Slot) -> Option<Oid> {
+    pub fn tree(&self, project: &ProjectId, slot: &CopyLocation) -> Option<Oid> {
         self.sessions.get(project)?.get(slot).copied()
     }
 
@@ -82,7 +84,7 @@ impl Local {
             path.starts_with("merges/")
                 && private
                     .iter()
-                    .any(|id| path.ends_with(&escape(id)) || text.contains(*id))
+                    .any(|id| path.ends_with(&escape_name(id)) || text.contains(*id))
         };
         let shared = self
             .catalog
@@ -97,7 +99,7 @@ impl Local {
     pub fn outgoing(
         &self,
         gate: &Gate,
-        rules: &Rules,
+        rules: &RemovalRules,
         me: &str,
         branches: &BTreeMap<String, Branch>,
     ) -> Result<Listing> {
@@ -109,7 +111,7 @@ impl Local {
                 trees.insert(listed.tree);
                 if machine != me {
                     let machine = listed.slot.machine.or(Some(machine.clone()));
-                    with_others.insert(Slot {
+                    with_others.insert(CopyLocation {
                         machine,
                         ..listed.slot
                     });
@@ -129,13 +131,13 @@ impl Local {
             let before = outgoing.len();
             for (slot, tree) in &self.sessions[&project.id] {
                 let wanted = !trees.contains(tree) && !with_others.contains(slot);
-                if wanted && gate.admits(&slot.key) && !rules.forgets(&slot.key) {
+                if wanted && gate.admits(&slot.key) && !rules.is_forgotten(&slot.key) {
                     outgoing.insert(listing::session_path(&project.id, slot), Item::Tree(*tree));
                 }
             }
             let (path, record) = (
                 listing::project_path(&project.id),
-                Item::Text(to_json(project)?),
+                Item::Text(to_pretty_json(project)?),
             );
             let is_due = match own.contains_key(&path) {
                 true => !everywhere.contains(&(&path, &record)),

@@ -7,7 +7,7 @@ use anyhow::{Context, Result, ensure};
 use super::branch::{Branch, HEADER, Header, Manifest};
 use super::listing::{Item, Listing, in_project};
 use super::quarantine::Quarantine;
-use crate::archive::{Entry, Objects, Oid, Repo, is_plain_name, to_json};
+use crate::archive::{Oid, Repo, StagedObjects, TreeEntry, is_safe_name, to_pretty_json};
 
 const MANIFEST: &str = "manifest.json";
 const MAX_RECORD: usize = 1 << 20;
@@ -28,13 +28,13 @@ pub fn read(repo: &Repo, root: Oid) -> Result<Branch> {
         Ok(String::from_utf8(bytes)?)
     };
     let mut branch = Branch::default();
-    for (path, entry) in repo.list(root, &is_session)? {
+    for (path, entry) in repo.list_files(root, &is_session)? {
         let item = match entry {
-            _ if !path.split('/').all(is_plain_name) => {
+            _ if !path.split('/').all(is_safe_name) => {
                 Err(anyhow::anyhow!("deja writes no such name"))
             }
-            Entry::Folder(tree) => Ok(Item::Tree(tree)),
-            Entry::File(file) => text(file).map(Item::Text),
+            TreeEntry::Folder(tree) => Ok(Item::Tree(tree)),
+            TreeEntry::File(file) => text(file).map(Item::Text),
         };
         match item {
             Ok(item) => drop(branch.listing.insert(path, item)),
@@ -57,11 +57,11 @@ pub fn write(
     old: &Listing,
     (manifest, new): (&Manifest, &Listing),
     from: &Quarantine,
-    objects: &mut Objects,
+    objects: &mut StagedObjects,
 ) -> Result<Oid> {
     let own = [
-        (HEADER, to_json(&Header::for_key(None))?),
-        (MANIFEST, to_json(manifest)?),
+        (HEADER, to_pretty_json(&Header::for_key(None))?),
+        (MANIFEST, to_pretty_json(manifest)?),
     ];
     let own: Listing = own
         .map(|(path, text)| (path.to_owned(), Item::Text(text)))
@@ -71,15 +71,15 @@ pub fn write(
         let before = old.get(path).filter(|_| onto.is_some());
         let entry = match item {
             _ if before == Some(item) => continue,
-            Item::Text(text) => Entry::File(objects.add_file(text.as_bytes())?),
+            Item::Text(text) => TreeEntry::File(objects.add_file(text.as_bytes())?),
             Item::Tree(tree) => {
                 if seen.insert(*tree) {
                     from.copy(path, *tree, before.and_then(Item::tree), objects)?;
                 }
-                Entry::Folder(*tree)
+                TreeEntry::Folder(*tree)
             }
         };
         changes.push((path.as_str(), Some(entry)));
     }
-    repo.edit(onto, changes, objects)
+    repo.edit_tree(onto, changes, objects)
 }

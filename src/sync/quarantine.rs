@@ -8,10 +8,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::branch::Branch;
-use super::key::Key;
+use super::key::SyncKey;
 use super::listing::{Item, in_project};
 use super::transport::Transport;
-use crate::archive::{Archive, Objects, Oid, Repo};
+use crate::archive::{Archive, Oid, Repo, StagedObjects};
 use crate::model::ProjectId;
 use crate::util::files;
 
@@ -19,7 +19,7 @@ pub struct Quarantine<'a> {
     path: PathBuf,
     archive: &'a Archive,
     transport: &'a Transport<'a>,
-    key: Option<&'a Key>,
+    key: Option<&'a SyncKey>,
     unpacked: RefCell<HashSet<(Option<Oid>, usize)>>,
     /// Opened when first needed, and again once packs have been added.
     arrived: RefCell<Option<Repo>>,
@@ -41,9 +41,9 @@ impl<'a> Quarantine<'a> {
         path: PathBuf,
         archive: &'a Archive,
         transport: &'a Transport,
-        key: Option<&'a Key>,
+        key: Option<&'a SyncKey>,
     ) -> Result<Self> {
-        files::remove(&path)?;
+        files::remove_if_exists(&path)?;
         Repo::open_or_create(&path)?;
         let (unpacked, arrived, archived) = Default::default();
         Ok(Self {
@@ -69,38 +69,45 @@ impl<'a> Quarantine<'a> {
     fn archived(&self, project: &ProjectId) -> Option<Repo> {
         let mut open = self.archived.borrow_mut();
         open.entry(project.clone())
-            .or_insert_with(|| self.archive.repo(project).ok())
+            .or_insert_with(|| self.archive.open_repo(project).ok())
             .clone()
     }
 
     /// If so, the archive has all below it too, and that obeys the rules.
     pub fn is_archived(&self, project: &ProjectId, tree: Oid) -> bool {
-        self.archived(project).is_some_and(|repo| repo.has(tree))
+        self.archived(project)
+            .is_some_and(|repo| repo.has_object(tree))
     }
 
     /// All that has arrived, and behind it the project's own repository.
     pub fn repo(&self, project: &ProjectId) -> Result<Repo> {
         let arrived = match self.arrived.take() {
             Some(open) => open,
-            None => Repo::open(&self.path)?.before(self.transport.repo()?),
+            None => Repo::open(&self.path)?.with_fallback(self.transport.repo()?),
         };
         self.arrived.replace(Some(arrived.clone()));
         Ok(self
             .archived(project)
             .into_iter()
-            .fold(arrived, Repo::before))
+            .fold(arrived, Repo::with_fallback))
     }
 
     /// Adds all of a session that its earlier version `known` does not have.
-    pub fn copy(&self, path: &str, tree: Oid, known: Option<Oid>, to: &mut Objects) -> Result<()> {
+    pub fn copy(
+        &self,
+        path: &str,
+        tree: Oid,
+        known: Option<Oid>,
+        to: &mut StagedObjects,
+    ) -> Result<()> {
         let (project, _) =
             in_project(path).with_context(|| format!("{path} is no place for a session"))?;
-        to.copy(&self.repo(&project)?, tree, known, &|_, _| Ok(()))
+        to.copy_tree(&self.repo(&project)?, tree, known, &|_, _| Ok(()))
             .with_context(|| format!("cannot send {path}"))
     }
 
-    pub fn add(&self, objects: Objects) -> Result<()> {
-        objects.write_pack(&Repo::open(&self.path)?)?;
+    pub fn add(&self, objects: StagedObjects) -> Result<()> {
+        objects.write_missing_as_pack(&Repo::open(&self.path)?)?;
         self.arrived.take();
         Ok(())
     }
@@ -128,7 +135,11 @@ impl<'a> Quarantine<'a> {
         let (repo, progress) = (self.transport.repo()?, self.transport.git.progress);
         progress.start("Opening", needed.len() as u64);
         for at in needed {
-            match self.index(branch.manifest.parcels[at].parts(&repo, repo.root(commit)?, key)) {
+            match self.index(branch.manifest.parcels[at].parts(
+                &repo,
+                repo.root_tree_id(commit)?,
+                key,
+            )) {
                 Err(error) if error.is::<Tampered>() => {
                     branch.problems.push(error.root_cause().to_string())
                 }
@@ -178,6 +189,6 @@ impl std::fmt::Display for Tampered {
 impl Drop for Quarantine<'_> {
     fn drop(&mut self) {
         // What is left now is removed by the next sync.
-        let _ = files::remove(&self.path);
+        let _ = files::remove_if_exists(&self.path);
     }
 }

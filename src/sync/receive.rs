@@ -8,22 +8,23 @@ use super::branch::Branch;
 use super::listing::{self, CATALOG, Item, Listed, Listing};
 use super::local::{Gate, Local};
 use super::quarantine::{Quarantine, is_damage};
-use crate::app::Deja;
+use crate::app::App;
 use crate::archive::{
-    Lock, Objects, Oid, Records, Repack, SessionCopy, Slot, Spool, Stored, check_file, supersedes,
+    ArchiveLock, CatalogRecords, CopyLocation, ObjectSpool, Oid, RepackMode, SessionCopy,
+    StagedObjects, StoredSession, record_supersedes, validate_synced_file,
 };
 use crate::model::{Project, ProjectId, SessionKey};
 use crate::redact::Redactor;
 use crate::util::progress::Progress;
-use crate::util::text::count;
+use crate::util::text::pluralize;
 
 /// Adds the branch's catalog records that beat `ours` to those, and to `new`.
-pub fn take_records(branch: &mut Branch, ours: &mut Records, new: &mut Records) {
+pub fn take_records(branch: &mut Branch, ours: &mut CatalogRecords, new: &mut CatalogRecords) {
     for (path, item) in &branch.listing {
         if let (Some(path), Item::Text(text)) = (path.strip_prefix(CATALOG), item)
             && ours.get(path) != Some(text)
         {
-            match supersedes(path, text, ours.get(path).map(String::as_str)) {
+            match record_supersedes(path, text, ours.get(path).map(String::as_str)) {
                 Ok(false) => {}
                 Ok(true) => {
                     ours.insert(path.to_owned(), text.clone());
@@ -54,7 +55,7 @@ pub fn projects(
         };
         let mut project = local.projects.get(&id).unwrap_or(&theirs).clone();
         project.id = id.clone();
-        project.checkout |= theirs.checkout;
+        project.is_checkout |= theirs.is_checkout;
         project.remotes.extend(theirs.remotes);
         project.root_commits.extend(theirs.root_commits);
         project.paths.extend(theirs.paths);
@@ -69,8 +70,8 @@ pub fn projects(
 }
 
 pub struct Receiver<'a> {
-    pub deja: &'a Deja,
-    pub lock: &'a Lock,
+    pub deja: &'a App,
+    pub lock: &'a ArchiveLock,
     pub gate: &'a Gate<'a>,
     pub quarantine: &'a Quarantine<'a>,
     pub scrubber: &'a Redactor,
@@ -80,7 +81,7 @@ pub struct Receiver<'a> {
 
 struct Offer {
     path: String,
-    slot: Slot,
+    slot: CopyLocation,
     tree: Oid,
     /// It comes from the machine that writes it.
     first_hand: bool,
@@ -111,13 +112,13 @@ impl Receiver<'_> {
         self.progress.start("Checking", paths.len() as u64);
         let (mut received, mut refused) = (BTreeSet::new(), Vec::new());
         for (id, offers) in offers {
-            let spool = self.deja.archive.spool(self.lock)?;
-            let (mut objects, mut taken) = (spool.objects(), Vec::new());
+            let spool = self.deja.archive.new_spool(self.lock)?;
+            let (mut objects, mut taken) = (spool.new_staging(), Vec::new());
             for offer in offers {
                 match self.take(&id, &offer, local, &spool) {
                     Ok(None) => {}
                     Ok(Some(more)) => {
-                        objects.absorb(more);
+                        objects.append(more);
                         taken.push((offer.slot, offer.tree));
                     }
                     Err(error) if is_damage(&error) => {
@@ -134,14 +135,16 @@ impl Receiver<'_> {
                 // By its id: a commit's message is no place for what a stranger could choose.
                 sessions => format!(
                     "Receive {} from machine {}",
-                    count(sessions, "session"),
+                    pluralize(sessions, "session"),
                     branch.manifest.machine
                 ),
             };
             self.deja
                 .archive
-                .commit(self.lock, project, &taken, objects, &message)?;
-            self.deja.archive.repack(self.lock, &id, Repack::IfNeeded)?;
+                .commit_sessions(self.lock, project, &taken, objects, &message)?;
+            self.deja
+                .archive
+                .repack(self.lock, &id, RepackMode::IfNeeded)?;
             self.quarantine.reopen_archive();
             received.extend(taken.iter().map(|(slot, _)| slot.key.clone()));
             local.sessions.entry(id.clone()).or_default().extend(taken);
@@ -150,7 +153,7 @@ impl Receiver<'_> {
         if let Some(first) = refused.first() {
             branch.problems.push(format!(
                 "refused {}, such as {first}",
-                count(refused.len(), "session")
+                pluralize(refused.len(), "session")
             ));
         }
         Ok(received)
@@ -189,10 +192,10 @@ impl Receiver<'_> {
         project: &ProjectId,
         offer: &Offer,
         local: &Local,
-        spool: &'s Spool,
-    ) -> Result<Option<Objects<'s>>> {
+        spool: &'s ObjectSpool,
+    ) -> Result<Option<StagedObjects<'s>>> {
         let repo = self.quarantine.repo(project)?;
-        let open = |tree| SessionCopy::open(Stored::open(repo.clone(), tree)?, tree);
+        let open = |tree| SessionCopy::open(StoredSession::open(repo.clone(), tree)?, tree);
         let theirs = open(offer.tree)?;
         let session = theirs.stored.session()?;
         ensure!(
@@ -200,11 +203,17 @@ impl Receiver<'_> {
             "its session.json names {}",
             session.key()
         );
-        let base = theirs.stored.rebuilt()?.map_or(0, |rebuilt| rebuilt.base);
+        let base = theirs
+            .stored
+            .rebuild_info()?
+            .map_or(0, |rebuilt| rebuilt.base_turns);
         ensure!(base <= theirs.turns.len(), "it lacks turns");
-        let privacy = &self.deja.privacy;
-        if privacy.buries(&offer.slot.key, session.started_by())
-            || session.directories.iter().any(|d| privacy.excludes(d))
+        let privacy = &self.deja.exclusions;
+        if privacy.is_forgotten_by_deja_vu(&offer.slot.key, session.subagent_parent_id())
+            || session
+                .directories
+                .iter()
+                .any(|d| privacy.is_name_or_path_excluded(d))
         {
             return Ok(None);
         }
@@ -218,7 +227,7 @@ impl Receiver<'_> {
         let own = local
             .tree(
                 project,
-                &Slot {
+                &CopyLocation {
                     machine: None,
                     ..offer.slot.clone()
                 },
@@ -226,7 +235,10 @@ impl Receiver<'_> {
             .filter(|_| is_rescue);
         if let Some(ours) = held.or(own) {
             let ours = open(ours).context("our own copy is damaged")?;
-            let (gains, loses) = (!ours.covers(&theirs)?, !theirs.covers(&ours)?);
+            let (gains, loses) = (
+                !ours.contains_all_turns_of(&theirs)?,
+                !theirs.contains_all_turns_of(&ours)?,
+            );
             // A copy never shrinks, and only its own machine can change it in other ways.
             let wanted = match offer.first_hand && !is_rescue {
                 true => gains || !loses,
@@ -236,10 +248,10 @@ impl Receiver<'_> {
                 return Ok(None);
             }
         }
-        let mut objects = spool.objects();
+        let mut objects = spool.new_staging();
         if !self.quarantine.is_archived(project, offer.tree) {
-            objects.copy(&repo, offer.tree, held, &|name, bytes| {
-                check_file(name, bytes, self.scrubber)
+            objects.copy_tree(&repo, offer.tree, held, &|name, bytes| {
+                validate_synced_file(name, bytes, self.scrubber)
             })?;
         }
         Ok(Some(objects))

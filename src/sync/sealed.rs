@@ -9,10 +9,12 @@ use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
 
 use super::branch::{Branch, HEADER, Header, Manifest};
-use super::key::Key;
+use super::key::SyncKey;
 use super::listing::{Item, Listing};
 use super::quarantine::Quarantine;
-use crate::archive::{Entry, Objects, Oid, Repo, Spool, compress, decompress, to_json};
+use crate::archive::{
+    ObjectSpool, Oid, Repo, StagedObjects, TreeEntry, compress, decompress, to_pretty_json,
+};
 use crate::util::progress::Progress;
 
 const MANIFEST: &str = "manifest.age";
@@ -39,7 +41,7 @@ fn name_of(sealed: &[u8]) -> String {
 
 fn file(repo: &Repo, root: Oid, name: &str) -> Result<Vec<u8>> {
     let file = repo
-        .tree(repo.tree(root)?.get(PARCELS))?
+        .read_tree(repo.read_tree(root)?.get(PARCELS))?
         .get(&format!("{name}.age"));
     let sealed = repo.read(file.with_context(|| format!("{PARCELS}/{name}.age is missing"))?)?;
     ensure!(
@@ -61,7 +63,7 @@ impl Parcel {
         &'a self,
         repo: &'a Repo,
         root: Oid,
-        key: &'a Key,
+        key: &'a SyncKey,
     ) -> impl Iterator<Item = Result<Vec<u8>>> + 'a {
         self.pack
             .iter()
@@ -69,9 +71,13 @@ impl Parcel {
     }
 }
 
-pub fn read(repo: &Repo, root: Oid, key: &Key) -> Result<Branch> {
+pub fn read(repo: &Repo, root: Oid, key: &SyncKey) -> Result<Branch> {
     let open = || {
-        let sealed = repo.read(repo.tree(root)?.get(MANIFEST).context("it is missing")?)?;
+        let sealed = repo.read(
+            repo.read_tree(root)?
+                .get(MANIFEST)
+                .context("it is missing")?,
+        )?;
         let signed = decompress(&key.decrypt(&sealed)?)?;
         let (signature, text) = signed.split_at_checked(65).context("it is cut short")?;
         ensure!(
@@ -122,11 +128,11 @@ pub fn is_wasteful(manifest: &Manifest) -> bool {
 }
 
 pub struct Writer<'a, 's> {
-    pub key: &'a Key,
+    pub key: &'a SyncKey,
     pub from: &'a Quarantine<'a>,
-    pub spool: &'s Spool,
-    pub objects: &'a mut Objects<'s>,
-    pub changes: Vec<(String, Option<Entry>)>,
+    pub spool: &'s ObjectSpool,
+    pub objects: &'a mut StagedObjects<'s>,
+    pub changes: Vec<(String, Option<TreeEntry>)>,
     pub progress: &'a dyn Progress,
 }
 
@@ -156,7 +162,7 @@ impl<'s> Writer<'_, 's> {
             .filter(|(path, item)| old.get(path) != Some(item))
             .collect();
         self.progress.start("Sealing", changed.len() as u64);
-        let (mut list, mut pack) = (Listing::new(), self.spool.objects());
+        let (mut list, mut pack) = (Listing::new(), self.spool.new_staging());
         for (at, &(path, item)) in changed.iter().enumerate() {
             if let Item::Tree(tree) = item {
                 self.from.copy(
@@ -167,8 +173,8 @@ impl<'s> Writer<'_, 's> {
                 )?;
             }
             list.insert(path.clone(), item.clone());
-            if pack.bytes() >= PARCEL_BYTES || at + 1 == changed.len() {
-                let pack = std::mem::replace(&mut pack, self.spool.objects());
+            if pack.size_in_bytes() >= PARCEL_BYTES || at + 1 == changed.len() {
+                let pack = std::mem::replace(&mut pack, self.spool.new_staging());
                 manifest
                     .parcels
                     .push(self.seal(&std::mem::take(&mut list), pack)?);
@@ -183,20 +189,20 @@ impl<'s> Writer<'_, 's> {
         self.put(MANIFEST.to_owned(), &sealed)?;
         self.put(
             HEADER.to_owned(),
-            to_json(&Header::for_key(Some(self.key)))?.as_bytes(),
+            to_pretty_json(&Header::for_key(Some(self.key)))?.as_bytes(),
         )?;
         let changes = self
             .changes
             .iter()
             .map(|(path, entry)| (path.as_str(), *entry))
             .collect();
-        repo.edit(onto, changes, self.objects)
+        repo.edit_tree(onto, changes, self.objects)
     }
 
-    fn seal(&mut self, list: &Listing, objects: Objects) -> Result<Parcel> {
-        let (mut pack, bytes) = (Vec::new(), objects.bytes());
+    fn seal(&mut self, list: &Listing, objects: StagedObjects) -> Result<Parcel> {
+        let (mut pack, bytes) = (Vec::new(), objects.size_in_bytes());
         let folder = tempfile::tempdir_in(self.from.path())?;
-        if let Some(path) = objects.write_pack(&Repo::open_or_create(folder.path())?)? {
+        if let Some(path) = objects.write_missing_as_pack(&Repo::open_or_create(folder.path())?)? {
             let (mut file, mut part) = (File::open(path)?, Vec::new());
             while (&mut file).take(PART_BYTES).read_to_end(&mut part)? > 0 {
                 pack.push(self.put_sealed(&std::mem::take(&mut part))?);
@@ -218,7 +224,7 @@ impl<'s> Writer<'_, 's> {
 
     fn put(&mut self, path: String, bytes: &[u8]) -> Result<()> {
         self.changes
-            .push((path, Some(Entry::File(self.objects.add_file(bytes)?))));
+            .push((path, Some(TreeEntry::File(self.objects.add_file(bytes)?))));
         Ok(())
     }
 }

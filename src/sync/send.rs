@@ -4,12 +4,12 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::branch::Branch;
-use super::key::Key;
+use super::key::SyncKey;
 use super::listing::{self, Item, Listing};
 use super::quarantine::{Quarantine, is_damage};
 use super::transport::{Transport, Update};
 use super::{plain, sealed};
-use crate::archive::{Spool, check_file};
+use crate::archive::{ObjectSpool, validate_synced_file};
 use crate::redact::Redactor;
 
 /// Roughly what a commit's own manifest and trees take.
@@ -18,7 +18,7 @@ const COMMIT_BYTES: u64 = 6 << 10;
 pub struct Sender<'a> {
     pub transport: &'a Transport<'a>,
     pub quarantine: &'a Quarantine<'a>,
-    pub key: Option<&'a Key>,
+    pub key: Option<&'a SyncKey>,
 }
 
 impl Sender<'_> {
@@ -37,19 +37,22 @@ impl Sender<'_> {
                 .collect::<Vec<_>>(),
         )?;
         for (path, project, tree) in elsewhere {
-            let spool = Spool::new(self.quarantine.path())?;
-            let check = |name: &str, bytes: &[u8]| check_file(name, bytes, &Redactor::new(false));
-            match spool
-                .objects()
-                .copy(&self.quarantine.repo(&project)?, tree, None, &check)
-            {
+            let spool = ObjectSpool::new(self.quarantine.path())?;
+            let check =
+                |name: &str, bytes: &[u8]| validate_synced_file(name, bytes, &Redactor::new(false));
+            match spool.new_staging().copy_tree(
+                &self.quarantine.repo(&project)?,
+                tree,
+                None,
+                &check,
+            ) {
                 Err(error) if is_damage(&error) => drop(branch.listing.remove(&path)),
                 other => other?,
             }
         }
         let is_stray = |path: &str| {
             listing::in_project(path)
-                .is_none_or(|(_, rest)| crate::archive::Slot::parse(rest).is_none())
+                .is_none_or(|(_, rest)| crate::archive::CopyLocation::from_path(rest).is_none())
         };
         branch
             .listing
@@ -59,11 +62,14 @@ impl Sender<'_> {
 
     /// A branch that is to be replaced must have been through [`Self::salvage`].
     pub fn write(&self, branch: &mut Branch, additions: Listing) -> Result<Update> {
-        let (repo, spool) = (self.transport.repo()?, Spool::new(self.quarantine.path())?);
-        let (mut objects, mut new) = (spool.objects(), branch.listing.clone());
+        let (repo, spool) = (
+            self.transport.repo()?,
+            ObjectSpool::new(self.quarantine.path())?,
+        );
+        let (mut objects, mut new) = (spool.new_staging(), branch.listing.clone());
         new.extend(additions);
         let parent = branch.commit.filter(|_| !branch.replace);
-        let onto = parent.map(|commit| repo.root(commit)).transpose()?;
+        let onto = parent.map(|commit| repo.root_tree_id(commit)).transpose()?;
         let kept = parent.map_or(0, |_| sealed::parcels_to_keep(&branch.manifest));
         let joined = branch.lists[kept..]
             .iter()
@@ -105,7 +111,7 @@ impl Sender<'_> {
             }
         };
         let commit = objects.add_commit(root, parent, "Sync")?;
-        objects.write_pack(&repo)?;
+        objects.write_missing_as_pack(&repo)?;
         (branch.manifest, branch.listing) = (manifest, new);
         Ok(Update {
             machine: branch.manifest.machine.clone(),

@@ -8,16 +8,16 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::key::Key;
-use crate::archive::to_json;
-use crate::model::Unknown;
+use super::key::SyncKey;
+use crate::archive::to_pretty_json;
+use crate::model::UnknownFields;
 use crate::util::env::Env;
 use crate::util::files;
 use crate::util::progress::Progress;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
-pub struct State {
+pub struct SyncState {
     pub url: String,
     pub plain: bool,
     /// This machine's id, which names its branch.
@@ -33,9 +33,9 @@ pub struct State {
     pub pruned: Pruned,
     pub last_attempt: Option<Timestamp>,
     pub last_success: Option<Timestamp>,
-    pub failure: Option<Failure>,
+    pub failure: Option<SyncFailure>,
     #[serde(flatten)]
-    pub unknown: Unknown,
+    pub unknown: UnknownFields,
 }
 
 /// The rules that the remote was last made to obey, and each branch's epoch then.
@@ -46,10 +46,11 @@ pub struct Pruned {
 }
 
 #[derive(Clone, Serialize, Deserialize)]
-pub struct Failure {
+pub struct SyncFailure {
     pub since: Timestamp,
     pub message: String,
-    pub offline: bool,
+    #[serde(rename = "offline")]
+    pub is_offline: bool,
 }
 
 pub fn random_id() -> String {
@@ -57,9 +58,9 @@ pub fn random_id() -> String {
 }
 
 /// The files of `sync/`.
-pub struct Folder(pub PathBuf);
+pub struct SyncFolder(pub PathBuf);
 
-impl Folder {
+impl SyncFolder {
     pub fn of(env: &Env) -> Self {
         Self(env.data_dir().join("sync"))
     }
@@ -81,7 +82,7 @@ impl Folder {
         self.0.join("quarantine")
     }
 
-    pub fn load(&self) -> Result<Option<State>> {
+    pub fn load(&self) -> Result<Option<SyncState>> {
         let path = self.0.join("state.json");
         let invalid = || {
             format!(
@@ -89,21 +90,25 @@ impl Folder {
                 path.display()
             )
         };
-        let read = || serde_json::from_str(&files::read_text(&path)?).with_context(invalid);
+        let read =
+            || serde_json::from_str(&files::read_text_or_empty(&path)?).with_context(invalid);
         path.exists().then(read).transpose()
     }
 
-    pub fn require(&self) -> Result<State> {
+    pub fn require(&self) -> Result<SyncState> {
         self.load()?
             .context("sync is not set up; start with `deja sync init URL`")
     }
 
-    pub fn save(&self, state: &State) -> Result<()> {
-        files::write_durably(&self.0.join("state.json"), to_json(state)?.as_bytes())
+    pub fn save(&self, state: &SyncState) -> Result<()> {
+        files::write_durably(
+            &self.0.join("state.json"),
+            to_pretty_json(state)?.as_bytes(),
+        )
     }
 
     /// None for a plain remote.
-    pub fn key(&self, state: &State) -> Result<Option<Key>> {
+    pub fn key(&self, state: &SyncState) -> Result<Option<SyncKey>> {
         let missing = || {
             format!(
                 "{} is missing; run `deja sync init URL --key-file FILE`",
@@ -111,7 +116,7 @@ impl Folder {
             )
         };
         (!state.plain)
-            .then(|| Key::load(&self.key_path())?.with_context(missing))
+            .then(|| SyncKey::load(&self.key_path())?.with_context(missing))
             .transpose()
     }
 

@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use anyhow::{Result, bail};
 
 use super::branch::{Branch, Header, Manifest};
-use super::key::Key;
-use super::state::{State, random_id};
+use super::key::SyncKey;
+use super::state::{SyncState, random_id};
 use super::transport::Refs;
-use crate::archive::{FORMAT, Oid, Repo};
+use crate::archive::{FORMAT_VERSION, Oid, Repo};
 
 #[derive(Default)]
 pub struct Survey {
@@ -24,13 +24,13 @@ impl Survey {
     pub fn read(
         repo: &Repo,
         refs: &Refs,
-        key: Option<&Key>,
+        key: Option<&SyncKey>,
         marks: &BTreeMap<String, (u64, u64)>,
     ) -> Self {
         let mut survey = Self::default();
         for (machine, &commit) in refs {
             match Header::read(repo, commit) {
-                Ok(header) if header.format > FORMAT => {
+                Ok(header) if header.format > FORMAT_VERSION => {
                     survey.newer.push(machine.clone());
                     continue;
                 }
@@ -58,7 +58,7 @@ impl Survey {
         &mut self,
         repo: &Repo,
         found: Option<Oid>,
-        state: &mut State,
+        state: &mut SyncState,
     ) -> Result<Option<String>> {
         let me = state.machine.clone();
         if self.other_key.contains(&me)
@@ -78,7 +78,10 @@ impl Survey {
                     .unwrap_or_default();
                 // Someone else has written it: a machine that purged it, or a meddler.
                 if commit != state.commit {
-                    let root = own.commit.map(|commit| repo.root(commit)).transpose()?;
+                    let root = own
+                        .commit
+                        .map(|commit| repo.root_tree_id(commit))
+                        .transpose()?;
                     let parcels = own
                         .manifest
                         .parcels

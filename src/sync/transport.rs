@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::{Context, Result, bail};
 
 use super::git::Git;
-use crate::archive::{Oid, Repack, Repo};
+use crate::archive::{Oid, RepackMode, Repo};
 use crate::redact::Redactor;
 use crate::util::files;
 
@@ -31,7 +31,7 @@ pub struct Transport<'a> {
 
 /// Without a password that it may hold.
 pub fn shown(url: &str) -> String {
-    Redactor::new(true).text(url).into_owned()
+    Redactor::new(true).redact_str(url).into_owned()
 }
 
 /// The branches, and the first ref that is not deja's.
@@ -125,7 +125,7 @@ impl Transport<'_> {
                 );
             }
         }
-        self.repo()?.repack(Repack::IfNeeded)?;
+        self.repo()?.repack(RepackMode::IfNeeded)?;
         let mut arrived = self.mirrored()?;
         arrived.retain(|machine, _| !failed.contains_key(machine));
         Ok((arrived, failed))
@@ -216,7 +216,7 @@ impl Transport<'_> {
     pub fn prune(&self) -> Result<()> {
         let lock = self.lock_if_on_disk(File::lock);
         remove_locks(&self.path, Duration::ZERO);
-        files::remove(&self.path.join("FETCH_HEAD"))?;
+        files::remove_if_exists(&self.path.join("FETCH_HEAD"))?;
         for repo in [&self.path]
             .into_iter()
             .chain(lock.as_ref().map(|(remote, _)| remote))
@@ -238,7 +238,7 @@ impl Transport<'_> {
             for entry in
                 unfinished.filter(|entry| entry.file_name().as_encoded_bytes().starts_with(b"tmp_"))
             {
-                files::remove(&entry.path())?;
+                files::remove_if_exists(&entry.path())?;
             }
         }
         Ok(())

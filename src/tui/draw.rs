@@ -7,12 +7,12 @@ use ratatui::widgets::{Block, Borders, Paragraph};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::App;
-use super::text::{self, ACCENT, BAD, BOLD, DIM, GOOD, ID, NAME, PLAIN, Spans, span};
-use crate::index::Row;
+use super::Browser;
+use super::text::{self, ACCENT, BAD, BOLD, DIM, GOOD, ID, NAME, PLAIN, Spans, safe_span};
+use crate::index::SessionRow;
 use crate::util::dates;
 use crate::view::agent_name;
-use crate::view::stats::spell::exact;
+use crate::view::stats::spell::format_exact;
 
 /// Longer lines are hard to read.
 const MAX_TEXT_WIDTH: u16 = 132;
@@ -24,7 +24,7 @@ const LIST_HINTS: &[(&str, &str)] = &[
     ("^y", "copy id"),
     ("esc", "quit"),
 ];
-const READER_HINTS: &[(&str, &str)] = &[
+const PAGER_HINTS: &[(&str, &str)] = &[
     ("esc", "back"),
     ("[ ]", "turn"),
     ("t", "tools"),
@@ -35,7 +35,7 @@ const READER_HINTS: &[(&str, &str)] = &[
     ("y", "copy id"),
 ];
 
-pub struct Areas {
+pub struct ScreenAreas {
     query: Rect,
     filters: Rect,
     rule: Rect,
@@ -45,7 +45,7 @@ pub struct Areas {
     footer: Rect,
 }
 
-impl Areas {
+impl ScreenAreas {
     pub fn of(screen: Rect) -> Self {
         use Constraint::{Fill, Length};
         let rows = Layout::vertical([Length(1), Length(1), Length(1), Fill(1), Length(1)]);
@@ -77,15 +77,15 @@ fn padded(area: Rect) -> Rect {
     area.inner(Margin::new(1, 0))
 }
 
-fn rule(frame: &mut Frame, area: Rect, borders: Borders) -> Rect {
+fn draw_border(frame: &mut Frame, area: Rect, borders: Borders) -> Rect {
     let block = Block::new().borders(borders).border_style(DIM);
     frame.render_widget(&block, area);
     block.inner(area)
 }
 
-impl App<'_> {
+impl Browser<'_> {
     pub(super) fn draw(&mut self, frame: &mut Frame) {
-        let (screen, mut areas) = (frame.area(), Areas::of(frame.area()));
+        let (screen, mut areas) = (frame.area(), ScreenAreas::of(frame.area()));
         if self.is_reading {
             let column = padded(screen.centered_horizontally(Constraint::Max(MAX_TEXT_WIDTH)));
             let height = column.height.saturating_sub(1);
@@ -93,23 +93,23 @@ impl App<'_> {
             self.draw_session(frame, Rect { height, ..column });
         } else {
             self.draw_query(frame, areas.query);
-            frame.render_widget(self.filters(areas.filters.width.into()), areas.filters);
-            rule(frame, areas.rule, Borders::TOP);
+            frame.render_widget(self.filter_line(areas.filters.width.into()), areas.filters);
+            draw_border(frame, areas.rule, Borders::TOP);
             self.draw_list(frame, areas.list);
             if let Some((area, borders)) = areas.preview {
                 if borders == Borders::LEFT {
                     let joint = Rect::new(area.x, areas.rule.y, 1, areas.rule.height);
-                    frame.render_widget(span("┬", DIM), joint);
+                    frame.render_widget(safe_span("┬", DIM), joint);
                 }
-                let mut inner = padded(rule(frame, area, borders));
+                let mut inner = padded(draw_border(frame, area, borders));
                 inner.width = inner.width.min(MAX_TEXT_WIDTH);
                 self.draw_session(frame, inner);
             }
-            if let Some(remark) = &self.listing.remark {
-                frame.render_widget(span(&format!(" {remark} "), ID), padded(areas.rule));
+            if let Some(remark) = &self.listing.notice {
+                frame.render_widget(safe_span(&format!(" {remark} "), ID), padded(areas.rule));
             }
         }
-        frame.render_widget(self.footer(areas.footer.width.into()), areas.footer);
+        frame.render_widget(self.footer_line(areas.footer.width.into()), areas.footer);
         if let Some(menu) = &self.menu {
             menu.draw(frame, screen);
         }
@@ -120,47 +120,47 @@ impl App<'_> {
         let total = self.listing.total;
         let total = format!(
             "{} session{}",
-            exact(total),
+            format_exact(total),
             if total == 1 { "" } else { "s" }
         );
         let total = if cells >= 50 { total } else { String::new() };
-        let mut spans = vec![span("deja ❯ ", ACCENT.bold())];
+        let mut spans = vec![safe_span("deja ❯ ", ACCENT.bold())];
 
         // A long query scrolls, so that the cursor stays in sight.
-        let (before, after) = self.state.input.halves();
-        let mut room = cells.saturating_sub(text::width(&spans) + total.len() + 4);
+        let (before, after) = self.state.input.split_at_cursor();
+        let mut room = cells.saturating_sub(text::total_width(&spans) + total.len() + 4);
         let fits = |(_, g): &(usize, &str)| room.checked_sub(g.width()).map(|r| room = r).is_some();
         let visible = before.grapheme_indices(true).rev().take_while(fits).last();
-        spans.push(span(
+        spans.push(safe_span(
             &before[visible.map_or(before.len(), |(at, _)| at)..],
             BOLD,
         ));
         if self.menu.is_none() && !area.is_empty() {
-            let column = text::width(&spans).min(cells - 1) as u16;
+            let column = text::total_width(&spans).min(cells - 1) as u16;
             frame.set_cursor_position((area.x + column, area.y));
         }
         spans.push(match (before, after) {
-            ("", "") => span("Type to search", DIM),
-            (_, "") => span(&self.listing.completion, DIM),
-            _ => span(after, BOLD),
+            ("", "") => safe_span("Type to search", DIM),
+            (_, "") => safe_span(&self.listing.completion, DIM),
+            _ => safe_span(after, BOLD),
         });
-        frame.render_widget(text::spread(spans, vec![span(&total, DIM)], cells), area);
+        frame.render_widget(
+            text::left_and_right(spans, vec![safe_span(&total, DIM)], cells),
+            area,
+        );
     }
 
-    fn filters(&self, cells: usize) -> Line<'static> {
+    fn filter_line(&self, cells: usize) -> Line<'static> {
         let (filter, table) = (&self.state.filter, &self.history.index.table);
-        let subagents = filter.subagents || self.history.deja.config.subagents;
+        let subagents = filter.include_subagents || self.history.app.config.include_subagents;
         let choices = [
             (
                 "tab",
-                self.project().map(|at| table.project(at).name.as_str()),
+                self.project_filter()
+                    .map(|at| table.project(at).name.as_str()),
                 "all projects",
             ),
-            (
-                "^g",
-                filter.harness.as_deref().map(agent_name),
-                "all agents",
-            ),
+            ("^g", filter.agent.as_deref().map(agent_name), "all agents"),
             ("^t", filter.machine.as_deref(), "all machines"),
             (
                 "^s",
@@ -171,72 +171,93 @@ impl App<'_> {
         let spell = |only_chosen: bool| {
             let mut spans = Spans::new();
             for (key, chosen, otherwise) in choices {
-                let label = chosen.map_or_else(|| span(otherwise, PLAIN), |c| span(c, NAME.bold()));
+                let label = chosen.map_or_else(
+                    || safe_span(otherwise, PLAIN),
+                    |c| safe_span(c, NAME.bold()),
+                );
                 if chosen.is_some() || key == "tab" || !only_chosen {
                     let gap = if spans.is_empty() { "" } else { "   " };
-                    spans.extend([span(&format!("{gap}{key} "), DIM), label]);
+                    spans.extend([safe_span(&format!("{gap}{key} "), DIM), label]);
                 }
             }
             spans
         };
-        text::fit(spell(text::width(&spell(false)) > cells), cells).into()
+        text::truncate_to_width(spell(text::total_width(&spell(false)) > cells), cells).into()
     }
 
     fn draw_session(&mut self, frame: &mut Frame, area: Rect) {
-        let Some(row) = self.row() else { return };
+        let Some(row) = self.current_session() else {
+            return;
+        };
         let cells = usize::from(area.width);
-        let mut lines = vec![Line::default(), text::fit(self.about(row), cells).into()];
+        let mut lines = vec![
+            Line::default(),
+            text::truncate_to_width(self.session_details(row), cells).into(),
+        ];
         // Below the list, the title is just above and rows are scarce.
         if area.height < 14 && !self.is_reading {
             lines.clear();
         } else {
             lines.push(Line::default());
         }
-        let Some(reader) = &mut self.reader else {
+        let Some(reader) = &mut self.pager else {
             return;
         };
-        let window = reader.window(cells, usize::from(area.height).saturating_sub(lines.len()));
+        let window =
+            reader.visible_lines(cells, usize::from(area.height).saturating_sub(lines.len()));
         if let Some(title) = lines.first_mut() {
-            let turn = span(&format!("turn {} of {}", reader.turn(), row.turns), DIM);
-            *title = text::spread(vec![span(&row.title, BOLD)], vec![turn], cells);
+            let turn = safe_span(
+                &format!("turn {} of {}", reader.top_turn_number(), row.turns),
+                DIM,
+            );
+            *title = text::left_and_right(vec![safe_span(&row.title, BOLD)], vec![turn], cells);
         }
         lines.extend(window);
         frame.render_widget(Paragraph::new(lines), area);
     }
 
-    fn about(&self, row: &Row) -> Spans {
+    fn session_details(&self, row: &SessionRow) -> Spans {
         let mut details = vec![
-            agent_name(&row.key.harness).to_owned(),
-            dates::minute(row.started),
+            agent_name(&row.key.agent).to_owned(),
+            dates::format_date_time(row.started),
         ];
         details.extend(row.branches.last().cloned());
-        let is_local = row.machine == self.history.deja.machine();
+        let is_local = row.machine == self.history.app.machine_name();
         details.extend((!is_local).then(|| format!("on {}", row.machine)));
         vec![
-            span(&self.history.short_id(row), ID),
+            safe_span(&self.history.short_id(row), ID),
             "  ".into(),
-            span(self.history.project_name(row), NAME),
-            span(&format!(" · {}", details.join(" · ")), DIM),
+            safe_span(self.history.project_name(row), NAME),
+            safe_span(&format!(" · {}", details.join(" · ")), DIM),
         ]
     }
 
-    fn footer(&self, cells: usize) -> Line<'static> {
-        let hint =
-            |key: &str, effect: &str| vec![span(key, ACCENT), span(&format!(" {effect}"), DIM)];
+    fn footer_line(&self, cells: usize) -> Line<'static> {
+        let hint = |key: &str, effect: &str| {
+            vec![
+                safe_span(key, ACCENT),
+                safe_span(&format!(" {effect}"), DIM),
+            ]
+        };
         let is_typing = !self.is_reading && !self.state.input.text().is_empty();
         let help = hint(if is_typing { "f1" } else { "?" }, "keys");
         let left = match &self.state.notice {
-            Some(Ok(words)) => vec![span(words, GOOD)],
-            Some(Err(words)) => vec![span(words, BAD)],
+            Some(Ok(words)) => vec![safe_span(words, GOOD)],
+            Some(Err(words)) => vec![safe_span(words, BAD)],
             None => {
                 let mut spans = Spans::new();
                 for (key, effect) in if self.is_reading {
-                    READER_HINTS
+                    PAGER_HINTS
                 } else {
                     LIST_HINTS
                 } {
                     let next = hint(key, &format!("{effect}  "));
-                    if text::width(&spans) + text::width(&next) + text::width(&help) + 2 > cells {
+                    if text::total_width(&spans)
+                        + text::total_width(&next)
+                        + text::total_width(&help)
+                        + 2
+                        > cells
+                    {
                         break;
                     }
                     spans.extend(next);
@@ -244,6 +265,6 @@ impl App<'_> {
                 spans
             }
         };
-        text::spread(left, help, cells)
+        text::left_and_right(left, help, cells)
     }
 }

@@ -3,36 +3,36 @@
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use unicode_segmentation::UnicodeSegmentation;
 
-use crate::util::text::{clip, harmless};
+use crate::util::text::{escape_controls, truncate_bytes};
 
 /// The search reads no more than this.
-const MAX_BYTES: usize = 16 << 10;
+const MAX_QUERY_BYTES: usize = 16 << 10;
 
 #[derive(Default)]
-pub struct Input {
+pub struct QueryInput {
     text: String,
     cursor: usize,
 }
 
-impl Input {
+impl QueryInput {
     pub fn text(&self) -> &str {
         &self.text
     }
 
-    pub fn halves(&self) -> (&str, &str) {
+    pub fn split_at_cursor(&self) -> (&str, &str) {
         self.text.split_at(self.cursor)
     }
 
     pub fn insert(&mut self, text: &str) {
-        let text = harmless(&text.replace(['\r', '\n', '\t'], " ")).into_owned();
-        let text = clip(&text, MAX_BYTES - self.text.len());
+        let text = escape_controls(&text.replace(['\r', '\n', '\t'], " ")).into_owned();
+        let text = truncate_bytes(&text, MAX_QUERY_BYTES - self.text.len());
         self.text.insert_str(self.cursor, text);
         self.cursor += text.len();
     }
 
     /// Returns whether the text has changed.
-    pub fn key(&mut self, key: KeyEvent) -> bool {
-        let (before, after) = self.halves();
+    pub fn handle_key(&mut self, key: KeyEvent) -> bool {
+        let (before, after) = self.split_at_cursor();
         let size = |grapheme: Option<&str>| grapheme.map_or(0, str::len);
         let left = self.cursor - size(before.graphemes(true).next_back());
         let right = self.cursor + size(after.graphemes(true).next());
@@ -51,17 +51,19 @@ impl Input {
             (KeyCode::Right | KeyCode::Char('f'), ..) => self.cursor = word_right,
             (KeyCode::Home, ..) | (KeyCode::Char('a'), true, _) => self.cursor = 0,
             (KeyCode::End, ..) | (KeyCode::Char('e'), true, _) => self.cursor = end,
-            (KeyCode::Backspace, false, false) | (KeyCode::Char('h'), true, _) => self.cut_to(left),
-            (KeyCode::Backspace, ..) | (KeyCode::Char('w'), true, _) => self.cut_to(word_left),
-            (KeyCode::Delete, ..) | (KeyCode::Char('d'), true, _) => self.cut_to(right),
-            (KeyCode::Char('u'), true, _) => self.cut_to(0),
-            (KeyCode::Char('k'), true, _) => self.cut_to(end),
+            (KeyCode::Backspace, false, false) | (KeyCode::Char('h'), true, _) => {
+                self.delete_to(left)
+            }
+            (KeyCode::Backspace, ..) | (KeyCode::Char('w'), true, _) => self.delete_to(word_left),
+            (KeyCode::Delete, ..) | (KeyCode::Char('d'), true, _) => self.delete_to(right),
+            (KeyCode::Char('u'), true, _) => self.delete_to(0),
+            (KeyCode::Char('k'), true, _) => self.delete_to(end),
             _ => {}
         }
         self.text.len() != end
     }
 
-    fn cut_to(&mut self, other: usize) {
+    fn delete_to(&mut self, other: usize) {
         let range = self.cursor.min(other)..self.cursor.max(other);
         self.cursor = range.start;
         self.text.replace_range(range, "");

@@ -3,9 +3,9 @@
 use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::menu::{self, Choice};
+use super::menu::{self, MenuAction};
 use super::terminal::Screen;
-use super::{App, Command, Exit};
+use super::{Browser, Exit, PendingCommand};
 
 const LIST_KEYS: &[(&str, &str)] = &[
     ("↑ ↓", "choose a session; also ctrl-p, ctrl-n, pgup, pgdn"),
@@ -26,7 +26,7 @@ const LIST_KEYS: &[(&str, &str)] = &[
     ("esc", "quit"),
 ];
 
-const READER_KEYS: &[(&str, &str)] = &[
+const PAGER_KEYS: &[(&str, &str)] = &[
     ("↑ ↓  j k", "a line"),
     ("space  b", "a page; d and u for half"),
     ("] [  → ←", "the next turn, the previous"),
@@ -42,112 +42,124 @@ const READER_KEYS: &[(&str, &str)] = &[
     ("esc  q", "back to the list"),
 ];
 
-impl App<'_> {
-    pub(super) fn key(&mut self, key: KeyEvent, screen: &mut Screen) -> Result<()> {
+impl Browser<'_> {
+    pub(super) fn handle_key(&mut self, key: KeyEvent, screen: &mut Screen) -> Result<()> {
         self.state.notice = None;
         let control = key.modifiers - KeyModifiers::SHIFT == KeyModifiers::CONTROL;
         match key.code {
             KeyCode::Char('c') if control => self.exit = Some(Exit::Quit),
             KeyCode::Char('z') if control => screen.suspend()?,
-            KeyCode::Char('l') if control => screen.reset()?,
-            code if self.menu.is_some() => self.menu_key(code, control),
+            KeyCode::Char('l') if control => screen.force_redraw()?,
+            code if self.menu.is_some() => self.handle_menu_key(code, control),
             KeyCode::Char(letter @ ('r' | 'o' | 'y' | 'x')) if control || self.is_reading => {
-                self.act(letter, screen)?;
+                self.act_on_session(letter, screen)?;
             }
-            code if self.is_reading => self.reader_key(code),
-            _ => self.list_key(key, control),
+            code if self.is_reading => self.handle_pager_key(code),
+            _ => self.handle_list_key(key, control),
         }
         Ok(())
     }
 
-    pub(super) fn paste(&mut self, text: &str) {
+    pub(super) fn insert_into_query(&mut self, text: &str) {
         if !self.is_reading && self.menu.is_none() {
             self.state.input.insert(text);
-            self.start_over();
+            self.invalidate_listing();
         }
     }
 
-    fn say(&mut self, words: impl Into<String>) {
+    fn show_notice(&mut self, words: impl Into<String>) {
         self.state.notice = Some(Ok(words.into()));
     }
 
     /// Does something with the chosen session.
-    fn act(&mut self, letter: char, screen: &mut Screen) -> Result<()> {
+    fn act_on_session(&mut self, letter: char, screen: &mut Screen) -> Result<()> {
         // Keys typed ahead may have changed which one that is.
-        self.catch_up();
-        let Some(row) = self.row() else {
+        self.refresh();
+        let Some(row) = self.current_session() else {
             return Ok(());
         };
         match letter {
-            'r' => self.run(Command::new(&["resume", &row.key.to_string(), "--exec"])),
-            'o' => self.menu = Some(menu::handoff(self.history, row)),
-            'x' => self.menu = Some(menu::forget(self.history, row)),
+            'r' => self.exit_to_run(PendingCommand::new(&[
+                "resume",
+                &row.key.to_string(),
+                "--exec",
+            ])),
+            'o' => self.menu = Some(menu::handoff_menu(self.history, row)),
+            'x' => self.menu = Some(menu::forget_menu(self.history, row)),
             _ => {
-                screen.copy(&crate::util::text::harmless(&row.key.id))?;
-                self.say(format!("Copied {}", row.key.id));
+                screen.copy_to_clipboard(&crate::util::text::escape_controls(&row.key.id))?;
+                self.show_notice(format!("Copied {}", row.key.id));
             }
         }
         Ok(())
     }
 
-    fn run(&mut self, command: Command) {
+    fn exit_to_run(&mut self, command: PendingCommand) {
         self.exit = Some(Exit::Run(command));
     }
 
-    fn list_key(&mut self, key: KeyEvent, control: bool) {
+    fn handle_list_key(&mut self, key: KeyEvent, control: bool) {
         let shift = key.modifiers.contains(KeyModifiers::SHIFT);
-        let (page, filter) = (self.page as isize, &mut self.state.filter);
+        let (page, filter) = (self.entries_per_page as isize, &mut self.state.filter);
         let is_empty = self.state.input.text().is_empty();
         match (key.code, control) {
             (KeyCode::Esc, _) => self.exit = Some(Exit::Quit),
             (KeyCode::Char('d'), true) if is_empty => self.exit = Some(Exit::Quit),
-            (KeyCode::Up, _) if shift => self.reader.iter_mut().for_each(|r| r.scroll(-3)),
-            (KeyCode::Down, _) if shift => self.reader.iter_mut().for_each(|r| r.scroll(3)),
-            (KeyCode::Up, _) | (KeyCode::Char('p'), true) => self.select(-1),
-            (KeyCode::Down, _) | (KeyCode::Char('n'), true) => self.select(1),
-            (KeyCode::PageUp, _) => self.select(-page),
-            (KeyCode::PageDown, _) => self.select(page),
+            (KeyCode::Up, _) if shift => self.pager.iter_mut().for_each(|r| r.scroll(-3)),
+            (KeyCode::Down, _) if shift => self.pager.iter_mut().for_each(|r| r.scroll(3)),
+            (KeyCode::Up, _) | (KeyCode::Char('p'), true) => self.move_selection(-1),
+            (KeyCode::Down, _) | (KeyCode::Char('n'), true) => self.move_selection(1),
+            (KeyCode::PageUp, _) => self.move_selection(-page),
+            (KeyCode::PageDown, _) => self.move_selection(page),
             (KeyCode::Enter, _) | (KeyCode::Char('j'), true) => {
-                self.catch_up();
-                self.is_reading = self.reader.is_some();
+                self.refresh();
+                self.is_reading = self.pager.is_some();
             }
-            (KeyCode::Tab, _) if self.here.is_none() => {
-                self.say("This directory has no history yet")
+            (KeyCode::Tab, _) if self.current_project.is_none() => {
+                self.show_notice("This directory has no history yet")
             }
             (KeyCode::Tab, _) => {
-                self.state.all_projects ^= true;
-                self.start_over();
+                self.state.shows_all_projects ^= true;
+                self.invalidate_listing();
             }
             (KeyCode::Char('s'), true) => {
-                filter.subagents ^= true;
-                self.start_over();
+                filter.include_subagents ^= true;
+                self.invalidate_listing();
             }
             (KeyCode::Char('g'), true) => {
-                self.menu = Some(menu::agents(self.history, filter.harness.as_deref()));
+                self.menu = Some(menu::agent_filter_menu(
+                    self.history,
+                    filter.agent.as_deref(),
+                ));
             }
             (KeyCode::Char('t'), true) => {
-                self.menu = Some(menu::machines(self.history, filter.machine.as_deref()));
+                self.menu = Some(menu::machine_filter_menu(
+                    self.history,
+                    filter.machine.as_deref(),
+                ));
             }
-            (KeyCode::F(1), _) => self.menu = Some(menu::keys(LIST_KEYS)),
-            (KeyCode::Char('?'), false) if is_empty => self.menu = Some(menu::keys(LIST_KEYS)),
-            (KeyCode::Right, false) if self.state.input.halves().1.is_empty() => {
-                self.catch_up();
-                self.paste(&self.listing.completion.clone());
+            (KeyCode::F(1), _) => self.menu = Some(menu::key_help_menu(LIST_KEYS)),
+            (KeyCode::Char('?'), false) if is_empty => {
+                self.menu = Some(menu::key_help_menu(LIST_KEYS))
+            }
+            (KeyCode::Right, false) if self.state.input.split_at_cursor().1.is_empty() => {
+                self.refresh();
+                self.insert_into_query(&self.listing.completion.clone());
             }
             _ => {
-                if self.state.input.key(key) {
-                    self.start_over();
+                if self.state.input.handle_key(key) {
+                    self.invalidate_listing();
                 }
             }
         }
     }
 
-    fn select(&mut self, by: isize) {
+    fn move_selection(&mut self, by: isize) {
         self.state.selected = self.state.selected.saturating_add_signed(by);
     }
 
-    fn reader_key(&mut self, code: KeyCode) {
-        let Some(reader) = &mut self.reader else {
+    fn handle_pager_key(&mut self, code: KeyCode) {
+        let Some(reader) = &mut self.pager else {
             self.is_reading = false;
             return;
         };
@@ -164,49 +176,53 @@ impl App<'_> {
             KeyCode::End | KeyCode::Char('G') => reader.go_to_end(),
             KeyCode::Left | KeyCode::Char('[') => reader.go_to_turn(false),
             KeyCode::Right | KeyCode::Char(']') => reader.go_to_turn(true),
-            KeyCode::Tab | KeyCode::Char('t') => reader.toggle_full(),
+            KeyCode::Tab | KeyCode::Char('t') => reader.toggle_expanded(),
             KeyCode::Char(letter @ ('n' | 'N')) => {
-                let has_moved = reader.has_marks() && reader.go_to_match(letter == 'n');
+                let has_moved = reader.has_matched_words() && reader.go_to_match(letter == 'n');
                 if !has_moved {
-                    self.say("No further match");
+                    self.show_notice("No further match");
                 }
             }
-            KeyCode::Char('l') => match menu::relatives(self.history, reader.row) {
+            KeyCode::Char('l') => match menu::linked_sessions_menu(self.history, reader.row) {
                 Some(menu) => self.menu = Some(menu),
-                None => self.say("No parent, fork or sub-agent"),
+                None => self.show_notice("No parent, fork or sub-agent"),
             },
-            KeyCode::F(1) | KeyCode::Char('?') => self.menu = Some(menu::keys(READER_KEYS)),
+            KeyCode::F(1) | KeyCode::Char('?') => self.menu = Some(menu::key_help_menu(PAGER_KEYS)),
             _ => {}
         }
     }
 
-    fn menu_key(&mut self, code: KeyCode, control: bool) {
+    fn handle_menu_key(&mut self, code: KeyCode, control: bool) {
         let Some(menu) = &mut self.menu else { return };
         let choice = match code {
             // Someone who is typing a query has not seen the menu yet.
             KeyCode::Char('a'..='p') if !control && !self.is_reading => return,
-            KeyCode::Up | KeyCode::BackTab | KeyCode::Char('k' | 'p') => return menu.step(-1),
-            KeyCode::Down | KeyCode::Tab | KeyCode::Char('j' | 'n') => return menu.step(1),
-            KeyCode::Enter => menu.choice(),
-            KeyCode::Esc | KeyCode::Char('q' | '?') => Choice::Nothing,
+            KeyCode::Up | KeyCode::BackTab | KeyCode::Char('k' | 'p') => {
+                return menu.move_selection(-1);
+            }
+            KeyCode::Down | KeyCode::Tab | KeyCode::Char('j' | 'n') => {
+                return menu.move_selection(1);
+            }
+            KeyCode::Enter => menu.selected_action(),
+            KeyCode::Esc | KeyCode::Char('q' | '?') => MenuAction::Close,
             _ => return,
         };
         self.menu = None;
         match choice {
-            Choice::Nothing => {}
-            Choice::Agent(id) => {
-                self.state.filter.harness = id;
-                self.start_over();
+            MenuAction::Close => {}
+            MenuAction::FilterByAgent(id) => {
+                self.state.filter.agent = id;
+                self.invalidate_listing();
             }
-            Choice::Machine(name) => {
+            MenuAction::FilterByMachine(name) => {
                 self.state.filter.machine = name;
-                self.start_over();
+                self.invalidate_listing();
             }
-            Choice::Read(key) => {
-                let outcome = self.read(&key);
-                self.state.report(outcome.map(|()| None));
+            MenuAction::OpenSession(key) => {
+                let outcome = self.open_session(&key);
+                self.state.report_outcome(outcome.map(|()| None));
             }
-            Choice::Run(command) => self.run(command),
+            MenuAction::Run(command) => self.exit_to_run(command),
         }
     }
 }

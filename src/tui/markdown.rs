@@ -4,68 +4,68 @@ use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use ratatui::style::Style;
 use ratatui::text::{Line, Span};
 
-use super::text::{self, ACCENT, BOLD, DIM, Marks, NAME, PLAIN, Spans, span};
+use super::text::{self, ACCENT, BOLD, DIM, MatchedWords, NAME, PLAIN, Spans, safe_span};
 
 /// Every line opens with `gutter`.
-pub fn lines(
+pub fn render_markdown(
     source: &str,
     gutter: Span<'static>,
-    marks: &Marks,
+    marks: &MatchedWords,
     cells: usize,
 ) -> Vec<Line<'static>> {
-    let mut writer = Writer {
-        marks,
-        cells,
+    let mut writer = MarkdownRenderer {
+        matched_words: marks,
+        width: cells,
         lines: Vec::new(),
-        open: Spans::new(),
+        current_line: Spans::new(),
         styles: Vec::new(),
         indent: vec![gutter],
         bullet: None,
-        lists: Vec::new(),
-        table: Vec::new(),
-        wants_gap: false,
+        list_counters: Vec::new(),
+        table_rows: Vec::new(),
+        needs_blank_line: false,
     };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-    Parser::new_ext(source, options).for_each(|event| writer.event(event));
+    Parser::new_ext(source, options).for_each(|event| writer.handle_event(event));
     writer.end_line();
     writer.lines
 }
 
-struct Writer<'a> {
-    marks: &'a Marks,
-    cells: usize,
+struct MarkdownRenderer<'a> {
+    matched_words: &'a MatchedWords,
+    width: usize,
     lines: Vec<Line<'static>>,
-    open: Spans,
+    current_line: Spans,
     styles: Vec<Style>,
     indent: Spans,
     /// Stands in for the innermost indent on an item's first line.
     bullet: Option<Span<'static>>,
     /// The next number of each open list.
-    lists: Vec<Option<u64>>,
-    table: Vec<Vec<Spans>>,
-    wants_gap: bool,
+    list_counters: Vec<Option<u64>>,
+    table_rows: Vec<Vec<Spans>>,
+    needs_blank_line: bool,
 }
 
-impl Writer<'_> {
-    fn event(&mut self, event: Event) {
+impl MarkdownRenderer<'_> {
+    fn handle_event(&mut self, event: Event) {
         match event {
-            Event::Start(tag) => self.start(tag),
-            Event::End(tag) => self.end(tag),
+            Event::Start(tag) => self.start_tag(tag),
+            Event::End(tag) => self.end_tag(tag),
             Event::Text(text) | Event::Html(text) | Event::InlineHtml(text) => {
-                self.text(&text, PLAIN)
+                self.push_text(&text, PLAIN)
             }
-            Event::Code(text) => self.text(&text, NAME),
+            Event::Code(text) => self.push_text(&text, NAME),
             // People end a line in a prompt because they mean to.
             Event::SoftBreak | Event::HardBreak => self.end_line(),
             Event::Rule => {
-                self.text("───", DIM);
+                self.push_text("───", DIM);
                 self.end_block();
             }
             _ => {}
         }
     }
 
-    fn start(&mut self, tag: Tag) {
+    fn start_tag(&mut self, tag: Tag) {
         let outer = self.styles.last().copied().unwrap_or_default();
         self.styles.push(outer.patch(match tag {
             Tag::Heading { .. } => ACCENT.bold(),
@@ -77,28 +77,28 @@ impl Writer<'_> {
             _ => PLAIN,
         }));
         match tag {
-            Tag::BlockQuote(_) => self.nest(span("│ ", DIM)),
-            Tag::CodeBlock(_) => self.nest(span("  ", PLAIN)),
+            Tag::BlockQuote(_) => self.push_indent(safe_span("│ ", DIM)),
+            Tag::CodeBlock(_) => self.push_indent(safe_span("  ", PLAIN)),
             Tag::List(first) => {
                 self.end_line();
-                self.lists.push(first);
+                self.list_counters.push(first);
             }
             Tag::Item => {
-                let bullet = match self.lists.last_mut() {
+                let bullet = match self.list_counters.last_mut() {
                     Some(Some(next)) => format!("{}. ", std::mem::replace(next, *next + 1)),
                     _ => "• ".to_owned(),
                 };
-                let bullet = span(&bullet, DIM);
-                self.nest(" ".repeat(bullet.width()).into());
+                let bullet = safe_span(&bullet, DIM);
+                self.push_indent(" ".repeat(bullet.width()).into());
                 self.bullet = Some(bullet);
             }
             Tag::Table(_) | Tag::Heading { .. } | Tag::HtmlBlock => self.end_line(),
-            Tag::TableHead | Tag::TableRow => self.table.push(Vec::new()),
+            Tag::TableHead | Tag::TableRow => self.table_rows.push(Vec::new()),
             _ => {}
         }
     }
 
-    fn end(&mut self, tag: TagEnd) {
+    fn end_tag(&mut self, tag: TagEnd) {
         self.styles.pop();
         match tag {
             TagEnd::Paragraph | TagEnd::Heading(_) | TagEnd::HtmlBlock => self.end_block(),
@@ -112,12 +112,12 @@ impl Writer<'_> {
                 self.bullet = None;
             }
             TagEnd::List(_) => {
-                self.lists.pop();
-                self.wants_gap |= self.lists.is_empty();
+                self.list_counters.pop();
+                self.needs_blank_line |= self.list_counters.is_empty();
             }
             TagEnd::TableCell => {
-                let cell = std::mem::take(&mut self.open);
-                self.table
+                let cell = std::mem::take(&mut self.current_line);
+                self.table_rows
                     .last_mut()
                     .into_iter()
                     .for_each(|row| row.push(cell.clone()));
@@ -127,17 +127,18 @@ impl Writer<'_> {
         }
     }
 
-    fn nest(&mut self, indent: Span<'static>) {
+    fn push_indent(&mut self, indent: Span<'static>) {
         self.end_line();
-        self.gap();
+        self.push_blank_line_if_needed();
         self.indent.push(indent);
     }
 
-    fn text(&mut self, text: &str, style: Style) {
+    fn push_text(&mut self, text: &str, style: Style) {
         let style = self.styles.last().unwrap_or(&PLAIN).patch(style);
         for line in text.split_inclusive('\n') {
             let words = line.trim_end_matches(['\r', '\n']);
-            self.open.extend(self.marks.apply(words, style));
+            self.current_line
+                .extend(self.matched_words.highlight(words, style));
             if line.ends_with('\n') {
                 self.end_line();
             }
@@ -145,58 +146,63 @@ impl Writer<'_> {
     }
 
     /// However deep the nesting, half the width stays for the text.
-    fn lead(&self) -> Spans {
-        let depth = self.indent.len().min((self.cells / 6).max(1));
+    fn line_prefix(&self) -> Spans {
+        let depth = self.indent.len().min((self.width / 6).max(1));
         self.indent[..depth].to_vec()
     }
 
-    fn gap(&mut self) {
-        if std::mem::take(&mut self.wants_gap) {
-            self.lines.push(self.lead().into());
+    fn push_blank_line_if_needed(&mut self) {
+        if std::mem::take(&mut self.needs_blank_line) {
+            self.lines.push(self.line_prefix().into());
         }
     }
 
     fn end_line(&mut self) {
-        if self.open.is_empty() {
+        if self.current_line.is_empty() {
             return;
         }
-        self.gap();
-        let (mut first, rest) = (self.lead(), self.lead());
+        self.push_blank_line_if_needed();
+        let (mut first, rest) = (self.line_prefix(), self.line_prefix());
         if let Some(bullet) = self.bullet.take() {
             first.pop();
             first.push(bullet);
         }
-        let open = std::mem::take(&mut self.open);
+        let open = std::mem::take(&mut self.current_line);
         self.lines
-            .extend(text::wrap(&open, [&first, &rest], self.cells));
+            .extend(text::wrap(&open, [&first, &rest], self.width));
     }
 
     fn end_block(&mut self) {
         self.end_line();
-        self.wants_gap = true;
+        self.needs_blank_line = true;
     }
 
     /// In columns if they fit, and else as running text.
     fn end_table(&mut self) {
-        let rows = std::mem::take(&mut self.table);
+        let rows = std::mem::take(&mut self.table_rows);
         let widest = |column: usize| {
             let cells = rows.iter().filter_map(|row| row.get(column));
-            cells.map(|cell| text::width(cell)).max().unwrap_or(0)
+            cells.map(|cell| text::total_width(cell)).max().unwrap_or(0)
         };
         let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(widest).collect();
         let needed = widths.iter().map(|width| width + 3).sum::<usize>();
-        let fits = needed + text::width(&self.lead()) <= self.cells + 3;
+        let fits = needed + text::total_width(&self.line_prefix()) <= self.width + 3;
         for row in rows {
             for (column, (cell, width)) in row.into_iter().zip(&widths).enumerate() {
-                let padding = if fits { width - text::width(&cell) } else { 0 };
-                self.open.extend(cell);
+                let padding = if fits {
+                    width - text::total_width(&cell)
+                } else {
+                    0
+                };
+                self.current_line.extend(cell);
                 if column + 1 < widths.len() {
-                    self.open.push(span(&format!("{:padding$} │ ", ""), DIM));
+                    self.current_line
+                        .push(safe_span(&format!("{:padding$} │ ", ""), DIM));
                 }
             }
             self.end_line();
         }
-        self.wants_gap = true;
+        self.needs_blank_line = true;
     }
 }
 
@@ -207,7 +213,7 @@ mod tests {
     use super::*;
 
     fn shown(source: &str, cells: usize) -> Vec<String> {
-        let lines = lines(source, "".into(), &Marks::default(), cells);
+        let lines = render_markdown(source, "".into(), &MatchedWords::default(), cells);
         let plain = |line: &Line| line.to_string().trim_end().to_owned();
         lines.iter().map(plain).collect()
     }

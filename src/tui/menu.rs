@@ -5,59 +5,62 @@ use ratatui::layout::{Constraint, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, BorderType, Clear, Padding, Paragraph};
 
-use super::Command;
-use super::text::{self, ACCENT, BOLD, DIM, PLAIN, Spans, span};
-use crate::agents::Harness;
+use super::PendingCommand;
+use super::text::{self, ACCENT, BOLD, DIM, PLAIN, Spans, safe_span};
+use crate::agents::Agent;
 use crate::history::History;
-use crate::index::Row;
+use crate::index::SessionRow;
 use crate::model::SessionKey;
-use crate::util::text::count;
-use crate::view::{self, Family, agent_name};
+use crate::util::text::pluralize;
+use crate::view::{self, SessionFamily, agent_name};
 use crate::{agents, install};
 
 #[derive(Clone)]
-pub enum Choice {
-    Nothing,
-    Agent(Option<String>),
-    Machine(Option<String>),
-    Read(SessionKey),
-    Run(Command),
+pub enum MenuAction {
+    Close,
+    FilterByAgent(Option<String>),
+    FilterByMachine(Option<String>),
+    OpenSession(SessionKey),
+    Run(PendingCommand),
 }
 
 pub struct Menu {
     title: &'static str,
     paragraphs: Vec<Spans>,
-    items: Vec<(String, Choice)>,
+    items: Vec<(String, MenuAction)>,
     selected: usize,
 }
 
 impl Menu {
-    fn new(title: &'static str, words: &[&str], items: Vec<(String, Choice)>) -> Self {
+    fn new(title: &'static str, words: &[&str], items: Vec<(String, MenuAction)>) -> Self {
         Self {
             title,
-            paragraphs: words.iter().map(|text| vec![span(text, PLAIN)]).collect(),
+            paragraphs: words
+                .iter()
+                .map(|text| vec![safe_span(text, PLAIN)])
+                .collect(),
             items,
             selected: 0,
         }
     }
 
-    pub fn step(&mut self, by: isize) {
+    pub fn move_selection(&mut self, by: isize) {
         let length = self.items.len().max(1) as isize;
         self.selected = (self.selected as isize + by).rem_euclid(length) as usize;
     }
 
-    pub fn choice(&self) -> Choice {
+    pub fn selected_action(&self) -> MenuAction {
         let item = self.items.get(self.selected);
-        item.map_or(Choice::Nothing, |(_, choice)| choice.clone())
+        item.map_or(MenuAction::Close, |(_, choice)| choice.clone())
     }
 
     pub fn draw(&self, frame: &mut Frame, area: Rect) {
         let labels = self
             .items
             .iter()
-            .map(|(label, _)| span(label, PLAIN).width() + 2);
+            .map(|(label, _)| safe_span(label, PLAIN).width() + 2);
         let widest = labels
-            .chain(self.paragraphs.iter().map(|p| text::width(p)))
+            .chain(self.paragraphs.iter().map(|p| text::total_width(p)))
             .max();
         let room = usize::from(area.width.saturating_sub(6));
         let cells = widest.unwrap_or(0).clamp(28, 72).min(room);
@@ -66,10 +69,10 @@ impl Menu {
         let selected = lines.len() + self.selected;
         for (at, (label, _)) in self.items.iter().enumerate() {
             let spans = match at == self.selected {
-                true => vec![span("❯ ", ACCENT), span(label, BOLD)],
-                false => vec!["  ".into(), span(label, PLAIN)],
+                true => vec![safe_span("❯ ", ACCENT), safe_span(label, BOLD)],
+                false => vec!["  ".into(), safe_span(label, PLAIN)],
             };
-            lines.push(text::fit(spans, cells).into());
+            lines.push(text::truncate_to_width(spans, cells).into());
         }
         let margin = u16::from(lines.len() + 4 <= area.height.into());
         let rows = (lines.len() + 2 + 2 * usize::from(margin)).min(area.height.into()) as u16;
@@ -85,8 +88,8 @@ impl Menu {
         let block = Block::bordered()
             .border_type(BorderType::Rounded)
             .border_style(ACCENT)
-            .title(span(&format!(" {} ", self.title), BOLD))
-            .title_bottom(Line::from(span(keys, DIM)).right_aligned())
+            .title(safe_span(&format!(" {} ", self.title), BOLD))
+            .title_bottom(Line::from(safe_span(keys, DIM)).right_aligned())
             .padding(Padding::symmetric(2, margin));
         let hidden = (selected + 1).saturating_sub(block.inner(place).height.into());
         lines.drain(
@@ -102,7 +105,7 @@ impl Menu {
     }
 }
 
-pub fn failure(error: &str) -> Menu {
+pub fn error_menu(error: &str) -> Menu {
     Menu::new(
         "That did not work",
         &Vec::from_iter(error.lines()),
@@ -110,9 +113,12 @@ pub fn failure(error: &str) -> Menu {
     )
 }
 
-pub fn keys(keys: &[(&str, &str)]) -> Menu {
+pub fn key_help_menu(keys: &[(&str, &str)]) -> Menu {
     let line = |(key, effect): &(&str, &str)| {
-        vec![span(&format!("{key:12}"), ACCENT), span(effect, PLAIN)]
+        vec![
+            safe_span(&format!("{key:12}"), ACCENT),
+            safe_span(effect, PLAIN),
+        ]
     };
     Menu {
         paragraphs: keys.iter().map(line).collect(),
@@ -120,28 +126,34 @@ pub fn keys(keys: &[(&str, &str)]) -> Menu {
     }
 }
 
-pub fn agents(history: &History, current: Option<&str>) -> Menu {
-    let ids = view::distinct(history, |row| &row.key.harness);
-    narrowing("Agent", ids.into_iter(), agent_name, current, Choice::Agent)
+pub fn agent_filter_menu(history: &History, current: Option<&str>) -> Menu {
+    let ids = view::distinct_values(history, |row| &row.key.agent);
+    filter_menu(
+        "Agent",
+        ids.into_iter(),
+        agent_name,
+        current,
+        MenuAction::FilterByAgent,
+    )
 }
 
-pub fn machines(history: &History, current: Option<&str>) -> Menu {
-    let names = view::distinct(history, |row| &row.machine);
-    narrowing(
+pub fn machine_filter_menu(history: &History, current: Option<&str>) -> Menu {
+    let names = view::distinct_values(history, |row| &row.machine);
+    filter_menu(
         "Machine",
         names.into_iter(),
         |name| name,
         current,
-        Choice::Machine,
+        MenuAction::FilterByMachine,
     )
 }
 
-fn narrowing<'a>(
+fn filter_menu<'a>(
     title: &'static str,
     values: impl Iterator<Item = &'a str>,
     label: fn(&str) -> &str,
     current: Option<&str>,
-    choice: fn(Option<String>) -> Choice,
+    choice: fn(Option<String>) -> MenuAction,
 ) -> Menu {
     let values: Vec<_> = [None].into_iter().chain(values.map(Some)).collect();
     let item = |value: &Option<&str>| {
@@ -156,63 +168,69 @@ fn narrowing<'a>(
     }
 }
 
-pub fn handoff(history: &History, row: &Row) -> Menu {
-    let env = &history.deja.env;
+pub fn handoff_menu(history: &History, row: &SessionRow) -> Menu {
+    let env = &history.app.env;
     let mut agents = agents::all().to_vec();
     agents.retain(|agent| agent.prompt_command("").is_some());
-    let is_here = |agent: &Harness| agent.stores(env, None).iter().any(|store| store.exists());
-    agents.sort_by_cached_key(|agent| (agent.id() != row.key.harness, !is_here(agent)));
-    let item = |agent: &&Harness| {
-        let command = Command::new(&[
+    let is_here = |agent: &Agent| agent.stores(env, None).iter().any(|store| store.exists());
+    agents.sort_by_cached_key(|agent| (agent.id() != row.key.agent, !is_here(agent)));
+    let item = |agent: &&Agent| {
+        let command = PendingCommand::new(&[
             "handoff",
             &row.key.to_string(),
             "--to",
             agent.id(),
             "--exec",
         ]);
-        (agent.name().to_owned(), Choice::Run(command))
+        (agent.name().to_owned(), MenuAction::Run(command))
     };
     let words = ["Start a new session with a summary of this one, in:", ""];
     Menu::new("Hand off", &words, agents.iter().map(item).collect())
 }
 
-pub fn relatives(history: &History, row: &Row) -> Option<Menu> {
-    let item = |(relation, other): (&str, &Row)| {
+pub fn linked_sessions_menu(history: &History, row: &SessionRow) -> Option<Menu> {
+    let item = |(relation, other): (&str, &SessionRow)| {
         let label = format!("{relation:10} {}", other.title);
-        (label, Choice::Read(other.key.clone()))
+        (label, MenuAction::OpenSession(other.key.clone()))
     };
-    let items: Vec<_> = Family::of(history, row).members().map(item).collect();
+    let items: Vec<_> = SessionFamily::of(history, row)
+        .members()
+        .map(item)
+        .collect();
     (!items.is_empty()).then(|| Menu::new("Linked sessions", &[], items))
 }
 
-pub fn forget(history: &History, row: &Row) -> Menu {
-    let others = match crate::forget::reach(history, &[row]) {
+pub fn forget_menu(history: &History, row: &SessionRow) -> Menu {
+    let others = match crate::forget::affected_sessions(history, &[row]) {
         Ok(reached) => reached.len() - 1,
-        Err(error) => return failure(&format!("{error:#}")),
+        Err(error) => return error_menu(&format!("{error:#}")),
     };
     let reach = match others {
         0 => String::new(),
-        _ => format!(" This also reaches {}.", count(others, "linked session")),
+        _ => format!(
+            " This also reaches {}.",
+            pluralize(others, "linked session")
+        ),
     };
     let warning = format!("It is deleted from the archive for good, on every machine.{reach}");
-    let command = Command {
-        done: Some(format!("Forgot {}", history.short_id(row))),
-        ..Command::new(&["forget", "--session", &row.key.to_string(), "--yes"])
+    let command = PendingCommand {
+        success_message: Some(format!("Forgot {}", history.short_id(row))),
+        ..PendingCommand::new(&["forget", "--session", &row.key.to_string(), "--yes"])
     };
     let items = vec![
-        ("Keep it".to_owned(), Choice::Nothing),
-        ("Forget it".to_owned(), Choice::Run(command)),
+        ("Keep it".to_owned(), MenuAction::Close),
+        ("Forget it".to_owned(), MenuAction::Run(command)),
     ];
     Menu::new("Forget", &[&row.title, "", &warning, ""], items)
 }
 
 /// Offers to wire the agents that are here and have no hooks yet.
-pub fn wiring(history: &History) -> Option<Menu> {
-    let env = &history.deja.env;
+pub fn wiring_menu(history: &History) -> Option<Menu> {
+    let env = &history.app.env;
     let unwired = agents::all().iter().filter_map(|agent| {
         let wiring = agent.wiring(env)?;
-        let status = install::check(env, &wiring);
-        let is_wanted = !history.deja.privacy.excludes_harness(agent.id());
+        let status = install::check_wiring(env, &wiring);
+        let is_wanted = !history.app.exclusions.is_agent_excluded(agent.id());
         (is_wanted && status.present && !status.hooks && (!status.mcp || !wiring.hooks.is_empty()))
             .then(|| (agent.name(), wiring.auto_target))
     });
@@ -220,15 +238,15 @@ pub fn wiring(history: &History) -> Option<Menu> {
     let targets = Vec::from_iter(targets.iter().map(String::as_str));
     let connect = |names: &[&str], targets: &[&str]| {
         let names = names.join(", ");
-        let command = Command {
-            done: Some(format!("Connected {names}. Restart any that is running.")),
-            ..Command::new(&[&["install", "--no-index"], targets].concat())
+        let command = PendingCommand {
+            success_message: Some(format!("Connected {names}. Restart any that is running.")),
+            ..PendingCommand::new(&[&["install", "--no-index"], targets].concat())
         };
-        (format!("Connect {names}"), Choice::Run(command))
+        (format!("Connect {names}"), MenuAction::Run(command))
     };
     // First, so that an Enter typed ahead changes nobody's settings.
     let mut items = vec![
-        ("Not now".to_owned(), Choice::Nothing),
+        ("Not now".to_owned(), MenuAction::Close),
         connect(&names, &targets),
     ];
     if names.len() > 1 {
@@ -240,7 +258,7 @@ pub fn wiring(history: &History) -> Option<Menu> {
         );
     }
     let sessions = history.list(&Default::default()).ok()?.len();
-    let archived = format!("Archived {}.", count(sessions, "session"));
+    let archived = format!("Archived {}.", pluralize(sessions, "session"));
     let offer = "A connected agent has each turn archived as it ends, and is reminded of earlier \
         work. This adds hooks, an MCP server and a skill to its settings; `deja uninstall` takes \
         them out again.";

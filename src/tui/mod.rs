@@ -16,99 +16,103 @@ use std::time::Duration;
 use anyhow::Result;
 use crossterm::event::{self, Event, KeyEventKind};
 
-use crate::history::{Filter, History};
-use crate::index::{ProjectNumber, Row};
+use crate::history::{History, SessionFilter};
+use crate::index::{ProjectNumber, SessionRow};
 use crate::model::SessionKey;
-use crate::view::{self, Entry, Listing};
-use input::Input;
+use crate::view::{self, ListingEntry, SessionListing};
+use input::QueryInput;
 use menu::Menu;
-use reader::Reader;
+use reader::SessionPager;
 use terminal::Screen;
-use text::Marks;
+use text::MatchedWords;
 
 /// A deja command that needs the terminal, or changes the history.
 #[derive(Clone)]
-pub struct Command {
+pub struct PendingCommand {
     pub args: Vec<String>,
     /// What to say if it succeeds.
-    pub done: Option<String>,
+    pub success_message: Option<String>,
 }
 
-impl Command {
+impl PendingCommand {
     fn new(args: &[&str]) -> Self {
         Self {
             args: args.iter().map(|arg| (*arg).to_owned()).collect(),
-            done: None,
+            success_message: None,
         }
     }
 }
 
 /// What outlasts one opening of the screen.
 #[derive(Default)]
-pub struct State {
-    input: Input,
-    all_projects: bool,
+pub struct BrowserState {
+    input: QueryInput,
+    shows_all_projects: bool,
     /// Without the project, which is a number that only holds for one [`History`].
-    filter: Filter,
+    filter: SessionFilter,
     selected: usize,
     notice: Option<Result<String, String>>,
 }
 
-impl State {
+impl BrowserState {
     pub fn new(query: &str) -> Self {
         let mut state = Self::default();
         state.input.insert(query);
         state
     }
 
-    pub fn report(&mut self, outcome: Result<Option<String>>) {
+    pub fn report_outcome(&mut self, outcome: Result<Option<String>>) {
         self.notice = outcome.map_err(|error| format!("{error:#}")).transpose();
     }
 }
 
 enum Exit {
     Quit,
-    Run(Command),
+    Run(PendingCommand),
 }
 
-struct App<'a> {
+struct Browser<'a> {
     history: &'a History<'a>,
-    state: &'a mut State,
+    state: &'a mut BrowserState,
     /// The current directory's project, if it has any history.
-    here: Option<ProjectNumber>,
-    listing: Listing<'a>,
+    current_project: Option<ProjectNumber>,
+    listing: SessionListing<'a>,
     /// How many entries were asked for, or 0 if the listing is out of date.
-    asked: usize,
+    requested_entries: usize,
     /// The first entry on the screen, and how many fit.
-    first: usize,
-    page: usize,
-    reader: Option<Reader<'a>>,
+    first_visible: usize,
+    entries_per_page: usize,
+    pager: Option<SessionPager<'a>>,
     is_reading: bool,
     menu: Option<Menu>,
     exit: Option<Exit>,
 }
 
 /// Shows the screen until the user leaves it, perhaps to run a command.
-pub fn run(history: &History, state: &mut State, offer_wiring: bool) -> Result<Option<Command>> {
+pub fn run(
+    history: &History,
+    state: &mut BrowserState,
+    offer_wiring: bool,
+) -> Result<Option<PendingCommand>> {
     let failure = state.notice.take_if(|notice| notice.is_err());
-    let failure = failure.and_then(Result::err).map(|e| menu::failure(&e));
-    let mut app = App {
+    let failure = failure.and_then(Result::err).map(|e| menu::error_menu(&e));
+    let mut app = Browser {
         history,
         state,
-        here: history.project_at(&history.deja.env.cwd),
-        listing: Listing::default(),
-        asked: 0,
-        first: 0,
-        page: 1,
-        reader: None,
+        current_project: history.project_at(&history.app.env.cwd),
+        listing: SessionListing::default(),
+        requested_entries: 0,
+        first_visible: 0,
+        entries_per_page: 1,
+        pager: None,
         is_reading: false,
-        menu: failure.or_else(|| offer_wiring.then(|| menu::wiring(history)).flatten()),
+        menu: failure.or_else(|| offer_wiring.then(|| menu::wiring_menu(history)).flatten()),
         exit: None,
     };
-    let mut screen = Screen::open(history.deja.env.var("NO_COLOR").is_none())?;
+    let mut screen = Screen::open(history.app.env.var("NO_COLOR").is_none())?;
     loop {
-        app.page = app.capacity(screen.area()?);
-        app.catch_up();
+        app.entries_per_page = app.list_capacity(screen.area()?);
+        app.refresh();
         screen.draw(|frame| app.draw(frame))?;
         // Keys that came while the last search ran share the next one.
         let mut is_first = true;
@@ -116,9 +120,9 @@ pub fn run(history: &History, state: &mut State, offer_wiring: bool) -> Result<O
         {
             match event::read()? {
                 Event::Key(key) if key.kind != KeyEventKind::Release => {
-                    app.key(key, &mut screen)?
+                    app.handle_key(key, &mut screen)?
                 }
-                Event::Paste(text) => app.paste(&text),
+                Event::Paste(text) => app.insert_into_query(&text),
                 _ => {}
             }
         }
@@ -130,70 +134,90 @@ pub fn run(history: &History, state: &mut State, offer_wiring: bool) -> Result<O
     }
 }
 
-impl<'a> App<'a> {
-    fn entry(&self) -> Option<&Entry<'a>> {
+impl<'a> Browser<'a> {
+    fn selected_entry(&self) -> Option<&ListingEntry<'a>> {
         self.listing.entries.get(self.state.selected)
     }
 
     /// The session that keys act on.
-    fn row(&self) -> Option<&'a Row> {
-        self.reader.as_ref().map(|reader| reader.row)
+    fn current_session(&self) -> Option<&'a SessionRow> {
+        self.pager.as_ref().map(|reader| reader.row)
     }
 
-    fn project(&self) -> Option<ProjectNumber> {
-        self.here.filter(|_| !self.state.all_projects)
+    fn project_filter(&self) -> Option<ProjectNumber> {
+        self.current_project
+            .filter(|_| !self.state.shows_all_projects)
     }
 
     /// The query or a filter has changed.
-    fn start_over(&mut self) {
-        (self.asked, self.first, self.state.selected) = (0, 0, 0);
+    fn invalidate_listing(&mut self) {
+        (
+            self.requested_entries,
+            self.first_visible,
+            self.state.selected,
+        ) = (0, 0, 0);
     }
 
     /// Brings the listing and the preview up to what the keys have asked for.
-    fn catch_up(&mut self) {
-        if let Err(error) = self.search().and_then(|()| self.preview()) {
-            self.reader = None;
+    fn refresh(&mut self) {
+        if let Err(error) = self.refresh_listing().and_then(|()| self.refresh_preview()) {
+            self.pager = None;
             self.state.notice = Some(Err(format!("{error:#}")));
         }
     }
 
     /// Snippets cost more than ranking does, so only those of about one screen are loaded.
-    fn search(&mut self) -> Result<()> {
-        let wanted = (self.state.selected + 2).max(self.first + self.page);
-        let may_have_more = self.listing.entries.len() == self.asked;
-        if self.asked == 0 || wanted > self.asked && may_have_more {
-            self.asked = wanted.max(2 * self.asked);
-            let filter = Filter {
-                projects: self.project().map(|project| vec![project]),
+    fn refresh_listing(&mut self) -> Result<()> {
+        let wanted = (self.state.selected + 2).max(self.first_visible + self.entries_per_page);
+        let may_have_more = self.listing.entries.len() == self.requested_entries;
+        if self.requested_entries == 0 || wanted > self.requested_entries && may_have_more {
+            self.requested_entries = wanted.max(2 * self.requested_entries);
+            let filter = SessionFilter {
+                projects: self.project_filter().map(|project| vec![project]),
                 ..self.state.filter.clone()
             };
-            self.listing = Listing::default();
-            self.listing = view::find(self.history, self.state.input.text(), &filter, self.asked)?;
+            self.listing = SessionListing::default();
+            self.listing = view::find_sessions(
+                self.history,
+                self.state.input.text(),
+                &filter,
+                self.requested_entries,
+            )?;
         }
         let last = self.listing.entries.len().saturating_sub(1);
         self.state.selected = self.state.selected.min(last);
         Ok(())
     }
 
-    fn preview(&mut self) -> Result<()> {
+    fn refresh_preview(&mut self) -> Result<()> {
         if self.is_reading {
             return Ok(());
         }
-        let Some(entry) = self.entry() else {
-            self.reader = None;
+        let Some(entry) = self.selected_entry() else {
+            self.pager = None;
             return Ok(());
         };
-        let (row, words) = (entry.row, entry.words());
-        let focus = entry.snippets.first().map(|best| best.passage.into());
-        if !(self.reader.as_ref()).is_some_and(|reader| reader.shows(row, focus, &words)) {
-            self.reader = Some(Reader::open(self.history, row, focus, Marks::new(words))?);
+        let (row, words) = (entry.row, entry.matched_words());
+        let focus = entry.snippets.first().map(|best| best.position.into());
+        if !(self.pager.as_ref()).is_some_and(|reader| reader.is_showing(row, focus, &words)) {
+            self.pager = Some(SessionPager::open(
+                self.history,
+                row,
+                focus,
+                MatchedWords::new(words),
+            )?);
         }
         Ok(())
     }
 
-    fn read(&mut self, key: &SessionKey) -> Result<()> {
-        let row = self.history.find(&key.id, Some(&key.harness))?;
-        self.reader = Some(Reader::open(self.history, row, None, Marks::default())?);
+    fn open_session(&mut self, key: &SessionKey) -> Result<()> {
+        let row = self.history.find(&key.id, Some(&key.agent))?;
+        self.pager = Some(SessionPager::open(
+            self.history,
+            row,
+            None,
+            MatchedWords::default(),
+        )?);
         self.is_reading = true;
         Ok(())
     }

@@ -19,7 +19,7 @@ use ratatui::{Frame, Terminal};
 
 use super::text::MATCH;
 
-static IS_TAKEN: AtomicBool = AtomicBool::new(false);
+static IS_FULL_SCREEN: AtomicBool = AtomicBool::new(false);
 
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
@@ -29,13 +29,13 @@ pub struct Screen {
 impl Screen {
     pub fn open(has_colour: bool) -> Result<Self> {
         #[cfg(unix)]
-        give_back_on_signals()?;
+        restore_terminal_on_signals()?;
         let out = BufWriter::with_capacity(1 << 16, io::stdout());
         let screen = Self {
             terminal: Terminal::new(CrosstermBackend::new(out))?,
             has_colour,
         };
-        take().context("cannot set up the terminal")?;
+        enter_full_screen().context("cannot set up the terminal")?;
         Ok(screen)
     }
 
@@ -63,41 +63,41 @@ impl Screen {
     }
 
     /// By OSC 52, which also works through ssh.
-    pub fn copy(&mut self, text: &str) -> Result<()> {
+    pub fn copy_to_clipboard(&mut self, text: &str) -> Result<()> {
         let copy = CopyToClipboard::to_clipboard_from(text);
         Ok(execute!(self.terminal.backend_mut(), copy)?)
     }
 
     /// Makes the next frame paint every cell.
-    pub fn reset(&mut self) -> Result<()> {
+    pub fn force_redraw(&mut self) -> Result<()> {
         // Unlike `clear`, this does not wait for the terminal to say where its cursor is.
         Ok(self.terminal.resize(self.area()?)?)
     }
 
     /// Stops the process as Ctrl-Z does, and returns once it is continued.
     pub fn suspend(&mut self) -> Result<()> {
-        give_back();
+        restore_terminal();
         #[cfg(unix)]
         signal_hook::low_level::raise(signal_hook::consts::SIGTSTP)?;
-        take()?;
-        self.reset()
+        enter_full_screen()?;
+        self.force_redraw()
     }
 }
 
 impl Drop for Screen {
     fn drop(&mut self) {
-        give_back();
+        restore_terminal();
     }
 }
 
-fn take() -> io::Result<()> {
-    IS_TAKEN.store(true, Ordering::SeqCst);
+fn enter_full_screen() -> io::Result<()> {
+    IS_FULL_SCREEN.store(true, Ordering::SeqCst);
     terminal::enable_raw_mode()?;
     execute!(io::stdout(), EnterAlternateScreen, EnableBracketedPaste)
 }
 
-fn give_back() {
-    if IS_TAKEN.swap(false, Ordering::SeqCst) {
+fn restore_terminal() {
+    if IS_FULL_SCREEN.swap(false, Ordering::SeqCst) {
         // If these fail, the terminal is gone.
         let _ = terminal::disable_raw_mode();
         let _ = execute!(
@@ -114,7 +114,7 @@ fn give_back() {
 /// The thread stays for good, since a handler cannot be taken back. It ends the process just as
 /// the signal would have.
 #[cfg(unix)]
-fn give_back_on_signals() -> io::Result<()> {
+fn restore_terminal_on_signals() -> io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
 
     static IS_WATCHING: AtomicBool = AtomicBool::new(false);
@@ -124,7 +124,7 @@ fn give_back_on_signals() -> io::Result<()> {
             for signal in signals.forever() {
                 // Held so that no frame is drawn after the screen has been left.
                 let _out = io::stdout().lock();
-                give_back();
+                restore_terminal();
                 let _ = signal_hook::low_level::emulate_default_handler(signal);
             }
         });

@@ -9,7 +9,7 @@ use regex::{Regex, RegexBuilder};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use crate::util::text::harmless;
+use crate::util::text::escape_controls;
 
 // Only the terminal's own colours, so that light and dark themes both work.
 pub const PLAIN: Style = Style::new();
@@ -25,35 +25,41 @@ pub const MATCH: Style = Style::new().yellow().bold().not_dim();
 pub type Spans = Vec<Span<'static>>;
 
 /// On one line, and with nothing that a terminal would obey.
-pub fn span(text: &str, style: Style) -> Span<'static> {
-    let text = harmless(text).replace('\t', "    ").replace('\n', " ");
+pub fn safe_span(text: &str, style: Style) -> Span<'static> {
+    let text = escape_controls(text)
+        .replace('\t', "    ")
+        .replace('\n', " ");
     Span::styled(text, style)
 }
 
-pub fn width(spans: &[Span]) -> usize {
+pub fn total_width(spans: &[Span]) -> usize {
     spans.iter().map(Span::width).sum()
 }
 
 /// A text with some stretches of it shown as matches.
-pub fn highlighted(text: &str, style: Style, found: impl Iterator<Item = Range<usize>>) -> Spans {
+pub fn highlight_ranges(
+    text: &str,
+    style: Style,
+    found: impl Iterator<Item = Range<usize>>,
+) -> Spans {
     let (mut spans, mut done) = (Spans::new(), 0);
     for range in found {
-        spans.push(span(&text[done..range.start], style));
+        spans.push(safe_span(&text[done..range.start], style));
         done = range.end;
-        spans.push(span(&text[range], style.patch(MATCH)));
+        spans.push(safe_span(&text[range], style.patch(MATCH)));
     }
-    spans.push(span(&text[done..], style));
+    spans.push(safe_span(&text[done..], style));
     spans
 }
 
 /// The words that a search matched, to be shown wherever they stand.
 #[derive(Default)]
-pub struct Marks {
+pub struct MatchedWords {
     pub words: BTreeSet<String>,
     pattern: Option<Regex>,
 }
 
-impl Marks {
+impl MatchedWords {
     pub fn new(words: BTreeSet<String>) -> Self {
         // Backwards, so that a word is tried before its own beginning.
         let escaped: Vec<_> = words.iter().rev().map(|w| regex::escape(w)).collect();
@@ -65,7 +71,7 @@ impl Marks {
         }
     }
 
-    pub fn find<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> {
+    pub fn find_in<'a>(&'a self, text: &'a str) -> impl Iterator<Item = Range<usize>> {
         let found = self.pattern.iter().flat_map(|p| p.find_iter(text));
         let is_inside_word = |range: &Range<usize>| {
             text[..range.start].ends_with(|c: char| c.is_ascii_alphabetic())
@@ -75,20 +81,20 @@ impl Marks {
         ranges.filter(move |range| !is_inside_word(range))
     }
 
-    pub fn apply(&self, text: &str, style: Style) -> Spans {
-        highlighted(text, style, self.find(text))
+    pub fn highlight(&self, text: &str, style: Style) -> Spans {
+        highlight_ranges(text, style, self.find_in(text))
     }
 }
 
 /// How many matches a line shows.
-pub fn matches(line: &Line) -> usize {
+pub fn count_matches(line: &Line) -> usize {
     let is_match = |span: &&Span| span.style.patch(MATCH) == span.style;
     line.spans.iter().filter(is_match).count()
 }
 
 /// Cuts spans to a number of cells, ending in `…` if anything was cut.
-pub fn fit(spans: Spans, cells: usize) -> Spans {
-    if width(&spans) <= cells {
+pub fn truncate_to_width(spans: Spans, cells: usize) -> Spans {
+    if total_width(&spans) <= cells {
         return spans;
     }
     let (mut kept, mut left) = (Spans::new(), cells.saturating_sub(1));
@@ -115,18 +121,18 @@ pub fn fit(spans: Spans, cells: usize) -> Spans {
 }
 
 /// One line with `right` at its end. If space is short, `left` is cut.
-pub fn spread(left: Spans, right: Spans, cells: usize) -> Line<'static> {
-    let right = if 2 * width(&right) > cells {
+pub fn left_and_right(left: Spans, right: Spans, cells: usize) -> Line<'static> {
+    let right = if 2 * total_width(&right) > cells {
         Spans::new()
     } else {
         right
     };
-    let room = cells - width(&right);
-    let mut spans = fit(
+    let room = cells - total_width(&right);
+    let mut spans = truncate_to_width(
         left,
         room.saturating_sub(2 * usize::from(!right.is_empty())),
     );
-    spans.push(" ".repeat(room.saturating_sub(width(&spans))).into());
+    spans.push(" ".repeat(room.saturating_sub(total_width(&spans))).into());
     spans.extend(right);
     spans.into()
 }
@@ -140,7 +146,7 @@ pub fn wrap(spans: &[Span], leads: [&[Span<'static>]; 2], cells: usize) -> Vec<L
     let (mut lines, mut rest) = (Vec::new(), &graphemes[..]);
     while !rest.is_empty() || lines.is_empty() {
         let mut line = leads[lines.len().min(1)].to_vec();
-        let room = cells.saturating_sub(width(&line));
+        let room = cells.saturating_sub(total_width(&line));
         let (mut used, mut end, mut gap) = (0, rest.len(), None);
         for (at, (grapheme, _)) in rest.iter().enumerate() {
             let size = grapheme.width();
@@ -176,21 +182,21 @@ mod tests {
 
         #[test]
         fn wrapping_loses_nothing_and_fits(text in "(a|bc| |折|😀|e\u{301}|\t|\x1b){0,60}", cells in 4..30_usize) {
-            let (spans, lead) = (vec![span(&text, PLAIN)], [Span::raw("  ")]);
+            let (spans, lead) = (vec![safe_span(&text, PLAIN)], [Span::raw("  ")]);
             let lines = wrap(&spans, [&lead, &lead], cells);
             prop_assert!(lines.iter().all(|line| line.width() <= cells));
             let joined: String = lines.iter().map(Line::to_string).collect();
             prop_assert_eq!(joined.replace(' ', ""), spans[0].content.replace(' ', ""));
             prop_assert!(!joined.contains(char::is_control));
-            prop_assert!(width(&fit(spans, cells)) <= cells);
+            prop_assert!(total_width(&truncate_to_width(spans, cells)) <= cells);
         }
     }
 
     #[test]
     fn a_mark_starts_a_word_or_a_part_of_an_identifier() {
-        let marks = Marks::new(["round".into(), "rounding".into()].into());
+        let marks = MatchedWords::new(["round".into(), "rounding".into()].into());
         let text = "Rounding around halfRound";
-        let found: Vec<_> = marks.find(text).map(|range| &text[range]).collect();
+        let found: Vec<_> = marks.find_in(text).map(|range| &text[range]).collect();
         assert_eq!(found, ["Rounding", "Round"]);
     }
 }

@@ -5,16 +5,20 @@ use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
 /// The start of what `text` names: a duration ago, a day or a moment.
-pub fn since(text: &str) -> Result<Timestamp, String> {
-    parse(text, &ZonedDateTime::now(), false)
+pub fn parse_since(text: &str) -> Result<Timestamp, String> {
+    parse_relative_to(text, &ZonedDateTime::now(), false)
 }
 
 /// The same, except that a day counts in full.
-pub fn until(text: &str) -> Result<Timestamp, String> {
-    parse(text, &ZonedDateTime::now(), true)
+pub fn parse_until(text: &str) -> Result<Timestamp, String> {
+    parse_relative_to(text, &ZonedDateTime::now(), true)
 }
 
-fn parse(text: &str, now: &ZonedDateTime, whole_day: bool) -> Result<Timestamp, String> {
+fn parse_relative_to(
+    text: &str,
+    now: &ZonedDateTime,
+    whole_day: bool,
+) -> Result<Timestamp, String> {
     let text = text.trim();
     let lower = text.to_lowercase();
     let spelt = [
@@ -46,10 +50,10 @@ fn parse(text: &str, now: &ZonedDateTime, whole_day: bool) -> Result<Timestamp, 
         .ok_or_else(|| "give a duration such as 30d or 1h30m, or a date such as 2026-03-01".into())
 }
 
-pub fn relative(time: Timestamp) -> String {
+pub fn format_age(time: Timestamp) -> String {
     let minutes = (Timestamp::now().as_second() - time.as_second()) / 60;
     let (number, unit) = match minutes {
-        ..-1440 => return day(time),
+        ..-1440 => return format_date(time),
         -1440..1 => return "just now".to_owned(),
         1..60 => (minutes, "minute"),
         60..1440 => (minutes / 60, "hour"),
@@ -58,33 +62,36 @@ pub fn relative(time: Timestamp) -> String {
         87_660..1_051_920 => (minutes / 43_830, "month"),
         _ => (minutes / 525_960, "year"),
     };
-    format!("{} ago", crate::util::text::count(number as usize, unit))
+    format!(
+        "{} ago",
+        crate::util::text::pluralize(number as usize, unit)
+    )
 }
 
 /// Beyond a week, "10 months ago" would be the same for a whole screen of sessions.
-pub fn lately(time: Timestamp) -> String {
+pub fn format_age_or_date(time: Timestamp) -> String {
     match Timestamp::now().duration_since(time).as_hours() < 7 * 24 {
-        true => relative(time),
-        false => format(time, "%-d %b %Y"),
+        true => format_age(time),
+        false => format_local(time, "%-d %b %Y"),
     }
 }
 
-pub fn day(time: Timestamp) -> String {
-    format(time, "%Y-%m-%d")
+pub fn format_date(time: Timestamp) -> String {
+    format_local(time, "%Y-%m-%d")
 }
 
-pub fn minute(time: Timestamp) -> String {
-    format(time, "%Y-%m-%d %H:%M")
+pub fn format_date_time(time: Timestamp) -> String {
+    format_local(time, "%Y-%m-%d %H:%M")
 }
 
-pub fn format(time: Timestamp, pattern: &str) -> String {
+pub fn format_local(time: Timestamp, pattern: &str) -> String {
     time.to_zoned_datetime(TimeZone::system())
         .strftime(pattern)
         .to_string()
 }
 
 /// A time in a file. One without an offset is in UTC.
-pub fn recorded(text: &str) -> anyhow::Result<Timestamp> {
+pub fn parse_timestamp(text: &str) -> anyhow::Result<Timestamp> {
     let in_utc = |_| jiff::tz::TimeZone::UTC.to_timestamp(text.trim().parse()?);
     Ok(text.trim().parse().or_else(in_utc)?)
 }
@@ -96,7 +103,8 @@ mod tests {
     #[test]
     fn durations_and_dates_are_read_in_their_usual_spellings() {
         let now: ZonedDateTime = "2026-03-10T12:00+01:00[+01:00]".parse().unwrap();
-        let read = |text, whole_day| parse(text, &now, whole_day).map(|time| time.to_string());
+        let read =
+            |text, whole_day| parse_relative_to(text, &now, whole_day).map(|time| time.to_string());
         for day in [
             "2026-03-01",
             "2026/3/1",

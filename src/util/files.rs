@@ -29,14 +29,14 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
 }
 
 /// Moves a finished file into place so that it survives a power cut.
-pub fn persist(file: NamedTempFile, path: &Path) -> io::Result<()> {
+pub fn persist_durably(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
     path.parent().map_or(Ok(()), platform::sync_folder)
 }
 
 /// Removes a file or a whole folder, if it is there.
-pub fn remove(path: &Path) -> Result<()> {
+pub fn remove_if_exists(path: &Path) -> Result<()> {
     let removed = match path.symlink_metadata() {
         Ok(meta) if meta.is_dir() => fs::remove_dir_all(path),
         _ => fs::remove_file(path),
@@ -52,7 +52,7 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
         let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         file.as_file_mut().write_all(bytes)?;
-        persist(file, path)
+        persist_durably(file, path)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
@@ -71,7 +71,7 @@ pub fn read(path: &Path) -> io::Result<Vec<u8>> {
 }
 
 /// A text file that a person edits. A missing one is empty.
-pub fn read_text(path: &Path) -> Result<String> {
+pub fn read_text_or_empty(path: &Path) -> Result<String> {
     match open(path).and_then(io::read_to_string) {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(String::new()),

@@ -9,20 +9,24 @@ pub fn is_local_host(authority: &str) -> bool {
         _ => authority,
     };
     let address = host.strip_prefix('[').and_then(|h| h.strip_suffix(']'));
-    host.eq_ignore_ascii_case("localhost") || address.unwrap_or(host).parse().is_ok_and(is_local)
+    host.eq_ignore_ascii_case("localhost")
+        || address
+            .unwrap_or(host)
+            .parse()
+            .is_ok_and(is_loopback_address)
 }
 
-fn is_local(address: IpAddr) -> bool {
+fn is_loopback_address(address: IpAddr) -> bool {
     address.to_canonical().is_loopback()
 }
 
 /// Why a request must get a 403, if it must. `header` looks one up by its lower-case name.
-pub fn refusal<'a>(
+pub fn refusal_reason<'a>(
     peer: Option<IpAddr>,
     method: &str,
     header: impl Fn(&'static str) -> Option<&'a str>,
 ) -> Option<&'static str> {
-    if !peer.is_some_and(is_local) {
+    if !peer.is_some_and(is_loopback_address) {
         return Some("only this machine may connect");
     }
     // A page that has pointed its own name at 127.0.0.1 still sends that name.

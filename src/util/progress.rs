@@ -6,6 +6,6 @@ pub trait Progress: Sync {
     fn warn(&self, _message: &str) {}
 }
 
-pub struct Silent;
+pub struct SilentProgress;
 
-impl Progress for Silent {}
+impl Progress for SilentProgress {}

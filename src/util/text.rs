@@ -3,30 +3,30 @@
 use std::borrow::Cow;
 
 /// The tag around text that deja gives to an agent.
-pub const FRAME: &str = "deja-recall";
+pub const RECALL_TAG: &str = "deja-recall";
 
 /// `1 turn`, `2 turns`.
-pub fn count(number: usize, noun: &str) -> String {
+pub fn pluralize(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// At most the first `bytes` bytes.
-pub fn clip(text: &str, bytes: usize) -> &str {
+pub fn truncate_bytes(text: &str, bytes: usize) -> &str {
     &text[..text.floor_char_boundary(bytes)]
 }
 
 /// At most `bytes` bytes, ending in `…` after a whole word if anything was cut.
-pub fn shorten(text: &str, bytes: usize) -> Cow<'_, str> {
+pub fn ellipsize(text: &str, bytes: usize) -> Cow<'_, str> {
     if text.len() <= bytes {
         return text.into();
     }
-    let kept = clip(text, bytes.saturating_sub('…'.len_utf8()));
+    let kept = truncate_bytes(text, bytes.saturating_sub('…'.len_utf8()));
     let word_end = kept.rfind([' ', '\n']).filter(|at| at + 20 > kept.len());
     format!("{}…", kept[..word_end.unwrap_or(kept.len())].trim_end()).into()
 }
 
 /// The words of a text on one line of at most `bytes` bytes.
-pub fn one_line(text: &str, bytes: usize) -> String {
+pub fn to_single_line(text: &str, bytes: usize) -> String {
     let mut line = String::new();
     for word in text.split_whitespace() {
         if line.len() > bytes {
@@ -34,11 +34,11 @@ pub fn one_line(text: &str, bytes: usize) -> String {
         }
         line.extend([if line.is_empty() { "" } else { " " }, word]);
     }
-    shorten(&line, bytes).into_owned()
+    ellipsize(&line, bytes).into_owned()
 }
 
 /// What a prompt is about. One that hands over a document goes by that document's heading.
-pub fn headline(prompt: &str, bytes: usize) -> String {
+pub fn prompt_headline(prompt: &str, bytes: usize) -> String {
     let mut lines = prompt
         .lines()
         .map(str::trim)
@@ -48,11 +48,11 @@ pub fn headline(prompt: &str, bytes: usize) -> String {
         (Some(first), second) if first.ends_with(':') => second.filter(|l| l.starts_with("# ")),
         _ => None,
     };
-    one_line(heading.map_or(prompt, |heading| &heading[2..]), bytes)
+    to_single_line(heading.map_or(prompt, |heading| &heading[2..]), bytes)
 }
 
 /// Shows control characters as their pictures, so that a transcript cannot drive a terminal.
-pub fn harmless(text: &str) -> Cow<'_, str> {
+pub fn escape_controls(text: &str) -> Cow<'_, str> {
     let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     let harmful = |c: char| c.is_control() && c != '\n' && c != '\t' || reorders(c);
     if !text.contains(harmful) {
@@ -67,18 +67,21 @@ pub fn harmless(text: &str) -> Cow<'_, str> {
 }
 
 /// Takes out the blocks that deja gave to an agent and that came back in its transcript.
-pub fn without_recall(text: &str) -> Cow<'_, str> {
+pub fn strip_recall_blocks(text: &str) -> Cow<'_, str> {
     let mut text = Cow::Borrowed(text);
-    if text.contains(FRAME) {
+    if text.contains(RECALL_TAG) {
         for (lt, gt) in [("<", ">"), ("&lt;", "&gt;")] {
-            let (open, close) = (format!("{lt}{FRAME}{gt}"), format!("{lt}/{FRAME}{gt}"));
-            text = without_blocks(&text, &open, &close).into();
+            let (open, close) = (
+                format!("{lt}{RECALL_TAG}{gt}"),
+                format!("{lt}/{RECALL_TAG}{gt}"),
+            );
+            text = strip_blocks(&text, &open, &close).into();
         }
     }
     text
 }
 
-fn without_blocks(mut text: &str, open: &str, close: &str) -> String {
+fn strip_blocks(mut text: &str, open: &str, close: &str) -> String {
     let mut kept = String::new();
     while let Some((before, block)) = text.split_once(open) {
         kept += before;
@@ -112,17 +115,17 @@ mod tests {
             "<deja-recall>\nold\n\nolder\n\nmy words",
             "my words\n<deja-recall>\nold\n\nolder",
         ] {
-            assert_eq!(without_recall(text).trim(), "my words", "{text}");
+            assert_eq!(strip_recall_blocks(text).trim(), "my words", "{text}");
         }
         let mention = "what does <deja-recall> mean?";
-        assert_eq!(without_recall(mention), mention);
+        assert_eq!(strip_recall_blocks(mention), mention);
     }
 
     #[test]
     fn a_plan_goes_by_its_heading() {
         let plan = "Implement the following plan:\n\n# Round once\n\nSteps";
-        assert_eq!(headline(plan, 80), "Round once");
-        assert_eq!(headline("Fix this:\n  a  b", 80), "Fix this: a b");
+        assert_eq!(prompt_headline(plan, 80), "Round once");
+        assert_eq!(prompt_headline("Fix this:\n  a  b", 80), "Fix this: a b");
     }
 
     proptest! {
@@ -130,10 +133,10 @@ mod tests {
 
         #[test]
         fn budgets_hold_for_any_text(text in "[a é折😀\n\u{1b}\u{9b}]{0,60}", bytes in 3..80_usize) {
-            prop_assert!(shorten(&text, bytes).len() <= bytes);
-            prop_assert!(one_line(&text, bytes).len() <= bytes);
+            prop_assert!(ellipsize(&text, bytes).len() <= bytes);
+            prop_assert!(to_single_line(&text, bytes).len() <= bytes);
             let escapes = ['\u{1b}', '\u{9b}'];
-            prop_assert!(!harmless(&text).contains(escapes));
+            prop_assert!(!escape_controls(&text).contains(escapes));
         }
     }
 }

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use similar::{ChangeTag, TextDiff};
 
-use crate::model::Change;
+use crate::model::FileChange;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub enum Line<'a> {
+pub enum DiffLine<'a> {
     Kept(&'a str),
     Removed(&'a str),
     Added(&'a str),
@@ -15,7 +15,7 @@ pub enum Line<'a> {
     Gap,
 }
 
-impl<'a> Line<'a> {
+impl<'a> DiffLine<'a> {
     pub fn text(self) -> &'a str {
         match self {
             Self::Kept(text) | Self::Removed(text) | Self::Added(text) => text,
@@ -25,7 +25,7 @@ impl<'a> Line<'a> {
 }
 
 /// With this many unchanged lines around each change.
-pub fn lines(changes: &[Change], context: usize) -> Vec<Line<'_>> {
+pub fn diff_lines(changes: &[FileChange], context: usize) -> Vec<DiffLine<'_>> {
     let mut lines = Vec::new();
     for change in changes {
         let [old, new] = [change.old.as_deref().unwrap_or_default(), &change.new]
@@ -33,12 +33,12 @@ pub fn lines(changes: &[Change], context: usize) -> Vec<Line<'_>> {
         let mut config = TextDiff::configure();
         let config = config.timeout(Duration::from_millis(200));
         for group in config.diff_slices(&old, &new).grouped_ops(context) {
-            lines.extend((!lines.is_empty()).then_some(Line::Gap));
+            lines.extend((!lines.is_empty()).then_some(DiffLine::Gap));
             let changed = group.iter().flat_map(|op| op.iter_changes(&old, &new));
             lines.extend(changed.map(|line| match line.tag() {
-                ChangeTag::Equal => Line::Kept(line.value()),
-                ChangeTag::Delete => Line::Removed(line.value()),
-                ChangeTag::Insert => Line::Added(line.value()),
+                ChangeTag::Equal => DiffLine::Kept(line.value()),
+                ChangeTag::Delete => DiffLine::Removed(line.value()),
+                ChangeTag::Insert => DiffLine::Added(line.value()),
             }));
         }
     }
@@ -46,10 +46,10 @@ pub fn lines(changes: &[Change], context: usize) -> Vec<Line<'_>> {
 }
 
 /// How many lines were added, and how many removed.
-pub fn tally(lines: &[Line]) -> (usize, usize) {
-    let count = |wanted: fn(&&Line) -> bool| lines.iter().filter(wanted).count();
+pub fn count_added_and_removed(lines: &[DiffLine]) -> (usize, usize) {
+    let count = |wanted: fn(&&DiffLine) -> bool| lines.iter().filter(wanted).count();
     (
-        count(|line| matches!(line, Line::Added(_))),
-        count(|line| matches!(line, Line::Removed(_))),
+        count(|line| matches!(line, DiffLine::Added(_))),
+        count(|line| matches!(line, DiffLine::Removed(_))),
     )
 }

@@ -3,22 +3,22 @@
 use anyhow::Result;
 
 use crate::history::History;
-use crate::index::Row;
-use crate::model::{Kind, Role};
+use crate::index::SessionRow;
+use crate::model::{Role, SessionKind};
 
-pub struct Family<'h> {
-    pub parent: Option<&'h Row>,
+pub struct SessionFamily<'h> {
+    pub parent: Option<&'h SessionRow>,
     /// Forks and sub-agents, oldest first.
-    pub children: Vec<&'h Row>,
+    pub children: Vec<&'h SessionRow>,
 }
 
-impl<'h> Family<'h> {
-    pub fn of(history: &'h History, row: &Row) -> Self {
+impl<'h> SessionFamily<'h> {
+    pub fn of(history: &'h History, row: &SessionRow) -> Self {
         let rows = || {
             let all = history.rows().map(|(_, other)| other);
-            all.filter(|other| other.key.harness == row.key.harness)
+            all.filter(|other| other.key.agent == row.key.agent)
         };
-        let is_child = |other: &&Row| other.parent.as_ref() == Some(&row.key.id);
+        let is_child = |other: &&SessionRow| other.parent.as_ref() == Some(&row.key.id);
         let mut children: Vec<_> = rows().filter(is_child).collect();
         children.sort_by_key(|child| (child.started, &child.key));
         Self {
@@ -28,9 +28,9 @@ impl<'h> Family<'h> {
     }
 
     /// Each relative, with what it is to this session.
-    pub fn members(&self) -> impl Iterator<Item = (&'static str, &'h Row)> {
+    pub fn members(&self) -> impl Iterator<Item = (&'static str, &'h SessionRow)> {
         let children = self.children.iter().map(|child| match child.kind {
-            Kind::Subagent => ("sub-agent", *child),
+            SessionKind::Subagent => ("sub-agent", *child),
             _ => ("fork", *child),
         });
         let parent = self.parent.map(|parent| ("parent", parent));
@@ -38,14 +38,18 @@ impl<'h> Family<'h> {
     }
 
     /// Each sub-agent with the task that it was given, by which the call that started it is known.
-    pub fn tasks(&self, history: &History) -> Result<Vec<(String, &'h Row)>> {
+    pub fn subagent_tasks(&self, history: &History) -> Result<Vec<(String, &'h SessionRow)>> {
         let mut tasks = Vec::new();
-        for &child in self.children.iter().filter(|c| c.kind == Kind::Subagent) {
-            let stored = history.open(child)?;
+        for &child in self
+            .children
+            .iter()
+            .filter(|c| c.kind == SessionKind::Subagent)
+        {
+            let stored = history.open_session(child)?;
             let turns = stored.turns()?;
-            let own = turns.iter().find(|turn| !turn.flags.inherited);
+            let own = turns.iter().find(|turn| !turn.flags.is_inherited);
             if let Some(part) = own.and_then(|turn| turn.parts.first()) {
-                let first = stored.message(part, 0)?;
+                let first = stored.message_in_part(part, 0)?;
                 tasks.extend((first.role == Role::User).then_some((first.text, child)));
             }
         }

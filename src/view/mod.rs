@@ -10,24 +10,26 @@ use std::collections::BTreeSet;
 
 use anyhow::Result;
 
-pub use family::Family;
-pub use step::{Place, Sheet, Step, flag_names, plain_output};
+pub use family::SessionFamily;
+pub use step::{
+    MessagePosition, TranscriptPart, TranscriptStep, strip_ansi_colours, turn_flag_labels,
+};
 
 use crate::agents;
-use crate::history::{Filter, History};
-use crate::index::Row;
+use crate::history::{History, SessionFilter};
+use crate::index::SessionRow;
 use crate::model::Role;
-use crate::search::{self, Mode, Request, Snippet, Tier};
+use crate::search::{self, MatchTier, SearchMode, SearchRequest, Snippet};
 
 /// A session in a list, and what matched in it if there is a query.
-pub struct Entry<'h> {
-    pub row: &'h Row,
+pub struct ListingEntry<'h> {
+    pub row: &'h SessionRow,
     pub snippets: Vec<Snippet>,
 }
 
-impl Entry<'_> {
+impl ListingEntry<'_> {
     /// The words that matched, as the session spells them.
-    pub fn words(&self) -> BTreeSet<String> {
+    pub fn matched_words(&self) -> BTreeSet<String> {
         let words = self.snippets.iter().flat_map(|snippet| {
             let spans = snippet.highlights.iter();
             spans.map(|span| snippet.text[span.clone()].to_lowercase())
@@ -37,41 +39,41 @@ impl Entry<'_> {
 }
 
 #[derive(Default)]
-pub struct Listing<'h> {
-    pub entries: Vec<Entry<'h>>,
+pub struct SessionListing<'h> {
+    pub entries: Vec<ListingEntry<'h>>,
     pub total: usize,
     /// The likely rest of the word that is being typed.
     pub completion: String,
     /// What a person should know about these results.
-    pub remark: Option<String>,
+    pub notice: Option<String>,
 }
 
 /// The best sessions for a query that may end in half a word. Without one, the latest.
-pub fn find<'h>(
+pub fn find_sessions<'h>(
     history: &'h History,
     typed: &str,
-    filter: &Filter,
+    filter: &SessionFilter,
     limit: usize,
-) -> Result<Listing<'h>> {
-    let query = typing::complete(typed, &history.index.reader)?;
+) -> Result<SessionListing<'h>> {
+    let query = typing::complete_query(typed, &history.index.reader)?;
     if query.trim().is_empty() {
         let rows = history.list(filter)?;
-        let entry = |row: &&'h Row| Entry {
+        let entry = |row: &&'h SessionRow| ListingEntry {
             row,
             snippets: Vec::new(),
         };
-        return Ok(Listing {
+        return Ok(SessionListing {
             entries: rows.iter().take(limit).map(entry).collect(),
             total: rows.len(),
-            ..Listing::default()
+            ..SessionListing::default()
         });
     }
-    if let Some(listing) = by_id(history, typed.trim()) {
+    if let Some(listing) = find_by_pasted_id(history, typed.trim()) {
         return Ok(listing);
     }
-    let request = Request {
+    let request = SearchRequest {
         text: &query,
-        mode: Mode::Query,
+        mode: SearchMode::Query,
         filter,
         limit,
     };
@@ -79,27 +81,27 @@ pub fn find<'h>(
     let remark = match results.corrections.first() {
         _ if results.hits.is_empty() => None,
         Some((typed, meant)) => Some(format!("Searching for “{meant}” in place of “{typed}”")),
-        None if results.tier() == Tier::Relevance => {
+        None if results.tier() == MatchTier::Relevance => {
             Some("No close match. These are the nearest".into())
         }
         None => None,
     };
-    let entries = results.hits.into_iter().map(|hit| Entry {
+    let entries = results.hits.into_iter().map(|hit| ListingEntry {
         row: hit.row,
         snippets: hit.snippets,
     });
     let entries: Vec<_> = entries.collect();
-    let words = entries.iter().take(3).flat_map(Entry::words);
-    Ok(Listing {
+    let words = entries.iter().take(3).flat_map(ListingEntry::matched_words);
+    Ok(SessionListing {
         completion: typing::rest_of_word(typed, words.filter(|_| query != typed)),
         total: results.total,
         entries,
-        remark,
+        notice: remark,
     })
 }
 
 /// A pasted id is looked up. Fewer than eight characters could be a word such as `face`.
-fn by_id<'h>(history: &'h History, typed: &str) -> Option<Listing<'h>> {
+fn find_by_pasted_id<'h>(history: &'h History, typed: &str) -> Option<SessionListing<'h>> {
     if typed.len() < 8 || typed.contains(' ') || !typed.contains(|c: char| c.is_ascii_digit()) {
         return None;
     }
@@ -107,10 +109,10 @@ fn by_id<'h>(history: &'h History, typed: &str) -> Option<Listing<'h>> {
         return None;
     };
     let snippets = Vec::new();
-    Some(Listing {
-        entries: vec![Entry { row, snippets }],
+    Some(SessionListing {
+        entries: vec![ListingEntry { row, snippets }],
         total: 1,
-        ..Listing::default()
+        ..SessionListing::default()
     })
 }
 
@@ -120,7 +122,7 @@ pub fn agent_name(id: &str) -> &str {
 }
 
 /// Who or what a snippet quotes.
-pub fn speaker(snippet: &Snippet) -> String {
+pub fn snippet_speaker(snippet: &Snippet) -> String {
     let tool = snippet.tool.as_deref().unwrap_or("tool");
     match snippet.role {
         Role::User => "user".into(),
@@ -132,6 +134,6 @@ pub fn speaker(snippet: &Snippet) -> String {
 }
 
 /// The distinct values of something that sessions have, such as their machine.
-pub fn distinct<'h>(history: &'h History, of: fn(&Row) -> &str) -> BTreeSet<&'h str> {
+pub fn distinct_values<'h>(history: &'h History, of: fn(&SessionRow) -> &str) -> BTreeSet<&'h str> {
     history.rows().map(|(_, row)| of(row)).collect()
 }

@@ -7,59 +7,64 @@ use std::sync::LazyLock;
 use anyhow::Result;
 use regex::Regex;
 
-use crate::archive::Part;
+use crate::archive::TurnPart;
 use crate::history::Transcript;
-use crate::index::Passage;
-use crate::model::{Class, Message, Role, TurnFlags};
+use crate::model::{Message, Role, ToolClass, TurnFlags};
 
 /// A message's place in its session. Both numbers count from 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Place {
+pub struct MessagePosition {
     pub turn: usize,
     pub message: usize,
 }
 
-impl From<Passage> for Place {
-    fn from(Passage { turn, message }: Passage) -> Self {
+impl From<crate::index::MessagePosition> for MessagePosition {
+    fn from(
+        crate::index::MessagePosition { turn, message }: crate::index::MessagePosition,
+    ) -> Self {
         Self { turn, message }
     }
 }
 
-pub struct Step {
-    pub place: Place,
+pub struct TranscriptStep {
+    pub position: MessagePosition,
     pub message: Message,
     /// The answer to a call, and its position in the turn.
     pub output: Option<(usize, Message)>,
 }
 
-impl Step {
-    pub fn holds(&self, place: Place) -> bool {
+impl TranscriptStep {
+    pub fn contains(&self, place: MessagePosition) -> bool {
         let output = self.output.as_ref().map(|(message, _)| *message);
-        self.place == place || self.place.turn == place.turn && output == Some(place.message)
+        self.position == place || self.position.turn == place.turn && output == Some(place.message)
     }
 
-    pub fn is_speech(&self) -> bool {
+    pub fn is_conversation_text(&self) -> bool {
         !matches!(self.message.role, Role::ToolCall | Role::ToolOutput)
     }
 
     /// What the tool printed. An output whose call is elsewhere is a step of its own.
-    pub fn result(&self) -> Option<&Message> {
+    pub fn output_message(&self) -> Option<&Message> {
         let alone = (self.message.role == Role::ToolOutput).then_some(&self.message);
         self.output.as_ref().map(|(_, output)| output).or(alone)
     }
 
-    pub fn failed(&self) -> bool {
-        self.result().is_some_and(|output| output.is_error)
+    pub fn has_failed(&self) -> bool {
+        self.output_message().is_some_and(|output| output.is_error)
     }
 
     /// The output, unless it is empty or only confirms an edit.
-    pub fn news(&self) -> Option<&str> {
-        let is_edit = matches!(self.message.class, Some(Class::Edit | Class::Write));
-        let text = self.result()?.text.trim_start_matches('\n').trim_end();
-        (!text.is_empty() && (!is_edit || self.failed())).then_some(text)
+    pub fn informative_output(&self) -> Option<&str> {
+        let is_edit = matches!(self.message.class, Some(ToolClass::Edit | ToolClass::Write));
+        let text = self
+            .output_message()?
+            .text
+            .trim_start_matches('\n')
+            .trim_end();
+        (!text.is_empty() && (!is_edit || self.has_failed())).then_some(text)
     }
 
-    pub fn tool(&self) -> &str {
+    pub fn tool_name(&self) -> &str {
         self.message.tool.as_deref().unwrap_or("tool")
     }
 
@@ -67,7 +72,7 @@ impl Step {
     pub fn subject(&self, directory: &str) -> Cow<'_, str> {
         let call = &self.message;
         let args = call.args.as_ref().and_then(|args| args.as_object());
-        match (call.role, call.file(), args) {
+        match (call.role, call.file_path(), args) {
             (Role::ToolOutput, ..) => "output of an earlier call".into(),
             (_, Some(path), _) => {
                 let inside = path.strip_prefix(directory);
@@ -83,31 +88,31 @@ impl Step {
     }
 
     /// A call's arguments as JSON, if they say more than its subject and its changes do.
-    pub fn arguments(&self) -> Option<String> {
+    pub fn extra_arguments(&self) -> Option<String> {
         let call = &self.message;
         let mut args = call.args.as_ref()?.as_object()?.clone();
         args.retain(|_, value| value.as_str() != Some(&call.text));
-        let says_more = call.changes.is_empty() && call.class != Some(Class::Command);
+        let says_more = call.changes.is_empty() && call.class != Some(ToolClass::Command);
         (says_more && !args.is_empty()).then(|| format!("{:#}", serde_json::Value::from(args)))
     }
 }
 
 /// One of the archive's objects: a turn, or part of a long one. Sessions are read by the sheet.
 #[derive(Clone, Copy)]
-pub struct Sheet<'t> {
-    pub start: Place,
+pub struct TranscriptPart<'t> {
+    pub start: MessagePosition,
     pub flags: TurnFlags,
-    part: &'t Part,
+    part: &'t TurnPart,
 }
 
-impl<'t> Sheet<'t> {
+impl<'t> TranscriptPart<'t> {
     pub fn all(transcript: &'t Transcript) -> impl Iterator<Item = Self> {
         let turns = transcript.turns.iter().enumerate();
         turns.flat_map(|(number, turn)| {
             turn.parts.iter().scan(0, move |next, part| {
-                let message = std::mem::replace(next, *next + part.messages as usize);
+                let message = std::mem::replace(next, *next + part.message_count as usize);
                 Some(Self {
-                    start: Place {
+                    start: MessagePosition {
                         turn: number,
                         message,
                     },
@@ -119,36 +124,36 @@ impl<'t> Sheet<'t> {
     }
 
     /// The position of the sheet that holds a place, or else of the last before it.
-    pub fn position(transcript: &Transcript, place: Place) -> usize {
-        let begun = Sheet::all(transcript).take_while(|sheet| sheet.start <= place);
+    pub fn index_containing(transcript: &Transcript, place: MessagePosition) -> usize {
+        let begun = TranscriptPart::all(transcript).take_while(|sheet| sheet.start <= place);
         begun.count().saturating_sub(1)
     }
 
-    pub fn messages(&self) -> usize {
-        self.part.messages as usize
+    pub fn message_count(&self) -> usize {
+        self.part.message_count as usize
     }
 
-    pub fn steps(&self, transcript: &Transcript) -> Result<Vec<Step>> {
-        let (mut steps, mut open) = (Vec::<Step>::new(), HashMap::new());
+    pub fn read_steps(&self, transcript: &Transcript) -> Result<Vec<TranscriptStep>> {
+        let (mut steps, mut open) = (Vec::<TranscriptStep>::new(), HashMap::new());
         for (position, message) in
-            (self.start.message..).zip(transcript.stored.messages(self.part)?)
+            (self.start.message..).zip(transcript.stored.part_messages(self.part)?)
         {
             match message.role {
-                Role::ToolCall => drop(open.insert(message.call.clone(), steps.len())),
+                Role::ToolCall => drop(open.insert(message.call_id.clone(), steps.len())),
                 Role::ToolOutput => {
-                    if let Some(call) = open.remove(&message.call) {
+                    if let Some(call) = open.remove(&message.call_id) {
                         steps[call].output = Some((position, message));
                         continue;
                     }
                 }
                 _ => {}
             }
-            let place = Place {
+            let place = MessagePosition {
                 message: position,
                 ..self.start
             };
-            steps.push(Step {
-                place,
+            steps.push(TranscriptStep {
+                position: place,
                 message,
                 output: None,
             });
@@ -157,17 +162,17 @@ impl<'t> Sheet<'t> {
     }
 }
 
-pub fn flag_names(flags: TurnFlags) -> impl Iterator<Item = &'static str> {
+pub fn turn_flag_labels(flags: TurnFlags) -> impl Iterator<Item = &'static str> {
     let names = [
-        (flags.undone, "undone"),
-        (flags.inherited, "inherited"),
-        (flags.superseded, "dropped by the agent"),
+        (flags.is_undone, "undone"),
+        (flags.is_inherited, "inherited"),
+        (flags.is_superseded, "dropped by the agent"),
     ];
     names.into_iter().filter(|(set, _)| *set).map(|(_, n)| n)
 }
 
 /// A tool's own colours mean nothing here, so they are dropped; any other escape stays to be seen.
-pub fn plain_output(text: &str) -> Cow<'_, str> {
+pub fn strip_ansi_colours(text: &str) -> Cow<'_, str> {
     static COLOUR: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("valid"));
     match text.contains('\x1b') {

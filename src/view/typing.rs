@@ -2,16 +2,16 @@
 
 use anyhow::Result;
 
-use crate::index::{Reader, Words};
+use crate::index::{IndexReader, WordTokenizer};
 
 /// A stem is at most this much shorter than the words that have it.
-const MAX_ENDING: usize = 5;
+const MAX_SUFFIX_LENGTH: usize = 5;
 
 /// Logs hold nearly every short run of letters, so being in the index does not make it a word.
-const FAR_COMMONER: usize = 50;
+const COMPLETION_FREQUENCY_RATIO: usize = 50;
 
 /// The word at the very end, unless it is quoted or excluded.
-fn open_word(typed: &str) -> &str {
+fn unfinished_word(typed: &str) -> &str {
     let before = typed.trim_end_matches(|c: char| c.is_ascii_alphabetic());
     let is_excluded = before.ends_with(" -");
     let is_inside_word = before.ends_with(char::is_alphanumeric);
@@ -22,24 +22,27 @@ fn open_word(typed: &str) -> &str {
 }
 
 /// Replaces a last word that hardly any session has with the commonest word that it could become.
-pub fn complete(typed: &str, reader: &Reader) -> Result<String> {
-    let open = open_word(typed);
+pub fn complete_query(typed: &str, reader: &IndexReader) -> Result<String> {
+    let open = unfinished_word(typed);
     let before = &typed[..typed.len() - open.len()];
     if open.len() < 2 {
         // One letter says nothing yet.
         return Ok(before.to_owned());
     }
-    let (mut words, start) = (Words::default(), open.to_ascii_lowercase());
-    let own = reader.frequency(words.stem(&start))?;
-    let mut term = match reader.commonest_with_prefix(&start)? {
-        Some((term, frequency)) if frequency > own * FAR_COMMONER => Some(term),
+    let (mut words, start) = (WordTokenizer::default(), open.to_ascii_lowercase());
+    let own = reader.term_frequency(words.stem(&start))?;
+    let mut term = match reader.most_frequent_term_with_prefix(&start)? {
+        Some((term, frequency)) if frequency > own * COMPLETION_FREQUENCY_RATIO => Some(term),
         _ if own > 0 => return Ok(typed.to_owned()),
         _ => None,
     };
     // `configurat` is past the stem `configur`, and not yet a word that has it.
-    for length in (start.len().saturating_sub(MAX_ENDING).max(4)..start.len()).rev() {
+    for length in (start.len().saturating_sub(MAX_SUFFIX_LENGTH).max(4)..start.len()).rev() {
         let stem = &start[..length];
-        if term.is_none() && is_on_the_way(&start, stem, &mut words) && reader.may_have(stem)? {
+        if term.is_none()
+            && could_grow_into_word(&start, stem, &mut words)
+            && reader.may_have_term(stem)?
+        {
             term = Some(stem.to_owned());
         }
     }
@@ -52,7 +55,7 @@ pub fn complete(typed: &str, reader: &Reader) -> Result<String> {
 }
 
 /// Whether a few more letters would make `start` a word with this stem.
-fn is_on_the_way(start: &str, stem: &str, words: &mut Words) -> bool {
+fn could_grow_into_word(start: &str, stem: &str, words: &mut WordTokenizer) -> bool {
     const ENDINGS: &[&str] = &[
         "ing", "ation", "ion", "ment", "ness", "able", "ible", "ity", "ance", "ence", "ant", "ent",
         "ive", "ous", "ize", "ate", "al", "ly", "er", "or",
@@ -63,7 +66,7 @@ fn is_on_the_way(start: &str, stem: &str, words: &mut Words) -> bool {
 
 /// What is missing from the last word, going by the words that matched.
 pub fn rest_of_word(typed: &str, mut matched: impl Iterator<Item = String>) -> String {
-    let open = open_word(typed).to_ascii_lowercase();
+    let open = unfinished_word(typed).to_ascii_lowercase();
     let rest = matched.find_map(|word| Some(word.strip_prefix(&open)?.to_owned()));
     rest.filter(|_| open.len() > 1).unwrap_or_default()
 }
@@ -83,7 +86,7 @@ mod tests {
             ("naïve", ""),
             ("服务", ""),
         ] {
-            assert_eq!(open_word(typed), open, "{typed}");
+            assert_eq!(unfinished_word(typed), open, "{typed}");
         }
     }
 }

@@ -8,14 +8,14 @@ use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
 use sha2::{Digest, Sha256};
 
 use crate::util::dates;
-use crate::util::text::harmless;
+use crate::util::text::escape_controls;
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
 const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16' \
     fill='%237c5cdb'%3E%3Ccircle cx='6' cy='8' r='5' opacity='.4'/%3E%3Ccircle cx='10' cy='8' r='5'/%3E%3C/svg%3E";
 
-const KEYS: &[(&str, &str)] = &[
+const KEY_HELP: &[(&str, &str)] = &[
     ("/", "Search"),
     ("j k", "The next session or turn, the previous"),
     ("n N", "The next match, the previous"),
@@ -47,19 +47,19 @@ impl Section {
 }
 
 /// Text from a transcript: escaped, and without characters that hide or reorder others.
-pub struct Text<'a>(pub &'a str);
+pub struct SafeText<'a>(pub &'a str);
 
-impl Render for Text<'_> {
+impl Render for SafeText<'_> {
     fn render_to(&self, buffer: &mut String) {
-        harmless(self.0).render_to(buffer);
+        escape_controls(self.0).render_to(buffer);
     }
 }
 
-pub fn age(time: Timestamp) -> Markup {
-    html! { time datetime=(time) title=(dates::minute(time)) { (dates::lately(time)) } }
+pub fn render_age(time: Timestamp) -> Markup {
+    html! { time datetime=(time) title=(dates::format_date_time(time)) { (dates::format_age_or_date(time)) } }
 }
 
-pub fn policy() -> &'static str {
+pub fn content_security_policy() -> &'static str {
     static POLICY: LazyLock<String> = LazyLock::new(|| {
         // A browser hashes the text with its line ends normalised, whatever the checkout had.
         let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text.replace("\r\n", "\n")));
@@ -73,7 +73,7 @@ pub fn policy() -> &'static str {
     &POLICY
 }
 
-pub fn served(title: &str, current: Option<Section>, body: Markup) -> String {
+pub fn served_document(title: &str, current: Option<Section>, body: Markup) -> String {
     let bar = html! {
         a.brand href="./" { "deja" }
         nav aria-label="Sections" {
@@ -90,24 +90,24 @@ pub fn served(title: &str, current: Option<Section>, body: Markup) -> String {
             }
         }
     };
-    page(title, bar, body)
+    html_document(title, bar, body)
 }
 
-pub fn file(title: &str, body: Markup) -> String {
-    page(title, html! { span.brand { "deja" } nav {} }, body)
+pub fn standalone_document(title: &str, body: Markup) -> String {
+    html_document(title, html! { span.brand { "deja" } nav {} }, body)
 }
 
-fn page(title: &str, bar: Markup, body: Markup) -> String {
+fn html_document(title: &str, bar: Markup, body: Markup) -> String {
     let page = html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
-                meta http-equiv="Content-Security-Policy" content=(policy());
+                meta http-equiv="Content-Security-Policy" content=(content_security_policy());
                 meta http-equiv="X-DNS-Prefetch-Control" content="off";
                 meta name="referrer" content="no-referrer";
                 meta name="viewport" content="width=device-width, initial-scale=1";
-                title { (Text(title)) " · deja" }
+                title { (SafeText(title)) " · deja" }
                 link rel="icon" href=(ICON);
                 style { (PreEscaped(STYLE)) }
                 script { (PreEscaped(SCRIPT)) }
@@ -121,7 +121,7 @@ fn page(title: &str, bar: Markup, body: Markup) -> String {
                 (body)
                 dialog #keys aria-label="Keys" {
                     dl {
-                        @for (keys, effect) in KEYS {
+                        @for (keys, effect) in KEY_HELP {
                             dt { @for key in keys.split(' ') { kbd { (key) } } }
                             dd { (effect) }
                         }

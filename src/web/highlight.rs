@@ -6,17 +6,17 @@ use maud::{Markup, PreEscaped, Render, html};
 use syntect::easy::ScopeRegionIterator;
 use syntect::parsing::{ParseState, Scope, ScopeStack, SyntaxSet};
 
-use super::frame::Text;
+use super::frame::SafeText;
 
 /// Grammars can take quadratic time on a line, and minified code gains little from colour.
-const MAX_LINE: usize = 1000;
+const MAX_LINE_BYTES: usize = 1000;
 /// Of one block. The rest of it stays plain.
-const MAX_BYTES: usize = 64 << 10;
+const MAX_BLOCK_BYTES: usize = 64 << 10;
 
 static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
 
 /// The style sheet's class for each family of scopes. The first that fits counts.
-static CLASSES: LazyLock<Vec<(Scope, &str)>> = LazyLock::new(|| {
+static SCOPE_CLASSES: LazyLock<Vec<(Scope, &str)>> = LazyLock::new(|| {
     let families = [
         ("", "keyword.operator"),
         ("c", "comment markup.quote"),
@@ -40,12 +40,12 @@ static CLASSES: LazyLock<Vec<(Scope, &str)>> = LazyLock::new(|| {
 #[derive(Clone, Default)]
 pub struct Highlighter {
     state: Option<(ParseState, ScopeStack)>,
-    bytes: usize,
+    bytes_seen: usize,
 }
 
 impl Highlighter {
     /// For a language's name or a file's path. Any other gives plain text.
-    pub fn of(name: &str) -> Self {
+    pub fn for_language_or_path(name: &str) -> Self {
         let file = name.rsplit(['/', '\\']).next().unwrap_or(name);
         let token = match file.rsplit('.').next().unwrap_or(file) {
             "" | "text" | "txt" => return Self::default(),
@@ -57,29 +57,30 @@ impl Highlighter {
         let grammar = GRAMMARS.find_syntax_by_token(token);
         Self {
             state: grammar.map(|grammar| (ParseState::new(grammar), ScopeStack::new())),
-            bytes: 0,
+            bytes_seen: 0,
         }
     }
 
-    pub fn line(&mut self, line: &str) -> Markup {
-        self.bytes += line.len();
-        let is_affordable = line.len() <= MAX_LINE && self.bytes <= MAX_BYTES;
-        let coloured = is_affordable.then(|| self.colour(line)).flatten();
-        coloured.unwrap_or_else(|| Text(line).render())
+    pub fn highlight_line(&mut self, line: &str) -> Markup {
+        self.bytes_seen += line.len();
+        let is_affordable = line.len() <= MAX_LINE_BYTES && self.bytes_seen <= MAX_BLOCK_BYTES;
+        let coloured = is_affordable.then(|| self.try_highlight(line)).flatten();
+        coloured.unwrap_or_else(|| SafeText(line).render())
     }
 
-    pub fn block(mut self, text: &str) -> Markup {
-        html! { @for line in text.lines() { (self.line(line)) "\n" } }
+    pub fn highlight_block(mut self, text: &str) -> Markup {
+        html! { @for line in text.lines() { (self.highlight_line(line)) "\n" } }
     }
 
-    fn colour(&mut self, line: &str) -> Option<Markup> {
+    fn try_highlight(&mut self, line: &str) -> Option<Markup> {
         let (parser, scopes) = self.state.as_mut()?;
         let line = format!("{line}\n");
         let changes = parser.parse_line(&line, &GRAMMARS).ok()?;
         let mut runs: Vec<(&str, String)> = Vec::new();
         for (text, change) in ScopeRegionIterator::new(&changes, &line) {
             scopes.apply(change).ok()?;
-            let class_of = |scope: &Scope| CLASSES.iter().find(|(of, _)| of.is_prefix_of(*scope));
+            let class_of =
+                |scope: &Scope| SCOPE_CLASSES.iter().find(|(of, _)| of.is_prefix_of(*scope));
             let class = scopes.as_slice().iter().rev().find_map(class_of);
             let (class, text) = (class.map_or("", |(_, c)| c), text.trim_end_matches('\n'));
             match runs.last_mut() {
@@ -89,8 +90,8 @@ impl Highlighter {
             }
         }
         let run = |(class, text): &(&str, String)| match *class {
-            "" => Text(text).render().0,
-            class => html! { span class=(class) { (Text(text)) } }.0,
+            "" => SafeText(text).render().0,
+            class => html! { span class=(class) { (SafeText(text)) } }.0,
         };
         Some(PreEscaped(runs.iter().map(run).collect()))
     }

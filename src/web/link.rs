@@ -2,15 +2,15 @@
 
 use std::collections::HashMap;
 
-use crate::history::{Filter, History};
-use crate::index::Row;
+use crate::history::{History, SessionFilter};
+use crate::index::SessionRow;
 use crate::util::dates;
-use crate::view::{Entry, Place};
+use crate::view::{ListingEntry, MessagePosition};
 
 #[derive(Default)]
-pub struct Params(HashMap<String, String>);
+pub struct QueryParams(HashMap<String, String>);
 
-impl Params {
+impl QueryParams {
     pub fn parse(query: &str) -> Self {
         Self(
             form_urlencoded::parse(query.as_bytes())
@@ -32,53 +32,57 @@ impl Params {
     }
 
     /// In an address, turns and messages count from 1.
-    pub fn place(&self) -> Option<Place> {
-        Some(Place {
+    pub fn message_position(&self) -> Option<MessagePosition> {
+        Some(MessagePosition {
             turn: self.number("turn")?.checked_sub(1)?,
             message: self.number("message").unwrap_or(1).checked_sub(1)?,
         })
     }
 
-    pub fn filter(&self, history: &History) -> Filter {
+    pub fn filter(&self, history: &History) -> SessionFilter {
         let text = |name| self.get(name).map(str::to_owned);
         let role = self.get("role");
-        Filter {
+        SessionFilter {
             projects: self.get("project").map(|id| history.projects_named(id)),
-            harness: text("agent"),
+            agent: text("agent"),
             machine: text("machine"),
             file: text("file"),
             role: role.and_then(|role| clap::ValueEnum::from_str(role, true).ok()),
-            since: self.get("since").and_then(|text| dates::since(text).ok()),
-            until: self.get("until").and_then(|text| dates::until(text).ok()),
-            subagents: self.get("subagents").is_some(),
-            ..Filter::default()
+            since: self
+                .get("since")
+                .and_then(|text| dates::parse_since(text).ok()),
+            until: self
+                .get("until")
+                .and_then(|text| dates::parse_until(text).ok()),
+            include_subagents: self.get("subagents").is_some(),
+            ..SessionFilter::default()
         }
     }
 }
 
-pub fn to(path: &str, params: &[(&str, &str)]) -> String {
+pub fn url_with_query(path: &str, params: &[(&str, &str)]) -> String {
     let mut query = form_urlencoded::Serializer::new(String::new());
     format!("{path}?{}", query.extend_pairs(params).finish())
 }
 
-pub fn session(row: &Row) -> String {
-    to("session", &[("id", &row.key.to_string())])
+pub fn session_url(row: &SessionRow) -> String {
+    url_with_query("session", &[("id", &row.key.to_string())])
 }
 
 /// `turn` counts from 1.
-pub fn turn(row: &Row, turn: usize) -> String {
-    format!("{}&turn={turn}#turn-{turn}", session(row))
+pub fn turn_url(row: &SessionRow, turn: usize) -> String {
+    format!("{}&turn={turn}#turn-{turn}", session_url(row))
 }
 
 /// Opens a session at a step, with the words that matched marked.
-pub fn found(entry: &Entry, place: Place) -> String {
-    let words = Vec::from_iter(entry.words()).join(" ");
+pub fn search_hit_url(entry: &ListingEntry, place: MessagePosition) -> String {
+    let words = Vec::from_iter(entry.matched_words()).join(" ");
     let (turn, message) = (
         (place.turn + 1).to_string(),
         (place.message + 1).to_string(),
     );
     let id = entry.row.key.to_string();
-    to(
+    url_with_query(
         "session",
         &[
             ("id", &id),
@@ -89,6 +93,6 @@ pub fn found(entry: &Entry, place: Place) -> String {
     )
 }
 
-pub fn project_id<'h>(history: &'h History, row: &Row) -> &'h str {
+pub fn project_id<'h>(history: &'h History, row: &SessionRow) -> &'h str {
     &history.index.table.project(history.project_of(row)).id.0
 }

@@ -4,10 +4,10 @@ use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
 
 use super::highlight::Highlighter;
-use crate::util::text::harmless;
+use crate::util::text::escape_controls;
 
-pub fn render(source: &str, with_colour: bool) -> Markup {
-    let source = harmless(source);
+pub fn render_markdown(source: &str, with_colour: bool) -> Markup {
+    let source = escape_controls(source);
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut parser = Parser::new_ext(&source, options);
@@ -18,14 +18,16 @@ pub fn render(source: &str, with_colour: bool) -> Markup {
         Some(match parser.next()? {
             Event::Html(text) | Event::InlineHtml(text) | Event::Text(text) => {
                 // An entity can spell a control character.
-                Event::Text(harmless(&text).into_owned().into())
+                Event::Text(escape_controls(&text).into_owned().into())
             }
             Event::Start(Tag::HtmlBlock) => ours("<p class=\"markup\">".into()),
             Event::End(TagEnd::HtmlBlock) => ours("</p>".into()),
             // People end a line in a prompt because they mean to.
             Event::SoftBreak => Event::HardBreak,
-            Event::Start(Tag::Link { dest_url, .. }) => ours(link(&dest_url, "", &mut open)),
-            Event::Start(Tag::Image { dest_url, .. }) => ours(link(&dest_url, "image", &mut open)),
+            Event::Start(Tag::Link { dest_url, .. }) => ours(open_link(&dest_url, "", &mut open)),
+            Event::Start(Tag::Image { dest_url, .. }) => {
+                ours(open_link(&dest_url, "image", &mut open))
+            }
             Event::End(TagEnd::Link | TagEnd::Image) => ours(open.pop().unwrap_or_default().into()),
             // Alignment would be an inline style, which the policy forbids.
             Event::Start(Tag::Table(columns)) => {
@@ -39,11 +41,13 @@ pub fn render(source: &str, with_colour: bool) -> Markup {
                 let code: String = code.collect();
                 let highlighter = match kind {
                     CodeBlockKind::Fenced(info) if with_colour => {
-                        Highlighter::of(info.split([' ', ',', ':']).next().unwrap_or_default())
+                        Highlighter::for_language_or_path(
+                            info.split([' ', ',', ':']).next().unwrap_or_default(),
+                        )
                     }
                     _ => Highlighter::default(),
                 };
-                ours(html! { pre { code { (highlighter.block(&code)) } } }.0)
+                ours(html! { pre { code { (highlighter.highlight_block(&code)) } } }.0)
             }
             other => other,
         })
@@ -54,7 +58,7 @@ pub fn render(source: &str, with_colour: bool) -> Markup {
 }
 
 /// Only a web address becomes a link. A relative one would lead into this server.
-fn link(address: &str, class: &str, open: &mut Vec<&str>) -> String {
+fn open_link(address: &str, class: &str, open: &mut Vec<&str>) -> String {
     let scheme = address
         .split_once("://")
         .map(|(s, _)| s.to_ascii_lowercase());
@@ -123,7 +127,7 @@ mod tests {
         .unwrap();
         let pieces = prop::collection::vec(prop::sample::select(PIECES), 0..24);
         proptest!(crate::seeded(1024), |(pieces in pieces)| {
-            let html = render(&pieces.concat(), false).0;
+            let html = render_markdown(&pieces.concat(), false).0;
             for found in tag.find_iter(&html) {
                 prop_assert!(inert.is_match(found.as_str()), "{}", found.as_str());
             }

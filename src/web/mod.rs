@@ -18,44 +18,49 @@ mod step;
 use anyhow::Result;
 use maud::html;
 
-pub use server::Server;
+pub use server::WebServer;
 pub use stats::card as stats_card;
 
-use crate::history::{Filter, History};
-use crate::index::Row;
+use crate::history::{History, SessionFilter};
+use crate::index::SessionRow;
 use crate::util::progress::Progress;
 use crate::view;
 use crate::view::stats::Stats;
 
 /// Where a page is going. A file has no server to link to or to fetch from.
 #[derive(Clone, Copy, PartialEq)]
-enum Medium {
+enum PageTarget {
     Server,
     File,
 }
 
-pub fn session_page(history: &History, row: &Row) -> Result<String> {
-    let body = session::page(history, row, &link::Params::default(), Medium::File)?;
-    Ok(frame::file(&row.title, body))
+pub fn session_page(history: &History, row: &SessionRow) -> Result<String> {
+    let body = session::render_session_page(
+        history,
+        row,
+        &link::QueryParams::default(),
+        PageTarget::File,
+    )?;
+    Ok(frame::standalone_document(&row.title, body))
 }
 
 pub fn stats_page(stats: &Stats) -> String {
-    frame::file(
+    frame::standalone_document(
         "Statistics",
-        html! { main.wide { (stats::report(stats, Medium::File)) } },
+        html! { main.wide { (stats::render_report(stats, PageTarget::File)) } },
     )
 }
 
 /// The statistics, and every session's title.
 pub fn overview_page(history: &History, progress: &dyn Progress) -> Result<String> {
-    let all = Filter::default();
-    let stats = crate::view::stats::gather(history, &all, progress)?;
-    let listing = view::find(history, "", &all, usize::MAX)?;
+    let all = SessionFilter::default();
+    let stats = crate::view::stats::collect_stats(history, &all, progress)?;
+    let listing = view::find_sessions(history, "", &all, usize::MAX)?;
     let body = html! {
         main.wide {
-            (stats::report(&stats, Medium::File))
-            (sessions::list(history, &listing, Medium::File))
+            (stats::render_report(&stats, PageTarget::File))
+            (sessions::render_listing(history, &listing, PageTarget::File))
         }
     };
-    Ok(frame::file("History", body))
+    Ok(frame::standalone_document("History", body))
 }

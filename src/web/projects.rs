@@ -5,16 +5,16 @@ use std::cmp::Reverse;
 use anyhow::Result;
 use maud::{Markup, html};
 
-use super::frame::{Text, age};
+use super::frame::{SafeText, render_age};
 use super::link;
-use crate::history::{Filter, History};
-use crate::util::text::count;
+use crate::history::{History, SessionFilter};
+use crate::util::text::pluralize;
 
 /// How many of a project's sessions its card names.
-const LATEST: usize = 3;
+const SESSIONS_PER_CARD: usize = 3;
 
-pub fn page(history: &History) -> Result<Markup> {
-    let mut rows = history.list(&Filter::default())?;
+pub fn render_projects_page(history: &History) -> Result<Markup> {
+    let mut rows = history.list(&SessionFilter::default())?;
     rows.sort_by_key(|row| history.project_of(row));
     let by_project = rows.chunk_by(|a, b| history.project_of(a) == history.project_of(b));
     let mut projects: Vec<_> = by_project.collect();
@@ -28,19 +28,19 @@ pub fn page(history: &History) -> Result<Markup> {
                     @let project = history.index.table.project(history.project_of(rows[0]));
                     @let only = [("project", project.id.0.as_str())];
                     li.card {
-                        a.title href=(link::to("./", &only)) { (Text(&project.name)) }
+                        a.title href=(link::url_with_query("./", &only)) { (SafeText(&project.name)) }
                         @if let Some(place) = project.remotes.first().or(project.paths.first()) {
-                            code { (Text(place)) }
+                            code { (SafeText(place)) }
                         }
                         div.latest {
-                            @for row in rows.iter().take(LATEST) {
-                                a href=(link::session(row)) { (Text(&row.title)) }
+                            @for row in rows.iter().take(SESSIONS_PER_CARD) {
+                                a href=(link::session_url(row)) { (SafeText(&row.title)) }
                             }
                         }
                         p.facts {
-                            span { (count(rows.len(), "session")) }
-                            span { a href=(link::to("stats", &only)) { "statistics" } }
-                            (age(rows[0].updated))
+                            span { (pluralize(rows.len(), "session")) }
+                            span { a href=(link::url_with_query("stats", &only)) { "statistics" } }
+                            (render_age(rows[0].updated))
                         }
                     }
                 }

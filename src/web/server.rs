@@ -6,16 +6,16 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, anyhow};
 use tiny_http::{Header, Method, Request, Response};
 
-use super::routes::{self, Reply};
+use super::routes::{self, PageReply};
 use super::{frame, link};
-use crate::index::Row;
+use crate::index::SessionRow;
 use crate::util::env::Env;
 use crate::util::loopback;
 
 /// A slow page, such as the statistics, must not hold up the others.
-const WORKERS: usize = 4;
+const WORKER_THREADS: usize = 4;
 
-pub struct Server {
+pub struct WebServer {
     http: tiny_http::Server,
     env: Env,
     port: u16,
@@ -27,8 +27,13 @@ pub struct Server {
     first_page: String,
 }
 
-impl Server {
-    pub fn bind(env: &Env, port: u16, session: Option<&Row>, turn: Option<usize>) -> Result<Self> {
+impl WebServer {
+    pub fn bind(
+        env: &Env,
+        port: u16,
+        session: Option<&SessionRow>,
+        turn: Option<usize>,
+    ) -> Result<Self> {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
             .with_context(|| format!("cannot listen on 127.0.0.1:{port}"))?;
         let port = listener.local_addr()?.port();
@@ -36,8 +41,8 @@ impl Server {
         let http = http.map_err(anyhow::Error::from_boxed)?;
         let [token, ticket] = [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string());
         let first_page = session.map(|row| match turn {
-            Some(turn) => link::turn(row, turn),
-            None => link::session(row),
+            Some(turn) => link::turn_url(row, turn),
+            None => link::session_url(row),
         });
         Ok(Self {
             http,
@@ -50,7 +55,7 @@ impl Server {
         })
     }
 
-    pub fn address(&self) -> String {
+    pub fn url(&self) -> String {
         format!(
             "http://127.0.0.1:{}/{}/{}",
             self.port, self.token, self.first_page
@@ -58,7 +63,7 @@ impl Server {
     }
 
     /// An address that leads to [`Self::address`], once.
-    pub fn ticket(&self) -> String {
+    pub fn one_time_url(&self) -> String {
         format!("http://127.0.0.1:{}/{}", self.port, self.ticket)
     }
 
@@ -71,18 +76,21 @@ impl Server {
         };
         std::thread::scope(|scope| {
             let (stopped, first) = std::sync::mpsc::channel();
-            for stopped in vec![stopped; WORKERS] {
+            for stopped in vec![stopped; WORKER_THREADS] {
                 scope.spawn(move || stopped.send(work()));
             }
             let error = first.recv()?;
-            (0..WORKERS).for_each(|_| self.http.unblock());
+            (0..WORKER_THREADS).for_each(|_| self.http.unblock());
             Err(anyhow!("the server stopped: {error}"))
         })
     }
 
     fn respond(&self, request: Request) {
-        let reply = self.reply(&request);
-        let policy = format!("{}; frame-ancestors 'none'", frame::policy());
+        let reply = self.reply_to(&request);
+        let policy = format!(
+            "{}; frame-ancestors 'none'",
+            frame::content_security_policy()
+        );
         let headers = [
             ("Content-Type", "text/html; charset=utf-8"),
             ("Content-Security-Policy", &policy),
@@ -104,8 +112,8 @@ impl Server {
         let _ = request.respond(response.with_chunked_threshold(usize::MAX));
     }
 
-    fn reply(&self, request: &Request) -> Reply {
-        let refuse = |status, why: &str| Reply {
+    fn reply_to(&self, request: &Request) -> PageReply {
+        let refuse = |status, why: &str| PageReply {
             status,
             body: why.to_owned(),
         };
@@ -114,7 +122,7 @@ impl Server {
             found.map(|header| header.value.as_str())
         };
         let peer = request.remote_addr().map(|address| address.ip());
-        if let Some(why) = loopback::refusal(peer, request.method().as_str(), header) {
+        if let Some(why) = loopback::refusal_reason(peer, request.method().as_str(), header) {
             return refuse(403, why);
         }
         if !matches!(request.method(), Method::Get | Method::Head) {
@@ -126,7 +134,7 @@ impl Server {
         let given = blake3::hash(secret.unwrap_or(path).as_bytes());
         let is = |wanted: &str| given == blake3::hash(wanted.as_bytes());
         match route {
-            Some(route) if is(&self.token) => routes::answer(&self.env, route),
+            Some(route) if is(&self.token) => routes::handle_route(&self.env, route),
             None if is(&self.token) => refuse(303, ""),
             None if is(&self.ticket) && !self.is_ticket_used.swap(true, Ordering::SeqCst) => {
                 refuse(303, "")

@@ -3,28 +3,28 @@
 use anyhow::Result;
 use maud::{Markup, html};
 
-use super::Medium;
-use super::frame::{Text, age};
-use super::link::{self, Params};
+use super::PageTarget;
+use super::frame::{SafeText, render_age};
+use super::link::{self, QueryParams};
 use crate::history::History;
-use crate::model::Kind;
+use crate::model::SessionKind;
 use crate::search::Snippet;
 use crate::util::dates;
-use crate::util::text::count;
-use crate::view::stats::spell::exact;
-use crate::view::{self, Entry, Listing, agent_name};
+use crate::util::text::pluralize;
+use crate::view::stats::spell::format_exact;
+use crate::view::{self, ListingEntry, SessionListing, agent_name};
 
 /// How many are shown at first, and the most that a page will hold.
-const FIRST: usize = 30;
-const MOST: usize = 7680;
+const DEFAULT_LIMIT: usize = 30;
+const MAX_LIMIT: usize = 7680;
 
-const PERIODS: &[(&str, &str)] = &[
+const PERIOD_OPTIONS: &[(&str, &str)] = &[
     ("1d", "Last 24 hours"),
     ("7d", "Last 7 days"),
     ("30d", "Last 30 days"),
     ("1y", "Last year"),
 ];
-const ROLES: &[(&str, &str)] = &[
+const ROLE_OPTIONS: &[(&str, &str)] = &[
     ("user", "Prompts"),
     ("assistant", "Replies"),
     ("command", "Commands"),
@@ -32,11 +32,14 @@ const ROLES: &[(&str, &str)] = &[
     ("tool", "Tool output"),
 ];
 
-pub fn page(history: &History, params: &Params) -> Result<Markup> {
+pub fn render_search_page(history: &History, params: &QueryParams) -> Result<Markup> {
     let query = params.get("q").unwrap_or_default();
-    let limit = params.number("limit").unwrap_or(FIRST).clamp(1, MOST);
-    let listing = view::find(history, query, &params.filter(history), limit)?;
-    let has_more = listing.entries.len() == limit && listing.total > limit && limit < MOST;
+    let limit = params
+        .number("limit")
+        .unwrap_or(DEFAULT_LIMIT)
+        .clamp(1, MAX_LIMIT);
+    let listing = view::find_sessions(history, query, &params.filter(history), limit)?;
+    let has_more = listing.entries.len() == limit && listing.total > limit && limit < MAX_LIMIT;
     Ok(html! {
         main {
             form #filters role="search" data-live {
@@ -44,8 +47,8 @@ pub fn page(history: &History, params: &Params) -> Result<Markup> {
                     spellcheck="false" aria-label="Search"
                     placeholder="A question, some words, an error or an id";
                 div.filters {
-                    (filters(history, params))
-                    (choice(params, "role", "All text", ROLES.iter().copied()))
+                    (render_filters(history, params))
+                    (render_dropdown(params, "role", "All text", ROLE_OPTIONS.iter().copied()))
                     label.check {
                         input type="checkbox" name="subagents" checked[params.get("subagents").is_some()];
                         "Sub-agents"
@@ -54,14 +57,14 @@ pub fn page(history: &History, params: &Params) -> Result<Markup> {
             }
             div #results {
                 p.count role="status" {
-                    (exact(listing.total)) @if listing.total == 1 { " session" } @else { " sessions" }
+                    (format_exact(listing.total)) @if listing.total == 1 { " session" } @else { " sessions" }
                     @if !listing.completion.is_empty() {
-                        " for " (Text(query)) b { (Text(&listing.completion)) }
+                        " for " (SafeText(query)) b { (SafeText(&listing.completion)) }
                     }
-                    @if let Some(remark) = &listing.remark { " · " em { (Text(remark)) } }
+                    @if let Some(remark) = &listing.notice { " · " em { (SafeText(remark)) } }
                 }
-                (list(history, &listing, Medium::Server))
-                @if listing.entries.is_empty() { (nothing(history)) }
+                (render_listing(history, &listing, PageTarget::Server))
+                @if listing.entries.is_empty() { (render_empty_message(history)) }
                 @if has_more {
                     button.more form="filters" name="limit" value=(4 * limit) { "Show more" }
                 }
@@ -71,36 +74,36 @@ pub fn page(history: &History, params: &Params) -> Result<Markup> {
 }
 
 /// The choices that narrow both the sessions and the statistics.
-pub fn filters(history: &History, params: &Params) -> Markup {
+pub fn render_filters(history: &History, params: &QueryParams) -> Markup {
     let projects = history.projects();
     let projects = projects
         .values()
         .map(|group| (&*group[0].id.0, &*group[0].name));
     let mut projects: Vec<_> = projects.collect();
     projects.sort_by_cached_key(|(id, name)| (name.to_lowercase(), *id));
-    let agents = view::distinct(history, |row| &row.key.harness);
-    let machines = view::distinct(history, |row| &row.machine);
+    let agents = view::distinct_values(history, |row| &row.key.agent);
+    let machines = view::distinct_values(history, |row| &row.machine);
     html! {
-        (choice(params, "project", "All projects", projects.into_iter()))
-        (choice(params, "agent", "All agents", agents.iter().map(|id| (*id, agent_name(id)))))
+        (render_dropdown(params, "project", "All projects", projects.into_iter()))
+        (render_dropdown(params, "agent", "All agents", agents.iter().map(|id| (*id, agent_name(id)))))
         @if machines.len() > 1 {
-            (choice(params, "machine", "All machines", machines.iter().map(|name| (*name, *name))))
+            (render_dropdown(params, "machine", "All machines", machines.iter().map(|name| (*name, *name))))
         }
-        (choice(params, "since", "Any time", PERIODS.iter().copied()))
+        (render_dropdown(params, "since", "Any time", PERIOD_OPTIONS.iter().copied()))
         // Only links from the statistics set these.
         @for name in ["until", "file"] {
             @if let Some(value) = params.get(name) {
                 label.check {
                     input type="checkbox" name=(name) value=(value) checked;
-                    (name) " " (Text(value))
+                    (name) " " (SafeText(value))
                 }
             }
         }
     }
 }
 
-fn choice<'a>(
-    params: &'a Params,
+fn render_dropdown<'a>(
+    params: &'a QueryParams,
     name: &str,
     all: &str,
     options: impl Iterator<Item = (&'a str, &'a str)>,
@@ -112,13 +115,13 @@ fn choice<'a>(
         select name=(name) aria-label=(name) {
             option value="" { (all) }
             @for (value, label) in options {
-                option value=(value) selected[chosen == Some(value)] { (Text(label)) }
+                option value=(value) selected[chosen == Some(value)] { (SafeText(label)) }
             }
         }
     }
 }
 
-fn nothing(history: &History) -> Markup {
+fn render_empty_message(history: &History) -> Markup {
     html! {
         p.empty {
             @if history.rows().next().is_none() {
@@ -131,55 +134,61 @@ fn nothing(history: &History) -> Markup {
 }
 
 /// Results stand by rank, and a plain list by day.
-pub fn list(history: &History, listing: &Listing, medium: Medium) -> Markup {
+pub fn render_listing(history: &History, listing: &SessionListing, medium: PageTarget) -> Markup {
     let is_ranked = listing
         .entries
         .iter()
         .any(|entry| !entry.snippets.is_empty());
-    let day =
-        |entry: &Entry| (!is_ranked).then(|| dates::format(entry.row.updated, "%A, %-d %B %Y"));
+    let day = |entry: &ListingEntry| {
+        (!is_ranked).then(|| dates::format_local(entry.row.updated, "%A, %-d %B %Y"))
+    };
     html! {
         @for entries in listing.entries.chunk_by(|a, b| day(a) == day(b)) {
             @if let Some(day) = day(&entries[0]) { h2.day { (day) } }
-            ol.sessions { @for entry in entries { (item(history, entry, is_ranked, medium)) } }
+            ol.sessions { @for entry in entries { (render_entry(history, entry, is_ranked, medium)) } }
         }
     }
 }
 
-fn item(history: &History, entry: &Entry, is_ranked: bool, medium: Medium) -> Markup {
+fn render_entry(
+    history: &History,
+    entry: &ListingEntry,
+    is_ranked: bool,
+    medium: PageTarget,
+) -> Markup {
     let row = entry.row;
-    let address = |snippet: &Snippet| link::found(entry, snippet.passage.into());
+    let address = |snippet: &Snippet| link::search_hit_url(entry, snippet.position.into());
     let best = entry
         .snippets
         .first()
-        .map_or_else(|| link::session(row), address);
+        .map_or_else(|| link::session_url(row), address);
     html! {
         li {
-            a.title href=[(medium == Medium::Server).then_some(best)] { (Text(&row.title)) }
+            a.title href=[(medium == PageTarget::Server).then_some(best)] { (SafeText(&row.title)) }
             p.facts {
-                span.project { (Text(history.project_name(row))) }
-                span { (Text(agent_name(&row.key.harness))) }
-                @if let Some(branch) = row.branches.last() { span { (Text(branch)) } }
-                span { (count(row.turns, "turn")) }
-                @if row.kind == Kind::Fork { span { "fork" } }
-                @if row.kind == Kind::Subagent { span { "sub-agent" } }
+                span.project { (SafeText(history.project_name(row))) }
+                span { (SafeText(agent_name(&row.key.agent))) }
+                @if let Some(branch) = row.branches.last() { span { (SafeText(branch)) } }
+                span { (pluralize(row.turns, "turn")) }
+                @if row.kind == SessionKind::Fork { span { "fork" } }
+                @if row.kind == SessionKind::Subagent { span { "sub-agent" } }
                 @match medium {
-                    Medium::Server if is_ranked => (age(row.updated)),
-                    Medium::Server => time datetime=(row.updated) { (dates::format(row.updated, "%H:%M")) },
-                    Medium::File => code { (Text(&history.short_id(row))) },
+                    PageTarget::Server if is_ranked => (render_age(row.updated)),
+                    PageTarget::Server => time datetime=(row.updated) { (dates::format_local(row.updated, "%H:%M")) },
+                    PageTarget::File => code { (SafeText(&history.short_id(row))) },
                 }
             }
             @for snippet in &entry.snippets {
                 a.snippet href=(address(snippet)) {
-                    small { "turn " (snippet.passage.turn + 1) " · " (Text(&view::speaker(snippet))) }
-                    span { (marked(snippet)) }
+                    small { "turn " (snippet.position.turn + 1) " · " (SafeText(&view::snippet_speaker(snippet))) }
+                    span { (render_snippet_text(snippet)) }
                 }
             }
         }
     }
 }
 
-fn marked(
+fn render_snippet_text(
     Snippet {
         text, highlights, ..
     }: &Snippet,
@@ -190,8 +199,8 @@ fn marked(
     };
     html! {
         @for (start, found) in starts().zip(highlights) {
-            (Text(&text[start..found.start])) mark { (Text(&text[found.clone()])) }
+            (SafeText(&text[start..found.start])) mark { (SafeText(&text[found.clone()])) }
         }
-        (Text(&text[starts().last().unwrap_or(0)..]))
+        (SafeText(&text[starts().last().unwrap_or(0)..]))
     }
 }

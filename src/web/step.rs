@@ -5,63 +5,67 @@ use std::sync::LazyLock;
 use maud::{Markup, html};
 use regex::Regex;
 
-use super::frame::Text;
+use super::frame::SafeText;
 use super::highlight::Highlighter;
 use super::markdown;
-use crate::index::Row;
-use crate::model::{Class, Role};
-use crate::util::text::{clip, count, one_line};
-use crate::view::{Step, agent_name, diff, plain_output};
+use crate::index::SessionRow;
+use crate::model::{Role, ToolClass};
+use crate::util::text::{pluralize, to_single_line, truncate_bytes};
+use crate::view::{TranscriptStep, agent_name, diff, strip_ansi_colours};
 
 /// Of one message. A page could not lay out more in good time.
-const MAX_BYTES: usize = 512 << 10;
+const MAX_MESSAGE_BYTES: usize = 512 << 10;
 /// A longer prompt or diff starts folded.
-const SHORT_PROMPT: usize = 1500;
-const SHORT_DIFF: usize = 30;
+const MAX_UNFOLDED_PROMPT_BYTES: usize = 1500;
+const MAX_UNFOLDED_DIFF_LINES: usize = 30;
 
 /// How much of a step is rendered.
 #[derive(Clone, Copy, PartialEq)]
-pub enum Depth {
+pub enum StepDetail {
     /// What can be seen without unfolding, in plain colours. The script fetches the rest.
-    Surface,
-    Whole,
+    Lazy,
+    Complete,
     /// Whole, and unfolded, since a search has found it.
-    Found,
+    SearchHit,
 }
 
-pub fn render(step: &Step, row: &Row, depth: Depth) -> Markup {
-    let id = format!("m{}-{}", step.place.turn + 1, step.place.message + 1);
-    let (message, is_found) = (&step.message, depth == Depth::Found);
-    let is_surface = depth == Depth::Surface;
-    if step.is_speech() {
+pub fn render_step(step: &TranscriptStep, row: &SessionRow, depth: StepDetail) -> Markup {
+    let id = format!("m{}-{}", step.position.turn + 1, step.position.message + 1);
+    let (message, is_found) = (&step.message, depth == StepDetail::SearchHit);
+    let is_surface = depth == StepDetail::Lazy;
+    if step.is_conversation_text() {
         let (class, speaker) = match message.role {
             Role::User => ("user", "User"),
             Role::Summary => ("summary", "Summary of what came before"),
-            _ => ("assistant", agent_name(&row.key.harness)),
+            _ => ("assistant", agent_name(&row.key.agent)),
         };
-        let is_long = message.text.len() > SHORT_PROMPT || message.text.lines().nth(24).is_some();
+        let is_long = message.text.len() > MAX_UNFOLDED_PROMPT_BYTES
+            || message.text.lines().nth(24).is_some();
         let is_folded = is_long && message.role != Role::Assistant && !is_found;
         return html! {
             div id=(id) .speech.(class).found[is_found].folded[is_folded]
                 data-lazy[is_surface && message.text.contains("```")] {
-                div.speaker { (Text(speaker)) }
-                div.body { (body(step, row, !is_surface)) }
+                div.speaker { (SafeText(speaker)) }
+                div.body { (render_step_body(step, row, !is_surface)) }
                 @if is_folded { button.unfold data-do="unfold" { "Show all" } }
-                @if message.partial { span.badge { "cut short" } }
+                @if message.is_partial { span.badge { "cut short" } }
                 @if message.is_error { span.badge.bad { "error" } }
             }
         };
     }
-    let edit = diff::lines(&message.changes, 3);
-    let (added, removed) = diff::tally(&edit);
-    let is_open = is_found || !edit.is_empty() && edit.len() <= SHORT_DIFF && !step.failed();
-    let output = step.news().map(|output| output.lines().count());
+    let edit = diff::diff_lines(&message.changes, 3);
+    let (added, removed) = diff::count_added_and_removed(&edit);
+    let is_open =
+        is_found || !edit.is_empty() && edit.len() <= MAX_UNFOLDED_DIFF_LINES && !step.has_failed();
+    let output = step
+        .informative_output()
+        .map(|output| output.lines().count());
     html! {
         details id=(id) .tool.found[is_found] open[is_open] data-lazy[is_surface] {
             summary {
-                b { (Text(step.tool())) }
-                code { (Text(&one_line(&step.subject(&row.directory), 240))) }
-                @if step.failed() {
+                b { (SafeText(step.tool_name())) }
+                code { (SafeText(&to_single_line(&step.subject(&row.directory), 240))) }
+                @if step.has_failed() {
                     span.badge.bad { "failed" }
                 } @else if !edit.is_empty() {
                     small {
@@ -69,82 +73,84 @@ pub fn render(step: &Step, row: &Row, depth: Depth) -> Markup {
                         @if removed > 0 { " " del { "−" (removed) } }
                     }
                 } @else if let Some(lines) = output {
-                    small { (count(lines, "line")) }
+                    small { (pluralize(lines, "line")) }
                 }
             }
-            div.body { @if is_open || !is_surface { (body(step, row, !is_surface)) } }
+            div.body { @if is_open || !is_surface { (render_step_body(step, row, !is_surface)) } }
         }
     }
 }
 
-pub fn body(step: &Step, row: &Row, with_colour: bool) -> Markup {
+pub fn render_step_body(step: &TranscriptStep, row: &SessionRow, with_colour: bool) -> Markup {
     let message = &step.message;
     let highlighter = |name: &str| match with_colour {
-        true => Highlighter::of(name),
+        true => Highlighter::for_language_or_path(name),
         false => Highlighter::default(),
     };
     let whole = |text: &str, render: &dyn Fn(&str) -> Markup| {
         html! {
-            (render(clip(text, MAX_BYTES)))
-            @if text.len() > MAX_BYTES { (the_rest(step)) }
+            (render(truncate_bytes(text, MAX_MESSAGE_BYTES)))
+            @if text.len() > MAX_MESSAGE_BYTES { (render_truncation_note(step)) }
         }
     };
-    if step.is_speech() {
-        return whole(&message.text, &|text| markdown::render(text, with_colour));
+    if step.is_conversation_text() {
+        return whole(&message.text, &|text| {
+            markdown::render_markdown(text, with_colour)
+        });
     }
     let code = |class: &str, language: &str, text: &str| {
         whole(
             text,
-            &|text| html! { pre class=(class) { (highlighter(language).block(text)) } },
+            &|text| html! { pre class=(class) { (highlighter(language).highlight_block(text)) } },
         )
     };
     let subject = step.subject(&row.directory);
     let is_cut = subject.len() > 80 || subject.contains('\n');
     let read = message
-        .file()
-        .filter(|_| message.class == Some(Class::Read) && !step.failed());
+        .file_path()
+        .filter(|_| message.class == Some(ToolClass::Read) && !step.has_failed());
     html! {
-        @if message.class == Some(Class::Command) && message.role == Role::ToolCall {
+        @if message.class == Some(ToolClass::Command) && message.role == Role::ToolCall {
             (code("command", "sh", &subject))
-        } @else if is_cut && message.file().is_none() && !message.text.is_empty() {
-            div.prose { (whole(&subject, &|text| markdown::render(text, with_colour))) }
+        } @else if is_cut && message.file_path().is_none() && !message.text.is_empty() {
+            div.prose { (whole(&subject, &|text| markdown::render_markdown(text, with_colour))) }
         }
-        @if let Some(arguments) = step.arguments().filter(|_| read.is_none()) {
+        @if let Some(arguments) = step.extra_arguments().filter(|_| read.is_none()) {
             (code("arguments", "json", &arguments))
         }
         @if let Some(change) = message.changes.first() {
-            (changes(step, highlighter(&change.path)))
+            (render_diff(step, highlighter(&change.path)))
         }
-        @match (step.news().map(plain_output), read) {
-            (Some(text), Some(path)) => (whole(&text, &|text| file(text, highlighter(path)))),
-            (Some(text), None) => (code(if step.failed() { "output bad" } else { "output" }, "", &text)),
+        @match (step.informative_output().map(strip_ansi_colours), read) {
+            (Some(text), Some(path)) => (whole(&text, &|text| render_file_contents(text, highlighter(path)))),
+            (Some(text), None) => (code(if step.has_failed() { "output bad" } else { "output" }, "", &text)),
             (None, _) => { @if message.changes.is_empty() { p.note { "No output" } } },
         }
     }
 }
 
-fn the_rest(step: &Step) -> Markup {
-    let turn = step.place.turn + 1;
+fn render_truncation_note(step: &TranscriptStep) -> Markup {
+    let turn = step.position.turn + 1;
     html! { p.note { "Cut here. " code { "deja show --full --turn " (turn) } " prints all of it." } }
 }
 
 /// The old text and the new are each coloured as the code that they were.
-fn changes(step: &Step, highlighter: Highlighter) -> Markup {
+fn render_diff(step: &TranscriptStep, highlighter: Highlighter) -> Markup {
     let (mut old, mut new, mut bytes) = (highlighter.clone(), highlighter.clone(), 0);
-    let lines = diff::lines(&step.message.changes, 3);
+    let lines = diff::diff_lines(&step.message.changes, 3);
     let shown = lines.iter().take_while(|line| {
         bytes += line.text().len() + 16;
-        bytes <= MAX_BYTES
+        bytes <= MAX_MESSAGE_BYTES
     });
     let shown: Vec<_> = shown
         .map(|line| match *line {
-            diff::Line::Removed(text) => html! { del { (old.line(text)) } },
-            diff::Line::Added(text) => html! { ins { (new.line(text)) } },
-            diff::Line::Kept(text) => {
-                old.line(text);
-                html! { div { (new.line(text)) } }
+            diff::DiffLine::Removed(text) => html! { del { (old.highlight_line(text)) } },
+            diff::DiffLine::Added(text) => html! { ins { (new.highlight_line(text)) } },
+            diff::DiffLine::Kept(text) => {
+                old.highlight_line(text);
+                html! { div { (new.highlight_line(text)) } }
             }
-            diff::Line::Gap => {
+            diff::DiffLine::Gap => {
                 (old, new) = (highlighter.clone(), highlighter.clone());
                 html! { hr; }
             }
@@ -152,12 +158,12 @@ fn changes(step: &Step, highlighter: Highlighter) -> Markup {
         .collect();
     html! {
         div.diff { @for line in &shown { (line) } }
-        @if shown.len() < lines.len() { (the_rest(step)) }
+        @if shown.len() < lines.len() { (render_truncation_note(step)) }
     }
 }
 
 /// Agents number the lines of a file that they read. The numbers are not part of its code.
-fn file(text: &str, mut highlighter: Highlighter) -> Markup {
+fn render_file_contents(text: &str, mut highlighter: Highlighter) -> Markup {
     static NUMBER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("^ *([0-9]+)(?:→|\t|$)").expect("valid"));
     html! {
@@ -166,9 +172,9 @@ fn file(text: &str, mut highlighter: Highlighter) -> Markup {
                 @match NUMBER.captures(line) {
                     Some(number) => {
                         span.number { (number[1]) }
-                        (highlighter.line(&line[number[0].len()..]))
+                        (highlighter.highlight_line(&line[number[0].len()..]))
                     }
-                    None => (Text(line)),
+                    None => (SafeText(line)),
                 }
                 "\n"
             }

@@ -8,18 +8,18 @@ use std::path::{Path, PathBuf};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::agents::kit::sqlite;
-use crate::agents::{Extent, Harness, Source};
+use crate::agents::{Agent, Extent, Source};
 use crate::util::platform;
 
 /// Collects one agent's sessions, and the folders that could not be listed.
-pub struct Found {
-    harness: &'static Harness,
+pub struct Discovery {
+    harness: &'static Agent,
     pub sources: Vec<Source>,
     pub problems: Vec<String>,
 }
 
-impl Found {
-    pub fn new(harness: &'static Harness) -> Self {
+impl Discovery {
+    pub fn new(harness: &'static Agent) -> Self {
         Self {
             harness,
             sources: Vec::new(),
@@ -28,14 +28,14 @@ impl Found {
     }
 
     /// A folder's entries and their names. A missing folder has none.
-    pub fn list(&mut self, folder: &Path) -> Vec<(String, DirEntry)> {
+    pub fn list_folder(&mut self, folder: &Path) -> Vec<(String, DirEntry)> {
         let named = |entry: DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry);
         let entries = fs::read_dir(folder).and_then(|all| all.map(|e| e.map(named)).collect());
-        self.note(folder, entries).unwrap_or_default()
+        self.ok_or_report(folder, entries).unwrap_or_default()
     }
 
     /// Visits a folder's entries on all cores, since a store can hold very many files.
-    pub fn each(&mut self, folder: &Path, visit: impl Fn(&Path, &mut Self) + Sync) {
+    pub fn for_each_entry(&mut self, folder: &Path, visit: impl Fn(&Path, &mut Self) + Sync) {
         use rayon::prelude::*;
         let harness = self.harness;
         let visit = |(_, entry): &(String, DirEntry)| {
@@ -43,7 +43,7 @@ impl Found {
             visit(&entry.path(), &mut found);
             found
         };
-        let entries = self.list(folder);
+        let entries = self.list_folder(folder);
         // Starting threads costs more than a few folders do.
         let all: Vec<Self> = match entries.len() > 32 {
             true => entries.par_iter().map(visit).collect(),
@@ -56,36 +56,41 @@ impl Found {
     }
 
     /// Visits the files in a folder and in those up to `depth` levels below it.
-    pub fn walk(
+    pub fn walk_files(
         &mut self,
         folder: &Path,
         depth: usize,
         visit: &dyn Fn(&str, &DirEntry, &mut Self),
     ) {
-        for (name, entry) in self.list(folder) {
+        for (name, entry) in self.list_folder(folder) {
             let kind = entry.file_type().ok();
             if !kind.is_some_and(|kind| kind.is_dir()) {
                 visit(&name, &entry, self);
             }
             // A link may lead to a folder.
             if depth > 0 && !kind.is_some_and(|kind| kind.is_file()) {
-                self.walk(&entry.path(), depth - 1, visit);
+                self.walk_files(&entry.path(), depth - 1, visit);
             }
         }
     }
 
     /// Adds each of those files in whose name `id_in` finds a session's id.
-    pub fn add_files(&mut self, folder: &Path, depth: usize, id_in: &dyn Fn(&str) -> Option<&str>) {
-        self.walk(folder, depth, &|name, entry, found| {
+    pub fn add_logs_in(
+        &mut self,
+        folder: &Path,
+        depth: usize,
+        id_in: &dyn Fn(&str) -> Option<&str>,
+    ) {
+        self.walk_files(folder, depth, &|name, entry, found| {
             if let Some(id) = id_in(name).filter(|id| !id.is_empty()) {
-                found.add(id.to_owned(), entry.path(), entry.metadata(), 0);
+                found.add_log(id.to_owned(), entry.path(), entry.metadata(), 0);
             }
         });
     }
 
     /// Adds a file whose name does not tell which sessions it holds.
     pub fn add_unlisted(&mut self, file: PathBuf, meta: io::Result<Metadata>) {
-        self.add_file(String::new(), file, Extent::Unlisted, meta, 0);
+        self.add_source(String::new(), file, Extent::Unlisted, meta, 0);
     }
 
     pub fn add_database(&mut self, file: PathBuf) {
@@ -98,29 +103,29 @@ impl Found {
         {
             (log.len(), log.modified().ok()).hash(&mut hasher);
         }
-        self.add_file(String::new(), file, Extent::Unlisted, meta, hasher.finish());
+        self.add_source(String::new(), file, Extent::Unlisted, meta, hasher.finish());
     }
 
     /// Adds a log, with the name of the file beside it that describes the session.
-    pub fn add_described(&mut self, id: String, log: PathBuf, description: &str) {
+    pub fn add_log_with_metadata(&mut self, id: String, log: PathBuf, description: &str) {
         let meta = log.metadata();
         let beside = || log.with_file_name(description).metadata().ok();
         let beside = meta.as_ref().ok().and_then(|_| beside());
-        self.add(id, log, meta, beside.as_ref().map_or(0, stamp));
+        self.add_log(id, log, meta, beside.as_ref().map_or(0, file_stamp));
     }
 
     /// `beside` is the stamp of a file that describes the session.
-    pub fn add(&mut self, id: String, log: PathBuf, meta: io::Result<Metadata>, beside: u64) {
-        self.add_file(id, log, Extent::Whole, meta, beside);
+    pub fn add_log(&mut self, id: String, log: PathBuf, meta: io::Result<Metadata>, beside: u64) {
+        self.add_source(id, log, Extent::Whole, meta, beside);
     }
 
     /// Adds a session that [`Format::extract`](crate::agents::Format::extract) has to put together.
     pub fn add_extracted(&mut self, id: String, file: PathBuf, beside: u64) {
         let meta = file.metadata();
-        self.add_file(id, file, Extent::Extracted, meta, beside);
+        self.add_source(id, file, Extent::Extracted, meta, beside);
     }
 
-    pub fn add_file(
+    pub fn add_source(
         &mut self,
         id: String,
         log: PathBuf,
@@ -136,22 +141,22 @@ impl Found {
                 Ok(m)
             }
         });
-        if let Some(meta) = self.note(&log, meta).filter(Metadata::is_file) {
+        if let Some(meta) = self.ok_or_report(&log, meta).filter(Metadata::is_file) {
             self.sources.push(Source {
                 harness: self.harness,
                 id,
                 log,
                 extent,
-                kept: None,
+                archived_records: None,
                 size: meta.len(),
-                stamp: stamp(&meta)
+                stamp: file_stamp(&meta)
                     ^ beside.rotate_left(1)
                     ^ u64::from(self.harness.format.version()),
             });
         }
     }
 
-    fn note<T>(&mut self, path: &Path, result: io::Result<T>) -> Option<T> {
+    fn ok_or_report<T>(&mut self, path: &Path, result: io::Result<T>) -> Option<T> {
         if let Err(error) = &result
             && !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
         {
@@ -163,7 +168,7 @@ impl Found {
 }
 
 /// Changes whenever the file may have.
-pub fn stamp(meta: &Metadata) -> u64 {
+pub fn file_stamp(meta: &Metadata) -> u64 {
     let mut hasher = Xxh3Default::new();
     (meta.len(), meta.modified().ok()).hash(&mut hasher);
     (platform::file_id(meta), platform::change_time(meta)).hash(&mut hasher);

@@ -2,49 +2,53 @@
 
 use jiff::Timestamp;
 
-use crate::model::{Kind, Message, Role, Tokens};
+use crate::model::{Message, Role, SessionKind, TokenUsage};
 
 #[derive(Debug, PartialEq)]
 pub enum Event {
     /// Opens a turn, with the agent's own id for it if there is one.
-    Turn(Option<String>),
+    TurnStarted(Option<String>),
     Message(Message),
     /// More text for the reply that is being written.
-    MoreReply(String),
+    ReplyContinued(String),
     /// That reply is whole.
     ReplyEnded,
     /// Sets the flag on a turn, counted from the first one that this reader opened.
-    Undone(usize, bool),
+    TurnUndone(usize, bool),
     /// Every turn so far is a copy of the parent's.
-    Inherited,
-    Lineage(Kind, String),
+    TurnsInherited,
+    Parent(SessionKind, String),
     Title(String),
     Directory(String),
     Branch(String),
     Started(Timestamp),
     Updated(Timestamp),
-    Usage(String, Tokens),
+    Usage(String, TokenUsage),
     /// A reader that began midway has met a record that refers to what came before.
-    NeedsStart,
+    NeedsFullRead,
 }
 
 impl Event {
     /// None if there are no words.
-    pub fn said(role: Role, text: impl Into<String>, time: Option<Timestamp>) -> Option<Self> {
+    pub fn text_message(
+        role: Role,
+        text: impl Into<String>,
+        time: Option<Timestamp>,
+    ) -> Option<Self> {
         let message = Message::new(role, text, time);
         (!message.text.trim().is_empty()).then_some(Self::Message(message))
     }
 
     /// Opens a turn with what a person typed, if there are words.
     pub fn prompt(key: Option<String>, text: &str, time: Option<Timestamp>) -> Vec<Self> {
-        let said = Self::said(Role::User, text, time);
-        said.map_or_else(Vec::new, |said| vec![Self::Turn(key), said])
+        let said = Self::text_message(Role::User, text, time);
+        said.map_or_else(Vec::new, |said| vec![Self::TurnStarted(key), said])
     }
 
     /// None if there are no words.
     pub fn reply(text: String, partial: bool, time: Option<Timestamp>) -> Option<Self> {
         let message = Message {
-            partial,
+            is_partial: partial,
             ..Message::new(Role::Assistant, text, time)
         };
         (!message.text.trim().is_empty()).then_some(Self::Message(message))
@@ -57,7 +61,7 @@ pub trait Reader {
 
     /// Writes what a new reader needs in order to go on from here. It is called before every
     /// record and lands in the cache, so it must be small and hold no text.
-    fn save(&self, _out: &mut Vec<u8>) -> postcard::Result<()> {
+    fn save_state(&self, _out: &mut Vec<u8>) -> postcard::Result<()> {
         Ok(())
     }
 
@@ -67,7 +71,7 @@ pub trait Reader {
 
 /// Parses a record in one pass, and forgives one of a type that the reader does not use:
 /// those can give any field any shape.
-pub fn parse<'a, T: serde::Deserialize<'a>>(
+pub fn parse_record<'a, T: serde::Deserialize<'a>>(
     record: &'a str,
     used: &[&str],
 ) -> serde_json::Result<Option<T>> {
@@ -85,6 +89,6 @@ pub fn parse<'a, T: serde::Deserialize<'a>>(
 }
 
 /// Stands for an id in a reader's state.
-pub fn digest(id: &str) -> u64 {
+pub fn hash_id(id: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(id.as_bytes())
 }

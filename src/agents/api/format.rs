@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::{Result, bail};
 
-use crate::agents::{Event, Found, Member, Reader, SideFile, Source};
+use crate::agents::{Discovery, Event, ListedSession, Reader, SideFile, Source};
 
 /// One session's part of a shared file. It moves to a nameless file when it grows large.
 pub type Extract = tempfile::SpooledTempFile;
@@ -15,9 +15,9 @@ pub fn new_extract() -> Extract {
 }
 
 /// Writes an extract as JSON lines.
-pub struct Records(BufWriter<Extract>);
+pub struct ExtractWriter(BufWriter<Extract>);
 
-impl Records {
+impl ExtractWriter {
     pub fn new() -> Self {
         Self(BufWriter::new(new_extract()))
     }
@@ -42,14 +42,14 @@ impl Records {
 pub enum Framing {
     /// JSON lines to which the agent appends. Reading goes on where it left off, so the reader
     /// must [`Reader::save`] its state and hold nothing back.
-    Log,
+    AppendOnlyLog,
     /// JSON lines that are read from the start whenever they change.
-    Lines,
+    JsonLines,
     /// One JSON document with a list at this path of keys. The first record is the document with
     /// that list emptied, unless it is the list itself; then comes each of the list's items.
-    Document(&'static [&'static str]),
+    JsonDocument(&'static [&'static str]),
     /// Each line of a text, without its ending.
-    Text,
+    TextLines,
 }
 
 /// A new method must also be passed on by [`Mixed`](crate::agents::kit::mixed_stores::Mixed).
@@ -60,7 +60,7 @@ pub trait Format: Sync {
     }
 
     /// Finds the sessions' files. Runs before every search, so it opens none.
-    fn discover(&self, store: &Path, found: &mut Found);
+    fn discover(&self, store: &Path, found: &mut Discovery);
 
     /// Of the sources that hold one session, only those of the lowest rank are read.
     fn rank(&self, _source: &Source) -> usize {
@@ -69,7 +69,7 @@ pub trait Format: Sync {
 
     /// The sessions in a file that was found with [`Found::add_unlisted`] or
     /// [`Found::add_database`]. It is asked again only when the file has changed.
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
         bail!("{} holds no list of sessions", file.log.display())
     }
 
@@ -82,10 +82,10 @@ pub trait Format: Sync {
     fn framing(&self, source: &Source) -> Framing;
 
     /// `saved` continues from what [`Reader::save`] wrote.
-    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>>;
+    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>>;
 
     /// Reports what the files beside the log say about the session.
-    fn describe(&self, _source: &Source, _events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, _source: &Source, _events: &mut Vec<Event>) -> Result<()> {
         Ok(())
     }
 
@@ -95,7 +95,7 @@ pub trait Format: Sync {
     }
 
     /// The folder that the names of a session's native files are relative to.
-    fn base<'a>(&self, source: &'a Source) -> &'a Path {
+    fn base_folder<'a>(&self, source: &'a Source) -> &'a Path {
         source.log.parent().unwrap_or(&source.log)
     }
 }

@@ -9,16 +9,16 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use crate::agents::kit::lines::Lines;
-use crate::agents::{Extract, Harness};
+use crate::agents::kit::lines::LineReader;
+use crate::agents::{Agent, Extract};
 use crate::model::SessionKey;
 
-const MAX_RATIO: u64 = 200;
-const ANY_RATIO_UP_TO: u64 = 256 << 20;
+const MAX_COMPRESSION_RATIO: u64 = 200;
+const ALWAYS_ALLOWED_BYTES: u64 = 256 << 20;
 
 #[derive(Clone)]
 pub struct Source {
-    pub harness: &'static Harness,
+    pub harness: &'static Agent,
     pub id: String,
     pub log: PathBuf,
     pub extent: Extent,
@@ -26,7 +26,7 @@ pub struct Source {
     /// Changes when the log does, or a file that describes the session.
     pub stamp: u64,
     /// Gives the records that the archive has kept, for a source whose file is gone.
-    pub kept: Option<Arc<dyn Fn() -> Result<Extract> + Send + Sync>>,
+    pub archived_records: Option<Arc<dyn Fn() -> Result<Extract> + Send + Sync>>,
 }
 
 /// Which part of its file a source is.
@@ -43,7 +43,7 @@ pub enum Extent {
 
 /// A session in a file that had to be opened to find it.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Member {
+pub struct ListedSession {
     pub id: String,
     pub extent: Extent,
     pub size: u64,
@@ -51,8 +51,8 @@ pub struct Member {
     pub stamp: u64,
 }
 
-impl Member {
-    pub fn whole(id: &str, file: &Source) -> Self {
+impl ListedSession {
+    pub fn whole_file(id: &str, file: &Source) -> Self {
         Self {
             id: id.to_owned(),
             extent: Extent::Whole,
@@ -67,7 +67,7 @@ impl Source {
         SessionKey::new(self.harness.id(), &self.id)
     }
 
-    pub fn member(&self, member: &Member) -> Self {
+    pub fn for_listed_session(&self, member: &ListedSession) -> Self {
         Self {
             id: member.id.clone(),
             extent: member.extent,
@@ -78,8 +78,8 @@ impl Source {
     }
 
     /// Whether this is that session, or a file that holds it.
-    pub fn holds(&self, id: &str) -> bool {
-        let members = || self.harness.format.list(self).unwrap_or_default();
+    pub fn contains_session(&self, id: &str) -> bool {
+        let members = || self.harness.format.list_sessions(self).unwrap_or_default();
         match self.extent {
             Extent::Unlisted => members().iter().any(|member| member.id == id),
             _ => self.id == id,
@@ -99,8 +99,8 @@ impl Source {
     /// The session's bytes, as they are archived: unpacked, and without the file's other sessions.
     pub fn open(&self) -> Result<Box<dyn BufRead>> {
         let input: Box<dyn Read> = match self.extent {
-            _ if self.kept.is_some() || self.extent == Extent::Extracted => {
-                let mut extract = match &self.kept {
+            _ if self.archived_records.is_some() || self.extent == Extent::Extracted => {
+                let mut extract = match &self.archived_records {
                     Some(kept) => kept()?,
                     None => self.harness.format.extract(self)?,
                 };
@@ -112,16 +112,16 @@ impl Source {
                 file.seek(SeekFrom::Start(offset))?;
                 Box::new(file.take(self.size))
             }
-            _ if self.is_compressed() => Box::new(unpacked(&self.log)?),
+            _ if self.is_compressed() => Box::new(open_compressed(&self.log)?),
             _ => Box::new(File::open(&self.log)?),
         };
         Ok(Box::new(BufReader::with_capacity(128 << 10, input)))
     }
 
     /// Visits the lines of the whole file, each with its ending.
-    pub fn each_line(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
-        let mut lines = Lines::new(BufReader::new(File::open(&self.log)?));
-        while let Some((line, _)) = lines.next()? {
+    pub fn for_each_line(&self, mut visit: impl FnMut(&[u8]) -> Result<()>) -> Result<()> {
+        let mut lines = LineReader::new(BufReader::new(File::open(&self.log)?));
+        while let Some((line, _)) = lines.next_line()? {
             visit(line)?;
         }
         Ok(())
@@ -131,38 +131,38 @@ impl Source {
     pub fn native_name(&self) -> String {
         match self.extent {
             Extent::Extracted => format!("{}.records", self.id),
-            _ if self.is_compressed() => self.name_of(&self.log.with_extension("")),
-            _ => self.name_of(&self.log),
+            _ if self.is_compressed() => self.native_name_of(&self.log.with_extension("")),
+            _ => self.native_name_of(&self.log),
         }
     }
 
-    pub fn name_of(&self, file: &Path) -> String {
-        let base = self.harness.format.base(self);
+    pub fn native_name_of(&self, file: &Path) -> String {
+        let base = self.harness.format.base_folder(self);
         let names = file.strip_prefix(base).unwrap_or(file).iter();
         Vec::from_iter(names.map(|name| name.to_string_lossy())).join("/")
     }
 }
 
 /// The size is found out first, since unpacking is far quicker than archiving.
-fn unpacked(path: &Path) -> Result<impl Read + use<>> {
+fn open_compressed(path: &Path) -> Result<impl Read + use<>> {
     let limit = path
         .metadata()?
         .len()
-        .saturating_mul(MAX_RATIO)
-        .max(ANY_RATIO_UP_TO);
+        .saturating_mul(MAX_COMPRESSION_RATIO)
+        .max(ALWAYS_ALLOWED_BYTES);
     let mut trial = zstd::Decoder::new(File::open(path)?)?.take(limit + 1);
     // A torn frame is reported by the reading that follows.
     let _ = std::io::copy(&mut trial, &mut std::io::sink());
     ensure!(
         trial.limit() > 0,
-        "it unpacks to over {} MiB and over {MAX_RATIO} times its size",
-        ANY_RATIO_UP_TO >> 20
+        "it unpacks to over {} MiB and over {MAX_COMPRESSION_RATIO} times its size",
+        ALWAYS_ALLOWED_BYTES >> 20
     );
     Ok(zstd::Decoder::new(File::open(path)?)?)
 }
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum SideKind {
+pub enum SideFileKind {
     /// JSON that the agent replaces as it goes. Only the latest version matters.
     State,
     /// A tool's output that was too long for the log.
@@ -171,12 +171,12 @@ pub enum SideKind {
 
 pub struct SideFile {
     pub path: PathBuf,
-    pub kind: SideKind,
+    pub kind: SideFileKind,
 }
 
 impl SideFile {
     pub fn state(path: PathBuf) -> Self {
-        let kind = SideKind::State;
+        let kind = SideFileKind::State;
         Self { path, kind }
     }
 
@@ -185,8 +185,8 @@ impl SideFile {
         let files = entries.filter(|entry| entry.file_type().is_file());
         files.map(|entry| Self {
             kind: match entry.path().extension() {
-                Some(extension) if extension == "json" => SideKind::State,
-                _ => SideKind::Output,
+                Some(extension) if extension == "json" => SideFileKind::State,
+                _ => SideFileKind::Output,
             },
             path: entry.into_path(),
         })

@@ -6,14 +6,14 @@ use anyhow::Result;
 use jiff::{Timestamp, civil, tz::TimeZone};
 use serde_json::json;
 
-use crate::agents::api::wiring::{Form, Part, Wiring};
+use crate::agents::api::wiring::{EntryFormat, Wiring, WiringEntry};
 use crate::agents::kit::tool_calls;
 use crate::agents::{
-    Event, Extent, Format, Found, Framing, Grade, Harness, Member, Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extent, Format, Framing, ListedSession, Reader, Source,
 };
-use crate::model::{Role, Tokens};
+use crate::model::{Role, TokenUsage};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["~/.aider"],
     stores: &[
         "$DEJA_AIDER_ROOTS",
@@ -22,10 +22,10 @@ pub const AGENT: Harness = Harness {
         "<projects>/.aider.chat.history.md",
     ],
     // It knows no sessions, and restores the project's whole log.
-    resume: &["aider", "--restore-chat-history"],
-    start: &["aider", "--message", "{prompt}"],
+    resume_template: &["aider", "--restore-chat-history"],
+    prompt_template: &["aider", "--message", "{prompt}"],
     wiring: WIRING,
-    ..Harness::new("aider", "aider", &Aider, Grade::Recorded, "0.86.2")
+    ..Agent::new("aider", "aider", &Aider, EvidenceGrade::Recorded, "0.86.2")
 };
 
 /// Run at each launch. Unlike `/run`, `/test` asks no question when its command succeeds.
@@ -41,13 +41,13 @@ notifications-command: \"{command} hook-stop --no-input\"";
 
 const WIRING: Wiring = Wiring {
     hooks: &[
-        Part {
+        WiringEntry {
             file: &["<home>/deja.commands"],
-            form: Form::File("#", COMMANDS),
+            format: EntryFormat::WholeFile("#", COMMANDS),
         },
-        Part {
+        WiringEntry {
             file: &["~/.aider.conf.yml"],
-            form: Form::Yaml("hooks", SETTINGS),
+            format: EntryFormat::YamlBlock("hooks", SETTINGS),
         },
     ],
     ..Wiring::NONE
@@ -72,9 +72,9 @@ const SAYING: &[&str] = &[
 pub struct Aider;
 
 impl Format for Aider {
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         match store.metadata() {
-            Ok(meta) if meta.is_dir() => found.walk(store, 2, &|name, entry, found| {
+            Ok(meta) if meta.is_dir() => found.walk_files(store, 2, &|name, entry, found| {
                 if name == LOG {
                     found.add_unlisted(entry.path(), entry.metadata());
                 }
@@ -85,14 +85,14 @@ impl Format for Aider {
 
     /// A launch has no id. It gets one from its lines up to the first prompt, which stays the
     /// same when the launch goes on or the project moves.
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
-        let mut launches: Vec<Member> = Vec::new();
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        let mut launches: Vec<ListedSession> = Vec::new();
         let (mut offset, mut hasher) = (0, blake3::Hasher::new());
-        file.each_line(|line| {
+        file.for_each_line(|line| {
             let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
             if text.starts_with(LAUNCH.as_bytes()) {
                 hasher.reset();
-                launches.push(Member {
+                launches.push(ListedSession {
                     id: String::new(),
                     extent: Extent::From(offset),
                     size: 0,
@@ -117,15 +117,15 @@ impl Format for Aider {
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Text
+        Framing::TextLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Launch::default()))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let project = self.base(source).to_string_lossy();
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        let project = self.base_folder(source).to_string_lossy();
         events.push(Event::Directory(project.into_owned()));
         Ok(())
     }
@@ -164,8 +164,8 @@ impl Launch {
             return;
         }
         self.turns += 1;
-        events.push(Event::Turn(None));
-        events.extend(Event::said(Role::User, &prompt, self.time));
+        events.push(Event::TurnStarted(None));
+        events.extend(Event::text_message(Role::User, &prompt, self.time));
         self.asked = prompt;
     }
 
@@ -173,7 +173,11 @@ impl Launch {
         let reply = std::mem::take(&mut self.reply).join("\n");
         self.thinking = false;
         if !reply.trim().is_empty() {
-            events.extend(Event::said(Role::Assistant, reply.trim(), self.time));
+            events.extend(Event::text_message(
+                Role::Assistant,
+                reply.trim(),
+                self.time,
+            ));
             (self.answered, self.asked) = (reply, String::new());
         }
     }
@@ -181,7 +185,8 @@ impl Launch {
     /// One of aider's own lines.
     fn notice(&mut self, line: &str, events: &mut Vec<Event>) {
         let (first, rest) = line.split_once(' ').unwrap_or_default();
-        let call = |tool, args| Event::Message(tool_calls::call(tool, None, args, self.time));
+        let call =
+            |tool, args| Event::Message(tool_calls::call_message(tool, None, args, self.time));
         if let Some(path) = line.strip_prefix("Applied edit to ") {
             let edits = edits(&self.answered, path);
             events.push(call("edit", json!({"path": path, "edits": edits})));
@@ -197,7 +202,11 @@ impl Launch {
         } else if first == "Commit" {
             self.committed.extend(self.turns.checked_sub(1));
         } else if first == "Removed:" {
-            events.extend(self.committed.pop().map(|turn| Event::Undone(turn, true)));
+            events.extend(
+                self.committed
+                    .pop()
+                    .map(|turn| Event::TurnUndone(turn, true)),
+            );
         }
     }
 }
@@ -271,7 +280,7 @@ fn edits(reply: &str, path: &str) -> Vec<serde_json::Value> {
 }
 
 /// `2.4k sent, 1k cache hit, 100 received.` aider rounds them.
-fn tokens(line: &str) -> Tokens {
+fn tokens(line: &str) -> TokenUsage {
     let count = |label: &str| {
         let number = line.split_once(label)?.0.rsplit(' ').next()?;
         let (digits, unit) = number.strip_suffix('k').map_or((number, 1.0), |n| (n, 1e3));
@@ -279,8 +288,8 @@ fn tokens(line: &str) -> Tokens {
     };
     let [sent, hit, written, output] =
         [" sent", " cache hit", " cache write", " received"].map(|l| count(l).unwrap_or(0));
-    Tokens {
+    TokenUsage {
         output,
-        ..Tokens::with_cached(sent, hit, written)
+        ..TokenUsage::from_total_input(sent, hit, written)
     }
 }

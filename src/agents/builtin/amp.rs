@@ -7,40 +7,46 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::wiring::{JsonServer, Part, Wiring};
-use crate::agents::kit::blocks::Block;
+use crate::agents::api::wiring::{JsonServer, Wiring, WiringEntry};
+use crate::agents::kit::blocks::ContentBlock;
 use crate::agents::kit::content::Content;
-use crate::agents::kit::lenient_serde::{Count, Text, path_in};
-use crate::agents::kit::time::Time;
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
-use crate::model::Tokens;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString, path_from_uri};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::model::TokenUsage;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$AMP_DATA_HOME", "<data>/amp"],
     stores: &["$DEJA_AMP_ROOT", "<home>/threads"],
-    resume: &["amp", "threads", "continue", "{id}"],
-    wiring: Wiring::tool(
-        &[Part::server(
+    resume_template: &["amp", "threads", "continue", "{id}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::json_server(
             &["<config>/amp/settings.json"],
-            JsonServer::under(&["amp.mcpServers"]),
+            JsonServer::in_settings(&["amp.mcpServers"]),
         )],
         None,
     ),
-    ..Harness::new("amp", "Amp", &Amp, Grade::Descriptions, "to early 2026")
+    ..Agent::new(
+        "amp",
+        "Amp",
+        &Amp,
+        EvidenceGrade::Descriptions,
+        "to early 2026",
+    )
 };
 
 struct Amp;
 
 impl Format for Amp {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.add_files(store, 0, &|name| name.strip_suffix(".json"));
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.add_logs_in(store, 0, &|name| name.strip_suffix(".json"));
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Document(&["messages"])
+        Framing::JsonDocument(&["messages"])
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Thread))
     }
 }
@@ -49,24 +55,24 @@ impl Format for Amp {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Record {
-    title: Text,
-    created: Time,
+    title: LenientString,
+    created: LenientTime,
     env: Value,
     meta: Value,
-    role: Text,
-    content: Content<Block>,
+    role: LenientString,
+    content: Content<ContentBlock>,
     usage: Option<Usage>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Usage {
-    model: Text,
-    timestamp: Time,
-    input_tokens: Count,
-    output_tokens: Count,
-    cache_read_input_tokens: Count,
-    cache_creation_input_tokens: Count,
+    model: LenientString,
+    timestamp: LenientTime,
+    input_tokens: LenientCount,
+    output_tokens: LenientCount,
+    cache_read_input_tokens: LenientCount,
+    cache_creation_input_tokens: LenientCount,
 }
 
 struct Thread;
@@ -83,19 +89,19 @@ impl Reader for Thread {
                     .into_iter()
                     .flatten();
                 let uris = trees.filter_map(|tree| tree["uri"].as_str());
-                events.extend(uris.map(|uri| Event::Directory(path_in(uri))));
+                events.extend(uris.map(|uri| Event::Directory(path_from_uri(uri))));
                 let traces = record.meta["traces"].as_array().into_iter().flatten();
-                let ends = traces.filter_map(|trace| Time::of(&trace["endTime"]));
+                let ends = traces.filter_map(|trace| LenientTime::parse_value(&trace["endTime"]));
                 events.extend(ends.max().map(Event::Updated));
             }
             "user" => {
-                let typed = record.content.results(None, events);
+                let typed = record.content.emit_tool_results(None, events);
                 events.extend(Event::prompt(None, &typed, None));
             }
             "assistant" => {
                 let usage = record.usage.unwrap_or_default();
-                events.extend(record.content.reply(usage.timestamp.0));
-                let tokens = Tokens {
+                events.extend(record.content.into_reply_events(usage.timestamp.0));
+                let tokens = TokenUsage {
                     input: usage.input_tokens.0,
                     output: usage.output_tokens.0,
                     cache_read: usage.cache_read_input_tokens.0,

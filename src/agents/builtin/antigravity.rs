@@ -9,25 +9,30 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agents::api::wiring::{Part, Wiring};
-use crate::agents::kit::lenient_serde::{Count, Text, folder_name, read_json};
-use crate::agents::kit::time::Time;
+use crate::agents::api::wiring::{Wiring, WiringEntry};
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString, folder_name, read_json};
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{markup, tool_calls};
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
-use crate::model::{Role, Tokens};
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::model::{Role, TokenUsage};
 use crate::util::files;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["~/.gemini/antigravity"],
     stores: &["$DEJA_ANTIGRAVITY_ROOT", "~/.gemini/antigravity*"],
-    resume: &["agy", "--conversation", "{id}"],
-    start: &["agy", "-i", "{prompt}"],
-    wiring: Wiring::tool(&[Part::usual(&["~/.gemini/config/mcp_config.json"])], None),
-    ..Harness::new(
+    resume_template: &["agy", "--conversation", "{id}"],
+    prompt_template: &["agy", "-i", "{prompt}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::standard_server(&[
+            "~/.gemini/config/mcp_config.json",
+        ])],
+        None,
+    ),
+    ..Agent::new(
         "antigravity",
         "Antigravity",
         &Antigravity,
-        Grade::Descriptions,
+        EvidenceGrade::Descriptions,
         "agy 1.3",
     )
 };
@@ -40,27 +45,27 @@ struct Antigravity;
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Prompted {
-    conversation_id: Text,
-    workspace: Text,
+    conversation_id: LenientString,
+    workspace: LenientString,
 }
 
 impl Format for Antigravity {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(&store.join("brain"), |conversation, found| {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(&store.join("brain"), |conversation, found| {
             let mut log = conversation.join(".system_generated/logs").join(FULL);
             let meta = log.metadata().or_else(|_| {
                 log.set_file_name("transcript.jsonl");
                 log.metadata()
             });
-            found.add(folder_name(conversation, 0), log, meta, 0);
+            found.add_log(folder_name(conversation, 0), log, meta, 0);
         });
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Log
+        Framing::AppendOnlyLog
     }
 
-    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let saved = saved.map(postcard::from_bytes).transpose()?;
         Ok(Box::new(Steps {
             is_full: source.log.ends_with(FULL),
@@ -69,15 +74,16 @@ impl Format for Antigravity {
     }
 
     /// The transcript names no workspace. The command line's lists do.
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let store = source.log.ancestors().nth(5).unwrap_or(&source.log);
-        let history = files::read_text(&store.join("history.jsonl"))?;
+        let history = files::read_text_or_empty(&store.join("history.jsonl"))?;
         let lines = history.lines().filter(|line| line.contains(&source.id));
         let mut prompts = lines.filter_map(|line| serde_json::from_str::<Prompted>(line).ok());
         let prompt = prompts.find(|prompt| *prompt.conversation_id == source.id);
-        let last: HashMap<String, Text> = read_json(&store.join("cache/last_conversations.json"))?;
+        let last: HashMap<String, LenientString> =
+            read_json(&store.join("cache/last_conversations.json"))?;
         let folders = last.into_iter().filter(|(_, id)| **id == source.id);
-        let workspace = prompt.and_then(|prompt| prompt.workspace.some());
+        let workspace = prompt.and_then(|prompt| prompt.workspace.non_empty());
         let workspace = workspace.or(folders.map(|(folder, _)| folder).min());
         events.extend(workspace.map(Event::Directory));
         Ok(())
@@ -87,24 +93,24 @@ impl Format for Antigravity {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Step {
-    step_index: Count,
-    source: Text,
+    step_index: LenientCount,
+    source: LenientString,
     #[serde(rename = "type")]
-    kind: Text,
-    status: Text,
-    created_at: Time,
-    content: Text,
+    kind: LenientString,
+    status: LenientString,
+    created_at: LenientTime,
+    content: LenientString,
     tool_calls: Option<Vec<Call>>,
-    model: Text,
-    input_tokens: Count,
-    output_tokens: Count,
-    cache_read_tokens: Count,
+    model: LenientString,
+    input_tokens: LenientCount,
+    output_tokens: LenientCount,
+    cache_read_tokens: LenientCount,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Call {
-    name: Text,
+    name: LenientString,
     args: serde_json::Map<String, Value>,
 }
 
@@ -123,7 +129,7 @@ struct Steps {
 
 impl Steps {
     fn reply(&mut self, step: Step, time: Option<Timestamp>, events: &mut Vec<Event>) {
-        events.extend(Event::said(Role::Assistant, step.content.0, time));
+        events.extend(Event::text_message(Role::Assistant, step.content.0, time));
         let calls = step.tool_calls.unwrap_or_default();
         self.open = Open {
             step: step.step_index.0,
@@ -134,16 +140,16 @@ impl Steps {
             // In the short transcript each argument is JSON in a string.
             for argument in call.args.values_mut().filter(|_| !self.is_full) {
                 if let Value::String(json) = argument {
-                    *argument = tool_calls::arguments(std::mem::take(json));
+                    *argument = tool_calls::parse_arguments(std::mem::take(json));
                 }
             }
             let directory = call.args.get("Cwd").and_then(Value::as_str);
             events.extend(directory.map(|directory| Event::Directory(directory.to_owned())));
             let id = format!("{}.{number}", self.open.step);
-            let call = tool_calls::call(&call.name, Some(&id), call.args.into(), time);
+            let call = tool_calls::call_message(&call.name, Some(&id), call.args.into(), time);
             events.push(Event::Message(call));
         }
-        let tokens = Tokens {
+        let tokens = TokenUsage {
             input: step.input_tokens.0,
             output: step.output_tokens.0,
             cache_read: step.cache_read_tokens.0,
@@ -161,7 +167,7 @@ impl Steps {
         let mut header = lines.iter().take(4);
         let exit = header.find_map(|line| line.split_once("ommand exited with code "));
         let failed = &*step.status == "ERROR" || exit.is_some_and(|(_, c)| !c.starts_with('0'));
-        Event::Message(tool_calls::output(
+        Event::Message(tool_calls::output_message(
             id.as_deref(),
             lines.join("\n"),
             failed,
@@ -171,7 +177,7 @@ impl Steps {
 }
 
 fn typed(content: &str) -> &str {
-    let request = markup::inner(content, "USER_REQUEST").unwrap_or(content);
+    let request = markup::element_text(content, "USER_REQUEST").unwrap_or(content);
     let starts = INJECTED.map(|tag| request.find(&format!("<{tag}>")));
     let end = starts.into_iter().flatten().min();
     request[..end.unwrap_or(request.len())].trim()
@@ -182,7 +188,9 @@ impl Reader for Steps {
         let step: Step = serde_json::from_str(record)?;
         let time = step.created_at.0;
         match (&*step.source, &*step.kind) {
-            (_, "CHECKPOINT") => events.extend(Event::said(Role::Summary, step.content.0, time)),
+            (_, "CHECKPOINT") => {
+                events.extend(Event::text_message(Role::Summary, step.content.0, time))
+            }
             ("USER_EXPLICIT", "USER_INPUT" | "") => {
                 events.extend(Event::prompt(None, typed(&step.content), time));
             }
@@ -193,7 +201,7 @@ impl Reader for Steps {
         Ok(())
     }
 
-    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
         postcard::to_io(&self.open, out).map(drop)
     }
 }

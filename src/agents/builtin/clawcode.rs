@@ -7,13 +7,13 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::chat::{self, Chat};
+use crate::agents::kit::chat::{self, ChatMessage};
 use crate::agents::kit::metadata_file;
-use crate::agents::kit::time::Time;
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
-use crate::model::{Kind, Role, Tokens};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::model::{Role, SessionKind, TokenUsage};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$CLAW_CONFIG_HOME", "~/.claw"],
     stores: &[
         "$DEJA_CLAWCODE_ROOTS",
@@ -21,16 +21,22 @@ pub const AGENT: Harness = Harness {
         "<home>/sessions",
         "<projects>/.claw/sessions",
     ],
-    resume: &["claw", "--resume", "{id}"],
-    ..Harness::new("clawcode", "Claw Code", &Claw, Grade::Source, "0.1.3")
+    resume_template: &["claw", "--resume", "{id}"],
+    ..Agent::new(
+        "clawcode",
+        "Claw Code",
+        &Claw,
+        EvidenceGrade::Source,
+        "0.1.3",
+    )
 };
 
 struct Claw;
 
 impl Format for Claw {
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         // `<session>.rot-<time>.jsonl` is an earlier save.
-        found.add_files(store, 1, &|name| {
+        found.add_logs_in(store, 1, &|name| {
             let id = name.strip_suffix(".jsonl").or(name.strip_suffix(".json"));
             id.filter(|id| !id.contains('.'))
         });
@@ -38,12 +44,12 @@ impl Format for Claw {
 
     fn framing(&self, source: &Source) -> Framing {
         match source.log.extension() {
-            Some(extension) if extension == "json" => Framing::Document(&["messages"]),
-            _ => Framing::Lines,
+            Some(extension) if extension == "json" => Framing::JsonDocument(&["messages"]),
+            _ => Framing::JsonLines,
         }
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Records::default()))
     }
 }
@@ -53,9 +59,9 @@ impl Format for Claw {
 struct Record {
     workspace_root: Option<String>,
     model: Option<String>,
-    created_at_ms: Time,
-    updated_at_ms: Time,
-    timestamp_ms: Time,
+    created_at_ms: LenientTime,
+    updated_at_ms: LenientTime,
+    timestamp_ms: LenientTime,
     fork: Value,
     summary: String,
     message: Option<Said>,
@@ -68,7 +74,7 @@ struct Record {
 struct Said {
     usage: Value,
     #[serde(flatten)]
-    chat: Chat,
+    chat: ChatMessage,
 }
 
 #[derive(Default)]
@@ -83,20 +89,20 @@ impl Reader for Records {
             self.model = model;
         }
         let parent = &record.fork["parent_session_id"];
-        events.extend(metadata_file::told(parent, |id| {
-            Event::Lineage(Kind::Fork, id)
+        events.extend(metadata_file::string_event(parent, |id| {
+            Event::Parent(SessionKind::Fork, id)
         }));
         events.extend(record.workspace_root.map(Event::Directory));
         events.extend(record.created_at_ms.0.map(Event::Started));
         let updated = record.updated_at_ms.0.or(record.timestamp_ms.0);
         events.extend(updated.map(Event::Updated));
-        events.extend(Event::said(Role::Summary, record.summary, None));
+        events.extend(Event::text_message(Role::Summary, record.summary, None));
 
         let Said { usage, chat } = record.message.unwrap_or(record.bare);
-        chat.report(None, None, chat::without_reminders, events);
+        chat.emit_events(None, None, chat::without_reminders, events);
         if usage.is_object() {
             let count = |field| usage[field].as_u64().unwrap_or(0);
-            let tokens = Tokens {
+            let tokens = TokenUsage {
                 input: count("input_tokens"),
                 output: count("output_tokens"),
                 cache_read: count("cache_read_input_tokens"),

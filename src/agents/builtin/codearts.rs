@@ -6,19 +6,21 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::time::Time;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{chat, metadata_file, tool_result};
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source};
-use crate::model::{Role, Tokens};
+use crate::agents::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+};
+use crate::model::{Role, TokenUsage};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$CODEARTS_HOME", "~/.codearts"],
     stores: &["$DEJA_CODEARTS_ROOT", "<home>/kernel/sessions"],
-    ..Harness::new(
+    ..Agent::new(
         "codearts",
         "CodeArts",
         &CodeArts,
-        Grade::Descriptions,
+        EvidenceGrade::Descriptions,
         "0.2.8",
     )
 };
@@ -28,24 +30,24 @@ const META: &str = "meta.json";
 struct CodeArts;
 
 impl Format for CodeArts {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(store, |launch, found| {
-            metadata_file::add_folders(launch, "history.jsonl", Some(META), found);
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(store, |launch, found| {
+            metadata_file::add_session_folders(launch, "history.jsonl", Some(META), found);
         });
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Log
+        Framing::AppendOnlyLog
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Self))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let meta = metadata_file::read(&source.log.with_file_name(META))?;
-        events.extend(metadata_file::told(&meta["title"], Event::Title));
-        events.extend(metadata_file::told(
+        events.extend(metadata_file::string_event(&meta["title"], Event::Title));
+        events.extend(metadata_file::string_event(
             &meta["working_directory"],
             Event::Directory,
         ));
@@ -62,7 +64,7 @@ struct Record {
     id: Option<String>,
     role: String,
     #[serde(default)]
-    timestamp: Time,
+    timestamp: LenientTime,
     content: Option<Parts>,
     synthetic: Option<bool>,
     #[serde(default)]
@@ -81,7 +83,7 @@ enum Parts {
 #[serde(default, rename_all = "PascalCase")]
 struct Part {
     text: Value,
-    tool_call: Option<chat::Call>,
+    tool_call: Option<chat::ToolCall>,
     tool_result: Value,
 }
 
@@ -98,14 +100,14 @@ impl Reader for CodeArts {
         let text = Vec::from_iter(texts).join("\n");
         match record.role.as_str() {
             "User" => {
-                events.push(Event::Turn(record.id));
-                events.extend(Event::said(Role::User, text, time));
+                events.push(Event::TurnStarted(record.id));
+                events.extend(Event::text_message(Role::User, text, time));
             }
-            "Assistant" => events.extend(Event::said(Role::Assistant, text, time)),
+            "Assistant" => events.extend(Event::text_message(Role::Assistant, text, time)),
             _ => {}
         }
         for part in parts {
-            events.extend(part.tool_call.map(|call| call.event(time)));
+            events.extend(part.tool_call.map(|call| call.into_event(time)));
             let (id, result) = (
                 &part.tool_result["tool_call_id"],
                 &part.tool_result["tool_result"],
@@ -116,16 +118,16 @@ impl Reader for CodeArts {
                     .into_iter()
                     .find(|text| !text.is_null() && *text != "");
                 let (given, failed) = (given.unwrap_or(&Value::Null), result["success"] == false);
-                events.push(tool_result::event(id.as_str(), given, failed, time));
+                events.push(tool_result::output_event(id.as_str(), given, failed, time));
             }
         }
         let count = |field| record.token_usage[field].as_u64().unwrap_or(0);
-        let tokens = Tokens {
+        let tokens = TokenUsage {
             output: count("completion_tokens"),
-            ..Tokens::with_cached(count("prompt_tokens"), count("cached_tokens"), 0)
+            ..TokenUsage::from_total_input(count("prompt_tokens"), count("cached_tokens"), 0)
         };
         let model = &record.model_ref["model_id"];
-        events.extend(metadata_file::told(model, |model| {
+        events.extend(metadata_file::string_event(model, |model| {
             Event::Usage(model, tokens)
         }));
         Ok(())

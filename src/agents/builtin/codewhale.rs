@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::agents::kit::chat::Chat;
+use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::markup;
-use crate::agents::kit::time::Time;
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
-use crate::model::{Kind, Role};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::model::{Role, SessionKind};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$CODEWHALE_HOME", "~/.codewhale"],
     stores: &[
         "$DEJA_CODEWHALE_ROOT",
@@ -19,12 +19,12 @@ pub const AGENT: Harness = Harness {
         "<home>/sessions",
         "~/.deepseek/sessions",
     ],
-    resume: &["codewhale", "--resume", "{id}"],
-    ..Harness::new(
+    resume_template: &["codewhale", "--resume", "{id}"],
+    ..Agent::new(
         "codewhale",
         "CodeWhale",
         &CodeWhale,
-        Grade::Source,
+        EvidenceGrade::Source,
         "0.9.10",
     )
 };
@@ -35,18 +35,18 @@ const SUMMARY: &str = "Another language model started to solve this problem";
 struct CodeWhale;
 
 impl Format for CodeWhale {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.add_files(store, 0, &|name| {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.add_logs_in(store, 0, &|name| {
             let id = name.strip_suffix(".json")?;
             (!id.contains('.') && !BOOKKEEPING.contains(&id)).then_some(id)
         });
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Document(&["messages"])
+        Framing::JsonDocument(&["messages"])
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Messages { copies: 0 }))
     }
 }
@@ -55,7 +55,7 @@ impl Format for CodeWhale {
 struct Record {
     metadata: Option<Metadata>,
     #[serde(flatten)]
-    chat: Chat,
+    chat: ChatMessage,
 }
 
 #[derive(Default, Deserialize)]
@@ -63,8 +63,8 @@ struct Record {
 struct Metadata {
     title: Option<String>,
     workspace: Option<String>,
-    created_at: Time,
-    updated_at: Time,
+    created_at: LenientTime,
+    updated_at: LenientTime,
     parent_session_id: Option<String>,
     forked_from_message_count: Option<usize>,
 }
@@ -75,7 +75,7 @@ struct Messages {
 }
 
 fn typed(text: &str) -> &str {
-    let text = markup::trim(text, &["turn_meta"]);
+    let text = markup::trim_elements(text, &["turn_meta"]);
     let generated = ["<codewhale:", "[Codewhale restored "];
     match generated.iter().any(|lead| text.starts_with(lead)) {
         true => "",
@@ -89,7 +89,7 @@ impl Reader for Messages {
         if let Some(session) = metadata {
             self.copies = session.forked_from_message_count.unwrap_or(0);
             let parent = session.parent_session_id;
-            events.extend(parent.map(|id| Event::Lineage(Kind::Fork, id)));
+            events.extend(parent.map(|id| Event::Parent(SessionKind::Fork, id)));
             events.extend(session.title.map(Event::Title));
             events.extend(session.workspace.map(Event::Directory));
             events.extend(session.created_at.0.map(Event::Started));
@@ -98,11 +98,11 @@ impl Reader for Messages {
         }
         match chat.text().split_once('\n') {
             Some((lead, summary)) if lead.starts_with(SUMMARY) => {
-                events.extend(Event::said(Role::Summary, summary.trim(), None));
+                events.extend(Event::text_message(Role::Summary, summary.trim(), None));
             }
-            _ => chat.report(None, None, typed, events),
+            _ => chat.emit_events(None, None, typed, events),
         }
-        events.extend((self.copies == 1).then_some(Event::Inherited));
+        events.extend((self.copies == 1).then_some(Event::TurnsInherited));
         self.copies = self.copies.saturating_sub(1);
         Ok(())
     }

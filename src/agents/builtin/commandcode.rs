@@ -8,23 +8,23 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::pi::Branches;
-use crate::agents::api::events::parse;
-use crate::agents::kit::chat::{self, Chat};
+use crate::agents::api::events::parse_record;
+use crate::agents::kit::chat::{self, ChatMessage};
 use crate::agents::kit::metadata_file;
-use crate::agents::kit::time::Time;
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
-use crate::model::{Role, Tokens};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::model::{Role, TokenUsage};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["~/.commandcode"],
     stores: &["$DEJA_COMMANDCODE_ROOT", "<home>/projects"],
-    resume: &["command-code", "--session", "{id}"],
-    start: &["command-code", "{prompt}"],
-    ..Harness::new(
+    resume_template: &["command-code", "--session", "{id}"],
+    prompt_template: &["command-code", "{prompt}"],
+    ..Agent::new(
         "commandcode",
         "Command Code",
         &CommandCode,
-        Grade::Source,
+        EvidenceGrade::Source,
         "1.64.0",
     )
 };
@@ -32,24 +32,24 @@ pub const AGENT: Harness = Harness {
 struct CommandCode;
 
 impl Format for CommandCode {
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         // Checkpoints and prompts are in `<session>.<kind>.jsonl`.
-        found.add_files(store, 1, &|name| {
+        found.add_logs_in(store, 1, &|name| {
             name.strip_suffix(".jsonl").filter(|id| !id.contains('.'))
         });
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Log
+        Framing::AppendOnlyLog
     }
 
-    fn reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Entries(Branches::new(saved)?)))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let meta = metadata_file::read(&source.log.with_extension("meta.json"))?;
-        events.extend(metadata_file::told(&meta["title"], Event::Title));
+        events.extend(metadata_file::string_event(&meta["title"], Event::Title));
         Ok(())
     }
 }
@@ -61,7 +61,7 @@ struct Entry {
     kind: String,
     id: Option<String>,
     parent_id: Option<String>,
-    timestamp: Time,
+    timestamp: LenientTime,
     cwd: Option<String>,
     parent_session: Option<String>,
     name: Option<String>,
@@ -77,14 +77,14 @@ struct Said {
     #[serde(alias = "metadata")]
     meta: Value,
     #[serde(flatten)]
-    chat: Chat,
+    chat: ChatMessage,
 }
 
 struct Entries(Branches);
 
 impl Reader for Entries {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(entry) = parse::<Entry>(record, &["session", "message", ""])? else {
+        let Some(entry) = parse_record::<Entry>(record, &["session", "message", ""])? else {
             return Ok(());
         };
         let (time, key) = (entry.timestamp.0, entry.id.clone());
@@ -100,21 +100,21 @@ impl Reader for Entries {
                     None => serde_json::from_str(record)?,
                 };
                 if meta["isSummary"] == true {
-                    events.extend(Event::said(Role::Summary, chat.text(), time));
+                    events.extend(Event::text_message(Role::Summary, chat.text(), time));
                 } else if meta["isMeta"] != true && meta["isAutomated"] != true {
-                    chat.report(key, time, chat::without_reminders, events);
+                    chat.emit_events(key, time, chat::without_reminders, events);
                 }
                 chat::flag_failures(events, |output| output.starts_with("Exit code: "));
                 let count = |field| entry.usage[field].as_u64().unwrap_or(0);
                 let (read, written) = (count("cacheReadTokens"), count("cacheWriteTokens"));
-                let tokens = Tokens {
+                let tokens = TokenUsage {
                     output: count("outputTokens"),
-                    ..Tokens::with_cached(count("inputTokens"), read, written)
+                    ..TokenUsage::from_total_input(count("inputTokens"), read, written)
                 };
                 events.extend(entry.model.map(|model| Event::Usage(model, tokens)));
             }
             "compaction" | "branch_summary" => {
-                events.extend(Event::said(Role::Summary, entry.summary, time));
+                events.extend(Event::text_message(Role::Summary, entry.summary, time));
             }
             "session_info" => events.extend(entry.name.map(Event::Title)),
             _ => {}
@@ -124,7 +124,7 @@ impl Reader for Entries {
         Ok(())
     }
 
-    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
         self.0.save(out)
     }
 }

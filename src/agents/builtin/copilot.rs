@@ -13,48 +13,49 @@ use serde_json::value::RawValue;
 
 use crate::agents::api::format::new_extract;
 use crate::agents::api::wiring::{
-    Form, Hook, HookFormat, HookGroups, Hooks, JsonServer, Part, SHARED_SKILLS, Wiring,
+    EntryFormat, Hook, HookConfig, HookFormat, HookGroups, JsonServer, SHARED_SKILLS, Wiring,
+    WiringEntry,
 };
-use crate::agents::kit::time::Time;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
 use crate::agents::{
-    Event, Extent, Extract, Format, Found, Framing, Grade, Harness, Member, Reader, SideFile,
-    Source,
+    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, ListedSession,
+    Reader, SideFile, Source,
 };
-use crate::model::{Kind, Role, Tokens};
+use crate::model::{Role, SessionKind, TokenUsage};
 use crate::util::files;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$COPILOT_HOME", "~/.copilot"],
     stores: &["$DEJA_COPILOT_ROOT", "<home>/session-state"],
-    takes_files_back: true,
-    resume: &["copilot", "--resume={id}"],
-    start: &["copilot", "--interactive", "{prompt}"],
+    accepts_restored_files: true,
+    resume_template: &["copilot", "--resume={id}"],
+    prompt_template: &["copilot", "--interactive", "{prompt}"],
     wiring: WIRING,
-    ..Harness::new(
+    ..Agent::new(
         "copilot",
         "Copilot CLI",
         &Copilot,
-        Grade::Recorded,
+        EvidenceGrade::Recorded,
         "1.0.102",
     )
 };
 
 const WIRING: Wiring = Wiring {
-    mcp: &[Part {
+    mcp: &[WiringEntry {
         file: &["<home>/mcp-config.json"],
-        form: Form::JsonServer(JsonServer {
-            entry: r#"{"type": "local", "command": {deja}, "args": ["mcp"], "tools": ["*"]}"#,
-            ..JsonServer::USUAL
+        format: EntryFormat::JsonServer(JsonServer {
+            template: r#"{"type": "local", "command": {deja}, "args": ["mcp"], "tools": ["*"]}"#,
+            ..JsonServer::STANDARD
         }),
     }],
-    hooks: &[Part {
+    hooks: &[WiringEntry {
         file: &["<home>/hooks/deja.json"],
-        form: Form::Hooks(Hooks {
+        format: EntryFormat::Hooks(HookConfig {
             format: HookFormat::Groups(HookGroups {
-                flat: true,
+                is_flat: true,
                 keys: ["bash", "timeoutSec"],
-                ..HookGroups::USUAL
+                ..HookGroups::STANDARD
             }),
             wanted: &[
                 Hook::on("sessionStart", "hook-context --flat"),
@@ -64,7 +65,7 @@ const WIRING: Wiring = Wiring {
                 Hook::on("agentStop", "hook-stop"),
                 Hook::on("sessionEnd", "hook-session-end"),
             ],
-            ..Hooks::USUAL
+            ..HookConfig::STANDARD
         }),
     }],
     skills: SHARED_SKILLS,
@@ -91,15 +92,15 @@ fn each_subagent_line(
     let field = memchr::memmem::Finder::new("\"agentId\"");
     let agent = |line: &[u8]| {
         field.find(line)?;
-        let line = crate::agents::kit::json_repair::repair(line);
+        let line = crate::agents::kit::json_repair::repair_json(line);
         serde_json::from_str::<Record>(&line).ok()?.agent_id
     };
-    source.each_line(|line| agent(line).map_or(Ok(()), |id| visit(id, line)))
+    source.for_each_line(|line| agent(line).map_or(Ok(()), |id| visit(id, line)))
 }
 
 impl Format for Copilot {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(store, |entry, found| {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(store, |entry, found| {
             let log = match entry.extension() {
                 Some(extension) if extension == "jsonl" => entry.to_owned(),
                 _ => entry.join(LOG),
@@ -109,19 +110,19 @@ impl Format for Copilot {
         });
     }
 
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
         let mut sizes = BTreeMap::<String, u64>::new();
         each_subagent_line(file, |id, line| {
             *sizes.entry(id).or_default() += line.len() as u64;
             Ok(())
         })?;
-        let subagents = sizes.into_iter().map(|(id, size)| Member {
+        let subagents = sizes.into_iter().map(|(id, size)| ListedSession {
             id,
             extent: Extent::Extracted,
             size,
             stamp: size,
         });
-        let main = Member::whole(&owner(&file.log), file);
+        let main = ListedSession::whole_file(&owner(&file.log), file);
         Ok([main].into_iter().chain(subagents).collect())
     }
 
@@ -135,22 +136,22 @@ impl Format for Copilot {
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Log
+        Framing::AppendOnlyLog
     }
 
-    fn reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let is_subagent = source.extent == Extent::Extracted;
         Ok(Box::new(Events { is_subagent }))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let workspace = files::read_text(&source.log.with_file_name("workspace.yaml"))?;
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        let workspace = files::read_text_or_empty(&source.log.with_file_name("workspace.yaml"))?;
         let field = |name| {
             let value = workspace.lines().find_map(|line| line.strip_prefix(name))?;
             Some(value.trim().trim_matches(['"', '\'']).to_owned())
         };
         if source.extent == Extent::Extracted {
-            events.push(Event::Lineage(Kind::Subagent, owner(&source.log)));
+            events.push(Event::Parent(SessionKind::Subagent, owner(&source.log)));
             events.extend(field("cwd: ").map(Event::Directory));
         } else if field("user_named: ").is_some_and(|named| named == "true") {
             events.extend(field("name: ").map(Event::Title));
@@ -171,7 +172,7 @@ struct Record<'a> {
     kind: Cow<'a, str>,
     id: Option<String>,
     #[serde(default)]
-    timestamp: Time,
+    timestamp: LenientTime,
     agent_id: Option<String>,
     #[serde(borrow)]
     data: Option<&'a RawValue>,
@@ -233,22 +234,22 @@ impl Reader for Events {
                 let source = data.source.as_str().unwrap_or("user");
                 if source == "user" || self.is_subagent && source.starts_with("agent") {
                     let typed = data.content.unwrap_or_default();
-                    events.push(Event::Turn(record.id));
-                    events.extend(Event::said(Role::User, typed, time));
+                    events.push(Event::TurnStarted(record.id));
+                    events.extend(Event::text_message(Role::User, typed, time));
                 }
             }
             "assistant.message" => reply(data()?, time, events),
             "tool.execution_complete" => events.push(output(data()?, time)),
             "session.compaction_complete" => {
                 let summary = data()?.summary_content.unwrap_or_default();
-                events.extend(Event::said(Role::Summary, summary, time));
+                events.extend(Event::text_message(Role::Summary, summary, time));
             }
             "session.usage_record" => {
                 let usage = data()?.usage.unwrap_or_default();
                 let (read, written) = (usage.cache_read_tokens, usage.cache_write_tokens);
-                let tokens = Tokens {
+                let tokens = TokenUsage {
                     output: usage.output_tokens,
-                    ..Tokens::with_cached(usage.input_tokens, read, written)
+                    ..TokenUsage::from_total_input(usage.input_tokens, read, written)
                 };
                 events.push(Event::Usage(usage.model, tokens));
             }
@@ -260,10 +261,10 @@ impl Reader for Events {
 
 fn reply(data: Data, time: Option<Timestamp>, events: &mut Vec<Event>) {
     let text = data.content.unwrap_or_default();
-    events.extend(Event::said(Role::Assistant, text, time));
+    events.extend(Event::text_message(Role::Assistant, text, time));
     for request in data.tool_requests.unwrap_or_default() {
         let id = request.tool_call_id.as_deref();
-        events.push(crate::agents::kit::chat::call(
+        events.push(crate::agents::kit::chat::tool_call_event(
             &request.name,
             id,
             request.arguments,
@@ -282,5 +283,5 @@ fn output(data: Data, time: Option<Timestamp>) -> Event {
     let exit = data.shell_execution["exitCode"].as_i64().unwrap_or(0);
     let failed = data.success == Some(false) || exit != 0;
     let id = data.tool_call_id.as_deref();
-    Event::Message(tool_calls::output(id, text, failed, time))
+    Event::Message(tool_calls::output_message(id, text, failed, time))
 }

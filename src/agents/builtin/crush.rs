@@ -6,16 +6,16 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use crate::agents::api::wiring::{self, JsonServer, Wiring};
-use crate::agents::kit::lenient_serde::{Count, Text, read_json};
-use crate::agents::kit::sqlite::{self, Row, Rows};
-use crate::agents::kit::time::Time;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString, read_json};
+use crate::agents::kit::sqlite::{self, RowExtractor, RowRecord};
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{markup, tool_calls};
 use crate::agents::{
-    Event, Extract, Format, Found, Framing, Grade, Harness, Member, Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, ListedSession, Reader, Source,
 };
-use crate::model::{Kind, Role};
+use crate::model::{Role, SessionKind};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &[
         "$CRUSH_GLOBAL_DATA",
         "$XDG_DATA_HOME/crush",
@@ -23,18 +23,18 @@ pub const AGENT: Harness = Harness {
         "<data>/crush",
     ],
     stores: &["$DEJA_CRUSH_ROOT", "<home>", "<projects>/.crush"],
-    resume: &["crush", "--session", "{id}"],
-    wiring: Wiring::tool(
-        &[wiring::Part::server(
+    resume_template: &["crush", "--session", "{id}"],
+    wiring: Wiring::without_hooks(
+        &[wiring::WiringEntry::json_server(
             &["<config>/crush/crush.json"],
             JsonServer {
-                comments: false,
-                ..JsonServer::under(&["mcp"]).typed()
+                allows_comments: false,
+                ..JsonServer::in_settings(&["mcp"]).with_stdio_type()
             },
         )],
         Some("<config>/crush/skills"),
     ),
-    ..Harness::new("crush", "Crush", &Crush, Grade::Recorded, "0.46.1")
+    ..Agent::new("crush", "Crush", &Crush, EvidenceGrade::Recorded, "0.46.1")
 };
 
 const DATABASE: &str = "crush.db";
@@ -60,7 +60,7 @@ struct Project {
 
 impl Format for Crush {
     /// The one format that opens a file here: nothing else tells where the databases are.
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         let registry = read_json::<Registry>(&store.join("projects.json"));
         let registry = registry.map_err(|error| found.problems.push(format!("{error:#}")));
         let projects = registry.unwrap_or_default().projects.into_iter().flatten();
@@ -72,31 +72,31 @@ impl Format for Crush {
         }
     }
 
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
-        sqlite::members(&file.log, SESSIONS)
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        sqlite::list_sessions(&file.log, SESSIONS)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
         let messages = "SELECT * FROM messages WHERE session_id = ?1 ORDER BY created_at, rowid";
-        Rows::extract(&source.log, |rows| {
-            rows.add(
+        RowExtractor::extract(&source.log, |rows| {
+            rows.add_rows(
                 "sessions",
                 "SELECT * FROM sessions WHERE id = ?1",
                 &source.id,
             )?;
-            rows.add("messages", messages, &source.id)
+            rows.add_rows("messages", messages, &source.id)
         })
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Messages))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let folder = source.log.parent().filter(|f| f.ends_with(".crush"));
         let project = folder.and_then(Path::parent);
         events.extend(project.map(|p| Event::Directory(p.to_string_lossy().into_owned())));
@@ -107,13 +107,13 @@ impl Format for Crush {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Columns {
-    id: Text,
-    title: Text,
-    parent_session_id: Text,
-    role: Text,
+    id: LenientString,
+    title: LenientString,
+    parent_session_id: LenientString,
+    role: LenientString,
     parts: Vec<Part>,
-    created_at: Time,
-    is_summary_message: Count,
+    created_at: LenientTime,
+    is_summary_message: LenientCount,
 }
 
 #[derive(Deserialize)]
@@ -126,16 +126,16 @@ struct Part {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Data {
-    text: Text,
+    text: LenientString,
     #[serde(alias = "tool_call_id")]
     id: Option<String>,
-    name: Text,
-    input: Text,
-    content: Text,
+    name: LenientString,
+    input: LenientString,
+    content: LenientString,
     is_error: bool,
-    reason: Text,
-    command: Text,
-    output: Text,
+    reason: LenientString,
+    command: LenientString,
+    output: LenientString,
     exit_code: i64,
 }
 
@@ -143,7 +143,7 @@ struct Messages;
 
 impl Reader for Messages {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Row = serde_json::from_str(record)?;
+        let row: RowRecord = serde_json::from_str(record)?;
         let columns: Columns = row.columns()?;
         if row.table == "messages" {
             message(columns, events);
@@ -151,14 +151,14 @@ impl Reader for Messages {
         }
         let is_placeholder = matches!(&*columns.title, "New Session" | "Untitled Session");
         events.extend((!is_placeholder).then_some(Event::Title(columns.title.0)));
-        let parent = columns.parent_session_id.some();
-        events.extend(parent.map(|parent| Event::Lineage(Kind::Subagent, parent)));
+        let parent = columns.parent_session_id.non_empty();
+        events.extend(parent.map(|parent| Event::Parent(SessionKind::Subagent, parent)));
         Ok(())
     }
 }
 
 fn message(message: Columns, events: &mut Vec<Event>) {
-    let (time, key) = (message.created_at.0, message.id.some());
+    let (time, key) = (message.created_at.0, message.id.non_empty());
     let finish = message.parts.iter().find(|part| part.kind == "finish");
     let is_open = finish.is_none();
     let is_cut = finish.is_none_or(|part| matches!(&*part.data.reason, "canceled" | "error"));
@@ -169,13 +169,15 @@ fn message(message: Columns, events: &mut Vec<Event>) {
                 events.extend(Event::prompt(key.clone(), &data.text, time));
             }
             "text" if message.is_summary_message.0 != 0 => {
-                events.extend(Event::said(Role::Summary, data.text.0, time).filter(|_| !is_open));
+                events.extend(
+                    Event::text_message(Role::Summary, data.text.0, time).filter(|_| !is_open),
+                );
             }
             "text" => events.extend(Event::reply(data.text.0, is_cut, time)),
             // Until then its arguments, and the text before it, can still grow.
             "tool_call" if !is_open => {
-                let arguments = tool_calls::arguments(data.input.0);
-                events.push(Event::Message(tool_calls::call(
+                let arguments = tool_calls::parse_arguments(data.input.0);
+                events.push(Event::Message(tool_calls::call_message(
                     &data.name, id, arguments, time,
                 )));
             }
@@ -184,13 +186,18 @@ fn message(message: Columns, events: &mut Vec<Event>) {
                 let last = text.lines().next_back().unwrap_or_default();
                 let failed = data.is_error || directory.is_some() && last.starts_with("Exit code ");
                 events.extend(directory.map(|directory| Event::Directory(directory.to_owned())));
-                let output = tool_calls::output(id, text.to_owned(), failed, time);
+                let output = tool_calls::output_message(id, text.to_owned(), failed, time);
                 events.push(Event::Message(output));
             }
             "shell_command" => {
                 let failed = data.exit_code != 0;
-                events.push(Event::Turn(key.clone()));
-                events.extend(markup::ran(&data.command, &data.output, failed, time));
+                events.push(Event::TurnStarted(key.clone()));
+                events.extend(markup::user_command_events(
+                    &data.command,
+                    &data.output,
+                    failed,
+                    time,
+                ));
             }
             _ => {}
         }

@@ -5,26 +5,26 @@ use std::collections::HashSet;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::chat::{self, Chat};
-use crate::agents::kit::database::Database;
-use crate::agents::kit::sqlite::Row;
-use crate::agents::kit::time::Time;
-use crate::agents::{Event, Grade, Harness, Reader};
-use crate::model::Class;
+use crate::agents::kit::chat::{self, ChatMessage};
+use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::sqlite::RowRecord;
+use crate::agents::kit::time::LenientTime;
+use crate::agents::{Agent, Event, EvidenceGrade, Reader};
+use crate::model::ToolClass;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["<data>/devin"],
     stores: &[
         "$DEJA_DEVIN_DB",
         "<home>/cli/sessions.db",
         "<app>/devin/cli/sessions.db",
     ],
-    resume: &["devin", "--resume", "{id}"],
-    ..Harness::new(
+    resume_template: &["devin", "--resume", "{id}"],
+    ..Agent::new(
         "devin",
         "Devin CLI",
         &DEVIN,
-        Grade::Descriptions,
+        EvidenceGrade::Descriptions,
         "3000.11.3",
     )
 };
@@ -46,13 +46,13 @@ const NODES: &str = "
     SELECT *, coalesce(node_id IN chain, 0) AS is_live FROM message_nodes WHERE session_id = ?1
     ORDER BY is_live DESC, node_id";
 
-const DEVIN: Database = Database {
-    file: "sessions.db",
-    sessions: SESSIONS,
-    rows: |rows, id| {
+const DEVIN: DatabaseFormat = DatabaseFormat {
+    file_name: "sessions.db",
+    sessions_query: SESSIONS,
+    extract_rows: |rows, id| {
         let session = "SELECT title, working_directory FROM sessions WHERE id = ?1";
-        rows.add("sessions", session, id)?;
-        rows.add("message_nodes", NODES, id)
+        rows.add_rows("sessions", session, id)?;
+        rows.add_rows("message_nodes", NODES, id)
     },
     reader: |_| Box::new(Nodes::default()),
 };
@@ -63,7 +63,7 @@ struct Columns {
     title: Option<String>,
     working_directory: Option<String>,
     is_live: u8,
-    created_at: Time,
+    created_at: LenientTime,
     chat_message: Said,
 }
 
@@ -73,7 +73,7 @@ struct Said {
     message_id: Option<String>,
     metadata: Value,
     #[serde(flatten)]
-    chat: Chat,
+    chat: ChatMessage,
 }
 
 #[derive(Default)]
@@ -83,7 +83,7 @@ struct Nodes {
 
 impl Reader for Nodes {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Columns = serde_json::from_str::<Row>(record)?.columns()?;
+        let row: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
         events.extend(row.title.map(Event::Title));
         events.extend(row.working_directory.map(Event::Directory));
         let Said {
@@ -93,8 +93,8 @@ impl Reader for Nodes {
         } = row.chat_message;
         if row.is_live == 1 && message_id.clone().is_none_or(|id| self.seen.insert(id)) {
             let exit = &metadata["extensions"]["chisel/terminal_output"]["exit"]["exit_code"];
-            chat.failed = exit.as_i64().is_some_and(|status| status != 0);
-            chat.report(
+            chat.is_error = exit.as_i64().is_some_and(|status| status != 0);
+            chat.emit_events(
                 message_id,
                 row.created_at.0,
                 chat::without_reminders,
@@ -105,7 +105,7 @@ impl Reader for Nodes {
                 if let Event::Message(call) = event
                     && call.tool.as_deref() == Some("exec")
                 {
-                    call.class = Some(Class::Command);
+                    call.class = Some(ToolClass::Command);
                 }
             }
         }

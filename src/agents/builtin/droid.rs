@@ -5,27 +5,35 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::agents::api::events::{digest, parse};
-use crate::agents::api::wiring::{JsonServer, OWN_SKILLS, Part, Wiring};
-use crate::agents::kit::chat::{self, Chat};
+use crate::agents::api::events::{hash_id, parse_record};
+use crate::agents::api::wiring::{JsonServer, OWN_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::chat::{self, ChatMessage};
 use crate::agents::kit::metadata_file;
-use crate::agents::kit::time::Time;
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source};
-use crate::model::{Kind, Role, Tokens};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+};
+use crate::model::{Role, SessionKind, TokenUsage};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$FACTORY_HOME_OVERRIDE/.factory", "~/.factory"],
     stores: &["$DEJA_DROID_ROOT", "<home>/sessions"],
-    resume: &["droid", "--resume", "{id}"],
-    start: &["droid", "{prompt}"],
-    wiring: Wiring::tool(
-        &[Part::server(
+    resume_template: &["droid", "--resume", "{id}"],
+    prompt_template: &["droid", "{prompt}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::json_server(
             &["<home>/mcp.json"],
-            JsonServer::USUAL.typed(),
+            JsonServer::STANDARD.with_stdio_type(),
         )],
         OWN_SKILLS,
     ),
-    ..Harness::new("droid", "Factory Droid", &Droid, Grade::Recorded, "0.225.2")
+    ..Agent::new(
+        "droid",
+        "Factory Droid",
+        &Droid,
+        EvidenceGrade::Recorded,
+        "0.225.2",
+    )
 };
 
 const SETTINGS: &str = "settings.json";
@@ -33,34 +41,34 @@ const SETTINGS: &str = "settings.json";
 struct Droid;
 
 impl Format for Droid {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.walk(store, 1, &|name, entry, found| {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.walk_files(store, 1, &|name, entry, found| {
             if let Some(id) = name.strip_suffix(".jsonl").filter(|id| !id.is_empty()) {
-                let settings = metadata_file::stamp(&entry.path().with_extension(SETTINGS));
-                found.add(id.to_owned(), entry.path(), entry.metadata(), settings);
+                let settings = metadata_file::stamp_or_zero(&entry.path().with_extension(SETTINGS));
+                found.add_log(id.to_owned(), entry.path(), entry.metadata(), settings);
             }
         });
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Log
+        Framing::AppendOnlyLog
     }
 
-    fn reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let copied_until = saved.map(postcard::from_bytes).transpose()?.flatten();
         Ok(Box::new(Entries { copied_until }))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let settings = metadata_file::read(&source.log.with_extension(SETTINGS))?;
         let count = |field| settings["tokenUsage"][field].as_u64().unwrap_or(0);
-        let tokens = Tokens {
+        let tokens = TokenUsage {
             input: count("inputTokens"),
             output: count("outputTokens"),
             cache_read: count("cacheReadTokens"),
             cache_write: count("cacheCreationTokens"),
         };
-        events.extend(metadata_file::told(&settings["model"], |m| {
+        events.extend(metadata_file::string_event(&settings["model"], |m| {
             Event::Usage(m, tokens)
         }));
         Ok(())
@@ -77,7 +85,7 @@ struct Entry {
     #[serde(rename = "type")]
     kind: String,
     id: Option<String>,
-    timestamp: Time,
+    timestamp: LenientTime,
     cwd: Option<String>,
     title: Option<String>,
     session_title: Option<String>,
@@ -94,7 +102,7 @@ struct Said {
     /// Set on what only the model or only the user is shown, and so was not said between them.
     visibility: Option<String>,
     #[serde(flatten)]
-    chat: Chat,
+    chat: ChatMessage,
 }
 
 struct Entries {
@@ -104,43 +112,45 @@ struct Entries {
 
 impl Reader for Entries {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(entry) = parse::<Entry>(record, &["session_start", "message"])? else {
+        let Some(entry) = parse_record::<Entry>(record, &["session_start", "message"])? else {
             return Ok(());
         };
         let time = entry.timestamp.0;
         match entry.kind.as_str() {
             "session_start" => {
-                self.copied_until = entry.forked_at_message_id.as_deref().map(digest);
-                let caller = entry.calling_session_id.map(|id| (Kind::Subagent, id));
-                let lineage = caller.or(entry.parent.map(|id| (Kind::Fork, id)));
-                events.extend(lineage.map(|(kind, id)| Event::Lineage(kind, id)));
+                self.copied_until = entry.forked_at_message_id.as_deref().map(hash_id);
+                let caller = entry
+                    .calling_session_id
+                    .map(|id| (SessionKind::Subagent, id));
+                let lineage = caller.or(entry.parent.map(|id| (SessionKind::Fork, id)));
+                events.extend(lineage.map(|(kind, id)| Event::Parent(kind, id)));
                 let title = entry.session_title.or(entry.title);
                 events.extend(title.filter(|t| t != "New Session").map(Event::Title));
                 events.extend(entry.cwd.map(Event::Directory));
             }
             "message" => {
-                let id = entry.id.as_deref().map(digest);
+                let id = entry.id.as_deref().map(hash_id);
                 let Said { visibility, chat } = entry.message;
                 if visibility.is_none_or(|visibility| visibility == "both") {
-                    chat.report(entry.id, time, chat::without_reminders, events);
+                    chat.emit_events(entry.id, time, chat::without_reminders, events);
                 }
                 if self
                     .copied_until
                     .take_if(|last| Some(*last) == id)
                     .is_some()
                 {
-                    events.push(Event::Inherited);
+                    events.push(Event::TurnsInherited);
                 }
             }
             "compaction_state" => {
-                events.extend(Event::said(Role::Summary, entry.summary_text, time));
+                events.extend(Event::text_message(Role::Summary, entry.summary_text, time));
             }
             _ => {}
         }
         Ok(())
     }
 
-    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
         postcard::to_io(&self.copied_until, out).map(drop)
     }
 }

@@ -4,20 +4,20 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::chat::Call;
-use crate::agents::kit::database::Database;
-use crate::agents::kit::sqlite::Row;
-use crate::agents::kit::time::Time;
+use crate::agents::kit::chat::ToolCall;
+use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::sqlite::RowRecord;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{markup, metadata_file, tool_calls};
-use crate::agents::{Event, Grade, Harness, Reader};
-use crate::model::{Role, Tokens};
+use crate::agents::{Agent, Event, EvidenceGrade, Reader};
+use crate::model::{Role, TokenUsage};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$FORGE_CONFIG", "~/.forge"],
     stores: &["$DEJA_FORGE_DB", "<home>/.forge.db", "~/forge/.forge.db"],
-    resume: &["forge", "--conversation-id", "{id}"],
-    start: &["forge", "--prompt", "{prompt}"],
-    ..Harness::new("forge", "Forge", &FORGE, Grade::Source, "2.13.21")
+    resume_template: &["forge", "--conversation-id", "{id}"],
+    prompt_template: &["forge", "--prompt", "{prompt}"],
+    ..Agent::new("forge", "Forge", &FORGE, EvidenceGrade::Source, "2.13.21")
 };
 
 const CONVERSATIONS: &str = "
@@ -32,12 +32,12 @@ const MESSAGES: &str = "
 
 const SUMMARY: &str = "Use the following summary frames";
 
-const FORGE: Database = Database {
-    file: ".forge.db",
-    sessions: CONVERSATIONS,
-    rows: |rows, id| {
-        rows.add("conversations", CONVERSATION, id)?;
-        rows.add("messages", MESSAGES, id)
+const FORGE: DatabaseFormat = DatabaseFormat {
+    file_name: ".forge.db",
+    sessions_query: CONVERSATIONS,
+    extract_rows: |rows, id| {
+        rows.add_rows("conversations", CONVERSATION, id)?;
+        rows.add_rows("messages", MESSAGES, id)
     },
     reader: |_| Box::new(Entries),
 };
@@ -46,8 +46,8 @@ const FORGE: Database = Database {
 #[serde(default)]
 struct Columns {
     title: Option<String>,
-    created_at: Time,
-    updated_at: Time,
+    created_at: LenientTime,
+    updated_at: LenientTime,
     entry: Value,
 }
 
@@ -60,24 +60,24 @@ struct Text {
     raw_content: Value,
     droppable: bool,
     model: Value,
-    tool_calls: Option<Vec<Call>>,
+    tool_calls: Option<Vec<ToolCall>>,
 }
 
 struct Entries;
 
 impl Reader for Entries {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Columns = serde_json::from_str::<Row>(record)?.columns()?;
+        let row: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
         // Older releases stored the message without its usage around it.
         let message = row.entry.get("message").unwrap_or(&row.entry);
         if let Some(text) = Option::<Text>::deserialize(&message["text"])? {
             let usage = &row.entry["usage"];
             let count = |field| usage[field]["actual"].as_u64().unwrap_or(0);
-            let tokens = Tokens {
+            let tokens = TokenUsage {
                 output: count("completion_tokens"),
-                ..Tokens::with_cached(count("prompt_tokens"), count("cached_tokens"), 0)
+                ..TokenUsage::from_total_input(count("prompt_tokens"), count("cached_tokens"), 0)
             };
-            events.extend(metadata_file::told(&text.model, |model| {
+            events.extend(metadata_file::string_event(&text.model, |model| {
                 Event::Usage(model, tokens)
             }));
             said(text, events);
@@ -89,7 +89,9 @@ impl Reader for Entries {
                 result["call_id"].as_str(),
                 result["output"]["is_error"] == true,
             );
-            events.push(Event::Message(tool_calls::output(id, text, failed, None)));
+            events.push(Event::Message(tool_calls::output_message(
+                id, text, failed, None,
+            )));
         }
         events.extend(row.title.map(Event::Title));
         events.extend(row.created_at.0.map(Event::Started));
@@ -103,25 +105,29 @@ fn said(text: Text, events: &mut Vec<Event>) {
     match text.role.as_str() {
         // Only the system prompt tells where the conversation took place.
         "System" => {
-            let directory = markup::inner(content, "current_working_directory");
+            let directory = markup::element_text(content, "current_working_directory");
             events.extend(directory.map(|path| Event::Directory(path.to_owned())));
         }
         "User" if text.droppable => {}
         "User" if content.starts_with(SUMMARY) => {
             let summary = content.split_once('\n').map_or(content, |(_, rest)| rest);
-            events.extend(Event::said(Role::Summary, summary.trim(), None));
+            events.extend(Event::text_message(Role::Summary, summary.trim(), None));
         }
         "User" => {
             let command = text.raw_content["Command"]["name"].as_str();
-            let command = command.map(|name| markup::slash(name, None));
+            let command = command.map(|name| markup::slash_command(name, None));
             let typed = text.raw_content["Text"].as_str().or(command.as_deref());
-            events.push(Event::Turn(None));
-            events.extend(Event::said(Role::User, typed.unwrap_or(content), None));
+            events.push(Event::TurnStarted(None));
+            events.extend(Event::text_message(
+                Role::User,
+                typed.unwrap_or(content),
+                None,
+            ));
         }
         "Assistant" => {
-            events.extend(Event::said(Role::Assistant, content, None));
+            events.extend(Event::text_message(Role::Assistant, content, None));
             let calls = text.tool_calls.into_iter().flatten();
-            events.extend(calls.map(|call| call.event(None)));
+            events.extend(calls.map(|call| call.into_event(None)));
         }
         _ => {}
     }

@@ -12,46 +12,54 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::agents::api::events::digest;
+use crate::agents::api::events::hash_id;
 use crate::agents::api::wiring::{
-    self, Form, Hook, HookFormat, HookGroups, Hooks, JsonServer, SHARED_SKILLS, Wiring,
+    self, EntryFormat, Hook, HookConfig, HookFormat, HookGroups, JsonServer, SHARED_SKILLS, Wiring,
 };
 use crate::agents::kit::content::Content;
-use crate::agents::kit::google_parts::{self, Part};
-use crate::agents::kit::time::Time;
+use crate::agents::kit::google_parts::{self, GooglePart};
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Member, Reader, Source};
-use crate::model::{Kind, Role, Tokens};
+use crate::agents::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, ListedSession, Reader, Source,
+};
+use crate::model::{Role, SessionKind, TokenUsage};
 use crate::util::files;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$GEMINI_CLI_HOME/.gemini", "~/.gemini"],
     stores: &["$DEJA_GEMINI_ROOT", "<home>"],
-    takes_files_back: true,
-    resume: &["gemini", "--resume", "{id}"],
-    start: &["gemini", "--prompt-interactive", "{prompt}"],
+    accepts_restored_files: true,
+    resume_template: &["gemini", "--resume", "{id}"],
+    prompt_template: &["gemini", "--prompt-interactive", "{prompt}"],
     wiring: WIRING,
-    ..Harness::new("gemini", "Gemini CLI", &Gemini, Grade::Recorded, "0.72.0")
+    ..Agent::new(
+        "gemini",
+        "Gemini CLI",
+        &Gemini,
+        EvidenceGrade::Recorded,
+        "0.72.0",
+    )
 };
 
 /// `settings.json`, which its relatives have too.
-pub const SERVER: wiring::Part = wiring::Part {
+pub const SERVER: wiring::WiringEntry = wiring::WiringEntry {
     file: &["<home>/settings.json"],
-    form: Form::JsonServer(JsonServer {
-        comments: true,
-        ..JsonServer::USUAL
+    format: EntryFormat::JsonServer(JsonServer {
+        allows_comments: true,
+        ..JsonServer::STANDARD
     }),
 };
 
 const WIRING: Wiring = Wiring {
     mcp: &[SERVER],
-    hooks: &[wiring::Part {
+    hooks: &[wiring::WiringEntry {
         file: SERVER.file,
-        form: Form::Hooks(Hooks {
+        format: EntryFormat::Hooks(HookConfig {
             format: HookFormat::Groups(HookGroups {
                 off_switch: Some((&["hooksConfig", "enabled"], false)),
-                comments: true,
-                ..HookGroups::USUAL
+                allows_comments: true,
+                ..HookGroups::STANDARD
             }),
             timeout_unit: Duration::from_millis(1),
             wanted: &[
@@ -62,15 +70,15 @@ const WIRING: Wiring = Wiring {
                 Hook::on("AfterAgent", "hook-stop"),
                 Hook::on("SessionEnd", "hook-session-end"),
             ],
-            ..Hooks::USUAL
+            ..HookConfig::STANDARD
         }),
     }],
     skills: SHARED_SKILLS,
-    old: &[wiring::Part {
+    legacy: &[wiring::WiringEntry {
         file: &["<home>/extensions/deja/hooks/hooks.json"],
-        form: Form::Hooks(Hooks::USUAL),
+        format: EntryFormat::Hooks(HookConfig::STANDARD),
     }],
-    old_guidance: &["<home>/GEMINI.md"],
+    legacy_guidance: &["<home>/GEMINI.md"],
     ..Wiring::NONE
 };
 
@@ -89,9 +97,9 @@ fn parent(source: &Source) -> Option<&str> {
 }
 
 impl Format for Gemini {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(&store.join("tmp"), |project, found| {
-            found.walk(&project.join("chats"), 1, &|name, entry, found| {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(&store.join("tmp"), |project, found| {
+            found.walk_files(&project.join("chats"), 1, &|name, entry, found| {
                 // Resuming a document copies it into a log beside it.
                 let is_document =
                     || name.ends_with(".json") && !entry.path().with_extension("jsonl").exists();
@@ -103,24 +111,24 @@ impl Format for Gemini {
     }
 
     /// The file's name has only the start of the id.
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
         let mut start = Vec::new();
         File::open(&file.log)?.take(4096).read_to_end(&mut start)?;
         let start = String::from_utf8_lossy(&start);
         let field = start.split_once("\"sessionId\"");
         let id = field.and_then(|(_, rest)| Some(rest.split_once('"')?.1.split_once('"')?.0));
         let name = file.log.file_stem().unwrap_or_default().to_string_lossy();
-        Ok(vec![Member::whole(id.unwrap_or(&name), file)])
+        Ok(vec![ListedSession::whole_file(id.unwrap_or(&name), file)])
     }
 
     fn framing(&self, source: &Source) -> Framing {
         match source.log.extension() {
-            Some(extension) if extension == "json" => Framing::Document(&["messages"]),
-            _ => Framing::Log,
+            Some(extension) if extension == "json" => Framing::JsonDocument(&["messages"]),
+            _ => Framing::AppendOnlyLog,
         }
     }
 
-    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let saved = saved.map(postcard::from_bytes).transpose()?;
         Ok(Box::new(Changes {
             is_subagent: parent(source).is_some(),
@@ -130,14 +138,15 @@ impl Format for Gemini {
         }))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        events.extend(parent(source).map(|id| Event::Lineage(Kind::Subagent, id.to_owned())));
-        let root = files::read_text(&self.base(source).with_file_name(".project_root"))?;
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        events.extend(parent(source).map(|id| Event::Parent(SessionKind::Subagent, id.to_owned())));
+        let root =
+            files::read_text_or_empty(&self.base_folder(source).with_file_name(".project_root"))?;
         events.push(Event::Directory(root.trim().to_owned()));
         Ok(())
     }
 
-    fn base<'a>(&self, source: &'a Source) -> &'a Path {
+    fn base_folder<'a>(&self, source: &'a Source) -> &'a Path {
         let chats = source.log.ancestors().find(|f| f.ends_with("chats"));
         chats.unwrap_or(&source.log)
     }
@@ -150,9 +159,9 @@ struct Record {
     id: String,
     #[serde(rename = "type")]
     kind: String,
-    timestamp: Time,
-    content: Content<Part>,
-    display_content: Option<Content<Part>>,
+    timestamp: LenientTime,
+    content: Content<GooglePart>,
+    display_content: Option<Content<GooglePart>>,
     model: Option<String>,
     tokens: Option<Usage>,
     tool_calls: Option<Vec<ToolCall>>,
@@ -176,7 +185,7 @@ struct ToolCall {
     name: String,
     args: Value,
     status: String,
-    result: Content<Part>,
+    result: Content<GooglePart>,
 }
 
 #[derive(Default, Deserialize)]
@@ -193,7 +202,7 @@ struct Seen(VecDeque<u64>);
 
 impl Seen {
     fn is_new(&mut self, what: &str, id: &str) -> bool {
-        let digest = digest(id) ^ digest(what);
+        let digest = hash_id(id) ^ hash_id(what);
         if self.0.contains(&digest) {
             return false;
         }
@@ -215,32 +224,33 @@ impl Changes {
     fn user(&mut self, record: Record, time: Option<Timestamp>, events: &mut Vec<Event>) {
         let content = record.display_content.unwrap_or(record.content);
         let parts = content.into_parts();
-        let typed = google_parts::typed(&parts, INJECTED);
+        let typed = google_parts::typed_text(&parts, INJECTED);
         let answers_tool = parts.iter().any(|part| part.function_response.is_some());
         if typed.is_empty() || answers_tool || !self.seen.is_new("text", &record.id) {
             return;
         }
         let is_summary = ["<state_snapshot>", "<scratchpad>"].map(|tag| typed.starts_with(tag));
-        if let Some(summary) = google_parts::snapshot(&typed).filter(|_| is_summary.contains(&true))
+        if let Some(summary) =
+            google_parts::compaction_summary(&typed).filter(|_| is_summary.contains(&true))
         {
-            return events.extend(Event::said(Role::Summary, summary, time));
+            return events.extend(Event::text_message(Role::Summary, summary, time));
         }
-        self.prompts.push(digest(&record.id));
-        events.push(Event::Turn(Some(record.id)));
-        events.extend(Event::said(Role::User, typed, time));
+        self.prompts.push(hash_id(&record.id));
+        events.push(Event::TurnStarted(Some(record.id)));
+        events.extend(Event::text_message(Role::User, typed, time));
     }
 
     fn reply(&mut self, record: Record, time: Option<Timestamp>, events: &mut Vec<Event>) {
         let parts = record.content.into_parts();
-        let text: String = parts.iter().filter_map(Part::speech).collect();
+        let text: String = parts.iter().filter_map(GooglePart::visible_text).collect();
         if !text.is_empty() && text != CANNED && self.seen.is_new("text", &record.id) {
-            events.extend(Event::said(Role::Assistant, text, time));
+            events.extend(Event::text_message(Role::Assistant, text, time));
         }
         let mut outputs = Vec::new();
         for call in record.tool_calls.unwrap_or_default() {
             let id = Some(call.id.as_str());
             if self.seen.is_new("call", &call.id) {
-                events.push(Event::Message(tool_calls::call(
+                events.push(Event::Message(tool_calls::call_message(
                     &call.name, id, call.args, time,
                 )));
             }
@@ -249,27 +259,28 @@ impl Changes {
                 && self.seen.is_new("result", &call.id)
             {
                 response.id = Some(call.id);
-                outputs.push(response.output(None, call.status == "error", time));
+                outputs.push(response.output_message(None, call.status == "error", time));
             }
         }
         events.extend(outputs.into_iter().map(Event::Message));
         if let Some(usage) = record.tokens
             && self.seen.is_new("tokens", &record.id)
         {
-            let tokens = Tokens {
+            let tokens = TokenUsage {
                 output: usage.output.saturating_add(usage.thoughts),
-                ..Tokens::with_cached(usage.input, usage.cached, 0)
+                ..TokenUsage::from_total_input(usage.input, usage.cached, 0)
             };
             events.push(Event::Usage(record.model.unwrap_or_default(), tokens));
         }
     }
 
     fn rewind(&self, prompt: &str, events: &mut Vec<Event>) {
-        match self.prompts.iter().rposition(|&id| id == digest(prompt)) {
+        match self.prompts.iter().rposition(|&id| id == hash_id(prompt)) {
             Some(first) => {
-                events.extend((first..self.prompts.len()).map(|turn| Event::Undone(turn, true)));
+                events
+                    .extend((first..self.prompts.len()).map(|turn| Event::TurnUndone(turn, true)));
             }
-            None => events.extend(self.midway.then_some(Event::NeedsStart)),
+            None => events.extend(self.midway.then_some(Event::NeedsFullRead)),
         }
     }
 }
@@ -293,7 +304,7 @@ impl Reader for Changes {
         Ok(())
     }
 
-    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
         postcard::to_io(&self.seen, out).map(drop)
     }
 }

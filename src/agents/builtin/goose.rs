@@ -8,18 +8,18 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::store_paths::AND;
-use crate::agents::api::wiring::{Form, Part, SHARED_SKILLS, Wiring};
-use crate::agents::kit::database::Database;
-use crate::agents::kit::lenient_serde::{Count, Text};
-use crate::agents::kit::mixed_stores::Mixed;
-use crate::agents::kit::sqlite::Row;
-use crate::agents::kit::time::Time;
+use crate::agents::api::store_paths::GROUP_SEPARATOR;
+use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::mixed_stores::MixedFormat;
+use crate::agents::kit::sqlite::RowRecord;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{tool_calls, tool_result};
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
-use crate::model::{Kind, Role, Tokens};
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::model::{Role, SessionKind, TokenUsage};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &[
         "$GOOSE_PATH_ROOT/data",
         "windows:<app>/Block/goose/data",
@@ -29,41 +29,41 @@ pub const AGENT: Harness = Harness {
         "$DEJA_GOOSE_DB",
         "$DEJA_GOOSE_ROOT/sessions",
         "<home>/sessions",
-        AND,
+        GROUP_SEPARATOR,
         "$DEJA_GOOSE_ROOT/sessions",
     ],
-    resume: &["goose", "session", "--resume", "--session-id", "{id}"],
-    start: &["goose", "run", "--interactive", "--text", "{prompt}"],
-    wiring: Wiring::tool(
-        &[Part {
+    resume_template: &["goose", "session", "--resume", "--session-id", "{id}"],
+    prompt_template: &["goose", "run", "--interactive", "--text", "{prompt}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry {
             file: &[
                 "$GOOSE_PATH_ROOT/config/config.yaml",
                 "windows:<app>/Block/goose/config/config.yaml",
                 "<config>/goose/config.yaml",
             ],
-            form: Form::YamlServer(
+            format: EntryFormat::YamlServer(
                 "extensions",
                 "enabled: true\ntype: stdio\nname: deja\ncmd: {deja}\nargs: [mcp]",
             ),
         }],
         SHARED_SKILLS,
     ),
-    ..Harness::new("goose", "Goose", &FORMAT, Grade::Recorded, "1.52.0")
+    ..Agent::new("goose", "Goose", &FORMAT, EvidenceGrade::Recorded, "1.52.0")
 };
 
-const FORMAT: Mixed = Mixed(&[("", &DATABASE), (".jsonl", &Logs)]);
+const FORMAT: MixedFormat = MixedFormat(&[("", &DATABASE), (".jsonl", &Logs)]);
 
-const DATABASE: Database = Database {
-    file: "sessions.db",
-    sessions: "
+const DATABASE: DatabaseFormat = DatabaseFormat {
+    file_name: "sessions.db",
+    sessions_query: "
         SELECT s.id, 1000 * count(*), max(m.id), s.updated_at
         FROM sessions s JOIN messages m ON m.session_id = s.id GROUP BY s.id",
-    rows: |rows, id| {
+    extract_rows: |rows, id| {
         // Left out, since it has the settings of extensions, and so their variables.
         let session = "SELECT * FROM sessions WHERE id = ?1";
-        rows.add_without("sessions", session, id, &["extension_data"])?;
+        rows.add_rows_without("sessions", session, id, &["extension_data"])?;
         let messages = "SELECT * FROM messages WHERE session_id = ?1 ORDER BY id";
-        rows.add("messages", messages, id)
+        rows.add_rows("messages", messages, id)
     },
     reader: |_| Box::new(Messages::default()),
 };
@@ -71,15 +71,15 @@ const DATABASE: Database = Database {
 struct Logs;
 
 impl Format for Logs {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.add_files(store, 0, &|name| name.strip_suffix(".jsonl"));
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.add_logs_in(store, 0, &|name| name.strip_suffix(".jsonl"));
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Messages::default()))
     }
 }
@@ -88,14 +88,14 @@ impl Format for Logs {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Record {
-    name: Text,
-    description: Text,
-    working_dir: Text,
-    session_type: Text,
-    parent_session_id: Text,
-    role: Text,
+    name: LenientString,
+    description: LenientString,
+    working_dir: LenientString,
+    session_type: LenientString,
+    parent_session_id: LenientString,
+    role: LenientString,
     #[serde(alias = "created_timestamp")]
-    created: Time,
+    created: LenientTime,
     #[serde(alias = "content_json")]
     content: Vec<Block>,
     #[serde(alias = "metadata_json")]
@@ -113,18 +113,18 @@ struct Metadata {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Usage {
-    input_tokens: Count,
-    output_tokens: Count,
-    cache_read_tokens: Count,
-    cache_write_tokens: Count,
+    input_tokens: LenientCount,
+    output_tokens: LenientCount,
+    cache_read_tokens: LenientCount,
+    cache_write_tokens: LenientCount,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Block {
     #[serde(rename = "type")]
-    kind: Text,
-    text: Text,
+    kind: LenientString,
+    text: LenientString,
     id: Option<String>,
     tool_call: Value,
     tool_result: Value,
@@ -146,12 +146,12 @@ impl Messages {
                 self.hidden = text;
             } else if text.contains("previous message contains a summary") {
                 let summary = std::mem::take(&mut self.hidden);
-                events.extend(Event::said(Role::Summary, summary, time));
+                events.extend(Event::text_message(Role::Summary, summary, time));
             }
             return;
         }
         if &*record.role == "assistant" {
-            events.extend(Event::said(Role::Assistant, text.as_str(), time));
+            events.extend(Event::text_message(Role::Assistant, text.as_str(), time));
         }
         let blocks = record.content.into_iter();
         events.extend(blocks.filter_map(|block| tool(block, time)));
@@ -162,11 +162,11 @@ impl Messages {
         }
         if let Some(usage) = metadata.usage {
             let (read, written) = (usage.cache_read_tokens.0, usage.cache_write_tokens.0);
-            let tokens = Tokens {
+            let tokens = TokenUsage {
                 output: usage.output_tokens.0,
-                ..Tokens::with_cached(usage.input_tokens.0, read, written)
+                ..TokenUsage::from_total_input(usage.input_tokens.0, read, written)
             };
-            let model = tool_result::words(&metadata.inference["requestedModel"]);
+            let model = tool_result::result_text(&metadata.inference["requestedModel"]);
             events.push(Event::Usage(model, tokens));
         }
     }
@@ -177,8 +177,12 @@ fn tool(mut block: Block, time: Option<Timestamp>) -> Option<Event> {
     match &*block.kind {
         "toolRequest" => {
             let call = &block.tool_call["value"];
-            let call =
-                tool_calls::call(call["name"].as_str()?, id, call["arguments"].clone(), time);
+            let call = tool_calls::call_message(
+                call["name"].as_str()?,
+                id,
+                call["arguments"].clone(),
+                time,
+            );
             Some(Event::Message(call))
         }
         "toolResponse" => {
@@ -192,7 +196,12 @@ fn tool(mut block: Block, time: Option<Timestamp>) -> Option<Event> {
                     parts.retain(for_model);
                 }
             }
-            Some(tool_result::event(id, &block.tool_result, false, time))
+            Some(tool_result::output_event(
+                id,
+                &block.tool_result,
+                false,
+                time,
+            ))
         }
         _ => None,
     }
@@ -200,7 +209,7 @@ fn tool(mut block: Block, time: Option<Timestamp>) -> Option<Event> {
 
 impl Reader for Messages {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = match serde_json::from_str::<Row>(record) {
+        let record: Record = match serde_json::from_str::<RowRecord>(record) {
             Ok(row) => row.columns()?,
             Err(_) => serde_json::from_str(record)?,
         };
@@ -209,15 +218,15 @@ impl Reader for Messages {
             return Ok(());
         }
         let kind = match &*record.session_type {
-            "sub_agent" => Kind::Subagent,
-            _ => Kind::Fork,
+            "sub_agent" => SessionKind::Subagent,
+            _ => SessionKind::Fork,
         };
-        let title = record.name.some().or(record.description.some());
+        let title = record.name.non_empty().or(record.description.non_empty());
         let is_placeholder = |t: &str| matches!(t, "CLI Session" | "New Chat" | "Delegated task");
         events.extend(title.filter(|t| !is_placeholder(t)).map(Event::Title));
-        events.extend(record.working_dir.some().map(Event::Directory));
-        let parent = record.parent_session_id.some();
-        events.extend(parent.map(|parent| Event::Lineage(kind, parent)));
+        events.extend(record.working_dir.non_empty().map(Event::Directory));
+        let parent = record.parent_session_id.non_empty();
+        events.extend(parent.map(|parent| Event::Parent(kind, parent)));
         Ok(())
     }
 }

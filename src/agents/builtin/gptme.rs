@@ -7,13 +7,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents::kit::time::Time;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{chat, markup, metadata_file, tool_calls};
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
-use crate::model::{Role, Tokens};
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::model::{Role, TokenUsage};
 use crate::util::files;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["<data>/gptme"],
     stores: &[
         "$DEJA_GPTME_ROOT",
@@ -22,9 +22,9 @@ pub const AGENT: Harness = Harness {
         "<local>/gptme/logs",
         "<local>/gptme/gptme/logs",
     ],
-    resume: &["gptme", "--name", "{id}"],
-    start: &["gptme", "{prompt}"],
-    ..Harness::new("gptme", "gptme", &Gptme, Grade::Recorded, "0.35.1")
+    resume_template: &["gptme", "--name", "{id}"],
+    prompt_template: &["gptme", "{prompt}"],
+    ..Agent::new("gptme", "gptme", &Gptme, EvidenceGrade::Recorded, "0.35.1")
 };
 
 const CONFIG: &str = "config.toml";
@@ -43,15 +43,15 @@ const BLOCKS: &[(&str, &str)] = &[
 struct Gptme;
 
 impl Format for Gptme {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        metadata_file::add_folders(store, "conversation.jsonl", Some(CONFIG), found);
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        metadata_file::add_session_folders(store, "conversation.jsonl", Some(CONFIG), found);
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Log
+        Framing::AppendOnlyLog
     }
 
-    fn reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let saved = saved.map(postcard::from_bytes).transpose()?;
         Ok(Box::new(Conversation {
             has_begun: saved.unwrap_or(false),
@@ -59,8 +59,8 @@ impl Format for Gptme {
     }
 
     /// The file itself stays out of the archive, since it can hold keys.
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let text = files::read_text(&source.log.with_file_name(CONFIG))?;
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        let text = files::read_text_or_empty(&source.log.with_file_name(CONFIG))?;
         let config: toml_edit::DocumentMut = text.parse().unwrap_or_default();
         let field = |name| Some(config.get("chat")?.get(name)?.as_str()?.to_owned());
         events.extend(field("name").map(Event::Title));
@@ -92,7 +92,10 @@ struct Conversation {
 impl Reader for Conversation {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: Record = serde_json::from_str(record)?;
-        let (text, time) = (record.content.as_str(), Time::local(&record.timestamp));
+        let (text, time) = (
+            record.content.as_str(),
+            LenientTime::parse_local(&record.timestamp),
+        );
         match record.role.as_str() {
             "system" if !self.has_begun => {
                 let mut lines = text.lines();
@@ -101,30 +104,40 @@ impl Reader for Conversation {
             }
             _ if record.hide => {}
             "system" => {
-                let failed = text.starts_with("Error") || chat::exits_badly(text, "Return code:");
-                let output =
-                    tool_calls::output(record.call_id.as_deref(), text.into(), failed, time);
+                let failed =
+                    text.starts_with("Error") || chat::has_failed_exit_status(text, "Return code:");
+                let output = tool_calls::output_message(
+                    record.call_id.as_deref(),
+                    text.into(),
+                    failed,
+                    time,
+                );
                 events.push(Event::Message(output));
             }
             "user" => {
-                if let Some(prompt) = Event::said(Role::User, markup::trim(text, &["system"]), time)
+                if let Some(prompt) =
+                    Event::text_message(Role::User, markup::trim_elements(text, &["system"]), time)
                 {
                     let key = time.map(|time| format!("t{}", time.as_millisecond()));
-                    events.extend([Event::Turn(key), prompt]);
+                    events.extend([Event::TurnStarted(key), prompt]);
                 }
             }
             "assistant" => {
                 self.has_begun = true;
-                reply(markup::trim(text, &["think", "thinking"]), time, events);
+                reply(
+                    markup::trim_elements(text, &["think", "thinking"]),
+                    time,
+                    events,
+                );
                 let count = |field| record.metadata["usage"][field].as_u64().unwrap_or(0);
-                let tokens = Tokens {
+                let tokens = TokenUsage {
                     input: count("input_tokens"),
                     output: count("output_tokens"),
                     cache_read: count("cache_read_tokens"),
                     cache_write: count("cache_creation_tokens"),
                 };
                 let model = &record.metadata["model"];
-                events.extend(metadata_file::told(model, |model| {
+                events.extend(metadata_file::string_event(model, |model| {
                     Event::Usage(model, tokens)
                 }));
             }
@@ -133,7 +146,7 @@ impl Reader for Conversation {
         Ok(())
     }
 
-    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
         postcard::to_io(&self.has_begun, out).map(drop)
     }
 }
@@ -147,12 +160,12 @@ fn reply(mut rest: &str, time: Option<Timestamp>, events: &mut Vec<Event>) {
             rest = &rest[line.len()..];
             continue;
         };
-        events.extend(Event::said(Role::Assistant, speech.trim(), time));
+        events.extend(Event::text_message(Role::Assistant, speech.trim(), time));
         events.push(call);
         speech.clear();
         rest = &rest[length..];
     }
-    events.extend(Event::said(Role::Assistant, speech.trim(), time));
+    events.extend(Event::text_message(Role::Assistant, speech.trim(), time));
 }
 
 /// `@tool(id): {arguments}` at the start of `text`, and its length.
@@ -161,7 +174,7 @@ fn native_call(text: &str, line: &str, time: Option<Timestamp>) -> Option<(Event
     let (tool, id) = head.rsplit_once('(')?;
     let start = "@".len() + head.len() + "): ".len();
     let mut values = serde_json::Deserializer::from_str(&text[start..]).into_iter();
-    let call = chat::call(tool, Some(id), values.next()?.ok()?, time);
+    let call = chat::tool_call_event(tool, Some(id), values.next()?.ok()?, time);
     Some((call, start + values.byte_offset()))
 }
 
@@ -188,7 +201,7 @@ fn block_call(text: &str, line: &str, time: Option<Timestamp>) -> Option<(Event,
         "" => json!({*argument: body.trim_end()}),
         _ => json!({"path": path, *argument: body}),
     };
-    Some((chat::call(tool, None, args, time), end + fence))
+    Some((chat::tool_call_event(tool, None, args, time), end + fence))
 }
 
 #[cfg(test)]

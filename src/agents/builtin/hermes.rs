@@ -6,54 +6,60 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::events::digest;
-use crate::agents::api::store_paths::AND;
-use crate::agents::api::wiring::{Form, OWN_SKILLS, Part, Wiring};
+use crate::agents::api::events::hash_id;
+use crate::agents::api::store_paths::GROUP_SEPARATOR;
+use crate::agents::api::wiring::{EntryFormat, OWN_SKILLS, Wiring, WiringEntry};
 use crate::agents::kit::blocks::FunctionCall;
-use crate::agents::kit::database::Database;
-use crate::agents::kit::lenient_serde::{Count, Text};
-use crate::agents::kit::sqlite::Row;
-use crate::agents::kit::time::Time;
+use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::sqlite::RowRecord;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_result;
-use crate::agents::{Event, Grade, Harness, Reader};
-use crate::model::{Kind, Role, Tokens};
+use crate::agents::{Agent, Event, EvidenceGrade, Reader};
+use crate::model::{Role, SessionKind, TokenUsage};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$HERMES_HOME", "windows:<local>/hermes", "~/.hermes"],
     stores: &[
         "$DEJA_HERMES_DB",
         "$DEJA_HERMES_HOME",
         "<home>",
-        AND,
+        GROUP_SEPARATOR,
         "$DEJA_HERMES_DB",
         "$DEJA_HERMES_PROFILES_ROOT/*",
         "$DEJA_HERMES_HOME/profiles/*",
         "<home>/profiles/*",
     ],
-    resume: &["hermes", "--resume", "{id}"],
-    wiring: Wiring::tool(
-        &[Part {
+    resume_template: &["hermes", "--resume", "{id}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry {
             file: &["<home>/config.yaml"],
-            form: Form::YamlServer("mcp_servers", "command: {deja}\nargs: [mcp]"),
+            format: EntryFormat::YamlServer("mcp_servers", "command: {deja}\nargs: [mcp]"),
         }],
         OWN_SKILLS,
     ),
-    ..Harness::new("hermes", "Hermes", &DATABASE, Grade::Recorded, "0.19.0")
+    ..Agent::new(
+        "hermes",
+        "Hermes",
+        &DATABASE,
+        EvidenceGrade::Recorded,
+        "0.19.0",
+    )
 };
 
-const DATABASE: Database = Database {
-    file: "state.db",
-    sessions: "
+const DATABASE: DatabaseFormat = DatabaseFormat {
+    file_name: "state.db",
+    sessions_query: "
         SELECT s.id, 1000 * count(*), max(m.id), s.title, s.message_count, s.output_tokens
         FROM sessions s JOIN messages m ON m.session_id = s.id GROUP BY s.id",
-    rows: |rows, id| {
-        rows.add("sessions", "SELECT * FROM sessions WHERE id = ?1", id)?;
-        if rows.has("sessions", "cwd")? {
-            rows.add("parent", PARENT_DIRECTORY, id)?;
+    extract_rows: |rows, id| {
+        rows.add_rows("sessions", "SELECT * FROM sessions WHERE id = ?1", id)?;
+        if rows.has_column("sessions", "cwd")? {
+            rows.add_rows("parent", PARENT_DIRECTORY, id)?;
         }
-        rows.add("compactions", COMPACTIONS, id)?;
+        rows.add_rows("compactions", COMPACTIONS, id)?;
         let messages = "SELECT * FROM messages WHERE session_id = ?1 ORDER BY id";
-        rows.add("messages", messages, id)
+        rows.add_rows("messages", messages, id)
     },
     reader: |_| Box::new(Messages::default()),
 };
@@ -73,30 +79,30 @@ const SUMMARY_END: &str = "--- END OF CONTEXT SUMMARY";
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct SessionRow {
-    source: Text,
-    model: Text,
+    source: LenientString,
+    model: LenientString,
     model_config: Value,
-    parent_session_id: Text,
-    started_at: Time,
-    title: Text,
-    cwd: Text,
-    git_branch: Text,
-    input_tokens: Count,
-    output_tokens: Count,
-    cache_read_tokens: Count,
-    cache_write_tokens: Count,
+    parent_session_id: LenientString,
+    started_at: LenientTime,
+    title: LenientString,
+    cwd: LenientString,
+    git_branch: LenientString,
+    input_tokens: LenientCount,
+    output_tokens: LenientCount,
+    cache_read_tokens: LenientCount,
+    cache_write_tokens: LenientCount,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct MessageRow {
-    role: Text,
+    role: LenientString,
     content: Value,
     tool_call_id: Option<String>,
     tool_calls: Option<Vec<FunctionCall>>,
-    timestamp: Time,
+    timestamp: LenientTime,
     active: Option<u8>,
-    compacted: Count,
+    compacted: LenientCount,
 }
 
 impl MessageRow {
@@ -106,9 +112,9 @@ impl MessageRow {
             .as_str()
             .and_then(|t| t.strip_prefix("\0json:"));
         match (parts.map(serde_json::from_str), &self.content) {
-            (Some(Ok(parts)), _) => tool_result::words(&parts),
+            (Some(Ok(parts)), _) => tool_result::result_text(&parts),
             (_, Value::Object(_) | Value::Array(_)) => self.content.to_string(),
-            (_, text) => tool_result::words(text),
+            (_, text) => tool_result::result_text(text),
         }
     }
 
@@ -116,7 +122,7 @@ impl MessageRow {
     fn identity(&self) -> u64 {
         let call = self.tool_calls.iter().flatten().next();
         let id = self.tool_call_id.as_deref().or(call.map(|call| &*call.id));
-        digest(&self.role) ^ id.map_or_else(|| digest(&self.text()), digest)
+        hash_id(&self.role) ^ id.map_or_else(|| hash_id(&self.text()), hash_id)
     }
 }
 
@@ -132,19 +138,19 @@ struct Messages {
 
 impl Messages {
     fn session(&mut self, row: SessionRow, events: &mut Vec<Event>) {
-        events.extend(row.title.some().map(Event::Title));
-        events.extend(row.cwd.some().map(Event::Directory));
-        events.extend(row.git_branch.some().map(Event::Branch));
-        if let Some(parent) = row.parent_session_id.some() {
+        events.extend(row.title.non_empty().map(Event::Title));
+        events.extend(row.cwd.non_empty().map(Event::Directory));
+        events.extend(row.git_branch.non_empty().map(Event::Branch));
+        if let Some(parent) = row.parent_session_id.non_empty() {
             let delegated = !row.model_config["_delegate_from"].is_null();
             let kind = match delegated || &*row.source == "subagent" {
-                true => Kind::Subagent,
-                false => Kind::Fork,
+                true => SessionKind::Subagent,
+                false => SessionKind::Fork,
             };
-            self.branched_at = row.started_at.0.filter(|_| kind == Kind::Fork);
-            events.push(Event::Lineage(kind, parent));
+            self.branched_at = row.started_at.0.filter(|_| kind == SessionKind::Fork);
+            events.push(Event::Parent(kind, parent));
         }
-        let tokens = Tokens {
+        let tokens = TokenUsage {
             input: row.input_tokens.0,
             output: row.output_tokens.0,
             cache_read: row.cache_read_tokens.0,
@@ -173,28 +179,28 @@ impl Messages {
         if &*row.role == "tool" {
             let id = row.tool_call_id.as_deref();
             let failed = row.content["error"].is_string();
-            return events.push(tool_result::event(id, &row.content, failed, time));
+            return events.push(tool_result::output_event(id, &row.content, failed, time));
         }
         let text = row.text();
         if let Some(summary) = summary(&text) {
-            return events.extend(Event::said(Role::Summary, summary, time));
+            return events.extend(Event::text_message(Role::Summary, summary, time));
         }
         match &*row.role {
             "user" if !text.trim().is_empty() => {
                 events.extend(Event::prompt(None, &text, time));
                 let is_undone = row.active == Some(0) && row.compacted.0 == 0;
-                events.extend(is_undone.then_some(Event::Undone(self.turns, true)));
+                events.extend(is_undone.then_some(Event::TurnUndone(self.turns, true)));
                 self.turns += 1;
             }
             "assistant" => {
-                events.extend(Event::said(Role::Assistant, text, time));
+                events.extend(Event::text_message(Role::Assistant, text, time));
                 let calls = row.tool_calls.into_iter().flatten();
-                events.extend(calls.map(|call| call.event(time)));
+                events.extend(calls.map(|call| call.into_event(time)));
             }
             _ => {}
         }
         if time.is_some() && time < self.branched_at {
-            events.push(Event::Inherited);
+            events.push(Event::TurnsInherited);
         }
     }
 }
@@ -214,7 +220,7 @@ fn summary(text: &str) -> Option<&str> {
 
 impl Reader for Messages {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Row = serde_json::from_str(record)?;
+        let row: RowRecord = serde_json::from_str(record)?;
         match row.table {
             "sessions" | "parent" => self.session(row.columns()?, events),
             "compactions" => {

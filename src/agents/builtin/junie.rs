@@ -9,46 +9,59 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents::api::wiring::{OWN_SKILLS, Part, Wiring};
-use crate::agents::kit::time::Time;
+use crate::agents::api::wiring::{OWN_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{chat, metadata_file, tool_calls};
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::model::{Message, Role};
 use crate::util::files;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$JUNIE_HOME", "~/.junie"],
     stores: &["$DEJA_JUNIE_ROOT", "<home>/sessions"],
-    resume: &["junie", "--session-id", "{id}", "--resume"],
-    wiring: Wiring::tool(&[Part::usual(&["<home>/mcp/mcp.json"])], OWN_SKILLS),
-    ..Harness::new("junie", "Junie", &Junie, Grade::Descriptions, "3110.7")
+    resume_template: &["junie", "--session-id", "{id}", "--resume"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::standard_server(&["<home>/mcp/mcp.json"])],
+        OWN_SKILLS,
+    ),
+    ..Agent::new(
+        "junie",
+        "Junie",
+        &Junie,
+        EvidenceGrade::Descriptions,
+        "3110.7",
+    )
 };
 
 struct Junie;
 
 impl Format for Junie {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        metadata_file::add_folders(store, "events.jsonl", None, found);
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        metadata_file::add_session_folders(store, "events.jsonl", None, found);
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Steps::default()))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let index = files::read_text(&self.base(source).with_file_name("index.jsonl"))?;
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        let index =
+            files::read_text_or_empty(&self.base_folder(source).with_file_name("index.jsonl"))?;
         let own = index.lines().rev().filter(|line| line.contains(&source.id));
         let mut own = own.flat_map(serde_json::from_str::<Value>);
         if let Some(session) = own.find(|session| session["sessionId"] == source.id) {
-            events.extend(metadata_file::told(
+            events.extend(metadata_file::string_event(
                 &session["projectDir"],
                 Event::Directory,
             ));
-            events.extend(metadata_file::told(&session["taskName"], Event::Title));
+            events.extend(metadata_file::string_event(
+                &session["taskName"],
+                Event::Title,
+            ));
         }
         Ok(())
     }
@@ -58,7 +71,7 @@ impl Format for Junie {
 #[serde(default, rename_all = "camelCase")]
 struct Record {
     kind: String,
-    timestamp_ms: Time,
+    timestamp_ms: LenientTime,
     request_id: Option<String>,
     prompt: String,
     event: Value,
@@ -78,10 +91,10 @@ impl Reader for Steps {
         let time = record.timestamp_ms.0;
         if matches!(&*record.kind, "UserPromptEvent" | "UserResponseEvent") {
             self.flush(events);
-            events.push(Event::Turn(record.request_id));
-            events.extend(Event::said(Role::User, record.prompt, time));
+            events.push(Event::TurnStarted(record.request_id));
+            events.extend(Event::text_message(Role::User, record.prompt, time));
         } else if let Some(block) = record.event.get_mut("agentEvent").map(Value::take) {
-            events.extend(metadata_file::told(
+            events.extend(metadata_file::string_event(
                 &block["currentDirectory"],
                 Event::Directory,
             ));
@@ -118,24 +131,27 @@ fn report(block: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
     let list = |field| block[field].as_array().into_iter().flatten();
     match text("kind") {
         "MarkdownBlockUpdatedEvent" => {
-            events.extend(Event::said(Role::Assistant, text("text"), time))
+            events.extend(Event::text_message(Role::Assistant, text("text"), time))
         }
         "ResultBlockUpdatedEvent" => {
             let result = text("result").trim_start_matches("<!-- ANSWER -->");
-            events.extend(Event::said(Role::Assistant, result, time));
+            events.extend(Event::text_message(Role::Assistant, result, time));
         }
         "TerminalBlockUpdatedEvent" => {
             let (id, args) = (Some(text("stepId")), json!({"command": block["command"]}));
-            events.push(chat::call("terminal", id, args, time));
+            events.push(chat::tool_call_event("terminal", id, args, time));
             if text("status") != "IN_PROGRESS" {
                 let failed = text("status") == "FAILED";
-                let output = tool_calls::output(id, text("output").to_owned(), failed, time);
+                let output =
+                    tool_calls::output_message(id, text("output").to_owned(), failed, time);
                 events.push(Event::Message(output));
             }
         }
         "ViewFilesBlockUpdatedEvent" => {
             let view = |file: &Value| json!({"path": file["relativePath"]});
-            events.extend(list("files").map(|file| chat::call("view", None, view(file), time)));
+            events.extend(
+                list("files").map(|file| chat::tool_call_event("view", None, view(file), time)),
+            );
         }
         "FileChangesBlockUpdatedEvent" => {
             let changes = list("changes").filter_map(|change| edit(change, time));
@@ -151,11 +167,11 @@ fn edit(change: &Value, time: Option<Timestamp>) -> Option<Message> {
     let after = change["afterContent"]["text"].as_str().unwrap_or_default();
     let Some(before) = change["beforeContent"]["text"].as_str() else {
         let args = json!({"path": path, "content": after});
-        return Some(tool_calls::call("create", None, args, time));
+        return Some(tool_calls::call_message("create", None, args, time));
     };
     let (old, new) = changed_lines(before, after);
     let args = json!({"path": path, "old_text": old, "new_text": new});
-    Some(tool_calls::call("edit", None, args, time))
+    Some(tool_calls::call_message("edit", None, args, time))
 }
 
 /// Two versions of a file without the lines with which both start and end.

@@ -3,19 +3,25 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::chat::{self, Chat};
-use crate::agents::kit::database::Database;
-use crate::agents::kit::sqlite::Row;
-use crate::agents::kit::time::Time;
+use crate::agents::kit::chat::{self, ChatMessage};
+use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::sqlite::RowRecord;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
-use crate::agents::{Event, Grade, Harness, Reader};
-use crate::model::{Class, Kind, Message, Role};
+use crate::agents::{Agent, Event, EvidenceGrade, Reader};
+use crate::model::{Message, Role, SessionKind, ToolClass};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$OMNIGENT_DATA_DIR", "~/.omnigent"],
     stores: &["$DEJA_OMNIGENT_DB", "$DEJA_OMNIGENT_ROOT", "<home>/chat.db"],
-    resume: &["omnigent", "run", "--resume", "{id}"],
-    ..Harness::new("omnigent", "Omnigent", &OMNIGENT, Grade::Source, "0.19.1")
+    resume_template: &["omnigent", "run", "--resume", "{id}"],
+    ..Agent::new(
+        "omnigent",
+        "Omnigent",
+        &OMNIGENT,
+        EvidenceGrade::Source,
+        "0.19.1",
+    )
 };
 
 const CONVERSATIONS: &str =
@@ -37,12 +43,12 @@ const OUTPUT: u32 = 3;
 const COMPACTION: u32 = 6;
 const TERMINAL: u32 = 11;
 
-const OMNIGENT: Database = Database {
-    file: "chat.db",
-    sessions: CONVERSATIONS,
-    rows: |rows, id| {
-        rows.add("conversations", CONVERSATION, id)?;
-        rows.add("conversation_items", ITEMS, id)
+const OMNIGENT: DatabaseFormat = DatabaseFormat {
+    file_name: "chat.db",
+    sessions_query: CONVERSATIONS,
+    extract_rows: |rows, id| {
+        rows.add_rows("conversations", CONVERSATION, id)?;
+        rows.add_rows("conversation_items", ITEMS, id)
     },
     reader: |_| Box::new(Items),
 };
@@ -55,7 +61,7 @@ struct Columns {
     git_branch: Option<String>,
     parent: Option<String>,
     id: Option<String>,
-    created_at: Time,
+    created_at: LenientTime,
     #[serde(rename = "type")]
     kind: u32,
     data: Value,
@@ -65,26 +71,39 @@ struct Items;
 
 impl Reader for Items {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Columns = serde_json::from_str::<Row>(record)?.columns()?;
+        let row: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
         let (data, time) = (&row.data, row.created_at.0);
         let text = |field| data[field].as_str().unwrap_or_default();
         match row.kind {
             MESSAGE if data["is_meta"] != true => {
-                Chat::deserialize(data)?.report(row.id, time, chat::without_reminders, events);
+                ChatMessage::deserialize(data)?.emit_events(
+                    row.id,
+                    time,
+                    chat::without_reminders,
+                    events,
+                );
             }
-            CALL => events.push(chat::Call::deserialize(data)?.event(time)),
+            CALL => events.push(chat::ToolCall::deserialize(data)?.into_event(time)),
             OUTPUT => {
-                let output =
-                    tool_calls::output(Some(text("call_id")), text("output").into(), false, time);
+                let output = tool_calls::output_message(
+                    Some(text("call_id")),
+                    text("output").into(),
+                    false,
+                    time,
+                );
                 events.push(Event::Message(output));
             }
-            COMPACTION => events.extend(Event::said(Role::Summary, text("summary"), time)),
+            COMPACTION => events.extend(Event::text_message(Role::Summary, text("summary"), time)),
             TERMINAL if text("kind") == "input" => {
-                events.push(Event::Turn(row.id));
-                events.extend(Event::said(Role::User, format!("!{}", text("input")), time));
+                events.push(Event::TurnStarted(row.id));
+                events.extend(Event::text_message(
+                    Role::User,
+                    format!("!{}", text("input")),
+                    time,
+                ));
             }
             TERMINAL => events.push(Event::Message(Message {
-                class: Some(Class::Command),
+                class: Some(ToolClass::Command),
                 ..Message::new(
                     Role::ToolOutput,
                     [text("stdout"), text("stderr")].concat(),
@@ -96,7 +115,10 @@ impl Reader for Items {
         events.extend(row.title.map(Event::Title));
         events.extend(row.workspace.map(Event::Directory));
         events.extend(row.git_branch.map(Event::Branch));
-        events.extend(row.parent.map(|id| Event::Lineage(Kind::Subagent, id)));
+        events.extend(
+            row.parent
+                .map(|id| Event::Parent(SessionKind::Subagent, id)),
+        );
         Ok(())
     }
 }

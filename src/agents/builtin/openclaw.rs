@@ -7,28 +7,35 @@ use serde::Deserialize;
 use serde_json::value::RawValue;
 
 use super::pi;
-use crate::agents::api::wiring::{JsonServer, Part, SHARED_SKILLS, Wiring};
-use crate::agents::kit::sqlite::{self, Row, Rows};
+use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::sqlite::{self, RowExtractor, RowRecord};
 use crate::agents::{
-    Event, Extent, Extract, Format, Found, Framing, Grade, Harness, Member, Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, ListedSession,
+    Reader, Source,
 };
-use crate::model::{Class, Kind, Role};
+use crate::model::{Role, SessionKind, ToolClass};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &[
         "$OPENCLAW_STATE_DIR",
         "$OPENCLAW_HOME/.openclaw",
         "~/.openclaw",
     ],
     stores: &["$DEJA_OPENCLAW_ROOT", "<home>/agents"],
-    wiring: Wiring::tool(
-        &[Part::server(
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::json_server(
             &["<home>/openclaw.json"],
-            JsonServer::under(&["mcp", "servers"]),
+            JsonServer::in_settings(&["mcp", "servers"]),
         )],
         SHARED_SKILLS,
     ),
-    ..Harness::new("openclaw", "OpenClaw", &Claw, Grade::Recorded, "2026.9.6")
+    ..Agent::new(
+        "openclaw",
+        "OpenClaw",
+        &Claw,
+        EvidenceGrade::Recorded,
+        "2026.9.6",
+    )
 };
 
 const SESSIONS: &str = "
@@ -52,10 +59,10 @@ fn id_in(name: &str) -> Option<&str> {
 }
 
 impl Format for Claw {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(store, |agent, found| {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(store, |agent, found| {
             found.add_database(agent.join("agent/openclaw-agent.sqlite"));
-            found.add_files(&agent.join("sessions"), 0, &id_in);
+            found.add_logs_in(&agent.join("sessions"), 0, &id_in);
         });
     }
 
@@ -63,22 +70,23 @@ impl Format for Claw {
         usize::from(source.extent == Extent::Whole)
     }
 
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
         // The database held only credentials and notes before the transcripts moved in.
-        let has_transcripts = |database: &_| sqlite::has(database, "transcript_events", "seq");
-        match sqlite::read(&file.log, has_transcripts)? {
-            true => sqlite::members(&file.log, SESSIONS),
+        let has_transcripts =
+            |database: &_| sqlite::has_column(database, "transcript_events", "seq");
+        match sqlite::read_database(&file.log, has_transcripts)? {
+            true => sqlite::list_sessions(&file.log, SESSIONS),
             false => Ok(Vec::new()),
         }
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
         let entries = "SELECT * FROM transcript_events WHERE session_id = ?1 ORDER BY seq";
-        Rows::extract(&source.log, |rows| {
-            if rows.has("session_windows", "spawned_by")? {
-                rows.add("spawned_by", SPAWNED_BY, &source.id)?;
+        RowExtractor::extract(&source.log, |rows| {
+            if rows.has_column("session_windows", "spawned_by")? {
+                rows.add_rows("spawned_by", SPAWNED_BY, &source.id)?;
             }
-            rows.add_without(
+            rows.add_rows_without(
                 "transcript_events",
                 entries,
                 &source.id,
@@ -88,12 +96,12 @@ impl Format for Claw {
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Log
+        Framing::AppendOnlyLog
     }
 
-    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Entries {
-            pi: pi::Pi.reader(source, saved)?,
+            pi: pi::Pi.new_reader(source, saved)?,
             in_rows: source.extent == Extent::Extracted,
         }))
     }
@@ -116,9 +124,9 @@ struct Entries {
 impl Reader for Entries {
     fn read(&mut self, mut record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         if self.in_rows {
-            let columns: Columns = serde_json::from_str::<Row>(record)?.columns()?;
+            let columns: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
             let Some(entry) = columns.event_json.or(columns.event_zstd) else {
-                events.push(Event::Lineage(Kind::Subagent, columns.session_id));
+                events.push(Event::Parent(SessionKind::Subagent, columns.session_id));
                 return Ok(());
             };
             record = entry.get();
@@ -132,7 +140,7 @@ impl Reader for Entries {
                 message.text = typed(&message.text).to_owned();
             } else if message.tool.as_deref() == Some("exec") {
                 // To Codex that is the name of a tool for scripts.
-                message.class = Some(Class::Command);
+                message.class = Some(ToolClass::Command);
             } else if message.role == Role::ToolOutput {
                 let last = message.text.lines().next_back().unwrap_or_default();
                 message.is_error |= last.starts_with("(Command exited with code ");
@@ -141,8 +149,8 @@ impl Reader for Entries {
         Ok(())
     }
 
-    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
-        self.pi.save(out)
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+        self.pi.save_state(out)
     }
 }
 

@@ -7,30 +7,32 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents::api::format::Records;
-use crate::agents::api::wiring::{Part, Wiring};
-use crate::agents::kit::chat::{self, Chat};
+use crate::agents::api::format::ExtractWriter;
+use crate::agents::api::wiring::{Wiring, WiringEntry};
+use crate::agents::kit::chat::{self, ChatMessage};
 use crate::agents::kit::content::{Content, TextBlock};
-use crate::agents::kit::time::Time;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{json_repair, metadata_file, tool_calls};
-use crate::agents::{Event, Extract, Format, Found, Framing, Grade, Harness, Reader, Source};
-use crate::model::{Role, Tokens};
+use crate::agents::{
+    Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, Reader, Source,
+};
+use crate::model::{Role, TokenUsage};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$OPENHANDS_PERSISTENCE_DIR", "~/.openhands"],
     stores: &[
         "$DEJA_OPENHANDS_ROOT",
         "$OPENHANDS_CONVERSATIONS_DIR",
         "<home>/conversations",
     ],
-    resume: &["openhands", "--resume", "{id}"],
-    start: &["openhands", "-t", "{prompt}"],
-    wiring: Wiring::tool(&[Part::usual(&["<home>/mcp.json"])], None),
-    ..Harness::new(
+    resume_template: &["openhands", "--resume", "{id}"],
+    prompt_template: &["openhands", "-t", "{prompt}"],
+    wiring: Wiring::without_hooks(&[WiringEntry::standard_server(&["<home>/mcp.json"])], None),
+    ..Agent::new(
         "openhands",
         "OpenHands",
         &OpenHands,
-        Grade::Recorded,
+        EvidenceGrade::Recorded,
         "1.16.0",
     )
 };
@@ -38,10 +40,10 @@ pub const AGENT: Harness = Harness {
 struct OpenHands;
 
 impl Format for OpenHands {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        for (id, entry) in found.list(store) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        for (id, entry) in found.list_folder(store) {
             // An event is written once, and that changes its folder.
-            let events = metadata_file::stamp(&entry.path().join("events"));
+            let events = metadata_file::stamp_or_zero(&entry.path().join("events"));
             found.add_extracted(id, entry.path().join("base_state.json"), events);
         }
     }
@@ -60,9 +62,9 @@ impl Format for OpenHands {
         let files = entries.into_iter().flatten().flatten().map(|e| e.path());
         let mut files: Vec<_> = files.filter_map(|f| Some((number(&f)?, f))).collect();
         files.sort();
-        let mut records = Records::new();
+        let mut records = ExtractWriter::new();
         for (_, file) in files {
-            records.add_document(&json_repair::repair(&crate::util::files::read(
+            records.add_document(&json_repair::repair_json(&crate::util::files::read(
                 file.as_ref(),
             )?))?;
         }
@@ -78,10 +80,10 @@ impl Format for OpenHands {
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Self))
     }
 }
@@ -93,12 +95,12 @@ struct Record {
     id: Option<String>,
     timestamp: String,
     source: String,
-    llm_message: Chat,
+    llm_message: ChatMessage,
     /// What the model said beside a call. Its reasoning is elsewhere.
     thought: Content<TextBlock>,
     tool_name: String,
     tool_call_id: Option<String>,
-    tool_call: chat::Call,
+    tool_call: chat::ToolCall,
     action: Value,
     observation: Observation,
     #[serde(alias = "rejection_reason")]
@@ -120,33 +122,34 @@ impl Reader for OpenHands {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: Record = serde_json::from_str(record)?;
         let (time, call) = (
-            Time::local(&record.timestamp),
+            LenientTime::parse_local(&record.timestamp),
             record.tool_call_id.as_deref(),
         );
-        let reply = |text: &str| Event::said(Role::Assistant, text, time);
+        let reply = |text: &str| Event::text_message(Role::Assistant, text, time);
         match (record.kind.as_str(), record.tool_name.as_str()) {
             ("MessageEvent", _) if record.source != "environment" => {
                 record
                     .llm_message
-                    .report(record.id, time, |text| text, events);
+                    .emit_events(record.id, time, |text| text, events);
             }
             (_, "think") | ("ObservationEvent", "finish") => {}
             ("ActionEvent", tool) => {
                 events.extend(reply(&record.thought.into_text()));
                 match record.action["message"].as_str() {
                     Some(answer) if tool == "finish" => events.extend(reply(answer)),
-                    _ => events.push(record.tool_call.event(time)),
+                    _ => events.push(record.tool_call.into_event(time)),
                 }
             }
             ("ObservationEvent", _) => {
                 let seen = record.observation;
                 // A command that is still running has the status -1.
                 let failed = seen.is_error || seen.exit_code.is_some_and(|status| status > 0);
-                let output = tool_calls::output(call, seen.content.into_text(), failed, time);
+                let output =
+                    tool_calls::output_message(call, seen.content.into_text(), failed, time);
                 events.push(Event::Message(output));
             }
             ("AgentErrorEvent" | "UserRejectObservation", _) => {
-                events.push(Event::Message(tool_calls::output(
+                events.push(Event::Message(tool_calls::output_message(
                     call,
                     record.error,
                     true,
@@ -155,7 +158,7 @@ impl Reader for OpenHands {
             }
             ("Condensation", _) => {
                 let summary = record.summary.unwrap_or_default();
-                events.extend(Event::said(Role::Summary, summary, time));
+                events.extend(Event::text_message(Role::Summary, summary, time));
             }
             _ => {}
         }
@@ -163,11 +166,11 @@ impl Reader for OpenHands {
         for usage in &record.usage {
             let count = |field| usage[field].as_u64().unwrap_or(0);
             let (read, written) = (count("cache_read_tokens"), count("cache_write_tokens"));
-            let tokens = Tokens {
+            let tokens = TokenUsage {
                 output: count("completion_tokens"),
-                ..Tokens::with_cached(count("prompt_tokens"), read, written)
+                ..TokenUsage::from_total_input(count("prompt_tokens"), read, written)
             };
-            events.extend(metadata_file::told(&usage["model"], |m| {
+            events.extend(metadata_file::string_event(&usage["model"], |m| {
                 Event::Usage(m, tokens)
             }));
         }

@@ -3,16 +3,16 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::agents::api::wiring::{JsonServer, Part, SHARED_SKILLS, Wiring};
-use crate::agents::kit::database::Database;
-use crate::agents::kit::lenient_serde::{Count, Text};
-use crate::agents::kit::sqlite::Row;
-use crate::agents::kit::time::Time;
+use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::sqlite::RowRecord;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{tool_calls, tool_result};
-use crate::agents::{Event, Grade, Harness, Reader};
-use crate::model::{Class, Kind, Role, Tokens};
+use crate::agents::{Agent, Event, EvidenceGrade, Reader};
+use crate::model::{Role, SessionKind, TokenUsage, ToolClass};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &[
         "linux:$FLATPAK_XDG_DATA_HOME/zed",
         "linux:<data>/zed",
@@ -24,27 +24,33 @@ pub const AGENT: Harness = Harness {
         "<home>/threads",
         "linux:~/.var/app/dev.zed.Zed/data/zed/threads",
     ],
-    wiring: Wiring::tool(
-        &[Part::server(
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::json_server(
             &[
                 "$DEJA_ZED_CONFIG",
                 "windows:<app>/Zed/settings.json",
                 "macos:~/.config/zed/settings.json",
                 "linux:<config>/zed/settings.json",
             ],
-            JsonServer::under(&["context_servers"]),
+            JsonServer::in_settings(&["context_servers"]),
         )],
         SHARED_SKILLS,
     ),
-    ..Harness::new("zed", "Zed", &THREADS, Grade::Source, "threads 0.2 and 0.3")
+    ..Agent::new(
+        "zed",
+        "Zed",
+        &THREADS,
+        EvidenceGrade::Source,
+        "threads 0.2 and 0.3",
+    )
 };
 
-const THREADS: Database = Database {
-    file: "threads.db",
-    sessions: "SELECT id, 4 * octet_length(data), updated_at, summary FROM threads",
-    rows: |rows, id| {
+const THREADS: DatabaseFormat = DatabaseFormat {
+    file_name: "threads.db",
+    sessions_query: "SELECT id, 4 * octet_length(data), updated_at, summary FROM threads",
+    extract_rows: |rows, id| {
         let thread = "SELECT * FROM threads WHERE id = ?1";
-        rows.add_with_items("threads", thread, id, "/data/messages")
+        rows.add_rows_with_items("threads", thread, id, "/data/messages")
     },
     reader: |_| Box::new(Thread),
 };
@@ -52,12 +58,12 @@ const THREADS: Database = Database {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ThreadRow {
-    summary: Text,
-    parent_id: Text,
+    summary: LenientString,
+    parent_id: LenientString,
     /// One on each line.
-    folder_paths: Text,
-    created_at: Time,
-    updated_at: Time,
+    folder_paths: LenientString,
+    created_at: LenientTime,
+    updated_at: LenientTime,
     data: Data,
 }
 
@@ -72,10 +78,10 @@ struct Data {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Usage {
-    input_tokens: Count,
-    output_tokens: Count,
-    cache_read_input_tokens: Count,
-    cache_creation_input_tokens: Count,
+    input_tokens: LenientCount,
+    output_tokens: LenientCount,
+    cache_read_input_tokens: LenientCount,
+    cache_creation_input_tokens: LenientCount,
 }
 
 /// Version 0.3 has one of the first three fields, and earlier ones have the others.
@@ -88,7 +94,7 @@ struct Item {
     agent: Option<Body>,
     #[serde(rename = "Compaction")]
     compaction: Value,
-    role: Text,
+    role: LenientString,
     is_hidden: bool,
     segments: Vec<Value>,
     tool_uses: Vec<Value>,
@@ -106,7 +112,7 @@ struct Thread;
 
 impl Reader for Thread {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Row = serde_json::from_str(record)?;
+        let row: RowRecord = serde_json::from_str(record)?;
         match row.table {
             "threads" => thread(row.columns()?, events),
             // A mark that the user let the agent go on.
@@ -120,8 +126,8 @@ impl Reader for Thread {
 fn thread(row: ThreadRow, events: &mut Vec<Event>) {
     let is_placeholder = matches!(&*row.summary, "New Thread" | "New Agent Thread");
     events.extend((!is_placeholder).then_some(Event::Title(row.summary.0)));
-    let parent = row.parent_id.some();
-    events.extend(parent.map(|parent| Event::Lineage(Kind::Subagent, parent)));
+    let parent = row.parent_id.non_empty();
+    events.extend(parent.map(|parent| Event::Parent(SessionKind::Subagent, parent)));
     events.extend(row.created_at.0.map(Event::Started));
     events.extend(row.updated_at.0.map(Event::Updated));
     let worktree = &row.data.initial_project_snapshot["worktree_snapshots"][0];
@@ -131,14 +137,14 @@ fn thread(row: ThreadRow, events: &mut Vec<Event>) {
     let branch = worktree["git_state"]["current_branch"].as_str();
     events.extend(branch.map(|branch| Event::Branch(branch.to_owned())));
     let usage = row.data.cumulative_token_usage;
-    let tokens = Tokens {
+    let tokens = TokenUsage {
         input: usage.input_tokens.0,
         output: usage.output_tokens.0,
         cache_read: usage.cache_read_input_tokens.0,
         cache_write: usage.cache_creation_input_tokens.0,
     };
     events.push(Event::Usage(
-        tool_result::words(&row.data.model["model"]),
+        tool_result::result_text(&row.data.model["model"]),
         tokens,
     ));
 }
@@ -151,18 +157,18 @@ fn item(item: Item, events: &mut Vec<Event>) {
     } else if let Some(agent) = item.agent {
         for part in &agent.content {
             let text = part["Text"].as_str().unwrap_or_default();
-            events.extend(Event::said(Role::Assistant, text, None));
+            events.extend(Event::text_message(Role::Assistant, text, None));
             events.extend(call(&part["ToolUse"]));
         }
         events.extend(agent.tool_results.values().map(output));
     } else if let Some(summary) = item.compaction["Summary"].as_str() {
-        events.extend(Event::said(Role::Summary, summary, None));
+        events.extend(Event::text_message(Role::Summary, summary, None));
     } else if !item.is_hidden {
         let texts = item.segments.iter().filter(|s| s["type"] == "text");
         let text: String = texts.filter_map(|s| s["text"].as_str()).collect();
         match &*item.role {
             "user" => events.extend(Event::prompt(None, &text, None)),
-            "assistant" => events.extend(Event::said(Role::Assistant, text, None)),
+            "assistant" => events.extend(Event::text_message(Role::Assistant, text, None)),
             _ => {}
         }
         events.extend(item.tool_uses.iter().filter_map(call));
@@ -191,12 +197,14 @@ fn call(tool_use: &Value) -> Option<Event> {
         Some("create" | "overwrite" | "write")
     );
     Some(Event::Message(match name == "edit_file" && is_whole {
-        true => tool_calls::call_as(Class::Write, name, id, input.clone(), None),
-        false => tool_calls::call(name, id, input.clone(), None),
+        true => {
+            tool_calls::call_message_with_class(ToolClass::Write, name, id, input.clone(), None)
+        }
+        false => tool_calls::call_message(name, id, input.clone(), None),
     }))
 }
 
 fn output(result: &Value) -> Event {
     let (id, is_error) = (result["tool_use_id"].as_str(), result["is_error"] == true);
-    tool_result::event(id, &result["content"], is_error, None)
+    tool_result::output_event(id, &result["content"], is_error, None)
 }

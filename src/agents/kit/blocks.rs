@@ -6,22 +6,22 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::content::Content;
-use super::lenient_serde::Text;
+use super::lenient_serde::LenientString;
 use super::{chat, tool_calls, tool_result};
 use crate::agents::Event;
 use crate::model::Role;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Block {
+pub struct ContentBlock {
     #[serde(rename = "type")]
-    kind: Text,
-    pub text: Text,
+    kind: LenientString,
+    pub text: LenientString,
     id: Option<String>,
     #[serde(alias = "toolUseID", alias = "toolCallId")]
     tool_use_id: Option<String>,
     #[serde(alias = "toolName")]
-    pub name: Text,
+    pub name: LenientString,
     #[serde(alias = "args")]
     pub input: Value,
     #[serde(alias = "run", alias = "result", alias = "output")]
@@ -30,21 +30,21 @@ pub struct Block {
     is_error: Option<bool>,
 }
 
-pub enum Sort {
+pub enum BlockKind {
     Text,
-    Call,
-    Result,
+    ToolCall,
+    ToolResult,
     /// Thinking and media.
     Other,
 }
 
-impl Block {
-    pub fn sort(&self) -> Sort {
+impl ContentBlock {
+    pub fn block_kind(&self) -> BlockKind {
         match &*self.kind {
-            "text" | "input_text" | "output_text" => Sort::Text,
-            "tool_use" | "tool-call" => Sort::Call,
-            "tool_result" | "tool-result" => Sort::Result,
-            _ => Sort::Other,
+            "text" | "input_text" | "output_text" => BlockKind::Text,
+            "tool_use" | "tool-call" => BlockKind::ToolCall,
+            "tool_result" | "tool-result" => BlockKind::ToolResult,
+            _ => BlockKind::Other,
         }
     }
 
@@ -57,42 +57,47 @@ impl Block {
     }
 
     /// Text is taken to be the assistant's.
-    pub fn event(mut self, time: Option<Timestamp>) -> Option<Event> {
+    pub fn into_event(mut self, time: Option<Timestamp>) -> Option<Event> {
         let input = self.input.take();
         let id = self.call_id();
-        match self.sort() {
-            Sort::Text => Event::said(Role::Assistant, self.text.0, time),
-            Sort::Call => Some(chat::call(&self.name, id, input, time)),
-            Sort::Result => Some(tool_result::event(id, &self.content, self.is_error(), time)),
-            Sort::Other => None,
+        match self.block_kind() {
+            BlockKind::Text => Event::text_message(Role::Assistant, self.text.0, time),
+            BlockKind::ToolCall => Some(chat::tool_call_event(&self.name, id, input, time)),
+            BlockKind::ToolResult => Some(tool_result::output_event(
+                id,
+                &self.content,
+                self.is_error(),
+                time,
+            )),
+            BlockKind::Other => None,
         }
     }
 }
 
-impl Content<Block> {
-    pub fn into_blocks(self) -> Vec<Block> {
+impl Content<ContentBlock> {
+    pub fn into_blocks(self) -> Vec<ContentBlock> {
         match self {
             Self::Blocks(blocks) => blocks,
-            Self::Text(text) => vec![Block {
-                kind: Text("text".to_owned()),
-                text: Text(text),
-                ..Block::default()
+            Self::Text(text) => vec![ContentBlock {
+                kind: LenientString("text".to_owned()),
+                text: LenientString(text),
+                ..ContentBlock::default()
             }],
         }
     }
 
-    pub fn reply(self, time: Option<Timestamp>) -> impl Iterator<Item = Event> {
+    pub fn into_reply_events(self, time: Option<Timestamp>) -> impl Iterator<Item = Event> {
         let blocks = self.into_blocks().into_iter();
-        blocks.filter_map(move |block| block.event(time))
+        blocks.filter_map(move |block| block.into_event(time))
     }
 
     /// Reports the results of tools in a message of the user's, and returns its text.
-    pub fn results(self, time: Option<Timestamp>, events: &mut Vec<Event>) -> String {
+    pub fn emit_tool_results(self, time: Option<Timestamp>, events: &mut Vec<Event>) -> String {
         let mut texts = Vec::new();
         for block in self.into_blocks() {
-            match block.sort() {
-                Sort::Text => texts.push(block.text.0),
-                _ => events.extend(block.event(time)),
+            match block.block_kind() {
+                BlockKind::Text => texts.push(block.text.0),
+                _ => events.extend(block.into_event(time)),
             }
         }
         texts.join("\n")
@@ -102,21 +107,29 @@ impl Content<Block> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct FunctionCall {
-    pub id: Text,
+    pub id: LenientString,
     pub function: Function,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Function {
-    name: Text,
-    pub arguments: Text,
+    name: LenientString,
+    pub arguments: LenientString,
 }
 
 impl FunctionCall {
-    pub fn event(self, time: Option<Timestamp>) -> Event {
+    pub fn into_event(self, time: Option<Timestamp>) -> Event {
         let Function { name, arguments } = self.function;
-        let (id, arguments) = (self.id.some(), tool_calls::arguments(arguments.0));
-        Event::Message(tool_calls::call(&name, id.as_deref(), arguments, time))
+        let (id, arguments) = (
+            self.id.non_empty(),
+            tool_calls::parse_arguments(arguments.0),
+        );
+        Event::Message(tool_calls::call_message(
+            &name,
+            id.as_deref(),
+            arguments,
+            time,
+        ))
     }
 }

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::blocks::{Block, Sort};
+use super::blocks::{BlockKind, ContentBlock};
 use super::content::Content;
 use super::{markup, tool_calls};
 use crate::agents::Event;
@@ -12,65 +12,70 @@ use crate::model::{Message, Role};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Chat {
+pub struct ChatMessage {
     pub role: String,
     #[serde(alias = "blocks")]
-    pub content: Content<Block>,
-    tool_calls: Option<Vec<Call>>,
+    pub content: Content<ContentBlock>,
+    tool_calls: Option<Vec<ToolCall>>,
     tool_call_id: Option<String>,
     /// For a tool's own message. No API has a field for it.
     #[serde(skip)]
-    pub failed: bool,
+    pub is_error: bool,
 }
 
 /// With its name and arguments under `function`, as OpenAI has them, or beside its id.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Call {
+pub struct ToolCall {
     #[serde(alias = "call_id", alias = "callId")]
     id: Option<String>,
     name: String,
     #[serde(alias = "args")]
     arguments: Value,
-    function: Option<Box<Call>>,
+    function: Option<Box<ToolCall>>,
 }
 
-impl Call {
-    pub fn event(mut self, time: Option<Timestamp>) -> Event {
+impl ToolCall {
+    pub fn into_event(mut self, time: Option<Timestamp>) -> Event {
         let id = self.id.take();
         let Self {
             name, arguments, ..
         } = self.function.take().map_or(self, |function| *function);
-        call(&name, id.as_deref(), arguments, time)
+        tool_call_event(&name, id.as_deref(), arguments, time)
     }
 }
 
 /// The arguments may come as JSON in a string.
-pub fn call(tool: &str, id: Option<&str>, args: Value, time: Option<Timestamp>) -> Event {
+pub fn tool_call_event(
+    tool: &str,
+    id: Option<&str>,
+    args: Value,
+    time: Option<Timestamp>,
+) -> Event {
     let args = match args {
-        Value::String(json) => tool_calls::arguments(json),
+        Value::String(json) => tool_calls::parse_arguments(json),
         args => args,
     };
-    Event::Message(tool_calls::call(tool, id, args, time))
+    Event::Message(tool_calls::call_message(tool, id, args, time))
 }
 
 /// What a person typed, for agents that inject nothing but reminders.
 pub fn without_reminders(text: &str) -> &str {
-    markup::trim(text, &["system-reminder"])
+    markup::trim_elements(text, &["system-reminder"])
 }
 
-impl Chat {
+impl ChatMessage {
     pub fn text(&self) -> String {
         match &self.content {
             Content::Text(text) => text.clone(),
             Content::Blocks(blocks) => {
-                join(blocks.iter().filter(|b| is_speech(b)).map(|b| &*b.text))
+                join_non_blank(blocks.iter().filter(|b| is_text(b)).map(|b| &*b.text))
             }
         }
     }
 
     /// `typed` leaves of a user's text what a person wrote. Other roles than the three are dropped.
-    pub fn report(
+    pub fn emit_events(
         self,
         key: Option<String>,
         time: Option<Timestamp>,
@@ -78,27 +83,39 @@ impl Chat {
         events: &mut Vec<Event>,
     ) {
         let blocks = self.content.into_blocks().into_iter();
-        let (speech, traffic): (Vec<_>, Vec<_>) = blocks.partition(is_speech);
+        let (speech, traffic): (Vec<_>, Vec<_>) = blocks.partition(is_text);
         let speech = speech.iter().map(|block| &*block.text);
-        let traffic = traffic.into_iter().filter_map(|block| block.event(time));
+        let traffic = traffic
+            .into_iter()
+            .filter_map(|block| block.into_event(time));
         let traffic: Vec<Event> = traffic.collect();
         match self.role.as_str() {
             "user" => {
-                let text = join(speech.map(typed));
+                let text = join_non_blank(speech.map(typed));
                 // Words that come with a tool's result are feedback within the turn.
                 let opens_turn = traffic.is_empty() && !text.is_empty();
-                events.extend(opens_turn.then_some(Event::Turn(key)));
+                events.extend(opens_turn.then_some(Event::TurnStarted(key)));
                 events.extend(traffic);
-                events.extend(Event::said(Role::User, text, time));
+                events.extend(Event::text_message(Role::User, text, time));
             }
             "assistant" => {
-                events.extend(Event::said(Role::Assistant, join(speech), time));
+                events.extend(Event::text_message(
+                    Role::Assistant,
+                    join_non_blank(speech),
+                    time,
+                ));
                 events.extend(traffic);
-                events.extend(self.tool_calls.into_iter().flatten().map(|c| c.event(time)));
+                events.extend(
+                    self.tool_calls
+                        .into_iter()
+                        .flatten()
+                        .map(|c| c.into_event(time)),
+                );
             }
             "tool" if traffic.is_empty() => {
                 let id = self.tool_call_id.as_deref();
-                let output = tool_calls::output(id, join(speech), self.failed, time);
+                let output =
+                    tool_calls::output_message(id, join_non_blank(speech), self.is_error, time);
                 events.push(Event::Message(output));
             }
             "tool" => events.extend(traffic),
@@ -107,11 +124,11 @@ impl Chat {
     }
 }
 
-fn is_speech(block: &Block) -> bool {
-    matches!(block.sort(), Sort::Text)
+fn is_text(block: &ContentBlock) -> bool {
+    matches!(block.block_kind(), BlockKind::Text)
 }
 
-fn join<'a>(texts: impl Iterator<Item = &'a str>) -> String {
+fn join_non_blank<'a>(texts: impl Iterator<Item = &'a str>) -> String {
     Vec::from_iter(texts.filter(|text| !text.trim().is_empty())).join("\n")
 }
 
@@ -131,7 +148,7 @@ pub fn flag_failures(events: &mut [Event], failed: impl Fn(&str) -> bool) {
 }
 
 /// Whether one of the last lines is `label` and a status other than zero.
-pub fn exits_badly(output: &str, label: &str) -> bool {
+pub fn has_failed_exit_status(output: &str, label: &str) -> bool {
     let status = |line: &str| line.strip_prefix(label)?.trim().parse::<i64>().ok();
     let last = output.lines().rev().take(4).find_map(status);
     last.is_some_and(|status| status != 0)
@@ -145,8 +162,8 @@ mod tests {
 
     fn read(messages: Value) -> Vec<Event> {
         let mut events = Vec::new();
-        for chat in Vec::<Chat>::deserialize(messages).unwrap() {
-            chat.report(None, None, without_reminders, &mut events);
+        for chat in Vec::<ChatMessage>::deserialize(messages).unwrap() {
+            chat.emit_events(None, None, without_reminders, &mut events);
         }
         events
     }
@@ -184,7 +201,10 @@ mod tests {
             ]},
         ]));
         assert_eq!(anthropic.len(), 5);
-        assert_eq!(anthropic[1], Event::said(Role::User, "go", None).unwrap());
+        assert_eq!(
+            anthropic[1],
+            Event::text_message(Role::User, "go", None).unwrap()
+        );
         assert_eq!(anthropic, openai);
         assert_eq!(anthropic, vercel);
     }

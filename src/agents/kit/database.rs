@@ -4,41 +4,41 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::sqlite::{self, Rows};
-use crate::agents::{Extract, Format, Found, Framing, Member, Reader, Source};
+use super::sqlite::{self, RowExtractor};
+use crate::agents::{Discovery, Extract, Format, Framing, ListedSession, Reader, Source};
 
-pub struct Database {
+pub struct DatabaseFormat {
     /// Its name in the store, unless the store is the file itself.
-    pub file: &'static str,
+    pub file_name: &'static str,
     /// The query for [`sqlite::members`].
-    pub sessions: &'static str,
+    pub sessions_query: &'static str,
     /// Adds the rows of the session with that id.
-    pub rows: fn(&mut Rows, &str) -> Result<()>,
+    pub extract_rows: fn(&mut RowExtractor, &str) -> Result<()>,
     pub reader: fn(&Source) -> Box<dyn Reader>,
 }
 
-impl Format for Database {
-    fn discover(&self, store: &Path, found: &mut Found) {
+impl Format for DatabaseFormat {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         match store.metadata() {
-            Ok(meta) if meta.is_dir() => found.add_database(store.join(self.file)),
+            Ok(meta) if meta.is_dir() => found.add_database(store.join(self.file_name)),
             Ok(_) => found.add_database(store.to_owned()),
             missing => found.add_unlisted(store.to_owned(), missing),
         }
     }
 
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
-        sqlite::members(&file.log, self.sessions)
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        sqlite::list_sessions(&file.log, self.sessions_query)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        Rows::extract(&source.log, |rows| (self.rows)(rows, &source.id))
+        RowExtractor::extract(&source.log, |rows| (self.extract_rows)(rows, &source.id))
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok((self.reader)(source))
     }
 }

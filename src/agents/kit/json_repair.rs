@@ -15,7 +15,7 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
 
 /// JavaScript agents cut strings in the middle of a surrogate pair. Each half that stands alone,
 /// and each byte that is not UTF-8, becomes U+FFFD.
-pub fn repair(record: &[u8]) -> String {
+pub fn repair_json(record: &[u8]) -> String {
     let whole = |escape: &Captures| match escape.get(1) {
         Some(_) => r"\ufffd".to_owned(),
         None => escape[0].to_owned(),
@@ -40,7 +40,7 @@ mod tests {
                 0x61..0x7b => char::from(unit as u8).to_string(),
                 _ => format!("\\u{unit:04X}"),
             }).collect();
-            let repaired = super::repair(format!("\"{escaped}\"").as_bytes());
+            let repaired = super::repair_json(format!("\"{escaped}\"").as_bytes());
             let decoded: String = serde_json::from_str(&repaired).unwrap();
             prop_assert_eq!(decoded, String::from_utf16_lossy(&units));
         }

@@ -12,15 +12,15 @@ use crate::util::files;
 
 /// Null is empty. Other JSON is its own text, as when a database column happened to parse.
 #[derive(Clone, Default)]
-pub struct Text(pub String);
+pub struct LenientString(pub String);
 
-impl Text {
-    pub fn some(self) -> Option<String> {
+impl LenientString {
+    pub fn non_empty(self) -> Option<String> {
         (!self.is_empty()).then_some(self.0)
     }
 }
 
-impl std::ops::Deref for Text {
+impl std::ops::Deref for LenientString {
     type Target = str;
 
     fn deref(&self) -> &str {
@@ -28,7 +28,7 @@ impl std::ops::Deref for Text {
     }
 }
 
-impl<'de> Deserialize<'de> for Text {
+impl<'de> Deserialize<'de> for LenientString {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(Self(match Value::deserialize(deserializer)? {
             Value::String(text) => text,
@@ -40,9 +40,9 @@ impl<'de> Deserialize<'de> for Text {
 
 /// Anything but a whole number counts as zero.
 #[derive(Clone, Copy, Default)]
-pub struct Count(pub u64);
+pub struct LenientCount(pub u64);
 
-impl<'de> Deserialize<'de> for Count {
+impl<'de> Deserialize<'de> for LenientCount {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(Self(
             Value::deserialize(deserializer)?.as_u64().unwrap_or(0),
@@ -52,11 +52,11 @@ impl<'de> Deserialize<'de> for Count {
 
 /// A JSON file that describes a session. One that is missing or empty says nothing.
 pub fn read_json<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
-    let text = files::read_text(path)?;
+    let text = files::read_text_or_empty(path)?;
     if text.trim().is_empty() {
         return Ok(T::default());
     }
-    serde_json::from_str(&super::json_repair::repair(text.as_bytes()))
+    serde_json::from_str(&super::json_repair::repair_json(text.as_bytes()))
         .with_context(|| format!("cannot read {}", path.display()))
 }
 
@@ -67,7 +67,7 @@ pub fn folder_name(file: &Path, levels: usize) -> String {
 }
 
 /// The path in a URI as editors write it, on whichever machine that is. A path stays as it is.
-pub fn path_in(uri: &str) -> String {
+pub fn path_from_uri(uri: &str) -> String {
     let Some((scheme, rest)) = uri.split_once("://") else {
         return uri.to_owned();
     };
@@ -98,7 +98,7 @@ mod tests {
             ("/home/a/100%25", "/home/a/100%25"),
             ("file://", ""),
         ] {
-            assert_eq!(path_in(uri), path);
+            assert_eq!(path_from_uri(uri), path);
         }
     }
 }

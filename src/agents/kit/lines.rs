@@ -6,10 +6,10 @@ use std::ops::Range;
 use serde::de::IgnoredAny;
 
 /// A longer line is kept among the native records but not parsed.
-pub const MAX_RECORD: usize = 64 << 20;
+pub const MAX_RECORD_BYTES: usize = 64 << 20;
 
 #[derive(Clone, Copy, PartialEq)]
-pub enum Ending {
+pub enum LineEnding {
     Newline,
     /// The file ends here, and its writer may have more to add.
     EndOfFile,
@@ -19,44 +19,45 @@ pub enum Ending {
     },
 }
 
-pub struct Lines<R> {
+pub struct LineReader<R> {
     input: R,
     line: Vec<u8>,
-    in_oversize: bool,
+    is_in_oversize_line: bool,
 }
 
-impl<R: BufRead> Lines<R> {
+impl<R: BufRead> LineReader<R> {
     pub fn new(input: R) -> Self {
         Self {
             input,
             line: Vec::new(),
-            in_oversize: false,
+            is_in_oversize_line: false,
         }
     }
 
     /// The next line, with its newline.
-    pub fn next(&mut self) -> io::Result<Option<(&[u8], Ending)>> {
+    pub fn next_line(&mut self) -> io::Result<Option<(&[u8], LineEnding)>> {
         self.line.clear();
         let mut ended = false;
-        while !ended && self.line.len() <= MAX_RECORD {
+        while !ended && self.line.len() <= MAX_RECORD_BYTES {
             let available = self.input.fill_buf()?;
             if available.is_empty() {
                 break;
             }
-            let available = &available[..available.len().min(MAX_RECORD + 1 - self.line.len())];
+            let available =
+                &available[..available.len().min(MAX_RECORD_BYTES + 1 - self.line.len())];
             let newline = memchr::memchr(b'\n', available);
             let len = newline.map_or(available.len(), |at| at + 1);
             self.line.extend_from_slice(&available[..len]);
             self.input.consume(len);
             ended = newline.is_some();
         }
-        let first = !self.in_oversize;
-        let oversize = self.in_oversize || !ended && self.line.len() > MAX_RECORD;
-        self.in_oversize = oversize && !ended;
+        let first = !self.is_in_oversize_line;
+        let oversize = self.is_in_oversize_line || !ended && self.line.len() > MAX_RECORD_BYTES;
+        self.is_in_oversize_line = oversize && !ended;
         let ending = match (oversize, ended) {
-            (true, _) => Ending::Oversize { first },
-            (false, true) => Ending::Newline,
-            (false, false) => Ending::EndOfFile,
+            (true, _) => LineEnding::Oversize { first },
+            (false, true) => LineEnding::Newline,
+            (false, false) => LineEnding::EndOfFile,
         };
         Ok((!self.line.is_empty()).then_some((&self.line, ending)))
     }
@@ -82,7 +83,7 @@ pub fn leading_records(line: &[u8]) -> Vec<Range<usize>> {
 }
 
 /// Where a whole record starts in a line that opens with a torn one, as after a crash.
-pub fn record_after_tear(line: &[u8]) -> Option<usize> {
+pub fn record_after_truncated(line: &[u8]) -> Option<usize> {
     let is_record = |at: &usize| serde_json::from_slice::<IgnoredAny>(&line[*at..]).is_ok();
     memchr::memmem::find_iter(line, b"{\"")
         .take(32)

@@ -3,19 +3,20 @@
 use jiff::Timestamp;
 
 use crate::agents::Event;
-use crate::model::{Class, Message, Role};
+use crate::model::{Message, Role, ToolClass};
 
 /// The text inside the first `<tag>`.
-pub fn inner<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+pub fn element_text<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let (_, rest) = text.split_once(&format!("<{tag}>"))?;
     Some(rest.split_once(&format!("</{tag}>"))?.0)
 }
 
 /// Removes whole elements from the start and the end. One in the middle is being talked about.
-pub fn trim<'a>(mut text: &'a str, tags: &[&str]) -> &'a str {
+pub fn trim_elements<'a>(mut text: &'a str, tags: &[&str]) -> &'a str {
     loop {
         let mut shorter = tags.iter().filter_map(|tag| {
-            without_first(text.trim_start(), tag).or_else(|| without_last(text.trim_end(), tag))
+            strip_leading_element(text.trim_start(), tag)
+                .or_else(|| strip_trailing_element(text.trim_end(), tag))
         });
         match shorter.next() {
             Some(rest) => text = rest,
@@ -24,7 +25,7 @@ pub fn trim<'a>(mut text: &'a str, tags: &[&str]) -> &'a str {
     }
 }
 
-fn without_first<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+fn strip_leading_element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let rest = text.strip_prefix('<')?.strip_prefix(tag)?;
     let (attributes, rest) = rest.split_once('>')?;
     let rest = match attributes.chars().next() {
@@ -35,7 +36,7 @@ fn without_first<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(rest.trim_start())
 }
 
-fn without_last<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+fn strip_trailing_element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let rest = text
         .strip_suffix('>')?
         .strip_suffix(tag)?
@@ -44,21 +45,21 @@ fn without_last<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
 }
 
 /// A command that the user ran with `!`, or its output. Returns false for any other text.
-pub fn shell(
+pub fn read_shell_markup(
     text: &str,
     key: Option<String>,
     time: Option<Timestamp>,
     events: &mut Vec<Event>,
 ) -> bool {
     if text.starts_with("<bash-input>") {
-        let command = inner(text, "bash-input").unwrap_or_default().trim();
+        let command = element_text(text, "bash-input").unwrap_or_default().trim();
         let message = Message::new(Role::User, format!("!{command}"), time);
-        events.extend([Event::Turn(key), Event::Message(message)]);
+        events.extend([Event::TurnStarted(key), Event::Message(message)]);
     } else if text.starts_with("<bash-stdout>") || text.starts_with("<bash-stderr>") {
         let streams =
-            ["bash-stdout", "bash-stderr"].map(|tag| inner(text, tag).unwrap_or_default());
+            ["bash-stdout", "bash-stderr"].map(|tag| element_text(text, tag).unwrap_or_default());
         events.push(Event::Message(Message {
-            class: Some(Class::Command),
+            class: Some(ToolClass::Command),
             ..Message::new(Role::ToolOutput, streams.join("\n").trim(), time)
         }));
     } else {
@@ -68,9 +69,14 @@ pub fn shell(
 }
 
 /// A command that the user ran, with its output.
-pub fn ran(command: &str, output: &str, is_error: bool, time: Option<Timestamp>) -> [Event; 2] {
+pub fn user_command_events(
+    command: &str,
+    output: &str,
+    is_error: bool,
+    time: Option<Timestamp>,
+) -> [Event; 2] {
     let output = Message {
-        class: Some(Class::Command),
+        class: Some(ToolClass::Command),
         is_error,
         ..Message::new(Role::ToolOutput, output, time)
     };
@@ -82,7 +88,7 @@ pub fn ran(command: &str, output: &str, is_error: bool, time: Option<Timestamp>)
 }
 
 /// A slash command as it was typed.
-pub fn slash(name: &str, arguments: Option<&str>) -> String {
+pub fn slash_command(name: &str, arguments: Option<&str>) -> String {
     let (name, arguments) = (name.trim_start_matches('/'), arguments.unwrap_or_default());
     format!("/{name} {arguments}").trim_end().to_owned()
 }
@@ -93,7 +99,7 @@ mod tests {
 
     #[test]
     fn only_elements_at_the_edges_are_trimmed() {
-        let trim = |text| trim(text, &["note", "git-context"]);
+        let trim = |text| trim_elements(text, &["note", "git-context"]);
         assert_eq!(
             trim("<note>a</note>\n<note>b</note> hi\n\n<note>c</note>\n"),
             "hi"

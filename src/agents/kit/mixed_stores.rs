@@ -4,25 +4,27 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::agents::{Event, Extract, Format, Found, Framing, Member, Reader, SideFile, Source};
+use crate::agents::{
+    Discovery, Event, Extract, Format, Framing, ListedSession, Reader, SideFile, Source,
+};
 
 /// Each format, after the ending of its files' names; the longest ending that fits decides.
 /// A session that lies in several stores is read in the format that comes first.
-pub struct Mixed(pub &'static [(&'static str, &'static dyn Format)]);
+pub struct MixedFormat(pub &'static [(&'static str, &'static dyn Format)]);
 
-impl Mixed {
-    fn of(&self, source: &Source) -> &'static dyn Format {
+impl MixedFormat {
+    fn format_of(&self, source: &Source) -> &'static dyn Format {
         self.0[self.rank(source)].1
     }
 }
 
-impl Format for Mixed {
+impl Format for MixedFormat {
     fn version(&self) -> u32 {
         let raised = self.0.iter().map(|(_, format)| format.version() - 1);
         1 + raised.sum::<u32>()
     }
 
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         for (_, format) in self.0 {
             format.discover(store, found);
         }
@@ -36,31 +38,31 @@ impl Format for Mixed {
         longest.map_or(0, |(rank, _)| rank)
     }
 
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
-        self.of(file).list(file)
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        self.format_of(file).list_sessions(file)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        self.of(source).extract(source)
+        self.format_of(source).extract(source)
     }
 
     fn framing(&self, source: &Source) -> Framing {
-        self.of(source).framing(source)
+        self.format_of(source).framing(source)
     }
 
-    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        self.of(source).reader(source, saved)
+    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        self.format_of(source).new_reader(source, saved)
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        self.of(source).describe(source, events)
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        self.format_of(source).read_metadata(source, events)
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
-        self.of(source).side_files(source)
+        self.format_of(source).side_files(source)
     }
 
-    fn base<'a>(&self, source: &'a Source) -> &'a Path {
-        self.of(source).base(source)
+    fn base_folder<'a>(&self, source: &'a Source) -> &'a Path {
+        self.format_of(source).base_folder(source)
     }
 }

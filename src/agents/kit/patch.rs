@@ -1,12 +1,12 @@
 //! The `*** Begin Patch` format, in which OpenAI's models edit files in any agent.
 
-use crate::model::Change;
+use crate::model::FileChange;
 
 /// One change for each hunk, each new file and each deleted one.
-pub fn changes(patch: &str) -> Vec<Change> {
-    let mut changes: Vec<Change> = Vec::new();
-    let open = |changes: &mut Vec<Change>, path: &str, is_edit: bool| {
-        changes.push(Change {
+pub fn parse_apply_patch(patch: &str) -> Vec<FileChange> {
+    let mut changes: Vec<FileChange> = Vec::new();
+    let open = |changes: &mut Vec<FileChange>, path: &str, is_edit: bool| {
+        changes.push(FileChange {
             path: path.trim().to_owned(),
             old: is_edit.then(String::new),
             new: String::new(),
@@ -32,14 +32,14 @@ pub fn changes(patch: &str) -> Vec<Change> {
 }
 
 /// The hunks of a unified diff of one file.
-pub fn unified(path: &str, diff: &str) -> Vec<Change> {
+pub fn parse_unified_diff(path: &str, diff: &str) -> Vec<FileChange> {
     let hunks = diff.find("@@").map_or("", |start| &diff[start..]);
-    changes(&format!("*** Update File: {path}\n{hunks}"))
+    parse_apply_patch(&format!("*** Update File: {path}\n{hunks}"))
 }
 
 /// Blocks of old and new lines between the marks of a merge conflict, whatever their labels, or
 /// between Cline's marks of dashes and plus signs.
-pub fn replacements(path: &str, blocks: &str) -> Vec<Change> {
+pub fn parse_search_replace(path: &str, blocks: &str) -> Vec<FileChange> {
     let mut changes = Vec::new();
     let (mut old, mut new): (Option<String>, Option<String>) = (None, None);
     for line in blocks.lines() {
@@ -49,7 +49,7 @@ pub fn replacements(path: &str, blocks: &str) -> Vec<Change> {
         match (&mut old, &mut new) {
             (None, _) => old = is_mark("<<<<<<< ", "---", "- SEARCH").then(String::new),
             (_, Some(text)) if is_mark(">>>>>>> ", "+++", "+ REPLACE") => {
-                changes.push(Change {
+                changes.push(FileChange {
                     path: path.to_owned(),
                     old: old.take(),
                     new: std::mem::take(text),
@@ -67,7 +67,7 @@ pub fn replacements(path: &str, blocks: &str) -> Vec<Change> {
     changes
 }
 
-fn add_line(change: &mut Change, line: &str) {
+fn add_line(change: &mut FileChange, line: &str) {
     let (sign, text) = line.split_at_checked(1).unwrap_or(("", ""));
     let is_context = sign == " " || line.is_empty();
     if let Some(old) = change.old.as_mut().filter(|_| is_context || sign == "-") {
@@ -88,7 +88,7 @@ mod tests {
     fn each_hunk_is_a_change_with_its_context() {
         let patch = "*** Begin Patch\n*** Update File: a.py\n*** Move to: b.py\n@@ def f\n x\n-y\n\
             +z\n@@\n+é\n*** End of File\n*** Add File: n.md\n+hi\n*** Delete File: d\n*** End Patch";
-        let changes = changes(patch);
+        let changes = parse_apply_patch(patch);
         let seen = changes
             .iter()
             .map(|c| (&*c.path, c.old.as_deref(), &*c.new));
@@ -111,7 +111,10 @@ mod tests {
             "------- SEARCH\na\n=======\nb\n+++++++ REPLACE\n------- SEARCH\ncut short",
         ] {
             let (path, old, new) = ("f".into(), Some("a\n".into()), "b\n".into());
-            assert_eq!(replacements("f", blocks), [Change { path, old, new }]);
+            assert_eq!(
+                parse_search_replace("f", blocks),
+                [FileChange { path, old, new }]
+            );
         }
     }
 
@@ -123,7 +126,7 @@ mod tests {
             prop_assume!(old != new);
             let diff = similar::TextDiff::from_lines(&old, &new);
             let diff = diff.unified_diff().context_radius(9).header("a", "b").to_string();
-            prop_assert_eq!(unified("f", &diff), [Change { path: "f".into(), old: Some(old), new }]);
+            prop_assert_eq!(parse_unified_diff("f", &diff), [FileChange { path: "f".into(), old: Some(old), new }]);
         }
     }
 }

@@ -17,10 +17,10 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::json_repair;
 use crate::agents::api::format::new_extract;
-use crate::agents::{Extent, Extract, Member, stamp};
+use crate::agents::{Extent, Extract, ListedSession, file_stamp};
 
-const IN_URI: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
-const PATIENCE: Duration = Duration::from_secs(2);
+const URI_RESERVED: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
+const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub fn beside(database: &Path, suffix: &str) -> PathBuf {
     let mut name = database.as_os_str().to_owned();
@@ -29,18 +29,18 @@ pub fn beside(database: &Path, suffix: &str) -> PathBuf {
 }
 
 /// Runs `read` on one consistent state of the database, perhaps twice.
-pub fn read<T>(path: &Path, read: impl Fn(&Connection) -> Result<T>) -> Result<T> {
+pub fn read_database<T>(path: &Path, read: impl Fn(&Connection) -> Result<T>) -> Result<T> {
     let run = |options: &str| {
-        let name = percent_encode(path.as_os_str().as_encoded_bytes(), IN_URI);
+        let name = percent_encode(path.as_os_str().as_encoded_bytes(), URI_RESERVED);
         let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
         let database = Connection::open_with_flags(format!("file:{name}?{options}"), flags)?;
-        database.busy_timeout(PATIENCE)?;
+        database.busy_timeout(BUSY_TIMEOUT)?;
         database.execute_batch("BEGIN")?;
         read(&database)
     };
     let at_rest = || {
         let in_use = ["-wal", "-journal"].map(|suffix| beside(path, suffix).exists());
-        let stamp = path.metadata().ok().as_ref().map(stamp);
+        let stamp = path.metadata().ok().as_ref().map(file_stamp);
         stamp.filter(|_| in_use == [false, false])
     };
     // Even a read-only connection would leave a log and its index beside a database at rest.
@@ -55,8 +55,8 @@ pub fn read<T>(path: &Path, read: impl Fn(&Connection) -> Result<T>) -> Result<T
 
 /// The sessions that `query` selects: the id, a rough size in bytes, and any further columns
 /// that change when the session does.
-pub fn members(path: &Path, query: &str) -> Result<Vec<Member>> {
-    read(path, |database| {
+pub fn list_sessions(path: &Path, query: &str) -> Result<Vec<ListedSession>> {
+    read_database(path, |database| {
         let mut statement = database.prepare(query)?;
         let columns = statement.column_count();
         let members = statement.query_map([], |row| {
@@ -64,7 +64,7 @@ pub fn members(path: &Path, query: &str) -> Result<Vec<Member>> {
             for column in 1..columns {
                 hasher.update(format!("{:?}", row.get_ref(column)?).as_bytes());
             }
-            Ok(Member {
+            Ok(ListedSession {
                 id: row.get(0)?,
                 extent: Extent::Extracted,
                 size: row.get::<_, i64>(1).unwrap_or(0).unsigned_abs(),
@@ -77,76 +77,93 @@ pub fn members(path: &Path, query: &str) -> Result<Vec<Member>> {
 
 /// A line that [`Rows`] wrote.
 #[derive(Deserialize)]
-pub struct Row<'a> {
+pub struct RowRecord<'a> {
     pub table: &'a str,
     #[serde(borrow)]
     row: &'a RawValue,
 }
 
-impl<'a> Row<'a> {
+impl<'a> RowRecord<'a> {
     pub fn columns<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.row.get())
     }
 }
 
 /// A session's rows as JSON lines: `{"table": …, "row": {column: value}}`.
-pub struct Rows<'a> {
+pub struct RowExtractor<'a> {
     database: &'a Connection,
     out: std::io::BufWriter<Extract>,
 }
 
-impl Rows<'_> {
+impl RowExtractor<'_> {
     /// Extracts what `select` adds, in that order.
-    pub fn extract(path: &Path, select: impl Fn(&mut Rows) -> Result<()>) -> Result<Extract> {
-        read(path, |database| {
+    pub fn extract(
+        path: &Path,
+        select: impl Fn(&mut RowExtractor) -> Result<()>,
+    ) -> Result<Extract> {
+        read_database(path, |database| {
             let out = std::io::BufWriter::new(new_extract());
-            let mut rows = Rows { database, out };
+            let mut rows = RowExtractor { database, out };
             select(&mut rows)?;
             Ok(rows.out.into_inner().map_err(|error| error.into_error())?)
         })
     }
 
     /// The first column of a query with one parameter.
-    pub fn ids(&self, query: &str, id: &str) -> Result<Vec<String>> {
+    pub fn query_ids(&self, query: &str, id: &str) -> Result<Vec<String>> {
         let mut statement = self.database.prepare(query)?;
         let ids = statement.query_map([id], |row| row.get(0))?;
         Ok(ids.collect::<Result<_, _>>()?)
     }
 
     /// The first column of the first row, or nothing.
-    pub fn blob(&self, query: &str) -> Result<Vec<u8>> {
+    pub fn query_blob(&self, query: &str) -> Result<Vec<u8>> {
         let blob = self.database.query_row(query, [], |row| row.get(0));
         Ok(blob.optional()?.unwrap_or_default())
     }
 
-    pub fn has(&self, table: &str, column: &str) -> Result<bool> {
-        has(self.database, table, column)
+    pub fn has_column(&self, table: &str, column: &str) -> Result<bool> {
+        has_column(self.database, table, column)
     }
 
     /// Adds the rows of a query with one parameter, under the name `table`.
-    pub fn add(&mut self, table: &str, query: &str, id: &str) -> Result<()> {
-        self.add_without(table, query, id, &[])
+    pub fn add_rows(&mut self, table: &str, query: &str, id: &str) -> Result<()> {
+        self.add_rows_without(table, query, id, &[])
     }
 
     /// Leaves out these columns, whether this release of the agent has them or not.
-    pub fn add_without(&mut self, table: &str, query: &str, id: &str, out: &[&str]) -> Result<()> {
-        each(self.database, query, id, out, |row| self.write(table, row))
+    pub fn add_rows_without(
+        &mut self,
+        table: &str,
+        query: &str,
+        id: &str,
+        out: &[&str],
+    ) -> Result<()> {
+        for_each_row(self.database, query, id, out, |row| {
+            self.write_row(table, row)
+        })
     }
 
     /// For a row that has the whole session in it. Each item of the list at this JSON pointer
     /// follows the row as one of the table `items`, so that no line grows with the session.
-    pub fn add_with_items(&mut self, table: &str, query: &str, id: &str, list: &str) -> Result<()> {
-        each(self.database, query, id, &[], |mut row| {
+    pub fn add_rows_with_items(
+        &mut self,
+        table: &str,
+        query: &str,
+        id: &str,
+        list: &str,
+    ) -> Result<()> {
+        for_each_row(self.database, query, id, &[], |mut row| {
             let items = row.pointer_mut(list).and_then(Value::as_array_mut);
             let items = items.map(std::mem::take).unwrap_or_default();
-            self.write(table, row)?;
+            self.write_row(table, row)?;
             items
                 .into_iter()
-                .try_for_each(|item| self.write("items", item))
+                .try_for_each(|item| self.write_row("items", item))
         })
     }
 
-    fn write(&mut self, table: &str, row: Value) -> Result<()> {
+    fn write_row(&mut self, table: &str, row: Value) -> Result<()> {
         write!(self.out, "{{\"table\":\"{table}\",\"row\":")?;
         serde_json::to_writer(&mut self.out, &row)?;
         Ok(self.out.write_all(b"}\n")?)
@@ -154,12 +171,12 @@ impl Rows<'_> {
 }
 
 /// Whether the agent's schema has that column yet.
-pub fn has(database: &Connection, table: &str, column: &str) -> Result<bool> {
+pub fn has_column(database: &Connection, table: &str, column: &str) -> Result<bool> {
     let query = "SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2";
     Ok(database.prepare(query)?.exists([table, column])?)
 }
 
-fn each(
+fn for_each_row(
     database: &Connection,
     query: &str,
     id: &str,
@@ -173,7 +190,7 @@ fn each(
     while let Some(row) = rows.next()? {
         let mut columns = serde_json::Map::new();
         for (number, name) in &names {
-            columns.insert(name.clone(), column(row.get_ref(*number)?));
+            columns.insert(name.clone(), column_to_json(row.get_ref(*number)?));
         }
         visit(columns.into())?;
     }
@@ -182,26 +199,26 @@ fn each(
 
 /// Nothing stays encoded, or redaction could not see a secret in it: JSON becomes part of the
 /// line, zstd is unpacked, and other binary data gets one character for each byte.
-fn column(value: ValueRef) -> Value {
+fn column_to_json(value: ValueRef) -> Value {
     match value {
         ValueRef::Null => Value::Null,
         ValueRef::Integer(number) => number.into(),
         ValueRef::Real(number) => number.into(),
-        ValueRef::Text(bytes) => text(bytes),
+        ValueRef::Text(bytes) => text_to_json(bytes),
         ValueRef::Blob(bytes) => {
             let unpacked = zstd::decode_all(bytes).ok();
             let bytes = unpacked.as_deref().unwrap_or(bytes);
             match std::str::from_utf8(bytes) {
-                Ok(_) => text(bytes),
+                Ok(_) => text_to_json(bytes),
                 Err(_) => json!({"bytes": String::from_iter(bytes.iter().map(|&b| char::from(b)))}),
             }
         }
     }
 }
 
-fn text(bytes: &[u8]) -> Value {
+fn text_to_json(bytes: &[u8]) -> Value {
     let parse = || {
-        let repaired = |_| serde_json::from_str(&json_repair::repair(bytes));
+        let repaired = |_| serde_json::from_str(&json_repair::repair_json(bytes));
         serde_json::from_slice(bytes).or_else(repaired).ok()
     };
     let json = matches!(bytes.first(), Some(b'{' | b'[')).then(parse);
@@ -216,8 +233,14 @@ mod tests {
     #[test]
     fn no_column_stays_encoded() {
         let packed = zstd::encode_all(&br#"{"a":"\ud83d"}"#[..], 1).unwrap();
-        assert_eq!(column(ValueRef::Blob(&packed)), json!({"a": "\u{fffd}"}));
-        assert_eq!(column(ValueRef::Blob(b"k\xff")), json!({"bytes": "kÿ"}));
-        assert_eq!(column(ValueRef::Text(b"[draft")), json!("[draft"));
+        assert_eq!(
+            column_to_json(ValueRef::Blob(&packed)),
+            json!({"a": "\u{fffd}"})
+        );
+        assert_eq!(
+            column_to_json(ValueRef::Blob(b"k\xff")),
+            json!({"bytes": "kÿ"})
+        );
+        assert_eq!(column_to_json(ValueRef::Text(b"[draft")), json!("[draft"));
     }
 }

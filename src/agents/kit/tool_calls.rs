@@ -5,11 +5,11 @@ use jiff::Timestamp;
 use serde_json::Value;
 
 use super::patch;
-use crate::model::{Change, Class, Message, Role};
+use crate::model::{FileChange, Message, Role, ToolClass};
 
-const TOOLS: &[(Class, &[&str])] = &[
+const TOOLS_BY_CLASS: &[(ToolClass, &[&str])] = &[
     (
-        Class::Command,
+        ToolClass::Command,
         &[
             "bash",
             "powershell",
@@ -36,7 +36,7 @@ const TOOLS: &[(Class, &[&str])] = &[
         ],
     ),
     (
-        Class::Edit,
+        ToolClass::Edit,
         &[
             "edit",
             "multi_edit",
@@ -68,7 +68,7 @@ const TOOLS: &[(Class, &[&str])] = &[
         ],
     ),
     (
-        Class::Write,
+        ToolClass::Write,
         &[
             "write",
             "write_file",
@@ -81,7 +81,7 @@ const TOOLS: &[(Class, &[&str])] = &[
         ],
     ),
     (
-        Class::Read,
+        ToolClass::Read,
         &[
             "read",
             "read_file",
@@ -95,7 +95,7 @@ const TOOLS: &[(Class, &[&str])] = &[
     ),
 ];
 
-const PATH: &[&str] = &[
+const PATH_ARGS: &[&str] = &[
     "file_path",
     "path",
     "notebook_path",
@@ -104,10 +104,10 @@ const PATH: &[&str] = &[
     "relative_workspace_path",
 ];
 /// Lists of the files that one call reads.
-const FILES: &[&str] = &["files", "paths", "file_paths", "operations"];
+const FILE_LIST_ARGS: &[&str] = &["files", "paths", "file_paths", "operations"];
 /// Lists of the edits that one call makes.
-const EDITS: &[&str] = &["edits", "edit", "replacements", "replacement_chunks"];
-const OLD: &[&str] = &[
+const EDIT_LIST_ARGS: &[&str] = &["edits", "edit", "replacements", "replacement_chunks"];
+const OLD_TEXT_ARGS: &[&str] = &[
     "old_string",
     "old_str",
     "old_text",
@@ -117,7 +117,7 @@ const OLD: &[&str] = &[
     "search",
     "target_content",
 ];
-const NEW: &[&str] = &[
+const NEW_TEXT_ARGS: &[&str] = &[
     "new_string",
     "new_str",
     "new_text",
@@ -136,8 +136,8 @@ const NEW: &[&str] = &[
     "replacement_content",
     "streaming_content",
 ];
-const PATCH: &[&str] = &["input", "patch", "patch_text"];
-const MAIN: &[&str] = &[
+const PATCH_ARGS: &[&str] = &["input", "patch", "patch_text"];
+const MAIN_ARGS: &[&str] = &[
     "command",
     "cmd",
     "code",
@@ -161,7 +161,7 @@ const MAIN: &[&str] = &[
     "glob_pattern",
 ];
 
-pub fn call(tool: &str, id: Option<&str>, args: Value, time: Option<Timestamp>) -> Message {
+pub fn call_message(tool: &str, id: Option<&str>, args: Value, time: Option<Timestamp>) -> Message {
     // One tool for all work on files, whose `command` says which.
     let action = match tool {
         "str_replace_editor"
@@ -169,37 +169,45 @@ pub fn call(tool: &str, id: Option<&str>, args: Value, time: Option<Timestamp>) 
         | "file_editor"
         | "developer__text_editor"
         | "fs_write"
-        | "write" => string(&args, &["command"]),
+        | "write" => string_arg(&args, &["command"]),
         _ => None,
     };
-    let named = |names: &[&str]| names.iter().any(|n| same(n, action.unwrap_or(tool)));
-    let listed = TOOLS.iter().find(|(_, names)| named(names));
-    let class = listed.map_or(Class::Other, |(class, _)| *class);
-    call_as(class, tool, id, args, time)
+    let named = |names: &[&str]| {
+        names
+            .iter()
+            .any(|n| is_same_name(n, action.unwrap_or(tool)))
+    };
+    let listed = TOOLS_BY_CLASS.iter().find(|(_, names)| named(names));
+    let class = listed.map_or(ToolClass::Other, |(class, _)| *class);
+    call_message_with_class(class, tool, id, args, time)
 }
 
 /// For a tool whose name does not tell what it does.
-pub fn call_as(
-    class: Class,
+pub fn call_message_with_class(
+    class: ToolClass,
     tool: &str,
     id: Option<&str>,
     args: Value,
     time: Option<Timestamp>,
 ) -> Message {
-    let changes = changes(class, &args);
+    let changes = file_changes(class, &args);
     let text = match class {
-        Class::Read | Class::Edit | Class::Write => string(&args, PATH)
+        ToolClass::Read | ToolClass::Edit | ToolClass::Write => string_arg(&args, PATH_ARGS)
             .or(changes.first().map(|change| &*change.path))
             .or_else(|| first_file(&args))
             .map(str::to_owned),
-        Class::Command | Class::Other => command_line(&args["command"])
-            .or_else(|| script(&args["commands"]))
-            .or_else(|| string(&args, MAIN).or(args.as_str()).map(str::to_owned)),
+        ToolClass::Command | ToolClass::Other => command_line(&args["command"])
+            .or_else(|| join_commands(&args["commands"]))
+            .or_else(|| {
+                string_arg(&args, MAIN_ARGS)
+                    .or(args.as_str())
+                    .map(str::to_owned)
+            }),
     };
     Message {
         tool: Some(tool.to_owned()),
         class: Some(class),
-        call: id.map(str::to_owned),
+        call_id: id.map(str::to_owned),
         args: Some(args),
         changes,
         ..Message::new(Role::ToolCall, text.unwrap_or_default(), time)
@@ -207,13 +215,18 @@ pub fn call_as(
 }
 
 /// Arguments that come as JSON in a string. A model's broken JSON is kept as it is.
-pub fn arguments(json: String) -> Value {
+pub fn parse_arguments(json: String) -> Value {
     serde_json::from_str(&json).unwrap_or(Value::String(json))
 }
 
-pub fn output(id: Option<&str>, text: String, is_error: bool, time: Option<Timestamp>) -> Message {
+pub fn output_message(
+    id: Option<&str>,
+    text: String,
+    is_error: bool,
+    time: Option<Timestamp>,
+) -> Message {
     Message {
-        call: id.map(str::to_owned),
+        call_id: id.map(str::to_owned),
         is_error,
         ..Message::new(Role::ToolOutput, text, time)
     }
@@ -229,55 +242,67 @@ pub fn command_line(words: &Value) -> Option<String> {
 }
 
 /// Several commands of one call, each on a line.
-fn script(commands: &Value) -> Option<String> {
+fn join_commands(commands: &Value) -> Option<String> {
     let commands = commands.as_array()?.iter();
     let lines = commands.filter_map(|command| command.as_str().or(command["command"].as_str()));
     Some(Vec::from_iter(lines).join("\n"))
 }
 
 fn first_file(args: &Value) -> Option<&str> {
-    let first = FILES.iter().find_map(|name| field(args, name)?.get(0))?;
-    first.as_str().or_else(|| string(first, PATH))
+    let first = FILE_LIST_ARGS
+        .iter()
+        .find_map(|name| find_arg(args, name)?.get(0))?;
+    first.as_str().or_else(|| string_arg(first, PATH_ARGS))
 }
 
-fn changes(class: Class, args: &Value) -> Vec<Change> {
-    let path = string(args, PATH);
+fn file_changes(class: ToolClass, args: &Value) -> Vec<FileChange> {
+    let path = string_arg(args, PATH_ARGS);
     let change = |edit: &Value| {
-        let old = || string(edit, OLD).unwrap_or_default().to_owned();
-        Some(Change {
-            path: string(edit, PATH).or(path).unwrap_or_default().to_owned(),
-            old: (class == Class::Edit).then(old),
-            new: string(edit, NEW)?.to_owned(),
+        let old = || {
+            string_arg(edit, OLD_TEXT_ARGS)
+                .unwrap_or_default()
+                .to_owned()
+        };
+        Some(FileChange {
+            path: string_arg(edit, PATH_ARGS)
+                .or(path)
+                .unwrap_or_default()
+                .to_owned(),
+            old: (class == ToolClass::Edit).then(old),
+            new: string_arg(edit, NEW_TEXT_ARGS)?.to_owned(),
         })
     };
-    let marked = string(args, &["diff", "patch", "content"]).filter(|_| class == Class::Edit);
+    let marked =
+        string_arg(args, &["diff", "patch", "content"]).filter(|_| class == ToolClass::Edit);
     let replaced = path
         .zip(marked)
-        .map(|(path, blocks)| patch::replacements(path, blocks));
+        .map(|(path, blocks)| patch::parse_search_replace(path, blocks));
     if let Some(changes) = replaced.filter(|changes| !changes.is_empty()) {
         return changes;
     }
-    let edits = EDITS.iter().find_map(|name| field(args, name));
-    let patch = args.as_str().or_else(|| string(args, PATCH));
+    let edits = EDIT_LIST_ARGS.iter().find_map(|name| find_arg(args, name));
+    let patch = args.as_str().or_else(|| string_arg(args, PATCH_ARGS));
     match (class, edits, patch) {
-        (Class::Edit, Some(Value::Array(edits)), _) => edits.iter().filter_map(change).collect(),
-        (Class::Edit, Some(edit @ Value::Object(_)), _) => Vec::from_iter(change(edit)),
-        (Class::Edit, _, Some(patch)) => patch::changes(patch),
-        (Class::Edit | Class::Write, ..) => change(args).into_iter().collect(),
+        (ToolClass::Edit, Some(Value::Array(edits)), _) => {
+            edits.iter().filter_map(change).collect()
+        }
+        (ToolClass::Edit, Some(edit @ Value::Object(_)), _) => Vec::from_iter(change(edit)),
+        (ToolClass::Edit, _, Some(patch)) => patch::parse_apply_patch(patch),
+        (ToolClass::Edit | ToolClass::Write, ..) => change(args).into_iter().collect(),
         _ => Vec::new(),
     }
 }
 
-fn string<'a>(args: &'a Value, names: &[&str]) -> Option<&'a str> {
-    names.iter().find_map(|name| field(args, name)?.as_str())
+fn string_arg<'a>(args: &'a Value, names: &[&str]) -> Option<&'a str> {
+    names.iter().find_map(|name| find_arg(args, name)?.as_str())
 }
 
-fn field<'a>(args: &'a Value, name: &str) -> Option<&'a Value> {
+fn find_arg<'a>(args: &'a Value, name: &str) -> Option<&'a Value> {
     let mut fields = args.as_object()?.iter();
-    fields.find_map(|(key, value)| same(key, name).then_some(value))
+    fields.find_map(|(key, value)| is_same_name(key, name).then_some(value))
 }
 
-fn same(one: &str, other: &str) -> bool {
+fn is_same_name(one: &str, other: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
         let letters = name.bytes().filter(|&b| b != b'_');
         letters.map(|b| b.to_ascii_lowercase())

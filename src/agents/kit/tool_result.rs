@@ -7,38 +7,48 @@ use super::tool_calls;
 use crate::agents::Event;
 
 /// Where results keep their words, the likeliest first.
-const WORDS: &[&str] = &[
+const TEXT_FIELDS: &[&str] = &[
     "text", "Text", "output", "result", "content", "contents", "value", "Json", "data", "diff",
     "error", "message",
 ];
-const EXIT: &[&str] = &["exit_code", "exitCode", "exit_status", "returncode"];
+const EXIT_STATUS_FIELDS: &[&str] = &["exit_code", "exitCode", "exit_status", "returncode"];
 
 /// `is_error` is what the record around the result says.
-pub fn event(id: Option<&str>, result: &Value, is_error: bool, time: Option<Timestamp>) -> Event {
-    let is_error = is_error || failed(result);
-    Event::Message(tool_calls::output(id, words(result), is_error, time))
+pub fn output_event(
+    id: Option<&str>,
+    result: &Value,
+    is_error: bool,
+    time: Option<Timestamp>,
+) -> Event {
+    let is_error = is_error || is_failure(result);
+    Event::Message(tool_calls::output_message(
+        id,
+        result_text(result),
+        is_error,
+        time,
+    ))
 }
 
 /// An object of no known shape is given as JSON.
-pub fn words(result: &Value) -> String {
+pub fn result_text(result: &Value) -> String {
     match result {
         Value::Null => String::new(),
         Value::String(text) => text.clone(),
-        Value::Array(items) => join(items.iter()),
+        Value::Array(items) => join_texts(items.iter()),
         Value::Object(_) if is_media(result) => String::new(),
         Value::Object(fields) if fields.contains_key("stdout") => {
-            join([&result["stdout"], &result["stderr"]].into_iter())
+            join_texts([&result["stdout"], &result["stderr"]].into_iter())
         }
-        Value::Object(fields) if WORDS.iter().any(|&name| fields.contains_key(name)) => {
-            let mut texts = WORDS.iter().map(|&name| words(&result[name]));
+        Value::Object(fields) if TEXT_FIELDS.iter().any(|&name| fields.contains_key(name)) => {
+            let mut texts = TEXT_FIELDS.iter().map(|&name| result_text(&result[name]));
             texts.find(|text| !text.is_empty()).unwrap_or_default()
         }
         other => other.to_string(),
     }
 }
 
-fn join<'a>(items: impl Iterator<Item = &'a Value>) -> String {
-    Vec::from_iter(items.map(words).filter(|text| !text.is_empty())).join("\n")
+fn join_texts<'a>(items: impl Iterator<Item = &'a Value>) -> String {
+    Vec::from_iter(items.map(result_text).filter(|text| !text.is_empty())).join("\n")
 }
 
 fn is_media(block: &Value) -> bool {
@@ -47,19 +57,21 @@ fn is_media(block: &Value) -> bool {
     kind.is_some_and(is_media) || block.get("Image").is_some()
 }
 
-fn failed(result: &Value) -> bool {
+fn is_failure(result: &Value) -> bool {
     let is_failure = |code: &Value| {
         let code = code.as_i64().or_else(|| code.as_str()?.parse().ok());
         code.is_some_and(|code| code != 0)
     };
     match result {
-        Value::Array(items) => items.iter().any(failed),
+        Value::Array(items) => items.iter().any(is_failure),
         Value::Object(_) => {
             result["success"] == false
                 || result["isError"] == true
                 || result["status"] == "error"
-                || EXIT.iter().any(|&name| is_failure(&result[name]))
-                || WORDS.iter().any(|&name| failed(&result[name]))
+                || EXIT_STATUS_FIELDS
+                    .iter()
+                    .any(|&name| is_failure(&result[name]))
+                || TEXT_FIELDS.iter().any(|&name| is_failure(&result[name]))
         }
         _ => false,
     }
@@ -86,7 +98,10 @@ mod tests {
             ),
             (json!({"rows": 3}), r#"{"rows":3}"#, false),
         ] {
-            assert_eq!((&*words(&result), failed(&result)), (text, is_error));
+            assert_eq!(
+                (&*result_text(&result), is_failure(&result)),
+                (text, is_error)
+            );
         }
     }
 }

@@ -6,14 +6,14 @@ use anyhow::Result;
 
 use super::edits::{self, SLACK, is_telling, squeeze};
 use super::git::{Commit, Diff};
-use super::{Blamed, explained};
-use crate::answers::FilePlace;
+use super::{BlameReport, explained};
+use crate::answers::TargetFile;
 use crate::answers::spots::{Spot, Spots};
-use crate::index::{Origin, SessionNumber};
-use crate::model::Kind;
-use crate::search::Tier;
+use crate::index::{SessionNumber, TextOrigin};
+use crate::model::SessionKind;
+use crate::search::MatchTier;
 use crate::util::shell;
-use crate::util::text::{clip, count};
+use crate::util::text::{pluralize, truncate_bytes};
 
 const HOUR: f32 = 3600.0;
 const DAY: i64 = 86_400;
@@ -55,13 +55,15 @@ struct Inquiry<'a, 'h> {
     starters: HashMap<SessionNumber, SessionNumber>,
 }
 
-pub fn blame<'h>(spots: &Spots<'h>, commit: &Commit, limit: usize) -> Result<Blamed<'h>> {
+pub fn blame<'h>(spots: &Spots<'h>, commit: &Commit, limit: usize) -> Result<BlameReport<'h>> {
     let history = spots.history;
     let numbers: HashMap<_, _> = history
         .rows()
         .map(|(number, row)| (row.key.clone(), number))
         .collect();
-    let subagents = history.rows().filter(|(_, row)| row.kind == Kind::Subagent);
+    let subagents = history
+        .rows()
+        .filter(|(_, row)| row.kind == SessionKind::Subagent);
     let starters = subagents
         .filter_map(|(number, row)| Some((number, *numbers.get(&row.parent_key()?)?)))
         .collect();
@@ -87,27 +89,27 @@ pub fn blame<'h>(spots: &Spots<'h>, commit: &Commit, limit: usize) -> Result<Bla
         .map(|(number, e)| (score(&e), number, e))
         .collect();
     ranked.sort_by(|a, b| b.0.total_cmp(&a.0));
-    let mut blamed = Blamed::default();
+    let mut blamed = BlameReport::default();
     for (place, (score, number, evidence)) in ranked.iter().take(limit).enumerate() {
         let tier = match evidence.lines as f32 / lines.max(1) as f32 {
-            share if share >= 0.5 || evidence.commit > 0.0 => Tier::Exact,
-            share if share >= 0.1 && evidence.lines > 1 => Tier::Close,
-            _ => Tier::Relevance,
+            share if share >= 0.5 || evidence.commit > 0.0 => MatchTier::Exact,
+            share if share >= 0.1 && evidence.lines > 1 => MatchTier::Close,
+            _ => MatchTier::Relevance,
         };
         let is_known = blamed
             .answers
             .first()
-            .is_some_and(|first| first.fields["tier"] != "relevance");
+            .is_some_and(|first| first.json_fields["tier"] != "relevance");
         let (Some((_, spot)), Some(row)) = (evidence.spot, history.row(*number)) else {
             continue;
         };
-        if tier == Tier::Relevance && (is_known || place >= 3) {
+        if tier == MatchTier::Relevance && (is_known || place >= 3) {
             continue;
         }
         let wrote = format!(
             "Wrote {} of its {}",
             evidence.lines,
-            count(lines, "changed line")
+            pluralize(lines, "changed line")
         );
         let head = match (evidence.lines, evidence.commit > 0.0) {
             (0, true) => "Ran the commit".to_owned(),
@@ -126,25 +128,25 @@ pub fn blame<'h>(spots: &Spots<'h>, commit: &Commit, limit: usize) -> Result<Bla
                     spot.passage.turn + 1
                 ),
             );
-            (answer.row, answer.turn, answer.fields["title"]) =
+            (answer.row, answer.turn, answer.json_fields["title"]) =
                 (row, None, row.title.clone().into());
         }
         answer
-            .fields
+            .json_fields
             .insert("commit".into(), commit.id.clone().into());
         blamed.answers.push(answer);
     }
     if blamed
         .answers
         .iter()
-        .all(|answer| answer.fields["tier"] == "relevance")
+        .all(|answer| answer.json_fields["tier"] == "relevance")
     {
         let guesses = if blamed.answers.is_empty() {
             ""
         } else {
             " These are only guesses."
         };
-        blamed.notes.push(format!("deja does not know which session made {}: no recorded edit or command accounts for it.{guesses}", clip(&commit.id, 8)));
+        blamed.caveats.push(format!("deja does not know which session made {}: no recorded edit or command accounts for it.{guesses}", truncate_bytes(&commit.id, 8)));
     }
     Ok(blamed)
 }
@@ -192,7 +194,7 @@ impl<'h> Inquiry<'_, 'h> {
             only_in(plus.lines(), minus.lines()),
             only_in(minus.lines(), plus.lines()),
         );
-        let file = FilePlace::in_checkout(&self.commit.top, &diff.name);
+        let file = TargetFile::in_checkout(&self.commit.top, &diff.name);
         let mut matched: BTreeMap<(SessionNumber, bool, &String), f32> = BTreeMap::new();
         for edit in edits::of_file(self.spots, &file, self.commit.committed)? {
             let (old, session) = (
@@ -230,13 +232,15 @@ impl<'h> Inquiry<'_, 'h> {
         }
 
         let mut nearest: BTreeMap<(SessionNumber, bool), f32> = BTreeMap::new();
-        for spot in self
-            .spots
-            .of(self.spots.history.index.reader.on_file(&file.name)?, |_| {
-                true
-            })
-        {
-            let (session, is_edit) = (self.session_of(&spot), spot.origin == Origin::Edit);
+        for spot in self.spots.of(
+            self.spots
+                .history
+                .index
+                .reader
+                .find_calls_on_file(&file.name)?,
+            |_| true,
+        ) {
+            let (session, is_edit) = (self.session_of(&spot), spot.origin == TextOrigin::Edit);
             let worth =
                 self.nearness(spot.time, 1.0) * if is_edit { EDITED_FILES } else { READ_FILES };
             if worth > 0.0 && self.commit.authored - spot.time < DAY {
@@ -270,7 +274,9 @@ impl<'h> Inquiry<'_, 'h> {
                 && row.updated.as_second() > authored - DAY
         });
         for (number, _) in around {
-            let all = spots.of(reader.of_session(number)?, |origin| origin != Origin::Title);
+            let all = spots.of(reader.find_session_passages(number)?, |origin| {
+                origin != TextOrigin::Title
+            });
             if let Some(last) = all
                 .iter()
                 .filter(|spot| spot.time <= *authored)
@@ -283,12 +289,14 @@ impl<'h> Inquiry<'_, 'h> {
             }
         }
 
-        let mut commands = spots.of(reader.term("commit")?, |origin| origin == Origin::Command);
+        let mut commands = spots.of(reader.find_term("commit")?, |origin| {
+            origin == TextOrigin::Command
+        });
         commands.retain(|spot| (spot.time - authored).abs() < DAY);
         for (spot, call) in commands
             .iter()
             .zip(spots.messages(&commands)?)
-            .filter(|(_, call)| shell::is_commit(&call.text))
+            .filter(|(_, call)| shell::is_git_commit(&call.text))
         {
             // The message may have come from a file, but then the time still fits.
             let in_time = !spot.failed && (-2..=30).contains(&(authored - spot.time));

@@ -2,9 +2,9 @@
 
 use anyhow::Result;
 
-use crate::answers::FilePlace;
+use crate::answers::TargetFile;
 use crate::answers::spots::{Spot, Spots};
-use crate::index::Origin;
+use crate::index::TextOrigin;
 
 /// How far apart an agent's clock and git's may be, in seconds.
 pub const SLACK: i64 = 60;
@@ -29,10 +29,11 @@ pub struct Edit<'h> {
 }
 
 /// Those that worked, and were made by `until`.
-pub fn of_file<'h>(spots: &Spots<'h>, file: &FilePlace, until: i64) -> Result<Vec<Edit<'h>>> {
-    let mut found = spots.of(spots.history.index.reader.on_file(&file.name)?, |origin| {
-        origin == Origin::Edit
-    });
+pub fn of_file<'h>(spots: &Spots<'h>, file: &TargetFile, until: i64) -> Result<Vec<Edit<'h>>> {
+    let mut found = spots.of(
+        spots.history.index.reader.find_calls_on_file(&file.name)?,
+        |origin| origin == TextOrigin::Edit,
+    );
     found.retain(|spot| !spot.failed && spot.time <= until.saturating_add(SLACK));
     let mut edits = Vec::new();
     for (&spot, call) in found.iter().zip(spots.messages(&found)?) {

@@ -7,11 +7,11 @@ use anyhow::{Context, Result, ensure};
 
 use super::edits::{self, Edit, SLACK, is_telling, squeeze};
 use super::git::{self, Origin};
-use super::{Blamed, explained};
-use crate::answers::FilePlace;
+use super::{BlameReport, explained};
+use crate::answers::TargetFile;
 use crate::answers::spots::Spots;
-use crate::search::Tier;
-use crate::util::text::clip;
+use crate::search::MatchTier;
+use crate::util::text::truncate_bytes;
 
 const MAX_LINES: usize = 2000;
 /// How many lines on each side tell one `return nil` from another.
@@ -29,9 +29,9 @@ struct Line {
 
 pub fn blame<'h>(
     spots: &Spots<'h>,
-    file: &FilePlace,
+    file: &TargetFile,
     range: RangeInclusive<usize>,
-) -> Result<Blamed<'h>> {
+) -> Result<BlameReport<'h>> {
     let bytes = std::fs::read(&file.path)
         .with_context(|| format!("cannot read {}", file.path.display()))?;
     let text = String::from_utf8_lossy(&bytes);
@@ -40,7 +40,7 @@ pub fn blame<'h>(
         *range.start() <= all.len(),
         "{} has only {}",
         file.name,
-        crate::util::text::count(all.len(), "line")
+        crate::util::text::pluralize(all.len(), "line")
     );
     let range = *range.start()..=all.len().min(*range.end());
     ensure!(
@@ -82,7 +82,7 @@ pub fn blame<'h>(
     {
         edits.extend(edits::of_file(
             spots,
-            &FilePlace::in_checkout(top, name),
+            &TargetFile::in_checkout(top, name),
             i64::MAX,
         )?);
     }
@@ -106,7 +106,7 @@ pub fn blame<'h>(
     let turn = |writer: Option<usize>| {
         writer.map(|at| (edits[at].spot.number, edits[at].spot.passage.turn))
     };
-    let mut blamed = Blamed::default();
+    let mut blamed = BlameReport::default();
     for run in
         wanted.chunk_by(|a, b| turn(a.1) == turn(b.1) && a.0.origin.commit == b.0.origin.commit)
     {
@@ -127,10 +127,10 @@ pub fn blame<'h>(
         let commit = if origin.commit.is_empty() {
             "not committed".to_owned()
         } else {
-            format!("commit {}", clip(&origin.commit, 8))
+            format!("commit {}", truncate_bytes(&origin.commit, 8))
         };
         let Some(writer) = writer else {
-            blamed.notes.push(format!(
+            blamed.caveats.push(format!(
                 "{lines}, {commit}: deja does not know. No recorded edit wrote that."
             ));
             continue;
@@ -139,9 +139,9 @@ pub fn blame<'h>(
             spots,
             &edits[writer].spot,
             format!("{lines}, {commit}"),
-            (run.len(), 1.0, Tier::Exact),
+            (run.len(), 1.0, MatchTier::Exact),
         )?;
-        answer.fields.extend([
+        answer.json_fields.extend([
             ("lines".into(), [*first, last].into()),
             ("commit".into(), origin.commit.clone().into()),
         ]);

@@ -13,29 +13,29 @@ use anyhow::{Result, ensure};
 use serde_json::json;
 
 use super::spots::{Spot, Spots};
-use super::{Answer, FilePlace};
-use crate::history::{Filter, History};
-use crate::index::Origin;
+use super::{Answer, TargetFile};
+use crate::history::{History, SessionFilter};
+use crate::index::TextOrigin;
 use crate::model::Role;
-use crate::search::Tier;
-use crate::util::text::{count, one_line, without_recall};
+use crate::search::MatchTier;
+use crate::util::text::{pluralize, strip_recall_blocks, to_single_line};
 
 #[derive(Default)]
-pub struct Blamed<'h> {
+pub struct BlameReport<'h> {
     pub answers: Vec<Answer<'h>>,
     /// What is not known.
-    pub notes: Vec<String>,
+    pub caveats: Vec<String>,
 }
 
 /// `target` is a path, a path with `:<line>` or `:<line>-<line>`, or a commit.
 pub fn blame<'h>(
     history: &'h History,
     target: &str,
-    filter: &Filter,
+    filter: &SessionFilter,
     limit: usize,
-) -> Result<Blamed<'h>> {
-    let (env, spots) = (&history.deja.env, Spots::new(history, filter)?);
-    let whole = FilePlace::new(env, target);
+) -> Result<BlameReport<'h>> {
+    let (env, spots) = (&history.app.env, Spots::new(history, filter)?);
+    let whole = TargetFile::new(env, target);
     if !whole.path.exists() {
         if let Some((path, range)) = target
             .rsplit_once(':')
@@ -45,7 +45,7 @@ pub fn blame<'h>(
                 *range.start() > 0 && !range.is_empty(),
                 "lines count from 1, and a range goes upwards"
             );
-            return lines::blame(&spots, &FilePlace::new(env, path), range);
+            return lines::blame(&spots, &TargetFile::new(env, path), range);
         }
         if let Some(commit) = git::Commit::find(&env.cwd, target)? {
             return commit::blame(&spots, &commit, limit);
@@ -59,28 +59,29 @@ fn range(text: &str) -> Option<RangeInclusive<usize>> {
     Some(first.parse().ok()?..=last.parse().ok()?)
 }
 
-fn of_file<'h>(spots: &Spots<'h>, file: &FilePlace, limit: usize) -> Result<Blamed<'h>> {
-    let mut touches = spots.of(spots.history.index.reader.on_file(&file.name)?, |origin| {
-        origin == Origin::Edit
-    });
+fn of_file<'h>(spots: &Spots<'h>, file: &TargetFile, limit: usize) -> Result<BlameReport<'h>> {
+    let mut touches = spots.of(
+        spots.history.index.reader.find_calls_on_file(&file.name)?,
+        |origin| origin == TextOrigin::Edit,
+    );
     touches.retain(|spot| !spot.failed);
     let mut sessions: Vec<_> = touches.chunk_by(|a, b| a.number == b.number).collect();
     sessions.sort_by_key(|edits| {
         std::cmp::Reverse((edits.last().map(|spot| spot.time), &edits[0].row.key))
     });
-    let mut blamed = Blamed::default();
+    let mut blamed = BlameReport::default();
     for edits in sessions {
         let calls = edits.iter().zip(spots.messages(edits)?);
         let own: Vec<_> = calls
             .filter(|(spot, call)| call.changes.iter().any(|c| file.is(&c.path, spot.row)))
             .collect();
         if let Some((last, _)) = own.last() {
-            let head = format!("{} of {}", count(own.len(), "edit"), file.name);
+            let head = format!("{} of {}", pluralize(own.len(), "edit"), file.name);
             blamed.answers.push(explained(
                 spots,
                 last,
                 head,
-                (own.len(), own.len() as f32, Tier::Exact),
+                (own.len(), own.len() as f32, MatchTier::Exact),
             )?);
         }
         if blamed.answers.len() == limit {
@@ -88,7 +89,7 @@ fn of_file<'h>(spots: &Spots<'h>, file: &FilePlace, limit: usize) -> Result<Blam
         }
     }
     if blamed.answers.is_empty() {
-        blamed.notes.push(format!(
+        blamed.caveats.push(format!(
             "No recorded edit touches {}, and it is no commit here.",
             file.name
         ));
@@ -101,10 +102,10 @@ fn explained<'h>(
     spots: &Spots<'h>,
     spot: &Spot<'h>,
     head: String,
-    (count, score, tier): (usize, f32, Tier),
+    (count, score, tier): (usize, f32, MatchTier),
 ) -> Result<Answer<'h>> {
-    let stored = spots.history.open(spot.row)?;
-    let speech = stored.speech(&stored.turn(spot.passage.turn)?)?;
+    let stored = spots.history.open_session(spot.row)?;
+    let speech = stored.conversation_messages(&stored.turn(spot.passage.turn)?)?;
     let said = |role: Role| {
         speech
             .iter()
@@ -112,7 +113,7 @@ fn explained<'h>(
     };
     let text = |found: Option<&(usize, crate::model::Message)>| {
         found.map_or(String::new(), |(_, m)| {
-            one_line(&without_recall(&m.text), 400)
+            to_single_line(&strip_recall_blocks(&m.text), 400)
         })
     };
     let prompt = text(said(Role::User).next());

@@ -4,10 +4,10 @@
 //! that a general search would.
 
 /// The instructions that make `target` from `base`, if they are well shorter than `target`.
-pub fn encode(base: &[u8], target: &[u8]) -> Option<Vec<u8>> {
+pub fn encode_delta(base: &[u8], target: &[u8]) -> Option<Vec<u8>> {
     u32::try_from(base.len()).ok()?;
-    let start = common(base.iter(), target.iter());
-    let end = common(base[start..].iter().rev(), target[start..].iter().rev());
+    let start = common_length(base.iter(), target.iter());
+    let end = common_length(base[start..].iter().rev(), target[start..].iter().rev());
 
     let mut delta = Vec::new();
     push_size(&mut delta, base.len());
@@ -22,7 +22,7 @@ pub fn encode(base: &[u8], target: &[u8]) -> Option<Vec<u8>> {
     (delta.len() >= 4 && delta.len() < target.len() * 3 / 4).then_some(delta)
 }
 
-fn common<'a>(a: impl Iterator<Item = &'a u8>, b: impl Iterator<Item = &'a u8>) -> usize {
+fn common_length<'a>(a: impl Iterator<Item = &'a u8>, b: impl Iterator<Item = &'a u8>) -> usize {
     a.zip(b).take_while(|(a, b)| a == b).count()
 }
 

@@ -18,12 +18,12 @@ use anyhow::{Context, Result, anyhow};
 use gix::objs::{CommitRefIter, Find, Kind};
 use tempfile::NamedTempFile;
 
-pub use copy::is_plain_name;
+pub use copy::is_safe_name;
 pub use gix::ObjectId as Oid;
-pub use repack::Repack;
-pub use salvage::Donors;
-pub use staging::{Objects, Spool};
-pub use tree::{Entry, Tree};
+pub use repack::RepackMode;
+pub use salvage::DonorRepos;
+pub use staging::{ObjectSpool, StagedObjects};
+pub use tree::{Tree, TreeEntry};
 
 use crate::util::files;
 
@@ -31,7 +31,7 @@ const SHA1: gix::hash::Kind = gix::hash::Kind::Sha1;
 const BRANCH: &str = "refs/heads/main";
 
 /// Git must not prune or repack behind deja's lock, nor keep purged commits in a reflog.
-const CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\
+const REPO_CONFIG: &str = "[core]\n\trepositoryformatversion = 0\n\tbare = true\n\
     \tlogAllRefUpdates = false\n[gc]\n\tauto = 0\n[maintenance]\n\tauto = false\n";
 
 /// One thread's view of a repository. Clones share its open packs.
@@ -40,7 +40,7 @@ pub struct Repo {
     path: PathBuf,
     odb: gix::odb::Handle,
     /// Where objects that this repository lacks are looked for.
-    behind: Vec<gix::odb::Handle>,
+    fallback_odbs: Vec<gix::odb::Handle>,
 }
 
 impl Repo {
@@ -50,19 +50,19 @@ impl Repo {
         Ok(Self {
             path: path.to_owned(),
             odb,
-            behind: Vec::new(),
+            fallback_odbs: Vec::new(),
         })
     }
 
     /// Reads the other repository's objects as if they were this one's.
-    pub fn before(mut self, other: Self) -> Self {
+    pub fn with_fallback(mut self, other: Self) -> Self {
         self.odb.refresh_never();
-        self.behind
-            .extend([other.odb].into_iter().chain(other.behind));
+        self.fallback_odbs
+            .extend([other.odb].into_iter().chain(other.fallback_odbs));
         self
     }
 
-    pub fn has(&self, oid: Oid) -> bool {
+    pub fn has_object(&self, oid: Oid) -> bool {
         // Every miss would otherwise list the pack folder again.
         let mut odb = self.odb.clone();
         odb.refresh_never();
@@ -75,8 +75,8 @@ impl Repo {
             for folder in ["objects/pack", "refs/heads"] {
                 files::create_private_dir(&path.join(folder))?;
             }
-            files::write_atomic(&path.join("config"), CONFIG.as_bytes())?;
-            write_durably(path, "HEAD", &format!("ref: {BRANCH}\n"))?;
+            files::write_atomic(&path.join("config"), REPO_CONFIG.as_bytes())?;
+            write_repo_file(path, "HEAD", &format!("ref: {BRANCH}\n"))?;
         }
         Self::open(path)
     }
@@ -99,10 +99,10 @@ impl Repo {
         Ok(found.and_then(|branch| branch.target.try_id().map(ToOwned::to_owned)))
     }
 
-    pub fn object(&self, oid: Oid) -> Result<(Kind, Vec<u8>)> {
+    pub fn read_object(&self, oid: Oid) -> Result<(Kind, Vec<u8>)> {
         let mut bytes = Vec::new();
         let damaged = || format!("{} is damaged at object {oid}", self.path.display());
-        for odb in [&self.odb].into_iter().chain(&self.behind) {
+        for odb in [&self.odb].into_iter().chain(&self.fallback_odbs) {
             if let Some(found) = odb.try_find(&oid, &mut bytes).with_context(damaged)? {
                 let (kind, len) = (found.kind, found.data.len());
                 bytes.truncate(len);
@@ -113,45 +113,45 @@ impl Repo {
     }
 
     pub fn read(&self, oid: Oid) -> Result<Vec<u8>> {
-        Ok(self.object(oid)?.1)
+        Ok(self.read_object(oid)?.1)
     }
 
     /// The root tree of a commit.
-    pub fn root(&self, commit: Oid) -> Result<Oid> {
+    pub fn root_tree_id(&self, commit: Oid) -> Result<Oid> {
         Ok(CommitRefIter::from_bytes(&self.read(commit)?, SHA1).tree_id()?)
     }
 
     /// Writes `objects` as one pack, then moves the branch. The caller holds the archive's lock.
-    pub fn commit(&self, objects: Objects, root: Oid, message: &str) -> Result<Oid> {
+    pub fn commit(&self, objects: StagedObjects, root: Oid, message: &str) -> Result<Oid> {
         self.commit_onto(Self::tip(&self.path)?, objects, root, message)
     }
 
     fn commit_onto(
         &self,
         parent: Option<Oid>,
-        mut objects: Objects,
+        mut objects: StagedObjects,
         root: Oid,
         message: &str,
     ) -> Result<Oid> {
         let commit = objects.add_commit(root, parent, message)?;
         objects
-            .write_pack(self)
+            .write_missing_as_pack(self)
             .with_context(|| format!("cannot write to {}", self.path.display()))?;
         // Not git's `.lock` protocol: a kill would leave that file behind and block every snapshot.
-        write_durably(&self.path, BRANCH, &format!("{commit}\n"))?;
+        write_repo_file(&self.path, BRANCH, &format!("{commit}\n"))?;
         Ok(commit)
     }
 
     /// Checks that every pack's bytes are those that were written.
     pub fn verify_packs(&self) -> Result<()> {
-        for path in self.packs()? {
+        for path in self.pack_paths()? {
             verify_pack(&path).with_context(|| format!("{} is damaged", path.display()))?;
         }
         Ok(())
     }
 
     /// The packs that have an index, which is written last.
-    pub fn packs(&self) -> Result<Vec<PathBuf>> {
+    pub fn pack_paths(&self) -> Result<Vec<PathBuf>> {
         let mut packs = Vec::new();
         for entry in fs::read_dir(self.pack_dir())? {
             let path = entry?.path();
@@ -167,14 +167,14 @@ impl Repo {
     }
 }
 
-fn write_durably(repo: &Path, name: &str, text: &str) -> Result<()> {
+fn write_repo_file(repo: &Path, name: &str, text: &str) -> Result<()> {
     let path = repo.join(name);
     let write = || {
         // `git pack-refs` removes the empty folder.
         fs::create_dir_all(path.parent().unwrap_or(repo))?;
         let mut file = NamedTempFile::new_in(repo)?;
         file.as_file_mut().write_all(text.as_bytes())?;
-        files::persist(file, &path)
+        files::persist_durably(file, &path)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }

@@ -17,16 +17,16 @@ use super::{Oid, SHA1};
 use crate::util::files;
 
 /// Git's own prefix for unfinished packs, so that it ignores ours too.
-pub const TEMP_PREFIX: &str = "tmp_pack_";
+pub const TEMP_PACK_PREFIX: &str = "tmp_pack_";
 const ZSTD_MAGIC: [u8; 4] = [0x28, 0xb5, 0x2f, 0xfd];
 
 /// An object as it stands in a pack.
-pub fn encode(header: Header, bytes: &[u8]) -> Result<Vec<u8>> {
+pub fn encode_pack_entry(header: Header, bytes: &[u8]) -> Result<Vec<u8>> {
     let mut entry = Vec::with_capacity(bytes.len() + 64);
     header.write_to(bytes.len() as u64, &mut entry)?;
     // Deflating costs more to set up than it saves on a few bytes, and nothing on zstd or age.
     if bytes.starts_with(&ZSTD_MAGIC) || bytes.starts_with(b"age-encryption") || bytes.len() < 100 {
-        store(bytes, &mut entry);
+        append_uncompressed_zlib(bytes, &mut entry);
         return Ok(entry);
     }
     let mut writer = deflate::Write::new(entry, Compression::default());
@@ -36,7 +36,7 @@ pub fn encode(header: Header, bytes: &[u8]) -> Result<Vec<u8>> {
 }
 
 /// Appends a zlib stream of uncompressed blocks (RFC 1950 and 1951).
-fn store(bytes: &[u8], out: &mut Vec<u8>) {
+fn append_uncompressed_zlib(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend([0x78, 0x01]);
     let mut rest = bytes;
     loop {
@@ -54,7 +54,7 @@ fn store(bytes: &[u8], out: &mut Vec<u8>) {
     out.extend(zlib_rs::adler32::adler32(1, bytes).to_be_bytes());
 }
 
-struct Placed {
+struct PackIndexEntry {
     oid: Oid,
     offset: u64,
     crc: u32,
@@ -66,19 +66,19 @@ pub struct PackWriter {
     file: BufWriter<std::fs::File>,
     hasher: gix::hash::Hasher,
     offset: u64,
-    placed: Vec<Placed>,
+    index_entries: Vec<PackIndexEntry>,
 }
 
 impl PackWriter {
     pub fn new(folder: &Path, count: usize) -> Result<Self> {
-        let temp = NamedTempFile::with_prefix_in(TEMP_PREFIX, folder)?;
+        let temp = NamedTempFile::with_prefix_in(TEMP_PACK_PREFIX, folder)?;
         let mut writer = Self {
             folder: folder.to_owned(),
             file: BufWriter::with_capacity(1 << 18, temp.as_file().try_clone()?),
             temp,
             hasher: gix::hash::hasher(SHA1),
             offset: 0,
-            placed: Vec::with_capacity(count),
+            index_entries: Vec::with_capacity(count),
         };
         writer.write(&header::encode(Version::V2, count.try_into()?))?;
         Ok(writer)
@@ -89,8 +89,8 @@ impl PackWriter {
         self.offset
     }
 
-    pub fn add(&mut self, oid: Oid, entry: &[u8]) -> Result<()> {
-        self.placed.push(Placed {
+    pub fn add_entry(&mut self, oid: Oid, entry: &[u8]) -> Result<()> {
+        self.index_entries.push(PackIndexEntry {
             oid,
             offset: self.offset,
             crc: crc32fast::hash(entry),
@@ -108,19 +108,19 @@ impl PackWriter {
         let checksum = self.hasher.try_finalize()?;
         self.file.write_all(checksum.as_bytes())?;
         self.file.flush()?;
-        let mut index = NamedTempFile::with_prefix_in(TEMP_PREFIX, &self.folder)?;
-        let bytes = encode_index(self.placed, checksum)?;
+        let mut index = NamedTempFile::with_prefix_in(TEMP_PACK_PREFIX, &self.folder)?;
+        let bytes = encode_index(self.index_entries, checksum)?;
         index.as_file_mut().write_all(&bytes)?;
 
         let path = self.folder.join(format!("pack-{checksum}.pack"));
-        files::persist(self.temp, &path)?;
-        files::persist(index, &path.with_extension("idx"))?;
+        files::persist_durably(self.temp, &path)?;
+        files::persist_durably(index, &path.with_extension("idx"))?;
         Ok(path)
     }
 }
 
 /// Version 2 of the index, as `gitformat-pack` describes it.
-fn encode_index(mut placed: Vec<Placed>, pack: Oid) -> Result<Vec<u8>> {
+fn encode_index(mut placed: Vec<PackIndexEntry>, pack: Oid) -> Result<Vec<u8>> {
     const LARGE: u32 = 1 << 31;
     placed.sort_unstable_by_key(|object| object.oid);
     let mut out = b"\xfftOc\0\0\0\x02".to_vec();
@@ -157,11 +157,14 @@ mod tests {
     fn offsets_beyond_two_gigabytes_are_read_back() {
         let offsets = [12, (1 << 31) - 1, 1 << 31, 5 << 32];
         let oid = |n: usize| Oid::from([200 - 60 * n as u8; 20]);
-        let placed = offsets.iter().enumerate().map(|(n, &offset)| Placed {
-            oid: oid(n),
-            offset,
-            crc: 0,
-        });
+        let placed = offsets
+            .iter()
+            .enumerate()
+            .map(|(n, &offset)| PackIndexEntry {
+                oid: oid(n),
+                offset,
+                crc: 0,
+            });
         let file = NamedTempFile::new().unwrap();
         std::fs::write(&file, encode_index(placed.collect(), oid(0)).unwrap()).unwrap();
 

@@ -6,43 +6,44 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{BRANCH, Entry, Objects, Oid, Repo, write_durably};
+use super::{BRANCH, Oid, Repo, StagedObjects, TreeEntry, write_repo_file};
 use crate::util::files;
 
 /// Present from before the branch moves until the old objects are gone.
-const MARKER: &str = "purging";
+const PURGE_MARKER: &str = "purging";
 
 impl Repo {
     /// The caller holds the archive's lock.
-    pub fn replace_history(&self, objects: Objects, root: Oid, message: &str) -> Result<()> {
-        write_durably(&self.path, MARKER, "")?;
+    pub fn replace_history(&self, objects: StagedObjects, root: Oid, message: &str) -> Result<()> {
+        write_repo_file(&self.path, PURGE_MARKER, "")?;
         let commit = self.commit_onto(None, objects, root, message)?;
-        let prune = || Self::open(&self.path)?.keep_only(commit);
+        let prune = || Self::open(&self.path)?.prune_all_but(commit);
         prune().with_context(|| format!("cannot purge {}", self.path.display()))?;
-        files::remove(&self.path.join(MARKER))
+        files::remove_if_exists(&self.path.join(PURGE_MARKER))
     }
 
-    pub fn was_interrupted_in_purge(&self) -> bool {
-        self.path.join(MARKER).exists()
+    pub fn has_unfinished_purge(&self) -> bool {
+        self.path.join(PURGE_MARKER).exists()
     }
 
-    fn keep_only(&self, commit: Oid) -> Result<()> {
-        let (mut wanted, mut folders) = (BTreeSet::from([commit]), vec![self.root(commit)?]);
+    fn prune_all_but(&self, commit: Oid) -> Result<()> {
+        let (mut wanted, mut folders) =
+            (BTreeSet::from([commit]), vec![self.root_tree_id(commit)?]);
         while let Some(folder) = folders.pop() {
             if wanted.insert(folder) {
-                for entry in self.tree(folder)?.0.into_values() {
+                for entry in self.read_tree(folder)?.0.into_values() {
                     match entry {
-                        Entry::Folder(oid) => folders.push(oid),
-                        Entry::File(oid) => drop(wanted.insert(oid)),
+                        TreeEntry::Folder(oid) => folders.push(oid),
+                        TreeEntry::File(oid) => drop(wanted.insert(oid)),
                     }
                 }
             }
         }
-        let pack = self.pack_of(wanted)?;
+        let pack = self.write_pack_of(wanted)?;
 
         // A repository that git has cloned or worked on has other refs, logs and loose objects.
         for name in ["packed-refs", "logs", "FETCH_HEAD", "ORIG_HEAD"] {
-            files::remove(&self.path.join(name))?;
+            files::remove_if_exists(&self.path.join(name))?;
         }
         remove_all_but(&self.path.join("refs"), &[&self.path.join(BRANCH)])?;
         remove_all_but(
@@ -62,7 +63,7 @@ fn remove_all_but(folder: &Path, kept: &[&Path]) -> Result<()> {
     for path in paths.iter().filter(|path| !kept.contains(&path.as_path())) {
         match kept.iter().any(|file| file.starts_with(path)) {
             true => remove_all_but(path, kept)?,
-            false => files::remove(path)?,
+            false => files::remove_if_exists(path)?,
         }
     }
     Ok(())

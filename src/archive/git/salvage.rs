@@ -6,14 +6,14 @@ use std::fs;
 use anyhow::Result;
 use gix::objs::Kind;
 
-use super::{BRANCH, Entry, Objects, Oid, Repo, SHA1, Tree, write_durably};
+use super::{BRANCH, Oid, Repo, SHA1, StagedObjects, Tree, TreeEntry, write_repo_file};
 use crate::util::files;
 
 /// Repositories that may have an object. None is trusted: each object must match its name.
-pub struct Donors(pub Vec<Repo>);
+pub struct DonorRepos(pub Vec<Repo>);
 
-impl Donors {
-    fn object(&self, oid: Oid) -> Option<(Kind, Vec<u8>)> {
+impl DonorRepos {
+    fn find_object(&self, oid: Oid) -> Option<(Kind, Vec<u8>)> {
         let is_intact = |(kind, bytes): &(Kind, Vec<u8>)| {
             gix::objs::compute_hash(SHA1, *kind, bytes).is_ok_and(|hash| hash == oid)
         };
@@ -23,40 +23,47 @@ impl Donors {
             .find(is_intact)
     }
 
-    pub fn file(&self, oid: Oid) -> Option<Vec<u8>> {
-        self.object(oid).map(|(_, bytes)| bytes)
+    pub fn find_file(&self, oid: Oid) -> Option<Vec<u8>> {
+        self.find_object(oid).map(|(_, bytes)| bytes)
     }
 
-    pub fn tree(&self, oid: Oid) -> Option<Tree> {
-        let (_, bytes) = self.object(oid).filter(|(kind, _)| *kind == Kind::Tree)?;
+    pub fn find_tree(&self, oid: Oid) -> Option<Tree> {
+        let (_, bytes) = self
+            .find_object(oid)
+            .filter(|(kind, _)| *kind == Kind::Tree)?;
         Tree::parse(&bytes).ok()
     }
 
-    pub fn root(&self, commit: Oid) -> Option<Oid> {
-        gix::objs::CommitRefIter::from_bytes(&self.file(commit)?, SHA1)
+    pub fn find_root_tree_id(&self, commit: Oid) -> Option<Oid> {
+        gix::objs::CommitRefIter::from_bytes(&self.find_file(commit)?, SHA1)
             .tree_id()
             .ok()
     }
 
-    pub fn have_all(&self, entry: Entry) -> bool {
+    pub fn has_complete(&self, entry: TreeEntry) -> bool {
         match entry {
-            Entry::File(oid) => self.object(oid).is_some(),
-            Entry::Folder(oid) => self
-                .tree(oid)
-                .is_some_and(|t| t.0.into_values().all(|e| self.have_all(e))),
+            TreeEntry::File(oid) => self.find_object(oid).is_some(),
+            TreeEntry::Folder(oid) => self
+                .find_tree(oid)
+                .is_some_and(|t| t.0.into_values().all(|e| self.has_complete(e))),
         }
     }
 
     /// Adds all that can be found of a folder or a file.
-    pub fn give(&self, entry: Entry, to: &mut Objects, seen: &mut HashSet<Oid>) -> Result<()> {
+    pub fn copy_into(
+        &self,
+        entry: TreeEntry,
+        to: &mut StagedObjects,
+        seen: &mut HashSet<Oid>,
+    ) -> Result<()> {
         let Some((kind, bytes)) = seen
             .insert(entry.oid())
-            .then(|| self.object(entry.oid()))
+            .then(|| self.find_object(entry.oid()))
             .flatten()
         else {
             return Ok(());
         };
-        to.add(kind, &bytes)?;
+        to.add_object(kind, &bytes)?;
         let below = if kind == Kind::Tree {
             Tree::parse(&bytes)?
         } else {
@@ -65,20 +72,21 @@ impl Donors {
         below
             .0
             .into_values()
-            .try_for_each(|entry| self.give(entry, to, seen))
+            .try_for_each(|entry| self.copy_into(entry, to, seen))
     }
 }
 
 impl Repo {
     /// Damage can make the pack reader panic.
     fn guarded(&self, oid: Oid) -> Option<(Kind, Vec<u8>)> {
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.object(oid).ok())).ok()?
+        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.read_object(oid).ok()))
+            .ok()?
     }
 
     /// Every object in its packs, whether anything leads to it or not.
-    pub fn packed(&self) -> Result<Vec<Oid>> {
+    pub fn packed_object_ids(&self) -> Result<Vec<Oid>> {
         let mut all = Vec::new();
-        for pack in self.packs()? {
+        for pack in self.pack_paths()? {
             if let Ok(index) = gix::odb::pack::index::File::at(pack.with_extension("idx"), SHA1) {
                 all.extend(index.iter().map(|entry| entry.oid));
             }
@@ -87,9 +95,9 @@ impl Repo {
     }
 
     /// Has git index each intact pack whose index is not.
-    pub fn mend_indexes(&self) -> Result<()> {
+    pub fn repair_pack_indexes(&self) -> Result<()> {
         let stop = std::sync::atomic::AtomicBool::new(false);
-        for pack in self.packs()? {
+        for pack in self.pack_paths()? {
             let (index, new) = (pack.with_extension("idx"), pack.with_extension("new"));
             let opened = gix::odb::pack::index::File::at(&index, SHA1);
             if opened.is_ok_and(|file| {
@@ -115,22 +123,22 @@ impl Repo {
 
     /// Makes `objects` the whole repository. With `keep_old`, its packs stay on disk under
     /// a name that git ignores. The caller holds the archive's lock.
-    pub fn start_over(
+    pub fn replace_all_objects(
         &self,
-        mut objects: Objects,
+        mut objects: StagedObjects,
         root: Oid,
         message: &str,
         keep_old: bool,
     ) -> Result<()> {
-        let old = self.packs()?;
+        let old = self.pack_paths()?;
         let commit = objects.add_commit(root, None, message)?;
-        let new = objects.write_all(self)?;
-        write_durably(&self.path, BRANCH, &format!("{commit}\n"))?;
+        let new = objects.write_all_as_pack(self)?;
+        write_repo_file(&self.path, BRANCH, &format!("{commit}\n"))?;
         for pack in old.iter().filter(|pack| **pack != new) {
-            files::remove(&pack.with_extension("idx"))?;
+            files::remove_if_exists(&pack.with_extension("idx"))?;
             match keep_old && pack.exists() {
                 true => fs::rename(pack, pack.with_extension("damaged"))?,
-                false => files::remove(pack)?,
+                false => files::remove_if_exists(pack)?,
             }
         }
         Ok(())

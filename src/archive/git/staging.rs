@@ -14,12 +14,12 @@ use super::pack::{self, PackWriter};
 use super::{Oid, Repo, SHA1};
 
 /// A nameless file that all threads of a snapshot append to. It vanishes with the process.
-pub struct Spool {
+pub struct ObjectSpool {
     folder: PathBuf,
     file: Mutex<File>,
 }
 
-impl Spool {
+impl ObjectSpool {
     pub fn new(folder: &Path) -> Result<Self> {
         let file = tempfile::tempfile_in(folder)
             .with_context(|| format!("cannot write in {}", folder.display()))?;
@@ -29,34 +29,34 @@ impl Spool {
         })
     }
 
-    pub fn objects(&self) -> Objects<'_> {
-        Objects {
+    pub fn new_staging(&self) -> StagedObjects<'_> {
+        StagedObjects {
             spool: self,
             staged: Vec::new(),
         }
     }
 
-    fn file(&self) -> MutexGuard<'_, File> {
+    fn lock_file(&self) -> MutexGuard<'_, File> {
         // Every use seeks first, so a panic in one leaves nothing broken for the next.
         self.file.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
-struct Staged {
+struct SpooledObject {
     oid: Oid,
     offset: u64,
     len: usize,
 }
 
 /// The objects of one commit to be.
-pub struct Objects<'a> {
-    spool: &'a Spool,
-    staged: Vec<Staged>,
+pub struct StagedObjects<'a> {
+    spool: &'a ObjectSpool,
+    staged: Vec<SpooledObject>,
 }
 
-impl Objects<'_> {
+impl StagedObjects<'_> {
     pub fn add_file(&mut self, bytes: &[u8]) -> Result<Oid> {
-        self.add(Kind::Blob, bytes)
+        self.add_object(Kind::Blob, bytes)
     }
 
     pub fn add_commit(&mut self, root: Oid, parent: Option<Oid>, message: &str) -> Result<Oid> {
@@ -76,17 +76,17 @@ impl Objects<'_> {
         };
         let mut bytes = Vec::new();
         commit.write_to(&mut bytes)?;
-        self.add(Kind::Commit, &bytes)
+        self.add_object(Kind::Commit, &bytes)
     }
 
-    pub(super) fn add(&mut self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
+    pub(super) fn add_object(&mut self, kind: Kind, bytes: &[u8]) -> Result<Oid> {
         let oid = gix::objs::compute_hash(SHA1, kind, bytes)?;
-        let entry = pack::encode(header(kind), bytes)?;
-        let mut file = self.spool.file();
+        let entry = pack::encode_pack_entry(pack_entry_header(kind), bytes)?;
+        let mut file = self.spool.lock_file();
         let offset = file.seek(SeekFrom::End(0))?;
         file.write_all(&entry)
             .with_context(|| format!("cannot write in {}", self.spool.folder.display()))?;
-        self.staged.push(Staged {
+        self.staged.push(SpooledObject {
             oid,
             offset,
             len: entry.len(),
@@ -94,44 +94,44 @@ impl Objects<'_> {
         Ok(oid)
     }
 
-    pub fn absorb(&mut self, other: Self) {
+    pub fn append(&mut self, other: Self) {
         self.staged.extend(other.staged);
     }
 
-    pub fn bytes(&self) -> u64 {
+    pub fn size_in_bytes(&self) -> u64 {
         self.staged.iter().map(|object| object.len as u64).sum()
     }
 
     /// Writes those that the repository lacks. None if it lacks none.
-    pub fn write_pack(mut self, repo: &Repo) -> Result<Option<PathBuf>> {
+    pub fn write_missing_as_pack(mut self, repo: &Repo) -> Result<Option<PathBuf>> {
         // Every miss would otherwise list the pack folder again.
         let mut odb = repo.odb.clone();
         odb.refresh_never();
         self.staged
             .retain(|object| !gix::objs::Exists::exists(&odb, &object.oid));
         (!self.staged.is_empty())
-            .then(|| self.write_all(repo))
+            .then(|| self.write_all_as_pack(repo))
             .transpose()
     }
 
-    pub(super) fn write_all(mut self, repo: &Repo) -> Result<PathBuf> {
+    pub(super) fn write_all_as_pack(mut self, repo: &Repo) -> Result<PathBuf> {
         let mut seen = HashSet::new();
         self.staged.retain(|object| seen.insert(object.oid));
         let mut pack = PackWriter::new(&repo.pack_dir(), self.staged.len())?;
         let mut entry = Vec::new();
         for object in &self.staged {
             entry.resize(object.len, 0);
-            let mut file = self.spool.file();
+            let mut file = self.spool.lock_file();
             file.seek(SeekFrom::Start(object.offset))?;
             file.read_exact(&mut entry)?;
             drop(file);
-            pack.add(object.oid, &entry)?;
+            pack.add_entry(object.oid, &entry)?;
         }
         pack.finish()
     }
 }
 
-pub(super) fn header(kind: Kind) -> Header {
+pub(super) fn pack_entry_header(kind: Kind) -> Header {
     match kind {
         Kind::Tree => Header::Tree,
         Kind::Blob => Header::Blob,

@@ -7,35 +7,39 @@ use std::ops::Range;
 use anyhow::{Context, Result, bail};
 use toml_edit::{Document, Item, TableLike, Value};
 
-use super::{Entry, Format, Obstacle};
+use super::{HookBlocker, HookEditor, HookEntry};
 use crate::agents::wiring::HookTables;
 use crate::install::{text, toml};
 
-struct Config<'a>(Document<&'a str>);
+struct TomlConfig<'a>(Document<&'a str>);
 
-struct Table<'a> {
+struct HookTable<'a> {
     fields: &'a dyn TableLike,
     /// From the header to the last value, or from brace to brace.
     span: Range<usize>,
 }
 
-impl<'a> Config<'a> {
+impl<'a> TomlConfig<'a> {
     fn parse(text: &'a str) -> Result<Self> {
         toml::parse(text).map(Self)
     }
 
     /// The span of `hooks = […]`. TOML forbids `[[hooks]]` beside it.
-    fn inline_array(&self) -> Option<Range<usize>> {
+    fn inline_array_span(&self) -> Option<Range<usize>> {
         self.0.get("hooks")?.as_array()?.span()
     }
 
-    fn tables(&self) -> Result<Vec<Table<'_>>> {
+    fn hook_tables(&self) -> Result<Vec<HookTable<'_>>> {
         let Some((key, hooks)) = self.0.get_key_value("hooks") else {
             return Ok(Vec::new());
         };
         let tables: Option<_> = match hooks {
-            Item::ArrayOfTables(tables) => tables.iter().map(Table::headed).collect(),
-            Item::Value(Value::Array(values)) => values.iter().map(Table::inline).collect(),
+            Item::ArrayOfTables(tables) => {
+                tables.iter().map(HookTable::from_headed_table).collect()
+            }
+            Item::Value(Value::Array(values)) => {
+                values.iter().map(HookTable::from_inline_table).collect()
+            }
             _ => None,
         };
         let Some(tables) = tables else {
@@ -46,8 +50,8 @@ impl<'a> Config<'a> {
     }
 }
 
-impl<'a> Table<'a> {
-    fn headed(table: &'a toml_edit::Table) -> Option<Self> {
+impl<'a> HookTable<'a> {
+    fn from_headed_table(table: &'a toml_edit::Table) -> Option<Self> {
         let header = table.span()?;
         let values = table.get_values();
         let ends = values.iter().filter_map(|(_, value)| value.span());
@@ -58,25 +62,25 @@ impl<'a> Table<'a> {
         })
     }
 
-    fn inline(value: &'a Value) -> Option<Self> {
+    fn from_inline_table(value: &'a Value) -> Option<Self> {
         Some(Self {
             fields: value.as_inline_table()?,
             span: value.span()?,
         })
     }
 
-    fn string(&self, key: &str) -> &str {
+    fn string_field(&self, key: &str) -> &str {
         let value = self.fields.get(key).and_then(Item::as_str);
         value.unwrap_or_default()
     }
 
     /// Why the agent would reject this table.
-    fn fault(&self, rules: &HookTables) -> Option<String> {
-        let event = self.string("event");
-        if !rules.events.contains(&event) {
+    fn rejection_reason(&self, rules: &HookTables) -> Option<String> {
+        let event = self.string_field("event");
+        if !rules.known_events.contains(&event) {
             return Some(format!("the unknown event \"{event}\""));
         }
-        if self.string("command").is_empty() {
+        if self.string_field("command").is_empty() {
             return Some("no command".to_owned());
         }
         let max = rules.max_timeout;
@@ -91,18 +95,22 @@ impl<'a> Table<'a> {
     }
 }
 
-impl Format for HookTables {
-    fn entries(&self, text: &str) -> Result<Vec<Entry>> {
-        let entry = |table: &Table| Entry {
-            event: table.string("event").to_owned(),
-            command: table.string("command").to_owned(),
+impl HookEditor for HookTables {
+    fn entries(&self, text: &str) -> Result<Vec<HookEntry>> {
+        let entry = |table: &HookTable| HookEntry {
+            event: table.string_field("event").to_owned(),
+            command: table.string_field("command").to_owned(),
         };
-        Ok(Config::parse(text)?.tables()?.iter().map(entry).collect())
+        Ok(TomlConfig::parse(text)?
+            .hook_tables()?
+            .iter()
+            .map(entry)
+            .collect())
     }
 
     fn set_command(&self, text: &str, index: usize, command: &str) -> Result<String> {
-        let config = Config::parse(text)?;
-        let old = config.tables()?[index].fields.get("command");
+        let config = TomlConfig::parse(text)?;
+        let old = config.hook_tables()?[index].fields.get("command");
         let span = old.and_then(Item::span).context("a hook has no command")?;
         let mut text = text.to_owned();
         text.replace_range(span, &Value::from(command).to_string());
@@ -110,11 +118,11 @@ impl Format for HookTables {
     }
 
     fn remove(&self, text: &str, index: usize) -> Result<String> {
-        let config = Config::parse(text)?;
-        let tables = config.tables()?;
+        let config = TomlConfig::parse(text)?;
+        let tables = config.hook_tables()?;
         let span = &tables[index].span;
         let mut text = text.to_owned();
-        if let Some(array) = config.inline_array() {
+        if let Some(array) = config.inline_array_span() {
             let previous = tables[..index].last();
             let from = previous.map_or(array.start, |table| table.span.end);
             remove_element(&mut text, from, span);
@@ -127,9 +135,9 @@ impl Format for HookTables {
         Ok(text)
     }
 
-    fn add(&self, text: &str, entries: &[Entry], timeout: u64) -> Result<String> {
-        let array = Config::parse(text)?.inline_array();
-        let fields = |entry: &Entry| {
+    fn add(&self, text: &str, entries: &[HookEntry], timeout: u64) -> Result<String> {
+        let array = TomlConfig::parse(text)?.inline_array_span();
+        let fields = |entry: &HookEntry| {
             [
                 format!("event = {}", Value::from(&entry.event)),
                 format!("command = {}", Value::from(&entry.command)),
@@ -139,7 +147,7 @@ impl Format for HookTables {
         let mut text = text.to_owned();
         if let Some(array) = array {
             // At the front, where no comma or comment of the user's has to move.
-            let newline = text::newline(&text);
+            let newline = text::line_ending(&text);
             let element = |entry| format!("{newline}  {{ {} }},", fields(entry).join(", "));
             let mut elements: String = entries.iter().map(element).collect();
             if &text[array.clone()] == "[]" {
@@ -155,17 +163,17 @@ impl Format for HookTables {
         Ok(text)
     }
 
-    fn obstacles(&self, text: &str) -> Result<Vec<Obstacle>> {
-        let obstacle = |table: &Table| {
-            let fault = table.fault(self)?;
+    fn obstacles(&self, text: &str) -> Result<Vec<HookBlocker>> {
+        let obstacle = |table: &HookTable| {
+            let fault = table.rejection_reason(self)?;
             let line = text::line_number(text, table.span.start);
-            Some(Obstacle {
+            Some(HookBlocker {
                 what: format!("the hook on line {line} has {fault}, so no hook runs at all"),
                 fix: format!("correct or remove it, then check with `{}`", self.validator),
             })
         };
-        let config = Config::parse(text)?;
-        Ok(config.tables()?.iter().filter_map(obstacle).collect())
+        let config = TomlConfig::parse(text)?;
+        Ok(config.hook_tables()?.iter().filter_map(obstacle).collect())
     }
 }
 
@@ -193,7 +201,7 @@ mod tests {
 
     const RULES: HookTables = HookTables {
         marker: "# ours",
-        events: &["Stop"],
+        known_events: &["Stop"],
         max_timeout: 600,
         validator: "agent doctor",
     };
@@ -210,7 +218,7 @@ mod tests {
             "hooks = [\r\n  # why\r\n  { event = 'Stop', command = 'mine' } # how\r\n]\r\n",
             "[[hooks]]\nevent = 'Stop'\ncommand = '''\n[[hooks]]\n'''\n\n[b]\nc = 1 # last",
         ] {
-            let ours = ["one", "two"].map(|command| Entry {
+            let ours = ["one", "two"].map(|command| HookEntry {
                 event: "Stop".to_owned(),
                 command: command.to_owned(),
             });

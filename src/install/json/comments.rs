@@ -1,9 +1,9 @@
 //! Makes JSON of JSON with comments, with every byte in its place.
 
 /// Spaces in place of each comment.
-pub fn blank(text: &str) -> String {
+pub fn blank_comments(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
-    for (piece, is_comment) in pieces(text) {
+    for (piece, is_comment) in tokens(text) {
         match is_comment {
             true => plain.extend(piece.bytes().map(|b| if b == b'\n' { '\n' } else { ' ' })),
             false => plain += piece,
@@ -13,9 +13,9 @@ pub fn blank(text: &str) -> String {
 }
 
 /// A space in place of each comma that ends a list. The text has no comments.
-pub fn blank_last_commas(text: &str) -> String {
+pub fn blank_trailing_commas(text: &str) -> String {
     let mut plain = String::with_capacity(text.len());
-    for (piece, _) in pieces(text) {
+    for (piece, _) in tokens(text) {
         let is_last = || text[plain.len() + 1..].trim_start().starts_with([']', '}']);
         plain += if piece == "," && is_last() {
             " "
@@ -27,7 +27,7 @@ pub fn blank_last_commas(text: &str) -> String {
 }
 
 /// Strings, comments and single characters, and whether each is a comment.
-fn pieces(mut text: &str) -> impl Iterator<Item = (&str, bool)> {
+fn tokens(mut text: &str) -> impl Iterator<Item = (&str, bool)> {
     std::iter::from_fn(move || {
         let (len, is_comment) = match text.as_bytes() {
             [b'/', b'/', ..] => (text.find(['\r', '\n']).unwrap_or(text.len()), true),

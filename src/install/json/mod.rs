@@ -21,40 +21,40 @@ use super::text;
 
 /// One step of a path into a document.
 #[derive(Clone, Copy, Debug)]
-pub enum At<'a> {
+pub enum PathSegment<'a> {
     Key(&'a str),
     /// An index past the end appends.
     Index(usize),
 }
 
-pub struct Json {
+pub struct JsonEditor {
     text: String,
     /// The text with its comments blanked.
-    bare: String,
+    without_comments: String,
     /// And the commas that end lists too, which makes it JSON.
-    plain: String,
+    strict: String,
 }
 
 /// A member of an object or an element of an array.
 #[derive(Clone)]
-struct Item {
+struct ItemSpan {
     key: Option<String>,
     /// Where the key starts, or the value if there is none.
     start: usize,
     value: Range<usize>,
 }
 
-impl Json {
+impl JsonEditor {
     /// A blank text counts as an empty object.
-    pub fn parse_as(text: &str, with_comments: bool) -> Result<Self> {
-        let mut json = Self::unchecked(text.to_owned());
+    pub fn parse(text: &str, with_comments: bool) -> Result<Self> {
+        let mut json = Self::new_unchecked(text.to_owned());
         if text.trim().is_empty() {
-            json = Self::unchecked("{}\n".to_owned());
-        } else if with_comments && json.plain.trim().is_empty() {
-            json = Self::unchecked(format!("{text}{}{{}}", text::newline(text)));
+            json = Self::new_unchecked("{}\n".to_owned());
+        } else if with_comments && json.strict.trim().is_empty() {
+            json = Self::new_unchecked(format!("{text}{}{{}}", text::line_ending(text)));
         }
         serde_json::from_str::<&RawValue>(if with_comments {
-            &json.plain
+            &json.strict
         } else {
             &json.text
         })
@@ -62,37 +62,42 @@ impl Json {
         Ok(json)
     }
 
-    fn unchecked(text: String) -> Self {
-        let bare = comments::blank(&text);
-        let plain = comments::blank_last_commas(&bare);
-        Self { text, bare, plain }
+    fn new_unchecked(text: String) -> Self {
+        let bare = comments::blank_comments(&text);
+        let plain = comments::blank_trailing_commas(&bare);
+        Self {
+            text,
+            without_comments: bare,
+            strict: plain,
+        }
     }
 
     fn splice(&mut self, span: Range<usize>, with: &str) {
         self.text.replace_range(span, with);
-        *self = Self::unchecked(std::mem::take(&mut self.text));
+        *self = Self::new_unchecked(std::mem::take(&mut self.text));
     }
 
     pub fn into_text(self) -> String {
         self.text
     }
 
-    pub fn get<T: DeserializeOwned>(&self, path: &[At]) -> Option<T> {
-        serde_json::from_str(&self.plain[self.find(path)?]).ok()
+    pub fn get<T: DeserializeOwned>(&self, path: &[PathSegment]) -> Option<T> {
+        serde_json::from_str(&self.strict[self.span_at(path)?]).ok()
     }
 
-    pub fn has(&self, path: &[At]) -> bool {
-        self.find(path).is_some()
+    pub fn has(&self, path: &[PathSegment]) -> bool {
+        self.span_at(path).is_some()
     }
 
     /// How many items the object or array at `path` has.
-    pub fn count(&self, path: &[At]) -> usize {
-        self.find(path).map_or(0, |found| self.items(&found).len())
+    pub fn count(&self, path: &[PathSegment]) -> usize {
+        self.span_at(path)
+            .map_or(0, |found| self.items(&found).len())
     }
 
     /// Each key once, though a file can repeat one.
-    pub fn keys(&self, path: &[At]) -> Vec<String> {
-        let items = self.find(path).map(|found| self.items(&found));
+    pub fn keys(&self, path: &[PathSegment]) -> Vec<String> {
+        let items = self.span_at(path).map(|found| self.items(&found));
         let mut keys: Vec<_> = items.into_iter().flatten().filter_map(|i| i.key).collect();
         keys.sort();
         keys.dedup();
@@ -100,15 +105,15 @@ impl Json {
     }
 
     /// Creates whatever is missing on the way to `path`.
-    pub fn set(&mut self, path: &[At], value: Value) -> Result<()> {
-        let mut span = self.root();
+    pub fn set(&mut self, path: &[PathSegment], value: Value) -> Result<()> {
+        let mut span = self.root_span();
         for (depth, &step) in path.iter().enumerate() {
             if &self.text[span.clone()] == "null" {
-                return self.replace(span, &nest(&path[depth..], value));
+                return self.replace(span, &wrap_in_path(&path[depth..], value));
             }
             let (opening, kind) = match step {
-                At::Key(_) => ('{', "an object"),
-                At::Index(_) => ('[', "an array"),
+                PathSegment::Key(_) => ('{', "an object"),
+                PathSegment::Index(_) => ('[', "an array"),
             };
             ensure!(
                 self.text[span.clone()].starts_with(opening),
@@ -116,28 +121,29 @@ impl Json {
                 text::line_number(&self.text, span.start)
             );
             let items = self.items(&span);
-            match position(&items, step) {
+            match find_item(&items, step) {
                 Some(found) => span = items[found].value.clone(),
-                None => return self.append(span, step, &nest(&path[depth + 1..], value)),
+                None => return self.append(span, step, &wrap_in_path(&path[depth + 1..], value)),
             }
         }
         self.replace(span, &value)
     }
 
     /// Also removes each parent that this leaves empty.
-    pub fn remove(&mut self, path: &[At]) {
+    pub fn remove(&mut self, path: &[PathSegment]) {
         let Some((&step, parent)) = path.split_last() else {
             return;
         };
-        let Some(span) = self.find(parent) else {
+        let Some(span) = self.span_at(parent) else {
             return;
         };
         let items = self.items(&span);
-        let Some(found) = position(&items, step) else {
+        let Some(found) = find_item(&items, step) else {
             return;
         };
         let (item, is_alone) = (&items[found], items.len() == 1);
-        let has_comment = |part: Range<usize>| self.text[part.clone()] != self.bare[part];
+        let has_comment =
+            |part: Range<usize>| self.text[part.clone()] != self.without_comments[part];
         if is_alone
             && !has_comment(span.start..item.start)
             && !has_comment(item.value.end..span.end)
@@ -157,7 +163,8 @@ impl Json {
             .trim_start_matches([' ', '\t'])
             .starts_with(['\r', '\n']);
         // The line break that ends a comment has to stay, and so does the gap after a bracket.
-        let follows_comment = has_comment(self.bare[..gone.start].trim_end().len()..gone.start);
+        let follows_comment =
+            has_comment(self.without_comments[..gone.start].trim_end().len()..gone.start);
         if !ends_line && (follows_comment || found == 0) {
             gone = item.start..self.text.len() - rest.trim_start().len();
         }
@@ -174,25 +181,29 @@ impl Json {
     }
 
     fn comma_after(&self, value_end: usize) -> Option<usize> {
-        let rest = self.bare[value_end..].trim_start();
+        let rest = self.without_comments[value_end..].trim_start();
         rest.starts_with(',')
-            .then_some(self.bare.len() - rest.len())
+            .then_some(self.without_comments.len() - rest.len())
     }
 
-    fn append(&mut self, container: Range<usize>, step: At, value: &Value) -> Result<()> {
+    fn append(&mut self, container: Range<usize>, step: PathSegment, value: &Value) -> Result<()> {
         let last = self.items(&container).pop();
         // After the last item and any comment on it.
         let end = self.text[..container.end - 1].trim_end().len();
         if last.is_none() && end == container.start + 1 {
-            return self.replace(container, &nest(&[step], value.clone()));
+            return self.replace(container, &wrap_in_path(&[step], value.clone()));
         }
         let beside = last.as_ref().map_or(end, |last| last.start);
         let before = &self.text[..beside];
         let gap = &before[before.trim_end().len()..];
-        let ends_in_comment = self.bare[..end].trim_end().len() < end;
+        let ends_in_comment = self.without_comments[..end].trim_end().len() < end;
         let (gap, colon, value) = if gap.contains('\n') || ends_in_comment {
-            let gap = [text::newline(&self.text), text::indent(&self.text, beside)].concat();
-            (gap, ": ", self.pretty(value, beside)?)
+            let gap = [
+                text::line_ending(&self.text),
+                text::indent_at(&self.text, beside),
+            ]
+            .concat();
+            (gap, ": ", self.format_pretty(value, beside)?)
         } else {
             (gap.to_owned(), ":", value.to_string())
         };
@@ -204,8 +215,8 @@ impl Json {
             ""
         };
         let item = match step {
-            At::Key(key) => format!("{gap}{}{colon}{value}{trailing}", json!(key)),
-            At::Index(_) => format!("{gap}{value}{trailing}"),
+            PathSegment::Key(key) => format!("{gap}{}{colon}{value}{trailing}", json!(key)),
+            PathSegment::Index(_) => format!("{gap}{value}{trailing}"),
         };
         self.splice(end..end, &item);
         if let Some((at, true)) = needs_comma {
@@ -215,9 +226,9 @@ impl Json {
     }
 
     fn replace(&mut self, span: Range<usize>, value: &Value) -> Result<()> {
-        let root = self.root();
+        let root = self.root_span();
         let value = if span == root || self.text[root].contains('\n') {
-            self.pretty(value, span.start)?
+            self.format_pretty(value, span.start)?
         } else {
             value.to_string()
         };
@@ -226,86 +237,90 @@ impl Json {
     }
 
     /// `value` laid out to start on the line that holds `at`.
-    fn pretty(&self, value: &Value, at: usize) -> Result<String> {
+    fn format_pretty(&self, value: &Value, at: usize) -> Result<String> {
         let unit = self
-            .items(&self.root())
+            .items(&self.root_span())
             .first()
-            .map(|first| text::indent(&self.text, first.start))
+            .map(|first| text::indent_at(&self.text, first.start))
             .filter(|unit| !unit.is_empty())
             .unwrap_or("  ");
         let mut bytes = Vec::new();
         let formatter = PrettyFormatter::with_indent(unit.as_bytes());
         value.serialize(&mut Serializer::with_formatter(&mut bytes, formatter))?;
-        let newline = [text::newline(&self.text), text::indent(&self.text, at)].concat();
+        let newline = [
+            text::line_ending(&self.text),
+            text::indent_at(&self.text, at),
+        ]
+        .concat();
         Ok(String::from_utf8(bytes)?.replace('\n', &newline))
     }
 
-    fn root(&self) -> Range<usize> {
-        self.span(self.plain.trim())
+    fn root_span(&self) -> Range<usize> {
+        self.span_of_slice(self.strict.trim())
     }
 
-    fn find(&self, path: &[At]) -> Option<Range<usize>> {
-        path.iter().try_fold(self.root(), |span, &step| {
+    fn span_at(&self, path: &[PathSegment]) -> Option<Range<usize>> {
+        path.iter().try_fold(self.root_span(), |span, &step| {
             let items = self.items(&span);
-            Some(items[position(&items, step)?].value.clone())
+            Some(items[find_item(&items, step)?].value.clone())
         })
     }
 
     /// Empty for anything but an object or an array.
-    fn items(&self, container: &Range<usize>) -> Vec<Item> {
-        serde_json::Deserializer::from_str(&self.plain[container.clone()])
-            .deserialize_any(Items(self))
+    fn items(&self, container: &Range<usize>) -> Vec<ItemSpan> {
+        serde_json::Deserializer::from_str(&self.strict[container.clone()])
+            .deserialize_any(ItemSpanVisitor(self))
             .unwrap_or_default()
     }
 
     /// Where a slice that was borrowed from the text lies in it.
-    fn span(&self, slice: &str) -> Range<usize> {
-        let start = slice.as_ptr().addr() - self.plain.as_ptr().addr();
+    fn span_of_slice(&self, slice: &str) -> Range<usize> {
+        let start = slice.as_ptr().addr() - self.strict.as_ptr().addr();
         start..start + slice.len()
     }
 }
 
-fn position(items: &[Item], step: At) -> Option<usize> {
+fn find_item(items: &[ItemSpan], step: PathSegment) -> Option<usize> {
     match step {
         // Of a repeated key, JavaScript takes the last.
-        At::Key(key) => items.iter().rposition(|i| i.key.as_deref() == Some(key)),
-        At::Index(index) => items.get(index)?.key.is_none().then_some(index),
+        PathSegment::Key(key) => items.iter().rposition(|i| i.key.as_deref() == Some(key)),
+        PathSegment::Index(index) => items.get(index)?.key.is_none().then_some(index),
     }
 }
 
-fn nest(path: &[At], value: Value) -> Value {
+fn wrap_in_path(path: &[PathSegment], value: Value) -> Value {
     path.iter().rfold(value, |inner, step| match *step {
-        At::Key(key) => json!({ key: inner }),
-        At::Index(_) => json!([inner]),
+        PathSegment::Key(key) => json!({ key: inner }),
+        PathSegment::Index(_) => json!([inner]),
     })
 }
 
-struct Items<'a>(&'a Json);
+struct ItemSpanVisitor<'a>(&'a JsonEditor);
 
-impl<'a> Visitor<'a> for Items<'a> {
-    type Value = Vec<Item>;
+impl<'a> Visitor<'a> for ItemSpanVisitor<'a> {
+    type Value = Vec<ItemSpan>;
 
     fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
         f.write_str("an object or an array")
     }
 
-    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Vec<Item>, A::Error> {
+    fn visit_map<A: MapAccess<'a>>(self, mut map: A) -> Result<Vec<ItemSpan>, A::Error> {
         let mut items = Vec::new();
         while let Some((key, value)) = map.next_entry::<&RawValue, &RawValue>()? {
-            items.push(Item {
+            items.push(ItemSpan {
                 key: Some(serde_json::from_str(key.get()).unwrap_or_default()),
-                start: self.0.span(key.get()).start,
-                value: self.0.span(value.get()),
+                start: self.0.span_of_slice(key.get()).start,
+                value: self.0.span_of_slice(value.get()),
             });
         }
         Ok(items)
     }
 
-    fn visit_seq<A: SeqAccess<'a>>(self, mut seq: A) -> Result<Vec<Item>, A::Error> {
+    fn visit_seq<A: SeqAccess<'a>>(self, mut seq: A) -> Result<Vec<ItemSpan>, A::Error> {
         let mut items = Vec::new();
         while let Some(element) = seq.next_element::<&RawValue>()? {
-            let value = self.0.span(element.get());
-            items.push(Item {
+            let value = self.0.span_of_slice(element.get());
+            items.push(ItemSpan {
                 key: None,
                 start: value.start,
                 value,

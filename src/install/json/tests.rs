@@ -1,8 +1,8 @@
-use super::At::{Index, Key};
+use super::PathSegment::{Index, Key};
 use super::*;
 
-fn set(text: &str, path: &[At]) -> Result<String> {
-    let mut json = Json::parse_as(text, true)?;
+fn set(text: &str, path: &[PathSegment]) -> Result<String> {
+    let mut json = JsonEditor::parse(text, true)?;
     json.set(path, json!({"x": 1}))?;
     Ok(json.into_text())
 }
@@ -38,7 +38,7 @@ fn a_new_entry_follows_the_layout_and_leaves_no_trace() {
         ),
     ] {
         assert_eq!(set(before, &path).unwrap(), after);
-        let mut json = Json::parse_as(after, true).unwrap();
+        let mut json = JsonEditor::parse(after, true).unwrap();
         json.remove(&path);
         assert_eq!(json.into_text(), before);
     }
@@ -54,7 +54,7 @@ fn null_gives_way_and_other_values_do_not() {
 
 #[test]
 fn the_first_of_several_items_takes_its_comma_along() {
-    let mut json = Json::parse_as("[\n  1,\n  2\n]", false).unwrap();
+    let mut json = JsonEditor::parse("[\n  1,\n  2\n]", false).unwrap();
     json.remove(&[Index(0)]);
     assert_eq!(json.into_text(), "[\n  2\n]");
 }
@@ -70,12 +70,12 @@ proptest::proptest! {
     ) {
         let tokens = ["{", "\"a\":1", ",", "\"b\":", "[2]", &comma, "}", ""];
         let before: String = tokens.iter().zip(&gaps).flat_map(|(t, gap)| [t, &**gap]).collect();
-        let mut json = Json::parse_as(&set(&before, &[Key("n")]).unwrap(), true).unwrap();
+        let mut json = JsonEditor::parse(&set(&before, &[Key("n")]).unwrap(), true).unwrap();
         assert_eq!(json.keys(&[]), ["a", "b", "n"]);
         json.remove(&[Key(&gone)]);
         json.remove(&[Key("n")]);
         let after = json.into_text();
-        assert_eq!(Json::parse_as(&after, true).unwrap().count(&[]), 1, "{after}");
+        assert_eq!(JsonEditor::parse(&after, true).unwrap().count(&[]), 1, "{after}");
         let within = if gone == "b" { gaps[3].matches('c').count() } else { 0 };
         assert_eq!(after.matches('c').count(), before.matches('c').count() - within);
     }

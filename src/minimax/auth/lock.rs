@@ -12,41 +12,45 @@ use std::time::{Duration, Instant, SystemTime};
 use anyhow::{Context, Result};
 use filetime::FileTime;
 
-pub const STALE: Duration = Duration::from_secs(30);
-const HEARTBEAT: Duration = Duration::from_secs(15);
+pub const STALE_AFTER: Duration = Duration::from_secs(30);
+const HEARTBEAT_INTERVAL: Duration = Duration::from_secs(15);
 
-pub struct Lock {
-    claim: Arc<Claim>,
+pub struct CredentialLock {
+    folder: Arc<LockFolder>,
     /// Dropping it stops the heartbeat.
-    _beating: Sender<()>,
+    _heartbeat: Sender<()>,
 }
 
-struct Claim {
-    folder: PathBuf,
+struct LockFolder {
+    path: PathBuf,
     /// The time that we last gave the folder. Any other means that it is no longer ours.
-    stamp: Mutex<Option<SystemTime>>,
+    own_mtime: Mutex<Option<SystemTime>>,
 }
 
-impl Lock {
+impl CredentialLock {
     /// `None` if it stays busy.
     pub fn acquire(file: &Path, patience: Duration) -> Result<Option<Self>> {
-        Self::wait(file, patience, HEARTBEAT)
+        Self::acquire_with_heartbeat(file, patience, HEARTBEAT_INTERVAL)
             .with_context(|| format!("cannot lock {}", file.display()))
     }
 
-    fn wait(file: &Path, patience: Duration, heartbeat: Duration) -> io::Result<Option<Self>> {
+    fn acquire_with_heartbeat(
+        file: &Path,
+        patience: Duration,
+        heartbeat: Duration,
+    ) -> io::Result<Option<Self>> {
         let mut options = crate::util::platform::private_files();
         let turnstile = options.read(true).append(true).create(true).open(file)?;
-        let (folder, start) = (folder(file), Instant::now());
+        let (folder, start) = (lock_folder_path(file), Instant::now());
         let mut pause = Duration::from_millis(5);
         loop {
             // Two that both find the folder stale could each remove the other's new one. The
             // client does not take this lock, and a file system without locks goes without.
             let _ = turnstile.lock();
-            let claimed = claim(&folder);
+            let claimed = try_create_lock_folder(&folder);
             let _ = turnstile.unlock();
             if claimed? {
-                return Self::hold(folder, heartbeat).map(Some);
+                return Self::start_heartbeat(folder, heartbeat).map(Some);
             }
             if start.elapsed() >= patience {
                 return Ok(None);
@@ -56,35 +60,41 @@ impl Lock {
         }
     }
 
-    fn hold(folder: PathBuf, heartbeat: Duration) -> io::Result<Self> {
-        let stamp = Mutex::new(Some(modified(&folder)?));
-        let claim = Arc::new(Claim { folder, stamp });
-        let (_beating, stopped) = mpsc::channel();
+    fn start_heartbeat(folder: PathBuf, heartbeat: Duration) -> io::Result<Self> {
+        let stamp = Mutex::new(Some(modified_time(&folder)?));
+        let claim = Arc::new(LockFolder {
+            path: folder,
+            own_mtime: stamp,
+        });
+        let (_heartbeat, stopped) = mpsc::channel();
         let shared = Arc::clone(&claim);
         thread::spawn(move || {
             while stopped.recv_timeout(heartbeat) == Err(RecvTimeoutError::Timeout) {
                 shared.while_held(|folder| {
                     // If this fails the old time stands, and the next beat tries again.
                     let _ = filetime::set_file_mtime(folder, FileTime::now());
-                    modified(folder).ok()
+                    modified_time(folder).ok()
                 });
             }
         });
-        Ok(Self { claim, _beating })
+        Ok(Self {
+            folder: claim,
+            _heartbeat,
+        })
     }
 
     pub fn is_held(&self) -> bool {
-        self.claim.while_held(|folder| modified(folder).ok())
+        self.folder.while_held(|folder| modified_time(folder).ok())
     }
 
     pub fn is_taken(file: &Path) -> bool {
-        modified(&folder(file)).is_ok_and(|time| !is_stale(time))
+        modified_time(&lock_folder_path(file)).is_ok_and(|time| !is_stale(time))
     }
 }
 
-impl Drop for Lock {
+impl Drop for CredentialLock {
     fn drop(&mut self) {
-        self.claim.while_held(|folder| {
+        self.folder.while_held(|folder| {
             // One that stays goes stale.
             let _ = fs::remove_dir(folder);
             None
@@ -92,20 +102,20 @@ impl Drop for Lock {
     }
 }
 
-impl Claim {
+impl LockFolder {
     /// `act` returns the folder's time afterwards. The result is whether it is still ours.
     fn while_held(&self, act: impl FnOnce(&Path) -> Option<SystemTime>) -> bool {
-        let Ok(mut stamp) = self.stamp.lock() else {
+        let Ok(mut stamp) = self.own_mtime.lock() else {
             return false;
         };
-        let is_ours = stamp.is_some() && *stamp == modified(&self.folder).ok();
-        *stamp = is_ours.then(|| act(&self.folder)).flatten();
+        let is_ours = stamp.is_some() && *stamp == modified_time(&self.path).ok();
+        *stamp = is_ours.then(|| act(&self.path)).flatten();
         stamp.is_some()
     }
 }
 
-fn claim(folder: &Path) -> io::Result<bool> {
-    if modified(folder).is_ok_and(is_stale) {
+fn try_create_lock_folder(folder: &Path) -> io::Result<bool> {
+    if modified_time(folder).is_ok_and(is_stale) {
         match fs::remove_dir(folder) {
             Err(error) if error.kind() != ErrorKind::NotFound => return Err(error),
             _ => {}
@@ -117,24 +127,25 @@ fn claim(folder: &Path) -> io::Result<bool> {
     }
 }
 
-fn folder(file: &Path) -> PathBuf {
+fn lock_folder_path(file: &Path) -> PathBuf {
     file.with_added_extension("lock")
 }
 
-fn modified(folder: &Path) -> io::Result<SystemTime> {
+fn modified_time(folder: &Path) -> io::Result<SystemTime> {
     folder.metadata()?.modified()
 }
 
 fn is_stale(time: SystemTime) -> bool {
-    time.elapsed().is_ok_and(|age| age > STALE)
+    time.elapsed().is_ok_and(|age| age > STALE_AFTER)
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn take(file: &Path) -> Option<Lock> {
-        Lock::wait(file, Duration::ZERO, Duration::from_millis(20)).unwrap()
+    fn take(file: &Path) -> Option<CredentialLock> {
+        CredentialLock::acquire_with_heartbeat(file, Duration::ZERO, Duration::from_millis(20))
+            .unwrap()
     }
 
     #[test]
@@ -142,26 +153,28 @@ mod tests {
         let temp = tempfile::tempdir().unwrap();
         let file = temp.path().join("auth.lock");
         let lock = take(&file).unwrap();
-        let first = modified(&folder(&file)).unwrap();
+        let first = modified_time(&lock_folder_path(&file)).unwrap();
         let has_beaten = |_| {
             thread::sleep(Duration::from_millis(10));
-            modified(&folder(&file)).unwrap() > first
+            modified_time(&lock_folder_path(&file)).unwrap() > first
         };
         assert!((0..3000).any(has_beaten));
         assert!(lock.is_held() && take(&file).is_none());
         drop(lock);
-        assert!(file.exists() && !folder(&file).exists());
+        assert!(file.exists() && !lock_folder_path(&file).exists());
     }
 
     #[test]
     fn a_lock_that_was_taken_over_is_left_to_its_new_holder() {
         let temp = tempfile::tempdir().unwrap();
         let file = temp.path().join("auth.lock");
-        let first = Lock::acquire(&file, Duration::ZERO).unwrap().unwrap();
+        let first = CredentialLock::acquire(&file, Duration::ZERO)
+            .unwrap()
+            .unwrap();
         // As the folder of a holder whose machine has been asleep.
-        let long_ago = SystemTime::now() - STALE * 2;
-        filetime::set_file_mtime(folder(&file), long_ago.into()).unwrap();
-        *first.claim.stamp.lock().unwrap() = modified(&folder(&file)).ok();
+        let long_ago = SystemTime::now() - STALE_AFTER * 2;
+        filetime::set_file_mtime(lock_folder_path(&file), long_ago.into()).unwrap();
+        *first.folder.own_mtime.lock().unwrap() = modified_time(&lock_folder_path(&file)).ok();
 
         let second = take(&file).unwrap();
         assert!(!first.is_held());

@@ -7,33 +7,33 @@ use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
-use super::record::Record;
+use super::record::CredentialRecord;
 use crate::minimax::now_ms;
 use crate::util::env::Env;
 use crate::util::files;
 
-pub const AFTER_REFUSAL_MS: i64 = 5 * 60_000;
+pub const REFUSAL_BACKOFF_MS: i64 = 5 * 60_000;
 /// For what is not MiniMax's doing, such as a laptop that has only just woken.
-const BRIEF_MS: i64 = 30_000;
+const SHORT_BACKOFF_MS: i64 = 30_000;
 
 #[derive(Serialize, Deserialize)]
-pub struct Pause {
+pub struct RenewalBackoff {
     pub until_ms: i64,
     pub is_for_the_lock: bool,
     reason: String,
 }
 
-impl Pause {
-    pub fn refused(error: &Error) -> Self {
-        Self::new(error, AFTER_REFUSAL_MS, false)
+impl RenewalBackoff {
+    pub fn after_refusal(error: &Error) -> Self {
+        Self::new(error, REFUSAL_BACKOFF_MS, false)
     }
 
-    pub fn unanswered(error: &Error) -> Self {
-        Self::new(error, BRIEF_MS, false)
+    pub fn after_no_answer(error: &Error) -> Self {
+        Self::new(error, SHORT_BACKOFF_MS, false)
     }
 
-    pub fn busy(error: &Error) -> Self {
-        Self::new(error, BRIEF_MS, true)
+    pub fn after_busy_lock(error: &Error) -> Self {
+        Self::new(error, SHORT_BACKOFF_MS, true)
     }
 
     fn new(error: &Error, ms: i64, is_for_the_lock: bool) -> Self {
@@ -44,7 +44,7 @@ impl Pause {
         }
     }
 
-    pub fn error(&self) -> Error {
+    pub fn to_error(&self) -> Error {
         let until = Timestamp::from_millisecond(self.until_ms).unwrap_or_default();
         let until = until.to_zoned_datetime(TimeZone::system());
         let (reason, time) = (&self.reason, until.strftime("%H:%M:%S"));
@@ -52,12 +52,12 @@ impl Pause {
     }
 }
 
-pub struct Pauses {
+pub struct BackoffFile {
     folder: PathBuf,
     file: PathBuf,
 }
 
-impl Pauses {
+impl BackoffFile {
     pub fn new(env: &Env, auth_file: &Path) -> Self {
         let name = blake3::hash(auth_file.as_os_str().as_encoded_bytes()).to_hex();
         let folder = env.cache_dir();
@@ -68,21 +68,22 @@ impl Pauses {
     }
 
     /// Another refresh token on disk lifts it, and so does a clock that was set back.
-    pub fn current(&self, record: &Record) -> Option<Pause> {
-        let (token, pause): (blake3::Hash, Pause) = files::load_cache(&self.file)?;
+    pub fn current(&self, record: &CredentialRecord) -> Option<RenewalBackoff> {
+        let (token, pause): (blake3::Hash, RenewalBackoff) = files::load_cache(&self.file)?;
         let left = pause.until_ms - now_ms();
-        (token == fingerprint(record) && (1..=AFTER_REFUSAL_MS).contains(&left)).then_some(pause)
+        (token == refresh_token_hash(record) && (1..=REFUSAL_BACKOFF_MS).contains(&left))
+            .then_some(pause)
     }
 
     /// Returns the failure to report.
-    pub fn start(&self, record: &Record, pause: Pause) -> Error {
+    pub fn start(&self, record: &CredentialRecord, pause: RenewalBackoff) -> Error {
         // A pause that cannot be saved only means an earlier next try.
         let _ = files::create_private_dir(&self.folder)
-            .and_then(|()| files::save_cache(&self.file, &(fingerprint(record), &pause)));
-        pause.error()
+            .and_then(|()| files::save_cache(&self.file, &(refresh_token_hash(record), &pause)));
+        pause.to_error()
     }
 }
 
-fn fingerprint(record: &Record) -> blake3::Hash {
+fn refresh_token_hash(record: &CredentialRecord) -> blake3::Hash {
     blake3::hash(record.refresh_token().unwrap_or_default().as_bytes())
 }

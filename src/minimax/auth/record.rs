@@ -5,40 +5,40 @@
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use super::grant::{AUDIENCE, CLIENT_ID, Grant, SCOPE};
+use super::grant::{AUDIENCE, CLIENT_ID, SCOPE, TokenGrant};
 use crate::minimax::endpoints::Region;
-use crate::minimax::{integer, now_ms};
+use crate::minimax::{lenient_integer, now_ms};
 
-type Object = Map<String, Value>;
+type JsonObject = Map<String, Value>;
 
 #[derive(Clone, PartialEq)]
-pub struct Record(Object);
+pub struct CredentialRecord(JsonObject);
 
 #[derive(Clone)]
-pub struct State(Object);
+pub struct AuthState(JsonObject);
 
 /// The values of `status` under which the client uses a record.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Phase {
+pub enum AuthPhase {
     Authenticated,
     Expired,
     Refreshing,
 }
 
-fn text<'a>(object: &'a Object, field: &str) -> Option<&'a str> {
+fn string_field<'a>(object: &'a JsonObject, field: &str) -> Option<&'a str> {
     object.get(field)?.as_str().filter(|text| !text.is_empty())
 }
 
-fn generation(object: &Object) -> u64 {
-    let number = object.get("generation").and_then(integer);
+fn generation_field(object: &JsonObject) -> u64 {
+    let number = object.get("generation").and_then(lenient_integer);
     number.and_then(|n| n.try_into().ok()).unwrap_or(0)
 }
 
-impl Record {
+impl CredentialRecord {
     pub fn new(value: &Value) -> Option<Self> {
         let object = value.as_object()?;
-        text(object, "accessToken").map(|_| Self(object.clone()))
+        string_field(object, "accessToken").map(|_| Self(object.clone()))
     }
 
     pub fn to_json(&self) -> Value {
@@ -46,30 +46,33 @@ impl Record {
     }
 
     pub fn access_token(&self) -> &str {
-        text(&self.0, "accessToken").unwrap_or_default()
+        string_field(&self.0, "accessToken").unwrap_or_default()
     }
 
     pub fn refresh_token(&self) -> Option<&str> {
-        text(&self.0, "refreshToken")
+        string_field(&self.0, "refreshToken")
     }
 
     pub fn expires_at_ms(&self) -> i64 {
-        self.0.get("expiresAtMs").and_then(integer).unwrap_or(0)
+        self.0
+            .get("expiresAtMs")
+            .and_then(lenient_integer)
+            .unwrap_or(0)
     }
 
     pub fn generation(&self) -> u64 {
-        generation(&self.0)
+        generation_field(&self.0)
     }
 
     pub fn login_epoch(&self) -> Option<&str> {
-        text(&self.0, "loginEpoch")
+        string_field(&self.0, "loginEpoch")
     }
 
-    pub fn account(&self) -> Option<&str> {
-        text(&self.0, "accountId").or_else(|| text(&self.0, "subject"))
+    pub fn account_id(&self) -> Option<&str> {
+        string_field(&self.0, "accountId").or_else(|| string_field(&self.0, "subject"))
     }
 
-    pub fn renewed(&self, grant: Grant, generation: u64) -> Self {
+    pub fn with_grant(&self, grant: TokenGrant, generation: u64) -> Self {
         let mut record = self.0.clone();
         let mut set = |field: &str, value: Value| record.insert(field.to_owned(), value);
         set("accessToken", grant.access_token.into());
@@ -85,14 +88,14 @@ impl Record {
     }
 }
 
-impl State {
-    pub fn new(object: Object) -> Self {
+impl AuthState {
+    pub fn new(object: JsonObject) -> Self {
         Self(object)
     }
 
     /// For a release of the client that keeps no state file.
-    pub fn implied_by(record: &Record, region: Region) -> Self {
-        let mut state = Self(Object::new());
+    pub fn implied_by(record: &CredentialRecord, region: Region) -> Self {
+        let mut state = Self(JsonObject::new());
         state.set([
             ("schemaVersion", 2.into()),
             ("storeKind", "file".into()),
@@ -102,7 +105,7 @@ impl State {
             ("buildEnv", "prod".into()),
             ("region", region.id().into()),
         ]);
-        state.authenticated(record)
+        state.to_authenticated(record)
     }
 
     pub fn to_json(&self) -> Value {
@@ -110,29 +113,29 @@ impl State {
     }
 
     pub fn status(&self) -> &str {
-        text(&self.0, "status").unwrap_or("unknown")
+        string_field(&self.0, "status").unwrap_or("unknown")
     }
 
-    pub fn phase(&self) -> Option<Phase> {
-        Phase::deserialize(self.0.get("status")?).ok()
+    pub fn phase(&self) -> Option<AuthPhase> {
+        AuthPhase::deserialize(self.0.get("status")?).ok()
     }
 
     pub fn is_in_keyring(&self) -> bool {
-        text(&self.0, "storeKind") == Some("os-keyring")
+        string_field(&self.0, "storeKind") == Some("os-keyring")
     }
 
     pub fn generation(&self) -> u64 {
-        generation(&self.0)
+        generation_field(&self.0)
     }
 
     /// The id of the renewal under way.
-    pub fn marker(&self) -> Option<&str> {
+    pub fn renewal_id(&self) -> Option<&str> {
         let id = self.0.get("refresh")?.get("id")?.as_str();
-        id.filter(|_| self.phase() == Some(Phase::Refreshing))
+        id.filter(|_| self.phase() == Some(AuthPhase::Refreshing))
     }
 
     /// Reserves a generation before the refresh token is sent, so nobody sends that token again.
-    pub fn refreshing(&self, generation: u64, id: &str) -> Self {
+    pub fn to_refreshing(&self, generation: u64, id: &str) -> Self {
         let owner = json!({"pid": std::process::id(), "startedAtMs": now_ms()});
         let mut state = self.with_status("refreshing");
         state.set([
@@ -142,7 +145,7 @@ impl State {
         state
     }
 
-    pub fn authenticated(&self, record: &Record) -> Self {
+    pub fn to_authenticated(&self, record: &CredentialRecord) -> Self {
         let mut state = self.with_status("authenticated");
         state.set([
             ("generation", record.generation().into()),
@@ -152,7 +155,7 @@ impl State {
         state
     }
 
-    pub fn anonymous(&self) -> Self {
+    pub fn to_anonymous(&self) -> Self {
         let mut state = self.with_status("anonymous");
         state.0.shift_remove("expiresAtMs");
         state

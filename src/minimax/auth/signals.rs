@@ -5,30 +5,31 @@ use std::sync::Mutex;
 use std::sync::atomic::{AtomicI32, Ordering};
 
 #[cfg(unix)]
-const ENDING: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
+const TERMINATION_SIGNALS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP];
 #[cfg(not(unix))]
-const ENDING: [c_int; 2] = [libc::SIGINT, libc::SIGTERM];
+const TERMINATION_SIGNALS: [c_int; 2] = [libc::SIGINT, libc::SIGTERM];
 
-static ARRIVED: AtomicI32 = AtomicI32::new(0);
+static PENDING_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
 extern "C" fn note(signal: c_int) {
-    ARRIVED.store(signal, Ordering::SeqCst);
+    PENDING_SIGNAL.store(signal, Ordering::SeqCst);
 }
 
 /// A signal that arrives during `work` has its usual effect afterwards, which under `nohup` is
 /// none. The crates for signals cannot put the earlier handler back.
-pub fn deferred<T>(work: impl FnOnce() -> T) -> T {
+pub fn with_signals_deferred<T>(work: impl FnOnce() -> T) -> T {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
     let _turn = ONE_AT_A_TIME.lock();
     let handler = note as extern "C" fn(c_int) as libc::sighandler_t;
     // SAFETY: the handler only stores to an atomic.
-    let usual = ENDING.map(|signal| (signal, unsafe { libc::signal(signal, handler) }));
+    let usual =
+        TERMINATION_SIGNALS.map(|signal| (signal, unsafe { libc::signal(signal, handler) }));
     let result = work();
     for (signal, handler) in usual {
         // SAFETY: this handler was in place before.
         unsafe { libc::signal(signal, handler) };
     }
-    if let signal @ 1.. = ARRIVED.swap(0, Ordering::SeqCst) {
+    if let signal @ 1.. = PENDING_SIGNAL.swap(0, Ordering::SeqCst) {
         // SAFETY: raising a signal touches no memory.
         unsafe { libc::raise(signal) };
     }
@@ -36,7 +37,7 @@ pub fn deferred<T>(work: impl FnOnce() -> T) -> T {
 }
 
 /// Ends the process as `kill -9` does.
-pub fn die() -> ! {
+pub fn kill_self() -> ! {
     // SAFETY: raising a signal touches no memory.
     #[cfg(unix)]
     unsafe {

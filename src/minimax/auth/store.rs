@@ -14,31 +14,31 @@ use tempfile::NamedTempFile;
 
 use super::SignedOut;
 use super::grant::CLIENT_ID;
-use super::record::{Record, State};
+use super::record::{AuthState, CredentialRecord};
 use crate::minimax::endpoints::Region;
-use crate::minimax::settings::Settings;
+use crate::minimax::settings::MinimaxSettings;
 use crate::util::files;
 
-const STATE: &str = "auth-state.json";
-const LARGEST_FILE: u64 = 1 << 20;
+const STATE_FILE_NAME: &str = "auth-state.json";
+const MAX_FILE_BYTES: u64 = 1 << 20;
 
-pub struct Store {
+pub struct CredentialStore {
     /// `auth.json`.
     pub file: PathBuf,
     pub region: Region,
     /// The key of this installation's record.
-    key: String,
+    record_key: String,
 }
 
-pub struct Stored {
-    pub state: State,
-    pub record: Record,
+pub struct StoredCredentials {
+    pub state: AuthState,
+    pub record: CredentialRecord,
 }
 
-impl Store {
-    pub fn locate(settings: &Settings) -> Self {
+impl CredentialStore {
+    pub fn locate(settings: &MinimaxSettings) -> Self {
         if let Some(file) = &settings.auth_file {
-            return Self::named(file, settings.region);
+            return Self::from_configured_file(file, settings.region);
         }
         let home = settings.data_dir.join("auth");
         let file = |region: Region| {
@@ -51,7 +51,7 @@ impl Store {
             let preferred = field(&preferences, "/regions/prod");
             let preferred = preferred.and_then(|name| Region::parse(name.as_str()?));
             let is_signed_in = |region: &Region| {
-                let status = field(&file(*region).with_file_name(STATE), "/status");
+                let status = field(&file(*region).with_file_name(STATE_FILE_NAME), "/status");
                 file(*region).exists() && status.is_none_or(|status| status != "anonymous")
             };
             let found = preferred.into_iter().chain(Region::ALL).find(is_signed_in);
@@ -60,13 +60,13 @@ impl Store {
         Self {
             file: file(region),
             region,
-            key: key(region, &account(&home)),
+            record_key: record_key(region, &installation_hash(&home)),
         }
     }
 
     /// A file that the user names can be mounted from elsewhere, so that its path says nothing
     /// of the key. Its only record is then the one meant.
-    fn named(file: &Path, region: Option<Region>) -> Self {
+    fn from_configured_file(file: &Path, region: Option<Region>) -> Self {
         let records = read_json(file).ok().flatten().unwrap_or_default();
         let keys = Vec::from_iter(
             records["records"]
@@ -78,7 +78,7 @@ impl Store {
         let of_key = |k: &&&String| {
             Region::ALL
                 .into_iter()
-                .find(|r| k.starts_with(&key(*r, "")))
+                .find(|r| k.starts_with(&record_key(*r, "")))
         };
         let of_folder = || Region::parse(file.ancestors().nth(2)?.file_name()?.to_str()?);
         // A token must not be sent to the other region's hosts, so the file outranks the setting.
@@ -86,11 +86,16 @@ impl Store {
             .or_else(of_folder)
             .or(region)
             .unwrap_or(Region::Cn);
-        let exact = || key(region, &account(file.ancestors().nth(4).unwrap_or(file)));
+        let exact = || {
+            record_key(
+                region,
+                &installation_hash(file.ancestors().nth(4).unwrap_or(file)),
+            )
+        };
         Self {
             file: file.to_owned(),
             region,
-            key: only.map_or_else(exact, |key| key.to_string()),
+            record_key: only.map_or_else(exact, |key| key.to_string()),
         }
     }
 
@@ -99,7 +104,7 @@ impl Store {
     }
 
     fn state_file(&self) -> PathBuf {
-        self.file.with_file_name(STATE)
+        self.file.with_file_name(STATE_FILE_NAME)
     }
 
     fn journal_file(&self) -> PathBuf {
@@ -107,14 +112,14 @@ impl Store {
     }
 
     /// Fails with `SignedOut` unless there is a record that the client would use.
-    pub fn read(&self) -> Result<Stored> {
+    pub fn read(&self) -> Result<StoredCredentials> {
         self.read_usable()
             .map_err(|error| SignedOut(format!("{error:#}")).into())
     }
 
-    fn read_usable(&self) -> Result<Stored> {
+    fn read_usable(&self) -> Result<StoredCredentials> {
         let (file, state_file) = (self.file.display(), self.state_file());
-        let state = read_versioned(&state_file, 2)?.map(State::new);
+        let state = read_versioned(&state_file, 2)?.map(AuthState::new);
         if let Some(state) = &state {
             ensure!(
                 !state.is_in_keyring(),
@@ -127,40 +132,41 @@ impl Store {
             }
         }
         let all = read_records(&self.file)?.with_context(|| format!("there is no {file}"))?;
-        let Some(record) = all["records"].get(&self.key) else {
+        let Some(record) = all["records"].get(&self.record_key) else {
             ensure!(all["records"] != json!({}), "{file} holds no sign-in");
             bail!("{file} holds only a sign-in that was made in another folder");
         };
-        let record = Record::new(record).with_context(|| format!("{file} holds no token"))?;
-        Ok(Stored {
-            state: state.unwrap_or_else(|| State::implied_by(&record, self.region)),
+        let record =
+            CredentialRecord::new(record).with_context(|| format!("{file} holds no token"))?;
+        Ok(StoredCredentials {
+            state: state.unwrap_or_else(|| AuthState::implied_by(&record, self.region)),
             record,
         })
     }
 
-    pub fn write_state(&self, state: &State) -> Result<()> {
+    pub fn write_state(&self, state: &AuthState) -> Result<()> {
         write_json(&self.state_file(), &state.to_json())
     }
 
     /// `None` deletes the record. The other records stay.
-    pub fn write_record(&self, record: Option<&Record>) -> Result<()> {
-        let mut all = read_records(&self.file)?.unwrap_or_else(no_records);
+    pub fn write_record(&self, record: Option<&CredentialRecord>) -> Result<()> {
+        let mut all = read_records(&self.file)?.unwrap_or_else(empty_records_file);
         if let Some(records) = all["records"].as_object_mut() {
             match record {
-                Some(record) => records.insert(self.key.clone(), record.to_json()),
-                None => records.shift_remove(&self.key),
+                Some(record) => records.insert(self.record_key.clone(), record.to_json()),
+                None => records.shift_remove(&self.record_key),
             };
         }
         write_json(&self.file, &all)
     }
 
-    pub fn read_journal(&self, id: &str) -> Option<Record> {
+    pub fn read_journal(&self, id: &str) -> Option<CredentialRecord> {
         let all = read_records(&self.journal_file()).ok()??;
-        Record::new(&all["records"][self.journal_key(id)])
+        CredentialRecord::new(&all["records"][self.journal_key(id)])
     }
 
-    pub fn write_journal(&self, id: &str, record: &Record) -> Result<()> {
-        let mut all = no_records();
+    pub fn write_journal(&self, id: &str, record: &CredentialRecord) -> Result<()> {
+        let mut all = empty_records_file();
         all["records"][self.journal_key(id)] = record.to_json();
         files::create_private_dir(&self.file.with_file_name("refresh"))?;
         write_json(&self.journal_file(), &all)
@@ -172,23 +178,23 @@ impl Store {
     }
 
     fn journal_key(&self, id: &str) -> String {
-        let service = self.key.split('\0').next().unwrap_or_default();
+        let service = self.record_key.split('\0').next().unwrap_or_default();
         format!("{service}\0{id}")
     }
 }
 
-fn key(region: Region, account: &str) -> String {
+fn record_key(region: Region, account: &str) -> String {
     format!("com.minimax.mcode.oauth.prod.{}\0{account}", region.id())
 }
 
 /// Links are not resolved, because the client does not resolve them.
-fn account(auth_home: &Path) -> String {
+fn installation_hash(auth_home: &Path) -> String {
     let native: PathBuf = auth_home.components().collect();
     let named = format!("{}\0{CLIENT_ID}", native.to_string_lossy());
     BASE64_URL_SAFE_NO_PAD.encode(Sha256::digest(named))
 }
 
-fn no_records() -> Value {
+fn empty_records_file() -> Value {
     json!({"schemaVersion": 1, "records": {}})
 }
 
@@ -221,10 +227,10 @@ fn read_json(path: &Path) -> Result<Option<Value>> {
         found => found.with_context(|| format!("cannot read {name}"))?,
     };
     ensure!(
-        found.is_file() && found.len() <= LARGEST_FILE,
+        found.is_file() && found.len() <= MAX_FILE_BYTES,
         "{name} is not a file of at most 1 MiB"
     );
-    let parsed = serde_json::from_str(&files::read_text(path)?);
+    let parsed = serde_json::from_str(&files::read_text_or_empty(path)?);
     parsed
         .map(Some)
         .with_context(|| format!("{name} is not JSON"))
@@ -252,7 +258,7 @@ fn write_json(path: &Path, value: &Value) -> Result<()> {
         // It has mode 0600 from the start.
         let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         file.write_all(format!("{value:#}\n").as_bytes())?;
-        files::persist(file, path)
+        files::persist_durably(file, path)
     };
     // Windows refuses to rename over a file that a reader or a virus scanner has open.
     let is_passing = |error: &io::Error| {
@@ -273,7 +279,7 @@ fn write_json(path: &Path, value: &Value) -> Result<()> {
 mod tests {
     #[test]
     fn the_account_is_a_hash_of_the_auth_folder() {
-        let account = super::account("/home/lin/.minimax/auth/".as_ref());
+        let account = super::installation_hash("/home/lin/.minimax/auth/".as_ref());
         assert_eq!(account, "_OLpJBWACk6uSeAF-MYkYNdq4vv1orox3eBfNwmskPQ");
     }
 }

@@ -37,13 +37,13 @@ fn starts_with_any(step: &str, words: &[&str]) -> bool {
     words.iter().any(starts)
 }
 
-pub fn only_looks(command: &str) -> bool {
+pub fn is_inspection(command: &str) -> bool {
     command
         .split("&&")
         .all(|step| starts_with_any(step.trim(), LOOKING))
 }
 
-pub fn is_commit(command: &str) -> bool {
+pub fn is_git_commit(command: &str) -> bool {
     let commits = |step: &str| {
         step.split_whitespace()
             .skip_while(|word| *word != "git")
@@ -54,7 +54,7 @@ pub fn is_commit(command: &str) -> bool {
 }
 
 /// What a person would type again: without a leading `cd` and a trailing `2>&1 | tail`.
-pub fn core(command: &str) -> &str {
+pub fn bare_command(command: &str) -> &str {
     let mut command = command.trim();
     while let Some((first, rest)) = command
         .split_once("&&")
@@ -105,11 +105,11 @@ mod tests {
                 "make | tee log && make install",
             ),
         ] {
-            assert_eq!(core(recorded), typed);
+            assert_eq!(bare_command(recorded), typed);
         }
         assert!(
-            is_commit("git add -A && git -C x commit -m y")
-                && !is_commit("git log | grep a b c d commit")
+            is_git_commit("git add -A && git -C x commit -m y")
+                && !is_git_commit("git log | grep a b c d commit")
         );
     }
 }

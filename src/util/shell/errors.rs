@@ -25,13 +25,13 @@ static WORRY: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(&format!(r"(?i-u){words}|^\S+\.\w+:\d+:").replace(r"\S", r"[!-~]")).expect("valid")
 });
 
-pub struct Complaint<'a> {
-    pub line: &'a str,
+pub struct ErrorLine<'a> {
+    pub text: &'a str,
     /// The same for the same error with other paths, line numbers, times and ids.
     pub signature: u32,
 }
 
-pub fn complaints(output: &str, failed: bool) -> Vec<Complaint<'_>> {
+pub fn error_lines(output: &str, failed: bool) -> Vec<ErrorLine<'_>> {
     let lines = output
         .lines()
         // Some agents put a label before the first line.
@@ -48,13 +48,16 @@ pub fn complaints(output: &str, failed: bool) -> Vec<Complaint<'_>> {
     found
 }
 
-fn add<'a>(found: &mut Vec<Complaint<'a>>, lines: impl Iterator<Item = &'a str>) {
+fn add<'a>(found: &mut Vec<ErrorLine<'a>>, lines: impl Iterator<Item = &'a str>) {
     for line in lines {
-        let signature = gist(line).map(|gist| super::digest(&gist));
+        let signature = gist(line).map(|gist| super::short_hash(&gist));
         if let Some(signature) =
             signature.filter(|new| found.iter().all(|old| old.signature != *new))
         {
-            found.push(Complaint { line, signature });
+            found.push(ErrorLine {
+                text: line,
+                signature,
+            });
         }
         if found.len() == MAX_COMPLAINTS {
             return;
@@ -106,7 +109,7 @@ mod tests {
     use super::*;
 
     fn signatures(output: &str) -> Vec<u32> {
-        complaints(output, true)
+        error_lines(output, true)
             .iter()
             .map(|complaint| complaint.signature)
             .collect()
@@ -150,7 +153,7 @@ mod tests {
             signatures("Exit code 1\nFAIL\nFAIL\tshop/cart\t0.5s\n[test] ERROR task failed")
                 .is_empty()
         );
-        assert!(complaints("// an error is returned if it cannot be read", false).is_empty());
+        assert!(error_lines("// an error is returned if it cannot be read", false).is_empty());
     }
 
     proptest! {
@@ -158,8 +161,8 @@ mod tests {
 
         #[test]
         fn any_output_gives_a_few_of_its_own_lines(output in "(error: |[a-z]{1,8} |[\\[\\]:(/折0-9\n ]){0,80}") {
-            let found = complaints(&output, true);
-            prop_assert!(found.len() <= MAX_COMPLAINTS && found.iter().all(|c| output.contains(c.line)));
+            let found = error_lines(&output, true);
+            prop_assert!(found.len() <= MAX_COMPLAINTS && found.iter().all(|c| output.contains(c.text)));
         }
     }
 }

@@ -14,49 +14,49 @@ use jiff::tz::TimeZone;
 use rayon::prelude::*;
 use serde::Serialize;
 
-pub use calendar::Calendar;
-pub use recall::Recall;
+pub use calendar::ActivityCalendar;
+pub use recall::RecallStats;
 
-use crate::history::{Filter, History};
-use crate::index::Row;
-use crate::model::{Kind, Tokens};
-use crate::snapshot::Scan;
+use crate::history::{History, SessionFilter};
+use crate::index::SessionRow;
+use crate::model::{SessionKind, TokenUsage};
+use crate::snapshot::StoreScan;
 use crate::util::progress::Progress;
-use session::Facts;
+use session::SessionStats;
 
-const TOP_FILES: usize = 20;
+const MAX_TOP_FILES: usize = 20;
 
 #[derive(Clone, Copy, Default, Serialize)]
-pub struct Usage {
+pub struct UsageTotals {
     pub sessions: usize,
     pub messages: usize,
-    pub tokens: Tokens,
+    pub tokens: TokenUsage,
 }
 
-impl Usage {
+impl UsageTotals {
     fn add(&mut self, other: Self) {
         self.sessions += other.sessions;
         self.messages += other.messages;
-        self.tokens = self.tokens.zip(other.tokens, u64::saturating_add);
+        self.tokens = self.tokens.combine(other.tokens, u64::saturating_add);
     }
 }
 
 /// What one agent, model, project or month accounts for.
-pub struct Share {
+pub struct BreakdownRow {
     /// Which of those it is, and the key of its name in JSON.
-    by: &'static str,
+    dimension: &'static str,
     pub name: String,
-    pub usage: Usage,
+    pub usage: UsageTotals,
 }
 
-impl Serialize for Share {
+impl Serialize for BreakdownRow {
     fn serialize<S: serde::Serializer>(&self, to: S) -> Result<S::Ok, S::Error> {
         use serde::ser::SerializeMap;
         let mut map = to.serialize_map(None)?;
-        map.serialize_entry(self.by, &self.name)?;
+        map.serialize_entry(self.dimension, &self.name)?;
         map.serialize_entry("sessions", &self.usage.sessions)?;
         // Agents do not say which model wrote a message.
-        if self.by != "model" {
+        if self.dimension != "model" {
             map.serialize_entry("messages", &self.usage.messages)?;
         }
         map.serialize_entry("tokens", &self.usage.tokens)?;
@@ -73,10 +73,11 @@ pub struct EditedFile {
 }
 
 #[derive(Default, Serialize)]
-pub struct Redactions {
+pub struct RedactionStats {
     pub total: usize,
     pub by_kind: BTreeMap<String, usize>,
-    pub by_harness: BTreeMap<String, BTreeMap<String, usize>>,
+    #[serde(rename = "by_harness")]
+    pub by_agent: BTreeMap<String, BTreeMap<String, usize>>,
 }
 
 #[derive(Default, Serialize)]
@@ -88,15 +89,16 @@ pub struct DateRange {
 }
 
 #[derive(Serialize)]
-pub struct Day {
+pub struct BusiestDay {
     pub date: Date,
     pub messages: usize,
 }
 
 #[derive(Serialize)]
-pub struct Longest {
+pub struct LongestSession {
     pub id: String,
-    pub harness: String,
+    #[serde(rename = "harness")]
+    pub agent: String,
     pub project: String,
     pub title: String,
     pub messages: usize,
@@ -110,118 +112,130 @@ pub struct Stats {
     /// This machine's sessions that their agent no longer has.
     pub archive_only: usize,
     pub from_other_machines: usize,
-    pub tokens: Tokens,
+    pub tokens: TokenUsage,
     pub date_range: DateRange,
-    pub harnesses: Vec<Share>,
-    pub models: Vec<Share>,
-    pub top_projects: Vec<Share>,
-    pub monthly: Vec<Share>,
+    #[serde(rename = "harnesses")]
+    pub agents: Vec<BreakdownRow>,
+    pub models: Vec<BreakdownRow>,
+    pub top_projects: Vec<BreakdownRow>,
+    pub monthly: Vec<BreakdownRow>,
     /// Messages on each day that has any.
     pub daily: BTreeMap<Date, usize>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub busiest_day: Option<Day>,
+    pub busiest_day: Option<BusiestDay>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub longest_session: Option<Longest>,
+    pub longest_session: Option<LongestSession>,
     pub top_files: Vec<EditedFile>,
-    pub redactions: Redactions,
-    pub recall: Recall,
+    pub redactions: RedactionStats,
+    pub recall: RecallStats,
 }
 
 /// Reads every turn of the sessions that pass.
-pub fn gather(history: &History, filter: &Filter, progress: &dyn Progress) -> Result<Stats> {
+pub fn collect_stats(
+    history: &History,
+    filter: &SessionFilter,
+    progress: &dyn Progress,
+) -> Result<Stats> {
     // What a sub-agent did and spent counts, whether or not it is counted as a session.
-    let with_subagents = Filter {
-        subagents: true,
+    let with_subagents = SessionFilter {
+        include_subagents: true,
         ..filter.clone()
     };
     let rows = history.list(&with_subagents)?;
-    let (deja, zone) = (history.deja, TimeZone::system());
+    let (deja, zone) = (history.app, TimeZone::system());
     progress.start("Counting", rows.len() as u64);
-    let read = |row: &&Row| {
-        let facts = Facts::read(history, row, filter.role, &zone);
+    let read = |row: &&SessionRow| {
+        let facts = SessionStats::read(history, row, filter.role, &zone);
         progress.advance(1);
         facts
     };
     let facts: Vec<_> = rows.par_iter().map(read).collect();
 
     let counted: HashSet<_> = history.list(filter)?.iter().map(|row| &row.key).collect();
-    let sources = Scan::new(deja).sessions(&deja.env, &mut Vec::new())?;
+    let sources = StoreScan::new(deja).list_sessions(&deja.env, &mut Vec::new())?;
     let with_agent: HashSet<_> = sources.iter().map(|source| source.key()).collect();
-    let (mut sum, machine) = (Sum::default(), deja.machine());
+    let (mut sum, machine) = (StatsBuilder::default(), deja.machine_name());
     for (row, facts) in rows.into_iter().zip(facts) {
         let is_counted = counted.contains(&row.key);
         let (stats, is_local) = (&mut sum.stats, row.machine == machine);
-        stats.subagent_sessions += usize::from(row.kind == Kind::Subagent);
+        stats.subagent_sessions += usize::from(row.kind == SessionKind::Subagent);
         stats.from_other_machines += usize::from(is_counted && !is_local);
         stats.archive_only += usize::from(is_counted && is_local && !with_agent.contains(&row.key));
         let facts = facts.unwrap_or_else(|error| {
             progress.warn(&format!("session {}: {error:#}", row.key));
-            Facts::default()
+            SessionStats::default()
         });
         let started = zone.to_datetime(row.started).date();
-        sum.add(row, history.project_name(row), started, is_counted, facts);
+        sum.add_session(row, history.project_name(row), started, is_counted, facts);
     }
-    sum.stats.recall = Recall::since(&deja.env, filter.since)?;
+    sum.stats.recall = RecallStats::read_since(&deja.env, filter.since)?;
     Ok(sum.finish())
 }
 
 #[derive(Default)]
-struct Sum {
+struct StatsBuilder {
     stats: Stats,
-    total: Usage,
-    harnesses: BTreeMap<String, Usage>,
-    models: BTreeMap<String, Usage>,
-    projects: BTreeMap<String, Usage>,
-    months: BTreeMap<String, Usage>,
+    total: UsageTotals,
+    agents: BTreeMap<String, UsageTotals>,
+    models: BTreeMap<String, UsageTotals>,
+    projects: BTreeMap<String, UsageTotals>,
+    months: BTreeMap<String, UsageTotals>,
     /// Edits and sessions, by project and path.
     files: BTreeMap<(String, String), (usize, usize)>,
 }
 
-impl Sum {
-    fn add(&mut self, row: &Row, project: &str, started: Date, is_counted: bool, facts: Facts) {
-        let add = |shares: &mut BTreeMap<String, Usage>, name: &str, usage| {
+impl StatsBuilder {
+    fn add_session(
+        &mut self,
+        row: &SessionRow,
+        project: &str,
+        started: Date,
+        is_counted: bool,
+        facts: SessionStats,
+    ) {
+        let add = |shares: &mut BTreeMap<String, UsageTotals>, name: &str, usage| {
             shares.entry(name.to_owned()).or_default().add(usage);
         };
         let month = |day: Date| day.strftime("%Y-%m").to_string();
         let (stats, sessions) = (&mut self.stats, usize::from(is_counted));
-        let mut usage = Usage {
+        let mut usage = UsageTotals {
             sessions,
-            ..Usage::default()
+            ..UsageTotals::default()
         };
-        for (model, tokens) in facts.tokens {
-            add(&mut self.models, &model, Usage { tokens, ..usage });
-            usage.tokens = usage.tokens.zip(tokens, u64::saturating_add);
+        for (model, tokens) in facts.tokens_by_model {
+            add(&mut self.models, &model, UsageTotals { tokens, ..usage });
+            usage.tokens = usage.tokens.combine(tokens, u64::saturating_add);
         }
         add(&mut self.months, &month(started), usage);
-        for (day, messages) in facts.days {
-            let of_day = Usage {
+        for (day, messages) in facts.messages_by_day {
+            let of_day = UsageTotals {
                 messages,
-                ..Usage::default()
+                ..UsageTotals::default()
             };
             add(&mut self.months, &month(day), of_day);
             *stats.daily.entry(day).or_default() += messages;
             usage.messages += messages;
         }
-        add(&mut self.harnesses, &row.key.harness, usage);
+        add(&mut self.agents, &row.key.agent, usage);
         add(&mut self.projects, project, usage);
         self.total.add(usage);
 
-        for (path, edits) in facts.edits {
+        for (path, edits) in facts.edits_by_path {
             let file = self.files.entry((project.to_owned(), path)).or_default();
             *file = (file.0 + edits, file.1 + 1);
         }
         let redactions = &mut stats.redactions;
-        for (kind, count) in facts.redactions {
+        for (kind, count) in facts.redactions_by_kind {
             redactions.total += count;
-            let of_harness = redactions.by_harness.entry(row.key.harness.clone());
+            let of_harness = redactions.by_agent.entry(row.key.agent.clone());
             *of_harness.or_default().entry(kind.clone()).or_default() += count;
             *redactions.by_kind.entry(kind).or_default() += count;
         }
         let longest = stats.longest_session.as_ref();
         if is_counted && longest.is_none_or(|longest| usage.messages > longest.messages) {
-            stats.longest_session = Some(Longest {
+            stats.longest_session = Some(LongestSession {
                 id: row.key.id.clone(),
-                harness: row.key.harness.clone(),
+                agent: row.key.agent.clone(),
                 project: project.to_owned(),
                 title: row.title.clone(),
                 messages: usage.messages,
@@ -230,8 +244,12 @@ impl Sum {
     }
 
     fn finish(self) -> Stats {
-        let shares = |by, all: BTreeMap<String, Usage>| -> Vec<Share> {
-            let share = |(name, usage)| Share { by, name, usage };
+        let shares = |by, all: BTreeMap<String, UsageTotals>| -> Vec<BreakdownRow> {
+            let share = |(name, usage)| BreakdownRow {
+                dimension: by,
+                name,
+                usage,
+            };
             all.into_iter().map(share).collect()
         };
         let ranked = |by, all| {
@@ -247,7 +265,7 @@ impl Sum {
         };
         let mut top_files: Vec<_> = self.files.into_iter().map(file).collect();
         top_files.sort_by_key(|file| Reverse(file.edits));
-        top_files.truncate(TOP_FILES);
+        top_files.truncate(MAX_TOP_FILES);
         let daily = &self.stats.daily;
         let busiest = daily.iter().max_by_key(|(_, messages)| **messages);
         Stats {
@@ -258,11 +276,11 @@ impl Sum {
                 start: daily.keys().next().copied(),
                 end: daily.keys().next_back().copied(),
             },
-            harnesses: ranked("harness", self.harnesses),
+            agents: ranked("harness", self.agents),
             models: ranked("model", self.models),
             top_projects: ranked("project", self.projects),
             monthly: shares("month", self.months),
-            busiest_day: busiest.map(|(&date, &messages)| Day { date, messages }),
+            busiest_day: busiest.map(|(&date, &messages)| BusiestDay { date, messages }),
             top_files,
             ..self.stats
         }

@@ -10,7 +10,7 @@ use crate::recall::journal;
 use crate::util::env::Env;
 
 #[derive(Default, Serialize)]
-pub struct Recall {
+pub struct RecallStats {
     /// Answers that an agent or its user asked for.
     pub recalls_served: usize,
     /// Text that a hook added unasked.
@@ -26,9 +26,9 @@ pub struct Recall {
     pub since: Option<Timestamp>,
 }
 
-impl Recall {
-    pub fn since(env: &Env, start: Option<Timestamp>) -> Result<Self> {
-        let mut entries = journal::latest(env, usize::MAX)?;
+impl RecallStats {
+    pub fn read_since(env: &Env, start: Option<Timestamp>) -> Result<Self> {
+        let mut entries = journal::latest_entries(env, usize::MAX)?;
         entries.retain(|entry| start.is_none_or(|start| entry.time >= start));
         let (mut recall, mut cited) = (Self::default(), HashMap::<_, usize>::new());
         for entry in &entries {

@@ -4,19 +4,19 @@ use std::cmp::Reverse;
 
 use indicatif::{DecimalBytes, HumanCount};
 
-use super::{Recall, Redactions, Share, Stats};
-use crate::model::Tokens;
+use super::{BreakdownRow, RecallStats, RedactionStats, Stats};
+use crate::model::TokenUsage;
 use crate::util::dates;
-use crate::util::text::count;
+use crate::util::text::pluralize;
 use crate::view::agent_name;
 
 /// `12,345`.
-pub fn exact(number: usize) -> String {
+pub fn format_exact(number: usize) -> String {
     HumanCount(number as u64).to_string()
 }
 
 /// `987`, `12.3k`, `456M`.
-pub fn rough(number: u64) -> String {
+pub fn format_compact(number: u64) -> String {
     let mut scaled = number as f64;
     for unit in ["", "k", "M", "B"] {
         match scaled {
@@ -29,14 +29,14 @@ pub fn rough(number: u64) -> String {
 }
 
 /// Tokens that the model read afresh, wrote, and read from its cache.
-pub fn tokens(used: Tokens) -> [String; 3] {
+pub fn format_token_columns(used: TokenUsage) -> [String; 3] {
     let fresh = used.input.saturating_add(used.cache_write);
-    [fresh, used.output, used.cache_read].map(rough)
+    [fresh, used.output, used.cache_read].map(format_compact)
 }
 
-impl Share {
+impl BreakdownRow {
     pub fn label(&self) -> &str {
-        match self.by {
+        match self.dimension {
             "harness" => agent_name(&self.name),
             _ => &self.name,
         }
@@ -45,9 +45,9 @@ impl Share {
 
 impl Stats {
     /// Each breakdown with its heading, most telling row first.
-    pub fn breakdowns(&self) -> [(&'static str, Vec<&Share>); 4] {
+    pub fn breakdowns(&self) -> [(&'static str, Vec<&BreakdownRow>); 4] {
         [
-            ("Agent", self.harnesses.iter().collect()),
+            ("Agent", self.agents.iter().collect()),
             ("Model", self.models.iter().collect()),
             ("Project", self.top_projects.iter().collect()),
             ("Month", self.monthly.iter().rev().collect()),
@@ -57,7 +57,7 @@ impl Stats {
     pub fn headline(&self) -> String {
         let plural = |number, noun| {
             let s = if number == 1 { "" } else { "s" };
-            format!("{} {noun}{s}", exact(number))
+            format!("{} {noun}{s}", format_exact(number))
         };
         let parts = [
             plural(self.total_sessions, "session"),
@@ -68,51 +68,57 @@ impl Stats {
         parts.join(" · ")
     }
 
-    pub fn archive_in_words(&self) -> String {
+    pub fn archive_summary(&self) -> String {
         let mut words = match self.archive_only {
             0 => "The agents still have all of this machine's sessions.".to_owned(),
             1 => "1 session now exists only in the archive.".to_owned(),
-            many => format!("{} sessions now exist only in the archive.", exact(many)),
+            many => format!(
+                "{} sessions now exist only in the archive.",
+                format_exact(many)
+            ),
         };
         if self.from_other_machines > 0 {
-            words += &format!(" {} came from elsewhere.", exact(self.from_other_machines));
+            words += &format!(
+                " {} came from elsewhere.",
+                format_exact(self.from_other_machines)
+            );
         }
         words
     }
 }
 
-impl Recall {
-    pub fn in_words(&self) -> String {
+impl RecallStats {
+    pub fn summary(&self) -> String {
         let Some(since) = self.since else {
             return "deja has given nothing to an agent yet.".to_owned();
         };
         format!(
             "{} given to agents since {}: {} in {} by hooks, {} in {} on request.",
             DecimalBytes(self.bytes as u64),
-            dates::day(since),
+            dates::format_date(since),
             DecimalBytes(self.injected_bytes as u64),
-            count(self.injections, "recall"),
+            pluralize(self.injections, "recall"),
             DecimalBytes((self.bytes - self.injected_bytes) as u64),
-            count(self.recalls_served, "answer"),
+            pluralize(self.recalls_served, "answer"),
         )
     }
 }
 
-impl Redactions {
-    pub fn commonest_first(&self) -> Vec<(&str, usize)> {
+impl RedactionStats {
+    pub fn kinds_by_frequency(&self) -> Vec<(&str, usize)> {
         let mut kinds: Vec<_> = self.by_kind.iter().map(|(k, n)| (k.as_str(), *n)).collect();
         kinds.sort_by_key(|(_, count)| Reverse(*count));
         kinds
     }
 
-    pub fn in_words(&self) -> String {
-        let kinds = self.commonest_first();
+    pub fn summary(&self) -> String {
+        let kinds = self.kinds_by_frequency();
         let named = kinds.iter().take(4).map(|(kind, n)| format!("{kind} ×{n}"));
-        let more = (kinds.len() > 4).then(|| count(kinds.len() - 4, "more kind"));
+        let more = (kinds.len() > 4).then(|| pluralize(kinds.len() - 4, "more kind"));
         let kinds = named.chain(more).collect::<Vec<_>>().join(", ");
         match self.total {
             0 => "No secret was found in these sessions.".to_owned(),
-            total => format!("{} replaced: {kinds}.", count(total, "secret")),
+            total => format!("{} replaced: {kinds}.", pluralize(total, "secret")),
         }
     }
 }
@@ -123,7 +129,7 @@ mod tests {
 
     #[test]
     fn a_rough_number_never_needs_four_digits() {
-        let spelt = [0, 999, 1000, 99_949, 99_950, 999_500, 2_500_000_000].map(rough);
+        let spelt = [0, 999, 1000, 99_949, 99_950, 999_500, 2_500_000_000].map(format_compact);
         let expected = ["0", "999", "1.0k", "99.9k", "100k", "1.0M", "2.5B"];
         assert_eq!(spelt, expected);
     }

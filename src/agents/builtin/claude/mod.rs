@@ -10,59 +10,67 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::agents::api::wiring::{Form, Hook, Hooks, JsonServer, Part, Wiring};
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source};
+use crate::agents::api::wiring::{EntryFormat, Hook, HookConfig, JsonServer, Wiring, WiringEntry};
+use crate::agents::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+};
 use crate::util::files;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$CLAUDE_CONFIG_DIR", "~/.claude"],
     stores: &["$DEJA_CLAUDE_ROOT", "<home>/projects"],
-    resume: &["claude", "--resume", "{id}"],
-    start: &["claude", "{prompt}"],
-    resumer: Some(&Claude),
+    resume_template: &["claude", "--resume", "{id}"],
+    prompt_template: &["claude", "{prompt}"],
+    resumer: Some(&ClaudeFormat),
     session_variable: Some("CLAUDE_CODE_SESSION_ID"),
     project_variable: Some("CLAUDE_PROJECT_DIR"),
     wiring: WIRING,
-    ..Harness::new("claude", "Claude Code", &Claude, Grade::Recorded, "2.1.358")
+    ..Agent::new(
+        "claude",
+        "Claude Code",
+        &ClaudeFormat,
+        EvidenceGrade::Recorded,
+        "2.1.358",
+    )
 };
 
 const WIRING: Wiring = Wiring {
-    mcp: &[Part {
+    mcp: &[WiringEntry {
         // It is beside the usual home, but inside one that was moved.
         file: &["$CLAUDE_CONFIG_DIR/.claude.json", "~/.claude.json"],
-        form: Form::JsonServer(JsonServer::USUAL.typed()),
+        format: EntryFormat::JsonServer(JsonServer::STANDARD.with_stdio_type()),
     }],
-    hooks: &[Part {
+    hooks: &[WiringEntry {
         file: &["<home>/settings.json"],
-        form: Form::Hooks(Hooks {
-            wanted: &Hook::usual_and(Hook::on("PostToolUseFailure", "hook-tool-after")),
-            ..Hooks::USUAL
+        format: EntryFormat::Hooks(HookConfig {
+            wanted: &Hook::standard_and(Hook::on("PostToolUseFailure", "hook-tool-after")),
+            ..HookConfig::STANDARD
         }),
     }],
     skills: Some("<home>/skills"),
-    old_guidance: &["<home>/CLAUDE.md"],
+    legacy_guidance: &["<home>/CLAUDE.md"],
     target: Some("claude-code"),
     ..Wiring::NONE
 };
 
-pub struct Claude;
+pub struct ClaudeFormat;
 
 fn is_subagent(source: &Source) -> bool {
     let name = source.log.file_name().unwrap_or_default();
     name.as_encoded_bytes().starts_with(b"agent-")
 }
 
-fn add(stem: &str, entry: &DirEntry, found: &mut Found) {
+fn add_transcript(stem: &str, entry: &DirEntry, found: &mut Discovery) {
     let id = stem.strip_prefix("agent-").unwrap_or(stem);
     if !id.is_empty() {
-        found.add(id.to_owned(), entry.path(), entry.metadata(), 0);
+        found.add_log(id.to_owned(), entry.path(), entry.metadata(), 0);
     }
 }
 
-fn discover_subagents(folder: &Path, found: &mut Found) {
-    for (name, entry) in found.list(folder) {
+fn discover_subagents(folder: &Path, found: &mut Discovery) {
+    for (name, entry) in found.list_folder(folder) {
         match name.strip_suffix(".jsonl") {
-            Some(stem) if stem.starts_with("agent-") => add(stem, &entry, found),
+            Some(stem) if stem.starts_with("agent-") => add_transcript(stem, &entry, found),
             _ if entry.file_type().is_ok_and(|t| t.is_dir()) => {
                 discover_subagents(&entry.path(), found);
             }
@@ -72,27 +80,27 @@ fn discover_subagents(folder: &Path, found: &mut Found) {
 }
 
 /// The description in the file beside a sub-agent's log.
-pub fn describe_subagent(source: &Source, events: &mut Vec<Event>) -> Result<()> {
-    let text = files::read_text(&source.log.with_extension("meta.json"))?;
+pub fn read_subagent_title(source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    let text = files::read_text_or_empty(&source.log.with_extension("meta.json"))?;
     let meta: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
     let title = meta["description"].as_str();
     events.extend(title.map(|title| Event::Title(title.to_owned())));
     Ok(())
 }
 
-impl Format for Claude {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(store, |project, found| {
-            for (name, entry) in found.list(project) {
+impl Format for ClaudeFormat {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(store, |project, found| {
+            for (name, entry) in found.list_folder(project) {
                 match name.strip_suffix(".jsonl") {
-                    Some(stem) => add(stem, &entry, found),
+                    Some(stem) => add_transcript(stem, &entry, found),
                     None => discover_subagents(&entry.path().join("subagents"), found),
                 }
             }
         });
     }
 
-    fn base<'a>(&self, source: &'a Source) -> &'a Path {
+    fn base_folder<'a>(&self, source: &'a Source) -> &'a Path {
         let subagents = source.log.ancestors().find(|f| f.ends_with("subagents"));
         let project = match subagents.filter(|_| is_subagent(source)) {
             Some(folder) => folder.ancestors().nth(2),
@@ -102,20 +110,20 @@ impl Format for Claude {
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Log
+        Framing::AppendOnlyLog
     }
 
-    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let saved = saved.map(postcard::from_bytes).transpose()?;
-        Ok(Box::new(transcript::Transcript::new(
+        Ok(Box::new(transcript::TranscriptReader::new(
             is_subagent(source),
             saved,
         )))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         match is_subagent(source) {
-            true => describe_subagent(source, events),
+            true => read_subagent_title(source, events),
             false => Ok(()),
         }
     }

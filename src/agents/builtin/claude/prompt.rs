@@ -2,7 +2,7 @@
 
 use crate::agents::kit::markup;
 
-const INJECTED: &[&str] = &[
+const INJECTED_TAGS: &[&str] = &[
     "system-reminder",
     "ide_opened_file",
     "ide_selection",
@@ -12,7 +12,7 @@ const INJECTED: &[&str] = &[
 ];
 
 /// `<command-name>` leads a command that Claude Code runs itself, such as `/compact`.
-const GENERATED: &[&str] = &[
+const GENERATED_PREFIXES: &[&str] = &[
     "<command-name>",
     "<local-command-",
     "<task-notification>",
@@ -21,21 +21,28 @@ const GENERATED: &[&str] = &[
 ];
 
 /// The typed part of one block of a user message.
-pub fn typed(text: &str) -> Option<String> {
-    let text = markup::trim(text, INJECTED);
+pub fn typed_text(text: &str) -> Option<String> {
+    let text = markup::trim_elements(text, INJECTED_TAGS);
     let start = text.trim_start();
-    if start.is_empty() || GENERATED.iter().any(|lead| start.starts_with(lead)) {
+    if start.is_empty()
+        || GENERATED_PREFIXES
+            .iter()
+            .any(|lead| start.starts_with(lead))
+    {
         return None;
     }
     if start.starts_with("<command-message>") {
-        let name = markup::inner(text, "command-name")?;
-        return Some(markup::slash(name, markup::inner(text, "command-args")));
+        let name = markup::element_text(text, "command-name")?;
+        return Some(markup::slash_command(
+            name,
+            markup::element_text(text, "command-args"),
+        ));
     }
     Some(text.to_owned())
 }
 
 /// A compaction's summary without the instructions around it.
-pub fn summary(text: &str) -> &str {
+pub fn summary_text(text: &str) -> &str {
     const TAILS: &[&str] = &[
         "\nIf you need specific details from before compaction",
         "\nPlease continue the conversation from where",
@@ -47,16 +54,16 @@ pub fn summary(text: &str) -> &str {
         text = lead.map_or(text, |(_, rest)| rest);
     }
     let end = TAILS.iter().filter_map(|tail| text.rfind(tail)).min();
-    markup::trim(&text[..end.unwrap_or(text.len())], INJECTED).trim()
+    markup::trim_elements(&text[..end.unwrap_or(text.len())], INJECTED_TAGS).trim()
 }
 
 /// A tool's output without the reminders and framing meant for the model.
-pub fn output(text: String) -> String {
-    let mut kept = markup::trim(&text, &["system-reminder", "tools-used-before-summary"]);
+pub fn output_text(text: String) -> String {
+    let mut kept = markup::trim_elements(&text, &["system-reminder", "tools-used-before-summary"]);
     if kept.starts_with("[Subagent hand-back]") {
         kept = kept.split_once('\n').map_or(kept, |(_, report)| report);
     } else if kept.starts_with("<tool_use_error>") {
-        kept = markup::inner(kept, "tool_use_error").unwrap_or(kept);
+        kept = markup::element_text(kept, "tool_use_error").unwrap_or(kept);
     }
     match kept.len() == text.len() {
         true => text,

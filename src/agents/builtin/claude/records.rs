@@ -6,14 +6,14 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::kit::content::{Content, TextBlock};
-use crate::model::Tokens;
+use crate::model::TokenUsage;
 
 /// The record types that make a conversation.
-pub const USED: &[&str] = &["user", "assistant"];
+pub const CONVERSATION_TYPES: &[&str] = &["user", "assistant"];
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Record<'a> {
+pub struct TranscriptRecord<'a> {
     #[serde(rename = "type", borrow)]
     pub kind: Cow<'a, str>,
     pub uuid: Option<String>,
@@ -91,7 +91,7 @@ pub struct Usage {
     cache_creation_input_tokens: Option<u64>,
 }
 
-impl From<Usage> for Tokens {
+impl From<Usage> for TokenUsage {
     fn from(usage: Usage) -> Self {
         Self {
             input: usage.input_tokens.unwrap_or(0),

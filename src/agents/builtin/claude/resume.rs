@@ -4,13 +4,13 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::{AGENT, Claude};
+use super::{AGENT, ClaudeFormat};
 use crate::agents::Resumer;
 use crate::model::{Message, Role, Session};
 use crate::util::env::Env;
 
-impl Resumer for Claude {
-    fn place(&self, env: &Env, _: &str, directory: &Path) -> PathBuf {
+impl Resumer for ClaudeFormat {
+    fn session_folder(&self, env: &Env, _: &str, directory: &Path) -> PathBuf {
         // The client works in UTF-16 units, and cuts a long name. It finds a session in any folder.
         let path = directory.to_string_lossy();
         let units = path
@@ -24,7 +24,7 @@ impl Resumer for Claude {
             .join(String::from_iter(plain.map(char::from)))
     }
 
-    fn rebuild(
+    fn rebuild_native_files(
         &self,
         session: &Session,
         directory: &Path,
@@ -37,7 +37,7 @@ impl Resumer for Claude {
                     0 => key.clone(),
                     _ => uuid::Uuid::new_v4().to_string(),
                 };
-                let Some((role, block)) = block(message) else {
+                let Some((role, block)) = role_and_block(message) else {
                     continue;
                 };
                 let mut body = json!({"role": role, "content": [block]});
@@ -59,10 +59,10 @@ impl Resumer for Claude {
     }
 }
 
-fn block(message: &Message) -> Option<(&'static str, serde_json::Value)> {
+fn role_and_block(message: &Message) -> Option<(&'static str, serde_json::Value)> {
     let Message {
         text,
-        call,
+        call_id: call,
         tool,
         args,
         is_error,

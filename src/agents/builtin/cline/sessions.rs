@@ -8,13 +8,13 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::blocks::{Block, Sort};
+use crate::agents::kit::blocks::{BlockKind, ContentBlock};
 use crate::agents::kit::content::Content;
-use crate::agents::kit::lenient_serde::{Count, Text, folder_name, read_json};
-use crate::agents::kit::time::Time;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString, folder_name, read_json};
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{markup, tool_calls, tool_result};
-use crate::agents::{Event, Format, Found, Framing, Reader, SideFile, Source};
-use crate::model::{Class, Kind, Role, Tokens};
+use crate::agents::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
+use crate::model::{Role, SessionKind, TokenUsage, ToolClass};
 
 pub const ENDING: &str = ".messages.json";
 
@@ -23,7 +23,7 @@ pub struct Sessions;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Manifest {
-    cwd: Text,
+    cwd: LenientString,
     metadata: Value,
 }
 
@@ -37,38 +37,38 @@ fn parent(source: &Source) -> Option<String> {
 }
 
 impl Format for Sessions {
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         // The extension's old tasks, which are many, hold none of these.
         if store.ends_with("tasks") {
             return;
         }
-        found.each(store, |folder, found| {
+        found.for_each_entry(store, |folder, found| {
             let session = folder_name(folder, 0);
-            for (name, entry) in found.list(folder) {
+            for (name, entry) in found.list_folder(folder) {
                 let id = match name.strip_suffix(ENDING) {
                     Some(own) if own == session => session.clone(),
                     Some(agent) => format!("{session}__{agent}"),
                     None => continue,
                 };
-                found.add_described(id, entry.path(), &format!("{session}.json"));
+                found.add_log_with_metadata(id, entry.path(), &format!("{session}.json"));
             }
         });
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Document(&["messages"])
+        Framing::JsonDocument(&["messages"])
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Messages))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let manifest: Manifest = read_json(&manifest(source))?;
-        events.extend(manifest.cwd.some().map(Event::Directory));
+        events.extend(manifest.cwd.non_empty().map(Event::Directory));
         events.push(match parent(source) {
-            Some(parent) => Event::Lineage(Kind::Subagent, parent),
-            None => Event::Title(tool_result::words(&manifest.metadata["title"])),
+            Some(parent) => Event::Parent(SessionKind::Subagent, parent),
+            None => Event::Title(tool_result::result_text(&manifest.metadata["title"])),
         });
         Ok(())
     }
@@ -83,9 +83,9 @@ impl Format for Sessions {
 #[serde(default, rename_all = "camelCase")]
 struct Record {
     id: Option<String>,
-    role: Text,
-    content: Content<Block>,
-    ts: Time,
+    role: LenientString,
+    content: Content<ContentBlock>,
+    ts: LenientTime,
     metadata: Value,
     model_info: Value,
     metrics: Option<Metrics>,
@@ -94,10 +94,10 @@ struct Record {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Metrics {
-    input_tokens: Count,
-    output_tokens: Count,
-    cache_read_tokens: Count,
-    cache_write_tokens: Count,
+    input_tokens: LenientCount,
+    output_tokens: LenientCount,
+    cache_read_tokens: LenientCount,
+    cache_write_tokens: LenientCount,
 }
 
 struct Messages;
@@ -110,10 +110,10 @@ impl Reader for Messages {
             let blocks = record.content.into_blocks().into_iter();
             events.extend(blocks.filter_map(|block| reply(block, time)));
         } else {
-            let text = record.content.results(time, events);
+            let text = record.content.emit_tool_results(time, events);
             if record.metadata["kind"] == "compaction_summary" {
                 let summary = text.trim_start_matches("Context summary:").trim();
-                events.extend(Event::said(Role::Summary, summary, time));
+                events.extend(Event::text_message(Role::Summary, summary, time));
             // Cline's own reminders count for no run of the user's.
             } else if record.metadata["userRunSpan"] != 0 {
                 events.extend(Event::prompt(record.id, &typed(&text), time));
@@ -121,12 +121,12 @@ impl Reader for Messages {
         }
         if let Some(usage) = record.metrics {
             let (read, written) = (usage.cache_read_tokens.0, usage.cache_write_tokens.0);
-            let tokens = Tokens {
+            let tokens = TokenUsage {
                 output: usage.output_tokens.0,
-                ..Tokens::with_cached(usage.input_tokens.0, read, written)
+                ..TokenUsage::from_total_input(usage.input_tokens.0, read, written)
             };
             events.push(Event::Usage(
-                tool_result::words(&record.model_info["id"]),
+                tool_result::result_text(&record.model_info["id"]),
                 tokens,
             ));
         }
@@ -134,18 +134,18 @@ impl Reader for Messages {
     }
 }
 
-fn reply(block: Block, time: Option<Timestamp>) -> Option<Event> {
+fn reply(block: ContentBlock, time: Option<Timestamp>) -> Option<Event> {
     let has = |argument: &str| !block.input[argument].is_null();
-    match (block.sort(), &*block.name) {
-        (Sort::Call, "submit_and_exit") => {
-            Event::said(Role::Assistant, block.input["summary"].as_str()?, time)
+    match (block.block_kind(), &*block.name) {
+        (BlockKind::ToolCall, "submit_and_exit") => {
+            Event::text_message(Role::Assistant, block.input["summary"].as_str()?, time)
         }
-        (Sort::Call, name @ "editor") if !has("old_text") && !has("insert_line") => {
+        (BlockKind::ToolCall, name @ "editor") if !has("old_text") && !has("insert_line") => {
             let (id, input) = (block.call_id(), block.input.clone());
-            let call = tool_calls::call_as(Class::Write, name, id, input, time);
+            let call = tool_calls::call_message_with_class(ToolClass::Write, name, id, input, time);
             Some(Event::Message(call))
         }
-        _ => block.event(time),
+        _ => block.into_event(time),
     }
 }
 
@@ -153,11 +153,11 @@ fn typed(text: &str) -> String {
     let wrapped = |tag: &str| {
         let (attributes, rest) = text.split_once(&format!("<{tag} "))?.1.split_once('>')?;
         let inner = rest.rsplit_once(&format!("</{tag}>"))?.0;
-        Some((attributes, markup::trim(inner, &["mode_notice"])))
+        Some((attributes, markup::trim_elements(inner, &["mode_notice"])))
     };
     match (wrapped("user_command"), wrapped("user_input")) {
         (Some((attributes, input)), _) => {
-            markup::slash(attributes.split('"').nth(1).unwrap_or(""), Some(input))
+            markup::slash_command(attributes.split('"').nth(1).unwrap_or(""), Some(input))
         }
         (_, Some((_, input))) => input.to_owned(),
         _ => text.to_owned(),

@@ -9,13 +9,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::xml;
-use crate::agents::kit::blocks::{Block, Sort};
+use crate::agents::kit::blocks::{BlockKind, ContentBlock};
 use crate::agents::kit::content::Content;
-use crate::agents::kit::lenient_serde::{Count, Text, folder_name, read_json};
-use crate::agents::kit::time::Time;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString, folder_name, read_json};
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{markup, tool_calls, tool_result};
-use crate::agents::{Event, Format, Found, Framing, Reader, SideFile, Source};
-use crate::model::{Kind, Role, Tokens};
+use crate::agents::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
+use crate::model::{Role, SessionKind, TokenUsage};
 
 pub const FILE: &str = "api_conversation_history.json";
 const ITEM: &str = "history_item.json";
@@ -37,16 +37,16 @@ pub struct Tasks;
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct HistoryItem {
-    id: Text,
-    ts: Time,
+    id: LenientString,
+    ts: LenientTime,
     #[serde(alias = "cwdOnTaskInitialization")]
-    workspace: Text,
-    parent_task_id: Text,
-    model_id: Text,
-    tokens_in: Count,
-    tokens_out: Count,
-    cache_reads: Count,
-    cache_writes: Count,
+    workspace: LenientString,
+    parent_task_id: LenientString,
+    model_id: LenientString,
+    tokens_in: LenientCount,
+    tokens_out: LenientCount,
+    cache_reads: LenientCount,
+    cache_writes: LenientCount,
 }
 
 /// Roo keeps it with the task, and Cline in one list for all.
@@ -60,23 +60,23 @@ fn history_item(source: &Source) -> Result<Option<HistoryItem>> {
 }
 
 impl Format for Tasks {
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         if store.ends_with("tasks") {
-            found.each(store, |task, found| {
-                found.add_described(folder_name(task, 0), task.join(FILE), ITEM);
+            found.for_each_entry(store, |task, found| {
+                found.add_log_with_metadata(folder_name(task, 0), task.join(FILE), ITEM);
             });
         }
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Document(&[])
+        Framing::JsonDocument(&[])
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Messages::default()))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         // Cline names a task after the time, and long gave its messages none.
         let named = source
             .id
@@ -85,18 +85,18 @@ impl Format for Tasks {
             .filter(|_| source.id.len() == 13);
         events.extend(
             named
-                .and_then(|ms| Time::of(&ms.into()))
+                .and_then(|ms| LenientTime::parse_value(&ms.into()))
                 .map(Event::Started),
         );
         let Some(item) = history_item(source)? else {
             return Ok(());
         };
-        events.extend(item.workspace.some().map(Event::Directory));
+        events.extend(item.workspace.non_empty().map(Event::Directory));
         events.extend(item.ts.0.map(Event::Updated));
-        let parent = item.parent_task_id.some();
-        events.extend(parent.map(|parent| Event::Lineage(Kind::Subagent, parent)));
+        let parent = item.parent_task_id.non_empty();
+        events.extend(parent.map(|parent| Event::Parent(SessionKind::Subagent, parent)));
         let (input, read, written) = (item.tokens_in.0, item.cache_reads.0, item.cache_writes.0);
-        let mut tokens = Tokens::with_cached(input, read, written);
+        let mut tokens = TokenUsage::from_total_input(input, read, written);
         // Only some releases count the cache into the input.
         if input < read.saturating_add(written) {
             tokens.input = input;
@@ -114,9 +114,9 @@ impl Format for Tasks {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Record {
-    role: Text,
-    content: Content<Block>,
-    ts: Time,
+    role: LenientString,
+    content: Content<ContentBlock>,
+    ts: LenientTime,
     is_summary: bool,
     is_truncation_marker: bool,
 }
@@ -135,9 +135,9 @@ impl Messages {
         let id = id.map_or_else(|| format!("call-{}", self.calls), str::to_owned);
         events.extend(match SPEECH.iter().find(|(name, ..)| *name == tool) {
             Some(&(_, field, role)) => {
-                Event::said(role, tool_result::words(&args[field]), self.time)
+                Event::text_message(role, tool_result::result_text(&args[field]), self.time)
             }
-            None => Some(Event::Message(tool_calls::call(
+            None => Some(Event::Message(tool_calls::call_message(
                 tool,
                 Some(&id),
                 args,
@@ -147,18 +147,22 @@ impl Messages {
         self.open.push((id, tool.to_owned()));
     }
 
-    fn reply(&mut self, blocks: Vec<Block>, events: &mut Vec<Event>) {
+    fn reply(&mut self, blocks: Vec<ContentBlock>, events: &mut Vec<Event>) {
         self.open.clear();
         for mut block in blocks {
             let input = block.input.take();
-            match block.sort() {
-                Sort::Call => self.call(&block.name, block.call_id(), input, events),
-                Sort::Text => {
+            match block.block_kind() {
+                BlockKind::ToolCall => self.call(&block.name, block.call_id(), input, events),
+                BlockKind::Text => {
                     for piece in xml::pieces(&block.text) {
                         match piece {
                             xml::Piece::Call(tool, args) => self.call(tool, None, args, events),
                             xml::Piece::Text(text) => {
-                                events.extend(Event::said(Role::Assistant, text, self.time));
+                                events.extend(Event::text_message(
+                                    Role::Assistant,
+                                    text,
+                                    self.time,
+                                ));
                             }
                         }
                     }
@@ -168,12 +172,12 @@ impl Messages {
         }
     }
 
-    fn user(&mut self, blocks: Vec<Block>, events: &mut Vec<Event>) {
+    fn user(&mut self, blocks: Vec<ContentBlock>, events: &mut Vec<Event>) {
         let mut typed = Vec::new();
         let mut blocks = blocks.into_iter();
         while let Some(block) = blocks.next() {
-            if matches!(block.sort(), Sort::Result) {
-                let (id, text) = (block.call_id(), tool_result::words(&block.content));
+            if matches!(block.block_kind(), BlockKind::ToolResult) {
+                let (id, text) = (block.call_id(), tool_result::result_text(&block.content));
                 let at = self.open.iter().position(|(open, _)| Some(&**open) == id);
                 let text = result_header(&text).map_or(&*text, |(_, rest)| rest);
                 typed.extend(self.result(at, text, block.is_error(), events));
@@ -219,7 +223,7 @@ impl Messages {
             || first.contains("Command execution was not successful")
             || first.starts_with("Command") && exit.is_some_and(|code| code != "0");
         let id = (!id.is_empty()).then_some(&*id);
-        let output = tool_calls::output(id, text.to_owned(), failed, self.time);
+        let output = tool_calls::output_message(id, text.to_owned(), failed, self.time);
         events.push(Event::Message(output));
         // A file that was read can have such tags too.
         let is_answer = first.starts_with("The user ") || first.starts_with("Command is still");
@@ -241,7 +245,7 @@ fn result_header(text: &str) -> Option<(&str, &str)> {
 fn tagged(text: &str) -> Option<String> {
     let found = TYPED.map(|tag| Some((text.find(&format!("<{tag}>"))?, tag)));
     let (_, tag) = found.into_iter().flatten().min()?;
-    Some(markup::inner(text, tag)?.trim().to_owned())
+    Some(markup::element_text(text, tag)?.trim().to_owned())
 }
 
 fn directory(details: &str) -> Option<String> {
@@ -265,7 +269,11 @@ impl Reader for Messages {
             let summary = text
                 .unwrap_or_default()
                 .trim_start_matches("## Conversation Summary");
-            events.extend(Event::said(Role::Summary, summary.trim(), self.time));
+            events.extend(Event::text_message(
+                Role::Summary,
+                summary.trim(),
+                self.time,
+            ));
         } else if &*record.role == "assistant" && !record.is_truncation_marker {
             self.reply(blocks, events);
         } else if &*record.role == "user" {

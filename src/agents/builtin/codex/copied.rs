@@ -8,62 +8,66 @@ use std::io::BufRead;
 
 use jiff::{SignedDuration, Timestamp};
 
-use super::rollout::Rollout;
-use super::{home_of, id_in};
-use crate::agents::api::events::digest;
+use super::rollout::RolloutReader;
+use super::{home_of, session_id_in};
+use crate::agents::api::events::hash_id;
 use crate::agents::kit::json_repair;
-use crate::agents::kit::lines::Lines;
-use crate::agents::{Event, Found, Reader, Source};
+use crate::agents::kit::lines::LineReader;
+use crate::agents::{Discovery, Event, Reader, Source};
 use crate::model::Message;
 
 /// The parent's messages, read only as far as the fork agrees with them.
-pub struct Parent {
-    lines: Lines<Box<dyn BufRead>>,
-    reader: Rollout,
+pub struct ParentMessages {
+    lines: LineReader<Box<dyn BufRead>>,
+    reader: RolloutReader,
     waiting: VecDeque<u64>,
 }
 
-impl Parent {
+impl ParentMessages {
     pub fn find(fork: &Source, id: &str) -> Option<Self> {
         let home = home_of(&fork.log)?;
-        let days = days(id).map(|day| (home.join("sessions").join(day), 0));
-        let anywhere = super::FOLDERS.map(|folder| (home.join(folder), 3));
+        let days = likely_day_folders(id).map(|day| (home.join("sessions").join(day), 0));
+        let anywhere = super::SESSION_FOLDERS.map(|folder| (home.join(folder), 3));
         let source = days.chain(anywhere).find_map(|(folder, depth)| {
-            let mut found = Found::new(fork.harness);
-            found.add_files(&folder, depth, &|name| id_in(name).filter(|&f| f == id));
+            let mut found = Discovery::new(fork.harness);
+            found.add_logs_in(&folder, depth, &|name| {
+                session_id_in(name).filter(|&f| f == id)
+            });
             found.sources.pop()
         })?;
         Some(Self {
-            lines: Lines::new(source.open().ok()?),
-            reader: Rollout::new(None, None),
+            lines: LineReader::new(source.open().ok()?),
+            reader: RolloutReader::new(None, None),
             waiting: VecDeque::new(),
         })
     }
 
-    pub fn said_next(&mut self, message: &Message) -> bool {
+    pub fn next_matches(&mut self, message: &Message) -> bool {
         let mut events = Vec::new();
         while self.waiting.is_empty() {
-            let Ok(Some((line, _))) = self.lines.next() else {
+            let Ok(Some((line, _))) = self.lines.next_line() else {
                 return false;
             };
             // What the parent cannot read is no message in the fork either.
-            let _ = self.reader.read(&json_repair::repair(line), &mut events);
+            let _ = self
+                .reader
+                .read(&json_repair::repair_json(line), &mut events);
             for event in events.drain(..) {
                 if let Event::Message(message) = event {
-                    self.waiting.push_back(content(&message));
+                    self.waiting.push_back(hash_message(&message));
                 }
             }
         }
-        self.waiting.pop_front() == Some(content(message))
+        self.waiting.pop_front() == Some(hash_message(message))
     }
 }
 
-fn content(message: &Message) -> u64 {
-    digest(&message.text) ^ digest(message.call.as_deref().unwrap_or_default()).rotate_left(1)
+fn hash_message(message: &Message) -> u64 {
+    hash_id(&message.text) ^ hash_id(message.call_id.as_deref().unwrap_or_default()).rotate_left(1)
 }
 
 /// An id starts with the time at which it was made. The folder goes by the local date.
-fn days(id: &str) -> impl Iterator<Item = String> {
+fn likely_day_folders(id: &str) -> impl Iterator<Item = String> {
     let digits: String = id.chars().filter(|&c| c != '-').take(12).collect();
     let made = i64::from_str_radix(&digits, 16).ok();
     let made = made.and_then(|ms| Timestamp::from_millisecond(ms).ok());

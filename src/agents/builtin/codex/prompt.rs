@@ -3,7 +3,7 @@
 use super::records::Block;
 
 /// How injected blocks start in releases that do not label them.
-const INJECTED: &[&str] = &[
+const INJECTED_PREFIXES: &[&str] = &[
     "# AGENTS.md instructions",
     "<user_instructions>",
     "<environment_context>",
@@ -16,12 +16,14 @@ const INJECTED: &[&str] = &[
     "</image>",
 ];
 
-pub fn typed(blocks: &[Block], labels: &[String]) -> String {
+pub fn typed_text(blocks: &[Block], labels: &[String]) -> String {
     let typed = blocks.iter().enumerate().filter_map(|(position, block)| {
         let text = block.text.as_deref()?;
         let is_typed = match labels.get(position).filter(|label| *label != "unknown") {
             Some(label) => label == "user.text",
-            None => !INJECTED.iter().any(|s| text.trim_start().starts_with(s)),
+            None => !INJECTED_PREFIXES
+                .iter()
+                .any(|s| text.trim_start().starts_with(s)),
         };
         // The editor extension puts the open files first.
         let request = text.split_once("## My request for Codex:\n");
@@ -31,7 +33,7 @@ pub fn typed(blocks: &[Block], labels: &[String]) -> String {
 }
 
 /// The task in a message from another agent, if that is what it brings.
-pub fn task(blocks: &[Block]) -> Option<&str> {
+pub fn delegated_task(blocks: &[Block]) -> Option<&str> {
     let header = blocks.first()?.text.as_deref()?;
     let (header, payload) = header.split_once("Payload:\n")?;
     // The hosted API really encrypts it, and then the header is all there is to read.
@@ -43,7 +45,7 @@ pub fn task(blocks: &[Block]) -> Option<&str> {
 }
 
 /// A compaction's summary without the line that introduces it.
-pub fn summary(message: &str) -> &str {
+pub fn summary_text(message: &str) -> &str {
     match message.split_once('\n') {
         Some((lead, summary)) if lead.starts_with("Another language model") => summary,
         _ => message,

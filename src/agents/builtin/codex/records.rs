@@ -7,15 +7,15 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::agents::kit::content::Content;
-use crate::agents::kit::time::Time;
-use crate::model::Tokens;
+use crate::agents::kit::time::LenientTime;
+use crate::model::TokenUsage;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Record<'a> {
+pub struct RolloutRecord<'a> {
     #[serde(rename = "type", borrow)]
     pub kind: Cow<'a, str>,
-    pub timestamp: Time,
+    pub timestamp: LenientTime,
     pub ordinal: Option<u64>,
     #[serde(borrow)]
     pub payload: Option<&'a RawValue>,
@@ -40,17 +40,17 @@ pub struct Payload {
     pub role: String,
     pub content: Content<Block>,
     #[serde(rename = "internal_chat_message_metadata_passthrough")]
-    pub labels: Option<Labels>,
+    pub labels: Option<BlockLabels>,
     pub name: String,
     pub call_id: Option<String>,
     pub arguments: Value,
     pub input: Value,
     pub action: Value,
     pub output: Content<Block>,
-    pub item: Option<Item>,
+    pub item: Option<DisplayItem>,
     pub message: Value,
     pub usage: Option<Usage>,
-    pub info: Option<Info>,
+    pub info: Option<TokenCountInfo>,
     pub num_turns: usize,
     pub thread_name: Option<String>,
 }
@@ -81,7 +81,7 @@ impl Content<Block> {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Labels {
+pub struct BlockLabels {
     /// What each block of a message is.
     pub content_item_kinds: Vec<String>,
 }
@@ -89,7 +89,7 @@ pub struct Labels {
 /// A step as the user saw it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Item {
+pub struct DisplayItem {
     #[serde(rename = "type")]
     pub kind: String,
     pub id: Option<String>,
@@ -106,7 +106,7 @@ pub struct Item {
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Info {
+pub struct TokenCountInfo {
     pub total_token_usage: Usage,
     pub last_token_usage: Usage,
 }
@@ -121,12 +121,12 @@ pub struct Usage {
     pub total_tokens: u64,
 }
 
-impl From<Usage> for Tokens {
+impl From<Usage> for TokenUsage {
     fn from(usage: Usage) -> Self {
         let (read, written) = (usage.cached_input_tokens, usage.cache_write_input_tokens);
         Self {
             output: usage.output_tokens,
-            ..Self::with_cached(usage.input_tokens, read, written)
+            ..Self::from_total_input(usage.input_tokens, read, written)
         }
     }
 }

@@ -5,19 +5,19 @@ use std::path::{Path, PathBuf};
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use super::{AGENT, Codex};
+use super::{AGENT, CodexFormat};
 use crate::agents::Resumer;
 use crate::model::{Message, Role, Session};
 use crate::util::env::Env;
 
-impl Resumer for Codex {
+impl Resumer for CodexFormat {
     /// Codex finds a rollout by the id in its name, in the folder of any day.
-    fn place(&self, env: &Env, _: &str, _: &Path) -> PathBuf {
+    fn session_folder(&self, env: &Env, _: &str, _: &Path) -> PathBuf {
         let today = Timestamp::now().strftime("sessions/%Y/%m/%d");
         AGENT.home(env).join(today.to_string())
     }
 
-    fn rebuild(
+    fn rebuild_native_files(
         &self,
         session: &Session,
         directory: &Path,
@@ -37,7 +37,7 @@ impl Resumer for Codex {
         let mut rollout = line("session_meta", header, None);
         for (key, messages) in turns {
             for (position, message) in messages.iter().enumerate() {
-                let Some(mut item) = item(message) else {
+                let Some(mut item) = response_item(message) else {
                     continue;
                 };
                 if position == 0 && message.role == Role::User {
@@ -48,7 +48,9 @@ impl Resumer for Codex {
                     };
                 }
                 rollout += &line("response_item", item, message.time);
-                rollout.extend(shown(message).map(|event| line("event_msg", event, message.time)));
+                rollout.extend(
+                    display_event(message).map(|event| line("event_msg", event, message.time)),
+                );
             }
         }
         let time = Timestamp::now().strftime("%Y-%m-%dT%H-%M-%S");
@@ -57,8 +59,12 @@ impl Resumer for Codex {
 }
 
 /// What the model sees.
-fn item(message: &Message) -> Option<Value> {
-    let Message { text, call, .. } = message;
+fn response_item(message: &Message) -> Option<Value> {
+    let Message {
+        text,
+        call_id: call,
+        ..
+    } = message;
     let said = |role: &str, kind: &str| json!({"type": "message", "role": role, "content": [{"type": kind, "text": text}]});
     Some(match message.role {
         Role::User => said("user", "input_text"),
@@ -75,7 +81,7 @@ fn item(message: &Message) -> Option<Value> {
 }
 
 /// What the person sees.
-fn shown(message: &Message) -> Option<Value> {
+fn display_event(message: &Message) -> Option<Value> {
     let kind = match message.role {
         Role::User => "user_message",
         Role::Assistant => "agent_message",

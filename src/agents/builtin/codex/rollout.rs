@@ -4,19 +4,19 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::calls::Calls;
-use super::copied::Parent;
+use super::calls::CallTracker;
+use super::copied::ParentMessages;
 use super::prompt;
-use super::records::{Payload, Record};
+use super::records::{Payload, RolloutRecord};
 use crate::agents::kit::markup;
 use crate::agents::{Event, Reader, Source};
-use crate::model::{Kind, Role};
+use crate::model::{Role, SessionKind};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Saved {
+pub struct SavedState {
     has_header: bool,
     model: String,
-    calls: Calls,
+    calls: CallTracker,
     /// Records with a lower ordinal are the parent's.
     own_from: Option<u64>,
     /// All so far has been a copy of the parent's.
@@ -28,39 +28,39 @@ pub struct Saved {
     has_summary: bool,
 }
 
-pub struct Rollout {
+pub struct RolloutReader {
     /// None when this is itself a parent that is being compared.
     source: Option<Source>,
-    midway: bool,
-    state: Saved,
-    parent: Option<Box<Parent>>,
+    is_resumed: bool,
+    state: SavedState,
+    parent: Option<Box<ParentMessages>>,
     /// The turns that no rollback has dropped.
-    live: Vec<usize>,
-    opened: usize,
+    live_turns: Vec<usize>,
+    turn_count: usize,
 }
 
-impl Rollout {
-    pub fn new(source: Option<Source>, saved: Option<Saved>) -> Self {
+impl RolloutReader {
+    pub fn new(source: Option<Source>, saved: Option<SavedState>) -> Self {
         Self {
             source,
-            midway: saved.is_some(),
+            is_resumed: saved.is_some(),
             state: saved.unwrap_or_default(),
             parent: None,
-            live: Vec::new(),
-            opened: 0,
+            live_turns: Vec::new(),
+            turn_count: 0,
         }
     }
 
     /// A copy of the parent's header may follow the session's own.
-    fn header(&mut self, meta: Payload, events: &mut Vec<Event>) {
+    fn read_header(&mut self, meta: Payload, events: &mut Vec<Event>) {
         if std::mem::replace(&mut self.state.has_header, true) {
             return;
         }
         let spawner = meta.source["subagent"]["thread_spawn"]["parent_thread_id"].as_str();
         let spawner = meta.parent_thread_id.or(spawner.map(str::to_owned));
-        let lineage = spawner.map(|id| Event::Lineage(Kind::Subagent, id));
+        let lineage = spawner.map(|id| Event::Parent(SessionKind::Subagent, id));
         let forked = meta.forked_from_id.clone();
-        events.extend(lineage.or(forked.map(|id| Event::Lineage(Kind::Fork, id))));
+        events.extend(lineage.or(forked.map(|id| Event::Parent(SessionKind::Fork, id))));
         events.extend(meta.cwd.map(Event::Directory));
         events.extend(meta.git["branch"].as_str().map(|b| Event::Branch(b.into())));
 
@@ -70,41 +70,51 @@ impl Rollout {
             && meta.history_base.is_null()
             && self.state.own_from.is_none()
         {
-            self.parent = Parent::find(source, &id).map(Box::new);
+            self.parent = ParentMessages::find(source, &id).map(Box::new);
             self.state.copying = self.parent.is_some();
         }
     }
 
     fn open_turn(&mut self, key: Option<String>, events: &mut Vec<Event>) {
         self.state.calls.flush(events);
-        self.live.push(self.opened);
-        self.opened += 1;
-        events.push(Event::Turn(key));
+        self.live_turns.push(self.turn_count);
+        self.turn_count += 1;
+        events.push(Event::TurnStarted(key));
     }
 
-    fn user(&mut self, message: Payload, time: Option<Timestamp>, events: &mut Vec<Event>) {
+    fn read_user_message(
+        &mut self,
+        message: Payload,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
         let blocks = message.content.into_blocks();
         let first = blocks.first().and_then(|block| block.text.as_deref());
         if let Some(run) = first.filter(|text| text.starts_with("<user_shell_command>")) {
-            let [command, result] = ["command", "result"].map(|tag| markup::inner(run, tag));
+            let [command, result] = ["command", "result"].map(|tag| markup::element_text(run, tag));
             let result = result.unwrap_or_default().trim();
             let output = result.split_once("Output:\n").map_or(result, |(_, o)| o);
             let failed = !result.starts_with("Exit code: 0");
             let command = command.unwrap_or_default().trim();
-            return events.extend(markup::ran(command, output, failed, time));
+            return events.extend(markup::user_command_events(command, output, failed, time));
         }
         let labels = message.labels.unwrap_or_default().content_item_kinds;
-        let typed = prompt::typed(&blocks, &labels);
+        let typed = prompt::typed_text(&blocks, &labels);
         if !typed.trim().is_empty() {
             self.open_turn(message.id, events);
-            events.extend(Event::said(Role::User, typed, time));
+            events.extend(Event::text_message(Role::User, typed, time));
         }
     }
 
-    fn response(&mut self, record: &Record, item: Payload, events: &mut Vec<Event>) {
+    fn read_response_item(
+        &mut self,
+        record: &RolloutRecord,
+        item: Payload,
+        events: &mut Vec<Event>,
+    ) {
         let time = record.timestamp.0;
         match (item.kind.as_str(), item.role.as_str()) {
-            ("message", "user") => self.user(item, time, events),
+            ("message", "user") => self.read_user_message(item, time, events),
             ("message", "assistant") => {
                 self.state.has_summary = record.metadata["compaction_output"] == true;
                 let role = if self.state.has_summary {
@@ -112,28 +122,28 @@ impl Rollout {
                 } else {
                     Role::Assistant
                 };
-                events.extend(Event::said(role, item.content.joined(), time));
+                events.extend(Event::text_message(role, item.content.joined(), time));
             }
             ("agent_message", _) => {
-                if let Some(task) = prompt::task(&item.content.into_blocks()) {
+                if let Some(task) = prompt::delegated_task(&item.content.into_blocks()) {
                     self.open_turn(item.id, events);
-                    events.extend(Event::said(Role::User, task, time));
+                    events.extend(Event::text_message(Role::User, task, time));
                 }
             }
             ("function_call" | "custom_tool_call" | "local_shell_call" | "web_search_call", _) => {
-                self.state.calls.call(item, time, events);
+                self.state.calls.read_call(item, time, events);
             }
             ("function_call_output" | "custom_tool_call_output", _) => {
-                self.state.calls.output(item, time, events);
+                self.state.calls.read_output(item, time, events);
             }
             _ => {}
         }
     }
 
-    fn event(&mut self, event: Payload, time: Option<Timestamp>, events: &mut Vec<Event>) {
+    fn read_event(&mut self, event: Payload, time: Option<Timestamp>, events: &mut Vec<Event>) {
         let state = &mut self.state;
         match (event.kind.as_str(), event.item, event.info) {
-            ("item_completed", Some(item), _) => state.calls.item(item, time, events),
+            ("item_completed", Some(item), _) => state.calls.read_item(item, time, events),
             ("task_complete" | "turn_aborted", ..) => state.calls.flush(events),
             ("token_count", _, Some(info)) => {
                 let total = info.total_token_usage.total_tokens;
@@ -144,10 +154,10 @@ impl Rollout {
                 }
             }
             ("thread_rolled_back", ..) => {
-                let kept = self.live.len().checked_sub(event.num_turns);
-                events.extend((kept.is_none() && self.midway).then_some(Event::NeedsStart));
-                let dropped = self.live.drain(kept.unwrap_or(0)..);
-                events.extend(dropped.map(|turn| Event::Undone(turn, true)));
+                let kept = self.live_turns.len().checked_sub(event.num_turns);
+                events.extend((kept.is_none() && self.is_resumed).then_some(Event::NeedsFullRead));
+                let dropped = self.live_turns.drain(kept.unwrap_or(0)..);
+                events.extend(dropped.map(|turn| Event::TurnUndone(turn, true)));
             }
             ("thread_name_updated", ..) => events.extend(event.thread_name.map(Event::Title)),
             _ => {}
@@ -155,27 +165,27 @@ impl Rollout {
     }
 
     /// A prompt alone proves nothing, since a fork may ask the parent's next question again.
-    fn mark_copies(&mut self, ordinal: Option<u64>, events: &mut Vec<Event>) {
+    fn mark_inherited(&mut self, ordinal: Option<u64>, events: &mut Vec<Event>) {
         if ordinal.is_some_and(|ordinal| Some(ordinal) < self.state.own_from) {
-            return events.push(Event::Inherited);
+            return events.push(Event::TurnsInherited);
         }
         let Some(parent) = self.parent.as_mut().filter(|_| self.state.copying) else {
-            return events.extend(self.state.copying.then_some(Event::NeedsStart));
+            return events.extend(self.state.copying.then_some(Event::NeedsFullRead));
         };
         let mut is_copy = false;
         for event in events.iter() {
             if let Event::Message(message) = event {
-                self.state.copying = self.state.copying && parent.said_next(message);
+                self.state.copying = self.state.copying && parent.next_matches(message);
                 is_copy = self.state.copying && message.role != Role::User;
             }
         }
-        events.extend(is_copy.then_some(Event::Inherited));
+        events.extend(is_copy.then_some(Event::TurnsInherited));
     }
 }
 
-impl Reader for Rollout {
+impl Reader for RolloutReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(line)?;
+        let record: RolloutRecord = serde_json::from_str(line)?;
         // The first releases wrote the model's items bare.
         let (kind, payload) = match record.payload {
             Some(payload) => (&*record.kind, payload.get()),
@@ -184,10 +194,10 @@ impl Reader for Rollout {
         let payload = || serde_json::from_str::<Payload>(payload);
         let time = record.timestamp.0;
         match kind {
-            "session_meta" => self.header(payload()?, events),
-            "response_item" => self.response(&record, payload()?, events),
+            "session_meta" => self.read_header(payload()?, events),
+            "response_item" => self.read_response_item(&record, payload()?, events),
             // Those that deja does not use can give any field any shape.
-            "event_msg" => self.event(payload().unwrap_or_default(), time, events),
+            "event_msg" => self.read_event(payload().unwrap_or_default(), time, events),
             "turn_context" => {
                 let context = payload()?;
                 self.state.model = context.model.unwrap_or_default();
@@ -203,18 +213,18 @@ impl Reader for Rollout {
             }
             "compacted" => {
                 let message = payload()?.message;
-                let summary = prompt::summary(message.as_str().unwrap_or_default());
+                let summary = prompt::summary_text(message.as_str().unwrap_or_default());
                 if !std::mem::take(&mut self.state.has_summary) {
-                    events.extend(Event::said(Role::Summary, summary, time));
+                    events.extend(Event::text_message(Role::Summary, summary, time));
                 }
             }
             _ => {}
         }
-        self.mark_copies(record.ordinal, events);
+        self.mark_inherited(record.ordinal, events);
         Ok(())
     }
 
-    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
         postcard::to_io(&self.state, out).map(drop)
     }
 }

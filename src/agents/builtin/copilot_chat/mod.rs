@@ -10,27 +10,27 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::copilot::Copilot;
-use crate::agents::api::wiring::{JsonServer, Part, SHARED_SKILLS, Wiring};
+use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::kit::lenient_serde::folder_name;
 use crate::agents::kit::vscode;
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["<app>/Code/User"],
     stores: &["$DEJA_COPILOT_CHAT_ROOTS", "<code>", "<code>/profiles/*"],
-    start: &["code", "chat", "--mode", "agent", "{prompt}"],
-    wiring: Wiring::tool(
-        &[Part::server(
+    prompt_template: &["code", "chat", "--mode", "agent", "{prompt}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::json_server(
             &["<home>/mcp.json"],
-            JsonServer::under(&["servers"]).typed(),
+            JsonServer::in_settings(&["servers"]).with_stdio_type(),
         )],
         SHARED_SKILLS,
     ),
-    ..Harness::new(
+    ..Agent::new(
         "copilot-chat",
         "Copilot Chat",
         &Chat,
-        Grade::Source,
+        EvidenceGrade::Source,
         "VS Code, 2026",
     )
 };
@@ -60,15 +60,15 @@ fn id_in(name: &str) -> Option<&str> {
 }
 
 impl Format for Chat {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.add_files(
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.add_logs_in(
             &store.join("globalStorage/emptyWindowChatSessions"),
             0,
             &id_in,
         );
-        found.each(&store.join("workspaceStorage"), |workspace, found| {
+        found.for_each_entry(&store.join("workspaceStorage"), |workspace, found| {
             for folder in ["chatSessions", TRANSCRIPTS] {
-                found.add_files(&workspace.join(folder), 0, &id_in);
+                found.add_logs_in(&workspace.join(folder), 0, &id_in);
             }
         });
     }
@@ -79,21 +79,21 @@ impl Format for Chat {
 
     fn framing(&self, source: &Source) -> Framing {
         match store_of(source) {
-            Store::Log => Framing::Lines,
-            Store::Document => Framing::Document(&["requests"]),
-            Store::Transcript => Framing::Log,
+            Store::Log => Framing::JsonLines,
+            Store::Document => Framing::JsonDocument(&["requests"]),
+            Store::Transcript => Framing::AppendOnlyLog,
         }
     }
 
-    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         match store_of(source) {
             Store::Log => Ok(Box::new(mutations::Replay::default())),
             Store::Document => Ok(Box::new(requests::Requests)),
-            Store::Transcript => Copilot.reader(source, saved),
+            Store::Transcript => Copilot.new_reader(source, saved),
         }
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let is_workspace = |folder: &&Path| folder_name(folder, 1) == "workspaceStorage";
         if let Some(storage) = source.log.ancestors().find(is_workspace) {
             events.extend(vscode::workspace_folder(storage)?.map(Event::Directory));

@@ -3,10 +3,10 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::agents::kit::time::Time;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{tool_calls, tool_result, vscode};
 use crate::agents::{Event, Reader};
-use crate::model::{Class, Role, Tokens};
+use crate::model::{Role, TokenUsage, ToolClass};
 
 /// Values of `modelState`.
 const PENDING: u64 = 0;
@@ -31,18 +31,20 @@ fn items(list: &Value) -> &[Value] {
 }
 
 pub fn session(session: &Value, events: &mut Vec<Event>) {
-    events.push(Event::Title(tool_result::words(&session["customTitle"])));
-    events.extend(Time::of(&session["lastMessageDate"]).map(Event::Updated));
-    events.extend(vscode::path_of(&session["workingDirectory"]).map(Event::Directory));
-    events.extend(Time::of(&session["creationDate"]).map(Event::Started));
+    events.push(Event::Title(tool_result::result_text(
+        &session["customTitle"],
+    )));
+    events.extend(LenientTime::parse_value(&session["lastMessageDate"]).map(Event::Updated));
+    events.extend(vscode::path_from_uri_value(&session["workingDirectory"]).map(Event::Directory));
+    events.extend(LenientTime::parse_value(&session["creationDate"]).map(Event::Started));
 }
 
 pub fn request(request: &Value, is_last: bool, events: &mut Vec<Event>) {
     let (key, time) = (
         request["requestId"].as_str(),
-        Time::of(&request["timestamp"]),
+        LenientTime::parse_value(&request["timestamp"]),
     );
-    let typed = tool_result::words(&request["message"]);
+    let typed = tool_result::result_text(&request["message"]);
     events.extend(Event::prompt(key.map(str::to_owned), &typed, time));
     // A reply is worded anew when it ends, so one that is under way is left for later.
     let state = request["modelState"]["value"].as_u64();
@@ -61,10 +63,10 @@ pub fn request(request: &Value, is_last: bool, events: &mut Vec<Event>) {
         _ => shown(items(&request["response"]), time, events),
     }
     let count = |name: &str| metadata[name].as_u64().unwrap_or(0);
-    let tokens = Tokens {
+    let tokens = TokenUsage {
         input: count("promptTokens"),
         output: count("outputTokens"),
-        ..Tokens::default()
+        ..TokenUsage::default()
     };
     let model = metadata["resolvedModel"]
         .as_str()
@@ -73,15 +75,20 @@ pub fn request(request: &Value, is_last: bool, events: &mut Vec<Event>) {
 }
 
 fn round(round: &Value, results: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
-    events.extend(Event::said(
+    events.extend(Event::text_message(
         Role::Assistant,
-        tool_result::words(&round["response"]),
+        tool_result::result_text(&round["response"]),
         time,
     ));
     for call in items(&round["toolCalls"]) {
         let [name, id, arguments] =
-            ["name", "id", "arguments"].map(|f| tool_result::words(&call[f]));
-        let call = tool_calls::call(&name, Some(&id), tool_calls::arguments(arguments), time);
+            ["name", "id", "arguments"].map(|f| tool_result::result_text(&call[f]));
+        let call = tool_calls::call_message(
+            &name,
+            Some(&id),
+            tool_calls::parse_arguments(arguments),
+            time,
+        );
         events.push(Event::Message(call));
         let Some(result) = results.get(&id) else {
             continue;
@@ -93,16 +100,16 @@ fn round(round: &Value, results: &Value, time: Option<Timestamp>, events: &mut V
         let failed = text.starts_with("ERROR")
             || text.starts_with("Applying patch failed")
             || exit.is_some_and(|code| code != "0");
-        events.push(Event::Message(tool_calls::output(
+        events.push(Event::Message(tool_calls::output_message(
             Some(&id),
             text,
             failed,
             time,
         )));
     }
-    events.extend(Event::said(
+    events.extend(Event::text_message(
         Role::Summary,
-        tool_result::words(&round["summary"]),
+        tool_result::result_text(&round["summary"]),
         time,
     ));
 }
@@ -130,13 +137,13 @@ fn shown(parts: &[Value], time: Option<Timestamp>, events: &mut Vec<Event>) {
     let flush = |text: &mut String, events: &mut Vec<Event>| {
         // An edit is drawn in a fence that holds no text.
         let reply = std::mem::take(text).replace("\n```\n\n```\n", "\n");
-        events.extend(Event::said(Role::Assistant, reply.trim(), time));
+        events.extend(Event::text_message(Role::Assistant, reply.trim(), time));
     };
     for part in parts {
         match part["kind"].as_str() {
             None => text += part.as_str().or(part["value"].as_str()).unwrap_or_default(),
             Some("markdownContent" | "markdownVuln") => {
-                text += &tool_result::words(&part["content"])
+                text += &tool_result::result_text(&part["content"])
             }
             Some("inlineReference") => text += &reference(part).unwrap_or_default(),
             Some("toolInvocationSerialized") => {
@@ -146,8 +153,15 @@ fn shown(parts: &[Value], time: Option<Timestamp>, events: &mut Vec<Event>) {
             Some("textEditGroup") => {
                 let edits = items(&part["edits"]).iter().flat_map(items);
                 let edits = Vec::from_iter(edits.map(|edit| json!({"new_text": edit["text"]})));
-                let args = json!({"path": vscode::path_of(&part["uri"]), "edits": edits});
-                let call = tool_calls::call_as(Class::Edit, "textEditGroup", None, args, time);
+                let args =
+                    json!({"path": vscode::path_from_uri_value(&part["uri"]), "edits": edits});
+                let call = tool_calls::call_message_with_class(
+                    ToolClass::Edit,
+                    "textEditGroup",
+                    None,
+                    args,
+                    time,
+                );
                 events.push(Event::Message(call));
             }
             Some(_) => {}
@@ -165,7 +179,7 @@ fn reference(part: &Value) -> Option<String> {
 
 fn invocation(part: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
     let (tool, id) = (
-        tool_result::words(&part["toolId"]),
+        tool_result::result_text(&part["toolId"]),
         part["toolCallId"].as_str(),
     );
     let (data, message) = (&part["toolSpecificData"], &part["invocationMessage"]);
@@ -175,15 +189,15 @@ fn invocation(part: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
     let file = message["uris"]
         .as_object()
         .and_then(|uris| uris.values().next());
-    let (class, args) = match (command, file.and_then(vscode::path_of)) {
-        (Some(command), _) => (Class::Command, json!({"command": command})),
-        (_, Some(path)) if tool == "copilot_readFile" => (Class::Read, json!({"path": path})),
+    let (class, args) = match (command, file.and_then(vscode::path_from_uri_value)) {
+        (Some(command), _) => (ToolClass::Command, json!({"command": command})),
+        (_, Some(path)) if tool == "copilot_readFile" => (ToolClass::Read, json!({"path": path})),
         _ => (
-            Class::Other,
-            json!({"description": tool_result::words(message)}),
+            ToolClass::Other,
+            json!({"description": tool_result::result_text(message)}),
         ),
     };
-    events.push(Event::Message(tool_calls::call_as(
+    events.push(Event::Message(tool_calls::call_message_with_class(
         class, &tool, id, args, time,
     )));
     let outputs = [
@@ -195,6 +209,6 @@ fn invocation(part: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
             .as_i64()
             .unwrap_or(0);
         let failed = exit != 0 || part["resultDetails"]["isError"] == true;
-        events.push(tool_result::event(id, output, failed, time));
+        events.push(tool_result::output_event(id, output, failed, time));
     }
 }

@@ -7,10 +7,12 @@ use anyhow::Result;
 use serde::Deserialize;
 
 use super::transcripts::{Messages, Said};
-use crate::agents::kit::lenient_serde::{Text, folder_name, read_json};
-use crate::agents::kit::sqlite::{Row, Rows};
-use crate::agents::kit::time::Time;
-use crate::agents::{Event, Extent, Extract, Format, Found, Framing, Member, Reader, Source};
+use crate::agents::kit::lenient_serde::{LenientString, folder_name, read_json};
+use crate::agents::kit::sqlite::{RowExtractor, RowRecord};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::{
+    Discovery, Event, Extent, Extract, Format, Framing, ListedSession, Reader, Source,
+};
 
 pub const FILE: &str = "store.db";
 
@@ -27,46 +29,46 @@ pub struct Chats;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Beside {
-    cwd: Text,
+    cwd: LenientString,
 }
 
 impl Format for Chats {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(&store.join("chats"), |workspace, found| {
-            found.each(workspace, |chat, found| found.add_database(chat.join(FILE)));
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(&store.join("chats"), |workspace, found| {
+            found.for_each_entry(workspace, |chat, found| found.add_database(chat.join(FILE)));
         });
     }
 
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
-        Ok(vec![Member {
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        Ok(vec![ListedSession {
             extent: Extent::Extracted,
-            ..Member::whole(&folder_name(&file.log, 1), file)
+            ..ListedSession::whole_file(&folder_name(&file.log, 1), file)
         }])
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        Rows::extract(&source.log, |rows| {
-            rows.add("meta", META, &source.id)?;
-            for digest in listed(&rows.blob(ROOT)?) {
+        RowExtractor::extract(&source.log, |rows| {
+            rows.add_rows("meta", META, &source.id)?;
+            for digest in listed(&rows.query_blob(ROOT)?) {
                 let id: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
-                rows.add("blobs", "SELECT * FROM blobs WHERE id = ?1", &id)?;
+                rows.add_rows("blobs", "SELECT * FROM blobs WHERE id = ?1", &id)?;
             }
             Ok(())
         })
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Blobs(Messages::default())))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         events.extend(source.modified().map(Event::Updated));
         let beside: Beside = read_json(&source.log.with_file_name("meta.json"))?;
-        events.extend(beside.cwd.some().map(Event::Directory));
+        events.extend(beside.cwd.non_empty().map(Event::Directory));
         Ok(())
     }
 }
@@ -96,8 +98,8 @@ fn listed(mut message: &[u8]) -> Vec<&[u8]> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Columns {
-    name: Text,
-    created: Time,
+    name: LenientString,
+    created: LenientTime,
     data: Option<Said>,
 }
 
@@ -105,8 +107,8 @@ struct Blobs(Messages);
 
 impl Reader for Blobs {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let columns: Columns = serde_json::from_str::<Row>(record)?.columns()?;
-        let title = columns.name.some().filter(|name| name != "New Agent");
+        let columns: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
+        let title = columns.name.non_empty().filter(|name| name != "New Agent");
         events.extend(title.map(Event::Title));
         events.extend(columns.created.0.map(Event::Started));
         if let Some(said) = columns.data {

@@ -6,8 +6,8 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::{bubbles, folders};
-use crate::agents::kit::sqlite::{self, Rows};
-use crate::agents::{Event, Extract, Format, Found, Framing, Member, Reader, Source};
+use crate::agents::kit::sqlite::{self, RowExtractor};
+use crate::agents::{Discovery, Event, Extract, Format, Framing, ListedSession, Reader, Source};
 
 /// The file can be many gigabytes, so this stays in the index of keys. A key that is written again
 /// gets a new row id. Drafts, which have no bubble, are left out.
@@ -48,30 +48,30 @@ const BUBBLES: &str = "
 pub struct Editor;
 
 impl Format for Editor {
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         found.add_database(store.join("globalStorage/state.vscdb"));
     }
 
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
-        sqlite::members(&file.log, COMPOSERS)
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        sqlite::list_sessions(&file.log, COMPOSERS)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        Rows::extract(&source.log, |rows| {
-            rows.add("composerData", COMPOSER, &source.id)?;
-            rows.add("bubbleId", BUBBLES, &source.id)
+        RowExtractor::extract(&source.log, |rows| {
+            rows.add_rows("composerData", COMPOSER, &source.id)?;
+            rows.add_rows("bubbleId", BUBBLES, &source.id)
         })
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(bubbles::Bubbles::default()))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         events.extend(folders::of(source).map(Event::Directory));
         Ok(())
     }

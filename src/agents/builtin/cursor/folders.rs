@@ -32,7 +32,7 @@ pub fn of(source: &Source) -> Option<String> {
 
 /// The folder of `workspaceIdentifier`.
 pub fn in_header(header: &Value) -> Option<String> {
-    vscode::path_of(&header["workspaceIdentifier"]["uri"])
+    vscode::path_from_uri_value(&header["workspaceIdentifier"]["uri"])
 }
 
 /// Up to Cursor 2 each workspace listed its chats, and up to 3.6 one list had them all.
@@ -64,7 +64,7 @@ fn in_lists(global: &Path) -> Folders {
 }
 
 fn select(database: &Path, query: &str, key: &str) -> Option<Value> {
-    let text = sqlite::read(database, |database| {
+    let text = sqlite::read_database(database, |database| {
         Ok(database.query_row(query, [key], |row| row.get::<_, String>(0))?)
     });
     text.ok()?.parse().ok()

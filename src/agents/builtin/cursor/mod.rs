@@ -7,34 +7,37 @@ mod editor;
 mod folders;
 mod transcripts;
 
-use crate::agents::api::store_paths::AND;
-use crate::agents::api::wiring::{Part, SHARED_SKILLS, Wiring};
-use crate::agents::kit::mixed_stores::Mixed;
-use crate::agents::{Grade, Harness};
+use crate::agents::api::store_paths::GROUP_SEPARATOR;
+use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::mixed_stores::MixedFormat;
+use crate::agents::{Agent, EvidenceGrade};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$CURSOR_CONFIG_DIR", "~/.cursor"],
     stores: &[
         "$DEJA_CURSOR_ROOT",
         "<app>/Cursor/User",
-        AND,
+        GROUP_SEPARATOR,
         "$DEJA_CURSOR_CLI_ROOT",
         "<home>",
         "linux:<config>/cursor",
     ],
-    resume: &["cursor-agent", "--resume", "{id}"],
-    start: &["cursor-agent", "{prompt}"],
-    wiring: Wiring::tool(&[Part::usual(&["<home>/mcp.json"])], SHARED_SKILLS),
-    ..Harness::new(
+    resume_template: &["cursor-agent", "--resume", "{id}"],
+    prompt_template: &["cursor-agent", "{prompt}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::standard_server(&["<home>/mcp.json"])],
+        SHARED_SKILLS,
+    ),
+    ..Agent::new(
         "cursor",
         "Cursor",
         &FORMAT,
-        Grade::Descriptions,
+        EvidenceGrade::Descriptions,
         "3.7, CLI 2026.09",
     )
 };
 
-const FORMAT: Mixed = Mixed(&[
+const FORMAT: MixedFormat = MixedFormat(&[
     (".vscdb", &editor::Editor),
     (chats::FILE, &chats::Chats),
     (".jsonl", &transcripts::Transcripts),

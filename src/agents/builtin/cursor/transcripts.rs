@@ -7,37 +7,40 @@ use anyhow::Result;
 use jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
-use crate::agents::kit::blocks::{Block, Sort};
+use crate::agents::kit::blocks::{BlockKind, ContentBlock};
 use crate::agents::kit::content::Content;
-use crate::agents::kit::lenient_serde::{Text, folder_name};
+use crate::agents::kit::lenient_serde::{LenientString, folder_name};
 use crate::agents::kit::markup;
-use crate::agents::{Event, Format, Found, Framing, Reader, Source};
-use crate::model::{Kind, Role};
+use crate::agents::{Discovery, Event, Format, Framing, Reader, Source};
+use crate::model::{Role, SessionKind};
 
 const FOLDER: &str = "agent-transcripts";
 
 pub struct Transcripts;
 
 impl Format for Transcripts {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(&store.join("projects"), |project, found| {
-            found.add_files(&project.join(FOLDER), 2, &|name| {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(&store.join("projects"), |project, found| {
+            found.add_logs_in(&project.join(FOLDER), 2, &|name| {
                 name.strip_suffix(".jsonl")
             });
         });
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Messages::default()))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         if folder_name(&source.log, 1) == "subagents" {
-            events.push(Event::Lineage(Kind::Subagent, folder_name(&source.log, 2)));
+            events.push(Event::Parent(
+                SessionKind::Subagent,
+                folder_name(&source.log, 2),
+            ));
         }
         let transcripts = source.log.ancestors().find(|f| f.ends_with(FOLDER));
         let slug = transcripts.map(|folder| folder_name(folder, 1));
@@ -71,8 +74,8 @@ fn below(folder: &Path, slug: &str) -> Option<PathBuf> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Said {
-    role: Text,
-    content: Content<Block>,
+    role: LenientString,
+    content: Content<ContentBlock>,
     message: Option<Box<Said>>,
 }
 
@@ -87,7 +90,7 @@ impl Messages {
         let content = said.message.map_or(said.content, |inner| inner.content);
         match &*said.role {
             "user" => {
-                let text = content.results(self.time, events);
+                let text = content.emit_tool_results(self.time, events);
                 self.prompt(&text, events);
             }
             "assistant" | "tool" => {
@@ -103,13 +106,13 @@ impl Messages {
         let (context, query) = match text.split_once("<user_query>") {
             Some((context, rest)) => (context, rest.rsplit_once("</user_query>").map(|q| q.0)),
             None if text.starts_with("<user_info>") => (text, None),
-            None => ("", Some(markup::trim(text, &["system_reminder"]))),
+            None => ("", Some(markup::trim_elements(text, &["system_reminder"]))),
         };
         let workspace = context
             .lines()
             .find_map(|l| l.strip_prefix("Workspace Path: "));
         events.extend(workspace.map(|path| Event::Directory(path.to_owned())));
-        self.time = markup::inner(context, "timestamp")
+        self.time = markup::element_text(context, "timestamp")
             .and_then(time)
             .or(self.time);
         events.extend(Event::prompt(
@@ -119,13 +122,13 @@ impl Messages {
         ));
     }
 
-    fn reply(&self, block: Block) -> Option<Event> {
-        if matches!(block.sort(), Sort::Text) {
+    fn reply(&self, block: ContentBlock) -> Option<Event> {
+        if matches!(block.block_kind(), BlockKind::Text) {
             // It stands for thinking that was left out.
             let text = block.text.trim_end().trim_end_matches("[REDACTED]");
-            return Event::said(Role::Assistant, text.trim_end(), self.time);
+            return Event::text_message(Role::Assistant, text.trim_end(), self.time);
         }
-        let mut event = block.event(self.time)?;
+        let mut event = block.into_event(self.time)?;
         if let Event::Message(output) = &mut event
             && output.role == Role::ToolOutput
             && let Some(code) = output.text.strip_prefix("Exit code: ")

@@ -9,24 +9,24 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::agents::api::wiring::{Form, Part, SHARED_SKILLS, Wiring};
-use crate::agents::kit::time::Time;
+use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
-use crate::model::{Kind, Message, Role, Tokens};
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::model::{Message, Role, SessionKind, TokenUsage};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$DSH_HOME", "~/.dsh"],
     stores: &["$DEJA_DEEPSEEK_ROOT", "<home>/sessions"],
     // It has no terminal interface: each of these answers one task.
-    resume: &["dsh", "--profile", "headless", "--session-id", "{id}"],
-    start: &["dsh", "--profile", "headless", "{prompt}"],
+    resume_template: &["dsh", "--profile", "headless", "--session-id", "{id}"],
+    prompt_template: &["dsh", "--profile", "headless", "{prompt}"],
     wiring: WIRING,
-    ..Harness::new(
+    ..Agent::new(
         "deepseek",
         "DeepSeek Harness",
         &DeepSeek,
-        Grade::Recorded,
+        EvidenceGrade::Recorded,
         "0.1.0-rc.8 to 0.2.1-rc.2",
     )
 };
@@ -42,18 +42,18 @@ const PLUGIN_ROW: &str = "\
       name: {previous}";
 
 const WIRING: Wiring = Wiring {
-    mcp: &[Part {
+    mcp: &[WiringEntry {
         file: &["<home>/cordis.patch.yml"],
-        form: Form::Yaml("mcp", SERVER_ROW),
+        format: EntryFormat::YamlBlock("mcp", SERVER_ROW),
     }],
     hooks: &[
-        Part {
+        WiringEntry {
             file: &["<home>/plugins/deja.mjs"],
-            form: Form::File("//", include_str!("plugin.js")),
+            format: EntryFormat::WholeFile("//", include_str!("plugin.js")),
         },
-        Part {
+        WiringEntry {
             file: &["<home>/cordis.patch.yml"],
-            form: Form::Yaml("hooks", PLUGIN_ROW),
+            format: EntryFormat::YamlBlock("hooks", PLUGIN_ROW),
         },
     ],
     skills: SHARED_SKILLS,
@@ -71,24 +71,24 @@ fn log_format(file_name: &str) -> Option<u32> {
 }
 
 impl Format for DeepSeek {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(store, |project, found| {
-            for (id, session) in found.list(project) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(store, |project, found| {
+            for (id, session) in found.list_folder(project) {
                 // Continuing an old session writes it again, in the new format, beside the old.
-                let files = found.list(&session.path()).into_iter();
+                let files = found.list_folder(&session.path()).into_iter();
                 let logs = files.filter_map(|(name, entry)| Some((log_format(&name)?, entry)));
                 if let Some((_, log)) = logs.max_by_key(|(format, _)| *format) {
-                    found.add(id, log.path(), log.metadata(), 0);
+                    found.add_log(id, log.path(), log.metadata(), 0);
                 }
             }
         });
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Log::default()))
     }
 }
@@ -99,7 +99,7 @@ struct Record<'a> {
     #[serde(rename = "type", borrow)]
     kind: Cow<'a, str>,
     #[serde(alias = "time0")]
-    time: Time,
+    time: LenientTime,
     #[serde(borrow)]
     data: Option<&'a RawValue>,
     /// An object if the record is a copy that stands in for earlier ones.
@@ -167,7 +167,7 @@ struct Log {
 impl Log {
     fn stream(&mut self, text: &str, time: Option<Timestamp>) {
         let reply = self.streamed.get_or_insert_with(|| Message {
-            partial: true,
+            is_partial: true,
             ..Message::new(Role::Assistant, "", time)
         });
         reply.text += text;
@@ -184,12 +184,12 @@ impl Log {
         let text = text(&message.content);
         if !text.trim().is_empty() {
             events.push(Event::Message(Message {
-                partial: data.interrupted,
+                is_partial: data.interrupted,
                 ..Message::new(Role::Assistant, text, time)
             }));
         }
         let usage = data.usage.unwrap_or_default();
-        let tokens = Tokens {
+        let tokens = TokenUsage {
             input: usage.input_tokens,
             output: usage.output_tokens,
             cache_read: usage.cache_read_tokens,
@@ -210,11 +210,11 @@ impl Reader for Log {
             "session" => {
                 let is_subagent = record.origin == "subagent";
                 let kind = if is_subagent {
-                    Kind::Subagent
+                    SessionKind::Subagent
                 } else {
-                    Kind::Fork
+                    SessionKind::Fork
                 };
-                events.extend(record.parent_session.map(|id| Event::Lineage(kind, id)));
+                events.extend(record.parent_session.map(|id| Event::Parent(kind, id)));
                 events.extend(record.cwd.map(Event::Directory));
             }
             "user/message" => {
@@ -224,8 +224,8 @@ impl Reader for Log {
                     let is_added = |b: &Block| b.text.starts_with("Your parent agent id is");
                     data.content.retain(|block| !is_added(block));
                     self.flush(events);
-                    events.push(Event::Turn(data.id));
-                    events.extend(Event::said(Role::User, text(&data.content), time));
+                    events.push(Event::TurnStarted(data.id));
+                    events.extend(Event::text_message(Role::User, text(&data.content), time));
                 }
             }
             "assistant/message" => self.reply(data()?, time, events),
@@ -239,18 +239,24 @@ impl Reader for Log {
                 let data = data()?;
                 let (id, args) = (
                     data.call_id.as_deref(),
-                    tool_calls::arguments(data.arguments),
+                    tool_calls::parse_arguments(data.arguments),
                 );
-                events.push(Event::Message(tool_calls::call(&data.name, id, args, time)));
+                events.push(Event::Message(tool_calls::call_message(
+                    &data.name, id, args, time,
+                )));
             }
             "tool/result" => events.push(output(*data()?.message.unwrap_or_default(), time)),
             "compaction/summary" => {
-                events.extend(Event::said(Role::Summary, text(&data()?.summary), time));
+                events.extend(Event::text_message(
+                    Role::Summary,
+                    text(&data()?.summary),
+                    time,
+                ));
             }
             "session/title" => self.title = data()?.title,
             "session/end-seed" if data()?.inherited => {
                 self.title = None;
-                events.push(Event::Inherited);
+                events.push(Event::TurnsInherited);
             }
             "working-directory/change" => events.extend(data()?.cwd.map(Event::Directory)),
             _ => {}
@@ -275,5 +281,10 @@ fn output(message: Data, time: Option<Timestamp>) -> Event {
     let text = text(content);
     let last_line = text.lines().next_back().unwrap_or_default();
     let failed = failed || last_line.starts_with("[exit code: ") && last_line != "[exit code: 0]";
-    Event::Message(tool_calls::output(id.as_deref(), text, failed, time))
+    Event::Message(tool_calls::output_message(
+        id.as_deref(),
+        text,
+        failed,
+        time,
+    ))
 }

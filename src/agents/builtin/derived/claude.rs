@@ -5,13 +5,13 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::Variant;
-use super::repeats::Once;
-use crate::agents::builtin::claude::Claude;
+use super::DerivedFormat;
+use super::repeats::DeduplicatingReader;
+use crate::agents::builtin::claude::ClaudeFormat;
 use crate::agents::kit::metadata_file;
-use crate::agents::{Event, Format, Found, Grade, Harness, Reader, Source};
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
 
-pub const QODER: Harness = Harness {
+pub const QODER: Agent = Agent {
     home: &["$QODER_CONFIG_DIR", "~/.qoder"],
     stores: &[
         "$DEJA_QODER_ROOT",
@@ -19,72 +19,78 @@ pub const QODER: Harness = Harness {
         "~/.qoder-cn/projects",
         "<app>/Qoder/SharedClientCache/cli/projects",
     ],
-    resume: &["qodercli", "--resume", "{id}"],
-    start: &["qodercli", "--prompt-interactive", "{prompt}"],
-    ..Harness::new("qoder", "Qoder CLI", &Claude, Grade::Source, "1.1.52")
+    resume_template: &["qodercli", "--resume", "{id}"],
+    prompt_template: &["qodercli", "--prompt-interactive", "{prompt}"],
+    ..Agent::new(
+        "qoder",
+        "Qoder CLI",
+        &ClaudeFormat,
+        EvidenceGrade::Source,
+        "1.1.52",
+    )
 };
 
-pub const COWORK: Harness = Harness {
+pub const COWORK: Agent = Agent {
     home: &["<app>/Claude"],
     stores: &[
         "$DEJA_COWORK_ROOT",
         "<home>/local-agent-mode-sessions",
         "<local>/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude/local-agent-mode-sessions",
     ],
-    ..Harness::new(
+    ..Agent::new(
         "cowork",
         "Claude Cowork",
-        &Variant {
-            discover: Some(discover_tasks),
-            describe: describe_task,
-            ..Variant::of(&Claude)
+        &DerivedFormat {
+            discover: Some(discover_cowork_tasks),
+            describe: read_cowork_metadata,
+            ..DerivedFormat::of(&ClaudeFormat)
         },
-        Grade::Descriptions,
+        EvidenceGrade::Descriptions,
         "2026-07",
     )
 };
 
-pub const CHERRY_STUDIO: Harness = Harness {
+pub const CHERRY_STUDIO: Agent = Agent {
     home: &["<app>/CherryStudio"],
     stores: &[
         "$DEJA_CHERRYSTUDIO_ROOTS",
         "<home>/Data/Agents/.claude/projects",
         "<home>/.claude/projects",
     ],
-    ..Harness::new(
+    ..Agent::new(
         "cherrystudio",
         "Cherry Studio",
-        &Variant {
-            adapt: Some(Once::wrap),
-            ..Variant::of(&Claude)
+        &DerivedFormat {
+            wrap_reader: Some(DeduplicatingReader::wrap),
+            ..DerivedFormat::of(&ClaudeFormat)
         },
-        Grade::Descriptions,
+        EvidenceGrade::Descriptions,
         "2.0.14",
     )
 };
 
-pub const IFLOW: Harness = Harness {
+pub const IFLOW: Agent = Agent {
     home: &["~/.iflow"],
     stores: &["$DEJA_IFLOW_ROOT", "<home>/projects"],
-    ..Harness::new(
+    ..Agent::new(
         "iflow",
         "iFlow CLI",
-        &Variant {
-            adapt: Some(|claude| Once::wrap(Box::new(Flow(claude)))),
-            ..Variant::of(&Claude)
+        &DerivedFormat {
+            wrap_reader: Some(|claude| DeduplicatingReader::wrap(Box::new(IflowReader(claude)))),
+            ..DerivedFormat::of(&ClaudeFormat)
         },
-        Grade::Descriptions,
+        EvidenceGrade::Descriptions,
         "2026-07",
     )
 };
 
 /// Each Cowork task has a Claude Code home: `<account>/<workspace>/local_<task>/.claude`.
-fn discover_tasks(store: &Path, found: &mut Found) {
-    for (_, account) in found.list(store) {
-        for (_, workspace) in found.list(&account.path()) {
-            for (name, task) in found.list(&workspace.path()) {
+fn discover_cowork_tasks(store: &Path, found: &mut Discovery) {
+    for (_, account) in found.list_folder(store) {
+        for (_, workspace) in found.list_folder(&account.path()) {
+            for (name, task) in found.list_folder(&workspace.path()) {
                 if name.starts_with("local_") && !name.ends_with(".json") {
-                    Claude.discover(&task.path().join(".claude/projects"), found);
+                    ClaudeFormat.discover(&task.path().join(".claude/projects"), found);
                 }
             }
         }
@@ -92,26 +98,26 @@ fn discover_tasks(store: &Path, found: &mut Found) {
 }
 
 /// The transcript's own directory is inside a virtual machine.
-fn describe_task(source: &Source, events: &mut Vec<Event>) -> Result<()> {
+fn read_cowork_metadata(source: &Source, events: &mut Vec<Event>) -> Result<()> {
     let home = source.log.ancestors().find(|f| f.ends_with(".claude"));
     let Some(folder) = home.and_then(Path::parent) else {
         return Ok(());
     };
     let task = metadata_file::read(&folder.with_extension("json"))?;
-    events.extend(metadata_file::told(
+    events.extend(metadata_file::string_event(
         &task["userSelectedFolders"][0],
         Event::Directory,
     ));
     if task["cliSessionId"] == source.id {
-        events.extend(metadata_file::told(&task["title"], Event::Title));
+        events.extend(metadata_file::string_event(&task["title"], Event::Title));
     }
     Ok(())
 }
 
 /// iFlow descends from Gemini CLI, and has that one's tool results in Claude Code's records.
-struct Flow(Box<dyn Reader>);
+struct IflowReader(Box<dyn Reader>);
 
-impl Reader for Flow {
+impl Reader for IflowReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let mut record: Value = serde_json::from_str(record)?;
         let failed = record["toolUseResult"]["status"] == "error";

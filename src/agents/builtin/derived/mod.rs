@@ -11,37 +11,37 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::agents::{Event, Format, Found, Framing, Reader, SideFile, Source};
+use crate::agents::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
 
-type Adapt = fn(Box<dyn Reader>) -> Box<dyn Reader>;
+type WrapReader = fn(Box<dyn Reader>) -> Box<dyn Reader>;
 
 /// A format that is `of` in all that is not given here.
-struct Variant {
+struct DerivedFormat {
     of: &'static dyn Format,
-    discover: Option<fn(&Path, &mut Found)>,
+    discover: Option<fn(&Path, &mut Discovery)>,
     /// Wraps the reader, which then reads each file from its start.
-    adapt: Option<Adapt>,
+    wrap_reader: Option<WrapReader>,
     /// Adds to what `of` says.
     describe: fn(&Source, &mut Vec<Event>) -> Result<()>,
 }
 
-impl Variant {
+impl DerivedFormat {
     const fn of(of: &'static dyn Format) -> Self {
         Self {
             of,
             discover: None,
-            adapt: None,
+            wrap_reader: None,
             describe: |_, _| Ok(()),
         }
     }
 }
 
-impl Format for Variant {
+impl Format for DerivedFormat {
     fn version(&self) -> u32 {
         self.of.version()
     }
 
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         match self.discover {
             Some(discover) => discover(store, found),
             None => self.of.discover(store, found),
@@ -49,17 +49,17 @@ impl Format for Variant {
     }
 
     fn framing(&self, source: &Source) -> Framing {
-        self.adapt
-            .map_or_else(|| self.of.framing(source), |_| Framing::Lines)
+        self.wrap_reader
+            .map_or_else(|| self.of.framing(source), |_| Framing::JsonLines)
     }
 
-    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        let adapt = self.adapt.unwrap_or(|reader| reader);
-        self.of.reader(source, saved).map(adapt)
+    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        let adapt = self.wrap_reader.unwrap_or(|reader| reader);
+        self.of.new_reader(source, saved).map(adapt)
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        self.of.describe(source, events)?;
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        self.of.read_metadata(source, events)?;
         (self.describe)(source, events)
     }
 
@@ -67,7 +67,7 @@ impl Format for Variant {
         self.of.side_files(source)
     }
 
-    fn base<'a>(&self, source: &'a Source) -> &'a Path {
-        self.of.base(source)
+    fn base_folder<'a>(&self, source: &'a Source) -> &'a Path {
+        self.of.base_folder(source)
     }
 }

@@ -7,84 +7,102 @@ use anyhow::Result;
 use crate::agents::builtin::opencode::{self, OpenCode};
 use crate::agents::kit::sqlite;
 use crate::agents::{
-    Event, Extract, Format, Found, Framing, Grade, Harness, Member, Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, ListedSession, Reader, Source,
 };
-use crate::model::Kind;
+use crate::model::SessionKind;
 
-pub const MIMO: Harness = Harness {
+pub const MIMO: Agent = Agent {
     home: &["$MIMOCODE_HOME/data", "<data>/mimocode"],
     stores: &["$DEJA_MIMO_DB", "$MIMOCODE_DB", "<home>"],
-    resume: &["mimo", "-s", "{id}"],
-    ..Harness::new("mimo", "MiMo Code", &Mimo, Grade::Source, "2026-09")
+    resume_template: &["mimo", "-s", "{id}"],
+    ..Agent::new(
+        "mimo",
+        "MiMo Code",
+        &MimoFormat,
+        EvidenceGrade::Source,
+        "2026-09",
+    )
 };
 
-pub const TELEAGENT: Harness = Harness {
+pub const TELEAGENT: Agent = Agent {
     home: &["$TELEAGENT_HOME", "<data>/TeleAgent"],
     stores: &[
         "$DEJA_TELEAGENT_ROOT/users/*/teleagent.db",
         "<home>/users/*/teleagent.db",
     ],
-    ..Harness::new(
+    ..Agent::new(
         "teleagent",
         "TeleAgent",
         &OpenCode,
-        Grade::Descriptions,
+        EvidenceGrade::Descriptions,
         "2026-09",
     )
 };
 
-pub const ZCODE: Harness = Harness {
+pub const ZCODE: Agent = Agent {
     home: &["~/.zcode"],
     stores: &["$DEJA_ZCODE_DB", "<home>/cli/db/db.sqlite"],
-    ..Harness::new("zcode", "ZCode", &OpenCode, Grade::Descriptions, "2026-09")
+    ..Agent::new(
+        "zcode",
+        "ZCode",
+        &OpenCode,
+        EvidenceGrade::Descriptions,
+        "2026-09",
+    )
 };
 
 /// MiMo's sub-agents write into their parent's session. Each becomes `<session>:<agent>`.
-struct Mimo;
+struct MimoFormat;
 
-const AGENTS: &str = "
+const SESSIONS_QUERY: &str = "
     SELECT session.id || iif(agent_id = 'main', '', ':' || agent_id), 3000 * count(*),
         max(message.time_updated), title, revert,
         (SELECT count(*) || ' ' || max(time_updated) FROM part WHERE session_id = session.id)
     FROM session JOIN message ON session_id = session.id GROUP BY session.id, agent_id";
 
-const MESSAGES: &str = "
+const MESSAGE_IDS_QUERY: &str = "
     SELECT id FROM message
     WHERE session_id = substr(?1, 1, instr(?1 || ':', ':') - 1)
     AND session_id || iif(agent_id = 'main', '', ':' || agent_id) = ?1
     ORDER BY time_created, id";
 
-fn parent(source: &Source) -> Option<&str> {
+fn parent_session_id(source: &Source) -> Option<&str> {
     source.id.split_once(':').map(|(session, _)| session)
 }
 
-impl Format for Mimo {
+impl Format for MimoFormat {
     fn version(&self) -> u32 {
         OpenCode.version()
     }
 
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         OpenCode.discover(store, found);
     }
 
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
-        sqlite::members(&file.log, AGENTS)
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        sqlite::list_sessions(&file.log, SESSIONS_QUERY)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        opencode::extract(source, parent(source).unwrap_or(&source.id), MESSAGES)
+        opencode::extract(
+            source,
+            parent_session_id(source).unwrap_or(&source.id),
+            MESSAGE_IDS_QUERY,
+        )
     }
 
     fn framing(&self, source: &Source) -> Framing {
         OpenCode.framing(source)
     }
 
-    fn reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        OpenCode.reader(source, saved)
+    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        OpenCode.new_reader(source, saved)
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        events.extend(parent(source).map(|id| Event::Lineage(Kind::Subagent, id.to_owned())));
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        events.extend(
+            parent_session_id(source).map(|id| Event::Parent(SessionKind::Subagent, id.to_owned())),
+        );
         Ok(())
     }
 }

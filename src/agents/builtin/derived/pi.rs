@@ -5,16 +5,16 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::Variant;
-use crate::agents::api::wiring::{Part, SHARED_SKILLS, Wiring};
+use super::DerivedFormat;
+use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::builtin::pi::{Pi, id_in};
 use crate::agents::kit::chat;
 use crate::agents::kit::lenient_serde::folder_name;
-use crate::agents::kit::time::Time;
-use crate::agents::{Event, Format, Found, Grade, Harness, Reader, Source};
-use crate::model::Kind;
+use crate::agents::kit::time::LenientTime;
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
+use crate::model::SessionKind;
 
-pub const OMP: Harness = Harness {
+pub const OMP: Agent = Agent {
     home: &["~/.omp/agent"],
     stores: &[
         "$DEJA_OMP_ROOT",
@@ -22,41 +22,56 @@ pub const OMP: Harness = Harness {
         "~/.omp/profiles/*/agent/sessions",
         "<data>/omp/sessions",
     ],
-    resume: &["omp", "--resume", "{id}"],
-    start: &["omp", "{prompt}"],
-    wiring: Wiring::tool(&[Part::usual(&["<home>/mcp.json"])], SHARED_SKILLS),
-    ..Harness::new("omp", "Oh My Pi", &WITH_TASKS, Grade::Source, "18.3.4")
+    resume_template: &["omp", "--resume", "{id}"],
+    prompt_template: &["omp", "{prompt}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::standard_server(&["<home>/mcp.json"])],
+        SHARED_SKILLS,
+    ),
+    ..Agent::new(
+        "omp",
+        "Oh My Pi",
+        &OMP_FORMAT,
+        EvidenceGrade::Source,
+        "18.3.4",
+    )
 };
 
-pub const GAJAE: Harness = Harness {
+pub const GAJAE: Agent = Agent {
     home: &["$GJC_CODING_AGENT_DIR", "~/.gjc/agent"],
     stores: &["$DEJA_GJC_ROOT", "<home>/sessions"],
-    resume: &["gjc", "--resume", "{id}"],
-    ..Harness::new(
+    resume_template: &["gjc", "--resume", "{id}"],
+    ..Agent::new(
         "gjc",
         "gajae-code",
-        &WITH_TASKS,
-        Grade::Descriptions,
+        &OMP_FORMAT,
+        EvidenceGrade::Descriptions,
         "0.17.1",
     )
 };
 
-pub const SENPI: Harness = Harness {
+pub const SENPI: Agent = Agent {
     home: &["$SENPI_CODING_AGENT_DIR", "~/.senpi/agent"],
     stores: &["$DEJA_SENPI_ROOT", "<home>/sessions"],
-    resume: &["senpi", "--session", "{id}"],
-    ..Harness::new("senpi", "Senpi", &Pi, Grade::Descriptions, "2026-09")
+    resume_template: &["senpi", "--session", "{id}"],
+    ..Agent::new(
+        "senpi",
+        "Senpi",
+        &Pi,
+        EvidenceGrade::Descriptions,
+        "2026-09",
+    )
 };
 
-pub const KIMCHI: Harness = Harness {
+pub const KIMCHI: Agent = Agent {
     // It heeds no variable: it sets `KIMCHI_CODING_AGENT_DIR` itself.
     home: &["~/.config/kimchi/harness"],
     stores: &["$DEJA_KIMCHI_ROOT", "<home>/sessions"],
-    resume: &["kimchi", "--session", "{id}"],
-    ..Harness::new("kimchi", "Kimchi", &Pi, Grade::Source, "2026-08")
+    resume_template: &["kimchi", "--session", "{id}"],
+    ..Agent::new("kimchi", "Kimchi", &Pi, EvidenceGrade::Source, "2026-08")
 };
 
-pub const PRIME: Harness = Harness {
+pub const PRIME: Agent = Agent {
     home: &["$PRIME_AGENT_CODING_AGENT_DIR", "~/.prime/agent"],
     stores: &[
         "$DEJA_PRIME_ROOT",
@@ -64,38 +79,40 @@ pub const PRIME: Harness = Harness {
         "$PRIME_AGENT_CODING_AGENT_SESSION_DIR",
         "<home>/sessions",
     ],
-    resume: &["prime-agent", "--resume", "{id}"],
-    start: &["prime-agent", "{prompt}"],
-    ..Harness::new(
+    resume_template: &["prime-agent", "--resume", "{id}"],
+    prompt_template: &["prime-agent", "{prompt}"],
+    ..Agent::new(
         "prime",
         "Prime Agent",
-        &Variant {
+        &DerivedFormat {
             of: &Pi,
-            discover: Some(discover_children),
-            adapt: Some(|pi| Box::new(Cells(pi))),
-            describe: describe_child,
+            discover: Some(discover_prime_sessions),
+            wrap_reader: Some(|pi| Box::new(PrimeReader(pi))),
+            describe: read_prime_parent,
         },
-        Grade::Source,
+        EvidenceGrade::Source,
         "0.8.0",
     )
 };
 
 /// Oh My Pi keeps a session's sub-agents in a folder with its log's name, and theirs likewise.
-const WITH_TASKS: Variant = Variant {
+const OMP_FORMAT: DerivedFormat = DerivedFormat {
     discover: Some(|store, found| {
-        found.each(store, |project, found| discover_tasks(project, None, found));
+        found.for_each_entry(store, |project, found| {
+            discover_omp_sessions(project, None, found)
+        });
     }),
     describe: |source, events| {
         let parent = source.id.rsplit_once(':').map(|(parent, _)| parent);
-        events.extend(parent.map(|id| Event::Lineage(Kind::Subagent, id.to_owned())));
+        events.extend(parent.map(|id| Event::Parent(SessionKind::Subagent, id.to_owned())));
         Ok(())
     },
-    ..Variant::of(&Pi)
+    ..DerivedFormat::of(&Pi)
 };
 
 /// A sub-agent's name, such as `0-Explore`, is unique only within its session.
-fn discover_tasks(folder: &Path, parent: Option<&str>, found: &mut Found) {
-    let entries = found.list(folder);
+fn discover_omp_sessions(folder: &Path, parent: Option<&str>, found: &mut Discovery) {
+    let entries = found.list_folder(folder);
     let folders = entries.iter().filter(|(name, _)| !name.ends_with(".jsonl"));
     let folders: std::collections::HashSet<_> = folders.map(|(name, _)| &**name).collect();
     for (name, entry) in &entries {
@@ -104,39 +121,45 @@ fn discover_tasks(folder: &Path, parent: Option<&str>, found: &mut Found) {
         };
         let id = parent.map_or(own.to_owned(), |parent| format!("{parent}:{own}"));
         if folders.contains(name.trim_end_matches(".jsonl")) {
-            discover_tasks(&entry.path().with_extension(""), Some(&id), found);
+            discover_omp_sessions(&entry.path().with_extension(""), Some(&id), found);
         }
-        found.add(id, entry.path(), entry.metadata(), 0);
+        found.add_log(id, entry.path(), entry.metadata(), 0);
     }
 }
 
-const ARTIFACTS: &str = "session-artifacts";
+const PRIME_SUBAGENTS_FOLDER: &str = "session-artifacts";
 
 /// Prime Agent's sub-agents are `session-artifacts/<parent>/sub-<n>/<id>.jsonl`, beside the store.
-fn discover_children(store: &Path, found: &mut Found) {
+fn discover_prime_sessions(store: &Path, found: &mut Discovery) {
     Pi.discover(store, found);
-    found.each(&store.with_file_name(ARTIFACTS), |parent, found| {
-        for (name, child) in found.list(parent) {
-            if name.starts_with("sub-") {
-                found.add_files(&child.path(), 0, &|name| {
-                    id_in(name).filter(|&id| id != "semantic-edges")
-                });
+    found.for_each_entry(
+        &store.with_file_name(PRIME_SUBAGENTS_FOLDER),
+        |parent, found| {
+            for (name, child) in found.list_folder(parent) {
+                if name.starts_with("sub-") {
+                    found.add_logs_in(&child.path(), 0, &|name| {
+                        id_in(name).filter(|&id| id != "semantic-edges")
+                    });
+                }
             }
-        }
-    });
+        },
+    );
 }
 
-fn describe_child(source: &Source, events: &mut Vec<Event>) -> Result<()> {
-    if folder_name(&source.log, 3) == ARTIFACTS {
-        events.push(Event::Lineage(Kind::Subagent, folder_name(&source.log, 2)));
+fn read_prime_parent(source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    if folder_name(&source.log, 3) == PRIME_SUBAGENTS_FOLDER {
+        events.push(Event::Parent(
+            SessionKind::Subagent,
+            folder_name(&source.log, 2),
+        ));
     }
     Ok(())
 }
 
 /// Prime Agent's one tool runs Python, so only a cell's result tells which files it edited.
-struct Cells(Box<dyn Reader>);
+struct PrimeReader(Box<dyn Reader>);
 
-impl Reader for Cells {
+impl Reader for PrimeReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         self.0.read(record, events)?;
         if record.contains("\"diffs\"") {
@@ -146,7 +169,12 @@ impl Reader for Cells {
                 let args = json!({
                     "path": diff["path"], "old_str": diff["oldStr"], "new_str": diff["newStr"],
                 });
-                chat::call("edit", None, args, Time::of(&entry["timestamp"]))
+                chat::tool_call_event(
+                    "edit",
+                    None,
+                    args,
+                    LenientTime::parse_value(&entry["timestamp"]),
+                )
             }));
         }
         Ok(())

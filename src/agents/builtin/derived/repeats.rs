@@ -6,7 +6,7 @@ use crate::agents::{Event, Reader};
 use crate::model::{Message, Role};
 
 /// Passes on each message of a turn once.
-pub struct Once {
+pub struct DeduplicatingReader {
     reader: Box<dyn Reader>,
     /// The calls and outputs of this turn.
     seen: HashSet<(Role, String)>,
@@ -15,7 +15,7 @@ pub struct Once {
     reply_is_last: bool,
 }
 
-impl Once {
+impl DeduplicatingReader {
     pub fn wrap(reader: Box<dyn Reader>) -> Box<dyn Reader> {
         Box::new(Self {
             reader,
@@ -25,8 +25,8 @@ impl Once {
         })
     }
 
-    fn unrepeated(&mut self, message: Message) -> Option<Event> {
-        if let Some(id) = &message.call
+    fn deduplicate(&mut self, message: Message) -> Option<Event> {
+        if let Some(id) = &message.call_id
             && !self.seen.insert((message.role, id.clone()))
         {
             return None;
@@ -39,7 +39,7 @@ impl Once {
             let before = std::mem::replace(&mut self.reply, message.text.clone());
             let more = message.text.strip_prefix(&before);
             if let Some(more) = more.filter(|_| self.reply_is_last) {
-                return Some(Event::MoreReply(more.to_owned()));
+                return Some(Event::ReplyContinued(more.to_owned()));
             }
         } else if message.role != Role::ToolCall {
             self.reply.clear();
@@ -49,16 +49,16 @@ impl Once {
     }
 }
 
-impl Reader for Once {
+impl Reader for DeduplicatingReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let mut all = Vec::new();
         self.reader.read(record, &mut all)?;
         for event in all {
-            if let Event::Turn(_) = event {
+            if let Event::TurnStarted(_) = event {
                 self.seen.clear();
             }
             events.extend(match event {
-                Event::Message(message) => self.unrepeated(message),
+                Event::Message(message) => self.deduplicate(message),
                 other => Some(other),
             });
         }

@@ -5,29 +5,29 @@ use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::Variant;
-use super::repeats::Once;
-use crate::agents::builtin::codex::Codex;
-use crate::agents::{Event, Grade, Harness, Reader};
+use super::DerivedFormat;
+use super::repeats::DeduplicatingReader;
+use crate::agents::builtin::codex::CodexFormat;
+use crate::agents::{Agent, Event, EvidenceGrade, Reader};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$TRAECLI_HOME", "$TRAE_HOME/cli", "~/.trae/cli"],
     stores: &["$DEJA_TRAE_ROOT", "<home>"],
-    resume: &["traex", "resume", "{id}"],
-    start: &["traex", "{prompt}"],
-    ..Harness::new(
+    resume_template: &["traex", "resume", "{id}"],
+    prompt_template: &["traex", "{prompt}"],
+    ..Agent::new(
         "trae",
         "TRAE CLI",
-        &Variant {
-            adapt: Some(|codex| Once::wrap(Box::new(Trae::new(codex)))),
-            ..Variant::of(&Codex)
+        &DerivedFormat {
+            wrap_reader: Some(|codex| DeduplicatingReader::wrap(Box::new(TraeReader::new(codex)))),
+            ..DerivedFormat::of(&CodexFormat)
         },
-        Grade::Descriptions,
+        EvidenceGrade::Descriptions,
         "0.200 to 0.210",
     )
 };
 
-struct Trae {
+struct TraeReader {
     codex: Box<dyn Reader>,
     /// The prompt that nothing has answered yet.
     prompt: Option<String>,
@@ -36,18 +36,18 @@ struct Trae {
 }
 
 /// The type and the payload of one of Codex's records.
-type Record = (&'static str, Value);
+type CodexRecord = (&'static str, Value);
 
-fn message(role: &str, text: &str) -> Record {
+fn message_record(role: &str, text: &str) -> CodexRecord {
     let payload = json!({"type": "message", "role": role, "content": text});
     ("response_item", payload)
 }
 
-fn items(list: &Value) -> impl Iterator<Item = &Value> {
+fn array_items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
 
-impl Trae {
+impl TraeReader {
     fn new(codex: Box<dyn Reader>) -> Self {
         Self {
             codex,
@@ -56,13 +56,13 @@ impl Trae {
         }
     }
 
-    fn typed(&mut self, text: &str) -> Option<Record> {
+    fn convert_prompt(&mut self, text: &str) -> Option<CodexRecord> {
         let before = self.prompt.replace(text.to_owned());
-        (before.as_deref() != Some(text)).then(|| message("user", text))
+        (before.as_deref() != Some(text)).then(|| message_record("user", text))
     }
 
     /// An item of the model's history.
-    fn item(item: &Value) -> Option<Record> {
+    fn convert_response_item(item: &Value) -> Option<CodexRecord> {
         if !item.is_object() || item["role"] == "user" || item["channel"] == "analysis" {
             return None;
         }
@@ -77,25 +77,27 @@ impl Trae {
     }
 
     /// An item as the user saw it.
-    fn shown(&mut self, item: &Value) -> Option<Record> {
+    fn convert_display_item(&mut self, item: &Value) -> Option<CodexRecord> {
         let is_new = |id: &str| self.shown.insert(id.to_owned());
         if !item["id"].as_str().is_none_or(is_new) {
             return None;
         }
-        let texts = items(&item["content"]).filter_map(|block| block["text"].as_str());
+        let texts = array_items(&item["content"]).filter_map(|block| block["text"].as_str());
         let text = String::from_iter(texts);
         match item["type"].as_str()? {
-            "UserMessage" => self.typed(&text),
-            "AgentMessage" => Some(message("assistant", &text)),
+            "UserMessage" => self.convert_prompt(&text),
+            "AgentMessage" => Some(message_record("assistant", &text)),
             _ => Some(("event_msg", json!({"type": "item_completed", "item": item}))),
         }
     }
 
-    fn event(&mut self, event: &Value) -> Option<Record> {
+    fn convert_event(&mut self, event: &Value) -> Option<CodexRecord> {
         match event["type"].as_str()? {
-            "user_message" => return self.typed(event["message"].as_str()?),
-            "agent_message" => return Some(message("assistant", event["message"].as_str()?)),
-            "item_completed" => return self.shown(&event["item"]),
+            "user_message" => return self.convert_prompt(event["message"].as_str()?),
+            "agent_message" => {
+                return Some(message_record("assistant", event["message"].as_str()?));
+            }
+            "item_completed" => return self.convert_display_item(&event["item"]),
             "task_started" => self.shown.clear(),
             "task_complete" | "turn_aborted" => self.prompt = None,
             _ => {}
@@ -104,20 +106,20 @@ impl Trae {
     }
 }
 
-impl Reader for Trae {
+impl Reader for TraeReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: Value = serde_json::from_str(line)?;
         let payload = &record["payload"];
         let mut made = Vec::new();
         match record["type"].as_str().unwrap_or_default() {
-            "response_item" => made.extend(Self::item(payload)),
-            "event_msg" => made.extend(self.event(payload)),
+            "response_item" => made.extend(Self::convert_response_item(payload)),
+            "event_msg" => made.extend(self.convert_event(payload)),
             // A replacement only sends again what the file already holds.
             "history_mutation" if payload["operation"] == "replace" => {}
             "history_mutation" => {
-                let shown = items(&payload["display_completions"]);
-                made.extend(shown.filter_map(|done| self.shown(&done["item"])));
-                made.extend(items(&payload["items"]).filter_map(Self::item));
+                let shown = array_items(&payload["display_completions"]);
+                made.extend(shown.filter_map(|done| self.convert_display_item(&done["item"])));
+                made.extend(array_items(&payload["items"]).filter_map(Self::convert_response_item));
             }
             _ => return self.codex.read(line, events),
         }

@@ -15,38 +15,39 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::api::format::new_extract;
-use crate::agents::api::store_paths::AND;
-use crate::agents::api::wiring::{Form, Part, SHARED_SKILLS, Wiring};
-use crate::agents::kit::lenient_serde::{Text, folder_name, read_json};
-use crate::agents::kit::mixed_stores::Mixed;
+use crate::agents::api::store_paths::GROUP_SEPARATOR;
+use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::lenient_serde::{LenientString, folder_name, read_json};
+use crate::agents::kit::mixed_stores::MixedFormat;
 use crate::agents::{
-    Event, Extent, Extract, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, Reader, SideFile,
+    Source,
 };
-use crate::model::Kind;
+use crate::model::SessionKind;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$GROK_HOME", "~/.grok"],
     stores: &[
         "$DEJA_GROK_ROOT/sessions",
         "<home>/sessions",
-        AND,
+        GROUP_SEPARATOR,
         "$DEJA_GROK_DB",
         "$DEJA_GROK_ROOT/grok.db",
         "<home>/grok.db",
     ],
-    resume: &["grok", "--resume", "{id}"],
-    start: &["grok", "{prompt}"],
-    wiring: Wiring::tool(
-        &[Part {
+    resume_template: &["grok", "--resume", "{id}"],
+    prompt_template: &["grok", "{prompt}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry {
             file: &["<home>/config.toml"],
-            form: Form::TomlServer("mcp_servers", ""),
+            format: EntryFormat::TomlServer("mcp_servers", ""),
         }],
         SHARED_SKILLS,
     ),
-    ..Harness::new("grok", "Grok", &FORMAT, Grade::Recorded, "1.0.41")
+    ..Agent::new("grok", "Grok", &FORMAT, EvidenceGrade::Recorded, "1.0.41")
 };
 
-const FORMAT: Mixed = Mixed(&[(LOG, &Build), ("", &rows::DATABASE)]);
+const FORMAT: MixedFormat = MixedFormat(&[(LOG, &Build), ("", &rows::DATABASE)]);
 const LOG: &str = "updates.jsonl";
 const SUMMARY: &str = "summary.json";
 
@@ -56,10 +57,10 @@ struct Build;
 #[serde(default)]
 struct Summary {
     info: Value,
-    generated_title: Text,
-    session_summary: Text,
-    session_kind: Text,
-    parent_session_id: Text,
+    generated_title: LenientString,
+    session_summary: LenientString,
+    session_kind: LenientString,
+    parent_session_id: LenientString,
 }
 
 /// Only the parent's folder tells whose sub-agent a session is.
@@ -85,10 +86,10 @@ fn with_bytes_as_text(line: &[u8]) -> std::borrow::Cow<'_, [u8]> {
 }
 
 impl Format for Build {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(store, |directory, found| {
-            found.each(directory, |session, found| {
-                found.add_described(folder_name(session, 0), session.join(LOG), SUMMARY);
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(store, |directory, found| {
+            found.for_each_entry(directory, |session, found| {
+                found.add_log_with_metadata(folder_name(session, 0), session.join(LOG), SUMMARY);
             });
             for source in &mut found.sources {
                 source.extent = Extent::Extracted;
@@ -98,35 +99,39 @@ impl Format for Build {
 
     fn extract(&self, source: &Source) -> Result<Extract> {
         let mut lines = BufWriter::new(new_extract());
-        source.each_line(|line| Ok(lines.write_all(&with_bytes_as_text(line))?))?;
+        source.for_each_line(|line| Ok(lines.write_all(&with_bytes_as_text(line))?))?;
         Ok(lines.into_inner().map_err(|error| error.into_error())?)
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let summary: Summary = read_json(&source.log.with_file_name(SUMMARY)).unwrap_or_default();
         let fork = (!summary.parent_session_id.is_empty()).then(|| source.id.clone());
         Ok(Box::new(updates::Updates::new(fork)))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let summary: Summary = read_json(&source.log.with_file_name(SUMMARY))?;
         let encoded = folder_name(&source.log, 2);
         let decoded = percent_decode_str(&encoded).decode_utf8_lossy();
         let decoded = (decoded != encoded).then_some(&*decoded);
         let directory = summary.info["cwd"].as_str().or(decoded);
         events.extend(directory.map(|directory| Event::Directory(directory.to_owned())));
-        let title = summary.generated_title.some();
-        events.extend(title.or(summary.session_summary.some()).map(Event::Title));
-        let parent = summary.parent_session_id.some();
+        let title = summary.generated_title.non_empty();
+        events.extend(
+            title
+                .or(summary.session_summary.non_empty())
+                .map(Event::Title),
+        );
+        let parent = summary.parent_session_id.non_empty();
         let (kind, parent) = match summary.session_kind.starts_with("subagent") {
-            true => (Kind::Subagent, parent.or_else(|| spawner(source))),
-            false => (Kind::Fork, parent),
+            true => (SessionKind::Subagent, parent.or_else(|| spawner(source))),
+            false => (SessionKind::Fork, parent),
         };
-        events.extend(parent.map(|parent| Event::Lineage(kind, parent)));
+        events.extend(parent.map(|parent| Event::Parent(kind, parent)));
         Ok(())
     }
 

@@ -2,23 +2,23 @@
 
 use serde::Deserialize;
 
-use crate::agents::kit::blocks::Block;
+use crate::agents::kit::blocks::ContentBlock;
 use crate::agents::kit::content::Content;
-use crate::agents::kit::database::Database;
-use crate::agents::kit::lenient_serde::Text;
-use crate::agents::kit::sqlite::Row;
-use crate::agents::kit::time::Time;
+use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::sqlite::RowRecord;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::{Event, Reader};
 
-pub const DATABASE: Database = Database {
-    file: "grok.db",
-    sessions: "
+pub const DATABASE: DatabaseFormat = DatabaseFormat {
+    file_name: "grok.db",
+    sessions_query: "
         SELECT s.id, 1000 * count(*), max(m.seq), s.updated_at, s.title
         FROM sessions s JOIN messages m ON m.session_id = s.id GROUP BY s.id",
-    rows: |rows, id| {
-        rows.add("sessions", "SELECT * FROM sessions WHERE id = ?1", id)?;
+    extract_rows: |rows, id| {
+        rows.add_rows("sessions", "SELECT * FROM sessions WHERE id = ?1", id)?;
         let messages = "SELECT * FROM messages WHERE session_id = ?1 ORDER BY seq";
-        rows.add("messages", messages, id)
+        rows.add_rows("messages", messages, id)
     },
     reader: |_| Box::new(Messages),
 };
@@ -26,24 +26,24 @@ pub const DATABASE: Database = Database {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Columns {
-    title: Text,
-    cwd_at_start: Text,
-    role: Text,
-    created_at: Time,
+    title: LenientString,
+    cwd_at_start: LenientString,
+    role: LenientString,
+    created_at: LenientTime,
     message_json: ModelMessage,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ModelMessage {
-    content: Content<Block>,
+    content: Content<ContentBlock>,
 }
 
 struct Messages;
 
 impl Reader for Messages {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Columns = serde_json::from_str::<Row>(record)?.columns()?;
+        let row: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
         let (content, time) = (row.message_json.content, row.created_at.0);
         match &*row.role {
             "" => events.extend([
@@ -51,10 +51,10 @@ impl Reader for Messages {
                 Event::Directory(row.cwd_at_start.0),
             ]),
             "user" | "tool" => {
-                let typed = content.results(time, events);
+                let typed = content.emit_tool_results(time, events);
                 events.extend(Event::prompt(None, &typed, time));
             }
-            "assistant" => events.extend(content.reply(time)),
+            "assistant" => events.extend(content.into_reply_events(time)),
             _ => {}
         }
         Ok(())

@@ -6,16 +6,16 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::lenient_serde::{Count, Text};
-use crate::agents::kit::time::Time;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{tool_calls, tool_result};
 use crate::agents::{Event, Reader};
-use crate::model::Tokens;
+use crate::model::TokenUsage;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Record {
-    timestamp: Time,
+    timestamp: LenientTime,
     params: Params,
 }
 
@@ -33,23 +33,23 @@ struct Meta {
     /// Starts with the id of the session in which it happened.
     event_id: Option<String>,
     /// Unlike the record's time, this is kept by a fork's copy.
-    agent_timestamp_ms: Time,
+    agent_timestamp_ms: LenientTime,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Update {
-    session_update: Text,
+    session_update: LenientString,
     content: Value,
     #[serde(rename = "_meta")]
     meta: Value,
     tool_call_id: Option<String>,
-    title: Text,
-    status: Text,
+    title: LenientString,
+    status: LenientString,
     raw_input: Value,
     raw_output: Value,
     #[serde(rename = "target_prompt_index")]
-    rewind_to: Count,
+    rewind_to: LenientCount,
     usage: Option<TurnUsage>,
 }
 
@@ -62,10 +62,10 @@ struct TurnUsage {
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct Usage {
-    input_tokens: Count,
-    output_tokens: Count,
-    cached_read_tokens: Count,
-    cache_creation_tokens: Count,
+    input_tokens: LenientCount,
+    output_tokens: LenientCount,
+    cached_read_tokens: LenientCount,
+    cache_creation_tokens: LenientCount,
 }
 
 /// Chunks that may go on in the next record.
@@ -120,8 +120,12 @@ impl Updates {
         match (&*update.session_update, &*update.status) {
             ("tool_call", _) => {
                 let name = update.meta["x.ai/tool"]["name"].as_str();
-                let call =
-                    tool_calls::call(name.unwrap_or(&update.title), id, update.raw_input, time);
+                let call = tool_calls::call_message(
+                    name.unwrap_or(&update.title),
+                    id,
+                    update.raw_input,
+                    time,
+                );
                 self.flush(false, events);
                 events.push(Event::Message(call));
             }
@@ -129,7 +133,7 @@ impl Updates {
                 let exit = update.raw_output["exit_code"].as_i64().unwrap_or(0);
                 let failed = status == "failed" || exit != 0;
                 self.flush(false, events);
-                events.push(Event::Message(tool_calls::output(
+                events.push(Event::Message(tool_calls::output_message(
                     id,
                     output(&update),
                     failed,
@@ -140,16 +144,16 @@ impl Updates {
                 self.flush(false, events);
                 let turns = self.turns.iter().enumerate();
                 let undone = turns.filter(|&(_, &prompt)| prompt >= update.rewind_to.0);
-                events.extend(undone.map(|(turn, _)| Event::Undone(turn, true)));
+                events.extend(undone.map(|(turn, _)| Event::TurnUndone(turn, true)));
             }
             ("turn_completed", _) => {
                 self.flush(false, events);
                 for (model, usage) in update.usage.unwrap_or_default().model_usage {
                     let (read, written) =
                         (usage.cached_read_tokens.0, usage.cache_creation_tokens.0);
-                    let tokens = Tokens {
+                    let tokens = TokenUsage {
                         output: usage.output_tokens.0,
-                        ..Tokens::with_cached(usage.input_tokens.0, read, written)
+                        ..TokenUsage::from_total_input(usage.input_tokens.0, read, written)
                     };
                     events.push(Event::Usage(model, tokens));
                 }
@@ -171,7 +175,7 @@ fn output(update: &Update) -> String {
     match details.find_map(|detail| detail["tool_output_for_prompt"].as_str()) {
         _ if !shown.is_empty() => shown.join("\n"),
         Some(told) => told.to_owned(),
-        None => tool_result::words(&update.raw_output),
+        None => tool_result::result_text(&update.raw_output),
     }
 }
 
@@ -193,7 +197,7 @@ impl Reader for Updates {
         let own = self.fork.as_ref().zip(key.as_ref());
         if own.is_some_and(|(id, key)| key.starts_with(id)) {
             self.flush(false, events);
-            events.push(Event::Inherited);
+            events.push(Event::TurnsInherited);
             self.fork = None;
         }
         let (text, prompt) = match &*update.session_update {
@@ -203,7 +207,7 @@ impl Reader for Updates {
                 let number = number.unwrap_or(self.turns.len() as u64);
                 (typed(&update.content), Some(number))
             }
-            "agent_message_chunk" => (tool_result::words(&update.content), None),
+            "agent_message_chunk" => (tool_result::result_text(&update.content), None),
             _ => {
                 self.other(update, time, events);
                 return Ok(());
@@ -221,6 +225,6 @@ impl Reader for Updates {
 
     fn finish(&mut self, events: &mut Vec<Event>) {
         self.flush(true, events);
-        events.extend(self.fork.take().map(|_| Event::Inherited));
+        events.extend(self.fork.take().map(|_| Event::TurnsInherited));
     }
 }

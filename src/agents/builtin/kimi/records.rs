@@ -6,10 +6,10 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::kit::content::{Content, TextBlock};
-use crate::model::Tokens;
+use crate::model::TokenUsage;
 
 /// The record types that make a conversation.
-pub const USED: &[&str] = &[
+pub const CONVERSATION_TYPES: &[&str] = &[
     "context.append_message",
     "context.append_loop_event",
     "context.apply_compaction",
@@ -18,7 +18,7 @@ pub const USED: &[&str] = &[
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Record<'a> {
+pub struct WireRecord<'a> {
     #[serde(rename = "type", borrow)]
     pub kind: Cow<'a, str>,
     pub time: Option<f64>,
@@ -28,12 +28,12 @@ pub struct Record<'a> {
     pub count: Option<usize>,
     pub model: Option<String>,
     pub usage: Option<Usage>,
-    pub environment_disclosure: Option<Disclosure>,
+    pub environment_disclosure: Option<EnvironmentDisclosure>,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Disclosure {
+pub struct EnvironmentDisclosure {
     pub cwd: Option<String>,
 }
 
@@ -43,7 +43,7 @@ pub struct ContextMessage {
     pub id: Option<String>,
     pub role: String,
     pub content: Content<TextBlock>,
-    pub origin: Option<Origin>,
+    pub origin: Option<MessageOrigin>,
     pub tool_calls: Option<Vec<ToolCall>>,
     pub tool_call_id: Option<String>,
     pub is_error: Option<bool>,
@@ -52,7 +52,7 @@ pub struct ContextMessage {
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-pub struct Origin {
+pub struct MessageOrigin {
     pub kind: String,
     pub name: Option<String>,
     pub variant: Option<String>,
@@ -102,7 +102,7 @@ pub struct Usage {
     input_cache_creation: u64,
 }
 
-impl From<Usage> for Tokens {
+impl From<Usage> for TokenUsage {
     fn from(usage: Usage) -> Self {
         Self {
             input: usage.input_other,

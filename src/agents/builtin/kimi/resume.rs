@@ -8,24 +8,24 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{AGENT, Kimi};
+use super::{AGENT, KimiFormat};
 use crate::agents::Resumer;
 use crate::model::{Message, Role, Session};
 use crate::util::env::Env;
 use crate::util::files;
 
-impl Resumer for Kimi {
+impl Resumer for KimiFormat {
     fn new_id(&self) -> String {
         format!("session_{}", uuid::Uuid::new_v4())
     }
 
-    fn place(&self, env: &Env, id: &str, directory: &Path) -> PathBuf {
+    fn session_folder(&self, env: &Env, id: &str, directory: &Path) -> PathBuf {
         let key = directory_key(&directory.to_string_lossy());
         AGENT.home(env).join("sessions").join(key).join(id)
     }
 
     /// No model or profile record: Kimi then supplies its own.
-    fn rebuild(
+    fn rebuild_native_files(
         &self,
         session: &Session,
         _: &Path,
@@ -35,12 +35,12 @@ impl Resumer for Kimi {
         let header = json!({"type": "metadata", "protocol_version": "1.4", "created_at": created});
         let mut wire = format!("{header}\n");
         for (key, messages) in turns {
-            for record in records(key, messages) {
+            for record in turn_records(key, messages) {
                 wire += &format!("{record}\n");
             }
         }
         let state = json!({
-            "createdAt": session.started, "updatedAt": session.updated, "title": session.label(),
+            "createdAt": session.started, "updatedAt": session.updated, "title": session.display_title(),
             "isCustomTitle": session.title.is_some(), "custom": {},
         });
         vec![
@@ -51,7 +51,7 @@ impl Resumer for Kimi {
 
     fn register(&self, env: &Env, id: &str, directory: &Path, base: &Path) -> Result<()> {
         let path = base.join("state.json");
-        let archived = serde_json::from_str(&files::read_text(&path)?).ok();
+        let archived = serde_json::from_str(&files::read_text_or_empty(&path)?).ok();
         let mut state: Value = archived.filter(Value::is_object).unwrap_or_else(|| {
             let now = jiff::Timestamp::now();
             json!({"createdAt": now, "updatedAt": now, "custom": {}})
@@ -75,7 +75,7 @@ impl Resumer for Kimi {
         files::write_atomic(&path, state.to_string().as_bytes())?;
 
         let list = AGENT.home(env).join("session_index.jsonl");
-        let torn = files::read_text(&list)?
+        let torn = files::read_text_or_empty(&list)?
             .bytes()
             .last()
             .is_some_and(|b| b != b'\n');
@@ -87,7 +87,7 @@ impl Resumer for Kimi {
     }
 }
 
-fn records(key: &str, messages: &[Message]) -> Vec<Value> {
+fn turn_records(key: &str, messages: &[Message]) -> Vec<Value> {
     let mut records: Vec<Value> = Vec::new();
     for (position, message) in messages.iter().enumerate() {
         let content = json!([{"type": "text", "text": message.text}]);
@@ -104,7 +104,7 @@ fn records(key: &str, messages: &[Message]) -> Vec<Value> {
             Role::ToolCall => {
                 let arguments = message.args.as_ref().map(Value::to_string);
                 let call = json!({
-                    "type": "function", "id": message.call, "name": message.tool,
+                    "type": "function", "id": message.call_id, "name": message.tool,
                     "arguments": arguments,
                 });
                 // Providers want a reply's calls in one message, followed by their results.
@@ -116,9 +116,9 @@ fn records(key: &str, messages: &[Message]) -> Vec<Value> {
                 }
                 body = json!({"role": "assistant", "content": [], "toolCalls": [call]});
             }
-            Role::ToolOutput if message.call.is_some() => {
+            Role::ToolOutput if message.call_id.is_some() => {
                 body["role"] = json!("tool");
-                body["toolCallId"] = json!(message.call);
+                body["toolCallId"] = json!(message.call_id);
                 if message.is_error {
                     body["isError"] = json!(true);
                 }

@@ -3,14 +3,16 @@
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::records::{ContextMessage, LoopEvent, Origin, Record, ToolCall, USED};
-use crate::agents::api::events::parse;
+use super::records::{
+    CONVERSATION_TYPES, ContextMessage, LoopEvent, MessageOrigin, ToolCall, WireRecord,
+};
+use crate::agents::api::events::parse_record;
 use crate::agents::kit::{markup, tool_calls};
 use crate::agents::{Event, Reader};
-use crate::model::{Kind, Message, Role};
+use crate::model::{Message, Role, SessionKind};
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Saved {
+pub struct SavedState {
     /// In a sub-agent's file, the context copied from the main agent has ended.
     own_turns: bool,
     /// The last message is a reply whose step has not ended.
@@ -19,56 +21,56 @@ pub struct Saved {
     turn_closed: bool,
 }
 
-pub struct Wire {
-    owner: Option<String>,
-    state: Saved,
-    midway: bool,
+pub struct WireReader {
+    parent_id: Option<String>,
+    state: SavedState,
+    is_resumed: bool,
     /// The turns not yet undone, and whether `/undo` counts each.
-    live: Vec<(usize, bool)>,
-    opened: usize,
+    live_turns: Vec<(usize, bool)>,
+    turn_count: usize,
 }
 
-impl Wire {
-    pub fn new(owner: Option<&str>, saved: Option<Saved>) -> Self {
+impl WireReader {
+    pub fn new(owner: Option<&str>, saved: Option<SavedState>) -> Self {
         Self {
-            owner: owner.map(str::to_owned),
-            midway: saved.is_some(),
-            state: saved.unwrap_or(Saved {
+            parent_id: owner.map(str::to_owned),
+            is_resumed: saved.is_some(),
+            state: saved.unwrap_or(SavedState {
                 own_turns: owner.is_none(),
                 replying: false,
                 turn_closed: true,
             }),
-            live: Vec::new(),
-            opened: 0,
+            live_turns: Vec::new(),
+            turn_count: 0,
         }
     }
 
     /// Passes over the copied context, which says only what kind of agent this is.
-    fn before_own_turns(&mut self, record: &Record, events: &mut Vec<Event>) {
-        let owner = || self.owner.clone().unwrap_or_default();
+    fn read_copied_context(&mut self, record: &WireRecord, events: &mut Vec<Event>) {
+        let owner = || self.parent_id.clone().unwrap_or_default();
         let origin = record.message.as_ref().and_then(|m| m.origin.as_ref());
         if record.kind == "metadata" {
-            events.push(Event::Lineage(Kind::Subagent, owner()));
+            events.push(Event::Parent(SessionKind::Subagent, owner()));
         } else if origin.is_some_and(|origin| origin.is("btw")) {
-            events.push(Event::Lineage(Kind::Fork, owner()));
+            events.push(Event::Parent(SessionKind::Fork, owner()));
         }
         self.state.own_turns =
             record.kind == "turn.prompt" || origin.is_some_and(|origin| origin.is("subagent"));
     }
 
     fn open_turn(&mut self, key: Option<String>, counted: bool, events: &mut Vec<Event>) {
-        events.push(Event::Turn(key));
-        self.opened_turn(counted);
+        events.push(Event::TurnStarted(key));
+        self.track_new_turn(counted);
     }
 
-    fn opened_turn(&mut self, counted: bool) {
-        self.live.push((self.opened, counted));
-        self.opened += 1;
+    fn track_new_turn(&mut self, counted: bool) {
+        self.live_turns.push((self.turn_count, counted));
+        self.turn_count += 1;
         self.state.turn_closed = false;
         self.state.replying = false;
     }
 
-    fn say(&mut self, message: Message, events: &mut Vec<Event>) {
+    fn emit_message(&mut self, message: Message, events: &mut Vec<Event>) {
         if self.state.turn_closed {
             self.open_turn(time_key(message.time), false, events);
         }
@@ -76,7 +78,7 @@ impl Wire {
         events.push(Event::Message(message));
     }
 
-    fn message(
+    fn read_message(
         &mut self,
         message: ContextMessage,
         time: Option<Timestamp>,
@@ -87,23 +89,23 @@ impl Wire {
         match message.role.as_str() {
             "user" => {
                 let key = message.id.or_else(|| time_key(time));
-                self.prompt(&text, origin, key, time, events);
+                self.read_prompt(&text, origin, key, time, events);
             }
             // A hook that blocks a prompt answers in the assistant's name.
             "assistant" if origin.is_none_or(|origin| origin.kind != "hook_result") => {
                 if !text.trim().is_empty() {
                     let mut reply = Message::new(Role::Assistant, text, time);
-                    reply.partial = message.partial == Some(true);
-                    self.say(reply, events);
+                    reply.is_partial = message.partial == Some(true);
+                    self.emit_message(reply, events);
                 }
                 for call in message.tool_calls.unwrap_or_default() {
-                    self.say(stored_call(call, time), events);
+                    self.emit_message(stored_call(call, time), events);
                 }
             }
             "tool" => {
                 let (id, failed) = (message.tool_call_id, message.is_error == Some(true));
-                self.say(
-                    tool_calls::output(id.as_deref(), text, failed, time),
+                self.emit_message(
+                    tool_calls::output_message(id.as_deref(), text, failed, time),
                     events,
                 );
             }
@@ -112,32 +114,36 @@ impl Wire {
     }
 
     /// Only the origin tells what a person typed: anyone can paste a tag.
-    fn prompt(
+    fn read_prompt(
         &mut self,
         text: &str,
-        origin: Option<&Origin>,
+        origin: Option<&MessageOrigin>,
         key: Option<String>,
         time: Option<Timestamp>,
         events: &mut Vec<Event>,
     ) {
         let Some(origin) = origin else {
             self.open_turn(key, true, events);
-            return self.say(Message::new(Role::User, text, time), events);
+            return self.emit_message(Message::new(Role::User, text, time), events);
         };
         let by_slash = origin.trigger.as_deref() == Some("user-slash");
         let (typed, counted) = match origin.kind.as_str() {
             "user" => (text.to_owned(), !origin.in_turn),
-            "system_trigger" if origin.is("subagent") || origin.is("btw") => {
-                (markup::trim(text, &["git-context"]).to_owned(), false)
-            }
+            "system_trigger" if origin.is("subagent") || origin.is("btw") => (
+                markup::trim_elements(text, &["git-context"]).to_owned(),
+                false,
+            ),
             "skill_activation" if by_slash => {
                 let name = origin.skill_name.as_deref().unwrap_or_default();
-                (markup::slash(name, origin.skill_args.as_deref()), true)
+                (
+                    markup::slash_command(name, origin.skill_args.as_deref()),
+                    true,
+                )
             }
             "shell_command" => {
-                markup::shell(text.trim_start(), key, time, events);
-                if matches!(events[..], [.., Event::Turn(_), _]) {
-                    self.opened_turn(false);
+                markup::read_shell_markup(text.trim_start(), key, time, events);
+                if matches!(events[..], [.., Event::TurnStarted(_), _]) {
+                    self.track_new_turn(false);
                 }
                 return;
             }
@@ -147,20 +153,25 @@ impl Wire {
         };
         self.open_turn(key, counted, events);
         if !typed.trim().is_empty() {
-            self.say(Message::new(Role::User, typed, time), events);
+            self.emit_message(Message::new(Role::User, typed, time), events);
         }
     }
 
-    fn step(&mut self, event: LoopEvent, time: Option<Timestamp>, events: &mut Vec<Event>) {
+    fn read_loop_event(
+        &mut self,
+        event: LoopEvent,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
         let id = event.tool_call_id.as_deref();
         match event.kind.as_str() {
             "step.begin" => self.state.replying = false,
             "content.part" => match event.part.and_then(|part| part.text) {
-                Some(text) if self.state.replying => events.push(Event::MoreReply(text)),
+                Some(text) if self.state.replying => events.push(Event::ReplyContinued(text)),
                 Some(text) if !text.trim().is_empty() => {
                     let mut reply = Message::new(Role::Assistant, text, time);
-                    reply.partial = true;
-                    self.say(reply, events);
+                    reply.is_partial = true;
+                    self.emit_message(reply, events);
                     self.state.replying = true;
                 }
                 _ => {}
@@ -178,12 +189,15 @@ impl Wire {
                 if self.state.replying {
                     events.push(Event::ReplyEnded);
                 }
-                self.say(tool_calls::call(&event.name, id, event.args, time), events);
+                self.emit_message(
+                    tool_calls::call_message(&event.name, id, event.args, time),
+                    events,
+                );
             }
             "tool.result" => {
                 let result = event.result.unwrap_or_default();
                 let (text, failed) = (result.output.into_text(), result.is_error == Some(true));
-                self.say(tool_calls::output(id, text, failed, time), events);
+                self.emit_message(tool_calls::output_message(id, text, failed, time), events);
             }
             _ => {}
         }
@@ -191,24 +205,24 @@ impl Wire {
 
     fn undo(&mut self, mut prompts: usize, events: &mut Vec<Event>) {
         while prompts > 0 {
-            let Some((turn, counted)) = self.live.pop() else {
-                events.extend(self.midway.then_some(Event::NeedsStart));
+            let Some((turn, counted)) = self.live_turns.pop() else {
+                events.extend(self.is_resumed.then_some(Event::NeedsFullRead));
                 break;
             };
-            events.push(Event::Undone(turn, true));
+            events.push(Event::TurnUndone(turn, true));
             prompts -= usize::from(counted);
         }
         self.state.turn_closed = true;
     }
 }
 
-impl Reader for Wire {
+impl Reader for WireReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(record) = parse::<Record>(record, USED)? else {
+        let Some(record) = parse_record::<WireRecord>(record, CONVERSATION_TYPES)? else {
             return Ok(());
         };
         if !self.state.own_turns {
-            self.before_own_turns(&record, events);
+            self.read_copied_context(&record, events);
             if !self.state.own_turns {
                 return Ok(());
             }
@@ -219,23 +233,23 @@ impl Reader for Wire {
         match &*record.kind {
             "context.append_message" => {
                 let message = record.message.unwrap_or_default();
-                if let (Some(owner), Some(origin)) = (&self.owner, &message.origin)
+                if let (Some(owner), Some(origin)) = (&self.parent_id, &message.origin)
                     && origin.is("btw")
                 {
-                    events.push(Event::Lineage(Kind::Fork, owner.clone()));
+                    events.push(Event::Parent(SessionKind::Fork, owner.clone()));
                 }
-                self.message(message, time, events);
+                self.read_message(message, time, events);
             }
             "context.append_loop_event" => {
-                self.step(record.event.unwrap_or_default(), time, events)
+                self.read_loop_event(record.event.unwrap_or_default(), time, events)
             }
             "context.apply_compaction" => {
                 let summary = record.summary.unwrap_or_default();
-                self.say(Message::new(Role::Summary, summary, time), events);
+                self.emit_message(Message::new(Role::Summary, summary, time), events);
             }
             "context.undo" => self.undo(record.count.unwrap_or(1), events),
             "forked" => {
-                events.push(Event::Inherited);
+                events.push(Event::TurnsInherited);
                 self.state.turn_closed = true;
             }
             "usage.record" => {
@@ -250,12 +264,12 @@ impl Reader for Wire {
         Ok(())
     }
 
-    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
         postcard::to_io(&self.state, out).map(drop)
     }
 }
 
-impl Origin {
+impl MessageOrigin {
     fn is(&self, purpose: &str) -> bool {
         let field = match self.kind.as_str() {
             "injection" => &self.variant,
@@ -276,6 +290,6 @@ fn stored_call(mut call: ToolCall, time: Option<Timestamp>) -> Message {
     let id = call.id.take();
     let call = call.function.take().map_or(call, |nested| *nested);
     let arguments = call.arguments.unwrap_or_else(|| "{}".to_owned());
-    let args = tool_calls::arguments(arguments);
-    tool_calls::call(&call.name, id.as_deref(), args, time)
+    let args = tool_calls::parse_arguments(arguments);
+    tool_calls::call_message(&call.name, id.as_deref(), args, time)
 }

@@ -1,7 +1,8 @@
 //! Where deja plugs into Kimi Code.
 
 use crate::agents::api::wiring::{
-    Form, Hook, HookFormat, HookTables, Hooks, JsonServer, Part, SHARED_SKILLS, Wiring,
+    EntryFormat, Hook, HookConfig, HookFormat, HookTables, JsonServer, SHARED_SKILLS, Wiring,
+    WiringEntry,
 };
 
 // Only events that every release knows: an unknown one makes Kimi drop all hooks.
@@ -16,7 +17,7 @@ const HOOKS: &[Hook] = &[
     Hook::on("SessionEnd", "hook-session-end"),
 ];
 
-const EVENTS: &[&str] = &[
+const KNOWN_EVENTS: &[&str] = &[
     "Interrupt",
     "Notification",
     "PermissionRequest",
@@ -40,25 +41,25 @@ const EVENTS: &[&str] = &[
 ];
 
 pub const WIRING: Wiring = Wiring {
-    mcp: &[Part {
+    mcp: &[WiringEntry {
         file: &["<home>/mcp.json"],
-        form: Form::JsonServer(JsonServer::USUAL),
+        format: EntryFormat::JsonServer(JsonServer::STANDARD),
     }],
-    hooks: &[Part {
+    hooks: &[WiringEntry {
         file: &["<home>/config.toml"],
-        form: Form::Hooks(Hooks {
+        format: EntryFormat::Hooks(HookConfig {
             format: HookFormat::Tables(HookTables {
                 marker: "# deja: auto-recall (managed by `deja install kimi-auto`)",
-                events: EVENTS,
+                known_events: KNOWN_EVENTS,
                 max_timeout: 600,
                 validator: "kimi doctor",
             }),
             rejects_bom: true,
             wanted: HOOKS,
-            ..Hooks::USUAL
+            ..HookConfig::STANDARD
         }),
     }],
     skills: SHARED_SKILLS,
-    old_guidance: &["<home>/AGENTS.md"],
+    legacy_guidance: &["<home>/AGENTS.md"],
     ..Wiring::NONE
 };

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::agents::kit::blocks::FunctionCall;
 use crate::agents::kit::content::{Content, TextBlock};
-use crate::agents::kit::lenient_serde::Text;
+use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::{markup, tool_calls};
 use crate::agents::{Event, Reader};
 use crate::model::Role;
@@ -12,7 +12,7 @@ use crate::model::Role;
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Record {
-    role: Text,
+    role: LenientString,
     content: Content<TextBlock>,
     tool_calls: Option<Vec<FunctionCall>>,
     tool_call_id: Option<String>,
@@ -24,21 +24,21 @@ impl Reader for Context {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: Record = serde_json::from_str(record)?;
         let text = record.content.into_text();
-        let own = markup::trim(&text, &["system", "system-reminder"]);
+        let own = markup::trim_elements(&text, &["system", "system-reminder"]);
         match &*record.role {
             "user" | "assistant" if text.starts_with("<system>Previous context has been") => {
-                events.extend(Event::said(Role::Summary, own, None));
+                events.extend(Event::text_message(Role::Summary, own, None));
             }
             "user" => events.extend(Event::prompt(None, own, None)),
             "assistant" => {
-                events.extend(Event::said(Role::Assistant, text, None));
+                events.extend(Event::text_message(Role::Assistant, text, None));
                 let calls = record.tool_calls.into_iter().flatten();
-                events.extend(calls.map(|call| call.event(None)));
+                events.extend(calls.map(|call| call.into_event(None)));
             }
             "tool" => {
                 let (id, failed) = (record.tool_call_id, text.starts_with("<system>ERROR"));
                 let text = text.replace("<system>", "").replace("</system>", "");
-                let output = tool_calls::output(id.as_deref(), text, failed, None);
+                let output = tool_calls::output_message(id.as_deref(), text, failed, None);
                 events.push(Event::Message(output));
             }
             _ => {}

@@ -11,17 +11,28 @@ use anyhow::Result;
 use md5::{Digest, Md5};
 use serde::Deserialize;
 
-use crate::agents::api::wiring::{Part, SHARED_SKILLS, Wiring};
-use crate::agents::kit::lenient_serde::{Text, folder_name, read_json};
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, SideFile, Source};
-use crate::model::Kind;
+use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::lenient_serde::{LenientString, folder_name, read_json};
+use crate::agents::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+};
+use crate::model::SessionKind;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$KIMI_SHARE_DIR", "~/.kimi"],
     stores: &["$DEJA_KIMI_CLI_ROOT/sessions", "<home>/sessions"],
-    resume: &["kimi-cli", "--session", "{id}"],
-    wiring: Wiring::tool(&[Part::usual(&["<home>/mcp.json"])], SHARED_SKILLS),
-    ..Harness::new("kimi-cli", "Kimi CLI", &KimiCli, Grade::Recorded, "1.51.0")
+    resume_template: &["kimi-cli", "--session", "{id}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::standard_server(&["<home>/mcp.json"])],
+        SHARED_SKILLS,
+    ),
+    ..Agent::new(
+        "kimi-cli",
+        "Kimi CLI",
+        &KimiCli,
+        EvidenceGrade::Recorded,
+        "1.51.0",
+    )
 };
 
 const WIRE: &str = "wire.jsonl";
@@ -43,7 +54,7 @@ struct Directory {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct State {
-    custom_title: Text,
+    custom_title: LenientString,
     title_generated: bool,
 }
 
@@ -55,13 +66,13 @@ impl State {
     }
 }
 
-fn add_session(folder: &Path, found: &mut Found) {
+fn add_session(folder: &Path, found: &mut Discovery) {
     let name = folder_name(folder, 0);
     if let Some(id) = name.strip_suffix(".jsonl") {
-        return found.add(id.to_owned(), folder.to_owned(), folder.metadata(), 0);
+        return found.add_log(id.to_owned(), folder.to_owned(), folder.metadata(), 0);
     }
-    for (agent, entry) in found.list(&folder.join("subagents")) {
-        found.add_described(
+    for (agent, entry) in found.list_folder(&folder.join("subagents")) {
+        found.add_log_with_metadata(
             format!("{name}:{agent}"),
             entry.path().join(WIRE),
             "meta.json",
@@ -69,7 +80,7 @@ fn add_session(folder: &Path, found: &mut Found) {
     }
     let has_wire = folder.join(WIRE).exists();
     let log = if has_wire { WIRE } else { "context.jsonl" };
-    found.add_described(name, folder.join(log), STATE);
+    found.add_log_with_metadata(name, folder.join(log), STATE);
 }
 
 /// The session that a fork was first copied from, and the keys of its turns.
@@ -88,25 +99,27 @@ fn origin(source: &Source) -> Option<(String, HashSet<String>)> {
 }
 
 impl Format for KimiCli {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.each(store, |directory, found| found.each(directory, add_session));
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.for_each_entry(store, |directory, found| {
+            found.for_each_entry(directory, add_session)
+        });
     }
 
     /// A call's arguments can come after other records, so the reader holds it back.
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(match source.log.ends_with(WIRE) {
             true => Box::new(wire::Wire::new(origin(source))),
             false => Box::new(context::Context),
         })
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let parent = source.id.split_once(':').map(|(parent, _)| parent);
-        events.extend(parent.map(|parent| Event::Lineage(Kind::Subagent, parent.to_owned())));
+        events.extend(parent.map(|parent| Event::Parent(SessionKind::Subagent, parent.to_owned())));
         let in_store = |folder: &&Path| folder.parent().is_some_and(|p| p.ends_with("sessions"));
         if let Some(folder) = source.log.ancestors().find(in_store) {
             let list = folder

@@ -10,16 +10,16 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::agents::kit::blocks::FunctionCall;
-use crate::agents::kit::lenient_serde::{Count, Text};
-use crate::agents::kit::time::Time;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_result;
 use crate::agents::{Event, Reader};
-use crate::model::{Kind, Tokens};
+use crate::model::{SessionKind, TokenUsage};
 
 #[derive(Deserialize)]
 struct Record<'a> {
     #[serde(default)]
-    timestamp: Time,
+    timestamp: LenientTime,
     #[serde(borrow)]
     message: Option<Envelope<'a>>,
 }
@@ -36,9 +36,9 @@ struct Envelope<'a> {
 #[serde(default)]
 struct Payload {
     user_input: Value,
-    text: Text,
-    arguments_part: Text,
-    tool_call_id: Text,
+    text: LenientString,
+    arguments_part: LenientString,
+    tool_call_id: LenientString,
     return_value: Value,
     token_usage: Option<Usage>,
 }
@@ -46,10 +46,10 @@ struct Payload {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Usage {
-    input_other: Count,
-    output: Count,
-    input_cache_read: Count,
-    input_cache_creation: Count,
+    input_other: LenientCount,
+    output: LenientCount,
+    input_cache_read: LenientCount,
+    input_cache_creation: LenientCount,
 }
 
 fn key(time: Option<Timestamp>) -> Option<String> {
@@ -90,7 +90,7 @@ impl Wire {
     fn flush(&mut self, is_cut: bool, events: &mut Vec<Event>) {
         let (reply, time) = (std::mem::take(&mut self.reply), self.since.take());
         events.extend(Event::reply(reply, is_cut, time));
-        events.extend(self.call.take().map(|call| call.event(time)));
+        events.extend(self.call.take().map(|call| call.into_event(time)));
     }
 
     fn prompt(&mut self, input: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
@@ -98,7 +98,7 @@ impl Wire {
         let key = key(time);
         let copied = self.origin.as_ref().zip(key.as_ref());
         self.is_inherited = copied.is_some_and(|((_, keys), key)| keys.contains(key));
-        events.extend(Event::prompt(key, &tool_result::words(input), time));
+        events.extend(Event::prompt(key, &tool_result::result_text(input), time));
     }
 }
 
@@ -137,11 +137,11 @@ impl Reader for Wire {
                     self.flush(false, events);
                 }
                 let failed = result["is_error"] == true;
-                events.push(tool_result::event(Some(id), result, failed, time));
+                events.push(tool_result::output_event(Some(id), result, failed, time));
             }
             "StatusUpdate" => {
                 let usage = payload()?.token_usage.unwrap_or_default();
-                let tokens = Tokens {
+                let tokens = TokenUsage {
                     input: usage.input_other.0,
                     output: usage.output.0,
                     cache_read: usage.input_cache_read.0,
@@ -153,13 +153,13 @@ impl Reader for Wire {
             "StepBegin" | "TurnEnd" => self.flush(false, events),
             _ => {}
         }
-        events.extend(self.is_inherited.then_some(Event::Inherited));
+        events.extend(self.is_inherited.then_some(Event::TurnsInherited));
         Ok(())
     }
 
     fn finish(&mut self, events: &mut Vec<Event>) {
         self.flush(false, events);
         let origin = self.origin.take();
-        events.extend(origin.map(|(id, _)| Event::Lineage(Kind::Fork, id)));
+        events.extend(origin.map(|(id, _)| Event::Parent(SessionKind::Fork, id)));
     }
 }

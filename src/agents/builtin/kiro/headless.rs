@@ -4,25 +4,25 @@
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::database::Database;
-use crate::agents::kit::lenient_serde::Text;
-use crate::agents::kit::sqlite::Row;
-use crate::agents::kit::time::Time;
+use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::sqlite::RowRecord;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{tool_calls, tool_result};
 use crate::agents::{Event, Reader};
 use crate::model::Role;
 
-pub const DATABASE: Database = Database {
-    file: "data.sqlite3",
-    sessions: "
+pub const DATABASE: DatabaseFormat = DatabaseFormat {
+    file_name: "data.sqlite3",
+    sessions_query: "
         SELECT conversation_id, max(octet_length(value)), max(updated_at)
         FROM conversations_v2 GROUP BY conversation_id",
-    rows: |rows, id| {
+    extract_rows: |rows, id| {
         // One that was resumed in another directory has a row for each.
         let newest = "
             SELECT * FROM conversations_v2 WHERE conversation_id = ?1
             ORDER BY updated_at DESC LIMIT 1";
-        rows.add_with_items("conversations_v2", newest, id, "/value/history")
+        rows.add_rows_with_items("conversations_v2", newest, id, "/value/history")
     },
     reader: |_| Box::new(History),
 };
@@ -31,8 +31,8 @@ pub const DATABASE: Database = Database {
 #[serde(default)]
 struct Conversation {
     /// The directory.
-    key: Text,
-    updated_at: Time,
+    key: LenientString,
+    updated_at: LenientTime,
 }
 
 #[derive(Default, Deserialize)]
@@ -57,7 +57,7 @@ struct History;
 
 impl Reader for History {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Row = serde_json::from_str(record)?;
+        let row: RowRecord = serde_json::from_str(record)?;
         if row.table == "conversations_v2" {
             let conversation: Conversation = row.columns()?;
             events.push(Event::Directory(conversation.key.0));
@@ -69,21 +69,27 @@ impl Reader for History {
             variant(&exchange.user["content"]),
             variant(&exchange.assistant),
         );
-        let time = Time::of(&exchange.user["timestamp"]);
+        let time = LenientTime::parse_value(&exchange.user["timestamp"]);
         for result in items(&user["tool_use_results"]) {
             let (id, failed) = (result["tool_use_id"].as_str(), result["status"] == "Error");
-            events.push(tool_result::event(id, &result["content"], failed, time));
+            events.push(tool_result::output_event(
+                id,
+                &result["content"],
+                failed,
+                time,
+            ));
         }
         events.extend(Event::prompt(
             None,
-            &tool_result::words(&user["prompt"]),
+            &tool_result::result_text(&user["prompt"]),
             time,
         ));
 
-        let time = Time::of(&exchange.request_metadata["stream_end_timestamp_ms"]).or(time);
-        events.extend(Event::said(
+        let time = LenientTime::parse_value(&exchange.request_metadata["stream_end_timestamp_ms"])
+            .or(time);
+        events.extend(Event::text_message(
             Role::Assistant,
-            tool_result::words(&reply["content"]),
+            tool_result::result_text(&reply["content"]),
             time,
         ));
         for call in items(&reply["tool_uses"]) {
@@ -91,7 +97,7 @@ impl Reader for History {
                 call["name"].as_str().unwrap_or_default(),
                 call["id"].as_str(),
             );
-            events.push(Event::Message(tool_calls::call(
+            events.push(Event::Message(tool_calls::call_message(
                 name,
                 id,
                 call["args"].clone(),

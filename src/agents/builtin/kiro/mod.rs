@@ -4,27 +4,36 @@ mod editor;
 mod headless;
 mod terminal;
 
-use crate::agents::api::store_paths::AND;
-use crate::agents::api::wiring::{OWN_SKILLS, Part, Wiring};
-use crate::agents::kit::mixed_stores::Mixed;
-use crate::agents::{Grade, Harness};
+use crate::agents::api::store_paths::GROUP_SEPARATOR;
+use crate::agents::api::wiring::{OWN_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::mixed_stores::MixedFormat;
+use crate::agents::{Agent, EvidenceGrade};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["~/.kiro"],
     stores: &[
         "$DEJA_KIRO_ROOT",
         "<home>/sessions",
-        AND,
+        GROUP_SEPARATOR,
         "$DEJA_KIRO_DB",
         "<local>/kiro-cli",
     ],
-    resume: &["kiro-cli", "chat", "--resume-id", "{id}"],
-    start: &["kiro-cli", "chat", "{prompt}"],
-    wiring: Wiring::tool(&[Part::usual(&["<home>/settings/mcp.json"])], OWN_SKILLS),
-    ..Harness::new("kiro", "Kiro", &FORMAT, Grade::Descriptions, "CLI 2.22")
+    resume_template: &["kiro-cli", "chat", "--resume-id", "{id}"],
+    prompt_template: &["kiro-cli", "chat", "{prompt}"],
+    wiring: Wiring::without_hooks(
+        &[WiringEntry::standard_server(&["<home>/settings/mcp.json"])],
+        OWN_SKILLS,
+    ),
+    ..Agent::new(
+        "kiro",
+        "Kiro",
+        &FORMAT,
+        EvidenceGrade::Descriptions,
+        "CLI 2.22",
+    )
 };
 
-const FORMAT: Mixed = Mixed(&[
+const FORMAT: MixedFormat = MixedFormat(&[
     (editor::LOG, &editor::Editor),
     (".jsonl", &terminal::Terminal),
     ("", &headless::DATABASE),

@@ -7,39 +7,39 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::lenient_serde::{Text, read_json};
-use crate::agents::kit::time::Time;
+use crate::agents::kit::lenient_serde::{LenientString, read_json};
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{tool_calls, tool_result};
-use crate::agents::{Event, Format, Found, Framing, Reader, SideFile, Source};
+use crate::agents::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
 
 pub struct Terminal;
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Header {
-    title: Text,
-    cwd: Text,
-    updated_at: Time,
+    title: LenientString,
+    cwd: LenientString,
+    updated_at: LenientTime,
 }
 
 impl Format for Terminal {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        for (name, entry) in found.list(&store.join("cli")) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        for (name, entry) in found.list_folder(&store.join("cli")) {
             if let Some(id) = name.strip_suffix(".jsonl") {
-                found.add_described(id.to_owned(), entry.path(), &format!("{id}.json"));
+                found.add_log_with_metadata(id.to_owned(), entry.path(), &format!("{id}.json"));
             }
         }
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Entries::default()))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let header: Header = read_json(&source.log.with_extension("json"))?;
         events.extend([Event::Title(header.title.0), Event::Directory(header.cwd.0)]);
         events.extend(header.updated_at.0.map(Event::Updated));
@@ -69,7 +69,7 @@ struct Data {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Part {
-    kind: Text,
+    kind: LenientString,
     data: Value,
 }
 
@@ -103,7 +103,7 @@ impl Reader for Entries {
         }
         self.reply.0.clone_from(&data.message_id);
         if entry.kind == "Prompt" {
-            self.time = Time::of(&data.meta["timestamp"]);
+            self.time = LenientTime::parse_value(&data.meta["timestamp"]);
             let texts = data.content.iter().filter(|part| &*part.kind == "text");
             let typed = Vec::from_iter(texts.filter_map(|part| part.data.as_str())).join("\n");
             events.extend(Event::prompt(data.message_id, &typed, self.time));
@@ -116,10 +116,10 @@ impl Reader for Entries {
                 "toolUse" => {
                     self.flush(events);
                     let name = data["name"].as_str().unwrap_or_default();
-                    let call = tool_calls::call(name, id, data["input"].clone(), self.time);
+                    let call = tool_calls::call_message(name, id, data["input"].clone(), self.time);
                     events.push(Event::Message(call));
                 }
-                "toolResult" => events.push(tool_result::event(id, &data, false, self.time)),
+                "toolResult" => events.push(tool_result::output_event(id, &data, false, self.time)),
                 _ => {}
             }
         }

@@ -9,9 +9,9 @@ use serde_json::value::RawValue;
 use crate::agents::builtin::pi;
 use crate::agents::kit::content::Content;
 use crate::agents::kit::markup;
-use crate::agents::kit::time::Time;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::{Event, Reader};
-use crate::model::{Kind, Role};
+use crate::model::{Role, SessionKind};
 
 const INJECTED: &[&str] = &[
     "system-reminder",
@@ -33,7 +33,7 @@ struct Record<'a> {
 #[serde(default, rename_all = "camelCase")]
 struct Own {
     role: String,
-    timestamp: Time,
+    timestamp: LenientTime,
     content: Content<Block>,
     summary: String,
     /// Marks a summary in the older form, which has the user's role.
@@ -72,14 +72,16 @@ impl Reader for Messages {
         let message: Own = serde_json::from_str(raw.get())?;
         let time = message.timestamp.0;
         match &*message.role {
-            "compactionSummary" => events.extend(Event::said(Role::Summary, message.summary, time)),
+            "compactionSummary" => {
+                events.extend(Event::text_message(Role::Summary, message.summary, time))
+            }
             "user" if message.archon_compaction.is_some() => {
-                events.extend(Event::said(Role::Summary, message.text(), time));
+                events.extend(Event::text_message(Role::Summary, message.text(), time));
             }
             "user" => {
                 if let Some(typed) = message.typed() {
-                    events.push(Event::Turn(record.message_id));
-                    events.extend(Event::said(Role::User, typed, time));
+                    events.push(Event::TurnStarted(record.message_id));
+                    events.extend(Event::text_message(Role::User, typed, time));
                 }
             }
             "custom" => {}
@@ -93,8 +95,9 @@ impl Reader for Messages {
         if let Some(parent) = &self.parent
             && time.is_some_and(|time| Some(time) < self.created)
         {
-            events.extend((!self.is_task).then(|| Event::Lineage(Kind::Fork, parent.clone())));
-            events.push(Event::Inherited);
+            events
+                .extend((!self.is_task).then(|| Event::Parent(SessionKind::Fork, parent.clone())));
+            events.push(Event::TurnsInherited);
         }
         Ok(())
     }
@@ -113,15 +116,15 @@ impl Messages {
         events.extend(directory.map(Event::Directory));
         events.extend(text("title", "title").map(Event::Title));
         self.parent = text("parent_session_id", "parentSessionId");
-        self.created = Time::of(&row["created_at_ms"]);
+        self.created = LenientTime::parse_value(&row["created_at_ms"]);
         self.is_task = row["session_kind"] == "task";
         let kind = match row["session_kind"] == "peek" {
-            true => Some(Kind::Fork),
-            false => self.is_task.then_some(Kind::Subagent),
+            true => Some(SessionKind::Fork),
+            false => self.is_task.then_some(SessionKind::Subagent),
         };
         events.extend(
             kind.zip(self.parent.clone())
-                .map(|(kind, id)| Event::Lineage(kind, id)),
+                .map(|(kind, id)| Event::Parent(kind, id)),
         );
     }
 }
@@ -145,7 +148,7 @@ impl Own {
                 .get(range.start_offset..range.end_offset)
                 .map(String::from_utf16_lossy)
         });
-        let rest = markup::trim(&text, INJECTED);
+        let rest = markup::trim_elements(&text, INJECTED);
         marked.or_else(|| (!rest.is_empty() || text.is_empty()).then(|| rest.to_owned()))
     }
 }

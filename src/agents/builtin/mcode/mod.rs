@@ -17,16 +17,17 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::agents::api::events::digest;
+use crate::agents::api::events::hash_id;
 use crate::agents::api::format::new_extract;
 use crate::agents::kit::json_repair;
-use crate::agents::kit::lines::Lines;
-use crate::agents::kit::sqlite::{self, Rows};
+use crate::agents::kit::lines::LineReader;
+use crate::agents::kit::sqlite::{self, RowExtractor};
 use crate::agents::{
-    Extent, Extract, Format, Found, Framing, Grade, Harness, Member, Reader, Source, stamp,
+    Agent, Discovery, EvidenceGrade, Extent, Extract, Format, Framing, ListedSession, Reader,
+    Source, file_stamp,
 };
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$MINIMAX_DATA_DIR", "$MAVIS_DATA_DIR", "~/.minimax"],
     stores: &[
         "$DEJA_MCODE_ROOT",
@@ -34,12 +35,12 @@ pub const AGENT: Harness = Harness {
         "<data>/minimax",
         "~/.minimax-code",
     ],
-    resume: &["mcode", "--session", "{id}"],
-    ..Harness::new(
+    resume_template: &["mcode", "--session", "{id}"],
+    ..Agent::new(
         "mcode",
         "MiniMax Code",
-        &Mcode,
-        Grade::Descriptions,
+        &MiniMaxCodeFormat,
+        EvidenceGrade::Descriptions,
         "layout v2",
     )
 };
@@ -47,28 +48,28 @@ pub const AGENT: Harness = Harness {
 const DATABASE: &str = "v2/sqlite/runtime-state.sqlite";
 const TABLE: &str = "local_runtime_sessions";
 
-pub struct Mcode;
+pub struct MiniMaxCodeFormat;
 
-impl Format for Mcode {
-    fn discover(&self, store: &Path, found: &mut Found) {
+impl Format for MiniMaxCodeFormat {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         // A title can change with no new message.
         let database = database_stamp(&store.join(DATABASE));
         let mut folders = vec![store.join("v2/sessions")];
         for _ in ["year", "month", "day", "session"] {
-            let entries = folders.iter().flat_map(|folder| found.list(folder));
+            let entries = folders.iter().flat_map(|folder| found.list_folder(folder));
             folders = entries.map(|(_, entry)| entry.path()).collect();
         }
         for log in folders.iter().map(|folder| folder.join("messages.jsonl")) {
             let meta = log.metadata();
-            found.add_file(String::new(), log, Extent::Unlisted, meta, database);
+            found.add_source(String::new(), log, Extent::Unlisted, meta, database);
         }
     }
 
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
         let id = id_of(&file.log).context("neither its folder nor its manifest names a session")?;
         let row = database_of(&file.log).map(|database| row_stamp(&database, &id));
-        Ok(vec![Member {
-            stamp: stamp(&file.log.metadata()?) ^ row.transpose()?.unwrap_or(0),
+        Ok(vec![ListedSession {
+            stamp: file_stamp(&file.log.metadata()?) ^ row.transpose()?.unwrap_or(0),
             extent: Extent::Extracted,
             size: file.size,
             id,
@@ -80,17 +81,19 @@ impl Format for Mcode {
     fn extract(&self, source: &Source) -> Result<Extract> {
         let query = format!("SELECT * FROM {TABLE} WHERE session_id = ?1");
         let mut out = BufWriter::new(match database_of(&source.log) {
-            Some(database) => Rows::extract(&database, |rows| rows.add(TABLE, &query, &source.id))?,
+            Some(database) => {
+                RowExtractor::extract(&database, |rows| rows.add_rows(TABLE, &query, &source.id))?
+            }
             None => new_extract(),
         });
         out.seek(SeekFrom::End(0))?;
         let mut seen = HashSet::new();
         for file in generations(&source.log)?.into_iter().rev() {
-            let mut lines = Lines::new(BufReader::new(file));
-            while let Some((line, _)) = lines.next()? {
+            let mut lines = LineReader::new(BufReader::new(file));
+            while let Some((line, _)) = lines.next_line()? {
                 let id = parse::<Envelope>(line).and_then(|envelope| envelope.message_id);
                 // A line that is still being written waits for the next snapshot.
-                let is_new = id.map_or(line.ends_with(b"\n"), |id| seen.insert(digest(&id)));
+                let is_new = id.map_or(line.ends_with(b"\n"), |id| seen.insert(hash_id(&id)));
                 if is_new {
                     out.write_all(line.strip_suffix(b"\n").unwrap_or(line))?;
                     out.write_all(b"\n")?;
@@ -101,10 +104,10 @@ impl Format for Mcode {
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(messages::Messages::default()))
     }
 }
@@ -129,7 +132,7 @@ fn database_of(log: &Path) -> Option<PathBuf> {
 }
 
 fn database_stamp(database: &Path) -> u64 {
-    let mut found = Found::new(&AGENT);
+    let mut found = Discovery::new(&AGENT);
     found.add_database(database.to_owned());
     found.sources.first().map_or(0, |source| source.stamp)
 }
@@ -138,9 +141,10 @@ fn database_stamp(database: &Path) -> u64 {
 fn row_stamp(database: &Path, id: &str) -> Result<u64> {
     static LATEST: Mutex<Option<(u64, HashMap<String, u64>)>> = Mutex::new(None);
     let mut latest = LATEST.lock().unwrap_or_else(|held| held.into_inner());
-    let key = database_stamp(database) ^ digest(&database.to_string_lossy());
+    let key = database_stamp(database) ^ hash_id(&database.to_string_lossy());
     if latest.as_ref().is_none_or(|(read, _)| *read != key) {
-        let rows = sqlite::members(database, &format!("SELECT session_id, 0, * FROM {TABLE}"));
+        let rows =
+            sqlite::list_sessions(database, &format!("SELECT session_id, 0, * FROM {TABLE}"));
         let rows = rows.map_err(|error| anyhow!("{}: {error}", database.display()))?;
         *latest = Some((key, rows.into_iter().map(|r| (r.id, r.stamp)).collect()));
     }
@@ -153,8 +157,10 @@ fn generations(log: &Path) -> Result<Vec<File>> {
     let mut files = Vec::new();
     let (mut file, mut newer) = (File::open(log)?, u64::MAX);
     loop {
-        let mut lines = Lines::new(BufReader::new(&file));
-        let first = lines.next()?.and_then(|(line, _)| parse::<Value>(line));
+        let mut lines = LineReader::new(BufReader::new(&file));
+        let first = lines
+            .next_line()?
+            .and_then(|(line, _)| parse::<Value>(line));
         file.rewind()?;
         files.push(file);
         let marker = first.as_ref().and_then(|first| {
@@ -182,7 +188,7 @@ fn generations(log: &Path) -> Result<Vec<File>> {
 
 fn parse<T: DeserializeOwned>(bytes: &[u8]) -> Option<T> {
     let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
-    let repaired = |_| serde_json::from_str(&json_repair::repair(bytes));
+    let repaired = |_| serde_json::from_str(&json_repair::repair_json(bytes));
     serde_json::from_slice(bytes).or_else(repaired).ok()
 }
 

@@ -6,38 +6,46 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::agents::api::wiring::{Form, JsonServer, Part, SHARED_SKILLS, Wiring};
-use crate::agents::kit::sqlite::{self, Rows};
-use crate::agents::{Extract, Format, Found, Framing, Grade, Harness, Member, Reader, Source};
+use crate::agents::api::wiring::{EntryFormat, JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::kit::sqlite::{self, RowExtractor};
+use crate::agents::{
+    Agent, Discovery, EvidenceGrade, Extract, Format, Framing, ListedSession, Reader, Source,
+};
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["<data>/opencode"],
     stores: &["$DEJA_OPENCODE_DB", "$OPENCODE_DB", "<home>"],
-    resume: &["opencode", "--session", "{id}"],
-    start: &["opencode", "--prompt", "{prompt}"],
+    resume_template: &["opencode", "--session", "{id}"],
+    prompt_template: &["opencode", "--prompt", "{prompt}"],
     wiring: WIRING,
-    ..Harness::new("opencode", "opencode", &OpenCode, Grade::Recorded, "1.19.5")
+    ..Agent::new(
+        "opencode",
+        "opencode",
+        &OpenCode,
+        EvidenceGrade::Recorded,
+        "1.19.5",
+    )
 };
 
 pub const SERVER: JsonServer = JsonServer {
-    entry: r#"{"type": "local", "command": [{deja}, "mcp"]}"#,
-    ..JsonServer::under(&["mcp"])
+    template: r#"{"type": "local", "command": [{deja}, "mcp"]}"#,
+    ..JsonServer::in_settings(&["mcp"])
 };
 
 const WIRING: Wiring = Wiring {
-    mcp: &[Part {
+    mcp: &[WiringEntry {
         file: &[
             "<config>/opencode/opencode.jsonc",
             "<config>/opencode/opencode.json",
         ],
-        form: Form::JsonServer(SERVER),
+        format: EntryFormat::JsonServer(SERVER),
     }],
-    hooks: &[Part {
+    hooks: &[WiringEntry {
         file: &["<config>/opencode/plugins/deja.js"],
-        form: Form::File("//", include_str!("plugin.js")),
+        format: EntryFormat::WholeFile("//", include_str!("plugin.js")),
     }],
     skills: SHARED_SKILLS,
-    old_guidance: &["<config>/opencode/AGENTS.md"],
+    legacy_guidance: &["<config>/opencode/AGENTS.md"],
     ..Wiring::NONE
 };
 
@@ -76,15 +84,15 @@ const COPIES: &str = "
 
 /// The rows of the session `id`, with the messages that a query selects by the source's id.
 pub fn extract(source: &Source, id: &str, messages: &str) -> Result<Extract> {
-    Rows::extract(&source.log, |rows| {
-        rows.add("session", "SELECT * FROM session WHERE id = ?1", id)?;
-        if !rows.ids(COPIES, id)?.is_empty() {
-            rows.add("forked_from", FORKED_FROM, id)?;
+    RowExtractor::extract(&source.log, |rows| {
+        rows.add_rows("session", "SELECT * FROM session WHERE id = ?1", id)?;
+        if !rows.query_ids(COPIES, id)?.is_empty() {
+            rows.add_rows("forked_from", FORKED_FROM, id)?;
         }
-        for message in rows.ids(messages, &source.id)? {
-            rows.add("message", "SELECT * FROM message WHERE id = ?1", &message)?;
+        for message in rows.query_ids(messages, &source.id)? {
+            rows.add_rows("message", "SELECT * FROM message WHERE id = ?1", &message)?;
             let parts = "SELECT * FROM part WHERE message_id = ?1 ORDER BY id";
-            rows.add("part", parts, &message)?;
+            rows.add_rows("part", parts, &message)?;
         }
         Ok(())
     })
@@ -93,9 +101,9 @@ pub fn extract(source: &Source, id: &str, messages: &str) -> Result<Extract> {
 pub struct OpenCode;
 
 impl Format for OpenCode {
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         // Each release channel has a database of its own.
-        for (name, entry) in found.list(store) {
+        for (name, entry) in found.list_folder(store) {
             if name.ends_with(".db") {
                 found.add_database(entry.path());
             }
@@ -103,8 +111,8 @@ impl Format for OpenCode {
         found.add_database(store.to_owned());
     }
 
-    fn list(&self, file: &Source) -> Result<Vec<Member>> {
-        sqlite::members(&file.log, SESSIONS)
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        sqlite::list_sessions(&file.log, SESSIONS)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
@@ -113,10 +121,10 @@ impl Format for OpenCode {
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(rows::Session::default()))
     }
 }

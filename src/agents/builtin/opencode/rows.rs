@@ -4,11 +4,11 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::sqlite::Row;
-use crate::agents::kit::time::Time;
+use crate::agents::kit::sqlite::RowRecord;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
 use crate::agents::{Event, Reader};
-use crate::model::{Kind, Message, Role, Tokens};
+use crate::model::{Message, Role, SessionKind, TokenUsage};
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
@@ -18,14 +18,14 @@ struct SessionRow {
     directory: Option<String>,
     title: Value,
     revert: Value,
-    time_created: Time,
+    time_created: LenientTime,
 }
 
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct DataRow<T> {
     id: String,
-    time_created: Time,
+    time_created: LenientTime,
     data: T,
 }
 
@@ -95,7 +95,10 @@ impl Session {
         let title = row.title.as_str().filter(|title| !is_placeholder(title));
         events.extend(title.map(|title| Event::Title(title.to_owned())));
         events.extend(row.directory.map(Event::Directory));
-        events.extend(row.parent_id.map(|id| Event::Lineage(Kind::Subagent, id)));
+        events.extend(
+            row.parent_id
+                .map(|id| Event::Parent(SessionKind::Subagent, id)),
+        );
     }
 
     fn message(&mut self, row: DataRow<MessageData>, events: &mut Vec<Event>) {
@@ -110,7 +113,7 @@ impl Session {
             "/cache/write",
         ]
         .map(|path| count(path).unwrap_or(0));
-        let tokens = Tokens {
+        let tokens = TokenUsage {
             input,
             output: output.saturating_add(reasoning),
             cache_read,
@@ -130,11 +133,14 @@ impl Session {
                 if !std::mem::replace(&mut self.opened_turn, true) {
                     // Not the message's id, which a fork's copy does not keep.
                     let key = time.map(|time| format!("t{}", time.as_millisecond()));
-                    events.push(Event::Turn(key));
-                    events.extend(self.is_undone.then_some(Event::Undone(self.turns, true)));
+                    events.push(Event::TurnStarted(key));
+                    events.extend(
+                        self.is_undone
+                            .then_some(Event::TurnUndone(self.turns, true)),
+                    );
                     self.turns += 1;
                 }
-                events.extend(Event::said(Role::User, part.text, time));
+                events.extend(Event::text_message(Role::User, part.text, time));
             }
             "text" => {
                 let is_summary = message.summary == true;
@@ -145,7 +151,7 @@ impl Session {
                 };
                 let unended = part.time["end"].is_null();
                 events.push(Event::Message(Message {
-                    partial: unended && (is_open || !message.error.is_null()),
+                    is_partial: unended && (is_open || !message.error.is_null()),
                     ..Message::new(role, part.text, time)
                 }));
                 return !(unended && is_open);
@@ -154,7 +160,7 @@ impl Session {
             "tool" if part.state.status == "pending" => return !is_open,
             "tool" => {
                 let (id, state) = (part.call_id.as_deref(), part.state);
-                events.push(Event::Message(tool_calls::call(
+                events.push(Event::Message(tool_calls::call_message(
                     &part.tool,
                     id,
                     state.input,
@@ -165,7 +171,9 @@ impl Session {
                 let Some(text) = state.output.or(state.error) else {
                     return !is_open;
                 };
-                events.push(Event::Message(tool_calls::output(id, text, failed, time)));
+                events.push(Event::Message(tool_calls::output_message(
+                    id, text, failed, time,
+                )));
             }
             _ => {}
         }
@@ -175,12 +183,12 @@ impl Session {
 
 impl Reader for Session {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Row = serde_json::from_str(record)?;
+        let row: RowRecord = serde_json::from_str(record)?;
         match row.table {
             "session" => self.session(row.columns()?, events),
             "forked_from" => {
                 let parent: SessionRow = row.columns()?;
-                events.push(Event::Lineage(Kind::Fork, parent.id));
+                events.push(Event::Parent(SessionKind::Fork, parent.id));
             }
             "message" => self.message(row.columns()?, events),
             "part" => {
@@ -197,7 +205,7 @@ impl Reader for Session {
             .0
             .is_some_and(|t| Some(t) < self.created)
         {
-            events.push(Event::Inherited);
+            events.push(Event::TurnsInherited);
         }
         Ok(())
     }

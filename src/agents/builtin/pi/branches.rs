@@ -3,11 +3,11 @@
 use jiff::Timestamp;
 
 use crate::agents::Event;
-use crate::agents::kit::lineage::Tree;
-use crate::model::Kind;
+use crate::agents::kit::lineage::RecordTree;
+use crate::model::SessionKind;
 
 pub struct Branches {
-    tree: Tree,
+    tree: RecordTree,
     /// A fork copies its parent's entries with their times, so those are older than this.
     forked_at: Option<i64>,
 }
@@ -16,7 +16,7 @@ impl Branches {
     pub fn new(saved: Option<&[u8]>) -> postcard::Result<Self> {
         let saved: Option<(u64, Option<i64>)> = saved.map(postcard::from_bytes).transpose()?;
         Ok(Self {
-            tree: Tree::new(saved.map(|(last, _)| last)),
+            tree: RecordTree::new(saved.map(|(last, _)| last)),
             forked_at: saved.and_then(|(_, forked_at)| forked_at),
         })
     }
@@ -30,7 +30,7 @@ impl Branches {
     ) {
         let parent = parent_file.and_then(super::parent_in);
         self.forked_at = parent.and(time).map(|time| time.as_millisecond());
-        events.extend(parent.map(|id| Event::Lineage(Kind::Fork, id.to_owned())));
+        events.extend(parent.map(|id| Event::Parent(SessionKind::Fork, id.to_owned())));
     }
 
     /// Takes any other entry, after its own events.
@@ -41,13 +41,13 @@ impl Branches {
         time: Option<Timestamp>,
         events: &mut Vec<Event>,
     ) {
-        self.tree.link(id, parent, events);
+        self.tree.add_record(id, parent, events);
         if time.is_some_and(|time| Some(time.as_millisecond()) < self.forked_at) {
-            events.push(Event::Inherited);
+            events.push(Event::TurnsInherited);
         }
     }
 
     pub fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
-        postcard::to_io(&(self.tree.last, self.forked_at), out).map(drop)
+        postcard::to_io(&(self.tree.last_record, self.forked_at), out).map(drop)
     }
 }

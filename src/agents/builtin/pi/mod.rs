@@ -10,37 +10,37 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::events::parse;
-use crate::agents::api::wiring::{Form, Part, SHARED_SKILLS, Wiring};
+use crate::agents::api::events::parse_record;
+use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::kit::content::Content;
-use crate::agents::kit::time::Time;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{markup, tool_calls};
-use crate::agents::{Event, Format, Found, Framing, Grade, Harness, Reader, Source};
-use crate::model::{Message, Role, Tokens};
+use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::model::{Message, Role, TokenUsage};
 pub use branches::Branches;
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$PI_CODING_AGENT_DIR", "~/.pi/agent"],
     stores: &[
         "$DEJA_PI_ROOT",
         "$PI_CODING_AGENT_SESSION_DIR",
         "<home>/sessions",
     ],
-    takes_files_back: true,
-    resume: &["pi", "--session", "{id}"],
-    start: &["pi", "{prompt}"],
+    accepts_restored_files: true,
+    resume_template: &["pi", "--session", "{id}"],
+    prompt_template: &["pi", "{prompt}"],
     wiring: WIRING,
-    ..Harness::new("pi", "pi", &Pi, Grade::Recorded, "0.73.1")
+    ..Agent::new("pi", "pi", &Pi, EvidenceGrade::Recorded, "0.73.1")
 };
 
 const WIRING: Wiring = Wiring {
-    mcp: &[Part {
+    mcp: &[WiringEntry {
         file: &["<home>/extensions/deja-tool.ts"],
-        form: Form::File("//", include_str!("tool.js")),
+        format: EntryFormat::WholeFile("//", include_str!("tool.js")),
     }],
-    hooks: &[Part {
+    hooks: &[WiringEntry {
         file: &["<home>/extensions/deja.ts"],
-        form: Form::File("//", include_str!("hooks.js")),
+        format: EntryFormat::WholeFile("//", include_str!("hooks.js")),
     }],
     skills: SHARED_SKILLS,
     ..Wiring::NONE
@@ -60,15 +60,15 @@ pub fn parent_in(path: &str) -> Option<&str> {
 }
 
 impl Format for Pi {
-    fn discover(&self, store: &Path, found: &mut Found) {
-        found.add_files(store, 1, &id_in);
+    fn discover(&self, store: &Path, found: &mut Discovery) {
+        found.add_logs_in(store, 1, &id_in);
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Log
+        Framing::AppendOnlyLog
     }
 
-    fn reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Entries(Branches::new(saved)?)))
     }
 }
@@ -80,7 +80,7 @@ struct Entry<'a> {
     kind: Cow<'a, str>,
     id: Option<String>,
     parent_id: Option<String>,
-    timestamp: Time,
+    timestamp: LenientTime,
     cwd: Option<String>,
     /// The path of the parent's file.
     parent_session: Option<String>,
@@ -129,7 +129,7 @@ struct Entries(Branches);
 
 impl Reader for Entries {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(entry) = parse::<Entry>(record, &["session", "message"])? else {
+        let Some(entry) = parse_record::<Entry>(record, &["session", "message"])? else {
             return Ok(());
         };
         let time = entry.timestamp.0;
@@ -143,7 +143,7 @@ impl Reader for Entries {
             "message" => message(entry.message.unwrap_or_default(), &entry.id, time, events),
             "compaction" | "branch_summary" => {
                 let summary = entry.summary.unwrap_or_default();
-                events.extend(Event::said(Role::Summary, summary, time));
+                events.extend(Event::text_message(Role::Summary, summary, time));
             }
             "session_info" => events.extend(entry.name.map(Event::Title)),
             "title" | "title_change" => events.extend(entry.title.map(Event::Title)),
@@ -154,7 +154,7 @@ impl Reader for Entries {
         Ok(())
     }
 
-    fn save(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
         self.0.save(out)
     }
 }
@@ -174,23 +174,27 @@ pub(super) fn message(
     };
     match message.role.as_str() {
         "user" => {
-            events.push(Event::Turn(key.clone()));
-            events.extend(Event::said(Role::User, typed(&text), time));
+            events.push(Event::TurnStarted(key.clone()));
+            events.extend(Event::text_message(Role::User, typed(&text), time));
         }
         "assistant" => {
             if !text.trim().is_empty() {
                 events.push(Event::Message(Message {
-                    partial: matches!(message.stop_reason.as_deref(), Some("aborted" | "error")),
+                    is_partial: matches!(message.stop_reason.as_deref(), Some("aborted" | "error")),
                     ..Message::new(Role::Assistant, text, time)
                 }));
             }
             for block in blocks.into_iter().filter(|block| block.kind == "toolCall") {
-                let call =
-                    tool_calls::call(&block.name, block.id.as_deref(), block.arguments, time);
+                let call = tool_calls::call_message(
+                    &block.name,
+                    block.id.as_deref(),
+                    block.arguments,
+                    time,
+                );
                 events.push(Event::Message(call));
             }
             let usage = message.usage.unwrap_or_default();
-            let tokens = Tokens {
+            let tokens = TokenUsage {
                 input: usage.input,
                 output: usage.output,
                 cache_read: usage.cache_read,
@@ -200,13 +204,18 @@ pub(super) fn message(
         }
         "toolResult" => {
             let (id, failed) = (message.tool_call_id, message.is_error == Some(true));
-            let output = tool_calls::output(id.as_deref(), text, failed, time);
+            let output = tool_calls::output_message(id.as_deref(), text, failed, time);
             events.push(Event::Message(output));
         }
         "bashExecution" => {
             let failed = message.exit_code.is_some_and(|code| code != 0);
-            events.push(Event::Turn(key.clone()));
-            events.extend(markup::ran(&message.command, &message.output, failed, time));
+            events.push(Event::TurnStarted(key.clone()));
+            events.extend(markup::user_command_events(
+                &message.command,
+                &message.output,
+                failed,
+                time,
+            ));
         }
         _ => {}
     }
@@ -216,9 +225,9 @@ pub(super) fn message(
 fn typed(text: &str) -> String {
     let skill = text.strip_prefix("<skill name=\"");
     match skill.and_then(|rest| rest.split_once('"')) {
-        Some((name, _)) => markup::slash(
+        Some((name, _)) => markup::slash_command(
             &format!("skill:{name}"),
-            Some(markup::trim(text, &["skill"])),
+            Some(markup::trim_elements(text, &["skill"])),
         ),
         None => text.to_owned(),
     }

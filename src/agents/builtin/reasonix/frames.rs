@@ -10,15 +10,15 @@ use base64::engine::general_purpose::STANDARD;
 use serde_json::{Value, json};
 
 use crate::agents::Extract;
-use crate::agents::api::format::Records;
+use crate::agents::api::format::ExtractWriter;
 use crate::agents::kit::json_repair;
-use crate::agents::kit::lines::MAX_RECORD;
+use crate::agents::kit::lines::MAX_RECORD_BYTES;
 
 /// A line `{kind, time, payload}` for each event of a finished batch. The payload is decoded, or
 /// redaction could not see a secret in it.
 pub fn extract(log: &Path) -> Result<Extract> {
     let mut input = BufReader::new(File::open(log)?);
-    let (mut records, mut batch, mut time) = (Records::new(), Vec::new(), Value::Null);
+    let (mut records, mut batch, mut time) = (ExtractWriter::new(), Vec::new(), Value::Null);
     while let Some(record) = next(&mut input)? {
         match record["recordType"].as_str().unwrap_or_default() {
             "batch/begin" => (batch, time) = (Vec::new(), record["createdAt"].clone()),
@@ -50,7 +50,7 @@ fn next(input: &mut impl Read) -> Result<Option<Value>> {
         return Ok(None);
     }
     let mut json = Vec::new();
-    let mut decoder = zstd::Decoder::new(&frame[..])?.take(MAX_RECORD as u64);
+    let mut decoder = zstd::Decoder::new(&frame[..])?.take(MAX_RECORD_BYTES as u64);
     decoder
         .read_to_end(&mut json)
         .context("a record is damaged")?;
@@ -70,5 +70,5 @@ fn payload(event: &Value, log: &Path) -> Result<Value> {
         }
         None => STANDARD.decode(event["payload"].as_str().unwrap_or_default())?,
     };
-    Ok(serde_json::from_str(&json_repair::repair(&bytes)).unwrap_or_default())
+    Ok(serde_json::from_str(&json_repair::repair_json(&bytes)).unwrap_or_default())
 }

@@ -11,15 +11,15 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::chat::Chat;
+use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::content::Content;
 use crate::agents::kit::metadata_file;
-use crate::agents::kit::time::Time;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::{
-    Event, Extent, Extract, Format, Found, Framing, Grade, Harness, Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, Reader, Source,
 };
 
-pub const AGENT: Harness = Harness {
+pub const AGENT: Agent = Agent {
     home: &["$REASONIX_HOME", "~/.reasonix"],
     stores: &[
         "$DEJA_REASONIX_ROOT",
@@ -28,30 +28,30 @@ pub const AGENT: Harness = Harness {
         "<home>",
         "<app>/reasonix",
     ],
-    resume: &["reasonix", "--resume", "{id}"],
-    start: &["reasonix", "run", "{prompt}"],
-    ..Harness::new(
+    resume_template: &["reasonix", "--resume", "{id}"],
+    prompt_template: &["reasonix", "run", "{prompt}"],
+    ..Agent::new(
         "reasonix",
         "Reasonix",
         &Reasonix,
-        Grade::Recorded,
+        EvidenceGrade::Recorded,
         "1.38.11",
     )
 };
 
 struct Reasonix;
 
-fn discover_frames(folder: &Path, found: &mut Found) {
-    for (id, entry) in found.list(folder) {
+fn discover_frames(folder: &Path, found: &mut Discovery) {
+    for (id, entry) in found.list_folder(folder) {
         found.add_extracted(id, entry.path().join("events.frames"), 0);
     }
 }
 
-fn discover_sessions(folder: &Path, found: &mut Found) {
+fn discover_sessions(folder: &Path, found: &mut Discovery) {
     let framed = folder.join("sessions-v4");
     discover_frames(&framed, found);
     // Other logs are `<session>.<kind>.jsonl`, and 1.x goes on with a session in a copy.
-    found.add_files(&folder.join("sessions"), 0, &|name| {
+    found.add_logs_in(&folder.join("sessions"), 0, &|name| {
         let id = name.strip_suffix(".jsonl")?;
         let is_own = !id.contains('.') && !id.starts_with("subagent-");
         (is_own && !framed.join(id).exists()).then_some(id)
@@ -59,10 +59,10 @@ fn discover_sessions(folder: &Path, found: &mut Found) {
 }
 
 impl Format for Reasonix {
-    fn discover(&self, store: &Path, found: &mut Found) {
+    fn discover(&self, store: &Path, found: &mut Discovery) {
         discover_sessions(store, found);
         discover_frames(&store.join("desktop-sessions-v5/by-id"), found);
-        found.each(&store.join("projects"), discover_sessions);
+        found.for_each_entry(&store.join("projects"), discover_sessions);
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
@@ -70,14 +70,14 @@ impl Format for Reasonix {
     }
 
     fn framing(&self, _: &Source) -> Framing {
-        Framing::Lines
+        Framing::JsonLines
     }
 
-    fn reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(Messages::default()))
     }
 
-    fn describe(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let meta = metadata_file::read(&match source.extent {
             Extent::Extracted => source.log.with_file_name("header.json"),
             _ => source.log.with_extension("jsonl.meta"),
@@ -85,9 +85,10 @@ impl Format for Reasonix {
         let first =
             |fields: [&str; 2]| fields.map(|f| &meta[f]).into_iter().find(|v| v.is_string());
         let directory = first(["cwd", "workspace_root"]);
-        events.extend(directory.and_then(|path| metadata_file::told(path, Event::Directory)));
+        events
+            .extend(directory.and_then(|path| metadata_file::string_event(path, Event::Directory)));
         let title = first(["custom_title", "topic_title"]);
-        events.extend(title.and_then(|title| metadata_file::told(title, Event::Title)));
+        events.extend(title.and_then(|title| metadata_file::string_event(title, Event::Title)));
         Ok(())
     }
 }
@@ -97,7 +98,7 @@ impl Format for Reasonix {
 #[serde(default)]
 struct Record {
     kind: Option<String>,
-    time: Time,
+    time: LenientTime,
     payload: Value,
 }
 
@@ -111,11 +112,11 @@ struct Said {
     /// The text before Reasonix added to it or cut it for the model.
     raw_content: String,
     #[serde(rename = "createdAt")]
-    created_at: Time,
+    created_at: LenientTime,
     tool_run_state: String,
     tool_execution: Value,
     #[serde(flatten)]
-    chat: Chat,
+    chat: ChatMessage,
 }
 
 #[derive(Default)]
@@ -138,10 +139,10 @@ impl Messages {
             chat.content = Content::Text(said.raw_content);
         }
         let status = said.tool_execution["exitCode"].as_i64();
-        chat.failed = said.tool_run_state == "failed" || status.is_some_and(|status| status != 0);
+        chat.is_error = said.tool_run_state == "failed" || status.is_some_and(|status| status != 0);
         let before = events.len();
-        chat.report(id.clone(), said.created_at.0.or(time), |text| text, events);
-        let opened = matches!(events.get(before), Some(Event::Turn(_)));
+        chat.emit_events(id.clone(), said.created_at.0.or(time), |text| text, events);
+        let opened = matches!(events.get(before), Some(Event::TurnStarted(_)));
         self.seen
             .extend(id.map(|id| (id, opened.then_some(self.turns))));
         self.turns += usize::from(opened);
@@ -171,10 +172,10 @@ impl Reader for Messages {
             Some("message/retract") => {
                 let ids = payload["messageIds"].as_array().into_iter().flatten();
                 let turns = ids.filter_map(|id| *self.seen.get(id.as_str()?)?);
-                events.extend(turns.map(|turn| Event::Undone(turn, true)));
+                events.extend(turns.map(|turn| Event::TurnUndone(turn, true)));
             }
             Some("session/title") => {
-                events.extend(metadata_file::told(&payload["title"], Event::Title))
+                events.extend(metadata_file::string_event(&payload["title"], Event::Title))
             }
             _ => {}
         }

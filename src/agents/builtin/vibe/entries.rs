@@ -3,12 +3,12 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents::api::events::parse;
+use crate::agents::api::events::parse_record;
 use crate::agents::kit::content::{Content, TextBlock};
-use crate::agents::kit::time::Time;
+use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{chat, metadata_file, tool_result};
 use crate::agents::{Event, Reader};
-use crate::model::{Kind, Message, Role, Tokens};
+use crate::model::{Message, Role, SessionKind, TokenUsage};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -16,7 +16,7 @@ struct Entry {
     #[serde(rename = "type")]
     kind: String,
     id: Option<String>,
-    created_at: Time,
+    created_at: LenientTime,
     generation_status: String,
     role: String,
     source: Option<String>,
@@ -32,19 +32,23 @@ pub struct Entries;
 
 impl Reader for Entries {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(entry) = parse::<Entry>(record, &["message", "effect", "session"])? else {
+        let Some(entry) = parse_record::<Entry>(record, &["message", "effect", "session"])? else {
             return Ok(());
         };
         let time = entry.created_at.0;
         match (entry.kind.as_str(), entry.role.as_str()) {
             ("message", "user") if entry.source.as_deref() != Some("harness") => {
                 let steers = entry.source.as_deref() == Some("turn_steer");
-                events.extend((!steers).then_some(Event::Turn(entry.id)));
-                events.extend(Event::said(Role::User, entry.content.into_text(), time));
+                events.extend((!steers).then_some(Event::TurnStarted(entry.id)));
+                events.extend(Event::text_message(
+                    Role::User,
+                    entry.content.into_text(),
+                    time,
+                ));
             }
             ("message", "assistant") => {
                 let reply = Message {
-                    partial: entry.generation_status == "in_progress",
+                    is_partial: entry.generation_status == "in_progress",
                     ..Message::new(Role::Assistant, entry.content.into_text(), time)
                 };
                 events.extend((!reply.text.trim().is_empty()).then_some(Event::Message(reply)));
@@ -67,7 +71,7 @@ fn effect(entry: &Entry, events: &mut Vec<Event>) {
         }
         _ => input.clone(),
     };
-    events.push(chat::call(
+    events.push(chat::tool_call_event(
         name.trim_start_matches("file_system."),
         id,
         args,
@@ -84,7 +88,7 @@ fn effect(entry: &Entry, events: &mut Vec<Event>) {
     ];
     let result = results.into_iter().find(|result| !result.is_null());
     let failed = state["status"] != "completed";
-    events.push(tool_result::event(
+    events.push(tool_result::output_event(
         id,
         result.unwrap_or(&Value::Null),
         failed,
@@ -94,17 +98,19 @@ fn effect(entry: &Entry, events: &mut Vec<Event>) {
 
 fn session(entry: &Entry, events: &mut Vec<Event>) {
     let kind = match entry.identity["kind"].as_str() {
-        Some("subagent") => Kind::Subagent,
-        _ => Kind::Fork,
+        Some("subagent") => SessionKind::Subagent,
+        _ => SessionKind::Fork,
     };
     let parent = &entry.identity["parent_session_id"];
-    events.extend(metadata_file::told(parent, |id| Event::Lineage(kind, id)));
+    events.extend(metadata_file::string_event(parent, |id| {
+        Event::Parent(kind, id)
+    }));
     let count = |field| entry.session["tokenUsage"][field].as_u64().unwrap_or(0);
-    let tokens = Tokens {
+    let tokens = TokenUsage {
         output: count("outputTokens"),
-        ..Tokens::with_cached(count("inputTokens"), count("cachedInputTokens"), 0)
+        ..TokenUsage::from_total_input(count("inputTokens"), count("cachedInputTokens"), 0)
     };
-    events.extend(metadata_file::told(&entry.model, |model| {
+    events.extend(metadata_file::string_event(&entry.model, |model| {
         Event::Usage(model, tokens)
     }));
 }

@@ -9,7 +9,7 @@ use anyhow::{Context, Result};
 use serde_json::{Value, json};
 
 use crate::agents::Extract;
-use crate::agents::api::format::Records;
+use crate::agents::api::format::ExtractWriter;
 use crate::agents::kit::{json_repair, metadata_file};
 
 /// A line for each entry of the history, and a last one for the session.
@@ -36,12 +36,12 @@ pub fn extract(folder: &Path) -> Result<Extract> {
     if let Ok(journal) = crate::util::files::open(&journal) {
         for line in BufReader::new(journal).split(b'\n') {
             let record: Value =
-                serde_json::from_str(&json_repair::repair(&line?)).unwrap_or_default();
+                serde_json::from_str(&json_repair::repair_json(&line?)).unwrap_or_default();
             items(&record["payload"]["delta"]).for_each(|change| history.apply(change));
         }
     }
 
-    let mut records = Records::new();
+    let mut records = ExtractWriter::new();
     for entry in history.entries.iter().filter(|entry| !entry.is_null()) {
         records.add(entry)?;
     }
@@ -56,7 +56,7 @@ pub fn extract(folder: &Path) -> Result<Extract> {
 
 fn read(file: &Path) -> Result<Value> {
     let parse = || {
-        anyhow::Ok(serde_json::from_str(&json_repair::repair(
+        anyhow::Ok(serde_json::from_str(&json_repair::repair_json(
             &crate::util::files::read(file)?,
         ))?)
     };
