@@ -6,11 +6,12 @@ use anyhow::Result;
 
 use crate::archive::{Archive, ArchiveLock};
 use crate::config::Config;
-use crate::index::{Index, IndexUpdate, catch_panic};
+use crate::index::{Index, IndexUpdate};
 use crate::model::Project;
 use crate::privacy::Exclusions;
 use crate::privacy::visibility::{EntryPoint, VisibilityPolicy};
 use crate::util::env::Env;
+use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
 
 pub struct App {

@@ -51,8 +51,8 @@ use std::process::ExitCode;
 use anyhow::{Result, anyhow};
 use clap::{CommandFactory, FromArgMatches};
 
-use crate::index::catch_panic;
 use crate::util::env::Env;
+use crate::util::panic::catch_panic;
 use crate::{hook, mcp};
 use ui::Ui;
 

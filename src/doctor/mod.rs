@@ -7,8 +7,8 @@ use serde::Serialize;
 use crate::agents::{self, Agent, Evidence};
 use crate::app::App;
 use crate::history::History;
-use crate::index::catch_panic;
 use crate::util::env::Env;
+use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
 use crate::{install, snapshot, sync};
 

@@ -21,6 +21,7 @@ use crate::history::{History, SessionFilter};
 use crate::privacy::visibility::EntryPoint;
 use crate::recall::{self, RecallText, journal};
 use crate::util::env::Env;
+use crate::util::panic::catch_panic;
 use crate::util::shell;
 
 /// An agent that never closes our input, or a disk that hangs, must not hold up the prompt.
@@ -35,9 +36,11 @@ pub fn run(args: &[OsString]) {
     let debug = env.bool_var("DEJA_DEBUG") == Some(true);
     let has = |flag: &str| args.iter().any(|arg| arg == flag);
     let name = args[0].to_string_lossy();
-    let outcome = std::panic::catch_unwind(|| match &*name {
-        capture::COMMAND => capture::in_background(&env, has(capture::CHECK_INDEX)),
-        _ => answer(&env, &name, &has),
+    let outcome = catch_panic(|| {
+        Ok(match &*name {
+            capture::COMMAND => capture::in_background(&env, has(capture::CHECK_INDEX)),
+            _ => answer(&env, &name, &has),
+        })
     });
     match outcome {
         Ok(Ok(())) => return,

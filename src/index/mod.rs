@@ -28,6 +28,7 @@ pub use words::{TermKind, WordTokenizer};
 use crate::archive::ProjectTips;
 use crate::config::IndexSettings;
 use crate::util::files;
+use crate::util::panic::catch_panic;
 
 pub struct Index {
     tantivy: tantivy::Index,
@@ -38,6 +39,7 @@ pub struct Index {
 impl Index {
     /// Takes no lock. What it has opened stays valid whatever a writer does next.
     pub fn open(folder: &Path) -> Result<Self> {
+        // tantivy trusts its files, and panics on one that has been altered.
         // A writer removes the files of the commit that it replaces, perhaps just now.
         let open = || catch_panic(|| Self::open_once(folder));
         open().or_else(|_| open()).or_else(|_| open())
@@ -69,15 +71,4 @@ impl Index {
         ensure!(damaged == 0, "{damaged} of its files fail their checksum");
         Ok(())
     }
-}
-
-/// tantivy trusts its files, and panics on one that has been altered.
-pub fn catch_panic<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    std::panic::catch_unwind(std::panic::AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str);
-        let text = text
-            .or(panic.downcast_ref::<&str>().copied())
-            .unwrap_or("unknown");
-        Err(anyhow::anyhow!("internal error: {text}"))
-    })
 }

@@ -5,9 +5,10 @@ use anyhow::{Context, Result};
 use crate::app::App;
 use crate::archive::{ArchiveLock, RepackMode};
 use crate::history::History;
-use crate::index::{Index, catch_panic};
+use crate::index::Index;
 use crate::snapshot::{self, SnapshotReport, StoreScan};
 use crate::util::files;
+use crate::util::panic::catch_panic;
 use crate::util::progress::{Progress, SilentProgress};
 use crate::{forget, notes};
 

@@ -4,6 +4,7 @@ pub mod dates;
 pub mod env;
 pub mod files;
 pub mod loopback;
+pub mod panic;
 pub mod platform;
 pub mod progress;
 pub mod shell;

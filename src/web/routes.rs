@@ -28,7 +28,7 @@ pub fn handle_route(env: &Env, route: &str) -> PageReply {
             render_route(history, path, &params)
         }),
     };
-    let (status, body) = match crate::index::catch_panic(|| ask(App::open(env)?)) {
+    let (status, body) = match crate::util::panic::catch_panic(|| ask(App::open(env)?)) {
         Ok(Some(body)) => (200, body),
         Ok(None) => (
             404,

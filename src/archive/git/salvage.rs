@@ -8,6 +8,7 @@ use gix::objs::Kind;
 
 use super::{BRANCH, Oid, Repo, SHA1, StagedObjects, Tree, TreeEntry, write_repo_file};
 use crate::util::files;
+use crate::util::panic::catch_panic;
 
 /// Repositories that may have an object. None is trusted: each object must match its name.
 pub struct DonorRepos(pub Vec<Repo>);
@@ -19,7 +20,7 @@ impl DonorRepos {
         };
         self.0
             .iter()
-            .filter_map(|repo| repo.guarded(oid))
+            .filter_map(|repo| catch_panic(|| repo.read_object(oid)).ok())
             .find(is_intact)
     }
 
@@ -77,12 +78,6 @@ impl DonorRepos {
 }
 
 impl Repo {
-    /// Damage can make the pack reader panic.
-    fn guarded(&self, oid: Oid) -> Option<(Kind, Vec<u8>)> {
-        std::panic::catch_unwind(std::panic::AssertUnwindSafe(|| self.read_object(oid).ok()))
-            .ok()?
-    }
-
     /// Every object in its packs, whether anything leads to it or not.
     pub fn packed_object_ids(&self) -> Result<Vec<Oid>> {
         let mut all = Vec::new();
