@@ -15,7 +15,7 @@ use crate::app::App;
 use crate::util::dates;
 use crate::util::env::Env;
 use crate::util::text::{escape_controls, pluralize};
-use crate::view::stats::spell::{format_exact, format_token_columns};
+use crate::view::stats::format_numbers::{format_exact, format_token_columns};
 use crate::view::stats::{self, ActivityCalendar, BreakdownRow, RecallStats, Stats};
 use crate::web;
 

@@ -12,7 +12,7 @@ use super::text::{self, ACCENT, BAD, BOLD, DIM, GOOD, ID, NAME, PLAIN, Spans, sa
 use crate::index::SessionRow;
 use crate::util::dates;
 use crate::view::agent_name;
-use crate::view::stats::spell::format_exact;
+use crate::view::stats::format_numbers::format_exact;
 
 /// Longer lines are hard to read.
 const MAX_TEXT_WIDTH: u16 = 132;

@@ -14,7 +14,7 @@ use crate::index::SessionRow;
 use crate::model::{Role, SessionKind, TokenUsage, ToolClass};
 use crate::util::dates;
 use crate::util::text::{pluralize, prompt_headline};
-use crate::view::stats::spell::{format_compact, format_exact};
+use crate::view::stats::format_numbers::{format_compact, format_exact};
 use crate::view::{SessionFamily, TranscriptPart, TranscriptStep, agent_name, turn_flag_labels};
 
 /// A session of more messages is served in pages of about this many.

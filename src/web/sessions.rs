@@ -11,7 +11,7 @@ use crate::model::SessionKind;
 use crate::search::Snippet;
 use crate::util::dates;
 use crate::util::text::pluralize;
-use crate::view::stats::spell::format_exact;
+use crate::view::stats::format_numbers::format_exact;
 use crate::view::{self, ListingEntry, SessionListing, agent_name};
 
 /// How many are shown at first, and the most that a page will hold.

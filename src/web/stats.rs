@@ -9,7 +9,7 @@ use super::{PageTarget, sessions};
 use crate::history::History;
 use crate::util::progress::SilentProgress;
 use crate::util::text::pluralize;
-use crate::view::stats::spell::{format_compact, format_exact, format_token_columns};
+use crate::view::stats::format_numbers::{format_compact, format_exact, format_token_columns};
 use crate::view::stats::{self, ActivityCalendar, BreakdownRow, Stats};
 
 const MAX_TABLE_ROWS: usize = 12;

@@ -3,7 +3,7 @@
 mod calendar;
 mod recall;
 mod session;
-pub mod spell;
+pub mod format_numbers;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
