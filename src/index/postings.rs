@@ -20,7 +20,7 @@ pub struct Posting {
     doc: DocId,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct MessagePosition {
     pub turn: usize,
     /// Its message's position in the turn.
