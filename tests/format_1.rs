@@ -1,13 +1,17 @@
-//! An archive and an encrypted remote of format 1, which every later version must open whole.
-//! The files under `fixtures/format-1` are never written again.
+//! Archives and encrypted remotes of format 1, which every later version must open in full.
+//! Never regenerate these fixtures: their value is that an old version wrote them.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use crate::support::Home;
 
+/// The fixture that the first release wrote, with several agents on two machines.
+const RELEASED: &str = "format-1-edcbd0c";
+
 fn fixture(name: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("fixtures/format-1")
+        .join("fixtures")
         .join(name)
 }
 
@@ -25,7 +29,12 @@ fn unpack(home: &Home, name: &str, to: &str) {
 
 #[track_caller]
 fn assert_whole(home: &Home) {
-    assert_eq!(home.history(), home.read(fixture("history.txt")));
+    assert_eq!(home.history(), home.read(fixture("format-1/history.txt")));
+    assert_search_and_rules_work(home);
+}
+
+#[track_caller]
+fn assert_search_and_rules_work(home: &Home) {
     assert_eq!(home.found("zeppelin").len(), 1);
     home.ok("forget --list").has("forgotten-one");
     home.assert_intact();
@@ -39,22 +48,54 @@ fn assert_whole(home: &Home) {
 #[test]
 fn the_archive_opens_whole() {
     let home = Home::new();
-    unpack(&home, "archive", ".local/share/deja");
+    unpack(&home, "format-1/archive", ".local/share/deja");
     assert_whole(&home);
+}
+
+/// Returns a new machine that has joined the encrypted remote of a fixture.
+fn join_remote(name: &str) -> Home {
+    let home = Home::named("newcomer");
+    unpack(&home, &format!("{name}/remote"), "remote.git");
+    // The key is stored backwards, so that secret scanners do not report it.
+    let reversed_key = home.read(fixture(name).join("key.txt"));
+    let key: String = reversed_key.chars().rev().collect();
+    home.pipe("sync init remote.git --key-file -", key)
+        .success();
+    home.ok("verify --remote");
+    home
 }
 
 #[test]
 fn the_encrypted_remote_opens_whole() {
-    let home = Home::named("newcomer");
-    unpack(&home, "remote", "remote.git");
-    // Stored backwards, so that no scanner takes it for a leak.
-    let key = home
-        .read(fixture("key.txt"))
-        .chars()
-        .rev()
-        .collect::<String>();
-    home.pipe("sync init remote.git --key-file -", key)
-        .success();
-    home.ok("verify --remote");
-    assert_whole(&home);
+    assert_whole(&join_remote("format-1"));
+}
+
+/// Compares every message and every native chunk with what the release itself had.
+#[track_caller]
+fn assert_matches_release(home: &Home) {
+    let export = |id: &String| home.ok(&format!("export {id}")).stdout;
+    let exported: String = home.ids().iter().map(export).collect();
+    assert_eq!(exported, home.read(fixture(RELEASED).join("export.jsonl")));
+
+    let mut chunk_hashes = BTreeSet::new();
+    for (path, content) in home.archived() {
+        if path.contains("/native/") {
+            chunk_hashes.insert(format!("{}\n", blake3::hash(&content)));
+        }
+    }
+    let expected = home.read(fixture(RELEASED).join("native-chunks.txt"));
+    assert_eq!(String::from_iter(chunk_hashes), expected);
+    assert_search_and_rules_work(home);
+}
+
+#[test]
+fn the_released_archive_opens_in_full() {
+    let home = Home::new();
+    unpack(&home, &format!("{RELEASED}/archive"), ".local/share/deja");
+    assert_matches_release(&home);
+}
+
+#[test]
+fn the_released_encrypted_remote_opens_in_full() {
+    assert_matches_release(&join_remote(RELEASED));
 }

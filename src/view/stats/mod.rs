@@ -1,9 +1,9 @@
 //! Statistics of the history. The structs here are `deja stats --json`.
 
 mod calendar;
+pub mod format_numbers;
 mod recall;
 mod session;
-pub mod format_numbers;
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashSet};
