@@ -1,9 +1,19 @@
-//! Every agent that deja reads. `docs/agents.md` is made from this list.
+//! The list of every agent that deja reads, and the lookups that need that list.
+//! A test generates the tables in `docs/agents.md` from it.
 
-use super::Agent;
+use std::path::PathBuf;
+
+use anyhow::{Result, anyhow};
+
+use super::api::{Agent, Discovery};
 use super::builtin::*;
+use crate::config::Config;
+use crate::util::env::Env;
 
-pub const ALL: &[&Agent] = &[
+/// The agent that deja suggests when a session cannot be resumed in its own. It has a resumer.
+pub const SUGGESTED_RESUME_AGENT: &Agent = &kimi::AGENT;
+
+const ALL: &[&Agent] = &[
     &kimi::AGENT,
     &claude::AGENT,
     &codex::AGENT,
@@ -64,34 +74,89 @@ pub const ALL: &[&Agent] = &[
     &derived::pi::PRIME,
 ];
 
+/// Returns every agent, in the order in which deja lists them.
+pub fn all() -> &'static [&'static Agent] {
+    ALL
+}
+
+/// Finds an agent by its id, or else by its name or its executable. Letter case is ignored, and a
+/// space in a name is written as a hyphen.
+pub fn find(wanted: &str) -> Result<&'static Agent> {
+    let is_wanted = |name: &str| name.replace(' ', "-").eq_ignore_ascii_case(wanted);
+    let agents = || ALL.iter().copied();
+    let by_id = agents().find(|agent| is_wanted(agent.id));
+    let by_name =
+        || agents().find(|agent| is_wanted(agent.name) || agent.program().is_some_and(is_wanted));
+    by_id.or_else(by_name).ok_or_else(|| {
+        let ids: Vec<_> = agents().map(|agent| agent.id).collect();
+        anyhow!("unknown agent {wanted:?}; deja knows {}", ids.join(", "))
+    })
+}
+
+/// Returns the folders of a checkout in which agents create git worktrees, with a `/` at each end.
+pub fn worktree_folders() -> impl Iterator<Item = &'static str> {
+    ALL.iter().filter_map(|agent| agent.worktree_folder)
+}
+
+// These methods need `find`, because the configuration may call an agent by any of its names.
+impl Agent {
+    /// Returns the agent's stores, including those in the extra homes that `config` lists for it.
+    pub fn stores(&self, env: &Env, config: Option<&Config>) -> Vec<PathBuf> {
+        let is_this_agent = |name: &str| find(name).is_ok_and(|agent| agent.id == self.id);
+        let extra_homes: Vec<_> = config
+            .into_iter()
+            .flat_map(|config| &config.extra_agent_homes)
+            .filter(|(name, _)| is_this_agent(name))
+            .map(|(_, home)| home.as_path())
+            .collect();
+        self.store_paths(env, &extra_homes)
+    }
+
+    /// Finds the sources in all the agent's stores. It opens no file, so a file that holds several
+    /// sessions is returned unlisted.
+    pub fn discover(&'static self, env: &Env, config: Option<&Config>) -> Discovery {
+        let mut discovery = Discovery::new(self);
+        for store in self.stores(env, config) {
+            // Most agents are not installed, and then this check is all that they cost. If the
+            // check itself fails, the format runs and reports the error.
+            if store.try_exists().unwrap_or(true) {
+                self.format.discover(&store, &mut discovery);
+            }
+        }
+        discovery
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::path::Path;
 
     use super::*;
+    use crate::agents::api::GROUP_SEPARATOR;
 
     const UPDATE: &str = "UPDATE_DOCS=1 cargo test agents_page";
     const START: &str = "<!-- generated from src/harness/registry.rs -->\n";
     const END: &str = "<!-- end of generated tables -->";
 
-    fn code(words: impl IntoIterator<Item = String>, separator: &str) -> String {
-        let words: Vec<_> = words.into_iter().map(|word| format!("`{word}`")).collect();
-        words.join(separator)
+    /// Formats path patterns as Markdown code spans, separated by commas.
+    fn code_list(patterns: &[&str]) -> String {
+        Vec::from_iter(patterns.iter().map(|pattern| format!("`{pattern}`"))).join(", ")
     }
 
-    fn support(agent: &Agent) -> String {
+    /// Formats the agent's row in the table of what deja supports.
+    fn support_row(agent: &Agent) -> String {
         let (wiring, has_hooks) = (&agent.wiring, !agent.wiring.hooks.is_empty());
         let captured = if has_hooks {
             "after each turn"
         } else {
             "by the next deja command"
         };
-        let ways = [
+        let recall_methods = [
             has_hooks.then_some("automatic"),
             (!wiring.mcp.is_empty()).then_some("tool"),
             wiring.skills.map(|_| "skill"),
         ];
-        let recalled = Vec::from_iter(ways.into_iter().flatten()).join(", ");
+        let recalled = Vec::from_iter(recall_methods.into_iter().flatten()).join(", ");
         let recalled = if recalled.is_empty() { "no" } else { &recalled };
         let resumed = match (agent.resume_template, agent.resumer) {
             ([], _) => "no",
@@ -110,18 +175,16 @@ mod tests {
         )
     }
 
-    fn places(agent: &Agent) -> String {
-        let list = |places: &[&str]| code(places.iter().map(|&place| place.to_owned()), ", ");
-        let kinds = agent
-            .stores
-            .split(|&place| place == crate::agents::api::store_paths::GROUP_SEPARATOR);
-        let stores = Vec::from_iter(kinds.map(list)).join("; ");
-        let (id, home) = (agent.id, list(agent.home));
-        let parts = agent.wiring.mcp.iter().chain(agent.wiring.hooks);
-        let mut files = Vec::from_iter(parts.filter_map(|part| part.file.last().copied()));
+    /// Formats the agent's row in the table of paths.
+    fn paths_row(agent: &Agent) -> String {
+        let groups = agent.stores.split(|&pattern| pattern == GROUP_SEPARATOR);
+        let stores = Vec::from_iter(groups.map(code_list)).join("; ");
+        let (id, home) = (agent.id, code_list(agent.home));
+        let entries = agent.wiring.mcp.iter().chain(agent.wiring.hooks);
+        let mut files = Vec::from_iter(entries.filter_map(|entry| entry.file.last().copied()));
         files.sort();
         files.dedup();
-        format!("| `{id}` | {home} | {stores} | {} |\n", list(&files))
+        format!("| `{id}` | {home} | {stores} | {} |\n", code_list(&files))
     }
 
     #[test]
@@ -129,9 +192,9 @@ mod tests {
         let mut tables = "\n| Agent | Id | Read | Captured | Recalled | Resumed | Handoff |\n\
             |---|---|---|---|---|---|---|\n"
             .to_owned();
-        tables.extend(ALL.iter().map(|agent| support(agent)));
+        tables.extend(ALL.iter().map(|agent| support_row(agent)));
         tables += "\n| Id | Home | Stores | What `deja install` writes to |\n|---|---|---|---|\n";
-        tables.extend(ALL.iter().map(|agent| places(agent)));
+        tables.extend(ALL.iter().map(|agent| paths_row(agent)));
 
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/agents.md");
         let page = std::fs::read_to_string(&path).unwrap();
@@ -150,9 +213,9 @@ mod tests {
     fn every_agent_is_found_by_its_id_and_its_name() {
         for agent in ALL {
             for word in [agent.id.to_owned(), agent.name.replace(' ', "-")] {
-                assert_eq!(crate::agents::find(&word).unwrap().name, agent.name);
+                assert_eq!(find(&word).unwrap().name, agent.name);
             }
         }
-        assert_eq!(crate::agents::find("dsh").unwrap().id, "deepseek");
+        assert_eq!(find("dsh").unwrap().id, "deepseek");
     }
 }

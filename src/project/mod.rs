@@ -9,16 +9,12 @@ use std::path::Path;
 pub use checkout::GitCheckout;
 pub use groups::group_projects;
 
+use crate::agents;
 use crate::model::{Project, ProjectId};
 use crate::util::env::Env;
 
-/// Folders in which people and agents keep worktrees inside the main checkout.
-const WORKTREE_FOLDERS: [&str; 4] = [
-    "/.worktrees/",
-    "/.claude/worktrees/",
-    "/.git/",
-    "/.conductor/",
-];
+/// Folders in which people and tools keep worktrees inside the main checkout. Agents add their own.
+const WORKTREE_FOLDERS: [&str; 3] = ["/.worktrees/", "/.git/", "/.conductor/"];
 
 /// What a directory says about its project.
 pub struct ProjectIdentity {
@@ -40,7 +36,10 @@ impl ProjectIdentity {
             .as_ref()
             .map_or(start, |found| &found.main_worktree);
         let mut path = portable_path(env, &top.to_string_lossy());
-        let worktree = WORKTREE_FOLDERS.iter().filter_map(|f| path.find(f)).min();
+        let folders = WORKTREE_FOLDERS
+            .into_iter()
+            .chain(agents::worktree_folders());
+        let worktree = folders.filter_map(|folder| path.find(folder)).min();
         let worktree = worktree.filter(|_| checkout.is_none());
         path.truncate(worktree.unwrap_or(path.len()));
         Self {

@@ -113,7 +113,9 @@ fn prepare_in_own_agent(
     progress: &dyn Progress,
 ) -> Result<(AgentLaunch, ResumePreparation)> {
     let (short, key, wanted) = (history.short_id(row), row.archived_key(), wish.directory);
-    let elsewhere = format!("go on with `deja resume {short} --in kimi` or `deja handoff {short}`");
+    let suggested = agents::SUGGESTED_RESUME_AGENT.id();
+    let elsewhere =
+        format!("go on with `deja resume {short} --in {suggested}` or `deja handoff {short}`");
     let harness = agents::find(&key.agent);
     let harness = harness.map_err(|_| anyhow!("deja cannot start {:?}; {elsewhere}", key.agent))?;
     let name = harness.name();

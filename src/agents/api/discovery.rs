@@ -1,61 +1,58 @@
-//! Finding an agent's sessions without opening a file.
+//! The methods of [`Discovery`], with which a format finds its sessions without opening a file.
 
 use std::fs::{self, DirEntry, Metadata};
 use std::hash::{Hash, Hasher};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
+use rayon::prelude::*;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use crate::agents::kit::sqlite;
-use crate::agents::{Agent, Extent, Source};
+use super::types::{Agent, Discovery, Extent, Source};
 use crate::util::platform;
 
-/// Collects one agent's sessions, and the folders that could not be listed.
-pub struct Discovery {
-    harness: &'static Agent,
-    pub sources: Vec<Source>,
-    pub problems: Vec<String>,
-}
+/// Up to this many entries are visited on one thread, because starting threads would cost more.
+const MAX_SEQUENTIAL_ENTRIES: usize = 32;
 
 impl Discovery {
-    pub fn new(harness: &'static Agent) -> Self {
+    pub fn new(agent: &'static Agent) -> Self {
         Self {
-            harness,
+            agent,
             sources: Vec::new(),
             problems: Vec::new(),
         }
     }
 
-    /// A folder's entries and their names. A missing folder has none.
+    /// Returns a folder's entries, each with its name. A missing folder has none.
     pub fn list_folder(&mut self, folder: &Path) -> Vec<(String, DirEntry)> {
-        let named = |entry: DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry);
-        let entries = fs::read_dir(folder).and_then(|all| all.map(|e| e.map(named)).collect());
+        let with_name = |entry: DirEntry| (entry.file_name().to_string_lossy().into_owned(), entry);
+        let entries = fs::read_dir(folder)
+            .and_then(|entries| entries.map(|entry| entry.map(with_name)).collect());
         self.ok_or_report(folder, entries).unwrap_or_default()
     }
 
-    /// Visits a folder's entries on all cores, since a store can hold very many files.
+    /// Visits a folder's entries on all cores, since a store can hold very many files. Each visit
+    /// gets an empty discovery of its own, and the results are merged in order.
     pub fn for_each_entry(&mut self, folder: &Path, visit: impl Fn(&Path, &mut Self) + Sync) {
-        use rayon::prelude::*;
-        let harness = self.harness;
-        let visit = |(_, entry): &(String, DirEntry)| {
-            let mut found = Self::new(harness);
-            visit(&entry.path(), &mut found);
-            found
+        let agent = self.agent;
+        let discover_in = |(_, entry): &(String, DirEntry)| {
+            let mut discovery = Self::new(agent);
+            visit(&entry.path(), &mut discovery);
+            discovery
         };
         let entries = self.list_folder(folder);
-        // Starting threads costs more than a few folders do.
-        let all: Vec<Self> = match entries.len() > 32 {
-            true => entries.par_iter().map(visit).collect(),
-            false => entries.iter().map(visit).collect(),
+        let results: Vec<Self> = if entries.len() > MAX_SEQUENTIAL_ENTRIES {
+            entries.par_iter().map(discover_in).collect()
+        } else {
+            entries.iter().map(discover_in).collect()
         };
-        for found in all {
-            self.sources.extend(found.sources);
-            self.problems.extend(found.problems);
+        for result in results {
+            self.sources.extend(result.sources);
+            self.problems.extend(result.problems);
         }
     }
 
-    /// Visits the files in a folder and in those up to `depth` levels below it.
+    /// Visits each file, with its name, in a folder and in those up to `depth` levels below it.
     pub fn walk_files(
         &mut self,
         folder: &Path,
@@ -63,99 +60,111 @@ impl Discovery {
         visit: &dyn Fn(&str, &DirEntry, &mut Self),
     ) {
         for (name, entry) in self.list_folder(folder) {
-            let kind = entry.file_type().ok();
-            if !kind.is_some_and(|kind| kind.is_dir()) {
+            // A symbolic link may lead to a file or to a folder, so it is tried as both.
+            let file_type = entry.file_type().ok();
+            if !file_type.is_some_and(|file_type| file_type.is_dir()) {
                 visit(&name, &entry, self);
             }
-            // A link may lead to a folder.
-            if depth > 0 && !kind.is_some_and(|kind| kind.is_file()) {
+            if depth > 0 && !file_type.is_some_and(|file_type| file_type.is_file()) {
                 self.walk_files(&entry.path(), depth - 1, visit);
             }
         }
     }
 
-    /// Adds each of those files in whose name `id_in` finds a session's id.
+    /// Walks a folder like [`Self::walk_files`], and adds each file in whose name `session_id_in`
+    /// finds a session's id.
     pub fn add_logs_in(
         &mut self,
         folder: &Path,
         depth: usize,
-        id_in: &dyn Fn(&str) -> Option<&str>,
+        session_id_in: &dyn Fn(&str) -> Option<&str>,
     ) {
-        self.walk_files(folder, depth, &|name, entry, found| {
-            if let Some(id) = id_in(name).filter(|id| !id.is_empty()) {
-                found.add_log(id.to_owned(), entry.path(), entry.metadata(), 0);
+        self.walk_files(folder, depth, &|name, entry, discovery| {
+            if let Some(id) = session_id_in(name).filter(|id| !id.is_empty()) {
+                discovery.add_log(id.to_owned(), entry.path(), entry.metadata(), 0);
             }
         });
     }
 
     /// Adds a file whose name does not tell which sessions it holds.
-    pub fn add_unlisted(&mut self, file: PathBuf, meta: io::Result<Metadata>) {
-        self.add_source(String::new(), file, Extent::Unlisted, meta, 0);
+    pub fn add_unlisted(&mut self, file: PathBuf, stat: io::Result<Metadata>) {
+        self.add_source(String::new(), file, Extent::Unlisted, stat, 0);
     }
 
+    /// Adds a SQLite database, whose sessions are listed later.
     pub fn add_database(&mut self, file: PathBuf) {
-        let meta = file.metadata();
+        let stat = file.metadata();
         let mut hasher = Xxh3Default::new();
-        // New rows are at first only in the write-ahead log. Its change time is left out, since
-        // a reader that runs as root moves it.
-        if meta.is_ok()
-            && let Ok(log) = sqlite::beside(&file, "-wal").metadata()
+        // New rows are at first only in the write-ahead log, so it counts into the stamp. Its change
+        // time is left out, because a process that reads the database as root updates that.
+        if stat.is_ok()
+            && let Ok(wal) = path_with_suffix(&file, "-wal").metadata()
         {
-            (log.len(), log.modified().ok()).hash(&mut hasher);
+            (wal.len(), wal.modified().ok()).hash(&mut hasher);
         }
-        self.add_source(String::new(), file, Extent::Unlisted, meta, hasher.finish());
+        self.add_source(String::new(), file, Extent::Unlisted, stat, hasher.finish());
     }
 
-    /// Adds a log, with the name of the file beside it that describes the session.
-    pub fn add_log_with_metadata(&mut self, id: String, log: PathBuf, description: &str) {
-        let meta = log.metadata();
-        let beside = || log.with_file_name(description).metadata().ok();
-        let beside = meta.as_ref().ok().and_then(|_| beside());
-        self.add_log(id, log, meta, beside.as_ref().map_or(0, file_stamp));
+    /// Adds a log, which is also read again when the file `metadata_name` in its folder changes.
+    pub fn add_log_with_metadata(&mut self, id: String, log: PathBuf, metadata_name: &str) {
+        let stat = log.metadata();
+        let mut extra_stamp = 0;
+        if stat.is_ok()
+            && let Ok(metadata_stat) = log.with_file_name(metadata_name).metadata()
+        {
+            extra_stamp = file_stamp(&metadata_stat);
+        }
+        self.add_log(id, log, stat, extra_stamp);
     }
 
-    /// `beside` is the stamp of a file that describes the session.
-    pub fn add_log(&mut self, id: String, log: PathBuf, meta: io::Result<Metadata>, beside: u64) {
-        self.add_source(id, log, Extent::Whole, meta, beside);
+    /// Adds a file that holds exactly one session. See [`Self::add_source`] for `extra_stamp`.
+    pub fn add_log(
+        &mut self,
+        id: String,
+        log: PathBuf,
+        stat: io::Result<Metadata>,
+        extra_stamp: u64,
+    ) {
+        self.add_source(id, log, Extent::Whole, stat, extra_stamp);
     }
 
-    /// Adds a session that [`Format::extract`](crate::agents::Format::extract) has to put together.
-    pub fn add_extracted(&mut self, id: String, file: PathBuf, beside: u64) {
-        let meta = file.metadata();
-        self.add_source(id, file, Extent::Extracted, meta, beside);
+    /// Adds a session whose records [`Format::extract`](super::Format::extract) has to collect.
+    pub fn add_extracted(&mut self, id: String, file: PathBuf, extra_stamp: u64) {
+        let stat = file.metadata();
+        self.add_source(id, file, Extent::Extracted, stat, extra_stamp);
     }
 
+    /// Adds a source if `log` is a regular file. `extra_stamp` is the stamp of any other file whose
+    /// changes affect the session, or zero.
     pub fn add_source(
         &mut self,
         id: String,
         log: PathBuf,
         extent: Extent,
-        meta: io::Result<Metadata>,
-        beside: u64,
+        stat: io::Result<Metadata>,
+        extra_stamp: u64,
     ) {
-        // A folder's entry describes a symbolic link, not the file behind it.
-        let meta = meta.and_then(|m| {
-            if m.is_symlink() {
-                log.metadata()
-            } else {
-                Ok(m)
-            }
+        let stat = match stat {
+            // A folder's entry describes a symbolic link, not the file behind it.
+            Ok(link) if link.is_symlink() => log.metadata(),
+            stat => stat,
+        };
+        let Some(stat) = self.ok_or_report(&log, stat).filter(Metadata::is_file) else {
+            return;
+        };
+        let version = u64::from(self.agent.format.version());
+        self.sources.push(Source {
+            harness: self.agent,
+            id,
+            log,
+            extent,
+            archived_records: None,
+            size: stat.len(),
+            stamp: file_stamp(&stat) ^ extra_stamp.rotate_left(1) ^ version,
         });
-        if let Some(meta) = self.ok_or_report(&log, meta).filter(Metadata::is_file) {
-            self.sources.push(Source {
-                harness: self.harness,
-                id,
-                log,
-                extent,
-                archived_records: None,
-                size: meta.len(),
-                stamp: file_stamp(&meta)
-                    ^ beside.rotate_left(1)
-                    ^ u64::from(self.harness.format.version()),
-            });
-        }
     }
 
+    /// Returns the value, or records the error as a problem. A missing path is not a problem.
     fn ok_or_report<T>(&mut self, path: &Path, result: io::Result<T>) -> Option<T> {
         if let Err(error) = &result
             && !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
@@ -167,10 +176,17 @@ impl Discovery {
     }
 }
 
-/// Changes whenever the file may have.
-pub fn file_stamp(meta: &Metadata) -> u64 {
+/// Hashes a file's size, times and identity. The result changes whenever the content may have.
+pub fn file_stamp(stat: &Metadata) -> u64 {
     let mut hasher = Xxh3Default::new();
-    (meta.len(), meta.modified().ok()).hash(&mut hasher);
-    (platform::file_id(meta), platform::change_time(meta)).hash(&mut hasher);
+    (stat.len(), stat.modified().ok()).hash(&mut hasher);
+    (platform::file_id(stat), platform::change_time(stat)).hash(&mut hasher);
     hasher.finish()
+}
+
+/// Appends to a file's name, as SQLite does for the files beside a database: `state.db-wal`.
+pub fn path_with_suffix(file: &Path, suffix: &str) -> PathBuf {
+    let mut path = file.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
 }

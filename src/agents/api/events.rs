@@ -1,94 +1,113 @@
-//! What a reader says about a log. Readers know nothing of git or of the index.
+//! The [`Reader`] trait, which turns an agent's records into [`Event`]s.
+//! Readers know nothing of git or of the index.
 
 use jiff::Timestamp;
+use serde::Deserialize;
 
 use crate::model::{Message, Role, SessionKind, TokenUsage};
 
+/// One fact about a session, in a form that is the same for every agent.
 #[derive(Debug, PartialEq)]
 pub enum Event {
-    /// Opens a turn, with the agent's own id for it if there is one.
+    /// A new turn begins. The value is the agent's own id for it, if there is one.
     TurnStarted(Option<String>),
+    /// A message is added to the current turn.
     Message(Message),
-    /// More text for the reply that is being written.
+    /// This text is appended to the reply that is being written.
     ReplyContinued(String),
-    /// That reply is whole.
+    /// The reply that was being written is complete.
     ReplyEnded,
-    /// Sets the flag on a turn, counted from the first one that this reader opened.
+    /// A turn is marked as undone (`true`) or as restored (`false`). Turns are numbered from zero,
+    /// starting with the first one that this reader opened.
     TurnUndone(usize, bool),
-    /// Every turn so far is a copy of the parent's.
+    /// Every turn so far is a copy of one of the parent session's.
     TurnsInherited,
+    /// This session is a fork or a subagent of the session with this id.
     Parent(SessionKind, String),
+    /// The session has this title, which replaces any earlier one.
     Title(String),
+    /// The agent worked in this directory.
     Directory(String),
+    /// The agent worked on this git branch.
     Branch(String),
+    /// The session was created at this time.
     Started(Timestamp),
+    /// The session was active at this time.
     Updated(Timestamp),
+    /// The named model used these tokens, which are added to the session's total.
     Usage(String, TokenUsage),
-    /// A reader that began midway has met a record that refers to what came before.
+    /// The log must be read again from its start, because the reader began at a resume point and
+    /// has met a record that refers to an earlier one.
     NeedsFullRead,
 }
 
 impl Event {
-    /// None if there are no words.
+    /// Creates a message event, or `None` if the text is blank.
     pub fn text_message(
         role: Role,
         text: impl Into<String>,
         time: Option<Timestamp>,
     ) -> Option<Self> {
-        let message = Message::new(role, text, time);
-        (!message.text.trim().is_empty()).then_some(Self::Message(message))
+        Self::unless_blank(Message::new(role, text, time))
     }
 
-    /// Opens a turn with what a person typed, if there are words.
+    /// Creates the events that start a turn with the user's prompt, or none if the text is blank.
     pub fn prompt(key: Option<String>, text: &str, time: Option<Timestamp>) -> Vec<Self> {
-        let said = Self::text_message(Role::User, text, time);
-        said.map_or_else(Vec::new, |said| vec![Self::TurnStarted(key), said])
+        match Self::text_message(Role::User, text, time) {
+            Some(message) => vec![Self::TurnStarted(key), message],
+            None => Vec::new(),
+        }
     }
 
-    /// None if there are no words.
-    pub fn reply(text: String, partial: bool, time: Option<Timestamp>) -> Option<Self> {
-        let message = Message {
-            is_partial: partial,
+    /// Creates the event for the assistant's reply, or `None` if the text is blank. A partial reply
+    /// is one that was cut short.
+    pub fn reply(text: String, is_partial: bool, time: Option<Timestamp>) -> Option<Self> {
+        Self::unless_blank(Message {
+            is_partial,
             ..Message::new(Role::Assistant, text, time)
-        };
+        })
+    }
+
+    fn unless_blank(message: Message) -> Option<Self> {
         (!message.text.trim().is_empty()).then_some(Self::Message(message))
     }
 }
 
+/// Turns the records of one session into events, one record at a time.
 pub trait Reader {
-    /// Takes one record. When it fails, it must have changed and reported nothing.
+    /// Reads one record. If it fails, it must have changed no state and emitted no event.
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()>;
 
-    /// Writes what a new reader needs in order to go on from here. It is called before every
-    /// record and lands in the cache, so it must be small and hold no text.
+    /// Writes what a new reader needs in order to continue from here. This is called before every
+    /// record and the result is cached, so it must be small and hold no text of the conversation.
     fn save_state(&self, _out: &mut Vec<u8>) -> postcard::Result<()> {
         Ok(())
     }
 
-    /// Reports what it has held back, once there are no more records.
+    /// Emits the events that the reader has held back, once there are no more records.
     fn finish(&mut self, _events: &mut Vec<Event>) {}
 }
 
-/// Parses a record in one pass, and forgives one of a type that the reader does not use:
-/// those can give any field any shape.
-pub fn parse_record<'a, T: serde::Deserialize<'a>>(
+/// Parses a record. If that fails and its `type` is not one of `required_types`, the result is
+/// `None` and not an error, because records of other types can give any field any shape.
+pub fn parse_record<'a, T: Deserialize<'a>>(
     record: &'a str,
-    used: &[&str],
+    required_types: &[&str],
 ) -> serde_json::Result<Option<T>> {
-    #[derive(serde::Deserialize)]
-    struct Typed {
+    #[derive(Deserialize)]
+    struct TypeOnly {
         #[serde(rename = "type", default)]
         kind: String,
     }
     serde_json::from_str(record).map(Some).or_else(|error| {
-        match serde_json::from_str::<Typed>(record) {
-            Ok(Typed { kind }) if !used.contains(&kind.as_str()) => Ok(None),
+        match serde_json::from_str::<TypeOnly>(record) {
+            Ok(TypeOnly { kind }) if !required_types.contains(&kind.as_str()) => Ok(None),
             _ => Err(error),
         }
     })
 }
 
-/// Stands for an id in a reader's state.
+/// Hashes an id or a text, so that a reader's state can refer to it in eight bytes.
 pub fn hash_id(id: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(id.as_bytes())
 }

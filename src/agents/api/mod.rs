@@ -1,8 +1,29 @@
 //! The traits and types that an agent implements, and that the rest of deja calls.
+//! Start with `types.rs`, which defines the central ones.
 
-pub mod discovery;
+mod agent;
+mod discovery;
 pub mod events;
-pub mod format;
-pub mod source;
+mod evidence;
+mod extract;
+pub mod lines;
+mod resumer;
+mod side_file;
+mod source;
 pub mod store_paths;
+mod types;
 pub mod wiring;
+
+pub use discovery::{file_stamp, path_with_suffix};
+pub use events::{Event, Reader, hash_id, parse_record};
+pub use evidence::{Evidence, EvidenceGrade};
+pub use extract::{Extract, ExtractWriter, new_extract};
+pub use lines::LineReader;
+pub use resumer::Resumer;
+pub use side_file::{SideFile, SideFileKind};
+pub use store_paths::{GROUP_SEPARATOR, cache_project_folders};
+pub use types::{Agent, Discovery, Extent, Format, Framing, ListedSession, Source};
+
+pub mod format {
+    pub use super::extract::{ExtractWriter, new_extract};
+}

@@ -1,5 +1,7 @@
-//! Paths as the registry writes them. A place starts with one of these. A `*` in it stands for
-//! any one name, or the rest of one. After `linux:`, `macos:` or `windows:` it holds only there.
+//! Expands the path patterns with which an agent's definition says where its files are.
+//!
+//! A `*` in a pattern stands for any one name, or for the rest of one. A pattern with the prefix
+//! `linux:`, `macos:` or `windows:` applies only on that system. Each starts with one of these roots:
 //!
 //! - `~`: the user's home directory
 //! - `$NAME`: a variable, which must be set; `$NAME_ROOTS` holds a list, as `PATH` does
@@ -9,16 +11,17 @@
 //! - `<code>`: the `User` folder of VS Code, of each of its forks and of their remote servers
 //! - `<projects>`: the folder of each archived project, and the checkout that deja runs in
 
+use std::collections::HashSet;
 use std::env::consts::OS;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
-use crate::agents::Agent;
 use crate::util::env::Env;
 use crate::util::files;
 
-/// Parts an agent's stores into kinds, each with variables of its own.
+/// Splits an agent's store patterns into groups, one for each kind of store. A variable overrides
+/// only the patterns in its own group.
 pub const GROUP_SEPARATOR: &str = "and";
 
 /// Where VS Code, its forks and their remote servers keep their `User` folder.
@@ -46,155 +49,181 @@ const EDITOR_FOLDERS: &[&str] = &[
     "$VSCODE_PORTABLE/user-data",
 ];
 
-pub fn first_path(env: &Env, places: &[&str]) -> Option<PathBuf> {
-    let mut paths = places.iter().flat_map(|place| expand(env, place, None));
+/// Returns the first path that the patterns yield, whether it exists or not.
+pub fn first_path(env: &Env, patterns: &[&str]) -> Option<PathBuf> {
+    let mut paths = patterns
+        .iter()
+        .flat_map(|pattern| expand(env, pattern, None));
     paths.next()
 }
 
-/// A variable that is set decides; else the first file that exists; else the last.
-pub fn choose_file(env: &Env, places: &[&str], home: &Path) -> PathBuf {
-    let expand = |place| {
-        expand(env, place, Some(home))
-            .into_iter()
-            .map(move |path| (place, path))
-    };
-    let paths: Vec<_> = places.iter().copied().flat_map(expand).collect();
-    let chosen = paths
-        .iter()
-        .find(|(place, path)| place.starts_with('$') || path.exists());
-    chosen
-        .or(paths.last())
-        .map(|(_, path)| path.clone())
-        .unwrap_or_default()
-}
-
-/// The stores of each kind, and those of the homes in `more`.
-pub fn resolve_stores(env: &Env, agent: &Agent, more: &[&Path]) -> Vec<PathBuf> {
-    let home = agent.home(env);
-    // Those homes are stores themselves if the agent keeps nothing in its home.
-    let uses_home = agent.stores.iter().any(|place| place.starts_with("<home>"));
-    let mut stores = Vec::new();
-    for places in agent.stores.split(|&place| place == GROUP_SEPARATOR) {
-        let (own, is_all) = resolve_group(env, places, &home);
-        stores.extend(own);
-        for &home in more.iter().filter(|_| !is_all) {
-            let in_home = places.iter().filter(|place| place.starts_with("<home>"));
-            stores.extend((!uses_home).then(|| home.to_owned()));
-            stores.extend(in_home.flat_map(|place| expand(env, place, Some(home))));
+/// Returns the first path that comes from a variable or that exists, or else the last path.
+pub fn choose_file(env: &Env, patterns: &[&str], home: &Path) -> PathBuf {
+    let mut last = PathBuf::new();
+    for pattern in patterns {
+        for path in expand(env, pattern, Some(home)) {
+            if pattern.starts_with('$') || path.exists() {
+                return path;
+            }
+            last = path;
         }
     }
-    let mut seen = std::collections::HashSet::new();
+    last
+}
+
+/// Returns an agent's stores, without duplicates. `home` is its own folder, and `extra_homes` are
+/// further ones that the user has configured.
+///
+/// In each group of patterns, the first variable that is set replaces the others. If it is one of
+/// deja's own variables, it replaces the stores in `extra_homes` too.
+pub fn resolve_stores(
+    env: &Env,
+    patterns: &[&str],
+    home: &Path,
+    extra_homes: &[&Path],
+) -> Vec<PathBuf> {
+    let is_in_home = |pattern: &&&str| pattern.starts_with("<home>");
+    let has_store_in_home = patterns.iter().any(|pattern| is_in_home(&pattern));
+    let mut stores = Vec::new();
+    for group in patterns.split(|&pattern| pattern == GROUP_SEPARATOR) {
+        let overriding = group.iter().find(|pattern| is_variable_set(env, pattern));
+        for pattern in overriding.map_or(group, std::slice::from_ref) {
+            stores.extend(expand(env, pattern, Some(home)));
+        }
+        if overriding.is_some_and(|pattern| pattern.starts_with("$DEJA_")) {
+            continue;
+        }
+        for &extra_home in extra_homes {
+            // If the agent keeps no sessions in its home, the configured folder is itself a store.
+            if !has_store_in_home {
+                stores.push(extra_home.to_owned());
+            }
+            for pattern in group.iter().filter(is_in_home) {
+                stores.extend(expand(env, pattern, Some(extra_home)));
+            }
+        }
+    }
+    let mut seen = HashSet::new();
     stores.retain(|store| seen.insert(store.clone()));
     stores
 }
 
-/// One of the agent's variables stands for its usual stores. One of deja's own stands for all,
-/// which is the second result.
-fn resolve_group(env: &Env, places: &[&str], home: &Path) -> (Vec<PathBuf>, bool) {
-    let is_set = |place: &&&str| {
-        let variable = place
-            .split('/')
-            .next()
-            .and_then(|name| name.strip_prefix('$'));
-        variable.is_some_and(|name| env.path_var(name).is_some())
-    };
-    let expand = |place: &&str| expand(env, place, Some(home));
-    match places.iter().find(is_set) {
-        Some(place) => (expand(place), place.starts_with("$DEJA_")),
-        None => (places.iter().flat_map(expand).collect(), false),
-    }
+/// Returns whether the pattern starts with a variable, and that variable is set.
+fn is_variable_set(env: &Env, pattern: &str) -> bool {
+    let root = pattern.split('/').next().unwrap_or_default();
+    root.strip_prefix('$')
+        .is_some_and(|name| env.path_var(name).is_some())
 }
 
-pub fn expand(env: &Env, place: &str, home: Option<&Path>) -> Vec<PathBuf> {
-    let (system, place) = place.split_once(':').unwrap_or((OS, place));
+/// Returns the paths that a pattern stands for. `home` is the value of `<home>`.
+fn expand(env: &Env, pattern: &str, home: Option<&Path>) -> Vec<PathBuf> {
+    let (system, pattern) = pattern.split_once(':').unwrap_or((OS, pattern));
     if system != OS {
         return Vec::new();
     }
-    let mut names = place.split('/');
-    let start = expand_root(env, names.next().unwrap_or_default(), home);
-    names.fold(start, |folders, name| match name.strip_suffix('*') {
-        Some(prefix) => folders
-            .iter()
-            .flat_map(|folder| entries_with_prefix(folder, prefix))
-            .collect(),
-        None => folders.iter().map(|folder| folder.join(name)).collect(),
-    })
+    let mut components = pattern.split('/');
+    let mut paths = expand_root(env, components.next().unwrap_or_default(), home);
+    for component in components {
+        let folders = paths.iter();
+        paths = match component.strip_suffix('*') {
+            Some(prefix) => folders
+                .flat_map(|folder| entries_with_prefix(folder, prefix))
+                .collect(),
+            None => folders.map(|folder| folder.join(component)).collect(),
+        };
+    }
+    paths
 }
 
-fn expand_root(env: &Env, name: &str, home: Option<&Path>) -> Vec<PathBuf> {
-    let variable_or = |variable, usual| {
+/// Returns the folders that the first component of a pattern stands for.
+fn expand_root(env: &Env, root: &str, home: Option<&Path>) -> Vec<PathBuf> {
+    if let Some(variable) = root.strip_prefix('$') {
+        return expand_variable(env, variable);
+    }
+    let variable_or = |variable, default| {
         env.path_var(variable)
-            .unwrap_or_else(|| env.home.join(usual))
+            .unwrap_or_else(|| env.home.join(default))
     };
-    let config = || variable_or("XDG_CONFIG_HOME", ".config");
-    let data = || variable_or("XDG_DATA_HOME", ".local/share");
-    let platform = |linux, variable, windows| match OS {
+    let xdg_config = || variable_or("XDG_CONFIG_HOME", ".config");
+    let xdg_data = || variable_or("XDG_DATA_HOME", ".local/share");
+    let platform_folder = |on_linux, windows_variable, windows_default| match OS {
         "macos" => env.home.join("Library/Application Support"),
-        "windows" => variable_or(variable, windows),
-        _ => linux,
+        "windows" => variable_or(windows_variable, windows_default),
+        _ => on_linux,
     };
-    let app = || platform(config(), "APPDATA", "AppData/Roaming");
-    match (name, name.strip_prefix('$')) {
-        (_, Some(list)) if list.ends_with("_ROOTS") => {
-            let paths = env.var(list).into_iter().flat_map(std::env::split_paths);
-            let paths = paths.filter(|path| !path.as_os_str().is_empty());
-            paths.map(|path| env.absolute_path(&path)).collect()
-        }
-        (_, Some(variable)) => Vec::from_iter(env.path_var(variable)),
-        ("~", _) => vec![env.home.clone()],
-        ("<home>", _) => Vec::from_iter(home.map(Path::to_owned)),
-        ("<config>", _) => vec![config()],
-        ("<data>", _) => vec![data()],
-        ("<app>", _) => vec![app()],
-        ("<local>", _) => vec![platform(data(), "LOCALAPPDATA", "AppData/Local")],
-        ("<code>", _) => env
+    match root {
+        "~" => vec![env.home.clone()],
+        "<home>" => Vec::from_iter(home.map(Path::to_owned)),
+        "<config>" => vec![xdg_config()],
+        "<data>" => vec![xdg_data()],
+        "<app>" => vec![platform_folder(xdg_config(), "APPDATA", "AppData/Roaming")],
+        "<local>" => vec![platform_folder(xdg_data(), "LOCALAPPDATA", "AppData/Local")],
+        "<code>" => env
             .editor_dirs
             .get_or_init(|| editor_user_folders(env))
             .clone(),
-        // An agent that has never run here must not cost a look into every project.
-        ("<projects>", _) if home.is_some_and(Path::exists) => project_folders(env),
+        // An agent that has never run on this machine must not cost a look into every project.
+        "<projects>" if home.is_some_and(Path::exists) => project_folders(env),
         _ => Vec::new(),
     }
 }
 
-/// Those that are installed, or else where VS Code would be.
+/// Returns the path in a variable, or the list of paths if its name ends with `_ROOTS`.
+fn expand_variable(env: &Env, name: &str) -> Vec<PathBuf> {
+    if !name.ends_with("_ROOTS") {
+        return Vec::from_iter(env.path_var(name));
+    }
+    let paths = env.var(name).into_iter().flat_map(std::env::split_paths);
+    let paths = paths.filter(|path| !path.as_os_str().is_empty());
+    paths.map(|path| env.absolute_path(&path)).collect()
+}
+
+/// Returns the `User` folder of each installed editor, or else the one that VS Code would have.
 fn editor_user_folders(env: &Env) -> Vec<PathBuf> {
-    let folders = EDITOR_FOLDERS
+    let editors = EDITOR_FOLDERS
         .iter()
-        .flat_map(|place| expand(env, place, None));
-    let mut users = folders.map(|folder| folder.join("User")).peekable();
-    let usual = users.peek().cloned();
-    let mut installed = Vec::from_iter(users.filter(|user| user.exists()));
-    installed.extend(usual.filter(|_| installed.is_empty()));
+        .flat_map(|pattern| expand(env, pattern, None));
+    let mut folders = editors.map(|editor| editor.join("User")).peekable();
+    let vscode_folder = folders.peek().cloned();
+    let mut installed = Vec::from_iter(folders.filter(|folder| folder.exists()));
+    if installed.is_empty() {
+        installed.extend(vscode_folder);
+    }
     installed
 }
 
 fn entries_with_prefix(folder: &Path, prefix: &str) -> Vec<PathBuf> {
     let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-    let named = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
-    named.map(|entry| entry.path()).collect()
+    let matching = entries.filter(|entry| entry.file_name().to_string_lossy().starts_with(prefix));
+    matching.map(|entry| entry.path()).collect()
 }
 
+/// Returns the folder of each archived project, then the current checkout or working directory.
 fn project_folders(env: &Env) -> Vec<PathBuf> {
-    let known: Vec<String> = files::load_cache(&project_folders_file(env)).unwrap_or_default();
-    let checkout = env.cwd.ancestors().find(|f| f.join(".git").exists());
-    let known = known
+    let cached: Vec<String> = files::load_cache(&project_folders_file(env)).unwrap_or_default();
+    let archived = cached
         .iter()
         .map(|folder| env.absolute_path(folder.as_ref()));
-    let here = checkout.unwrap_or(&env.cwd).to_owned();
-    known.chain([here]).collect()
+    let checkout = env
+        .cwd
+        .ancestors()
+        .find(|folder| folder.join(".git").exists());
+    let current = checkout.unwrap_or(&env.cwd).to_owned();
+    archived.chain([current]).collect()
 }
 
-/// Keeps what `<projects>` stands for where a scan can read it without opening the archive.
+/// Caches the archived projects' folders, so that a scan can expand `<projects>` without opening
+/// the archive.
 pub fn cache_project_folders<'a>(
     env: &Env,
     folders: impl Iterator<Item = &'a String>,
 ) -> Result<()> {
     let folders: Vec<String> = folders.cloned().collect();
-    match files::load_cache(&project_folders_file(env)).as_ref() == Some(&folders) {
-        true => Ok(()),
-        false => files::save_cache(&project_folders_file(env), &folders),
+    let cache_file = project_folders_file(env);
+    if files::load_cache(&cache_file).as_ref() == Some(&folders) {
+        return Ok(());
     }
+    files::save_cache(&cache_file, &folders)
 }
 
 fn project_folders_file(env: &Env) -> PathBuf {
@@ -206,14 +235,14 @@ mod tests {
     use super::*;
     use crate::agents::find;
 
-    fn stores_of(agent: &str, env: &Env, more: &[&str]) -> Vec<String> {
-        let more: Vec<_> = more.iter().map(Path::new).collect();
-        let stores = resolve_stores(env, find(agent).unwrap(), &more);
+    fn stores_of(agent: &str, env: &Env, extra_homes: &[&str]) -> Vec<String> {
+        let extra_homes: Vec<_> = extra_homes.iter().map(Path::new).collect();
+        let stores = find(agent).unwrap().store_paths(env, &extra_homes);
         stores.iter().map(|store| env.display_path(store)).collect()
     }
 
     #[test]
-    fn our_variable_beats_all_and_the_agents_own_leaves_the_listed_homes() {
+    fn only_dejas_own_variable_overrides_the_extra_homes() {
         let env = Env::for_home(Path::new("/home/a"));
         let listed = ["/w/agent", "/home/a/.pi/agent"];
         assert_eq!(
@@ -245,7 +274,7 @@ mod tests {
     }
 
     #[test]
-    fn a_star_is_any_name_in_any_editor() {
+    fn a_star_matches_any_name_in_any_editor() {
         let home = tempfile::tempdir().unwrap();
         let storage = home
             .path()

@@ -1,40 +1,51 @@
-//! Messages in the shapes of the model APIs, which many agents store much as they send them:
-//! Anthropic's blocks, the AI SDK's parts and OpenAI's function calls.
+//! The content blocks of Anthropic's API and the parts of Vercel's AI SDK, which many agents store
+//! much as they send them.
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::content::Content;
+use super::content::{Content, FromText};
+pub use super::function_call::FunctionCall;
 use super::lenient_serde::LenientString;
-use super::{chat, tool_calls, tool_result};
-use crate::agents::Event;
+use super::{tool_calls, tool_result};
+use crate::agents::api::Event;
 use crate::model::Role;
 
+/// One block of a message: text, a tool call or a tool's result.
+///
+/// The aliases are other agents' names for the same field. Add one with care: serde rejects a
+/// record that has two names of one field.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ContentBlock {
     #[serde(rename = "type")]
     kind: LenientString,
     pub text: LenientString,
+    /// The id of a tool call.
     id: Option<String>,
+    /// The id of the call that a result belongs to. The AI SDK also uses it on the call itself.
     #[serde(alias = "toolUseID", alias = "toolCallId")]
     tool_use_id: Option<String>,
+    /// The name of the tool.
     #[serde(alias = "toolName")]
     pub name: LenientString,
+    /// The arguments of a tool call.
     #[serde(alias = "args")]
     pub input: Value,
+    /// The result of a tool.
     #[serde(alias = "run", alias = "result", alias = "output")]
     pub content: Value,
     #[serde(alias = "isError")]
     is_error: Option<bool>,
 }
 
+/// What a block is, whichever way its API spells the `type`.
 pub enum BlockKind {
     Text,
     ToolCall,
     ToolResult,
-    /// Thinking and media.
+    /// The block is one that deja ignores, such as thinking or media.
     Other,
 }
 
@@ -48,6 +59,7 @@ impl ContentBlock {
         }
     }
 
+    /// Returns the id that pairs a tool call with its result.
     pub fn call_id(&self) -> Option<&str> {
         self.tool_use_id.as_deref().or(self.id.as_deref())
     }
@@ -56,13 +68,13 @@ impl ContentBlock {
         self.is_error == Some(true)
     }
 
-    /// Text is taken to be the assistant's.
+    /// Converts the block to a message. Text is taken to be the assistant's.
     pub fn into_event(mut self, time: Option<Timestamp>) -> Option<Event> {
         let input = self.input.take();
         let id = self.call_id();
         match self.block_kind() {
             BlockKind::Text => Event::text_message(Role::Assistant, self.text.0, time),
-            BlockKind::ToolCall => Some(chat::tool_call_event(&self.name, id, input, time)),
+            BlockKind::ToolCall => Some(tool_calls::call_event(&self.name, id, input, time)),
             BlockKind::ToolResult => Some(tool_result::output_event(
                 id,
                 &self.content,
@@ -74,24 +86,24 @@ impl ContentBlock {
     }
 }
 
-impl Content<ContentBlock> {
-    pub fn into_blocks(self) -> Vec<ContentBlock> {
-        match self {
-            Self::Blocks(blocks) => blocks,
-            Self::Text(text) => vec![ContentBlock {
-                kind: LenientString("text".to_owned()),
-                text: LenientString(text),
-                ..ContentBlock::default()
-            }],
+impl FromText for ContentBlock {
+    fn from_text(text: String) -> Self {
+        Self {
+            kind: LenientString("text".to_owned()),
+            text: LenientString(text),
+            ..Self::default()
         }
     }
+}
 
+impl Content<ContentBlock> {
+    /// Converts the content of an assistant's message to events, one for each block that matters.
     pub fn into_reply_events(self, time: Option<Timestamp>) -> impl Iterator<Item = Event> {
         let blocks = self.into_blocks().into_iter();
         blocks.filter_map(move |block| block.into_event(time))
     }
 
-    /// Reports the results of tools in a message of the user's, and returns its text.
+    /// Emits the tool results in a user's message, and returns the message's text.
     pub fn emit_tool_results(self, time: Option<Timestamp>, events: &mut Vec<Event>) -> String {
         let mut texts = Vec::new();
         for block in self.into_blocks() {
@@ -101,35 +113,5 @@ impl Content<ContentBlock> {
             }
         }
         texts.join("\n")
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct FunctionCall {
-    pub id: LenientString,
-    pub function: Function,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Function {
-    name: LenientString,
-    pub arguments: LenientString,
-}
-
-impl FunctionCall {
-    pub fn into_event(self, time: Option<Timestamp>) -> Event {
-        let Function { name, arguments } = self.function;
-        let (id, arguments) = (
-            self.id.non_empty(),
-            tool_calls::parse_arguments(arguments.0),
-        );
-        Event::Message(tool_calls::call_message(
-            &name,
-            id.as_deref(),
-            arguments,
-            time,
-        ))
     }
 }

@@ -2,126 +2,95 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
 
 use super::blocks::{BlockKind, ContentBlock};
 use super::content::Content;
+pub use super::exit_status::{flag_failures, is_nonzero_in_last_lines as has_failed_exit_status};
+pub use super::function_call::ToolCall;
+pub use super::tool_calls::call_event as tool_call_event;
 use super::{markup, tool_calls};
-use crate::agents::Event;
-use crate::model::{Message, Role};
+use crate::agents::api::Event;
+use crate::model::Role;
 
+/// A message of Anthropic's API, of OpenAI's API or of Vercel's AI SDK.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ChatMessage {
     pub role: String,
     #[serde(alias = "blocks")]
     pub content: Content<ContentBlock>,
+    /// OpenAI's API has the assistant's calls here, and not among the blocks.
     tool_calls: Option<Vec<ToolCall>>,
+    /// The call that a message with the role `tool` answers.
     tool_call_id: Option<String>,
-    /// For a tool's own message. No API has a field for it.
+    /// A message with the role `tool` reports a failure. No API has a field for this, so the
+    /// agent's reader sets it.
     #[serde(skip)]
     pub is_error: bool,
 }
 
-/// With its name and arguments under `function`, as OpenAI has them, or beside its id.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct ToolCall {
-    #[serde(alias = "call_id", alias = "callId")]
-    id: Option<String>,
-    name: String,
-    #[serde(alias = "args")]
-    arguments: Value,
-    function: Option<Box<ToolCall>>,
-}
-
-impl ToolCall {
-    pub fn into_event(mut self, time: Option<Timestamp>) -> Event {
-        let id = self.id.take();
-        let Self {
-            name, arguments, ..
-        } = self.function.take().map_or(self, |function| *function);
-        tool_call_event(&name, id.as_deref(), arguments, time)
-    }
-}
-
-/// The arguments may come as JSON in a string.
-pub fn tool_call_event(
-    tool: &str,
-    id: Option<&str>,
-    args: Value,
-    time: Option<Timestamp>,
-) -> Event {
-    let args = match args {
-        Value::String(json) => tool_calls::parse_arguments(json),
-        args => args,
-    };
-    Event::Message(tool_calls::call_message(tool, id, args, time))
-}
-
-/// What a person typed, for agents that inject nothing but reminders.
-pub fn without_reminders(text: &str) -> &str {
-    markup::trim_elements(text, &["system-reminder"])
-}
-
 impl ChatMessage {
+    /// Returns the message's text, without its tool calls and results.
     pub fn text(&self) -> String {
         match &self.content {
             Content::Text(text) => text.clone(),
             Content::Blocks(blocks) => {
-                join_non_blank(blocks.iter().filter(|b| is_text(b)).map(|b| &*b.text))
+                let text_blocks = blocks.iter().filter(|block| is_text(block));
+                join_non_blank(text_blocks.map(|block| &*block.text))
             }
         }
     }
 
-    /// `typed` leaves of a user's text what a person wrote. Other roles than the three are dropped.
+    /// Emits the message's events. Roles other than `user`, `assistant` and `tool` give none.
+    ///
+    /// `turn_key` is used if the message starts a turn. `strip_injected` removes from a user's text
+    /// what the agent added to it.
     pub fn emit_events(
         self,
-        key: Option<String>,
+        turn_key: Option<String>,
         time: Option<Timestamp>,
-        typed: fn(&str) -> &str,
+        strip_injected: fn(&str) -> &str,
         events: &mut Vec<Event>,
     ) {
         let blocks = self.content.into_blocks().into_iter();
-        let (speech, traffic): (Vec<_>, Vec<_>) = blocks.partition(is_text);
-        let speech = speech.iter().map(|block| &*block.text);
-        let traffic = traffic
+        let (text_blocks, other_blocks): (Vec<_>, Vec<_>) = blocks.partition(is_text);
+        let texts = text_blocks.iter().map(|block| &*block.text);
+        let tool_activity: Vec<Event> = other_blocks
             .into_iter()
-            .filter_map(|block| block.into_event(time));
-        let traffic: Vec<Event> = traffic.collect();
+            .filter_map(|block| block.into_event(time))
+            .collect();
         match self.role.as_str() {
             "user" => {
-                let text = join_non_blank(speech.map(typed));
-                // Words that come with a tool's result are feedback within the turn.
-                let opens_turn = traffic.is_empty() && !text.is_empty();
-                events.extend(opens_turn.then_some(Event::TurnStarted(key)));
-                events.extend(traffic);
+                let text = join_non_blank(texts.map(strip_injected));
+                // Text that comes with a tool's result is feedback within the current turn.
+                if tool_activity.is_empty() && !text.is_empty() {
+                    events.push(Event::TurnStarted(turn_key));
+                }
+                events.extend(tool_activity);
                 events.extend(Event::text_message(Role::User, text, time));
             }
             "assistant" => {
-                events.extend(Event::text_message(
-                    Role::Assistant,
-                    join_non_blank(speech),
-                    time,
-                ));
-                events.extend(traffic);
-                events.extend(
-                    self.tool_calls
-                        .into_iter()
-                        .flatten()
-                        .map(|c| c.into_event(time)),
-                );
+                let text = join_non_blank(texts);
+                events.extend(Event::text_message(Role::Assistant, text, time));
+                events.extend(tool_activity);
+                let calls = self.tool_calls.into_iter().flatten();
+                events.extend(calls.map(|call| call.into_event(time)));
             }
-            "tool" if traffic.is_empty() => {
-                let id = self.tool_call_id.as_deref();
-                let output =
-                    tool_calls::output_message(id, join_non_blank(speech), self.is_error, time);
+            "tool" if tool_activity.is_empty() => {
+                let call_id = self.tool_call_id.as_deref();
+                let text = join_non_blank(texts);
+                let output = tool_calls::output_message(call_id, text, self.is_error, time);
                 events.push(Event::Message(output));
             }
-            "tool" => events.extend(traffic),
+            "tool" => events.extend(tool_activity),
             _ => {}
         }
     }
+}
+
+/// Returns what the user typed, for agents that inject nothing but `<system-reminder>` elements.
+pub fn without_reminders(text: &str) -> &str {
+    markup::trim_elements(text, &["system-reminder"])
 }
 
 fn is_text(block: &ContentBlock) -> bool {
@@ -132,31 +101,9 @@ fn join_non_blank<'a>(texts: impl Iterator<Item = &'a str>) -> String {
     Vec::from_iter(texts.filter(|text| !text.trim().is_empty())).join("\n")
 }
 
-/// Flags the outputs whose own words tell of a failure, for agents that set no flag.
-pub fn flag_failures(events: &mut [Event], failed: impl Fn(&str) -> bool) {
-    for event in events {
-        if let Event::Message(
-            output @ Message {
-                role: Role::ToolOutput,
-                ..
-            },
-        ) = event
-        {
-            output.is_error |= failed(&output.text);
-        }
-    }
-}
-
-/// Whether one of the last lines is `label` and a status other than zero.
-pub fn has_failed_exit_status(output: &str, label: &str) -> bool {
-    let status = |line: &str| line.strip_prefix(label)?.trim().parse::<i64>().ok();
-    let last = output.lines().rev().take(4).find_map(status);
-    last.is_some_and(|status| status != 0)
-}
-
 #[cfg(test)]
 mod tests {
-    use serde_json::json;
+    use serde_json::{Value, json};
 
     use super::*;
 

@@ -1,20 +1,25 @@
-//! Parsers and helpers that several agents share.
+//! Parsers and helpers that the readers of several agents share.
 
 pub mod blocks;
 pub mod chat;
 pub mod content;
 pub mod database;
+pub mod exit_status;
+pub mod function_call;
 pub mod google_parts;
 pub mod json_repair;
 pub mod lenient_serde;
 pub mod lineage;
-pub mod lines;
 pub mod markup;
 pub mod metadata_file;
 pub mod mixed_stores;
 pub mod patch;
+pub mod paths;
 pub mod sqlite;
 pub mod time;
 pub mod tool_calls;
 pub mod tool_result;
+pub mod usage;
 pub mod vscode;
+
+pub use super::api::lines;

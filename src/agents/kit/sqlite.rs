@@ -3,7 +3,7 @@
 //! The file itself is never archived: it holds other sessions, and often credentials.
 
 use std::io::Write;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -22,11 +22,7 @@ use crate::agents::{Extent, Extract, ListedSession, file_stamp};
 const URI_RESERVED: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub fn beside(database: &Path, suffix: &str) -> PathBuf {
-    let mut name = database.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
-}
+pub use crate::agents::api::path_with_suffix as beside;
 
 /// Runs `read` on one consistent state of the database, perhaps twice.
 pub fn read_database<T>(path: &Path, read: impl Fn(&Connection) -> Result<T>) -> Result<T> {

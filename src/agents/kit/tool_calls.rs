@@ -1,12 +1,16 @@
-//! Classifying a tool call. Agents name their tools and arguments much alike, so they share one
-//! vocabulary, in which letter case and underscores do not matter.
+//! Builds the messages for tool calls and their outputs, and works out what a call does.
+//!
+//! Agents name their tools and arguments much alike, so one set of tables serves them all. Letter
+//! case and underscores in a name are ignored.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::patch;
+use crate::agents::api::Event;
 use crate::model::{FileChange, Message, Role, ToolClass};
 
+/// The names of the tools in each class. A tool that is not listed is [`ToolClass::Other`].
 const TOOLS_BY_CLASS: &[(ToolClass, &[&str])] = &[
     (
         ToolClass::Command,
@@ -95,6 +99,19 @@ const TOOLS_BY_CLASS: &[(ToolClass, &[&str])] = &[
     ),
 ];
 
+/// Tools that can do any work on a file, and whose `command` argument names the operation.
+const MULTI_PURPOSE_TOOLS: &[&str] = &[
+    "str_replace_editor",
+    "str_replace_based_edit_tool",
+    "file_editor",
+    "developer__text_editor",
+    "fs_write",
+    "write",
+];
+
+// In each of the following lists of argument names, the first name that a call has is used.
+
+/// Arguments that hold the path of a file.
 const PATH_ARGS: &[&str] = &[
     "file_path",
     "path",
@@ -103,10 +120,11 @@ const PATH_ARGS: &[&str] = &[
     "target_file",
     "relative_workspace_path",
 ];
-/// Lists of the files that one call reads.
+/// Arguments that list the files that one call reads.
 const FILE_LIST_ARGS: &[&str] = &["files", "paths", "file_paths", "operations"];
-/// Lists of the edits that one call makes.
+/// Arguments that hold the edits that one call makes.
 const EDIT_LIST_ARGS: &[&str] = &["edits", "edit", "replacements", "replacement_chunks"];
+/// Arguments that hold the text that an edit replaces.
 const OLD_TEXT_ARGS: &[&str] = &[
     "old_string",
     "old_str",
@@ -117,6 +135,7 @@ const OLD_TEXT_ARGS: &[&str] = &[
     "search",
     "target_content",
 ];
+/// Arguments that hold the replacement, or the content of a file that is written.
 const NEW_TEXT_ARGS: &[&str] = &[
     "new_string",
     "new_str",
@@ -136,7 +155,11 @@ const NEW_TEXT_ARGS: &[&str] = &[
     "replacement_content",
     "streaming_content",
 ];
+/// Arguments that may hold search-and-replace blocks.
+const SEARCH_REPLACE_ARGS: &[&str] = &["diff", "patch", "content"];
+/// Arguments that hold a patch in the `*** Begin Patch` format.
 const PATCH_ARGS: &[&str] = &["input", "patch", "patch_text"];
+/// Arguments that best describe a call which does not read or change a file.
 const MAIN_ARGS: &[&str] = &[
     "command",
     "cmd",
@@ -161,28 +184,21 @@ const MAIN_ARGS: &[&str] = &[
     "glob_pattern",
 ];
 
-pub fn call_message(tool: &str, id: Option<&str>, args: Value, time: Option<Timestamp>) -> Message {
-    // One tool for all work on files, whose `command` says which.
-    let action = match tool {
-        "str_replace_editor"
-        | "str_replace_based_edit_tool"
-        | "file_editor"
-        | "developer__text_editor"
-        | "fs_write"
-        | "write" => string_arg(&args, &["command"]),
-        _ => None,
+/// Builds the event for a tool call whose arguments may be JSON in a string.
+pub fn call_event(tool: &str, id: Option<&str>, args: Value, time: Option<Timestamp>) -> Event {
+    let args = match args {
+        Value::String(json) => parse_arguments(json),
+        args => args,
     };
-    let named = |names: &[&str]| {
-        names
-            .iter()
-            .any(|n| is_same_name(n, action.unwrap_or(tool)))
-    };
-    let listed = TOOLS_BY_CLASS.iter().find(|(_, names)| named(names));
-    let class = listed.map_or(ToolClass::Other, |(class, _)| *class);
-    call_message_with_class(class, tool, id, args, time)
+    Event::Message(call_message(tool, id, args, time))
 }
 
-/// For a tool whose name does not tell what it does.
+/// Builds the message for a tool call, and classifies it by the tool's name.
+pub fn call_message(tool: &str, id: Option<&str>, args: Value, time: Option<Timestamp>) -> Message {
+    call_message_with_class(classify(tool, &args), tool, id, args, time)
+}
+
+/// Builds the message for a call of a tool whose name does not tell what it does.
 pub fn call_message_with_class(
     class: ToolClass,
     tool: &str,
@@ -191,34 +207,18 @@ pub fn call_message_with_class(
     time: Option<Timestamp>,
 ) -> Message {
     let changes = file_changes(class, &args);
-    let text = match class {
-        ToolClass::Read | ToolClass::Edit | ToolClass::Write => string_arg(&args, PATH_ARGS)
-            .or(changes.first().map(|change| &*change.path))
-            .or_else(|| first_file(&args))
-            .map(str::to_owned),
-        ToolClass::Command | ToolClass::Other => command_line(&args["command"])
-            .or_else(|| join_commands(&args["commands"]))
-            .or_else(|| {
-                string_arg(&args, MAIN_ARGS)
-                    .or(args.as_str())
-                    .map(str::to_owned)
-            }),
-    };
+    let text = main_argument(class, &args, &changes).unwrap_or_default();
     Message {
         tool: Some(tool.to_owned()),
         class: Some(class),
         call_id: id.map(str::to_owned),
         args: Some(args),
         changes,
-        ..Message::new(Role::ToolCall, text.unwrap_or_default(), time)
+        ..Message::new(Role::ToolCall, text, time)
     }
 }
 
-/// Arguments that come as JSON in a string. A model's broken JSON is kept as it is.
-pub fn parse_arguments(json: String) -> Value {
-    serde_json::from_str(&json).unwrap_or(Value::String(json))
-}
-
+/// Builds the message for the output of the tool call `id`.
 pub fn output_message(
     id: Option<&str>,
     text: String,
@@ -232,7 +232,14 @@ pub fn output_message(
     }
 }
 
-/// A command given as a list of words, as one would type it.
+/// Parses arguments that come as JSON in a string. If the model wrote invalid JSON, the string is
+/// kept as it is.
+pub fn parse_arguments(json: String) -> Value {
+    serde_json::from_str(&json).unwrap_or(Value::String(json))
+}
+
+/// Converts an array of words to the command as a person would type it. A shell invocation such as
+/// `["bash", "-c", script]` gives only its script.
 pub fn command_line(words: &Value) -> Option<String> {
     let words: Option<Vec<_>> = words.as_array()?.iter().map(Value::as_str).collect();
     match words?[..] {
@@ -241,58 +248,101 @@ pub fn command_line(words: &Value) -> Option<String> {
     }
 }
 
-/// Several commands of one call, each on a line.
+fn classify(tool: &str, args: &Value) -> ToolClass {
+    let operation = if MULTI_PURPOSE_TOOLS.contains(&tool) {
+        string_arg(args, &["command"]).unwrap_or(tool)
+    } else {
+        tool
+    };
+    TOOLS_BY_CLASS
+        .iter()
+        .find(|(_, names)| names.iter().any(|name| is_same_name(name, operation)))
+        .map_or(ToolClass::Other, |(class, _)| *class)
+}
+
+/// Returns the text that stands for a call in search and in transcripts, such as its path or its
+/// command.
+fn main_argument(class: ToolClass, args: &Value, changes: &[FileChange]) -> Option<String> {
+    match class {
+        ToolClass::Read | ToolClass::Edit | ToolClass::Write => string_arg(args, PATH_ARGS)
+            .or(changes.first().map(|change| &*change.path))
+            .or_else(|| first_listed_file(args))
+            .map(str::to_owned),
+        ToolClass::Command | ToolClass::Other => command_line(&args["command"])
+            .or_else(|| join_commands(&args["commands"]))
+            .or_else(|| string_arg(args, MAIN_ARGS).map(str::to_owned))
+            .or_else(|| args.as_str().map(str::to_owned)),
+    }
+}
+
+/// Joins the commands of a call that runs several, one to a line.
 fn join_commands(commands: &Value) -> Option<String> {
     let commands = commands.as_array()?.iter();
     let lines = commands.filter_map(|command| command.as_str().or(command["command"].as_str()));
     Some(Vec::from_iter(lines).join("\n"))
 }
 
-fn first_file(args: &Value) -> Option<&str> {
+/// Returns the first path of a call that takes a list of files.
+fn first_listed_file(args: &Value) -> Option<&str> {
     let first = FILE_LIST_ARGS
         .iter()
         .find_map(|name| find_arg(args, name)?.get(0))?;
     first.as_str().or_else(|| string_arg(first, PATH_ARGS))
 }
 
+/// Returns the changes that a call makes to files.
 fn file_changes(class: ToolClass, args: &Value) -> Vec<FileChange> {
+    match class {
+        ToolClass::Edit => edit_changes(args),
+        ToolClass::Write => Vec::from_iter(written_file(args)),
+        _ => Vec::new(),
+    }
+}
+
+/// Returns the change of a call that writes a whole file.
+fn written_file(args: &Value) -> Option<FileChange> {
+    Some(FileChange {
+        path: string_arg(args, PATH_ARGS).unwrap_or_default().to_owned(),
+        old: None,
+        new: string_arg(args, NEW_TEXT_ARGS)?.to_owned(),
+    })
+}
+
+/// Returns the changes of an edit call. They may come as search-and-replace blocks, as a list of
+/// edits, as a patch, or as one pair of old and new text.
+fn edit_changes(args: &Value) -> Vec<FileChange> {
     let path = string_arg(args, PATH_ARGS);
-    let change = |edit: &Value| {
-        let old = || {
-            string_arg(edit, OLD_TEXT_ARGS)
-                .unwrap_or_default()
-                .to_owned()
-        };
+    if let (Some(path), Some(blocks)) = (path, string_arg(args, SEARCH_REPLACE_ARGS)) {
+        let changes = patch::parse_search_replace(path, blocks);
+        if !changes.is_empty() {
+            return changes;
+        }
+    }
+    let to_change = |edit: &Value| {
         Some(FileChange {
             path: string_arg(edit, PATH_ARGS)
                 .or(path)
                 .unwrap_or_default()
                 .to_owned(),
-            old: (class == ToolClass::Edit).then(old),
+            old: Some(
+                string_arg(edit, OLD_TEXT_ARGS)
+                    .unwrap_or_default()
+                    .to_owned(),
+            ),
             new: string_arg(edit, NEW_TEXT_ARGS)?.to_owned(),
         })
     };
-    let marked =
-        string_arg(args, &["diff", "patch", "content"]).filter(|_| class == ToolClass::Edit);
-    let replaced = path
-        .zip(marked)
-        .map(|(path, blocks)| patch::parse_search_replace(path, blocks));
-    if let Some(changes) = replaced.filter(|changes| !changes.is_empty()) {
-        return changes;
-    }
     let edits = EDIT_LIST_ARGS.iter().find_map(|name| find_arg(args, name));
-    let patch = args.as_str().or_else(|| string_arg(args, PATCH_ARGS));
-    match (class, edits, patch) {
-        (ToolClass::Edit, Some(Value::Array(edits)), _) => {
-            edits.iter().filter_map(change).collect()
-        }
-        (ToolClass::Edit, Some(edit @ Value::Object(_)), _) => Vec::from_iter(change(edit)),
-        (ToolClass::Edit, _, Some(patch)) => patch::parse_apply_patch(patch),
-        (ToolClass::Edit | ToolClass::Write, ..) => change(args).into_iter().collect(),
-        _ => Vec::new(),
+    let patch_text = args.as_str().or_else(|| string_arg(args, PATCH_ARGS));
+    match (edits, patch_text) {
+        (Some(Value::Array(edits)), _) => edits.iter().filter_map(to_change).collect(),
+        (Some(edit @ Value::Object(_)), _) => Vec::from_iter(to_change(edit)),
+        (_, Some(patch_text)) => patch::parse_apply_patch(patch_text),
+        _ => Vec::from_iter(to_change(args)),
     }
 }
 
+/// Returns the first of the named arguments that is a string.
 fn string_arg<'a>(args: &'a Value, names: &[&str]) -> Option<&'a str> {
     names.iter().find_map(|name| find_arg(args, name)?.as_str())
 }
@@ -302,10 +352,11 @@ fn find_arg<'a>(args: &'a Value, name: &str) -> Option<&'a Value> {
     fields.find_map(|(key, value)| is_same_name(key, name).then_some(value))
 }
 
-fn is_same_name(one: &str, other: &str) -> bool {
+/// Compares names without regard to case and underscores, so `filePath` equals `file_path`.
+fn is_same_name(left: &str, right: &str) -> bool {
     fn letters(name: &str) -> impl Iterator<Item = u8> {
-        let letters = name.bytes().filter(|&b| b != b'_');
-        letters.map(|b| b.to_ascii_lowercase())
+        let letters = name.bytes().filter(|&byte| byte != b'_');
+        letters.map(|byte| byte.to_ascii_lowercase())
     }
-    letters(one).eq(letters(other))
+    letters(left).eq(letters(right))
 }

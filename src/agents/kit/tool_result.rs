@@ -58,7 +58,7 @@ fn is_media(block: &Value) -> bool {
 }
 
 fn is_failure(result: &Value) -> bool {
-    let is_failure = |code: &Value| {
+    let is_nonzero = |code: &Value| {
         let code = code.as_i64().or_else(|| code.as_str()?.parse().ok());
         code.is_some_and(|code| code != 0)
     };
@@ -70,7 +70,7 @@ fn is_failure(result: &Value) -> bool {
                 || result["status"] == "error"
                 || EXIT_STATUS_FIELDS
                     .iter()
-                    .any(|&name| is_failure(&result[name]))
+                    .any(|&name| is_nonzero(&result[name]))
                 || TEXT_FIELDS.iter().any(|&name| is_failure(&result[name]))
         }
         _ => false,

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::agents::kit::content::Content;
+use crate::agents::kit::content::{Content, FromText};
 use crate::agents::kit::time::LenientTime;
 use crate::model::TokenUsage;
 
@@ -62,17 +62,16 @@ pub struct Block {
     pub encrypted_content: Option<String>,
 }
 
-impl Content<Block> {
-    pub fn into_blocks(self) -> Vec<Block> {
-        match self {
-            Self::Blocks(blocks) => blocks,
-            Self::Text(text) => vec![Block {
-                text: Some(text),
-                encrypted_content: None,
-            }],
+impl FromText for Block {
+    fn from_text(text: String) -> Self {
+        Self {
+            text: Some(text),
+            encrypted_content: None,
         }
     }
+}
 
+impl Content<Block> {
     pub fn joined(self) -> String {
         let blocks = self.into_blocks().into_iter();
         blocks.filter_map(|block| block.text).collect()
