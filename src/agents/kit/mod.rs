@@ -8,6 +8,7 @@ pub mod exit_status;
 pub mod function_call;
 pub mod google_parts;
 pub mod json_repair;
+pub mod json_value;
 pub mod lenient_serde;
 pub mod lineage;
 pub mod markup;
