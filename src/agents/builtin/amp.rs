@@ -1,5 +1,7 @@
-//! Amp: `threads/<thread>.json`. Releases since early 2026 keep threads only on Amp's server;
-//! `amp threads export` writes the same document.
+//! Reads Amp. Each session is one JSON document, `threads/<thread>.json`.
+//!
+//! Releases since early 2026 keep threads only on Amp's server, but `amp threads export` writes the
+//! same document.
 
 use std::path::Path;
 
@@ -8,11 +10,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::api::wiring::{JsonServer, Wiring, WiringEntry};
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::agents::kit::blocks::ContentBlock;
 use crate::agents::kit::content::Content;
-use crate::agents::kit::lenient_serde::{LenientCount, LenientString, path_from_uri};
+use crate::agents::kit::json_value::array_items;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::paths::path_from_uri;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::model::TokenUsage;
 
 pub const AGENT: Agent = Agent {
@@ -29,17 +33,18 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "amp",
         "Amp",
-        &Amp,
+        &AmpFormat,
         EvidenceGrade::Descriptions,
         "to early 2026",
     )
 };
 
-struct Amp;
+/// The layout of Amp's store.
+struct AmpFormat;
 
-impl Format for Amp {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.add_logs_in(store, 0, &|name| name.strip_suffix(".json"));
+impl Format for AmpFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.add_logs_in(store, 0, &|name| name.strip_suffix(".json"));
     }
 
     fn framing(&self, _: &Source) -> Framing {
@@ -47,26 +52,27 @@ impl Format for Amp {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Thread))
+        Ok(Box::new(AmpReader))
     }
 }
 
-/// The thread, or a message if it has a role.
+/// A message if it has a role, and otherwise the thread's own fields.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Record {
+struct ThreadOrMessage {
     title: LenientString,
     created: LenientTime,
     env: Value,
     meta: Value,
     role: LenientString,
     content: Content<ContentBlock>,
-    usage: Option<Usage>,
+    usage: Option<AmpUsage>,
 }
 
+/// A reply's token counts. Amp records the reply's model and time among them.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Usage {
+struct AmpUsage {
     model: LenientString,
     timestamp: LenientTime,
     input_tokens: LenientCount,
@@ -75,42 +81,50 @@ struct Usage {
     cache_creation_input_tokens: LenientCount,
 }
 
-struct Thread;
+impl AmpUsage {
+    fn tokens(&self) -> TokenUsage {
+        TokenUsage {
+            input: self.input_tokens.0,
+            output: self.output_tokens.0,
+            cache_read: self.cache_read_input_tokens.0,
+            cache_write: self.cache_creation_input_tokens.0,
+        }
+    }
+}
 
-impl Reader for Thread {
+/// Turns a thread and its messages into events.
+struct AmpReader;
+
+impl Reader for AmpReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
+        let record: ThreadOrMessage = serde_json::from_str(record)?;
         match &*record.role {
-            "" => {
-                events.push(Event::Title(record.title.0));
-                events.extend(record.created.0.map(Event::Started));
-                let trees = record.env["initial"]["trees"]
-                    .as_array()
-                    .into_iter()
-                    .flatten();
-                let uris = trees.filter_map(|tree| tree["uri"].as_str());
-                events.extend(uris.map(|uri| Event::Directory(path_from_uri(uri))));
-                let traces = record.meta["traces"].as_array().into_iter().flatten();
-                let ends = traces.filter_map(|trace| LenientTime::parse_value(&trace["endTime"]));
-                events.extend(ends.max().map(Event::Updated));
-            }
+            "" => read_thread(record, events),
             "user" => {
-                let typed = record.content.emit_tool_results(None, events);
-                events.extend(Event::prompt(None, &typed, None));
+                let prompt = record.content.emit_tool_results(None, events);
+                events.extend(Event::prompt(None, &prompt, None));
             }
             "assistant" => {
                 let usage = record.usage.unwrap_or_default();
                 events.extend(record.content.into_reply_events(usage.timestamp.0));
-                let tokens = TokenUsage {
-                    input: usage.input_tokens.0,
-                    output: usage.output_tokens.0,
-                    cache_read: usage.cache_read_input_tokens.0,
-                    cache_write: usage.cache_creation_input_tokens.0,
-                };
+                let tokens = usage.tokens();
                 events.push(Event::Usage(usage.model.0, tokens));
             }
             _ => {}
         }
         Ok(())
     }
+}
+
+/// Emits the thread's title, its directories, and the times at which it began and last changed.
+fn read_thread(thread: ThreadOrMessage, events: &mut Vec<Event>) {
+    events.push(Event::Title(thread.title.0));
+    events.extend(thread.created.0.map(Event::Started));
+    for tree in array_items(&thread.env["initial"]["trees"]) {
+        let directory = tree["uri"].as_str().map(path_from_uri);
+        events.extend(directory.map(Event::Directory));
+    }
+    let traces = array_items(&thread.meta["traces"]).iter();
+    let end_times = traces.filter_map(|trace| LenientTime::parse_value(&trace["endTime"]));
+    events.extend(end_times.max().map(Event::Updated));
 }

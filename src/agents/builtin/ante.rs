@@ -1,4 +1,5 @@
-//! Ante: `sessions/<session>/events.jsonl`, the events of its protocol, with `meta.json`.
+//! Reads Ante: `sessions/<session>/events.jsonl`, a log of the events of its protocol, with a
+//! `meta.json` beside it.
 
 use std::path::Path;
 
@@ -6,11 +7,13 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{chat, markup, metadata_file, tool_result};
-use crate::agents::{
+use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
 };
+use crate::agents::kit::function_call::ToolCall;
+use crate::agents::kit::metadata_file::{self, read_json, string_event};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::{exit_status, markup, tool_result};
 use crate::model::{Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
@@ -18,19 +21,29 @@ pub const AGENT: Agent = Agent {
     stores: &["$DEJA_ANTE_ROOT", "$DEJA_ANTE_ROOTS", "<home>/sessions"],
     resume_template: &["ante", "--resume", "{id}"],
     prompt_template: &["ante", "-p", "{prompt}"],
-    ..Agent::new("ante", "Ante", &Ante, EvidenceGrade::Descriptions, "0.3.7")
+    ..Agent::new(
+        "ante",
+        "Ante",
+        &AnteFormat,
+        EvidenceGrade::Descriptions,
+        "0.3.7",
+    )
 };
 
-const LOG: &str = "events.jsonl";
-const META: &str = "meta.json";
+const LOG_FILE: &str = "events.jsonl";
+const METADATA_FILE: &str = "meta.json";
+/// The folder within a session's folder that holds one folder for each of its subagents.
+const SUBAGENTS_FOLDER: &str = "subagents";
 
-struct Ante;
+/// The layout of Ante's store.
+struct AnteFormat;
 
-impl Format for Ante {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        metadata_file::add_session_folders(store, LOG, None, found);
-        found.for_each_entry(store, |session, found| {
-            metadata_file::add_session_folders(&session.join("subagents"), LOG, None, found);
+impl Format for AnteFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        metadata_file::add_session_folders(store, LOG_FILE, None, discovery);
+        discovery.for_each_entry(store, |session, discovery| {
+            let subagents = session.join(SUBAGENTS_FOLDER);
+            metadata_file::add_session_folders(&subagents, LOG_FILE, None, discovery);
         });
     }
 
@@ -39,66 +52,80 @@ impl Format for Ante {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Self))
+        Ok(Box::new(AnteReader))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let meta = metadata_file::read(&source.log.with_file_name(META))?;
-        events.extend(metadata_file::string_event(&meta["dir"], Event::Directory));
-        events.extend(metadata_file::string_event(&meta["forked_from"], |id| {
-            Event::Parent(SessionKind::Fork, id)
-        }));
-        events.extend(metadata_file::parent_from_path("subagents", 2, &source.log));
+        let metadata: Value = read_json(&source.log.with_file_name(METADATA_FILE))?;
+        events.extend(string_event(&metadata["dir"], Event::Directory));
+        let fork_of = |id| Event::Parent(SessionKind::Fork, id);
+        events.extend(string_event(&metadata["forked_from"], fork_of));
+        events.extend(metadata_file::parent_from_path(
+            SUBAGENTS_FOLDER,
+            2,
+            &source.log,
+        ));
         Ok(())
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
-        vec![SideFile::state(source.log.with_file_name(META))]
+        vec![SideFile::state(source.log.with_file_name(METADATA_FILE))]
     }
 }
 
+/// One line of the log.
 #[derive(Deserialize)]
-struct Record {
+struct AnteRecord {
     id: Option<String>,
     #[serde(default)]
     timestamp: LenientTime,
-    /// An object with one key, or the name alone.
+    /// This is `{"<kind>": <body>}`, or only the kind for an event that has no body.
     event: Value,
 }
 
-impl Reader for Ante {
+/// Turns the lines of a log into events.
+struct AnteReader;
+
+impl Reader for AnteReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
-        let Some((kind, body)) = record.event.as_object().and_then(|one| one.iter().next()) else {
+        let record: AnteRecord = serde_json::from_str(record)?;
+        let Some((kind, body)) = record
+            .event
+            .as_object()
+            .and_then(|event| event.iter().next())
+        else {
             return Ok(());
         };
         let time = record.timestamp.0;
-        let said = |role, text: &Value| Event::text_message(role, text.as_str()?, time);
+        let message = |role, text: &Value| Event::text_message(role, text.as_str()?, time);
         match kind.as_str() {
-            "SessionStart" => {
-                events.extend(metadata_file::string_event(&body["cwd"], Event::Directory))
-            }
+            "SessionStart" => events.extend(string_event(&body["cwd"], Event::Directory)),
             "UserInput" => {
                 events.push(Event::TurnStarted(record.id));
-                events.extend(said(Role::User, body));
+                events.extend(message(Role::User, body));
             }
-            "AgentMessage" => events.extend(said(Role::Assistant, body)),
-            "CompactEnd" => events.extend(said(Role::Summary, &body["summary"])),
+            "AgentMessage" => events.extend(message(Role::Assistant, body)),
+            "CompactEnd" => events.extend(message(Role::Summary, &body["summary"])),
             "ShellOutput" => {
-                let output = tool_result::result_text(body);
-                let failed = body["exit_code"].as_i64().is_some_and(|status| status != 0);
                 let command = body["command"].as_str().unwrap_or_default();
+                let output = tool_result::result_text(body);
+                let is_error = exit_status::is_nonzero(&body["exit_code"]);
                 events.push(Event::TurnStarted(record.id));
-                events.extend(markup::user_command_events(command, &output, failed, time));
+                events.extend(markup::user_command_events(
+                    command, &output, is_error, time,
+                ));
             }
-            "ToolStart" => events.push(chat::ToolCall::deserialize(body)?.into_event(time)),
+            "ToolStart" => events.push(ToolCall::deserialize(body)?.into_event(time)),
             "ToolEnd" => {
-                let (id, status) = (body["tool_use_id"].as_str(), body["status"].as_str());
-                let failed = matches!(status, Some("Failed" | "Cancelled" | "Denied"));
+                let call_id = body["tool_use_id"].as_str();
+                let is_error = matches!(
+                    body["status"].as_str(),
+                    Some("Failed" | "Cancelled" | "Denied")
+                );
                 events.push(tool_result::output_event(
-                    id,
+                    call_id,
                     &body["result_json"],
-                    failed,
+                    is_error,
                     time,
                 ));
             }

@@ -1,5 +1,6 @@
-//! Antigravity and `agy`: `brain/<conversation>/.system_generated/logs/transcript_full.jsonl`, or
-//! the shortened `transcript.jsonl` where that is all there is.
+//! Reads Antigravity and its command line, `agy`. A session is
+//! `brain/<conversation>/.system_generated/logs/transcript_full.jsonl`, or the shortened
+//! `transcript.jsonl` if the full one is missing.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -7,13 +8,15 @@ use std::path::Path;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::agents::api::wiring::{Wiring, WiringEntry};
-use crate::agents::kit::lenient_serde::{LenientCount, LenientString, folder_name, read_json};
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::metadata_file::{read_json, string_event};
+use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{markup, tool_calls};
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::model::{Role, TokenUsage};
 use crate::util::files;
 
@@ -31,33 +34,35 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "antigravity",
         "Antigravity",
-        &Antigravity,
+        &AntigravityFormat,
         EvidenceGrade::Descriptions,
         "agy 1.3",
     )
 };
 
-const FULL: &str = "transcript_full.jsonl";
-const INJECTED: [&str; 2] = ["ADDITIONAL_METADATA", "USER_SETTINGS_CHANGE"];
+const FULL_TRANSCRIPT: &str = "transcript_full.jsonl";
+const SHORT_TRANSCRIPT: &str = "transcript.jsonl";
+/// How many levels a transcript lies below the store.
+const LOG_DEPTH: usize = 5;
+/// The elements that Antigravity appends to what the user typed.
+const INJECTED_TAGS: [&str; 2] = ["ADDITIONAL_METADATA", "USER_SETTINGS_CHANGE"];
+/// A command's exit status is looked for in this many lines at the start of its output.
+const OUTPUT_HEADER_LINES: usize = 4;
 
-struct Antigravity;
+/// The layout of Antigravity's store.
+struct AntigravityFormat;
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Prompted {
-    conversation_id: LenientString,
-    workspace: LenientString,
-}
-
-impl Format for Antigravity {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(&store.join("brain"), |conversation, found| {
-            let mut log = conversation.join(".system_generated/logs").join(FULL);
-            let meta = log.metadata().or_else(|_| {
-                log.set_file_name("transcript.jsonl");
+impl Format for AntigravityFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(&store.join("brain"), |conversation, discovery| {
+            let mut log = conversation
+                .join(".system_generated/logs")
+                .join(FULL_TRANSCRIPT);
+            let metadata = log.metadata().or_else(|_| {
+                log.set_file_name(SHORT_TRANSCRIPT);
                 log.metadata()
             });
-            found.add_log(folder_name(conversation, 0), log, meta, 0);
+            discovery.add_log(folder_name(conversation, 0), log, metadata, 0);
         });
     }
 
@@ -66,33 +71,55 @@ impl Format for Antigravity {
     }
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        let saved = saved.map(postcard::from_bytes).transpose()?;
-        Ok(Box::new(Steps {
-            is_full: source.log.ends_with(FULL),
-            open: saved.unwrap_or_default(),
+        let pending = saved.map(postcard::from_bytes).transpose()?;
+        Ok(Box::new(AntigravityReader {
+            is_full_transcript: source.log.ends_with(FULL_TRANSCRIPT),
+            pending: pending.unwrap_or_default(),
         }))
     }
 
-    /// The transcript names no workspace. The command line's lists do.
+    /// Looks the workspace up in the command line's files, since the transcript does not name it.
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let store = source.log.ancestors().nth(5).unwrap_or(&source.log);
-        let history = files::read_text_or_empty(&store.join("history.jsonl"))?;
-        let lines = history.lines().filter(|line| line.contains(&source.id));
-        let mut prompts = lines.filter_map(|line| serde_json::from_str::<Prompted>(line).ok());
-        let prompt = prompts.find(|prompt| *prompt.conversation_id == source.id);
-        let last: HashMap<String, LenientString> =
-            read_json(&store.join("cache/last_conversations.json"))?;
-        let folders = last.into_iter().filter(|(_, id)| **id == source.id);
-        let workspace = prompt.and_then(|prompt| prompt.workspace.non_empty());
-        let workspace = workspace.or(folders.map(|(folder, _)| folder).min());
-        events.extend(workspace.map(Event::Directory));
+        let store = source.log.ancestors().nth(LOG_DEPTH).unwrap_or(&source.log);
+        let from_history = workspace_in_prompt_history(store, &source.id)?;
+        let from_cache = workspace_in_last_conversations(store, &source.id)?;
+        events.extend(from_history.or(from_cache).map(Event::Directory));
         Ok(())
     }
 }
 
+/// One line of `history.jsonl`, the command line's list of prompts.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct PromptHistoryEntry {
+    conversation_id: LenientString,
+    workspace: LenientString,
+}
+
+fn workspace_in_prompt_history(store: &Path, session_id: &str) -> Result<Option<String>> {
+    let history = files::read_text_or_empty(&store.join("history.jsonl"))?;
+    let entry = history
+        .lines()
+        .filter(|line| line.contains(session_id))
+        .filter_map(|line| serde_json::from_str::<PromptHistoryEntry>(line).ok())
+        .find(|entry| &*entry.conversation_id == session_id);
+    Ok(entry.and_then(|entry| entry.workspace.non_empty()))
+}
+
+/// Searches the file that maps each workspace to the conversation last held in it.
+fn workspace_in_last_conversations(store: &Path, session_id: &str) -> Result<Option<String>> {
+    let by_workspace: HashMap<String, LenientString> =
+        read_json(&store.join("cache/last_conversations.json"))?;
+    let matching = by_workspace
+        .into_iter()
+        .filter(|(_, id)| id.0 == session_id);
+    Ok(matching.map(|(workspace, _)| workspace).min())
+}
+
+/// One line of a transcript: a prompt, a reply, a tool's output or a summary.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Step {
+struct TranscriptStep {
     step_index: LenientCount,
     source: LenientString,
     #[serde(rename = "type")]
@@ -100,52 +127,96 @@ struct Step {
     status: LenientString,
     created_at: LenientTime,
     content: LenientString,
-    tool_calls: Option<Vec<Call>>,
+    tool_calls: Option<Vec<AntigravityToolCall>>,
     model: LenientString,
     input_tokens: LenientCount,
     output_tokens: LenientCount,
     cache_read_tokens: LenientCount,
 }
 
+/// A tool call in a reply. It has no id.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Call {
+struct AntigravityToolCall {
     name: LenientString,
-    args: serde_json::Map<String, Value>,
+    args: Map<String, Value>,
 }
 
-/// Calls have no ids: the steps after a reply answer its calls in order.
+/// The tool calls of the last reply. The steps after a reply answer its calls in order, which is
+/// the only way to pair an output with its call.
 #[derive(Default, Serialize, Deserialize)]
-struct Open {
-    step: u64,
-    calls: usize,
-    answered: usize,
+struct PendingCalls {
+    /// The reply's `step_index`.
+    reply_step: u64,
+    call_count: usize,
+    output_count: usize,
 }
 
-struct Steps {
-    is_full: bool,
-    open: Open,
+impl PendingCalls {
+    /// Makes up an id for the reply's call at this position.
+    fn call_id(&self, position: usize) -> String {
+        format!("{}.{position}", self.reply_step)
+    }
+
+    /// Returns the id of the call that the next output answers, if any is left.
+    fn answer_next(&mut self) -> Option<String> {
+        let position = self.output_count;
+        self.output_count += 1;
+        (position < self.call_count).then(|| self.call_id(position))
+    }
 }
 
-impl Steps {
-    fn reply(&mut self, step: Step, time: Option<Timestamp>, events: &mut Vec<Event>) {
+/// Turns the steps of a transcript into events.
+struct AntigravityReader {
+    is_full_transcript: bool,
+    pending: PendingCalls,
+}
+
+impl Reader for AntigravityReader {
+    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let step: TranscriptStep = serde_json::from_str(record)?;
+        let time = step.created_at.0;
+        match (&*step.source, &*step.kind) {
+            (_, "CHECKPOINT") => {
+                events.extend(Event::text_message(Role::Summary, step.content.0, time));
+            }
+            ("USER_EXPLICIT", "USER_INPUT" | "") => {
+                events.extend(Event::prompt(None, typed_text(&step.content), time));
+            }
+            ("MODEL", "PLANNER_RESPONSE" | "") => self.read_reply(step, time, events),
+            ("MODEL", _) => self.read_tool_output(&step, time, events),
+            _ => {}
+        }
+        Ok(())
+    }
+
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+        postcard::to_io(&self.pending, out).map(drop)
+    }
+}
+
+impl AntigravityReader {
+    fn read_reply(
+        &mut self,
+        step: TranscriptStep,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
         events.extend(Event::text_message(Role::Assistant, step.content.0, time));
         let calls = step.tool_calls.unwrap_or_default();
-        self.open = Open {
-            step: step.step_index.0,
-            calls: calls.len(),
-            answered: 0,
+        self.pending = PendingCalls {
+            reply_step: step.step_index.0,
+            call_count: calls.len(),
+            output_count: 0,
         };
-        for (number, mut call) in calls.into_iter().enumerate() {
-            // In the short transcript each argument is JSON in a string.
-            for argument in call.args.values_mut().filter(|_| !self.is_full) {
-                if let Value::String(json) = argument {
-                    *argument = tool_calls::parse_arguments(std::mem::take(json));
-                }
+        for (position, mut call) in calls.into_iter().enumerate() {
+            if !self.is_full_transcript {
+                parse_encoded_arguments(&mut call.args);
             }
-            let directory = call.args.get("Cwd").and_then(Value::as_str);
-            events.extend(directory.map(|directory| Event::Directory(directory.to_owned())));
-            let id = format!("{}.{number}", self.open.step);
+            if let Some(directory) = call.args.get("Cwd") {
+                events.extend(string_event(directory, Event::Directory));
+            }
+            let id = self.pending.call_id(position);
             let call = tool_calls::call_message(&call.name, Some(&id), call.args.into(), time);
             events.push(Event::Message(call));
         }
@@ -158,50 +229,40 @@ impl Steps {
         events.push(Event::Usage(step.model.0, tokens));
     }
 
-    fn output(&mut self, step: &Step, time: Option<Timestamp>) -> Event {
-        let open = &mut self.open;
-        let id = (open.answered < open.calls).then(|| format!("{}.{}", open.step, open.answered));
-        open.answered += 1;
-        let is_stamp = |l: &&str| l.starts_with("Created At: ") || l.starts_with("Completed At: ");
-        let lines = Vec::from_iter(step.content.lines().skip_while(is_stamp));
-        let mut header = lines.iter().take(4);
-        let exit = header.find_map(|line| line.split_once("ommand exited with code "));
-        let failed = &*step.status == "ERROR" || exit.is_some_and(|(_, c)| !c.starts_with('0'));
-        Event::Message(tool_calls::output_message(
-            id.as_deref(),
-            lines.join("\n"),
-            failed,
-            time,
-        ))
+    fn read_tool_output(
+        &mut self,
+        step: &TranscriptStep,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
+        let call_id = self.pending.answer_next();
+        let is_time_line =
+            |line: &&str| line.starts_with("Created At: ") || line.starts_with("Completed At: ");
+        let lines = Vec::from_iter(step.content.lines().skip_while(is_time_line));
+        let mut header = lines.iter().take(OUTPUT_HEADER_LINES);
+        // The first letter is left out so that both "Command" and "command" match.
+        let exit_line = header.find_map(|line| line.split_once("ommand exited with code "));
+        let is_error =
+            &*step.status == "ERROR" || exit_line.is_some_and(|(_, code)| !code.starts_with('0'));
+        let output =
+            tool_calls::output_message(call_id.as_deref(), lines.join("\n"), is_error, time);
+        events.push(Event::Message(output));
     }
 }
 
-fn typed(content: &str) -> &str {
-    let request = markup::element_text(content, "USER_REQUEST").unwrap_or(content);
-    let starts = INJECTED.map(|tag| request.find(&format!("<{tag}>")));
-    let end = starts.into_iter().flatten().min();
-    request[..end.unwrap_or(request.len())].trim()
-}
-
-impl Reader for Steps {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let step: Step = serde_json::from_str(record)?;
-        let time = step.created_at.0;
-        match (&*step.source, &*step.kind) {
-            (_, "CHECKPOINT") => {
-                events.extend(Event::text_message(Role::Summary, step.content.0, time))
-            }
-            ("USER_EXPLICIT", "USER_INPUT" | "") => {
-                events.extend(Event::prompt(None, typed(&step.content), time));
-            }
-            ("MODEL", "PLANNER_RESPONSE" | "") => self.reply(step, time, events),
-            ("MODEL", _) => events.push(self.output(&step, time)),
-            _ => {}
+/// Decodes the arguments of a call in the short transcript, where each is JSON in a string.
+fn parse_encoded_arguments(args: &mut Map<String, Value>) {
+    for argument in args.values_mut() {
+        if let Value::String(json) = argument {
+            *argument = tool_calls::parse_arguments(std::mem::take(json));
         }
-        Ok(())
     }
+}
 
-    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
-        postcard::to_io(&self.open, out).map(drop)
-    }
+/// Returns what the user typed, without the elements that Antigravity adds.
+fn typed_text(content: &str) -> &str {
+    let request = markup::element_text(content, "USER_REQUEST").unwrap_or(content);
+    let injected_starts = INJECTED_TAGS.map(|tag| request.find(&format!("<{tag}>")));
+    let end = injected_starts.into_iter().flatten().min();
+    request[..end.unwrap_or(request.len())].trim()
 }

@@ -1,5 +1,5 @@
-//! Claw Code: `.claw/sessions/<workspace>/<session>.jsonl` in each project, written whole at each
-//! save. Older releases wrote one JSON document.
+//! Reads Claw Code: `.claw/sessions/<workspace>/<session>.jsonl` in each project. The file is
+//! rewritten in full at each save. Older releases wrote one JSON document instead.
 
 use std::path::Path;
 
@@ -7,11 +7,12 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::agents::kit::chat::{self, ChatMessage};
-use crate::agents::kit::metadata_file;
+use crate::agents::kit::metadata_file::string_event;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
-use crate::model::{Role, SessionKind, TokenUsage};
+use crate::agents::kit::usage::UsageKeys;
+use crate::model::{Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
     home: &["$CLAW_CONFIG_HOME", "~/.claw"],
@@ -25,19 +26,20 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "clawcode",
         "Claw Code",
-        &Claw,
+        &ClawCodeFormat,
         EvidenceGrade::Source,
         "0.1.3",
     )
 };
 
-struct Claw;
+/// The layout of Claw Code's store.
+struct ClawCodeFormat;
 
-impl Format for Claw {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        // `<session>.rot-<time>.jsonl` is an earlier save.
-        found.add_logs_in(store, 1, &|name| {
+impl Format for ClawCodeFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.add_logs_in(store, 1, &|name| {
             let id = name.strip_suffix(".jsonl").or(name.strip_suffix(".json"));
+            // A file named `<session>.rot-<time>.jsonl` is an earlier save.
             id.filter(|id| !id.contains('.'))
         });
     }
@@ -50,13 +52,14 @@ impl Format for Claw {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Records::default()))
+        Ok(Box::new(ClawCodeReader::default()))
     }
 }
 
+/// The session's header, a compaction or a message. Each sets only its own fields.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Record {
+struct ClawCodeRecord {
     workspace_root: Option<String>,
     model: Option<String>,
     created_at_ms: LenientTime,
@@ -64,50 +67,46 @@ struct Record {
     timestamp_ms: LenientTime,
     fork: Value,
     summary: String,
-    message: Option<Said>,
+    message: Option<ClawCodeMessage>,
+    /// In the older JSON document, a message's fields are at the top of the record.
     #[serde(flatten)]
-    bare: Said,
+    inline_message: ClawCodeMessage,
 }
 
+/// A chat message with its token counts.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Said {
+struct ClawCodeMessage {
     usage: Value,
     #[serde(flatten)]
     chat: ChatMessage,
 }
 
+/// Turns a session's records into events.
 #[derive(Default)]
-struct Records {
+struct ClawCodeReader {
+    /// The last model that a record named. Token counts are charged to it.
     model: String,
 }
 
-impl Reader for Records {
+impl Reader for ClawCodeReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
+        let record: ClawCodeRecord = serde_json::from_str(record)?;
         if let Some(model) = record.model {
             self.model = model;
         }
-        let parent = &record.fork["parent_session_id"];
-        events.extend(metadata_file::string_event(parent, |id| {
-            Event::Parent(SessionKind::Fork, id)
-        }));
+        let fork_of = |id| Event::Parent(SessionKind::Fork, id);
+        events.extend(string_event(&record.fork["parent_session_id"], fork_of));
         events.extend(record.workspace_root.map(Event::Directory));
         events.extend(record.created_at_ms.0.map(Event::Started));
         let updated = record.updated_at_ms.0.or(record.timestamp_ms.0);
         events.extend(updated.map(Event::Updated));
         events.extend(Event::text_message(Role::Summary, record.summary, None));
 
-        let Said { usage, chat } = record.message.unwrap_or(record.bare);
+        let ClawCodeMessage { usage, chat } = record.message.unwrap_or(record.inline_message);
         chat.emit_events(None, None, chat::without_reminders, events);
         if usage.is_object() {
-            let count = |field| usage[field].as_u64().unwrap_or(0);
-            let tokens = TokenUsage {
-                input: count("input_tokens"),
-                output: count("output_tokens"),
-                cache_read: count("cache_read_input_tokens"),
-                cache_write: count("cache_creation_input_tokens"),
-            };
+            let tokens = UsageKeys::ANTHROPIC.read(&usage);
             events.push(Event::Usage(self.model.clone(), tokens));
         }
         Ok(())

@@ -1,17 +1,22 @@
-//! CodeArts Desktop: `sessions/<launch>/<session>/history.jsonl`, with `meta.json`.
+//! Reads CodeArts Desktop: `sessions/<launch>/<session>/history.jsonl`, with a `meta.json` beside
+//! it.
 
 use std::path::Path;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{chat, metadata_file, tool_result};
-use crate::agents::{
+use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
 };
-use crate::model::{Role, TokenUsage};
+use crate::agents::kit::function_call::ToolCall;
+use crate::agents::kit::metadata_file::{self, read_json, string_event};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::tool_result;
+use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::model::Role;
 
 pub const AGENT: Agent = Agent {
     home: &["$CODEARTS_HOME", "~/.codearts"],
@@ -19,20 +24,34 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "codearts",
         "CodeArts",
-        &CodeArts,
+        &CodeArtsFormat,
         EvidenceGrade::Descriptions,
         "0.2.8",
     )
 };
 
-const META: &str = "meta.json";
+const METADATA_FILE: &str = "meta.json";
 
-struct CodeArts;
+const USAGE_KEYS: UsageKeys = UsageKeys {
+    input: "prompt_tokens",
+    output: "completion_tokens",
+    cache_read: Some("cached_tokens"),
+    cache_write: None,
+    input_count: InputCount::IncludesCache,
+};
 
-impl Format for CodeArts {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(store, |launch, found| {
-            metadata_file::add_session_folders(launch, "history.jsonl", Some(META), found);
+/// The layout of the CodeArts store.
+struct CodeArtsFormat;
+
+impl Format for CodeArtsFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(store, |launch, discovery| {
+            metadata_file::add_session_folders(
+                launch,
+                "history.jsonl",
+                Some(METADATA_FILE),
+                discovery,
+            );
         });
     }
 
@@ -41,31 +60,33 @@ impl Format for CodeArts {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Self))
+        Ok(Box::new(CodeArtsReader))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let meta = metadata_file::read(&source.log.with_file_name(META))?;
-        events.extend(metadata_file::string_event(&meta["title"], Event::Title));
-        events.extend(metadata_file::string_event(
-            &meta["working_directory"],
+        let metadata: Value = read_json(&source.log.with_file_name(METADATA_FILE))?;
+        events.extend(string_event(&metadata["title"], Event::Title));
+        events.extend(string_event(
+            &metadata["working_directory"],
             Event::Directory,
         ));
         Ok(())
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
-        vec![SideFile::state(source.log.with_file_name(META))]
+        vec![SideFile::state(source.log.with_file_name(METADATA_FILE))]
     }
 }
 
+/// One line of the log.
 #[derive(Deserialize)]
-struct Record {
+struct CodeArtsMessage {
     id: Option<String>,
     role: String,
     #[serde(default)]
     timestamp: LenientTime,
-    content: Option<Parts>,
+    content: Option<CodeArtsContent>,
+    /// CodeArts generated the message itself, so it is skipped.
     synthetic: Option<bool>,
     #[serde(default)]
     model_ref: Value,
@@ -73,63 +94,75 @@ struct Record {
     token_usage: Value,
 }
 
+/// A message's content: one block or several.
 #[derive(Deserialize)]
-enum Parts {
-    SinglePart(Box<Part>),
-    MultiPart(Vec<Part>),
+enum CodeArtsContent {
+    SinglePart(Box<CodeArtsBlock>),
+    MultiPart(Vec<CodeArtsBlock>),
 }
 
+/// Text, a tool call or a tool's result, depending on which field is set.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "PascalCase")]
-struct Part {
+struct CodeArtsBlock {
     text: Value,
-    tool_call: Option<chat::ToolCall>,
+    tool_call: Option<ToolCall>,
     tool_result: Value,
 }
 
-impl Reader for CodeArts {
+/// Turns the lines of a log into events.
+struct CodeArtsReader;
+
+impl Reader for CodeArtsReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
-        let time = record.timestamp.0;
-        let parts = match record.content.filter(|_| record.synthetic != Some(true)) {
-            Some(Parts::SinglePart(part)) => vec![*part],
-            Some(Parts::MultiPart(parts)) => parts,
+        let message: CodeArtsMessage = serde_json::from_str(record)?;
+        if message.synthetic == Some(true) {
+            return Ok(());
+        }
+        let blocks = match message.content {
+            Some(CodeArtsContent::SinglePart(block)) => vec![*block],
+            Some(CodeArtsContent::MultiPart(blocks)) => blocks,
             None => return Ok(()),
         };
-        let texts = parts.iter().filter_map(|part| part.text["text"].as_str());
+        let time = message.timestamp.0;
+        let texts = blocks
+            .iter()
+            .filter_map(|block| block.text["text"].as_str());
         let text = Vec::from_iter(texts).join("\n");
-        match record.role.as_str() {
+        match message.role.as_str() {
             "User" => {
-                events.push(Event::TurnStarted(record.id));
+                events.push(Event::TurnStarted(message.id));
                 events.extend(Event::text_message(Role::User, text, time));
             }
             "Assistant" => events.extend(Event::text_message(Role::Assistant, text, time)),
             _ => {}
         }
-        for part in parts {
-            events.extend(part.tool_call.map(|call| call.into_event(time)));
-            let (id, result) = (
-                &part.tool_result["tool_call_id"],
-                &part.tool_result["tool_result"],
-            );
-            if result.is_object() {
-                let fields = ["formatted_output", "tool_output", "error"].map(|name| &result[name]);
-                let given = fields
-                    .into_iter()
-                    .find(|text| !text.is_null() && *text != "");
-                let (given, failed) = (given.unwrap_or(&Value::Null), result["success"] == false);
-                events.push(tool_result::output_event(id.as_str(), given, failed, time));
-            }
+        for block in blocks {
+            events.extend(block.tool_call.map(|call| call.into_event(time)));
+            events.extend(tool_output_event(&block.tool_result, time));
         }
-        let count = |field| record.token_usage[field].as_u64().unwrap_or(0);
-        let tokens = TokenUsage {
-            output: count("completion_tokens"),
-            ..TokenUsage::from_total_input(count("prompt_tokens"), count("cached_tokens"), 0)
-        };
-        let model = &record.model_ref["model_id"];
-        events.extend(metadata_file::string_event(model, |model| {
-            Event::Usage(model, tokens)
-        }));
+        if let Some(model) = message.model_ref["model_id"].as_str() {
+            events.push(Event::Usage(
+                model.to_owned(),
+                USAGE_KEYS.read(&message.token_usage),
+            ));
+        }
         Ok(())
     }
+}
+
+/// Converts a block's `ToolResult`, if it has one.
+fn tool_output_event(block_result: &Value, time: Option<Timestamp>) -> Option<Event> {
+    let result = &block_result["tool_result"];
+    if !result.is_object() {
+        return None;
+    }
+    let output = ["formatted_output", "tool_output", "error"]
+        .into_iter()
+        .map(|field| &result[field])
+        .find(|output| !output.is_null() && *output != "")
+        .unwrap_or(&Value::Null);
+    let call_id = block_result["tool_call_id"].as_str();
+    let is_error = result["success"] == false;
+    Some(tool_result::output_event(call_id, output, is_error, time))
 }

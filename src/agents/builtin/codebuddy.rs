@@ -1,4 +1,5 @@
-//! CodeBuddy Code and WorkBuddy: Claude Code's folders, with the items of OpenAI's Agents SDK.
+//! Reads CodeBuddy Code and WorkBuddy. They lay out their folders as Claude Code does, but their
+//! logs hold the items of OpenAI's Agents SDK.
 
 use std::path::Path;
 
@@ -7,13 +8,13 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::claude::ClaudeFormat;
-use crate::agents::api::events::parse_record;
-use crate::agents::kit::chat::{self, ChatMessage};
-use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{markup, metadata_file, tool_calls, tool_result};
-use crate::agents::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source, parse_record,
 };
+use crate::agents::kit::chat::{self, ChatMessage};
+use crate::agents::kit::metadata_file::{self, string_event};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::{exit_status, markup, tool_calls, tool_result};
 use crate::model::Role;
 
 pub const AGENT: Agent = Agent {
@@ -29,20 +30,21 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "codebuddy",
         "CodeBuddy Code",
-        &CodeBuddy,
+        &CodeBuddyFormat,
         EvidenceGrade::Descriptions,
         "2.161.2",
     )
 };
 
-const GENERATED: &[&str] = &[
+/// How the messages start that the client writes in the user's role.
+const GENERATED_PREFIXES: &[&str] = &[
     "<command-name>",
     "<local-command-",
     "<teammate-message",
     "<task-notification>",
 ];
-/// Fields of `providerData` that mark what the client wrote in the user's name.
-const PLUMBING: &[&str] = &[
+/// The fields of `providerData` that mark a message as written by the client, not by the user.
+const GENERATED_FLAGS: &[&str] = &[
     "skipRun",
     "isMeta",
     "isCompactInternal",
@@ -51,18 +53,20 @@ const PLUMBING: &[&str] = &[
     "compactType",
     "teammateMessage",
 ];
-/// The records that give a title and their fields, the weakest first.
-const TITLES: [(&str, &str); 3] = [
+/// Each record type that sets the title, with the field that holds it. A title is never replaced by
+/// one of a type that is earlier in this list.
+const TITLE_RECORDS: [(&str, &str); 3] = [
     ("topic", "topic"),
     ("ai-title", "aiTitle"),
     ("custom-title", "customTitle"),
 ];
 
-struct CodeBuddy;
+/// The layout of CodeBuddy's store.
+struct CodeBuddyFormat;
 
-impl Format for CodeBuddy {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        ClaudeFormat.discover(store, found);
+impl Format for CodeBuddyFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        ClaudeFormat.discover(store, discovery);
     }
 
     fn framing(&self, _: &Source) -> Framing {
@@ -71,7 +75,7 @@ impl Format for CodeBuddy {
 
     fn new_reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let title_rank = saved.map(postcard::from_bytes).transpose()?;
-        Ok(Box::new(Items {
+        Ok(Box::new(CodeBuddyReader {
             title_rank: title_rank.unwrap_or(0),
         }))
     }
@@ -90,14 +94,16 @@ impl Format for CodeBuddy {
     }
 }
 
+/// One line of the log.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Item {
+struct CodeBuddyRecord {
     #[serde(rename = "type")]
     kind: String,
     id: Option<String>,
     timestamp: LenientTime,
     cwd: Option<String>,
+    /// Holds what CodeBuddy adds to the SDK's item.
     provider_data: Value,
     call_id: Option<String>,
     name: String,
@@ -106,71 +112,95 @@ struct Item {
     summary: Value,
 }
 
-struct Items {
+/// Turns the lines of a log into events.
+struct CodeBuddyReader {
+    /// The index in [`TITLE_RECORDS`] of the record type that set the current title.
     title_rank: usize,
 }
 
-fn typed(text: &str) -> &str {
-    let text = chat::without_reminders(text);
-    let start = text.trim_start();
-    match markup::element_text(text, "user_query") {
-        _ if GENERATED.iter().any(|lead| start.starts_with(lead)) => "",
-        Some(query) if start.starts_with("<user_query>") => query,
-        _ => text,
-    }
-}
-
-impl Reader for Items {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let used = ["message", "function_call", "function_call_result"];
-        let Some(item) = parse_record::<Item>(record, &used)? else {
+impl Reader for CodeBuddyReader {
+    fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let conversation_types = ["message", "function_call", "function_call_result"];
+        let Some(record) = parse_record::<CodeBuddyRecord>(line, &conversation_types)? else {
             return Ok(());
         };
-        let (time, data, call) = (item.timestamp.0, &item.provider_data, item.call_id);
-        match item.kind.as_str() {
+        let (time, call_id) = (record.timestamp.0, record.call_id.as_deref());
+        match record.kind.as_str() {
             "message" => {
-                let chat: ChatMessage = serde_json::from_str(record)?;
-                let is_set = |field: &&str| !data[field].is_null() && data[field] != false;
-                if data["agent"] != "compact" && !PLUMBING.iter().any(is_set) {
-                    chat.emit_events(item.id, time, typed, events);
+                let message: ChatMessage = serde_json::from_str(line)?;
+                if !is_generated(&record.provider_data) {
+                    message.emit_events(record.id, time, typed_text, events);
                 }
             }
             "function_call" => {
-                events.push(chat::tool_call_event(
-                    &item.name,
-                    call.as_deref(),
-                    item.arguments,
+                events.push(tool_calls::call_event(
+                    &record.name,
+                    call_id,
+                    record.arguments,
                     time,
                 ));
             }
             "function_call_result" => {
-                let text = tool_result::result_text(&item.output);
-                let failed = !data["toolResult"]["error"].is_null()
-                    || chat::has_failed_exit_status(&text, "Exit Code:");
-                let output = tool_calls::output_message(call.as_deref(), text, failed, time);
+                let text = tool_result::result_text(&record.output);
+                let is_error = !record.provider_data["toolResult"]["error"].is_null()
+                    || exit_status::is_nonzero_in_last_lines(&text, "Exit Code:");
+                let output = tool_calls::output_message(call_id, text, is_error, time);
                 events.push(Event::Message(output));
             }
             "summary" => {
-                let summary = item.summary.as_str().unwrap_or_default();
+                let summary = record.summary.as_str().unwrap_or_default();
                 events.extend(Event::text_message(Role::Summary, summary, time));
             }
-            kind => {
-                let rank = TITLES.iter().position(|(titled, _)| *titled == kind);
-                if let Some(rank) = rank.filter(|&rank| rank >= self.title_rank) {
-                    let record: Value = serde_json::from_str(record)?;
-                    events.extend(metadata_file::string_event(
-                        &record[TITLES[rank].1],
-                        Event::Title,
-                    ));
-                    self.title_rank = rank;
-                }
-            }
+            kind => self.read_title(kind, line, events)?,
         }
-        events.extend(item.cwd.map(Event::Directory));
+        events.extend(record.cwd.map(Event::Directory));
         Ok(())
     }
 
     fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
         postcard::to_io(&self.title_rank, out).map(drop)
+    }
+}
+
+impl CodeBuddyReader {
+    /// Emits the title in a record, if its type has one that may replace the current title.
+    fn read_title(
+        &mut self,
+        kind: &str,
+        line: &str,
+        events: &mut Vec<Event>,
+    ) -> serde_json::Result<()> {
+        let rank = TITLE_RECORDS
+            .iter()
+            .position(|(title_kind, _)| *title_kind == kind);
+        if let Some(rank) = rank.filter(|&rank| rank >= self.title_rank) {
+            let record: Value = serde_json::from_str(line)?;
+            let (_, field) = TITLE_RECORDS[rank];
+            events.extend(string_event(&record[field], Event::Title));
+            self.title_rank = rank;
+        }
+        Ok(())
+    }
+}
+
+/// Tells whether a message's `providerData` marks it as the client's own or a compaction's.
+fn is_generated(provider_data: &Value) -> bool {
+    let is_set = |flag: &&str| !matches!(provider_data[flag], Value::Null | Value::Bool(false));
+    provider_data["agent"] == "compact" || GENERATED_FLAGS.iter().any(is_set)
+}
+
+/// Returns what the user typed, without the text that the client adds.
+fn typed_text(text: &str) -> &str {
+    let text = chat::without_reminders(text);
+    let trimmed = text.trim_start();
+    if GENERATED_PREFIXES
+        .iter()
+        .any(|prefix| trimmed.starts_with(prefix))
+    {
+        ""
+    } else if trimmed.starts_with("<user_query>") {
+        markup::element_text(text, "user_query").unwrap_or(text)
+    } else {
+        text
     }
 }

@@ -1,14 +1,15 @@
-//! CodeWhale, once DeepSeek TUI: `sessions/<session>.json`. Its messages have no times.
+//! Reads CodeWhale, formerly DeepSeek TUI. Each session is one JSON document,
+//! `sessions/<session>.json`, whose messages have no times.
 
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
 
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::markup;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::model::{Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
@@ -23,22 +24,27 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "codewhale",
         "CodeWhale",
-        &CodeWhale,
+        &CodeWhaleFormat,
         EvidenceGrade::Source,
         "0.9.10",
     )
 };
 
-const BOOKKEEPING: [&str; 2] = ["offline_queue", "session_boot_owners"];
-const SUMMARY: &str = "Another language model started to solve this problem";
+/// The JSON files in the sessions folder that are not sessions.
+const NON_SESSION_FILES: [&str; 2] = ["offline_queue", "session_boot_owners"];
+/// How the first line of a compaction's summary starts.
+const SUMMARY_PREFIX: &str = "Another language model started to solve this problem";
+/// How the messages start that CodeWhale itself writes in the user's role.
+const GENERATED_PREFIXES: [&str; 2] = ["<codewhale:", "[Codewhale restored "];
 
-struct CodeWhale;
+/// The layout of CodeWhale's store.
+struct CodeWhaleFormat;
 
-impl Format for CodeWhale {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.add_logs_in(store, 0, &|name| {
+impl Format for CodeWhaleFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.add_logs_in(store, 0, &|name| {
             let id = name.strip_suffix(".json")?;
-            (!id.contains('.') && !BOOKKEEPING.contains(&id)).then_some(id)
+            (!id.contains('.') && !NON_SESSION_FILES.contains(&id)).then_some(id)
         });
     }
 
@@ -47,63 +53,79 @@ impl Format for CodeWhale {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Messages { copies: 0 }))
+        Ok(Box::new(CodeWhaleReader::default()))
     }
 }
 
+/// The session's header if it has `metadata`, and otherwise one message.
 #[derive(Deserialize)]
-struct Record {
-    metadata: Option<Metadata>,
+struct CodeWhaleRecord {
+    metadata: Option<SessionMetadata>,
     #[serde(flatten)]
-    chat: ChatMessage,
+    message: ChatMessage,
 }
 
+/// What the header says about the session.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Metadata {
+struct SessionMetadata {
     title: Option<String>,
     workspace: Option<String>,
     created_at: LenientTime,
     updated_at: LenientTime,
     parent_session_id: Option<String>,
+    /// How many messages a fork copied from its parent.
     forked_from_message_count: Option<usize>,
 }
 
-struct Messages {
-    /// How many of the messages to come a fork has copied.
-    copies: usize,
+/// Turns the header and the messages of a session into events.
+#[derive(Default)]
+struct CodeWhaleReader {
+    /// How many of the messages still to come were copied from the parent of a fork.
+    inherited_messages_left: usize,
 }
 
-fn typed(text: &str) -> &str {
-    let text = markup::trim_elements(text, &["turn_meta"]);
-    let generated = ["<codewhale:", "[Codewhale restored "];
-    match generated.iter().any(|lead| text.starts_with(lead)) {
-        true => "",
-        false => text,
-    }
-}
-
-impl Reader for Messages {
+impl Reader for CodeWhaleReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Record { metadata, chat } = serde_json::from_str(record)?;
-        if let Some(session) = metadata {
-            self.copies = session.forked_from_message_count.unwrap_or(0);
-            let parent = session.parent_session_id;
-            events.extend(parent.map(|id| Event::Parent(SessionKind::Fork, id)));
-            events.extend(session.title.map(Event::Title));
-            events.extend(session.workspace.map(Event::Directory));
-            events.extend(session.created_at.0.map(Event::Started));
-            events.extend(session.updated_at.0.map(Event::Updated));
-            return Ok(());
+        let record: CodeWhaleRecord = serde_json::from_str(record)?;
+        match record.metadata {
+            Some(metadata) => self.read_header(metadata, events),
+            None => self.read_message(record.message, events),
         }
-        match chat.text().split_once('\n') {
-            Some((lead, summary)) if lead.starts_with(SUMMARY) => {
-                events.extend(Event::text_message(Role::Summary, summary.trim(), None));
-            }
-            _ => chat.emit_events(None, None, typed, events),
-        }
-        events.extend((self.copies == 1).then_some(Event::TurnsInherited));
-        self.copies = self.copies.saturating_sub(1);
         Ok(())
     }
+}
+
+impl CodeWhaleReader {
+    fn read_header(&mut self, metadata: SessionMetadata, events: &mut Vec<Event>) {
+        self.inherited_messages_left = metadata.forked_from_message_count.unwrap_or(0);
+        let parent = metadata.parent_session_id;
+        events.extend(parent.map(|id| Event::Parent(SessionKind::Fork, id)));
+        events.extend(metadata.title.map(Event::Title));
+        events.extend(metadata.workspace.map(Event::Directory));
+        events.extend(metadata.created_at.0.map(Event::Started));
+        events.extend(metadata.updated_at.0.map(Event::Updated));
+    }
+
+    fn read_message(&mut self, message: ChatMessage, events: &mut Vec<Event>) {
+        match message.text().split_once('\n') {
+            Some((first_line, summary)) if first_line.starts_with(SUMMARY_PREFIX) => {
+                events.extend(Event::text_message(Role::Summary, summary.trim(), None));
+            }
+            _ => message.emit_events(None, None, typed_text, events),
+        }
+        if self.inherited_messages_left == 1 {
+            events.push(Event::TurnsInherited);
+        }
+        self.inherited_messages_left = self.inherited_messages_left.saturating_sub(1);
+    }
+}
+
+/// Returns what the user typed, without the text that CodeWhale adds.
+fn typed_text(text: &str) -> &str {
+    let text = markup::trim_elements(text, &["turn_meta"]);
+    let is_generated = GENERATED_PREFIXES
+        .iter()
+        .any(|prefix| text.starts_with(prefix));
+    if is_generated { "" } else { text }
 }

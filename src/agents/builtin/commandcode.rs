@@ -1,19 +1,23 @@
-//! Command Code: `projects/<directory>/<session>.jsonl`. Format 3 is pi's tree with Anthropic's
-//! blocks in it, and older ones are a bare message to a line.
+//! Reads Command Code: `projects/<directory>/<session>.jsonl`. Its format 3 is pi's tree of entries
+//! with Anthropic's content blocks in them. Older formats have a bare message on each line.
 
 use std::path::Path;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
 use super::pi::Branches;
-use crate::agents::api::events::parse_record;
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source, parse_record,
+};
 use crate::agents::kit::chat::{self, ChatMessage};
-use crate::agents::kit::metadata_file;
+use crate::agents::kit::exit_status;
+use crate::agents::kit::metadata_file::{read_json, string_event};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
-use crate::model::{Role, TokenUsage};
+use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::model::Role;
 
 pub const AGENT: Agent = Agent {
     home: &["~/.commandcode"],
@@ -23,18 +27,27 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "commandcode",
         "Command Code",
-        &CommandCode,
+        &CommandCodeFormat,
         EvidenceGrade::Source,
         "1.64.0",
     )
 };
 
-struct CommandCode;
+const USAGE_KEYS: UsageKeys = UsageKeys {
+    input: "inputTokens",
+    output: "outputTokens",
+    cache_read: Some("cacheReadTokens"),
+    cache_write: Some("cacheWriteTokens"),
+    input_count: InputCount::IncludesCache,
+};
 
-impl Format for CommandCode {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        // Checkpoints and prompts are in `<session>.<kind>.jsonl`.
-        found.add_logs_in(store, 1, &|name| {
+/// The layout of Command Code's store.
+struct CommandCodeFormat;
+
+impl Format for CommandCodeFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        // Files named `<session>.<kind>.jsonl` hold checkpoints and prompts, not sessions.
+        discovery.add_logs_in(store, 1, &|name| {
             name.strip_suffix(".jsonl").filter(|id| !id.contains('.'))
         });
     }
@@ -44,74 +57,77 @@ impl Format for CommandCode {
     }
 
     fn new_reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Entries(Branches::new(saved)?)))
+        let branches = Branches::new(saved)?;
+        Ok(Box::new(CommandCodeReader { branches }))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let meta = metadata_file::read(&source.log.with_extension("meta.json"))?;
-        events.extend(metadata_file::string_event(&meta["title"], Event::Title));
+        let metadata: Value = read_json(&source.log.with_extension("meta.json"))?;
+        events.extend(string_event(&metadata["title"], Event::Title));
         Ok(())
     }
 }
 
+/// One line of the log.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Entry {
+struct CommandCodeEntry {
+    /// This is empty in the older formats.
     #[serde(rename = "type")]
     kind: String,
     id: Option<String>,
+    /// The entry before this one on its branch.
     parent_id: Option<String>,
     timestamp: LenientTime,
     cwd: Option<String>,
+    /// The session that this one was forked from.
     parent_session: Option<String>,
     name: Option<String>,
     summary: String,
     model: Option<String>,
     usage: Value,
-    message: Option<Said>,
+    message: Option<CommandCodeMessage>,
 }
 
+/// A chat message with the flags that Command Code adds to it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Said {
+struct CommandCodeMessage {
     #[serde(alias = "metadata")]
     meta: Value,
     #[serde(flatten)]
     chat: ChatMessage,
 }
 
-struct Entries(Branches);
+/// Turns the lines of a log into events.
+struct CommandCodeReader {
+    /// Follows the tree of entries, to flag the turns that were undone or inherited.
+    branches: Branches,
+}
 
-impl Reader for Entries {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(entry) = parse_record::<Entry>(record, &["session", "message", ""])? else {
+impl Reader for CommandCodeReader {
+    fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let Some(entry) = parse_record::<CommandCodeEntry>(line, &["session", "message", ""])?
+        else {
             return Ok(());
         };
-        let (time, key) = (entry.timestamp.0, entry.id.clone());
+        let time = entry.timestamp.0;
         match entry.kind.as_str() {
             "session" => {
-                self.0.start(entry.parent_session.as_deref(), time, events);
+                self.branches
+                    .start(entry.parent_session.as_deref(), time, events);
                 events.extend(entry.cwd.map(Event::Directory));
                 return Ok(());
             }
             "message" | "" => {
-                let Said { meta, chat } = match entry.message {
-                    Some(said) => said,
-                    None => serde_json::from_str(record)?,
+                let message = match entry.message {
+                    Some(message) => message,
+                    None => serde_json::from_str(line)?,
                 };
-                if meta["isSummary"] == true {
-                    events.extend(Event::text_message(Role::Summary, chat.text(), time));
-                } else if meta["isMeta"] != true && meta["isAutomated"] != true {
-                    chat.emit_events(key, time, chat::without_reminders, events);
+                read_message(message, entry.id.clone(), time, events);
+                if let Some(model) = entry.model {
+                    events.push(Event::Usage(model, USAGE_KEYS.read(&entry.usage)));
                 }
-                chat::flag_failures(events, |output| output.starts_with("Exit code: "));
-                let count = |field| entry.usage[field].as_u64().unwrap_or(0);
-                let (read, written) = (count("cacheReadTokens"), count("cacheWriteTokens"));
-                let tokens = TokenUsage {
-                    output: count("outputTokens"),
-                    ..TokenUsage::from_total_input(count("inputTokens"), read, written)
-                };
-                events.extend(entry.model.map(|model| Event::Usage(model, tokens)));
             }
             "compaction" | "branch_summary" => {
                 events.extend(Event::text_message(Role::Summary, entry.summary, time));
@@ -119,12 +135,28 @@ impl Reader for Entries {
             "session_info" => events.extend(entry.name.map(Event::Title)),
             _ => {}
         }
-        let (id, parent) = (entry.id.as_deref(), entry.parent_id.as_deref());
-        self.0.place(id, parent, time, events);
+        let (id, parent_id) = (entry.id.as_deref(), entry.parent_id.as_deref());
+        self.branches.place(id, parent_id, time, events);
         Ok(())
     }
 
     fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
-        self.0.save(out)
+        self.branches.save(out)
     }
+}
+
+fn read_message(
+    message: CommandCodeMessage,
+    turn_key: Option<String>,
+    time: Option<Timestamp>,
+    events: &mut Vec<Event>,
+) {
+    let CommandCodeMessage { meta, chat } = message;
+    let is_generated = meta["isMeta"] == true || meta["isAutomated"] == true;
+    if meta["isSummary"] == true {
+        events.extend(Event::text_message(Role::Summary, chat.text(), time));
+    } else if !is_generated {
+        chat.emit_events(turn_key, time, chat::without_reminders, events);
+    }
+    exit_status::flag_failures(events, |output| output.starts_with("Exit code: "));
 }

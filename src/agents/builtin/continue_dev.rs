@@ -1,4 +1,5 @@
-//! Continue, in editors and as `cn`: `sessions/<session>.json`, whose messages have no times.
+//! Reads Continue, both in editors and as the command `cn`. Each session is one JSON document,
+//! `sessions/<session>.json`, whose messages have no times.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -7,45 +8,51 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::blocks::FunctionCall;
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::agents::kit::content::{Content, TextBlock};
-use crate::agents::kit::lenient_serde::{LenientCount, LenientString, path_from_uri, read_json};
+use crate::agents::kit::function_call::FunctionCall;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::metadata_file::read_json;
+use crate::agents::kit::paths::path_from_uri;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{tool_calls, tool_result};
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::model::{Role, TokenUsage};
 
 pub const AGENT: Agent = Agent {
     home: &["$CONTINUE_GLOBAL_DIR", "~/.continue"],
     stores: &["$DEJA_CONTINUE_ROOT/sessions", "<home>/sessions"],
-    // It resumes only the last session. Any other goes on as a copy.
+    // `cn` can resume only its last session, so a session is continued as a fork.
     resume_template: &["cn", "--fork", "{id}"],
     prompt_template: &["cn", "{prompt}"],
     ..Agent::new(
         "continue",
         "Continue",
-        &Continue,
+        &ContinueFormat,
         EvidenceGrade::Recorded,
         "1.5.47",
     )
 };
 
-const LIST: &str = "sessions.json";
+/// The file that lists all sessions. It lies among them.
+const SESSION_LIST_FILE: &str = "sessions.json";
 
-struct Continue;
+/// The layout of Continue's store.
+struct ContinueFormat;
 
+/// One item of `sessions.json`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Listed {
+struct SessionListEntry {
     session_id: LenientString,
-    /// Milliseconds, in a string.
+    /// The milliseconds since 1970, in a string.
     date_created: LenientString,
 }
 
-impl Format for Continue {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.add_logs_in(store, 0, &|name| {
-            name.strip_suffix(".json").filter(|_| name != LIST)
+impl Format for ContinueFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.add_logs_in(store, 0, &|name| {
+            name.strip_suffix(".json")
+                .filter(|_| name != SESSION_LIST_FILE)
         });
     }
 
@@ -54,96 +61,89 @@ impl Format for Continue {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(History::default()))
+        Ok(Box::new(ContinueReader::default()))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         events.extend(source.modified().map(Event::Updated));
-        let list: Vec<Listed> = read_json(&source.log.with_file_name(LIST))?;
-        let listed = list
+        let list: Vec<SessionListEntry> = read_json(&source.log.with_file_name(SESSION_LIST_FILE))?;
+        if let Some(entry) = list
             .into_iter()
-            .find(|listed| *listed.session_id == source.id);
-        let created = listed.map(|listed| tool_calls::parse_arguments(listed.date_created.0));
-        events.extend(
-            created
-                .and_then(|time| LenientTime::parse_value(&time))
-                .map(Event::Started),
-        );
+            .find(|entry| *entry.session_id == source.id)
+        {
+            let text = entry.date_created.0;
+            let created = serde_json::from_str(&text).unwrap_or(Value::String(text));
+            events.extend(LenientTime::parse_value(&created).map(Event::Started));
+        }
         Ok(())
     }
 }
 
-/// The session, or an item of its history.
+/// An item of the history if it has a message, and otherwise the session's own fields.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Record {
+struct SessionOrHistoryItem {
     title: LenientString,
     workspace_directory: LenientString,
-    message: Option<ChatMessage>,
-    tool_call_states: Option<Vec<CallState>>,
-    tool_call_state: Option<CallState>,
+    message: Option<ContinueMessage>,
+    tool_call_states: Option<Vec<ToolCallState>>,
+    tool_call_state: Option<ToolCallState>,
     conversation_summary: LenientString,
 }
 
+/// A prompt, a reply or a tool's output.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct ChatMessage {
+struct ContinueMessage {
     role: LenientString,
     content: Content<TextBlock>,
     tool_calls: Option<Vec<FunctionCall>>,
     tool_call_id: LenientString,
-    usage: Option<Usage>,
+    usage: Option<ContinueUsage>,
 }
 
+/// A reply's token counts. Continue records the reply's model among them.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Usage {
+struct ContinueUsage {
     model: LenientString,
     prompt_tokens: LenientCount,
     completion_tokens: LenientCount,
     prompt_tokens_details: Value,
 }
 
+impl ContinueUsage {
+    fn tokens(&self) -> TokenUsage {
+        let cached = self.prompt_tokens_details["cached_tokens"]
+            .as_u64()
+            .unwrap_or(0);
+        TokenUsage {
+            output: self.completion_tokens.0,
+            ..TokenUsage::from_total_input(self.prompt_tokens.0, cached, 0)
+        }
+    }
+}
+
+/// One of a reply's tool calls, with its progress and its output.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct CallState {
+struct ToolCallState {
     tool_call: FunctionCall,
     status: LenientString,
     output: Value,
 }
 
+/// Turns a session and the items of its history into events.
 #[derive(Default)]
-struct History {
-    /// The editors store each output a second time, as a message.
-    answered: HashSet<String>,
+struct ContinueReader {
+    /// The ids of the calls whose output has been emitted. The editors store each output a second
+    /// time, as a message.
+    answered_calls: HashSet<String>,
 }
 
-impl History {
-    fn calls(&mut self, states: Vec<CallState>, events: &mut Vec<Event>) {
-        let mut outputs = Vec::new();
-        // An output that came early waits for those before it, or the turn would seem rewritten.
-        let mut in_order = true;
-        for state in states {
-            in_order &= matches!(&*state.status, "done" | "errored" | "canceled");
-            if in_order && !state.output.is_null() {
-                let (id, failed) = (&*state.tool_call.id, &*state.status != "done");
-                outputs.push(tool_result::output_event(
-                    Some(id),
-                    &state.output,
-                    failed,
-                    None,
-                ));
-                self.answered.insert(id.to_owned());
-            }
-            events.push(state.tool_call.into_event(None));
-        }
-        events.extend(outputs);
-    }
-}
-
-impl Reader for History {
+impl Reader for ContinueReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
+        let record: SessionOrHistoryItem = serde_json::from_str(record)?;
         let Some(message) = record.message else {
             let is_placeholder = matches!(&*record.title, "New Session" | "Untitled Session");
             events.extend((!is_placeholder).then_some(Event::Title(record.title.0)));
@@ -154,23 +154,19 @@ impl Reader for History {
         match &*message.role {
             "user" => events.extend(Event::prompt(None, &text, None)),
             "assistant" => {
-                events.extend(
-                    (text != summary)
-                        .then(|| Event::text_message(Role::Assistant, text, None))
-                        .flatten(),
-                );
+                if text != summary {
+                    events.extend(Event::text_message(Role::Assistant, text, None));
+                }
                 let mut states = record.tool_call_states.unwrap_or_default();
                 states.extend(record.tool_call_state);
-                let calls = message.tool_calls.filter(|_| states.is_empty());
-                events.extend(
-                    calls
-                        .into_iter()
-                        .flatten()
-                        .map(|call| call.into_event(None)),
-                );
-                self.calls(states, events);
+                if states.is_empty() {
+                    let calls = message.tool_calls.into_iter().flatten();
+                    events.extend(calls.map(|call| call.into_event(None)));
+                } else {
+                    self.read_call_states(states, events);
+                }
             }
-            "tool" if !self.answered.contains(&*message.tool_call_id) => {
+            "tool" if !self.answered_calls.contains(&*message.tool_call_id) => {
                 let output =
                     tool_calls::output_message(Some(&message.tool_call_id), text, false, None);
                 events.push(Event::Message(output));
@@ -179,13 +175,35 @@ impl Reader for History {
         }
         events.extend(Event::text_message(Role::Summary, summary, None));
         if let Some(usage) = message.usage {
-            let cached = usage.prompt_tokens_details["cached_tokens"].as_u64();
-            let tokens = TokenUsage {
-                output: usage.completion_tokens.0,
-                ..TokenUsage::from_total_input(usage.prompt_tokens.0, cached.unwrap_or(0), 0)
-            };
+            let tokens = usage.tokens();
             events.push(Event::Usage(usage.model.0, tokens));
         }
         Ok(())
+    }
+}
+
+impl ContinueReader {
+    /// Emits all calls, and then the outputs up to the first call that is still running.
+    ///
+    /// An output that arrived early has to wait for those before it. Otherwise the next snapshot
+    /// would insert messages in the middle of the turn, which would look like a rewrite.
+    fn read_call_states(&mut self, states: Vec<ToolCallState>, events: &mut Vec<Event>) {
+        let mut outputs = Vec::new();
+        let mut is_finished_so_far = true;
+        for state in states {
+            is_finished_so_far &= matches!(&*state.status, "done" | "errored" | "canceled");
+            if is_finished_so_far && !state.output.is_null() {
+                let (id, is_error) = (&*state.tool_call.id, &*state.status != "done");
+                outputs.push(tool_result::output_event(
+                    Some(id),
+                    &state.output,
+                    is_error,
+                    None,
+                ));
+                self.answered_calls.insert(id.to_owned());
+            }
+            events.push(state.tool_call.into_event(None));
+        }
+        events.extend(outputs);
     }
 }

@@ -1,18 +1,21 @@
-//! Crush: a database in each project, `.crush/crush.db`, and a list of them in `projects.json`.
+//! Reads Crush. Each project has its own database, `.crush/crush.db`, and `projects.json` in
+//! Crush's home lists the projects.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Deserialize;
 
-use crate::agents::api::wiring::{self, JsonServer, Wiring};
-use crate::agents::kit::lenient_serde::{LenientCount, LenientString, read_json};
-use crate::agents::kit::sqlite::{self, RowExtractor, RowRecord};
-use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{markup, tool_calls};
-use crate::agents::{
+use crate::agents::api::wiring::{JsonServer, Wiring, WiringEntry};
+use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, ListedSession, Reader, Source,
 };
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::metadata_file::read_json;
+use crate::agents::kit::sqlite::{self, RowExtractor, RowRecord};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::{exit_status, markup, tool_calls};
 use crate::model::{Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
@@ -25,7 +28,7 @@ pub const AGENT: Agent = Agent {
     stores: &["$DEJA_CRUSH_ROOT", "<home>", "<projects>/.crush"],
     resume_template: &["crush", "--session", "{id}"],
     wiring: Wiring::without_hooks(
-        &[wiring::WiringEntry::json_server(
+        &[WiringEntry::json_server(
             &["<config>/crush/crush.json"],
             JsonServer {
                 allows_comments: false,
@@ -34,56 +37,71 @@ pub const AGENT: Agent = Agent {
         )],
         Some("<config>/crush/skills"),
     ),
-    ..Agent::new("crush", "Crush", &Crush, EvidenceGrade::Recorded, "0.46.1")
+    ..Agent::new(
+        "crush",
+        "Crush",
+        &CrushFormat,
+        EvidenceGrade::Recorded,
+        "0.46.1",
+    )
 };
 
-const DATABASE: &str = "crush.db";
+const DATABASE_FILE: &str = "crush.db";
 
-/// A reply is rewritten while it streams, and times are whole seconds, so its length counts too.
-const SESSIONS: &str = "
+/// Lists the sessions. A reply is rewritten while it streams and times are whole seconds, so the
+/// length of the messages is needed too in order to notice a change.
+const SESSIONS_QUERY: &str = "
     SELECT s.id, sum(octet_length(m.parts)), count(*), max(m.updated_at), s.title
     FROM sessions s JOIN messages m ON m.session_id = s.id GROUP BY s.id";
 
-struct Crush;
+/// The layout of Crush's stores.
+struct CrushFormat;
 
+/// The contents of `projects.json`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Registry {
-    projects: Option<Vec<Project>>,
+struct ProjectList {
+    projects: Option<Vec<ListedProject>>,
 }
 
+/// A project in which Crush has run.
 #[derive(Deserialize)]
-struct Project {
+struct ListedProject {
     path: PathBuf,
+    /// The folder that holds the database. It can be relative to `path`.
     data_dir: PathBuf,
 }
 
-impl Format for Crush {
-    /// The one format that opens a file here: nothing else tells where the databases are.
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        let registry = read_json::<Registry>(&store.join("projects.json"));
-        let registry = registry.map_err(|error| found.problems.push(format!("{error:#}")));
-        let projects = registry.unwrap_or_default().projects.into_iter().flatten();
-        let folders = projects.map(|project| project.path.join(project.data_dir));
-        for file in folders.chain([store.to_owned()]).map(|f| f.join(DATABASE)) {
-            if found.sources.iter().all(|source| source.log != file) {
-                found.add_database(file);
+impl Format for CrushFormat {
+    /// Unlike other formats, this opens a file, because nothing else says where the databases are.
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        let list = read_json(&store.join("projects.json")).unwrap_or_else(|error| {
+            discovery.problems.push(format!("{error:#}"));
+            ProjectList::default()
+        });
+        let projects = list.projects.into_iter().flatten();
+        let data_folders = projects.map(|project| project.path.join(project.data_dir));
+        for folder in data_folders.chain([store.to_owned()]) {
+            let database = folder.join(DATABASE_FILE);
+            if discovery
+                .sources
+                .iter()
+                .all(|source| source.log != database)
+            {
+                discovery.add_database(database);
             }
         }
     }
 
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
-        sqlite::list_sessions(&file.log, SESSIONS)
+        sqlite::list_sessions(&file.log, SESSIONS_QUERY)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
+        let session = "SELECT * FROM sessions WHERE id = ?1";
         let messages = "SELECT * FROM messages WHERE session_id = ?1 ORDER BY created_at, rowid";
         RowExtractor::extract(&source.log, |rows| {
-            rows.add_rows(
-                "sessions",
-                "SELECT * FROM sessions WHERE id = ?1",
-                &source.id,
-            )?;
+            rows.add_rows("sessions", session, &source.id)?;
             rows.add_rows("messages", messages, &source.id)
         })
     }
@@ -93,39 +111,46 @@ impl Format for Crush {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Messages))
+        Ok(Box::new(CrushReader))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let folder = source.log.parent().filter(|f| f.ends_with(".crush"));
-        let project = folder.and_then(Path::parent);
-        events.extend(project.map(|p| Event::Directory(p.to_string_lossy().into_owned())));
+        let data_folder = source
+            .log
+            .parent()
+            .filter(|folder| folder.ends_with(".crush"));
+        if let Some(project) = data_folder.and_then(Path::parent) {
+            events.push(Event::Directory(project.to_string_lossy().into_owned()));
+        }
         Ok(())
     }
 }
 
+/// A row of `sessions` or of `messages`. Each has only some of these columns.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Columns {
+struct SessionOrMessageRow {
     id: LenientString,
     title: LenientString,
     parent_session_id: LenientString,
     role: LenientString,
-    parts: Vec<Part>,
+    parts: Vec<CrushBlock>,
     created_at: LenientTime,
     is_summary_message: LenientCount,
 }
 
+/// One item of a message's `parts`: text, a tool call, a result, or the mark that it has finished.
 #[derive(Deserialize)]
-struct Part {
+struct CrushBlock {
     #[serde(rename = "type")]
     kind: String,
-    data: Data,
+    data: CrushBlockData,
 }
 
+/// The fields of every kind of [`CrushBlock`]. Each kind sets only its own.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Data {
+struct CrushBlockData {
     text: LenientString,
     #[serde(alias = "tool_call_id")]
     id: Option<String>,
@@ -133,69 +158,63 @@ struct Data {
     input: LenientString,
     content: LenientString,
     is_error: bool,
+    /// Why the reply finished.
     reason: LenientString,
     command: LenientString,
     output: LenientString,
     exit_code: i64,
 }
 
-struct Messages;
+/// Turns a session's rows into events.
+struct CrushReader;
 
-impl Reader for Messages {
+impl Reader for CrushReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let row: RowRecord = serde_json::from_str(record)?;
-        let columns: Columns = row.columns()?;
-        if row.table == "messages" {
-            message(columns, events);
-            return Ok(());
+        match row.table {
+            "messages" => read_message(row.columns()?, events),
+            _ => read_session(row.columns()?, events),
         }
-        let is_placeholder = matches!(&*columns.title, "New Session" | "Untitled Session");
-        events.extend((!is_placeholder).then_some(Event::Title(columns.title.0)));
-        let parent = columns.parent_session_id.non_empty();
-        events.extend(parent.map(|parent| Event::Parent(SessionKind::Subagent, parent)));
         Ok(())
     }
 }
 
-fn message(message: Columns, events: &mut Vec<Event>) {
-    let (time, key) = (message.created_at.0, message.id.non_empty());
-    let finish = message.parts.iter().find(|part| part.kind == "finish");
-    let is_open = finish.is_none();
-    let is_cut = finish.is_none_or(|part| matches!(&*part.data.reason, "canceled" | "error"));
-    for Part { kind, data } in message.parts {
-        let id = data.id.as_deref();
+fn read_session(session: SessionOrMessageRow, events: &mut Vec<Event>) {
+    let is_placeholder = matches!(&*session.title, "New Session" | "Untitled Session");
+    events.extend((!is_placeholder).then_some(Event::Title(session.title.0)));
+    let parent = session.parent_session_id.non_empty();
+    events.extend(parent.map(|id| Event::Parent(SessionKind::Subagent, id)));
+}
+
+fn read_message(message: SessionOrMessageRow, events: &mut Vec<Event>) {
+    let (time, turn_key) = (message.created_at.0, message.id.non_empty());
+    let finish = message.parts.iter().find(|block| block.kind == "finish");
+    let is_finished = finish.is_some();
+    let is_partial = finish.is_none_or(|block| matches!(&*block.data.reason, "canceled" | "error"));
+    for CrushBlock { kind, data } in message.parts {
         match kind.as_str() {
             "text" if &*message.role == "user" => {
-                events.extend(Event::prompt(key.clone(), &data.text, time));
+                events.extend(Event::prompt(turn_key.clone(), &data.text, time));
             }
             "text" if message.is_summary_message.0 != 0 => {
-                events.extend(
-                    Event::text_message(Role::Summary, data.text.0, time).filter(|_| !is_open),
-                );
+                let summary = Event::text_message(Role::Summary, data.text.0, time);
+                events.extend(summary.filter(|_| is_finished));
             }
-            "text" => events.extend(Event::reply(data.text.0, is_cut, time)),
-            // Until then its arguments, and the text before it, can still grow.
-            "tool_call" if !is_open => {
-                let arguments = tool_calls::parse_arguments(data.input.0);
-                events.push(Event::Message(tool_calls::call_message(
-                    &data.name, id, arguments, time,
-                )));
+            "text" => events.extend(Event::reply(data.text.0, is_partial, time)),
+            // Until the reply finishes, a call's arguments and the text before it can still grow.
+            "tool_call" if is_finished => {
+                let args = tool_calls::parse_arguments(data.input.0);
+                let call = tool_calls::call_message(&data.name, data.id.as_deref(), args, time);
+                events.push(Event::Message(call));
             }
-            "tool_result" => {
-                let (text, directory) = without_directory(&data.content);
-                let last = text.lines().next_back().unwrap_or_default();
-                let failed = data.is_error || directory.is_some() && last.starts_with("Exit code ");
-                events.extend(directory.map(|directory| Event::Directory(directory.to_owned())));
-                let output = tool_calls::output_message(id, text.to_owned(), failed, time);
-                events.push(Event::Message(output));
-            }
+            "tool_result" => read_tool_result(&data, time, events),
             "shell_command" => {
-                let failed = data.exit_code != 0;
-                events.push(Event::TurnStarted(key.clone()));
+                let is_error = data.exit_code != 0;
+                events.push(Event::TurnStarted(turn_key.clone()));
                 events.extend(markup::user_command_events(
                     &data.command,
                     &data.output,
-                    failed,
+                    is_error,
                     time,
                 ));
             }
@@ -204,11 +223,18 @@ fn message(message: Columns, events: &mut Vec<Event>) {
     }
 }
 
-/// A command's output ends with the directory that it ran in.
-fn without_directory(output: &str) -> (&str, Option<&str>) {
-    let tagged = output.strip_suffix("</cwd>");
-    match tagged.and_then(|text| text.rsplit_once("<cwd>")) {
-        Some((text, directory)) => (text.trim_end(), Some(directory)),
-        None => (output, None),
+fn read_tool_result(result: &CrushBlockData, time: Option<Timestamp>, events: &mut Vec<Event>) {
+    let mut text = &*result.content;
+    let mut is_error = result.is_error;
+    // A command's output ends with `<cwd>directory</cwd>`, after its exit code if it failed.
+    if let Some((output, directory)) = text
+        .strip_suffix("</cwd>")
+        .and_then(|rest| rest.rsplit_once("<cwd>"))
+    {
+        text = output.trim_end();
+        is_error |= exit_status::last_line(text).starts_with("Exit code ");
+        events.push(Event::Directory(directory.to_owned()));
     }
+    let output = tool_calls::output_message(result.id.as_deref(), text.to_owned(), is_error, time);
+    events.push(Event::Message(output));
 }

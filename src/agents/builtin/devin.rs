@@ -1,15 +1,18 @@
-//! Devin CLI: one SQLite database, in which a session is a forest of `message_nodes`.
+//! Reads Devin CLI. One SQLite database holds all sessions, and a session's messages are trees of
+//! rows in `message_nodes`. Only the live chain, which ends at `main_chain_id`, becomes turns.
 
 use std::collections::HashSet;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::agents::api::{Agent, Event, EvidenceGrade, Reader};
 use crate::agents::kit::chat::{self, ChatMessage};
 use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::exit_status;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::{Agent, Event, EvidenceGrade, Reader};
 use crate::model::ToolClass;
 
 pub const AGENT: Agent = Agent {
@@ -23,21 +26,22 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "devin",
         "Devin CLI",
-        &DEVIN,
+        &DEVIN_FORMAT,
         EvidenceGrade::Descriptions,
         "3000.11.3",
     )
 };
 
-/// A hidden session is one that its owner has removed.
-const SESSIONS: &str = "
+/// Lists the sessions, except for hidden ones, which the user has removed. A session's size is
+/// estimated at 2000 bytes for each node.
+const SESSIONS_QUERY: &str = "
     SELECT id, 2000 * (SELECT count(*) FROM message_nodes WHERE session_id = sessions.id),
         last_activity_at, main_chain_id, title
     FROM sessions WHERE coalesce(hidden, 0) != 1";
 
-/// The live chain, which `main_chain_id` ends, and then the nodes that it does not reach: the
-/// earlier copies of a chain that was rebuilt, abandoned branches and sub-agents.
-const NODES: &str = "
+/// Selects the live chain, and then the nodes that are not on it: earlier copies of a chain that
+/// was rebuilt, abandoned branches and subagents.
+const NODES_QUERY: &str = "
     WITH RECURSIVE chain(node) AS (
         SELECT main_chain_id FROM sessions WHERE id = ?1
         UNION SELECT parent_node_id FROM message_nodes, chain
@@ -46,69 +50,82 @@ const NODES: &str = "
     SELECT *, coalesce(node_id IN chain, 0) AS is_live FROM message_nodes WHERE session_id = ?1
     ORDER BY is_live DESC, node_id";
 
-const DEVIN: DatabaseFormat = DatabaseFormat {
+const DEVIN_FORMAT: DatabaseFormat = DatabaseFormat {
     file_name: "sessions.db",
-    sessions_query: SESSIONS,
+    sessions_query: SESSIONS_QUERY,
     extract_rows: |rows, id| {
         let session = "SELECT title, working_directory FROM sessions WHERE id = ?1";
         rows.add_rows("sessions", session, id)?;
-        rows.add_rows("message_nodes", NODES, id)
+        rows.add_rows("message_nodes", NODES_QUERY, id)
     },
-    reader: |_| Box::new(Nodes::default()),
+    reader: |_| Box::new(DevinReader::default()),
 };
 
+/// The session's row, which has the first two fields, or a row of [`NODES_QUERY`].
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Columns {
+struct SessionOrNodeRow {
     title: Option<String>,
     working_directory: Option<String>,
+    /// This is 1 for a node on the live chain.
     is_live: u8,
     created_at: LenientTime,
-    chat_message: Said,
+    chat_message: DevinMessage,
 }
 
+/// A chat message with the fields that Devin adds to it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Said {
+struct DevinMessage {
     message_id: Option<String>,
     metadata: Value,
     #[serde(flatten)]
     chat: ChatMessage,
 }
 
+/// Turns a session's rows into events.
 #[derive(Default)]
-struct Nodes {
-    seen: HashSet<String>,
+struct DevinReader {
+    /// The ids of the messages read so far. A message that appears again is skipped.
+    seen_messages: HashSet<String>,
 }
 
-impl Reader for Nodes {
+impl Reader for DevinReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
+        let row: SessionOrNodeRow = serde_json::from_str::<RowRecord>(record)?.columns()?;
         events.extend(row.title.map(Event::Title));
         events.extend(row.working_directory.map(Event::Directory));
-        let Said {
-            message_id,
-            metadata,
-            mut chat,
-        } = row.chat_message;
-        if row.is_live == 1 && message_id.clone().is_none_or(|id| self.seen.insert(id)) {
-            let exit = &metadata["extensions"]["chisel/terminal_output"]["exit"]["exit_code"];
-            chat.is_error = exit.as_i64().is_some_and(|status| status != 0);
-            chat.emit_events(
-                message_id,
-                row.created_at.0,
-                chat::without_reminders,
-                events,
-            );
-            // Elsewhere this name is that of a tool which runs a script.
-            for event in events {
-                if let Event::Message(call) = event
-                    && call.tool.as_deref() == Some("exec")
-                {
-                    call.class = Some(ToolClass::Command);
-                }
-            }
+        if row.is_live == 1 {
+            self.read_message(row.chat_message, row.created_at.0, events);
         }
         Ok(())
+    }
+}
+
+impl DevinReader {
+    fn read_message(
+        &mut self,
+        message: DevinMessage,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
+        if let Some(id) = &message.message_id
+            && !self.seen_messages.insert(id.clone())
+        {
+            return;
+        }
+        let terminal_output = &message.metadata["extensions"]["chisel/terminal_output"];
+        let mut chat = message.chat;
+        chat.is_error = exit_status::is_nonzero(&terminal_output["exit"]["exit_code"]);
+        chat.emit_events(message.message_id, time, chat::without_reminders, events);
+        // Devin's `exec` runs a shell command. The shared table of tools cannot say so, because
+        // Codex uses that name for a tool that runs a script.
+        for event in events {
+            if let Event::Message(call) = event
+                && call.tool.as_deref() == Some("exec")
+            {
+                call.class = Some(ToolClass::Command);
+            }
+        }
     }
 }

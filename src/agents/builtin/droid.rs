@@ -1,19 +1,22 @@
-//! Factory Droid: `sessions/<directory>/<session>.jsonl`, with its settings beside it.
+//! Reads Factory Droid: `sessions/<directory>/<session>.jsonl`, with the session's model and token
+//! counts in `<session>.settings.json`.
 
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
+use serde_json::Value;
 
-use crate::agents::api::events::{hash_id, parse_record};
 use crate::agents::api::wiring::{JsonServer, OWN_SKILLS, Wiring, WiringEntry};
-use crate::agents::kit::chat::{self, ChatMessage};
-use crate::agents::kit::metadata_file;
-use crate::agents::kit::time::LenientTime;
-use crate::agents::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source, hash_id,
+    parse_record,
 };
-use crate::model::{Role, SessionKind, TokenUsage};
+use crate::agents::kit::chat::{self, ChatMessage};
+use crate::agents::kit::metadata_file::{self, read_json};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::model::{Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
     home: &["$FACTORY_HOME_OVERRIDE/.factory", "~/.factory"],
@@ -30,22 +33,37 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "droid",
         "Factory Droid",
-        &Droid,
+        &DroidFormat,
         EvidenceGrade::Recorded,
         "0.225.2",
     )
 };
 
-const SETTINGS: &str = "settings.json";
+const SETTINGS_EXTENSION: &str = "settings.json";
 
-struct Droid;
+const USAGE_KEYS: UsageKeys = UsageKeys {
+    input: "inputTokens",
+    output: "outputTokens",
+    cache_read: Some("cacheReadTokens"),
+    cache_write: Some("cacheCreationTokens"),
+    input_count: InputCount::ExcludesCache,
+};
 
-impl Format for Droid {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.walk_files(store, 1, &|name, entry, found| {
+/// The layout of Droid's store.
+struct DroidFormat;
+
+impl Format for DroidFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.walk_files(store, 1, &|name, entry, discovery| {
             if let Some(id) = name.strip_suffix(".jsonl").filter(|id| !id.is_empty()) {
-                let settings = metadata_file::stamp_or_zero(&entry.path().with_extension(SETTINGS));
-                found.add_log(id.to_owned(), entry.path(), entry.metadata(), settings);
+                let settings = entry.path().with_extension(SETTINGS_EXTENSION);
+                let settings_stamp = metadata_file::stamp_or_zero(&settings);
+                discovery.add_log(
+                    id.to_owned(),
+                    entry.path(),
+                    entry.metadata(),
+                    settings_stamp,
+                );
             }
         });
     }
@@ -55,33 +73,34 @@ impl Format for Droid {
     }
 
     fn new_reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        let copied_until = saved.map(postcard::from_bytes).transpose()?.flatten();
-        Ok(Box::new(Entries { copied_until }))
+        let last_inherited_message = saved.map(postcard::from_bytes).transpose()?.flatten();
+        Ok(Box::new(DroidReader {
+            last_inherited_message,
+        }))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let settings = metadata_file::read(&source.log.with_extension(SETTINGS))?;
-        let count = |field| settings["tokenUsage"][field].as_u64().unwrap_or(0);
-        let tokens = TokenUsage {
-            input: count("inputTokens"),
-            output: count("outputTokens"),
-            cache_read: count("cacheReadTokens"),
-            cache_write: count("cacheCreationTokens"),
-        };
-        events.extend(metadata_file::string_event(&settings["model"], |m| {
-            Event::Usage(m, tokens)
-        }));
+        let settings: Value = read_json(&source.log.with_extension(SETTINGS_EXTENSION))?;
+        if let Some(model) = settings["model"].as_str() {
+            events.push(Event::Usage(
+                model.to_owned(),
+                USAGE_KEYS.read(&settings["tokenUsage"]),
+            ));
+        }
         Ok(())
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
-        vec![SideFile::state(source.log.with_extension(SETTINGS))]
+        vec![SideFile::state(
+            source.log.with_extension(SETTINGS_EXTENSION),
+        )]
     }
 }
 
+/// One line of the log: the session's header, a message or a compaction.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Entry {
+struct DroidRecord {
     #[serde(rename = "type")]
     kind: String,
     id: Option<String>,
@@ -89,61 +108,47 @@ struct Entry {
     cwd: Option<String>,
     title: Option<String>,
     session_title: Option<String>,
+    /// The session that this one was forked from.
     parent: Option<String>,
+    /// The session that started this one as a subagent.
     calling_session_id: Option<String>,
     forked_at_message_id: Option<String>,
     summary_text: String,
-    message: Said,
+    message: DroidMessage,
 }
 
+/// A chat message with the field that Droid adds to it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Said {
-    /// Set on what only the model or only the user is shown, and so was not said between them.
+struct DroidMessage {
+    /// Says who is shown the message. One that only the model or only the user sees is not part of
+    /// the conversation.
     visibility: Option<String>,
     #[serde(flatten)]
     chat: ChatMessage,
 }
 
-struct Entries {
-    /// The last message that a fork copied.
-    copied_until: Option<u64>,
+/// Turns the lines of a log into events.
+struct DroidReader {
+    /// The hashed id of the last message that a fork copied, until that message has been read.
+    last_inherited_message: Option<u64>,
 }
 
-impl Reader for Entries {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(entry) = parse_record::<Entry>(record, &["session_start", "message"])? else {
+impl Reader for DroidReader {
+    fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let Some(record) = parse_record::<DroidRecord>(line, &["session_start", "message"])? else {
             return Ok(());
         };
-        let time = entry.timestamp.0;
-        match entry.kind.as_str() {
-            "session_start" => {
-                self.copied_until = entry.forked_at_message_id.as_deref().map(hash_id);
-                let caller = entry
-                    .calling_session_id
-                    .map(|id| (SessionKind::Subagent, id));
-                let lineage = caller.or(entry.parent.map(|id| (SessionKind::Fork, id)));
-                events.extend(lineage.map(|(kind, id)| Event::Parent(kind, id)));
-                let title = entry.session_title.or(entry.title);
-                events.extend(title.filter(|t| t != "New Session").map(Event::Title));
-                events.extend(entry.cwd.map(Event::Directory));
-            }
-            "message" => {
-                let id = entry.id.as_deref().map(hash_id);
-                let Said { visibility, chat } = entry.message;
-                if visibility.is_none_or(|visibility| visibility == "both") {
-                    chat.emit_events(entry.id, time, chat::without_reminders, events);
-                }
-                if self
-                    .copied_until
-                    .take_if(|last| Some(*last) == id)
-                    .is_some()
-                {
-                    events.push(Event::TurnsInherited);
-                }
-            }
+        match record.kind.as_str() {
+            "session_start" => self.read_header(record, events),
+            "message" => self.read_message(record, events),
             "compaction_state" => {
-                events.extend(Event::text_message(Role::Summary, entry.summary_text, time));
+                let time = record.timestamp.0;
+                events.extend(Event::text_message(
+                    Role::Summary,
+                    record.summary_text,
+                    time,
+                ));
             }
             _ => {}
         }
@@ -151,6 +156,41 @@ impl Reader for Entries {
     }
 
     fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
-        postcard::to_io(&self.copied_until, out).map(drop)
+        postcard::to_io(&self.last_inherited_message, out).map(drop)
+    }
+}
+
+impl DroidReader {
+    fn read_header(&mut self, header: DroidRecord, events: &mut Vec<Event>) {
+        self.last_inherited_message = header.forked_at_message_id.as_deref().map(hash_id);
+        if let Some(caller) = header.calling_session_id {
+            events.push(Event::Parent(SessionKind::Subagent, caller));
+        } else if let Some(parent) = header.parent {
+            events.push(Event::Parent(SessionKind::Fork, parent));
+        }
+        let title = header.session_title.or(header.title);
+        events.extend(
+            title
+                .filter(|title| title != "New Session")
+                .map(Event::Title),
+        );
+        events.extend(header.cwd.map(Event::Directory));
+    }
+
+    fn read_message(&mut self, record: DroidRecord, events: &mut Vec<Event>) {
+        let hashed_id = record.id.as_deref().map(hash_id);
+        let DroidMessage { visibility, chat } = record.message;
+        if visibility.is_none_or(|visibility| visibility == "both") {
+            chat.emit_events(
+                record.id,
+                record.timestamp.0,
+                chat::without_reminders,
+                events,
+            );
+        }
+        if hashed_id.is_some() && hashed_id == self.last_inherited_message {
+            self.last_inherited_message = None;
+            events.push(Event::TurnsInherited);
+        }
     }
 }

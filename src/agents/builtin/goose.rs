@@ -1,5 +1,7 @@
-//! Goose: rows of `sessions` and `messages` in `sessions.db`. Before 1.10 it wrote the same
-//! messages as JSON lines, and those files remain after it has imported them.
+//! Reads Goose: the tables `sessions` and `messages` in `sessions.db`.
+//!
+//! Before 1.10, Goose wrote the same messages as JSON lines. Those files remain after it has
+//! imported them, so the database is preferred.
 
 use std::path::Path;
 
@@ -8,16 +10,18 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::store_paths::GROUP_SEPARATOR;
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, GROUP_SEPARATOR, Reader, Source,
+};
 use crate::agents::kit::database::DatabaseFormat;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::mixed_stores::MixedFormat;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::usage::{CamelCaseUsage, InputCount};
 use crate::agents::kit::{tool_calls, tool_result};
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
-use crate::model::{Role, SessionKind, TokenUsage};
+use crate::model::{Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
     home: &[
@@ -51,28 +55,31 @@ pub const AGENT: Agent = Agent {
     ..Agent::new("goose", "Goose", &FORMAT, EvidenceGrade::Recorded, "1.52.0")
 };
 
-const FORMAT: MixedFormat = MixedFormat(&[("", &DATABASE), (".jsonl", &Logs)]);
+const FORMAT: MixedFormat =
+    MixedFormat(&[("", &GOOSE_DATABASE_FORMAT), (".jsonl", &GooseLogFormat)]);
 
-const DATABASE: DatabaseFormat = DatabaseFormat {
+const GOOSE_DATABASE_FORMAT: DatabaseFormat = DatabaseFormat {
     file_name: "sessions.db",
+    // A session's size is estimated at 1000 bytes for each message.
     sessions_query: "
         SELECT s.id, 1000 * count(*), max(m.id), s.updated_at
         FROM sessions s JOIN messages m ON m.session_id = s.id GROUP BY s.id",
     extract_rows: |rows, id| {
-        // Left out, since it has the settings of extensions, and so their variables.
+        // `extension_data` is left out because it holds the extensions' environment variables.
         let session = "SELECT * FROM sessions WHERE id = ?1";
         rows.add_rows_without("sessions", session, id, &["extension_data"])?;
         let messages = "SELECT * FROM messages WHERE session_id = ?1 ORDER BY id";
         rows.add_rows("messages", messages, id)
     },
-    reader: |_| Box::new(Messages::default()),
+    reader: |_| Box::new(GooseReader::default()),
 };
 
-struct Logs;
+/// The layout of Goose's store before 1.10: one `<session>.jsonl` for each session.
+struct GooseLogFormat;
 
-impl Format for Logs {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.add_logs_in(store, 0, &|name| name.strip_suffix(".jsonl"));
+impl Format for GooseLogFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.add_logs_in(store, 0, &|name| name.strip_suffix(".jsonl"));
     }
 
     fn framing(&self, _: &Source) -> Framing {
@@ -80,14 +87,15 @@ impl Format for Logs {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Messages::default()))
+        Ok(Box::new(GooseReader::default()))
     }
 }
 
-/// A session, or a message if it has a role.
+/// A message if it has a role, and otherwise the session's own fields. The aliases are the names of
+/// the database's columns.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Record {
+struct SessionOrMessage {
     name: LenientString,
     description: LenientString,
     working_dir: LenientString,
@@ -97,31 +105,24 @@ struct Record {
     #[serde(alias = "created_timestamp")]
     created: LenientTime,
     #[serde(alias = "content_json")]
-    content: Vec<Block>,
+    content: Vec<GooseBlock>,
     #[serde(alias = "metadata_json")]
-    metadata: Option<Metadata>,
+    metadata: Option<MessageMetadata>,
 }
 
+/// Says whether the user is shown a message, and which model and tokens a reply used.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Metadata {
+struct MessageMetadata {
     user_visible: Option<bool>,
     inference: Value,
-    usage: Option<Usage>,
+    usage: Option<CamelCaseUsage<LenientCount>>,
 }
 
+/// One item of a message's content: text, a tool call or a tool's result.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Usage {
-    input_tokens: LenientCount,
-    output_tokens: LenientCount,
-    cache_read_tokens: LenientCount,
-    cache_write_tokens: LenientCount,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Block {
+struct GooseBlock {
     #[serde(rename = "type")]
     kind: LenientString,
     text: LenientString,
@@ -130,74 +131,104 @@ struct Block {
     tool_result: Value,
 }
 
+/// Turns a session's database rows, or the lines of its log, into events.
 #[derive(Default)]
-struct Messages {
-    /// The last text that was hidden from the user. The reply to it tells if it was a summary.
-    hidden: String,
+struct GooseReader {
+    /// The last text in the user's role that was hidden from the user. Only the hidden reply to it
+    /// tells whether it was a compaction's summary.
+    possible_summary: String,
 }
 
-impl Messages {
-    fn message(&mut self, record: Record, events: &mut Vec<Event>) {
-        let (time, metadata) = (record.created.0, record.metadata.unwrap_or_default());
-        let texts = record.content.iter().filter(|block| &*block.kind == "text");
-        let text = Vec::from_iter(texts.map(|block| &*block.text)).join("\n");
+impl Reader for GooseReader {
+    fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let record: SessionOrMessage = match serde_json::from_str::<RowRecord>(line) {
+            Ok(row) => row.columns()?,
+            Err(_) => serde_json::from_str(line)?,
+        };
+        if record.role.is_empty() {
+            read_session(record, events);
+        } else {
+            self.read_message(record, events);
+        }
+        Ok(())
+    }
+}
+
+impl GooseReader {
+    fn read_message(&mut self, message: SessionOrMessage, events: &mut Vec<Event>) {
+        let (role, time) = (&*message.role, message.created.0);
+        let metadata = message.metadata.unwrap_or_default();
+        let text_blocks = message
+            .content
+            .iter()
+            .filter(|block| &*block.kind == "text");
+        let text = Vec::from_iter(text_blocks.map(|block| &*block.text)).join("\n");
         if metadata.user_visible == Some(false) {
-            if &*record.role == "user" {
-                self.hidden = text;
+            if role == "user" {
+                self.possible_summary = text;
             } else if text.contains("previous message contains a summary") {
-                let summary = std::mem::take(&mut self.hidden);
+                let summary = std::mem::take(&mut self.possible_summary);
                 events.extend(Event::text_message(Role::Summary, summary, time));
             }
             return;
         }
-        if &*record.role == "assistant" {
+        if role == "assistant" {
             events.extend(Event::text_message(Role::Assistant, text.as_str(), time));
         }
-        let blocks = record.content.into_iter();
-        events.extend(blocks.filter_map(|block| tool(block, time)));
-        if &*record.role == "user" {
-            let task = text.strip_prefix("Subagent ID: ");
-            let task = task.and_then(|rest| rest.split_once("\n\n"));
-            events.extend(Event::prompt(None, task.map_or(&*text, |t| t.1), time));
+        for block in message.content {
+            events.extend(tool_event(block, time));
+        }
+        if role == "user" {
+            events.extend(Event::prompt(None, without_subagent_header(&text), time));
         }
         if let Some(usage) = metadata.usage {
-            let (read, written) = (usage.cache_read_tokens.0, usage.cache_write_tokens.0);
-            let tokens = TokenUsage {
-                output: usage.output_tokens.0,
-                ..TokenUsage::from_total_input(usage.input_tokens.0, read, written)
-            };
             let model = tool_result::result_text(&metadata.inference["requestedModel"]);
-            events.push(Event::Usage(model, tokens));
+            events.push(Event::Usage(model, usage.tokens(InputCount::IncludesCache)));
         }
     }
 }
 
-fn tool(mut block: Block, time: Option<Timestamp>) -> Option<Event> {
-    let id = block.id.as_deref();
+fn read_session(session: SessionOrMessage, events: &mut Vec<Event>) {
+    let title = session.name.non_empty().or(session.description.non_empty());
+    let is_placeholder =
+        |title: &str| matches!(title, "CLI Session" | "New Chat" | "Delegated task");
+    events.extend(
+        title
+            .filter(|title| !is_placeholder(title))
+            .map(Event::Title),
+    );
+    events.extend(session.working_dir.non_empty().map(Event::Directory));
+    let kind = match &*session.session_type {
+        "sub_agent" => SessionKind::Subagent,
+        _ => SessionKind::Fork,
+    };
+    let parent = session.parent_session_id.non_empty();
+    events.extend(parent.map(|id| Event::Parent(kind, id)));
+}
+
+/// Removes the paragraph that Goose puts before a subagent's task.
+fn without_subagent_header(prompt: &str) -> &str {
+    match prompt.split_once("\n\n") {
+        Some((header, task)) if header.starts_with("Subagent ID: ") => task,
+        _ => prompt,
+    }
+}
+
+/// Converts a block that is a tool call or a tool's result.
+fn tool_event(mut block: GooseBlock, time: Option<Timestamp>) -> Option<Event> {
+    let call_id = block.id.as_deref();
     match &*block.kind {
         "toolRequest" => {
-            let call = &block.tool_call["value"];
-            let call = tool_calls::call_message(
-                call["name"].as_str()?,
-                id,
-                call["arguments"].clone(),
-                time,
-            );
-            Some(Event::Message(call))
+            let request = &block.tool_call["value"];
+            let (tool, args) = (request["name"].as_str()?, request["arguments"].clone());
+            Some(Event::Message(tool_calls::call_message(
+                tool, call_id, args, time,
+            )))
         }
         "toolResponse" => {
-            // Some tools say everything twice: once for the model, and once for the user.
-            let for_model = |part: &Value| {
-                let audience = part["annotations"]["audience"].as_array();
-                audience.is_none_or(|audience| audience.contains(&"assistant".into()))
-            };
-            for path in ["/value", "/value/content"] {
-                if let Some(Value::Array(parts)) = block.tool_result.pointer_mut(path) {
-                    parts.retain(for_model);
-                }
-            }
+            keep_output_for_model(&mut block.tool_result);
             Some(tool_result::output_event(
-                id,
+                call_id,
                 &block.tool_result,
                 false,
                 time,
@@ -207,26 +238,16 @@ fn tool(mut block: Block, time: Option<Timestamp>) -> Option<Event> {
     }
 }
 
-impl Reader for Messages {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = match serde_json::from_str::<RowRecord>(record) {
-            Ok(row) => row.columns()?,
-            Err(_) => serde_json::from_str(record)?,
-        };
-        if !record.role.is_empty() {
-            self.message(record, events);
-            return Ok(());
+/// Drops the items of a result that are meant only for the user. Some tools give all their output
+/// twice: once for the model and once for the user.
+fn keep_output_for_model(result: &mut Value) {
+    let is_for_model = |item: &Value| {
+        let audience = item["annotations"]["audience"].as_array();
+        audience.is_none_or(|audience| audience.contains(&"assistant".into()))
+    };
+    for pointer in ["/value", "/value/content"] {
+        if let Some(Value::Array(items)) = result.pointer_mut(pointer) {
+            items.retain(is_for_model);
         }
-        let kind = match &*record.session_type {
-            "sub_agent" => SessionKind::Subagent,
-            _ => SessionKind::Fork,
-        };
-        let title = record.name.non_empty().or(record.description.non_empty());
-        let is_placeholder = |t: &str| matches!(t, "CLI Session" | "New Chat" | "Delegated task");
-        events.extend(title.filter(|t| !is_placeholder(t)).map(Event::Title));
-        events.extend(record.working_dir.non_empty().map(Event::Directory));
-        let parent = record.parent_session_id.non_empty();
-        events.extend(parent.map(|parent| Event::Parent(kind, parent)));
-        Ok(())
     }
 }

@@ -1,4 +1,5 @@
-//! Hermes Agent: rows of `sessions` and `messages` in `state.db`, one database for each profile.
+//! Reads Hermes Agent: the tables `sessions` and `messages` in `state.db`. Each profile has its own
+//! database.
 
 use std::collections::{HashMap, HashSet};
 
@@ -6,16 +7,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::events::hash_id;
-use crate::agents::api::store_paths::GROUP_SEPARATOR;
 use crate::agents::api::wiring::{EntryFormat, OWN_SKILLS, Wiring, WiringEntry};
-use crate::agents::kit::blocks::FunctionCall;
+use crate::agents::api::{Agent, Event, EvidenceGrade, GROUP_SEPARATOR, Reader, hash_id};
 use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::function_call::FunctionCall;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_result;
-use crate::agents::{Agent, Event, EvidenceGrade, Reader};
 use crate::model::{Role, SessionKind, TokenUsage};
 
 pub const AGENT: Agent = Agent {
@@ -41,44 +40,50 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "hermes",
         "Hermes",
-        &DATABASE,
+        &HERMES_FORMAT,
         EvidenceGrade::Recorded,
         "0.19.0",
     )
 };
 
-const DATABASE: DatabaseFormat = DatabaseFormat {
+const HERMES_FORMAT: DatabaseFormat = DatabaseFormat {
     file_name: "state.db",
+    // A session's size is estimated at 1000 bytes for each message.
     sessions_query: "
         SELECT s.id, 1000 * count(*), max(m.id), s.title, s.message_count, s.output_tokens
         FROM sessions s JOIN messages m ON m.session_id = s.id GROUP BY s.id",
     extract_rows: |rows, id| {
         rows.add_rows("sessions", "SELECT * FROM sessions WHERE id = ?1", id)?;
         if rows.has_column("sessions", "cwd")? {
-            rows.add_rows("parent", PARENT_DIRECTORY, id)?;
+            rows.add_rows("parent", PARENT_DIRECTORY_QUERY, id)?;
         }
-        rows.add_rows("compactions", COMPACTIONS, id)?;
+        rows.add_rows("compactions", COMPACTION_TIMES_QUERY, id)?;
         let messages = "SELECT * FROM messages WHERE session_id = ?1 ORDER BY id";
         rows.add_rows("messages", messages, id)
     },
-    reader: |_| Box::new(Messages::default()),
+    reader: |_| Box::new(HermesReader::default()),
 };
 
-/// A sub-agent records no directory.
-const PARENT_DIRECTORY: &str = "
+/// Selects the parent's directory for a session that records none, as a subagent does.
+const PARENT_DIRECTORY_QUERY: &str = "
     SELECT parent.cwd FROM sessions s JOIN sessions parent ON parent.id = s.parent_session_id
     WHERE s.id = ?1 AND s.cwd IS NULL";
 
-const COMPACTIONS: &str = "
+/// Selects the time of each compaction, which the reader needs before it sees any message.
+const COMPACTION_TIMES_QUERY: &str = "
     SELECT timestamp FROM messages WHERE session_id = ?1 AND role != 'tool'
     AND (instr(content, '[CONTEXT COMPACTION') OR instr(content, '[CONTEXT SUMMARY]'))";
 
-const SUMMARY_STARTS: [&str; 2] = ["[CONTEXT COMPACTION", "[CONTEXT SUMMARY]:"];
+/// Starts the line of instructions that precedes a compaction's summary.
+const SUMMARY_INSTRUCTIONS_PREFIX: &str = "[CONTEXT COMPACTION";
+/// Starts a summary that has no such line.
+const SUMMARY_LABEL: &str = "[CONTEXT SUMMARY]:";
 const SUMMARY_END: &str = "--- END OF CONTEXT SUMMARY";
 
+/// A row of `sessions`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct SessionRow {
+struct HermesSessionRow {
     source: LenientString,
     model: LenientString,
     model_config: Value,
@@ -93,61 +98,94 @@ struct SessionRow {
     cache_write_tokens: LenientCount,
 }
 
+/// A row of `messages`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct MessageRow {
+struct HermesMessageRow {
     role: LenientString,
     content: Value,
     tool_call_id: Option<String>,
     tool_calls: Option<Vec<FunctionCall>>,
     timestamp: LenientTime,
+    /// This is 0 once an undo or a compaction has taken the message out of the conversation.
     active: Option<u8>,
+    /// This is nonzero if it was a compaction that did so.
     compacted: LenientCount,
 }
 
-impl MessageRow {
+impl HermesMessageRow {
     fn text(&self) -> String {
-        let parts = self
+        // Hermes stores a list of content blocks as JSON after this prefix.
+        let encoded = self
             .content
             .as_str()
-            .and_then(|t| t.strip_prefix("\0json:"));
-        match (parts.map(serde_json::from_str), &self.content) {
-            (Some(Ok(parts)), _) => tool_result::result_text(&parts),
-            (_, Value::Object(_) | Value::Array(_)) => self.content.to_string(),
-            (_, text) => tool_result::result_text(text),
+            .and_then(|text| text.strip_prefix("\0json:"));
+        if let Some(Ok(blocks)) = encoded.map(serde_json::from_str) {
+            return tool_result::result_text(&blocks);
+        }
+        match &self.content {
+            // The text happened to be valid JSON, so it was parsed when the row was extracted.
+            Value::Object(_) | Value::Array(_) => self.content.to_string(),
+            text => tool_result::result_text(text),
         }
     }
 
-    /// The same in a copy, in which a tool's output may have been shortened.
-    fn identity(&self) -> u64 {
-        let call = self.tool_calls.iter().flatten().next();
-        let id = self.tool_call_id.as_deref().or(call.map(|call| &*call.id));
-        hash_id(&self.role) ^ id.map_or_else(|| hash_id(&self.text()), hash_id)
+    /// Returns a hash that a message shares with its copies. It uses the id of a tool call where
+    /// there is one, because a copy's tool output may have been shortened.
+    fn fingerprint(&self) -> u64 {
+        let first_call = self.tool_calls.iter().flatten().next();
+        let call_id = self
+            .tool_call_id
+            .as_deref()
+            .or(first_call.map(|call| &*call.id));
+        hash_id(&self.role) ^ call_id.map_or_else(|| hash_id(&self.text()), hash_id)
+    }
+
+    fn is_compacted(&self) -> bool {
+        self.compacted.0 != 0
     }
 }
 
+/// Turns a session's rows into events, and skips the copies that compactions made.
 #[derive(Default)]
-struct Messages {
-    /// What is older than a branch is a copy of its parent's.
-    branched_at: Option<Timestamp>,
-    compactions: Vec<Timestamp>,
-    /// The times of each message that a compaction has put aside.
-    compacted: HashMap<u64, HashSet<Option<Timestamp>>>,
-    turns: usize,
+struct HermesReader {
+    /// When a fork began. Its messages that are older than this are copies of its parent's.
+    forked_at: Option<Timestamp>,
+    compaction_times: Vec<Timestamp>,
+    /// Maps the fingerprint of each compacted message to the times at which it occurred.
+    compacted_messages: HashMap<u64, HashSet<Option<Timestamp>>>,
+    turn_count: usize,
 }
 
-impl Messages {
-    fn session(&mut self, row: SessionRow, events: &mut Vec<Event>) {
+impl Reader for HermesReader {
+    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let row: RowRecord = serde_json::from_str(record)?;
+        match row.table {
+            "sessions" | "parent" => self.read_session(row.columns()?, events),
+            "compactions" => {
+                let compaction: HermesMessageRow = row.columns()?;
+                self.compaction_times.extend(compaction.timestamp.0);
+            }
+            _ => self.read_message_row(row.columns()?, events),
+        }
+        Ok(())
+    }
+}
+
+impl HermesReader {
+    fn read_session(&mut self, row: HermesSessionRow, events: &mut Vec<Event>) {
         events.extend(row.title.non_empty().map(Event::Title));
         events.extend(row.cwd.non_empty().map(Event::Directory));
         events.extend(row.git_branch.non_empty().map(Event::Branch));
         if let Some(parent) = row.parent_session_id.non_empty() {
-            let delegated = !row.model_config["_delegate_from"].is_null();
-            let kind = match delegated || &*row.source == "subagent" {
-                true => SessionKind::Subagent,
-                false => SessionKind::Fork,
+            let is_subagent =
+                !row.model_config["_delegate_from"].is_null() || &*row.source == "subagent";
+            let kind = if is_subagent {
+                SessionKind::Subagent
+            } else {
+                SessionKind::Fork
             };
-            self.branched_at = row.started_at.0.filter(|_| kind == SessionKind::Fork);
+            self.forked_at = row.started_at.0.filter(|_| !is_subagent);
             events.push(Event::Parent(kind, parent));
         }
         let tokens = TokenUsage {
@@ -159,38 +197,58 @@ impl Messages {
         events.push(Event::Usage(row.model.0, tokens));
     }
 
-    /// A compaction writes the messages that it keeps again, with their old time or with its own.
-    fn is_copy(&mut self, row: &MessageRow) -> bool {
-        let (identity, time) = (row.identity(), row.timestamp.0);
-        let near = |at: &Timestamp| time.is_some_and(|t| t.duration_since(*at).as_secs() == 0);
-        let times = self.compacted.get(&identity);
-        let is_copy = times.is_some_and(|t| t.contains(&time) || self.compactions.iter().any(near));
-        if row.compacted.0 != 0 {
-            self.compacted.entry(identity).or_default().insert(time);
+    /// Remembers a message that was compacted, and emits any message that is not a copy.
+    fn read_message_row(&mut self, row: HermesMessageRow, events: &mut Vec<Event>) {
+        let (fingerprint, time) = (row.fingerprint(), row.timestamp.0);
+        let is_copy = self.is_compaction_copy(fingerprint, time);
+        if row.is_compacted() {
+            self.compacted_messages
+                .entry(fingerprint)
+                .or_default()
+                .insert(time);
         }
-        is_copy
+        if !is_copy {
+            self.emit_message(row, events);
+        }
     }
 
-    fn message(&mut self, row: MessageRow, events: &mut Vec<Event>) {
+    /// Tells whether a message repeats a compacted one. A compaction writes the messages that it
+    /// keeps again, either with their original time or within a second of its own.
+    fn is_compaction_copy(&self, fingerprint: u64, time: Option<Timestamp>) -> bool {
+        let Some(original_times) = self.compacted_messages.get(&fingerprint) else {
+            return false;
+        };
+        let is_near = |compaction: &Timestamp| {
+            time.is_some_and(|time| time.duration_since(*compaction).as_secs() == 0)
+        };
+        original_times.contains(&time) || self.compaction_times.iter().any(is_near)
+    }
+
+    fn emit_message(&mut self, row: HermesMessageRow, events: &mut Vec<Event>) {
         let time = row.timestamp.0;
-        if self.is_copy(&row) {
+        if &*row.role == "tool" {
+            let call_id = row.tool_call_id.as_deref();
+            let is_error = row.content["error"].is_string();
+            events.push(tool_result::output_event(
+                call_id,
+                &row.content,
+                is_error,
+                time,
+            ));
             return;
         }
-        if &*row.role == "tool" {
-            let id = row.tool_call_id.as_deref();
-            let failed = row.content["error"].is_string();
-            return events.push(tool_result::output_event(id, &row.content, failed, time));
-        }
         let text = row.text();
-        if let Some(summary) = summary(&text) {
-            return events.extend(Event::text_message(Role::Summary, summary, time));
+        if let Some(summary) = compaction_summary(&text) {
+            events.extend(Event::text_message(Role::Summary, summary, time));
+            return;
         }
         match &*row.role {
             "user" if !text.trim().is_empty() => {
                 events.extend(Event::prompt(None, &text, time));
-                let is_undone = row.active == Some(0) && row.compacted.0 == 0;
-                events.extend(is_undone.then_some(Event::TurnUndone(self.turns, true)));
-                self.turns += 1;
+                if row.active == Some(0) && !row.is_compacted() {
+                    events.push(Event::TurnUndone(self.turn_count, true));
+                }
+                self.turn_count += 1;
             }
             "assistant" => {
                 events.extend(Event::text_message(Role::Assistant, text, time));
@@ -199,36 +257,22 @@ impl Messages {
             }
             _ => {}
         }
-        if time.is_some() && time < self.branched_at {
+        if time.is_some() && time < self.forked_at {
             events.push(Event::TurnsInherited);
         }
     }
 }
 
-/// A summary stands between a line of instructions and an end mark. It can be merged with a
-/// message that was kept, and that is a copy.
-fn summary(text: &str) -> Option<&str> {
-    let merged = text.split_once("COMPACTION SUMMARY BELOW]");
-    let merged = merged.filter(|_| text.starts_with("[PRIOR CONTEXT"));
-    let text = merged.map_or(text, |(_, summary)| summary.trim_start());
-    let summary = match SUMMARY_STARTS.map(|start| text.strip_prefix(start)) {
-        [Some(rest), _] => rest.split_once('\n')?.1,
-        [_, rest] => rest?,
+/// Returns the summary in a message that a compaction wrote, without the markers around it.
+fn compaction_summary(text: &str) -> Option<&str> {
+    // Hermes can append the summary to a message that it kept. That message is a copy.
+    let text = match text.split_once("COMPACTION SUMMARY BELOW]") {
+        Some((_, appended)) if text.starts_with("[PRIOR CONTEXT") => appended.trim_start(),
+        _ => text,
+    };
+    let summary = match text.strip_prefix(SUMMARY_INSTRUCTIONS_PREFIX) {
+        Some(rest) => rest.split_once('\n')?.1,
+        None => text.strip_prefix(SUMMARY_LABEL)?,
     };
     summary.split(SUMMARY_END).next().map(str::trim)
-}
-
-impl Reader for Messages {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: RowRecord = serde_json::from_str(record)?;
-        match row.table {
-            "sessions" | "parent" => self.session(row.columns()?, events),
-            "compactions" => {
-                let compaction: MessageRow = row.columns()?;
-                self.compactions.extend(compaction.timestamp.0);
-            }
-            _ => self.message(row.columns()?, events),
-        }
-        Ok(())
-    }
 }

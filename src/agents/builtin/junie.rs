@@ -1,5 +1,5 @@
-//! Junie: `sessions/<session>/events.jsonl`, in which each step is a block that is sent again
-//! whenever it changes, and once more when its task ends.
+//! Reads Junie: `sessions/<session>/events.jsonl`. Each step of a task is a block that Junie logs
+//! again whenever it changes, and once more when the task ends.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -10,9 +10,10 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::agents::api::wiring::{OWN_SKILLS, Wiring, WiringEntry};
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::kit::metadata_file::{self, string_event};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{chat, metadata_file, tool_calls};
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::kit::tool_calls;
 use crate::model::{Message, Role};
 use crate::util::files;
 
@@ -27,17 +28,18 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "junie",
         "Junie",
-        &Junie,
+        &JunieFormat,
         EvidenceGrade::Descriptions,
         "3110.7",
     )
 };
 
-struct Junie;
+/// The layout of Junie's store.
+struct JunieFormat;
 
-impl Format for Junie {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        metadata_file::add_session_folders(store, "events.jsonl", None, found);
+impl Format for JunieFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        metadata_file::add_session_folders(store, "events.jsonl", None, discovery);
     }
 
     fn framing(&self, _: &Source) -> Framing {
@@ -45,123 +47,144 @@ impl Format for Junie {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Steps::default()))
+        Ok(Box::new(JunieReader::default()))
     }
 
+    /// Takes the directory and the title from the session's last line in `sessions/index.jsonl`.
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let index =
             files::read_text_or_empty(&self.base_folder(source).with_file_name("index.jsonl"))?;
-        let own = index.lines().rev().filter(|line| line.contains(&source.id));
-        let mut own = own.flat_map(serde_json::from_str::<Value>);
-        if let Some(session) = own.find(|session| session["sessionId"] == source.id) {
-            events.extend(metadata_file::string_event(
-                &session["projectDir"],
-                Event::Directory,
-            ));
-            events.extend(metadata_file::string_event(
-                &session["taskName"],
-                Event::Title,
-            ));
+        let entry = index
+            .lines()
+            .rev()
+            .filter(|line| line.contains(&source.id))
+            .flat_map(serde_json::from_str::<Value>)
+            .find(|entry| entry["sessionId"] == source.id);
+        if let Some(entry) = entry {
+            events.extend(string_event(&entry["projectDir"], Event::Directory));
+            events.extend(string_event(&entry["taskName"], Event::Title));
         }
         Ok(())
     }
 }
 
+/// One line of `events.jsonl`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Record {
+struct JunieRecord {
     kind: String,
     timestamp_ms: LenientTime,
     request_id: Option<String>,
     prompt: String,
+    /// Holds a step's block under `agentEvent`.
     event: Value,
 }
 
-#[derive(Default)]
-struct Steps {
-    /// The latest state of each step of this turn, with the time at which it began.
-    blocks: Vec<(Option<Timestamp>, Value)>,
-    /// Each step's place in `blocks`, or none if its turn is over.
-    places: HashMap<String, Option<usize>>,
+/// One step of a task, such as a reply, a command or a set of file changes.
+struct TaskStep {
+    /// When the step was first logged.
+    started: Option<Timestamp>,
+    /// The latest version of the step's block.
+    block: Value,
 }
 
-impl Reader for Steps {
+/// Collects the steps of a turn, and emits the last version of each when the turn ends.
+#[derive(Default)]
+struct JunieReader {
+    /// The steps of the current turn, in the order in which they began.
+    steps: Vec<TaskStep>,
+    /// Maps a step's id to its index in `steps`, or to `None` once its turn has ended.
+    step_indexes: HashMap<String, Option<usize>>,
+}
+
+impl Reader for JunieReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let mut record: Record = serde_json::from_str(record)?;
+        let mut record: JunieRecord = serde_json::from_str(record)?;
         let time = record.timestamp_ms.0;
         if matches!(&*record.kind, "UserPromptEvent" | "UserResponseEvent") {
-            self.flush(events);
+            self.flush_steps(events);
             events.push(Event::TurnStarted(record.request_id));
             events.extend(Event::text_message(Role::User, record.prompt, time));
         } else if let Some(block) = record.event.get_mut("agentEvent").map(Value::take) {
-            events.extend(metadata_file::string_event(
-                &block["currentDirectory"],
-                Event::Directory,
-            ));
-            let Some(step) = block["stepId"].as_str() else {
-                return Ok(());
-            };
-            let next = Some(self.blocks.len());
-            match *self.places.entry(step.to_owned()).or_insert(next) {
-                place if place == next => self.blocks.push((time, block)),
-                Some(place) => self.blocks[place].1 = block,
-                None => {}
-            }
+            events.extend(string_event(&block["currentDirectory"], Event::Directory));
+            self.update_step(block, time);
         }
         Ok(())
     }
 
     fn finish(&mut self, events: &mut Vec<Event>) {
-        self.flush(events);
+        self.flush_steps(events);
     }
 }
 
-impl Steps {
-    fn flush(&mut self, events: &mut Vec<Event>) {
-        for (time, block) in self.blocks.drain(..) {
-            let step = block["stepId"].as_str().unwrap_or_default();
-            self.places.insert(step.to_owned(), None);
-            report(&block, time, events);
+impl JunieReader {
+    /// Adds a step to the current turn, or replaces the block of one that is already in it.
+    fn update_step(&mut self, block: Value, time: Option<Timestamp>) {
+        let Some(id) = block["stepId"].as_str() else {
+            return;
+        };
+        match self.step_indexes.get(id) {
+            Some(&Some(index)) => self.steps[index].block = block,
+            // The step was emitted with an earlier turn.
+            Some(None) => {}
+            None => {
+                self.step_indexes
+                    .insert(id.to_owned(), Some(self.steps.len()));
+                self.steps.push(TaskStep {
+                    started: time,
+                    block,
+                });
+            }
+        }
+    }
+
+    fn flush_steps(&mut self, events: &mut Vec<Event>) {
+        for step in self.steps.drain(..) {
+            let id = step.block["stepId"].as_str().unwrap_or_default();
+            self.step_indexes.insert(id.to_owned(), None);
+            emit_step(&step.block, step.started, events);
         }
     }
 }
 
-fn report(block: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
+fn emit_step(block: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
     let text = |field| block[field].as_str().unwrap_or_default();
-    let list = |field| block[field].as_array().into_iter().flatten();
+    let items = |field| block[field].as_array().into_iter().flatten();
     match text("kind") {
         "MarkdownBlockUpdatedEvent" => {
-            events.extend(Event::text_message(Role::Assistant, text("text"), time))
+            events.extend(Event::text_message(Role::Assistant, text("text"), time));
         }
         "ResultBlockUpdatedEvent" => {
             let result = text("result").trim_start_matches("<!-- ANSWER -->");
             events.extend(Event::text_message(Role::Assistant, result, time));
         }
         "TerminalBlockUpdatedEvent" => {
-            let (id, args) = (Some(text("stepId")), json!({"command": block["command"]}));
-            events.push(chat::tool_call_event("terminal", id, args, time));
+            let call_id = Some(text("stepId"));
+            let args = json!({"command": block["command"]});
+            events.push(tool_calls::call_event("terminal", call_id, args, time));
             if text("status") != "IN_PROGRESS" {
-                let failed = text("status") == "FAILED";
-                let output =
-                    tool_calls::output_message(id, text("output").to_owned(), failed, time);
+                let is_error = text("status") == "FAILED";
+                let output = text("output").to_owned();
+                let output = tool_calls::output_message(call_id, output, is_error, time);
                 events.push(Event::Message(output));
             }
         }
         "ViewFilesBlockUpdatedEvent" => {
-            let view = |file: &Value| json!({"path": file["relativePath"]});
-            events.extend(
-                list("files").map(|file| chat::tool_call_event("view", None, view(file), time)),
-            );
+            for file in items("files") {
+                let args = json!({"path": file["relativePath"]});
+                events.push(tool_calls::call_event("view", None, args, time));
+            }
         }
         "FileChangesBlockUpdatedEvent" => {
-            let changes = list("changes").filter_map(|change| edit(change, time));
-            events.extend(changes.map(Event::Message));
+            let calls = items("changes").filter_map(|change| file_change_call(change, time));
+            events.extend(calls.map(Event::Message));
         }
         _ => {}
     }
 }
 
-fn edit(change: &Value, time: Option<Timestamp>) -> Option<Message> {
+/// Makes a tool call out of a file change, which Junie logs as the whole file before and after.
+fn file_change_call(change: &Value, time: Option<Timestamp>) -> Option<Message> {
     let path = change["afterRelativePath"].as_str();
     let path = path.or(change["beforeRelativePath"].as_str())?;
     let after = change["afterContent"]["text"].as_str().unwrap_or_default();
@@ -174,15 +197,15 @@ fn edit(change: &Value, time: Option<Timestamp>) -> Option<Message> {
     Some(tool_calls::call_message("edit", None, args, time))
 }
 
-/// Two versions of a file without the lines with which both start and end.
+/// Returns both versions of a file without the lines that they share at the start and at the end.
 fn changed_lines(before: &str, after: &str) -> (String, String) {
     let [old, new] = [before, after].map(|text| Vec::from_iter(text.split_inclusive('\n')));
-    let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
-    let (old, new) = (&old[start..], &new[start..]);
-    let ends = old.iter().rev().zip(new.iter().rev());
-    let end = ends.take_while(|(a, b)| a == b).count();
+    let shared_start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let (old, new) = (&old[shared_start..], &new[shared_start..]);
+    let from_end = old.iter().rev().zip(new.iter().rev());
+    let shared_end = from_end.take_while(|(a, b)| a == b).count();
     (
-        old[..old.len() - end].concat(),
-        new[..new.len() - end].concat(),
+        old[..old.len() - shared_end].concat(),
+        new[..new.len() - shared_end].concat(),
     )
 }

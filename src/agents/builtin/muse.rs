@@ -1,15 +1,18 @@
-//! Muse Code: `sessions/<year>/<month>/<day>/<session>/session.jsonl`, a log of events.
+//! Reads Muse Code, which logs each session's events to
+//! `sessions/<year>/<month>/<day>/<session>/session.jsonl`.
 
 use std::path::Path;
 
 use anyhow::Result;
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::chat;
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::kit::json_value::array_items;
+use crate::agents::kit::metadata_file::{self, string_event};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{metadata_file, tool_result};
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::kit::{tool_calls, tool_result};
 use crate::model::Role;
 
 pub const AGENT: Agent = Agent {
@@ -19,31 +22,24 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "muse",
         "Muse Code",
-        &Muse,
+        &MuseFormat,
         EvidenceGrade::Descriptions,
         "1.4.3",
     )
 };
 
-const LOG: &str = "session.jsonl";
+const LOG_FILE: &str = "session.jsonl";
+/// The folder within a session's folder that holds one folder for each of its subagents.
+const SUBAGENTS_FOLDER: &str = "subagent";
 
-struct Muse;
+/// The layout of Muse Code's store.
+struct MuseFormat;
 
-impl Format for Muse {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        for (_, year) in found.list_folder(store) {
-            for (_, month) in found.list_folder(&year.path()) {
-                found.for_each_entry(&month.path(), |day, found| {
-                    metadata_file::add_session_folders(day, LOG, None, found);
-                    for (_, session) in found.list_folder(day) {
-                        metadata_file::add_session_folders(
-                            &session.path().join("subagent"),
-                            LOG,
-                            None,
-                            found,
-                        );
-                    }
-                });
+impl Format for MuseFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        for (_, year) in discovery.list_folder(store) {
+            for (_, month) in discovery.list_folder(&year.path()) {
+                discovery.for_each_entry(&month.path(), discover_day);
             }
         }
     }
@@ -53,107 +49,123 @@ impl Format for Muse {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Self))
+        Ok(Box::new(MuseReader))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        events.extend(metadata_file::parent_from_path("subagent", 2, &source.log));
+        events.extend(metadata_file::parent_from_path(
+            SUBAGENTS_FOLDER,
+            2,
+            &source.log,
+        ));
         Ok(())
     }
 }
 
+/// Adds the sessions in one day's folder, and their subagents.
+fn discover_day(day: &Path, discovery: &mut Discovery) {
+    metadata_file::add_session_folders(day, LOG_FILE, None, discovery);
+    for (_, session) in discovery.list_folder(day) {
+        let subagents = session.path().join(SUBAGENTS_FOLDER);
+        metadata_file::add_session_folders(&subagents, LOG_FILE, None, discovery);
+    }
+}
+
+/// One line of the log, or one of the records that such a line wraps.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Record {
+struct MuseRecord {
     id: Value,
+    /// Says whether the record belongs to the session itself or to a subagent's task.
     stream: Value,
     recorded_at: LenientTime,
     payload_type: String,
     payload: Value,
-    /// A frame holds whole records.
-    children: Vec<Child>,
+    /// The records that this one wraps, if it is what Muse Code calls a frame.
+    children: Vec<WrappedRecord>,
 }
 
+/// A whole record, as JSON in a string.
 #[derive(Deserialize)]
-struct Child {
+struct WrappedRecord {
     record_json: String,
 }
 
-impl Reader for Muse {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let mut record: Record = serde_json::from_str(record)?;
-        let children = std::mem::take(&mut record.children);
-        let children = children
+/// Turns the lines of a log into events.
+struct MuseReader;
+
+impl Reader for MuseReader {
+    fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let outer: MuseRecord = serde_json::from_str(line)?;
+        let children: Vec<MuseRecord> = outer
+            .children
             .iter()
-            .map(|c| serde_json::from_str(&c.record_json));
-        let children: Vec<Record> = children.collect::<Result<_, _>>()?;
-        for record in children.iter().chain([&record]) {
-            // The log also has the streams of its sub-agents' tasks.
+            .map(|child| serde_json::from_str(&child.record_json))
+            .collect::<Result<_, _>>()?;
+        for record in children.iter().chain([&outer]) {
             if record.stream["kind"] == "session" {
-                report(record, events);
+                read_session_record(record, events);
             }
         }
         Ok(())
     }
 }
 
-fn report(record: &Record, events: &mut Vec<Event>) {
+fn read_session_record(record: &MuseRecord, events: &mut Vec<Event>) {
     let payload = &record.payload;
     let field = |name| payload.get(name).unwrap_or(&payload["record"][name]);
     match record.payload_type.as_str() {
-        "runtime.session" if payload["kind"] == "run" => run(record, &payload["event"], events),
+        "runtime.session" if payload["kind"] == "run" => read_run_event(record, events),
         "runtime.session.metadata" | "session.workspace_branch.observed" => {
-            events.extend(metadata_file::string_event(
-                field("workspace_root"),
-                Event::Directory,
-            ));
+            events.extend(string_event(field("workspace_root"), Event::Directory));
         }
         "runtime.session.route_facts" => {
-            events.extend(metadata_file::string_event(field("cwd"), Event::Directory))
+            events.extend(string_event(field("cwd"), Event::Directory));
         }
-        "session.name.changed" => {
-            events.extend(metadata_file::string_event(field("new_name"), Event::Title))
+        "session.name.changed" => events.extend(string_event(field("new_name"), Event::Title)),
+        _ => {}
+    }
+}
+
+/// Reads one event of a run: its prompt, a reply, or a batch of tool calls or of their results.
+fn read_run_event(record: &MuseRecord, events: &mut Vec<Event>) {
+    let (run_event, time) = (&record.payload["event"], record.recorded_at.0);
+    let message = |role, field| Event::text_message(role, run_event[field].as_str()?, time);
+    match run_event["kind"].as_str().unwrap_or_default() {
+        "started" => {
+            if let Some(prompt) = message(Role::User, "prompt") {
+                let key = record.id.as_str().map(str::to_owned);
+                events.extend([Event::TurnStarted(key), prompt]);
+            }
+        }
+        "assistant_message_committed" => events.extend(message(Role::Assistant, "text")),
+        "assistant_tool_calls_committed" => {
+            for call in array_items(&run_event["tool_calls"]) {
+                if let Some(tool) = call["name"].as_str() {
+                    let call_id = call["call_id"].as_str();
+                    events.push(tool_calls::call_event(
+                        tool,
+                        call_id,
+                        call["args"].clone(),
+                        time,
+                    ));
+                }
+            }
+        }
+        "tool_result_batch_committed" => {
+            for result in array_items(&run_event["results"]) {
+                events.push(tool_output_event(result, time));
+            }
         }
         _ => {}
     }
 }
 
-fn run(record: &Record, event: &Value, events: &mut Vec<Event>) {
-    let time = record.recorded_at.0;
-    let said = |role, field| Event::text_message(role, event[field].as_str()?, time);
-    let list = |field| event[field].as_array().into_iter().flatten();
-    match event["kind"].as_str().unwrap_or_default() {
-        "started" => {
-            if let Some(prompt) = said(Role::User, "prompt") {
-                events.extend([
-                    Event::TurnStarted(record.id.as_str().map(str::to_owned)),
-                    prompt,
-                ]);
-            }
-        }
-        "assistant_message_committed" => events.extend(said(Role::Assistant, "text")),
-        "assistant_tool_calls_committed" => {
-            for call in list("tool_calls") {
-                let (tool, id) = (call["name"].as_str(), call["call_id"].as_str());
-                events.extend(
-                    tool.map(|tool| chat::tool_call_event(tool, id, call["args"].clone(), time)),
-                );
-            }
-        }
-        "tool_result_batch_committed" => {
-            for result in list("results") {
-                let text = result["text"].as_str().unwrap_or_default();
-                let ran = serde_json::from_str::<Value>(text).ok();
-                let ran = ran.filter(|ran| ran.get("exit_code").is_some());
-                let id = result["tool_call_id"].as_str();
-                events.push(tool_result::output_event(
-                    id,
-                    ran.as_ref().unwrap_or(&result["text"]),
-                    false,
-                    time,
-                ));
-            }
-        }
-        _ => {}
-    }
+fn tool_output_event(result: &Value, time: Option<Timestamp>) -> Event {
+    let text = &result["text"];
+    // The text of a command's result is a JSON object with its output and its exit status.
+    let parsed = serde_json::from_str::<Value>(text.as_str().unwrap_or_default()).ok();
+    let command_result = parsed.filter(|parsed| parsed.get("exit_code").is_some());
+    let output = command_result.as_ref().unwrap_or(text);
+    tool_result::output_event(result["tool_call_id"].as_str(), output, false, time)
 }

@@ -1,14 +1,17 @@
-//! Omnigent: one SQLite database, with the items of OpenAI's Responses API under numbers.
+//! Reads Omnigent. One SQLite database holds all conversations as items of OpenAI's Responses API,
+//! with a number for each item's type.
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::agents::api::{Agent, Event, EvidenceGrade, Reader};
 use crate::agents::kit::chat::{self, ChatMessage};
 use crate::agents::kit::database::DatabaseFormat;
+use crate::agents::kit::function_call::ToolCall;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
-use crate::agents::{Agent, Event, EvidenceGrade, Reader};
 use crate::model::{Message, Role, SessionKind, ToolClass};
 
 pub const AGENT: Agent = Agent {
@@ -18,44 +21,48 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "omnigent",
         "Omnigent",
-        &OMNIGENT,
+        &OMNIGENT_FORMAT,
         EvidenceGrade::Source,
         "0.19.1",
     )
 };
 
-const CONVERSATIONS: &str =
+/// Lists the conversations, with a size that is estimated at 1000 bytes for each item.
+const SESSIONS_QUERY: &str =
     "SELECT lower(hex(id)), 1000 * next_position, updated_at, title FROM conversations";
-const CONVERSATION: &str = "
+const CONVERSATION_QUERY: &str = "
     SELECT title, workspace, git_branch,
         nullif(lower(hex(parent_conversation_id)), '') AS parent
     FROM conversations LEFT JOIN omnigent_conversation_metadata USING (workspace_id, id)
     WHERE id = unhex(?1)";
-const ITEMS: &str = "
+const ITEMS_QUERY: &str = "
     SELECT lower(hex(item.id)) AS id, item.created_at, type, data
     FROM conversations c JOIN conversation_items item
     ON item.workspace_id = c.workspace_id AND conversation_id = c.id
     WHERE c.id = unhex(?1) ORDER BY position";
 
-const MESSAGE: u32 = 1;
-const CALL: u32 = 2;
-const OUTPUT: u32 = 3;
-const COMPACTION: u32 = 6;
-const TERMINAL: u32 = 11;
+// The values of an item's `type` column.
+const ITEM_MESSAGE: u32 = 1;
+const ITEM_TOOL_CALL: u32 = 2;
+const ITEM_TOOL_OUTPUT: u32 = 3;
+const ITEM_COMPACTION: u32 = 6;
+/// A command that the user ran, or its output.
+const ITEM_TERMINAL: u32 = 11;
 
-const OMNIGENT: DatabaseFormat = DatabaseFormat {
+const OMNIGENT_FORMAT: DatabaseFormat = DatabaseFormat {
     file_name: "chat.db",
-    sessions_query: CONVERSATIONS,
+    sessions_query: SESSIONS_QUERY,
     extract_rows: |rows, id| {
-        rows.add_rows("conversations", CONVERSATION, id)?;
-        rows.add_rows("conversation_items", ITEMS, id)
+        rows.add_rows("conversations", CONVERSATION_QUERY, id)?;
+        rows.add_rows("conversation_items", ITEMS_QUERY, id)
     },
-    reader: |_| Box::new(Items),
+    reader: |_| Box::new(OmnigentReader),
 };
 
+/// A row of [`CONVERSATION_QUERY`], which has the first four fields, or of [`ITEMS_QUERY`].
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Columns {
+struct ConversationOrItemRow {
     title: Option<String>,
     workspace: Option<String>,
     git_branch: Option<String>,
@@ -67,51 +74,13 @@ struct Columns {
     data: Value,
 }
 
-struct Items;
+/// Turns a conversation's rows into events.
+struct OmnigentReader;
 
-impl Reader for Items {
+impl Reader for OmnigentReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
-        let (data, time) = (&row.data, row.created_at.0);
-        let text = |field| data[field].as_str().unwrap_or_default();
-        match row.kind {
-            MESSAGE if data["is_meta"] != true => {
-                ChatMessage::deserialize(data)?.emit_events(
-                    row.id,
-                    time,
-                    chat::without_reminders,
-                    events,
-                );
-            }
-            CALL => events.push(chat::ToolCall::deserialize(data)?.into_event(time)),
-            OUTPUT => {
-                let output = tool_calls::output_message(
-                    Some(text("call_id")),
-                    text("output").into(),
-                    false,
-                    time,
-                );
-                events.push(Event::Message(output));
-            }
-            COMPACTION => events.extend(Event::text_message(Role::Summary, text("summary"), time)),
-            TERMINAL if text("kind") == "input" => {
-                events.push(Event::TurnStarted(row.id));
-                events.extend(Event::text_message(
-                    Role::User,
-                    format!("!{}", text("input")),
-                    time,
-                ));
-            }
-            TERMINAL => events.push(Event::Message(Message {
-                class: Some(ToolClass::Command),
-                ..Message::new(
-                    Role::ToolOutput,
-                    [text("stdout"), text("stderr")].concat(),
-                    time,
-                )
-            })),
-            _ => {}
-        }
+        let row: ConversationOrItemRow = serde_json::from_str::<RowRecord>(record)?.columns()?;
+        read_item(row.kind, row.id, &row.data, row.created_at.0, events)?;
         events.extend(row.title.map(Event::Title));
         events.extend(row.workspace.map(Event::Directory));
         events.extend(row.git_branch.map(Event::Branch));
@@ -121,4 +90,40 @@ impl Reader for Items {
         );
         Ok(())
     }
+}
+
+fn read_item(
+    kind: u32,
+    id: Option<String>,
+    data: &Value,
+    time: Option<Timestamp>,
+    events: &mut Vec<Event>,
+) -> serde_json::Result<()> {
+    let text = |field| data[field].as_str().unwrap_or_default();
+    match kind {
+        ITEM_MESSAGE if data["is_meta"] != true => {
+            ChatMessage::deserialize(data)?.emit_events(id, time, chat::without_reminders, events);
+        }
+        ITEM_TOOL_CALL => events.push(ToolCall::deserialize(data)?.into_event(time)),
+        ITEM_TOOL_OUTPUT => {
+            let call_id = Some(text("call_id"));
+            let output = tool_calls::output_message(call_id, text("output").into(), false, time);
+            events.push(Event::Message(output));
+        }
+        ITEM_COMPACTION => events.extend(Event::text_message(Role::Summary, text("summary"), time)),
+        ITEM_TERMINAL if text("kind") == "input" => {
+            let command = format!("!{}", text("input"));
+            events.push(Event::TurnStarted(id));
+            events.extend(Event::text_message(Role::User, command, time));
+        }
+        ITEM_TERMINAL => {
+            let output = [text("stdout"), text("stderr")].concat();
+            events.push(Event::Message(Message {
+                class: Some(ToolClass::Command),
+                ..Message::new(Role::ToolOutput, output, time)
+            }));
+        }
+        _ => {}
+    }
+    Ok(())
 }

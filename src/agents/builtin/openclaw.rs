@@ -1,4 +1,5 @@
-//! OpenClaw: pi's entries, as rows of each agent's database or, in older releases, as files.
+//! Reads OpenClaw, which stores sessions in pi's format. The entries are rows in the database of
+//! each configured agent or, in older releases, lines of a file.
 
 use std::path::Path;
 
@@ -8,12 +9,13 @@ use serde_json::value::RawValue;
 
 use super::pi;
 use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::kit::sqlite::{self, RowExtractor, RowRecord};
-use crate::agents::{
+use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, ListedSession,
     Reader, Source,
 };
-use crate::model::{Role, SessionKind, ToolClass};
+use crate::agents::kit::exit_status;
+use crate::agents::kit::sqlite::{self, RowExtractor, RowRecord};
+use crate::model::{Message, Role, SessionKind, ToolClass};
 
 pub const AGENT: Agent = Agent {
     home: &[
@@ -32,59 +34,57 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "openclaw",
         "OpenClaw",
-        &Claw,
+        &OpenClawFormat,
         EvidenceGrade::Recorded,
         "2026.9.6",
     )
 };
 
-const SESSIONS: &str = "
+/// Lists the sessions, with a size that is estimated at 1000 bytes for each entry.
+const SESSIONS_QUERY: &str = "
     SELECT session_id, 1000 * count(*), max(seq), max(created_at)
     FROM transcript_events GROUP BY session_id";
 
-/// Sessions name each other by a key, which passes to a new session at each reset.
-const SPAWNED_BY: &str = "
+/// Selects the session that started a subagent. Sessions refer to each other by a key that passes
+/// to a new session at each reset, so this takes the last holder of the key before the subagent.
+const PARENT_QUERY: &str = "
     SELECT parent.session_id FROM session_windows s
     JOIN session_windows parent ON parent.session_key = s.spawned_by
     WHERE s.session_id = ?1 AND parent.created_at <= s.created_at
     ORDER BY parent.created_at DESC LIMIT 1";
 
-struct Claw;
+/// The layout of OpenClaw's store.
+struct OpenClawFormat;
 
-/// A reset renames the file to `<id>.jsonl.reset.<time>`. A checkpoint is a copy.
-fn id_in(name: &str) -> Option<&str> {
-    let (id, rest) = name.split_once(".jsonl")?;
-    let is_copy = id.contains(".checkpoint.") || id.ends_with(".trajectory");
-    (!is_copy && (rest.is_empty() || rest.starts_with(".reset."))).then_some(id)
-}
-
-impl Format for Claw {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(store, |agent, found| {
-            found.add_database(agent.join("agent/openclaw-agent.sqlite"));
-            found.add_logs_in(&agent.join("sessions"), 0, &id_in);
+impl Format for OpenClawFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(store, |agent, discovery| {
+            discovery.add_database(agent.join("agent/openclaw-agent.sqlite"));
+            discovery.add_logs_in(&agent.join("sessions"), 0, &session_id_in);
         });
     }
 
+    /// Prefers a session's database rows to its file.
     fn rank(&self, source: &Source) -> usize {
         usize::from(source.extent == Extent::Whole)
     }
 
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
-        // The database held only credentials and notes before the transcripts moved in.
-        let has_transcripts =
-            |database: &_| sqlite::has_column(database, "transcript_events", "seq");
-        match sqlite::read_database(&file.log, has_transcripts)? {
-            true => sqlite::list_sessions(&file.log, SESSIONS),
-            false => Ok(Vec::new()),
+        // In older releases the database holds only credentials and notes.
+        let has_transcripts = sqlite::read_database(&file.log, |database| {
+            sqlite::has_column(database, "transcript_events", "seq")
+        })?;
+        if !has_transcripts {
+            return Ok(Vec::new());
         }
+        sqlite::list_sessions(&file.log, SESSIONS_QUERY)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
         let entries = "SELECT * FROM transcript_events WHERE session_id = ?1 ORDER BY seq";
         RowExtractor::extract(&source.log, |rows| {
             if rows.has_column("session_windows", "spawned_by")? {
-                rows.add_rows("spawned_by", SPAWNED_BY, &source.id)?;
+                rows.add_rows("spawned_by", PARENT_QUERY, &source.id)?;
             }
             rows.add_rows_without(
                 "transcript_events",
@@ -100,69 +100,88 @@ impl Format for Claw {
     }
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Entries {
-            pi: pi::Pi.new_reader(source, saved)?,
-            in_rows: source.extent == Extent::Extracted,
+        Ok(Box::new(OpenClawReader {
+            pi_reader: pi::Pi.new_reader(source, saved)?,
+            is_from_database: source.extent == Extent::Extracted,
         }))
     }
 }
 
+/// Returns the id in `<id>.jsonl`, or in `<id>.jsonl.reset.<time>`, to which a reset renames it.
+/// Checkpoint and trajectory files are copies, and are skipped.
+fn session_id_in(file_name: &str) -> Option<&str> {
+    let (id, suffix) = file_name.split_once(".jsonl")?;
+    let is_copy = id.contains(".checkpoint.") || id.ends_with(".trajectory");
+    let is_log = suffix.is_empty() || suffix.starts_with(".reset.");
+    (is_log && !is_copy).then_some(id)
+}
+
+/// A row of `transcript_events`, with one of pi's entries in either column. A row that has no entry
+/// comes from [`PARENT_QUERY`], and its `session_id` is the parent's.
 #[derive(Deserialize)]
-struct Columns<'a> {
+struct EntryOrParentRow<'a> {
     session_id: String,
     #[serde(borrow)]
     event_json: Option<&'a RawValue>,
+    /// This was decompressed when the row was extracted.
     #[serde(borrow)]
     event_zstd: Option<&'a RawValue>,
 }
 
-struct Entries {
-    pi: Box<dyn Reader>,
-    in_rows: bool,
+/// Passes each entry to pi's reader, and adjusts its messages where OpenClaw differs.
+struct OpenClawReader {
+    pi_reader: Box<dyn Reader>,
+    is_from_database: bool,
 }
 
-impl Reader for Entries {
-    fn read(&mut self, mut record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        if self.in_rows {
-            let columns: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
-            let Some(entry) = columns.event_json.or(columns.event_zstd) else {
-                events.push(Event::Parent(SessionKind::Subagent, columns.session_id));
+impl Reader for OpenClawReader {
+    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let entry = if self.is_from_database {
+            let row: EntryOrParentRow = serde_json::from_str::<RowRecord>(record)?.columns()?;
+            let Some(entry) = row.event_json.or(row.event_zstd) else {
+                events.push(Event::Parent(SessionKind::Subagent, row.session_id));
                 return Ok(());
             };
-            record = entry.get();
-        }
-        self.pi.read(record, events)?;
+            entry.get()
+        } else {
+            record
+        };
+        self.pi_reader.read(entry, events)?;
         for event in events {
-            let Event::Message(message) = event else {
-                continue;
-            };
-            if message.role == Role::User {
-                message.text = typed(&message.text).to_owned();
-            } else if message.tool.as_deref() == Some("exec") {
-                // To Codex that is the name of a tool for scripts.
-                message.class = Some(ToolClass::Command);
-            } else if message.role == Role::ToolOutput {
-                let last = message.text.lines().next_back().unwrap_or_default();
-                message.is_error |= last.starts_with("(Command exited with code ");
+            if let Event::Message(message) = event {
+                adjust_message(message);
             }
         }
         Ok(())
     }
 
     fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
-        self.pi.save_state(out)
+        self.pi_reader.save_state(out)
     }
 }
 
-/// What came from a chat channel starts with blocks of JSON about the sender and the room.
-fn typed(mut text: &str) -> &str {
+fn adjust_message(message: &mut Message) {
+    if message.role == Role::User {
+        message.text = typed_text(&message.text).to_owned();
+    } else if message.tool.as_deref() == Some("exec") {
+        // OpenClaw's `exec` runs a shell command. The shared table of tools cannot say so, because
+        // Codex uses that name for a tool that runs a script.
+        message.class = Some(ToolClass::Command);
+    } else if message.role == Role::ToolOutput {
+        let last_line = exit_status::last_line(&message.text);
+        message.is_error |= last_line.starts_with("(Command exited with code ");
+    }
+}
+
+/// Returns what the user typed. A message from a chat channel starts with blocks of JSON about the
+/// sender and the room, each under a heading.
+fn typed_text(mut text: &str) -> &str {
     while let Some((heading, rest)) = text.split_once('\n')
         && (heading.contains("(untrusted") || heading.ends_with("⟦openclaw:ctx⟧"))
-        && let Some((_, rest)) = rest
-            .strip_prefix("```json")
-            .and_then(|r| r.split_once("\n```"))
+        && let Some(block) = rest.strip_prefix("```json")
+        && let Some((_, after_block)) = block.split_once("\n```")
     {
-        text = rest.trim_start();
+        text = after_block.trim_start();
     }
     text
 }

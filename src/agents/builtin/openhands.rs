@@ -1,22 +1,26 @@
-//! OpenHands: `conversations/<session>/events/`, a file to each event, with `base_state.json`.
+//! Reads OpenHands. The folder `conversations/<session>/` holds `base_state.json`, and one file
+//! under `events/` for each event.
 
-use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use serde::Deserialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
-use crate::agents::api::format::ExtractWriter;
 use crate::agents::api::wiring::{Wiring, WiringEntry};
-use crate::agents::kit::chat::{self, ChatMessage};
-use crate::agents::kit::content::{Content, TextBlock};
-use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{json_repair, metadata_file, tool_calls};
-use crate::agents::{
-    Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, Reader, Source,
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Extract, ExtractWriter, Format, Framing, Reader, Source,
 };
-use crate::model::{Role, TokenUsage};
+use crate::agents::kit::chat::ChatMessage;
+use crate::agents::kit::content::{Content, TextBlock};
+use crate::agents::kit::function_call::ToolCall;
+use crate::agents::kit::json_repair::repair_json;
+use crate::agents::kit::metadata_file::{self, read_json};
+use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::tool_calls;
+use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::model::Role;
+use crate::util::files;
 
 pub const AGENT: Agent = Agent {
     home: &["$OPENHANDS_PERSISTENCE_DIR", "~/.openhands"],
@@ -31,52 +35,48 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "openhands",
         "OpenHands",
-        &OpenHands,
+        &OpenHandsFormat,
         EvidenceGrade::Recorded,
         "1.16.0",
     )
 };
 
-struct OpenHands;
+const USAGE_KEYS: UsageKeys = UsageKeys {
+    input: "prompt_tokens",
+    output: "completion_tokens",
+    cache_read: Some("cache_read_tokens"),
+    cache_write: Some("cache_write_tokens"),
+    input_count: InputCount::IncludesCache,
+};
 
-impl Format for OpenHands {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        for (id, entry) in found.list_folder(store) {
-            // An event is written once, and that changes its folder.
-            let events = metadata_file::stamp_or_zero(&entry.path().join("events"));
-            found.add_extracted(id, entry.path().join("base_state.json"), events);
+/// The layout of the OpenHands store. A source's `log` is the session's `base_state.json`.
+struct OpenHandsFormat;
+
+impl Format for OpenHandsFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        for (id, entry) in discovery.list_folder(store) {
+            // An event's file is written only once, so the folder's stamp covers every change.
+            let events_stamp = metadata_file::stamp_or_zero(&entry.path().join("events"));
+            discovery.add_extracted(id, entry.path().join("base_state.json"), events_stamp);
         }
     }
 
+    /// Writes a line for each event, and a last line with the directory and the token counts.
     fn extract(&self, source: &Source) -> Result<Extract> {
-        let number = |path: &Path| {
-            let name = path.file_name()?.to_str()?.strip_suffix(".json")?;
-            name.strip_prefix("event-")?
-                .split('-')
-                .next()?
-                .parse::<u64>()
-                .ok()
-        };
-        // A conversation that was only opened has no such folder.
-        let entries = fs::read_dir(source.log.with_file_name("events"));
-        let files = entries.into_iter().flatten().flatten().map(|e| e.path());
-        let mut files: Vec<_> = files.filter_map(|f| Some((number(&f)?, f))).collect();
-        files.sort();
-        let mut records = ExtractWriter::new();
-        for (_, file) in files {
-            records.add_document(&json_repair::repair_json(&crate::util::files::read(
-                file.as_ref(),
-            )?))?;
+        let mut writer = ExtractWriter::new();
+        for file in sorted_event_files(&source.log.with_file_name("events")) {
+            writer.add_document(&repair_json(&files::read(&file)?))?;
         }
-        // The rest of the state is the agent's settings, with its keys and its MCP servers'.
-        let state = metadata_file::read(&source.log)?;
-        let by_use = state["stats"]["usage_to_metrics"]
+        // The rest of the state is not archived, because it holds the keys of the agent and of its
+        // MCP servers.
+        let state: Value = read_json(&source.log)?;
+        let all_metrics = state["stats"]["usage_to_metrics"]
             .as_object()
             .into_iter()
-            .flatten();
-        let usage = Vec::from_iter(by_use.map(|(_, used)| &used["accumulated_token_usage"]));
-        records.add(&json!({"workspace": state["workspace"]["working_dir"], "usage": usage}))?;
-        records.finish()
+            .flat_map(Map::values);
+        let usage = Vec::from_iter(all_metrics.map(|metrics| &metrics["accumulated_token_usage"]));
+        writer.add(&json!({"workspace": state["workspace"]["working_dir"], "usage": usage}))?;
+        writer.finish()
     }
 
     fn framing(&self, _: &Source) -> Framing {
@@ -84,23 +84,44 @@ impl Format for OpenHands {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Self))
+        Ok(Box::new(OpenHandsReader))
     }
 }
 
+/// Lists the event files by their number. A conversation that was only opened has no such folder.
+fn sorted_event_files(folder: &Path) -> impl Iterator<Item = PathBuf> {
+    let mut numbered = Vec::new();
+    for entry in std::fs::read_dir(folder).into_iter().flatten().flatten() {
+        let file = entry.path();
+        numbered.extend(event_number(&file).map(|number| (number, file)));
+    }
+    numbered.sort();
+    numbered.into_iter().map(|(_, file)| file)
+}
+
+/// Returns the number in `event-<number>-<id>.json`.
+fn event_number(file: &Path) -> Option<u64> {
+    let stem = file.file_name()?.to_str()?.strip_suffix(".json")?;
+    let digits = stem.strip_prefix("event-")?.split('-').next()?;
+    digits.parse().ok()
+}
+
+/// One line of the extract. Each kind of event sets only its own fields, and the last line sets
+/// only `workspace` and `usage`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Record {
+struct OpenHandsRecord {
     kind: String,
     id: Option<String>,
+    /// This can be a local time without an offset.
     timestamp: String,
     source: String,
     llm_message: ChatMessage,
-    /// What the model said beside a call. Its reasoning is elsewhere.
+    /// The text that the model wrote along with a tool call. It is not the model's reasoning.
     thought: Content<TextBlock>,
     tool_name: String,
     tool_call_id: Option<String>,
-    tool_call: chat::ToolCall,
+    tool_call: ToolCall,
     action: Value,
     observation: Observation,
     #[serde(alias = "rejection_reason")]
@@ -110,70 +131,68 @@ struct Record {
     usage: Vec<Value>,
 }
 
+/// A tool's result.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Observation {
     content: Content<TextBlock>,
     is_error: bool,
+    /// This is -1 for a command that is still running.
     exit_code: Option<i64>,
 }
 
-impl Reader for OpenHands {
+/// Turns the lines of an extract into events.
+struct OpenHandsReader;
+
+impl Reader for OpenHandsReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
-        let (time, call) = (
-            LenientTime::parse_local(&record.timestamp),
-            record.tool_call_id.as_deref(),
-        );
-        let reply = |text: &str| Event::text_message(Role::Assistant, text, time);
-        match (record.kind.as_str(), record.tool_name.as_str()) {
-            ("MessageEvent", _) if record.source != "environment" => {
-                record
-                    .llm_message
-                    .emit_events(record.id, time, |text| text, events);
+        let mut record: OpenHandsRecord = serde_json::from_str(record)?;
+        let workspace = record.workspace.take();
+        let all_usage = std::mem::take(&mut record.usage);
+        read_conversation_event(record, events);
+        events.extend(workspace.map(Event::Directory));
+        for usage in &all_usage {
+            if let Some(model) = usage["model"].as_str() {
+                events.push(Event::Usage(model.to_owned(), USAGE_KEYS.read(usage)));
             }
-            (_, "think") | ("ObservationEvent", "finish") => {}
-            ("ActionEvent", tool) => {
-                events.extend(reply(&record.thought.into_text()));
-                match record.action["message"].as_str() {
-                    Some(answer) if tool == "finish" => events.extend(reply(answer)),
-                    _ => events.push(record.tool_call.into_event(time)),
-                }
-            }
-            ("ObservationEvent", _) => {
-                let seen = record.observation;
-                // A command that is still running has the status -1.
-                let failed = seen.is_error || seen.exit_code.is_some_and(|status| status > 0);
-                let output =
-                    tool_calls::output_message(call, seen.content.into_text(), failed, time);
-                events.push(Event::Message(output));
-            }
-            ("AgentErrorEvent" | "UserRejectObservation", _) => {
-                events.push(Event::Message(tool_calls::output_message(
-                    call,
-                    record.error,
-                    true,
-                    time,
-                )));
-            }
-            ("Condensation", _) => {
-                let summary = record.summary.unwrap_or_default();
-                events.extend(Event::text_message(Role::Summary, summary, time));
-            }
-            _ => {}
-        }
-        events.extend(record.workspace.map(Event::Directory));
-        for usage in &record.usage {
-            let count = |field| usage[field].as_u64().unwrap_or(0);
-            let (read, written) = (count("cache_read_tokens"), count("cache_write_tokens"));
-            let tokens = TokenUsage {
-                output: count("completion_tokens"),
-                ..TokenUsage::from_total_input(count("prompt_tokens"), read, written)
-            };
-            events.extend(metadata_file::string_event(&usage["model"], |m| {
-                Event::Usage(m, tokens)
-            }));
         }
         Ok(())
+    }
+}
+
+fn read_conversation_event(record: OpenHandsRecord, events: &mut Vec<Event>) {
+    let time = LenientTime::parse_local(&record.timestamp);
+    let reply = |text: &str| Event::text_message(Role::Assistant, text, time);
+    let tool_output = |text, is_error| {
+        let call_id = record.tool_call_id.as_deref();
+        Event::Message(tool_calls::output_message(call_id, text, is_error, time))
+    };
+    match (record.kind.as_str(), record.tool_name.as_str()) {
+        ("MessageEvent", _) if record.source != "environment" => {
+            let message = record.llm_message;
+            message.emit_events(record.id, time, |text| text, events);
+        }
+        // `think` only records reasoning, and the call of `finish` already has the final answer.
+        (_, "think") | ("ObservationEvent", "finish") => {}
+        ("ActionEvent", tool) => {
+            events.extend(reply(&record.thought.into_text()));
+            match record.action["message"].as_str() {
+                Some(answer) if tool == "finish" => events.extend(reply(answer)),
+                _ => events.push(record.tool_call.into_event(time)),
+            }
+        }
+        ("ObservationEvent", _) => {
+            let result = record.observation;
+            let is_error = result.is_error || result.exit_code.is_some_and(|code| code > 0);
+            events.push(tool_output(result.content.into_text(), is_error));
+        }
+        ("AgentErrorEvent" | "UserRejectObservation", _) => {
+            events.push(tool_output(record.error, true));
+        }
+        ("Condensation", _) => {
+            let summary = record.summary.unwrap_or_default();
+            events.extend(Event::text_message(Role::Summary, summary, time));
+        }
+        _ => {}
     }
 }

@@ -1,16 +1,19 @@
-//! Zed's own agent: a row of `threads.db` for each thread, with the thread as packed JSON.
+//! Reads Zed's built-in agent. Each session is a row of `threads.db`, which holds the whole thread
+//! as compressed JSON. Its messages have no times.
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::api::{Agent, Event, EvidenceGrade, Reader};
 use crate::agents::kit::database::DatabaseFormat;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::metadata_file::string_event;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::usage::AnthropicUsage;
 use crate::agents::kit::{tool_calls, tool_result};
-use crate::agents::{Agent, Event, EvidenceGrade, Reader};
-use crate::model::{Role, SessionKind, TokenUsage, ToolClass};
+use crate::model::{Role, SessionKind, ToolClass};
 
 pub const AGENT: Agent = Agent {
     home: &[
@@ -39,59 +42,55 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "zed",
         "Zed",
-        &THREADS,
+        &ZED_FORMAT,
         EvidenceGrade::Source,
         "threads 0.2 and 0.3",
     )
 };
 
-const THREADS: DatabaseFormat = DatabaseFormat {
+const ZED_FORMAT: DatabaseFormat = DatabaseFormat {
     file_name: "threads.db",
+    // A thread's size is estimated at four times its compressed size.
     sessions_query: "SELECT id, 4 * octet_length(data), updated_at, summary FROM threads",
     extract_rows: |rows, id| {
         let thread = "SELECT * FROM threads WHERE id = ?1";
         rows.add_rows_with_items("threads", thread, id, "/data/messages")
     },
-    reader: |_| Box::new(Thread),
+    reader: |_| Box::new(ZedReader),
 };
 
+/// A row of `threads`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ThreadRow {
+    /// The thread's title.
     summary: LenientString,
     parent_id: LenientString,
-    /// One on each line.
+    /// The project's folders, one on each line.
     folder_paths: LenientString,
     created_at: LenientTime,
     updated_at: LenientTime,
-    data: Data,
+    data: ThreadData,
 }
 
+/// A thread's JSON without its messages, which follow as records of their own.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Data {
+struct ThreadData {
     initial_project_snapshot: Value,
-    cumulative_token_usage: Usage,
+    cumulative_token_usage: AnthropicUsage<LenientCount>,
     model: Value,
 }
 
+/// One message. Version 0.3 of the format sets one of the first three fields, and earlier versions
+/// set the others.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Usage {
-    input_tokens: LenientCount,
-    output_tokens: LenientCount,
-    cache_read_input_tokens: LenientCount,
-    cache_creation_input_tokens: LenientCount,
-}
-
-/// Version 0.3 has one of the first three fields, and earlier ones have the others.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Item {
+struct ZedMessage {
     #[serde(rename = "User")]
-    user: Option<Body>,
+    user: Option<MessageBody>,
     #[serde(rename = "Agent")]
-    agent: Option<Body>,
+    agent: Option<MessageBody>,
     #[serde(rename = "Compaction")]
     compaction: Value,
     role: LenientString,
@@ -101,110 +100,126 @@ struct Item {
     tool_results: Vec<Value>,
 }
 
+/// A prompt or a reply in version 0.3.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Body {
+struct MessageBody {
     content: Vec<Value>,
     tool_results: Map<String, Value>,
 }
 
-struct Thread;
+/// Turns a thread's row and its messages into events.
+struct ZedReader;
 
-impl Reader for Thread {
+impl Reader for ZedReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let row: RowRecord = serde_json::from_str(record)?;
         match row.table {
-            "threads" => thread(row.columns()?, events),
-            // A mark that the user let the agent go on.
+            "threads" => read_thread(row.columns()?, events),
+            // A message that is only a string marks where the user let the agent continue.
             _ if row.columns::<&str>().is_ok() => {}
-            _ => item(row.columns()?, events),
+            _ => read_message(row.columns()?, events),
         }
         Ok(())
     }
 }
 
-fn thread(row: ThreadRow, events: &mut Vec<Event>) {
+fn read_thread(row: ThreadRow, events: &mut Vec<Event>) {
     let is_placeholder = matches!(&*row.summary, "New Thread" | "New Agent Thread");
     events.extend((!is_placeholder).then_some(Event::Title(row.summary.0)));
     let parent = row.parent_id.non_empty();
-    events.extend(parent.map(|parent| Event::Parent(SessionKind::Subagent, parent)));
+    events.extend(parent.map(|id| Event::Parent(SessionKind::Subagent, id)));
     events.extend(row.created_at.0.map(Event::Started));
     events.extend(row.updated_at.0.map(Event::Updated));
-    let worktree = &row.data.initial_project_snapshot["worktree_snapshots"][0];
     let folders = row.folder_paths.lines();
-    let folders = folders.chain(worktree["worktree_path"].as_str());
     events.extend(folders.map(|folder| Event::Directory(folder.to_owned())));
-    let branch = worktree["git_state"]["current_branch"].as_str();
-    events.extend(branch.map(|branch| Event::Branch(branch.to_owned())));
-    let usage = row.data.cumulative_token_usage;
-    let tokens = TokenUsage {
-        input: usage.input_tokens.0,
-        output: usage.output_tokens.0,
-        cache_read: usage.cache_read_input_tokens.0,
-        cache_write: usage.cache_creation_input_tokens.0,
-    };
+    let worktree = &row.data.initial_project_snapshot["worktree_snapshots"][0];
+    events.extend(string_event(&worktree["worktree_path"], Event::Directory));
+    events.extend(string_event(
+        &worktree["git_state"]["current_branch"],
+        Event::Branch,
+    ));
+    let model = tool_result::result_text(&row.data.model["model"]);
     events.push(Event::Usage(
-        tool_result::result_text(&row.data.model["model"]),
-        tokens,
+        model,
+        row.data.cumulative_token_usage.tokens(),
     ));
 }
 
-/// Turns get no key, since Zed gives messages new ids when it upgrades a thread.
-fn item(item: Item, events: &mut Vec<Event>) {
-    if let Some(user) = item.user {
-        let typed: String = user.content.iter().filter_map(typed).collect();
-        events.extend(Event::prompt(None, &typed, None));
-    } else if let Some(agent) = item.agent {
-        for part in &agent.content {
-            let text = part["Text"].as_str().unwrap_or_default();
+/// Emits one message. A turn gets no key, because Zed gives messages new ids when it upgrades a
+/// thread.
+fn read_message(message: ZedMessage, events: &mut Vec<Event>) {
+    if let Some(prompt) = message.user {
+        let text: String = prompt.content.iter().filter_map(prompt_item_text).collect();
+        events.extend(Event::prompt(None, &text, None));
+    } else if let Some(reply) = message.agent {
+        for item in &reply.content {
+            let text = item["Text"].as_str().unwrap_or_default();
             events.extend(Event::text_message(Role::Assistant, text, None));
-            events.extend(call(&part["ToolUse"]));
+            events.extend(tool_use_event(&item["ToolUse"]));
         }
-        events.extend(agent.tool_results.values().map(output));
-    } else if let Some(summary) = item.compaction["Summary"].as_str() {
+        events.extend(reply.tool_results.values().map(tool_output_event));
+    } else if let Some(summary) = message.compaction["Summary"].as_str() {
         events.extend(Event::text_message(Role::Summary, summary, None));
-    } else if !item.is_hidden {
-        let texts = item.segments.iter().filter(|s| s["type"] == "text");
-        let text: String = texts.filter_map(|s| s["text"].as_str()).collect();
-        match &*item.role {
-            "user" => events.extend(Event::prompt(None, &text, None)),
-            "assistant" => events.extend(Event::text_message(Role::Assistant, text, None)),
-            _ => {}
-        }
-        events.extend(item.tool_uses.iter().filter_map(call));
-        events.extend(item.tool_results.iter().map(output));
+    } else if !message.is_hidden {
+        read_legacy_message(&message, events);
     }
 }
 
-/// A mention is given by its name, without the text that it pasted in.
-fn typed(part: &Value) -> Option<String> {
-    if let Some(text) = part["Text"].as_str() {
+/// Emits a message from before version 0.3.
+fn read_legacy_message(message: &ZedMessage, events: &mut Vec<Event>) {
+    let segments = message
+        .segments
+        .iter()
+        .filter(|segment| segment["type"] == "text");
+    let text: String = segments
+        .filter_map(|segment| segment["text"].as_str())
+        .collect();
+    match &*message.role {
+        "user" => events.extend(Event::prompt(None, &text, None)),
+        "assistant" => events.extend(Event::text_message(Role::Assistant, text, None)),
+        _ => {}
+    }
+    events.extend(message.tool_uses.iter().filter_map(tool_use_event));
+    events.extend(message.tool_results.iter().map(tool_output_event));
+}
+
+/// Returns the text of one item of a prompt. A mention becomes `@<name>`, without the content that
+/// it pasted in.
+fn prompt_item_text(item: &Value) -> Option<String> {
+    if let Some(text) = item["Text"].as_str() {
         return Some(text.to_owned());
     }
-    let target = part["Mention"]["uri"].as_object()?.values().next()?;
-    let mut names = ["name", "abs_path", "url"].iter();
-    let name = names.find_map(|name| target[name].as_str())?;
+    let target = item["Mention"]["uri"].as_object()?.values().next()?;
+    let mut name_fields = ["name", "abs_path", "url"].iter();
+    let name = name_fields.find_map(|field| target[field].as_str())?;
     Some(format!("@{name}"))
 }
 
-fn call(tool_use: &Value) -> Option<Event> {
-    let (name, id) = (tool_use["name"].as_str()?, tool_use["id"].as_str());
+fn tool_use_event(tool_use: &Value) -> Option<Event> {
+    let (tool, call_id) = (tool_use["name"].as_str()?, tool_use["id"].as_str());
+    // The arguments can be wrapped as `{"type": …, "value": <arguments>}`.
     let input = &tool_use["input"];
-    let is_tagged = input["type"] == "json" || input["type"] == "text";
-    let input = input.get("value").filter(|_| is_tagged).unwrap_or(input);
-    let is_whole = matches!(
-        input["mode"].as_str(),
+    let is_wrapped = input["type"] == "json" || input["type"] == "text";
+    let args = input
+        .get("value")
+        .filter(|_| is_wrapped)
+        .unwrap_or(input)
+        .clone();
+    let is_whole_file = matches!(
+        args["mode"].as_str(),
         Some("create" | "overwrite" | "write")
     );
-    Some(Event::Message(match name == "edit_file" && is_whole {
-        true => {
-            tool_calls::call_message_with_class(ToolClass::Write, name, id, input.clone(), None)
-        }
-        false => tool_calls::call_message(name, id, input.clone(), None),
-    }))
+    let call = if tool == "edit_file" && is_whole_file {
+        tool_calls::call_message_with_class(ToolClass::Write, tool, call_id, args, None)
+    } else {
+        tool_calls::call_message(tool, call_id, args, None)
+    };
+    Some(Event::Message(call))
 }
 
-fn output(result: &Value) -> Event {
-    let (id, is_error) = (result["tool_use_id"].as_str(), result["is_error"] == true);
-    tool_result::output_event(id, &result["content"], is_error, None)
+fn tool_output_event(result: &Value) -> Event {
+    let call_id = result["tool_use_id"].as_str();
+    let is_error = result["is_error"] == true;
+    tool_result::output_event(call_id, &result["content"], is_error, None)
 }

@@ -1,17 +1,19 @@
-//! Cline, and the extensions that were forked from it. Cline has since moved to a store of its own
-//! making, and Kilo Code to opencode's.
+//! Reads Cline and the two extensions that were forked from it, Roo Code and Kilo Code.
+//!
+//! All three began with the task folders that [`tasks`] reads. Cline has since moved to the store
+//! that [`sessions`] reads, and Kilo Code to opencode's database.
 
 mod sessions;
+mod task_reader;
 mod tasks;
 mod xml;
 
 use super::opencode::OpenCode;
-use crate::agents::api::store_paths::GROUP_SEPARATOR;
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR};
 use crate::agents::kit::mixed_stores::MixedFormat;
-use crate::agents::{Agent, EvidenceGrade};
-use sessions::Sessions;
-use tasks::Tasks;
+use sessions::ClineSessionFormat;
+use tasks::ClineTaskFormat;
 
 pub const CLINE: Agent = Agent {
     home: &["$CLINE_DATA_DIR", "$CLINE_DIR/data", "~/.cline/data"],
@@ -36,7 +38,7 @@ pub const CLINE: Agent = Agent {
     ..Agent::new(
         "cline",
         "Cline",
-        &OF_CLINE,
+        &CLINE_FORMAT,
         EvidenceGrade::Recorded,
         "3.0.76",
     )
@@ -57,7 +59,13 @@ pub const ROO: Agent = Agent {
         ])],
         SHARED_SKILLS,
     ),
-    ..Agent::new("roo", "Roo Code", &Tasks, EvidenceGrade::Source, "3.52.1")
+    ..Agent::new(
+        "roo",
+        "Roo Code",
+        &ClineTaskFormat,
+        EvidenceGrade::Source,
+        "3.52.1",
+    )
 };
 
 pub const KILO: Agent = Agent {
@@ -82,11 +90,18 @@ pub const KILO: Agent = Agent {
     ..Agent::new(
         "kilocode",
         "Kilo Code",
-        &OF_KILO,
+        &KILO_FORMAT,
         EvidenceGrade::Recorded,
         "7.7.9",
     )
 };
 
-const OF_CLINE: MixedFormat = MixedFormat(&[(sessions::ENDING, &Sessions), (tasks::FILE, &Tasks)]);
-const OF_KILO: MixedFormat = MixedFormat(&[("", &OpenCode), (tasks::FILE, &Tasks)]);
+const CLINE_FORMAT: MixedFormat = MixedFormat(&[
+    (sessions::MESSAGES_SUFFIX, &ClineSessionFormat),
+    (tasks::CONVERSATION_FILE, &ClineTaskFormat),
+]);
+
+const KILO_FORMAT: MixedFormat = MixedFormat(&[
+    ("", &OpenCode),
+    (tasks::CONVERSATION_FILE, &ClineTaskFormat),
+]);

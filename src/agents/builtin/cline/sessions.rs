@@ -1,5 +1,5 @@
-//! Cline's command line, and its extension from version 4: `<session>/<session>.messages.json`
-//! beside a manifest, and a file like it for each sub-agent.
+//! Reads Cline's command line, and its extension from version 4. A session's folder holds
+//! `<session>.messages.json`, a manifest `<session>.json`, and a messages file for each subagent.
 
 use std::path::{Path, PathBuf};
 
@@ -8,49 +8,57 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::agents::api::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
 use crate::agents::kit::blocks::{BlockKind, ContentBlock};
 use crate::agents::kit::content::Content;
-use crate::agents::kit::lenient_serde::{LenientCount, LenientString, folder_name, read_json};
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::metadata_file::read_json;
+use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::usage::{CamelCaseUsage, InputCount};
 use crate::agents::kit::{markup, tool_calls, tool_result};
-use crate::agents::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
-use crate::model::{Role, SessionKind, TokenUsage, ToolClass};
+use crate::model::{Role, SessionKind, ToolClass};
 
-pub const ENDING: &str = ".messages.json";
+/// How the name of a file of messages ends.
+pub const MESSAGES_SUFFIX: &str = ".messages.json";
 
-pub struct Sessions;
+/// The layout of Cline's current store.
+pub struct ClineSessionFormat;
 
+/// The `<session>.json` that describes a session.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Manifest {
+struct SessionManifest {
     cwd: LenientString,
     metadata: Value,
 }
 
-fn manifest(source: &Source) -> PathBuf {
-    let session = folder_name(&source.log, 1);
-    source.log.with_file_name(session + ".json")
+fn manifest_path(source: &Source) -> PathBuf {
+    let session_id = folder_name(&source.log, 1);
+    source.log.with_file_name(session_id + ".json")
 }
 
-fn parent(source: &Source) -> Option<String> {
-    Some(folder_name(&source.log, 1)).filter(|session| *session != source.id)
+/// Returns the id of the session whose folder a subagent's file is in, or `None` for the session
+/// itself.
+fn parent_session_id(source: &Source) -> Option<String> {
+    Some(folder_name(&source.log, 1)).filter(|session_id| *session_id != source.id)
 }
 
-impl Format for Sessions {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        // The extension's old tasks, which are many, hold none of these.
+impl Format for ClineSessionFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        // The extension's old task folders are many, and none of them is in this format.
         if store.ends_with("tasks") {
             return;
         }
-        found.for_each_entry(store, |folder, found| {
-            let session = folder_name(folder, 0);
-            for (name, entry) in found.list_folder(folder) {
-                let id = match name.strip_suffix(ENDING) {
-                    Some(own) if own == session => session.clone(),
-                    Some(agent) => format!("{session}__{agent}"),
+        discovery.for_each_entry(store, |folder, discovery| {
+            let session_id = folder_name(folder, 0);
+            for (name, entry) in discovery.list_folder(folder) {
+                let id = match name.strip_suffix(MESSAGES_SUFFIX) {
+                    Some(stem) if stem == session_id => session_id.clone(),
+                    Some(subagent) => format!("{session_id}__{subagent}"),
                     None => continue,
                 };
-                found.add_log_with_metadata(id, entry.path(), &format!("{session}.json"));
+                discovery.add_log_with_metadata(id, entry.path(), &format!("{session_id}.json"));
             }
         });
     }
@@ -60,13 +68,13 @@ impl Format for Sessions {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Messages))
+        Ok(Box::new(ClineSessionReader))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let manifest: Manifest = read_json(&manifest(source))?;
+        let manifest: SessionManifest = read_json(&manifest_path(source))?;
         events.extend(manifest.cwd.non_empty().map(Event::Directory));
-        events.push(match parent(source) {
+        events.push(match parent_session_id(source) {
             Some(parent) => Event::Parent(SessionKind::Subagent, parent),
             None => Event::Title(tool_result::result_text(&manifest.metadata["title"])),
         });
@@ -74,92 +82,93 @@ impl Format for Sessions {
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
-        let is_main = parent(source).is_none();
-        Vec::from_iter(is_main.then(|| SideFile::state(manifest(source))))
+        match parent_session_id(source) {
+            Some(_) => Vec::new(),
+            None => vec![SideFile::state(manifest_path(source))],
+        }
     }
 }
 
+/// One item of the file's `messages`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Record {
+struct ClineMessage {
     id: Option<String>,
     role: LenientString,
     content: Content<ContentBlock>,
     ts: LenientTime,
     metadata: Value,
     model_info: Value,
-    metrics: Option<Metrics>,
+    metrics: Option<CamelCaseUsage<LenientCount>>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metrics {
-    input_tokens: LenientCount,
-    output_tokens: LenientCount,
-    cache_read_tokens: LenientCount,
-    cache_write_tokens: LenientCount,
-}
+/// Turns a session's messages into events.
+struct ClineSessionReader;
 
-struct Messages;
-
-impl Reader for Messages {
+impl Reader for ClineSessionReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
-        let time = record.ts.0;
-        if &*record.role == "assistant" {
-            let blocks = record.content.into_blocks().into_iter();
-            events.extend(blocks.filter_map(|block| reply(block, time)));
+        let message: ClineMessage = serde_json::from_str(record)?;
+        let time = message.ts.0;
+        if &*message.role == "assistant" {
+            for block in message.content.into_blocks() {
+                events.extend(reply_block_event(block, time));
+            }
         } else {
-            let text = record.content.emit_tool_results(time, events);
-            if record.metadata["kind"] == "compaction_summary" {
+            let text = message.content.emit_tool_results(time, events);
+            // Cline marks its own reminders as belonging to no run that the user started.
+            let is_reminder = message.metadata["userRunSpan"] == 0;
+            if message.metadata["kind"] == "compaction_summary" {
                 let summary = text.trim_start_matches("Context summary:").trim();
                 events.extend(Event::text_message(Role::Summary, summary, time));
-            // Cline's own reminders count for no run of the user's.
-            } else if record.metadata["userRunSpan"] != 0 {
-                events.extend(Event::prompt(record.id, &typed(&text), time));
+            } else if !is_reminder {
+                events.extend(Event::prompt(message.id, &typed_text(&text), time));
             }
         }
-        if let Some(usage) = record.metrics {
-            let (read, written) = (usage.cache_read_tokens.0, usage.cache_write_tokens.0);
-            let tokens = TokenUsage {
-                output: usage.output_tokens.0,
-                ..TokenUsage::from_total_input(usage.input_tokens.0, read, written)
-            };
-            events.push(Event::Usage(
-                tool_result::result_text(&record.model_info["id"]),
-                tokens,
-            ));
+        if let Some(usage) = message.metrics {
+            let model = tool_result::result_text(&message.model_info["id"]);
+            events.push(Event::Usage(model, usage.tokens(InputCount::IncludesCache)));
         }
         Ok(())
     }
 }
 
-fn reply(block: ContentBlock, time: Option<Timestamp>) -> Option<Event> {
-    let has = |argument: &str| !block.input[argument].is_null();
+/// Converts one block of a reply.
+fn reply_block_event(block: ContentBlock, time: Option<Timestamp>) -> Option<Event> {
+    let has_argument = |name: &str| !block.input[name].is_null();
     match (block.block_kind(), &*block.name) {
+        // The agent gives its final answer as the argument of this tool.
         (BlockKind::ToolCall, "submit_and_exit") => {
             Event::text_message(Role::Assistant, block.input["summary"].as_str()?, time)
         }
-        (BlockKind::ToolCall, name @ "editor") if !has("old_text") && !has("insert_line") => {
-            let (id, input) = (block.call_id(), block.input.clone());
-            let call = tool_calls::call_message_with_class(ToolClass::Write, name, id, input, time);
+        // With nothing to replace and no place to insert, the editor tool writes a whole file.
+        (BlockKind::ToolCall, tool @ "editor")
+            if !has_argument("old_text") && !has_argument("insert_line") =>
+        {
+            let (id, args) = (block.call_id(), block.input.clone());
+            let call = tool_calls::call_message_with_class(ToolClass::Write, tool, id, args, time);
             Some(Event::Message(call))
         }
         _ => block.into_event(time),
     }
 }
 
-fn typed(text: &str) -> String {
-    let wrapped = |tag: &str| {
-        let (attributes, rest) = text.split_once(&format!("<{tag} "))?.1.split_once('>')?;
-        let inner = rest.rsplit_once(&format!("</{tag}>"))?.0;
-        Some((attributes, markup::trim_elements(inner, &["mode_notice"])))
-    };
-    match (wrapped("user_command"), wrapped("user_input")) {
-        (Some((attributes, input)), _) => {
-            markup::slash_command(attributes.split('"').nth(1).unwrap_or(""), Some(input))
-        }
-        (_, Some((_, input))) => input.to_owned(),
-        _ => text.to_owned(),
+/// Returns what the user typed, which Cline wraps in `<user_command>` or `<user_input>`.
+fn typed_text(text: &str) -> String {
+    if let Some((attributes, input)) = attributes_and_input(text, "user_command") {
+        // The command's name is the value of the first attribute.
+        let command = attributes.split('"').nth(1).unwrap_or("");
+        return markup::slash_command(command, Some(input));
     }
+    match attributes_and_input(text, "user_input") {
+        Some((_, input)) => input.to_owned(),
+        None => text.to_owned(),
+    }
+}
+
+/// Splits `<tag attributes>input</tag>`, and drops the notice of a mode change from the input.
+fn attributes_and_input<'a>(text: &'a str, tag: &str) -> Option<(&'a str, &'a str)> {
+    let (_, rest) = text.split_once(&format!("<{tag} "))?;
+    let (attributes, rest) = rest.split_once('>')?;
+    let (input, _) = rest.rsplit_once(&format!("</{tag}>"))?;
+    Some((attributes, markup::trim_elements(input, &["mode_notice"])))
 }

@@ -1,6 +1,8 @@
-//! Chat in VS Code: `workspaceStorage/<workspace>/chatSessions/<session>.jsonl`, or `.json` in older
-//! releases. Copilot also writes a transcript in the format of its command line, which on a remote
-//! server is all there is.
+//! Reads Copilot Chat in VS Code: `workspaceStorage/<workspace>/chatSessions/<session>.jsonl`, or
+//! `.json` in older releases.
+//!
+//! Copilot also writes a transcript in the format of Copilot CLI. On a remote server, that is the
+//! only record of the session.
 
 mod mutations;
 mod requests;
@@ -11,9 +13,9 @@ use anyhow::Result;
 
 use super::copilot::Copilot;
 use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::kit::lenient_serde::folder_name;
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::vscode;
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 
 pub const AGENT: Agent = Agent {
     home: &["<app>/Code/User"],
@@ -29,67 +31,73 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "copilot-chat",
         "Copilot Chat",
-        &Chat,
+        &CopilotChatFormat,
         EvidenceGrade::Source,
         "VS Code, 2026",
     )
 };
 
-const TRANSCRIPTS: &str = "GitHub.copilot-chat/transcripts";
+/// The folders of a workspace's storage that hold sessions.
+const SESSION_FOLDERS: [&str; 2] = ["chatSessions", "GitHub.copilot-chat/transcripts"];
 
-struct Chat;
+/// The layout of the chat sessions in VS Code's `User` folder.
+struct CopilotChatFormat;
 
-/// In the order in which they are preferred.
+/// The kinds of file that can hold a session. When it has several, the first kind here is read.
 #[derive(PartialEq)]
-enum Store {
-    Log,
+enum ChatFileKind {
+    /// JSON lines, each of which changes the session's JSON document.
+    MutationLog,
+    /// The session as one JSON document.
     Document,
+    /// A log in the format of Copilot CLI.
     Transcript,
 }
 
-fn store_of(source: &Source) -> Store {
-    match source.log.extension() {
-        _ if folder_name(&source.log, 1) == "transcripts" => Store::Transcript,
-        Some(extension) if extension == "json" => Store::Document,
-        _ => Store::Log,
+impl ChatFileKind {
+    fn of(source: &Source) -> Self {
+        match source.log.extension() {
+            _ if folder_name(&source.log, 1) == "transcripts" => Self::Transcript,
+            Some(extension) if extension == "json" => Self::Document,
+            _ => Self::MutationLog,
+        }
     }
 }
 
-fn id_in(name: &str) -> Option<&str> {
-    name.strip_suffix(".jsonl").or(name.strip_suffix(".json"))
+fn session_id_in(file_name: &str) -> Option<&str> {
+    file_name
+        .strip_suffix(".jsonl")
+        .or(file_name.strip_suffix(".json"))
 }
 
-impl Format for Chat {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.add_logs_in(
-            &store.join("globalStorage/emptyWindowChatSessions"),
-            0,
-            &id_in,
-        );
-        found.for_each_entry(&store.join("workspaceStorage"), |workspace, found| {
-            for folder in ["chatSessions", TRANSCRIPTS] {
-                found.add_logs_in(&workspace.join(folder), 0, &id_in);
+impl Format for CopilotChatFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        let without_workspace = store.join("globalStorage/emptyWindowChatSessions");
+        discovery.add_logs_in(&without_workspace, 0, &session_id_in);
+        discovery.for_each_entry(&store.join("workspaceStorage"), |workspace, discovery| {
+            for folder in SESSION_FOLDERS {
+                discovery.add_logs_in(&workspace.join(folder), 0, &session_id_in);
             }
         });
     }
 
     fn rank(&self, source: &Source) -> usize {
-        store_of(source) as usize
+        ChatFileKind::of(source) as usize
     }
 
     fn framing(&self, source: &Source) -> Framing {
-        match store_of(source) {
-            Store::Log => Framing::JsonLines,
-            Store::Document => Framing::JsonDocument(&["requests"]),
-            Store::Transcript => Framing::AppendOnlyLog,
+        match ChatFileKind::of(source) {
+            ChatFileKind::MutationLog => Framing::JsonLines,
+            ChatFileKind::Document => Framing::JsonDocument(&["requests"]),
+            ChatFileKind::Transcript => Framing::AppendOnlyLog,
         }
     }
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        match store_of(source) {
-            Store::Log => Ok(Box::new(mutations::Replay::default())),
-            Store::Document => Ok(Box::new(requests::Requests)),
-            Store::Transcript => Copilot.new_reader(source, saved),
+        match ChatFileKind::of(source) {
+            ChatFileKind::MutationLog => Ok(Box::new(mutations::MutationLogReader::default())),
+            ChatFileKind::Document => Ok(Box::new(requests::ChatDocumentReader)),
+            ChatFileKind::Transcript => Copilot.new_reader(source, saved),
         }
     }
 

@@ -1,81 +1,96 @@
-//! VS Code's log of changes to a session's JSON. Any line can change any request, so the turns
-//! are known only at its end.
+//! Replays VS Code's log of changes to a chat session's JSON document. Any line can change any
+//! request, so the turns are known only at the end of the log.
 
 use serde::Deserialize;
 use serde::de::Error;
 use serde_json::Value;
 
 use super::requests;
-use crate::agents::{Event, Reader};
+use crate::agents::api::{Event, Reader};
 
-const INITIAL: u8 = 0;
-const SET: u8 = 1;
-const PUSH: u8 = 2;
-const DELETE: u8 = 3;
+// The values of `Mutation::kind`.
+const KIND_INITIAL: u8 = 0;
+const KIND_SET: u8 = 1;
+const KIND_PUSH: u8 = 2;
+const KIND_DELETE: u8 = 3;
 
+/// One line of the log: a change to one value of the session's document.
 #[derive(Deserialize)]
 struct Mutation {
     kind: u8,
-    /// Names and positions, from the top.
-    #[serde(default)]
-    k: Vec<Value>,
-    #[serde(default)]
-    v: Value,
-    /// The length that a list is cut to before the push.
-    i: Option<usize>,
+    /// The field names and list positions that lead from the top of the document to the value.
+    #[serde(default, rename = "k")]
+    path: Vec<Value>,
+    /// The new value or, for a push, the items to append.
+    #[serde(default, rename = "v")]
+    value: Value,
+    /// The length to which a push first truncates the list.
+    #[serde(rename = "i")]
+    truncate_to: Option<usize>,
 }
 
+/// Applies every mutation in memory, and emits the session's events when the log ends.
 #[derive(Default)]
-pub struct Replay {
+pub struct MutationLogReader {
     session: Value,
 }
 
-impl Replay {
-    /// A field that is missing is made; a position is not, so a log cannot ask for much memory.
-    fn at(&mut self, path: &[Value]) -> Option<&mut Value> {
-        path.iter()
-            .try_fold(&mut self.session, |value, step| match step {
-                Value::String(name) => {
-                    Some(value.as_object_mut()?.entry(name).or_insert(Value::Null))
-                }
-                position => value.get_mut(usize::try_from(position.as_u64()?).ok()?),
-            })
-    }
-
-    fn apply(&mut self, Mutation { kind, k, v, i }: Mutation) -> Option<()> {
-        match (kind, self.at(&k)?) {
-            (INITIAL | SET, place) => *place = v,
-            (DELETE, place) => *place = Value::Null,
-            (PUSH, place) => {
-                let [mut list, more] = [place.take(), v].map(|list| match list {
-                    Value::Array(items) => items,
-                    _ => Vec::new(),
-                });
-                list.truncate(i.unwrap_or(usize::MAX));
-                list.extend(more);
-                *place = list.into();
-            }
-            _ => return None,
-        }
-        Some(())
-    }
-}
-
-impl Reader for Replay {
+impl Reader for MutationLogReader {
     fn read(&mut self, record: &str, _: &mut Vec<Event>) -> serde_json::Result<()> {
         let applied = self.apply(serde_json::from_str(record)?);
         applied.ok_or_else(|| Error::custom("the change does not fit the session"))
     }
 
     fn finish(&mut self, events: &mut Vec<Event>) {
-        let list = self.session.get_mut("requests").map(Value::take);
-        requests::session(&self.session, events);
-        let Some(Value::Array(list)) = list else {
+        let all_requests = self.session.get_mut("requests").map(Value::take);
+        requests::read_session(&self.session, events);
+        let Some(Value::Array(all_requests)) = all_requests else {
             return;
         };
-        let count = list.len();
-        for (number, request) in list.into_iter().enumerate() {
-            requests::request(&request, number + 1 == count, events);
+        let count = all_requests.len();
+        for (index, request) in all_requests.into_iter().enumerate() {
+            let is_last = index + 1 == count;
+            requests::read_request(&request, is_last, events);
         }
+    }
+}
+
+impl MutationLogReader {
+    /// Returns `None` if the mutation's kind is unknown or its path does not fit the document.
+    fn apply(&mut self, mutation: Mutation) -> Option<()> {
+        let target = self.value_at(&mutation.path)?;
+        *target = match mutation.kind {
+            KIND_INITIAL | KIND_SET => mutation.value,
+            KIND_DELETE => Value::Null,
+            KIND_PUSH => {
+                let mut items = into_items(target.take());
+                items.truncate(mutation.truncate_to.unwrap_or(usize::MAX));
+                items.extend(into_items(mutation.value));
+                items.into()
+            }
+            _ => return None,
+        };
+        Some(())
+    }
+
+    /// Follows a path into the document. A missing field is created. A missing list position is
+    /// not, so that one line of a log cannot demand a lot of memory.
+    fn value_at(&mut self, path: &[Value]) -> Option<&mut Value> {
+        let mut value = &mut self.session;
+        for step in path {
+            value = match step {
+                Value::String(name) => value.as_object_mut()?.entry(name).or_insert(Value::Null),
+                position => value.get_mut(usize::try_from(position.as_u64()?).ok()?)?,
+            };
+        }
+        Some(value)
+    }
+}
+
+/// Returns the items of a list. Any other value has none.
+fn into_items(list: Value) -> Vec<Value> {
+    match list {
+        Value::Array(items) => items,
+        _ => Vec::new(),
     }
 }

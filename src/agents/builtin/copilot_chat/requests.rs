@@ -1,214 +1,206 @@
-//! Reconstructs a turn from each request of a chat in VS Code.
+//! Reconstructs turns from a chat session of VS Code. Each of its requests is one turn: a prompt
+//! with the reply to it.
 
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::agents::api::{Event, Reader};
+use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{tool_calls, tool_result, vscode};
-use crate::agents::{Event, Reader};
-use crate::model::{Role, TokenUsage, ToolClass};
+use crate::agents::kit::tool_result::{self, result_text};
+use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::agents::kit::{exit_status, tool_calls, vscode};
+use crate::model::{Message, Role, ToolClass};
 
-/// Values of `modelState`.
-const PENDING: u64 = 0;
-const NEEDS_INPUT: u64 = 4;
+// The values of a request's `modelState` while its reply is unfinished.
+const STATE_PENDING: u64 = 0;
+const STATE_NEEDS_INPUT: u64 = 4;
 
-/// Reads a session that is one document.
-pub struct Requests;
+const USAGE_KEYS: UsageKeys = UsageKeys {
+    input: "promptTokens",
+    output: "outputTokens",
+    cache_read: None,
+    cache_write: None,
+    input_count: InputCount::ExcludesCache,
+};
 
-impl Reader for Requests {
+/// Reads a session that is stored as one JSON document.
+pub struct ChatDocumentReader;
+
+impl Reader for ChatDocumentReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: Value = serde_json::from_str(record)?;
         match record.get("requests") {
-            Some(_) => session(&record, events),
-            None => request(&record, false, events),
+            Some(_) => read_session(&record, events),
+            None => read_request(&record, false, events),
         }
         Ok(())
     }
 }
 
-fn items(list: &Value) -> &[Value] {
-    list.as_array().map_or(&[], Vec::as_slice)
-}
-
-pub fn session(session: &Value, events: &mut Vec<Event>) {
-    events.push(Event::Title(tool_result::result_text(
-        &session["customTitle"],
-    )));
+/// Emits the session's title, directory and times, but not its requests.
+pub fn read_session(session: &Value, events: &mut Vec<Event>) {
+    events.push(Event::Title(result_text(&session["customTitle"])));
     events.extend(LenientTime::parse_value(&session["lastMessageDate"]).map(Event::Updated));
     events.extend(vscode::path_from_uri_value(&session["workingDirectory"]).map(Event::Directory));
     events.extend(LenientTime::parse_value(&session["creationDate"]).map(Event::Started));
 }
 
-pub fn request(request: &Value, is_last: bool, events: &mut Vec<Event>) {
-    let (key, time) = (
-        request["requestId"].as_str(),
-        LenientTime::parse_value(&request["timestamp"]),
-    );
-    let typed = tool_result::result_text(&request["message"]);
-    events.extend(Event::prompt(key.map(str::to_owned), &typed, time));
-    // A reply is worded anew when it ends, so one that is under way is left for later.
+/// Emits one request as a turn. If `is_last` is set, a reply that is still being written is left
+/// for a later snapshot, because VS Code rewrites a reply when it ends.
+pub fn read_request(request: &Value, is_last: bool, events: &mut Vec<Event>) {
+    let key = request["requestId"].as_str().map(str::to_owned);
+    let time = LenientTime::parse_value(&request["timestamp"]);
+    events.extend(Event::prompt(key, &result_text(&request["message"]), time));
     let state = request["modelState"]["value"].as_u64();
-    if is_last && matches!(state, Some(PENDING | NEEDS_INPUT)) {
+    if is_last && matches!(state, Some(STATE_PENDING | STATE_NEEDS_INPUT)) {
         return;
     }
     let metadata = &request["result"]["metadata"];
-    let rounds = items(&metadata["toolCallRounds"]);
-    // Rounds have the calls' arguments and results, but not a reply that was cut short.
-    match rounds.last() {
-        Some(last) if items(&last["toolCalls"]).is_empty() => {
-            for each in rounds {
-                round(each, &metadata["toolCallResults"], time, events);
-            }
+    let rounds = array_items(&metadata["toolCallRounds"]);
+    // The rounds have the calls' arguments and results, but they lack a reply that was cut short.
+    let has_final_round = rounds
+        .last()
+        .is_some_and(|last| array_items(&last["toolCalls"]).is_empty());
+    if has_final_round {
+        for round in rounds {
+            read_round(round, &metadata["toolCallResults"], time, events);
         }
-        _ => shown(items(&request["response"]), time, events),
+    } else {
+        read_displayed_reply(array_items(&request["response"]), time, events);
     }
-    let count = |name: &str| metadata[name].as_u64().unwrap_or(0);
-    let tokens = TokenUsage {
-        input: count("promptTokens"),
-        output: count("outputTokens"),
-        ..TokenUsage::default()
-    };
     let model = metadata["resolvedModel"]
         .as_str()
         .or(request["modelId"].as_str());
-    events.push(Event::Usage(model.unwrap_or_default().to_owned(), tokens));
+    events.push(Event::Usage(
+        model.unwrap_or_default().to_owned(),
+        USAGE_KEYS.read(metadata),
+    ));
 }
 
-fn round(round: &Value, results: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
-    events.extend(Event::text_message(
-        Role::Assistant,
-        tool_result::result_text(&round["response"]),
-        time,
-    ));
-    for call in items(&round["toolCalls"]) {
-        let [name, id, arguments] =
-            ["name", "id", "arguments"].map(|f| tool_result::result_text(&call[f]));
-        let call = tool_calls::call_message(
-            &name,
-            Some(&id),
-            tool_calls::parse_arguments(arguments),
-            time,
-        );
+/// Emits one response of the model with its tool calls. `results` maps a call's id to its result.
+fn read_round(round: &Value, results: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
+    let reply = result_text(&round["response"]);
+    events.extend(Event::text_message(Role::Assistant, reply, time));
+    for call in array_items(&round["toolCalls"]) {
+        let (name, id) = (result_text(&call["name"]), result_text(&call["id"]));
+        let args = tool_calls::parse_arguments(result_text(&call["arguments"]));
+        let call = tool_calls::call_message(&name, Some(&id), args, time);
         events.push(Event::Message(call));
-        let Some(result) = results.get(&id) else {
-            continue;
-        };
-        let mut text = String::new();
-        rendered(&result["content"], &mut text);
-        let last = text.trim_end().lines().next_back().unwrap_or_default();
-        let exit = last.strip_prefix("Command exited with code ");
-        let failed = text.starts_with("ERROR")
-            || text.starts_with("Applying patch failed")
-            || exit.is_some_and(|code| code != "0");
-        events.push(Event::Message(tool_calls::output_message(
-            Some(&id),
-            text,
-            failed,
-            time,
-        )));
+        if let Some(result) = results.get(&id) {
+            let mut text = String::new();
+            append_result_text(&result["content"], &mut text);
+            let is_error = is_failed_output(&text);
+            let output = tool_calls::output_message(Some(&id), text, is_error, time);
+            events.push(Event::Message(output));
+        }
     }
-    events.extend(Event::text_message(
-        Role::Summary,
-        tool_result::result_text(&round["summary"]),
-        time,
-    ));
+    let summary = result_text(&round["summary"]);
+    events.extend(Event::text_message(Role::Summary, summary, time));
 }
 
-/// A result's parts are text, or trees of prompt elements with text at their leaves.
-fn rendered(part: &Value, out: &mut String) {
-    match part {
+fn is_failed_output(output: &str) -> bool {
+    let last_line = exit_status::last_line(output.trim_end());
+    output.starts_with("ERROR")
+        || output.starts_with("Applying patch failed")
+        || exit_status::is_nonzero_after(last_line, "Command exited with code ")
+}
+
+/// Collects the text of a tool's result, which is plain text or a tree of prompt elements with text
+/// at its leaves.
+fn append_result_text(node: &Value, out: &mut String) {
+    match node {
         Value::String(text) => *out += text,
-        Value::Array(parts) => parts.iter().for_each(|part| rendered(part, out)),
+        Value::Array(nodes) => nodes.iter().for_each(|node| append_result_text(node, out)),
         Value::Object(_) => {
-            if part["lineBreakBefore"] == true && !out.is_empty() && !out.ends_with('\n') {
+            if node["lineBreakBefore"] == true && !out.is_empty() && !out.ends_with('\n') {
                 out.push('\n');
             }
             for field in ["value", "node", "children", "text"] {
-                rendered(&part[field], out);
+                append_result_text(&node[field], out);
             }
         }
         _ => {}
     }
 }
 
-/// A reply as it was drawn: pieces of Markdown among links, tools and decoration.
-fn shown(parts: &[Value], time: Option<Timestamp>, events: &mut Vec<Event>) {
+/// Emits a reply from the items that VS Code displayed: Markdown mixed with links, tool calls and
+/// decoration.
+fn read_displayed_reply(items: &[Value], time: Option<Timestamp>, events: &mut Vec<Event>) {
     let mut text = String::new();
-    let flush = |text: &mut String, events: &mut Vec<Event>| {
-        // An edit is drawn in a fence that holds no text.
+    let flush_text = |text: &mut String, events: &mut Vec<Event>| {
+        // An edit is displayed inside a code fence that holds no text.
         let reply = std::mem::take(text).replace("\n```\n\n```\n", "\n");
         events.extend(Event::text_message(Role::Assistant, reply.trim(), time));
     };
-    for part in parts {
-        match part["kind"].as_str() {
-            None => text += part.as_str().or(part["value"].as_str()).unwrap_or_default(),
-            Some("markdownContent" | "markdownVuln") => {
-                text += &tool_result::result_text(&part["content"])
-            }
-            Some("inlineReference") => text += &reference(part).unwrap_or_default(),
+    for item in items {
+        match item["kind"].as_str() {
+            None => text += item.as_str().or(item["value"].as_str()).unwrap_or_default(),
+            Some("markdownContent" | "markdownVuln") => text += &result_text(&item["content"]),
+            Some("inlineReference") => text += &reference_label(item).unwrap_or_default(),
             Some("toolInvocationSerialized") => {
-                flush(&mut text, events);
-                invocation(part, time, events);
+                flush_text(&mut text, events);
+                events.push(Event::Message(displayed_tool_call(item, time)));
+                events.extend(displayed_tool_output(item, time));
             }
-            Some("textEditGroup") => {
-                let edits = items(&part["edits"]).iter().flat_map(items);
-                let edits = Vec::from_iter(edits.map(|edit| json!({"new_text": edit["text"]})));
-                let args =
-                    json!({"path": vscode::path_from_uri_value(&part["uri"]), "edits": edits});
-                let call = tool_calls::call_message_with_class(
-                    ToolClass::Edit,
-                    "textEditGroup",
-                    None,
-                    args,
-                    time,
-                );
-                events.push(Event::Message(call));
-            }
+            Some("textEditGroup") => events.push(Event::Message(displayed_edit(item, time))),
             Some(_) => {}
         }
     }
-    flush(&mut text, events);
+    flush_text(&mut text, events);
 }
 
-fn reference(part: &Value) -> Option<String> {
-    let target = &part["inlineReference"];
-    let name = part["name"].as_str().or(target["name"].as_str());
+/// Returns the name of the symbol or file that a link points to, in backticks.
+fn reference_label(item: &Value) -> Option<String> {
+    let target = &item["inlineReference"];
+    let name = item["name"].as_str().or(target["name"].as_str());
     let path = target["path"].as_str().or(target["uri"]["path"].as_str());
-    Some(format!("`{}`", name.or_else(|| path?.rsplit('/').next())?))
+    let label = name.or_else(|| path?.rsplit('/').next())?;
+    Some(format!("`{label}`"))
 }
 
-fn invocation(part: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
-    let (tool, id) = (
-        tool_result::result_text(&part["toolId"]),
-        part["toolCallId"].as_str(),
+/// Makes a tool call out of a group of edits to one file. They record only the new text.
+fn displayed_edit(group: &Value, time: Option<Timestamp>) -> Message {
+    let edits = array_items(&group["edits"]).iter().flat_map(array_items);
+    let edits = Vec::from_iter(edits.map(|edit| json!({"new_text": edit["text"]})));
+    let args = json!({"path": vscode::path_from_uri_value(&group["uri"]), "edits": edits});
+    tool_calls::call_message_with_class(ToolClass::Edit, "textEditGroup", None, args, time)
+}
+
+/// Rebuilds a tool call from what was displayed for it: a command, a file or a description.
+fn displayed_tool_call(invocation: &Value, time: Option<Timestamp>) -> Message {
+    let tool = result_text(&invocation["toolId"]);
+    let (data, description) = (
+        &invocation["toolSpecificData"],
+        &invocation["invocationMessage"],
     );
-    let (data, message) = (&part["toolSpecificData"], &part["invocationMessage"]);
     let command = data["commandLine"]["original"]
         .as_str()
         .or(data["command"].as_str());
-    let file = message["uris"]
+    let first_uri = description["uris"]
         .as_object()
         .and_then(|uris| uris.values().next());
-    let (class, args) = match (command, file.and_then(vscode::path_from_uri_value)) {
+    let (class, args) = match (command, first_uri.and_then(vscode::path_from_uri_value)) {
         (Some(command), _) => (ToolClass::Command, json!({"command": command})),
         (_, Some(path)) if tool == "copilot_readFile" => (ToolClass::Read, json!({"path": path})),
         _ => (
             ToolClass::Other,
-            json!({"description": tool_result::result_text(message)}),
+            json!({"description": result_text(description)}),
         ),
     };
-    events.push(Event::Message(tool_calls::call_message_with_class(
-        class, &tool, id, args, time,
-    )));
-    let outputs = [
-        &data["terminalCommandOutput"],
-        &part["resultDetails"]["output"],
-    ];
-    if let Some(output) = outputs.into_iter().find(|output| !output.is_null()) {
-        let exit = data["terminalCommandState"]["exitCode"]
-            .as_i64()
-            .unwrap_or(0);
-        let failed = exit != 0 || part["resultDetails"]["isError"] == true;
-        events.push(tool_result::output_event(id, output, failed, time));
-    }
+    let call_id = invocation["toolCallId"].as_str();
+    tool_calls::call_message_with_class(class, &tool, call_id, args, time)
+}
+
+fn displayed_tool_output(invocation: &Value, time: Option<Timestamp>) -> Option<Event> {
+    let (data, details) = (
+        &invocation["toolSpecificData"],
+        &invocation["resultDetails"],
+    );
+    let outputs = [&data["terminalCommandOutput"], &details["output"]];
+    let output = outputs.into_iter().find(|output| !output.is_null())?;
+    let is_error = exit_status::is_nonzero(&data["terminalCommandState"]["exitCode"])
+        || details["isError"] == true;
+    let call_id = invocation["toolCallId"].as_str();
+    Some(tool_result::output_event(call_id, output, is_error, time))
 }

@@ -1,41 +1,59 @@
-//! The command line's chats: `chats/<workspace>/<chat>/store.db`, in which a root blob lists the
-//! digests of the messages.
+//! Reads the chats of Cursor's command line: `chats/<workspace>/<chat>/store.db`. Each message is
+//! a blob named by its digest, and a root blob in protobuf lists those digests in order.
 
 use std::path::Path;
 
 use anyhow::Result;
 use serde::Deserialize;
 
-use super::transcripts::{Messages, Said};
-use crate::agents::kit::lenient_serde::{LenientString, folder_name, read_json};
-use crate::agents::kit::sqlite::{RowExtractor, RowRecord};
-use crate::agents::kit::time::LenientTime;
-use crate::agents::{
+use super::messages::{CursorMessage, CursorMessageReader};
+use crate::agents::api::{
     Discovery, Event, Extent, Extract, Format, Framing, ListedSession, Reader, Source,
 };
+use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::metadata_file::read_json;
+use crate::agents::kit::paths::folder_name;
+use crate::agents::kit::sqlite::{RowExtractor, RowRecord};
+use crate::agents::kit::time::LenientTime;
 
-pub const FILE: &str = "store.db";
+pub const DATABASE_FILE: &str = "store.db";
 
-/// The one value of `meta` is JSON in hexadecimal. It can hold a key, so only these are taken.
-const META: &str = "
+/// Selects the chat's name and start time. The one value in the table `meta` is JSON in
+/// hexadecimal. It can hold an encryption key, so nothing else is taken from it.
+const META_QUERY: &str = "
     SELECT json ->> '$.name' AS name, json ->> '$.createdAt' AS created
     FROM (SELECT CAST(unhex(value) AS TEXT) AS json FROM meta) WHERE ?1 IS NOT NULL";
-const ROOT: &str = "
+/// Selects the blob that lists the chat's messages.
+const ROOT_BLOB_QUERY: &str = "
     SELECT data FROM blobs
     WHERE id IN (SELECT CAST(unhex(value) AS TEXT) ->> '$.latestRootBlobId' FROM meta)";
 
-pub struct Chats;
+// Protobuf's wire types, which are the low three bits of a field's tag.
+const WIRE_TYPE_MASK: usize = 0b111;
+const WIRE_VARINT: usize = 0;
+const WIRE_FIXED_64: usize = 1;
+const WIRE_LENGTH_DELIMITED: usize = 2;
+const WIRE_FIXED_32: usize = 5;
+/// The tag of the root blob's field 1, which is repeated for each message's digest.
+const DIGEST_TAG: usize = 1 << 3 | WIRE_LENGTH_DELIMITED;
+const MAX_VARINT_BYTES: usize = 10;
 
+/// The layout of the command line's store, which has one database for each chat.
+pub struct CursorCliFormat;
+
+/// The `meta.json` beside a chat's database.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Beside {
+struct ChatMetadataFile {
     cwd: LenientString,
 }
 
-impl Format for Chats {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(&store.join("chats"), |workspace, found| {
-            found.for_each_entry(workspace, |chat, found| found.add_database(chat.join(FILE)));
+impl Format for CursorCliFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(&store.join("chats"), |workspace, discovery| {
+            discovery.for_each_entry(workspace, |chat, discovery| {
+                discovery.add_database(chat.join(DATABASE_FILE));
+            });
         });
     }
 
@@ -48,8 +66,8 @@ impl Format for Chats {
 
     fn extract(&self, source: &Source) -> Result<Extract> {
         RowExtractor::extract(&source.log, |rows| {
-            rows.add_rows("meta", META, &source.id)?;
-            for digest in listed(&rows.query_blob(ROOT)?) {
+            rows.add_rows("meta", META_QUERY, &source.id)?;
+            for digest in message_digests(&rows.query_blob(ROOT_BLOB_QUERY)?) {
                 let id: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
                 rows.add_rows("blobs", "SELECT * FROM blobs WHERE id = ?1", &id)?;
             }
@@ -62,57 +80,76 @@ impl Format for Chats {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Blobs(Messages::default())))
+        Ok(Box::new(CursorCliReader::default()))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         events.extend(source.modified().map(Event::Updated));
-        let beside: Beside = read_json(&source.log.with_file_name("meta.json"))?;
-        events.extend(beside.cwd.non_empty().map(Event::Directory));
+        let metadata: ChatMetadataFile = read_json(&source.log.with_file_name("meta.json"))?;
+        events.extend(metadata.cwd.non_empty().map(Event::Directory));
         Ok(())
     }
 }
 
-/// The values of field 1 in a protobuf message, as far as it is sound.
-fn listed(mut message: &[u8]) -> Vec<&[u8]> {
-    fn varint(bytes: &mut &[u8]) -> Option<usize> {
-        let last = bytes.iter().take(10).position(|byte| byte & 0x80 == 0)?;
-        let digits = bytes.split_off(..=last)?.iter().rev();
-        Some(digits.fold(0, |value, byte| value << 7 | usize::from(byte & 0x7f)))
+/// Returns the digests that a root blob lists, up to the first damage in it.
+fn message_digests(mut root_blob: &[u8]) -> Vec<&[u8]> {
+    let mut digests = Vec::new();
+    while let Some((tag, value)) = take_protobuf_field(&mut root_blob) {
+        if tag == DIGEST_TAG {
+            digests.push(value);
+        }
     }
-    let fields = std::iter::from_fn(|| {
-        let tag = varint(&mut message)?;
-        let length = match tag & 7 {
-            0 => varint(&mut message).map(|_| 0)?,
-            1 => 8,
-            2 => varint(&mut message)?,
-            5 => 4,
-            _ => return None,
-        };
-        Some((tag, message.split_off(..length)?))
-    });
-    let first = fields.filter(|&(tag, _)| tag == 1 << 3 | 2);
-    first.map(|(_, value)| value).collect()
+    digests
 }
 
+/// Removes the first field from `bytes`, and returns its tag and its value. A varint's value is
+/// skipped and returned as empty.
+fn take_protobuf_field<'a>(bytes: &mut &'a [u8]) -> Option<(usize, &'a [u8])> {
+    let tag = take_varint(bytes)?;
+    let length = match tag & WIRE_TYPE_MASK {
+        WIRE_VARINT => take_varint(bytes).map(|_| 0)?,
+        WIRE_FIXED_64 => 8,
+        WIRE_LENGTH_DELIMITED => take_varint(bytes)?,
+        WIRE_FIXED_32 => 4,
+        _ => return None,
+    };
+    Some((tag, bytes.split_off(..length)?))
+}
+
+/// Removes a varint from the start of `bytes`. It has seven bits in each byte, the lowest first,
+/// and only its last byte has the top bit clear.
+fn take_varint(bytes: &mut &[u8]) -> Option<usize> {
+    let last = bytes
+        .iter()
+        .take(MAX_VARINT_BYTES)
+        .position(|byte| byte & 0x80 == 0)?;
+    let digits = bytes.split_off(..=last)?.iter().rev();
+    Some(digits.fold(0, |value, byte| value << 7 | usize::from(byte & 0x7f)))
+}
+
+/// A row of [`META_QUERY`], or a row of `blobs` with a message in `data`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Columns {
+struct MetaOrBlobRow {
     name: LenientString,
     created: LenientTime,
-    data: Option<Said>,
+    data: Option<CursorMessage>,
 }
 
-struct Blobs(Messages);
+/// Turns the rows that were extracted from a chat's database into events.
+#[derive(Default)]
+struct CursorCliReader {
+    messages: CursorMessageReader,
+}
 
-impl Reader for Blobs {
+impl Reader for CursorCliReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let columns: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
-        let title = columns.name.non_empty().filter(|name| name != "New Agent");
+        let row: MetaOrBlobRow = serde_json::from_str::<RowRecord>(record)?.columns()?;
+        let title = row.name.non_empty().filter(|name| name != "New Agent");
         events.extend(title.map(Event::Title));
-        events.extend(columns.created.0.map(Event::Started));
-        if let Some(said) = columns.data {
-            self.0.message(said, events);
+        events.extend(row.created.0.map(Event::Started));
+        if let Some(message) = row.data {
+            self.messages.read_message(message, events);
         }
         Ok(())
     }
@@ -135,7 +172,7 @@ mod tests {
             let other = [&[0x10, 0xac, 0x02, 0x1a, 0x80, 0x01][..], &[0x0a; 128]].concat();
             let fields = digests.iter().map(|digest| [&other[..], &[0x0a, 32], digest].concat());
             let message = Vec::from_iter(fields.flatten().chain(damage));
-            prop_assert_eq!(&listed(&message)[..digests.len()], &digests[..]);
+            prop_assert_eq!(&message_digests(&message)[..digests.len()], &digests[..]);
         }
     }
 }

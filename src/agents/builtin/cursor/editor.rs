@@ -1,17 +1,22 @@
-//! The editor's chats: keys of `cursorDiskKV` in `globalStorage/state.vscdb`. A chat is a
-//! "composer", and each of its messages a "bubble".
+//! Extracts the chats of Cursor's editor from the key-value table `cursorDiskKV` in
+//! `globalStorage/state.vscdb`. Cursor calls a chat a "composer", and a message a "bubble".
 
 use std::path::Path;
 
 use anyhow::Result;
 
 use super::{bubbles, folders};
+use crate::agents::api::{
+    Discovery, Event, Extract, Format, Framing, ListedSession, Reader, Source,
+};
 use crate::agents::kit::sqlite::{self, RowExtractor};
-use crate::agents::{Discovery, Event, Extract, Format, Framing, ListedSession, Reader, Source};
 
-/// The file can be many gigabytes, so this stays in the index of keys. A key that is written again
-/// gets a new row id. Drafts, which have no bubble, are left out.
-const COMPOSERS: &str = "
+/// Lists the chats, except for drafts, which have no bubble. A chat's size is estimated at 4000
+/// bytes for each bubble.
+///
+/// The file can be many gigabytes, so the query relies on the index of keys. A key that is written
+/// again gets a new row id, which is how a change is noticed.
+const SESSIONS_QUERY: &str = "
     WITH composer AS MATERIALIZED (
         SELECT rowid AS row, substr(key, 14) AS id, octet_length(value) AS size, (
             SELECT count(*) || ' ' || total(bubble.rowid) FROM cursorDiskKV bubble
@@ -24,15 +29,16 @@ const COMPOSERS: &str = "
     WHERE CAST(bubbles AS INTEGER) > 0
     OR (SELECT instr(CAST(value AS TEXT), '\"bubbleId\"') FROM cursorDiskKV WHERE rowid = row)";
 
-/// Without its messages, and without the keys that it encrypts with.
-const COMPOSER: &str = "
+/// Selects one chat, without its messages and without its encryption keys.
+const COMPOSER_QUERY: &str = "
     SELECT json_remove(
         CAST(value AS TEXT), '$.conversation', '$.conversationMap',
         '$.blobEncryptionKey', '$.speculativeSummarizationEncryptionKey'
     ) AS value FROM cursorDiskKV WHERE key = 'composerData:' || ?1";
 
-/// Bubbles were first in a list in the composer, then in a map there, and now have rows.
-const BUBBLES: &str = "
+/// Selects a chat's bubbles in order. Early releases kept them in a list in the composer, later
+/// ones in a map there, and current ones give each bubble a row.
+const BUBBLES_QUERY: &str = "
     WITH composer AS MATERIALIZED (
         SELECT CAST(value AS TEXT) AS data FROM cursorDiskKV WHERE key = 'composerData:' || ?1
     )
@@ -45,21 +51,22 @@ const BUBBLES: &str = "
     SELECT bubble.value FROM composer, json_each(data, '$.conversation') bubble
     WHERE NOT coalesce(json_array_length(data, '$.fullConversationHeadersOnly'), 0)";
 
-pub struct Editor;
+/// The layout of the editor's store, which has one database for all chats.
+pub struct CursorEditorFormat;
 
-impl Format for Editor {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.add_database(store.join("globalStorage/state.vscdb"));
+impl Format for CursorEditorFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.add_database(store.join("globalStorage/state.vscdb"));
     }
 
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
-        sqlite::list_sessions(&file.log, COMPOSERS)
+        sqlite::list_sessions(&file.log, SESSIONS_QUERY)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
         RowExtractor::extract(&source.log, |rows| {
-            rows.add_rows("composerData", COMPOSER, &source.id)?;
-            rows.add_rows("bubbleId", BUBBLES, &source.id)
+            rows.add_rows("composerData", COMPOSER_QUERY, &source.id)?;
+            rows.add_rows("bubbleId", BUBBLES_QUERY, &source.id)
         })
     }
 
@@ -68,11 +75,11 @@ impl Format for Editor {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(bubbles::Bubbles::default()))
+        Ok(Box::new(bubbles::CursorEditorReader::default()))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        events.extend(folders::of(source).map(Event::Directory));
+        events.extend(folders::find_chat_folder(source).map(Event::Directory));
         Ok(())
     }
 }

@@ -1,16 +1,18 @@
-//! Cursor. Its editor and its command line each have a database, and both also write transcripts
-//! that lack the tools' output. On a remote host those are all there is.
+//! Reads Cursor. Its editor and its command line each have a database.
+//!
+//! Both also write transcripts, which lack the tools' output. On a remote host, the transcripts
+//! are the only record of a session.
 
 mod bubbles;
 mod chats;
 mod editor;
 mod folders;
+mod messages;
 mod transcripts;
 
-use crate::agents::api::store_paths::GROUP_SEPARATOR;
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR};
 use crate::agents::kit::mixed_stores::MixedFormat;
-use crate::agents::{Agent, EvidenceGrade};
 
 pub const AGENT: Agent = Agent {
     home: &["$CURSOR_CONFIG_DIR", "~/.cursor"],
@@ -38,7 +40,7 @@ pub const AGENT: Agent = Agent {
 };
 
 const FORMAT: MixedFormat = MixedFormat(&[
-    (".vscdb", &editor::Editor),
-    (chats::FILE, &chats::Chats),
-    (".jsonl", &transcripts::Transcripts),
+    (".vscdb", &editor::CursorEditorFormat),
+    (chats::DATABASE_FILE, &chats::CursorCliFormat),
+    (".jsonl", &transcripts::CursorTranscriptFormat),
 ]);

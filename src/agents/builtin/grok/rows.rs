@@ -1,17 +1,18 @@
-//! The community's Grok CLI: the AI SDK's messages as rows of `grok.db`.
+//! Reads the community's Grok CLI, which stores the AI SDK's messages as rows of `grok.db`.
 
 use serde::Deserialize;
 
+use crate::agents::api::{Event, Reader};
 use crate::agents::kit::blocks::ContentBlock;
 use crate::agents::kit::content::Content;
 use crate::agents::kit::database::DatabaseFormat;
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::{Event, Reader};
 
-pub const DATABASE: DatabaseFormat = DatabaseFormat {
+pub const GROK_CLI_FORMAT: DatabaseFormat = DatabaseFormat {
     file_name: "grok.db",
+    // A session's size is estimated at 1000 bytes for each message.
     sessions_query: "
         SELECT s.id, 1000 * count(*), max(m.seq), s.updated_at, s.title
         FROM sessions s JOIN messages m ON m.session_id = s.id GROUP BY s.id",
@@ -20,39 +21,42 @@ pub const DATABASE: DatabaseFormat = DatabaseFormat {
         let messages = "SELECT * FROM messages WHERE session_id = ?1 ORDER BY seq";
         rows.add_rows("messages", messages, id)
     },
-    reader: |_| Box::new(Messages),
+    reader: |_| Box::new(GrokCliReader),
 };
 
+/// A row of `messages` if it has a role, and otherwise the session's row of `sessions`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Columns {
+struct SessionOrMessageRow {
     title: LenientString,
     cwd_at_start: LenientString,
     role: LenientString,
     created_at: LenientTime,
-    message_json: ModelMessage,
+    message_json: AiSdkMessage,
 }
 
+/// A message as the AI SDK sends it to the model.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct ModelMessage {
+struct AiSdkMessage {
     content: Content<ContentBlock>,
 }
 
-struct Messages;
+/// Turns a session's rows into events.
+struct GrokCliReader;
 
-impl Reader for Messages {
+impl Reader for GrokCliReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: Columns = serde_json::from_str::<RowRecord>(record)?.columns()?;
+        let row: SessionOrMessageRow = serde_json::from_str::<RowRecord>(record)?.columns()?;
         let (content, time) = (row.message_json.content, row.created_at.0);
         match &*row.role {
-            "" => events.extend([
-                Event::Title(row.title.0),
-                Event::Directory(row.cwd_at_start.0),
-            ]),
+            "" => {
+                events.push(Event::Title(row.title.0));
+                events.push(Event::Directory(row.cwd_at_start.0));
+            }
             "user" | "tool" => {
-                let typed = content.emit_tool_results(time, events);
-                events.extend(Event::prompt(None, &typed, time));
+                let prompt = content.emit_tool_results(time, events);
+                events.extend(Event::prompt(None, &prompt, time));
             }
             "assistant" => events.extend(content.into_reply_events(time)),
             _ => {}

@@ -1,4 +1,5 @@
-//! Kiro's editor, and its command line's third engine: `<workspace>/sess_<id>/messages.jsonl`.
+//! Reads the sessions of Kiro's editor, `<workspace>/sess_<id>/messages.jsonl`. The third engine
+//! of Kiro's command line writes them too.
 
 use std::collections::HashSet;
 use std::path::Path;
@@ -7,30 +8,34 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::lenient_serde::{LenientString, path_from_uri, read_json};
+use crate::agents::api::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
+use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::metadata_file::read_json;
+use crate::agents::kit::paths::path_from_uri;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{tool_calls, tool_result};
-use crate::agents::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
 use crate::model::Role;
 
-pub const LOG: &str = "messages.jsonl";
-const HEADER: &str = "session.json";
+pub const LOG_FILE: &str = "messages.jsonl";
+const HEADER_FILE: &str = "session.json";
 
-pub struct Editor;
+/// The layout of the editor's store.
+pub struct KiroEditorFormat;
 
+/// The `session.json` beside a log.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Header {
+struct EditorHeader {
     title: LenientString,
     workspace_paths: Vec<String>,
 }
 
-impl Format for Editor {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(store, |workspace, found| {
-            for (name, entry) in found.list_folder(workspace) {
+impl Format for KiroEditorFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(store, |workspace, discovery| {
+            for (name, entry) in discovery.list_folder(workspace) {
                 if name.starts_with("sess_") {
-                    found.add_log_with_metadata(name, entry.path().join(LOG), HEADER);
+                    discovery.add_log_with_metadata(name, entry.path().join(LOG_FILE), HEADER_FILE);
                 }
             }
         });
@@ -41,36 +46,39 @@ impl Format for Editor {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Payloads::default()))
+        Ok(Box::new(KiroEditorReader::default()))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let header: Header = read_json(&source.log.with_file_name(HEADER))?;
+        let header: EditorHeader = read_json(&source.log.with_file_name(HEADER_FILE))?;
         let workspace = header.workspace_paths.first();
-        events.extend(workspace.map(|path| Event::Directory(path_from_uri(path))));
+        events.extend(workspace.map(|uri| Event::Directory(path_from_uri(uri))));
         events.push(Event::Title(header.title.0));
         Ok(())
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
-        vec![SideFile::state(source.log.with_file_name(HEADER))]
+        vec![SideFile::state(source.log.with_file_name(HEADER_FILE))]
     }
 }
 
+/// One line of the log.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Record {
+struct EditorRecord {
     id: Option<String>,
     timestamp: LenientTime,
-    payload: Option<Payload>,
+    payload: Option<EditorPayload>,
 }
 
+/// What a record holds: a message, a tool call or a tool's result.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Payload {
+struct EditorPayload {
     #[serde(rename = "type", alias = "role")]
     kind: LenientString,
     content: Value,
+    /// Tells the assistant's replies from its summaries and its other output.
     operation_type: LenientString,
     tool_call_id: Option<String>,
     tool_name: LenientString,
@@ -78,40 +86,45 @@ struct Payload {
     success: Option<bool>,
 }
 
+/// Turns the lines of a log into events.
 #[derive(Default)]
-struct Payloads {
-    /// A call is written again for each state that it passes through.
-    called: HashSet<String>,
+struct KiroEditorReader {
+    /// The ids of the tool calls emitted so far. Kiro logs a call again whenever its state changes.
+    seen_calls: HashSet<String>,
 }
 
-impl Reader for Payloads {
+impl Reader for KiroEditorReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(line)?;
-        // Early releases had no envelope.
-        let payload = record
-            .payload
-            .map_or_else(|| serde_json::from_str(line), Ok)?;
-        let (time, id) = (record.timestamp.0, payload.tool_call_id.as_deref());
+        let record: EditorRecord = serde_json::from_str(line)?;
+        let payload = match record.payload {
+            Some(payload) => payload,
+            // Early releases wrote the payload's fields at the top of the line.
+            None => serde_json::from_str(line)?,
+        };
+        let (time, call_id) = (record.timestamp.0, payload.tool_call_id.as_deref());
         let text = || tool_result::result_text(&payload.content);
         match (&*payload.kind, &*payload.operation_type) {
             ("user", _) => events.extend(Event::prompt(record.id, &text(), time)),
             ("assistant", "Say" | "") => {
-                events.extend(Event::text_message(Role::Assistant, text(), time))
+                events.extend(Event::text_message(Role::Assistant, text(), time));
             }
             ("assistant", "Summary") => {
-                events.extend(Event::text_message(Role::Summary, text(), time))
+                events.extend(Event::text_message(Role::Summary, text(), time));
             }
             ("tool_call", _) if !payload.args.is_null() => {
-                let is_new = id.is_none_or(|id| self.called.insert(id.to_owned()));
-                let call = || tool_calls::call_message(&payload.tool_name, id, payload.args, time);
-                events.extend(is_new.then(call).map(Event::Message));
+                let is_new = call_id.is_none_or(|id| self.seen_calls.insert(id.to_owned()));
+                if is_new {
+                    let call =
+                        tool_calls::call_message(&payload.tool_name, call_id, payload.args, time);
+                    events.push(Event::Message(call));
+                }
             }
             ("tool_result", _) => {
-                let failed = payload.success == Some(false);
+                let is_error = payload.success == Some(false);
                 events.push(tool_result::output_event(
-                    id,
+                    call_id,
                     &payload.content,
-                    failed,
+                    is_error,
                     time,
                 ));
             }

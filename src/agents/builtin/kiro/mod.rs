@@ -1,13 +1,12 @@
-//! Kiro, whose editor, terminal interface and headless runs each have a store.
+//! Reads Kiro, whose editor, terminal interface and headless runs each have their own store.
 
 mod editor;
 mod headless;
 mod terminal;
 
-use crate::agents::api::store_paths::GROUP_SEPARATOR;
 use crate::agents::api::wiring::{OWN_SKILLS, Wiring, WiringEntry};
+use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR};
 use crate::agents::kit::mixed_stores::MixedFormat;
-use crate::agents::{Agent, EvidenceGrade};
 
 pub const AGENT: Agent = Agent {
     home: &["~/.kiro"],
@@ -34,7 +33,7 @@ pub const AGENT: Agent = Agent {
 };
 
 const FORMAT: MixedFormat = MixedFormat(&[
-    (editor::LOG, &editor::Editor),
-    (".jsonl", &terminal::Terminal),
-    ("", &headless::DATABASE),
+    (editor::LOG_FILE, &editor::KiroEditorFormat),
+    (".jsonl", &terminal::KiroTerminalFormat),
+    ("", &headless::KIRO_HEADLESS_FORMAT),
 ]);

@@ -1,4 +1,5 @@
-//! `kiro-cli chat`: `cli/<session>.jsonl`, beside a header `<session>.json`.
+//! Reads the interactive sessions of `kiro-cli chat`: `cli/<session>.jsonl`, with a header in
+//! `<session>.json`.
 
 use std::path::Path;
 
@@ -6,27 +7,31 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
+use serde_json::value::RawValue;
 
-use crate::agents::kit::lenient_serde::{LenientString, read_json};
+use crate::agents::api::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
+use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::metadata_file::read_json;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{tool_calls, tool_result};
-use crate::agents::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
 
-pub struct Terminal;
+/// The layout of the terminal interface's store.
+pub struct KiroTerminalFormat;
 
+/// The `<session>.json` beside a log.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Header {
+struct TerminalHeader {
     title: LenientString,
     cwd: LenientString,
     updated_at: LenientTime,
 }
 
-impl Format for Terminal {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        for (name, entry) in found.list_folder(&store.join("cli")) {
+impl Format for KiroTerminalFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        for (name, entry) in discovery.list_folder(&store.join("cli")) {
             if let Some(id) = name.strip_suffix(".jsonl") {
-                found.add_log_with_metadata(id.to_owned(), entry.path(), &format!("{id}.json"));
+                discovery.add_log_with_metadata(id.to_owned(), entry.path(), &format!("{id}.json"));
             }
         }
     }
@@ -36,11 +41,11 @@ impl Format for Terminal {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Entries::default()))
+        Ok(Box::new(KiroTerminalReader::default()))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let header: Header = read_json(&source.log.with_extension("json"))?;
+        let header: TerminalHeader = read_json(&source.log.with_extension("json"))?;
         events.extend([Event::Title(header.title.0), Event::Directory(header.cwd.0)]);
         events.extend(header.updated_at.0.map(Event::Updated));
         Ok(())
@@ -51,82 +56,95 @@ impl Format for Terminal {
     }
 }
 
+/// One line of the log. The shape of `data` depends on `kind`, so it is parsed afterwards.
 #[derive(Deserialize)]
-struct Entry<'a> {
+struct TerminalRecord<'a> {
     kind: &'a str,
     #[serde(borrow)]
-    data: Option<&'a serde_json::value::RawValue>,
+    data: Option<&'a RawValue>,
 }
 
+/// The `data` of a prompt, of a reply or of a set of tool results.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Data {
+struct TerminalMessage {
     message_id: Option<String>,
-    content: Vec<Part>,
+    content: Vec<ContentItem>,
     meta: Value,
 }
 
+/// One item of a message: text, a tool call or a tool's result.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Part {
+struct ContentItem {
     kind: LenientString,
     data: Value,
 }
 
+/// Turns the lines of a log into events, and joins a reply that is spread over several of them.
 #[derive(Default)]
-struct Entries {
-    /// Only a prompt has one.
-    time: Option<Timestamp>,
-    /// A reply comes in pieces that share an id.
-    reply: (Option<String>, String),
+struct KiroTerminalReader {
+    /// The time of the last prompt. No other record has one.
+    prompt_time: Option<Timestamp>,
+    /// The id of the last message. The records of one reply share an id.
+    last_message_id: Option<String>,
+    /// The text of the reply that the next record may continue.
+    pending_reply: String,
 }
 
-impl Entries {
-    fn flush(&mut self, events: &mut Vec<Event>) {
-        events.extend(Event::reply(
-            std::mem::take(&mut self.reply.1),
-            false,
-            self.time,
-        ));
-    }
-}
-
-impl Reader for Entries {
+impl Reader for KiroTerminalReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let entry: Entry = serde_json::from_str(record)?;
-        if !matches!(entry.kind, "Prompt" | "AssistantMessage" | "ToolResults") {
+        let record: TerminalRecord = serde_json::from_str(record)?;
+        if !matches!(record.kind, "Prompt" | "AssistantMessage" | "ToolResults") {
             return Ok(());
         }
-        let data: Data = serde_json::from_str(entry.data.map_or("{}", |data| data.get()))?;
-        if data.message_id.is_none() || data.message_id != self.reply.0 {
-            self.flush(events);
+        let message: TerminalMessage =
+            serde_json::from_str(record.data.map_or("{}", RawValue::get))?;
+        if message.message_id.is_none() || message.message_id != self.last_message_id {
+            self.flush_reply(events);
         }
-        self.reply.0.clone_from(&data.message_id);
-        if entry.kind == "Prompt" {
-            self.time = LenientTime::parse_value(&data.meta["timestamp"]);
-            let texts = data.content.iter().filter(|part| &*part.kind == "text");
-            let typed = Vec::from_iter(texts.filter_map(|part| part.data.as_str())).join("\n");
-            events.extend(Event::prompt(data.message_id, &typed, self.time));
-            return Ok(());
-        }
-        for Part { kind, data } in data.content {
-            let id = data["toolUseId"].as_str();
-            match &*kind {
-                "text" => self.reply.1 += data.as_str().unwrap_or_default(),
-                "toolUse" => {
-                    self.flush(events);
-                    let name = data["name"].as_str().unwrap_or_default();
-                    let call = tool_calls::call_message(name, id, data["input"].clone(), self.time);
-                    events.push(Event::Message(call));
-                }
-                "toolResult" => events.push(tool_result::output_event(id, &data, false, self.time)),
-                _ => {}
+        self.last_message_id.clone_from(&message.message_id);
+        if record.kind == "Prompt" {
+            self.read_prompt(message, events);
+        } else {
+            for item in message.content {
+                self.read_content_item(item, events);
             }
         }
         Ok(())
     }
 
     fn finish(&mut self, events: &mut Vec<Event>) {
-        self.flush(events);
+        self.flush_reply(events);
+    }
+}
+
+impl KiroTerminalReader {
+    fn read_prompt(&mut self, prompt: TerminalMessage, events: &mut Vec<Event>) {
+        self.prompt_time = LenientTime::parse_value(&prompt.meta["timestamp"]);
+        let text_items = prompt.content.iter().filter(|item| &*item.kind == "text");
+        let text = Vec::from_iter(text_items.filter_map(|item| item.data.as_str())).join("\n");
+        events.extend(Event::prompt(prompt.message_id, &text, self.prompt_time));
+    }
+
+    fn read_content_item(&mut self, item: ContentItem, events: &mut Vec<Event>) {
+        let (data, time) = (&item.data, self.prompt_time);
+        let call_id = data["toolUseId"].as_str();
+        match &*item.kind {
+            "text" => self.pending_reply += data.as_str().unwrap_or_default(),
+            "toolUse" => {
+                self.flush_reply(events);
+                let name = data["name"].as_str().unwrap_or_default();
+                let call = tool_calls::call_message(name, call_id, data["input"].clone(), time);
+                events.push(Event::Message(call));
+            }
+            "toolResult" => events.push(tool_result::output_event(call_id, data, false, time)),
+            _ => {}
+        }
+    }
+
+    fn flush_reply(&mut self, events: &mut Vec<Event>) {
+        let text = std::mem::take(&mut self.pending_reply);
+        events.extend(Event::reply(text, false, self.prompt_time));
     }
 }

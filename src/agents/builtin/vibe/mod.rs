@@ -1,23 +1,25 @@
-//! Mistral Vibe. Since 3.0 a session is `unified/<session>/`, a snapshot and a journal. Before, it
-//! was `session_<time>_<id>/messages.jsonl`. Both have a `meta.json`.
+//! Reads Mistral Vibe. Since 3.0, a session is the folder `unified/<session>/`, which holds a
+//! snapshot and a journal. Before that it was the legacy log `session_<time>_<id>/messages.jsonl`.
 
 mod entries;
+mod legacy;
 mod store;
 
 use std::path::Path;
 
 use anyhow::Result;
-use serde::Deserialize;
+use serde_json::Value;
 
-use crate::agents::kit::chat::{self, ChatMessage};
-use crate::agents::kit::lenient_serde::folder_name;
-use crate::agents::kit::metadata_file;
-use crate::agents::kit::time::LenientTime;
-use crate::agents::{
+use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, ListedSession,
     Reader, Source,
 };
-use crate::model::{Role, SessionKind, TokenUsage};
+use crate::agents::kit::metadata_file::{self, read_json, string_event};
+use crate::agents::kit::paths::folder_name;
+use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::model::SessionKind;
+use store::METADATA_FILE;
 
 pub const AGENT: Agent = Agent {
     home: &["$VIBE_HOME", "~/.vibe"],
@@ -27,128 +29,112 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "vibe",
         "Mistral Vibe",
-        &Vibe,
+        &VibeFormat,
         EvidenceGrade::Recorded,
         "2.9.6 and 3.0.2",
     )
 };
 
-/// It stays out of the archive, since it can hold all of the agent's settings.
-const META: &str = "meta.json";
+/// The names of the token counts in a legacy session's metadata.
+const LEGACY_USAGE_KEYS: UsageKeys = UsageKeys {
+    input: "session_prompt_tokens",
+    output: "session_completion_tokens",
+    cache_read: None,
+    cache_write: None,
+    input_count: InputCount::IncludesCache,
+};
 
-struct Vibe;
+/// The layout of Vibe's store, with sessions of both kinds.
+struct VibeFormat;
 
-fn discover_logs(folder: &Path, found: &mut Discovery) {
-    let log = folder.join("messages.jsonl");
-    if let Ok(meta) = log.metadata() {
-        found.add_unlisted(log, Ok(meta));
-        found.for_each_entry(&folder.join("agents"), discover_logs);
-    }
+fn is_unified(source: &Source) -> bool {
+    source.extent == Extent::Extracted
 }
 
-impl Format for Vibe {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(store, discover_logs);
-        for (id, entry) in found.list_folder(&store.join("unified")) {
-            let journal = found.list_folder(&entry.path().join("journal"));
-            let files = journal.iter().map(|(_, segment)| segment.path());
-            let files = files.chain([entry.path().join(META)]);
-            let beside = files.fold(0, |all, file| all ^ metadata_file::stamp_or_zero(&file));
-            found.add_extracted(id, entry.path().join("CURRENT"), beside);
+impl Format for VibeFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(store, discover_legacy_session);
+        for (id, entry) in discovery.list_folder(&store.join("unified")) {
+            let folder = entry.path();
+            let mut extra_stamp = 0;
+            for (_, segment) in discovery.list_folder(&folder.join("journal")) {
+                extra_stamp ^= metadata_file::stamp_or_zero(&segment.path());
+            }
+            extra_stamp ^= metadata_file::stamp_or_zero(&folder.join(METADATA_FILE));
+            discovery.add_extracted(id, folder.join("CURRENT"), extra_stamp);
         }
     }
 
-    /// The folder's name has only the start of the id.
+    /// Reads a legacy session's id from its metadata. The folder's name has only the start of it.
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
-        let meta = metadata_file::read(&file.log.with_file_name(META))?;
+        let metadata: Value = read_json(&file.log.with_file_name(METADATA_FILE))?;
         let folder = folder_name(&file.log, 1);
-        let id = meta["session_id"].as_str().unwrap_or(&folder);
+        let id = metadata["session_id"].as_str().unwrap_or(&folder);
         Ok(vec![ListedSession::whole_file(id, file)])
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        store::extract(self.base_folder(source))
+        store::extract_session(self.base_folder(source))
     }
 
     fn framing(&self, source: &Source) -> Framing {
-        match source.extent {
-            Extent::Extracted => Framing::JsonLines,
-            _ => Framing::AppendOnlyLog,
+        if is_unified(source) {
+            Framing::JsonLines
+        } else {
+            Framing::AppendOnlyLog
         }
     }
 
     fn new_reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(match source.extent {
-            Extent::Extracted => Box::new(entries::Entries),
-            _ => Box::new(Self),
-        })
+        if is_unified(source) {
+            Ok(Box::new(entries::VibeEntryReader))
+        } else {
+            Ok(Box::new(legacy::VibeLegacyReader))
+        }
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let meta = metadata_file::read(&source.log.with_file_name(META))?;
-        let directory = &meta["environment"]["working_directory"];
-        events.extend(metadata_file::string_event(directory, Event::Directory));
-        events.extend(metadata_file::string_event(&meta["title"], Event::Title));
-        events.extend(metadata_file::string_event(
-            &meta["git_branch"],
-            Event::Branch,
-        ));
-        events.extend(LenientTime::parse_value(&meta["start_time"]).map(Event::Started));
-        events.extend(LenientTime::parse_value(&meta["end_time"]).map(Event::Updated));
-        if source.extent == Extent::Extracted {
+        let metadata: Value = read_json(&source.log.with_file_name(METADATA_FILE))?;
+        let directory = &metadata["environment"]["working_directory"];
+        events.extend(string_event(directory, Event::Directory));
+        events.extend(string_event(&metadata["title"], Event::Title));
+        events.extend(string_event(&metadata["git_branch"], Event::Branch));
+        events.extend(LenientTime::parse_value(&metadata["start_time"]).map(Event::Started));
+        events.extend(LenientTime::parse_value(&metadata["end_time"]).map(Event::Updated));
+        // A unified session has its token counts and its parent in its extract.
+        if is_unified(source) {
             return Ok(());
         }
-        let count = |field| meta["stats"][field].as_u64().unwrap_or(0);
-        let tokens = TokenUsage {
-            output: count("session_completion_tokens"),
-            ..TokenUsage::from_total_input(count("session_prompt_tokens"), 0, 0)
-        };
-        let model = &meta["config"]["active_model"];
-        events.extend(metadata_file::string_event(model, |model| {
-            Event::Usage(model, tokens)
-        }));
-        let (kind, parent) = match source.log.ancestors().nth(2) {
-            Some(agents) if agents.ends_with("agents") => {
-                let parent = metadata_file::read(&agents.with_file_name(META))?;
-                (SessionKind::Subagent, parent["session_id"].clone())
-            }
-            _ => (SessionKind::Fork, meta["parent_session_id"].clone()),
-        };
-        events.extend(metadata_file::string_event(&parent, |id| {
-            Event::Parent(kind, id)
-        }));
-        Ok(())
-    }
-}
-
-/// A line of `messages.jsonl`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Said {
-    message_id: Option<String>,
-    injected: bool,
-    context_boundary: Option<String>,
-    #[serde(flatten)]
-    chat: ChatMessage,
-}
-
-/// A sub-agent's task follows a word on where it may write.
-fn typed(text: &str) -> &str {
-    match text.split_once("\n\n") {
-        Some((lead, task)) if lead.starts_with("Scratchpad directory: ") => task,
-        _ => text,
-    }
-}
-
-impl Reader for Vibe {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let said: Said = serde_json::from_str(record)?;
-        if said.context_boundary.is_some() {
-            events.extend(Event::text_message(Role::Summary, said.chat.text(), None));
-        } else if !said.injected {
-            said.chat.emit_events(said.message_id, None, typed, events);
-            chat::flag_failures(events, |output| output.starts_with("<tool_error>"));
+        if let Some(model) = metadata["config"]["active_model"].as_str() {
+            let tokens = LEGACY_USAGE_KEYS.read(&metadata["stats"]);
+            events.push(Event::Usage(model.to_owned(), tokens));
         }
+        events.extend(legacy_parent(&source.log, &metadata)?);
         Ok(())
     }
+}
+
+/// Adds the legacy session in a folder, and the subagents in its `agents` folder.
+fn discover_legacy_session(folder: &Path, discovery: &mut Discovery) {
+    let log = folder.join("messages.jsonl");
+    if let Ok(metadata) = log.metadata() {
+        discovery.add_unlisted(log, Ok(metadata));
+        discovery.for_each_entry(&folder.join("agents"), discover_legacy_session);
+    }
+}
+
+/// Finds a legacy session's parent. A subagent lies in its parent's `agents` folder, and a fork
+/// names its parent in its own metadata.
+fn legacy_parent(log: &Path, metadata: &Value) -> Result<Option<Event>> {
+    Ok(match log.ancestors().nth(2) {
+        Some(folder) if folder.ends_with("agents") => {
+            let parent: Value = read_json(&folder.with_file_name(METADATA_FILE))?;
+            string_event(&parent["session_id"], |id| {
+                Event::Parent(SessionKind::Subagent, id)
+            })
+        }
+        _ => string_event(&metadata["parent_session_id"], |id| {
+            Event::Parent(SessionKind::Fork, id)
+        }),
+    })
 }

@@ -1,0 +1,136 @@
+//! Finds Grok Build's sessions, `sessions/<directory>/<session>/updates.jsonl`, and reads the
+//! `summary.json` beside each.
+
+use std::borrow::Cow;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use anyhow::Result;
+use percent_encoding::percent_decode_str;
+use regex::bytes::{Captures, Regex};
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::updates::GrokBuildReader;
+use crate::agents::api::{
+    Discovery, Event, Extent, Extract, ExtractWriter, Format, Framing, Reader, SideFile, Source,
+};
+use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::metadata_file::read_json;
+use crate::agents::kit::paths::folder_name;
+use crate::model::SessionKind;
+
+pub const LOG_FILE: &str = "updates.jsonl";
+const SUMMARY_FILE: &str = "summary.json";
+
+/// The layout of Grok Build's store.
+pub struct GrokBuildFormat;
+
+/// What `summary.json` says about a session.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct SummaryFile {
+    info: Value,
+    generated_title: LenientString,
+    session_summary: LenientString,
+    session_kind: LenientString,
+    parent_session_id: LenientString,
+}
+
+impl SummaryFile {
+    fn read(source: &Source) -> Result<Self> {
+        read_json(&source.log.with_file_name(SUMMARY_FILE))
+    }
+}
+
+impl Format for GrokBuildFormat {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(store, |directory, discovery| {
+            discovery.for_each_entry(directory, |session, discovery| {
+                let id = folder_name(session, 0);
+                discovery.add_log_with_metadata(id, session.join(LOG_FILE), SUMMARY_FILE);
+            });
+            // Each log has to pass through `extract` before it is archived.
+            for source in &mut discovery.sources {
+                source.extent = Extent::Extracted;
+            }
+        });
+    }
+
+    fn extract(&self, source: &Source) -> Result<Extract> {
+        let mut writer = ExtractWriter::new();
+        source.for_each_line(|line| writer.add_bytes(&decode_byte_lists(line)))?;
+        writer.finish()
+    }
+
+    fn framing(&self, _: &Source) -> Framing {
+        Framing::JsonLines
+    }
+
+    fn new_reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        let summary = SummaryFile::read(source).unwrap_or_default();
+        let has_parent = !summary.parent_session_id.is_empty();
+        let fork_id = has_parent.then(|| source.id.clone());
+        Ok(Box::new(GrokBuildReader::new(fork_id)))
+    }
+
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        let summary = SummaryFile::read(source)?;
+        let directory = summary.info["cwd"].as_str().map(str::to_owned);
+        let directory = directory.or_else(|| directory_from_path(&source.log));
+        events.extend(directory.map(Event::Directory));
+        let title = summary.generated_title.non_empty();
+        events.extend(
+            title
+                .or(summary.session_summary.non_empty())
+                .map(Event::Title),
+        );
+        let parent = summary.parent_session_id.non_empty();
+        let (kind, parent) = if summary.session_kind.starts_with("subagent") {
+            (
+                SessionKind::Subagent,
+                parent.or_else(|| find_subagent_parent(source)),
+            )
+        } else {
+            (SessionKind::Fork, parent)
+        };
+        events.extend(parent.map(|id| Event::Parent(kind, id)));
+        Ok(())
+    }
+
+    fn side_files(&self, source: &Source) -> Vec<SideFile> {
+        vec![SideFile::state(source.log.with_file_name(SUMMARY_FILE))]
+    }
+}
+
+/// Decodes the `<directory>` in a log's path, if that name is percent-encoded.
+fn directory_from_path(log: &Path) -> Option<String> {
+    let encoded = folder_name(log, 2);
+    let decoded = percent_decode_str(&encoded).decode_utf8_lossy();
+    (decoded != encoded).then(|| decoded.into_owned())
+}
+
+/// Returns the id of the sibling session whose `subagents` folder lists this session.
+fn find_subagent_parent(source: &Source) -> Option<String> {
+    let mut siblings = source.log.ancestors().nth(2)?.read_dir().ok()?.flatten();
+    let parent =
+        siblings.find(|sibling| sibling.path().join("subagents").join(&source.id).exists())?;
+    parent.file_name().into_string().ok()
+}
+
+/// Replaces the lists of byte values in which Grok Build stores a tool's output with JSON strings.
+/// Redaction could not see a secret in such a list.
+fn decode_byte_lists(line: &[u8]) -> Cow<'_, [u8]> {
+    static BYTE_LIST: LazyLock<Regex> = LazyLock::new(|| {
+        let pattern = r#"(?-u)("(?:output|output_delta|stdout|stderr)": ?)(\[[0-9, ]+\])"#;
+        Regex::new(pattern).expect("the pattern is valid")
+    });
+    BYTE_LIST.replace_all(line, |captures: &Captures| {
+        let (key, list) = (&captures[1], &captures[2]);
+        let Ok(bytes) = serde_json::from_slice::<Vec<u8>>(list) else {
+            return captures[0].to_vec();
+        };
+        let json_string = Value::from(String::from_utf8_lossy(&bytes)).to_string();
+        [key, json_string.as_bytes()].concat()
+    })
+}
