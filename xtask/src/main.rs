@@ -6,16 +6,19 @@ mod demo;
 mod e2e;
 #[cfg(unix)]
 mod pictures;
+mod support;
 #[cfg(unix)]
 #[path = "../../tests/support/terminal.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod terminal;
 mod torture;
 
-use std::path::{Path, PathBuf};
-use std::process::{Command, ExitCode};
+use std::path::PathBuf;
+use std::process::ExitCode;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Result, bail};
+
+use crate::support::{Profile, build_deja};
 
 const USAGE: &str = "usage: cargo xtask <task>
 
@@ -50,50 +53,18 @@ fn run(args: &[String]) -> Result<()> {
         Some((task, rest)) if task == "blame" => bench::blame::run(rest),
         #[cfg(unix)]
         Some((task, rest)) if task == "keys" => bench::keys::run(rest),
-        Some((task, rest)) if task == "browser" => browser::run(&program(rest)?),
+        Some((task, rest)) if task == "browser" => browser::run(&deja_from_args(rest)?),
         #[cfg(unix)]
-        Some((task, rest)) if task == "pictures" => pictures::run(&program(rest)?),
+        Some((task, rest)) if task == "pictures" => pictures::run(&deja_from_args(rest)?),
         _ => bail!(USAGE),
     }
 }
 
-/// The top of the checkout.
-fn root() -> PathBuf {
-    let xtask = Path::new(env!("CARGO_MANIFEST_DIR"));
-    xtask.parent().unwrap_or(xtask).to_owned()
-}
-
-/// The deja that `--deja` names, or else a debug build of this checkout.
-fn program(args: &[String]) -> Result<PathBuf> {
+/// Returns the program that `--deja` names, or else a debug build of this checkout.
+fn deja_from_args(args: &[String]) -> Result<PathBuf> {
     match args {
-        [] => build_deja(false),
+        [] => build_deja(Profile::Debug),
         [flag, path] if flag == "--deja" => Ok(std::path::absolute(path)?),
         _ => bail!(USAGE),
     }
-}
-
-fn build_deja(release: bool) -> Result<PathBuf> {
-    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
-    // Built as for the tests, whose dependencies turn on features: another build would start over.
-    let how = if release {
-        &["build", "--release", "--package=deja-history"][..]
-    } else {
-        &["test", "--no-run"]
-    };
-    let output = cargo
-        .current_dir(root())
-        .args(how)
-        .arg("--message-format=json-render-diagnostics")
-        .stderr(std::process::Stdio::inherit())
-        .output()?;
-    ensure!(output.status.success(), "deja does not build");
-    let messages =
-        serde_json::Deserializer::from_slice(&output.stdout).into_iter::<serde_json::Value>();
-    let built = messages
-        .flatten()
-        .filter(|message| {
-            message["target"]["name"] == "deja" && message["profile"]["test"] == false
-        })
-        .filter_map(|message| message["executable"].as_str().map(PathBuf::from));
-    built.last().context("cargo built no program")
 }

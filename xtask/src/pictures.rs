@@ -9,12 +9,14 @@ use std::process::Command;
 use anyhow::{Result, ensure};
 use vt100::{Cell, Color};
 
-use crate::browser::{RECORDINGS, node};
-use crate::demo::home_with;
+use crate::browser::RECORDINGS;
+use crate::support::{checkout_root, home_with_recordings, run_node};
 use crate::terminal::Terminal;
 
 const QUERY: &str = "total rounding";
-const SIZE: (u16, u16) = (120, 28);
+const COLUMNS: u16 = 120;
+const ROWS: u16 = 28;
+/// The eight ANSI colours, from black to white.
 const PALETTE: [&str; 8] = [
     "#17171c", "#f58a85", "#7fd49b", "#ecc774", "#8ab8fa", "#b9a3fa", "#6fd0d8", "#e4e4eb",
 ];
@@ -23,7 +25,7 @@ const STYLE: &str = "pre { width: fit-content; margin: 0; padding: 16px 12px; bo
     span { display: inline-block; width: 1ch; height: 18px; vertical-align: top } .wide { width: 2ch }";
 
 pub fn run(deja: &Path) -> Result<()> {
-    let home = home_with(RECORDINGS)?;
+    let home = home_with_recordings(RECORDINGS)?;
     let command = |args: &[&str]| {
         let mut command = Command::new(deja);
         command.args(args).current_dir(&home).env_clear();
@@ -34,13 +36,16 @@ pub fn run(deja: &Path) -> Result<()> {
         command(&["snapshot"]).status()?.success(),
         "`deja snapshot` failed"
     );
-    let mut terminal = Terminal::spawn(&command(&["browse", QUERY]), SIZE.0, SIZE.1)?;
+    let mut terminal = Terminal::spawn(&command(&["browse", QUERY]), COLUMNS, ROWS)?;
     terminal.next_frame()?;
-    fs::write(home.path().join("screen.html"), as_html(terminal.screen())?)?;
+    fs::write(
+        home.path().join("screen.html"),
+        screen_to_html(terminal.screen())?,
+    )?;
 
-    let folder = crate::root().join("docs/pictures");
+    let folder = checkout_root().join("docs/pictures");
     fs::create_dir_all(&folder)?;
-    node(
+    run_node(
         &["pictures.js", &folder.to_string_lossy()],
         deja,
         home.path(),
@@ -49,17 +54,18 @@ pub fn run(deja: &Path) -> Result<()> {
     Ok(())
 }
 
-fn as_html(screen: &vt100::Screen) -> Result<String> {
+/// Renders the terminal as a page with one `span` for each cell, for Chromium to photograph.
+fn screen_to_html(screen: &vt100::Screen) -> Result<String> {
     let mut html = format!("<!doctype html><meta charset=utf-8><style>{STYLE}</style><pre>");
-    for row in 0..SIZE.1 {
-        let cells = (0..SIZE.0).filter_map(|column| screen.cell(row, column));
+    for row in 0..ROWS {
+        let cells = (0..COLUMNS).filter_map(|column| screen.cell(row, column));
         for cell in cells.filter(|cell| !cell.is_wide_continuation()) {
             let text = cell.contents().replace('&', "&amp;").replace('<', "&lt;");
             let class = if cell.is_wide() { "wide" } else { "" };
             write!(
                 html,
                 "<span class='{class}' style='{}'>{text}</span>",
-                style(cell)
+                cell_css(cell)
             )?;
         }
         html.push('\n');
@@ -67,7 +73,8 @@ fn as_html(screen: &vt100::Screen) -> Result<String> {
     Ok(html)
 }
 
-fn style(cell: &Cell) -> String {
+/// Returns the inline CSS for a cell's colour and text effects.
+fn cell_css(cell: &Cell) -> String {
     let colour = match cell.fgcolor() {
         Color::Idx(number) => PALETTE[usize::from(number) % 8],
         _ => PALETTE[7],
@@ -78,6 +85,6 @@ fn style(cell: &Cell) -> String {
         (cell.italic(), "font-style:italic;"),
         (cell.underline(), "text-decoration:underline;"),
     ];
-    let set = effects.iter().filter(|(is_set, _)| *is_set);
-    set.fold(format!("color:{colour};"), |css, (_, more)| css + more)
+    let active_effects = effects.iter().filter(|(is_set, _)| *is_set);
+    active_effects.fold(format!("color:{colour};"), |css, (_, more)| css + more)
 }

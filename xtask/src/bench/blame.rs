@@ -1,9 +1,11 @@
 //! `cargo xtask blame`: how often `deja blame <commit>` puts a true session first.
 //!
-//! The truth is what Entire recorded in github.com/entireio/cli. deja reads neither its trailers
-//! nor its branch.
+//! The correct answers are the sessions that the tool Entire recorded for each commit of
+//! github.com/entireio/cli. deja reads neither Entire's commit trailers nor its branch.
 
 use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::io::BufReader;
 use std::path::Path;
 use std::process::Command;
 
@@ -11,113 +13,139 @@ use anyhow::{Context, Result, ensure};
 use serde_json::Value;
 
 use super::corpus::Corpus;
-use super::home::Home;
-use super::program::{Kind, Program};
-use super::report::time;
+use super::home::BenchHome;
+use super::options::Options;
+use super::program::Program;
+use super::report::format_seconds;
 use super::samples::Samples;
 
-const CHECKPOINTS: &str = "origin/entire/checkpoints/v1";
+/// The branch on which Entire stores its checkpoints, each of which names its sessions.
+const CHECKPOINT_BRANCH: &str = "origin/entire/checkpoints/v1";
+
+/// A commit, and the ids of the sessions that Entire recorded for it.
+struct LabelledCommit {
+    id: String,
+    sessions: HashSet<String>,
+}
+
+/// Counts the commits for which deja put a correct session first.
+#[derive(Default)]
+struct Accuracy {
+    correct: u32,
+    total: u32,
+}
+
+impl Accuracy {
+    fn record(&mut self, is_correct: bool) {
+        self.correct += u32::from(is_correct);
+        self.total += 1;
+    }
+}
+
+impl fmt::Display for Accuracy {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        let Self { correct, total } = *self;
+        let percent = 100.0 * f64::from(correct) / f64::from(total.max(1));
+        write!(f, "{correct} of {total} ({percent:.1}%)")
+    }
+}
 
 pub fn run(args: &[String]) -> Result<()> {
     let usage = "usage: cargo xtask blame CHECKOUT --corpus DIR [--deja PATH]";
     let (checkout, options) = args.split_first().context(usage)?;
-    let (checkout, options) = (
-        Path::new(checkout).canonicalize().context(usage)?,
-        super::parse(options)?,
-    );
+    let checkout = Path::new(checkout).canonicalize().context(usage)?;
+    let options = Options::parse(options)?;
     let corpus = Corpus::open(&options.corpus.context(usage)?)?;
-    let deja = Program::new(
-        Kind::Ours,
-        &options.deja.map_or_else(|| crate::build_deja(true), Ok)?,
-    )?;
-    let mut home = Home::new(&deja, &corpus.projects)?;
+    let deja = Program::deja(options.deja)?;
+    let mut home = BenchHome::new(&deja, &corpus.projects)?;
     home.snapshot()?;
-    home.directory = Some(checkout.clone());
+    home.working_directory = Some(checkout.clone());
 
-    let (commits, mut samples) = (true_sessions(&checkout, &corpus)?, Samples::default());
-    // How many were right and how many there were, among guesses and among claims.
-    let mut tally = [[0_u32; 2]; 2];
-    for (commit, sessions) in &commits {
-        let (sample, output) = home.run(&["blame", commit, "--json", "--all-projects"], "")?;
+    let mut samples = Samples::default();
+    let mut overall = Accuracy::default();
+    let mut confident = Accuracy::default();
+    let mut guessed = Accuracy::default();
+    for commit in labelled_commits(&checkout, &corpus)? {
+        let (sample, output) = home.run(&["blame", &commit.id, "--json", "--all-projects"], "")?;
         samples.push(sample);
-        let first = &serde_json::from_reader::<_, Value>(std::io::BufReader::new(output))?[0];
-        let [right, all] =
-            &mut tally[usize::from(first["tier"] == "exact" || first["tier"] == "close")];
-        *right += u32::from(
-            first["session"]["id"]
-                .as_str()
-                .is_some_and(|id| sessions.contains(id)),
-        );
-        *all += 1;
+        let answers: Value = serde_json::from_reader(BufReader::new(output))?;
+        let first = &answers[0];
+        let session = first["session"]["id"].as_str();
+        let is_correct = session.is_some_and(|id| commit.sessions.contains(id));
+        overall.record(is_correct);
+        match first["tier"].as_str() {
+            Some("exact" | "close") => confident.record(is_correct),
+            _ => guessed.record(is_correct),
+        }
     }
-    let share = |[right, all]: [u32; 2]| {
-        format!(
-            "{right} of {all} ({:.1}%)",
-            100.0 * f64::from(right) / f64::from(all.max(1))
-        )
-    };
+    println!("A true session is first for {overall} commits.");
+    println!("Where deja names one: {confident}. Where it says that it does not know: {guessed}.");
     println!(
-        "A true session is first for {} commits.",
-        share([tally[0][0] + tally[1][0], tally[0][1] + tally[1][1]])
+        "The median blame takes {}.",
+        format_seconds(samples.median_seconds())
     );
-    println!(
-        "Where deja names one: {}. Where it says that it does not know: {}.",
-        share(tally[1]),
-        share(tally[0])
-    );
-    println!("The median blame takes {}.", time(samples.median()));
     Ok(())
 }
 
-/// The commits of `main` that are no merges and have a session in the corpus.
-fn true_sessions(checkout: &Path, corpus: &Corpus) -> Result<Vec<(String, HashSet<String>)>> {
-    let git = |args: &[&str]| -> Result<String> {
-        let output = Command::new("git")
-            .current_dir(checkout)
-            .args(args)
-            .output()?;
-        ensure!(
-            output.status.success(),
-            "git {}: {}",
-            args[0],
-            String::from_utf8_lossy(&output.stderr)
-        );
-        Ok(String::from_utf8(output.stdout)?)
-    };
+/// Returns the commits of `main` that are not merges and have a session in the corpus.
+fn labelled_commits(checkout: &Path, corpus: &Corpus) -> Result<Vec<LabelledCommit>> {
+    let by_checkpoint = sessions_by_checkpoint(checkout, corpus)?;
+    let format = "--format=%H %(trailers:key=Entire-Checkpoint,valueonly,separator= )";
+    let log = git(checkout, &["log", "--no-merges", format, "main"])?;
+    let commits = log.lines().filter_map(|line| {
+        let (commit, checkpoints) = line.split_once(' ')?;
+        let sessions = checkpoints
+            .split(' ')
+            .filter_map(|id| by_checkpoint.get(id));
+        let sessions: HashSet<_> = sessions.flatten().cloned().collect();
+        (!sessions.is_empty()).then(|| LabelledCommit {
+            id: commit.to_owned(),
+            sessions,
+        })
+    });
+    Ok(commits.collect())
+}
+
+/// Maps the id of each of Entire's checkpoints to those of its sessions that are in the corpus.
+fn sessions_by_checkpoint(
+    checkout: &Path,
+    corpus: &Corpus,
+) -> Result<HashMap<String, Vec<String>>> {
     let in_corpus: HashSet<_> = corpus
         .files
         .iter()
         .filter_map(|file| file.file_stem()?.to_str())
         .collect();
-    let named = git(&[
+    let grep = [
         "grep",
         "\"session_id\"",
-        CHECKPOINTS,
+        CHECKPOINT_BRANCH,
         "--",
         "*metadata.json",
-    ])?;
-    let line = regex::Regex::new(r#":(\w\w)/(\w{10})/.*"session_id": *"[^"]*([0-9a-f-]{36})""#)?;
-    let mut by_checkpoint: HashMap<String, Vec<&str>> = HashMap::new();
-    for (_, [start, end, session]) in line.captures_iter(&named).map(|found| found.extract()) {
-        by_checkpoint
-            .entry(format!("{start}{end}"))
-            .or_default()
-            .extend(in_corpus.contains(session).then_some(session));
+    ];
+    let matches = git(checkout, &grep)?;
+    // A checkpoint's id is split over two folder names, of 2 and 10 characters.
+    let pattern = regex::Regex::new(r#":(\w\w)/(\w{10})/.*"session_id": *"[^"]*([0-9a-f-]{36})""#)?;
+    let mut by_checkpoint: HashMap<String, Vec<String>> = HashMap::new();
+    for captures in pattern.captures_iter(&matches) {
+        let (_, [id_start, id_end, session]) = captures.extract();
+        if in_corpus.contains(session) {
+            let sessions = by_checkpoint
+                .entry(format!("{id_start}{id_end}"))
+                .or_default();
+            sessions.push(session.to_owned());
+        }
     }
-    let log = git(&[
-        "log",
-        "--no-merges",
-        "--format=%H %(trailers:key=Entire-Checkpoint,valueonly,separator= )",
-        "main",
-    ])?;
-    let commits = log.lines().filter_map(|line| {
-        let (commit, checkpoints) = line.split_once(' ')?;
-        let sessions = checkpoints
-            .split(' ')
-            .filter_map(|id| by_checkpoint.get(id))
-            .flatten();
-        let sessions: HashSet<_> = sessions.map(|id| (*id).to_owned()).collect();
-        (!sessions.is_empty()).then(|| (commit.to_owned(), sessions))
-    });
-    Ok(commits.collect())
+    Ok(by_checkpoint)
+}
+
+/// Runs git in the checkout, and returns its standard output.
+fn git(checkout: &Path, args: &[&str]) -> Result<String> {
+    let output = Command::new("git")
+        .current_dir(checkout)
+        .args(args)
+        .output()?;
+    let stderr = String::from_utf8_lossy(&output.stderr);
+    ensure!(output.status.success(), "git {}: {stderr}", args[0]);
+    Ok(String::from_utf8(output.stdout)?)
 }

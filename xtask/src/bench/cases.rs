@@ -1,35 +1,40 @@
-//! The cases that are timed on any corpus. Programs take turns, so that noise hits them alike.
+//! The cases that are timed on any corpus. The programs run in turn, so that noise affects them
+//! equally.
 
 use anyhow::{Result, ensure};
 
 use super::corpus::Corpus;
-use super::home::Home;
+use super::home::BenchHome;
 use super::program::Program;
 use super::queries::Query;
 use super::samples::{Sample, Samples};
 
 /// Short processes are noisy and cheap, so they are timed this many times as often.
-pub const SHORT_RUNS: usize = 4;
+pub const SHORT_RUN_FACTOR: usize = 4;
 
-/// What one program did on one corpus.
+/// The timings and sizes of one program on one corpus.
 #[derive(Default)]
-pub struct Figures {
-    pub first: Samples,
-    pub unchanged: Samples,
-    pub search: Answers,
-    pub hook: Answers,
+pub struct Measurements {
+    /// Snapshots into an empty archive.
+    pub first_snapshot: Samples,
+    /// Snapshots that find nothing new.
+    pub unchanged_snapshot: Samples,
+    pub search: QueryMeasurements,
+    /// Runs of the prompt hook, which recalls history for a prompt.
+    pub hook: QueryMeasurements,
     pub archive_bytes: u64,
     pub index_bytes: u64,
 }
 
+/// The timings of searches or of prompts, and how many of them found something.
 #[derive(Default)]
-pub struct Answers {
+pub struct QueryMeasurements {
     pub samples: Samples,
     pub asked: usize,
     pub answered: usize,
 }
 
-impl Answers {
+impl QueryMeasurements {
     fn push(&mut self, (sample, answered): (Sample, bool)) {
         self.samples.push(sample);
         self.asked += 1;
@@ -37,61 +42,88 @@ impl Answers {
     }
 }
 
-/// `programs` is deja, then perhaps the peer.
+/// A program that is being measured, in a home of its own.
+struct Subject<'a> {
+    home: BenchHome<'a>,
+    measurements: Measurements,
+}
+
+/// Times every case for each program. `programs` is deja, optionally followed by deja-vu.
 pub fn measure(
     programs: &[&Program],
     corpus: &Corpus,
     queries: &[Query],
     runs: usize,
-) -> Result<Vec<Figures>> {
+) -> Result<Vec<Measurements>> {
     eprintln!("Timing snapshots of {corpus}");
-    corpus.warm()?;
+    corpus.warm_page_cache()?;
     let mut subjects = Vec::new();
     for program in programs {
-        subjects.push((Home::new(program, &corpus.projects)?, Figures::default()));
+        subjects.push(Subject {
+            home: BenchHome::new(program, &corpus.projects)?,
+            measurements: Measurements::default(),
+        });
     }
-    for _ in 0..runs {
-        for (home, figures) in &mut subjects {
-            *home = Home::new(home.program, &corpus.projects)?;
-            figures.first.push(home.snapshot()?);
-            figures.archive_bytes = home.archive_bytes()?;
-            figures.index_bytes = home.index_bytes()?;
-        }
-    }
-    for _ in 0..runs * SHORT_RUNS {
-        for (home, figures) in &mut subjects {
-            figures.unchanged.push(home.snapshot()?);
-        }
-    }
-
+    time_snapshots(&mut subjects, corpus, runs)?;
     eprintln!("Timing searches and prompts");
-    for query in queries.iter().filter(|query| query.is_search()) {
-        for (home, figures) in &mut subjects {
-            figures.search.push(home.search(&query.text)?);
+    time_queries(&mut subjects, corpus, queries)?;
+    ensure_queries_were_answered(&subjects)?;
+    Ok(subjects
+        .into_iter()
+        .map(|subject| subject.measurements)
+        .collect())
+}
+
+fn time_snapshots(subjects: &mut [Subject], corpus: &Corpus, runs: usize) -> Result<()> {
+    for _ in 0..runs {
+        for Subject { home, measurements } in &mut *subjects {
+            *home = BenchHome::new(home.program, &corpus.projects)?;
+            measurements.first_snapshot.push(home.snapshot()?);
+            measurements.archive_bytes = home.archive_bytes()?;
+            measurements.index_bytes = home.index_bytes()?;
         }
     }
-    // The peer recalls only from the current project, and does no work outside any.
-    for (home, _) in &mut subjects {
-        home.vars
-            .push(("CLAUDE_PROJECT_DIR", corpus.busiest_directory()?));
+    for _ in 0..runs * SHORT_RUN_FACTOR {
+        for Subject { home, measurements } in &mut *subjects {
+            measurements.unchanged_snapshot.push(home.snapshot()?);
+        }
+    }
+    Ok(())
+}
+
+fn time_queries(subjects: &mut [Subject], corpus: &Corpus, queries: &[Query]) -> Result<()> {
+    for query in queries.iter().filter(|query| query.is_search()) {
+        for Subject { home, measurements } in &mut *subjects {
+            measurements.search.push(home.search(&query.text)?);
+        }
+    }
+    // deja-vu recalls only from the current project, and does no work outside a project.
+    for subject in &mut *subjects {
+        let project = corpus.busiest_working_directory()?;
+        subject.home.vars.push(("CLAUDE_PROJECT_DIR", project));
     }
     for query in queries {
-        for (home, figures) in &mut subjects {
-            figures.hook.push(home.prompt(&query.text)?);
+        for Subject { home, measurements } in &mut *subjects {
+            measurements.hook.push(home.prompt_hook(&query.text)?);
         }
     }
-    for (home, figures) in &subjects {
+    Ok(())
+}
+
+/// Guards against timing a program that is fast only because it does nothing.
+fn ensure_queries_were_answered(subjects: &[Subject]) -> Result<()> {
+    for Subject { home, measurements } in subjects {
         let name = home.program.name;
         ensure!(
-            figures.search.answered > 0,
+            measurements.search.answered > 0,
             "{name} found nothing for any query"
         );
     }
-    // A hook exits with 0 even when it fails, so silence is the only sign.
-    let (_, ours) = &subjects[0];
+    // A hook exits with 0 even when it fails, so empty output is the only sign of failure.
+    let deja = &subjects[0].measurements;
     ensure!(
-        ours.hook.answered > 0,
+        deja.hook.answered > 0,
         "deja recalled nothing for any prompt"
     );
-    Ok(subjects.into_iter().map(|(_, figures)| figures).collect())
+    Ok(())
 }

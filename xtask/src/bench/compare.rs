@@ -1,74 +1,113 @@
-//! The main report: deja on one corpus, beside the peer if there is one.
+//! The main report: deja on one corpus, beside deja-vu if `--peer` is given.
 
 use anyhow::Result;
 
-use super::cases::{self, Answers, Figures};
+use super::cases::{self, Measurements, QueryMeasurements};
 use super::corpus::Corpus;
-use super::growth::{self, LARGE, SMALL, SNAPSHOTS};
+use super::growth::{self, GROWTH_SNAPSHOTS, LARGE_SESSION_BYTES, SMALL_SESSION_BYTES};
 use super::program::Program;
 use super::queries::Query;
-use super::report::{bytes, header, ratio, row, share, time};
+use super::report::{
+    format_bytes, format_ratio, format_seconds, format_share, print_header, print_row,
+};
 use super::samples::Samples;
 
-/// `programs` is deja, then perhaps the peer.
+/// Measures the programs and prints the report. `programs` is deja, optionally followed by deja-vu.
 pub fn run(programs: &[&Program], corpus: &Corpus, queries: &[Query], runs: usize) -> Result<()> {
-    let figures = cases::measure(programs, corpus, queries, runs)?;
-    let small = growth::new_turn(programs, SMALL, runs)?;
-    let large = growth::new_turn(programs, LARGE, runs)?;
-    let space = growth::space(programs[0])?;
+    let measurements = cases::measure(programs, corpus, queries, runs)?;
+    let small = growth::time_new_turn(programs, SMALL_SESSION_BYTES, runs)?;
+    let large = growth::time_new_turn(programs, LARGE_SESSION_BYTES, runs)?;
+    let sizes = growth::compare_archive_sizes(programs[0])?;
 
     println!("Corpus: {corpus}. Times are medians; memory is the highest peak.\n");
-    let names = || programs.iter().map(|program| program.name.to_owned());
-    let speedup = programs.get(1).map(|peer| format!("{} / deja", peer.name));
-    let memory = names().map(|name| format!("Memory, {name}"));
-    header("Case", names().chain(speedup).chain(memory));
-    timed("First snapshot", figures.iter().map(|one| &one.first));
-    timed(
-        "Snapshot, nothing new",
-        figures.iter().map(|one| &one.unchanged),
-    );
-    timed("Search", figures.iter().map(|one| &one.search.samples));
-    timed("`hook-prompt`", figures.iter().map(|one| &one.hook.samples));
-    for (size, samples) in [(SMALL, &small), (LARGE, &large)] {
-        timed(
-            &format!("Snapshot, one new turn after {}", bytes(size)),
-            samples.iter(),
-        );
-    }
+    print_timings(programs, &measurements, &small, &large);
     println!();
-
-    let each = |label, cell: &dyn Fn(&Figures) -> String| row(label, figures.iter().map(cell));
-    let count = |answers: &Answers| format!("{} of {}", answers.answered, answers.asked);
-    header("Figure", names());
-    each("Archive, and its share of the source", &|one| {
-        share(one.archive_bytes, corpus.bytes)
-    });
-    each("Index, and its share of the source", &|one| {
-        share(one.index_bytes, corpus.bytes)
-    });
-    each("Searches with hits", &|one| count(&one.search));
-    each("Prompts with a recall", &|one| count(&one.hook));
+    print_sizes_and_counts(programs, corpus, &measurements);
     let slowdowns = large.iter().zip(&small);
-    row(
+    print_row(
         "One new turn, large session / small",
-        slowdowns.map(|(large, small)| ratio(large.median(), small.median())),
+        slowdowns
+            .map(|(large, small)| format_ratio(large.median_seconds(), small.median_seconds())),
     );
     println!(
-        "\nAfter `deja gc`, {SNAPSHOTS} snapshots of a growing session take {}, and one of the \
+        "\nAfter `deja gc`, {GROWTH_SNAPSHOTS} snapshots of a growing session take {}, and one of the \
          finished session {}: {}.",
-        bytes(space.turn_by_turn),
-        bytes(space.at_once),
-        ratio(space.turn_by_turn as f64, space.at_once as f64)
+        format_bytes(sizes.turn_by_turn),
+        format_bytes(sizes.at_once),
+        format_ratio(sizes.turn_by_turn as f64, sizes.at_once as f64)
     );
     Ok(())
 }
 
-fn timed<'a>(case: &str, samples: impl Iterator<Item = &'a Samples> + Clone) {
-    let medians: Vec<f64> = samples.clone().map(Samples::median).collect();
-    let speedup = medians.get(1).map(|&peer| ratio(peer, medians[0]));
-    let memory = samples.map(|samples| bytes(samples.peak_memory()));
-    row(
+/// Prints the table of times and memory. `small` and `large` hold each program's snapshots of one
+/// new turn, in a small and in a large session.
+fn print_timings(
+    programs: &[&Program],
+    measurements: &[Measurements],
+    small: &[Samples],
+    large: &[Samples],
+) {
+    let names = || programs.iter().map(|program| program.name.to_owned());
+    let speedup = programs.get(1).map(|peer| format!("{} / deja", peer.name));
+    let memory = names().map(|name| format!("Memory, {name}"));
+    print_header("Case", names().chain(speedup).chain(memory));
+    print_timing_row(
+        "First snapshot",
+        measurements.iter().map(|measured| &measured.first_snapshot),
+    );
+    print_timing_row(
+        "Snapshot, nothing new",
+        measurements
+            .iter()
+            .map(|measured| &measured.unchanged_snapshot),
+    );
+    print_timing_row(
+        "Search",
+        measurements.iter().map(|measured| &measured.search.samples),
+    );
+    print_timing_row(
+        "`hook-prompt`",
+        measurements.iter().map(|measured| &measured.hook.samples),
+    );
+    for (size, samples) in [(SMALL_SESSION_BYTES, small), (LARGE_SESSION_BYTES, large)] {
+        print_timing_row(
+            &format!("Snapshot, one new turn after {}", format_bytes(size)),
+            samples.iter(),
+        );
+    }
+}
+
+/// Prints the table of disk use, and of how many queries found something.
+fn print_sizes_and_counts(programs: &[&Program], corpus: &Corpus, measurements: &[Measurements]) {
+    let print_figure = |label, cell: &dyn Fn(&Measurements) -> String| {
+        print_row(label, measurements.iter().map(cell))
+    };
+    let count = |answers: &QueryMeasurements| format!("{} of {}", answers.answered, answers.asked);
+    print_header(
+        "Figure",
+        programs.iter().map(|program| program.name.to_owned()),
+    );
+    print_figure("Archive, and its share of the source", &|measured| {
+        format_share(measured.archive_bytes, corpus.bytes)
+    });
+    print_figure("Index, and its share of the source", &|measured| {
+        format_share(measured.index_bytes, corpus.bytes)
+    });
+    print_figure("Searches with hits", &|measured| count(&measured.search));
+    print_figure("Prompts with a recall", &|measured| count(&measured.hook));
+}
+
+/// Prints each program's median time, deja's speedup over deja-vu, and each program's peak memory.
+fn print_timing_row<'a>(case: &str, samples: impl Iterator<Item = &'a Samples> + Clone) {
+    let medians: Vec<f64> = samples.clone().map(Samples::median_seconds).collect();
+    let speedup = medians.get(1).map(|&peer| format_ratio(peer, medians[0]));
+    let memory = samples.map(|samples| format_bytes(samples.peak_memory()));
+    print_row(
         case,
-        medians.into_iter().map(time).chain(speedup).chain(memory),
+        medians
+            .into_iter()
+            .map(format_seconds)
+            .chain(speedup)
+            .chain(memory),
     );
 }

@@ -10,22 +10,26 @@ use anyhow::{Context, Result, ensure};
 use tempfile::TempDir;
 use walkdir::WalkDir;
 
+/// The transcripts that a benchmark reads, whether real or generated.
 pub struct Corpus {
-    /// Stands for `~/.claude/projects`.
+    /// The folder that takes the place of `~/.claude/projects`.
     pub projects: PathBuf,
     /// The transcripts, in order of their paths.
     pub files: Vec<PathBuf>,
+    /// The total size of the transcripts.
     pub bytes: u64,
+    /// Deletes a generated corpus when it is dropped.
     _scratch: Option<TempDir>,
 }
 
 impl Corpus {
+    /// Lists the Claude Code transcripts in a home directory.
     pub fn open(home: &Path) -> Result<Self> {
         Self::list(&home.join(".claude/projects"), None)
     }
 
-    /// Takes over a projects folder that has just been written.
-    pub fn adopt(projects: TempDir) -> Result<Self> {
+    /// Takes ownership of a projects folder that has just been generated.
+    pub fn from_temp_dir(projects: TempDir) -> Result<Self> {
         let path = projects.path().to_owned();
         Self::list(&path, Some(projects))
     }
@@ -51,8 +55,8 @@ impl Corpus {
         })
     }
 
-    /// The working directory that has the most transcripts.
-    pub fn busiest_directory(&self) -> Result<String> {
+    /// Returns the working directory of the project that has the most transcripts.
+    pub fn busiest_working_directory(&self) -> Result<String> {
         let folders = self.files.chunk_by(|a, b| a.parent() == b.parent());
         let files = folders
             .max_by_key(|files| files.len())
@@ -67,8 +71,9 @@ impl Corpus {
             .context("a transcript names no directory")
     }
 
-    /// Fills the page cache, or the program that goes first would do so for the other.
-    pub fn warm(&self) -> Result<()> {
+    /// Reads every transcript once. Otherwise the program that runs first would pay for the disk
+    /// reads of both.
+    pub fn warm_page_cache(&self) -> Result<()> {
         flush_disks();
         for path in &self.files {
             let mut file =
@@ -81,17 +86,18 @@ impl Corpus {
 
 impl fmt::Display for Corpus {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let size = super::report::bytes(self.bytes);
+        let size = super::report::format_bytes(self.bytes);
         write!(f, "{} transcripts, {size}", self.files.len())
     }
 }
 
-/// Keeps a timed process's own `fsync` from waiting behind freshly written transcripts.
+/// Flushes pending writes, so that a timed process's `fsync` does not wait for freshly written
+/// transcripts.
 pub fn flush_disks() {
     let _ = Command::new("sync").status();
 }
 
-/// The lengths of all files in a folder, which need not exist.
+/// Returns the total size of the files in a folder, or 0 if it does not exist.
 pub fn bytes_under(folder: &Path) -> Result<u64> {
     if !folder.exists() {
         return Ok(0);

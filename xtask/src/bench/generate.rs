@@ -1,45 +1,47 @@
-//! Corpora made from fixed seeds, so that anyone can repeat a measurement.
+//! Generates corpora from fixed seeds, so that anyone can repeat a measurement.
 
 use anyhow::Result;
 use tempfile::TempDir;
 
 use super::corpus::Corpus;
-use super::session::Session;
-use super::vocabulary::{Author, Vocabulary};
+use super::transcript_writer::TranscriptWriter;
+use super::vocabulary::{TextGenerator, Vocabulary};
 
 const TYPICAL_BYTES: usize = 100_000_000;
 
-/// One person's history: a few busy projects, and sessions from one turn to hundreds.
-pub fn typical() -> Result<Corpus> {
+/// Generates one person's history: a few busy projects, and sessions from one turn to hundreds.
+pub fn typical_corpus() -> Result<Corpus> {
     eprintln!("Generating a corpus");
-    of_size(TYPICAL_BYTES)
+    corpus_of_size(TYPICAL_BYTES)
 }
 
-fn of_size(bytes: usize) -> Result<Corpus> {
+fn corpus_of_size(bytes: usize) -> Result<Corpus> {
     let (projects, vocabulary) = (TempDir::new()?, Vocabulary::new());
-    let mut dice = Author::new(&vocabulary, 0);
-    let (mut left, mut number) = (bytes, 0);
-    while left > 0 {
-        let size = dice.spread(bytes / 20_000, bytes / 15).min(left);
-        let project = dice.spread(1, 13) as u32;
-        let mut session = Session::create(projects.path(), &vocabulary, project, number)?;
-        left = left.saturating_sub(session.grow_to(size as u64)? as usize);
+    let mut random = TextGenerator::new(&vocabulary, 0);
+    let (mut bytes_left, mut number) = (bytes, 0);
+    while bytes_left > 0 {
+        let size = random
+            .log_uniform(bytes / 20_000, bytes / 15)
+            .min(bytes_left);
+        let project = random.log_uniform(1, 13) as u32;
+        let mut session = TranscriptWriter::create(projects.path(), &vocabulary, project, number)?;
+        bytes_left = bytes_left.saturating_sub(session.grow_to(size as u64)? as usize);
         number += 1;
     }
-    Corpus::adopt(projects)
+    Corpus::from_temp_dir(projects)
 }
 
-/// Sessions of two turns and one tool call.
+/// Generates sessions that each have two turns and one tool call.
 pub fn small_sessions(sessions: u32, project_count: u32) -> Result<Corpus> {
     eprintln!("Generating {sessions} sessions");
     let (projects, vocabulary) = (TempDir::new()?, Vocabulary::new());
     for number in 0..sessions {
         let mut session =
-            Session::create(projects.path(), &vocabulary, number % project_count, number)?;
-        session.add_turn_with(1)?;
-        session.add_turn_with(0)?;
+            TranscriptWriter::create(projects.path(), &vocabulary, number % project_count, number)?;
+        session.add_turn_with_tool_calls(1)?;
+        session.add_turn_with_tool_calls(0)?;
     }
-    Corpus::adopt(projects)
+    Corpus::from_temp_dir(projects)
 }
 
 #[cfg(test)]
@@ -52,7 +54,7 @@ mod tests {
     use super::*;
 
     fn transcripts() -> Vec<String> {
-        let corpus = of_size(500_000).unwrap();
+        let corpus = corpus_of_size(500_000).unwrap();
         corpus
             .files
             .iter()

@@ -1,4 +1,4 @@
-//! A program in a scratch home of its own, and the timing of one process there.
+//! Runs a program in a scratch home of its own, and times each process.
 
 use std::io::{Read, Seek, Write};
 use std::path::{Path, PathBuf};
@@ -16,22 +16,25 @@ use super::corpus::bytes_under;
 use super::program::Program;
 use super::samples::Sample;
 
-pub struct Home<'a> {
+/// A scratch home in which one program archives and searches one corpus.
+pub struct BenchHome<'a> {
     pub program: &'a Program,
     folder: TempDir,
+    /// The corpus's folder of transcripts, which is only read.
     projects: PathBuf,
-    /// Where it runs, if not in the home.
-    pub directory: Option<PathBuf>,
+    /// The folder in which the program runs, if that is not the home.
+    pub working_directory: Option<PathBuf>,
+    /// Environment variables that add to or override the defaults.
     pub vars: Vec<(&'static str, String)>,
 }
 
-impl<'a> Home<'a> {
+impl<'a> BenchHome<'a> {
     pub fn new(program: &'a Program, projects: &Path) -> Result<Self> {
         Ok(Self {
             program,
             folder: TempDir::new()?,
             projects: projects.to_owned(),
-            directory: None,
+            working_directory: None,
             vars: Vec::new(),
         })
     }
@@ -44,21 +47,21 @@ impl<'a> Home<'a> {
         self.run(&["gc"], "").map(drop)
     }
 
-    /// Also tells whether anything was found.
+    /// Times a search, and also returns whether it found anything.
     pub fn search(&self, query: &str) -> Result<(Sample, bool)> {
         #[derive(Deserialize)]
-        struct Answer {
+        struct SearchOutput {
             hits: Option<Vec<IgnoredAny>>,
         }
         let (sample, output) = self.run(&["search", "--json", "--limit", "20", "--", query], "")?;
-        let answer: Answer = serde_json::from_reader(std::io::BufReader::new(output))
+        let answer: SearchOutput = serde_json::from_reader(std::io::BufReader::new(output))
             .with_context(|| format!("{} gave no JSON for {query:?}", self.program.name))?;
         Ok((sample, answer.hits.is_some_and(|hits| !hits.is_empty())))
     }
 
-    /// Also tells whether anything was recalled.
-    pub fn prompt(&self, prompt: &str) -> Result<(Sample, bool)> {
-        // A hook does not tell one session the same thing twice.
+    /// Times the prompt hook, and also returns whether it recalled anything.
+    pub fn prompt_hook(&self, prompt: &str) -> Result<(Sample, bool)> {
+        // Each prompt gets a new session, because a hook never repeats a recall within one.
         let session = format!("{:032x}", fastrand::u128(..));
         let event = json!({
             "hook_event_name": "UserPromptSubmit",
@@ -78,15 +81,17 @@ impl<'a> Home<'a> {
         bytes_under(&self.folder.path().join("cache"))
     }
 
+    /// Returns a command for the program, with nothing of the developer's environment.
     pub fn command(&self) -> Command {
         let home = self.folder.path();
         let mut command = Command::new(&self.program.path);
         command
-            .current_dir(self.directory.as_deref().unwrap_or(home))
+            .current_dir(self.working_directory.as_deref().unwrap_or(home))
             .env_clear()
             .env("HOME", home);
         command.env("DEJA_CLAUDE_ROOT", &self.projects);
-        // The default places differ between platforms.
+        // The archive and the index get explicit paths, because the defaults differ between
+        // platforms.
         command.env("DEJA_HOME", home.join("data"));
         command.env("DEJA_INDEX_DIR", home.join("cache/index.db"));
         command.envs([
@@ -102,8 +107,9 @@ impl<'a> Home<'a> {
         command
     }
 
+    /// Times one process, and also returns its standard output. Any exit code but 0 is an error.
     pub fn run(&self, args: &[&str], input: &str) -> Result<(Sample, impl Read + use<>)> {
-        // Files, because a pipe would make the process wait for this one to read.
+        // The streams are files, because a pipe would make the process wait for this one to read.
         let (mut stdin, mut stdout, mut stderr) = (tempfile()?, tempfile()?, tempfile()?);
         stdin.write_all(input.as_bytes())?;
         stdin.rewind()?;
@@ -118,20 +124,20 @@ impl<'a> Home<'a> {
         let child = command
             .spawn()
             .with_context(|| format!("cannot run {name}"))?;
-        let ended = child.wait4()?;
+        let exit = child.wait4()?;
         let sample = Sample {
             seconds: start.elapsed().as_secs_f64(),
-            memory: ended.rusage.maxrss,
+            memory: exit.rusage.maxrss,
         };
 
         self.program.wait_until_idle()?;
         stdout.rewind()?;
         stderr.rewind()?;
         ensure!(
-            ended.status.success(),
+            exit.status.success(),
             "`{name} {}` failed ({}): {}",
             args.join(" "),
-            ended.status,
+            exit.status,
             std::io::read_to_string(stderr).unwrap_or_default().trim()
         );
         Ok((sample, stdout))

@@ -1,4 +1,4 @@
-//! A program under test.
+//! The programs that are benchmarked: deja, and its predecessor deja-vu.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -8,27 +8,41 @@ use anyhow::{Context, Result, ensure};
 use sysinfo::{ProcessRefreshKind, ProcessesToUpdate, System, UpdateKind};
 use tempfile::TempDir;
 
-const PATIENCE: Duration = Duration::from_secs(300);
+use crate::support::{Profile, given_or_built_deja};
 
+const IDLE_TIMEOUT: Duration = Duration::from_secs(300);
+
+/// Which of the two programs a file is. They name the snapshot command differently.
 #[derive(Clone, Copy)]
-pub enum Kind {
-    Ours,
-    Peer,
+pub enum ProgramKind {
+    Deja,
+    DejaVu,
 }
 
+/// An executable that is ready to be timed.
 pub struct Program {
     pub name: &'static str,
+    /// The subcommand that takes in new history.
     pub snapshot_command: &'static str,
-    /// A private copy: a rebuild cannot change it, and every process that runs it is ours.
+    /// A private copy of the executable. A rebuild cannot change it, and every process that runs it
+    /// belongs to this benchmark.
     pub path: PathBuf,
     _folder: TempDir,
 }
 
 impl Program {
-    pub fn new(kind: Kind, original: &Path) -> Result<Self> {
+    /// Uses the deja that `--deja` named, or else a release build of this checkout.
+    pub fn deja(given: Option<PathBuf>) -> Result<Self> {
+        Self::new(
+            ProgramKind::Deja,
+            &given_or_built_deja(given, Profile::Release)?,
+        )
+    }
+
+    pub fn new(kind: ProgramKind, original: &Path) -> Result<Self> {
         let (name, snapshot_command) = match kind {
-            Kind::Ours => ("deja", "snapshot"),
-            Kind::Peer => ("deja-vu", "index"),
+            ProgramKind::Deja => ("deja", "snapshot"),
+            ProgramKind::DejaVu => ("deja-vu", "index"),
         };
         let folder = TempDir::new()?;
         let path = folder.path().canonicalize()?.join(name);
@@ -41,12 +55,13 @@ impl Program {
         })
     }
 
-    /// deja-vu can leave a detached indexer behind, which would slow whatever is timed next.
+    /// Waits until no process runs this program. deja-vu can leave a detached indexer behind, which
+    /// would slow whatever is timed next.
     pub fn wait_until_idle(&self) -> Result<()> {
         let start = Instant::now();
         while self.is_running()? {
             ensure!(
-                start.elapsed() < PATIENCE,
+                start.elapsed() < IDLE_TIMEOUT,
                 "a background process of {} does not end",
                 self.name
             );

@@ -1,4 +1,4 @@
-//! What is searched for and sent to the prompt hook.
+//! The texts that the benchmark searches for and sends to the prompt hook.
 
 use std::fs::{self, File};
 use std::io::{BufRead, BufReader};
@@ -9,10 +9,12 @@ use serde::Deserialize;
 
 use super::corpus::Corpus;
 
-const DRAWN: usize = 60;
+/// About this many queries are taken from a corpus when no file of queries is given.
+const SAMPLED_QUERIES: usize = 60;
 const MIN_WORDS: usize = 5;
 const MAX_WORDS: usize = 12;
 
+/// One line of a `--queries` file.
 #[derive(Deserialize)]
 pub struct Query {
     #[serde(rename = "query")]
@@ -21,12 +23,14 @@ pub struct Query {
 }
 
 impl Query {
-    /// A silent one is a prompt such as "go on", which nobody would search for.
+    /// Returns false for the kind `silent`: a prompt such as "go on", which nobody would search
+    /// for.
     pub fn is_search(&self) -> bool {
         self.kind.as_deref() != Some("silent")
     }
 }
 
+/// Reads a file of queries, in JSON lines.
 pub fn read(path: &Path) -> Result<Vec<Query>> {
     let context = || format!("cannot read the queries in {}", path.display());
     let text = fs::read_to_string(path).with_context(context)?;
@@ -40,18 +44,22 @@ pub fn read(path: &Path) -> Result<Vec<Query>> {
     Ok(queries)
 }
 
-/// The opening words of prompts from all over the corpus.
-pub fn draw(corpus: &Corpus) -> Result<Vec<Query>> {
-    let files = corpus.files.len();
+/// Makes queries from the opening words of prompts, taken evenly from the whole corpus.
+pub fn sample_from(corpus: &Corpus) -> Result<Vec<Query>> {
+    let file_count = corpus.files.len();
     let mut queries = Vec::new();
-    for path in corpus.files.iter().step_by(files.div_ceil(DRAWN)) {
+    for path in corpus
+        .files
+        .iter()
+        .step_by(file_count.div_ceil(SAMPLED_QUERIES))
+    {
         let lines = BufReader::new(File::open(path)?)
             .split(b'\n')
             .map_while(Result::ok);
         let prompts = lines.filter_map(|line| opening_words(&line));
         queries.extend(
             prompts
-                .take(DRAWN.div_ceil(files))
+                .take(SAMPLED_QUERIES.div_ceil(file_count))
                 .map(|text| Query { text, kind: None }),
         );
     }
@@ -62,6 +70,7 @@ pub fn draw(corpus: &Corpus) -> Result<Vec<Query>> {
     Ok(queries)
 }
 
+/// Returns the first words of a transcript's line, if it is a user's prompt and long enough.
 fn opening_words(line: &[u8]) -> Option<String> {
     #[derive(Deserialize)]
     #[serde(rename_all = "camelCase")]

@@ -1,11 +1,13 @@
-//! What processes cost, and the summary of many.
+//! The time and memory that processes took, and summaries of them.
 
+/// The cost of one process.
 pub struct Sample {
     pub seconds: f64,
     /// The peak resident set, in bytes.
     pub memory: u64,
 }
 
+/// The costs of repeated runs of one case.
 #[derive(Default)]
 pub struct Samples(Vec<Sample>);
 
@@ -14,7 +16,7 @@ impl Samples {
         self.0.push(sample);
     }
 
-    pub fn median(&self) -> f64 {
+    pub fn median_seconds(&self) -> f64 {
         median(self.0.iter().map(|sample| sample.seconds).collect())
     }
 

@@ -1,4 +1,5 @@
-//! A model that gives queued replies, over the APIs of OpenAI, Anthropic and Google.
+//! A fake model on loopback that serves queued replies through the APIs of OpenAI, Anthropic and
+//! Google.
 
 use std::collections::VecDeque;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -8,64 +9,66 @@ use anyhow::{Result, anyhow};
 use serde_json::Value;
 use tiny_http::{Header, Response, Server};
 
+use super::reply::Reply;
 use super::streams::{chat_stream, gemini_stream, messages_stream, responses_stream};
 
-pub enum Reply {
-    Say(&'static str),
-    /// A `/` in the name follows a namespace.
-    Call(&'static str, Value),
-}
+/// The JSON body of a request that an agent sent to the model.
+pub struct ModelRequest(pub Value);
 
-/// The body of a request that a client made.
-pub struct Request(pub Value);
-
-impl Request {
-    /// Looks everywhere, the system prompt and the tools included.
-    pub fn holds(&self, text: &str) -> bool {
-        holds(&self.0, text)
+impl ModelRequest {
+    /// Searches the whole request, including the system prompt and the tools.
+    pub fn contains_text(&self, text: &str) -> bool {
+        contains_text(&self.0, text)
     }
 
-    pub fn holds_from(&self, role: &str, text: &str) -> bool {
+    /// Searches only the messages of one role. Google's role `model` counts as `assistant`.
+    pub fn contains_from_role(&self, role: &str, text: &str) -> bool {
         let lists = ["messages", "input", "contents"].map(|list| self.0[list].as_array());
-        let is_from = |m: &Value| m["role"] == role || m["role"] == "model" && role == "assistant";
+        let is_from = |message: &Value| {
+            message["role"] == role || message["role"] == "model" && role == "assistant"
+        };
         let mut messages = lists.into_iter().flatten().flatten();
-        messages.any(|message| is_from(message) && holds(message, text))
+        messages.any(|message| is_from(message) && contains_text(message, text))
     }
 }
 
-fn holds(value: &Value, text: &str) -> bool {
+fn contains_text(value: &Value, text: &str) -> bool {
     match value {
         Value::String(string) => string.contains(text),
-        Value::Array(items) => items.iter().any(|item| holds(item, text)),
-        Value::Object(fields) => fields.values().any(|field| holds(field, text)),
+        Value::Array(items) => items.iter().any(|item| contains_text(item, text)),
+        Value::Object(fields) => fields.values().any(|field| contains_text(field, text)),
         _ => false,
     }
 }
 
+/// What the scenario shares with the server's thread.
 #[derive(Default)]
-struct Script {
+struct ModelState {
     replies: VecDeque<Reply>,
-    requests: Vec<Request>,
-    served: usize,
-    client_has_tools: bool,
+    /// The requests that belong to the conversation, which leaves out those for titles.
+    requests: Vec<ModelRequest>,
+    /// The number of requests served, which gives each response a unique id.
+    request_count: usize,
+    agent_has_tools: bool,
 }
 
-pub struct Model {
+/// The HTTP server of the fake model. It stops when this is dropped.
+pub struct ScriptedModel {
     server: Arc<Server>,
-    script: Arc<Mutex<Script>>,
+    state: Arc<Mutex<ModelState>>,
 }
 
-impl Model {
+impl ScriptedModel {
     pub fn start() -> Result<Self> {
         let server = Server::http("127.0.0.1:0").map_err(|e| anyhow!("cannot listen: {e}"))?;
         let model = Self {
             server: Arc::new(server),
-            script: Arc::default(),
+            state: Arc::default(),
         };
-        let (server, script) = (model.server.clone(), model.script.clone());
+        let (server, state) = (model.server.clone(), model.state.clone());
         thread::spawn(move || {
             for request in server.incoming_requests() {
-                serve(request, &script);
+                serve(request, &state);
             }
         });
         Ok(model)
@@ -75,28 +78,30 @@ impl Model {
         format!("http://{}", self.server.server_addr())
     }
 
-    pub fn queue(&self, replies: Vec<Reply>, client_has_tools: bool) {
-        let mut script = lock(&self.script);
-        (script.replies, script.client_has_tools) = (replies.into(), client_has_tools);
+    /// Sets the replies to the next requests, in place of any that are left.
+    pub fn queue(&self, replies: Vec<Reply>, agent_has_tools: bool) {
+        let mut state = lock(&self.state);
+        (state.replies, state.agent_has_tools) = (replies.into(), agent_has_tools);
     }
 
-    /// The conversation's requests since the last call.
-    pub fn take_requests(&self) -> Vec<Request> {
-        std::mem::take(&mut lock(&self.script).requests)
+    /// Returns the conversation's requests since the last call.
+    pub fn take_requests(&self) -> Vec<ModelRequest> {
+        std::mem::take(&mut lock(&self.state).requests)
     }
 }
 
-impl Drop for Model {
+impl Drop for ScriptedModel {
     fn drop(&mut self) {
         self.server.unblock();
     }
 }
 
-fn lock(script: &Mutex<Script>) -> MutexGuard<'_, Script> {
-    script.lock().expect("the model's thread has panicked")
+fn lock(state: &Mutex<ModelState>) -> MutexGuard<'_, ModelState> {
+    state.lock().expect("the model's thread has panicked")
 }
 
-fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
+/// Answers one request with the next queued reply, in the format of the API that its path names.
+fn serve(mut request: tiny_http::Request, state: &Mutex<ModelState>) {
     let stream: fn(&Reply, &str) -> String = match request.url().split('?').next() {
         Some("/v1/chat/completions") => chat_stream,
         Some("/v1/messages") => messages_stream,
@@ -108,18 +113,20 @@ fn serve(mut request: tiny_http::Request, script: &Mutex<Script>) {
         }
     };
     let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-    let mut script = lock(script);
-    script.served += 1;
-    // A request that offers no tools is the client's own business, such as a title.
-    let reply = if body["tools"].get(0).is_some() || !script.client_has_tools {
-        script.requests.push(Request(body));
-        script.replies.pop_front()
+    let mut state = lock(state);
+    state.request_count += 1;
+    // A request that offers no tools is not part of the conversation. It asks for a title, for
+    // example.
+    let reply = if body["tools"].get(0).is_some() || !state.agent_has_tools {
+        state.requests.push(ModelRequest(body));
+        state.replies.pop_front()
     } else {
         None
     };
     let reply = reply.unwrap_or(Reply::Say("Nothing is scripted."));
-    let events = stream(&reply, &format!("scripted_{}", script.served));
-    let kind = Header::from_bytes("Content-Type", "text/event-stream").expect("a valid header");
-    // A client that has hung up fails the scenario by itself.
-    let _ = request.respond(Response::from_string(events).with_header(kind));
+    let events = stream(&reply, &format!("scripted_{}", state.request_count));
+    let content_type =
+        Header::from_bytes("Content-Type", "text/event-stream").expect("a valid header");
+    // The error can be ignored, because an agent that hangs up fails the scenario anyway.
+    let _ = request.respond(Response::from_string(events).with_header(content_type));
 }

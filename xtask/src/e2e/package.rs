@@ -1,79 +1,86 @@
-//! Finds Node and installs clients under `target/e2e`.
+//! Finds Node, and installs agents from npm and PyPI under `target/e2e`.
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
 
-use super::client::{Client, Registry};
+use super::agent_spec::{AgentSpec, Registry};
+use crate::support::checkout_root;
 
+/// The major and minor version of the oldest Node that is accepted.
 const OLDEST_NODE: [u32; 2] = [22, 19];
 
-pub struct Package {
+/// One release of an agent that is ready to run.
+pub struct InstalledPackage {
     pub version: String,
-    /// The words of the command that starts it.
+    /// The program and arguments that start the agent.
     pub launch: Vec<PathBuf>,
 }
 
-/// The real binary, since a version manager's shim stops working in another home.
-pub fn node() -> Result<PathBuf> {
+/// Returns the path of Node's real executable, because a version manager's shim stops working in
+/// another home.
+pub fn find_node() -> Result<PathBuf> {
     let [major, minor] = OLDEST_NODE;
     let need = format!("put Node {major}.{minor} or later on PATH");
-    let ask = |what| stdout(Command::new("node").args(["-p", what])).context(need.clone());
-    let version = ask("process.versions.node")?;
+    let evaluate = |expression| {
+        run_for_stdout(Command::new("node").args(["-p", expression])).context(need.clone())
+    };
+    let version = evaluate("process.versions.node")?;
     let numbers = version
         .split('.')
         .map_while(|part| part.parse::<u32>().ok());
     ensure!(numbers.ge(OLDEST_NODE), "Node is {version}; {need}");
-    Ok(ask("process.execPath")?.into())
+    Ok(evaluate("process.execPath")?.into())
 }
 
-pub fn install(client: &Client, wanted: &str) -> Result<Package> {
-    match client.registry {
-        Registry::Npm(launcher) => from_npm(client, wanted, launcher),
-        Registry::PyPi => from_pypi(client, wanted),
+/// Installs the `wanted` version or npm tag of an agent, unless it is there already.
+pub fn install(agent: &AgentSpec, wanted: &str) -> Result<InstalledPackage> {
+    match agent.registry {
+        Registry::Npm(launcher) => install_from_npm(agent, wanted, launcher),
+        Registry::PyPi => install_from_pypi(agent, wanted),
     }
 }
 
-fn prefix(client: &Client, version: &str) -> PathBuf {
-    crate::root().join(format!("target/e2e/{}-{version}", client.name))
+fn install_folder(agent: &AgentSpec, version: &str) -> PathBuf {
+    checkout_root().join(format!("target/e2e/{}-{version}", agent.name))
 }
 
-fn from_pypi(client: &Client, version: &str) -> Result<Package> {
-    let prefix = prefix(client, version);
-    let program = prefix.join("bin").join(client.program);
+fn install_from_pypi(agent: &AgentSpec, version: &str) -> Result<InstalledPackage> {
+    let prefix = install_folder(agent, version);
+    let program = prefix.join("bin").join(agent.program);
     if !program.exists() {
-        stdout(Command::new("python3").args(["-m", "venv"]).arg(&prefix))?;
-        let spec = format!("{}=={version}", client.package);
-        stdout(Command::new(prefix.join("bin/pip")).args(["install", &spec]))?;
+        run_for_stdout(Command::new("python3").args(["-m", "venv"]).arg(&prefix))?;
+        let spec = format!("{}=={version}", agent.package);
+        run_for_stdout(Command::new(prefix.join("bin/pip")).args(["install", &spec]))?;
     }
     let (version, launch) = (version.to_owned(), vec![program]);
-    Ok(Package { version, launch })
+    Ok(InstalledPackage { version, launch })
 }
 
-fn from_npm(client: &Client, wanted: &str, launcher: &str) -> Result<Package> {
-    let node = node()?;
-    let spec = format!("{}@{wanted}", client.package);
-    let version = stdout(Command::new("npm").args(["view", &spec, "version"]))?;
+fn install_from_npm(agent: &AgentSpec, wanted: &str, launcher: &str) -> Result<InstalledPackage> {
+    let node = find_node()?;
+    let spec = format!("{}@{wanted}", agent.package);
+    let version = run_for_stdout(Command::new("npm").args(["view", &spec, "version"]))?;
     ensure!(
         version.lines().count() == 1,
         "{spec} does not name exactly one release"
     );
-    let prefix = prefix(client, &version);
+    let prefix = install_folder(agent, &version);
     // npm writes this file last.
     if !prefix.join("node_modules/.package-lock.json").exists() {
         // Install scripts would run against the developer's real home directory.
-        stdout(
+        run_for_stdout(
             Command::new("npm")
                 .args(["install", "--ignore-scripts", "--no-audit", "--no-fund"])
                 .arg("--prefix")
                 .arg(&prefix)
-                .arg(format!("{}@{version}", client.package)),
+                .arg(format!("{}@{version}", agent.package)),
         )?;
     }
-    let folder = prefix.join("node_modules").join(client.package);
+    let folder = prefix.join("node_modules").join(agent.package);
     let platform =
-        stdout(Command::new(&node).args(["-p", "`${process.platform}-${process.arch}`"]))?;
+        run_for_stdout(Command::new(&node).args(["-p", "`${process.platform}-${process.arch}`"]))?;
     let launcher = folder.join(launcher.replace("{platform}", &platform));
     let is_script = Path::extension(&launcher).is_some();
     let launch = is_script
@@ -81,10 +88,11 @@ fn from_npm(client: &Client, wanted: &str, launcher: &str) -> Result<Package> {
         .into_iter()
         .chain([launcher])
         .collect();
-    Ok(Package { version, launch })
+    Ok(InstalledPackage { version, launch })
 }
 
-pub fn stdout(command: &mut Command) -> Result<String> {
+/// Runs a command, and returns its trimmed output. Any exit code but 0 is an error.
+pub fn run_for_stdout(command: &mut Command) -> Result<String> {
     let output = command
         .output()
         .with_context(|| format!("cannot run {command:?}"))?;

@@ -1,4 +1,4 @@
-//! A scratch home with real clients, one project and deja, and nothing of the developer's.
+//! A scratch home with real agents, one project and deja, isolated from the developer's files.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -10,20 +10,23 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, bail, ensure};
 use tempfile::TempDir;
 
-use super::client::Client;
-use super::clients;
-use super::model::{Model, Reply, Request};
-use super::package::Package;
+use super::agent_spec::AgentSpec;
+use super::agents;
+use super::model::{ModelRequest, ScriptedModel};
+use super::package::InstalledPackage;
+use super::reply::Reply;
 
-/// Only ends a run that hangs.
-const PATIENCE: Duration = Duration::from_secs(120);
+/// This limit is generous, because it only has to end a run that hangs.
+const TIMEOUT: Duration = Duration::from_secs(120);
 
+/// One simulated machine, with a scripted model of its own.
 pub struct Sandbox {
-    /// The one that is in use.
-    pub client: &'static Client,
+    /// The agent that commands currently run.
+    pub agent: &'static AgentSpec,
     pub home: PathBuf,
     pub project: PathBuf,
-    model: Model,
+    model: ScriptedModel,
+    /// The folder that holds the home, the executables and the logs.
     root: PathBuf,
     folder: TempDir,
 }
@@ -33,20 +36,21 @@ impl Sandbox {
         Self::with_project(deja, "shop")
     }
 
-    /// A second machine.
-    pub fn another(&self, project: &str) -> Result<Self> {
+    /// Creates another sandbox with the same deja, whose project is at `project` in its home.
+    pub fn second_machine(&self, project: &str) -> Result<Self> {
         Self::with_project(&self.deja_path(), project)
     }
 
     fn with_project(deja: &Path, project: &str) -> Result<Self> {
-        // Outside the repository, whose own instruction files a client would otherwise load.
+        // The folder is outside the checkout, or an agent would load the checkout's instruction
+        // files.
         let folder = TempDir::with_prefix("deja-e2e-")?;
         let root = folder.path().canonicalize()?;
         let sandbox = Self {
-            client: &clients::KIMI,
+            agent: &agents::KIMI,
             home: root.join("home"),
             project: root.join("home").join(project),
-            model: Model::start()?,
+            model: ScriptedModel::start()?,
             root,
             folder,
         };
@@ -58,41 +62,54 @@ impl Sandbox {
         Ok(sandbox)
     }
 
+    /// Keeps the files from being deleted, and returns their folder.
     pub fn keep(self) -> PathBuf {
         self.folder.keep()
     }
 
-    /// Sets a client up as its user would have, and makes it the one in use.
-    pub fn switch_to(&mut self, client: &'static Client, package: &Package) -> Result<()> {
-        self.client = client;
-        for (path, text) in self.users_files().iter().filter(|(path, _)| !path.exists()) {
-            write(path, text)?;
+    /// Configures an agent as its user would have, puts it on the PATH, and makes it the current
+    /// one.
+    pub fn switch_to_agent(
+        &mut self,
+        agent: &'static AgentSpec,
+        package: &InstalledPackage,
+    ) -> Result<()> {
+        self.agent = agent;
+        for (path, text) in self
+            .user_config_files()
+            .iter()
+            .filter(|(path, _)| !path.exists())
+        {
+            write_file(path, text)?;
         }
         let words = Vec::from_iter(package.launch.iter().map(|word| word.to_string_lossy()));
-        let (launch, prelude) = (
+        let (launch, shell_prelude) = (
             shlex::try_join(words.iter().map(AsRef::as_ref))?,
-            client.prelude,
+            agent.shell_prelude,
         );
         let script =
-            format!("#!/bin/sh\nclient() {{ exec {launch} \"$@\"; }}\n{prelude}\nclient \"$@\"\n");
-        write(&self.shim(), &script)?;
-        self.run(self.command("chmod").arg("+x").arg(self.shim()))
+            format!("#!/bin/sh\nclient() {{ exec {launch} \"$@\"; }}\n{shell_prelude}\nclient \"$@\"\n");
+        write_file(&self.launcher_path(), &script)?;
+        self.run(self.command("chmod").arg("+x").arg(self.launcher_path()))
             .map(drop)
     }
 
-    fn shim(&self) -> PathBuf {
-        self.root.join("bin").join(self.client.program)
+    /// Returns the path of the shell script that starts the current agent.
+    fn launcher_path(&self) -> PathBuf {
+        self.root.join("bin").join(self.agent.program)
     }
 
-    pub fn users_files(&self) -> Vec<(PathBuf, String)> {
+    /// Returns the path and text of the current agent's config files, as they are before deja is
+    /// installed.
+    pub fn user_config_files(&self) -> Vec<(PathBuf, String)> {
         let project = self.project.to_string_lossy();
-        let files = (self.client.files)(&self.model.url()).into_iter();
+        let files = (self.agent.files)(&self.model.url()).into_iter();
         files
             .map(|(path, text)| (self.home.join(path), text.replace("{project}", &project)))
             .collect()
     }
 
-    /// Off the client's PATH, and awkward to quote.
+    /// Returns the path of deja, which is deliberately off the PATH and awkward to quote.
     fn deja_path(&self) -> PathBuf {
         self.root.join("Jo's tools/deja")
     }
@@ -103,12 +120,13 @@ impl Sandbox {
         command
     }
 
-    pub fn agent(&self, args: &[&str]) -> Command {
-        let mut command = self.command(self.shim());
+    pub fn agent_command(&self, args: &[&str]) -> Command {
+        let mut command = self.command(self.launcher_path());
         command.args(args);
         command
     }
 
+    /// Returns a command that runs in the project, with only the sandbox's environment.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let url = self.model.url();
         let mut command = Command::new(program.as_ref());
@@ -120,14 +138,14 @@ impl Sandbox {
             .env("PATH", format!("{}/bin:/usr/bin:/bin", self.root.display()))
             .env("DEJA_MACHINE", self.root.file_name().unwrap_or_default())
             .env("LANG", "C.UTF-8")
-            // Any other request that the client makes ends at the model's 404.
+            // With the model as the proxy, every other request of the agent ends in a 404.
             .envs([("HTTP_PROXY", &url), ("HTTPS_PROXY", &url)])
             .env("NO_PROXY", "127.0.0.1")
-            .envs((self.client.vars)(&url));
+            .envs((self.agent.vars)(&url));
         command
     }
 
-    /// Returns stdout. Any exit code but 0 is an error.
+    /// Runs and logs a command, and returns its standard output. Any exit code but 0 is an error.
     pub fn run(&self, command: &mut Command) -> Result<String> {
         let (stdout, stderr) = (self.root.join("stdout"), self.root.join("stderr"));
         let program = Path::new(command.get_program()).file_name();
@@ -142,7 +160,7 @@ impl Sandbox {
             .stderr(File::create(&stderr)?)
             .spawn()
             .with_context(|| format!("cannot run {name}"))?;
-        let status = eventually(|| child.try_wait()?.context("it did not end"));
+        let status = retry_until_ok(|| child.try_wait()?.context("it did not end"));
         if status.is_err() {
             child.kill()?;
             child.wait()?;
@@ -157,15 +175,19 @@ impl Sandbox {
     }
 
     /// Runs a command that talks to the model, and returns one request for each reply.
-    pub fn converse(&self, command: &mut Command, replies: Vec<Reply>) -> Result<Vec<Request>> {
+    pub fn run_with_model(
+        &self,
+        command: &mut Command,
+        replies: Vec<Reply>,
+    ) -> Result<Vec<ModelRequest>> {
         let expected = replies.len();
-        self.model.queue(replies, self.client.tools.is_some());
-        let ran = self.run(command);
+        self.model.queue(replies, self.agent.tools.is_some());
+        let outcome = self.run(command);
         let requests = self.model.take_requests();
         for request in &requests {
             self.log("requests.jsonl", &request.0.to_string())?;
         }
-        ran?;
+        outcome?;
         let made = requests.len();
         ensure!(
             made == expected,
@@ -174,8 +196,9 @@ impl Sandbox {
         Ok(requests)
     }
 
-    /// Runs deja on a copy of the archive in a home with no agent, where it cannot archive more.
-    pub fn ask_archive(&self, args: &[&str]) -> Result<String> {
+    /// Runs deja on a copy of the archive, in a home with no agent. It can archive nothing new
+    /// there, so it shows only what has been archived already.
+    pub fn query_archive_copy(&self, args: &[&str]) -> Result<String> {
         let home = TempDir::new_in(&self.root)?;
         let copy = home.path().join("deja");
         fs::create_dir_all(self.home.join("deja"))?;
@@ -193,9 +216,9 @@ impl Sandbox {
         )
     }
 
-    /// As the client's own cleanup would.
+    /// Deletes the current agent's sessions as its own cleanup would, if deja can write them back.
     pub fn delete_sessions(&self) -> Result<()> {
-        let Some(store) = self.client.store.map(|store| self.home.join(store)) else {
+        let Some(store) = self.agent.store.map(|store| self.home.join(store)) else {
             return Ok(());
         };
         fs::remove_dir_all(&store).with_context(|| format!("cannot remove {}", store.display()))
@@ -208,9 +231,9 @@ impl Sandbox {
     }
 }
 
-/// Tries until `attempt` succeeds, for what another process is still doing.
-pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
-    let deadline = Instant::now() + PATIENCE;
+/// Repeats `attempt` until it succeeds or [`TIMEOUT`] passes, to wait for another process.
+pub fn retry_until_ok<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
+    let deadline = Instant::now() + TIMEOUT;
     let mut pause = Duration::from_millis(10);
     loop {
         match attempt() {
@@ -221,7 +244,7 @@ pub fn eventually<T>(mut attempt: impl FnMut() -> Result<T>) -> Result<T> {
     }
 }
 
-fn write(path: &Path, text: &str) -> Result<()> {
+fn write_file(path: &Path, text: &str) -> Result<()> {
     fs::create_dir_all(path.with_file_name(""))?;
     fs::write(path, text).with_context(|| format!("cannot write {}", path.display()))
 }

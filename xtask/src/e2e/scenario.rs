@@ -1,4 +1,5 @@
-//! One story for every client: a problem is solved once, and deja brings the fix back.
+//! The scenario that every agent runs: a problem is solved once, and deja later brings the fix
+//! back.
 
 use std::fs;
 use std::io::Write;
@@ -6,86 +7,90 @@ use std::io::Write;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::client::Tools;
-use super::model::Reply::{self, Say};
-use super::model::Request;
-use super::sandbox::{Sandbox, eventually};
+use super::agent_spec::ToolCalls;
+use super::model::ModelRequest;
+use super::reply::Reply::{self, Say};
+use super::sandbox::{Sandbox, retry_until_ok};
 
 pub const PROBLEM: &str =
     "The ledger migration dies with QuorumLeaseExpired on the tarragon shard. Please fix it.";
-const MIGRATION: &str = "grep -qs lease_grace ledger.conf || \
+/// This script fails until `ledger.conf` has the setting that fixes the problem.
+const MIGRATION_SCRIPT: &str = "grep -qs lease_grace ledger.conf || \
     { echo 'error: QuorumLeaseExpired on shard tarragon' >&2; exit 1; }\necho migrated\n";
 pub const ANSWER: &str = "QuorumLeaseExpired came from a lease that was too short for the tarragon \
     shard. The fix is lease_grace=45s in ledger.conf; I call it the marzipan setting.";
-/// A word of the answer that no prompt, file or command holds.
-const FIX: &str = "marzipan";
+/// Only [`ANSWER`] has this word, so finding it in a request proves that deja supplied the fix.
+const FIX_MARKER: &str = "marzipan";
 const SAME_PROBLEM: &str =
     "Staging hit QuorumLeaseExpired while migrating the ledger's tarragon shard. Any idea why?";
 const OTHER_PROBLEM: &str = "Write a haiku about autumn rain for our landing page.";
-/// Without its brackets, which some clients escape.
-const FRAME: &str = "/deja-recall";
+/// The closing tag of recalled text, without the angle brackets that some agents escape.
+const RECALL_TAG: &str = "/deja-recall";
 
-pub struct Session {
+/// A session that an agent ran and deja archived.
+pub struct RecordedSession {
     pub id: String,
-    requests: Vec<Request>,
+    /// What the agent sent to the model during the session.
+    requests: Vec<ModelRequest>,
 }
 
 pub fn run(sandbox: &Sandbox) -> Result<()> {
-    step("the client accepts the config", || install(sandbox))?;
+    step("the client accepts the config", || install_wiring(sandbox))?;
     let solved = step("a session is archived with no manual command", || {
-        solve(sandbox)
+        solve_problem(sandbox)
     })?;
     step("an unrelated prompt gets the digest and no fix", || {
-        ask_other(sandbox, &solved.id)
+        check_unrelated_prompt(sandbox, &solved.id)
     })?;
-    if let Some(tools) = &sandbox.client.tools {
-        recall(sandbox, tools, &solved)?;
+    if let Some(tools) = &sandbox.agent.tools {
+        check_recall(sandbox, tools, &solved)?;
     }
-    let which = sandbox.client.store.map_or("the", |_| "a deleted");
+    let which = sandbox.agent.store.map_or("the", |_| "a deleted");
     step(
         &format!("{which} session resumes with its earlier turns"),
-        || resume(sandbox, &solved.id),
+        || check_resume(sandbox, &solved.id),
     )?;
     step("a handoff carries the goal and the fix", || {
-        hand_off(sandbox, &solved.id)
+        check_handoff(sandbox, &solved.id)
     })?;
     step("uninstall leaves the user's config as it was", || {
-        uninstall(sandbox)
+        check_uninstall(sandbox)
     })
 }
 
-fn recall(sandbox: &Sandbox, tools: &Tools, solved: &Session) -> Result<()> {
+/// Checks each way in which the fix from the session `solved` can reach the model.
+fn check_recall(sandbox: &Sandbox, tools: &ToolCalls, solved: &RecordedSession) -> Result<()> {
     step("the skill is listed", || {
-        let listed = solved.requests[0].holds("deja-history");
+        let listed = solved.requests[0].contains_text("deja-history");
         ensure!(listed, "the request does not name the skill");
         Ok(())
     })?;
     step("the same problem in other words recalls the fix", || {
-        ask_again(sandbox)
+        check_similar_prompt(sandbox)
     })?;
     step("the model finds the fix through MCP", || {
-        call_tool(sandbox, tools)
+        check_mcp_tool(sandbox, tools)
     })?;
     step("recalled text is not indexed again", || {
-        search(sandbox, &solved.id)
+        check_recall_is_not_indexed(sandbox, &solved.id)
     })?;
-    match sandbox.client.has_tool_hook {
+    match sandbox.agent.has_tool_hook {
         true => step("a failed command gets its known fix", || {
-            fail_again(sandbox, tools)
+            check_failed_command_gets_fix(sandbox, tools)
         }),
         false => Ok(()),
     }
 }
 
-fn fail_again(sandbox: &Sandbox, tools: &Tools) -> Result<()> {
+fn check_failed_command_gets_fix(sandbox: &Sandbox, tools: &ToolCalls) -> Result<()> {
     fs::remove_file(sandbox.project.join("ledger.conf"))?;
-    let session = chat(
+    let session = run_one_turn(
         sandbox,
         "Run the script.",
         vec![(tools.shell)("sh migrate.sh")],
         "It failed.",
     )?;
-    let [before, after] = [0, 1].map(|n| session.requests[n].holds("echo lease_grace"));
+    let [before, after] = [0, 1].map(|n| session.requests[n].contains_text("echo lease_grace"));
     ensure!(
         !before && after,
         "the fix came before the command, or not at all"
@@ -93,6 +98,7 @@ fn fail_again(sandbox: &Sandbox, tools: &Tools) -> Result<()> {
     Ok(())
 }
 
+/// Runs one check, and prints `claim` with its outcome.
 pub fn step<T>(claim: &str, check: impl FnOnce() -> Result<T>) -> Result<T> {
     print!("  {claim} ... ");
     std::io::stdout().flush()?;
@@ -101,62 +107,74 @@ pub fn step<T>(claim: &str, check: impl FnOnce() -> Result<T>) -> Result<T> {
     outcome
 }
 
-pub fn install(sandbox: &Sandbox) -> Result<()> {
-    let target = format!("{}-auto", sandbox.client.name);
+/// Runs `deja install` for the current agent, and has the agent check its config if it can.
+pub fn install_wiring(sandbox: &Sandbox) -> Result<()> {
+    let target = format!("{}-auto", sandbox.agent.name);
     sandbox.run(&mut sandbox.deja(&["install", &target]))?;
-    if let Some((args, approval)) = sandbox.client.self_check {
-        let verdict = sandbox.run(&mut sandbox.agent(args))?;
+    if let Some((args, approval)) = sandbox.agent.self_check {
+        let verdict = sandbox.run(&mut sandbox.agent_command(args))?;
         ensure!(verdict.contains(approval), "it says:\n{verdict}");
     }
     Ok(())
 }
 
-pub fn solve(sandbox: &Sandbox) -> Result<Session> {
-    let Some(tools) = &sandbox.client.tools else {
-        return chat(sandbox, PROBLEM, Vec::new(), ANSWER);
+/// Runs the session in which the model is given [`PROBLEM`], fixes it, and replies with [`ANSWER`].
+pub fn solve_problem(sandbox: &Sandbox) -> Result<RecordedSession> {
+    let Some(tools) = &sandbox.agent.tools else {
+        return run_one_turn(sandbox, PROBLEM, Vec::new(), ANSWER);
     };
-    fs::write(sandbox.project.join("migrate.sh"), MIGRATION)?;
+    fs::write(sandbox.project.join("migrate.sh"), MIGRATION_SCRIPT)?;
     let commands = [
         "sh migrate.sh",
         "echo lease_grace=45s > ledger.conf && sh migrate.sh",
     ];
-    let session = chat(sandbox, PROBLEM, commands.map(tools.shell).into(), ANSWER)?;
+    let session = run_one_turn(sandbox, PROBLEM, commands.map(tools.shell).into(), ANSWER)?;
     let fixed = sandbox.project.join("ledger.conf").exists();
     ensure!(fixed, "the client did not run the model's commands");
     Ok(session)
 }
 
-fn ask_other(sandbox: &Sandbox, solved: &str) -> Result<()> {
-    let session = chat(sandbox, OTHER_PROBLEM, vec![], "Rain on red maples.")?;
+fn check_unrelated_prompt(sandbox: &Sandbox, solved: &str) -> Result<()> {
+    let session = run_one_turn(sandbox, OTHER_PROBLEM, vec![], "Rain on red maples.")?;
     let request = &session.requests[0];
     let cited = &solved.trim_start_matches(|c| "session_-".contains(c))[..6];
-    let digest = request.holds(FRAME) && request.holds(cited);
+    let digest = request.contains_text(RECALL_TAG) && request.contains_text(cited);
     ensure!(digest, "the request has no digest of the project");
-    ensure!(!request.holds(FIX), "the request holds the fix");
+    ensure!(
+        !request.contains_text(FIX_MARKER),
+        "the request holds the fix"
+    );
     Ok(())
 }
 
-fn ask_again(sandbox: &Sandbox) -> Result<()> {
-    let session = chat(sandbox, SAME_PROBLEM, vec![], "That has happened before.")?;
-    ensure!(session.requests[0].holds(FIX), "the request lacks the fix");
+fn check_similar_prompt(sandbox: &Sandbox) -> Result<()> {
+    let session = run_one_turn(sandbox, SAME_PROBLEM, vec![], "That has happened before.")?;
+    ensure!(
+        session.requests[0].contains_text(FIX_MARKER),
+        "the request lacks the fix"
+    );
     let log = sandbox.run(&mut sandbox.deja(&["log", "--recalls", "--json"]))?;
-    ensure!(log.contains(FIX), "the recall was not logged:\n{log}");
+    ensure!(
+        log.contains(FIX_MARKER),
+        "the recall was not logged:\n{log}"
+    );
     Ok(())
 }
 
-fn call_tool(sandbox: &Sandbox, tools: &Tools) -> Result<()> {
+fn check_mcp_tool(sandbox: &Sandbox, tools: &ToolCalls) -> Result<()> {
     let args = json!({"mode": "recall", "q": "QuorumLeaseExpired lease_grace"});
-    let work = vec![(tools.deja)(args)];
-    let session = chat(sandbox, "Consult your notes.", work, "Found it.")?;
-    let [before, after] = [0, 1].map(|n| session.requests[n].holds(FIX));
+    let tool_calls = vec![(tools.deja)(args)];
+    let session = run_one_turn(sandbox, "Consult your notes.", tool_calls, "Found it.")?;
+    let [before, after] = [0, 1].map(|n| session.requests[n].contains_text(FIX_MARKER));
     ensure!(!before, "the fix was there before the call");
     ensure!(after, "the tool's result lacks the fix");
     Ok(())
 }
 
-/// By now two more transcripts hold the fix: one from a hook and one from the tool.
-fn search(sandbox: &Sandbox, solved: &str) -> Result<()> {
-    let found = sandbox.run(&mut sandbox.deja(&["search", "--json", FIX]))?;
+/// Checks that only the original session matches the fix. By now two more transcripts hold it as
+/// recalled text: one from a hook and one from the MCP tool.
+fn check_recall_is_not_indexed(sandbox: &Sandbox, solved: &str) -> Result<()> {
+    let found = sandbox.run(&mut sandbox.deja(&["search", "--json", FIX_MARKER]))?;
     let found: Value = serde_json::from_str(&found)?;
     let hits = found["hits"].as_array().context("no `hits`")?;
     let ids: Vec<_> = hits.iter().map(|hit| &hit["session"]["id"]).collect();
@@ -164,29 +182,30 @@ fn search(sandbox: &Sandbox, solved: &str) -> Result<()> {
     Ok(())
 }
 
-fn resume(sandbox: &Sandbox, id: &str) -> Result<()> {
+fn check_resume(sandbox: &Sandbox, id: &str) -> Result<()> {
     sandbox.delete_sessions()?;
     let answer = "We had just finished.";
     let mut command = sandbox.deja(&["resume", id, "--exec", "--"]);
     command
-        .args(sandbox.client.resume_args)
+        .args(sandbox.agent.resume_args)
         .arg("Where were we?");
-    // From elsewhere, since deja has to find the session's directory.
-    let requests = sandbox.converse(command.current_dir(&sandbox.home), vec![Say(answer)])?;
+    // The command starts outside the project, because deja has to find the session's directory
+    // itself.
+    let requests = sandbox.run_with_model(command.current_dir(&sandbox.home), vec![Say(answer)])?;
     ensure!(
-        requests[0].holds_from("user", PROBLEM),
+        requests[0].contains_from_role("user", PROBLEM),
         "the earlier prompt is missing"
     );
     ensure!(
-        requests[0].holds_from("assistant", ANSWER),
+        requests[0].contains_from_role("assistant", ANSWER),
         "the earlier answer is missing"
     );
 
-    if sandbox.client.tools.is_none() {
+    if sandbox.agent.tools.is_none() {
         // Each of aider's launches is a session of its own.
         return Ok(());
     }
-    let messages = archived(sandbox, id, answer)?;
+    let messages = wait_for_archived_message(sandbox, id, answer)?;
     let copies = messages.iter().filter(|text| *text == PROBLEM).count();
     ensure!(
         copies == 1,
@@ -195,60 +214,70 @@ fn resume(sandbox: &Sandbox, id: &str) -> Result<()> {
     Ok(())
 }
 
-fn hand_off(sandbox: &Sandbox, id: &str) -> Result<()> {
-    let client = sandbox.client;
-    let mut command = sandbox.deja(&["handoff", id, "--to", client.name, "--exec", "--"]);
-    // With recall off, only the handoff itself can bring the text.
-    command.args(client.handoff_args).env("DEJA_RECALL", "off");
+fn check_handoff(sandbox: &Sandbox, id: &str) -> Result<()> {
+    let agent = sandbox.agent;
+    let mut command = sandbox.deja(&["handoff", id, "--to", agent.name, "--exec", "--"]);
+    // Recall is off, so the text can only come from the handoff.
+    command.args(agent.handoff_args).env("DEJA_RECALL", "off");
     let answer = "I will take it from here.";
-    let requests = sandbox.converse(&mut command, vec![Say(answer)])?;
-    for text in [PROBLEM, FIX] {
+    let requests = sandbox.run_with_model(&mut command, vec![Say(answer)])?;
+    for text in [PROBLEM, FIX_MARKER] {
         ensure!(
-            requests[0].holds_from("user", text),
+            requests[0].contains_from_role("user", text),
             "the prompt lacks \"{text}\""
         );
     }
     Ok(())
 }
 
-fn uninstall(sandbox: &Sandbox) -> Result<()> {
-    sandbox.run(&mut sandbox.deja(&["uninstall", sandbox.client.name]))?;
-    for (path, text) in sandbox.users_files() {
+fn check_uninstall(sandbox: &Sandbox) -> Result<()> {
+    sandbox.run(&mut sandbox.deja(&["uninstall", sandbox.agent.name]))?;
+    for (path, text) in sandbox.user_config_files() {
         let now = fs::read_to_string(&path)?;
         ensure!(now == text, "{} is now:\n{now}", path.display());
     }
-    let mut command = sandbox.agent(sandbox.client.ask_args);
-    let requests = sandbox.converse(command.arg(SAME_PROBLEM), vec![Say("No idea.")])?;
-    for trace in [FRAME, "mcp__deja", "deja_deja", "deja-deja", "deja-history"] {
-        ensure!(!requests[0].holds(trace), "the request still holds {trace}");
+    let mut command = sandbox.agent_command(sandbox.agent.prompt_args);
+    let requests = sandbox.run_with_model(command.arg(SAME_PROBLEM), vec![Say("No idea.")])?;
+    for trace in [
+        RECALL_TAG,
+        "mcp__deja",
+        "deja_deja",
+        "deja-deja",
+        "deja-history",
+    ] {
+        ensure!(
+            !requests[0].contains_text(trace),
+            "the request still holds {trace}"
+        );
     }
     Ok(())
 }
 
-/// A new session of one turn, in which the model does `work` and then gives `answer`.
-/// Waits for the hooks to archive it.
-fn chat(
+/// Runs a new session of one turn, in which the model makes `tool_calls` and then gives `answer`.
+/// Waits until the hooks have archived it.
+fn run_one_turn(
     sandbox: &Sandbox,
     prompt: &str,
-    mut work: Vec<Reply>,
+    mut tool_calls: Vec<Reply>,
     answer: &'static str,
-) -> Result<Session> {
-    work.push(Say(answer));
+) -> Result<RecordedSession> {
+    tool_calls.push(Say(answer));
     let before = archived_ids(sandbox)?;
-    let mut command = sandbox.agent(sandbox.client.ask_args);
-    let requests = sandbox.converse(command.arg(prompt), work)?;
-    let id = eventually(|| {
+    let mut command = sandbox.agent_command(sandbox.agent.prompt_args);
+    let requests = sandbox.run_with_model(command.arg(prompt), tool_calls)?;
+    let id = retry_until_ok(|| {
         let mut ids = archived_ids(sandbox)?.into_iter();
         ids.find(|id| !before.contains(id))
             .context("the archive has no new session")
     })?;
-    archived(sandbox, &id, answer)?;
-    Ok(Session { id, requests })
+    wait_for_archived_message(sandbox, &id, answer)?;
+    Ok(RecordedSession { id, requests })
 }
 
+/// Returns the ids of the archived sessions, without taking a snapshot.
 pub fn archived_ids(sandbox: &Sandbox) -> Result<Vec<String>> {
     // A copy made while a hook's snapshot writes can be incomplete.
-    let listed = eventually(|| sandbox.ask_archive(&["last", "100", "--json"]))?;
+    let listed = retry_until_ok(|| sandbox.query_archive_copy(&["last", "100", "--json"]))?;
     let listed: Value = serde_json::from_str(&listed)?;
     let sessions = listed["sessions"].as_array().into_iter().flatten();
     Ok(sessions
@@ -256,11 +285,16 @@ pub fn archived_ids(sandbox: &Sandbox) -> Result<Vec<String>> {
         .collect())
 }
 
-/// The texts of a session's messages, once `last` is among them.
-pub fn archived(sandbox: &Sandbox, id: &str, last: &str) -> Result<Vec<Value>> {
-    eventually(|| {
+/// Waits until the archived session has a message with this text, and returns the texts of all its
+/// messages.
+pub fn wait_for_archived_message(
+    sandbox: &Sandbox,
+    id: &str,
+    expected_text: &str,
+) -> Result<Vec<Value>> {
+    retry_until_ok(|| {
         let shown =
-            sandbox.ask_archive(&["show", id, "--json", "--harness", sandbox.client.name])?;
+            sandbox.query_archive_copy(&["show", id, "--json", "--harness", sandbox.agent.name])?;
         let shown: Value = serde_json::from_str(&shown)?;
         let messages = shown["session"]["messages"]
             .as_array()
@@ -268,8 +302,8 @@ pub fn archived(sandbox: &Sandbox, id: &str, last: &str) -> Result<Vec<Value>> {
             .flatten();
         let texts: Vec<_> = messages.map(|message| message["text"].clone()).collect();
         ensure!(
-            texts.iter().any(|text| text == last),
-            "the archive lacks \"{last}\""
+            texts.iter().any(|text| text == expected_text),
+            "the archive lacks \"{expected_text}\""
         );
         Ok(texts)
     })

@@ -1,9 +1,10 @@
-//! One reply as each API streams it.
+//! Encodes a reply as the server-sent events of each model API.
 
 use serde_json::{Value, json};
 
-use super::model::Reply;
+use super::reply::Reply;
 
+/// Encodes a reply for OpenAI's Chat Completions API.
 pub fn chat_stream(reply: &Reply, id: &str) -> String {
     let (delta, finish) = match reply {
         Reply::Say(text) => (json!({"role": "assistant", "content": text}), "stop"),
@@ -26,6 +27,7 @@ pub fn chat_stream(reply: &Reply, id: &str) -> String {
     format!("data: {chunk}\n\ndata: [DONE]\n\n")
 }
 
+/// Encodes a reply for Anthropic's Messages API.
 pub fn messages_stream(reply: &Reply, id: &str) -> String {
     let (block, delta, stop) = match reply {
         Reply::Say(text) => (
@@ -48,7 +50,7 @@ pub fn messages_stream(reply: &Reply, id: &str) -> String {
         "content": [],
         "usage": usage,
     });
-    named([
+    named_events([
         ("message_start", json!({"message": message})),
         (
             "content_block_start",
@@ -64,6 +66,7 @@ pub fn messages_stream(reply: &Reply, id: &str) -> String {
     ])
 }
 
+/// Encodes a reply for OpenAI's Responses API.
 pub fn responses_stream(reply: &Reply, id: &str) -> String {
     let item = match reply {
         Reply::Say(text) => json!({
@@ -76,7 +79,7 @@ pub fn responses_stream(reply: &Reply, id: &str) -> String {
         }),
     };
     let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
-    named([
+    named_events([
         ("response.created", json!({"response": {"id": id}})),
         ("response.output_item.done", json!({"item": item})),
         (
@@ -86,6 +89,7 @@ pub fn responses_stream(reply: &Reply, id: &str) -> String {
     ])
 }
 
+/// Encodes a reply for Google's Gemini API.
 pub fn gemini_stream(reply: &Reply, id: &str) -> String {
     let part = match reply {
         Reply::Say(text) => json!({"text": text}),
@@ -99,10 +103,11 @@ pub fn gemini_stream(reply: &Reply, id: &str) -> String {
     format!("data: {chunk}\n\n")
 }
 
-fn named<const N: usize>(events: [(&str, Value); N]) -> String {
-    let spell = |(event, mut data): (&str, Value)| {
+/// Encodes events whose name is both in the `event:` line and in the data's `type`.
+fn named_events<const N: usize>(events: [(&str, Value); N]) -> String {
+    let encode = |(event, mut data): (&str, Value)| {
         data["type"] = event.into();
         format!("event: {event}\ndata: {data}\n\n")
     };
-    events.map(spell).concat()
+    events.map(encode).concat()
 }

@@ -1,25 +1,26 @@
-//! A Kimi Code session goes to a machine with another home and checkout, and comes back.
+//! Tests that a Kimi Code session syncs to a machine with another home and checkout, resumes there,
+//! and comes back.
 
 use std::fs;
 
 use anyhow::{Result, ensure};
 
-use super::clients::KIMI;
-use super::model::Reply::Say;
+use super::agents::KIMI;
 use super::package;
+use super::reply::Reply::Say;
 use super::sandbox::Sandbox;
-use super::scenario::{ANSWER, PROBLEM, archived, archived_ids, install, solve, step};
+use super::scenario::{
+    ANSWER, PROBLEM, archived_ids, install_wiring, solve_problem, step, wait_for_archived_message,
+};
 
-const ELSEWHERE: &str = "The desktop raised the grace to ninety seconds.";
+const DESKTOP_ANSWER: &str = "The desktop raised the grace to ninety seconds.";
 
 pub fn run(laptop: &mut Sandbox) -> Result<()> {
-    let mut desktop = laptop.another("code/store")?;
-    let (kimi, remote) = (
-        package::install(&KIMI, "latest")?,
-        laptop.home.join("remote.git"),
-    );
+    let mut desktop = laptop.second_machine("code/store")?;
+    let kimi = package::install(&KIMI, "latest")?;
+    let remote = laptop.home.join("remote.git");
     for machine in [&mut *laptop, &mut desktop] {
-        machine.switch_to(&KIMI, &kimi)?;
+        machine.switch_to_agent(&KIMI, &kimi)?;
         let origin = [
             "remote",
             "add",
@@ -27,9 +28,9 @@ pub fn run(laptop: &mut Sandbox) -> Result<()> {
             "https://example.test/acme/shop.git",
         ];
         machine.run(machine.command("git").args(origin))?;
-        install(machine)?;
+        install_wiring(machine)?;
     }
-    let id = step("the laptop records a session", || solve(laptop))?.id;
+    let id = step("the laptop records a session", || solve_problem(laptop))?.id;
     step("the desktop joins the encrypted remote", || {
         let (url, key) = (remote.to_string_lossy(), desktop.home.join("key"));
         laptop.run(laptop.command("git").args(["init", "--bare", &url]))?;
@@ -38,36 +39,50 @@ pub fn run(laptop: &mut Sandbox) -> Result<()> {
         desktop.run(desktop.deja(&["sync", "init", &url, "--key-file"]).arg(key))
     })?;
     step("it resumes there, in its own checkout", || {
-        resume(&desktop, &id, &[ANSWER], ELSEWHERE)
+        check_resume(&desktop, &id, &[ANSWER], DESKTOP_ANSWER)
     })?;
     step("and back on the laptop, with the desktop's turn", || {
         for machine in [&desktop, &*laptop] {
             machine.run(&mut machine.deja(&["sync"]))?;
         }
-        resume(laptop, &id, &[ANSWER, ELSEWHERE], "Back on the laptop.")
+        check_resume(
+            laptop,
+            &id,
+            &[ANSWER, DESKTOP_ANSWER],
+            "Back on the laptop.",
+        )
     })
 }
 
-fn resume(machine: &Sandbox, id: &str, earlier: &[&str], answer: &'static str) -> Result<()> {
+/// Resumes the session for one more turn. Checks that the model receives the earlier answers, and
+/// that the archive has each of them once.
+fn check_resume(
+    machine: &Sandbox,
+    id: &str,
+    earlier_answers: &[&str],
+    answer: &'static str,
+) -> Result<()> {
     let mut command = machine.deja(&["resume", id, "--exec", "--"]);
-    // With recall off, only the session itself can bring the text.
+    // Recall is off, so the earlier text can only come from the resumed session.
     command
         .env("DEJA_RECALL", "off")
         .args(KIMI.resume_args)
         .arg("Where were we?");
-    let request = machine.converse(&mut command, vec![Say(answer)])?.remove(0);
+    let request = machine
+        .run_with_model(&mut command, vec![Say(answer)])?
+        .remove(0);
     ensure!(
-        request.holds(&machine.project.to_string_lossy()),
+        request.contains_text(&machine.project.to_string_lossy()),
         "it ran in another directory"
     );
-    for text in earlier {
+    for text in earlier_answers {
         ensure!(
-            request.holds_from("assistant", text),
+            request.contains_from_role("assistant", text),
             "the request lacks \"{text}\""
         );
     }
-    let messages = archived(machine, id, answer)?;
-    for text in earlier.iter().chain([&PROBLEM]) {
+    let messages = wait_for_archived_message(machine, id, answer)?;
+    for text in earlier_answers.iter().chain([&PROBLEM]) {
         let copies = messages.iter().filter(|message| message == text).count();
         ensure!(copies == 1, "the archive has \"{text}\" {copies} times");
     }

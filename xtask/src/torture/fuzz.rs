@@ -1,4 +1,4 @@
-//! Mutated input for each parser that meets other people's bytes. deja may refuse it, but must
+//! Feeds mutated input to each parser of untrusted bytes. deja may reject the input, but must
 //! neither crash nor damage anything.
 
 use std::fs;
@@ -8,11 +8,13 @@ use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 use serde_json::{Value, json};
 
-use super::Run;
-use super::machine::{files_under, succeed, survive, with_input};
-use super::world::World;
+use super::machine::{files_under, run_expecting_no_crash, run_expecting_success, with_stdin};
+use super::test_run::TestRun;
+use super::world::{RemoteKind, World};
+use crate::support::checkout_root;
 
-const PIECES: &[&str] = &[
+/// Text that is special to JSON, config files, terminals, the redactor or the query parser.
+const FRAGMENTS: &[&str] = &[
     "\"",
     "\\",
     "\\u",
@@ -60,56 +62,75 @@ const PIECES: &[&str] = &[
     "2025-02-30",
 ];
 
-fn garbage(rng: &mut Rng, most: usize) -> String {
-    (0..rng.usize(1..=most))
-        .map(|_| PIECES[rng.usize(..PIECES.len())])
+fn random_fragments(rng: &mut Rng, max_count: usize) -> String {
+    (0..rng.usize(1..=max_count))
+        .map(|_| FRAGMENTS[rng.usize(..FRAGMENTS.len())])
         .collect()
 }
 
-/// Changes bytes, or else a value in a line of JSON, which gets past the parser.
-fn mutate(rng: &mut Rng, mut bytes: Vec<u8>) -> Vec<u8> {
+/// Damages a file. Half of the time it changes JSON values if it can, because such damage gets past
+/// the JSON parser to the code behind it.
+fn mutate(rng: &mut Rng, bytes: Vec<u8>) -> Vec<u8> {
     if rng.bool()
-        && let Ok(text) = str::from_utf8(&bytes)
+        && let Some(records) = parse_json_or_json_lines(&bytes)
     {
-        let whole = serde_json::from_str::<Value>(text).map(|value| vec![value]);
-        if let Ok(mut records) = whole.or_else(|_| text.lines().map(serde_json::from_str).collect())
-        {
-            let share = 1 + records.len() / 4;
-            records.iter_mut().for_each(|record| {
-                if rng.usize(..share) == 0 {
-                    change(rng, record)
-                }
-            });
-            return records
-                .iter()
-                .flat_map(|record| format!("{record}\n").into_bytes())
-                .collect();
+        return mutate_records(rng, records);
+    }
+    mutate_bytes(rng, bytes)
+}
+
+fn parse_json_or_json_lines(bytes: &[u8]) -> Option<Vec<Value>> {
+    let text = str::from_utf8(bytes).ok()?;
+    match serde_json::from_str(text) {
+        Ok(document) => Some(vec![document]),
+        Err(_) => text
+            .lines()
+            .map(|line| serde_json::from_str(line).ok())
+            .collect(),
+    }
+}
+
+/// Replaces a value in about four of the records, and returns them all as JSON lines.
+fn mutate_records(rng: &mut Rng, mut records: Vec<Value>) -> Vec<u8> {
+    let one_in = 1 + records.len() / 4;
+    for record in &mut records {
+        if rng.usize(..one_in) == 0 {
+            replace_random_value(rng, record);
         }
     }
+    records
+        .iter()
+        .flat_map(|record| format!("{record}\n").into_bytes())
+        .collect()
+}
+
+/// Deletes, repeats or overwrites a few short ranges.
+fn mutate_bytes(rng: &mut Rng, mut bytes: Vec<u8>) -> Vec<u8> {
     for _ in 0..rng.usize(1..6) {
         let start = rng.usize(..=bytes.len());
         let end = bytes.len().min(start + rng.usize(..40));
-        let new = match rng.u8(..4) {
+        let replacement = match rng.u8(..4) {
             0 => Vec::new(),
             1 => bytes[start..end].repeat(3),
             2 => vec![rng.u8(..); end - start],
-            _ => garbage(rng, 3).into_bytes(),
+            _ => random_fragments(rng, 3).into_bytes(),
         };
-        bytes.splice(start..end, new);
+        bytes.splice(start..end, replacement);
     }
     bytes
 }
 
-fn change(rng: &mut Rng, value: &mut Value) {
-    let below = match value {
+/// Descends to a random value within `value`, and replaces it with an extreme or empty one.
+fn replace_random_value(rng: &mut Rng, value: &mut Value) {
+    let child = match value {
         Value::Object(fields) => rng.choice(fields.values_mut()),
         Value::Array(items) => rng.choice(items.iter_mut()),
         _ => None,
     };
-    if let Some(below) = below.filter(|_| rng.u8(..8) > 0) {
-        return change(rng, below);
+    if let Some(child) = child.filter(|_| rng.u8(..8) > 0) {
+        return replace_random_value(rng, child);
     }
-    let others = [
+    let replacements = [
         json!(null),
         json!(u64::MAX),
         json!(i64::MIN),
@@ -117,63 +138,64 @@ fn change(rng: &mut Rng, value: &mut Value) {
         json!(""),
         json!([]),
         json!({}),
-        json!(garbage(rng, 6)),
+        json!(random_fragments(rng, 6)),
     ];
-    *value = rng.choice(others).unwrap_or_default();
+    *value = rng.choice(replacements).unwrap_or_default();
 }
 
-pub fn run(world: &World, run: &mut Run) -> Result<String> {
-    let files = readers(world, run).context("readers")?;
-    let queries = queries(world, run).context("queries")?;
-    let texts = redaction(world, run).context("redaction")?;
-    let configs = configs(world, run).context("config editors")?;
-    let branches = received(world, run).context("sync")?;
+pub fn run(world: &World, run: &mut TestRun) -> Result<String> {
+    let files = fuzz_readers(world, run).context("readers")?;
+    let queries = fuzz_queries(world, run).context("queries")?;
+    let texts = fuzz_redaction(world, run).context("redaction")?;
+    let configs = fuzz_config_editors(world, run).context("config editors")?;
+    let branches = fuzz_sync_remote(world, run).context("sync")?;
     Ok(format!(
         "{files} agents' files, {queries} queries, {texts} texts to redact, {configs} configs, {branches} branches; no crash"
     ))
 }
 
-fn readers(world: &World, run: &mut Run) -> Result<usize> {
+/// Returns the bytes of every file of every recording, each with the path where its agent would
+/// have written it in `home`.
+fn recorded_files(home: &Path) -> Result<Vec<(PathBuf, Vec<u8>)>> {
     let mut files = Vec::new();
-    for expected in files_under(&crate::root().join("fixtures"))
+    let fixtures = files_under(&checkout_root().join("fixtures"));
+    for expected in fixtures
         .iter()
-        .filter(|f| f.ends_with("expected.json"))
+        .filter(|file| file.ends_with("expected.json"))
     {
-        let top = expected.with_file_name("");
-        // Kimi Code's recordings are of its own folder, and the others' of a home.
-        let within = if top.join("sessions").exists() {
-            ".kimi-code"
-        } else {
-            ""
-        };
-        for file in files_under(&top) {
-            files.push((
-                world
-                    .laptop
-                    .home
-                    .join(within)
-                    .join(file.strip_prefix(&top)?),
-                fs::read(&file)?,
-            ));
+        let recording = expected.with_file_name("");
+        // Kimi Code's recordings are of its own folder, and the others' are of a whole home.
+        let is_kimi = recording.join("sessions").exists();
+        let destination = home.join(if is_kimi { ".kimi-code" } else { "" });
+        for file in files_under(&recording) {
+            let path = destination.join(file.strip_prefix(&recording)?);
+            files.push((path, fs::read(&file)?));
         }
     }
+    Ok(files)
+}
+
+/// Archives mutated copies of the recordings, and returns the number of files tried.
+fn fuzz_readers(world: &World, run: &mut TestRun) -> Result<usize> {
+    let files = recorded_files(&world.laptop.home)?;
     let rounds = run.rounds(2, 60);
     for round in 0..rounds {
         if round % 3 == 0 {
             world.clear()?;
         }
         for (path, bytes) in &files {
-            write(path, &mutate(&mut run.rng, bytes.clone()))?;
+            write_file(path, &mutate(&mut run.rng, bytes.clone()))?;
         }
         for args in ["snapshot", "stats", "friction --all-projects", "log --all"] {
-            survive(&mut world.laptop.deja(args))?;
+            run_expecting_no_crash(&mut world.laptop.deja(args))?;
         }
-        world.laptop.check()?;
+        world.laptop.verify_archive()?;
     }
     Ok(rounds * files.len())
 }
 
-fn queries(world: &World, run: &mut Run) -> Result<usize> {
+/// Runs random queries, and returns their number. A plain search must accept every one.
+fn fuzz_queries(world: &World, run: &mut TestRun) -> Result<usize> {
     let rounds = run.rounds(30, 2000);
     for round in 0..rounds {
         let args = [
@@ -184,8 +206,8 @@ fn queries(world: &World, run: &mut Run) -> Result<usize> {
             "how --",
             "blame --",
         ][round % 6];
-        let query = garbage(&mut run.rng, 8) + " x";
-        let output = survive(world.laptop.deja(args).arg(&query))?;
+        let query = random_fragments(&mut run.rng, 8) + " x";
+        let output = run_expecting_no_crash(world.laptop.deja(args).arg(&query))?;
         ensure!(
             output.status.success() || args != "search --",
             "{query:?} was refused"
@@ -194,31 +216,35 @@ fn queries(world: &World, run: &mut Run) -> Result<usize> {
     Ok(rounds)
 }
 
-/// `verify` parses every message, so it notices a redaction that broke one.
-fn redaction(world: &World, run: &mut Run) -> Result<usize> {
-    let (texts, mut lines) = (
-        run.rounds(2000, 200_000),
-        json!({"harness": "fuzz", "id": "f"}).to_string(),
-    );
+/// Imports random texts, and returns their number. `deja verify` parses every message, so it
+/// notices a redaction that broke one.
+fn fuzz_redaction(world: &World, run: &mut TestRun) -> Result<usize> {
+    let texts = run.rounds(2000, 200_000);
+    let mut lines = json!({"harness": "fuzz", "id": "f"}).to_string();
     for _ in 0..texts {
-        let (name, text) = (garbage(&mut run.rng, 2), garbage(&mut run.rng, 20));
+        let (name, text) = (
+            random_fragments(&mut run.rng, 2),
+            random_fragments(&mut run.rng, 20),
+        );
         lines += &format!(
             "\n{}",
             json!({"role": "tool-call", "text": text, "args": {name: text}})
         );
     }
-    succeed(&mut with_input(
+    run_expecting_success(&mut with_stdin(
         world.desktop.deja("import -"),
         lines.as_bytes(),
     )?)?;
-    world.desktop.check().map(|()| texts)
+    world.desktop.verify_archive().map(|()| texts)
 }
 
-fn configs(world: &World, run: &mut Run) -> Result<usize> {
+/// Installs into mutated config files, and returns their number. A second install must change
+/// nothing.
+fn fuzz_config_editors(world: &World, run: &mut TestRun) -> Result<usize> {
     const INSTALL: &str = "install --no-index kimi-auto claude-auto codex-auto gemini-auto opencode-auto copilot-auto deepseek-auto aider-auto";
     let (laptop, rounds) = (&world.laptop, run.rounds(6, 300));
     world.clear()?;
-    laptop.ok(INSTALL)?;
+    laptop.run(INSTALL)?;
     let mut files = files_under(&laptop.home);
     files.retain(|file| {
         file.extension()
@@ -228,35 +254,38 @@ fn configs(world: &World, run: &mut Run) -> Result<usize> {
     let read = || Vec::from_iter(files.iter().map(|file| fs::read(file).ok()));
     for _ in 0..rounds {
         for (file, bytes) in files.iter().zip(&originals) {
-            write(file, &mutate(&mut run.rng, bytes.clone()))?;
+            write_file(file, &mutate(&mut run.rng, bytes.clone()))?;
         }
-        survive(&mut laptop.deja(INSTALL))?;
-        let once = read();
-        survive(&mut laptop.deja(INSTALL))?;
+        run_expecting_no_crash(&mut laptop.deja(INSTALL))?;
+        let after_first_install = read();
+        run_expecting_no_crash(&mut laptop.deja(INSTALL))?;
         let changed = files
             .iter()
-            .zip(once.iter().zip(read()))
+            .zip(after_first_install.iter().zip(read()))
             .find(|(_, (old, new))| *old != new);
         ensure!(
             changed.is_none(),
             "a second install changed {:?}",
             changed.map(|(file, _)| file)
         );
-        survive(&mut laptop.deja("uninstall --all"))?;
+        run_expecting_no_crash(&mut laptop.deja("uninstall --all"))?;
     }
     Ok(rounds * files.len())
 }
 
-/// Someone with access to the host commits to the laptop's branch.
-fn received(world: &World, run: &mut Run) -> Result<usize> {
+/// Commits mutated files to the laptop's branch, as someone with access to the host could, and
+/// syncs the desktop. Returns the number of commits tried.
+fn fuzz_sync_remote(world: &World, run: &mut TestRun) -> Result<usize> {
     let (desktop, rounds) = (&world.desktop, run.rounds(3, 100));
-    for plain in [true, false] {
+    for kind in [RemoteKind::Plain, RemoteKind::Encrypted] {
         world.clear()?;
-        world.join(plain)?;
-        world.work(&mut run.rng, 0..2)?;
-        world.laptop.ok("sync")?;
+        world.set_up_sync(kind)?;
+        world.append_turns(&mut run.rng, 0..2)?;
+        world.laptop.run("sync")?;
         let machine = &world.laptop.json("sync status --json")?["machines"][0]["id"];
-        let git = |args: &str| succeed(desktop.command("sh").args(["-c", &format!("git {args}")]));
+        let git = |args: &str| {
+            run_expecting_success(desktop.command("sh").args(["-c", &format!("git {args}")]))
+        };
         git(&format!(
             "clone -q -b deja/{} ../remote.git clone",
             machine.as_str().context("no id")?
@@ -267,21 +296,21 @@ fn received(world: &World, run: &mut Run) -> Result<usize> {
             let mut files: Vec<PathBuf> = files_under(&desktop.home.join("clone"));
             files.retain(|file| !file.iter().any(|name| name == ".git"));
             for file in run.rng.choose_multiple(&files, 1 + files.len() / 12) {
-                write(file, &mutate(&mut run.rng, fs::read(file)?))?;
+                write_file(file, &mutate(&mut run.rng, fs::read(file)?))?;
             }
             git(
                 "-C clone -c user.name=x -c user.email=x@example.test commit -qam x --allow-empty && git -C clone push -q",
             )?;
             for args in ["sync", "search zeppelin"] {
-                survive(&mut desktop.deja(args))?;
+                run_expecting_no_crash(&mut desktop.deja(args))?;
             }
-            desktop.check()?;
+            desktop.verify_archive()?;
         }
     }
     Ok(rounds * 2)
 }
 
-fn write(path: &Path, bytes: &[u8]) -> Result<()> {
+fn write_file(path: &Path, bytes: &[u8]) -> Result<()> {
     fs::create_dir_all(path.with_file_name(""))?;
     Ok(fs::write(path, bytes)?)
 }

@@ -1,4 +1,5 @@
-//! SIGKILL at a random moment of each command that writes.
+//! Sends SIGKILL at a random moment of each command that writes, and checks that the next run
+//! reaches the same result.
 
 use std::fs;
 use std::process::{Command, Stdio};
@@ -7,83 +8,92 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use fastrand::Rng;
 
-use super::Run;
-use super::machine::{Machine, turn};
-use super::world::World;
+use super::machine::{Machine, turn_records};
+use super::test_run::TestRun;
+use super::world::{RemoteKind, World};
 
-const FORGOTTEN: &str = "two-a";
-const CONFIGS: [&str; 4] = [
+/// The session that the `forget` case removes.
+const FORGOTTEN_SESSION: &str = "two-a";
+/// The agents' files that the `install` case edits.
+const CONFIG_FILES: [&str; 4] = [
     ".kimi-code/config.toml",
     ".kimi-code/mcp.json",
     ".claude/settings.json",
     ".claude.json",
 ];
 
-struct Victim {
+/// A deja command to kill.
+struct KillCase {
     name: &'static str,
     args: &'static str,
+    /// Sets up the world so that the command has work to do.
     prepare: fn(&World, &mut Rng) -> Result<()>,
 }
 
-const VICTIMS: [Victim; 7] = [
-    Victim {
+const CASES: [KillCase; 7] = [
+    KillCase {
         name: "first snapshot",
         args: "snapshot",
-        prepare: |world, rng| world.work(rng, 0..8),
+        prepare: |world, rng| world.append_turns(rng, 0..8),
     },
-    Victim {
+    KillCase {
         name: "later snapshot",
         args: "snapshot",
-        prepare: |world, rng| grown(world, rng).and_then(|()| world.work(rng, 4..8)),
+        prepare: |world, rng| {
+            snapshot_four_turns(world, rng).and_then(|()| world.append_turns(rng, 4..8))
+        },
     },
-    Victim {
+    KillCase {
         name: "sync",
         args: "sync",
-        prepare: apart,
+        prepare: diverge_machines,
     },
-    Victim {
+    KillCase {
         name: "forget",
         args: "forget --yes --session two-a",
-        prepare: apart,
+        prepare: diverge_machines,
     },
-    Victim {
+    KillCase {
         name: "gc",
         args: "gc",
-        prepare: grown,
+        prepare: snapshot_four_turns,
     },
-    Victim {
+    KillCase {
         name: "rebuild",
         args: "index --rebuild",
-        prepare: grown,
+        prepare: snapshot_four_turns,
     },
-    Victim {
+    KillCase {
         name: "install",
         args: "install kimi-auto claude-auto",
-        prepare: configured,
+        prepare: write_user_configs,
     },
 ];
 
-fn grown(world: &World, rng: &mut Rng) -> Result<()> {
-    (0..4).try_for_each(|n| {
-        world
-            .work(rng, n..n + 1)
-            .and_then(|()| world.laptop.ok("snapshot").map(drop))
-    })
+/// Adds four turns to each session, with a snapshot after each.
+fn snapshot_four_turns(world: &World, rng: &mut Rng) -> Result<()> {
+    for turn in 0..4 {
+        world.append_turns(rng, turn..turn + 1)?;
+        world.laptop.run("snapshot")?;
+    }
+    Ok(())
 }
 
-/// Each machine has what the other lacks.
-fn apart(world: &World, rng: &mut Rng) -> Result<()> {
-    world.work(rng, 0..2)?;
-    world.join(false)?;
-    world.desktop.append("desk-a", &turn("desk-a", 0, "ok"))?;
-    world.desktop.ok("sync")?;
-    world.work(rng, 2..4)
+/// Sets up sync, and gives each machine turns that the other lacks.
+fn diverge_machines(world: &World, rng: &mut Rng) -> Result<()> {
+    world.append_turns(rng, 0..2)?;
+    world.set_up_sync(RemoteKind::Encrypted)?;
+    world
+        .desktop
+        .append("desk-a", &turn_records("desk-a", 0, "ok"))?;
+    world.desktop.run("sync")?;
+    world.append_turns(rng, 2..4)
 }
 
-fn configured(world: &World, rng: &mut Rng) -> Result<()> {
-    world.work(rng, 0..1)?;
+fn write_user_configs(world: &World, rng: &mut Rng) -> Result<()> {
+    world.append_turns(rng, 0..1)?;
     fs::create_dir_all(world.laptop.home.join(".kimi-code"))?;
-    for config in CONFIGS {
+    for config in CONFIG_FILES {
         let text = if config.ends_with("toml") {
             "# Mine\ntheme = 'dark'\n"
         } else {
@@ -94,44 +104,46 @@ fn configured(world: &World, rng: &mut Rng) -> Result<()> {
     Ok(())
 }
 
-pub fn run(world: &World, run: &mut Run) -> Result<String> {
-    let (each, mut counts) = (run.rounds(4, 143), Vec::new());
-    for victim in &VICTIMS {
+pub fn run(world: &World, run: &mut TestRun) -> Result<String> {
+    let (kills_per_case, mut counts) = (run.rounds(4, 143), Vec::new());
+    for case in &CASES {
         world.clear()?;
-        (victim.prepare)(world, &mut run.rng)?;
+        (case.prepare)(world, &mut run.rng)?;
         world.save()?;
         world.restore()?;
         let start = Instant::now();
-        world.laptop.ok(victim.args)?;
-        let mut span = start.elapsed();
-        let undisturbed = outcome(world)?;
+        world.laptop.run(case.args)?;
+        let mut duration = start.elapsed();
+        let expected = end_state(world)?;
 
         let mut kills = 0;
-        while kills < each {
+        while kills < kills_per_case {
             world.restore()?;
-            let (delay, whole_group) = (span.mul_f64(run.rng.f64()), run.rng.bool());
-            let Some(group) = kill(&mut world.laptop.deja(victim.args), delay, whole_group)? else {
-                // It was quicker this time.
-                span = (span + delay) / 2;
+            let (delay, whole_group) = (duration.mul_f64(run.rng.f64()), run.rng.bool());
+            let Some(group) = kill_after(&mut world.laptop.deja(case.args), delay, whole_group)?
+            else {
+                // The command ended before the kill, so later delays are made shorter.
+                duration = (duration + delay) / 2;
                 continue;
             };
             kills += 1;
-            let recovered = recover(world, victim, &undisturbed);
-            signal(&format!("-{group}"))?;
+            let recovered = check_recovery(world, case, &expected);
+            send_sigkill(&format!("-{group}"))?;
             recovered
-                .with_context(|| format!("after kill {kills} of {}, at {delay:?}", victim.name))?;
+                .with_context(|| format!("after kill {kills} of {}, at {delay:?}", case.name))?;
         }
-        counts.push(format!("{kills} of {}", victim.name));
+        counts.push(format!("{kills} of {}", case.name));
     }
     Ok(format!(
         "{} kills ({}), none with another end state",
-        each * VICTIMS.len(),
+        kills_per_case * CASES.len(),
         counts.join(", ")
     ))
 }
 
-/// The process group of a command that was still running. Its git may be killed too, or go on.
-fn kill(command: &mut Command, delay: Duration, whole_group: bool) -> Result<Option<u32>> {
+/// Starts a command and kills it after `delay`. Its git processes are killed too only if
+/// `whole_group` is set. Returns the process group, or `None` if the command had already ended.
+fn kill_after(command: &mut Command, delay: Duration, whole_group: bool) -> Result<Option<u32>> {
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
     let mut child = command
@@ -140,46 +152,50 @@ fn kill(command: &mut Command, delay: Duration, whole_group: bool) -> Result<Opt
         .spawn()?;
     std::thread::sleep(delay);
     match whole_group {
-        true => signal(&format!("-{}", child.id()))?,
+        true => send_sigkill(&format!("-{}", child.id()))?,
         false => child.kill()?,
     }
     Ok(child.wait()?.code().is_none().then(|| child.id()))
 }
 
-fn signal(target: &str) -> Result<()> {
+/// Kills `target`, which is a process id, or a process group's id after a `-`.
+fn send_sigkill(target: &str) -> Result<()> {
     Command::new("sh")
         .args(["-c", "kill -s KILL -- $0", target])
         .output()?;
     Ok(())
 }
 
-fn recover(world: &World, victim: &Victim, undisturbed: &str) -> Result<()> {
+/// Checks that the archive is intact after a kill, and that finishing the command gives the
+/// `expected` state.
+fn check_recovery(world: &World, case: &KillCase, expected: &str) -> Result<()> {
     let laptop = &world.laptop;
-    laptop.check()?;
-    let found = laptop.found()?;
-    if victim.name != "forget" || found.contains(FORGOTTEN) {
-        laptop.ok(victim.args)?;
+    laptop.verify_archive()?;
+    let found = laptop.search_hits()?;
+    if case.name != "forget" || found.contains(FORGOTTEN_SESSION) {
+        laptop.run(case.args)?;
     }
-    ensure!(outcome(world)? == undisturbed, "the end state differs");
-    laptop.check()
+    ensure!(end_state(world)? == expected, "the end state differs");
+    laptop.verify_archive()
 }
 
-/// Once both machines have caught up. Where objects were to be purged, it counts those too.
-fn outcome(world: &World) -> Result<String> {
+/// Syncs the machines if there is a remote, then describes their archives, whether the forgotten
+/// session was purged, and their config files.
+fn end_state(world: &World) -> Result<String> {
     let mut machines = vec![&world.laptop];
     if world.remote.exists() {
         machines.push(&world.desktop);
         machines
             .iter()
-            .try_for_each(|machine| machine.ok("sync").map(drop))?;
+            .try_for_each(|machine| machine.run("sync").map(drop))?;
         world.laptop.git(&world.remote, "fsck --strict")?;
     }
     let mut outcome = String::new();
     for machine in machines {
-        outcome += &machine.state()?;
-        outcome += &format!("{}\n", holds_forgotten(machine)?);
+        outcome += &machine.fingerprint()?;
+        outcome += &format!("{}\n", has_objects_of_forgotten_session(machine)?);
         outcome.extend(
-            CONFIGS
+            CONFIG_FILES
                 .iter()
                 .flat_map(|config| fs::read_to_string(machine.home.join(config))),
         );
@@ -187,9 +203,9 @@ fn outcome(world: &World) -> Result<String> {
     Ok(outcome)
 }
 
-/// Whether any object, reachable or not, names the session.
-fn holds_forgotten(machine: &Machine) -> Result<bool> {
-    let mut holds = false;
+/// Returns whether any git object, reachable or not, names the forgotten session.
+fn has_objects_of_forgotten_session(machine: &Machine) -> Result<bool> {
+    let mut is_named = false;
     for repository in machine
         .repositories()
         .iter()
@@ -199,7 +215,7 @@ fn holds_forgotten(machine: &Machine) -> Result<bool> {
         git.arg("--git-dir")
             .arg(repository)
             .args(["cat-file", "--batch", "--batch-all-objects"]);
-        holds |= String::from_utf8_lossy(&git.output()?.stdout).contains(FORGOTTEN);
+        is_named |= String::from_utf8_lossy(&git.output()?.stdout).contains(FORGOTTEN_SESSION);
     }
-    Ok(holds)
+    Ok(is_named)
 }

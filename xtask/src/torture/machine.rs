@@ -1,4 +1,5 @@
-//! One home: its agent's transcripts, deja, and the checks on both.
+//! One simulated machine: its agent's transcripts, the deja commands that run on it, and checks of
+//! its archive.
 
 use std::fs::{self, File};
 use std::io::Write;
@@ -8,19 +9,21 @@ use std::process::{Command, Output, Stdio};
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
+/// A home directory, and the deja program that runs in it.
 pub struct Machine {
     pub home: PathBuf,
     pub deja: PathBuf,
 }
 
 impl Machine {
+    /// Returns a command that runs in the home, with nothing of the developer's environment.
     pub fn command(&self, program: impl AsRef<Path>) -> Command {
         let mut command = Command::new(program.as_ref());
         command
             .current_dir(&self.home)
             .env_clear()
             .stdin(Stdio::null());
-        command.envs([("HOME", &self.home), ("DEJA_HOME", &self.data())]);
+        command.envs([("HOME", &self.home), ("DEJA_HOME", &self.data_dir())]);
         command.env("DEJA_INDEX_DIR", self.home.join("cache"));
         command.env("DEJA_MACHINE", self.home.file_name().unwrap_or_default());
         command.envs([
@@ -31,14 +34,15 @@ impl Machine {
         command
     }
 
+    /// Returns a deja command. `args` is split at spaces.
     pub fn deja(&self, args: &str) -> Command {
         let mut command = self.command(&self.deja);
         command.args(args.split(' '));
         command
     }
 
-    /// deja, after a line of shell such as a `ulimit`.
-    pub fn deja_after(&self, setup: &str, args: &str) -> Command {
+    /// Returns a deja command that runs after a line of shell code, such as a `ulimit`.
+    pub fn deja_after_shell(&self, setup: &str, args: &str) -> Command {
         let mut command = self.command("sh");
         command
             .arg("-c")
@@ -47,16 +51,17 @@ impl Machine {
         command
     }
 
-    pub fn ok(&self, args: &str) -> Result<String> {
-        succeed(&mut self.deja(args))
+    /// Runs a deja command that must succeed, and returns its standard output.
+    pub fn run(&self, args: &str) -> Result<String> {
+        run_expecting_success(&mut self.deja(args))
     }
 
     pub fn json(&self, args: &str) -> Result<Value> {
-        Ok(serde_json::from_str(&self.ok(args)?)?)
+        Ok(serde_json::from_str(&self.run(args)?)?)
     }
 
     pub fn git(&self, repository: &Path, args: &str) -> Result<String> {
-        succeed(
+        run_expecting_success(
             self.command("git")
                 .arg("--git-dir")
                 .arg(repository)
@@ -64,39 +69,43 @@ impl Machine {
         )
     }
 
-    pub fn data(&self) -> PathBuf {
+    pub fn data_dir(&self) -> PathBuf {
         self.home.join("data")
     }
 
-    pub fn cache(&self) -> PathBuf {
+    /// Returns the cache folder, whose name deja derives from `DEJA_INDEX_DIR`.
+    pub fn cache_dir(&self) -> PathBuf {
         self.home.join("cache.deja")
     }
 
-    /// Those that have a branch. A kill can leave the folder of one that has none yet.
+    /// Returns the archive's repositories that have a branch. A kill can leave one that has none
+    /// yet.
     pub fn repositories(&self) -> Vec<PathBuf> {
         let projects = self
-            .data()
+            .data_dir()
             .join("archive")
             .read_dir()
             .into_iter()
             .flatten()
             .flatten();
         let mut all = Vec::from_iter(projects.map(|entry| entry.path()));
-        all.push(self.data().join("catalog.git"));
+        all.push(self.data_dir().join("catalog.git"));
         all.retain(|path| path.join("refs/heads/main").exists());
         all.sort();
         all
     }
 
-    pub fn check(&self) -> Result<()> {
-        self.ok("verify --no-repair")?;
+    /// Checks the archive with both `deja verify` and `git fsck`.
+    pub fn verify_archive(&self) -> Result<()> {
+        self.run("verify --no-repair")?;
         let fsck = |repository: &PathBuf| self.git(repository, "fsck --strict").map(drop);
         self.repositories().iter().try_for_each(fsck)
     }
 
-    /// Every archived turn's place and hash, and what a search finds.
-    pub fn state(&self) -> Result<String> {
-        let mut state = self.found()?;
+    /// Returns text that is equal for equal histories: the search hits, and the path and hash of
+    /// every archived turn.
+    pub fn fingerprint(&self) -> Result<String> {
+        let mut state = self.search_hits()?;
         for repository in self.repositories() {
             let listed = self.git(&repository, "ls-tree -r main")?;
             let turns = listed.lines().filter(|line| line.contains("/turns/"));
@@ -105,7 +114,9 @@ impl Machine {
         Ok(state)
     }
 
-    pub fn found(&self) -> Result<String> {
+    /// Searches for a word that is in every generated prompt. Returns a sorted line for each
+    /// session, with its number of matches.
+    pub fn search_hits(&self) -> Result<String> {
         let found = self.json("search --json --all zeppelin")?;
         let hits = found["hits"].as_array().context("no hits")?.iter();
         let mut hits =
@@ -114,13 +125,14 @@ impl Machine {
         Ok(hits.concat())
     }
 
-    pub fn transcript(&self, session: &str) -> PathBuf {
+    pub fn transcript_path(&self, session: &str) -> PathBuf {
         self.home
             .join(format!(".claude/projects/work/{session}.jsonl"))
     }
 
+    /// Appends text to a session's transcript, creating it if needed.
     pub fn append(&self, session: &str, text: &str) -> Result<()> {
-        let path = self.transcript(session);
+        let path = self.transcript_path(session);
         fs::create_dir_all(path.with_file_name(""))?;
         Ok(File::options()
             .create(true)
@@ -130,9 +142,9 @@ impl Machine {
     }
 }
 
-/// The records of a Claude Code turn whose command printed `output`. A session's project is named
-/// by its id's last character.
-pub fn turn(session: &str, number: usize, output: &str) -> String {
+/// Returns the four JSON lines of a Claude Code turn whose command printed `output`. The last
+/// character of the session's id names its project.
+pub fn turn_records(session: &str, number: usize, output: &str) -> String {
     let messages = [
         (
             "user",
@@ -153,12 +165,12 @@ pub fn turn(session: &str, number: usize, output: &str) -> String {
             json!([{"type": "text", "text": format!("Seam {number} was torn, so I glued it.")}]),
         ),
     ];
-    let line = |(at, (role, content)): (usize, (&str, Value))| {
+    let line = |(position, (role, content)): (usize, (&str, Value))| {
         let record = json!({
-            "type": role, "sessionId": session, "uuid": format!("{session}-{at}"),
-            "parentUuid": at.checked_sub(1).map(|before| format!("{session}-{before}")),
+            "type": role, "sessionId": session, "uuid": format!("{session}-{position}"),
+            "parentUuid": position.checked_sub(1).map(|before| format!("{session}-{before}")),
             "cwd": format!("/work/project-{}", &session[session.len() - 1..]),
-            "timestamp": jiff::Timestamp::constant(1_750_000_000 + at as i64, 0).to_string(),
+            "timestamp": jiff::Timestamp::constant(1_750_000_000 + position as i64, 0).to_string(),
             "message": {"role": role, "content": content},
         });
         format!("{record}\n")
@@ -166,14 +178,14 @@ pub fn turn(session: &str, number: usize, output: &str) -> String {
     (number * 4..).zip(messages).map(line).collect()
 }
 
-pub fn words(rng: &mut fastrand::Rng, bytes: usize) -> String {
+pub fn random_words(rng: &mut fastrand::Rng, bytes: usize) -> String {
     let letter = |_| char::from(b"abcdefghijklmnopqrstuvwxyz     \n"[rng.usize(..32)]);
     (0..bytes).map(letter).collect()
 }
 
-/// Returns standard output. Any exit code but 0 is an error.
-pub fn succeed(command: &mut Command) -> Result<String> {
-    let output = survive(command)?;
+/// Runs a command, and returns its standard output. Any exit code but 0 is an error.
+pub fn run_expecting_success(command: &mut Command) -> Result<String> {
+    let output = run_expecting_no_crash(command)?;
     let stderr = String::from_utf8_lossy(&output.stderr);
     ensure!(
         output.status.success(),
@@ -183,14 +195,14 @@ pub fn succeed(command: &mut Command) -> Result<String> {
     Ok(String::from_utf8(output.stdout)?)
 }
 
-/// The command may refuse, but not crash.
-pub fn survive(command: &mut Command) -> Result<Output> {
+/// Runs a command that may fail with exit code 1, but must not crash or report an internal error.
+pub fn run_expecting_no_crash(command: &mut Command) -> Result<Output> {
     let output = command.output()?;
     let stderr = String::from_utf8_lossy(&output.stderr);
-    let is_sound =
+    let exited_normally =
         matches!(output.status.code(), Some(0 | 1)) && !stderr.contains("internal error");
     ensure!(
-        is_sound,
+        exited_normally,
         "{:?} crashed ({}): {stderr}",
         command.get_args(),
         output.status
@@ -198,7 +210,7 @@ pub fn survive(command: &mut Command) -> Result<Output> {
     Ok(output)
 }
 
-pub fn with_input(mut command: Command, input: &[u8]) -> Result<Command> {
+pub fn with_stdin(mut command: Command, input: &[u8]) -> Result<Command> {
     let mut file = tempfile::tempfile()?;
     file.write_all(input)?;
     std::io::Seek::rewind(&mut file)?;

@@ -1,4 +1,5 @@
-//! `cargo xtask torture`: kills, races, faults and garbage, after which nothing may be lost.
+//! `cargo xtask torture`: subjects deja to kills, races, faults and corrupt input, and checks that
+//! it loses nothing.
 
 mod faults;
 mod fuzz;
@@ -6,6 +7,7 @@ mod kills;
 mod machine;
 mod races;
 mod sizes;
+mod test_run;
 mod world;
 
 use std::path::PathBuf;
@@ -13,7 +15,9 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, bail, ensure};
 use fastrand::Rng;
 
+use self::test_run::TestRun;
 use self::world::World;
+use crate::support::{Profile, given_or_built_deja};
 
 const USAGE: &str = "usage: cargo xtask torture [kills|races|faults|fuzz|sizes]... [options]
 
@@ -21,21 +25,10 @@ const USAGE: &str = "usage: cargo xtask torture [kills|races|faults|fuzz|sizes].
   --seed N      of all that is random but the timing (default: 1)
   --deja PATH   the program to try (default: a build of this checkout)";
 
-pub struct Run {
-    pub rng: Rng,
-    is_short: bool,
-}
+/// One group of checks. On success it returns a summary of what it tried.
+type Suite = fn(&World, &mut TestRun) -> Result<String>;
 
-impl Run {
-    pub fn rounds(&self, short: usize, full: usize) -> usize {
-        if self.is_short { short } else { full }
-    }
-}
-
-/// Returns its counts.
-type Part = fn(&World, &mut Run) -> Result<String>;
-
-const PARTS: [(&str, Part); 5] = [
+const SUITES: [(&str, Suite); 5] = [
     ("kills", kills::run),
     ("races", races::run),
     ("faults", faults::run),
@@ -51,25 +44,28 @@ pub fn run(args: &[String]) -> Result<()> {
             "--short" => is_short = true,
             "--seed" => seed = args.next().context(USAGE)?.parse().context(USAGE)?,
             "--deja" => deja = Some(PathBuf::from(args.next().context(USAGE)?).canonicalize()?),
-            name if PARTS.iter().any(|(part, _)| *part == name) => chosen.push(name),
+            name if SUITES.iter().any(|(suite, _)| *suite == name) => chosen.push(name),
             _ => bail!(USAGE),
         }
     }
     ensure!(cfg!(unix), "this needs Linux or macOS");
-    let deja = deja.map_or_else(|| crate::build_deja(!is_short), Ok)?;
+    let profile = if is_short {
+        Profile::Debug
+    } else {
+        Profile::Release
+    };
+    let deja = given_or_built_deja(deja, profile)?;
     let is_wanted =
         |name: &str| chosen.contains(&name) || chosen.is_empty() && !(is_short && name == "sizes");
     let mut failed = Vec::new();
-    for (name, part) in PARTS.into_iter().filter(|(name, _)| is_wanted(name)) {
+    for (name, suite) in SUITES.into_iter().filter(|(name, _)| is_wanted(name)) {
         let world = World::new(&deja)?;
-        match part(
-            &world,
-            &mut Run {
-                rng: Rng::with_seed(seed),
-                is_short,
-            },
-        ) {
-            Ok(counts) => println!("{name}: {counts}"),
+        let mut test_run = TestRun {
+            rng: Rng::with_seed(seed),
+            is_short,
+        };
+        match suite(&world, &mut test_run) {
+            Ok(summary) => println!("{name}: {summary}"),
             Err(error) => {
                 println!(
                     "{name} FAILED: {error:#}\nThe files are in {}",

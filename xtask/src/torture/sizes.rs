@@ -1,4 +1,4 @@
-//! Very large input under a cap on memory, and a first snapshot that is killed halfway.
+//! Tests very large input under a memory limit, and a first snapshot that is killed halfway.
 
 use std::process::Stdio;
 use std::time::Duration;
@@ -6,59 +6,73 @@ use std::time::Duration;
 use anyhow::{Context, Result, ensure};
 use wait4::Wait4;
 
-use super::Run;
-use super::machine::{Machine, turn, words};
+use super::machine::{Machine, random_words, turn_records};
+use super::test_run::TestRun;
 use super::world::World;
 
-const CAP: &str = "ulimit -d 1000000";
+/// Shell code that limits a process to 1 GB of data.
+const MEMORY_LIMIT: &str = "ulimit -d 1000000";
 
-pub fn run(world: &World, run: &mut Run) -> Result<String> {
-    let (laptop, text) = (&world.laptop, words(&mut run.rng, 1 << 20));
-    let mut write = |session: &str, turns: usize| {
-        (0..turns).try_for_each(|n| {
-            let start = run.rng.usize(..text.len() - 100_000);
-            laptop.append(session, &turn(session, n, &text[start..][..100_000]))
+/// The size of the tool output in each turn of the long sessions.
+const OUTPUT_BYTES: usize = 100_000;
+/// How many sessions the first snapshot has to archive when it is killed.
+const SESSION_COUNT: u64 = 40;
+
+pub fn run(world: &World, run: &mut TestRun) -> Result<String> {
+    let laptop = &world.laptop;
+    let text = random_words(&mut run.rng, 1 << 20);
+    let mut write_session = |session: &str, turns: usize| {
+        (0..turns).try_for_each(|number| {
+            let start = run.rng.usize(..text.len() - OUTPUT_BYTES);
+            let output = &text[start..][..OUTPUT_BYTES];
+            laptop.append(session, &turn_records(session, number, output))
         })
     };
-    (0..40).try_for_each(|n| write(&format!("{n}-a"), 100))?;
-    let mut first = laptop.deja("snapshot").stdout(Stdio::null()).spawn()?;
-    while laptop.repositories().is_empty() && first.try_wait()?.is_none() {
-        std::thread::sleep(Duration::from_millis(5));
-    }
-    first.kill().and_then(|()| first.wait())?;
-    let left = laptop.json("snapshot --json")?["new_sessions"]
-        .as_u64()
-        .context("no count")?;
-    ensure!(
-        (1..40).contains(&left),
-        "{left} of 40 sessions were left after the kill"
-    );
+    (0..SESSION_COUNT).try_for_each(|number| write_session(&format!("{number}-a"), 100))?;
+    let kept = kill_first_snapshot(laptop)?;
 
     world.clear()?;
-    write("long-a", 20_000)?;
-    let long = capped(laptop, "long-a", 20_000)?;
+    write_session("long-a", 20_000)?;
+    let long_session_mb = snapshot_under_memory_limit(laptop, "long-a", 20_000)?;
+
     world.clear()?;
     for session in ["wide-a", "wide-b"] {
-        laptop.append(session, &turn(session, 0, &words(&mut run.rng, 50_000_000)))?;
+        let output = random_words(&mut run.rng, 50_000_000);
+        laptop.append(session, &turn_records(session, 0, &output))?;
     }
-    let wide = capped(laptop, "wide-a", 1)?;
+    let long_lines_mb = snapshot_under_memory_limit(laptop, "wide-a", 1)?;
     Ok(format!(
-        "a killed first snapshot kept {} of 40 sessions; under a cap of 1 GB, a 2 GB transcript took {long} MB and two 50 MB lines {wide} MB",
-        40 - left
+        "a killed first snapshot kept {kept} of {SESSION_COUNT} sessions; under a cap of 1 GB, a 2 GB transcript took {long_session_mb} MB and two 50 MB lines {long_lines_mb} MB"
     ))
 }
 
-/// Returns the snapshot's peak memory.
-fn capped(machine: &Machine, session: &str, turns: usize) -> Result<u64> {
-    let ended = machine
-        .deja_after(CAP, "snapshot")
+/// Kills a snapshot as soon as it has committed something, and returns how many sessions it kept.
+fn kill_first_snapshot(machine: &Machine) -> Result<u64> {
+    let mut snapshot = machine.deja("snapshot").stdout(Stdio::null()).spawn()?;
+    while machine.repositories().is_empty() && snapshot.try_wait()?.is_none() {
+        std::thread::sleep(Duration::from_millis(5));
+    }
+    snapshot.kill().and_then(|()| snapshot.wait())?;
+    let report = machine.json("snapshot --json")?;
+    let left = report["new_sessions"].as_u64().context("no count")?;
+    ensure!(
+        (1..SESSION_COUNT).contains(&left),
+        "{left} of {SESSION_COUNT} sessions were left after the kill"
+    );
+    Ok(SESSION_COUNT - left)
+}
+
+/// Takes a snapshot, checks that `session` has all its turns, and returns the peak memory in MB.
+fn snapshot_under_memory_limit(machine: &Machine, session: &str, turns: usize) -> Result<u64> {
+    let exit = machine
+        .deja_after_shell(MEMORY_LIMIT, "snapshot")
         .stdout(Stdio::null())
         .spawn()?
         .wait4()?;
     ensure!(
-        ended.status.success(),
+        exit.status.success(),
         "the snapshot of {session} ended with {}",
-        ended.status
+        exit.status
     );
     let shown = machine.json(&format!("show {session} --json --limit 1"))?;
     ensure!(
@@ -66,5 +80,7 @@ fn capped(machine: &Machine, session: &str, turns: usize) -> Result<u64> {
         "{session} has {} messages",
         shown["window"]["total"]
     );
-    machine.check().map(|()| ended.rusage.maxrss / 1_000_000)
+    machine
+        .verify_archive()
+        .map(|()| exit.rusage.maxrss / 1_000_000)
 }

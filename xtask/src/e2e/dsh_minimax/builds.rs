@@ -7,17 +7,21 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use serde_json::json;
 
-use crate::e2e::package::stdout;
+use crate::e2e::package::run_for_stdout;
+use crate::support::checkout_root;
 
-pub struct Build {
+/// An installed release of DSH.
+pub struct DshBuild {
     pub name: String,
+    /// The program and arguments that start it.
     pub command: Vec<PathBuf>,
     folder: PathBuf,
 }
 
-impl Build {
-    /// Options that give Node this build's copy of a package that the wheel's page needs and lacks.
-    pub fn lend_picker(&self, scratch: &Path) -> Result<String> {
+impl DshBuild {
+    /// Returns `NODE_OPTIONS` that load the directory picker from this build. The page of the PyPI
+    /// release needs that package, but the wheel lacks it.
+    pub fn node_options_for_directory_picker(&self, scratch: &Path) -> Result<String> {
         const PACKAGE: &str = "@deepseek-ai/dsh-host-directory-picker";
         let copy = self
             .folder
@@ -37,10 +41,12 @@ impl Build {
     }
 }
 
-pub fn from_npm(node: &Path) -> Result<Build> {
+/// Installs the older release, which runs on the given Node.
+pub fn install_from_npm(node: &Path) -> Result<DshBuild> {
     const VERSION: &str = "0.1.0-rc.8";
-    let folder = installed(VERSION, |folder| {
-        // With the latest of these it dies as it starts.
+    let folder = install_once(VERSION, |folder| {
+        // The cordis packages are pinned, because DSH crashes at startup with their latest
+        // versions.
         let manifest = json!({"private": true, "dependencies": {
             "@deepseek-ai/dsh": VERSION,
             "@deepseek-ai/cordis": "4.0.1",
@@ -51,54 +57,57 @@ pub fn from_npm(node: &Path) -> Result<Build> {
             "@deepseek-ai/cordis-plugin-timer": "1.1.3",
         }});
         fs::write(folder.join("package.json"), manifest.to_string())?;
-        // npm takes many minutes over its peer dependencies.
+        // pnpm is used because npm takes many minutes to resolve the peer dependencies.
         let pnpm = "exec --yes pnpm@10 -- install --ignore-scripts --node-linker=hoisted --silent";
-        stdout(
+        run_for_stdout(
             Command::new("npm")
                 .args(pnpm.split(' '))
                 .current_dir(folder),
         )
     })?;
     let launcher = folder.join("node_modules/@deepseek-ai/dsh/lib/bin.js");
-    Ok(Build {
+    Ok(DshBuild {
         name: format!("DSH {VERSION}"),
         command: vec![node.to_owned(), "--expose-internals".into(), launcher],
         folder,
     })
 }
 
-pub fn from_pypi() -> Result<Build> {
+/// Installs the newer release, which is a self-contained executable.
+pub fn install_from_pypi() -> Result<DshBuild> {
     const VERSION: &str = "0.2.1rc2";
-    let folder = installed(VERSION, |folder| {
+    let folder = install_once(VERSION, |folder| {
         let pip = "-m pip install --quiet --no-deps --only-binary=:all: --target .";
         let package = format!("deepseek-harness-runtime-bin=={VERSION}");
-        stdout(
+        run_for_stdout(
             Command::new("python3")
                 .args(pip.split(' '))
                 .arg(package)
                 .current_dir(folder),
         )
     })?;
-    // Its name ends in the platform, and its ripgrep's name in more.
+    // The executable's name depends on the platform. It sorts before the bundled ripgrep, whose
+    // name extends it.
     let files = fs::read_dir(folder.join("deepseek_harness_runtime/runtime"))?.flatten();
     let program = files
         .map(|file| file.path())
         .filter(|path| path.is_file())
         .min();
-    Ok(Build {
+    Ok(DshBuild {
         name: format!("DSH {VERSION}"),
         command: vec![program.context("the wheel holds no program")?],
         folder,
     })
 }
 
-fn installed(version: &str, install: impl Fn(&Path) -> Result<String>) -> Result<PathBuf> {
-    let folder = crate::root().join(format!("target/e2e/dsh-{version}"));
-    let done = folder.join("installed");
-    if !done.exists() {
+/// Returns the folder of a release, after calling `install` on it if that has not succeeded before.
+fn install_once(version: &str, install: impl Fn(&Path) -> Result<String>) -> Result<PathBuf> {
+    let folder = checkout_root().join(format!("target/e2e/dsh-{version}"));
+    let installed_marker = folder.join("installed");
+    if !installed_marker.exists() {
         fs::create_dir_all(&folder)?;
         install(&folder)?;
-        fs::write(done, "")?;
+        fs::write(installed_marker, "")?;
     }
     Ok(folder)
 }

@@ -8,31 +8,34 @@ use anyhow::{Context, Result, ensure};
 use minimax_mock::{Client, Mock};
 use tempfile::{NamedTempFile, TempDir};
 
-use super::builds::Build;
-use crate::e2e::sandbox::eventually;
+use super::builds::DshBuild;
+use crate::e2e::sandbox::retry_until_ok;
 
-pub struct Home {
+/// The home of one scenario, with its own mock of MiniMax's services.
+pub struct MiniMaxHome {
     pub path: PathBuf,
     pub node: PathBuf,
     pub mock: Mock,
+    /// The files of MiniMax Code's sign-in.
     pub client: Client,
+    /// The scenario's name, for its report.
     name: String,
     deja: PathBuf,
     folder: TempDir,
 }
 
-/// A process that ends with this value, and the file that takes all its output.
-pub struct Running {
+/// A child process that is killed when this is dropped, and the file that receives its output.
+pub struct RunningProcess {
     child: Child,
     log: PathBuf,
 }
 
-impl Home {
+impl MiniMaxHome {
     pub fn new(name: &str, node: &Path, deja: &Path) -> Result<Self> {
         let folder = TempDir::with_prefix("deja-e2e-")?;
         let path = folder.path().canonicalize()?;
         fs::create_dir(path.join("shop"))?;
-        // Off the PATH, and awkward to quote.
+        // This copy of deja is deliberately off the PATH, and its name is awkward to quote.
         let copy = path.join("Jo's \"deja\": #1");
         fs::copy(deja, &copy).with_context(|| format!("cannot copy {}", deja.display()))?;
         let mock = Mock::start();
@@ -47,38 +50,44 @@ impl Home {
         })
     }
 
+    /// Keeps the files from being deleted, and returns their folder.
     pub fn keep(self) -> PathBuf {
         self.folder.keep()
     }
 
-    pub fn passed(&self, what: &str) {
+    pub fn report_passed(&self, what: &str) {
         println!("ok {}: {what}", self.name);
     }
 
+    /// Returns a deja command. `args` is split at spaces.
     pub fn deja(&self, args: &str) -> Command {
         let mut command = self.command(&self.deja);
         command.args(args.split(' '));
         command
     }
 
-    pub fn dsh(&self, build: &Build, args: &[&str]) -> Command {
+    /// Returns a DSH command whose requests all go to the mock.
+    pub fn dsh(&self, build: &DshBuild, args: &[&str]) -> Command {
         let (mut command, url) = (self.command(&build.command[0]), self.mock.url());
-        let services = [
+        let service_url_vars = [
             "DEEPSEEK_BASE_URL",
             "DEEPSEEK_SEARCH_BASE_URL",
             "DSH_TELEMETRY_OTLP_URL",
         ];
-        let elsewhere = services.into_iter().chain(["HTTP_PROXY", "HTTPS_PROXY"]);
+        let redirected_vars = service_url_vars
+            .into_iter()
+            .chain(["HTTP_PROXY", "HTTPS_PROXY"]);
         command
             .args(&build.command[1..])
             .args(args)
-            .envs(elsewhere.map(|name| (name, &url)))
+            .envs(redirected_vars.map(|name| (name, &url)))
             .envs([("NO_PROXY", "127.0.0.1"), ("NODE_USE_ENV_PROXY", "1")])
             .env("DSH_HOME", self.path.join(".dsh"))
             .env("DSH_TELEMETRY_DISABLED", "1")
             .env("DSH_TELEMETRY_MODE", "DISABLED")
             .env("DSH_PERMISSION_MODE", "danger-full-access")
-            // The mock refuses a request that carries it.
+            // The mock refuses any request with an API key, which shows whether this one leaks to
+            // MiniMax.
             .env("ANTHROPIC_API_KEY", "not-for-minimax");
         command
     }
@@ -99,18 +108,20 @@ impl Home {
         command
     }
 
-    pub fn start(&self, command: &mut Command) -> Result<Running> {
+    pub fn start(&self, command: &mut Command) -> Result<RunningProcess> {
         let (file, log): (File, _) = NamedTempFile::with_suffix_in(".log", &self.path)?.keep()?;
         let child = command.stdout(file.try_clone()?).stderr(file).spawn();
         let child = child.with_context(|| format!("cannot run {:?}", command.get_program()))?;
-        Ok(Running { child, log })
+        Ok(RunningProcess { child, log })
     }
 
+    /// Runs a command to its end, and returns its output. Any exit code but 0 is an error.
     pub fn run(&self, command: &mut Command) -> Result<String> {
         self.start(command)?.finish()
     }
 
-    /// The client would find the pair that the service knows, and no token was sent twice.
+    /// Checks that the stored refresh token is the live one, that none was sent twice, and that the
+    /// mock got no unexpected request.
     pub fn ensure_signed_in(&self) -> Result<()> {
         let record = self
             .client
@@ -127,7 +138,7 @@ impl Home {
     }
 }
 
-impl Running {
+impl RunningProcess {
     pub fn output(&self) -> Result<String> {
         Ok(fs::read_to_string(&self.log)?)
     }
@@ -136,9 +147,9 @@ impl Running {
         Ok(self.child.try_wait()?.is_some())
     }
 
-    /// Any exit code but 0 is an error.
+    /// Waits for the process to end, and returns its output. Any exit code but 0 is an error.
     pub fn finish(mut self) -> Result<String> {
-        let status = eventually(|| self.child.try_wait()?.context("it did not end"));
+        let status = retry_until_ok(|| self.child.try_wait()?.context("it did not end"));
         let output = self.output()?;
         ensure!(
             status.is_ok_and(|status| status.success()),
@@ -147,9 +158,9 @@ impl Running {
         Ok(output)
     }
 
-    /// The first address that a server prints.
-    pub fn address(&mut self) -> Result<String> {
-        let found = eventually(|| {
+    /// Waits until a server prints a loopback URL, and returns it.
+    pub fn wait_for_address(&mut self) -> Result<String> {
+        let found = retry_until_ok(|| {
             let (has_ended, output) = (self.has_ended()?, self.output()?);
             let mut words = output.split_whitespace();
             let address = words.find(|word| word.starts_with("http://127.0.0.1:"));
@@ -163,7 +174,7 @@ impl Running {
     }
 }
 
-impl Drop for Running {
+impl Drop for RunningProcess {
     fn drop(&mut self) {
         let _ = self.child.kill().and_then(|()| self.child.wait());
     }

@@ -1,4 +1,5 @@
-//! deja and a process with the real proper-lockfile take turns at renewing one sign-in.
+//! Tests that deja and a process that uses the real proper-lockfile, as MiniMax Code does, never
+//! renew a sign-in at the same time.
 
 use std::fs::{self, File};
 use std::thread::sleep;
@@ -7,18 +8,25 @@ use std::time::Duration;
 use anyhow::{Result, ensure};
 use serde_json::json;
 
-use super::home::{Home, Running};
-use super::script::Script;
+use super::home::{MiniMaxHome, RunningProcess};
+use super::js_driver::JsDriver;
 
 const ROUNDS: usize = 15;
 
-pub fn run(home: &Home) -> Result<()> {
-    let Home { mock, client, .. } = home;
-    let mut peer = Script::start(home, "minimax-peer.js")?;
+pub fn run(home: &MiniMaxHome) -> Result<()> {
+    let MiniMaxHome { mock, client, .. } = home;
+    let mut peer = JsDriver::start(home, "minimax-peer.js")?;
     let setting = json!({"folder": client.folder, "key": client.key, "account": mock.url()});
-    peer.step("use", setting)?;
+    peer.call("use", setting)?;
 
-    peer.step("lock", ())?;
+    check_deja_waits_for_the_lock(home, &mut peer)?;
+    check_heartbeat_keeps_the_lock(home, &mut peer)?;
+    check_racing_renewals(home, &mut peer)
+}
+
+fn check_deja_waits_for_the_lock(home: &MiniMaxHome, peer: &mut JsDriver) -> Result<()> {
+    let MiniMaxHome { mock, client, .. } = home;
+    peer.call("lock", ())?;
     client.expire_in(60);
     let mut deja = home.start(&mut home.deja("minimax token"))?;
     sleep(Duration::from_secs(2));
@@ -26,33 +34,43 @@ pub fn run(home: &Home) -> Result<()> {
         !deja.has_ended()? && mock.state().grant_requests == 0,
         "deja did not wait"
     );
-    peer.step("renew", ())?;
-    peer.step("unlock", ())?;
+    peer.call("renew", ())?;
+    peer.call("unlock", ())?;
     ensure!(deja.finish()?.trim() == client.access_token() && mock.state().grants == 1);
-    home.passed("deja waits for the lock, then uses the other's token");
+    home.report_passed("deja waits for the lock, then uses the other's token");
 
+    Ok(())
+}
+
+fn check_heartbeat_keeps_the_lock(home: &MiniMaxHome, peer: &mut JsDriver) -> Result<()> {
+    let mock = &home.mock;
     mock.state().hold_grants = true;
     let deja = force_renewal(home)?;
     mock.wait_until(|state| state.grants == 2);
     // Without a heartbeat the lock would be stale after 30 s.
     sleep(Duration::from_secs(33));
     ensure!(
-        peer.step("tryLock", ())? == "ELOCKED",
+        peer.call("tryLock", ())? == "ELOCKED",
         "the lock went stale"
     );
     mock.state().hold_grants = false;
-    peer.step("lock", ())?;
+    peer.call("lock", ())?;
     home.ensure_signed_in()?;
-    peer.step("unlock", ())?;
+    peer.call("unlock", ())?;
     deja.finish()?;
-    home.passed("deja's heartbeat keeps the lock through a grant of 33 s");
+    home.report_passed("deja's heartbeat keeps the lock through a grant of 33 s");
 
+    Ok(())
+}
+
+fn check_racing_renewals(home: &MiniMaxHome, peer: &mut JsDriver) -> Result<()> {
+    let MiniMaxHome { mock, client, .. } = home;
     for round in 0..ROUNDS {
         let deja = force_renewal(home)?;
-        // So that each comes first now and then.
+        // The delay grows with each round, so that both sides sometimes get the lock first.
         sleep(Duration::from_millis(4) * round as u32);
         for step in ["lock", "renew", "unlock"] {
-            peer.step(step, ())?;
+            peer.call(step, ())?;
         }
         deja.finish()?;
     }
@@ -61,14 +79,16 @@ pub fn run(home: &Home) -> Result<()> {
         client.record()["generation"] == 4 + grants,
         "a generation was lost"
     );
+    // The earlier checks made two grants, and the peer made one in each round.
     let by_deja = grants - 2 - ROUNDS;
-    home.passed(&format!(
+    home.report_passed(&format!(
         "{ROUNDS} races, in {by_deja} of which deja came first, replay nothing"
     ));
     Ok(())
 }
 
-fn force_renewal(home: &Home) -> Result<Running> {
+/// Starts a deja that is told that the current token was refused, and so has to renew it.
+fn force_renewal(home: &MiniMaxHome) -> Result<RunningProcess> {
     let refused = home.path.join("refused");
     fs::write(&refused, home.client.access_token())?;
     home.start(

@@ -1,10 +1,10 @@
-//! `cargo xtask e2e dsh-minimax`: deja beside the real proper-lockfile, and inside the real DSH.
-//! MiniMax's services, and DSH's own, are the mock on loopback.
+//! `cargo xtask e2e dsh-minimax`: tests `deja minimax` inside the real DSH (DeepSeek's agent), and
+//! against the real proper-lockfile. The mock on loopback replaces the services of MiniMax and DSH.
 
 mod builds;
 mod home;
+mod js_driver;
 mod lock;
-mod script;
 mod turns;
 mod web;
 
@@ -12,19 +12,24 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use self::home::Home;
+use self::home::MiniMaxHome;
 
+/// The argument of `cargo xtask e2e` that selects these scenarios.
 pub const NAME: &str = "dsh-minimax";
 
-/// Returns whether all passed.
+/// Runs every scenario, and returns whether all passed.
 pub fn run(deja: &Path) -> Result<bool> {
-    let node = super::package::node()?;
-    crate::browser::install_packages()?;
-    let (old, new) = (builds::from_npm(&node)?, builds::from_pypi()?);
-    let check =
-        |name: &str, scenario: &dyn Fn(&Home) -> Result<()>| check(name, &node, deja, scenario);
+    let node = super::package::find_node()?;
+    crate::support::install_npm_packages()?;
+    let (old, new) = (
+        builds::install_from_npm(&node)?,
+        builds::install_from_pypi()?,
+    );
+    let check = |name: &str, scenario: &dyn Fn(&MiniMaxHome) -> Result<()>| {
+        run_scenario(name, &node, deja, scenario)
+    };
     let passed = std::thread::scope(|scope| {
-        // Most of it is waiting for a lock to age.
+        // This scenario mostly waits for a lock to age, so it runs beside the others.
         let lock = scope.spawn(|| check("proper-lockfile", &lock::run));
         [
             check(&format!("{} headless", new.name), &|home| {
@@ -37,17 +42,24 @@ pub fn run(deja: &Path) -> Result<bool> {
                 web::run(home, &old)
             }),
             check(&format!("{} in Chromium", new.name), &|home| {
-                web::plugin_manager(home, &new, &old)
+                web::check_plugin_manager(home, &new, &old)
             }),
-            check("the panel in Chromium", &web::panel),
+            check("the panel in Chromium", &web::check_panel),
             lock.join().unwrap_or(false),
         ]
     });
     Ok(!passed.contains(&false))
 }
 
-fn check(name: &str, node: &Path, deja: &Path, scenario: &dyn Fn(&Home) -> Result<()>) -> bool {
-    let outcome = Home::new(name, node, deja).and_then(|home| {
+/// Runs a scenario in a new home, and returns whether it passed and left MiniMax Code signed in.
+/// The files are kept after a failure.
+fn run_scenario(
+    name: &str,
+    node: &Path,
+    deja: &Path,
+    scenario: &dyn Fn(&MiniMaxHome) -> Result<()>,
+) -> bool {
+    let outcome = MiniMaxHome::new(name, node, deja).and_then(|home| {
         let outcome = scenario(&home).and_then(|()| home.ensure_signed_in());
         outcome
             .map_err(|error| error.context(format!("the files are in {}", home.keep().display())))

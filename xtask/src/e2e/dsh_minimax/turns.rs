@@ -1,4 +1,4 @@
-//! Whole turns of DSH's headless profile.
+//! Runs whole turns in DSH's headless profile, with MiniMax as the model provider.
 
 use std::fs;
 
@@ -6,32 +6,47 @@ use anyhow::{Context, Result, ensure};
 use minimax_mock::Reply;
 use serde_json::json;
 
-use super::builds::Build;
-use super::home::Home;
+use super::builds::DshBuild;
+use super::home::MiniMaxHome;
 
 const ANSWER: &str = "The picture shows one pixel.";
-const DEFAULT_MODEL: &str = "\
+/// The file in the home that holds the user's own changes to DSH's config.
+const PATCH_FILE: &str = ".dsh/cordis.patch.yml";
+const DEFAULT_MODEL_PATCH: &str = "\
 - id: agent-default-model
   config: {provider: minimax-code, model: MiniMax-M3}
 ";
-const PIXEL: &[u8] =
+const ONE_PIXEL_GIF: &[u8] =
     b"GIF89a\x01\0\x01\0\x80\0\0\xff\0\0\0\0\0,\0\0\0\0\x01\0\x01\0\0\x02\x02D\x01\0;";
 
-pub fn run(home: &Home, build: &Build) -> Result<()> {
-    let Home { mock, client, .. } = home;
+pub fn run(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
     home.run(&mut home.deja("install dsh-minimax"))?;
-    let patch = home.path.join(".dsh/cordis.patch.yml");
-    fs::write(&patch, DEFAULT_MODEL)?;
-    fs::write(home.path.join("shop/pixel.gif"), PIXEL)?;
-    let ask = || home.run(&mut home.dsh(build, &["--profile", "headless", "What is this?"]));
+    fs::write(home.path.join(PATCH_FILE), DEFAULT_MODEL_PATCH)?;
+    fs::write(home.path.join("shop/pixel.gif"), ONE_PIXEL_GIF)?;
+    check_turn_with_expired_token(home, build)?;
+    check_retry_after_401(home, build)?;
+    check_error_messages(home, build)?;
+    check_uninstall(home, build)
+}
 
-    let look = Reply::Tool("read_image", json!({"file_path": "pixel.gif"}));
-    mock.state().replies = [look, Reply::Text(ANSWER)].into();
+/// Runs one turn, and returns what DSH printed.
+fn ask(home: &MiniMaxHome, build: &DshBuild) -> Result<String> {
+    home.run(&mut home.dsh(build, &["--profile", "headless", "What is this?"]))
+}
+
+fn check_turn_with_expired_token(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
+    let MiniMaxHome { mock, client, .. } = home;
+
+    let read_image = Reply::Tool("read_image", json!({"file_path": "pixel.gif"}));
+    mock.state().replies = [read_image, Reply::Text(ANSWER)].into();
     mock.state().access_expires_ms = 0;
     client.expire_in(-1);
-    ensure!(ask()?.contains(ANSWER), "DSH did not print the answer");
+    ensure!(
+        ask(home, build)?.contains(ANSWER),
+        "DSH did not print the answer"
+    );
     ensure!(mock.state().grants == 1 && mock.state().unauthorized == 0);
-    home.passed("an expired token is renewed once, before the first request");
+    home.report_passed("an expired token is renewed once, before the first request");
     let messages = std::mem::take(&mut mock.state().messages);
     let last = messages.iter().rfind(|body| body["tools"].is_array());
     let last = last.context("no request offered tools")?;
@@ -42,30 +57,46 @@ pub fn run(home: &Home, build: &Build) -> Result<()> {
         history.contains(r#""type":"image""#),
         "no image in {history}"
     );
-    home.passed("thinking, a tool call and an image reach the model");
+    home.report_passed("thinking, a tool call and an image reach the model");
+    Ok(())
+}
+
+fn check_retry_after_401(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
+    let mock = &home.mock;
 
     mock.state().replies = [Reply::Text(ANSWER)].into();
     mock.state().access_expires_ms = 0;
-    ensure!(ask()?.contains(ANSWER), "DSH did not print the answer");
+    ensure!(
+        ask(home, build)?.contains(ANSWER),
+        "DSH did not print the answer"
+    );
     ensure!(mock.state().grants == 2 && mock.state().unauthorized > 0);
-    home.passed("a 401 is sent again after one renewal");
+    home.report_passed("a 401 is sent again after one renewal");
+    Ok(())
+}
+
+fn check_error_messages(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
+    let client = &home.client;
 
     let state = client.state();
     client.edit("auth-state.json", |state| {
         state["status"] = "anonymous".into()
     });
-    let said = ask().unwrap_or_else(|error| error.to_string());
+    let said = ask(home, build).unwrap_or_else(|error| error.to_string());
     ensure!(said.contains("sign in to MiniMax Code"), "DSH said {said}");
     client.write("auth-state.json", &state);
     let config = home.path.join(".config/deja");
     fs::create_dir_all(&config)?;
     fs::write(config.join("config.toml"), "[minimax]\nregion = 'eu'")?;
-    let said = ask().unwrap_or_else(|error| error.to_string());
+    let said = ask(home, build).unwrap_or_else(|error| error.to_string());
     ensure!(said.contains("minimax.region must be"), "DSH said {said}");
-    home.passed("being signed out and a bad setting are explained");
+    home.report_passed("being signed out and a bad setting are explained");
+    Ok(())
+}
 
+fn check_uninstall(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
     home.run(&mut home.deja("uninstall dsh-minimax"))?;
-    fs::remove_file(patch)?;
+    fs::remove_file(home.path.join(PATCH_FILE))?;
     let rows = home.run(&mut home.dsh(build, &["--profile", "headless", "--dump-config"]))?;
     ensure!(
         rows.contains("llm-pi-ai") && !rows.contains("minimax"),
@@ -76,6 +107,6 @@ pub fn run(home: &Home, build: &Build) -> Result<()> {
         .flatten();
     let left = files.find(|file| file.file_name() == "deja-minimax");
     ensure!(left.is_none(), "uninstall left {left:?}");
-    home.passed("DSH loads its profile after an uninstall");
+    home.report_passed("DSH loads its profile after an uninstall");
     Ok(())
 }

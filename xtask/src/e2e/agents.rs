@@ -1,16 +1,16 @@
-//! Each real client, set up to talk to the scripted model and to nothing else.
+//! The real agents, each configured to talk to the scripted model and to nothing else.
 
 use serde_json::json;
 
-use super::client::Registry::{Npm, PyPi};
-use super::client::{Client, Tools, switches};
-use super::model::Reply::Call;
+use super::agent_spec::Registry::{Npm, PyPi};
+use super::agent_spec::{AgentSpec, ToolCalls, vars_set_to_1};
+use super::reply::Reply::Call;
 
-pub const ALL: &[&Client] = &[
+pub const ALL: &[&AgentSpec] = &[
     &KIMI, &CLAUDE, &CODEX, &OPENCODE, &GEMINI, &QWEN, &COPILOT, &PI, &DEEPSEEK, &AIDER,
 ];
 
-pub const KIMI: Client = Client {
+pub const KIMI: AgentSpec = AgentSpec {
     versions: &["0.28.0", "latest"],
     files: |url| {
         let config = format!(
@@ -33,7 +33,7 @@ api_key = "unused"
         vec![(".kimi-code/config.toml", config)]
     },
     vars: |_| {
-        let mut vars = switches(&["KIMI_DISABLE_TELEMETRY", "KIMI_CODE_NO_AUTO_UPDATE"]);
+        let mut vars = vars_set_to_1(&["KIMI_DISABLE_TELEMETRY", "KIMI_CODE_NO_AUTO_UPDATE"]);
         vars.push(("KIMI_CODE_MODEL_CATALOG_REFRESH_ON_START", "0".into()));
         vars
     },
@@ -41,10 +41,10 @@ api_key = "unused"
     // Under `-p`, newer releases take the model from the session, and a rebuilt one names none.
     resume_args: &["-m", "scripted", "-p"],
     store: Some(".kimi-code/sessions"),
-    ..Client::new("kimi", "@moonshot-ai/kimi-code", Npm("dist/main.mjs"))
+    ..AgentSpec::new("kimi", "@moonshot-ai/kimi-code", Npm("dist/main.mjs"))
 };
 
-pub const CLAUDE: Client = Client {
+pub const CLAUDE: AgentSpec = AgentSpec {
     files: |_| {
         let settings = r#"{
     "permissions": { "allow": ["Bash", "mcp__deja"], "defaultMode": "default" }
@@ -53,7 +53,7 @@ pub const CLAUDE: Client = Client {
         vec![(".claude/settings.json", settings.into())]
     },
     vars: |url| {
-        let mut vars = switches(&[
+        let mut vars = vars_set_to_1(&[
             "ANTHROPIC_API_KEY",
             "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC",
             "DISABLE_AUTOUPDATER",
@@ -67,15 +67,15 @@ pub const CLAUDE: Client = Client {
     handoff_args: &["-p"],
     has_tool_hook: true,
     store: Some(".claude/projects"),
-    // The package's launcher for when its install script has not run.
-    ..Client::new(
+    // `cli-wrapper.cjs` starts the agent even though the package's install script has not run.
+    ..AgentSpec::new(
         "claude",
         "@anthropic-ai/claude-code",
         Npm("cli-wrapper.cjs"),
     )
 };
 
-pub const CODEX: Client = Client {
+pub const CODEX: AgentSpec = AgentSpec {
     files: |url| {
         let config = format!(
             r#"# The user's own settings.
@@ -99,21 +99,21 @@ trust_level = "trusted"
         );
         vec![(".codex/config.toml", config)]
     },
-    vars: |_| switches(&["SCRIPTED_KEY"]),
-    // The flag stands for the approval of the hooks, which a person gives in the terminal.
-    prelude: r#"[ "$1" = mcp ] || set -- exec --dangerously-bypass-hook-trust "$@""#,
+    vars: |_| vars_set_to_1(&["SCRIPTED_KEY"]),
+    // The flag replaces the approval of hooks, which a person would give in the terminal.
+    shell_prelude: r#"[ "$1" = mcp ] || set -- exec --dangerously-bypass-hook-trust "$@""#,
     self_check: Some((&["mcp", "get", "deja"], "args: mcp")),
-    ask_args: &[],
+    prompt_args: &[],
     resume_args: &[],
-    tools: Some(Tools {
+    tools: Some(ToolCalls {
         shell: |command| Call("exec_command", json!({"cmd": command})),
         deja: |args| Call("mcp__deja/deja", args),
     }),
     store: Some(".codex/sessions"),
-    ..Client::new("codex", "@openai/codex", Npm("bin/codex.js"))
+    ..AgentSpec::new("codex", "@openai/codex", Npm("bin/codex.js"))
 };
 
-const OPENCODE: Client = Client {
+const OPENCODE: AgentSpec = AgentSpec {
     files: |url| {
         let config = format!(
             r#"{{
@@ -132,7 +132,7 @@ const OPENCODE: Client = Client {
         vec![(".config/opencode/opencode.jsonc", config)]
     },
     vars: |_| {
-        let mut vars = switches(&[
+        let mut vars = vars_set_to_1(&[
             "OPENCODE_DISABLE_AUTOUPDATE",
             "OPENCODE_DISABLE_MODELS_FETCH",
             "OPENCODE_DISABLE_LSP_DOWNLOAD",
@@ -143,31 +143,33 @@ const OPENCODE: Client = Client {
         vars
     },
     // `run` would put quotes around a prompt that came as an argument.
-    prelude: r#"case $1 in
+    shell_prelude: r#"case $1 in
 --prompt) printf %s "$2" | client run; exit;;
 --session) printf %s "$3" | client run "$1" "$2"; exit;;
 esac"#,
     self_check: Some((&["mcp", "list"], "connected")),
-    ask_args: &["--prompt"],
+    prompt_args: &["--prompt"],
     resume_args: &[],
-    tools: Some(Tools {
+    tools: Some(ToolCalls {
         deja: |args| Call("deja_deja", args),
-        ..Tools::LOWER_CASE
+        ..ToolCalls::LOWERCASE_BASH
     }),
-    ..Client::new(
+    ..AgentSpec::new(
         "opencode",
         "opencode-ai",
         Npm("../opencode-{platform}/bin/opencode"),
     )
 };
 
-const PROMPT_ONCE: &str = r#"[ "$1" = --prompt-interactive ] && shift && set -- --prompt "$@""#;
-const RUN_SHELL_COMMAND: Tools = Tools {
+/// A shell prelude for Gemini CLI and Qwen Code that makes them answer one prompt and exit.
+const NON_INTERACTIVE_PROMPT: &str =
+    r#"[ "$1" = --prompt-interactive ] && shift && set -- --prompt "$@""#;
+const GEMINI_STYLE_TOOLS: ToolCalls = ToolCalls {
     shell: |command| Call("run_shell_command", json!({"command": command})),
     deja: |args| Call("mcp_deja_deja", args),
 };
 
-const GEMINI: Client = Client {
+const GEMINI: AgentSpec = AgentSpec {
     files: |_| {
         let settings = r#"{
   // The user's own settings.
@@ -186,15 +188,15 @@ const GEMINI: Client = Client {
             ("GEMINI_CLI_TRUST_WORKSPACE", "true".into()),
         ]
     },
-    prelude: PROMPT_ONCE,
-    ask_args: &["--yolo", "-p"],
-    tools: Some(RUN_SHELL_COMMAND),
+    shell_prelude: NON_INTERACTIVE_PROMPT,
+    prompt_args: &["--yolo", "-p"],
+    tools: Some(GEMINI_STYLE_TOOLS),
     has_tool_hook: true,
     store: Some(".gemini/tmp"),
-    ..Client::new("gemini", "@google/gemini-cli", Npm("bundle/gemini.js"))
+    ..AgentSpec::new("gemini", "@google/gemini-cli", Npm("bundle/gemini.js"))
 };
 
-const QWEN: Client = Client {
+const QWEN: AgentSpec = AgentSpec {
     files: |_| {
         let settings = r#"{
   "$version": 4,
@@ -214,23 +216,23 @@ const QWEN: Client = Client {
             ("OPENAI_MODEL", "qwen3-coder-plus".into()),
         ]
     },
-    prelude: PROMPT_ONCE,
-    ask_args: &["--yolo", "-p"],
-    tools: Some(Tools {
+    shell_prelude: NON_INTERACTIVE_PROMPT,
+    prompt_args: &["--yolo", "-p"],
+    tools: Some(ToolCalls {
         deja: |args| {
             Call(
                 "tool_call",
                 json!({"name": "mcp__deja__deja", "arguments": args}),
             )
         },
-        ..RUN_SHELL_COMMAND
+        ..GEMINI_STYLE_TOOLS
     }),
     has_tool_hook: true,
     store: Some(".qwen/projects"),
-    ..Client::new("qwen", "@qwen-code/qwen-code", Npm("cli-entry.js"))
+    ..AgentSpec::new("qwen", "@qwen-code/qwen-code", Npm("cli-entry.js"))
 };
 
-const COPILOT: Client = Client {
+const COPILOT: AgentSpec = AgentSpec {
     vars: |url| {
         vec![
             ("COPILOT_OFFLINE", "true".into()),
@@ -240,19 +242,19 @@ const COPILOT: Client = Client {
             ("COPILOT_PROVIDER_API_KEY", "unused".into()),
         ]
     },
-    prelude: r#"[ "$1" = --interactive ] && shift && set -- -p "$@""#,
+    shell_prelude: r#"[ "$1" = --interactive ] && shift && set -- -p "$@""#,
     self_check: Some((&["mcp", "list"], "deja")),
-    ask_args: &["--allow-all", "-p"],
-    tools: Some(Tools {
+    prompt_args: &["--allow-all", "-p"],
+    tools: Some(ToolCalls {
         deja: |args| Call("deja-deja", args),
-        ..Tools::LOWER_CASE
+        ..ToolCalls::LOWERCASE_BASH
     }),
     has_tool_hook: true,
     store: Some(".copilot/session-state"),
-    ..Client::new("copilot", "@github/copilot", Npm("npm-loader.js"))
+    ..AgentSpec::new("copilot", "@github/copilot", Npm("npm-loader.js"))
 };
 
-const PI: Client = Client {
+const PI: AgentSpec = AgentSpec {
     files: |url| {
         let provider = json!({
             "baseUrl": format!("{url}/v1"), "api": "openai-completions", "apiKey": "unused",
@@ -262,20 +264,20 @@ const PI: Client = Client {
         vec![(".pi/agent/models.json", models.to_string())]
     },
     vars: |_| {
-        let mut vars = switches(&["PI_OFFLINE", "PI_SKIP_VERSION_CHECK"]);
+        let mut vars = vars_set_to_1(&["PI_OFFLINE", "PI_SKIP_VERSION_CHECK"]);
         vars.push(("PI_TELEMETRY", "0".into()));
         vars
     },
     handoff_args: &["-p"],
-    tools: Some(Tools {
+    tools: Some(ToolCalls {
         deja: |args| Call("deja", args),
-        ..Tools::LOWER_CASE
+        ..ToolCalls::LOWERCASE_BASH
     }),
     store: Some(".pi/agent/sessions"),
-    ..Client::new("pi", "@mariozechner/pi-coding-agent", Npm("dist/cli.js"))
+    ..AgentSpec::new("pi", "@mariozechner/pi-coding-agent", Npm("dist/cli.js"))
 };
 
-const DEEPSEEK: Client = Client {
+const DEEPSEEK: AgentSpec = AgentSpec {
     program: "dsh",
     versions: &["0.2.1rc2"],
     files: |url| {
@@ -302,14 +304,14 @@ const DEEPSEEK: Client = Client {
             ("DSH_PERMISSION_MODE", "danger-full-access".into()),
         ]
     },
-    prelude: r#"export DSH_HOME="$HOME/.dsh""#,
-    ask_args: &["--profile", "headless"],
+    shell_prelude: r#"export DSH_HOME="$HOME/.dsh""#,
+    prompt_args: &["--profile", "headless"],
     resume_args: &[],
-    tools: Some(Tools::LOWER_CASE),
-    ..Client::new("deepseek", "deepseek-harness-runtime-bin", PyPi)
+    tools: Some(ToolCalls::LOWERCASE_BASH),
+    ..AgentSpec::new("deepseek", "deepseek-harness-runtime-bin", PyPi)
 };
 
-const AIDER: Client = Client {
+const AIDER: AgentSpec = AgentSpec {
     versions: &["0.86.2"],
     files: |_| {
         let settings = "# The user's own settings.
@@ -331,13 +333,14 @@ yes-always: true
             ("LITELLM_LOCAL_MODEL_COST_MAP", "True".into()),
         ]
     },
-    // Typed, since aider signals the end of a reply only when it then waits for more.
-    prelude: r#"case $1 in
+    // The prompt goes to standard input, because aider signals the end of a reply only when it
+    // waits for more input.
+    shell_prelude: r#"case $1 in
 --type) echo "$2" | client; exit;;
 --restore-chat-history) echo "$2" | client "$1"; exit;;
 esac"#,
-    ask_args: &["--type"],
+    prompt_args: &["--type"],
     resume_args: &[],
     tools: None,
-    ..Client::new("aider", "aider-chat", PyPi)
+    ..AgentSpec::new("aider", "aider-chat", PyPi)
 };

@@ -1,4 +1,5 @@
-//! A script in `xtask/js` whose steps are called from here, where the mock is. See `steps.js`.
+//! Calls the functions of a script in `xtask/js`, so that a scenario can control both the script
+//! and the mock. `steps.js` is the other end of the protocol.
 
 use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
@@ -6,17 +7,20 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 use anyhow::{Context, Result, bail};
 use serde_json::{Value, json};
 
-use super::home::Home;
+use super::home::MiniMaxHome;
+use crate::support::checkout_root;
 
-pub struct Script {
+/// A Node process that reads one call from each line of its input, and answers with one line of
+/// JSON.
+pub struct JsDriver {
     child: Child,
     answers: Lines<BufReader<ChildStdout>>,
 }
 
-impl Script {
-    pub fn start(home: &Home, file: &str) -> Result<Self> {
+impl JsDriver {
+    pub fn start(home: &MiniMaxHome, file: &str) -> Result<Self> {
         let mut child = Command::new(&home.node)
-            .arg(crate::root().join("xtask/js").join(file))
+            .arg(checkout_root().join("xtask/js").join(file))
             .env("DEJA_SCRATCH_HOME", &home.path)
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -25,7 +29,8 @@ impl Script {
         Ok(Self { child, answers })
     }
 
-    pub fn step(&mut self, name: &str, argument: impl Into<Value>) -> Result<Value> {
+    /// Calls the script's step `name`, and returns its result.
+    pub fn call(&mut self, name: &str, argument: impl Into<Value>) -> Result<Value> {
         let stdin = self.child.stdin.as_mut().context("no pipe")?;
         writeln!(stdin, "{}", json!([name, argument.into()]))?;
         let line = self.answers.next().context("the script has ended")??;
@@ -37,8 +42,8 @@ impl Script {
     }
 }
 
-impl Drop for Script {
-    /// The end of its input ends it, and its browser with it.
+impl Drop for JsDriver {
+    /// `wait` closes the script's input, which makes it close its browser and exit.
     fn drop(&mut self) {
         let _ = self.child.wait();
     }
