@@ -1,4 +1,5 @@
-//! aider: `.aider.chat.history.md` in each project, a Markdown log of every launch.
+//! Reads aider's history: `.aider.chat.history.md` in each project, a Markdown log in which each
+//! launch of aider is one session.
 
 use std::path::Path;
 
@@ -8,7 +9,7 @@ use serde_json::json;
 
 use crate::agents::api::wiring::{EntryFormat, Wiring, WiringEntry};
 use crate::agents::kit::tool_calls;
-use crate::agents::{
+use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extent, Format, Framing, ListedSession, Reader, Source,
 };
 use crate::model::{Role, TokenUsage};
@@ -21,15 +22,16 @@ pub const AGENT: Agent = Agent {
         "~/.aider.chat.history.md",
         "<projects>/.aider.chat.history.md",
     ],
-    // It knows no sessions, and restores the project's whole log.
+    // aider has no sessions to choose from. It restores the project's whole log.
     resume_template: &["aider", "--restore-chat-history"],
     prompt_template: &["aider", "--message", "{prompt}"],
     wiring: WIRING,
     ..Agent::new("aider", "aider", &Aider, EvidenceGrade::Recorded, "0.86.2")
 };
 
-/// Run at each launch. Unlike `/run`, `/test` asks no question when its command succeeds.
-const COMMANDS: &str = "\
+/// The commands that aider runs at each launch, to load deja's overview. Unlike `/run`, `/test`
+/// asks no question when its command succeeds.
+const STARTUP_COMMANDS: &str = "\
 /test {command} hook-context --plain --no-input > .aider.deja.md
 /read-only .aider.deja.md
 ";
@@ -43,7 +45,7 @@ const WIRING: Wiring = Wiring {
     hooks: &[
         WiringEntry {
             file: &["<home>/deja.commands"],
-            format: EntryFormat::WholeFile("#", COMMANDS),
+            format: EntryFormat::WholeFile("#", STARTUP_COMMANDS),
         },
         WiringEntry {
             file: &["~/.aider.conf.yml"],
@@ -53,11 +55,15 @@ const WIRING: Wiring = Wiring {
     ..Wiring::NONE
 };
 
-const LOG: &str = ".aider.chat.history.md";
-const LAUNCH: &str = "# aider chat started at ";
-const PROMPT: &str = "####";
-/// The commands that carry the user's words or work. The others only set aider up.
-const SAYING: &[&str] = &[
+const LOG_FILE: &str = ".aider.chat.history.md";
+/// Each launch starts with this heading, followed by the local time.
+const LAUNCH_PREFIX: &str = "# aider chat started at ";
+/// Each line of a prompt starts with this.
+const PROMPT_MARKER: &str = "####";
+/// The number of hexadecimal digits in the id that deja gives a launch.
+const ID_LENGTH: usize = 16;
+/// The slash commands that count as prompts. The others only configure aider.
+const CONVERSATION_COMMANDS: &[&str] = &[
     "ask",
     "code",
     "architect",
@@ -69,28 +75,29 @@ const SAYING: &[&str] = &[
     "web",
 ];
 
+/// aider's Markdown log format.
 pub struct Aider;
 
 impl Format for Aider {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
         match store.metadata() {
-            Ok(meta) if meta.is_dir() => found.walk_files(store, 2, &|name, entry, found| {
-                if name == LOG {
-                    found.add_unlisted(entry.path(), entry.metadata());
+            Ok(meta) if meta.is_dir() => discovery.walk_files(store, 2, &|name, entry, discovery| {
+                if name == LOG_FILE {
+                    discovery.add_unlisted(entry.path(), entry.metadata());
                 }
             }),
-            meta => found.add_unlisted(store.to_owned(), meta),
+            meta => discovery.add_unlisted(store.to_owned(), meta),
         }
     }
 
-    /// A launch has no id. It gets one from its lines up to the first prompt, which stays the
-    /// same when the launch goes on or the project moves.
+    /// Lists the launches that have a prompt. A launch has no id, so it gets a hash of its lines up
+    /// to the first prompt, which stays the same when the launch goes on or the project moves.
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
         let mut launches: Vec<ListedSession> = Vec::new();
         let (mut offset, mut hasher) = (0, blake3::Hasher::new());
         file.for_each_line(|line| {
             let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-            if text.starts_with(LAUNCH.as_bytes()) {
+            if text.starts_with(LAUNCH_PREFIX.as_bytes()) {
                 hasher.reset();
                 launches.push(ListedSession {
                     id: String::new(),
@@ -105,8 +112,8 @@ impl Format for Aider {
                 launch.stamp = xxhash_rust::xxh3::xxh3_64_with_seed(line, launch.stamp);
                 if launch.id.is_empty() {
                     hasher.update(text.trim_ascii());
-                    if text.starts_with(PROMPT.as_bytes()) {
-                        launch.id = hasher.finalize().to_hex()[..16].to_owned();
+                    if text.starts_with(PROMPT_MARKER.as_bytes()) {
+                        launch.id = hasher.finalize().to_hex()[..ID_LENGTH].to_owned();
                     }
                 }
             }
@@ -121,7 +128,7 @@ impl Format for Aider {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Launch::default()))
+        Ok(Box::new(AiderReader::default()))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
@@ -131,79 +138,91 @@ impl Format for Aider {
     }
 }
 
+/// Turns the lines of one launch into events.
 #[derive(Default)]
-struct Launch {
-    /// The only time that aider records.
+struct AiderReader {
+    /// When the launch started, which is the only time that aider records.
     time: Option<Timestamp>,
     model: String,
-    /// aider ends its own lines with two spaces, which tells them from a reply's headings and
-    /// quotes, unless an editor has trimmed the file.
-    has_breaks: Option<bool>,
-    prompt: Vec<String>,
-    reply: Vec<String>,
-    thinking: bool,
-    /// The last reply and the last prompt that were reported.
-    answered: String,
-    asked: String,
-    turns: usize,
+    /// Whether aider's own lines end with two spaces, which tells them from a reply's headings and
+    /// quotes. They do unless an editor has trimmed the file.
+    uses_trailing_spaces: Option<bool>,
+    prompt_lines: Vec<String>,
+    reply_lines: Vec<String>,
+    /// Whether the current line is inside a block of the model's thinking.
+    is_thinking: bool,
+    /// The last reply that was emitted, which holds the edits that aider reports afterwards.
+    last_reply: String,
+    /// The last prompt that was emitted, until it has been answered.
+    last_prompt: String,
+    turn_count: usize,
     /// The turns whose edits were committed, which `/undo` takes back one by one.
-    committed: Vec<usize>,
+    committed_turns: Vec<usize>,
 }
 
-impl Launch {
+impl AiderReader {
+/// Collects a line of the model's reply, unless it is part of the model's thinking.
+fn read_reply_line(&mut self, line: &str) {
+if line.starts_with("<thinking-content-") { self.is_thinking = true; } else if line.starts_with("</thinking-content-") { self.is_thinking = false; } else if !self.is_thinking && self.turn_count > 0 { self.reply_lines.push(line.to_owned()); }
+}
+
+    /// Starts a turn with the collected prompt, unless it is empty, a setup command or a repeat.
     fn flush_prompt(&mut self, events: &mut Vec<Event>) {
-        let prompt = std::mem::take(&mut self.prompt).join("\n");
+        let prompt = std::mem::take(&mut self.prompt_lines).join("\n");
         let command = prompt
             .strip_prefix('/')
-            .and_then(|p| p.split_whitespace().next());
-        let is_setup = command.is_some_and(|name| !name.contains('/') && !SAYING.contains(&name));
-        // `/ask` and its like log the question again.
-        let is_echo = self.asked.starts_with('/')
-            && (self.asked.split_once(' ')).is_some_and(|(_, words)| words == prompt);
+            .and_then(|rest| rest.split_whitespace().next());
+        let is_setup = command.is_some_and(|name| !name.contains('/') && !CONVERSATION_COMMANDS.contains(&name));
+        // Commands such as `/ask` log their question a second time.
+        let is_echo = self.last_prompt.starts_with('/')
+            && (self.last_prompt.split_once(' ')).is_some_and(|(_, words)| words == prompt);
         if prompt.is_empty() || prompt == "<blank>" || is_setup || is_echo {
             return;
         }
-        self.turns += 1;
+        self.turn_count += 1;
         events.push(Event::TurnStarted(None));
         events.extend(Event::text_message(Role::User, &prompt, self.time));
-        self.asked = prompt;
+        self.last_prompt = prompt;
     }
 
+    /// Emits the collected reply.
     fn flush_reply(&mut self, events: &mut Vec<Event>) {
-        let reply = std::mem::take(&mut self.reply).join("\n");
-        self.thinking = false;
+        let reply = std::mem::take(&mut self.reply_lines).join("\n");
+        self.is_thinking = false;
         if !reply.trim().is_empty() {
             events.extend(Event::text_message(
                 Role::Assistant,
                 reply.trim(),
                 self.time,
             ));
-            (self.answered, self.asked) = (reply, String::new());
+            self.last_reply = reply;
+self.last_prompt.clear();
         }
     }
 
-    /// One of aider's own lines.
-    fn notice(&mut self, line: &str, events: &mut Vec<Event>) {
-        let (first, rest) = line.split_once(' ').unwrap_or_default();
+    /// Reads one of aider's status lines, which start with `>` and report edits, commands and
+    /// tokens.
+    fn read_notice(&mut self, line: &str, events: &mut Vec<Event>) {
+        let (first_word, rest) = line.split_once(' ').unwrap_or_default();
         let call =
             |tool, args| Event::Message(tool_calls::call_message(tool, None, args, self.time));
         if let Some(path) = line.strip_prefix("Applied edit to ") {
-            let edits = edits(&self.answered, path);
+            let edits = search_replace_edits(&self.last_reply, path);
             events.push(call("edit", json!({"path": path, "edits": edits})));
         } else if let Some(model) = line
             .strip_prefix("Main model: ")
             .or(line.strip_prefix("Model: "))
         {
             self.model = model.split(' ').next().unwrap_or_default().to_owned();
-        } else if first == "Running" && self.turns > 0 {
+        } else if first_word == "Running" && self.turn_count > 0 {
             events.push(call("shell", json!({"command": rest})));
-        } else if first == "Tokens:" {
-            events.push(Event::Usage(self.model.clone(), tokens(rest)));
-        } else if first == "Commit" {
-            self.committed.extend(self.turns.checked_sub(1));
-        } else if first == "Removed:" {
+        } else if first_word == "Tokens:" {
+            events.push(Event::Usage(self.model.clone(), parse_token_counts(rest)));
+        } else if first_word == "Commit" {
+            self.committed_turns.extend(self.turn_count.checked_sub(1));
+        } else if first_word == "Removed:" {
             events.extend(
-                self.committed
+                self.committed_turns
                     .pop()
                     .map(|turn| Event::TurnUndone(turn, true)),
             );
@@ -211,38 +230,34 @@ impl Launch {
     }
 }
 
-impl Reader for Launch {
+impl Reader for AiderReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        if let Some(time) = line.strip_prefix(LAUNCH) {
+        if let Some(time) = line.strip_prefix(LAUNCH_PREFIX) {
             let local = time.trim().parse::<civil::DateTime>();
             self.time = local.and_then(|t| TimeZone::system().to_timestamp(t)).ok();
             return Ok(());
         }
-        let marked = |mark: &str| {
-            let rest = line.trim_end().strip_prefix(mark)?;
+        let after_marker = |marker: &str| {
+            let rest = line.trim_end().strip_prefix(marker)?;
             rest.strip_prefix(' ').or(rest.is_empty().then_some(rest))
         };
-        let (prompt, notice, has_break) = (marked(PROMPT), marked(">"), line.ends_with("  "));
-        let is_own = prompt.or(notice).is_some()
-            && (has_break || !*self.has_breaks.get_or_insert(has_break));
-        if is_own {
-            self.has_breaks.get_or_insert(has_break);
+        let (prompt, notice, has_trailing_spaces) = (after_marker(PROMPT_MARKER), after_marker(">"), line.ends_with("  "));
+        // The first marked line shows whether the file has kept its trailing spaces.
+let is_from_aider = prompt.or(notice).is_some()
+            && (has_trailing_spaces || !*self.uses_trailing_spaces.get_or_insert(has_trailing_spaces));
+        if is_from_aider {
+            self.uses_trailing_spaces.get_or_insert(has_trailing_spaces);
             self.flush_reply(events);
         }
         match (prompt, notice) {
-            (Some(text), _) if is_own => self.prompt.push(text.to_owned()),
-            (_, Some(text)) if is_own => {
+            (Some(text), _) if is_from_aider => self.prompt_lines.push(text.to_owned()),
+            (_, Some(text)) if is_from_aider => {
                 self.flush_prompt(events);
-                self.notice(text, events);
+                self.read_notice(text, events);
             }
             _ => {
                 self.flush_prompt(events);
-                if line.starts_with("<thinking-content-") || line.starts_with("</thinking-content-")
-                {
-                    self.thinking = !line.starts_with("</");
-                } else if !self.thinking && self.turns > 0 {
-                    self.reply.push(line.to_owned());
-                }
+                self.read_reply_line(line);
             }
         }
         Ok(())
@@ -254,8 +269,9 @@ impl Reader for Launch {
     }
 }
 
-/// The SEARCH/REPLACE blocks for one file. Each follows its file's name and a fence.
-fn edits(reply: &str, path: &str) -> Vec<serde_json::Value> {
+/// Returns a reply's SEARCH/REPLACE blocks for one file. Each follows its file's name and a code
+/// fence, or directly follows another block for the same file.
+fn search_replace_edits(reply: &str, path: &str) -> Vec<serde_json::Value> {
     let pieces: Vec<_> = reply.split("<<<<<<< SEARCH\n").collect();
     let mut file = "";
     let edit = |pair: &[&str]| {
@@ -264,7 +280,7 @@ fn edits(reply: &str, path: &str) -> Vec<serde_json::Value> {
             .lines()
             .rev()
             .take(3)
-            .map(|l| l.trim_matches(['`', '*', ' ']));
+            .map(|text| text.trim_matches(['`', '*', ' ']));
         if names.any(|name| name == path) {
             file = path;
         } else if !before.trim_end().ends_with(">>>>>>> REPLACE") {
@@ -279,17 +295,17 @@ fn edits(reply: &str, path: &str) -> Vec<serde_json::Value> {
     pieces.windows(2).filter_map(edit).collect()
 }
 
-/// `2.4k sent, 1k cache hit, 100 received.` aider rounds them.
-fn tokens(line: &str) -> TokenUsage {
+/// Parses a line such as `2.4k sent, 1k cache hit, 100 received.` aider rounds these counts.
+fn parse_token_counts(line: &str) -> TokenUsage {
     let count = |label: &str| {
         let number = line.split_once(label)?.0.rsplit(' ').next()?;
         let (digits, unit) = number.strip_suffix('k').map_or((number, 1.0), |n| (n, 1e3));
         Some((digits.parse::<f64>().ok()? * unit).round() as u64)
     };
-    let [sent, hit, written, output] =
-        [" sent", " cache hit", " cache write", " received"].map(|l| count(l).unwrap_or(0));
+    let [sent, cache_read, cache_write, output] =
+        [" sent", " cache hit", " cache write", " received"].map(|text| count(text).unwrap_or(0));
     TokenUsage {
         output,
-        ..TokenUsage::from_total_input(sent, hit, written)
+        ..TokenUsage::from_total_input(sent, cache_read, cache_write)
     }
 }

@@ -1,8 +1,9 @@
-//! GitHub Copilot CLI: `session-state/<session>/events.jsonl`. Sub-agents write into that file too.
+//! Reads GitHub Copilot CLI's sessions: `session-state/<session>/events.jsonl`. Subagents write
+//! into their parent's file.
 
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-use std::io::Write;
+
 use std::path::Path;
 
 use anyhow::Result;
@@ -11,15 +12,16 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::agents::api::format::new_extract;
+
 use crate::agents::api::wiring::{
     EntryFormat, Hook, HookConfig, HookFormat, HookGroups, JsonServer, SHARED_SKILLS, Wiring,
     WiringEntry,
 };
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::tool_calls;
-use crate::agents::{
-    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, ListedSession,
+use crate::agents::kit::{exit_status, tool_calls};
+use crate::agents::kit::json_repair::repair_json;
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, ExtractWriter, Format, Framing, ListedSession,
     Reader, SideFile, Source,
 };
 use crate::model::{Role, SessionKind, TokenUsage};
@@ -72,47 +74,49 @@ const WIRING: Wiring = Wiring {
     ..Wiring::NONE
 };
 
-const LOG: &str = "events.jsonl";
+const LOG_FILE: &str = "events.jsonl";
 
+/// Copilot CLI's session format.
 pub struct Copilot;
 
-/// The session that owns the file. Early releases kept no folder around it.
-fn owner(log: &Path) -> String {
-    let name = match log.ends_with(LOG) {
+/// Returns the id of the session that owns a log: its folder's name, or in early releases its own.
+fn main_session_id(log: &Path) -> String {
+    let name = match log.ends_with(LOG_FILE) {
         true => log.parent().and_then(Path::file_name),
         false => log.file_stem(),
     };
     name.unwrap_or_default().to_string_lossy().into_owned()
 }
 
-fn each_subagent_line(
+/// Calls `visit` with each line that a subagent wrote, and with that subagent's id.
+fn for_each_subagent_line(
     source: &Source,
     mut visit: impl FnMut(String, &[u8]) -> Result<()>,
 ) -> Result<()> {
     let field = memchr::memmem::Finder::new("\"agentId\"");
-    let agent = |line: &[u8]| {
+    let subagent_id = |line: &[u8]| {
         field.find(line)?;
-        let line = crate::agents::kit::json_repair::repair_json(line);
-        serde_json::from_str::<Record>(&line).ok()?.agent_id
+        let line = repair_json(line);
+        serde_json::from_str::<CopilotRecord>(&line).ok()?.agent_id
     };
-    source.for_each_line(|line| agent(line).map_or(Ok(()), |id| visit(id, line)))
+    source.for_each_line(|line| subagent_id(line).map_or(Ok(()), |id| visit(id, line)))
 }
 
 impl Format for Copilot {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(store, |entry, found| {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(store, |entry, discovery| {
             let log = match entry.extension() {
                 Some(extension) if extension == "jsonl" => entry.to_owned(),
-                _ => entry.join(LOG),
+                _ => entry.join(LOG_FILE),
             };
             let meta = log.metadata();
-            found.add_unlisted(log, meta);
+            discovery.add_unlisted(log, meta);
         });
     }
 
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
         let mut sizes = BTreeMap::<String, u64>::new();
-        each_subagent_line(file, |id, line| {
+        for_each_subagent_line(file, |id, line| {
             *sizes.entry(id).or_default() += line.len() as u64;
             Ok(())
         })?;
@@ -122,17 +126,18 @@ impl Format for Copilot {
             size,
             stamp: size,
         });
-        let main = ListedSession::whole_file(&owner(&file.log), file);
+        let main = ListedSession::whole_file(&main_session_id(&file.log), file);
         Ok([main].into_iter().chain(subagents).collect())
     }
 
+    /// Extracts one subagent's lines from its parent's log.
     fn extract(&self, source: &Source) -> Result<Extract> {
-        let mut lines = new_extract();
-        each_subagent_line(source, |id, line| match id == source.id {
-            true => Ok(lines.write_all(line)?),
+        let mut lines = ExtractWriter::new();
+        for_each_subagent_line(source, |id, line| match id == source.id {
+            true => lines.add_bytes(line),
             false => Ok(()),
         })?;
-        Ok(lines)
+        lines.finish()
     }
 
     fn framing(&self, _: &Source) -> Framing {
@@ -141,7 +146,7 @@ impl Format for Copilot {
 
     fn new_reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let is_subagent = source.extent == Extent::Extracted;
-        Ok(Box::new(Events { is_subagent }))
+        Ok(Box::new(CopilotReader { is_subagent }))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
@@ -151,7 +156,7 @@ impl Format for Copilot {
             Some(value.trim().trim_matches(['"', '\'']).to_owned())
         };
         if source.extent == Extent::Extracted {
-            events.push(Event::Parent(SessionKind::Subagent, owner(&source.log)));
+            events.push(Event::Parent(SessionKind::Subagent, main_session_id(&source.log)));
             events.extend(field("cwd: ").map(Event::Directory));
         } else if field("user_named: ").is_some_and(|named| named == "true") {
             events.extend(field("name: ").map(Event::Title));
@@ -165,28 +170,32 @@ impl Format for Copilot {
     }
 }
 
+/// One line of a log. Its `data` is parsed only for the types that are read.
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Record<'a> {
+struct CopilotRecord<'a> {
     #[serde(rename = "type", borrow, default)]
     kind: Cow<'a, str>,
     id: Option<String>,
     #[serde(default)]
     timestamp: LenientTime,
+    /// The subagent that wrote the record, or `None` for the main session.
     agent_id: Option<String>,
     #[serde(borrow)]
     data: Option<&'a RawValue>,
 }
 
+/// The `data` of a record of any type, or one of a reply's tool requests. Each fills only some of
+/// the fields.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Data {
+struct RecordData {
     content: Option<String>,
     source: Value,
     context: Value,
     cwd: Option<String>,
     title: Option<String>,
-    tool_requests: Option<Vec<Data>>,
+    tool_requests: Option<Vec<RecordData>>,
     tool_call_id: Option<String>,
     name: String,
     arguments: Value,
@@ -195,12 +204,13 @@ struct Data {
     error: Value,
     shell_execution: Value,
     summary_content: Option<String>,
-    usage: Option<Usage>,
+    usage: Option<CopilotUsage>,
 }
 
+/// The token counts of one response. The input count includes the cached tokens.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Usage {
+struct CopilotUsage {
     model: String,
     input_tokens: u64,
     output_tokens: u64,
@@ -208,17 +218,22 @@ struct Usage {
     cache_write_tokens: u64,
 }
 
-struct Events {
+impl CopilotUsage {
+fn tokens(&self) -> TokenUsage { TokenUsage { output: self.output_tokens, ..TokenUsage::from_total_input(self.input_tokens, self.cache_read_tokens, self.cache_write_tokens) } }
+}
+
+/// Turns records into events. For the main session, it skips the subagents' records.
+struct CopilotReader {
     is_subagent: bool,
 }
 
-impl Reader for Events {
+impl Reader for CopilotReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
+        let record: CopilotRecord = serde_json::from_str(record)?;
         if record.agent_id.is_some() != self.is_subagent {
             return Ok(());
         }
-        let data = || serde_json::from_str::<Data>(record.data.map_or("{}", RawValue::get));
+        let data = || serde_json::from_str::<RecordData>(record.data.map_or("{}", RawValue::get));
         let time = record.timestamp.0;
         match &*record.kind {
             "session.start" | "session.resume" | "session.context_changed" => {
@@ -230,7 +245,8 @@ impl Reader for Events {
             "session.title_changed" => events.extend(data()?.title.map(Event::Title)),
             "user.message" => {
                 let data = data()?;
-                // Skills and the CLI's own reminders name themselves as the source.
+                // Skills and the CLI's own reminders arrive as user messages too, with another
+                // source.
                 let source = data.source.as_str().unwrap_or("user");
                 if source == "user" || self.is_subagent && source.starts_with("agent") {
                     let typed = data.content.unwrap_or_default();
@@ -238,19 +254,15 @@ impl Reader for Events {
                     events.extend(Event::text_message(Role::User, typed, time));
                 }
             }
-            "assistant.message" => reply(data()?, time, events),
-            "tool.execution_complete" => events.push(output(data()?, time)),
+            "assistant.message" => read_reply(data()?, time, events),
+            "tool.execution_complete" => events.push(tool_output_event(data()?, time)),
             "session.compaction_complete" => {
                 let summary = data()?.summary_content.unwrap_or_default();
                 events.extend(Event::text_message(Role::Summary, summary, time));
             }
             "session.usage_record" => {
                 let usage = data()?.usage.unwrap_or_default();
-                let (read, written) = (usage.cache_read_tokens, usage.cache_write_tokens);
-                let tokens = TokenUsage {
-                    output: usage.output_tokens,
-                    ..TokenUsage::from_total_input(usage.input_tokens, read, written)
-                };
+                let tokens = usage.tokens();
                 events.push(Event::Usage(usage.model, tokens));
             }
             _ => {}
@@ -259,12 +271,12 @@ impl Reader for Events {
     }
 }
 
-fn reply(data: Data, time: Option<Timestamp>, events: &mut Vec<Event>) {
+fn read_reply(data: RecordData, time: Option<Timestamp>, events: &mut Vec<Event>) {
     let text = data.content.unwrap_or_default();
     events.extend(Event::text_message(Role::Assistant, text, time));
     for request in data.tool_requests.unwrap_or_default() {
         let id = request.tool_call_id.as_deref();
-        events.push(crate::agents::kit::chat::tool_call_event(
+        events.push(tool_calls::call_event(
             &request.name,
             id,
             request.arguments,
@@ -273,15 +285,21 @@ fn reply(data: Data, time: Option<Timestamp>, events: &mut Vec<Event>) {
     }
 }
 
-fn output(data: Data, time: Option<Timestamp>) -> Event {
+fn tool_output_event(data: RecordData, time: Option<Timestamp>) -> Event {
     let text = data.result["content"].as_str();
     let text = text.or(data.error["message"].as_str()).unwrap_or_default();
-    let hooked = text.rfind(" Additional guidance from postToolUse");
-    let own = hooked.and_then(|at| text[..at].rsplit_once("\n\nTool \""));
-    let text = own.map_or(text, |(own, _)| own).to_owned();
+    let text = without_hook_guidance(text).to_owned();
     // `success` is true even for a command that failed.
-    let exit = data.shell_execution["exitCode"].as_i64().unwrap_or(0);
-    let failed = data.success == Some(false) || exit != 0;
+    
+    let failed = data.success == Some(false) || exit_status::is_nonzero(&data.shell_execution["exitCode"]);
     let id = data.tool_call_id.as_deref();
     Event::Message(tool_calls::output_message(id, text, failed, time))
 }
+
+/// Removes the text that Copilot CLI appends to a tool's output on behalf of a hook.
+fn without_hook_guidance(output: &str) -> &str {
+    let guidance_start = output.rfind(" Additional guidance from postToolUse");
+    let split = guidance_start.and_then(|start| output[..start].rsplit_once("\n\nTool \""));
+    split.map_or(output, |(tool_output, _)| tool_output)
+}
+

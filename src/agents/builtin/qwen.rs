@@ -1,4 +1,5 @@
-//! Qwen Code: `projects/<directory>/chats/<session>.jsonl`, with sub-agents in a folder beside it.
+//! Reads Qwen Code's sessions: `projects/<directory>/chats/<session>.jsonl`, with subagents in a
+//! folder beside `chats`.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -8,7 +9,7 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::events::parse_record;
+
 use crate::agents::api::wiring::{
     self, EntryFormat, Hook, HookConfig, HookFormat, HookGroups, SHARED_SKILLS, Wiring,
 };
@@ -17,9 +18,8 @@ use crate::agents::kit::google_parts::{self, GooglePart};
 use crate::agents::kit::lineage::RecordTree;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
-use crate::agents::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
-};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source, parse_record};
 use crate::model::{Message, Role, SessionKind, TokenUsage};
 
 pub const AGENT: Agent = Agent {
@@ -47,7 +47,8 @@ const WIRING: Wiring = Wiring {
                 allows_comments: true,
                 ..HookGroups::STANDARD
             }),
-            // Newer releases count in seconds, but take 1000 or more for the older milliseconds.
+            // Newer releases count in seconds, but still read a value of 1000 or more as
+            // milliseconds.
             timeout_unit: Duration::from_millis(1),
             wanted: &Hook::standard_and(Hook::on("PostToolUseFailure", "hook-tool-after")),
             ..HookConfig::STANDARD
@@ -58,8 +59,10 @@ const WIRING: Wiring = Wiring {
     ..Wiring::NONE
 };
 
-const INJECTED: &[&str] = &["qwen:user-prompt-submit-context", "system-reminder"];
+/// The elements that Qwen Code adds to a prompt, which the user did not type.
+const INJECTED_TAGS: &[&str] = &["qwen:user-prompt-submit-context", "system-reminder"];
 
+/// Qwen Code's session format, which the agents derived from it use too.
 pub struct Qwen;
 
 fn is_subagent(source: &Source) -> bool {
@@ -68,13 +71,13 @@ fn is_subagent(source: &Source) -> bool {
 }
 
 impl Format for Qwen {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(&store.join("projects"), |project, found| {
-            // One level down are the chats that the user has archived.
-            found.add_logs_in(&project.join("chats"), 1, &|name| {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(&store.join("projects"), |project, discovery| {
+            // The chats that the user has archived in Qwen Code are one folder further down.
+            discovery.add_logs_in(&project.join("chats"), 1, &|name| {
                 name.strip_suffix(".jsonl").filter(|id| !id.contains('.'))
             });
-            found.add_logs_in(&project.join("subagents"), 1, &|name| {
+            discovery.add_logs_in(&project.join("subagents"), 1, &|name| {
                 name.strip_prefix("agent-")?.strip_suffix(".jsonl")
             });
         });
@@ -84,10 +87,10 @@ impl Format for Qwen {
         Framing::AppendOnlyLog
     }
 
-    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Chat {
+    fn new_reader(&self, source: &Source, saved_state: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(QwenReader {
             is_subagent: is_subagent(source),
-            tree: RecordTree::new(saved.map(postcard::from_bytes).transpose()?),
+            tree: RecordTree::new(saved_state.map(postcard::from_bytes).transpose()?),
         }))
     }
 
@@ -105,63 +108,74 @@ impl Format for Qwen {
 
     fn base_folder<'a>(&self, source: &'a Source) -> &'a Path {
         let mut folders = source.log.ancestors();
-        let kind = folders.find(|f| f.ends_with("chats") || f.ends_with("subagents"));
-        kind.and_then(Path::parent).unwrap_or(&source.log)
+        let logs = folders.find(|folder| folder.ends_with("chats") || folder.ends_with("subagents"));
+logs.and_then(Path::parent).unwrap_or(&source.log)
     }
 }
 
+/// One line of a log. Records form a tree through `uuid` and `parent_uuid`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Record<'a> {
+struct QwenRecord<'a> {
     #[serde(rename = "type", borrow)]
     kind: Cow<'a, str>,
     subtype: Option<String>,
+    /// Who wrote a message of the type `user`. It is `real_user` for a person.
     provenance: Option<String>,
     uuid: Option<String>,
     parent_uuid: Option<String>,
+    /// In a subagent's log, this is the id of the parent session.
     session_id: Option<String>,
     timestamp: LenientTime,
     cwd: Option<String>,
     git_branch: Option<String>,
     model: Option<String>,
-    message: Option<Parts>,
-    usage_metadata: Option<Usage>,
+    message: Option<MessageBody>,
+    usage_metadata: Option<QwenUsage>,
     tool_call_result: Value,
     system_payload: Value,
+    /// This is set on the records that a fork copied from its parent.
     forked_from: Value,
 }
 
+/// A message as Google's API has it.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Parts {
+struct MessageBody {
     parts: Content<GooglePart>,
 }
 
+/// The token counts of one response. The prompt's count includes the cached tokens.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Usage {
+struct QwenUsage {
     prompt_token_count: u64,
     candidates_token_count: u64,
     cached_content_token_count: u64,
 }
 
-struct Chat {
+impl QwenUsage {
+fn tokens(&self) -> TokenUsage { TokenUsage { output: self.candidates_token_count, ..TokenUsage::from_total_input(self.prompt_token_count, self.cached_content_token_count, 0) } }
+}
+
+/// Turns the records of a log into events.
+struct QwenReader {
     is_subagent: bool,
     tree: RecordTree,
 }
 
-impl Reader for Chat {
+impl Reader for QwenReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let Some(mut record) =
-            parse_record::<Record>(record, &["user", "assistant", "tool_result"])?
+            parse_record::<QwenRecord>(record, &["user", "assistant", "tool_result"])?
         else {
             return Ok(());
         };
         let parts = record.message.take().unwrap_or_default().parts.into_parts();
         match &*record.kind {
-            "user" => prompt(&record, &parts, events),
-            "assistant" | "tool_result" => step(&record, parts, events),
-            "system" => system(&record, events),
+            "user" => read_prompt(&record, &parts, events),
+            "assistant" | "tool_result" => read_reply_or_result(&record, parts, events),
+            "system" => read_system_record(&record, events),
             _ => {}
         }
         let (id, parent) = (record.uuid.as_deref(), record.parent_uuid.as_deref());
@@ -187,49 +201,51 @@ impl Reader for Chat {
     }
 }
 
-fn prompt(record: &Record, parts: &[GooglePart], events: &mut Vec<Event>) {
-    let in_turn = record.subtype.as_deref() == Some("mid_turn_user_message");
-    let by_person = match &record.provenance {
+/// Emits a prompt if a person typed it. One that was sent during a turn does not start another.
+fn read_prompt(record: &QwenRecord, parts: &[GooglePart], events: &mut Vec<Event>) {
+    let is_mid_turn = record.subtype.as_deref() == Some("mid_turn_user_message");
+    let is_from_user = match &record.provenance {
         Some(provenance) => provenance == "real_user",
-        None => record.subtype.is_none() || in_turn,
+        None => record.subtype.is_none() || is_mid_turn,
     };
-    let shown = record.system_payload["displayText"].as_str();
-    let typed = shown.map_or_else(|| google_parts::typed_text(parts, INJECTED), str::to_owned);
-    if by_person && !typed.trim().is_empty() {
-        events.extend((!in_turn).then(|| Event::TurnStarted(record.uuid.clone())));
+    let displayed = record.system_payload["displayText"].as_str();
+    let typed = displayed.map_or_else(|| google_parts::typed_text(parts, INJECTED_TAGS), str::to_owned);
+    if is_from_user && !typed.trim().is_empty() {
+        events.extend((!is_mid_turn).then(|| Event::TurnStarted(record.uuid.clone())));
         events.extend(Event::text_message(Role::User, typed, record.timestamp.0));
     }
 }
 
-fn step(record: &Record, parts: Vec<GooglePart>, events: &mut Vec<Event>) {
+/// Emits the text, tool calls, tool outputs and token counts of a record.
+fn read_reply_or_result(record: &QwenRecord, parts: Vec<GooglePart>, events: &mut Vec<Event>) {
     let (time, result) = (record.timestamp.0, &record.tool_call_result);
     if record.kind == "assistant" {
         let text: String = parts.iter().filter_map(GooglePart::visible_text).collect();
         events.extend(Event::text_message(Role::Assistant, text, time));
     }
-    // The model's copy of a command's output is framed, and hooks append to it without a mark.
-    let shown = result["resultDisplay"]["output"].as_str();
+    // The displayed output is preferred. The model's copy has extra framing, and hooks append
+    // unmarked text to it.
+    let displayed = result["resultDisplay"]["output"].as_str();
     let failed = result["status"] == "error";
-    let call = |f: google_parts::FunctionPart| {
-        tool_calls::call_message(&f.name, f.id.as_deref(), f.args, time)
+    let call = |function: google_parts::FunctionPart| {
+        tool_calls::call_message(&function.name, function.id.as_deref(), function.args, time)
     };
     for part in parts {
         let output = part
             .function_response
-            .map(|f| f.output_message(shown, failed, time));
+            .map(|function| function.output_message(displayed, failed, time));
         let message: Option<Message> = part.function_call.map(call).or(output);
         events.extend(message.map(Event::Message));
     }
     if let Some(usage) = &record.usage_metadata {
-        let cached = usage.cached_content_token_count;
-        let tokens = TokenUsage::from_total_input(usage.prompt_token_count, cached, 0);
-        let output = usage.candidates_token_count;
+        
         let model = record.model.clone().unwrap_or_default();
-        events.push(Event::Usage(model, TokenUsage { output, ..tokens }));
+        events.push(Event::Usage(model, usage.tokens()));
     }
 }
 
-fn system(record: &Record, events: &mut Vec<Event>) {
+/// Emits a compaction's summary, or a title that the user chose.
+fn read_system_record(record: &QwenRecord, events: &mut Vec<Event>) {
     let payload = &record.system_payload;
     match record.subtype.as_deref() {
         Some("chat_compression") => {

@@ -1,4 +1,5 @@
-//! DeepSeek Harness: `sessions/<directory>/<session>/session.v<format>.jsonl.zstd`.
+//! Reads the sessions of DeepSeek Harness (DSH):
+//! `sessions/<directory>/<session>/session.v<format>.jsonl.zstd`.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -11,14 +12,15 @@ use serde_json::value::RawValue;
 
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::tool_calls;
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
-use crate::model::{Message, Role, SessionKind, TokenUsage};
+use crate::agents::kit::usage::{CamelCaseUsage, InputCount};
+use crate::agents::kit::{exit_status, tool_calls};
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::model::{Message, Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
     home: &["$DSH_HOME", "~/.dsh"],
     stores: &["$DEJA_DEEPSEEK_ROOT", "<home>/sessions"],
-    // It has no terminal interface: each of these answers one task.
+    // DSH has no terminal interface, so each of these commands answers one task and exits.
     resume_template: &["dsh", "--profile", "headless", "--session-id", "{id}"],
     prompt_template: &["dsh", "--profile", "headless", "{prompt}"],
     wiring: WIRING,
@@ -31,12 +33,15 @@ pub const AGENT: Agent = Agent {
     )
 };
 
-const SERVER_ROW: &str = "\
+/// The entry of `cordis.patch.yml` that registers deja's MCP server.
+const SERVER_PATCH: &str = "\
 - insert:
     - id: mcp-deja
       name: '@deepseek-ai/dsh-mcp-client'
       config: {serverName: deja, transport: stdio, command: {deja}, args: [mcp]}";
-const PLUGIN_ROW: &str = "\
+/// The entry of `cordis.patch.yml` that loads deja's plugin. `{previous}` becomes the plugin's
+/// path.
+const PLUGIN_PATCH: &str = "\
 - insert:
     - id: deja
       name: {previous}";
@@ -44,7 +49,7 @@ const PLUGIN_ROW: &str = "\
 const WIRING: Wiring = Wiring {
     mcp: &[WiringEntry {
         file: &["<home>/cordis.patch.yml"],
-        format: EntryFormat::YamlBlock("mcp", SERVER_ROW),
+        format: EntryFormat::YamlBlock("mcp", SERVER_PATCH),
     }],
     hooks: &[
         WiringEntry {
@@ -53,16 +58,18 @@ const WIRING: Wiring = Wiring {
         },
         WiringEntry {
             file: &["<home>/cordis.patch.yml"],
-            format: EntryFormat::YamlBlock("hooks", PLUGIN_ROW),
+            format: EntryFormat::YamlBlock("hooks", PLUGIN_PATCH),
         },
     ],
     skills: SHARED_SKILLS,
     ..Wiring::NONE
 };
 
+/// The session format of DeepSeek Harness.
 pub struct DeepSeek;
 
-fn log_format(file_name: &str) -> Option<u32> {
+/// Returns the format version in a log's name, or `None` if the file is not a log.
+fn log_format_version(file_name: &str) -> Option<u32> {
     let name = file_name.strip_suffix(".zstd").unwrap_or(file_name);
     match name.strip_prefix("session")?.strip_suffix(".jsonl")? {
         "" => Some(0),
@@ -71,14 +78,15 @@ fn log_format(file_name: &str) -> Option<u32> {
 }
 
 impl Format for DeepSeek {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(store, |project, found| {
-            for (id, session) in found.list_folder(project) {
-                // Continuing an old session writes it again, in the new format, beside the old.
-                let files = found.list_folder(&session.path()).into_iter();
-                let logs = files.filter_map(|(name, entry)| Some((log_format(&name)?, entry)));
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(store, |project, discovery| {
+            for (id, session) in discovery.list_folder(project) {
+                // Continuing an old session writes it again in the new format, so the newest format
+                // wins.
+                let files = discovery.list_folder(&session.path()).into_iter();
+                let logs = files.filter_map(|(name, entry)| Some((log_format_version(&name)?, entry)));
                 if let Some((_, log)) = logs.max_by_key(|(format, _)| *format) {
-                    found.add_log(id, log.path(), log.metadata(), 0);
+                    discovery.add_log(id, log.path(), log.metadata(), 0);
                 }
             }
         });
@@ -89,99 +97,111 @@ impl Format for DeepSeek {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Log::default()))
+        Ok(Box::new(DeepSeekReader::default()))
     }
 }
 
+/// One line of a log. Its `data` is parsed only for the types that are read.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Record<'a> {
+struct DeepSeekRecord<'a> {
     #[serde(rename = "type", borrow)]
     kind: Cow<'a, str>,
     #[serde(alias = "time0")]
     time: LenientTime,
     #[serde(borrow)]
     data: Option<&'a RawValue>,
-    /// An object if the record is a copy that stands in for earlier ones.
+    /// This is an object if the record is a copy that replaces earlier records. Such copies are
+    /// skipped.
     surface_op: Value,
     cwd: Option<String>,
     parent_session: Option<String>,
+    /// In the session's header, this is `subagent` for a subagent.
     origin: Value,
 }
 
+/// The `data` of a record of any type, or a message within it. Each type fills only some of the
+/// fields.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Data {
+struct RecordData {
     id: Option<String>,
-    content: Vec<Block>,
+    content: Vec<DeepSeekBlock>,
     source: Value,
-    message: Option<Box<Data>>,
-    usage: Option<Usage>,
+    message: Option<Box<RecordData>>,
+    usage: Option<CamelCaseUsage<u64>>,
     interrupted: bool,
     call_id: Option<String>,
     name: String,
     arguments: String,
     tool_call_id: Option<String>,
     is_error: bool,
-    summary: Vec<Block>,
+    summary: Vec<DeepSeekBlock>,
     title: Option<String>,
     inherited: bool,
     cwd: Option<String>,
-    chunk: Block,
+    chunk: DeepSeekBlock,
     texts: Vec<String>,
 }
 
+/// A block of content: a text, a streamed piece of text, or a tool's result.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Block {
+struct DeepSeekBlock {
     #[serde(rename = "type")]
     kind: String,
     text: String,
-    content: Vec<Block>,
+    content: Vec<DeepSeekBlock>,
     tool_call_id: Option<String>,
     is_error: bool,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Usage {
-    input_tokens: u64,
-    output_tokens: u64,
-    cache_read_tokens: u64,
-    cache_write_tokens: u64,
-}
 
-fn text(blocks: &[Block]) -> String {
+/// Returns the text blocks, one after another on separate lines.
+fn joined_text(blocks: &[DeepSeekBlock]) -> String {
     let texts = blocks.iter().filter(|block| block.kind == "text");
     Vec::from_iter(texts.map(|block| block.text.as_str())).join("\n")
 }
 
+/// Turns the records of a log into events.
 #[derive(Default)]
-struct Log {
-    /// The reply as it was streamed. It counts only if the whole message never comes.
-    streamed: Option<Message>,
-    /// Held to the end, since one that came with a parent's copy is not this session's.
+struct DeepSeekReader {
+    /// The reply streamed so far. It is emitted only if the complete message never follows.
+    streamed_reply: Option<Message>,
+    /// The title is held until the end, because one that was copied from a parent must be dropped.
     title: Option<String>,
 }
 
-impl Log {
-    fn stream(&mut self, text: &str, time: Option<Timestamp>) {
-        let reply = self.streamed.get_or_insert_with(|| Message {
+impl DeepSeekReader {
+    fn append_streamed_text(&mut self, text: &str, time: Option<Timestamp>) {
+        let reply = self.streamed_reply.get_or_insert_with(|| Message {
             is_partial: true,
             ..Message::new(Role::Assistant, "", time)
         });
         reply.text += text;
     }
 
-    fn flush(&mut self, events: &mut Vec<Event>) {
-        let reply = self.streamed.take().filter(|r| !r.text.trim().is_empty());
+    /// Emits the streamed reply, if there is one, as a partial message.
+    fn flush_streamed_reply(&mut self, events: &mut Vec<Event>) {
+        let reply = self.streamed_reply.take().filter(|reply| !reply.text.trim().is_empty());
         events.extend(reply.map(Event::Message));
     }
 
-    fn reply(&mut self, data: Data, time: Option<Timestamp>, events: &mut Vec<Event>) {
-        self.streamed = None;
+    fn read_prompt(&mut self, mut data: RecordData, time: Option<Timestamp>, events: &mut Vec<Event>) {
+// Plugins send messages too, each under a source of its own, so only `user` is accepted.
+if data.source["kind"] != "user" { return; }
+let is_injected = |block: &DeepSeekBlock| block.text.starts_with("Your parent agent id is");
+data.content.retain(|block| !is_injected(block));
+self.flush_streamed_reply(events);
+events.push(Event::TurnStarted(data.id));
+events.extend(Event::text_message(Role::User, joined_text(&data.content), time));
+}
+
+/// Emits a complete reply, which replaces the streamed one.
+fn read_reply(&mut self, data: RecordData, time: Option<Timestamp>, events: &mut Vec<Event>) {
+        self.streamed_reply = None;
         let message = data.message.unwrap_or_default();
-        let text = text(&message.content);
+        let text = joined_text(&message.content);
         if !text.trim().is_empty() {
             events.push(Event::Message(Message {
                 is_partial: data.interrupted,
@@ -189,21 +209,16 @@ impl Log {
             }));
         }
         let usage = data.usage.unwrap_or_default();
-        let tokens = TokenUsage {
-            input: usage.input_tokens,
-            output: usage.output_tokens,
-            cache_read: usage.cache_read_tokens,
-            cache_write: usage.cache_write_tokens,
-        };
+        let tokens = usage.tokens(InputCount::ExcludesCache);
         let model = message.source["model"].as_str().unwrap_or_default();
         events.push(Event::Usage(model.to_owned(), tokens));
     }
 }
 
-impl Reader for Log {
+impl Reader for DeepSeekReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
-        let data = || serde_json::from_str::<Data>(record.data.map_or("{}", RawValue::get));
+        let record: DeepSeekRecord = serde_json::from_str(record)?;
+        let data = || serde_json::from_str::<RecordData>(record.data.map_or("{}", RawValue::get));
         let time = record.time.0;
         match &*record.kind {
             _ if record.surface_op.is_object() => {}
@@ -217,39 +232,27 @@ impl Reader for Log {
                 events.extend(record.parent_session.map(|id| Event::Parent(kind, id)));
                 events.extend(record.cwd.map(Event::Directory));
             }
-            "user/message" => {
-                let mut data = data()?;
-                // Plugins name themselves as the source, and anyone can add one.
-                if data.source["kind"] == "user" {
-                    let is_added = |b: &Block| b.text.starts_with("Your parent agent id is");
-                    data.content.retain(|block| !is_added(block));
-                    self.flush(events);
-                    events.push(Event::TurnStarted(data.id));
-                    events.extend(Event::text_message(Role::User, text(&data.content), time));
-                }
-            }
-            "assistant/message" => self.reply(data()?, time, events),
+            "user/message" => self.read_prompt(data()?, time, events),
+            "assistant/message" => self.read_reply(data()?, time, events),
             "assistant/chunk" => match data()?.chunk {
-                chunk if chunk.kind == "text-delta" => self.stream(&chunk.text, time),
+                chunk if chunk.kind == "text-delta" => self.append_streamed_text(&chunk.text, time),
                 _ => {}
             },
-            "text-chunks" => self.stream(&data()?.texts.concat(), time),
-            "step/start" => self.flush(events),
+            "text-chunks" => self.append_streamed_text(&data()?.texts.concat(), time),
+            "step/start" => self.flush_streamed_reply(events),
             "tool/call" => {
                 let data = data()?;
-                let (id, args) = (
-                    data.call_id.as_deref(),
-                    tool_calls::parse_arguments(data.arguments),
-                );
+                let id = data.call_id.as_deref();
+let args = tool_calls::parse_arguments(data.arguments);
                 events.push(Event::Message(tool_calls::call_message(
                     &data.name, id, args, time,
                 )));
             }
-            "tool/result" => events.push(output(*data()?.message.unwrap_or_default(), time)),
+            "tool/result" => events.push(tool_output_event(*data()?.message.unwrap_or_default(), time)),
             "compaction/summary" => {
                 events.extend(Event::text_message(
                     Role::Summary,
-                    text(&data()?.summary),
+                    joined_text(&data()?.summary),
                     time,
                 ));
             }
@@ -265,12 +268,12 @@ impl Reader for Log {
     }
 
     fn finish(&mut self, events: &mut Vec<Event>) {
-        self.flush(events);
+        self.flush_streamed_reply(events);
         events.extend(self.title.take().map(Event::Title));
     }
 }
 
-fn output(message: Data, time: Option<Timestamp>) -> Event {
+fn tool_output_event(message: RecordData, time: Option<Timestamp>) -> Event {
     // Before format 4, the result is a block within the message.
     let (id, content, failed) = match message.content.first() {
         Some(block) if block.kind == "tool-result" => {
@@ -278,8 +281,8 @@ fn output(message: Data, time: Option<Timestamp>) -> Event {
         }
         _ => (&message.tool_call_id, &message.content, message.is_error),
     };
-    let text = text(content);
-    let last_line = text.lines().next_back().unwrap_or_default();
+    let text = joined_text(content);
+    let last_line = exit_status::last_line(&text);
     let failed = failed || last_line.starts_with("[exit code: ") && last_line != "[exit code: 0]";
     Event::Message(tool_calls::output_message(
         id.as_deref(),

@@ -1,10 +1,10 @@
-//! Kimi CLI, the forerunner of Kimi Code: `sessions/<MD5 of the directory>/<session>/wire.jsonl`.
-//! Its earliest sessions have only the messages that the model was sent.
+//! Reads the sessions of Kimi CLI, the predecessor of Kimi Code: `sessions/<MD5 of the
+//! directory>/<session>/wire.jsonl`. Its earliest sessions have only `context.jsonl`.
 
-mod context;
+mod context_log;
 mod wire;
 
-use std::collections::HashSet;
+
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,11 +12,14 @@ use md5::{Digest, Md5};
 use serde::Deserialize;
 
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::kit::lenient_serde::{LenientString, folder_name, read_json};
-use crate::agents::{
+use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::metadata_file::read_json;
+use crate::agents::kit::paths::folder_name;
+use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
 };
 use crate::model::SessionKind;
+use wire::{ForkParent, WireReader};
 
 pub const AGENT: Agent = Agent {
     home: &["$KIMI_SHARE_DIR", "~/.kimi"],
@@ -35,121 +38,129 @@ pub const AGENT: Agent = Agent {
     )
 };
 
-const WIRE: &str = "wire.jsonl";
-const STATE: &str = "state.json";
+const WIRE_FILE: &str = "wire.jsonl";
+const STATE_FILE: &str = "state.json";
 
+/// Kimi CLI's session format.
 struct KimiCli;
 
+/// The part of `kimi.json` that lists the directories in which Kimi CLI has run.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Directories {
-    work_dirs: Vec<Directory>,
+struct DirectoryList {
+    work_dirs: Vec<WorkDirectory>,
 }
 
+/// One entry of that list in `kimi.json`.
 #[derive(Deserialize)]
-struct Directory {
+struct WorkDirectory {
     path: String,
 }
 
+/// The part of a session's `state.json` that holds its title.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct State {
+struct StateFile {
     custom_title: LenientString,
     title_generated: bool,
 }
 
-impl State {
-    /// `/undo` forks too. Only the title tells of either.
+impl StateFile {
+    /// Returns whether `/fork` or `/undo` made this session, which only the title shows.
     fn is_fork(&self) -> bool {
         let mut prefixes = ["Fork: ", "Undo: "].iter();
         prefixes.any(|prefix| self.custom_title.starts_with(prefix))
     }
 }
 
-fn add_session(folder: &Path, found: &mut Discovery) {
+/// Adds a session and its subagents. `folder` can also be a bare `.jsonl` file with one session.
+fn add_session(folder: &Path, discovery: &mut Discovery) {
     let name = folder_name(folder, 0);
     if let Some(id) = name.strip_suffix(".jsonl") {
-        return found.add_log(id.to_owned(), folder.to_owned(), folder.metadata(), 0);
+        return discovery.add_log(id.to_owned(), folder.to_owned(), folder.metadata(), 0);
     }
-    for (agent, entry) in found.list_folder(&folder.join("subagents")) {
-        found.add_log_with_metadata(
+    for (agent, entry) in discovery.list_folder(&folder.join("subagents")) {
+        discovery.add_log_with_metadata(
             format!("{name}:{agent}"),
-            entry.path().join(WIRE),
+            entry.path().join(WIRE_FILE),
             "meta.json",
         );
     }
-    let has_wire = folder.join(WIRE).exists();
-    let log = if has_wire { WIRE } else { "context.jsonl" };
-    found.add_log_with_metadata(name, folder.join(log), STATE);
+    let has_wire = folder.join(WIRE_FILE).exists();
+    let log = if has_wire { WIRE_FILE } else { "context.jsonl" };
+    discovery.add_log_with_metadata(name, folder.join(log), STATE_FILE);
 }
 
-/// The session that a fork was first copied from, and the keys of its turns.
-fn origin(source: &Source) -> Option<(String, HashSet<String>)> {
+/// Finds the original of a fork: the session beside it that has the same first turn and is not
+/// itself a fork.
+fn find_fork_parent(source: &Source) -> Option<ForkParent> {
     let is_fork =
-        |log: &Path| read_json(&log.with_file_name(STATE)).is_ok_and(|s| State::is_fork(&s));
+        |log: &Path| read_json(&log.with_file_name(STATE_FILE)).is_ok_and(|state| StateFile::is_fork(&state));
     if !is_fork(&source.log) {
         return None;
     }
-    let first = wire::keys(&source.log).next()?;
+    let first_key = wire::turn_keys(&source.log).next()?;
     let siblings = source.log.ancestors().nth(2)?.read_dir().ok()?.flatten();
-    let mut logs = siblings.map(|entry| entry.path().join(WIRE));
-    let starts_alike = |log: &PathBuf| wire::keys(log).next().as_ref() == Some(&first);
+    let mut logs = siblings.map(|entry| entry.path().join(WIRE_FILE));
+    let starts_alike = |log: &PathBuf| wire::turn_keys(log).next().as_ref() == Some(&first_key);
     let log = logs.find(|log| starts_alike(log) && !is_fork(log))?;
-    Some((folder_name(&log, 1), wire::keys(&log).collect()))
+    Some(ForkParent { id: folder_name(&log, 1), turn_keys: wire::turn_keys(&log).collect() })
 }
 
 impl Format for KimiCli {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(store, |directory, found| {
-            found.for_each_entry(directory, add_session)
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(store, |directory, discovery| {
+            discovery.for_each_entry(directory, add_session)
         });
     }
 
-    /// A call's arguments can come after other records, so the reader holds it back.
+    /// The log is always read from its start, because the reader holds a call back until all its
+    /// arguments have arrived.
     fn framing(&self, _: &Source) -> Framing {
         Framing::JsonLines
     }
 
     fn new_reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(match source.log.ends_with(WIRE) {
-            true => Box::new(wire::Wire::new(origin(source))),
-            false => Box::new(context::Context),
+        Ok(match source.log.ends_with(WIRE_FILE) {
+            true => Box::new(WireReader::new(find_fork_parent(source))),
+            false => Box::new(context_log::ContextReader),
         })
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let parent = source.id.split_once(':').map(|(parent, _)| parent);
-        events.extend(parent.map(|parent| Event::Parent(SessionKind::Subagent, parent.to_owned())));
-        let in_store = |folder: &&Path| folder.parent().is_some_and(|p| p.ends_with("sessions"));
-        if let Some(folder) = source.log.ancestors().find(in_store) {
-            let list = folder
-                .parent()
-                .unwrap_or(folder)
-                .with_file_name("kimi.json");
-            let (name, known) = (folder_name(folder, 0), read_json::<Directories>(&list)?);
-            let mut paths = known.work_dirs.into_iter().map(|directory| directory.path);
-            events.extend(
-                paths
-                    .find(|path| name.ends_with(&md5(path)))
-                    .map(Event::Directory),
-            );
+        if let Some((parent, _)) = source.id.split_once(':') {
+            events.push(Event::Parent(SessionKind::Subagent, parent.to_owned()));
         }
-        let state: State = read_json(&source.log.with_file_name(STATE))?;
-        // Until one is made, the title is the start of the first prompt.
-        events.extend(
-            state
-                .title_generated
-                .then_some(Event::Title(state.custom_title.0)),
-        );
+        events.extend(working_directory(&source.log)?.map(Event::Directory));
+        let state: StateFile = read_json(&source.log.with_file_name(STATE_FILE))?;
+        // Until a title is generated, the stored one is only the start of the first prompt.
+        if state.title_generated {
+            events.push(Event::Title(state.custom_title.0));
+        }
         Ok(())
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
-        let names = [STATE, "meta.json"];
+        let names = [STATE_FILE, "meta.json"];
         Vec::from(names.map(|name| SideFile::state(source.log.with_file_name(name))))
     }
 }
 
-fn md5(text: &str) -> String {
+fn md5_hex(text: &str) -> String {
     format!("{:032x}", u128::from_be_bytes(Md5::digest(text).into()))
 }
+
+/// Finds a session's working directory. The log's path has only its MD5, so this compares that with
+/// the directories that `kimi.json` lists.
+fn working_directory(log: &Path) -> Result<Option<String>> {
+    let is_in_store = |folder: &&Path| folder.parent().is_some_and(|store| store.ends_with("sessions"));
+    let Some(folder) = log.ancestors().find(is_in_store) else {
+        return Ok(None);
+    };
+    let store = folder.parent().unwrap_or(folder);
+    let list: DirectoryList = read_json(&store.with_file_name("kimi.json"))?;
+    let name = folder_name(folder, 0);
+    let mut paths = list.work_dirs.into_iter().map(|directory| directory.path);
+    Ok(paths.find(|path| name.ends_with(&md5_hex(path))))
+}
+

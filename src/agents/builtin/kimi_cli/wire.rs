@@ -1,4 +1,4 @@
-//! What Kimi CLI showed its user, which no compaction shortens.
+//! Reads `wire.jsonl`, the log of what Kimi CLI showed its user. Compaction never shortens it.
 
 use std::collections::HashSet;
 use std::io::{BufRead, BufReader};
@@ -9,29 +9,32 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::agents::kit::blocks::FunctionCall;
+use crate::agents::kit::function_call::FunctionCall;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_result;
-use crate::agents::{Event, Reader};
+use crate::agents::api::{Event, Reader};
 use crate::model::{SessionKind, TokenUsage};
 
+/// One line of the log.
 #[derive(Deserialize)]
-struct Record<'a> {
+struct WireRecord<'a> {
     #[serde(default)]
     timestamp: LenientTime,
     #[serde(borrow)]
-    message: Option<Envelope<'a>>,
+    message: Option<WireMessage<'a>>,
 }
 
+/// A record's type, and its payload, which is parsed only for the types that are read.
 #[derive(Deserialize)]
-struct Envelope<'a> {
+struct WireMessage<'a> {
     #[serde(rename = "type")]
     kind: &'a str,
     #[serde(borrow)]
     payload: &'a RawValue,
 }
 
+/// The payload of a message of any type. Each type fills only some of the fields.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Payload {
@@ -40,92 +43,106 @@ struct Payload {
     arguments_part: LenientString,
     tool_call_id: LenientString,
     return_value: Value,
-    token_usage: Option<Usage>,
+    token_usage: Option<KimiCliUsage>,
 }
 
+/// The token counts of one response.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Usage {
+struct KimiCliUsage {
     input_other: LenientCount,
     output: LenientCount,
     input_cache_read: LenientCount,
     input_cache_creation: LenientCount,
 }
 
-fn key(time: Option<Timestamp>) -> Option<String> {
+impl KimiCliUsage {
+fn tokens(&self) -> TokenUsage { TokenUsage { input: self.input_other.0, output: self.output.0, cache_read: self.input_cache_read.0, cache_write: self.input_cache_creation.0 } }
+}
+
+/// The session that a fork was copied from.
+pub struct ForkParent { pub id: String,
+/// The keys of the parent's turns. A turn of the fork that has one of them is inherited.
+pub turn_keys: HashSet<String> }
+
+/// Makes a turn's key from the time of its prompt, which a fork's copy keeps.
+fn turn_key(time: Option<Timestamp>) -> Option<String> {
     time.map(|time| format!("t{}", time.as_millisecond()))
 }
 
-/// The key of each turn in a file.
-pub fn keys(log: &Path) -> impl Iterator<Item = String> + use<> {
+/// Returns the key of each turn in a log, or nothing if the log cannot be read.
+pub fn turn_keys(log: &Path) -> impl Iterator<Item = String> + use<> {
     let file = crate::util::files::open(log)
         .map(BufReader::new)
         .into_iter();
     let lines = file.flat_map(|file| file.split(b'\n').map_while(Result::ok));
     lines.filter_map(|line| {
-        let record: Record = serde_json::from_slice(&line).ok()?;
+        let record: WireRecord = serde_json::from_slice(&line).ok()?;
         let is_prompt = matches!(record.message?.kind, "TurnBegin" | "SteerInput");
-        key(record.timestamp.0).filter(|_| is_prompt)
+        turn_key(record.timestamp.0).filter(|_| is_prompt)
     })
 }
 
+/// Turns the records of a wire log into events, joining the replies and calls that come in pieces.
 #[derive(Default)]
-pub struct Wire {
-    origin: Option<(String, HashSet<String>)>,
+pub struct WireReader {
+    fork_parent: Option<ForkParent>,
+    /// Whether the current turn was copied from the fork's parent.
     is_inherited: bool,
-    reply: String,
-    call: Option<FunctionCall>,
-    /// When the reply or the call that is held back began.
-    since: Option<Timestamp>,
+    pending_reply: String,
+    pending_call: Option<FunctionCall>,
+    /// When the pending reply or call began.
+    pending_since: Option<Timestamp>,
 }
 
-impl Wire {
-    pub fn new(origin: Option<(String, HashSet<String>)>) -> Self {
+impl WireReader {
+    pub fn new(fork_parent: Option<ForkParent>) -> Self {
         Self {
-            origin,
+            fork_parent,
             ..Self::default()
         }
     }
 
-    fn flush(&mut self, is_cut: bool, events: &mut Vec<Event>) {
-        let (reply, time) = (std::mem::take(&mut self.reply), self.since.take());
-        events.extend(Event::reply(reply, is_cut, time));
-        events.extend(self.call.take().map(|call| call.into_event(time)));
+    /// Emits the pending reply and call. `is_partial` marks a reply that was interrupted.
+    fn flush(&mut self, is_partial: bool, events: &mut Vec<Event>) {
+        let (reply, time) = (std::mem::take(&mut self.pending_reply), self.pending_since.take());
+        events.extend(Event::reply(reply, is_partial, time));
+        events.extend(self.pending_call.take().map(|call| call.into_event(time)));
     }
 
-    fn prompt(&mut self, input: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
+    fn read_prompt(&mut self, input: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
         self.flush(false, events);
-        let key = key(time);
-        let copied = self.origin.as_ref().zip(key.as_ref());
-        self.is_inherited = copied.is_some_and(|((_, keys), key)| keys.contains(key));
+        let key = turn_key(time);
+        let parent_and_key = self.fork_parent.as_ref().zip(key.as_ref());
+self.is_inherited = parent_and_key.is_some_and(|(parent, key)| parent.turn_keys.contains(key));
         events.extend(Event::prompt(key, &tool_result::result_text(input), time));
     }
 }
 
-impl Reader for Wire {
+impl Reader for WireReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
+        let record: WireRecord = serde_json::from_str(record)?;
         let (time, Some(message)) = (record.timestamp.0, record.message) else {
             return Ok(());
         };
         let payload = || serde_json::from_str::<Payload>(message.payload.get());
         match message.kind {
-            "TurnBegin" | "SteerInput" => self.prompt(&payload()?.user_input, time, events),
+            "TurnBegin" | "SteerInput" => self.read_prompt(&payload()?.user_input, time, events),
             "ContentPart" => {
                 let text = payload()?.text;
-                if self.call.is_some() && !text.is_empty() {
+                if self.pending_call.is_some() && !text.is_empty() {
                     self.flush(false, events);
                 }
-                self.reply += &text;
-                self.since = self.since.or(time);
+                self.pending_reply += &text;
+                self.pending_since = self.pending_since.or(time);
             }
             "ToolCall" => {
                 let call = serde_json::from_str(message.payload.get())?;
                 self.flush(false, events);
-                (self.call, self.since) = (Some(call), time);
+                (self.pending_call, self.pending_since) = (Some(call), time);
             }
             "ToolCallPart" => {
-                if let Some(call) = &mut self.call {
+                if let Some(call) = &mut self.pending_call {
                     call.function.arguments.0 += &payload()?.arguments_part;
                 }
             }
@@ -133,20 +150,14 @@ impl Reader for Wire {
                 let payload = payload()?;
                 let (id, result) = (&*payload.tool_call_id, &payload.return_value);
                 // The first of several calls can end while the last is still being written.
-                if self.call.as_ref().is_none_or(|call| &*call.id == id) {
+                if self.pending_call.as_ref().is_none_or(|call| &*call.id == id) {
                     self.flush(false, events);
                 }
                 let failed = result["is_error"] == true;
                 events.push(tool_result::output_event(Some(id), result, failed, time));
             }
             "StatusUpdate" => {
-                let usage = payload()?.token_usage.unwrap_or_default();
-                let tokens = TokenUsage {
-                    input: usage.input_other.0,
-                    output: usage.output.0,
-                    cache_read: usage.input_cache_read.0,
-                    cache_write: usage.input_cache_creation.0,
-                };
+                let tokens = payload()?.token_usage.unwrap_or_default().tokens();
                 events.push(Event::Usage(String::new(), tokens));
             }
             "StepInterrupted" | "StepRetry" => self.flush(true, events),
@@ -159,7 +170,7 @@ impl Reader for Wire {
 
     fn finish(&mut self, events: &mut Vec<Event>) {
         self.flush(false, events);
-        let origin = self.origin.take();
-        events.extend(origin.map(|(id, _)| Event::Parent(SessionKind::Fork, id)));
+        let fork_parent = self.fork_parent.take();
+        events.extend(fork_parent.map(|parent| Event::Parent(SessionKind::Fork, parent.id)));
     }
 }

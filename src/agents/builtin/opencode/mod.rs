@@ -1,6 +1,7 @@
-//! opencode: every session in one SQLite database, as rows of `session`, `message` and `part`.
+//! Reads opencode's sessions, which are all in one SQLite database, as rows of the tables
+//! `session`, `message` and `part`.
 
-mod rows;
+mod reader;
 
 use std::path::Path;
 
@@ -8,7 +9,7 @@ use anyhow::Result;
 
 use crate::agents::api::wiring::{EntryFormat, JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::kit::sqlite::{self, RowExtractor};
-use crate::agents::{
+use crate::agents::api::{
     Agent, Discovery, EvidenceGrade, Extract, Format, Framing, ListedSession, Reader, Source,
 };
 
@@ -27,6 +28,7 @@ pub const AGENT: Agent = Agent {
     )
 };
 
+/// The entry that registers deja's MCP server in opencode's config.
 pub const SERVER: JsonServer = JsonServer {
     template: r#"{"type": "local", "command": [{deja}, "mcp"]}"#,
     ..JsonServer::in_settings(&["mcp"])
@@ -49,8 +51,9 @@ const WIRING: Wiring = Wiring {
     ..Wiring::NONE
 };
 
-/// Only the last message still changes, so the indexes and a few rows tell what is new.
-const SESSIONS: &str = "
+/// Lists each session's id, its estimated size, and columns that change when it does. Only a
+/// session's last message can still change, so the query needs just the indexes and a few rows.
+const SESSIONS_QUERY: &str = "
     WITH s AS (
         SELECT *, (
             SELECT id FROM message WHERE session_id = session.id
@@ -63,9 +66,9 @@ const SESSIONS: &str = "
         (SELECT max(time_updated) FROM part WHERE message_id = last)
     FROM s";
 
-/// A fork names no parent, but its copies keep their times. The parent is the session that
-/// wrote the last of them.
-const FORKED_FROM: &str = "
+/// Finds a fork's parent. A fork does not name it, but copied messages keep their times, so the
+/// parent is the session that wrote the last of them.
+const FORK_PARENT_QUERY: &str = "
     SELECT parent.id FROM session fork, session parent
     WHERE fork.id = ?1 AND parent.project_id = fork.project_id AND parent.id != fork.id
     AND EXISTS (
@@ -78,46 +81,49 @@ const FORKED_FROM: &str = "
     )
     ORDER BY parent.time_created LIMIT 1";
 
-const COPIES: &str = "
+/// Finds a message that is older than its session, which shows that the session is a fork.
+const COPIED_MESSAGE_QUERY: &str = "
     SELECT message.id FROM session JOIN message ON session_id = session.id
     WHERE session.id = ?1 AND message.time_created < session.time_created LIMIT 1";
 
-/// The rows of the session `id`, with the messages that a query selects by the source's id.
-pub fn extract(source: &Source, id: &str, messages: &str) -> Result<Extract> {
+/// Extracts the row of session `id`, and the messages whose ids `messages_query` selects, each with
+/// its parts. That query's parameter is the source's id.
+pub fn extract(source: &Source, id: &str, messages_query: &str) -> Result<Extract> {
     RowExtractor::extract(&source.log, |rows| {
         rows.add_rows("session", "SELECT * FROM session WHERE id = ?1", id)?;
-        if !rows.query_ids(COPIES, id)?.is_empty() {
-            rows.add_rows("forked_from", FORKED_FROM, id)?;
+        if !rows.query_ids(COPIED_MESSAGE_QUERY, id)?.is_empty() {
+            rows.add_rows("forked_from", FORK_PARENT_QUERY, id)?;
         }
-        for message in rows.query_ids(messages, &source.id)? {
+        for message in rows.query_ids(messages_query, &source.id)? {
             rows.add_rows("message", "SELECT * FROM message WHERE id = ?1", &message)?;
-            let parts = "SELECT * FROM part WHERE message_id = ?1 ORDER BY id";
-            rows.add_rows("part", parts, &message)?;
+            let parts_query = "SELECT * FROM part WHERE message_id = ?1 ORDER BY id";
+            rows.add_rows("part", parts_query, &message)?;
         }
         Ok(())
     })
 }
 
+/// opencode's database format, which the agents derived from opencode use too.
 pub struct OpenCode;
 
 impl Format for OpenCode {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
         // Each release channel has a database of its own.
-        for (name, entry) in found.list_folder(store) {
+        for (name, entry) in discovery.list_folder(store) {
             if name.ends_with(".db") {
-                found.add_database(entry.path());
+                discovery.add_database(entry.path());
             }
         }
-        found.add_database(store.to_owned());
+        discovery.add_database(store.to_owned());
     }
 
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
-        sqlite::list_sessions(&file.log, SESSIONS)
+        sqlite::list_sessions(&file.log, SESSIONS_QUERY)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        let messages = "SELECT id FROM message WHERE session_id = ?1 ORDER BY time_created, id";
-        extract(source, &source.id, messages)
+        let messages_query = "SELECT id FROM message WHERE session_id = ?1 ORDER BY time_created, id";
+        extract(source, &source.id, messages_query)
     }
 
     fn framing(&self, _: &Source) -> Framing {
@@ -125,6 +131,6 @@ impl Format for OpenCode {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(rows::Session::default()))
+        Ok(Box::new(reader::OpenCodeReader::default()))
     }
 }

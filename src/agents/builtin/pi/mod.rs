@@ -1,23 +1,27 @@
-//! pi: `sessions/<directory>/<time>_<session>.jsonl`, a tree of entries.
+//! Reads pi's sessions: `sessions/<directory>/<time>_<session>.jsonl`, whose entries form a tree.
 
 mod branches;
+mod file_names;
+mod messages;
 
 use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::Result;
-use jiff::Timestamp;
-use serde::Deserialize;
-use serde_json::Value;
 
-use crate::agents::api::events::parse_record;
+use serde::Deserialize;
+
+
+
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::kit::content::Content;
+
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{markup, tool_calls};
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
-use crate::model::{Message, Role, TokenUsage};
+
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source, parse_record};
+use crate::model::Role;
 pub use branches::Branches;
+pub use file_names::id_in;
+pub(super) use messages::{AgentMessage, message};
 
 pub const AGENT: Agent = Agent {
     home: &["$PI_CODING_AGENT_DIR", "~/.pi/agent"],
@@ -46,43 +50,37 @@ const WIRING: Wiring = Wiring {
     ..Wiring::NONE
 };
 
+/// pi's log format, which the agents derived from pi use too.
 pub struct Pi;
 
-pub fn id_in(file_name: &str) -> Option<&str> {
-    let stem = file_name.strip_suffix(".jsonl")?;
-    Some(stem.split_once("Z_").map_or(stem, |(_, id)| id))
-}
 
-/// The id in the path of a parent's file. Some of pi's relatives give the id itself.
-pub fn parent_in(path: &str) -> Option<&str> {
-    let name = path.rsplit(['/', '\\']).next()?;
-    id_in(name).or((name == path).then_some(name))
-}
 
 impl Format for Pi {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.add_logs_in(store, 1, &id_in);
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.add_logs_in(store, 1, &id_in);
     }
 
     fn framing(&self, _: &Source) -> Framing {
         Framing::AppendOnlyLog
     }
 
-    fn new_reader(&self, _: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(Entries(Branches::new(saved)?)))
+    fn new_reader(&self, _: &Source, saved_state: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(PiReader { branches: Branches::new(saved_state)? }))
     }
 }
 
+/// One line of a log: the session's header, a message, a summary or a title.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct Entry<'a> {
+struct PiEntry<'a> {
     #[serde(rename = "type", borrow)]
     kind: Cow<'a, str>,
     id: Option<String>,
+    /// The entry that this one follows. After a rewind, that is not the previous line.
     parent_id: Option<String>,
     timestamp: LenientTime,
     cwd: Option<String>,
-    /// The path of the parent's file.
+    /// In a fork's header, the path of the parent's log.
     parent_session: Option<String>,
     message: Option<AgentMessage>,
     summary: Option<String>,
@@ -90,52 +88,21 @@ struct Entry<'a> {
     title: Option<String>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-pub(super) struct AgentMessage {
-    role: String,
-    content: Content<Block>,
-    model: Option<String>,
-    usage: Option<Usage>,
-    stop_reason: Option<String>,
-    tool_call_id: Option<String>,
-    is_error: Option<bool>,
-    command: String,
-    output: String,
-    exit_code: Option<i64>,
-}
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Block {
-    #[serde(rename = "type")]
-    kind: String,
-    text: Option<String>,
-    id: Option<String>,
-    name: String,
-    arguments: Value,
-}
 
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Usage {
-    input: u64,
-    output: u64,
-    cache_read: u64,
-    cache_write: u64,
-}
 
-struct Entries(Branches);
+/// Turns the entries of a log into events.
+struct PiReader { branches: Branches }
 
-impl Reader for Entries {
+impl Reader for PiReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(entry) = parse_record::<Entry>(record, &["session", "message"])? else {
+        let Some(entry) = parse_record::<PiEntry>(record, &["session", "message"])? else {
             return Ok(());
         };
         let time = entry.timestamp.0;
         match &*entry.kind {
             "session" => {
-                self.0.start(entry.parent_session.as_deref(), time, events);
+                self.branches.start(entry.parent_session.as_deref(), time, events);
                 events.extend(entry.cwd.map(Event::Directory));
                 events.extend(entry.title.map(Event::Title));
                 return Ok(());
@@ -150,85 +117,13 @@ impl Reader for Entries {
             _ => {}
         }
         let (id, parent) = (entry.id.as_deref(), entry.parent_id.as_deref());
-        self.0.place(id, parent, time, events);
+        self.branches.place(id, parent, time, events);
         Ok(())
     }
 
     fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
-        self.0.save(out)
+        self.branches.save(out)
     }
 }
 
-pub(super) fn message(
-    message: AgentMessage,
-    key: &Option<String>,
-    time: Option<Timestamp>,
-    events: &mut Vec<Event>,
-) {
-    let (text, blocks) = match message.content {
-        Content::Text(text) => (text, Vec::new()),
-        Content::Blocks(blocks) => {
-            let texts = blocks.iter().filter_map(|block| block.text.as_deref());
-            (Vec::from_iter(texts).join("\n"), blocks)
-        }
-    };
-    match message.role.as_str() {
-        "user" => {
-            events.push(Event::TurnStarted(key.clone()));
-            events.extend(Event::text_message(Role::User, typed(&text), time));
-        }
-        "assistant" => {
-            if !text.trim().is_empty() {
-                events.push(Event::Message(Message {
-                    is_partial: matches!(message.stop_reason.as_deref(), Some("aborted" | "error")),
-                    ..Message::new(Role::Assistant, text, time)
-                }));
-            }
-            for block in blocks.into_iter().filter(|block| block.kind == "toolCall") {
-                let call = tool_calls::call_message(
-                    &block.name,
-                    block.id.as_deref(),
-                    block.arguments,
-                    time,
-                );
-                events.push(Event::Message(call));
-            }
-            let usage = message.usage.unwrap_or_default();
-            let tokens = TokenUsage {
-                input: usage.input,
-                output: usage.output,
-                cache_read: usage.cache_read,
-                cache_write: usage.cache_write,
-            };
-            events.push(Event::Usage(message.model.unwrap_or_default(), tokens));
-        }
-        "toolResult" => {
-            let (id, failed) = (message.tool_call_id, message.is_error == Some(true));
-            let output = tool_calls::output_message(id.as_deref(), text, failed, time);
-            events.push(Event::Message(output));
-        }
-        "bashExecution" => {
-            let failed = message.exit_code.is_some_and(|code| code != 0);
-            events.push(Event::TurnStarted(key.clone()));
-            events.extend(markup::user_command_events(
-                &message.command,
-                &message.output,
-                failed,
-                time,
-            ));
-        }
-        _ => {}
-    }
-}
 
-/// pi puts a skill's whole text in place of the command that named it.
-fn typed(text: &str) -> String {
-    let skill = text.strip_prefix("<skill name=\"");
-    match skill.and_then(|rest| rest.split_once('"')) {
-        Some((name, _)) => markup::slash_command(
-            &format!("skill:{name}"),
-            Some(markup::trim_elements(text, &["skill"])),
-        ),
-        None => text.to_owned(),
-    }
-}

@@ -1,35 +1,38 @@
-//! The messages that Kimi CLI sent to the model, for sessions from before it kept a wire log.
+//! Reads `context.jsonl`, the messages that Kimi CLI sent to the model. It is used for sessions
+//! from before there was a wire log.
 
 use serde::Deserialize;
 
-use crate::agents::kit::blocks::FunctionCall;
+use crate::agents::kit::function_call::FunctionCall;
 use crate::agents::kit::content::{Content, TextBlock};
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::{markup, tool_calls};
-use crate::agents::{Event, Reader};
+use crate::agents::api::{Event, Reader};
 use crate::model::Role;
 
+/// One line of the log: a message in the shape of OpenAI's chat API.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct Record {
+struct ContextMessage {
     role: LenientString,
     content: Content<TextBlock>,
     tool_calls: Option<Vec<FunctionCall>>,
     tool_call_id: Option<String>,
 }
 
-pub struct Context;
+/// Turns the messages of a context log into events. They have no times.
+pub struct ContextReader;
 
-impl Reader for Context {
+impl Reader for ContextReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: Record = serde_json::from_str(record)?;
+        let record: ContextMessage = serde_json::from_str(record)?;
         let text = record.content.into_text();
-        let own = markup::trim_elements(&text, &["system", "system-reminder"]);
+        let without_injected = markup::trim_elements(&text, &["system", "system-reminder"]);
         match &*record.role {
             "user" | "assistant" if text.starts_with("<system>Previous context has been") => {
-                events.extend(Event::text_message(Role::Summary, own, None));
+                events.extend(Event::text_message(Role::Summary, without_injected, None));
             }
-            "user" => events.extend(Event::prompt(None, own, None)),
+            "user" => events.extend(Event::prompt(None, without_injected, None)),
             "assistant" => {
                 events.extend(Event::text_message(Role::Assistant, text, None));
                 let calls = record.tool_calls.into_iter().flatten();
