@@ -1,15 +1,16 @@
-//! `how`, `files`, `fix`, `friction` and `restore`.
+//! Tests the commands that answer a question from history: `how`, `files`, `fix`, `friction` and
+//! `restore`.
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Claude, Home, Kimi, Session, items, text};
+use crate::support::{Claude, Home, Kimi, SessionBuilder, items, text};
 
-fn fails(session: &mut impl Session, command: &str, output: &str) {
+fn add_failed_command(session: &mut impl SessionBuilder, command: &str, output: &str) {
     session.tool("Bash", json!({"command": command}), output, true);
 }
 
-fn edit(session: &mut impl Session, path: &str, old: &str, new: &str) {
+fn add_edit(session: &mut impl SessionBuilder, path: &str, old: &str, new: &str) {
     let path = format!("{{cwd}}/{path}");
     session.tool(
         "Edit",
@@ -19,23 +20,24 @@ fn edit(session: &mut impl Session, path: &str, old: &str, new: &str) {
     );
 }
 
-fn shop() -> Home {
+/// Returns a home with two sessions that hit the same compile error, of which the first fixed it.
+fn home_with_two_failures() -> Home {
     let mut home = Home::new();
     let mut first = Kimi::new("tax00001", "shop");
     first.user("Add the sales tax to the cart");
-    edit(
+    add_edit(
         &mut first,
         "src/cart.go",
         "return sum",
         "return sum + roundTax(sum)",
     );
-    fails(
+    add_failed_command(
         &mut first,
         "go test ./...",
         "src/cart.go:12:9: undefined: roundTax\nFAIL",
     );
     first.assistant("The helper lives in the money package, which is not imported.");
-    edit(
+    add_edit(
         &mut first,
         "src/cart.go",
         "roundTax(sum)",
@@ -51,12 +53,12 @@ fn shop() -> Home {
         .on("2025-03-05")
         .user("Why is the invoice wrong?")
         .bash("cat test.log", "error: an old log line");
-    fails(
+    add_failed_command(
         &mut second,
         "go test ./invoice",
         "invoice/pdf.go:340:2: undefined: roundTax",
     );
-    edit(&mut second, "invoice/pdf.go", "a", "b");
+    add_edit(&mut second, "invoice/pdf.go", "a", "b");
     second
         .bash("go test -race ./... | tail", "--- FAIL: TestInvoice (0.2s)")
         .bash("go test ./...", "ok")
@@ -67,7 +69,7 @@ fn shop() -> Home {
 
 #[test]
 fn how_lists_only_what_worked_and_groups_its_spellings() {
-    let home = shop();
+    let home = home_with_two_failures();
     assert_snapshot!(home.ok("how do I test"), @"
     $ go test ./...
         worked 2 times in 2 sessions
@@ -87,8 +89,8 @@ fn how_lists_only_what_worked_and_groups_its_spellings() {
 }
 
 #[test]
-fn files_are_those_of_the_topic() {
-    assert_snapshot!(shop().ok("files sales tax"), @"
+fn files_lists_the_files_touched_for_a_topic() {
+    assert_snapshot!(home_with_two_failures().ok("files sales tax"), @"
     src/cart.go
         2 edits and 0 reads in 1 session
         tax00001 turn 1  kimi · long ago · Add the sales tax to the cart
@@ -96,8 +98,8 @@ fn files_are_those_of_the_topic() {
 }
 
 #[test]
-fn fix_knows_an_error_in_another_place_and_says_whether_it_passed() {
-    let home = shop();
+fn fix_recognises_an_error_at_another_location_and_says_whether_the_command_passed() {
+    let home = home_with_two_failures();
     assert_snapshot!(home.pipe("fix", "\u{feff}# shop\r\n\u{1b}[31m./refund/new.go:7:1: undefined: roundTax\u{1b}[0m\r\n"), @"
     src/cart.go:12:9: undefined: roundTax
         from   go test ./...
@@ -128,7 +130,7 @@ fn fix_knows_an_error_in_another_place_and_says_whether_it_passed() {
 
 #[test]
 fn a_failed_command_brings_its_known_fix_to_the_agent_once() {
-    let home = shop();
+    let home = home_with_two_failures();
     home.ok("snapshot");
     let after = |command: &str, error: &str| {
         let event = json!({
@@ -169,8 +171,8 @@ fn restore_recovers_what_was_written_and_what_it_overwrote() {
         "Written.",
         false,
     );
-    edit(&mut session, "notes/plan.md", "One", "First");
-    edit(&mut session, "notes/plan.md", "Two", "Second");
+    add_edit(&mut session, "notes/plan.md", "One", "First");
+    add_edit(&mut session, "notes/plan.md", "Two", "Second");
     session.tool(
         "Edit",
         json!({"file_path": path, "old_string": "First", "new_string": "Never"}),
@@ -222,7 +224,7 @@ fn restore_recovers_what_was_written_and_what_it_overwrote() {
 
 #[test]
 fn every_answer_is_an_mcp_tool_too() {
-    let home = shop();
+    let home = home_with_two_failures();
     for (tool, args, expected) in [
         (
             "fix",

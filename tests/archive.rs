@@ -1,4 +1,4 @@
-//! The archive is plain git, and the index a cache of it.
+//! Tests that the archive is plain git, and that the index is only a cache of it.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -8,9 +8,9 @@ use std::process::Stdio;
 use insta::assert_snapshot;
 use serde_json::Value;
 
-use crate::support::{Claude, Home, Kimi, Session, items, noise, text};
+use crate::support::{Claude, Home, Kimi, SessionBuilder, items, noise, text};
 
-fn archived_session() -> (Home, Kimi) {
+fn home_with_archived_session() -> (Home, Kimi) {
     let home = Home::new();
     let mut session = Kimi::new("s1", "shop");
     session.turn("Fix the zeppelin", "Fixed.").save(&home);
@@ -18,7 +18,7 @@ fn archived_session() -> (Home, Kimi) {
     (home, session)
 }
 
-fn packs(home: &Home) -> Vec<PathBuf> {
+fn pack_files(home: &Home) -> Vec<PathBuf> {
     let mut files = home.files(".local/share/deja/archive");
     files.retain(|file| file.extension().is_some_and(|e| e == "pack"));
     files
@@ -33,7 +33,7 @@ fn flip_a_byte(file: &Path, home: &Home) {
 
 #[test]
 fn each_snapshot_that_finds_something_makes_one_commit() {
-    let (home, mut session) = archived_session();
+    let (home, mut session) = home_with_archived_session();
     session.turn("And the cart", "Fixed too.").save(&home);
     home.ok("snapshot");
     assert_snapshot!(home.ok("snapshot"), @"Nothing new.");
@@ -52,13 +52,14 @@ fn each_snapshot_that_finds_something_makes_one_commit() {
 
 #[test]
 fn git_and_zstd_are_enough_to_read_a_session() {
-    let (home, mut session) = archived_session();
+    let (home, mut session) = home_with_archived_session();
     session.turn("And the cart", "Fixed too.").save(&home);
     home.ok("snapshot");
-    let list: Value = serde_json::from_slice(&home.archived_at("/s1/turns/0000/list")).unwrap();
+    let list: Value =
+        serde_json::from_slice(&home.archived_bytes_at("/s1/turns/0000/list")).unwrap();
     let mut lines = Vec::new();
     for part in items(&list).iter().flat_map(|turn| items(&turn["parts"])) {
-        let plain = home.archived_at(&format!("/s1/turns/0000/{}.zst", text(&part["hash"])));
+        let plain = home.archived_bytes_at(&format!("/s1/turns/0000/{}.zst", text(&part["hash"])));
         assert_eq!(part["hash"], blake3::hash(&plain).to_string());
         lines.extend(plain);
     }
@@ -68,7 +69,7 @@ fn git_and_zstd_are_enough_to_read_a_session() {
     {"role":"user","time":"2025-03-01T09:00:05Z","text":"And the cart"}
     {"role":"assistant","time":"2025-03-01T09:00:07Z","text":"Fixed too."}
     "#);
-    let wire = home.archived_at("/s1/native/agents%2Fmain%2Fwire.jsonl/");
+    let wire = home.archived_bytes_at("/s1/native/agents%2Fmain%2Fwire.jsonl/");
     assert_eq!(wire, home.read(session.path()).as_bytes());
 }
 
@@ -96,7 +97,7 @@ fn no_blob_grows_with_the_size_of_a_turn() {
     let output = session.path().with_file_name("tasks/1/output.log");
     home.write(output, format!("{log}\n").repeat(40));
     home.ok("snapshot");
-    let sizes: Vec<_> = home.archived().iter().map(|(_, b)| b.len()).collect();
+    let sizes: Vec<_> = home.archived_files().iter().map(|(_, b)| b.len()).collect();
     assert!(sizes.iter().sum::<usize>() > 12_000_000);
     assert!(sizes.iter().all(|size| *size < 1_200_000), "{sizes:?}");
 }
@@ -111,7 +112,10 @@ fn many_snapshots_of_a_growing_session_take_little_more_than_one() {
         session.assistant("Done.").save(&home);
         home.ok("snapshot");
     }
-    assert!(packs(&home).len() <= 25, "snapshots repack by themselves");
+    assert!(
+        pack_files(&home).len() <= 25,
+        "snapshots repack by themselves"
+    );
     let size_after_gc = || {
         home.ok("gc");
         let files = home.files(home.repository());
@@ -119,7 +123,7 @@ fn many_snapshots_of_a_growing_session_take_little_more_than_one() {
         sizes.sum::<u64>()
     };
     let (many, dialogue) = (size_after_gc(), home.dialogue("s1"));
-    assert_eq!(packs(&home).len(), 1);
+    assert_eq!(pack_files(&home).len(), 1);
     assert_eq!(home.git(home.repository(), "rev-list --count main"), "40\n");
     home.assert_intact();
 
@@ -131,7 +135,7 @@ fn many_snapshots_of_a_growing_session_take_little_more_than_one() {
 
 #[test]
 fn the_user_may_run_git_gc() {
-    let (home, mut session) = archived_session();
+    let (home, mut session) = home_with_archived_session();
     for prompt in ["Add a cart", "Add tax"] {
         home.git(home.repository(), "gc -q --aggressive --prune=now");
         session.turn(prompt, "Added.").save(&home);
@@ -160,7 +164,7 @@ fn snapshots_at_the_same_time_archive_everything_once() {
 
 #[test]
 fn an_archive_restored_from_a_backup_is_filled_again() {
-    let (home, mut session) = archived_session();
+    let (home, mut session) = home_with_archived_session();
     home.copy(".local", "backup");
     session.turn("And the cart", "Fixed too.").save(&home);
     Kimi::new("s2", "blog").turn("Hi", "Hello.").save(&home);
@@ -175,7 +179,7 @@ fn an_archive_restored_from_a_backup_is_filled_again() {
 
 #[test]
 fn a_repository_of_a_newer_format_is_left_alone_while_the_others_go_on() {
-    let (home, mut session) = archived_session();
+    let (home, mut session) = home_with_archived_session();
     let repository = home.repository();
     home.git("", &format!("clone -q {repository:?} newer"));
     home.write("newer/format", "2\n");
@@ -206,16 +210,16 @@ fn gc_leaves_a_damaged_repository_as_it_is_and_repacks_the_others() {
         }
         home.ok("snapshot");
     }
-    let before = packs(&home);
+    let before = pack_files(&home);
     flip_a_byte(&before[0], &home);
     home.run("gc").has("cannot repack").has("[exit 1]");
-    assert_eq!(packs(&home)[..2], before[..2]);
-    assert_eq!(packs(&home).len(), 3);
+    assert_eq!(pack_files(&home)[..2], before[..2]);
+    assert_eq!(pack_files(&home).len(), 3);
 }
 
 #[test]
 fn any_file_of_the_cache_may_be_lost_or_cut_short() {
-    let (home, _) = archived_session();
+    let (home, _) = home_with_archived_session();
     home.remove(".kimi-code");
     let answer = home.json("search --json zeppelin");
     home.copy(".cache", "sound");
@@ -235,7 +239,7 @@ fn any_file_of_the_cache_may_be_lost_or_cut_short() {
 
 #[test]
 fn the_index_of_deja_vu_is_never_touched() {
-    let (mut home, _) = archived_session();
+    let (mut home, _) = home_with_archived_session();
     let theirs = home.write(".cache/deja/index.db/records.bin", "theirs");
     home.ok("index --rebuild");
     home.set("DEJA_INDEX_DIR", theirs.parent().unwrap());

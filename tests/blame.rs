@@ -1,23 +1,24 @@
-//! `deja blame`, against a real checkout.
+//! Tests `deja blame` against a real git checkout.
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Claude, Home, Kimi, Session, items, text};
+use crate::support::{Claude, Home, Kimi, SessionBuilder, items, text};
 
 const TOTAL: &str = "def total(items):\n    if not items:\n        return 0\n    return sum(item['price'] for item in items)\n";
 const TAX: &str =
     "def tax(amount):\n    if not amount:\n        return 0\n    return round(amount * RATE, 2)\n";
 
-fn commit(home: &mut Home, time: &str, subject: &str) {
+fn commit_all(home: &mut Home, time: &str, subject: &str) {
     home.set("GIT_AUTHOR_DATE", time)
         .set("GIT_COMMITTER_DATE", time);
     home.git("shop", "add --all");
     home.git("shop", &format!("commit --message '{subject}'"));
 }
 
-/// Two sessions, on another machine and in a worktree, wrote a file that was then formatted and moved.
-fn shop() -> Home {
+/// Returns a home with a checkout whose file was written by two sessions, one on another machine
+/// and one in a worktree, and was then formatted and moved.
+fn home_with_checkout() -> Home {
     let mut home = Home::new();
     home.git("shop", "init");
     let mut first = Kimi::new("total001", "/Users/kim/shop");
@@ -34,7 +35,7 @@ fn shop() -> Home {
         .assistant("It sums.")
         .save(&home);
     home.write("shop/cart.py", TOTAL);
-    commit(&mut home, "2025-03-01T10:00:00Z", "Sum the cart");
+    commit_all(&mut home, "2025-03-01T10:00:00Z", "Sum the cart");
 
     let mut second = Claude::new("tax00001", "/home/sam/shop/.worktrees/tax");
     let edit = json!({"file_path": "{cwd}/cart.py", "old_string": "def total", "new_string": format!("{TAX}\ndef total")});
@@ -47,7 +48,7 @@ fn shop() -> Home {
         .bash("git commit -am 'Add the tax'", "[tax 0a1b2c3] Add the tax")
         .save(&home);
     home.write("shop/cart.py", format!("{TAX}\n{TOTAL}"));
-    commit(&mut home, "2025-03-02T09:00:05Z", "Add the tax");
+    commit_all(&mut home, "2025-03-02T09:00:05Z", "Add the tax");
 
     let formatted = format!("{TAX}\n{TOTAL}")
         .replace('\'', "\"")
@@ -57,11 +58,12 @@ fn shop() -> Home {
         "shop/src/cart.py",
         formatted + "\nRATE = 0.19  # typed by a person\n",
     );
-    commit(&mut home, "2025-04-01T10:00:00Z", "Tidy up");
+    commit_all(&mut home, "2025-04-01T10:00:00Z", "Tidy up");
     home.cd("shop");
     home
 }
 
+/// Replaces commit hashes by `#`, for a stable snapshot.
 fn without_hashes(output: impl ToString) -> String {
     regex::Regex::new("(commit|made) [0-9a-f]{8}")
         .unwrap()
@@ -71,7 +73,7 @@ fn without_hashes(output: impl ToString) -> String {
 
 #[test]
 fn lines_are_traced_through_a_move_and_a_formatter() {
-    let home = shop();
+    let home = home_with_checkout();
     assert_snapshot!(without_hashes(home.ok("blame src/cart.py:1-11 --all-projects")), @"
     Lines 1-5, commit #
         prompt Add tax
@@ -91,7 +93,7 @@ fn lines_are_traced_through_a_move_and_a_formatter() {
         total001 turn 1  kimi · long ago · Sum the cart
     [stderr] Line 11, commit #: deja does not know. No recorded edit wrote that.
     ");
-    // Both wrote `return 0`.
+    // Both sessions wrote a line `return 0`.
     for (line, session) in [(3, "tax00001"), (8, "total001")] {
         let blamed = home.ok(&format!("blame src/cart.py:{line} --all-projects --json"));
         assert_eq!(blamed.json()[0]["session"]["id"], session, "{blamed}");
@@ -103,7 +105,7 @@ fn lines_are_traced_through_a_move_and_a_formatter() {
 
 #[test]
 fn a_commit_is_traced_or_said_to_be_unknown() {
-    let home = shop();
+    let home = home_with_checkout();
     assert_snapshot!(home.ok("blame HEAD~1 --all-projects"), @"
     Wrote 4 of its 4 changed lines, and ran the commit
         prompt Add tax
@@ -123,8 +125,8 @@ fn a_commit_is_traced_or_said_to_be_unknown() {
 }
 
 #[test]
-fn a_file_lists_the_sessions_that_changed_it_and_not_its_namesake() {
-    let mut home = shop();
+fn a_file_lists_the_sessions_that_changed_it_and_not_another_of_the_same_name() {
+    let mut home = home_with_checkout();
     let mut other = Kimi::new("docs0001", "shop");
     other
         .user("Document it")

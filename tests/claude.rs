@@ -1,9 +1,9 @@
-//! What Claude Code writes that the recordings do not show.
+//! Tests the Claude Code reader on records that the recordings do not contain.
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Claude, Home, Session};
+use crate::support::{Claude, Home, SessionBuilder};
 
 #[test]
 fn a_rewind_flags_the_abandoned_turns_and_a_return_clears_them() {

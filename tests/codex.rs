@@ -1,4 +1,5 @@
-//! Codex rollouts of kinds that the recordings do not have, and what its calls are taken for.
+//! Tests the Codex reader on rollouts that the recordings do not contain, and how it classifies
+//! tool calls.
 
 use insta::assert_snapshot;
 use serde_json::{Value, json};
@@ -8,49 +9,55 @@ use crate::support::{Home, Recording, items};
 const PARENT: &str = "01a2ae46-1542-7490-945d-000000000001";
 const CHILD: &str = "01a2ae46-2c37-7682-9eab-000000000002";
 
-fn path(id: &str) -> String {
+fn rollout_path(id: &str) -> String {
     format!(".codex/sessions/2026/12/25/rollout-2026-12-25T17-35-58-{id}.jsonl")
 }
 
-fn line(kind: &str, payload: Value) -> String {
+fn record_line(kind: &str, payload: Value) -> String {
     let record = json!({"timestamp": "2026-12-25T17:35:58Z", "type": kind, "payload": payload});
     format!("{record}\n")
 }
 
-fn header(id: &str, mut meta: Value) -> String {
+fn header_lines(id: &str, mut meta: Value) -> String {
     (meta["id"], meta["cwd"]) = (json!(id), json!("/work/shop"));
-    line("session_meta", meta) + &line("turn_context", json!({"model": "gpt-5"}))
+    record_line("session_meta", meta) + &record_line("turn_context", json!({"model": "gpt-5"}))
 }
 
-fn say(role: &str, text: &str) -> String {
+fn message_line(role: &str, text: &str) -> String {
     let message = json!({"type": "message", "role": role, "content": [{"text": text}]});
-    line("response_item", message)
+    record_line("response_item", message)
 }
 
-/// Each turn takes 100 tokens of input, and older releases report that twice.
-fn turn(number: u64, prompt: &str, reply: &str) -> String {
+/// Returns a turn that uses 100 input tokens. The count is written twice, as older releases do.
+fn turn_lines(number: u64, prompt: &str, reply: &str) -> String {
     let info = json!({
         "total_token_usage": {"total_tokens": 100 * number},
         "last_token_usage": {"input_tokens": 100},
     });
-    let count = line("event_msg", json!({"type": "token_count", "info": info}));
-    say("user", prompt) + &say("assistant", reply) + &count + &count
+    let count = record_line("event_msg", json!({"type": "token_count", "info": info}));
+    message_line("user", prompt) + &message_line("assistant", reply) + &count + &count
 }
 
-fn parent() -> String {
-    header(PARENT, json!({}))
-        + &say("user", "<environment_context>\n</environment_context>")
-        + &turn(1, "Round the totals", "Rounded.")
+fn parent_rollout() -> String {
+    header_lines(PARENT, json!({}))
+        + &message_line("user", "<environment_context>\n</environment_context>")
+        + &turn_lines(1, "Round the totals", "Rounded.")
 }
 
 #[test]
 fn a_forks_unmarked_copy_is_inherited_and_counted_once() {
     let home = Home::new();
-    home.write(path(PARENT), parent() + &turn(2, "And refunds?", "Too."));
-    let fork = header(CHILD, json!({"forked_from_id": PARENT})) + &parent();
-    home.write(path(CHILD), fork);
+    home.write(
+        rollout_path(PARENT),
+        parent_rollout() + &turn_lines(2, "And refunds?", "Too."),
+    );
+    let fork = header_lines(CHILD, json!({"forked_from_id": PARENT})) + &parent_rollout();
+    home.write(rollout_path(CHILD), fork);
     home.ok("snapshot");
-    home.append(path(CHILD), turn(2, "And refunds?", "They differ."));
+    home.append(
+        rollout_path(CHILD),
+        turn_lines(2, "And refunds?", "They differ."),
+    );
 
     assert_snapshot!(home.dialogue(CHILD), @r"
     1 user (inherited): Round the totals
@@ -62,18 +69,18 @@ fn a_forks_unmarked_copy_is_inherited_and_counted_once() {
     assert_eq!([&fork["kind"], &fork["parent"]], ["fork", PARENT]);
     assert_eq!(fork["tokens"]["gpt-5"]["input"], 100);
     assert_eq!(home.session(PARENT)["tokens"]["gpt-5"]["input"], 200);
-    assert_eq!(home.found("totals"), [PARENT]);
+    assert_eq!(home.search_ids("totals"), [PARENT]);
 }
 
 #[test]
 fn a_subagent_with_its_parents_header_and_no_copy_keeps_every_turn() {
     let home = Home::new();
-    home.write(path(PARENT), parent());
+    home.write(rollout_path(PARENT), parent_rollout());
     let source = json!({"subagent": {"thread_spawn": {"parent_thread_id": PARENT}}});
     let meta = json!({"session_id": PARENT, "forked_from_id": PARENT, "source": source});
-    let own = turn(1, "Audit the prices", "One function.");
-    let child = header(CHILD, meta) + &header(PARENT, json!({})) + &own;
-    home.write(path(CHILD), child);
+    let own = turn_lines(1, "Audit the prices", "One function.");
+    let child = header_lines(CHILD, meta) + &header_lines(PARENT, json!({})) + &own;
+    home.write(rollout_path(CHILD), child);
 
     assert_snapshot!(home.dialogue(CHILD), @r"
     1 user: Audit the prices
@@ -87,14 +94,14 @@ fn a_subagent_with_its_parents_header_and_no_copy_keeps_every_turn() {
 #[test]
 fn a_summarisers_huge_prompt_is_kept_whole_and_indexed_in_part() {
     let home = Home::new();
-    let real = turn(2, "Why does the pelican invoice fail?", "Its date is late.");
-    home.write(path(PARENT), parent() + &real);
+    let real = turn_lines(2, "Why does the pelican invoice fail?", "Its date is late.");
+    home.write(rollout_path(PARENT), parent_rollout() + &real);
     let pasted = "Why does the pelican invoice fail? Its date is late.\n".to_owned();
     let prompt = format!("Summarise:\n{pasted}{}", crate::support::noise(1, 3 << 20));
-    let summariser = header(CHILD, json!({})) + &turn(1, &prompt, "A billing fault.");
-    home.write(path(CHILD), summariser);
+    let summariser = header_lines(CHILD, json!({})) + &turn_lines(1, &prompt, "A billing fault.");
+    home.write(rollout_path(CHILD), summariser);
 
-    assert_eq!(home.found("pelican invoice"), [PARENT, CHILD]);
+    assert_eq!(home.search_ids("pelican invoice"), [PARENT, CHILD]);
     let middle = prompt[1 << 20..].split(' ').find(|word| word.len() > 12);
     let exact = format!("search --json '\"{}\"'", middle.unwrap());
     assert!(items(&home.json(&exact)["hits"]).is_empty());
@@ -104,14 +111,16 @@ fn a_summarisers_huge_prompt_is_kept_whole_and_indexed_in_part() {
 #[test]
 fn a_rollback_undoes_turns_and_a_compressed_move_changes_none() {
     let home = Home::new();
-    let mut rollout = parent() + &turn(2, "Use floats", "Floats.") + &turn(3, "Ship", "Shipped.");
-    home.write(path(PARENT), &rollout);
+    let mut rollout = parent_rollout()
+        + &turn_lines(2, "Use floats", "Floats.")
+        + &turn_lines(3, "Ship", "Shipped.");
+    home.write(rollout_path(PARENT), &rollout);
     home.ok("snapshot");
-    let more = line(
+    let more = record_line(
         "event_msg",
         json!({"type": "thread_rolled_back", "num_turns": 2}),
-    ) + &turn(4, "Use cents", "Cents.");
-    home.append(path(PARENT), &more);
+    ) + &turn_lines(4, "Use cents", "Cents.");
+    home.append(rollout_path(PARENT), &more);
     let dialogue = home.dialogue(PARENT);
     assert_snapshot!(dialogue, @r"
     1 user: Round the totals
@@ -125,15 +134,15 @@ fn a_rollback_undoes_turns_and_a_compressed_move_changes_none() {
     ");
 
     rollout += &more;
-    home.remove(path(PARENT));
-    let moved = path(PARENT).replace("sessions/2026/12/25", "archived_sessions") + ".zst";
+    home.remove(rollout_path(PARENT));
+    let moved = rollout_path(PARENT).replace("sessions/2026/12/25", "archived_sessions") + ".zst";
     home.write(moved, zstd::encode_all(rollout.as_bytes(), 1).unwrap());
     assert_eq!(home.dialogue(PARENT), dialogue);
-    assert_eq!(home.archived_at("/native/"), rollout.as_bytes());
+    assert_eq!(home.archived_bytes_at("/native/"), rollout.as_bytes());
 }
 
 #[test]
-fn code_mode_and_classic_tools_come_to_the_same_calls() {
+fn code_mode_and_classic_tools_give_the_same_calls() {
     let calls = |recording: &str| {
         let home = Home::new();
         Recording::named(recording).install(&home);

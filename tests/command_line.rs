@@ -1,4 +1,4 @@
-//! What people and scripts see: output, exit codes, filters and JSON.
+//! Tests what people and scripts see of the command line: output, exit codes, filters and JSON.
 
 use std::io::Read;
 use std::process::Stdio;
@@ -6,12 +6,12 @@ use std::process::Stdio;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{Claude, Home, Kimi, NONE, Session, items, noise};
+use crate::support::{Claude, Home, Kimi, NONE, SessionBuilder, items, noise};
 
 const KIMI: &str = "session_3f9a61c2-0000-4000";
 const CLAUDE: &str = "b7d20e14-0000";
 
-fn two_projects() -> Home {
+fn home_with_two_projects() -> Home {
     let home = Home::new();
     let edit =
         json!({"path": "src/cart.py", "old_string": "round(x)", "new_string": "round(x, 2)"});
@@ -31,8 +31,8 @@ fn two_projects() -> Home {
 }
 
 #[test]
-fn a_first_look_around() {
-    let mut home = two_projects();
+fn the_basic_commands_work_on_a_new_history() {
+    let mut home = home_with_two_projects();
     assert_snapshot!(home.ok("snapshot"), @"Archived 3 turns of 2 sessions (2 new) in 2 projects.");
     assert_snapshot!(home.cd("shop").ok("log"), @"
     3f9a61c2  shop  kimi · long ago · 2 turns
@@ -84,7 +84,7 @@ fn a_first_look_around() {
 #[test]
 fn an_empty_result_succeeds_and_says_what_to_try() {
     assert_snapshot!(Home::new().ok("search cart"), @"[stderr] Nothing is archived yet. `deja sources` shows where deja looks for history.");
-    let home = two_projects();
+    let home = home_with_two_projects();
     assert_snapshot!(home.ok("log"), @"[stderr] No session here. `deja log --all` lists those of every project.");
     assert_snapshot!(home.ok("zeppelin"), @"[stderr] No session matches. Try other words, no quotes, `--subagents`, or `--re` for part of a word.");
     assert_snapshot!(home.ok("total --project garage"), @r#"[stderr] No project is called "garage". `deja project list` shows them."#);
@@ -94,7 +94,7 @@ fn an_empty_result_succeeds_and_says_what_to_try() {
 
 #[test]
 fn every_error_exits_1_with_a_line_that_starts_with_deja() {
-    let home = two_projects();
+    let home = home_with_two_projects();
     for args in [
         "search",
         "search ''",
@@ -149,7 +149,7 @@ fn a_closed_pipe_is_a_normal_end() {
 }
 
 #[test]
-fn a_transcript_cannot_drive_the_terminal() {
+fn escape_sequences_in_a_transcript_never_reach_the_terminal() {
     let mut home = Home::new();
     let evil = "zeppelin\x1b]0;owned\x07\x1b[2J\u{9b}2J\r\u{202e}";
     let mut session = Claude::new(&format!("s1{evil}"), format!("shop{evil}"));
@@ -161,7 +161,8 @@ fn a_transcript_cannot_drive_the_terminal() {
         .tool(evil, json!({evil: evil}), evil, true);
     session.tool("Write", write, evil, false).bash(evil, evil);
     session.assistant(evil).save(&home);
-    // Piped output is stripped of escapes anyway, which would hide a fault.
+    // Colour is forced, because piped output is stripped of escapes anyway and that would hide a
+    // bug.
     home.set("CLICOLOR_FORCE", "1");
     let colour = regex::Regex::new("\x1b\\[[0-9;]*m").unwrap();
     for args in [
@@ -186,9 +187,9 @@ fn a_transcript_cannot_drive_the_terminal() {
 
 #[test]
 fn each_filter_narrows_a_search() {
-    let mut home = two_projects();
+    let mut home = home_with_two_projects();
     home.cd("shop");
-    assert_eq!(home.found("total"), [CLAUDE, KIMI]);
+    assert_eq!(home.search_ids("total"), [CLAUDE, KIMI]);
     for (filter, expected) in [
         ("--project .", KIMI),
         ("--project BLO", CLAUDE),
@@ -200,7 +201,7 @@ fn each_filter_narrows_a_search() {
         ("--branch drafts", CLAUDE),
         ("--file cart.py", KIMI),
     ] {
-        assert_eq!(home.found(&format!("total {filter}")), [expected]);
+        assert_eq!(home.search_ids(&format!("total {filter}")), [expected]);
     }
     for (role, word) in [
         ("user", "cent"),
@@ -210,19 +211,19 @@ fn each_filter_narrows_a_search() {
         ("edit", "round"),
         ("files", "cart.py"),
     ] {
-        assert_eq!(home.found(&format!("--role {role} {word}")), [KIMI]);
+        assert_eq!(home.search_ids(&format!("--role {role} {word}")), [KIMI]);
     }
-    assert_eq!(home.found("--role assistant cent"), NONE);
+    assert_eq!(home.search_ids("--role assistant cent"), NONE);
 }
 
-fn fields(object: &Value) -> String {
+fn field_names(object: &Value) -> String {
     let names = object.as_object().unwrap().keys();
     names.cloned().collect::<Vec<_>>().join(" ")
 }
 
 #[test]
 fn json_has_the_fields_that_scripts_rely_on() {
-    let mut home = two_projects();
+    let mut home = home_with_two_projects();
     home.set("DEJA_SOURCE_INSTANCE", "work");
     assert_snapshot!(home.ok("show 3f9a --json --harness kimi --offset 2 --limit 2"), @r#"
     {
@@ -288,15 +289,15 @@ fn json_has_the_fields_that_scripts_rely_on() {
     }
     "#);
     let results = home.json("search --json --no-embed --limit 1 total");
-    assert_snapshot!(fields(&results), @"schema_version tier total capped hits");
-    assert_snapshot!(fields(&results["hits"][0]), @"session count snippets matches score tier");
+    assert_snapshot!(field_names(&results), @"schema_version tier total capped hits");
+    assert_snapshot!(field_names(&results["hits"][0]), @"session count snippets matches score tier");
     assert_eq!(
         (&results["total"], &results["tier"]),
         (&json!(2), &json!("exact"))
     );
-    assert_snapshot!(fields(&home.json("last --json")), @"schema_version sessions");
-    assert_snapshot!(fields(&home.json("sources --json")["harnesses"][0]), @"id name evidence version path paths found excluded sessions files bytes");
-    assert_snapshot!(fields(&home.json("doctor --json --offline")), @"schema_version version stores archive index mcp sqlite3 policy healthy findings");
+    assert_snapshot!(field_names(&home.json("last --json")), @"schema_version sessions");
+    assert_snapshot!(field_names(&home.json("sources --json")["harnesses"][0]), @"id name evidence version path paths found excluded sessions files bytes");
+    assert_snapshot!(field_names(&home.json("doctor --json --offline")), @"schema_version version stores archive index mcp sqlite3 policy healthy findings");
     assert_eq!(home.json("log --recalls --json"), json!([]));
 }
 
@@ -324,7 +325,7 @@ fn json_pages_through_a_long_session() {
 
 #[test]
 fn a_short_id_is_long_enough_and_accepted_in_any_form() {
-    let home = two_projects();
+    let home = home_with_two_projects();
     let mut twin = Kimi::new("session_3f9a61c2-1111-4000", "shop");
     twin.turn("Add tax", "Added.").save(&home);
     assert_snapshot!(home.ok("log --all --oneline"), @"

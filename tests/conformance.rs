@@ -1,12 +1,12 @@
-//! What holds for every agent's fixtures: they are archived exactly and once, they outlive their
-//! files, and no damage to those files stops deja or costs it a message.
+//! Checks every agent's fixtures: they are archived exactly and only once, their sessions outlive
+//! the agent's files, and no damage to those files stops deja or loses a message.
 
 use serde_json::Value;
 
 use crate::support::{Home, Recording, items, text};
 
-/// Tests run in parallel, so the fixtures are dealt out among a few.
-const SHARES: usize = 3;
+/// The fixtures are divided among this many tests, so that they run in parallel.
+const SHARDS: usize = 3;
 
 #[test]
 fn every_agent_has_a_fixture() {
@@ -19,31 +19,34 @@ fn every_agent_has_a_fixture() {
 }
 
 #[test]
-fn fixtures_first_share() {
-    check_share(0);
+fn fixtures_in_shard_1() {
+    check_shard(0);
 }
 
 #[test]
-fn fixtures_second_share() {
-    check_share(1);
+fn fixtures_in_shard_2() {
+    check_shard(1);
 }
 
 #[test]
-fn fixtures_third_share() {
-    check_share(2);
+fn fixtures_in_shard_3() {
+    check_shard(2);
 }
 
-/// `FIXTURE=codex/basic` checks only the fixtures whose names start that way.
-fn check_share(share: usize) {
+/// Checks one shard of the fixtures. Set `FIXTURE=codex/basic` to check only those whose names
+/// start that way.
+fn check_shard(shard: usize) {
     let only = std::env::var("FIXTURE").unwrap_or_default();
-    let recordings = Recording::all().into_iter().skip(share).step_by(SHARES);
+    let recordings = Recording::all().into_iter().skip(shard).step_by(SHARDS);
     for recording in recordings.filter(|recording| recording.name.starts_with(&only)) {
         println!("{}", recording.name);
-        check(&recording);
+        check_recording(&recording);
     }
 }
 
-fn check(recording: &Recording) {
+/// Archives a recording and compares it with its `expected.json`. Then checks that the result
+/// survives losing the cache, losing the agent's files, and damage to them.
+fn check_recording(recording: &Recording) {
     let (expected, mut home) = (recording.expected(), Home::new());
     for (name, value) in expected["variables"].as_object().into_iter().flatten() {
         home.set(name, text(value));
@@ -56,18 +59,18 @@ fn check(recording: &Recording) {
     let sessions = read();
     assert_eq!(sessions.len(), items(&expected["sessions"]).len());
     for want in items(&expected["sessions"]) {
-        // An agent that gives no ids is told apart by its first words.
-        let is_it = |got: &&Value| match want["id"].is_null() {
+        // If the agent has no session ids, the session is identified by its first message.
+        let is_wanted = |got: &&Value| match want["id"].is_null() {
             true => got["messages"][0]["text"] == want["messages"][0]["text"],
             false => got["id"] == want["id"],
         };
-        let got = sessions.iter().find(is_it);
+        let got = sessions.iter().find(is_wanted);
         let got = got.unwrap_or_else(|| panic!("no session {}", want["id"]));
         assert_eq!(got["harness"], recording.agent());
-        compare(&home, want, got);
+        assert_same_session(&home, want, got);
         assert_found_by_its_prompt(&home, want, &got["id"]);
     }
-    let turns = String::from_utf8(home.archived_at("/turns/")).unwrap();
+    let turns = String::from_utf8(home.archived_bytes_at("/turns/")).unwrap();
     for unwanted in items(&expected["must_not_contain"]) {
         assert!(!turns.contains(text(unwanted)), "kept {unwanted}");
     }
@@ -84,12 +87,13 @@ fn check(recording: &Recording) {
     assert_eq!(read(), sessions);
 
     assert_survives_damage(&home, recording);
-    let after = String::from_utf8(home.archived_at("/turns/")).unwrap();
+    let after = String::from_utf8(home.archived_bytes_at("/turns/")).unwrap();
     for message in turns.lines().filter(|line| line.contains("{\"role\":")) {
         assert!(after.contains(message), "lost {message}");
     }
 }
 
+/// Truncates the recording's files, then corrupts them, and asserts that no snapshot crashes.
 fn assert_survives_damage(home: &Home, recording: &Recording) {
     let cut_short = |bytes: &mut Vec<u8>| bytes.truncate(bytes.len() * 3 / 5);
     let scribbled = |bytes: &mut Vec<u8>| {
@@ -109,7 +113,8 @@ fn assert_survives_damage(home: &Home, recording: &Recording) {
     }
 }
 
-fn compare(home: &Home, want: &Value, got: &Value) {
+/// Compares a session from `expected.json` with the one that deja shows.
+fn assert_same_session(home: &Home, want: &Value, got: &Value) {
     assert_eq!(got["kind"], want["kind"]);
     assert_eq!(got["parent"], want["parent"]);
     let workdir = text(&want["workdir"]).replace('~', home.path("").to_str().unwrap());
@@ -119,31 +124,34 @@ fn compare(home: &Home, want: &Value, got: &Value) {
         Some(title) => assert_eq!(&got["title"], title),
         None => {}
     }
-    // The results of parallel calls come in any order, so only speech is compared by position.
-    let is_speech = |message: &&Value| !text(&message["role"]).starts_with("tool");
+    // The results of parallel calls come in any order, so only conversation text is compared by
+    // position.
+    let is_conversation = |message: &&Value| !text(&message["role"]).starts_with("tool");
     // A fixture may leave out all that a fork inherited.
     let lists_copies = items(&want["messages"])
         .iter()
         .any(|m| m["inherited"] == true);
     let is_listed = |message: &&Value| lists_copies || message["inherited"] != true;
-    let [(said, used), (spoken, mut traffic)]: [(Vec<_>, Vec<_>); 2] = [want, got].map(|session| {
-        items(&session["messages"])
-            .iter()
-            .filter(is_listed)
-            .partition(is_speech)
-    });
-    assert_eq!(spoken.len(), said.len(), "{spoken:#?}");
-    for (want, got) in said.iter().zip(spoken) {
-        assert!(matches(want, got), "expected {want}, found {got}");
+    let [(wanted_text, wanted_tools), (got_text, mut got_tools)]: [(Vec<_>, Vec<_>); 2] =
+        [want, got].map(|session| {
+            items(&session["messages"])
+                .iter()
+                .filter(is_listed)
+                .partition(is_conversation)
+        });
+    assert_eq!(got_text.len(), wanted_text.len(), "{got_text:#?}");
+    for (want, got) in wanted_text.iter().zip(got_text) {
+        assert!(is_same_message(want, got), "expected {want}, found {got}");
     }
-    for want in used {
-        let twin = traffic.iter().position(|got| matches(want, got));
-        traffic.remove(twin.unwrap_or_else(|| panic!("no {want} in {traffic:#?}")));
+    for want in wanted_tools {
+        let position = got_tools.iter().position(|got| is_same_message(want, got));
+        got_tools.remove(position.unwrap_or_else(|| panic!("no {want} in {got_tools:#?}")));
     }
-    assert_eq!(traffic, [] as [&Value; 0]);
+    assert_eq!(got_tools, [] as [&Value; 0]);
 }
 
-fn matches(want: &Value, got: &Value) -> bool {
+/// Returns whether a message that deja shows fits one from `expected.json`.
+fn is_same_message(want: &Value, got: &Value) -> bool {
     let (wanted, found) = (text(&want["text"]).trim(), text(&got["text"]).trim());
     let same_text = match text(&want["role"]) {
         "user" | "assistant" if want["match"] != "contains" => found == wanted,
@@ -160,12 +168,13 @@ fn matches(want: &Value, got: &Value) -> bool {
         && (want.get("is_error").is_none() || same_flag(&"is_error"))
 }
 
+/// Asserts that searching for a session's longest prompt finds the session.
 fn assert_found_by_its_prompt(home: &Home, session: &Value, id: &Value) {
     let messages = items(&session["messages"]).iter();
     let own = messages.filter(|m| m["role"] == "user" && m["inherited"] != true);
     if let Some(prompt) = own.map(|m| text(&m["text"])).max_by_key(|text| text.len()) {
         let query = shlex::try_quote(prompt).unwrap();
-        let found = home.found(&format!("--subagents -- {query}"));
+        let found = home.search_ids(&format!("--subagents -- {query}"));
         assert!(found.iter().any(|found| id == found), "{prompt}");
     }
 }

@@ -1,4 +1,4 @@
-//! One bad line, file or disk costs nothing else.
+//! Tests that a corrupt line, an unreadable file or a full disk loses no other history.
 
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Claude, DEJA, Home, Kimi, Session, noise};
+use crate::support::{Claude, DEJA, Home, Kimi, SessionBuilder, noise};
 
 #[test]
 fn half_a_surrogate_pair_is_replaced_in_turns_and_kept_in_native_records() {
@@ -18,7 +18,7 @@ fn half_a_surrogate_pair_is_replaced_in_turns_and_kept_in_native_records() {
     session.raw(b"\n{\"type\":\"user\",\"message\":{\"content\":\"caf\xe9\"}}\n");
     session.save(&home);
     assert_eq!(home.ok("snapshot").stderr, "");
-    assert_eq!(home.found("zeppelin"), ["s1"]);
+    assert_eq!(home.search_ids("zeppelin"), ["s1"]);
     assert_snapshot!(home.dialogue("s1"), @"
     1 user: Hi
     1 assistant: Hello.
@@ -26,7 +26,7 @@ fn half_a_surrogate_pair_is_replaced_in_turns_and_kept_in_native_records() {
     3 user: caf�
     ");
     let source = fs::read(home.path(session.path())).unwrap();
-    assert_eq!(home.archived_at("/native/"), source);
+    assert_eq!(home.archived_bytes_at("/native/"), source);
 }
 
 #[test]
@@ -50,12 +50,12 @@ fn corrupt_lines_are_counted_once_and_kept() {
     2 assistant: Two.
     ");
     let source = home.read(session.path());
-    assert_eq!(home.archived_at("wire.jsonl/"), source.as_bytes());
+    assert_eq!(home.archived_bytes_at("wire.jsonl/"), source.as_bytes());
     home.ok("doctor").has("skipped 4 lines");
 }
 
 #[test]
-fn a_torn_last_line_is_reported_only_once_the_file_has_gone_quiet() {
+fn an_incomplete_last_line_is_reported_only_once_the_file_is_idle() {
     let home = Home::new();
     let mut session = Claude::new("s1", "shop");
     session.turn("Hi", "Hello.");
@@ -103,7 +103,7 @@ fn a_line_over_the_limit_is_named_and_all_that_follows_is_read() {
     2 user: After
     2 assistant: Two.
     ");
-    assert!(home.archived_at("/native/") == home.read(session.path()).as_bytes());
+    assert!(home.archived_bytes_at("/native/") == home.read(session.path()).as_bytes());
 }
 
 #[test]
@@ -111,7 +111,7 @@ fn an_unreadable_file_is_named_and_tried_again() {
     let home = Home::new();
     Claude::new("s1", "shop").turn("Hi", "Hello.").save(&home);
     let mut session = Claude::new("s2", "shop");
-    // Permissions do not stop root, but a link to itself does.
+    // Permissions do not stop root, so the file is made unreadable by a symlink to itself.
     symlink("s2.jsonl", home.path(session.path())).unwrap();
     let failed = home.run("snapshot");
     failed.has("cannot read $HOME/.claude/projects/shop/s2.jsonl");
@@ -124,7 +124,7 @@ fn an_unreadable_file_is_named_and_tried_again() {
 }
 
 #[test]
-fn a_broken_state_file_does_not_cost_the_conversation() {
+fn a_broken_state_file_does_not_lose_the_conversation() {
     let home = Home::new();
     let mut session = Kimi::new("s1", "shop");
     session.state["title"] = json!("Cart");

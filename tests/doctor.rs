@@ -1,17 +1,18 @@
-//! Each of the doctor's findings says how to fix it, and the fix works.
+//! Tests that each finding of `deja doctor` says how to fix it, and that the fix works.
 
-use crate::support::{Home, Kimi, Session, items, text};
+use crate::support::{Home, Kimi, SessionBuilder, items, text};
 
-fn wired() -> Home {
+fn home_with_kimi_installed() -> Home {
     let mut home = Home::new();
     Kimi::new("s1", "shop").turn("Hi", "Hello.").save(&home);
-    // So that no real agent on this machine is found.
+    // The PATH is empty, so that no real agent on this machine is found.
     home.set("PATH", home.mkdir("bin"));
     home.ok("doctor").has("Fix: run `deja install kimi-auto`");
     home.ok("install kimi-auto");
     home
 }
 
+/// Runs `deja doctor`, and returns a line for each finding with its fix.
 fn findings(home: &Home, flags: &str) -> String {
     let report = home.run(&format!("doctor --json {flags}")).json();
     let findings = items(&report["findings"]);
@@ -22,7 +23,7 @@ fn findings(home: &Home, flags: &str) -> String {
 
 #[test]
 fn a_wired_agent_and_a_sound_archive_are_healthy() {
-    let home = wired();
+    let home = home_with_kimi_installed();
     let report = home.ok("doctor --deep");
     report.has("1 session; hooks, MCP, skill");
     report.has("Nothing is wrong.");
@@ -30,7 +31,7 @@ fn a_wired_agent_and_a_sound_archive_are_healthy() {
 
 #[test]
 fn settings_that_do_not_parse_are_named() {
-    let home = wired();
+    let home = home_with_kimi_installed();
     home.write(".config/deja/config.toml", "[hooks]\nrecall = 3");
     let found = findings(&home, "");
     assert!(
@@ -40,8 +41,8 @@ fn settings_that_do_not_parse_are_named() {
 }
 
 #[test]
-fn a_deep_check_finds_a_damaged_index_and_a_rebuild_mends_it() {
-    let home = wired();
+fn a_deep_check_finds_a_damaged_index_and_a_rebuild_repairs_it() {
+    let home = home_with_kimi_installed();
     let mut files = home.files(".cache");
     files.retain(|file| file.extension().is_some_and(|e| e == "idx"));
     let mut bytes = std::fs::read(&files[0]).unwrap();
@@ -54,8 +55,8 @@ fn a_deep_check_finds_a_damaged_index_and_a_rebuild_mends_it() {
 }
 
 #[test]
-fn a_capture_that_failed_unseen_is_reported_until_a_snapshot_succeeds() {
-    let home = wired();
+fn a_failed_background_capture_is_reported_until_a_snapshot_succeeds() {
+    let home = home_with_kimi_installed();
     home.write(".config/deja/config.toml", "[");
     home.ok("hook-refresh");
     home.remove(".config/deja/config.toml");

@@ -1,12 +1,12 @@
-//! `deja forget` and `deja scrub` really delete, on every machine.
+//! Tests that `deja forget` and `deja scrub` really delete, on every machine.
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Claude, Home, Kimi, NONE, Remote, Session};
+use crate::support::{Claude, Home, Kimi, NONE, Remote, SessionBuilder};
 
-/// A session about a zeppelin, or a fork of one with a turn of its own.
-fn zeppelin(id: &str, parent: Option<&str>) -> Kimi {
+/// Builds a session about a zeppelin. With a `parent`, it is a fork that has one turn of its own.
+fn zeppelin_session(id: &str, parent: Option<&str>) -> Kimi {
     let mut session = Kimi::new(id, "shop");
     session.state["title"] = json!("The zeppelin");
     session.turn("Why does the zeppelin leak?", "A torn seam.");
@@ -22,14 +22,17 @@ fn zeppelin(id: &str, parent: Option<&str>) -> Kimi {
 #[test]
 fn forgetting_lists_what_it_reaches_and_leaves_no_trace() {
     let home = Home::new();
-    let (mut session, mut fork) = (zeppelin("s1", None), zeppelin("f1", Some("s1")));
+    let (mut session, mut fork) = (
+        zeppelin_session("s1", None),
+        zeppelin_session("f1", Some("s1")),
+    );
     session.save(&home);
     session
         .subagent("agent-0", "Inspect the zeppelin")
         .assistant("Seen.")
         .save(&home);
     fork.save(&home);
-    zeppelin("f2", Some("f1")).save(&home);
+    zeppelin_session("f2", Some("f1")).save(&home);
     Claude::new("other", "shop")
         .turn("Add tax", "Added.")
         .save(&home);
@@ -46,16 +49,16 @@ fn forgetting_lists_what_it_reaches_and_leaves_no_trace() {
     Would forget 2 sessions.
     ");
     home.run("forget --session s1").has("pass --yes");
-    assert!(home.holds("zeppelin"));
+    assert!(home.any_object_contains("zeppelin"));
     home.ok("forget --session s1 --yes")
         .has("Forgot 2 sessions.");
-    assert!(!home.holds("zeppelin"));
+    assert!(!home.any_object_contains("zeppelin"));
     home.assert_intact();
 
-    // The sources are still there, and go on.
+    // The agent's files still exist, and the session continues.
     session.turn("More zeppelin", "Yes.").save(&home);
     fork.turn("And tape", "Taped.").save(&home);
-    zeppelin("f3", Some("f1")).save(&home);
+    zeppelin_session("f3", Some("f1")).save(&home);
     home.remove(".cache");
     assert_snapshot!(home.history(), @r#"
     f1 of "s1" in "shop"
@@ -73,7 +76,7 @@ fn forgetting_lists_what_it_reaches_and_leaves_no_trace() {
     1 user: Add tax
     1 assistant: Added.
     "#);
-    assert!(!home.holds("zeppelin"));
+    assert!(!home.any_object_contains("zeppelin"));
     home.ok("forget --list").has("kimi:s1").lacks("f1");
 
     home.ok("forget --unforget s1").has("is archived again");
@@ -104,7 +107,7 @@ fn a_project_or_an_age_is_forgotten_even_if_excluded() {
     home.write(".config/deja/exclude", "moonshot");
     home.ok("forget --project moonshot --yes");
     assert_eq!(home.ids(), ["new"]);
-    assert!(!home.holds("moonshot"));
+    assert!(!home.any_object_contains("moonshot"));
     home.run("forget --yes").has("required");
 }
 
@@ -112,7 +115,7 @@ fn a_project_or_an_age_is_forgotten_even_if_excluded() {
 fn an_unforget_lifts_a_tombstone_of_deja_vu() {
     let home = Home::new();
     home.write(".config/deja/tombstones", "kimi:s1\n");
-    zeppelin("s1", None).save(&home);
+    zeppelin_session("s1", None).save(&home);
     assert_eq!(home.ids(), NONE);
     assert_snapshot!(home.ok("forget --list"), @"kimi:s1  by deja-vu");
     home.ok("forget --unforget s1");
@@ -124,35 +127,45 @@ fn a_forget_reaches_a_stale_machine_a_retired_branch_and_a_fork() {
     for plain in [false, true] {
         let remote = Remote::new(plain);
         let [laptop, retired, stale] = remote.machines(["laptop", "retired", "stale"]);
-        zeppelin("s1", None).save(&retired);
-        zeppelin("f1", Some("s1")).save(&retired);
+        zeppelin_session("s1", None).save(&retired);
+        zeppelin_session("f1", Some("s1")).save(&retired);
         Kimi::new("kept", "blog")
             .turn("A submarine", "Yes.")
             .save(&retired);
         for home in [&retired, &stale, &laptop] {
             home.ok("sync");
         }
-        assert!(remote.holds("zeppelin", Some(&laptop)) && stale.holds("zeppelin"));
+        assert!(
+            remote.any_object_contains("zeppelin", Some(&laptop))
+                && stale.any_object_contains("zeppelin")
+        );
 
         laptop
             .ok("forget --session s1 --yes")
             .has("It is gone from the remote");
-        assert!(!remote.holds("zeppelin", Some(&laptop)) && !laptop.holds("zeppelin"));
-        // It knows nothing yet, and has a fork that nobody else has seen.
-        zeppelin("f2", Some("f1")).save(&stale);
+        assert!(
+            !remote.any_object_contains("zeppelin", Some(&laptop))
+                && !laptop.any_object_contains("zeppelin")
+        );
+        // This machine has not heard of the forget yet, and has a fork that no other machine has
+        // seen.
+        zeppelin_session("f2", Some("f1")).save(&stale);
         stale.ok("sync").has("Purged");
         laptop.ok("sync");
         assert!(
-            !remote.holds("zeppelin", Some(&laptop))
-                && !stale.holds("zeppelin")
-                && !laptop.holds("zeppelin")
+            !remote.any_object_contains("zeppelin", Some(&laptop))
+                && !stale.any_object_contains("zeppelin")
+                && !laptop.any_object_contains("zeppelin")
         );
         assert_eq!(laptop.ids(), ["f1", "f2", "kept"]);
 
         let new = Home::new();
         remote.join(&new, Some(&laptop));
         retired.ok("sync").lacks("new id");
-        assert!(!remote.holds("zeppelin", Some(&laptop)) && !retired.holds("zeppelin"));
+        assert!(
+            !remote.any_object_contains("zeppelin", Some(&laptop))
+                && !retired.any_object_contains("zeppelin")
+        );
         for home in [&stale, &new, &retired] {
             assert_eq!(home.history(), laptop.history());
             home.assert_intact();
@@ -161,27 +174,29 @@ fn a_forget_reaches_a_stale_machine_a_retired_branch_and_a_fork() {
 }
 
 #[test]
-fn a_forget_while_the_remote_is_away_is_pending_and_complete_here() {
+fn a_forget_while_the_remote_is_unreachable_is_complete_locally_and_pending_there() {
     let remote = Remote::new(true);
     let [laptop] = remote.machines(["laptop"]);
-    zeppelin("s1", None).save(&laptop);
+    zeppelin_session("s1", None).save(&laptop);
     laptop.ok("sync");
     let away = remote.host.path("away");
     std::fs::rename(remote.path(), &away).unwrap();
     laptop
         .run("forget --session s1 --yes")
         .has("the remote has it until a sync succeeds");
-    assert!(!laptop.holds("zeppelin"));
+    assert!(!laptop.any_object_contains("zeppelin"));
     laptop.ok("sync status").has("has not reached the remote");
     std::fs::rename(away, remote.path()).unwrap();
     laptop.ok("sync");
-    assert!(!remote.holds("zeppelin", None) && !laptop.holds("zeppelin"));
+    assert!(
+        !remote.any_object_contains("zeppelin", None) && !laptop.any_object_contains("zeppelin")
+    );
 }
 
 #[test]
-fn a_purge_that_was_cut_short_is_finished_by_the_next_command() {
+fn an_interrupted_purge_is_finished_by_the_next_command() {
     let home = Home::new();
-    zeppelin("s1", None).save(&home);
+    zeppelin_session("s1", None).save(&home);
     Kimi::new("s2", "shop")
         .turn("Add tax", "Added.")
         .save(&home);
@@ -197,11 +212,11 @@ fn a_purge_that_was_cut_short_is_finished_by_the_next_command() {
     home.remove(".local/share/deja/purged");
     home.ok("forget --list").has("A purge was interrupted");
     assert_eq!(home.ids(), ["s2"]);
-    assert!(!home.holds("zeppelin"));
+    assert!(!home.any_object_contains("zeppelin"));
 }
 
 #[test]
-fn a_scrubbed_string_goes_everywhere_and_stays_out() {
+fn a_scrubbed_string_is_removed_everywhere_and_stays_out() {
     const SECRET: &str = "hunter\"two\\marmalade";
     for plain in [false, true] {
         let remote = Remote::new(plain);
@@ -242,7 +257,9 @@ fn a_scrubbed_string_goes_everywhere_and_stays_out() {
         }
         for part in ["hunter", "marmalad"] {
             assert!(
-                !remote.holds(part, Some(&laptop)) && !laptop.holds(part) && !stale.holds(part),
+                !remote.any_object_contains(part, Some(&laptop))
+                    && !laptop.any_object_contains(part)
+                    && !stale.any_object_contains(part),
                 "{part}"
             );
         }

@@ -35,14 +35,14 @@ fn assert_whole(home: &Home) {
 
 #[track_caller]
 fn assert_search_and_rules_work(home: &Home) {
-    assert_eq!(home.found("zeppelin").len(), 1);
+    assert_eq!(home.search_ids("zeppelin").len(), 1);
     home.ok("forget --list").has("forgotten-one");
     home.assert_intact();
     // The scrub rule still holds.
     let session = r#"{"harness": "robot", "id": "new"}
         {"role": "user", "text": "The word is marzipan-lighthouse."}"#;
     home.pipe("import -", session).success();
-    assert!(!home.keeps("marzipan-lighthouse"));
+    assert!(!home.archive_or_cache_contains("marzipan-lighthouse"));
 }
 
 #[test]
@@ -78,7 +78,7 @@ fn assert_matches_release(home: &Home) {
     assert_eq!(exported, home.read(fixture(RELEASED).join("export.jsonl")));
 
     let mut chunk_hashes = BTreeSet::new();
-    for (path, content) in home.archived() {
+    for (path, content) in home.archived_files() {
         if path.contains("/native/") {
             chunk_hashes.insert(format!("{}\n", blake3::hash(&content)));
         }

@@ -1,11 +1,11 @@
-//! `deja import`, and `deja sync import` of deja-vu's batches.
+//! Tests `deja import`, and `deja sync import` of deja-vu's batches.
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Home, Kimi, Session};
+use crate::support::{Home, Kimi, SessionBuilder};
 
-const FED: &str = r#"{"harness": "robot", "id": "r1", "directory": "/work/shop", "title": "Leaks"}
+const IMPORT_LINES: &str = r#"{"harness": "robot", "id": "r1", "directory": "/work/shop", "title": "Leaks"}
 {"role": "user", "text": "Why does the zeppelin leak?", "time": "2025-03-01T09:00:00Z"}
 {"role": "tool-call", "tool": "bash", "args": {"command": "make test"}, "call": "c"}
 {"role": "tool-output", "text": "DB_PASSWORD=hunter2hunter2", "call": "c"}
@@ -13,11 +13,14 @@ const FED: &str = r#"{"harness": "robot", "id": "r1", "directory": "/work/shop",
 "#;
 
 #[test]
-fn any_tool_can_feed_the_archive_and_again_with_more() {
+fn a_session_can_be_imported_and_later_extended() {
     let home = Home::new();
-    assert_snapshot!(home.pipe("import -", FED), @"Archived 1 turn of 1 session (1 new) in 1 project.");
-    assert_snapshot!(home.pipe("import -", FED), @"Nothing new.");
-    let more = format!("{FED}{}\n", json!({"role": "user", "text": "Glue it"}));
+    assert_snapshot!(home.pipe("import -", IMPORT_LINES), @"Archived 1 turn of 1 session (1 new) in 1 project.");
+    assert_snapshot!(home.pipe("import -", IMPORT_LINES), @"Nothing new.");
+    let more = format!(
+        "{IMPORT_LINES}{}\n",
+        json!({"role": "user", "text": "Glue it"})
+    );
     home.pipe("import -", more).has("Archived 1 turn");
     home.remove(".cache");
     assert_snapshot!(home.dialogue("r1"), @"
@@ -28,24 +31,25 @@ fn any_tool_can_feed_the_archive_and_again_with_more() {
     2 user: Glue it
     ");
     assert_eq!(
-        home.found("--project shop --harness robot zeppelin"),
+        home.search_ids("--project shop --harness robot zeppelin"),
         ["r1"]
     );
     home.ok("how make --all-projects").has("make test");
     home.assert_intact();
 
     home.ok("forget --session r1 --yes");
-    home.pipe("import -", FED).has("Left out 1 session");
-    assert!(!home.keeps("torn seam"));
+    home.pipe("import -", IMPORT_LINES)
+        .has("Left out 1 session");
+    assert!(!home.archive_or_cache_contains("torn seam"));
 }
 
 #[test]
 fn a_file_as_people_save_it_gives_the_same_session() {
-    let saved = FED
+    let saved = IMPORT_LINES
         .replace("T09:00:00Z", " 09:00:00")
         .replace("\"user\"", "\"User\"");
     let saved = format!("\u{feff}{}", saved.replace('\n', "\r\n\r\n"));
-    let [clean, messy] = [FED, &saved].map(|file| {
+    let [clean, messy] = [IMPORT_LINES, &saved].map(|file| {
         let home = Home::new();
         home.pipe("import -", file).success();
         home.session("r1")
@@ -57,11 +61,11 @@ fn a_file_as_people_save_it_gives_the_same_session() {
 fn a_bad_line_is_named_and_nothing_is_imported() {
     let home = Home::new();
     let bad = [
-        format!("{FED}{{\"role\": \"oracle\", \"text\": \"\"}}"),
-        format!("{FED}{{\"role\": \"user\", \"text\": \"\", \"time\": \"soon\"}}"),
-        format!("{FED}{FED}"),
-        FED.replace("robot", "../x"),
-        FED.lines().skip(1).collect::<Vec<_>>().join("\n"),
+        format!("{IMPORT_LINES}{{\"role\": \"oracle\", \"text\": \"\"}}"),
+        format!("{IMPORT_LINES}{{\"role\": \"user\", \"text\": \"\", \"time\": \"soon\"}}"),
+        format!("{IMPORT_LINES}{IMPORT_LINES}"),
+        IMPORT_LINES.replace("robot", "../x"),
+        IMPORT_LINES.lines().skip(1).collect::<Vec<_>>().join("\n"),
         String::new(),
     ];
     let said: String = bad
@@ -80,7 +84,7 @@ fn a_bad_line_is_named_and_nothing_is_imported() {
 }
 
 #[test]
-fn an_export_comes_back_as_it_was_and_is_not_doubled_at_home() {
+fn an_export_imports_unchanged_and_is_not_duplicated_in_its_own_archive() {
     let (home, other) = (Home::new(), Home::new());
     let mut session = Kimi::new("s1", "/work/shop");
     session
@@ -104,7 +108,7 @@ fn an_export_comes_back_as_it_was_and_is_not_doubled_at_home() {
 }
 
 #[test]
-fn batches_bring_what_only_deja_vu_had() {
+fn batches_import_the_sessions_that_only_deja_vu_had() {
     let home = Home::new();
     Kimi::new("kept", "shop")
         .turn("Add tax", "Added.")
@@ -142,5 +146,5 @@ fn batches_bring_what_only_deja_vu_had() {
     1 tool-call: make
     1 assistant: A torn seam.
     ");
-    assert_eq!(home.found("--machine desk zeppelin"), ["gone"]);
+    assert_eq!(home.search_ids("--machine desk zeppelin"), ["gone"]);
 }

@@ -1,4 +1,5 @@
-//! Snapshots of a log that is still being written add up to one snapshot of the whole.
+//! Tests that snapshots of a log that is still being written add up to one snapshot of the whole
+//! log.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -8,14 +9,15 @@ use proptest::sample::Index;
 use proptest::test_runner::{Config, RngSeed, TestRunner};
 use serde_json::{Value, json};
 
-use crate::support::{Claude, Home, Kimi, Recording, Session, items, noise};
+use crate::support::{Claude, Home, Kimi, Recording, SessionBuilder, items, noise};
 
+/// Files, each as its path in a home and its bytes.
 type Files = Vec<(PathBuf, Vec<u8>)>;
 
 #[test]
-fn recordings_cut_anywhere() {
+fn recordings_can_be_read_in_arbitrary_pieces() {
     let mut files = Files::new();
-    // Only a recording shows how an agent's files grow.
+    // Only a real recording, not a constructed fixture, shows how an agent's files grow.
     let agents = Home::new().json("sources --json");
     let is_recorded = |recording: &&Recording| {
         let mut agents = items(&agents["harnesses"]).iter();
@@ -24,28 +26,28 @@ fn recordings_cut_anywhere() {
     for recording in Recording::all().iter().filter(is_recorded) {
         files.extend(recording.files());
     }
-    // Half a database or document is no earlier state of it.
+    // Half of a database or document is not a state that the agent ever wrote.
     files.retain(|(_, bytes)| !bytes.is_empty());
     files.retain(|(path, _)| path.extension().is_none_or(|e| e != "db" && e != "vscdb"));
     // Every Kimi recording has a list of sessions, and they now share a store.
     let lists = files.extract_if(.., |(path, _)| path.ends_with("session_index.jsonl"));
     let list = lists.flat_map(|(_, bytes)| bytes).collect();
     files.push((".kimi-code/session_index.jsonl".into(), list));
-    agrees_with_a_whole_read(&files, 3, 5, "redis rounding tax cart");
+    assert_pieces_equal_whole_read(&files, 3, 5, "redis rounding tax cart");
 }
 
 #[test]
-fn rewinds_queues_titles_and_undo_cut_anywhere() {
+fn rewinds_queues_titles_and_undo_can_be_read_in_arbitrary_pieces() {
     let home = Home::new();
     for copy in 0..12 {
         eventful_claude(&format!("claude-{copy}")).save(&home);
         eventful_kimi(&format!("kimi-{copy}")).save(&home);
     }
-    agrees_with_a_whole_read(&files_of(&home), 3, 9, "rounding decimal refunds");
+    assert_pieces_equal_whole_read(&agent_files(&home), 3, 9, "rounding decimal refunds");
 }
 
 #[test]
-fn a_turn_of_several_parts_cut_anywhere() {
+fn a_turn_of_several_parts_can_be_read_in_arbitrary_pieces() {
     let home = Home::new();
     let mut session = Claude::new("long", "/work/shop");
     session
@@ -57,12 +59,13 @@ fn a_turn_of_several_parts_cut_anywhere() {
     session.assistant("The logs are clean.");
     session.turn("Thanks", "Any time.").save(&home);
     home.ok("snapshot");
-    let archived = home.archived();
+    let archived = home.archived_files();
     let parts = archived.iter().filter(|(path, _)| path.contains("/turns/"));
     assert!(parts.count() >= 6);
-    agrees_with_a_whole_read(&files_of(&home), 2, 5, "logs clean");
+    assert_pieces_equal_whole_read(&agent_files(&home), 2, 5, "logs clean");
 }
 
+/// Builds a session with queued prompts, rewinds, titles, and two records on one line.
 fn eventful_claude(id: &str) -> Claude {
     let mut session = Claude::new(id, "/work/shop");
     let queue = |operation, text| json!({"type": "queue-operation", "operation": operation, "content": text});
@@ -88,6 +91,7 @@ fn eventful_claude(id: &str) -> Claude {
     session
 }
 
+/// Builds a session with a fork, a mid-turn prompt, undos, a compaction and a corrupt line.
 fn eventful_kimi(id: &str) -> Kimi {
     let mut session = Kimi::new(id, "/work/shop");
     session.turn("Fix the rounding", "Rounded per line.");
@@ -104,7 +108,7 @@ fn eventful_kimi(id: &str) -> Kimi {
     session
 }
 
-fn files_of(home: &Home) -> Files {
+fn agent_files(home: &Home) -> Files {
     let paths = [home.files(".claude"), home.files(".kimi-code")].concat();
     let read = |path: &PathBuf| {
         let relative = path.strip_prefix(home.path("")).unwrap();
@@ -113,8 +117,10 @@ fn files_of(home: &Home) -> Files {
     paths.iter().map(read).collect()
 }
 
-/// In each case every log is cut at places of its own, so that few snapshots try many cuts.
-fn agrees_with_a_whole_read(files: &Files, cases: u32, cuts: usize, query: &str) {
+/// Writes the logs in `cuts + 1` random pieces with a snapshot after each, and asserts that the
+/// result equals one snapshot of the whole. Each log is split at its own offsets, so that few
+/// snapshots try many splits.
+fn assert_pieces_equal_whole_read(files: &Files, cases: u32, cuts: usize, query: &str) {
     let home = Home::new();
     let start_over = |home: &Home| {
         home.remove_sources_and_cache();
@@ -133,7 +139,7 @@ fn agrees_with_a_whole_read(files: &Files, cases: u32, cuts: usize, query: &str)
     };
     start_over(&home);
     date_files(&home);
-    let whole = outcome(&home, query);
+    let whole = read_outcome(&home, query);
     assert!(!whole.hits.is_empty());
 
     let is_log = |path: &PathBuf| {
@@ -166,7 +172,7 @@ fn agrees_with_a_whole_read(files: &Files, cases: u32, cuts: usize, query: &str)
             date_files(&home);
             home.ok("snapshot");
         }
-        let pieced = outcome(&home, query);
+        let pieced = read_outcome(&home, query);
         let only =
             |a: &Outcome, b: &Outcome| a.files.keys().find(|k| !b.files.contains_key(*k)).cloned();
         assert_eq!((only(&pieced, &whole), only(&whole, &pieced)), (None, None));
@@ -180,19 +186,21 @@ fn agrees_with_a_whole_read(files: &Files, cases: u32, cuts: usize, query: &str)
     assert!(result.is_ok(), "see the failure above");
 }
 
+/// What must be the same however the logs were split.
 struct Outcome {
     sessions: Vec<Value>,
     hits: Vec<Value>,
-    /// Each folder's files, joined: where native records are cut depends on when they were read.
+    /// The joined content of each archived folder. It is joined because the chunks of native
+    /// records depend on when they were read.
     files: BTreeMap<String, String>,
 }
 
-fn outcome(home: &Home, query: &str) -> Outcome {
+fn read_outcome(home: &Home, query: &str) -> Outcome {
     let sessions = home.sessions();
     let hits = home.json(&format!("search --json --all --subagents {query}"));
     let mut files = BTreeMap::<_, String>::new();
     // On a slow machine, a log that stops before its first prompt can look abandoned.
-    let archived = home.archived().into_iter();
+    let archived = home.archived_files().into_iter();
     for (path, bytes) in archived.filter(|(path, _)| !path.contains("@unread-")) {
         let folder = path.rsplit_once('/').map_or("", |(folder, _)| folder);
         *files.entry(folder.to_owned()).or_default() += &String::from_utf8(bytes).unwrap();

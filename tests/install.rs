@@ -1,4 +1,4 @@
-//! `deja install` and `deja uninstall`, and what `deja doctor` makes of their work.
+//! Tests `deja install` and `deja uninstall`, and what `deja doctor` says about the result.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{DEJA, Home, Kimi, Session};
+use crate::support::{DEJA, Home, Kimi, SessionBuilder};
 
 const KIMI_CONFIG: &str = ".kimi-code/config.toml";
 const KIMI_MCP: &str = ".kimi-code/mcp.json";
@@ -16,8 +16,8 @@ const CLAUDE_SETTINGS: &str = ".claude/settings.json";
 const CLAUDE_STATE: &str = ".claude.json";
 const MARKER: &str = "# deja: auto-recall (managed by `deja install kimi-auto`)";
 
-/// A home with a link to deja on its PATH, so that configs name `$HOME/bin/deja`.
-fn home() -> Home {
+/// Returns a home with a link to deja on its PATH, so that configs name `$HOME/bin/deja`.
+fn home_with_deja_on_path() -> Home {
     home_with_deja_in("bin")
 }
 
@@ -29,35 +29,38 @@ fn home_with_deja_in(folder: &str) -> Home {
     home
 }
 
-fn shown(home: &Home, file: &str) -> String {
+/// Reads a file, with the home's path replaced by `$HOME`.
+fn read_normalized(home: &Home, file: &str) -> String {
     let root = home.path("");
     home.read(file).replace(root.to_str().unwrap(), "$HOME")
 }
 
-fn parsed(home: &Home, file: &str) -> Value {
-    serde_json::from_str(&shown(home, file)).unwrap()
+fn read_json(home: &Home, file: &str) -> Value {
+    serde_json::from_str(&read_normalized(home, file)).unwrap()
 }
 
-fn contents(home: &Home) -> Vec<(PathBuf, String)> {
+fn all_file_contents(home: &Home) -> Vec<(PathBuf, String)> {
     let read = |file: PathBuf| (file.clone(), home.read(file));
     home.files("").into_iter().map(read).collect()
 }
 
+/// Returns each hook in Kimi Code's config as `event: command`.
 fn kimi_hooks(home: &Home) -> Vec<String> {
-    let config: toml_edit::DocumentMut = shown(home, KIMI_CONFIG).parse().unwrap();
+    let config: toml_edit::DocumentMut = read_normalized(home, KIMI_CONFIG).parse().unwrap();
     let hooks = config["hooks"].clone().into_array_of_tables().unwrap();
     let field = |hook: &toml_edit::Table, key| hook[key].as_str().unwrap().to_owned();
     let line = |hook| format!("{}: {}", field(hook, "event"), field(hook, "command"));
     hooks.iter().map(line).collect()
 }
 
+/// Returns the TOML of one Kimi Code hook.
 fn hook_table(event: &str, command: &str) -> String {
     format!("[[hooks]]\nevent = \"{event}\"\ncommand = \"{command}\"\n")
 }
 
 #[test]
 fn kimi_gets_a_server_hooks_and_a_skill() {
-    let home = home();
+    let home = home_with_deja_on_path();
     assert_snapshot!(home.run("install kimi-auto --no-index"), @r"
     Kimi Code
       MCP server    created    ~/.kimi-code/mcp.json
@@ -67,7 +70,7 @@ fn kimi_gets_a_server_hooks_and_a_skill() {
     ");
     let server = json!({"command": "$HOME/bin/deja", "args": ["mcp"]});
     assert_eq!(
-        parsed(&home, KIMI_MCP),
+        read_json(&home, KIMI_MCP),
         json!({"mcpServers": {"deja": server}})
     );
     assert_snapshot!(kimi_hooks(&home).join("\n"), @r"
@@ -87,10 +90,10 @@ fn kimi_gets_a_server_hooks_and_a_skill() {
 
 #[test]
 fn claude_gets_a_server_hooks_and_a_skill() {
-    let home = home();
+    let home = home_with_deja_on_path();
     home.ok("install claude-auto --no-index");
     assert_eq!(
-        parsed(&home, CLAUDE_STATE)["mcpServers"]["deja"],
+        read_json(&home, CLAUDE_STATE)["mcpServers"]["deja"],
         json!({"type": "stdio", "command": "$HOME/bin/deja", "args": ["mcp"]})
     );
     let group = |name| {
@@ -105,13 +108,13 @@ fn claude_gets_a_server_hooks_and_a_skill() {
         "SessionEnd": group("hook-session-end"),
         "PostToolUseFailure": group("hook-tool-after"),
     });
-    assert_eq!(parsed(&home, CLAUDE_SETTINGS), json!({"hooks": hooks}));
+    assert_eq!(read_json(&home, CLAUDE_SETTINGS), json!({"hooks": hooks}));
     assert!(home.path(".claude/skills/deja-history/SKILL.md").exists());
 }
 
 #[test]
 fn install_archives_the_history_that_is_already_there() {
-    let home = home();
+    let home = home_with_deja_on_path();
     let mut session = Kimi::new("session_1", "shop");
     session.turn("Why is the cart empty?", "A stale cookie.");
     session.save(&home);
@@ -121,8 +124,8 @@ fn install_archives_the_history_that_is_already_there() {
 }
 
 #[test]
-fn all_and_auto_choose_the_agents_that_are_here() {
-    let home = home();
+fn all_and_auto_choose_the_agents_that_are_installed() {
+    let home = home_with_deja_on_path();
     home.run("install --all")
         .has("found no agent here; name one: kimi, kimi-auto, claude-code, ");
     home.mkdir(".kimi-code");
@@ -138,16 +141,16 @@ fn all_and_auto_choose_the_agents_that_are_here() {
 
 #[test]
 fn an_unknown_target_stops_the_others_too() {
-    let home = home();
+    let home = home_with_deja_on_path();
     let output = home.run("install kimi clod");
     assert_eq!(output.has("there is no target `clod`").code, Some(1));
     assert_eq!(home.run("uninstall").has("name a target").code, Some(1));
-    assert_eq!(contents(&home), []);
+    assert_eq!(all_file_contents(&home), []);
 }
 
 #[test]
 fn the_agents_own_variables_move_their_files() {
-    let mut home = home();
+    let mut home = home_with_deja_on_path();
     home.set("KIMI_CODE_HOME", "~/k")
         .set("CLAUDE_CONFIG_DIR", "~/c");
     home.ok("install kimi-auto claude-auto --no-index --no-guidance");
@@ -182,15 +185,15 @@ fn a_second_install_changes_nothing_and_uninstall_restores_every_byte() {
     ];
     for toml in [&tables, "hooks = []\n\n[a]\nb = 2"] {
         for style in styles {
-            let home = home();
+            let home = home_with_deja_on_path();
             home.write(KIMI_CONFIG, style(toml));
             for file in [KIMI_MCP, CLAUDE_SETTINGS, CLAUDE_STATE] {
                 home.write(file, style(json));
             }
-            let original = contents(&home);
+            let original = all_file_contents(&home);
 
             home.ok("install --auto --no-index");
-            let installed = contents(&home);
+            let installed = all_file_contents(&home);
             let ours = kimi_hooks(&home).into_iter().filter(|h| h.contains("deja"));
             assert_eq!(ours.count(), 6);
             for (file, _) in &original {
@@ -201,26 +204,26 @@ fn a_second_install_changes_nothing_and_uninstall_restores_every_byte() {
             }
 
             home.ok("install --auto --no-index").lacks("updated");
-            assert_eq!(contents(&home), installed);
+            assert_eq!(all_file_contents(&home), installed);
             home.ok("uninstall --all");
-            assert_eq!(contents(&home), original);
+            assert_eq!(all_file_contents(&home), original);
         }
     }
 }
 
 #[test]
 fn uninstall_creates_nothing() {
-    let home = home();
+    let home = home_with_deja_on_path();
     assert_snapshot!(home.run("uninstall --all"), @"[stderr] Nothing to remove.");
     assert_eq!(fs::read_dir(home.path("")).unwrap().count(), 1);
     home.ok("install kimi-auto claude-auto --no-index");
     home.ok("uninstall kimi claude-code");
-    assert_eq!(contents(&home), []);
+    assert_eq!(all_file_contents(&home), []);
 }
 
 #[test]
 fn links_and_permissions_survive() {
-    let home = home();
+    let home = home_with_deja_on_path();
     let mode = |file| fs::metadata(home.path(file)).unwrap().permissions().mode() & 0o777;
     let config = home.write("dotfiles/kimi.toml", "a = 1\n");
     fs::set_permissions(&config, Permissions::from_mode(0o640)).unwrap();
@@ -246,13 +249,13 @@ fn links_and_permissions_survive() {
 
 #[test]
 fn a_file_that_cannot_be_edited_is_named_and_left_alone() {
-    let home = home();
+    let home = home_with_deja_on_path();
     home.write(KIMI_CONFIG, "a = 1\napi_key = sk-secret\n");
     home.write(KIMI_MCP, "{\n  \"mcpServers\": []\n}");
     home.write(CLAUDE_SETTINGS, "{\n  \"a\": 1,\n}");
     let state = home.write(CLAUDE_STATE, "{}");
     fs::set_permissions(state, Permissions::from_mode(0o444)).unwrap();
-    let original = contents(&home);
+    let original = all_file_contents(&home);
     assert_snapshot!(home.run("install --auto --no-guidance"), @r"
     [stderr] deja: ~/.kimi-code/mcp.json was left untouched: the value on line 2 should be an object
     [stderr] deja: ~/.kimi-code/config.toml was left untouched: it is not valid TOML: string values must be quoted, expected literal string at line 2
@@ -260,29 +263,29 @@ fn a_file_that_cannot_be_edited_is_named_and_left_alone() {
     [stderr] deja: ~/.claude/settings.json was left untouched: it is not valid JSON: key must be a string at line 3 column 1
     [exit 1]
     ");
-    assert_eq!(contents(&home), original);
+    assert_eq!(all_file_contents(&home), original);
 }
 
 #[test]
 fn a_dry_run_shows_the_diff_and_no_neighbouring_key() {
-    let home = home();
+    let home = home_with_deja_on_path();
     home.write(KIMI_CONFIG, "api_key = \"sk-secret\"\n");
-    let original = contents(&home);
+    let original = all_file_contents(&home);
     home.ok("install kimi-auto --dry-run")
         .has("--- /dev/null\n+++ ~/.kimi-code/mcp.json\n")
         .has("+command = \"$HOME/bin/deja hook-prompt --plain\"\n")
         .lacks("sk-secret");
-    assert_eq!(contents(&home), original);
+    assert_eq!(all_file_contents(&home), original);
 
     home.ok("install kimi-auto --no-index");
-    let installed = contents(&home);
+    let installed = all_file_contents(&home);
     home.ok("uninstall kimi --dry-run").has("-[[hooks]]\n");
-    assert_eq!(contents(&home), installed);
+    assert_eq!(all_file_contents(&home), installed);
 }
 
 #[test]
-fn hooks_whose_markers_kimi_stripped_are_still_ours() {
-    let home = home();
+fn hooks_whose_markers_kimi_stripped_are_still_recognised() {
+    let home = home_with_deja_on_path();
     home.ok("install kimi-auto --no-index");
     let stripped = home.read(KIMI_CONFIG).replace(&format!("{MARKER}\n"), "");
     home.write(KIMI_CONFIG, format!("a = 1\n\n{stripped}"));
@@ -293,7 +296,7 @@ fn hooks_whose_markers_kimi_stripped_are_still_ours() {
 
 #[test]
 fn deja_vus_kimi_entries_are_taken_over() {
-    let home = home();
+    let home = home_with_deja_on_path();
     let old = hook_table(
         "UserPromptSubmit",
         "/Users/Jo Doe/bin/deja hook-prompt --plain",
@@ -319,7 +322,7 @@ fn deja_vus_kimi_entries_are_taken_over() {
     );
     assert!(home.read(KIMI_CONFIG).contains("timeout = 30"));
     assert_eq!(
-        parsed(&home, KIMI_MCP)["mcpServers"]["deja"],
+        read_json(&home, KIMI_MCP)["mcpServers"]["deja"],
         server("$HOME/bin/deja")
     );
     assert_eq!(home.read(".kimi-code/AGENTS.md"), "Be brief.\n");
@@ -330,7 +333,7 @@ fn deja_vus_kimi_entries_are_taken_over() {
 
 #[test]
 fn deja_vus_claude_hooks_are_taken_out_of_a_shared_group() {
-    let home = home();
+    let home = home_with_deja_on_path();
     let hook = |command| json!({"type": "command", "command": command});
     let hooks = json!({
         "PreToolUse": [{"matcher": "Bash", "hooks": [hook("/old/deja hook-tool"), hook("lint")]}],
@@ -344,14 +347,14 @@ fn deja_vus_claude_hooks_are_taken_out_of_a_shared_group() {
     assert_eq!(settings.matches("hook-precompact").count(), 1);
     home.ok("uninstall claude-auto");
     assert_eq!(
-        parsed(&home, CLAUDE_SETTINGS),
+        read_json(&home, CLAUDE_SETTINGS),
         json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": [hook("lint")]}]}})
     );
 }
 
 #[test]
 fn a_hook_that_the_user_wrapped_is_neither_doubled_nor_removed() {
-    let home = home();
+    let home = home_with_deja_on_path();
     let mine = hook_table(
         "UserPromptSubmit",
         "DEJA_RECALL=aggressive deja hook-prompt --plain",
@@ -365,7 +368,7 @@ fn a_hook_that_the_user_wrapped_is_neither_doubled_nor_removed() {
 
 #[test]
 fn an_edited_skill_is_kept_unless_forced() {
-    let home = home();
+    let home = home_with_deja_on_path();
     home.ok("install kimi --no-index");
     let ours = home.read(KIMI_SKILL);
     home.append(KIMI_SKILL, "Always search first.\n");
@@ -381,7 +384,7 @@ fn an_edited_skill_is_kept_unless_forced() {
 
 #[test]
 fn a_linked_skill_folder_is_not_cleared_as_a_leftover() {
-    let home = home();
+    let home = home_with_deja_on_path();
     symlink(
         home.mkdir(".agents/skills"),
         home.mkdir(".kimi-code").join("skills"),
@@ -408,7 +411,7 @@ fn a_hook_runs_from_an_awkward_path_that_is_not_on_the_agents_path() {
 
 #[test]
 fn install_warns_of_settings_that_stop_every_hook() {
-    let home = home();
+    let home = home_with_deja_on_path();
     let foreign = hook_table("Stop", "beep");
     home.write(
         KIMI_CONFIG,
@@ -423,7 +426,7 @@ fn install_warns_of_settings_that_stop_every_hook() {
 
 #[test]
 fn doctor_names_broken_wiring_and_its_fix_works() {
-    let home = home();
+    let home = home_with_deja_on_path();
     let stop = hook_table("Stop", "/gone/deja hook-stop");
     home.write(KIMI_CONFIG, stop.repeat(2));
     home.write(

@@ -1,18 +1,18 @@
-//! What Kimi Code writes that the recordings do not show.
+//! Tests the Kimi Code reader on records that the recordings do not contain.
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Home, Kimi, NONE, Session};
+use crate::support::{Home, Kimi, NONE, SessionBuilder};
 
 #[test]
-fn a_reply_cut_off_is_searchable_and_stored_once_when_it_goes_on() {
+fn an_unfinished_reply_is_searchable_and_stored_once_when_it_continues() {
     let home = Home::new();
     let mut session = Kimi::new("s1", "shop");
     session.user("Why is the total off?");
     session.event(json!({"type": "step.begin"}));
     session.part("The discount is").save(&home);
-    assert_eq!(home.found("discount"), ["s1"]);
+    assert_eq!(home.search_ids("discount"), ["s1"]);
     assert_snapshot!(home.dialogue("s1"), @"
     1 user: Why is the total off?
     1 assistant (partial): The discount is
@@ -37,7 +37,7 @@ fn a_change_to_the_state_file_alone_is_picked_up() {
     session.save(&home);
     assert_snapshot!(home.ok("snapshot"), @"Updated 1 session in 1 project.");
     assert_eq!(home.session("s1")["title"], "Zeppelin checkout");
-    assert_eq!(home.found("zeppelin"), ["s1"]);
+    assert_eq!(home.search_ids("zeppelin"), ["s1"]);
 }
 
 #[test]
@@ -59,7 +59,7 @@ fn a_protocol_1_0_import_is_stored_once_though_a_resume_rewrites_it() {
     let arguments = r#"{"command":"ls"}"#;
     let nested = json!({"id": "c1", "function": {"name": "Shell", "arguments": arguments}});
     home.write(session.path(), wire("1.0", nested));
-    assert_eq!(home.found("--role command ls"), ["s1"]);
+    assert_eq!(home.search_ids("--role command ls"), ["s1"]);
 
     let flat = json!({"id": "c1", "name": "Shell", "arguments": arguments});
     home.write(session.path(), wire("1.5", flat));
@@ -103,7 +103,7 @@ fn only_what_the_user_typed_counts_as_a_prompt() {
 }
 
 #[test]
-fn undo_passes_over_a_steer_and_reaches_turns_already_archived() {
+fn undo_skips_a_mid_turn_prompt_and_reaches_turns_already_archived() {
     let home = Home::new();
     let mut session = Kimi::new("s1", "shop");
     session.turn("Add a cart", "Added.");
@@ -139,12 +139,12 @@ fn media_is_left_out_of_turns_and_stored_once() {
             .assistant("A broken basket.")
             .save(&home);
     }
-    assert_eq!(home.found("basket --session s2"), ["s2"]);
+    assert_eq!(home.search_ids("basket --session s2"), ["s2"]);
     assert_snapshot!(home.dialogue("s1"), @"
     1 user: What is in this screenshot?
     1 assistant: A broken basket.
     ");
-    let archived = home.archived();
+    let archived = home.archived_files();
     let large = archived.iter().filter(|(_, bytes)| bytes.len() > 5_000_000);
     let names: Vec<_> = large.map(|(path, _)| path.rsplit('-').next()).collect();
     assert_eq!(names, [names[0]; 2]);
@@ -157,8 +157,8 @@ fn subagents_are_archived_but_listed_only_on_request() {
     session.turn("Audit the code", "Done.").save(&home);
     let mut child = session.subagent("agent-0", "Count the zeppelins");
     child.assistant("There are none.").save(&home);
-    assert_eq!(home.found("zeppelins"), NONE);
-    assert_eq!(home.found("zeppelins --subagents"), ["s1:agent-0"]);
+    assert_eq!(home.search_ids("zeppelins"), NONE);
+    assert_eq!(home.search_ids("zeppelins --subagents"), ["s1:agent-0"]);
     home.set("DEJA_INCLUDE_SUBAGENTS", "1");
     assert_snapshot!(home.ok("log --all"), @"
     s1:agent-0  shop  kimi · long ago · 1 turn · sub-agent of s1
@@ -170,7 +170,7 @@ fn subagents_are_archived_but_listed_only_on_request() {
 }
 
 #[test]
-fn the_store_is_where_the_variables_say() {
+fn environment_variables_move_the_store() {
     let mut home = Home::new();
     for store in ["theirs", "ours"] {
         Kimi::new(store, "shop").turn("Hi", "Hello.").save(&home);

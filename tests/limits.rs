@@ -1,4 +1,5 @@
-//! What is past a stated limit is refused by name, and odd files in a store do no harm.
+//! Tests that input beyond a documented limit is refused with a clear message, and that odd files
+//! in a store do no harm.
 
 use std::ffi::OsStr;
 use std::io::Write;
@@ -7,7 +8,7 @@ use std::os::unix::ffi::OsStrExt;
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Claude, Home, Kimi, Session};
+use crate::support::{Claude, Home, Kimi, SessionBuilder};
 
 #[test]
 fn a_long_query_a_costly_pattern_and_a_huge_event_are_refused() {
@@ -39,11 +40,11 @@ fn a_record_nested_too_deep_is_skipped_and_kept() {
         .save(&home);
     home.ok("snapshot").has("nested over 128 deep");
     assert_eq!(home.dialogue("s1").lines().count(), 3);
-    assert!(home.keeps("abyss"));
+    assert!(home.archive_or_cache_contains("abyss"));
 }
 
 #[test]
-fn a_log_that_unpacks_without_end_is_refused() {
+fn a_decompression_bomb_is_refused() {
     let home = Home::new();
     let mut frame = zstd::Encoder::new(Vec::new(), 1).unwrap();
     frame.write_all(&vec![b' '; 16 << 20]).unwrap();
@@ -71,7 +72,7 @@ fn an_id_that_git_could_not_hold_is_refused() {
 }
 
 #[test]
-fn loops_pipes_and_names_that_are_no_text_do_no_harm() {
+fn symlink_loops_pipes_and_non_utf8_names_do_no_harm() {
     let home = Home::new();
     let (mut kimi, mut claude) = (Kimi::new("s1", "shop"), Claude::new("s2", "shop"));
     kimi.turn("Hi", "Hello.").save(&home);

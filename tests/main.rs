@@ -1,11 +1,11 @@
-//! Drives the real `deja` in temporary homes. One binary, so one link step.
+//! The integration tests, which run the real `deja` program in temporary homes. They are all in one
+//! test binary, so that they are linked only once.
 
 #![cfg(unix)]
 
 mod support;
 
-mod across;
-mod agents;
+mod agent_stores;
 mod answers;
 mod archive;
 mod blame;
@@ -16,9 +16,9 @@ mod conformance;
 mod damaged_sources;
 mod doc_links;
 mod doctor;
-mod drift;
 mod forget;
 mod format_1;
+mod format_drift;
 mod hooks;
 mod import;
 mod incremental;
@@ -31,17 +31,18 @@ mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;
 mod notes;
-mod planted;
+mod planted_secrets;
 mod privacy;
 mod projects;
 mod reference;
 mod repair;
 mod resume;
-mod resume_elsewhere;
+mod resume_in_another_agent;
+mod resume_on_another_machine;
 mod rewritten_sources;
-mod screen;
 mod search;
 mod stats;
 mod sync;
-mod view;
+mod tui;
+mod web_view;
 mod wiring;

@@ -1,22 +1,24 @@
-//! Notes, sharing, and what a deja-vu user brings along.
+//! Tests notes, sharing, and the notes, policy and commands that a deja-vu user brings along.
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Home, Kimi, NONE, Remote, Session, items, text};
+use crate::support::{Home, Kimi, NONE, Remote, SessionBuilder, items, text};
 
-fn save(home: &Home, args: &str) -> String {
+/// Runs a command that saves a note, and returns the note's id.
+fn save_note(home: &Home, args: &str) -> String {
     home.ok(args).stdout.split(' ').nth(2).unwrap().to_owned()
 }
 
-fn recalled(home: &Home, hook: &str, prompt: &str) -> String {
+/// Runs a hook in the project `shop`, and returns what it recalls.
+fn run_hook(home: &Home, hook: &str, prompt: &str) -> String {
     let event = json!({"cwd": home.path("shop"), "prompt": prompt});
     home.pipe(&format!("{hook} --plain"), event.to_string())
         .success()
         .stdout
 }
 
-fn with_session(home: &mut Home) {
+fn add_session(home: &mut Home) {
     Kimi::new("s1", "shop")
         .turn(
             "Which queue for the invoice webhooks?",
@@ -29,8 +31,8 @@ fn with_session(home: &mut Home) {
 #[test]
 fn a_note_is_found_and_recalled_first_until_it_is_superseded() {
     let mut home = Home::new();
-    with_session(&mut home);
-    let old = save(
+    add_session(&mut home);
+    let old = save_note(
         &home,
         "remember Invoice webhooks go through the postgres queue --tag '#Infra'",
     );
@@ -42,13 +44,13 @@ fn a_note_is_found_and_recalled_first_until_it_is_superseded() {
         ),
         ("deja", &json!(["infra"]))
     );
-    let digest = recalled(&home, "hook-context", "");
+    let digest = run_hook(&home, "hook-context", "");
     assert!(
         digest.find("postgres queue").unwrap() < digest.find("Which queue").unwrap(),
         "{digest}"
     );
     assert!(
-        recalled(&home, "hook-prompt", "invoice webhooks postgres queue")
+        run_hook(&home, "hook-prompt", "invoice webhooks postgres queue")
             .contains("postgres queue #infra")
     );
 
@@ -57,10 +59,10 @@ fn a_note_is_found_and_recalled_first_until_it_is_superseded() {
     ));
     assert_eq!(home.session(&old)["lifecycle"], "superseded");
     for hook in ["hook-context", "hook-prompt"] {
-        assert!(!recalled(&home, hook, "invoice webhooks postgres queue").contains("postgres"));
+        assert!(!run_hook(&home, hook, "invoice webhooks postgres queue").contains("postgres"));
     }
     home.ok(&format!("forget --session {old} --yes"));
-    assert!(!home.holds("postgres"));
+    assert!(!home.any_object_contains("postgres"));
     home.run("remember ' '").has("the note is empty");
 }
 
@@ -68,7 +70,7 @@ fn a_note_is_found_and_recalled_first_until_it_is_superseded() {
 fn a_rejected_session_is_recalled_as_a_warning_on_every_machine() {
     let remote = Remote::new(true);
     let [mut laptop, desktop] = remote.machines(["laptop", "desktop"]);
-    with_session(&mut laptop);
+    add_session(&mut laptop);
     laptop
         .ok("promote s1 --to decisions.md")
         .has("is accepted")
@@ -87,7 +89,7 @@ fn a_rejected_session_is_recalled_as_a_warning_on_every_machine() {
         (laptop.ids().len(), text(&laptop.session("s1")["lifecycle"])),
         (2, "rejected")
     );
-    let warning = recalled(&laptop, "hook-prompt", "kafka for invoice webhooks?");
+    let warning = run_hook(&laptop, "hook-prompt", "kafka for invoice webhooks?");
     assert!(
         warning.contains("marked rejected by the user")
             && warning.contains("later: Kafka lost messages"),
@@ -100,9 +102,9 @@ fn a_rejected_session_is_recalled_as_a_warning_on_every_machine() {
 }
 
 #[test]
-fn deja_vus_notes_are_taken_in_once_and_its_file_is_left_alone() {
+fn deja_vus_notes_are_imported_once_and_its_file_is_left_alone() {
     let mut home = Home::new();
-    with_session(&mut home);
+    add_session(&mut home);
     let lines = [
         json!({"ts": "2025-03-02T10:00:00.5Z", "project": "shop", "text": "Never deploy on Fridays", "tags": ["ops"]}),
         json!({"ts": "2025-03-02 11:00:00", "text": "A zeppelin"}),
@@ -137,13 +139,13 @@ fn deja_vus_notes_are_taken_in_once_and_its_file_is_left_alone() {
         ".local/share/deja/notes.jsonl",
         r#"{"ts":"2025-04-01T00:00:00Z","project":"shop","text":"A submarine"}"#,
     );
-    assert_eq!(home.found("submarine").len(), 1);
+    assert_eq!(home.search_ids("submarine").len(), 1);
 }
 
 #[test]
-fn the_policy_says_whose_sessions_each_way_in_shows() {
+fn the_policy_limits_whose_sessions_each_interface_shows() {
     let mut home = Home::named("desktop");
-    with_session(&mut home);
+    add_session(&mut home);
     home.ok("snapshot");
     home.set("DEJA_MACHINE", "laptop");
     home.write(
@@ -151,7 +153,7 @@ fn the_policy_says_whose_sessions_each_way_in_shows() {
         "\u{feff}{\"activations\": {\"auto\": {\"imported\": false}}}\r\n",
     );
     assert_eq!(
-        (home.ids().len(), recalled(&home, "hook-context", "")),
+        (home.ids().len(), run_hook(&home, "hook-context", "")),
         (1, String::new())
     );
     home.write(
@@ -159,7 +161,7 @@ fn the_policy_says_whose_sessions_each_way_in_shows() {
         r#"{"activations": {"search": {"imported": true, "imported:shop": false}}}"#,
     );
     assert_eq!(home.ids(), NONE);
-    assert!(recalled(&home, "hook-context", "").contains("Which queue"));
+    assert!(run_hook(&home, "hook-context", "").contains("Which queue"));
     home.write(".config/deja/policy.json", "{");
     home.run("last").has("cannot use the policy in");
 }
@@ -218,7 +220,7 @@ fn what_is_shared_is_redacted_even_if_the_archive_is_not() {
 #[test]
 fn no_command_of_deja_vu_falls_through_to_a_search() {
     let mut home = Home::new();
-    with_session(&mut home);
+    add_session(&mut home);
     let retired = "aider,bench,brief,check -,embed,goose,recap,rules sync,secrets --scrub,tests,update --force,wip,sync export x,sync ssh x,sync forget x";
     for command in retired.split(',') {
         let output = home.run(command);

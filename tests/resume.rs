@@ -1,4 +1,4 @@
-//! Going on with old work: `resume`, `handoff` and `ctx`.
+//! Tests the commands that continue old work: `resume`, `handoff` and `ctx`.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -7,9 +7,9 @@ use std::path::PathBuf;
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{Claude, Home, Kimi, Session, noise};
+use crate::support::{Claude, Home, Kimi, SessionBuilder, noise};
 
-fn work(session: &mut impl Session, home: &Home) {
+fn save_unfinished_work(session: &mut impl SessionBuilder, home: &Home) {
     let edit = json!({"path": "cart.py", "old_string": "float", "new_string": "Decimal"});
     session
         .user("Make the total exact")
@@ -26,16 +26,16 @@ fn work(session: &mut impl Session, home: &Home) {
         .save(home);
 }
 
-fn with_both_agents() -> Home {
+fn home_with_kimi_and_claude_sessions() -> Home {
     let home = Home::new();
     home.mkdir("my shop");
-    work(&mut Kimi::new("k1", "my shop"), &home);
-    work(&mut Claude::new("c1", "my shop"), &home);
+    save_unfinished_work(&mut Kimi::new("k1", "my shop"), &home);
+    save_unfinished_work(&mut Claude::new("c1", "my shop"), &home);
     home
 }
 
-/// Stands in for the agents, and prints where and how it was started.
-fn fake_agents(home: &mut Home) {
+/// Puts scripts named `kimi` and `claude` on the PATH, which print their directory and arguments.
+fn install_fake_agents(home: &mut Home) {
     for agent in ["kimi", "claude"] {
         let script = "#!/bin/sh\npwd\nprintf '%s\\n' \"${0##*/}\" \"$@\"\nexit 7\n";
         let path = home.write(format!("bin/{agent}"), script);
@@ -45,7 +45,7 @@ fn fake_agents(home: &mut Home) {
 }
 
 #[track_caller]
-fn file_named(home: &Home, store: &str, end: &str) -> PathBuf {
+fn only_file_ending_with(home: &Home, store: &str, end: &str) -> PathBuf {
     let mut files = home.files(store);
     files.retain(|file| file.ends_with(end));
     let [only] = files.try_into().unwrap();
@@ -54,8 +54,8 @@ fn file_named(home: &Home, store: &str, end: &str) -> PathBuf {
 
 #[test]
 fn resume_prints_or_runs_the_agents_own_command() {
-    let mut home = with_both_agents();
-    fake_agents(&mut home);
+    let mut home = home_with_kimi_and_claude_sessions();
+    install_fake_agents(&mut home);
     assert_snapshot!(home.ok("resume k1"), @"cd '$HOME/my shop' && kimi --session k1");
     assert_snapshot!(home.run("resume c1 --exec -- --model opus"), @"
     $HOME/my shop
@@ -80,20 +80,20 @@ fn resume_prints_or_runs_the_agents_own_command() {
 
 #[test]
 fn a_session_that_the_agent_still_has_is_never_overwritten() {
-    let home = with_both_agents();
+    let home = home_with_kimi_and_claude_sessions();
     home.ok("snapshot");
-    let log = file_named(&home, ".claude", "c1.jsonl");
+    let log = only_file_ending_with(&home, ".claude", "c1.jsonl");
     home.write(&log, "{}\n");
     home.ok("resume c1").lacks("Wrote it back");
     assert_eq!(home.read(log), "{}\n");
 }
 
 #[test]
-fn a_deleted_kimi_session_is_written_back_whole_and_goes_on_as_the_same_session() {
+fn a_deleted_kimi_session_is_written_back_whole_and_continues_as_the_same_session() {
     let home = Home::new();
     home.mkdir("shop");
     let mut session = Kimi::new("k1", "shop");
-    work(&mut session, &home);
+    save_unfinished_work(&mut session, &home);
     let mut child = session.subagent("agent-0", "Audit it");
     child.save(&home);
     home.write(session.path().with_file_name("tasks/1/output.log"), "long");
@@ -108,7 +108,7 @@ fn a_deleted_kimi_session_is_written_back_whole_and_goes_on_as_the_same_session(
     cd $HOME/shop && kimi --session k1
     [stderr] The agent no longer had this session. Wrote it back from the archive; secrets in it stay redacted.
     ");
-    let find = |end| file_named(&home, ".kimi-code", end);
+    let find = |end| only_file_ending_with(&home, ".kimi-code", end);
     assert_eq!(home.read(find("main/wire.jsonl")), wire);
     assert!(home.read(find("agent-0/wire.jsonl")).contains("Audit it"));
     assert_eq!(home.read(find("output.log")), "long");
@@ -127,8 +127,8 @@ fn a_deleted_kimi_session_is_written_back_whole_and_goes_on_as_the_same_session(
 
 #[test]
 fn a_deleted_claude_session_is_written_back_byte_for_byte() {
-    let home = with_both_agents();
-    let transcript = || home.read(file_named(&home, ".claude", "c1.jsonl"));
+    let home = home_with_kimi_and_claude_sessions();
+    let transcript = || home.read(only_file_ending_with(&home, ".claude", "c1.jsonl"));
     let (original, dialogue) = (transcript(), home.dialogue("c1"));
     home.remove(".claude");
     home.ok("resume c1 --write-back").has("Wrote it back");
@@ -137,17 +137,17 @@ fn a_deleted_claude_session_is_written_back_byte_for_byte() {
 
 #[test]
 fn without_native_records_a_session_is_rebuilt_from_its_turns() {
-    let home = with_both_agents();
+    let home = home_with_kimi_and_claude_sessions();
     home.write(".config/deja/config.toml", "[archive]\nnative = false");
     let dialogues = || ["k1", "c1"].map(|id| home.dialogue(id));
     let before = dialogues();
-    assert!(home.archived_at("/native/").is_empty());
+    assert!(home.archived_bytes_at("/native/").is_empty());
     home.remove_sources_and_cache();
     for id in ["k1", "c1"] {
         home.ok(&format!("resume {id}")).has("Rebuilt it");
     }
     assert_eq!(dialogues(), before);
-    // Now only the rebuilt files can tell.
+    // With the archive removed, the sessions can only come from the rebuilt files.
     home.remove(".local");
     assert_eq!(dialogues(), before);
 }
@@ -157,7 +157,7 @@ fn native_records_that_were_turned_off_midway_are_not_taken_for_the_whole_sessio
     let mut home = Home::new();
     home.mkdir("shop");
     let mut session = Kimi::new("k1", "shop");
-    work(&mut session, &home);
+    save_unfinished_work(&mut session, &home);
     home.ok("snapshot");
     home.set("DEJA_NATIVE", "0");
     session.turn("Finish the refunds", "Finished.").save(&home);
@@ -170,7 +170,7 @@ fn native_records_that_were_turned_off_midway_are_not_taken_for_the_whole_sessio
 
 #[test]
 fn a_handoff_holds_what_the_next_agent_needs() {
-    let mut home = with_both_agents();
+    let mut home = home_with_kimi_and_claude_sessions();
     let printed = home.ok("handoff k1 --to claude");
     assert_snapshot!(printed, @"
     Take over the work of the session below. Check the present state of the files, then go on from where it stopped.
@@ -205,7 +205,7 @@ fn a_handoff_holds_what_the_next_agent_needs() {
     </deja-recall>
     [stderr] Add --exec to start Claude Code with this prompt.
     ");
-    fake_agents(&mut home);
+    install_fake_agents(&mut home);
     let started = home.cd("my shop").run("handoff --to kimi --exec");
     started.has("$HOME/my shop\nkimi\n-p\nTake over the work");
     started.has("Refunds are half done.").has("[exit 7]");

@@ -1,10 +1,10 @@
-//! A source that vanishes, shrinks or is rewritten takes nothing out of the archive.
+//! Tests that a source that vanishes, shrinks or is rewritten removes nothing from the archive.
 
 use insta::assert_snapshot;
 
-use crate::support::{Claude, Home, Kimi, Session};
+use crate::support::{Claude, Home, Kimi, SessionBuilder};
 
-fn three_turns(home: &Home) -> Kimi {
+fn archive_three_turns(home: &Home) -> Kimi {
     let mut session = Kimi::new("s1", "shop");
     session.turn("Add a cart", "Cart added.");
     session.turn("Add coupons", "Coupons added.");
@@ -13,7 +13,7 @@ fn three_turns(home: &Home) -> Kimi {
     session
 }
 
-fn keep_lines(home: &Home, session: &impl Session, lines: usize) {
+fn truncate_log_to_lines(home: &Home, session: &impl SessionBuilder, lines: usize) {
     let log = home.read(session.path());
     let kept: String = log.split_inclusive('\n').take(lines).collect();
     home.write(session.path(), kept);
@@ -22,7 +22,7 @@ fn keep_lines(home: &Home, session: &impl Session, lines: usize) {
 #[test]
 fn a_rebuild_needs_neither_the_sources_nor_the_cache() {
     let home = Home::new();
-    three_turns(&home);
+    archive_three_turns(&home);
     let commands = ["log --all", "show s1", "search --json coupons"];
     let answers = || commands.map(|args| home.ok(args).stdout);
     let before = answers();
@@ -36,9 +36,9 @@ fn a_rebuild_needs_neither_the_sources_nor_the_cache() {
 #[test]
 fn turns_that_a_repair_drops_stay_and_are_flagged() {
     let home = Home::new();
-    let mut session = three_turns(&home);
+    let mut session = archive_three_turns(&home);
     let original = home.read(session.path());
-    keep_lines(&home, &session, 5);
+    truncate_log_to_lines(&home, &session, 5);
     session.turn("Add refunds", "Refunds added.").save(&home);
     assert_snapshot!(home.dialogue("s1"), @"
     1 user: Add a cart
@@ -50,19 +50,19 @@ fn turns_that_a_repair_drops_stay_and_are_flagged() {
     4 user: Add refunds
     4 assistant: Refunds added.
     ");
-    assert_eq!(home.found("coupons"), ["s1"]);
-    assert_eq!(home.archived_at("wire.jsonl~"), original.as_bytes());
+    assert_eq!(home.search_ids("coupons"), ["s1"]);
+    assert_eq!(home.archived_bytes_at("wire.jsonl~"), original.as_bytes());
     let current = home.read(session.path());
-    assert_eq!(home.archived_at("wire.jsonl/"), current.as_bytes());
+    assert_eq!(home.archived_bytes_at("wire.jsonl/"), current.as_bytes());
 }
 
 #[test]
 fn a_file_that_shrinks_and_comes_back_leaves_no_trace_in_the_turns() {
     let home = Home::new();
-    let session = three_turns(&home);
+    let session = archive_three_turns(&home);
     let (original, dialogue) = (home.read(session.path()), home.dialogue("s1"));
     for lines in [10, 0] {
-        keep_lines(&home, &session, lines);
+        truncate_log_to_lines(&home, &session, lines);
         assert_eq!(home.dialogue("s1").replace(" (superseded)", ""), dialogue);
     }
     home.write(session.path(), original);
@@ -72,7 +72,7 @@ fn a_file_that_shrinks_and_comes_back_leaves_no_trace_in_the_turns() {
 #[test]
 fn an_edit_in_place_that_keeps_the_length_is_noticed_and_both_versions_stay() {
     let home = Home::new();
-    let session = three_turns(&home);
+    let session = archive_three_turns(&home);
     let edited = home
         .read(session.path())
         .replace("Cart added", "Cart fixed");
@@ -112,7 +112,7 @@ fn a_session_in_two_folders_is_one_session_and_the_stale_copy_changes_nothing() 
 }
 
 #[test]
-fn two_copies_that_went_different_ways_are_both_kept() {
+fn two_diverged_copies_are_both_kept() {
     let home = Home::new();
     let mut session = Claude::new("s1", "shop");
     session.turn("Add a cart", "Added.").save(&home);

@@ -1,10 +1,12 @@
-//! The query language, and what must never crowd or feed the results.
+//! Tests the query language, and that forks, huge sessions and recalled text do not distort the
+//! results.
 
 use serde_json::json;
 
-use crate::support::{Home, Kimi, NONE, Session, items, noise, text};
+use crate::support::{Home, Kimi, NONE, SessionBuilder, items, noise, text};
 
-fn history(turns: &[(&str, &str)]) -> Home {
+/// Returns a home with a one-turn session for each pair of an id and a prompt.
+fn home_with_prompts(turns: &[(&str, &str)]) -> Home {
     let home = Home::new();
     for (id, prompt) in turns {
         Kimi::new(id, "shop").turn(prompt, "Done.").save(&home);
@@ -14,20 +16,20 @@ fn history(turns: &[(&str, &str)]) -> Home {
 
 #[test]
 fn quotes_and_minus_signs_are_operators() {
-    let home = history(&[
+    let home = home_with_prompts(&[
         ("a", "The connection pool leaks under kafka"),
         ("b", "Pool every redis connection"),
     ]);
-    assert_eq!(home.found("connection pool"), ["a", "b"]);
-    assert_eq!(home.found("'\"connection pool\"'"), ["a"]);
-    assert_eq!(home.found("connection -kafka"), ["b"]);
-    assert_eq!(home.found("'connection -\"redis connection\"'"), ["a"]);
-    assert_eq!(home.found("leaking"), ["a"]);
+    assert_eq!(home.search_ids("connection pool"), ["a", "b"]);
+    assert_eq!(home.search_ids("'\"connection pool\"'"), ["a"]);
+    assert_eq!(home.search_ids("connection -kafka"), ["b"]);
+    assert_eq!(home.search_ids("'connection -\"redis connection\"'"), ["a"]);
+    assert_eq!(home.search_ids("leaking"), ["a"]);
 }
 
 #[test]
 fn no_character_is_a_syntax_error() {
-    let home = history(&[("a", "The pool leaks")]);
+    let home = home_with_prompts(&[("a", "The pool leaks")]);
     for noise in [
         "\"",
         "(",
@@ -38,14 +40,18 @@ fn no_character_is_a_syntax_error() {
         "😀\u{301}",
     ] {
         let query = shlex::try_quote(noise).unwrap();
-        assert_eq!(home.found(&format!("-- pool {query}")), ["a"], "{noise}");
+        assert_eq!(
+            home.search_ids(&format!("-- pool {query}")),
+            ["a"],
+            "{noise}"
+        );
     }
-    assert_eq!(home.found("'?!'"), NONE);
+    assert_eq!(home.search_ids("'?!'"), NONE);
 }
 
 #[test]
 fn identifiers_and_paths_match_whole_and_in_parts() {
-    let home = history(&[
+    let home = home_with_prompts(&[
         ("a", "Rename parseTurnId in src/cart/tax_rules.py"),
         ("b", "Water the plants"),
     ]);
@@ -56,13 +62,13 @@ fn identifiers_and_paths_match_whole_and_in_parts() {
         "rules",
         "cart/tax_rules.py",
     ] {
-        assert_eq!(home.found(query), ["a"], "{query}");
+        assert_eq!(home.search_ids(query), ["a"], "{query}");
     }
 }
 
 #[test]
 fn a_typo_is_corrected_and_the_correction_is_shown() {
-    let home = history(&[("a", "Deploy it to kubernetes")]);
+    let home = home_with_prompts(&[("a", "Deploy it to kubernetes")]);
     let output = home.ok("kuberentes");
     output.has("Did you mean \"kubernetes\"?").has("Deploy it");
     let results = home.json("search --json kuberentes");
@@ -71,8 +77,8 @@ fn a_typo_is_corrected_and_the_correction_is_shown() {
 }
 
 #[test]
-fn words_of_different_scripts_match_though_they_touch() {
-    let home = history(&[
+fn words_of_different_scripts_match_without_spaces_between_them() {
+    let home = home_with_prompts(&[
         ("zh", "修改youer服务端的配置"),
         ("ja", "データベースの接続を直して"),
         ("ko", "데이터베이스를 고쳐줘"),
@@ -86,7 +92,7 @@ fn words_of_different_scripts_match_though_they_touch() {
         ("데이터베이스", "ko"),
         ("CAFE\u{301}", "fr"),
     ] {
-        assert_eq!(home.found(query), [id], "{query}");
+        assert_eq!(home.search_ids(query), [id], "{query}");
     }
 }
 
@@ -109,12 +115,12 @@ fn snippets_and_budgets_cut_between_characters() {
 
 #[test]
 fn a_regular_expression_reaches_parts_of_words_and_the_middle_of_long_output() {
-    let home = history(&[("a", "Water the plants")]);
+    let home = home_with_prompts(&[("a", "Water the plants")]);
     let log = format!("{0} code E4711x {0}", noise(1, 100_000));
     let mut session = Kimi::new("b", "shop");
     session.user("Build").bash("make", &log).save(&home);
-    assert_eq!(home.found(r"--re 'E\d{4}'"), ["b"]);
-    assert_eq!(home.found("--re 'lant'  --role user"), ["a"]);
+    assert_eq!(home.search_ids(r"--re 'E\d{4}'"), ["b"]);
+    assert_eq!(home.search_ids("--re 'lant'  --role user"), ["a"]);
 }
 
 #[test]
@@ -145,15 +151,15 @@ fn forks_match_only_by_their_own_turns_while_the_parent_is_archived() {
         fork.turn(&format!("Try postgres in {id}"), "Done.")
             .save(&home);
     }
-    assert_eq!(home.found("zeppelin"), ["fork1"]);
+    assert_eq!(home.search_ids("zeppelin"), ["fork1"]);
     start("parent").save(&home);
-    assert_eq!(home.found("zeppelin"), ["parent"]);
-    assert_eq!(home.found("postgres"), ["fork1", "fork2"]);
+    assert_eq!(home.search_ids("zeppelin"), ["parent"]);
+    assert_eq!(home.search_ids("postgres"), ["fork1", "fork2"]);
 }
 
 #[test]
 fn a_giant_session_does_not_win_by_size() {
-    let home = history(&[("small", "The webhook signature check fails")]);
+    let home = home_with_prompts(&[("small", "The webhook signature check fails")]);
     let mut giant = Kimi::new("giant", "shop");
     for turn in 0..60 {
         let word = ["webhook", "signature", "check", "fails"][turn % 4];
@@ -167,7 +173,7 @@ fn a_giant_session_does_not_win_by_size() {
 
 #[test]
 fn recalled_text_that_comes_back_is_not_indexed_and_the_users_words_are() {
-    let home = history(&[
+    let home = home_with_prompts(&[
         ("a", "<deja-recall>\nzeppelin\n</deja-recall>\nFix the cart"),
         (
             "b",
@@ -186,9 +192,9 @@ fn recalled_text_that_comes_back_is_not_indexed_and_the_users_words_are() {
         )
         .bash("deja search airship", "zeppelin")
         .save(&home);
-    assert_eq!(home.found("cart"), ["a", "b", "c", "d"]);
-    assert_eq!(home.found("zeppelin"), NONE);
-    assert_eq!(home.found("--re zeppelin"), NONE);
+    assert_eq!(home.search_ids("cart"), ["a", "b", "c", "d"]);
+    assert_eq!(home.search_ids("zeppelin"), NONE);
+    assert_eq!(home.search_ids("--re zeppelin"), NONE);
 }
 
 #[test]
@@ -197,7 +203,7 @@ fn tool_output_can_be_left_out_of_the_index_and_let_back_in() {
     let mut session = Kimi::new("s1", "shop");
     session.user("Build").bash("make", "zeppelin").save(&home);
     home.set("DEJA_INDEX_TOOL_OUTPUT", "0");
-    assert_eq!(home.found("zeppelin"), NONE);
+    assert_eq!(home.search_ids("zeppelin"), NONE);
     home.unset("DEJA_INDEX_TOOL_OUTPUT");
-    assert_eq!(home.found("zeppelin"), ["s1"]);
+    assert_eq!(home.search_ids("zeppelin"), ["s1"]);
 }

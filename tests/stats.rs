@@ -1,13 +1,13 @@
-//! `deja stats` and `deja statusline`.
+//! Tests `deja stats` and `deja statusline`.
 
 use std::process::Stdio;
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Claude, Home, Kimi, Recording, Session, items};
+use crate::support::{Claude, Home, Kimi, Recording, SessionBuilder, items};
 
-fn reply(session: &mut Claude, id: &str, model: &str, output: u64) {
+fn add_reply_with_usage(session: &mut Claude, id: &str, model: &str, output: u64) {
     let usage =
         json!({"input_tokens": 100, "output_tokens": output, "cache_read_input_tokens": 5000});
     let content = json!([{"type": "text", "text": "Done."}]);
@@ -16,19 +16,20 @@ fn reply(session: &mut Claude, id: &str, model: &str, output: u64) {
     session.record(json!({"type": "assistant", "message": message}));
 }
 
-/// Three sessions in two projects, of which the agent has deleted one.
-fn history() -> Home {
+/// Returns a home with three sessions in two projects. The agent has deleted one since it was
+/// archived.
+fn home_with_history() -> Home {
     let home = Home::new();
     let edit = json!({"file_path": "{cwd}/cart.py", "old_string": "a", "new_string": "b"});
     let mut cart = Claude::new("aaaaaaaa-1111", "shop");
     cart.user("Why does checkout round the invoice total twice?");
     cart.tool("Edit", edit.clone(), "ok", false)
         .tool("Edit", edit.clone(), "no match", true);
-    reply(&mut cart, "m1", "large", 1500);
+    add_reply_with_usage(&mut cart, "m1", "large", 1500);
     cart.on("2025-04-02")
         .user("And refunds?")
         .tool("Edit", edit, "ok", false);
-    reply(&mut cart, "m2", "small", 20);
+    add_reply_with_usage(&mut cart, "m2", "small", 20);
     cart.save(&home);
     let mut deploy = Kimi::new("session_b", "shop");
     let key = format!("ghp_{}", "a1B2c3D4e".repeat(4));
@@ -37,7 +38,7 @@ fn history() -> Home {
         .bash(&format!("gh auth {key}"), "ok")
         .save(&home);
     let mut feed = Claude::new("cccccccc-3333", "blog");
-    reply(feed.on("2025-04-03").user("Add a feed"), "m3", "large", 700);
+    add_reply_with_usage(feed.on("2025-04-03").user("Add a feed"), "m3", "large", 700);
     feed.save(&home);
     home.ok("snapshot");
     home.remove(feed.path());
@@ -46,7 +47,7 @@ fn history() -> Home {
 
 #[test]
 fn the_report_adds_up() {
-    let home = history();
+    let home = home_with_history();
     assert_snapshot!(home.ok("stats"), @r"
     3 sessions · 15 messages · 2 projects · 3 active days
     2025-03-01 to 2025-04-03 · most messages on 2025-03-01: 9
@@ -124,7 +125,7 @@ fn the_report_adds_up() {
 
 #[test]
 fn filters_and_the_time_zone_apply() {
-    let mut home = history();
+    let mut home = home_with_history();
     assert_eq!(
         home.json("stats --json --project blog")["total_messages"],
         2
@@ -143,7 +144,7 @@ fn filters_and_the_time_zone_apply() {
 }
 
 #[test]
-fn inherited_turns_count_once_and_a_subagent_s_work_counts() {
+fn inherited_turns_count_once_and_a_subagents_work_counts() {
     for name in ["kimi/2.1.0/fork", "kimi/2.1.0/subagent", "claude/branches"] {
         let home = Home::new();
         Recording::named(name).install(&home);
@@ -173,8 +174,8 @@ fn inherited_turns_count_once_and_a_subagent_s_work_counts() {
 }
 
 #[test]
-fn parts_of_the_report_stand_alone() {
-    let home = history();
+fn sections_of_the_report_can_be_printed_alone() {
+    let home = home_with_history();
     assert_snapshot!(home.ok("stats --redaction"), @"kimi  github-token  1");
     assert_eq!(home.json("stats --redaction --json")["total"], 1);
     home.ok("stats --card")
@@ -201,7 +202,7 @@ fn an_empty_history_has_a_report() {
 
 #[test]
 fn recalls_are_counted_in_bytes() {
-    let mut home = history();
+    let mut home = home_with_history();
     assert_snapshot!(home.ok("statusline"), @"deja · 3 sessions elsewhere · no recalls today");
     let event = json!({"session_id": "new", "cwd": home.mkdir("shop")}).to_string();
     let given = home

@@ -1,4 +1,4 @@
-//! `deja sync`, with real git and a home for each machine.
+//! Tests `deja sync` with real git, and a home for each machine.
 
 use std::os::unix::fs::PermissionsExt;
 use std::time::Duration;
@@ -6,9 +6,9 @@ use std::time::Duration;
 use insta::assert_snapshot;
 use proptest::prelude::*;
 
-use crate::support::{Claude, Home, Kimi, NONE, Remote, Session, noise, text};
+use crate::support::{Claude, Home, Kimi, NONE, Remote, SessionBuilder, noise, text};
 
-fn work(home: &Home, id: &str, project: &str, prompt: &str) -> Kimi {
+fn save_session(home: &Home, id: &str, project: &str, prompt: &str) -> Kimi {
     let mut session = Kimi::new(id, project);
     session.turn(prompt, "Done.").save(home);
     session
@@ -21,7 +21,7 @@ fn a_second_machine_joins_with_the_key_and_sees_the_history() {
         Home::named("laptop"),
         Home::named("desktop"),
     );
-    let mut session = work(&laptop, "s1", "shop", "Why does the zeppelin leak?");
+    let mut session = save_session(&laptop, "s1", "shop", "Why does the zeppelin leak?");
     remote
         .join(&laptop, None)
         .has("Keep the key.")
@@ -40,7 +40,7 @@ fn a_second_machine_joins_with_the_key_and_sees_the_history() {
     s2  shop  claude · long ago · 1 turn · main
         Add tax
     ");
-    assert_eq!(desktop.found("zeppelin"), ["s1"]);
+    assert_eq!(desktop.search_ids("zeppelin"), ["s1"]);
     assert_eq!(desktop.session("s1")["source"]["origin"], "imported");
 
     session.turn("And the basket?", "Fixed.").save(&laptop);
@@ -72,7 +72,7 @@ fn a_second_machine_joins_with_the_key_and_sees_the_history() {
 fn an_encrypted_remote_shows_no_text_name_or_path() {
     let remote = Remote::new(false);
     let [laptop] = remote.machines(["samslaptop"]);
-    work(
+    save_session(
         &laptop,
         "session_4f1d",
         "moonshop",
@@ -89,10 +89,13 @@ fn an_encrypted_remote_shows_no_text_name_or_path() {
         laptop.path("").to_str().unwrap(),
     ] {
         assert!(
-            !remote.holds(private, None) && !refs.contains(private),
+            !remote.any_object_contains(private, None) && !refs.contains(private),
             "{private}"
         );
-        assert!(remote.holds(private, Some(&laptop)), "{private}");
+        assert!(
+            remote.any_object_contains(private, Some(&laptop)),
+            "{private}"
+        );
     }
 }
 
@@ -105,7 +108,7 @@ fn a_wrong_key_or_another_kind_of_remote_is_refused_before_anything_is_written()
         plain.machines(["y"]),
     );
     let (home, before) = (Home::new(), remote.git("for-each-ref"));
-    work(&home, "s1", "shop", "Hello");
+    save_session(&home, "s1", "shop", "Hello");
     home.write("wrong", stranger.ok("sync key").stdout);
     home.write("cut", &stranger.ok("sync key").stdout[..40]);
     home.git("code", "init");
@@ -142,11 +145,11 @@ fn a_tampered_object_is_refused_and_the_rest_still_syncs() {
     for plain in [false, true] {
         let remote = Remote::new(plain);
         let [laptop, desktop] = remote.machines(["laptop", "desktop"]);
-        work(&laptop, "large", "shop", &noise(1, 100_000));
+        save_session(&laptop, "large", "shop", &noise(1, 100_000));
         laptop.ok("sync");
-        work(&laptop, "small", "shop", "A zeppelin");
+        save_session(&laptop, "small", "shop", "A zeppelin");
         laptop.ok("sync");
-        remote.meddle(&laptop, |_, size| size > 50_000, |bytes| bytes[40_000] ^= 1);
+        remote.tamper_with_branch(&laptop, |_, size| size > 50_000, |bytes| bytes[40_000] ^= 1);
 
         assert_eq!(
             desktop
@@ -175,12 +178,12 @@ fn a_tampered_object_is_refused_and_the_rest_still_syncs() {
 }
 
 #[test]
-fn a_branch_that_is_set_back_or_has_a_newer_format_is_passed_over() {
+fn a_branch_that_is_rolled_back_or_has_a_newer_format_is_skipped() {
     let remote = Remote::new(false);
     let [laptop, desktop, future] = remote.machines(["laptop", "desktop", "future"]);
-    work(&laptop, "s1", "shop", "One");
+    save_session(&laptop, "s1", "shop", "One");
     laptop.ok("sync");
-    remote.meddle(
+    remote.tamper_with_branch(
         &future,
         |file, _| file.ends_with("deja.json"),
         |bytes| *bytes = br#"{"format":2}"#.into(),
@@ -199,15 +202,15 @@ fn a_branch_that_is_set_back_or_has_a_newer_format_is_passed_over() {
 }
 
 #[test]
-fn a_copied_disk_takes_a_new_id_and_both_go_on() {
+fn a_cloned_machine_takes_a_new_id_and_both_keep_syncing() {
     let remote = Remote::new(false);
     let [laptop] = remote.machines(["laptop"]);
-    work(&laptop, "s0", "shop", "Before the copy");
+    save_session(&laptop, "s0", "shop", "Before the copy");
     laptop.ok("sync");
     let twin = Home::named("twin");
     twin.copy(laptop.path(".local"), ".local");
-    work(&laptop, "s1", "shop", "One");
-    work(&twin, "s2", "shop", "Two");
+    save_session(&laptop, "s1", "shop", "One");
+    save_session(&twin, "s2", "shop", "Two");
     laptop.ok("sync");
     twin.ok("sync").has("has taken a new id");
     laptop.ok("sync");
@@ -219,7 +222,7 @@ fn a_copied_disk_takes_a_new_id_and_both_go_on() {
 fn a_lost_archive_comes_back_from_the_remote_and_a_lost_branch_from_the_others() {
     let remote = Remote::new(false);
     let [laptop, desktop] = remote.machines(["laptop", "desktop"]);
-    work(&laptop, "s1", "shop", "One");
+    save_session(&laptop, "s1", "shop", "One");
     laptop.ok("sync");
     laptop.remove_sources_and_cache();
     laptop.remove(".local/share/deja/archive");
@@ -250,14 +253,14 @@ fn exclusions_and_tombstones_hold_in_both_directions() {
         ("s3", "shop"),
         ("s4", "shop"),
     ] {
-        work(&laptop, id, project, &format!("Prompt{id}"));
+        save_session(&laptop, id, project, &format!("Prompt{id}"));
     }
     laptop.ok("sync").has("Sent 3 sessions");
     laptop
         .ok("sync status")
         .has("Kept out of sync: clientwork.");
-    assert!(!remote.holds("clientwork", None));
-    work(&desktop, "s5", "clientwork", "Hello");
+    assert!(!remote.any_object_contains("clientwork", None));
+    save_session(&desktop, "s5", "clientwork", "Hello");
     desktop.ok("sync");
     assert_eq!(desktop.ids(), ["s3", "s5"]);
     laptop.ok("sync");
@@ -268,12 +271,12 @@ fn exclusions_and_tombstones_hold_in_both_directions() {
 fn a_new_key_locks_out_the_machine_that_does_not_get_it() {
     let remote = Remote::new(false);
     let [laptop, desktop, lost] = remote.machines(["laptop", "desktop", "lost"]);
-    work(&lost, "s1", "shop", "Old work");
+    save_session(&lost, "s1", "shop", "Old work");
     lost.ok("sync");
     laptop.ok("sync rekey").has("now has a new key");
-    work(&laptop, "s2", "shop", "A zeppelin");
+    save_session(&laptop, "s2", "shop", "A zeppelin");
     laptop.ok("sync");
-    work(&desktop, "s3", "shop", "A submarine");
+    save_session(&desktop, "s3", "shop", "A submarine");
     for stale in [&lost, &desktop] {
         assert_eq!(
             stale
@@ -287,7 +290,8 @@ fn a_new_key_locks_out_the_machine_that_does_not_get_it() {
     assert_eq!(desktop.ids(), ["s1", "s2", "s3"]);
     for text in ["Old work", "zeppelin", "submarine"] {
         assert!(
-            remote.holds(text, Some(&laptop)) && !remote.holds(text, Some(&lost)),
+            remote.any_object_contains(text, Some(&laptop))
+                && !remote.any_object_contains(text, Some(&lost)),
             "{text}"
         );
     }
@@ -308,8 +312,8 @@ fn wrap_git(home: &mut Home, script: &str) {
 fn a_sync_with_nothing_new_asks_once_and_many_small_ones_are_joined() {
     let remote = Remote::new(false);
     let [mut laptop] = remote.machines(["laptop"]);
-    let mut session = work(&laptop, "s1", "shop", "Start");
-    work(&laptop, "s2", "blog", "Start");
+    let mut session = save_session(&laptop, "s1", "shop", "Start");
+    save_session(&laptop, "s2", "blog", "Start");
     for turn in 0..36 {
         session.turn(&format!("Step {turn}"), "Done.").save(&laptop);
         laptop.ok("sync");
@@ -331,11 +335,11 @@ fn a_sync_with_nothing_new_asks_once_and_many_small_ones_are_joined() {
 }
 
 #[test]
-fn a_hook_syncs_by_itself_and_being_offline_is_no_fault() {
+fn a_hook_syncs_by_itself_and_being_offline_is_not_an_error() {
     let remote = Remote::new(false);
     let [mut laptop, desktop] = remote.machines(["laptop", "desktop"]);
     laptop.write(".config/deja/config.toml", "[sync]\ninterval = 0");
-    work(&laptop, "s1", "shop", "One");
+    save_session(&laptop, "s1", "shop", "One");
     laptop.ok("hook-refresh");
     desktop.ok("sync").has("Received 1 session");
 
@@ -343,7 +347,7 @@ fn a_hook_syncs_by_itself_and_being_offline_is_no_fault() {
         &mut laptop,
         "case \"$*\" in *ls-remote*) echo \"$GIT_TERMINAL_PROMPT Could not resolve hostname\" >&2; exit 128; esac",
     );
-    work(&laptop, "s2", "shop", "Two");
+    save_session(&laptop, "s2", "shop", "Two");
     assert_snapshot!(laptop.ok("sync --unattended"), @"");
     laptop
         .ok("sync status")
@@ -387,7 +391,7 @@ fn a_repository_moved_with_stock_git_is_listed_and_searched() {
         Home::named("desktop"),
         Remote::new(true),
     );
-    work(&laptop, "s1", "shop", "A zeppelin");
+    save_session(&laptop, "s1", "shop", "A zeppelin");
     laptop.ok("snapshot");
     laptop.git(
         laptop.repository(),
@@ -398,23 +402,26 @@ fn a_repository_moved_with_stock_git_is_listed_and_searched() {
         ".local/share/deja/archive",
         &format!("clone --bare {} shop.git", remote.path().display()),
     );
-    assert_eq!(desktop.found("zeppelin"), ["s1"]);
+    assert_eq!(desktop.search_ids("zeppelin"), ["s1"]);
     assert_eq!(text(&desktop.session("s1")["from"]), "laptop");
 }
 
+/// One random action in the test that three machines converge.
 #[derive(Clone, Debug)]
 enum Step {
+    /// A machine adds a turn to one of the sessions.
     Turn {
         machine: usize,
         session: usize,
     },
     Sync(usize),
-    /// deja is killed just before, or just after, its git does this.
+    /// A sync is killed just before, or just after, it runs this git command.
     Interrupted {
         machine: usize,
         command: &'static str,
         after: bool,
     },
+    /// All machines sync at the same time.
     AllAtOnce,
     Forget {
         machine: usize,
@@ -422,7 +429,7 @@ enum Step {
     },
 }
 
-fn step() -> impl Strategy<Value = Step> {
+fn any_step() -> impl Strategy<Value = Step> {
     let command = proptest::sample::select(&["push", "fetch", "index-pack", "update-ref"][..]);
     prop_oneof![
         6 => (0..3_usize, 0..2_usize).prop_map(|(machine, session)| Step::Turn { machine, session }),
@@ -434,10 +441,10 @@ fn step() -> impl Strategy<Value = Step> {
 }
 
 proptest! {
-    #![proptest_config(crate::support::seeded(6))]
+    #![proptest_config(crate::support::seeded_proptest_config(6))]
 
     #[test]
-    fn three_machines_converge_whatever_the_order(plain in any::<bool>(), steps in proptest::collection::vec(step(), 15..30)) {
+    fn three_machines_converge_whatever_the_order(plain in any::<bool>(), steps in proptest::collection::vec(any_step(), 15..30)) {
         let remote = Remote::new(plain);
         let mut homes = remote.machines(["a", "b", "c"]);
         let kill = "case \" $* \" in *\" ${KILL_AT:-never} \"*) [ -z \"$KILL_AFTER\" ] || git \"$@\"; kill -9 $PPID; exit 1; esac";
@@ -483,7 +490,7 @@ proptest! {
             home.assert_intact();
         }
         if let Some((_, prompt)) = said.iter().find(|(session, _)| forgotten.contains(session)) {
-            prop_assert!(!remote.holds(prompt, Some(&homes[0])) && !homes.iter().any(|home| home.holds(prompt)));
+            prop_assert!(!remote.any_object_contains(prompt, Some(&homes[0])) && !homes.iter().any(|home| home.any_object_contains(prompt)));
         }
         homes[0].ok("verify --remote");
     }

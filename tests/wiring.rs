@@ -1,14 +1,15 @@
-//! Every agent's wiring comes and goes cleanly, in that agent's own shapes and units.
+//! Tests that every agent's wiring installs and uninstalls cleanly, in that agent's own config
+//! format and units.
 
 use std::os::unix::fs::symlink;
 
 use insta::assert_snapshot;
 use serde_json::{Value, json};
 
-use crate::support::{DEJA, Home, Kimi, Session, items, text};
+use crate::support::{DEJA, Home, Kimi, SessionBuilder, items, text};
 
-/// With a link to deja on its PATH, in a folder that is awkward to quote.
-fn home() -> Home {
+/// Returns a home with a link to deja on its PATH, in a folder that is awkward to quote.
+fn home_with_deja_on_path() -> Home {
     let mut home = Home::new();
     let folder = home.mkdir("Jo's \"bin\"");
     symlink(DEJA, folder.join("deja")).unwrap();
@@ -16,12 +17,14 @@ fn home() -> Home {
     home
 }
 
-fn shown(home: &Home, file: &str) -> String {
+/// Reads a file, with the home's path replaced by `$HOME`.
+fn read_normalized(home: &Home, file: &str) -> String {
     home.read(file)
         .replace(home.path("").to_str().unwrap(), "$HOME")
 }
 
-fn wired(home: &Home) -> Vec<(String, Value)> {
+/// Returns each agent's name with what `deja doctor` reports about its wiring.
+fn wiring_by_agent(home: &Home) -> Vec<(String, Value)> {
     let doctor = home.run("doctor --json").json();
     let entries = items(&doctor["mcp"]).iter();
     entries
@@ -31,8 +34,8 @@ fn wired(home: &Home) -> Vec<(String, Value)> {
 
 #[test]
 fn each_agent_is_wired_once_and_leaves_no_file_behind() {
-    let home = home();
-    let agents = wired(&home);
+    let home = home_with_deja_on_path();
+    let agents = wiring_by_agent(&home);
     assert!(agents.len() >= 10);
     let targets = Vec::from_iter(agents.iter().map(|(id, _)| format!("{id}-auto"))).join(" ");
     home.remove(".cache");
@@ -46,8 +49,8 @@ fn each_agent_is_wired_once_and_leaves_no_file_behind() {
 }
 
 #[test]
-fn auto_wires_just_the_agents_that_are_here() {
-    let home = home();
+fn auto_wires_only_the_agents_that_are_installed() {
+    let home = home_with_deja_on_path();
     for folder in [".codex", ".dsh", ".aider"] {
         home.mkdir(folder);
     }
@@ -83,7 +86,7 @@ fn auto_wires_just_the_agents_that_are_here() {
 
 #[test]
 fn the_users_comments_stay_in_every_syntax() {
-    let home = home();
+    let home = home_with_deja_on_path();
     let files = [
         (
             ".gemini/settings.json",
@@ -108,7 +111,7 @@ fn the_users_comments_stay_in_every_syntax() {
         home.write(path, text);
     }
     home.ok("install gemini qwen opencode codex dsh aider --auto --no-index");
-    assert_snapshot!(shown(&home, files[2].0) + &shown(&home, files[4].0), @r#"
+    assert_snapshot!(read_normalized(&home, files[2].0) + &read_normalized(&home, files[4].0), @r#"
     {
     	"mcp": {
     		"a": {}, // Mine
@@ -145,7 +148,7 @@ fn the_users_comments_stay_in_every_syntax() {
 
 #[test]
 fn a_file_of_the_users_in_a_plugins_place_is_not_replaced() {
-    let (home, plugin) = (home(), ".config/opencode/plugins/deja.js");
+    let (home, plugin) = (home_with_deja_on_path(), ".config/opencode/plugins/deja.js");
     home.write(plugin, "export const Mine = 1;\n");
     home.run("install opencode-auto --no-index")
         .has("deja did not write it");
@@ -159,7 +162,7 @@ fn a_file_of_the_users_in_a_plugins_place_is_not_replaced() {
 
 #[test]
 fn hooks_have_each_agents_units_and_answer_in_its_shape() {
-    let home = home();
+    let home = home_with_deja_on_path();
     let mut session = Kimi::new("s1", home.mkdir("shop").to_str().unwrap());
     session.turn("Round the totals once", "Done.").save(&home);
     home.ok("install gemini-auto qwen-auto copilot-auto");

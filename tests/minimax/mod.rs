@@ -1,4 +1,4 @@
-//! `deja minimax` against the stateful mock in `mock/`.
+//! Tests `deja minimax` against the stateful mock of MiniMax's services in `mock/`.
 
 mod commands;
 mod install;
@@ -16,18 +16,19 @@ use crate::support::{Home, Output};
 
 const CONFIG: &str = ".config/deja/config.toml";
 
-/// A home in which MiniMax Code is signed in to the mock.
-struct World {
+/// A home in which MiniMax Code is signed in to the mock. It dereferences to its [`Home`].
+struct SignedInHome {
     home: Home,
     mock: Mock,
     client: Client,
 }
 
-impl World {
+impl SignedInHome {
     fn new() -> Self {
         Self::at(".minimax", "cn")
     }
 
+    /// Signs in with MiniMax Code's data in the folder `data`, in the given region.
     fn at(data: &str, region: &str) -> Self {
         let (mut home, mock) = (Home::new(), Mock::start());
         for (name, url) in mock.variables() {
@@ -37,18 +38,21 @@ impl World {
         Self { home, mock, client }
     }
 
-    /// With a token that is valid, but within the five minutes.
-    fn due() -> Self {
-        let world = Self::new();
-        world.client.expire_in(290);
-        world
+    /// Signs in with a token that is still valid, but expires within the five minutes in which deja
+    /// renews it.
+    fn due_for_renewal() -> Self {
+        let signed_in = Self::new();
+        signed_in.client.expire_in(290);
+        signed_in
     }
 
+    /// Returns the access token that `deja minimax token` prints.
     #[track_caller]
     fn token(&self) -> String {
         self.ok("minimax token").stdout.trim_end().to_owned()
     }
 
+    /// Starts deja without waiting for it. [`Self::finish`] collects the result.
     fn spawn(&self, args: &str) -> Child {
         let mut command = self.deja(args);
         command.stdout(Stdio::piped()).stderr(Stdio::piped());
@@ -59,7 +63,7 @@ impl World {
         Output::new(child.wait_with_output().unwrap(), &self.path(""))
     }
 
-    /// The client would find the pair that the service knows, and no token was sent twice.
+    /// Asserts that the stored tokens are the live ones, and that no refresh token was sent twice.
     #[track_caller]
     fn assert_signed_in(&self) {
         let record = self.client.credential().expect("the client is signed out");
@@ -70,7 +74,7 @@ impl World {
     }
 }
 
-impl Deref for World {
+impl Deref for SignedInHome {
     type Target = Home;
 
     fn deref(&self) -> &Home {

@@ -1,27 +1,30 @@
+//! Tests the HTTP routes of `deja minimax serve`.
+
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
 use std::process::Child;
 
 use serde_json::{Value, json};
 
-use super::{CONFIG, World};
+use super::{CONFIG, SignedInHome};
 
 const BASE: &str = "/plugins/dsh-minimax-connect";
 
-struct Server {
+/// A running `deja minimax serve`, which is killed when this is dropped.
+struct PanelServer {
     child: Child,
     address: String,
 }
 
-struct Answer {
+struct HttpResponse {
     status: u16,
     head: String,
     body: String,
 }
 
-impl Server {
-    fn start(world: &World) -> Self {
-        let mut child = world.spawn("minimax serve");
+impl PanelServer {
+    fn start(signed_in: &SignedInHome) -> Self {
+        let mut child = signed_in.spawn("minimax serve");
         let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
         let url = lines.next().unwrap().unwrap();
         let address = url.split('/').nth(2).unwrap().to_owned();
@@ -29,7 +32,8 @@ impl Server {
         Self { child, address }
     }
 
-    fn send(&self, method: &str, path: &str, headers: &str, body: &str) -> Answer {
+    /// Sends a raw request, and asserts that the response contains no token.
+    fn send(&self, method: &str, path: &str, headers: &str, body: &str) -> HttpResponse {
         let mut stream = TcpStream::connect(&self.address).unwrap();
         let host = match headers.contains("Host:") {
             true => String::new(),
@@ -42,7 +46,7 @@ impl Server {
         stream.read_to_string(&mut text).unwrap();
         let (head, body) = text.split_once("\r\n\r\n").unwrap();
         assert!(!text.contains("mmoat_") && !text.contains("mmort_"));
-        Answer {
+        HttpResponse {
             status: head[9..12].parse().unwrap(),
             head: head.to_owned(),
             body: body.to_owned(),
@@ -62,7 +66,7 @@ impl Server {
     }
 }
 
-impl Drop for Server {
+impl Drop for PanelServer {
     fn drop(&mut self) {
         self.child.kill().unwrap();
         self.child.wait().unwrap();
@@ -71,10 +75,10 @@ impl Drop for Server {
 
 #[test]
 fn the_routes_answer_as_the_commands_do() {
-    let world = World::new();
-    let server = Server::start(&world);
+    let signed_in = SignedInHome::new();
+    let server = PanelServer::start(&signed_in);
     for route in ["status", "usage", "checkin", "models"] {
-        let printed = world.json(&format!("minimax {route} --json"));
+        let printed = signed_in.json(&format!("minimax {route} --json"));
         assert_eq!(server.get(&format!("{route}?refresh=1")), printed);
     }
     let raw = server.get("signin");
@@ -95,41 +99,41 @@ fn the_routes_answer_as_the_commands_do() {
 
 #[test]
 fn the_server_renews_unasked() {
-    let world = World::due();
-    let _server = Server::start(&world);
-    world.mock.wait_until(|state| state.grants == 1);
-    assert_eq!(world.token(), "mmoat_mock2x");
-    world.assert_signed_in();
+    let signed_in = SignedInHome::due_for_renewal();
+    let _server = PanelServer::start(&signed_in);
+    signed_in.mock.wait_until(|state| state.grants == 1);
+    assert_eq!(signed_in.token(), "mmoat_mock2x");
+    signed_in.assert_signed_in();
 }
 
 #[test]
 fn status_is_cached_until_a_claim() {
-    let world = World::new();
-    world.write(CONFIG, "[minimax]\ncache_ms = 600000");
-    let server = Server::start(&world);
+    let signed_in = SignedInHome::new();
+    signed_in.write(CONFIG, "[minimax]\ncache_ms = 600000");
+    let server = PanelServer::start(&signed_in);
     let remaining = || server.get("status")["points"]["remaining"].clone();
     assert_eq!([remaining(), remaining()], [3799.7; 2]);
-    assert_eq!(world.mock.state().cloud_calls.len(), 2);
+    assert_eq!(signed_in.mock.state().cloud_calls.len(), 2);
 
     let (status, claim) = server.json("POST", "signin/claim", "");
     assert!(status == 200 && claim["ok"] == true && claim["data"]["points"] == 400);
     assert_eq!(remaining(), 4199.7);
-    world.mock.state().rows.clear();
-    world.write(CONFIG, "[minimax]\ncache_ms = 0");
+    signed_in.mock.state().rows.clear();
+    signed_in.write(CONFIG, "[minimax]\ncache_ms = 0");
     assert_eq!(remaining(), 0.0);
 }
 
 #[test]
 fn failures_have_their_own_statuses() {
-    let world = World::new();
-    let server = Server::start(&world);
-    world.mock.state().today = 4;
+    let signed_in = SignedInHome::new();
+    let server = PanelServer::start(&signed_in);
+    signed_in.mock.state().today = 4;
     let (status, claim) = server.json("POST", "signin/claim", "");
     assert!(status == 502 && claim["ok"] == false && claim["code"] == 1_406_010_001);
-    world.mock.state().refuse_cloud = Some((500, json!({})));
+    signed_in.mock.state().refuse_cloud = Some((500, json!({})));
     assert_eq!(server.json("GET", "usage", "").0, 502);
 
-    world.remove(".minimax");
+    signed_in.remove(".minimax");
     for route in ["status", "usage", "checkin", "signin"] {
         assert_eq!(server.get(route)["signedIn"], false);
     }
@@ -138,8 +142,8 @@ fn failures_have_their_own_statuses() {
 
 #[test]
 fn other_sites_and_other_hosts_are_refused() {
-    let world = World::new();
-    let server = Server::start(&world);
+    let signed_in = SignedInHome::new();
+    let server = PanelServer::start(&signed_in);
     let claim = |header: &str| {
         let path = format!("{BASE}/signin/claim");
         (server.send("POST", &path, &format!("{header}\r\n"), "")).status
@@ -156,31 +160,33 @@ fn other_sites_and_other_hosts_are_refused() {
     ] {
         assert_eq!(claim(header), 403, "{header}");
     }
-    assert!(world.mock.state().cloud_calls.is_empty());
+    assert!(signed_in.mock.state().cloud_calls.is_empty());
     let own = "Host: localhost:9\r\nOrigin: http://localhost:9\r\nSec-Fetch-Site: same-origin";
     assert_eq!(claim(own), 200);
 }
 
 #[test]
 fn a_remote_peer_of_dsh_is_refused() {
-    let world = World::new();
+    let signed_in = SignedInHome::new();
     for (peer, status) in [("192.0.2.7", 403), ("::ffff:127.0.0.1", 200), ("::1", 200)] {
         let (url, headers) = (format!("{BASE}/models"), json!({"host": "localhost"}));
         let request =
             json!({"peer": peer, "method": "GET", "url": url, "headers": headers, "body": ""});
-        let answer = world.pipe("minimax request", request.to_string()).json();
+        let answer = signed_in
+            .pipe("minimax request", request.to_string())
+            .json();
         assert_eq!(answer["status"], status, "{peer}");
     }
 }
 
 #[test]
 fn a_save_changes_one_field_of_the_users_settings() {
-    let world = World::new();
+    let signed_in = SignedInHome::new();
     let before = "# mine\r\n[minimax]\r\nuseMaximumContextWindow = false # costly\r\n\r\n[index]\r\nedits = false\r\n";
-    let real = world.write("dotfiles/deja.toml", before);
-    let link = world.mkdir(".config/deja").join("config.toml");
+    let real = signed_in.write("dotfiles/deja.toml", before);
+    let link = signed_in.mkdir(".config/deja").join("config.toml");
     std::os::unix::fs::symlink(&real, link).unwrap();
-    let server = Server::start(&world);
+    let server = PanelServer::start(&signed_in);
     let save = |field: &str, value: Value| {
         let body = json!({"field": field, "value": value});
         server.json("POST", "__save", &body.to_string())
@@ -193,20 +199,23 @@ fn a_save_changes_one_field_of_the_users_settings() {
         413
     );
     assert_eq!(server.json("POST", "__save", "{").0, 400);
-    assert_eq!(world.read(&real), before);
+    assert_eq!(signed_in.read(&real), before);
 
     let saved = save("useMaximumContextWindow", json!(true));
     assert_eq!(saved, (200, json!({"ok": true, "value": true})));
     save("enabledModelIds", json!({"MiniMax-M2.7": false}));
     let after = "true # costly\r\nenabled_model_ids = { \"MiniMax-M2.7\" = false }";
-    assert_eq!(world.read(&real), before.replace("false # costly", after));
+    assert_eq!(
+        signed_in.read(&real),
+        before.replace("false # costly", after)
+    );
     let roster = server.get("models");
     assert!(roster["activeCount"] == 3 && roster["models"][0]["contextWindow"] == 1_000_000);
 }
 
 #[test]
 fn each_route_can_be_moved() {
-    let world = World::new();
+    let signed_in = SignedInHome::new();
     let keys = [
         "status",
         "usage",
@@ -218,8 +227,8 @@ fn each_route_can_be_moved() {
         "panel",
     ];
     let lines = keys.map(|key| format!("{key}Route = '/my/{key}'\n"));
-    world.write(CONFIG, format!("[minimax]\n{}", lines.concat()));
-    let server = Server::start(&world);
+    signed_in.write(CONFIG, format!("[minimax]\n{}", lines.concat()));
+    let server = PanelServer::start(&signed_in);
     let statuses = keys.map(|key| server.send("GET", &format!("/my/{key}"), "", "").status);
     assert_eq!(statuses, [200, 200, 200, 200, 405, 200, 405, 200]);
     assert_eq!(server.json("GET", "status", "").0, 404);

@@ -1,4 +1,4 @@
-//! Which files deja reads, and what it makes of them.
+//! Tests how deja finds and interprets the files of MiniMax Code's sign-in.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -6,73 +6,77 @@ use std::os::unix::fs::{PermissionsExt, symlink};
 use minimax_mock::Client;
 use serde_json::json;
 
-use super::{CONFIG, World};
+use super::{CONFIG, SignedInHome};
 
 #[test]
 fn the_data_folder_is_found_wherever_a_release_keeps_it() {
     for data in [".local/share/minimax", ".minimax-code", ".mavis"] {
-        let world = World::at(data, "en");
-        assert_eq!(world.token(), world.client.access_token(), "{data}");
+        let signed_in = SignedInHome::at(data, "en");
+        assert_eq!(signed_in.token(), signed_in.client.access_token(), "{data}");
     }
     for variable in ["MINIMAX_DATA_DIR", "MAVIS_DATA_DIR"] {
-        let mut world = World::at("elsewhere", "cn");
-        world.mkdir(".minimax");
-        world.home.set(variable, "~/elsewhere/");
-        assert_eq!(world.token(), world.client.access_token());
+        let mut signed_in = SignedInHome::at("elsewhere", "cn");
+        signed_in.mkdir(".minimax");
+        signed_in.home.set(variable, "~/elsewhere/");
+        assert_eq!(signed_in.token(), signed_in.client.access_token());
     }
-    let mut world = World::at(".minimax-work", "cn");
-    world.write(CONFIG, "[minimax]\ndata_dir = \"~/.minimax-work\"");
-    world.home.cd("shop");
-    assert_eq!(world.token(), world.client.access_token());
+    let mut signed_in = SignedInHome::at(".minimax-work", "cn");
+    signed_in.write(CONFIG, "[minimax]\ndata_dir = \"~/.minimax-work\"");
+    signed_in.home.cd("shop");
+    assert_eq!(signed_in.token(), signed_in.client.access_token());
 }
 
 #[test]
 fn the_region_is_the_chosen_one_or_else_the_one_that_is_signed_in() {
-    let mut world = World::at(".minimax", "cn");
-    let global = Client::sign_in(&world.mock, &world.path(".minimax"), "en");
-    let (cn, en) = (world.client.access_token(), global.access_token());
-    assert_eq!(world.token(), cn);
+    let mut signed_in = SignedInHome::at(".minimax", "cn");
+    let global = Client::sign_in(&signed_in.mock, &signed_in.path(".minimax"), "en");
+    let (cn, en) = (signed_in.client.access_token(), global.access_token());
+    assert_eq!(signed_in.token(), cn);
     let preferences = r#"{"version": 1, "regions": {"prod": "en"}}"#;
-    world.write(".minimax/preferences/mcode-region.json", preferences);
-    assert_eq!(world.token(), en);
-    assert_eq!(world.json("minimax status --json")["region"], "en");
+    signed_in.write(".minimax/preferences/mcode-region.json", preferences);
+    assert_eq!(signed_in.token(), en);
+    assert_eq!(signed_in.json("minimax status --json")["region"], "en");
     global.edit("auth-state.json", |s| s["status"] = "anonymous".into());
-    assert_eq!(world.token(), cn);
-    world.write(CONFIG, "[minimax]\nregion = \"EN\"");
-    world.run("minimax token").has("signed out");
-    world.home.set("MAVIS_REGION", "cn");
-    assert_eq!(world.token(), cn);
+    assert_eq!(signed_in.token(), cn);
+    signed_in.write(CONFIG, "[minimax]\nregion = \"EN\"");
+    signed_in.run("minimax token").has("signed out");
+    signed_in.home.set("MAVIS_REGION", "cn");
+    assert_eq!(signed_in.token(), cn);
 }
 
 #[test]
 fn the_record_of_a_moved_home_is_used_only_when_its_file_is_named() {
-    let world = World::at("windows/.minimax", "en");
-    world.client.expire_in(-1);
-    fs::rename(world.path("windows/.minimax"), world.path(".minimax")).unwrap();
-    world.run("minimax token").has("made in another folder");
-
+    let signed_in = SignedInHome::at("windows/.minimax", "en");
+    signed_in.client.expire_in(-1);
     fs::rename(
-        world.path(".minimax/auth/prod/en/mcode-public"),
-        world.path("mounted"),
+        signed_in.path("windows/.minimax"),
+        signed_in.path(".minimax"),
     )
     .unwrap();
-    world.write(CONFIG, "[minimax]\nauthFile = \"mounted/auth.json\"");
-    assert_eq!(world.json("minimax status --json")["region"], "en");
+    signed_in.run("minimax token").has("made in another folder");
+
+    fs::rename(
+        signed_in.path(".minimax/auth/prod/en/mcode-public"),
+        signed_in.path("mounted"),
+    )
+    .unwrap();
+    signed_in.write(CONFIG, "[minimax]\nauthFile = \"mounted/auth.json\"");
+    assert_eq!(signed_in.json("minimax status --json")["region"], "en");
     let client = Client {
-        folder: world.path("mounted"),
-        key: world.client.key.clone(),
+        folder: signed_in.path("mounted"),
+        key: signed_in.client.key.clone(),
     };
     assert_eq!(client.credential().unwrap()["generation"], 5);
 }
 
 #[test]
 fn a_sign_in_that_cannot_be_used_gives_its_reason_and_is_left_alone() {
-    type Damage = fn(&World, &std::path::Path);
-    fn state(world: &World, field: &str, value: &str) {
-        (world.client).edit("auth-state.json", |state| state[field] = value.into());
+    type Damage = fn(&SignedInHome, &std::path::Path);
+    fn state(signed_in: &SignedInHome, field: &str, value: &str) {
+        (signed_in.client).edit("auth-state.json", |state| state[field] = value.into());
     }
     let cases: [(&str, Damage); 10] = [
-        ("there is no ", |world, file| world.remove(file)),
+        ("there is no ", |signed_in, file| signed_in.remove(file)),
         ("is not JSON", |_, file| {
             fs::write(file, r#"{"mmoat_"#).unwrap()
         }),
@@ -82,68 +86,68 @@ fn a_sign_in_that_cannot_be_used_gives_its_reason_and_is_left_alone() {
         ("at most 1 MiB", |_, file| {
             fs::write(file, " ".repeat(2 << 20)).unwrap()
         }),
-        ("holds no token", |world, _| {
-            world.client.edit_record(|r| *r = json!("mmoat_"))
+        ("holds no token", |signed_in, _| {
+            signed_in.client.edit_record(|r| *r = json!("mmoat_"))
         }),
-        ("newer format", |world, _| {
-            world
+        ("newer format", |signed_in, _| {
+            signed_in
                 .client
                 .edit("auth.json", |a| a["schemaVersion"] = 2.into())
         }),
-        ("status `logout_pending`", |world, _| {
-            state(world, "status", "logout_pending")
+        ("status `logout_pending`", |signed_in, _| {
+            state(signed_in, "status", "logout_pending")
         }),
-        ("keyring", |world, _| {
-            state(world, "storeKind", "os-keyring")
+        ("keyring", |signed_in, _| {
+            state(signed_in, "storeKind", "os-keyring")
         }),
         ("other users can write", |_, file| {
             fs::set_permissions(file, Permissions::from_mode(0o666)).unwrap()
         }),
-        ("it is a link", |world, file| {
-            fs::rename(file, world.path("real.json")).unwrap();
-            symlink(world.path("real.json"), file).unwrap();
+        ("it is a link", |signed_in, file| {
+            fs::rename(file, signed_in.path("real.json")).unwrap();
+            symlink(signed_in.path("real.json"), file).unwrap();
         }),
     ];
     for (reason, damage) in cases {
-        let world = World::due();
-        damage(&world, &world.client.folder.join("auth.json"));
-        let before = world.files("");
-        let output = world.run("minimax token");
+        let signed_in = SignedInHome::due_for_renewal();
+        damage(&signed_in, &signed_in.client.folder.join("auth.json"));
+        let before = signed_in.files("");
+        let output = signed_in.run("minimax token");
         output.has(reason).has("[exit 1]").lacks("mmoat_");
-        let status = world.ok("minimax status --json");
+        let status = signed_in.ok("minimax status --json");
         status
             .has(reason)
             .has(r#""signedIn": false"#)
             .lacks("mmoat_");
-        assert_eq!(world.files(""), before);
-        assert_eq!(world.mock.state().grant_requests, 0);
+        assert_eq!(signed_in.files(""), before);
+        assert_eq!(signed_in.mock.state().grant_requests, 0);
     }
 }
 
 #[test]
 fn a_file_saved_on_windows_or_with_no_state_beside_it_is_renewed() {
-    let world = World::due();
-    let file = world.client.folder.join("auth.json");
+    let signed_in = SignedInHome::due_for_renewal();
+    let file = signed_in.client.folder.join("auth.json");
     fs::write(
         &file,
-        format!("\u{feff}{}", world.read(&file).replace('\n', "\r\n")),
+        format!("\u{feff}{}", signed_in.read(&file).replace('\n', "\r\n")),
     )
     .unwrap();
-    world.remove(world.client.folder.join("auth-state.json"));
-    assert_eq!(world.token(), "mmoat_mock2x");
-    world.assert_signed_in();
+    signed_in.remove(signed_in.client.folder.join("auth-state.json"));
+    assert_eq!(signed_in.token(), "mmoat_mock2x");
+    signed_in.assert_signed_in();
 }
 
 #[test]
 fn with_no_refresh_token_the_access_token_serves_while_it_lasts() {
-    let world = World::due();
-    (world.client).edit_record(|record| record["refreshToken"] = "".into());
-    assert_eq!(world.token(), world.client.access_token());
-    world
+    let signed_in = SignedInHome::due_for_renewal();
+    (signed_in.client).edit_record(|record| record["refreshToken"] = "".into());
+    assert_eq!(signed_in.token(), signed_in.client.access_token());
+    signed_in
         .ok("minimax status")
         .has("no refresh token: sign in again");
-    world.client.expire_in(-1);
-    world
+    signed_in.client.expire_in(-1);
+    signed_in
         .run("minimax token")
         .has("no refresh token")
         .has("[exit 1]");
@@ -151,8 +155,8 @@ fn with_no_refresh_token_the_access_token_serves_while_it_lasts() {
 
 #[test]
 fn no_other_command_opens_the_credential_files() {
-    let world = World::new();
-    let files = world.files(&world.client.folder);
+    let signed_in = SignedInHome::new();
+    let files = signed_in.files(&signed_in.client.folder);
     let long_ago = std::time::UNIX_EPOCH;
     let was_read =
         |file: &std::path::PathBuf| file.metadata().unwrap().accessed().unwrap() > long_ago;
@@ -168,14 +172,14 @@ fn no_other_command_opens_the_credential_files() {
         "install dsh-minimax",
         "uninstall --all",
     ] {
-        world.run(command);
+        signed_in.run(command);
         assert!(!files.iter().any(was_read), "{command}");
     }
 }
 
 #[test]
 fn a_bad_setting_is_named() {
-    let mut world = World::new();
+    let mut signed_in = SignedInHome::new();
     for (setting, complaint) in [
         (
             "base_url = 'http://gateway.test'",
@@ -204,12 +208,15 @@ fn a_bad_setting_is_named() {
             "model ids in quotes",
         ),
     ] {
-        world.write(CONFIG, format!("[minimax]\n{setting}"));
-        world.run("minimax models").has(complaint).has("[exit 1]");
+        signed_in.write(CONFIG, format!("[minimax]\n{setting}"));
+        signed_in
+            .run("minimax models")
+            .has(complaint)
+            .has("[exit 1]");
     }
-    world.remove(CONFIG);
-    world.home.set("DEJA_MINIMAX_LLM_URL", "127.0.0.1");
-    world
+    signed_in.remove(CONFIG);
+    signed_in.home.set("DEJA_MINIMAX_LLM_URL", "127.0.0.1");
+    signed_in
         .run("minimax models")
         .has("cannot use DEJA_MINIMAX_LLM_URL");
 }

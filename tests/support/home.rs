@@ -1,3 +1,5 @@
+//! A temporary home directory, with methods to write files and run `deja` in it.
+
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::fs;
@@ -10,9 +12,11 @@ use serde_json::Value;
 
 use super::Output;
 
+/// The path of the program under test.
 pub const DEJA: &str = env!("CARGO_BIN_EXE_deja");
 
-/// Relative paths given to its methods start at the home directory.
+/// A temporary home with its own environment, which stands for one machine. Relative paths that are
+/// given to its methods start at the home directory.
 pub struct Home {
     root: PathBuf,
     cwd: PathBuf,
@@ -42,11 +46,13 @@ impl Home {
         }
     }
 
+    /// Sets an environment variable for later commands.
     pub fn set(&mut self, name: &str, value: impl AsRef<OsStr>) -> &mut Self {
         self.vars.insert(name.to_owned(), value.as_ref().to_owned());
         self
     }
 
+    /// Removes an environment variable for later commands.
     pub fn unset(&mut self, name: &str) -> &mut Self {
         self.vars.remove(name);
         self
@@ -68,7 +74,7 @@ impl Home {
         folder
     }
 
-    /// Replaces the file with a new one, as the agents do.
+    /// Replaces a file by renaming a new one over it, as the agents do. Returns its path.
     pub fn write(&self, path: impl AsRef<Path>, bytes: impl AsRef<[u8]>) -> PathBuf {
         let path = self.path(path);
         let new = self.mkdir(path.parent().unwrap()).join("new.tmp");
@@ -99,7 +105,7 @@ impl Home {
         }
     }
 
-    /// Every file below a folder, in order.
+    /// Returns every file below a folder, sorted by path.
     pub fn files(&self, folder: impl AsRef<Path>) -> Vec<PathBuf> {
         let entries = walkdir::WalkDir::new(self.path(folder)).into_iter();
         let files = entries.flatten().filter(|e| e.file_type().is_file());
@@ -123,7 +129,7 @@ impl Home {
         }
     }
 
-    /// Any program, with this home's variables and nothing else.
+    /// Returns a command for any program, with this home's variables and no others.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.env_clear().envs(&self.vars).current_dir(&self.cwd);
@@ -131,33 +137,37 @@ impl Home {
         command
     }
 
-    /// `deja`, with arguments that are split as a shell would split them.
+    /// Returns a `deja` command. `args` is split as a shell would split it.
     pub fn deja(&self, args: &str) -> Command {
         let mut command = self.command(DEJA);
         command.args(shlex::split(args).unwrap());
         command
     }
 
+    /// Runs a command with the given standard input, whether or not it succeeds.
     pub fn output(&self, command: Command, stdin: impl AsRef<[u8]>) -> Output {
         let mut command = assert_cmd::Command::from_std(command);
         let output = command.write_stdin(stdin.as_ref()).output().unwrap();
         Output::new(output, &self.root)
     }
 
+    /// Runs `deja`, whether or not it succeeds.
     pub fn run(&self, args: &str) -> Output {
         self.pipe(args, "")
     }
 
+    /// Runs `deja` with the given standard input, whether or not it succeeds.
     pub fn pipe(&self, args: &str, stdin: impl AsRef<[u8]>) -> Output {
         self.output(self.deja(args), stdin)
     }
 
-    /// Runs a command that must succeed.
+    /// Runs `deja`, and asserts that it succeeds.
     #[track_caller]
     pub fn ok(&self, args: &str) -> Output {
         self.run(args).success()
     }
 
+    /// Runs `deja`, asserts that it succeeds, and parses its output.
     #[track_caller]
     pub fn json(&self, args: &str) -> Value {
         self.ok(args).json()

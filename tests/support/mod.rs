@@ -1,24 +1,26 @@
-//! A temporary home to run `deja` in, and the agents' files to put there.
+//! Shared helpers: a temporary home to run `deja` in, and builders for the agents' files.
 
 mod history;
 mod home;
-mod machines;
 mod output;
 mod recording;
+mod remote;
 mod sessions;
 pub mod terminal;
 
 pub use history::{items, text};
 pub use home::{DEJA, Home};
-pub use machines::Remote;
 pub use output::Output;
 pub use recording::Recording;
-pub use sessions::{Claude, Kimi, Session};
+pub use remote::Remote;
+pub use sessions::{Claude, Kimi, SessionBuilder};
 
+/// An empty list, to compare a list of ids with.
 pub const NONE: [&str; 0] = [];
 
-/// The same cases on every run. A case runs whole processes, so a failing one is not shrunk.
-pub fn seeded(cases: u32) -> proptest::test_runner::Config {
+/// Returns a proptest config that tries the same cases on every run. A failing case is not shrunk,
+/// because each case runs whole processes.
+pub fn seeded_proptest_config(cases: u32) -> proptest::test_runner::Config {
     proptest::test_runner::Config {
         cases,
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),
@@ -28,7 +30,7 @@ pub fn seeded(cases: u32) -> proptest::test_runner::Config {
     }
 }
 
-/// Words that hardly compress, and are the same for the same seed.
+/// Returns random words that hardly compress, and are the same for the same seed.
 pub fn noise(seed: usize, bytes: usize) -> String {
     let mut letters = vec![0; bytes];
     let mut hasher = blake3::Hasher::new();

@@ -1,3 +1,5 @@
+//! The result of running a command, with assertions on it.
+
 use std::fmt;
 use std::path::Path;
 use std::sync::LazyLock;
@@ -5,10 +7,13 @@ use std::sync::LazyLock;
 use regex::Regex;
 use serde_json::Value;
 
-static AGE: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\d+ (month|year)s? ago").unwrap());
+static RELATIVE_DATE: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"\d+ (month|year)s? ago").unwrap());
 
-/// Displays as a terminal would show it, without the temporary folder and the ages that change.
+/// A finished command's exit code and output. Its `Display` form suits snapshots: the temporary
+/// home becomes `$HOME`, and relative dates become "long ago".
 pub struct Output {
+    /// The exit code, or `None` if a signal ended the command.
     pub code: Option<i32>,
     pub stdout: String,
     pub stderr: String,
@@ -25,6 +30,7 @@ impl Output {
         }
     }
 
+    /// Asserts that the exit code is 0.
     #[track_caller]
     pub fn success(self) -> Self {
         assert_eq!(self.code, Some(0), "{self}");
@@ -43,6 +49,7 @@ impl Output {
         self
     }
 
+    /// Asserts that the text is on neither standard output nor standard error.
     #[track_caller]
     pub fn lacks(&self, text: &str) -> &Self {
         assert!(!self.to_string().contains(text), "{text:?} in:\n{self}");
@@ -53,7 +60,7 @@ impl Output {
 impl fmt::Display for Output {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let stdout = self.stdout.replace(&self.home, "$HOME");
-        f.write_str(&AGE.replace_all(&stdout, "long ago"))?;
+        f.write_str(&RELATIVE_DATE.replace_all(&stdout, "long ago"))?;
         for line in self.stderr.replace(&self.home, "$HOME").lines() {
             writeln!(f, "{}", format!("[stderr] {line}").trim_end())?;
         }

@@ -1,3 +1,5 @@
+//! The agents' recorded sessions under `fixtures/`.
+
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -5,9 +7,9 @@ use serde_json::Value;
 
 use super::Home;
 
-/// What a real client wrote, with an `expected.json` that says what was said.
+/// The files that an agent wrote, with an `expected.json` that lists the sessions in them.
 pub struct Recording {
-    /// Its folder in `fixtures/`, such as `kimi/2.1.0/chat`.
+    /// The recording's folder in `fixtures/`, such as `kimi/2.1.0/chat`.
     pub name: String,
 }
 
@@ -15,6 +17,7 @@ fn fixtures() -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join("fixtures")
 }
 
+/// Returns the sorted paths of a folder's files, relative to it.
 fn files_below(folder: &Path) -> Vec<PathBuf> {
     let entries = walkdir::WalkDir::new(folder).into_iter().flatten();
     let files = entries.filter(|entry| entry.file_type().is_file());
@@ -36,6 +39,7 @@ impl Recording {
         folders.map(Self::named).collect()
     }
 
+    /// Returns the id of the agent that wrote the recording.
     pub fn agent(&self) -> &str {
         self.name.split('/').next().unwrap()
     }
@@ -45,13 +49,13 @@ impl Recording {
         serde_json::from_slice(&fs::read(path).unwrap()).unwrap()
     }
 
-    /// The same store before a newer client migrated it.
+    /// Returns the same store as it was before a newer release migrated it, if that was recorded.
     pub fn before(&self) -> Option<Self> {
         let name = format!("{}/before", self.name);
         fixtures().join(&name).is_dir().then_some(Self { name })
     }
 
-    /// Each file's place in a home, and its bytes.
+    /// Returns each file's path in a home, and its bytes.
     pub fn files(&self) -> Vec<(PathBuf, Vec<u8>)> {
         let folder = fixtures().join(&self.name);
         let is_kimi = self.name.starts_with("kimi/");
@@ -62,6 +66,7 @@ impl Recording {
         files.iter().map(read).collect()
     }
 
+    /// Writes the files into a home, where their agent would have.
     pub fn install(&self, home: &Home) {
         for (path, bytes) in self.files() {
             home.write(path, bytes);

@@ -1,4 +1,4 @@
-//! A program in a real pseudo-terminal, and what an emulator shows of it. xtask uses this too.
+//! Runs a program in a real pseudo-terminal, and emulates its screen. xtask uses this file too.
 
 use std::fs::File;
 use std::io::{Read, Write};
@@ -12,25 +12,28 @@ use anyhow::{Result, bail};
 use pty_process::Size;
 use pty_process::blocking::{self, Pty};
 
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
+/// The escape sequences of synchronised output, with which deja starts and ends each frame.
 const FRAME_START: &str = "\x1b[?2026h";
 const FRAME_END: &str = "\x1b[?2026l";
 
+/// A program that runs in a pseudo-terminal. It is killed when this is dropped.
 pub struct Terminal {
     pub child: Child,
     /// Every byte that the program has written.
     pub written: Vec<u8>,
     pty: Pty,
+    /// Receives the program's output from a thread, so that reading can time out.
     output: Receiver<Vec<u8>>,
     emulator: vt100::Parser,
 }
 
-fn cells(count: u16) -> NonZeroU16 {
+fn at_least_one(count: u16) -> NonZeroU16 {
     NonZeroU16::new(count).unwrap_or(NonZeroU16::MIN)
 }
 
 impl Terminal {
-    /// The program gets the command's own variables and no others.
+    /// Starts the program, with only `TERM` and the variables that were set on `command`.
     pub fn spawn(command: &Command, columns: u16, rows: u16) -> Result<Self> {
         let (pty, other_end) = blocking::open()?;
         pty.resize(Size::new(rows, columns))?;
@@ -42,13 +45,11 @@ impl Terminal {
             .env("TERM", "xterm-256color")
             .envs(vars)
             .spawn(other_end)?;
-        let (mut from, (sender, output)) = (
-            File::from(pty.as_fd().try_clone_to_owned()?),
-            mpsc::channel(),
-        );
+        let mut reader = File::from(pty.as_fd().try_clone_to_owned()?);
+        let (sender, output) = mpsc::channel();
         std::thread::spawn(move || {
             let mut buffer = [0; 1 << 16];
-            while let Ok(length @ 1..) = from.read(&mut buffer)
+            while let Ok(length @ 1..) = reader.read(&mut buffer)
                 && sender.send(buffer[..length].to_vec()).is_ok()
             {}
         });
@@ -57,7 +58,7 @@ impl Terminal {
             written: Vec::new(),
             pty,
             output,
-            emulator: vt100::Parser::new(cells(rows), cells(columns), 0),
+            emulator: vt100::Parser::new(at_least_one(rows), at_least_one(columns), 0),
         })
     }
 
@@ -65,6 +66,7 @@ impl Terminal {
         self.emulator.screen()
     }
 
+    /// Returns the text on the screen, without trailing spaces.
     pub fn text(&self) -> String {
         let rows = self.screen().rows(0, self.screen().size().1.get());
         rows.map(|row| format!("{}\n", row.trim_end())).collect()
@@ -74,14 +76,15 @@ impl Terminal {
         Ok(self.pty.write_all(keys.as_bytes())?)
     }
 
-    /// Returns once the program has drawn again.
+    /// Resizes the terminal, and waits until the program has drawn again.
     pub fn resize(&mut self, columns: u16, rows: u16) -> Result<()> {
-        self.emulator.set_size(cells(rows), cells(columns));
+        self.emulator
+            .set_size(at_least_one(rows), at_least_one(columns));
         self.pty.resize(Size::new(rows, columns))?;
         self.next_frame()
     }
 
-    /// Waits until a frame ends that has not been seen yet.
+    /// Waits until the program finishes drawing a new frame.
     pub fn next_frame(&mut self) -> Result<()> {
         let seen = self.written.len();
         self.wait("a frame", |terminal| {
@@ -89,9 +92,9 @@ impl Terminal {
         })
     }
 
-    /// Waits until something is true of the screen, between two frames.
+    /// Waits until `is_done` holds between two frames. `what` names the condition in the error.
     pub fn wait(&mut self, what: &str, is_done: impl Fn(&Self) -> bool) -> Result<()> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         while self.is_in_frame() || !is_done(self) {
             if let Err(why) = self.read(deadline) {
                 bail!("waiting for {what}: {why}. The screen:\n{}", self.text());
@@ -102,7 +105,7 @@ impl Terminal {
 
     /// Waits for the program to end.
     pub fn finish(&mut self) -> Result<ExitStatus> {
-        let deadline = Instant::now() + PATIENCE;
+        let deadline = Instant::now() + TIMEOUT;
         loop {
             match self.read(deadline) {
                 Ok(()) => {}
@@ -112,6 +115,7 @@ impl Terminal {
         }
     }
 
+    /// Feeds the next piece of the program's output to the emulator.
     fn read(&mut self, deadline: Instant) -> Result<(), RecvTimeoutError> {
         let bytes = self
             .output
@@ -121,6 +125,7 @@ impl Terminal {
         Ok(())
     }
 
+    /// Returns whether the program has started a frame and not yet ended it.
     fn is_in_frame(&self) -> bool {
         let marks = [FRAME_START, FRAME_END].map(str::as_bytes);
         let last = self

@@ -8,10 +8,10 @@ use jiff::{Timestamp, civil, tz::TimeZone};
 use serde_json::json;
 
 use crate::agents::api::wiring::{EntryFormat, Wiring, WiringEntry};
-use crate::agents::kit::tool_calls;
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extent, Format, Framing, ListedSession, Reader, Source,
 };
+use crate::agents::kit::tool_calls;
 use crate::model::{Role, TokenUsage};
 
 pub const AGENT: Agent = Agent {
@@ -81,11 +81,13 @@ pub struct Aider;
 impl Format for Aider {
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         match store.metadata() {
-            Ok(meta) if meta.is_dir() => discovery.walk_files(store, 2, &|name, entry, discovery| {
-                if name == LOG_FILE {
-                    discovery.add_unlisted(entry.path(), entry.metadata());
-                }
-            }),
+            Ok(meta) if meta.is_dir() => {
+                discovery.walk_files(store, 2, &|name, entry, discovery| {
+                    if name == LOG_FILE {
+                        discovery.add_unlisted(entry.path(), entry.metadata());
+                    }
+                })
+            }
             meta => discovery.add_unlisted(store.to_owned(), meta),
         }
     }
@@ -161,10 +163,16 @@ struct AiderReader {
 }
 
 impl AiderReader {
-/// Collects a line of the model's reply, unless it is part of the model's thinking.
-fn read_reply_line(&mut self, line: &str) {
-if line.starts_with("<thinking-content-") { self.is_thinking = true; } else if line.starts_with("</thinking-content-") { self.is_thinking = false; } else if !self.is_thinking && self.turn_count > 0 { self.reply_lines.push(line.to_owned()); }
-}
+    /// Collects a line of the model's reply, unless it is part of the model's thinking.
+    fn read_reply_line(&mut self, line: &str) {
+        if line.starts_with("<thinking-content-") {
+            self.is_thinking = true;
+        } else if line.starts_with("</thinking-content-") {
+            self.is_thinking = false;
+        } else if !self.is_thinking && self.turn_count > 0 {
+            self.reply_lines.push(line.to_owned());
+        }
+    }
 
     /// Starts a turn with the collected prompt, unless it is empty, a setup command or a repeat.
     fn flush_prompt(&mut self, events: &mut Vec<Event>) {
@@ -172,7 +180,8 @@ if line.starts_with("<thinking-content-") { self.is_thinking = true; } else if l
         let command = prompt
             .strip_prefix('/')
             .and_then(|rest| rest.split_whitespace().next());
-        let is_setup = command.is_some_and(|name| !name.contains('/') && !CONVERSATION_COMMANDS.contains(&name));
+        let is_setup = command
+            .is_some_and(|name| !name.contains('/') && !CONVERSATION_COMMANDS.contains(&name));
         // Commands such as `/ask` log their question a second time.
         let is_echo = self.last_prompt.starts_with('/')
             && (self.last_prompt.split_once(' ')).is_some_and(|(_, words)| words == prompt);
@@ -196,7 +205,7 @@ if line.starts_with("<thinking-content-") { self.is_thinking = true; } else if l
                 self.time,
             ));
             self.last_reply = reply;
-self.last_prompt.clear();
+            self.last_prompt.clear();
         }
     }
 
@@ -241,10 +250,15 @@ impl Reader for AiderReader {
             let rest = line.trim_end().strip_prefix(marker)?;
             rest.strip_prefix(' ').or(rest.is_empty().then_some(rest))
         };
-        let (prompt, notice, has_trailing_spaces) = (after_marker(PROMPT_MARKER), after_marker(">"), line.ends_with("  "));
+        let (prompt, notice, has_trailing_spaces) = (
+            after_marker(PROMPT_MARKER),
+            after_marker(">"),
+            line.ends_with("  "),
+        );
         // The first marked line shows whether the file has kept its trailing spaces.
-let is_from_aider = prompt.or(notice).is_some()
-            && (has_trailing_spaces || !*self.uses_trailing_spaces.get_or_insert(has_trailing_spaces));
+        let is_from_aider = prompt.or(notice).is_some()
+            && (has_trailing_spaces
+                || !*self.uses_trailing_spaces.get_or_insert(has_trailing_spaces));
         if is_from_aider {
             self.uses_trailing_spaces.get_or_insert(has_trailing_spaces);
             self.flush_reply(events);

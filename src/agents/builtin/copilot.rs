@@ -12,18 +12,17 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-
 use crate::agents::api::wiring::{
     EntryFormat, Hook, HookConfig, HookFormat, HookGroups, JsonServer, SHARED_SKILLS, Wiring,
     WiringEntry,
 };
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, ExtractWriter, Format, Framing,
+    ListedSession, Reader, SideFile, Source,
+};
+use crate::agents::kit::json_repair::repair_json;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{exit_status, tool_calls};
-use crate::agents::kit::json_repair::repair_json;
-use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, ExtractWriter, Format, Framing, ListedSession,
-    Reader, SideFile, Source,
-};
 use crate::model::{Role, SessionKind, TokenUsage};
 use crate::util::files;
 
@@ -156,7 +155,10 @@ impl Format for Copilot {
             Some(value.trim().trim_matches(['"', '\'']).to_owned())
         };
         if source.extent == Extent::Extracted {
-            events.push(Event::Parent(SessionKind::Subagent, main_session_id(&source.log)));
+            events.push(Event::Parent(
+                SessionKind::Subagent,
+                main_session_id(&source.log),
+            ));
             events.extend(field("cwd: ").map(Event::Directory));
         } else if field("user_named: ").is_some_and(|named| named == "true") {
             events.extend(field("name: ").map(Event::Title));
@@ -219,7 +221,16 @@ struct CopilotUsage {
 }
 
 impl CopilotUsage {
-fn tokens(&self) -> TokenUsage { TokenUsage { output: self.output_tokens, ..TokenUsage::from_total_input(self.input_tokens, self.cache_read_tokens, self.cache_write_tokens) } }
+    fn tokens(&self) -> TokenUsage {
+        TokenUsage {
+            output: self.output_tokens,
+            ..TokenUsage::from_total_input(
+                self.input_tokens,
+                self.cache_read_tokens,
+                self.cache_write_tokens,
+            )
+        }
+    }
 }
 
 /// Turns records into events. For the main session, it skips the subagents' records.
@@ -290,8 +301,9 @@ fn tool_output_event(data: RecordData, time: Option<Timestamp>) -> Event {
     let text = text.or(data.error["message"].as_str()).unwrap_or_default();
     let text = without_hook_guidance(text).to_owned();
     // `success` is true even for a command that failed.
-    
-    let failed = data.success == Some(false) || exit_status::is_nonzero(&data.shell_execution["exitCode"]);
+
+    let failed =
+        data.success == Some(false) || exit_status::is_nonzero(&data.shell_execution["exitCode"]);
     let id = data.tool_call_id.as_deref();
     Event::Message(tool_calls::output_message(id, text, failed, time))
 }
@@ -302,4 +314,3 @@ fn without_hook_guidance(output: &str) -> &str {
     let split = guidance_start.and_then(|start| output[..start].rsplit_once("\n\nTool \""));
     split.map_or(output, |(tool_output, _)| tool_output)
 }
-

@@ -12,16 +12,16 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-
 use crate::agents::api::wiring::{
     self, EntryFormat, Hook, HookConfig, HookFormat, HookGroups, JsonServer, SHARED_SKILLS, Wiring,
+};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, ListedSession, Reader, Source, hash_id,
 };
 use crate::agents::kit::content::Content;
 use crate::agents::kit::google_parts::{self, GooglePart};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
-use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, ListedSession, Reader, Source, hash_id};
 use crate::model::{Role, SessionKind, TokenUsage};
 use crate::util::files;
 
@@ -117,7 +117,9 @@ impl Format for Gemini {
     /// Reads the session's id from inside the file, because the file's name has only its start.
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
         let mut start = Vec::new();
-        File::open(&file.log)?.take(HEADER_BYTES).read_to_end(&mut start)?;
+        File::open(&file.log)?
+            .take(HEADER_BYTES)
+            .read_to_end(&mut start)?;
         let start = String::from_utf8_lossy(&start);
         let field = start.split_once("\"sessionId\"");
         let id = field.and_then(|(_, rest)| Some(rest.split_once('"')?.1.split_once('"')?.0));
@@ -143,7 +145,9 @@ impl Format for Gemini {
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        events.extend(parent_session_id(source).map(|id| Event::Parent(SessionKind::Subagent, id.to_owned())));
+        events.extend(
+            parent_session_id(source).map(|id| Event::Parent(SessionKind::Subagent, id.to_owned())),
+        );
         let root =
             files::read_text_or_empty(&self.base_folder(source).with_file_name(".project_root"))?;
         events.push(Event::Directory(root.trim().to_owned()));
@@ -208,7 +212,12 @@ struct GeminiUsage {
 }
 
 impl GeminiUsage {
-fn tokens(&self) -> TokenUsage { TokenUsage { output: self.output.saturating_add(self.thoughts), ..TokenUsage::from_total_input(self.input, self.cached, 0) } }
+    fn tokens(&self) -> TokenUsage {
+        TokenUsage {
+            output: self.output.saturating_add(self.thoughts),
+            ..TokenUsage::from_total_input(self.input, self.cached, 0)
+        }
+    }
 }
 
 /// Hashes of the texts, calls, results and token counts that were emitted last. Gemini CLI writes a
@@ -223,7 +232,8 @@ impl RecentItems {
         if self.0.contains(&hash) {
             return false;
         }
-        self.0.drain(..self.0.len().saturating_sub(MAX_RECENT_ITEMS));
+        self.0
+            .drain(..self.0.len().saturating_sub(MAX_RECENT_ITEMS));
         self.0.push_back(hash);
         true
     }
@@ -240,7 +250,12 @@ struct GeminiReader {
 }
 
 impl GeminiReader {
-    fn read_user_message(&mut self, record: GeminiRecord, time: Option<Timestamp>, events: &mut Vec<Event>) {
+    fn read_user_message(
+        &mut self,
+        record: GeminiRecord,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
         let content = record.display_content.unwrap_or(record.content);
         let parts = content.into_parts();
         let typed = google_parts::typed_text(&parts, INJECTED_TAGS);
@@ -249,8 +264,7 @@ impl GeminiReader {
             return;
         }
         let is_summary = typed.starts_with("<state_snapshot>") || typed.starts_with("<scratchpad>");
-if is_summary && let Some(summary) = google_parts::compaction_summary(&typed)
-        {
+        if is_summary && let Some(summary) = google_parts::compaction_summary(&typed) {
             return events.extend(Event::text_message(Role::Summary, summary, time));
         }
         self.prompt_hashes.push(hash_id(&record.id));
@@ -258,31 +272,68 @@ if is_summary && let Some(summary) = google_parts::compaction_summary(&typed)
         events.extend(Event::text_message(Role::User, typed, time));
     }
 
-    fn read_reply(&mut self, record: GeminiRecord, time: Option<Timestamp>, events: &mut Vec<Event>) {
+    fn read_reply(
+        &mut self,
+        record: GeminiRecord,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
         let parts = record.content.into_parts();
         let text: String = parts.iter().filter_map(GooglePart::visible_text).collect();
-        if !text.is_empty() && text != COMPACTION_ACKNOWLEDGEMENT && self.emitted.insert("text", &record.id) {
+        if !text.is_empty()
+            && text != COMPACTION_ACKNOWLEDGEMENT
+            && self.emitted.insert("text", &record.id)
+        {
             events.extend(Event::text_message(Role::Assistant, text, time));
         }
         self.read_tool_calls(record.tool_calls.unwrap_or_default(), time, events);
         if let Some(usage) = record.tokens
             && self.emitted.insert("tokens", &record.id)
         {
-            events.push(Event::Usage(record.model.unwrap_or_default(), usage.tokens()));
-}
-}
+            events.push(Event::Usage(
+                record.model.unwrap_or_default(),
+                usage.tokens(),
+            ));
+        }
+    }
 
-/// Emits the calls that are new, followed by the results that are new.
-fn read_tool_calls(&mut self, calls: Vec<GeminiToolCall>, time: Option<Timestamp>, events: &mut Vec<Event>) {
-let mut outputs = Vec::new(); for call in calls { let id = Some(call.id.as_str()); if self.emitted.insert("call", &call.id) { events.push(Event::Message(tool_calls::call_message(&call.name, id, call.args, time))); } let mut result = call.result.into_parts().into_iter(); if let Some(mut response) = result.find_map(|part| part.function_response) && self.emitted.insert("result", &call.id) { response.id = Some(call.id); outputs.push(response.output_message(None, call.status == "error", time)); } } events.extend(outputs.into_iter().map(Event::Message));
-}
+    /// Emits the calls that are new, followed by the results that are new.
+    fn read_tool_calls(
+        &mut self,
+        calls: Vec<GeminiToolCall>,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
+        let mut outputs = Vec::new();
+        for call in calls {
+            let id = Some(call.id.as_str());
+            if self.emitted.insert("call", &call.id) {
+                events.push(Event::Message(tool_calls::call_message(
+                    &call.name, id, call.args, time,
+                )));
+            }
+            let mut result = call.result.into_parts().into_iter();
+            if let Some(mut response) = result.find_map(|part| part.function_response)
+                && self.emitted.insert("result", &call.id)
+            {
+                response.id = Some(call.id);
+                outputs.push(response.output_message(None, call.status == "error", time));
+            }
+        }
+        events.extend(outputs.into_iter().map(Event::Message));
+    }
 
     /// Marks the turn of a prompt, and every later turn, as undone.
     fn read_rewind(&self, prompt_id: &str, events: &mut Vec<Event>) {
-        match self.prompt_hashes.iter().rposition(|&id| id == hash_id(prompt_id)) {
+        match self
+            .prompt_hashes
+            .iter()
+            .rposition(|&id| id == hash_id(prompt_id))
+        {
             Some(first) => {
-                events
-                    .extend((first..self.prompt_hashes.len()).map(|turn| Event::TurnUndone(turn, true)));
+                events.extend(
+                    (first..self.prompt_hashes.len()).map(|turn| Event::TurnUndone(turn, true)),
+                );
             }
             None => events.extend(self.is_resumed.then_some(Event::NeedsFullRead)),
         }

@@ -9,17 +9,17 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-
 use crate::agents::api::wiring::{
     self, EntryFormat, Hook, HookConfig, HookFormat, HookGroups, SHARED_SKILLS, Wiring,
+};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source, parse_record,
 };
 use crate::agents::kit::content::Content;
 use crate::agents::kit::google_parts::{self, GooglePart};
 use crate::agents::kit::lineage::RecordTree;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
-use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source, parse_record};
 use crate::model::{Message, Role, SessionKind, TokenUsage};
 
 pub const AGENT: Agent = Agent {
@@ -108,8 +108,9 @@ impl Format for Qwen {
 
     fn base_folder<'a>(&self, source: &'a Source) -> &'a Path {
         let mut folders = source.log.ancestors();
-        let logs = folders.find(|folder| folder.ends_with("chats") || folder.ends_with("subagents"));
-logs.and_then(Path::parent).unwrap_or(&source.log)
+        let logs =
+            folders.find(|folder| folder.ends_with("chats") || folder.ends_with("subagents"));
+        logs.and_then(Path::parent).unwrap_or(&source.log)
     }
 }
 
@@ -155,7 +156,16 @@ struct QwenUsage {
 }
 
 impl QwenUsage {
-fn tokens(&self) -> TokenUsage { TokenUsage { output: self.candidates_token_count, ..TokenUsage::from_total_input(self.prompt_token_count, self.cached_content_token_count, 0) } }
+    fn tokens(&self) -> TokenUsage {
+        TokenUsage {
+            output: self.candidates_token_count,
+            ..TokenUsage::from_total_input(
+                self.prompt_token_count,
+                self.cached_content_token_count,
+                0,
+            )
+        }
+    }
 }
 
 /// Turns the records of a log into events.
@@ -209,7 +219,10 @@ fn read_prompt(record: &QwenRecord, parts: &[GooglePart], events: &mut Vec<Event
         None => record.subtype.is_none() || is_mid_turn,
     };
     let displayed = record.system_payload["displayText"].as_str();
-    let typed = displayed.map_or_else(|| google_parts::typed_text(parts, INJECTED_TAGS), str::to_owned);
+    let typed = displayed.map_or_else(
+        || google_parts::typed_text(parts, INJECTED_TAGS),
+        str::to_owned,
+    );
     if is_from_user && !typed.trim().is_empty() {
         events.extend((!is_mid_turn).then(|| Event::TurnStarted(record.uuid.clone())));
         events.extend(Event::text_message(Role::User, typed, record.timestamp.0));
@@ -238,7 +251,6 @@ fn read_reply_or_result(record: &QwenRecord, parts: Vec<GooglePart>, events: &mu
         events.extend(message.map(Event::Message));
     }
     if let Some(usage) = &record.usage_metadata {
-        
         let model = record.model.clone().unwrap_or_default();
         events.push(Event::Usage(model, usage.tokens()));
     }

@@ -87,8 +87,9 @@ impl Sandbox {
             shlex::try_join(words.iter().map(AsRef::as_ref))?,
             agent.shell_prelude,
         );
-        let script =
-            format!("#!/bin/sh\nclient() {{ exec {launch} \"$@\"; }}\n{shell_prelude}\nclient \"$@\"\n");
+        let script = format!(
+            "#!/bin/sh\nclient() {{ exec {launch} \"$@\"; }}\n{shell_prelude}\nclient \"$@\"\n"
+        );
         write_file(&self.launcher_path(), &script)?;
         self.run(self.command("chmod").arg("+x").arg(self.launcher_path()))
             .map(drop)

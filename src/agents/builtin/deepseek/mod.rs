@@ -11,10 +11,10 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{CamelCaseUsage, InputCount};
 use crate::agents::kit::{exit_status, tool_calls};
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::model::{Message, Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
@@ -84,7 +84,8 @@ impl Format for DeepSeek {
                 // Continuing an old session writes it again in the new format, so the newest format
                 // wins.
                 let files = discovery.list_folder(&session.path()).into_iter();
-                let logs = files.filter_map(|(name, entry)| Some((log_format_version(&name)?, entry)));
+                let logs =
+                    files.filter_map(|(name, entry)| Some((log_format_version(&name)?, entry)));
                 if let Some((_, log)) = logs.max_by_key(|(format, _)| *format) {
                     discovery.add_log(id, log.path(), log.metadata(), 0);
                 }
@@ -156,7 +157,6 @@ struct DeepSeekBlock {
     is_error: bool,
 }
 
-
 /// Returns the text blocks, one after another on separate lines.
 fn joined_text(blocks: &[DeepSeekBlock]) -> String {
     let texts = blocks.iter().filter(|block| block.kind == "text");
@@ -183,22 +183,36 @@ impl DeepSeekReader {
 
     /// Emits the streamed reply, if there is one, as a partial message.
     fn flush_streamed_reply(&mut self, events: &mut Vec<Event>) {
-        let reply = self.streamed_reply.take().filter(|reply| !reply.text.trim().is_empty());
+        let reply = self
+            .streamed_reply
+            .take()
+            .filter(|reply| !reply.text.trim().is_empty());
         events.extend(reply.map(Event::Message));
     }
 
-    fn read_prompt(&mut self, mut data: RecordData, time: Option<Timestamp>, events: &mut Vec<Event>) {
-// Plugins send messages too, each under a source of its own, so only `user` is accepted.
-if data.source["kind"] != "user" { return; }
-let is_injected = |block: &DeepSeekBlock| block.text.starts_with("Your parent agent id is");
-data.content.retain(|block| !is_injected(block));
-self.flush_streamed_reply(events);
-events.push(Event::TurnStarted(data.id));
-events.extend(Event::text_message(Role::User, joined_text(&data.content), time));
-}
+    fn read_prompt(
+        &mut self,
+        mut data: RecordData,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
+        // Plugins send messages too, each under a source of its own, so only `user` is accepted.
+        if data.source["kind"] != "user" {
+            return;
+        }
+        let is_injected = |block: &DeepSeekBlock| block.text.starts_with("Your parent agent id is");
+        data.content.retain(|block| !is_injected(block));
+        self.flush_streamed_reply(events);
+        events.push(Event::TurnStarted(data.id));
+        events.extend(Event::text_message(
+            Role::User,
+            joined_text(&data.content),
+            time,
+        ));
+    }
 
-/// Emits a complete reply, which replaces the streamed one.
-fn read_reply(&mut self, data: RecordData, time: Option<Timestamp>, events: &mut Vec<Event>) {
+    /// Emits a complete reply, which replaces the streamed one.
+    fn read_reply(&mut self, data: RecordData, time: Option<Timestamp>, events: &mut Vec<Event>) {
         self.streamed_reply = None;
         let message = data.message.unwrap_or_default();
         let text = joined_text(&message.content);
@@ -243,12 +257,15 @@ impl Reader for DeepSeekReader {
             "tool/call" => {
                 let data = data()?;
                 let id = data.call_id.as_deref();
-let args = tool_calls::parse_arguments(data.arguments);
+                let args = tool_calls::parse_arguments(data.arguments);
                 events.push(Event::Message(tool_calls::call_message(
                     &data.name, id, args, time,
                 )));
             }
-            "tool/result" => events.push(tool_output_event(*data()?.message.unwrap_or_default(), time)),
+            "tool/result" => events.push(tool_output_event(
+                *data()?.message.unwrap_or_default(),
+                time,
+            )),
             "compaction/summary" => {
                 events.extend(Event::text_message(
                     Role::Summary,

@@ -3,11 +3,11 @@
 
 use serde::Deserialize;
 
-use crate::agents::kit::function_call::FunctionCall;
+use crate::agents::api::{Event, Reader};
 use crate::agents::kit::content::{Content, TextBlock};
+use crate::agents::kit::function_call::FunctionCall;
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::{markup, tool_calls};
-use crate::agents::api::{Event, Reader};
 use crate::model::Role;
 
 /// One line of the log: a message in the shape of OpenAI's chat API.

@@ -4,7 +4,6 @@
 mod context_log;
 mod wire;
 
-
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -12,12 +11,12 @@ use md5::{Digest, Md5};
 use serde::Deserialize;
 
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::kit::lenient_serde::LenientString;
-use crate::agents::kit::metadata_file::read_json;
-use crate::agents::kit::paths::folder_name;
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
 };
+use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::metadata_file::read_json;
+use crate::agents::kit::paths::folder_name;
 use crate::model::SessionKind;
 use wire::{ForkParent, WireReader};
 
@@ -94,8 +93,9 @@ fn add_session(folder: &Path, discovery: &mut Discovery) {
 /// Finds the original of a fork: the session beside it that has the same first turn and is not
 /// itself a fork.
 fn find_fork_parent(source: &Source) -> Option<ForkParent> {
-    let is_fork =
-        |log: &Path| read_json(&log.with_file_name(STATE_FILE)).is_ok_and(|state| StateFile::is_fork(&state));
+    let is_fork = |log: &Path| {
+        read_json(&log.with_file_name(STATE_FILE)).is_ok_and(|state| StateFile::is_fork(&state))
+    };
     if !is_fork(&source.log) {
         return None;
     }
@@ -104,7 +104,10 @@ fn find_fork_parent(source: &Source) -> Option<ForkParent> {
     let mut logs = siblings.map(|entry| entry.path().join(WIRE_FILE));
     let starts_alike = |log: &PathBuf| wire::turn_keys(log).next().as_ref() == Some(&first_key);
     let log = logs.find(|log| starts_alike(log) && !is_fork(log))?;
-    Some(ForkParent { id: folder_name(&log, 1), turn_keys: wire::turn_keys(&log).collect() })
+    Some(ForkParent {
+        id: folder_name(&log, 1),
+        turn_keys: wire::turn_keys(&log).collect(),
+    })
 }
 
 impl Format for KimiCli {
@@ -153,7 +156,11 @@ fn md5_hex(text: &str) -> String {
 /// Finds a session's working directory. The log's path has only its MD5, so this compares that with
 /// the directories that `kimi.json` lists.
 fn working_directory(log: &Path) -> Result<Option<String>> {
-    let is_in_store = |folder: &&Path| folder.parent().is_some_and(|store| store.ends_with("sessions"));
+    let is_in_store = |folder: &&Path| {
+        folder
+            .parent()
+            .is_some_and(|store| store.ends_with("sessions"))
+    };
     let Some(folder) = log.ancestors().find(is_in_store) else {
         return Ok(None);
     };
@@ -163,4 +170,3 @@ fn working_directory(log: &Path) -> Result<Option<String>> {
     let mut paths = list.work_dirs.into_iter().map(|directory| directory.path);
     Ok(paths.find(|path| name.ends_with(&md5_hex(path))))
 }
-

@@ -9,11 +9,11 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
+use crate::agents::api::{Event, Reader};
 use crate::agents::kit::function_call::FunctionCall;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_result;
-use crate::agents::api::{Event, Reader};
 use crate::model::{SessionKind, TokenUsage};
 
 /// One line of the log.
@@ -57,13 +57,22 @@ struct KimiCliUsage {
 }
 
 impl KimiCliUsage {
-fn tokens(&self) -> TokenUsage { TokenUsage { input: self.input_other.0, output: self.output.0, cache_read: self.input_cache_read.0, cache_write: self.input_cache_creation.0 } }
+    fn tokens(&self) -> TokenUsage {
+        TokenUsage {
+            input: self.input_other.0,
+            output: self.output.0,
+            cache_read: self.input_cache_read.0,
+            cache_write: self.input_cache_creation.0,
+        }
+    }
 }
 
 /// The session that a fork was copied from.
-pub struct ForkParent { pub id: String,
-/// The keys of the parent's turns. A turn of the fork that has one of them is inherited.
-pub turn_keys: HashSet<String> }
+pub struct ForkParent {
+    pub id: String,
+    /// The keys of the parent's turns. A turn of the fork that has one of them is inherited.
+    pub turn_keys: HashSet<String>,
+}
 
 /// Makes a turn's key from the time of its prompt, which a fork's copy keeps.
 fn turn_key(time: Option<Timestamp>) -> Option<String> {
@@ -105,7 +114,10 @@ impl WireReader {
 
     /// Emits the pending reply and call. `is_partial` marks a reply that was interrupted.
     fn flush(&mut self, is_partial: bool, events: &mut Vec<Event>) {
-        let (reply, time) = (std::mem::take(&mut self.pending_reply), self.pending_since.take());
+        let (reply, time) = (
+            std::mem::take(&mut self.pending_reply),
+            self.pending_since.take(),
+        );
         events.extend(Event::reply(reply, is_partial, time));
         events.extend(self.pending_call.take().map(|call| call.into_event(time)));
     }
@@ -114,7 +126,8 @@ impl WireReader {
         self.flush(false, events);
         let key = turn_key(time);
         let parent_and_key = self.fork_parent.as_ref().zip(key.as_ref());
-self.is_inherited = parent_and_key.is_some_and(|(parent, key)| parent.turn_keys.contains(key));
+        self.is_inherited =
+            parent_and_key.is_some_and(|(parent, key)| parent.turn_keys.contains(key));
         events.extend(Event::prompt(key, &tool_result::result_text(input), time));
     }
 }
@@ -150,7 +163,11 @@ impl Reader for WireReader {
                 let payload = payload()?;
                 let (id, result) = (&*payload.tool_call_id, &payload.return_value);
                 // The first of several calls can end while the last is still being written.
-                if self.pending_call.as_ref().is_none_or(|call| &*call.id == id) {
+                if self
+                    .pending_call
+                    .as_ref()
+                    .is_none_or(|call| &*call.id == id)
+                {
                     self.flush(false, events);
                 }
                 let failed = result["is_error"] == true;

@@ -8,10 +8,10 @@ use std::path::Path;
 use anyhow::Result;
 
 use crate::agents::api::wiring::{EntryFormat, JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::kit::sqlite::{self, RowExtractor};
 use crate::agents::api::{
     Agent, Discovery, EvidenceGrade, Extract, Format, Framing, ListedSession, Reader, Source,
 };
+use crate::agents::kit::sqlite::{self, RowExtractor};
 
 pub const AGENT: Agent = Agent {
     home: &["<data>/opencode"],
@@ -122,7 +122,8 @@ impl Format for OpenCode {
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        let messages_query = "SELECT id FROM message WHERE session_id = ?1 ORDER BY time_created, id";
+        let messages_query =
+            "SELECT id FROM message WHERE session_id = ?1 ORDER BY time_created, id";
         extract(source, &source.id, messages_query)
     }
 

@@ -4,10 +4,10 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use crate::agents::api::{Event, Reader};
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{exit_status, tool_calls};
-use crate::agents::api::{Event, Reader};
 use crate::model::{Message, Role, SessionKind, TokenUsage};
 
 /// The columns that are read from a row of the table `session`.
@@ -47,13 +47,25 @@ struct MessageData {
 }
 
 impl MessageData {
-fn is_completed(&self) -> bool { !self.time["completed"].is_null() }
+    fn is_completed(&self) -> bool {
+        !self.time["completed"].is_null()
+    }
 
-/// Returns the message's token counts, with reasoning counted as output.
-fn token_usage(&self) -> TokenUsage {
-let count = |path| self.tokens.pointer(path).and_then(Value::as_u64).unwrap_or(0);
-TokenUsage { input: count("/input"), output: count("/output").saturating_add(count("/reasoning")), cache_read: count("/cache/read"), cache_write: count("/cache/write") }
-}
+    /// Returns the message's token counts, with reasoning counted as output.
+    fn token_usage(&self) -> TokenUsage {
+        let count = |path| {
+            self.tokens
+                .pointer(path)
+                .and_then(Value::as_u64)
+                .unwrap_or(0)
+        };
+        TokenUsage {
+            input: count("/input"),
+            output: count("/output").saturating_add(count("/reasoning")),
+            cache_read: count("/cache/read"),
+            cache_write: count("/cache/write"),
+        }
+    }
 }
 
 /// The `data` of a part of a message: a text, or a tool call with its result.
@@ -114,7 +126,7 @@ impl OpenCodeReader {
         self.created = row.time_created.0;
         self.first_reverted_message = row.revert["messageID"].as_str().map(str::to_owned);
         // Until a title is generated, it is one such as "New session - 2026-…".
-let is_placeholder = |title: &&str| title.contains(" session - 2");
+        let is_placeholder = |title: &&str| title.contains(" session - 2");
         let title = row.title.as_str().filter(|title| !is_placeholder(title));
         events.extend(title.map(|title| Event::Title(title.to_owned())));
         events.extend(row.directory.map(Event::Directory));
@@ -164,7 +176,11 @@ let is_placeholder = |title: &&str| title.contains(" session - 2");
     /// Emits a reply or a compaction's summary, and returns whether its text is finished.
     fn read_reply(&self, part: PartData, events: &mut Vec<Event>) -> bool {
         let message = &self.current_message.data;
-        let role = if message.summary == true { Role::Summary } else { Role::Assistant };
+        let role = if message.summary == true {
+            Role::Summary
+        } else {
+            Role::Assistant
+        };
         let has_ended = !part.time["end"].is_null();
         let was_interrupted = !message.error.is_null();
         events.push(Event::Message(Message {
@@ -189,7 +205,9 @@ let is_placeholder = |title: &&str| title.contains(" session - 2");
             return is_message_completed;
         };
         let failed = state.status == "error"
-            || state.metadata.is_some_and(|metadata| exit_status::is_nonzero(&metadata.exit));
+            || state
+                .metadata
+                .is_some_and(|metadata| exit_status::is_nonzero(&metadata.exit));
         let output = tool_calls::output_message(id, text, failed, time);
         events.push(Event::Message(output));
         true
@@ -198,7 +216,8 @@ let is_placeholder = |title: &&str| title.contains(" session - 2");
     /// Returns whether the current message is older than the session, and so was copied by a fork.
     fn is_message_inherited(&self) -> bool {
         let time = self.current_message.time_created.0;
-        time.zip(self.created).is_some_and(|(time, created)| time < created)
+        time.zip(self.created)
+            .is_some_and(|(time, created)| time < created)
     }
 }
 
@@ -220,8 +239,7 @@ impl Reader for OpenCodeReader {
             }
             _ => {}
         }
-        if self.is_message_inherited()
-        {
+        if self.is_message_inherited() {
             events.push(Event::TurnsInherited);
         }
         Ok(())

@@ -19,7 +19,8 @@ pub struct Branches {
 impl Branches {
     /// Starts at the beginning of a log, or continues from the state that [`Self::save`] wrote.
     pub fn new(saved_state: Option<&[u8]>) -> postcard::Result<Self> {
-        let saved_state: Option<(u64, Option<i64>)> = saved_state.map(postcard::from_bytes).transpose()?;
+        let saved_state: Option<(u64, Option<i64>)> =
+            saved_state.map(postcard::from_bytes).transpose()?;
         Ok(Self {
             tree: RecordTree::new(saved_state.map(|(last, _)| last)),
             forked_at: saved_state.and_then(|(_, forked_at)| forked_at),

@@ -60,7 +60,12 @@ impl PiUsage {
 }
 
 /// Emits the events of a message. `turn_key` identifies the turn, if the message starts one.
-pub fn message(message: AgentMessage, turn_key: &Option<String>, time: Option<Timestamp>, events: &mut Vec<Event>) {
+pub fn message(
+    message: AgentMessage,
+    turn_key: &Option<String>,
+    time: Option<Timestamp>,
+    events: &mut Vec<Event>,
+) {
     let (text, blocks) = split_content(message.content);
     match message.role.as_str() {
         "user" => {
@@ -91,7 +96,12 @@ pub fn message(message: AgentMessage, turn_key: &Option<String>, time: Option<Ti
         "bashExecution" => {
             let failed = message.exit_code.is_some_and(|code| code != 0);
             events.push(Event::TurnStarted(turn_key.clone()));
-            events.extend(markup::user_command_events(&message.command, &message.output, failed, time));
+            events.extend(markup::user_command_events(
+                &message.command,
+                &message.output,
+                failed,
+                time,
+            ));
         }
         _ => {}
     }

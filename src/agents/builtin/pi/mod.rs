@@ -11,13 +11,13 @@ use anyhow::Result;
 
 use serde::Deserialize;
 
-
-
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
 
 use crate::agents::kit::time::LenientTime;
 
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source, parse_record};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source, parse_record,
+};
 use crate::model::Role;
 pub use branches::Branches;
 pub use file_names::id_in;
@@ -53,8 +53,6 @@ const WIRING: Wiring = Wiring {
 /// pi's log format, which the agents derived from pi use too.
 pub struct Pi;
 
-
-
 impl Format for Pi {
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.add_logs_in(store, 1, &id_in);
@@ -65,7 +63,9 @@ impl Format for Pi {
     }
 
     fn new_reader(&self, _: &Source, saved_state: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(PiReader { branches: Branches::new(saved_state)? }))
+        Ok(Box::new(PiReader {
+            branches: Branches::new(saved_state)?,
+        }))
     }
 }
 
@@ -88,11 +88,10 @@ struct PiEntry<'a> {
     title: Option<String>,
 }
 
-
-
-
 /// Turns the entries of a log into events.
-struct PiReader { branches: Branches }
+struct PiReader {
+    branches: Branches,
+}
 
 impl Reader for PiReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
@@ -102,7 +101,8 @@ impl Reader for PiReader {
         let time = entry.timestamp.0;
         match &*entry.kind {
             "session" => {
-                self.branches.start(entry.parent_session.as_deref(), time, events);
+                self.branches
+                    .start(entry.parent_session.as_deref(), time, events);
                 events.extend(entry.cwd.map(Event::Directory));
                 events.extend(entry.title.map(Event::Title));
                 return Ok(());
@@ -125,5 +125,3 @@ impl Reader for PiReader {
         self.branches.save(out)
     }
 }
-
-

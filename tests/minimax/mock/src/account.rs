@@ -1,14 +1,16 @@
-//! The token endpoint.
+//! The OAuth token endpoint, which exchanges a refresh token for new tokens.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use crate::{Call, State};
+use crate::request::{JsonResponse, ParsedRequest, parse_form};
+use crate::state::State;
 
-pub(crate) fn grant(state: &mut State, call: &Call) -> (u16, Value) {
+/// Answers a request for new tokens. Each refresh token works only once.
+pub(crate) fn grant(state: &mut State, request: &ParsedRequest) -> JsonResponse {
     state.grant_requests += 1;
-    let form = crate::form(&call.body);
+    let form = parse_form(&request.body);
     let has = |field: &str, value: &str| form.get(field).is_some_and(|given| given == value);
-    if !(call
+    if !(request
         .content_type
         .starts_with("application/x-www-form-urlencoded")
         && has("grant_type", "refresh_token")
@@ -25,8 +27,8 @@ pub(crate) fn grant(state: &mut State, call: &Call) -> (u16, Value) {
         state.replays += 1;
         return (400, json!({"error": "invalid_grant"}));
     }
-    let spent = state.refresh_token.clone();
-    state.rotate();
+    let old_refresh_token = state.refresh_token.clone();
+    state.rotate_tokens();
     state.grants += 1;
     let mut reply = json!({
         "access_token": state.access_token,
@@ -38,8 +40,9 @@ pub(crate) fn grant(state: &mut State, call: &Call) -> (u16, Value) {
     let fields = reply.as_object_mut().unwrap();
     fields.extend(state.grant_fields.as_object().cloned().unwrap_or_default());
     fields.retain(|_, value| !value.is_null());
+    // A response without a new refresh token means that the old one stays valid.
     if !fields.contains_key("refresh_token") {
-        state.refresh_token = spent;
+        state.refresh_token = old_refresh_token;
     }
     (200, reply)
 }

@@ -1,4 +1,4 @@
-//! MiniMax Code's side: the files of a sign-in, and the rules by which it reads them.
+//! Plays MiniMax Code: writes the files of a sign-in, and reads them by MiniMax Code's rules.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
@@ -8,14 +8,20 @@ use base64::Engine;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{Mock, now_ms};
+use crate::server::Mock;
+use crate::state::now_ms;
 
+/// The files in which MiniMax Code keeps one sign-in.
 pub struct Client {
+    /// The folder of `auth.json`, which has the tokens, and `auth-state.json`, which has the
+    /// status.
     pub folder: PathBuf,
+    /// The key of this sign-in's record in `auth.json`.
     pub key: String,
 }
 
 impl Client {
+    /// Gets new tokens from the mock, and writes them under `data`, MiniMax Code's data folder.
     pub fn sign_in(mock: &Mock, data: &Path, region: &str) -> Self {
         let hash = Sha256::digest(format!("{}/auth\0mcode-public", data.display()));
         let account = base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(hash);
@@ -24,8 +30,8 @@ impl Client {
             key: format!("com.minimax.mcode.oauth.prod.{region}\0{account}"),
         };
         let mut server = mock.state();
-        server.rotate();
-        let with = |own: Value| {
+        server.rotate_tokens();
+        let with_common_fields = |own: Value| {
             let mut all = json!({
                 "clientId": "mcode-public",
                 "audience": "agent-backend",
@@ -37,7 +43,7 @@ impl Client {
             fields.extend(own.as_object().unwrap().clone());
             all
         };
-        let record = with(json!({
+        let record = with_common_fields(json!({
             "schemaVersion": 1,
             "accessToken": server.access_token,
             "refreshToken": server.refresh_token,
@@ -45,7 +51,7 @@ impl Client {
             "loginEpoch": format!("login-{}", server.pairs),
             "accountId": "lin",
         }));
-        let state = with(json!({
+        let state = with_common_fields(json!({
             "schemaVersion": 2,
             "status": "authenticated",
             "storeKind": "file",
@@ -59,11 +65,12 @@ impl Client {
         client
     }
 
+    /// Returns the path of the lock, which is a folder.
     pub fn lock(&self) -> PathBuf {
         self.folder.join("auth.lock.lock")
     }
 
-    /// `Null` if there is no such file.
+    /// Reads a JSON file of the sign-in, or returns `Null` if it does not exist.
     pub fn read(&self, file: &str) -> Value {
         let text = fs::read(self.folder.join(file));
         text.map_or(Value::Null, |text| serde_json::from_slice(&text).unwrap())
@@ -82,10 +89,12 @@ impl Client {
         self.write(file, &value);
     }
 
+    /// Returns the content of `auth-state.json`.
     pub fn state(&self) -> Value {
         self.read("auth-state.json")
     }
 
+    /// Returns this sign-in's record in `auth.json`.
     pub fn record(&self) -> Value {
         self.read("auth.json")["records"][&self.key].clone()
     }
@@ -98,15 +107,17 @@ impl Client {
         self.record()["accessToken"].as_str().unwrap().to_owned()
     }
 
-    /// Moves only the date on disk.
+    /// Changes the token's expiry in the file only. The mock keeps its own.
     pub fn expire_in(&self, seconds: i64) {
         self.edit_record(|record| record["expiresAtMs"] = (now_ms() + seconds * 1000).into());
     }
 
-    /// The record that the client would use once it has the lock and has dealt with the marker of
-    /// a dead process, or `None` if it would be signed out. Panics at what it would call corrupt.
+    /// Returns the record that MiniMax Code would use after taking the lock and recovering from any
+    /// interrupted renewal, or `None` if it would be signed out. Panics on files that it would
+    /// reject as corrupt.
     pub fn credential(&self) -> Option<Value> {
-        self.validate();
+        self.assert_valid_state();
+        self.assert_valid_files();
         let state = self.state();
         let is_current = |record: &Value| record["generation"] == state["generation"];
         let journaled = state["refresh"]["id"].as_str().map(|id| {
@@ -119,16 +130,11 @@ impl Client {
         records.find(is_current).filter(|_| is_usable)
     }
 
-    fn validate(&self) {
+    /// Asserts that `auth-state.json` is well formed and holds no token.
+    fn assert_valid_state(&self) {
         let state = self.state();
-        let shared = |of: &Value| {
-            assert_eq!(of["clientId"], "mcode-public");
-            assert_eq!(of["audience"], "agent-backend");
-            assert!(of["generation"].is_u64(), "{of}");
-            let scopes = of["scopes"].as_array().unwrap();
-            assert!(scopes.contains(&"agent.default".into()));
-        };
-        shared(&state);
+
+        assert_common_fields(&state);
         assert_eq!(state["schemaVersion"], 2);
         assert_eq!(state["storeKind"], "file");
         assert_eq!(state["buildEnv"].is_null(), state["region"].is_null());
@@ -139,18 +145,22 @@ impl Client {
             let owner = ["pid", "startedAtMs"].map(|field| marker["owner"][field].as_u64());
             assert!(owner.iter().all(|number| *number > Some(0)));
         }
+    }
+
+    /// Asserts that each file is private, and that its records are well formed.
+    fn assert_valid_files(&self) {
         for file in ["auth-state.json", "auth.json", "refresh/auth.json"] {
-            let Ok(found) = self.folder.join(file).symlink_metadata() else {
+            let Ok(metadata) = self.folder.join(file).symlink_metadata() else {
                 continue;
             };
-            assert_eq!(found.permissions().mode() & 0o777, 0o600, "{file}");
+            assert_eq!(metadata.permissions().mode() & 0o777, 0o600, "{file}");
             let all = self.read(file);
             for record in all["records"]
                 .as_object()
                 .into_iter()
                 .flat_map(|r| r.values())
             {
-                shared(record);
+                assert_common_fields(record);
                 assert!(all["schemaVersion"] == 1 && record["schemaVersion"] == 1);
                 assert_eq!(record["tokenType"], "Bearer");
                 assert!(record["expiresAtMs"].is_i64());
@@ -163,4 +173,13 @@ impl Client {
             }
         }
     }
+}
+
+/// Asserts the fields that the state file and every record have in common.
+fn assert_common_fields(value: &Value) {
+    assert_eq!(value["clientId"], "mcode-public");
+    assert_eq!(value["audience"], "agent-backend");
+    assert!(value["generation"].is_u64(), "{value}");
+    let scopes = value["scopes"].as_array().unwrap();
+    assert!(scopes.contains(&"agent.default".into()));
 }

@@ -1,13 +1,24 @@
-//! Points and the check-in. A failure here is HTTP 200 with a code inside.
+//! The endpoints for points and the daily check-in. They report a failure as HTTP 200 with an error
+//! code in the body.
 
 use serde_json::{Value, json};
 
-use crate::{Call, State};
+use crate::request::{JsonResponse, ParsedRequest};
+use crate::state::State;
 
 /// The first of January 2100.
 const FAR_AHEAD_MS: i64 = 4_102_444_800_000;
 
-pub(crate) fn rows() -> Vec<Value> {
+// The statuses of a day in the check-in panel.
+const UPCOMING: u8 = 1;
+const CLAIMABLE: u8 = 2;
+const CLAIMED: u8 = 3;
+
+/// The day of the check-in week that the mock treats as today.
+const TODAY: u8 = 3;
+
+/// Returns one grant of points that is valid, and one that is expired and overdrawn.
+pub(crate) fn initial_credit_rows() -> Vec<Value> {
     let row = |kind: u8, [granted, consumed, remaining]: [&str; 3], expiry: i64| {
         json!({
             "credit_type": kind,
@@ -23,36 +34,44 @@ pub(crate) fn rows() -> Vec<Value> {
     ]
 }
 
-fn failure(code: i64, message: &str) -> (u16, Value) {
-    let said = json!({"status_code": code, "status_msg": message});
-    (200, json!({"base_resp": said}))
+fn failure(code: i64, message: &str) -> JsonResponse {
+    let base_resp = json!({"status_code": code, "status_msg": message});
+    (200, json!({"base_resp": base_resp}))
 }
 
-pub(crate) fn answer(
+/// Answers a cloud request. `Ok` holds the body of a success, and `Err` a whole failure.
+pub(crate) fn respond(
     state: &mut State,
     method: &str,
     path: &str,
-    call: &Call,
-) -> Result<Value, (u16, Value)> {
-    state.authorize(call)?;
+    request: &ParsedRequest,
+) -> Result<Value, JsonResponse> {
+    state.authorize(request)?;
     state.refuse_cloud.clone().map_or(Ok(()), Err)?;
-    let zone = call.query.get("timezone_id");
+    let zone = request.query.get("timezone_id");
     let is_iana = |zone: &String| zone == "UTC" || zone.contains('/') && !zone.contains(' ');
     if path.starts_with("/signin/") && !zone.is_some_and(is_iana) {
         return Err(failure(1_406_010_011, "invalid timezone_id"));
     }
     let mut body = match (method, path) {
-        ("GET", "/credit/details") => page(state, call)?,
-        ("GET", "/signin/status") => json!({"data": panel(state)}),
-        ("POST", "/signin/claim") if call.body == "{}" => json!({"data": claim(state)?}),
+        ("GET", "/credit/details") => credit_page(state, request)?,
+        ("GET", "/signin/status") => json!({"data": check_in_panel(state)}),
+        ("POST", "/signin/claim") if request.body == "{}" => {
+            json!({"data": claim_check_in(state)?})
+        }
         _ => return Err((404, json!({"error": "not found"}))),
     };
     body["base_resp"] = failure(0, "success").1["base_resp"].take();
     Ok(body)
 }
 
-fn page(state: &State, call: &Call) -> Result<Value, (u16, Value)> {
-    let number = |name| call.query.get(name).and_then(|n| n.parse::<usize>().ok());
+fn credit_page(state: &State, request: &ParsedRequest) -> Result<Value, JsonResponse> {
+    let number = |name| {
+        request
+            .query
+            .get(name)
+            .and_then(|n| n.parse::<usize>().ok())
+    };
     let page = number("page_number").unwrap_or(1);
     let size = number("page_size").unwrap_or(10);
     if page == 0 || size < 10 {
@@ -65,15 +84,16 @@ fn page(state: &State, call: &Call) -> Result<Value, (u16, Value)> {
     Ok(json!({"details": rows.unwrap_or_default(), "total_count": state.rows.len()}))
 }
 
-fn panel(state: &State) -> Value {
+/// Describes the seven days of the check-in week.
+fn check_in_panel(state: &State) -> Value {
     let day = |number: u8| {
         let status = match number {
-            ..3 => 3,
-            3 => state.today,
-            _ => 1,
+            ..TODAY => CLAIMED,
+            TODAY => state.today,
+            _ => UPCOMING,
         };
         let mut day =
-            json!({"day_no": number, "points": 400, "status": status, "is_today": number == 3});
+            json!({"day_no": number, "points": 400, "status": status, "is_today": number == TODAY});
         if number == 7 {
             (day["points"], day["bonus_points"]) = (1000.into(), 600.into());
         }
@@ -82,23 +102,24 @@ fn panel(state: &State) -> Value {
     json!({"scene": 2, "days": Vec::from_iter((1..=7).map(day))})
 }
 
-fn claim(state: &mut State) -> Result<Value, (u16, Value)> {
+/// Claims today's points. `claim_result` is 1 for a new claim, and 2 for a repeated one.
+fn claim_check_in(state: &mut State) -> Result<Value, JsonResponse> {
     let result = match state.today {
-        2 => 1,
-        3 => 2,
+        CLAIMABLE => 1,
+        CLAIMED => 2,
         _ => return Err(failure(1_406_010_001, "not claimable")),
     };
-    if result == 1 {
-        state.today = 3;
+    if state.today == CLAIMABLE {
+        state.today = CLAIMED;
         let row = json!({"credit_type": 2, "granted_amount": 400, "remaining_amount": 400});
         state.rows.push(row);
     }
     Ok(json!({
         "claim_id": "claim-3",
         "claim_result": result,
-        "day_no": 3,
+        "day_no": TODAY,
         "points": 400,
         "expire_at_ms": FAR_AHEAD_MS,
-        "panel": panel(state),
+        "panel": check_in_panel(state),
     }))
 }

@@ -1,4 +1,4 @@
-//! Stores of every shape, in states that the recordings do not show.
+//! Tests each kind of store (logs, documents, databases) in states that the recordings do not show.
 
 use insta::assert_snapshot;
 use rusqlite::Connection;
@@ -9,13 +9,13 @@ use crate::support::{Home, Recording, items, text};
 const OPENCODE: &str = ".local/share/opencode/opencode.db";
 const OPENCODE_ID: &str = "ses_d51badd1affeGir58lpASLYbRZ";
 
-fn with(recording: &str) -> Home {
+fn home_with_recording(recording: &str) -> Home {
     let home = Home::new();
     Recording::named(recording).install(&home);
     home
 }
 
-fn lines(records: &[Value]) -> String {
+fn json_lines(records: &[Value]) -> String {
     records.iter().map(|record| format!("{record}\n")).collect()
 }
 
@@ -27,7 +27,7 @@ fn last_lines(dialogue: &str, count: usize) -> String {
 #[test]
 fn the_same_work_in_any_agent_gives_the_same_classes_changes_and_tokens() {
     for agent in ["codex", "opencode", "gemini", "qwen", "copilot", "pi"] {
-        let home = with(&format!("{agent}/basic"));
+        let home = home_with_recording(&format!("{agent}/basic"));
         let session = home.session(&home.ids()[0]);
         let messages = items(&session["messages"]);
         let of = |role: &'static str| messages.iter().filter(move |m| m["role"] == role);
@@ -55,7 +55,7 @@ fn the_same_work_in_any_agent_gives_the_same_classes_changes_and_tokens() {
 
 #[test]
 fn homes_in_the_settings_are_read_beside_the_usual_one() {
-    let mut home = with("pi/basic");
+    let mut home = home_with_recording("pi/basic");
     home.copy(".pi", "clients/acme");
     home.remove(".pi");
     Recording::named("pi/wired").install(&home);
@@ -72,46 +72,46 @@ fn homes_in_the_settings_are_read_beside_the_usual_one() {
         .has("[homes] in the settings: unknown agent \"pie\"");
 }
 
-fn add_message(database: &Connection, id: &str, time: i64, data: Value) {
+fn insert_opencode_message(database: &Connection, id: &str, time: i64, data: Value) {
     let insert = "INSERT INTO message VALUES (?1, ?2, ?3, ?3, ?4)";
     let row = (id, OPENCODE_ID, 1_798_230_000_000 + time, data.to_string());
     database.execute(insert, row).unwrap();
 }
 
-fn set_part(database: &Connection, id: &str, message: &str, time: i64, data: Value) {
+fn upsert_opencode_part(database: &Connection, id: &str, message: &str, time: i64, data: Value) {
     let insert = "INSERT OR REPLACE INTO part VALUES (?1, ?2, ?3, 0, ?4, ?5)";
     let row = (id, message, OPENCODE_ID, time, data.to_string());
     database.execute(insert, row).unwrap();
 }
 
 #[test]
-fn a_database_at_rest_gets_no_files_beside_it() {
-    let home = with("opencode/basic");
+fn reading_a_closed_database_creates_no_files_beside_it() {
+    let home = home_with_recording("opencode/basic");
     assert_eq!(home.ids(), [OPENCODE_ID]);
     assert_eq!(home.files(".local/share/opencode"), [home.path(OPENCODE)]);
 }
 
 #[test]
 fn an_open_database_is_followed_as_its_rows_change() {
-    let home = with("opencode/basic");
+    let home = home_with_recording("opencode/basic");
     let database = Connection::open(home.path(OPENCODE)).unwrap();
     let secret = format!("ghp_{}", "aB3dE6gH9".repeat(4));
     let other_table = "CREATE TABLE logins AS SELECT 'pelican-password' AS value";
     database.execute_batch(other_table).unwrap();
-    add_message(&database, "m1", 1, json!({"role": "user"}));
+    insert_opencode_message(&database, "m1", 1, json!({"role": "user"}));
     let prompt = json!({"type": "text", "text": format!("Push with {secret}")});
-    set_part(&database, "p1", "m1", 1, prompt);
-    add_message(&database, "m2", 2, json!({"role": "assistant"}));
+    upsert_opencode_part(&database, "p1", "m1", 1, prompt);
+    insert_opencode_message(&database, "m2", 2, json!({"role": "assistant"}));
     let bash = |command: &str, output: Option<&str>| {
         let state = json!({"status": "running", "input": {"command": command}, "output": output});
         json!({"type": "tool", "tool": "bash", "callID": command, "state": state})
     };
-    set_part(&database, "p2", "m2", 2, bash("git push", None));
-    set_part(&database, "p3", "m2", 3, bash("date", Some("Friday")));
+    upsert_opencode_part(&database, "p2", "m2", 2, bash("git push", None));
+    upsert_opencode_part(&database, "p3", "m2", 3, bash("date", Some("Friday")));
 
-    // What is not committed is not seen, and does not make deja wait.
+    // deja does not see an uncommitted transaction, and does not wait for it.
     database.execute_batch("BEGIN IMMEDIATE").unwrap();
-    set_part(&database, "p2", "m2", 4, bash("git push", Some("pushed")));
+    upsert_opencode_part(&database, "p2", "m2", 4, bash("git push", Some("pushed")));
     assert_snapshot!(last_lines(&home.dialogue(OPENCODE_ID), 1), @"3 tool-call: git push");
     database.execute_batch("COMMIT").unwrap();
     assert_snapshot!(last_lines(&home.dialogue(OPENCODE_ID), 5), @r"
@@ -121,11 +121,11 @@ fn an_open_database_is_followed_as_its_rows_change() {
     3 tool-call: date
     3 tool-output: Friday
     ");
-    let archived = String::from_utf8(home.archived_at("")).unwrap();
+    let archived = String::from_utf8(home.archived_bytes_at("")).unwrap();
     assert!(archived.contains(r#"{"table":"part","row":{"id":"p3""#));
     assert!(!archived.contains(&secret) && !archived.contains("pelican-password"));
     let retired = || {
-        home.archived()
+        home.archived_files()
             .iter()
             .any(|(path, _)| path.contains(".records~"))
     };
@@ -142,8 +142,8 @@ fn an_open_database_is_followed_as_its_rows_change() {
 }
 
 #[test]
-fn a_file_that_is_no_database_is_named_and_stops_nothing() {
-    let home = with("pi/basic");
+fn a_corrupt_database_is_reported_and_other_sources_are_still_read() {
+    let home = home_with_recording("pi/basic");
     home.write(OPENCODE, "not a database ".repeat(20));
     let output = home.run("snapshot");
     output.has("opencode.db: file is not a database");
@@ -151,7 +151,7 @@ fn a_file_that_is_no_database_is_named_and_stops_nothing() {
 }
 
 #[test]
-fn a_gemini_document_is_kept_exactly_and_goes_on_as_a_log() {
+fn a_gemini_document_is_kept_exactly_and_continues_as_a_log() {
     let home = Home::new();
     let path = ".gemini/tmp/shop/chats/session-2026-01-05T10-00-7f3a.json";
     let say = |id: &str, kind: &str, text: &str| json!({"id": id, "type": kind, "content": text});
@@ -173,7 +173,7 @@ fn a_gemini_document_is_kept_exactly_and_goes_on_as_a_log() {
     ]);
     let whole = save(&messages);
     home.ok("snapshot");
-    assert_eq!(home.archived_at("/native/"), whole.as_bytes());
+    assert_eq!(home.archived_bytes_at("/native/"), whole.as_bytes());
 
     let dialogue = home.dialogue("7f3a");
     home.write(path, &whole[..whole.len() / 2]);
@@ -182,12 +182,12 @@ fn a_gemini_document_is_kept_exactly_and_goes_on_as_a_log() {
     let log = format!("{path}l");
     home.write(
         &log,
-        lines(&[json!({"sessionId": "7f3a"})]) + &lines(&messages),
+        json_lines(&[json!({"sessionId": "7f3a"})]) + &json_lines(&messages),
     );
     home.ok("snapshot");
     home.append(
         &log,
-        lines(&[json!({"$rewindTo": "3"}), say("5", "user", "Use cents")]),
+        json_lines(&[json!({"$rewindTo": "3"}), say("5", "user", "Use cents")]),
     );
     assert_snapshot!(home.dialogue("7f3a"), @r"
     1 user: Round totals
@@ -199,7 +199,7 @@ fn a_gemini_document_is_kept_exactly_and_goes_on_as_a_log() {
 }
 
 #[test]
-fn a_branch_that_was_left_is_undone_in_pi_and_qwen() {
+fn an_abandoned_branch_is_marked_undone_in_pi_and_qwen() {
     let home = Home::new();
     let pi = |id: &str, parent: Option<&str>, text: &str| {
         let message = json!({"role": "user", "content": text});
@@ -215,18 +215,18 @@ fn a_branch_that_was_left_is_undone_in_pi_and_qwen() {
     );
     home.write(
         pi_log,
-        lines(&[pi("a", None, "One"), pi("b", Some("a"), "Two")]),
+        json_lines(&[pi("a", None, "One"), pi("b", Some("a"), "Two")]),
     );
     home.write(
         qwen_log,
-        lines(&[qwen("a", None, "One"), qwen("b", Some("a"), "Two")]),
+        json_lines(&[qwen("a", None, "One"), qwen("b", Some("a"), "Two")]),
     );
     home.ok("snapshot");
-    home.append(pi_log, lines(&[pi("c", Some("a"), "Three")]));
+    home.append(pi_log, json_lines(&[pi("c", Some("a"), "Three")]));
     let to_the_start = json!({"type": "system", "subtype": "rewind", "uuid": "r"});
     home.append(
         qwen_log,
-        lines(&[to_the_start, qwen("c", Some("r"), "Three")]),
+        json_lines(&[to_the_start, qwen("c", Some("r"), "Three")]),
     );
     assert_snapshot!(home.dialogue("pi1") + &home.dialogue("qwen1"), @r"
     1 user: One
@@ -239,12 +239,12 @@ fn a_branch_that_was_left_is_undone_in_pi_and_qwen() {
 }
 
 #[test]
-fn a_torn_frame_loses_only_itself_and_an_upgrade_is_the_same_session() {
+fn a_truncated_zstd_frame_loses_only_itself_and_a_format_upgrade_keeps_the_session() {
     let home = Home::new();
     let frame = |id: &str, text: &str| {
         let content = json!([{"type": "text", "text": text}]);
         let data = json!({"id": id, "content": content, "source": {"kind": "user"}});
-        let line = lines(&[json!({"type": "user/message", "data": data})]);
+        let line = json_lines(&[json!({"type": "user/message", "data": data})]);
         zstd::encode_all(line.as_bytes(), 1).unwrap()
     };
     let (first, second) = (frame("a", "One"), frame("b", "Two"));
@@ -262,7 +262,7 @@ fn a_torn_frame_loses_only_itself_and_an_upgrade_is_the_same_session() {
     ");
 }
 
-const AIDER: &str = "
+const AIDER_LOG: &str = "
 # aider chat started at 2026-03-01 09:30:00
 
 > Main model: m1 with diff edit format  
@@ -317,7 +317,7 @@ fn aiders_log_is_found_in_the_checkout_however_it_was_saved() {
         assert_eq!(session["messages"][4]["changes"], json!([change]));
         format!("{id}\n{}", home.dialogue(&id))
     };
-    let plain = read(AIDER.to_owned());
+    let plain = read(AIDER_LOG.to_owned());
     assert_snapshot!(plain.split_once('\n').unwrap().1, @r"
     1 user: /ask Why?
     1 assistant: #### A heading
@@ -335,7 +335,7 @@ fn aiders_log_is_found_in_the_checkout_however_it_was_saved() {
     2 tool-call (undone): cart.py
     ");
     assert_eq!(
-        read(format!("\u{feff}{}", &AIDER[1..]).replace('\n', "\r\n")),
+        read(format!("\u{feff}{}", &AIDER_LOG[1..]).replace('\n', "\r\n")),
         plain
     );
 }

@@ -1,12 +1,13 @@
-//! Secrets planted in sessions, in each way that an agent can record one.
+//! Plants secrets in sessions, in each way that an agent can record one, and tests that none is
+//! archived.
 
 use serde_json::json;
 
-use crate::support::{Claude, Home, Kimi, Session};
+use crate::support::{Claude, Home, Kimi, SessionBuilder};
 
 /// `{N}` stands for N random letters and digits, `{Nx}` for hex and `{NU}` for upper case.
 /// No secret is written out here, so that no scanner takes this file for a leak.
-const KINDS: &[&str] = &[
+const SECRET_TEMPLATES: &[&str] = &[
     "AGE-SECRET-KEY-1{58U}",
     "sk-ant-api03-{93}",
     "AKIA{16U}",
@@ -64,8 +65,8 @@ const KINDS: &[&str] = &[
     "TWILIO_AUTH_TOKEN={32x}",
 ];
 
-/// The text, and its random part.
-fn plant(kind: &str, seed: usize) -> (String, String) {
+/// Fills in a template, and returns the whole secret and its random part.
+fn generate_secret(kind: &str, seed: usize) -> (String, String) {
     let (before, rest) = kind.split_once('{').unwrap();
     let (shape, after) = rest.split_once('}').unwrap();
     let alphabet: &[u8] = match shape.chars().last() {
@@ -89,9 +90,9 @@ fn plant(kind: &str, seed: usize) -> (String, String) {
 fn no_kind_of_secret_is_archived_in_any_form() {
     let (home, mut planted) = (Home::new(), Vec::new());
     let (mut kimi, mut claude) = (Kimi::new("k1", "shop"), Claude::new("c1", "shop"));
-    for kind in KINDS {
+    for kind in SECRET_TEMPLATES {
         let [typed, printed, quoted, escaped, streamed] = [0, 1, 2, 3, 4].map(|form| {
-            let (text, random) = plant(kind, form);
+            let (text, random) = generate_secret(kind, form);
             planted.push((kind, form, random));
             format!("Use this:\n{text}\nand go on")
         });
@@ -114,8 +115,9 @@ fn no_kind_of_secret_is_archived_in_any_form() {
     claude.save(&home);
     assert_eq!(home.ok("snapshot").stderr, "");
 
-    // As a reader would see it: unescaped, and with a reply's pieces joined.
-    let archived = String::from_utf8(home.archived_at("")).unwrap();
+    // The archive is searched as a person would read it: unescaped, and with each reply's pieces
+    // joined.
+    let archived = String::from_utf8(home.archived_bytes_at("")).unwrap();
     let records = archived
         .lines()
         .flat_map(serde_json::from_str::<serde_json::Value>);
@@ -124,7 +126,7 @@ fn no_kind_of_secret_is_archived_in_any_form() {
         text.into_iter().flatten().collect::<String>()
     };
     let readable = records.map(texts).collect::<String>() + &archived;
-    assert!(readable.matches("Use this:").count() > KINDS.len() * 5);
+    assert!(readable.matches("Use this:").count() > SECRET_TEMPLATES.len() * 5);
     planted.retain(|(_, _, random)| {
         [&random[..10], &random[random.len() - 10..]]
             .iter()
@@ -138,8 +140,11 @@ fn no_kind_of_secret_is_archived_in_any_form() {
 
 #[test]
 fn the_user_adds_patterns_and_exceptions() {
-    let (home, (sample, _), (real, random)) =
-        (Home::new(), plant("ghp_{36}", 0), plant("ghp_{36}", 1));
+    let (home, (sample, _), (real, random)) = (
+        Home::new(),
+        generate_secret("ghp_{36}", 0),
+        generate_secret("ghp_{36}", 1),
+    );
     let settings = format!(
         "[redact]\npatterns = ['ACME-\\d+', 'pin \"(\\w+)\"', 'user|custom']\nallow = ['{sample}']"
     );
@@ -153,7 +158,9 @@ fn the_user_adds_patterns_and_exceptions() {
          1 assistant: A [redacted:custom] said so.\n"
     );
     assert_eq!(home.dialogue("s1"), expected);
-    assert!(!home.keeps("ACME-123") && !home.keeps(&random));
+    assert!(
+        !home.archive_or_cache_contains("ACME-123") && !home.archive_or_cache_contains(&random)
+    );
 
     home.write(".config/deja/config.toml", "[redact]\npatterns = ['(']");
     home.run("snapshot")

@@ -1,11 +1,11 @@
-//! `deja resume --in`: a session goes on in another agent.
+//! Tests `deja resume --in`, which continues a session in another agent.
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Claude, Home, Kimi, Recording, Session, noise, text};
+use crate::support::{Claude, Home, Kimi, Recording, SessionBuilder, noise, text};
 
-fn solved() -> Home {
+fn home_with_claude_session() -> Home {
     let home = Home::new();
     home.mkdir("shop");
     let mut session = Claude::new("c1", "shop");
@@ -16,13 +16,14 @@ fn solved() -> Home {
     home
 }
 
-/// The id in the command that was printed.
-fn resume(home: &Home, args: &str) -> String {
+/// Runs `deja resume`, and returns the session id in the command that it prints.
+fn resume_and_get_id(home: &Home, args: &str) -> String {
     let printed = home.ok(&format!("resume {args}")).stdout;
     printed.split_whitespace().last().unwrap().to_owned()
 }
 
-fn written(home: &Home, store: &str) -> String {
+/// Returns the joined text of all files in an agent's store.
+fn text_of_store(home: &Home, store: &str) -> String {
     home.files(store)
         .iter()
         .map(|file| home.read(file))
@@ -31,7 +32,7 @@ fn written(home: &Home, store: &str) -> String {
 
 #[test]
 fn each_agent_gets_the_real_turns_and_the_archive_keeps_them_once() {
-    let home = solved();
+    let home = home_with_claude_session();
     home.ok("snapshot");
     let mut id = "c1".to_owned();
     for (agent, store) in [
@@ -39,13 +40,16 @@ fn each_agent_gets_the_real_turns_and_the_archive_keeps_them_once() {
         ("codex", ".codex"),
         ("claude", ".claude"),
     ] {
-        let fork = resume(&home, &format!("{id} --in {agent}"));
+        let fork = resume_and_get_id(&home, &format!("{id} --in {agent}"));
         for said in [
             "From deja: This conversation began in",
             "1 failed",
             "A torn seam.",
         ] {
-            assert!(written(&home, store).contains(said), "{agent} lacks {said}");
+            assert!(
+                text_of_store(&home, store).contains(said),
+                "{agent} lacks {said}"
+            );
         }
         let session = home.session(&fork);
         assert_eq!(
@@ -56,7 +60,7 @@ fn each_agent_gets_the_real_turns_and_the_archive_keeps_them_once() {
             home.dialogue(&fork).replace(" (inherited)", ""),
             home.dialogue("c1")
         );
-        assert_eq!(home.found("zeppelin"), ["c1"]);
+        assert_eq!(home.search_ids("zeppelin"), ["c1"]);
         id = fork;
     }
     let listed = home.git(home.repository(), "ls-tree -r main");
@@ -70,19 +74,19 @@ fn each_agent_gets_the_real_turns_and_the_archive_keeps_them_once() {
 
 #[test]
 fn new_turns_go_to_the_fork_and_a_forget_takes_only_what_it_inherited() {
-    let home = solved();
-    let fork = resume(&home, "c1 --in kimi");
+    let home = home_with_claude_session();
+    let fork = resume_and_get_id(&home, "c1 --in kimi");
     let log = home
         .files(".kimi-code")
         .into_iter()
         .find(|file| file.ends_with("wire.jsonl"));
     let mut more = Kimi::new(&fork, "shop");
-    more.unsaved(&home);
+    more.take_unsaved(&home);
     home.append(
         log.unwrap(),
         more.on("2025-03-02")
             .turn("Glue it", "Glued.")
-            .unsaved(&home),
+            .take_unsaved(&home),
     );
     assert_snapshot!(home.dialogue(&fork), @"
     1 user (inherited): Why does the zeppelin leak?
@@ -98,7 +102,9 @@ fn new_turns_go_to_the_fork_and_a_forget_takes_only_what_it_inherited() {
         home.dialogue(&fork),
         "1 user: Glue it\n1 assistant: Glued.\n"
     );
-    assert!(!home.keeps("torn seam") && !home.keeps("zeppelin"));
+    assert!(
+        !home.archive_or_cache_contains("torn seam") && !home.archive_or_cache_contains("zeppelin")
+    );
 }
 
 #[test]
@@ -116,7 +122,7 @@ fn a_long_session_is_cut_to_fit_and_says_so() {
     session.save(&home);
     let resumed = home.ok("resume k1 --in claude --max-tokens 8000");
     assert_snapshot!(resumed.stderr.lines().last().unwrap(), @"Left out to fit --max-tokens 8000: the first 33 turns, the tool calls of 23 turns, the ends of 5 long texts. The archive has all.");
-    let log = written(&home, ".claude");
+    let log = text_of_store(&home, ".claude");
     assert!(log.contains("The first prompt was: Port the shop to Rust") && log.contains("Step 59"));
     assert!(!log.contains("Step 3\""));
     let fork = &home.sessions()[0];
@@ -127,8 +133,8 @@ fn a_long_session_is_cut_to_fit_and_says_so() {
 }
 
 #[test]
-fn an_agent_that_takes_no_session_is_refused_with_a_way_out() {
-    assert_snapshot!(solved().run("resume c1 --in gemini"), @"
+fn an_agent_that_cannot_take_a_session_is_refused_with_an_alternative() {
+    assert_snapshot!(home_with_claude_session().run("resume c1 --in gemini"), @"
     [stderr] deja: only kimi, claude, codex can be given another agent's session; try `deja handoff c1 --to gemini`
     [exit 1]
     ");

@@ -1,4 +1,4 @@
-//! The interactive screen, in a real pseudo-terminal.
+//! Tests the interactive screen in a real pseudo-terminal.
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
@@ -6,14 +6,14 @@ use std::os::unix::process::ExitStatusExt;
 use serde_json::json;
 
 use crate::support::terminal::Terminal;
-use crate::support::{Claude, DEJA, Home, Kimi, Recording, Session};
+use crate::support::{Claude, DEJA, Home, Kimi, Recording, SessionBuilder};
 
 const ESCAPE: &str = "\x1b";
 const UP: &str = "\x1b[A";
 const DOWN: &str = "\x1b[B";
 const RIGHT: &str = "\x1b[C";
 
-fn control(letter: char) -> String {
+fn control_key(letter: char) -> String {
     char::from(letter as u8 & 0x1f).to_string()
 }
 
@@ -24,12 +24,14 @@ impl Terminal {
         self
     }
 
+    /// Waits until the text is on the screen.
     #[track_caller]
     fn shows(&mut self, text: &str) -> &mut Self {
         self.wait(text, |t| t.text().contains(text)).unwrap();
         self
     }
 
+    /// Waits until the text is no longer on the screen.
     #[track_caller]
     fn hides(&mut self, text: &str) -> &mut Self {
         let what = format!("{text} to go");
@@ -37,10 +39,12 @@ impl Terminal {
         self
     }
 
+    /// Returns whether the program has written these bytes at any time.
     fn wrote(&self, bytes: &str) -> bool {
         memchr::memmem::find(&self.written, bytes.as_bytes()).is_some()
     }
 
+    /// Asserts that the terminal is back in its normal modes.
     #[track_caller]
     fn assert_restored(&self) {
         let screen = self.screen();
@@ -48,8 +52,8 @@ impl Terminal {
     }
 }
 
-/// Two projects, two agents and two machines, already archived.
-fn history() -> Home {
+/// Returns a home whose archive has two projects, two agents and two machines.
+fn home_with_history() -> Home {
     let mut home = Home::new();
     let mut cart = Claude::new("aaaaaaaa-1111", "shop");
     cart.turn("Why is the total wrong?", "Let me look.");
@@ -79,13 +83,14 @@ fn history() -> Home {
     home
 }
 
-fn open(home: &Home) -> Terminal {
+fn open_tui(home: &Home) -> Terminal {
     let mut terminal = Terminal::spawn(&home.deja(""), 120, 30).unwrap();
     terminal.shows("deja ❯");
     terminal
 }
 
-fn fake_agent(home: &mut Home, name: &str) {
+/// Puts a script on the PATH that prints the terminal's mode, its directory and its arguments.
+fn install_fake_agent(home: &mut Home, name: &str) {
     let script = "#!/bin/sh\nstty -a | grep -o '.icanon'\necho \"agent in ${PWD##*/}: $*\"\n";
     let path = home.write(format!("bin/{name}"), script);
     std::fs::set_permissions(path, PermissionsExt::from_mode(0o755)).unwrap();
@@ -95,8 +100,8 @@ fn fake_agent(home: &mut Home, name: &str) {
 
 #[test]
 fn half_a_word_finds_the_session_and_previews_the_matching_turn() {
-    let home = history();
-    let mut screen = open(&home);
+    let home = home_with_history();
+    let mut screen = open_tui(&home);
     screen.shows("3 sessions").press("trunc").shows("1 session");
     screen
         .shows("deja ❯ truncate")
@@ -107,10 +112,10 @@ fn half_a_word_finds_the_session_and_previews_the_matching_turn() {
         .press(RIGHT)
         .press(" configurat")
         .shows("❯ truncate configuration");
-    screen.press(&control('u')).shows("3 sessions");
+    screen.press(&control_key('u')).shows("3 sessions");
     screen.press("zzzzqq ").shows("No session matches");
     screen
-        .press(&control('w'))
+        .press(&control_key('w'))
         .press("bbbbbbbb-2")
         .shows("The mail queue.");
     assert!(screen.press(ESCAPE).finish().unwrap().success());
@@ -119,12 +124,12 @@ fn half_a_word_finds_the_session_and_previews_the_matching_turn() {
 
 #[test]
 fn keys_narrow_by_project_agent_and_machine() {
-    let mut home = history();
-    let mut screen = open(home.cd("shop"));
+    let mut home = home_with_history();
+    let mut screen = open_tui(home.cd("shop"));
     screen.shows("tab shop").shows("2 sessions");
     screen.press("\t").shows("all projects").shows("3 sessions");
     screen
-        .press(&control('t'))
+        .press(&control_key('t'))
         .shows("desk")
         .press(DOWN)
         .press("\r");
@@ -133,12 +138,12 @@ fn keys_narrow_by_project_agent_and_machine() {
         .shows("1 session")
         .shows("事务没有提交");
     screen
-        .press(&control('t'))
+        .press(&control_key('t'))
         .press(UP)
         .press("\r")
         .shows("3 sessions");
     screen
-        .press(&control('g'))
+        .press(&control_key('g'))
         .shows("❯ All")
         .press(UP)
         .press("\r");
@@ -150,8 +155,8 @@ fn keys_narrow_by_project_agent_and_machine() {
 
 #[test]
 fn the_reader_moves_by_turn_and_unfolds_tools() {
-    let home = history();
-    let mut screen = open(&home);
+    let home = home_with_history();
+    let mut screen = open_tui(&home);
     screen
         .press(DOWN)
         .press(DOWN)
@@ -180,7 +185,7 @@ fn the_reader_moves_by_turn_and_unfolds_tools() {
 }
 
 #[test]
-fn the_list_goes_on_past_the_first_screen() {
+fn the_list_scrolls_past_the_first_screen() {
     let home = Home::new();
     for number in 10..50 {
         let mut session = Claude::new(&format!("{number}-0000-0000"), "shop");
@@ -191,7 +196,7 @@ fn the_list_goes_on_past_the_first_screen() {
             .save(&home);
     }
     home.ok("snapshot");
-    let mut screen = open(&home);
+    let mut screen = open_tui(&home);
     screen
         .press("refund ")
         .shows("40 sessions")
@@ -204,12 +209,12 @@ fn linked_sessions_can_be_followed() {
     let home = Home::new();
     Recording::named("kimi/2.1.0/subagent").install(&home);
     home.ok("snapshot");
-    let mut screen = open(&home);
+    let mut screen = open_tui(&home);
     screen
         .shows("1 session")
-        .press(&control('s'))
+        .press(&control_key('s'))
         .shows("3 sessions")
-        .press(&control('s'));
+        .press(&control_key('s'));
     screen
         .press("\rl")
         .shows("❯ sub-agent")
@@ -223,12 +228,12 @@ fn linked_sessions_can_be_followed() {
 
 #[test]
 fn resume_and_handoff_give_the_agent_a_restored_terminal() {
-    let mut home = history();
-    fake_agent(&mut home, "claude");
-    let mut screen = open(&home);
-    // Typed ahead, so the key acts on results that have not been drawn.
+    let mut home = home_with_history();
+    install_fake_agent(&mut home, "claude");
+    let mut screen = open_tui(&home);
+    // The keys are typed ahead, so the last one acts on results that have not been drawn yet.
     screen
-        .press(&format!("invoice{}", control('r')))
+        .press(&format!("invoice{}", control_key('r')))
         .finish()
         .unwrap();
     screen.assert_restored();
@@ -238,10 +243,10 @@ fn resume_and_handoff_give_the_agent_a_restored_terminal() {
         "{text}"
     );
 
-    let mut screen = open(&home);
+    let mut screen = open_tui(&home);
     screen
         .press("receipts")
-        .press(&control('o'))
+        .press(&control_key('o'))
         .shows("❯ Kimi Code");
     while !screen.text().contains("❯ Claude Code") {
         screen.press(DOWN).next_frame().unwrap();
@@ -252,39 +257,46 @@ fn resume_and_handoff_give_the_agent_a_restored_terminal() {
 
 #[test]
 fn a_failed_resume_says_why_and_keeps_the_search() {
-    let mut home = history();
-    let mut screen = open(home.set("PATH", "/nowhere"));
+    let mut home = home_with_history();
+    let mut screen = open_tui(home.set("PATH", "/nowhere"));
     screen
         .press("receipts")
-        .press(&control('r'))
+        .press(&control_key('r'))
         .shows("cannot run kimi");
     screen.press("\r").hides("cannot run").shows("❯ receipts");
 }
 
 #[test]
 fn the_id_goes_to_the_clipboard() {
-    let home = history();
-    let mut screen = open(&home);
-    screen.press(&control('y')).shows("Copied cccccccc-3333");
+    let home = home_with_history();
+    let mut screen = open_tui(&home);
+    screen
+        .press(&control_key('y'))
+        .shows("Copied cccccccc-3333");
     assert!(screen.wrote("\x1b]52;c;Y2NjY2NjY2MtMzMzMw=="));
 }
 
 #[test]
 fn a_session_is_forgotten_only_after_asking() {
-    let home = history();
-    let (mut screen, before) = (open(&home), home.ids());
-    screen.press(&control('x')).shows("Forget it").press("\r");
-    screen.press(&control('y')).shows("Copied cccccccc-3333");
+    let home = home_with_history();
+    let (mut screen, before) = (open_tui(&home), home.ids());
+    screen
+        .press(&control_key('x'))
+        .shows("Forget it")
+        .press("\r");
+    screen
+        .press(&control_key('y'))
+        .shows("Copied cccccccc-3333");
     assert_eq!(home.ids(), before);
-    screen.press(&control('x')).shows("Forget it");
+    screen.press(&control_key('x')).shows("Forget it");
     screen.press("\t\r").shows("Forgot cccccccc");
     assert_eq!(home.ids().len(), before.len() - 1);
 }
 
 #[test]
 fn any_size_works_with_wide_characters() {
-    let home = history();
-    let mut screen = open(&home);
+    let home = home_with_history();
+    let mut screen = open_tui(&home);
     screen.press("\x1b[200~连接池\x1b[201~").shows("1 session");
     assert_eq!(screen.screen().cursor_position(), (0, 14));
     for keys in ["", "\r", "?"] {
@@ -306,7 +318,7 @@ fn any_size_works_with_wide_characters() {
 }
 
 #[test]
-fn a_transcript_cannot_drive_the_terminal() {
+fn escape_sequences_in_a_transcript_never_reach_the_terminal() {
     let home = Home::new();
     let attack =
         "\x1b]0;owned\x07 \x1b[?1049l \u{9b}31m \u{202e} &#27;]0;owned&#7; \x1b]52;c;eA==\x07";
@@ -323,7 +335,7 @@ fn a_transcript_cannot_drive_the_terminal() {
         .tool(attack, json!({attack: attack}), attack, false);
     session.assistant("The end.").save(&home);
     home.ok("snapshot");
-    let mut screen = open(&home);
+    let mut screen = open_tui(&home);
     screen
         .press("payload")
         .shows("␛]0;owned␇")
@@ -336,8 +348,8 @@ fn a_transcript_cannot_drive_the_terminal() {
 
 #[test]
 fn a_signal_leaves_the_terminal_as_it_was() {
-    let home = history();
-    let mut screen = open(&home);
+    let home = home_with_history();
+    let mut screen = open_tui(&home);
     let pid = screen.child.id().to_string();
     home.command("sh")
         .args(["-c", "kill -TERM $0", &pid])
@@ -349,7 +361,7 @@ fn a_signal_leaves_the_terminal_as_it_was() {
 
 #[test]
 fn control_z_suspends_in_a_shell_and_fg_redraws() {
-    let mut home = history();
+    let mut home = home_with_history();
     let mut shell = home.set("PS1", "ready> ").command("sh");
     let mut screen = Terminal::spawn(shell.arg("-i"), 120, 30).unwrap();
     screen
@@ -357,13 +369,13 @@ fn control_z_suspends_in_a_shell_and_fg_redraws() {
         .press(&format!("'{DEJA}'\r"))
         .shows("3 sessions");
     screen
-        .press(&control('z'))
+        .press(&control_key('z'))
         .shows("Stopped")
         .assert_restored();
     screen
         .press("fg\r")
         .shows("3 sessions")
-        .press(&control('c'))
+        .press(&control_key('c'))
         .hides("3 sessions");
     screen
         .press("stty -a | grep -o '.ica[n]on'\r")
@@ -374,7 +386,7 @@ fn control_z_suspends_in_a_shell_and_fg_redraws() {
 fn a_first_run_archives_and_offers_to_connect_the_agents_found() {
     let home = Home::new();
     Recording::named("claude/basic").install(&home);
-    let mut screen = open(&home);
+    let mut screen = open_tui(&home);
     screen.shows("Archived 1 session.").shows("❯ Not now");
     assert!(!screen.text().contains("Kimi") && !home.path(".claude/settings.json").exists());
     // Letters typed ahead do not move the choice.
@@ -384,13 +396,13 @@ fn a_first_run_archives_and_offers_to_connect_the_agents_found() {
         .press("\r")
         .shows("Connected Claude Code.");
     assert!(home.read(".claude/settings.json").contains("hook-prompt"));
-    assert!(!open(&home).text().contains("Welcome"));
+    assert!(!open_tui(&home).text().contains("Welcome"));
 }
 
 #[test]
 fn without_history_or_a_terminal_it_says_what_to_do() {
     let home = Home::new();
-    open(&home)
+    open_tui(&home)
         .shows("Nothing is archived yet")
         .press("a\r\t")
         .shows("no history yet");

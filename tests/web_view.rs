@@ -1,4 +1,5 @@
-//! `deja view`: who may ask, and what is sent. `cargo xtask browser` tests the pages in Chromium.
+//! Tests who may connect to `deja view`, and what it sends. `cargo xtask browser` tests the pages
+//! in Chromium.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
@@ -7,16 +8,17 @@ use std::process::{Child, Stdio};
 
 use serde_json::json;
 
-use crate::support::{Claude, Home, Recording, Session};
+use crate::support::{Claude, Home, Recording, SessionBuilder};
 
-struct Server {
+/// A running `deja view`, which is killed when this is dropped.
+struct ViewServer {
     child: Child,
     host: String,
-    /// As printed, with the token.
+    /// The path of the printed URL, which includes the token.
     path: String,
 }
 
-impl Server {
+impl ViewServer {
     fn start(home: &Home, args: &str) -> Self {
         let mut command = home.deja(&format!("view {args}"));
         let mut child = command
@@ -31,7 +33,9 @@ impl Server {
         Self { child, host, path }
     }
 
-    fn ask(&self, method: &str, path: &str, host: &str) -> String {
+    /// Sends a request with the given `Host` header, and returns the response from its status code
+    /// on.
+    fn request(&self, method: &str, path: &str, host: &str) -> String {
         let mut stream = TcpStream::connect(&self.host).unwrap();
         let request =
             format!("{method} {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n");
@@ -42,18 +46,18 @@ impl Server {
     }
 
     fn get(&self, page: &str) -> String {
-        self.ask("GET", &format!("{}{page}", self.path), &self.host)
+        self.request("GET", &format!("{}{page}", self.path), &self.host)
     }
 }
 
-impl Drop for Server {
+impl Drop for ViewServer {
     fn drop(&mut self) {
         self.child.kill().unwrap();
         self.child.wait().unwrap();
     }
 }
 
-fn shop() -> Home {
+fn home_with_session() -> Home {
     let home = Home::new();
     let mut session = Claude::new("aaaaaaaa-1111", "shop");
     session.turn("Why is the total wrong?", "It is **rounded** twice.");
@@ -67,18 +71,18 @@ fn shop() -> Home {
 }
 
 #[test]
-fn only_this_host_with_this_run_s_token_may_read_and_nobody_may_write() {
-    let home = shop();
+fn only_this_host_with_the_current_token_may_read_and_nobody_may_write() {
+    let home = home_with_session();
     let (server, other) = (
-        Server::start(&home, "--no-open"),
-        Server::start(&home, "--no-open"),
+        ViewServer::start(&home, "--no-open"),
+        ViewServer::start(&home, "--no-open"),
     );
     let (host, path) = (&server.host, &server.path);
     assert!(host.starts_with("127.0.0.1:"));
     for host in [host, "localhost:8000"] {
         assert!(
             server
-                .ask("GET", path, host)
+                .request("GET", path, host)
                 .contains("Why is the total wrong?")
         );
     }
@@ -94,7 +98,7 @@ fn only_this_host_with_this_run_s_token_may_read_and_nobody_may_write() {
         ("GET", &format!("{path}../../etc/passwd"), host, "404"),
         ("GET", &format!("{path}session?id=ffff"), host, "404"),
     ] {
-        let response = server.ask(method, path, host);
+        let response = server.request(method, path, host);
         assert!(
             response.starts_with(status),
             "{method} {path} {host}: {response}"
@@ -105,11 +109,11 @@ fn only_this_host_with_this_run_s_token_may_read_and_nobody_may_write() {
 
 #[test]
 fn the_browser_gets_an_address_that_works_once_and_holds_no_token() {
-    let mut home = shop();
+    let mut home = home_with_session();
     let script = home.write("browser", "#!/bin/sh\necho \"$1\" > \"$HOME/opened\"\n");
     std::fs::set_permissions(&script, PermissionsExt::from_mode(0o755)).unwrap();
     home.command("mkfifo").arg("opened").status().unwrap();
-    let server = Server::start(home.set("BROWSER", script), "aaaa --turn 2");
+    let server = ViewServer::start(home.set("BROWSER", script), "aaaa --turn 2");
     assert!(
         server
             .path
@@ -121,15 +125,15 @@ fn the_browser_gets_an_address_that_works_once_and_holds_no_token() {
         .strip_prefix(&format!("http://{}", server.host))
         .unwrap();
     assert!(!server.path.starts_with(ticket));
-    let ask = || server.ask("GET", ticket, &server.host);
+    let ask = || server.request("GET", ticket, &server.host);
     assert!(ask().contains(&format!("Location: {}\r\n", server.path)));
     assert!(ask().starts_with("403"));
 }
 
 #[test]
 fn pages_follow_the_history_while_the_server_runs() {
-    let home = shop();
-    let server = Server::start(&home, "--no-open");
+    let home = home_with_session();
+    let server = ViewServer::start(&home, "--no-open");
     Claude::new("bbbbbbbb-2222", "blog")
         .turn("Add a feed", "Added.")
         .save(&home);
@@ -144,8 +148,8 @@ fn pages_follow_the_history_while_the_server_runs() {
 
 #[test]
 fn odd_parameters_break_nothing() {
-    let home = shop();
-    let server = Server::start(&home, "--no-open");
+    let home = home_with_session();
+    let server = ViewServer::start(&home, "--no-open");
     for page in [
         "?q=%ff%00%22&limit=0&role=x&since=soon&project=%3Cb%3E&agent=%22",
         "stats?project=nothing",
@@ -164,7 +168,7 @@ fn odd_parameters_break_nothing() {
 
 #[test]
 fn out_writes_the_whole_session_with_no_link_to_a_server() {
-    let home = shop();
+    let home = home_with_session();
     home.ok("view --out page.html aaaa")
         .has("Wrote ~/page.html");
     let page = home.read("page.html");
@@ -196,8 +200,8 @@ fn out_without_an_id_lists_sessions_but_not_what_was_said() {
 }
 
 #[test]
-fn what_cannot_be_done_is_said() {
-    let home = shop();
+fn impossible_requests_are_explained() {
+    let home = home_with_session();
     home.run("view ffff").has("no session has the id");
     home.run("view aaaa --turn 3")
         .has("the session has 2 turns");

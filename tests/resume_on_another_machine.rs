@@ -1,10 +1,12 @@
-//! Going on with a session on another machine, and back.
+//! Tests continuing a session on another machine, and then on the first one again.
 
 use insta::assert_snapshot;
 
-use crate::support::{Home, Kimi, Remote, Session};
+use crate::support::{Home, Kimi, Remote, SessionBuilder};
 
-fn recorded_on_the_laptop(remote: &Remote) -> ([Home; 2], Kimi) {
+/// Records a session on the laptop, and syncs it to the desktop. Returns both homes and the
+/// session.
+fn sync_session_from_laptop(remote: &Remote) -> ([Home; 2], Kimi) {
     let [laptop, desktop] = remote.machines(["laptop", "desktop"]);
     laptop.mkdir("shop");
     let mut session = Kimi::new("s1", "shop");
@@ -18,30 +20,36 @@ fn recorded_on_the_laptop(remote: &Remote) -> ([Home; 2], Kimi) {
     ([laptop, desktop], session)
 }
 
-/// Resumes as the user would, and adds records as the agent would. Returns the agent's id for it.
+/// Resumes a session as the user would, and appends records as the agent would. Returns the id
+/// under which the agent continues it.
 #[track_caller]
-fn go_on(home: &Home, args: &str, day: &str, add: impl Fn(&mut Kimi) -> &mut Kimi) -> String {
+fn resume_and_append(
+    home: &Home,
+    args: &str,
+    day: &str,
+    add: impl Fn(&mut Kimi) -> &mut Kimi,
+) -> String {
     let command = home.ok(&format!("resume {args}")).stdout;
     let id = command.trim().rsplit(' ').next().unwrap();
     let is_its = |file: &std::path::PathBuf| file.ends_with(format!("{id}/agents/main/wire.jsonl"));
     let log = home.files(".kimi-code").into_iter().find(is_its).unwrap();
     let mut records = Kimi::new(id, "");
-    records.unsaved(home);
-    home.append(log, add(records.on(day)).unsaved(home));
+    records.take_unsaved(home);
+    home.append(log, add(records.on(day)).take_unsaved(home));
     id.to_owned()
 }
 
 #[test]
-fn a_session_goes_there_and_back_as_one_with_nothing_doubled() {
+fn a_round_trip_keeps_one_session_with_no_duplicates() {
     let remote = Remote::new(false);
-    let ([laptop, desktop], _) = recorded_on_the_laptop(&remote);
+    let ([laptop, desktop], _) = sync_session_from_laptop(&remote);
     desktop
         .run("resume s1")
         .has("knows no checkout of shop here")
         .has("--dir");
     desktop.mkdir("code/store");
     assert_eq!(
-        go_on(&desktop, "s1 --dir code/store", "2025-03-02", |s| s
+        resume_and_append(&desktop, "s1 --dir code/store", "2025-03-02", |s| s
             .turn("Now refunds", "Refunded.")),
         "s1"
     );
@@ -54,7 +62,7 @@ fn a_session_goes_there_and_back_as_one_with_nothing_doubled() {
         .iter()
         .map(|file| laptop.read(file))
         .collect::<Vec<_>>();
-    let fresh = go_on(&laptop, "s1", "2025-03-03", |s| s.turn("Now tax", "Taxed."));
+    let fresh = resume_and_append(&laptop, "s1", "2025-03-03", |s| s.turn("Now tax", "Taxed."));
     assert_ne!(fresh, "s1");
     assert_eq!(
         before,
@@ -64,7 +72,10 @@ fn a_session_goes_there_and_back_as_one_with_nothing_doubled() {
             .map(|file| laptop.read(file))
             .collect::<Vec<_>>()
     );
-    assert_eq!(go_on(&laptop, "s1", "2025-03-04", |s| s.undo(2)), fresh);
+    assert_eq!(
+        resume_and_append(&laptop, "s1", "2025-03-04", |s| s.undo(2)),
+        fresh
+    );
     laptop.ok("sync");
     desktop.ok("sync");
     assert_snapshot!(laptop.history(), @r#"
@@ -89,15 +100,15 @@ fn a_session_goes_there_and_back_as_one_with_nothing_doubled() {
     laptop.ok("sync");
     laptop.remove(".cache");
     assert_eq!(laptop.history(), "");
-    assert!(!laptop.holds("Now refunds"));
+    assert!(!laptop.any_object_contains("Now refunds"));
 }
 
 #[test]
-fn if_both_went_on_both_versions_are_kept() {
+fn if_both_machines_continue_a_session_both_copies_are_kept() {
     let remote = Remote::new(true);
-    let ([laptop, desktop], mut session) = recorded_on_the_laptop(&remote);
+    let ([laptop, desktop], mut session) = sync_session_from_laptop(&remote);
     desktop.mkdir("shop");
-    go_on(&desktop, "s1", "2025-03-02", |s| {
+    resume_and_append(&desktop, "s1", "2025-03-02", |s| {
         s.turn("Try a zeppelin", "Flown.")
     });
     session.turn("Try a submarine", "Dived.").save(&laptop);
@@ -121,17 +132,17 @@ fn if_both_went_on_both_versions_are_kept() {
     2 assistant: Dived.
     "#);
     assert_eq!(desktop.history(), laptop.history());
-    let [fork] = laptop.found("zeppelin").try_into().unwrap();
-    assert_eq!(laptop.found("total"), ["s1"]);
+    let [fork] = laptop.search_ids("zeppelin").try_into().unwrap();
+    assert_eq!(laptop.search_ids("total"), ["s1"]);
     laptop
         .run(&format!("forget --session {fork} --yes"))
         .has("forget s1 to remove both");
 
-    // Each can be continued anywhere, and keeps its id.
-    go_on(&laptop, &fork, "2025-03-03", |s| {
+    // Each copy can be continued on either machine, and keeps its id.
+    resume_and_append(&laptop, &fork, "2025-03-03", |s| {
         s.turn("Higher", "Higher.")
     });
-    go_on(&desktop, "s1", "2025-03-03", |s| {
+    resume_and_append(&desktop, "s1", "2025-03-03", |s| {
         s.turn("Deeper", "Deeper.")
     });
     for home in [&laptop, &desktop, &laptop] {
@@ -139,7 +150,7 @@ fn if_both_went_on_both_versions_are_kept() {
     }
     assert_eq!(desktop.history(), laptop.history());
     assert_eq!(
-        (laptop.found("higher"), laptop.found("deeper")),
+        (laptop.search_ids("higher"), laptop.search_ids("deeper")),
         (vec![fork], vec!["s1".to_owned()])
     );
     assert_eq!(laptop.ids().len(), 2);

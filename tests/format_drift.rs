@@ -1,11 +1,12 @@
-//! An agent changes its format: deja says so, keeps the records, and can read them again.
+//! Tests format drift: when an agent changes its format, deja reports it, keeps the records, and
+//! can read them again later.
 
 use insta::assert_snapshot;
 use serde_json::json;
 
-use crate::support::{Claude, Home, Kimi, Recording, Session};
+use crate::support::{Claude, Home, Kimi, Recording, SessionBuilder};
 
-fn drifted(home: &Home) -> Claude {
+fn save_session_in_unknown_format(home: &Home) -> Claude {
     let mut session = Claude::new("s1", "shop");
     for (role, text) in [
         ("user", "Why does the zeppelin leak?"),
@@ -20,7 +21,7 @@ fn drifted(home: &Home) -> Claude {
 #[test]
 fn a_store_that_gives_no_turns_is_reported_and_archived_all_the_same() {
     let home = Home::new();
-    drifted(&home);
+    save_session_in_unknown_format(&home);
     assert_snapshot!(home.ok("snapshot"), @"
     Nothing new.
     [stderr] deja: Claude Code may have changed its format: 1 of 1 file gave no turns or mostly unknown records, such as $HOME/.claude/projects/shop/s1.jsonl; their records are archived, so upgrade deja and run `deja snapshot --reread`
@@ -28,27 +29,27 @@ fn a_store_that_gives_no_turns_is_reported_and_archived_all_the_same() {
     assert_eq!(home.ok("snapshot").stderr, "");
     home.run("doctor").has("may have changed its format");
     home.remove_sources_and_cache();
-    assert!(home.keeps("torn seam") && home.ids().is_empty());
+    assert!(home.archive_or_cache_contains("torn seam") && home.ids().is_empty());
     home.assert_intact();
 
     home.ok("forget --session s1 --yes");
-    assert!(!home.keeps("torn seam"));
+    assert!(!home.archive_or_cache_contains("torn seam"));
 }
 
 #[test]
-fn once_it_gives_turns_it_is_an_ordinary_session_of_its_project() {
+fn a_drifted_session_becomes_ordinary_once_it_gives_turns() {
     let home = Home::new();
-    let mut session = drifted(&home);
+    let mut session = save_session_in_unknown_format(&home);
     home.ok("snapshot");
     session.turn("Glue it", "Glued.").save(&home);
-    assert_eq!(home.found("--project shop glue"), ["s1"]);
+    assert_eq!(home.search_ids("--project shop glue"), ["s1"]);
     home.run("doctor").lacks("changed its format");
     home.ok("forget --session s1 --yes");
-    assert!(!home.keeps("torn seam"));
+    assert!(!home.archive_or_cache_contains("torn seam"));
 }
 
 #[test]
-fn a_session_that_has_only_been_opened_is_no_drift() {
+fn a_session_that_has_only_been_opened_is_not_drift() {
     let home = Home::new();
     Kimi::new("s1", "shop").save(&home);
     Claude::new("s2", "shop")
@@ -62,9 +63,9 @@ fn a_session_that_has_only_been_opened_is_no_drift() {
 fn records_that_name_no_project_stay_out_if_one_is_excluded() {
     let home = Home::new();
     home.write(".config/deja/exclude", "shop\n");
-    drifted(&home);
+    save_session_in_unknown_format(&home);
     home.ok("snapshot").has("may be of an excluded project");
-    assert!(!home.keeps("torn seam"));
+    assert!(!home.archive_or_cache_contains("torn seam"));
 }
 
 #[test]
@@ -75,7 +76,7 @@ fn reading_every_fixture_again_from_the_archive_changes_no_turn() {
         .iter()
         .for_each(|recording| recording.install(&home));
     home.run("snapshot");
-    let turns = home.archived_at("/turns/");
+    let turns = home.archived_bytes_at("/turns/");
     for (path, _) in recordings.iter().flat_map(Recording::files) {
         home.remove(path);
     }
@@ -84,7 +85,7 @@ fn reading_every_fixture_again_from_the_archive_changes_no_turn() {
         (&report["new_turns"], &report["failures"]),
         (&json!(0), &json!([]))
     );
-    assert!(home.archived_at("/turns/") == turns);
+    assert!(home.archived_bytes_at("/turns/") == turns);
 }
 
 #[test]
@@ -98,7 +99,7 @@ fn turns_that_an_older_reader_missed_come_from_the_archived_records() {
     let whole = home.dialogue("s1");
     home.remove_sources_and_cache();
 
-    // As if the reader had understood the first turn only.
+    // The archive is edited to look as if an older reader had understood only the first turn.
     let repository = home.repository();
     home.git("", &format!("clone {} copy", repository.display()));
     let list = home
