@@ -3,14 +3,14 @@
 //! Each records its rule first. The purge that follows can be killed at any point, and the next
 //! command that writes finishes it.
 
-mod purge;
+mod finish_purge;
 
 use std::collections::{HashMap, HashSet};
 
 use anyhow::{Result, bail, ensure};
 use jiff::Timestamp;
 
-pub use purge::{finish_purge, is_purge_pending};
+pub use finish_purge::{finish_purge, is_purge_pending};
 
 use crate::app::App;
 use crate::archive::{ArchiveLock, CatalogRecords, RemovalRules, TombstoneState};

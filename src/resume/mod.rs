@@ -1,7 +1,7 @@
 //! Readies a session to be continued in its agent, on this machine.
 
 mod directory;
-mod fit;
+mod fit_context;
 mod rebuild;
 mod write;
 
@@ -15,7 +15,7 @@ use crate::history::History;
 use crate::index::SessionRow;
 use crate::model::{ProjectId, SessionKey, SessionKind};
 use crate::util::progress::Progress;
-use fit::Omissions;
+use fit_context::Omissions;
 use rebuild::RebuildPlan;
 
 pub struct AgentLaunch {

@@ -7,7 +7,7 @@ use std::path::Path;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::fit::{Omissions, fit_to_context};
+use super::fit_context::{Omissions, fit_to_context};
 use super::write::write_new_file;
 use crate::agents::{self, Resumer};
 use crate::archive::{CopyLocation, RebuildInfo, SessionCopy, SessionDraft, Turn};

@@ -1,106 +1,139 @@
-//! One machine's branch as it was fetched: its manifest and its listing.
+//! One machine's branch on the remote: its header, its manifest and the listing of what it holds.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::bundle::Bundle;
 use super::key::SyncKey;
 use super::listing::Listing;
-use super::sealed::Parcel;
-use super::{plain, sealed};
+use super::transport::MachineId;
 use crate::archive::{FORMAT_VERSION, Oid, Repo};
 use crate::model::{UnknownFields, is_default};
+use crate::util::text::to_single_line;
 
-/// The one file that is never encrypted.
-pub const HEADER: &str = "deja.json";
+/// The file that holds a [`BranchHeader`].
+pub const HEADER_FILE: &str = "deja.json";
 
+/// A machine's name is shortened to this length for display.
+const MAX_DISPLAY_NAME_LEN: usize = 60;
+
+/// Says how to read a branch. It is the only part that is never encrypted.
 #[derive(Serialize, Deserialize)]
-pub struct Header {
+pub struct BranchHeader {
+    /// The version of the format that the branch was written in.
     pub format: u32,
-    /// The id of the key that it is encrypted with.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub key: Option<String>,
+    /// The id of the key that the branch is encrypted with. A plain branch has none.
+    #[serde(rename = "key", default, skip_serializing_if = "is_default")]
+    pub key_id: Option<String>,
 }
 
-impl Header {
-    pub fn read(repo: &Repo, commit: Oid) -> Result<Self> {
-        let file = repo.read_tree(repo.root_tree_id(commit)?)?.get(HEADER);
-        let bytes = repo.read(file.with_context(|| format!("it has no {HEADER}"))?)?;
-        serde_json::from_slice(&bytes).with_context(|| format!("its {HEADER} is not valid"))
-    }
-
-    pub fn for_key(key: Option<&SyncKey>) -> Self {
+impl BranchHeader {
+    /// Returns the header for a branch written now with `key`.
+    pub fn new(key: Option<&SyncKey>) -> Self {
         Self {
             format: FORMAT_VERSION,
-            key: key.map(SyncKey::id),
+            key_id: key.map(SyncKey::id),
         }
+    }
+
+    /// Reads the header of the branch whose tip is `commit`.
+    pub fn read(repo: &Repo, commit: Oid) -> Result<Self> {
+        let file = repo.read_tree(repo.root_tree_id(commit)?)?.get(HEADER_FILE);
+        let bytes = repo.read(file.with_context(|| format!("it has no {HEADER_FILE}"))?)?;
+        serde_json::from_slice(&bytes).with_context(|| format!("its {HEADER_FILE} is not valid"))
+    }
+
+    /// Returns whether the branch is encrypted with `key`, or is plain if `key` is `None`.
+    pub fn uses_key(&self, key: Option<&SyncKey>) -> bool {
+        self.key_id == key.map(SyncKey::id)
     }
 }
 
+/// Says whose branch this is, which version of it, and which bundles it consists of.
 #[derive(Clone, Default, Serialize, Deserialize)]
-pub struct Manifest {
-    pub machine: String,
-    pub name: String,
-    /// When the machine last pushed.
-    pub time: Timestamp,
-    /// Raised whenever the branch is replaced by one without history, which any machine may do.
+pub struct BranchManifest {
+    #[serde(rename = "machine")]
+    pub machine_id: MachineId,
+    /// The machine's name for people, which is its host name by default.
+    #[serde(rename = "name")]
+    pub machine_name: String,
+    /// When the machine itself last pushed.
+    #[serde(rename = "time")]
+    pub pushed_at: Timestamp,
+    /// Rises whenever the branch is replaced by one without history, which any machine may do.
     pub epoch: u64,
-    /// Raised by each push of the machine itself, which also draws a new `token`.
+    /// Rises with each push by the machine itself.
     pub sequence: u64,
-    pub token: String,
-    /// The scrub rules that every commit of the branch obeys.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub scrubs: BTreeSet<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub parcels: Vec<Parcel>,
+    /// A random value for each push by the machine itself. A token that the machine does not
+    /// recognise means that a copy of it, such as a cloned disk, has pushed.
+    #[serde(rename = "token")]
+    pub push_token: String,
+    /// The ids of the scrub rules that every commit of the branch obeys.
+    #[serde(rename = "scrubs", default, skip_serializing_if = "is_default")]
+    pub applied_scrubs: BTreeSet<String>,
+    /// The bundles of an encrypted branch, oldest first.
+    #[serde(rename = "parcels", default, skip_serializing_if = "Vec::is_empty")]
+    pub bundles: Vec<Bundle>,
     /// The bytes in earlier commits that the tip no longer needs.
-    #[serde(default, skip_serializing_if = "is_default")]
-    pub waste: u64,
+    #[serde(rename = "waste", default, skip_serializing_if = "is_default")]
+    pub wasted_bytes: u64,
     #[serde(flatten)]
     pub unknown: UnknownFields,
 }
 
-#[derive(Default)]
-pub struct Branch {
-    /// None for one that is not on the remote yet.
-    pub commit: Option<Oid>,
-    pub manifest: Manifest,
-    pub listing: Listing,
-    /// What each parcel changed. One that cannot be read changed nothing.
-    pub lists: Vec<Listing>,
-    pub problems: Vec<String>,
-    /// It holds what it should not, or is damaged, and must be written anew.
-    pub replace: bool,
+/// Orders the states of a branch, by the two counters of its manifest. It never decreases, so a
+/// lower version than one seen before means that the branch was rolled back.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "(u64, u64)", into = "(u64, u64)")]
+pub struct BranchVersion {
+    pub epoch: u64,
+    pub sequence: u64,
 }
 
-impl Branch {
-    pub fn read(repo: &Repo, machine: &str, commit: Oid, key: Option<&SyncKey>) -> Result<Self> {
-        match (Header::read(repo, commit)?.key, key) {
-            (Some(theirs), Some(key)) => {
-                ensure!(theirs == key.id(), "it is encrypted with another key")
-            }
-            (None, Some(_)) => bail!("it is not encrypted"),
-            (Some(_), None) => bail!("it is encrypted"),
-            (None, None) => {}
+impl From<(u64, u64)> for BranchVersion {
+    fn from((epoch, sequence): (u64, u64)) -> Self {
+        Self { epoch, sequence }
+    }
+}
+
+impl From<BranchVersion> for (u64, u64) {
+    fn from(version: BranchVersion) -> Self {
+        (version.epoch, version.sequence)
+    }
+}
+
+/// The branches that take part in a sync.
+pub type Branches = BTreeMap<MachineId, MachineBranch>;
+
+/// A machine's branch in memory. It starts as it was fetched, and the sync edits it.
+#[derive(Default)]
+pub struct MachineBranch {
+    /// The branch's tip on the remote, or `None` if it is not there yet.
+    pub fetched_commit: Option<Oid>,
+    pub manifest: BranchManifest,
+    pub listing: Listing,
+    /// The paths that each of the manifest's bundles changed. An unreadable bundle has none.
+    pub bundle_listings: Vec<Listing>,
+    /// Descriptions of the damage found in the branch so far.
+    pub problems: Vec<String>,
+    /// The branch must be written again as one commit without history, for example because it is
+    /// damaged or holds something forgotten.
+    pub needs_replacing: bool,
+}
+
+impl MachineBranch {
+    pub fn version(&self) -> BranchVersion {
+        BranchVersion {
+            epoch: self.manifest.epoch,
+            sequence: self.manifest.sequence,
         }
-        let root = repo.root_tree_id(commit)?;
-        let branch = match key {
-            Some(key) => sealed::read(repo, root, key)?,
-            None => plain::read(repo, root)?,
-        };
-        ensure!(
-            branch.manifest.machine == machine,
-            "it is a copy of another machine's"
-        );
-        Ok(Self {
-            commit: Some(commit),
-            ..branch
-        })
     }
 
-    pub fn mark(&self) -> (u64, u64) {
-        (self.manifest.epoch, self.manifest.sequence)
+    /// Returns the machine's name on one short line, since it comes from another machine.
+    pub fn display_name(&self) -> String {
+        to_single_line(&self.manifest.machine_name, MAX_DISPLAY_NAME_LEN)
     }
 }

@@ -1,4 +1,5 @@
-//! One sync: fetch, obey the rules, take what is new, push what the remote lacks.
+//! The steps of one sync: fetch, apply tombstones and scrub rules, archive what is new, and push
+//! what the remote lacks.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::hash::Hash;
@@ -6,29 +7,72 @@ use std::hash::Hash;
 use anyhow::{Result, bail};
 use jiff::Timestamp;
 
-use super::branch::{Branch, Header};
+use super::branch::{BranchHeader, Branches};
+use super::encrypted;
+use super::filter_branch::filter_branch;
 use super::key::SyncKey;
-use super::local::{Gate, Local, session_keys};
+use super::listing::{Listing, session_keys};
+use super::local::{LocalInventory, SyncFilter};
 use super::quarantine::Quarantine;
-use super::receive::{self, Receiver};
-use super::send::Sender;
-use super::state::{Pruned, SyncFolder, SyncState, random_id};
-use super::survey::Survey;
-use super::transport::{Refs, Transport, Update};
-use super::{SyncMode, SyncSummary, cleanse, sealed};
+use super::receive::{BranchReceiver, allowed_projects, merge_catalog_records};
+use super::send::BranchWriter;
+use super::state::{LastPrune, SyncFolder, SyncState, random_id};
+use super::survey::BranchSurvey;
+use super::transport::{BranchTips, BranchUpdate, FetchResult, Transport};
 use crate::app::App;
 use crate::archive::{ArchiveLock, CatalogRecords, RemovalRules};
 use crate::forget;
 use crate::model::SessionKey;
 use crate::redact::Redactor;
 use crate::util::files;
-use crate::util::text::{pluralize, to_single_line};
+use crate::util::text::pluralize;
 
-/// A push fails only if another machine purged the same branch in the moment before.
-const ATTEMPTS: usize = 5;
+/// How often a sync is tried before it gives up. A push conflicts only if another machine purged
+/// the same branch a moment before, so few attempts are needed.
+const MAX_ATTEMPTS: usize = 5;
 
+/// How much of the remote a sync writes.
+pub enum SyncMode {
+    /// Sends only what the remote lacks.
+    Normal,
+    /// Rewrites every branch, leaving out what is damaged.
+    Resend,
+    /// Rewrites every branch as `Resend` does, encrypted with this new key.
+    Rekey(Box<SyncKey>),
+}
+
+impl SyncMode {
+    /// Returns the key that the remote is being changed to, if any.
+    pub(super) fn new_key(&self) -> Option<&SyncKey> {
+        match self {
+            Self::Rekey(key) => Some(key),
+            Self::Normal | Self::Resend => None,
+        }
+    }
+}
+
+/// What a sync did, for the message to the user.
+#[derive(Default)]
+pub struct SyncSummary {
+    pub sent: BTreeSet<SessionKey>,
+    pub received: BTreeSet<SessionKey>,
+    /// The names of the machines that the received sessions came from.
+    pub source_machines: BTreeSet<String>,
+    /// The number of sessions purged here because of a forget or a scrub on another machine.
+    pub purged_sessions: usize,
+    /// The number of branches that were replaced by a commit without history.
+    pub replaced_branches: usize,
+    /// The remote is a local folder, so deja also deletes the objects of replaced branches there.
+    pub is_remote_on_disk: bool,
+    /// Remarks for the user that are not failures.
+    pub notes: Vec<String>,
+    /// Why something was refused. Everything else has been synced.
+    pub problems: Vec<String>,
+}
+
+/// One sync in progress. The caller holds the sync folder's lock.
 pub struct Exchange<'a> {
-    pub deja: &'a App,
+    pub app: &'a App,
     pub folder: &'a SyncFolder,
     pub state: &'a mut SyncState,
     pub transport: &'a Transport<'a>,
@@ -36,326 +80,359 @@ pub struct Exchange<'a> {
     pub summary: SyncSummary,
 }
 
+/// How one round of fetching and pushing ended.
+enum AttemptOutcome {
+    Synced,
+    /// A branch moved between the fetch and the push, so the round must be repeated.
+    PushConflict,
+}
+
+/// Commits that have been written to the mirror and are ready to push.
+struct PendingPush {
+    updates: Vec<BranchUpdate>,
+    /// The sessions that those commits add to the remote.
+    sessions: BTreeSet<SessionKey>,
+}
+
 impl Exchange<'_> {
+    /// Syncs, and starts over if the remote changes meanwhile.
     pub fn run(mut self) -> Result<SyncSummary> {
-        for _ in 0..ATTEMPTS {
-            let refs = self.transport.ask()?;
-            if matches!(self.mode, SyncMode::Normal)
-                && self.state.settled == settled(&refs, archive_digest(self.deja)?)
-            {
+        for _ in 0..MAX_ATTEMPTS {
+            let advertised = self.transport.list_remote_tips()?;
+            if matches!(self.mode, SyncMode::Normal) && self.is_up_to_date(&advertised)? {
                 return Ok(self.summary);
             }
             self.summary.problems.clear();
-            if self.attempt(&refs)? {
+            if let AttemptOutcome::Synced = self.attempt(&advertised)? {
                 return Ok(self.summary);
             }
         }
         bail!("the remote kept changing, or one of its branches is locked; try again")
     }
 
-    /// Returns false if the remote changed meanwhile.
-    fn attempt(&mut self, listed: &Refs) -> Result<bool> {
-        let (deja, transport) = (self.deja, self.transport);
-        let (mut refs, unfetched) = transport.fetch(listed)?;
-        let key = self.current_key(&refs)?;
-        let mut survey = Survey::read(&transport.repo()?, &refs, key.as_ref(), &self.state.marks);
-        let me = &self.state.machine;
-        if let Some(reason) = unfetched
-            .get(me)
-            .filter(|_| !matches!(self.mode, SyncMode::Resend))
-        {
-            bail!(
-                "cannot fetch this machine's own branch ({reason}); if that lasts, run `deja sync --resend`"
-            );
-        }
-        let found = refs
-            .get(me)
-            .or(listed.get(me).filter(|_| unfetched.contains_key(me)))
-            .copied();
-        survey.refused.extend(unfetched);
-        self.summary
-            .notes
-            .extend(survey.settle_own(&transport.repo()?, found, self.state)?);
-        let Survey {
-            mut branches,
-            refused,
-            newer,
-            ..
-        } = survey;
-        if matches!(self.mode, SyncMode::Rekey(_)) && refused.len() + newer.len() > 0 {
-            self.summary.notes.push(format!(
-                "{} could not be read, and keeps the old key",
-                pluralize(refused.len() + newer.len(), "machine's branch")
-            ));
-        }
+    /// Returns whether neither side has changed since a sync last left nothing to do.
+    fn is_up_to_date(&self, remote_tips: &BranchTips) -> Result<bool> {
+        let digest = combined_digest(remote_tips, local_digest(self.app)?);
+        Ok(self.state.up_to_date_digest == digest)
+    }
 
-        let gate = Gate::new(deja)?;
-        let quarantine = Quarantine::new(
-            self.folder.quarantine(),
-            &deja.archive,
-            transport,
-            key.as_ref(),
-        )?;
-        // Nothing may purge the archive while it is being read for sending.
-        let lock = deja.lock(transport.git.progress)?;
-        let (rules, local) = self.take_in(&lock, &gate, &quarantine, &mut branches)?;
-        let digest = archive_digest(deja)?;
-        let key = if let SyncMode::Rekey(new) = self.mode {
-            Some(new.as_ref())
-        } else {
-            key.as_ref()
-        };
-        let sender = Sender {
+    /// Runs one round of the sync. `advertised` holds the branches that the remote says it has.
+    fn attempt(&mut self, advertised: &BranchTips) -> Result<AttemptOutcome> {
+        let (app, transport) = (self.app, self.transport);
+        let fetched = transport.fetch(advertised)?;
+        let key = self.load_current_key(&fetched.tips)?;
+        let mut survey = self.read_branches(advertised, &fetched, key.as_ref())?;
+        let filter = SyncFilter::new(app)?;
+        let quarantine_path = self.folder.quarantine_path();
+        let quarantine = Quarantine::new(quarantine_path, &app.archive, transport, key.as_ref())?;
+
+        // The lock lasts until the commits are written, so that nothing purges the archive while
+        // it is being read. It is not held while waiting for the network.
+        let lock = app.lock(transport.git.progress)?;
+        let branches = &mut survey.branches;
+        let rules = self.receive_catalog(&lock, branches)?;
+        let local = self.receive_sessions(&lock, &filter, &rules, &quarantine, branches)?;
+        let synced_digest = local_digest(app)?;
+        let writer = BranchWriter {
             transport,
             quarantine: &quarantine,
-            key,
+            key: self.mode.new_key().or(key.as_ref()),
         };
-        let (updates, sent) = self.prepare(&sender, &gate, &rules, &local, &mut branches)?;
+        self.prepare_replacements(&writer, &filter, &local, branches)?;
+        let outgoing = local.outgoing(&filter, &rules, &self.state.machine_id, branches)?;
+        let push = self.write_commits(&writer, outgoing, branches)?;
         drop(lock);
 
-        self.folder.save(self.state)?;
-        if !updates.is_empty()
-            && !transport
-                .push(&updates, matches!(self.mode, SyncMode::Rekey(_)))?
-                .is_empty()
-        {
-            return Ok(false);
-        }
-        self.summary.sent.extend(sent);
-        for Update {
-            machine, commit, ..
-        } in updates
-        {
-            let branch = &branches[&machine];
-            self.summary.replaced_branches +=
-                usize::from(branch.replace && branch.commit.is_some());
-            self.state.marks.insert(machine.clone(), branch.mark());
-            if machine == self.state.machine {
-                (self.state.commit, self.state.tokens) =
-                    (commit.to_string(), vec![branch.manifest.token.clone()]);
-            }
-            refs.insert(machine, commit);
-        }
-        if let SyncMode::Rekey(new) = self.mode {
-            self.adopt(new)?;
-        }
-        self.prune(&rules, &branches)?;
-        self.report(&local, &branches, refused, &newer);
-        if self.summary.problems.is_empty() && newer.is_empty() {
-            self.state.settled = settled(&refs, digest);
-        }
-        Ok(true)
-    }
-
-    /// A change of key that was killed is finished if its push arrived.
-    fn current_key(&self, refs: &Refs) -> Result<Option<SyncKey>> {
-        if let Some(next) = SyncKey::load(&self.folder.next_key_path())? {
-            let repo = self.transport.repo()?;
-            let header = refs
-                .get(&self.state.machine)
-                .and_then(|commit| Header::read(&repo, *commit).ok());
-            if header.and_then(|header| header.key) == Some(next.id()) {
-                self.adopt(&next)?;
+        // The new push token is saved first, in case the push arrives and deja is then killed.
+        self.folder.save_state(self.state)?;
+        if !push.updates.is_empty() {
+            // A rekey must reach every branch or none.
+            let is_atomic = self.mode.new_key().is_some();
+            let conflicts = transport.push(&push.updates, is_atomic)?;
+            if !conflicts.is_empty() {
+                return Ok(AttemptOutcome::PushConflict);
             }
         }
-        if let SyncMode::Rekey(new) = self.mode {
-            new.save(&self.folder.next_key_path())?;
+        let mut remote_tips = fetched.tips;
+        self.record_push(push, branches, &mut remote_tips);
+        if let Some(new_key) = self.mode.new_key() {
+            self.finish_rekey(new_key)?;
         }
-        self.folder.key(self.state)
+        self.prune_if_needed(&rules, branches)?;
+        self.report_problems(&local, &survey);
+        if self.summary.problems.is_empty() && survey.newer_format.is_empty() {
+            self.state.up_to_date_digest = combined_digest(&remote_tips, synced_digest);
+        }
+        Ok(AttemptOutcome::Synced)
     }
 
-    fn adopt(&self, key: &SyncKey) -> Result<()> {
+    /// Loads the key that the remote is encrypted with now, or `None` for a plain remote.
+    ///
+    /// It first finishes an interrupted rekey whose push arrived. If this sync is a rekey, it saves
+    /// the new key so that this one can be finished in the same way.
+    fn load_current_key(&self, tips: &BranchTips) -> Result<Option<SyncKey>> {
+        if let Some(next_key) = SyncKey::load(&self.folder.next_key_path())? {
+            let repo = self.transport.open_mirror()?;
+            if let Some(&own_tip) = tips.get(&self.state.machine_id)
+                && let Ok(header) = BranchHeader::read(&repo, own_tip)
+                && header.uses_key(Some(&next_key))
+            {
+                self.finish_rekey(&next_key)?;
+            }
+        }
+        if let Some(new_key) = self.mode.new_key() {
+            new_key.save(&self.folder.next_key_path())?;
+        }
+        self.folder.load_key(self.state)
+    }
+
+    /// Makes `key` this machine's key, once the remote is known to use it.
+    fn finish_rekey(&self, key: &SyncKey) -> Result<()> {
         key.save(&self.folder.key_path())?;
         files::remove_if_exists(&self.folder.next_key_path())
     }
 
-    /// The rules come first, so that a stale machine neither takes nor sends what they forbid.
-    fn take_in(
+    /// Reads the fetched branches, and makes sure that this machine has one to add to.
+    fn read_branches(
+        &mut self,
+        advertised: &BranchTips,
+        fetched: &FetchResult,
+        key: Option<&SyncKey>,
+    ) -> Result<BranchSurvey> {
+        let repo = self.transport.open_mirror()?;
+        let mut survey = BranchSurvey::read(&repo, &fetched.tips, key, self.state);
+        let own_id = &self.state.machine_id;
+        let own_tip = match fetched.failures.get(own_id) {
+            None => fetched.tips.get(own_id),
+            // A resend overwrites the branch, so it only needs to know where the remote has it.
+            Some(_) if matches!(self.mode, SyncMode::Resend) => advertised.get(own_id),
+            Some(reason) => bail!(
+                "cannot fetch this machine's own branch ({reason}); if that lasts, run `deja sync --resend`"
+            ),
+        };
+        survey.refused.extend(fetched.failures.clone());
+        let note = survey.ensure_own_branch(&repo, own_tip.copied(), self.state)?;
+        self.summary.notes.extend(note);
+
+        let unread_count = survey.refused.len() + survey.newer_format.len();
+        if self.mode.new_key().is_some() && unread_count > 0 {
+            self.summary.notes.push(format!(
+                "{} could not be read, and keeps the old key",
+                pluralize(unread_count, "machine's branch")
+            ));
+        }
+        Ok(survey)
+    }
+
+    /// Archives the branches' catalog records, purges what they forbid, and returns the rules.
+    ///
+    /// This comes before any session, so that a machine that has been away neither receives nor
+    /// sends what was forgotten meanwhile.
+    fn receive_catalog(
         &mut self,
         lock: &ArchiveLock,
-        gate: &Gate,
-        quarantine: &Quarantine,
-        branches: &mut BTreeMap<String, Branch>,
-    ) -> Result<(RemovalRules, Local)> {
-        let (deja, progress) = (self.deja, self.transport.git.progress);
-        let (mut ours, mut new) = (
-            deja.archive.catalog_records(|_| true)?,
-            CatalogRecords::new(),
-        );
-        for (machine, branch) in branches.iter_mut() {
-            receive::take_records(branch, &mut ours, &mut new);
-            self.state.marks.insert(machine.clone(), branch.mark());
+        branches: &mut Branches,
+    ) -> Result<RemovalRules> {
+        let archive = &self.app.archive;
+        let mut catalog = archive.catalog_records(|_| true)?;
+        let mut received = CatalogRecords::new();
+        for (machine, branch) in branches {
+            merge_catalog_records(branch, &mut catalog, &mut received);
+            let seen_versions = &mut self.state.seen_versions;
+            seen_versions.insert(machine.clone(), branch.version());
         }
-        deja.archive.commit_catalog_records(
-            lock,
-            &new,
-            &format!("Receive {}", pluralize(new.len(), "record")),
-        )?;
-        self.summary.purged_sessions += forget::finish_purge(deja, lock, false, progress)?;
+        let message = format!("Receive {}", pluralize(received.len(), "record"));
+        archive.commit_catalog_records(lock, &received, &message)?;
+        let progress = self.transport.git.progress;
+        self.summary.purged_sessions += forget::finish_purge(self.app, lock, false, progress)?;
+        archive.removal_rules()
+    }
 
-        let (rules, mut local) = (deja.archive.removal_rules()?, Local::read(deja)?);
-        let (scrubber, me) = (
-            &Redactor::new(false).with_scrubs(&rules.scrubs),
-            &self.state.machine,
-        );
-        let receiver = Receiver {
-            deja,
+    /// Filters each branch by the rules, then archives and indexes its new sessions. Returns what
+    /// the archive holds afterwards.
+    fn receive_sessions(
+        &mut self,
+        lock: &ArchiveLock,
+        filter: &SyncFilter,
+        rules: &RemovalRules,
+        quarantine: &Quarantine,
+        branches: &mut Branches,
+    ) -> Result<LocalInventory> {
+        let (app, progress) = (self.app, self.transport.git.progress);
+        let mut local = LocalInventory::read(app)?;
+        let receiver = BranchReceiver {
+            app,
             lock,
-            gate,
+            filter,
             quarantine,
-            scrubber,
-            me,
+            scrubber: &Redactor::new(false).with_scrubs(&rules.scrubs),
+            own_id: &self.state.machine_id,
             progress,
         };
         for branch in branches.values_mut() {
-            let wanted = receive::projects(&branch.listing, &local, gate, &mut Vec::new());
-            cleanse::apply(
+            // The receiver reports invalid projects, so the problems found here are dropped.
+            let projects = allowed_projects(&branch.listing, &local, filter, &mut Vec::new());
+            filter_branch(
                 branch,
-                &rules,
+                rules,
                 quarantine,
-                &deja.archive.new_spool(lock)?,
-                |listed| wanted.contains_key(&listed.project),
+                &app.archive.new_spool(lock)?,
+                |session| projects.contains_key(&session.project),
             )?;
             let received = receiver.receive(branch, &mut local)?;
             if !received.is_empty() {
-                self.summary
-                    .source_machines
-                    .insert(to_single_line(&branch.manifest.name, 60));
+                self.summary.source_machines.insert(branch.display_name());
                 self.summary.received.extend(received);
             }
         }
-        deja.update_index(lock, false, progress)?;
-        Ok((rules, local))
+        app.update_index(lock, false, progress)?;
+        Ok(local)
     }
 
-    fn prepare(
+    /// Decides which further branches must be replaced, and readies the listing of each one.
+    fn prepare_replacements(
+        &self,
+        writer: &BranchWriter,
+        filter: &SyncFilter,
+        local: &LocalInventory,
+        branches: &mut Branches,
+    ) -> Result<()> {
+        let replaces_all = !matches!(self.mode, SyncMode::Normal);
+        for (machine, branch) in branches {
+            let is_own = *machine == self.state.machine_id;
+            branch.needs_replacing |=
+                replaces_all || (is_own && encrypted::needs_compaction(&branch.manifest));
+            if branch.needs_replacing {
+                writer.drop_damaged_sessions(branch)?;
+                // The catalog goes along, so that the branch's machine cannot see a purge without
+                // the rules that caused it.
+                branch.listing.extend(local.shareable_catalog(filter));
+            }
+        }
+        Ok(())
+    }
+
+    /// Writes a commit for each branch that changes. `outgoing` goes into this machine's own.
+    fn write_commits(
         &mut self,
-        sender: &Sender,
-        gate: &Gate,
-        rules: &RemovalRules,
-        local: &Local,
-        branches: &mut BTreeMap<String, Branch>,
-    ) -> Result<(Vec<Update>, BTreeSet<SessionKey>)> {
-        let me = &self.state.machine.clone();
-        for (machine, branch) in branches.iter_mut() {
-            branch.replace |= !matches!(self.mode, SyncMode::Normal)
-                || machine == me && sealed::is_wasteful(&branch.manifest);
-            if branch.replace {
-                sender.salvage(branch)?;
-                // With its reasons, so that its machine cannot see the purge and miss them.
-                branch.listing.extend(local.shared_catalog(gate));
+        writer: &BranchWriter,
+        mut outgoing: Listing,
+        branches: &mut Branches,
+    ) -> Result<PendingPush> {
+        let sessions = session_keys(&outgoing);
+        let machine_name = self.app.machine_name();
+        let mut updates = Vec::new();
+        for (machine, branch) in branches {
+            let is_own = *machine == self.state.machine_id;
+            let manifest = &mut branch.manifest;
+            let is_renamed = manifest.machine_name != machine_name;
+            if is_own && (branch.needs_replacing || !outgoing.is_empty() || is_renamed) {
+                manifest.machine_name = machine_name.clone();
+                manifest.pushed_at = Timestamp::now();
+                manifest.sequence = manifest.sequence.saturating_add(1);
+                manifest.push_token = random_id();
+                self.state.push_tokens.push(manifest.push_token.clone());
+                updates.push(writer.write_commit(branch, std::mem::take(&mut outgoing))?);
+            } else if branch.needs_replacing {
+                updates.push(writer.write_commit(branch, Listing::new())?);
             }
         }
-        let mut outgoing = local.outgoing(gate, rules, me, branches)?;
-        let (sent, name, mut updates) = (
-            session_keys(&outgoing),
-            self.deja.machine_name(),
-            Vec::new(),
-        );
-        for (machine, branch) in branches.iter_mut() {
-            if machine == me
-                && (branch.replace || !outgoing.is_empty() || branch.manifest.name != name)
-            {
-                let manifest = &mut branch.manifest;
-                (manifest.name, manifest.time) = (name.clone(), Timestamp::now());
-                (manifest.sequence, manifest.token) =
-                    (manifest.sequence.saturating_add(1), random_id());
-                self.state.tokens.push(manifest.token.clone());
-                updates.push(sender.write(branch, std::mem::take(&mut outgoing))?);
-            } else if branch.replace {
-                updates.push(sender.write(branch, Default::default())?);
-            }
-        }
-        Ok((updates, sent))
+        Ok(PendingPush { updates, sessions })
     }
 
-    /// A replaced branch leaves its old objects behind in git.
-    fn prune(&mut self, rules: &RemovalRules, branches: &BTreeMap<String, Branch>) -> Result<()> {
+    /// Updates the summary, the saved state and `remote_tips` after a successful push.
+    fn record_push(
+        &mut self,
+        push: PendingPush,
+        branches: &Branches,
+        remote_tips: &mut BranchTips,
+    ) {
+        self.summary.sent.extend(push.sessions);
+        for update in push.updates {
+            let branch = &branches[&update.machine];
+            if branch.needs_replacing && branch.fetched_commit.is_some() {
+                self.summary.replaced_branches += 1;
+            }
+            let seen_versions = &mut self.state.seen_versions;
+            seen_versions.insert(update.machine.clone(), branch.version());
+            if update.machine == self.state.machine_id {
+                self.state.own_commit = update.new_commit.to_string();
+                self.state.push_tokens = vec![branch.manifest.push_token.clone()];
+            }
+            remote_tips.insert(update.machine, update.new_commit);
+        }
+    }
+
+    /// Deletes unreachable git objects if a branch was replaced, by any machine, or the rules have
+    /// changed. Git would otherwise keep what was forgotten.
+    fn prune_if_needed(&mut self, rules: &RemovalRules, branches: &Branches) -> Result<()> {
         let epochs: BTreeMap<_, _> = branches
             .iter()
             .map(|(machine, branch)| (machine.clone(), branch.manifest.epoch))
             .collect();
-        let Pruned {
-            rules: before,
-            epochs: known,
-        } = &self.state.pruned;
-        let replaced = known
+        let earlier_epochs = &self.state.last_prune.epochs;
+        let has_epoch_changed = earlier_epochs
             .iter()
-            .any(|(machine, epoch)| epochs.get(machine).is_some_and(|now| now != epoch));
-        if replaced
+            .any(|(machine, earlier)| epochs.get(machine).is_some_and(|now| now != earlier));
+        if has_epoch_changed
             || self.summary.replaced_branches > 0
-            || !rules.is_empty() && *before != rules.digest
+            || self.state.has_unpruned_rules(rules)
         {
             self.transport.prune()?;
         }
-        self.state.pruned = Pruned {
-            rules: rules.digest.clone(),
+        self.state.last_prune = LastPrune {
+            rules_digest: rules.digest.clone(),
             epochs,
         };
         Ok(())
     }
 
-    fn report(
-        &mut self,
-        local: &Local,
-        branches: &BTreeMap<String, Branch>,
-        refused: BTreeMap<String, String>,
-        newer: &[String],
-    ) {
+    /// Adds everything that was unreadable, refused, repaired or skipped to the summary.
+    fn report_problems(&mut self, local: &LocalInventory, survey: &BranchSurvey) {
         let SyncSummary {
             problems, notes, ..
         } = &mut self.summary;
-        problems.extend(local.broken.values().cloned());
-        problems.extend(
-            refused.into_iter().map(|(machine, reason)| {
-                format!("refused the branch of machine {machine}: {reason}")
-            }),
-        );
-        for branch in branches.values() {
-            let name = to_single_line(&branch.manifest.name, 60);
-            let found: BTreeSet<_> = branch.problems.iter().collect();
-            match branch.replace {
-                true => notes.extend(
-                    found
-                        .into_iter()
-                        .map(|problem| format!("mended the branch of {name}: {problem}")),
-                ),
-                false => problems.extend(
-                    found
-                        .into_iter()
-                        .map(|problem| format!("in the branch of {name}: {problem}")),
-                ),
+        problems.extend(local.unreadable_projects.values().cloned());
+        for (machine, reason) in &survey.refused {
+            problems.push(format!("refused the branch of machine {machine}: {reason}"));
+        }
+        for branch in survey.branches.values() {
+            let name = branch.display_name();
+            let distinct_problems: BTreeSet<_> = branch.problems.iter().collect();
+            for problem in distinct_problems {
+                if branch.needs_replacing {
+                    notes.push(format!("mended the branch of {name}: {problem}"));
+                } else {
+                    problems.push(format!("in the branch of {name}: {problem}"));
+                }
             }
         }
-        let skipped = |machine| {
-            format!(
+        for machine in &survey.newer_format {
+            notes.push(format!(
                 "skipped machine {machine}, which uses a newer format; upgrade deja to get its sessions"
-            )
-        };
-        notes.extend(newer.iter().map(skipped));
+            ));
+        }
     }
 }
 
-fn digest_of(value: impl Hash) -> u128 {
+/// Hashes everything on this machine that decides what a sync does.
+fn local_digest(app: &App) -> Result<u128> {
+    let settings = (
+        app.exclusions.hashable_settings(),
+        &app.config.sync_exclude,
+        app.machine_name(),
+    );
+    let (tips, catalog_tip) = (app.archive.tips()?, app.archive.catalog_tip()?);
+    Ok(hash_128((tips, catalog_tip, settings)))
+}
+
+/// Hashes both sides of a sync, for [`SyncState::up_to_date_digest`].
+fn combined_digest(remote_tips: &BranchTips, local_digest: u128) -> String {
+    hash_128((remote_tips, local_digest)).to_string()
+}
+
+fn hash_128(value: impl Hash) -> u128 {
     let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
     value.hash(&mut hasher);
     hasher.digest128()
-}
-
-/// Stands for all on this machine that decides what a sync does.
-fn archive_digest(deja: &App) -> Result<u128> {
-    let settings = (
-        deja.exclusions.hashable_settings(),
-        &deja.config.sync_exclude,
-        deja.machine_name(),
-    );
-    Ok(digest_of((
-        deja.archive.tips()?,
-        deja.archive.catalog_tip()?,
-        settings,
-    )))
-}
-
-fn settled(refs: &Refs, archive: u128) -> String {
-    digest_of((refs, archive)).to_string()
 }

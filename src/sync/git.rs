@@ -1,9 +1,9 @@
-//! Runs the user's `git`, which brings their ssh agent and credential helpers.
+//! Runs the user's own `git` program, so that their ssh agent and credential helpers work.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
-use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::process::{Child, ChildStderr, Command, Stdio};
+use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
 use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
@@ -11,11 +11,16 @@ use anyhow::{Context, Result, bail};
 use crate::redact::Redactor;
 use crate::util::progress::Progress;
 
-/// With nobody to press Ctrl-C, a git that says nothing for this long is given up.
-const PATIENCE: Duration = Duration::from_secs(180);
+/// An unattended git that prints nothing for this long is killed, since nobody can press Ctrl-C.
+const SILENCE_TIMEOUT: Duration = Duration::from_secs(180);
+/// How often deja checks whether a silent git has exited.
+const POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// How many of git's last lines an error message quotes.
+const MAX_ERROR_LINES: usize = 4;
 
-/// A hook that runs inside git would otherwise send us to the user's own repository.
-const LOCATING: [&str; 9] = [
+/// These variables are removed. If deja runs within a git hook, they point at the user's own
+/// repository.
+const REPOSITORY_VARIABLES: [&str; 9] = [
     "GIT_DIR",
     "GIT_WORK_TREE",
     "GIT_INDEX_FILE",
@@ -27,85 +32,82 @@ const LOCATING: [&str; 9] = [
     "GIT_SHALLOW_FILE",
 ];
 
-const SETTINGS: [&str; 9] = [
+/// These variables keep git, its credential manager and ssh from prompting.
+const NO_PROMPT_VARIABLES: [(&str, &str); 5] = [
+    ("GIT_TERMINAL_PROMPT", "0"),
+    ("GIT_ASKPASS", "false"),
+    ("GCM_INTERACTIVE", "never"),
+    ("SSH_ASKPASS", "false"),
+    ("SSH_ASKPASS_REQUIRE", "force"),
+];
+
+/// These settings override the user's git configuration in every command.
+const CONFIG_OVERRIDES: [&str; 9] = [
     "gc.auto=0",
     "maintenance.auto=false",
     "fetch.unpackLimit=1",
     "fetch.writeCommitGraph=false",
-    // deja checks what it takes, and one bad object must not hold up the rest.
+    // deja checks what it receives, and one bad object must not hold up the rest.
     "fetch.fsckObjects=false",
     "push.gpgSign=false",
     "push.followTags=false",
-    // Large blobs are zstd or age, of which no delta can be made.
+    // Large blobs are compressed or encrypted, so searching them for deltas is wasted work.
     "core.bigFileThreshold=64k",
     "core.logAllRefUpdates=false",
 ];
 
+/// Runs git commands and reports their progress.
 #[derive(Clone, Copy)]
-pub struct Git<'a> {
-    pub unattended: bool,
+pub struct GitRunner<'a> {
+    /// Nobody is watching, so git may not prompt, and is killed after [`SILENCE_TIMEOUT`].
+    pub is_unattended: bool,
     pub progress: &'a dyn Progress,
 }
 
-pub struct Outcome {
-    pub success: bool,
+/// The result of a git command that ran to its end.
+pub struct GitOutput {
+    is_success: bool,
     pub stdout: String,
-    /// Without progress lines. It is kept apart because a server may print a banner there.
+    /// A one-line summary of stderr. It is kept apart because a server may print a banner there.
     pub stderr: String,
 }
 
-impl Outcome {
-    pub fn stdout(self) -> Result<String> {
-        match self.success {
-            true => Ok(self.stdout),
-            false => bail!("git says: {}", self.stderr),
+impl GitOutput {
+    /// Returns the standard output, or git's message as an error if the command failed.
+    pub fn into_stdout(self) -> Result<String> {
+        if !self.is_success {
+            bail!("git says: {}", self.stderr);
         }
+        Ok(self.stdout)
     }
 }
 
-impl Git<'_> {
-    pub fn run(&self, repo: &Path, args: &[&str], input: &[u8]) -> Result<Outcome> {
-        let mut git = Command::new("git");
-        git.arg("--git-dir")
-            .arg(repo)
-            .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
-            .args(args);
-        for name in LOCATING {
-            git.env_remove(name);
+impl<'a> GitRunner<'a> {
+    /// Returns a runner that lets git prompt, and never times out.
+    pub fn interactive(progress: &'a dyn Progress) -> Self {
+        Self {
+            is_unattended: false,
+            progress,
         }
-        git.env("LC_ALL", "C");
-        if self.unattended {
-            git.envs([
-                ("GIT_TERMINAL_PROMPT", "0"),
-                ("GIT_ASKPASS", "false"),
-                ("GCM_INTERACTIVE", "never"),
-            ]);
-            git.envs([("SSH_ASKPASS", "false"), ("SSH_ASKPASS_REQUIRE", "force")]);
-        }
-        git.stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .stderr(Stdio::piped());
-        let mut child = git
+    }
+
+    /// Runs git in the bare repository `repo`, with `input` as its standard input. A failing exit
+    /// status is not an error here: see [`GitOutput::into_stdout`].
+    pub fn run(&self, repo: &Path, args: &[&str], input: &[u8]) -> Result<GitOutput> {
+        let mut child = self
+            .command(repo, args)
             .spawn()
             .context("cannot run git; is it installed and on PATH?")?;
-        let pipes = child
-            .stdin
-            .take()
-            .zip(child.stdout.take())
-            .zip(child.stderr.take());
-        let ((mut stdin, mut stdout), stderr) = pipes.context("git has no pipes")?;
+        let (Some(mut stdin), Some(mut stdout), Some(stderr)) =
+            (child.stdin.take(), child.stdout.take(), child.stderr.take())
+        else {
+            bail!("git has no pipes");
+        };
 
-        // Not scoped: an ssh that outlives git, as a connection master does, keeps its pipes open.
-        let (send, lines) = mpsc::channel();
-        std::thread::spawn(move || {
-            let mut chunks = BufReader::new(stderr);
-            while let Ok(bytes @ [_, ..]) = chunks.fill_buf() {
-                let (text, length) = (String::from_utf8_lossy(bytes).into_owned(), bytes.len());
-                chunks.consume(length);
-                let _ = send.send(text);
-            }
-        });
-        let output = std::thread::spawn(move || {
+        // The threads are not scoped, because an ssh that outlives git, as a connection master
+        // does, keeps git's pipes open.
+        let stderr_chunks = read_in_background(stderr);
+        let stdout_thread = std::thread::spawn(move || {
             let mut bytes = Vec::new();
             stdout.read_to_end(&mut bytes).map(|_| bytes)
         });
@@ -113,62 +115,115 @@ impl Git<'_> {
         let _ = stdin.write_all(input);
         drop(stdin);
 
-        let (mut said, mut silent, mut meter) = (String::new(), Duration::ZERO, Meter::default());
-        const TICK: Duration = Duration::from_millis(200);
+        let stderr = self.follow_stderr(&mut child, &stderr_chunks)?;
+        let is_success = child.wait()?.success();
+        let stdout = stdout_thread
+            .join()
+            .ok()
+            .context("cannot read git's output")??;
+        Ok(GitOutput {
+            is_success,
+            stdout: String::from_utf8_lossy(&stdout).into_owned(),
+            stderr: summarize_stderr(&stderr),
+        })
+    }
+
+    fn command(&self, repo: &Path, args: &[&str]) -> Command {
+        let mut git = Command::new("git");
+        git.arg("--git-dir")
+            .arg(repo)
+            .args(CONFIG_OVERRIDES.iter().flat_map(|setting| ["-c", setting]))
+            .args(args);
+        for name in REPOSITORY_VARIABLES {
+            git.env_remove(name);
+        }
+        // deja parses git's messages, so they must be in English.
+        git.env("LC_ALL", "C");
+        if self.is_unattended {
+            git.envs(NO_PROMPT_VARIABLES);
+        }
+        git.stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        git
+    }
+
+    /// Collects git's stderr until git closes it or exits, and reports the progress shown there.
+    fn follow_stderr(&self, child: &mut Child, chunks: &Receiver<String>) -> Result<String> {
+        let mut stderr = String::new();
+        let mut silence = Duration::ZERO;
+        let mut transfer = TransferProgress::default();
         loop {
-            match lines.recv_timeout(TICK) {
-                Ok(text) => {
-                    meter.read(&text, self.progress);
-                    said += &text;
-                    silent = Duration::ZERO;
+            match chunks.recv_timeout(POLL_INTERVAL) {
+                Ok(chunk) => {
+                    transfer.update(&chunk, self.progress);
+                    stderr += &chunk;
+                    silence = Duration::ZERO;
                 }
-                Err(RecvTimeoutError::Timeout) if child.try_wait()?.is_none() => silent += TICK,
-                Err(_) => break,
+                Err(RecvTimeoutError::Timeout) if child.try_wait()?.is_none() => {
+                    silence += POLL_INTERVAL
+                }
+                Err(_) => return Ok(stderr),
             }
-            if self.unattended && silent > PATIENCE {
+            if self.is_unattended && silence > SILENCE_TIMEOUT {
                 child.kill()?;
                 child.wait()?;
                 bail!("git timed out");
             }
         }
-        let success = child.wait()?.success();
-        let stdout = output.join().ok().context("cannot read git's output")??;
-        Ok(Outcome {
-            success,
-            stdout: String::from_utf8_lossy(&stdout).into_owned(),
-            stderr: essence(&said),
-        })
     }
 }
 
-/// Turns git's own progress lines into ours.
+/// Starts a thread that passes on whatever arrives on `stderr`, without waiting for whole lines.
+fn read_in_background(stderr: ChildStderr) -> Receiver<String> {
+    let (sender, receiver) = mpsc::channel();
+    std::thread::spawn(move || {
+        let mut reader = BufReader::new(stderr);
+        while let Ok(bytes @ [_, ..]) = reader.fill_buf() {
+            let text = String::from_utf8_lossy(bytes).into_owned();
+            let length = bytes.len();
+            reader.consume(length);
+            let _ = sender.send(text);
+        }
+    });
+    receiver
+}
+
+/// Turns the percentages that git prints during a fetch or a push into calls to [`Progress`].
 #[derive(Default)]
-struct Meter {
+struct TransferProgress {
+    /// The last percentage seen, or `None` before the transfer has started.
     percent: Option<u64>,
 }
 
-impl Meter {
-    fn read(&mut self, text: &str, progress: &dyn Progress) {
-        for (mark, stage) in [
+impl TransferProgress {
+    fn update(&mut self, stderr_chunk: &str, progress: &dyn Progress) {
+        for (git_label, stage) in [
             ("Receiving objects:", "Fetching"),
             ("Writing objects:", "Pushing"),
         ] {
-            let percent = text
-                .rsplit_once(mark)
-                .and_then(|(_, rest)| rest.split_once('%')?.0.trim().parse().ok());
-            if let Some(percent) = percent {
-                let before = self.percent.replace(percent).unwrap_or_else(|| {
-                    progress.start(stage, 100);
-                    0
-                });
-                progress.advance(percent.saturating_sub(before));
+            let Some(percent) = last_percentage(stderr_chunk, git_label) else {
+                continue;
+            };
+            let previous = self.percent.replace(percent);
+            if previous.is_none() {
+                progress.start(stage, 100);
             }
+            progress.advance(percent.saturating_sub(previous.unwrap_or(0)));
         }
     }
 }
 
-fn essence(stderr: &str) -> String {
-    let noise = [
+/// Parses the number in the last `<label> 42%` of the text.
+fn last_percentage(text: &str, label: &str) -> Option<u64> {
+    let (_, after_label) = text.rsplit_once(label)?;
+    let (number, _) = after_label.split_once('%')?;
+    number.trim().parse().ok()
+}
+
+/// Joins the last lines of git's stderr into one, without progress, boilerplate or secrets.
+fn summarize_stderr(stderr: &str) -> String {
+    const BOILERPLATE: [&str; 5] = [
         "Please make sure",
         "and the repository exists",
         "hint:",
@@ -176,17 +231,19 @@ fn essence(stderr: &str) -> String {
         "Total ",
     ];
     let is_progress = |line: &str| line.contains("% (") || line.ends_with("done.");
-    let lines = stderr.split(['\n', '\r']).map(str::trim);
-    let lines: Vec<_> = lines
-        .filter(|l| !l.is_empty() && !is_progress(l) && !noise.iter().any(|n| l.starts_with(n)))
+    let is_boilerplate = |line: &str| BOILERPLATE.iter().any(|start| line.starts_with(start));
+    let lines: Vec<_> = stderr
+        .split(['\n', '\r'])
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !is_progress(line) && !is_boilerplate(line))
         .collect();
-    let last = lines[lines.len().saturating_sub(4)..].join("; ");
-    Redactor::new(true).redact_str(&last).into_owned()
+    let summary = lines[lines.len().saturating_sub(MAX_ERROR_LINES)..].join("; ");
+    Redactor::new(true).redact_str(&summary).into_owned()
 }
 
-/// Whether the error says that the network is away, which is normal, and not that something is wrong.
-pub fn is_offline(message: &str) -> bool {
-    let signs = [
+/// Returns whether an error message says only that the network is unavailable, which is normal.
+pub fn is_offline_message(message: &str) -> bool {
+    const OFFLINE_PHRASES: [&str; 6] = [
         "could not resolve",
         "unreachable",
         "timed out",
@@ -194,7 +251,8 @@ pub fn is_offline(message: &str) -> bool {
         "no route to host",
         "failed to connect",
     ];
-    signs
+    let message = message.to_lowercase();
+    OFFLINE_PHRASES
         .iter()
-        .any(|sign| message.to_lowercase().contains(sign))
+        .any(|phrase| message.contains(phrase))
 }

@@ -1,11 +1,13 @@
-//! What this machine has, what of it may travel, and what of that the remote lacks.
+//! This machine's side of a sync: what its archive holds, what may be synced, and what to send.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 
-use super::branch::Branch;
-use super::listing::{self, CATALOG, Item, Listing};
+use super::branch::Branches;
+use super::listing::{
+    CATALOG_PREFIX, Listing, ListingEntry, listed_sessions, project_file_path, session_path,
+};
 use crate::app::App;
 use crate::archive::{
     CatalogRecords, CopyLocation, Oid, RemovalRules, escape_name, to_pretty_json,
@@ -13,144 +15,178 @@ use crate::archive::{
 use crate::model::{Project, ProjectId, SessionKey};
 use crate::privacy::ProjectPatterns;
 
-/// The user's choices of what stays on one machine.
-pub struct Gate<'a> {
-    deja: &'a App,
-    kept_out: ProjectPatterns,
+/// Decides from the user's exclusions which projects and sessions may be sent or received.
+pub struct SyncFilter<'a> {
+    app: &'a App,
+    /// The projects that are archived but not synced (`sync.exclude`).
+    unsynced_projects: ProjectPatterns,
 }
 
-impl<'a> Gate<'a> {
-    pub fn new(deja: &'a App) -> Result<Self> {
+impl<'a> SyncFilter<'a> {
+    pub fn new(app: &'a App) -> Result<Self> {
         Ok(Self {
-            deja,
-            kept_out: ProjectPatterns::new(&deja.env, &deja.config.sync_exclude)?,
+            app,
+            unsynced_projects: ProjectPatterns::new(&app.env, &app.config.sync_exclude)?,
         })
     }
 
-    pub fn admits_project(&self, project: &Project) -> bool {
-        !self.deja.is_project_excluded(project) && !self.kept_out.matches_project(project)
+    pub fn allows_project(&self, project: &Project) -> bool {
+        !self.app.is_project_excluded(project) && !self.unsynced_projects.matches_project(project)
     }
 
-    pub fn admits(&self, key: &SessionKey) -> bool {
-        let privacy = &self.deja.exclusions;
-        !privacy.is_agent_excluded(&key.agent) && !privacy.is_forgotten_by_deja_vu(key, None)
+    /// Returns false if the session's agent is excluded, or if deja-vu has forgotten the session.
+    pub fn allows_session(&self, key: &SessionKey) -> bool {
+        let exclusions = &self.app.exclusions;
+        !exclusions.is_agent_excluded(&key.agent) && !exclusions.is_forgotten_by_deja_vu(key, None)
     }
 }
 
+/// The projects, sessions and catalog records in this machine's archive.
 #[derive(Default)]
-pub struct Local {
+pub struct LocalInventory {
     pub projects: BTreeMap<ProjectId, Project>,
-    pub sessions: BTreeMap<ProjectId, BTreeMap<CopyLocation, Oid>>,
+    /// The git tree of each copy of a session, by project.
+    pub session_trees: BTreeMap<ProjectId, BTreeMap<CopyLocation, Oid>>,
     pub catalog: CatalogRecords,
-    /// Repositories that cannot be read, and why.
-    pub broken: BTreeMap<ProjectId, String>,
+    /// The error for each project whose repository cannot be read.
+    pub unreadable_projects: BTreeMap<ProjectId, String>,
 }
 
-impl Local {
-    pub fn read(deja: &App) -> Result<Self> {
+impl LocalInventory {
+    pub fn read(app: &App) -> Result<Self> {
         let mut local = Self {
-            catalog: deja.archive.catalog_records(|_| true)?,
+            catalog: app.archive.catalog_records(|_| true)?,
             ..Self::default()
         };
-        for (id, tip) in deja.archive.tips()? {
-            match tip
+        for (id, tip) in app.archive.tips()? {
+            let contents = tip
                 .map_err(anyhow::Error::msg)
-                .and_then(|tip| deja.archive.project_contents(&id, tip))
-            {
+                .and_then(|tip| app.archive.project_contents(&id, tip));
+            match contents {
                 Ok(contents) => {
-                    local
-                        .sessions
-                        .insert(id.clone(), contents.sessions.into_iter().collect());
+                    let trees = contents.sessions.into_iter().collect();
+                    local.session_trees.insert(id.clone(), trees);
                     local.projects.insert(id, contents.project);
                 }
-                Err(error) => drop(local.broken.insert(id, format!("{error:#}"))),
+                Err(error) => drop(local.unreadable_projects.insert(id, format!("{error:#}"))),
             }
         }
         Ok(local)
     }
 
-    pub fn tree(&self, project: &ProjectId, slot: &CopyLocation) -> Option<Oid> {
-        self.sessions.get(project)?.get(slot).copied()
+    /// Returns the git tree of the copy at `location`, if the archive has one there.
+    pub fn session_tree(&self, project: &ProjectId, location: &CopyLocation) -> Option<Oid> {
+        self.session_trees.get(project)?.get(location).copied()
     }
 
-    /// The catalog, without the merges that would name a project which stays here.
-    pub fn shared_catalog(&self, gate: &Gate) -> Listing {
-        let private = self
+    /// Returns the catalog as a listing, without the merge records that name an unsynced project.
+    pub fn shareable_catalog(&self, filter: &SyncFilter) -> Listing {
+        let unsynced_ids: Vec<_> = self
             .projects
             .values()
-            .filter(|project| !gate.admits_project(project));
-        let private: Vec<_> = private.map(|project| &project.id.0).collect();
-        let names_one = |path: &str, text: &str| {
+            .filter(|project| !filter.allows_project(project))
+            .map(|project| &project.id.0)
+            .collect();
+        let names_unsynced_project = |path: &str, text: &str| {
             path.starts_with("merges/")
-                && private
+                && unsynced_ids
                     .iter()
                     .any(|id| path.ends_with(&escape_name(id)) || text.contains(*id))
         };
-        let shared = self
-            .catalog
+        self.catalog
             .iter()
-            .filter(|(path, text)| !names_one(path, text));
-        shared
-            .map(|(path, text)| (format!("{CATALOG}{path}"), Item::Text(text.clone())))
+            .filter(|(path, text)| !names_unsynced_project(path, text))
+            .map(|(path, text)| {
+                (
+                    format!("{CATALOG_PREFIX}{path}"),
+                    ListingEntry::Text(text.clone()),
+                )
+            })
             .collect()
     }
 
-    /// What machine `me` must add to its branch. Other machines' copies go too, if no branch has them.
+    /// Returns the entries that this machine must add to its branch. Copies that came from other
+    /// machines are included if no branch has them any more.
     pub fn outgoing(
         &self,
-        gate: &Gate,
+        filter: &SyncFilter,
         rules: &RemovalRules,
-        me: &str,
-        branches: &BTreeMap<String, Branch>,
+        own_id: &str,
+        branches: &Branches,
     ) -> Result<Listing> {
-        let everywhere = branches.values().flat_map(|branch| &branch.listing);
-        let everywhere: HashSet<(&String, &Item)> = everywhere.collect();
-        let (mut trees, mut with_others) = (HashSet::new(), HashSet::new());
-        for (machine, branch) in branches {
-            for listed in listing::sessions(&branch.listing) {
-                trees.insert(listed.tree);
-                if machine != me {
-                    let machine = listed.slot.machine.or(Some(machine.clone()));
-                    with_others.insert(CopyLocation {
-                        machine,
-                        ..listed.slot
-                    });
-                }
-            }
-        }
-        let mut outgoing = self.shared_catalog(gate);
-        outgoing.retain(|path, item| !everywhere.contains(&(path, item)));
+        let remote = RemoteInventory::new(branches, own_id);
+        let mut outgoing = self.shareable_catalog(filter);
+        outgoing.retain(|path, entry| !remote.entries.contains(&(path, entry)));
 
-        let none = Listing::new();
-        let own = branches.get(me).map_or(&none, |branch| &branch.listing);
-        for project in self
-            .projects
-            .values()
-            .filter(|project| gate.admits_project(project))
-        {
-            let before = outgoing.len();
-            for (slot, tree) in &self.sessions[&project.id] {
-                let wanted = !trees.contains(tree) && !with_others.contains(slot);
-                if wanted && gate.admits(&slot.key) && !rules.is_forgotten(&slot.key) {
-                    outgoing.insert(listing::session_path(&project.id, slot), Item::Tree(*tree));
+        let own_branch = branches.get(own_id);
+        for project in self.projects.values() {
+            if !filter.allows_project(project) {
+                continue;
+            }
+            let count_before = outgoing.len();
+            for (location, tree) in &self.session_trees[&project.id] {
+                if !remote.has_copy(location, tree)
+                    && filter.allows_session(&location.key)
+                    && !rules.is_forgotten(&location.key)
+                {
+                    outgoing.insert(
+                        session_path(&project.id, location),
+                        ListingEntry::Tree(*tree),
+                    );
                 }
             }
-            let (path, record) = (
-                listing::project_path(&project.id),
-                Item::Text(to_pretty_json(project)?),
-            );
-            let is_due = match own.contains_key(&path) {
-                true => !everywhere.contains(&(&path, &record)),
-                false => outgoing.len() > before,
+            // A branch gets a `project.json` with its first session of the project, and again
+            // whenever no branch has the current text.
+            let path = project_file_path(&project.id);
+            let project_file = ListingEntry::Text(to_pretty_json(project)?);
+            let is_needed = if own_branch.is_some_and(|own| own.listing.contains_key(&path)) {
+                !remote.entries.contains(&(&path, &project_file))
+            } else {
+                outgoing.len() > count_before
             };
-            outgoing.extend(is_due.then_some((path, record)));
+            if is_needed {
+                outgoing.insert(path, project_file);
+            }
         }
         Ok(outgoing)
     }
 }
 
-pub fn session_keys(listing: &Listing) -> BTreeSet<SessionKey> {
-    listing::sessions(listing)
-        .map(|listed| listed.slot.key)
-        .collect()
+/// What the remote's branches hold between them, arranged for quick look-ups.
+struct RemoteInventory<'a> {
+    /// Every path of every listing, with its entry.
+    entries: HashSet<(&'a String, &'a ListingEntry)>,
+    session_trees: HashSet<Oid>,
+    /// The copies in other machines' branches, each under the location that it has in this archive.
+    copies_in_other_branches: HashSet<CopyLocation>,
+}
+
+impl<'a> RemoteInventory<'a> {
+    fn new(branches: &'a Branches, own_id: &str) -> Self {
+        let mut remote = Self {
+            entries: branches
+                .values()
+                .flat_map(|branch| &branch.listing)
+                .collect(),
+            session_trees: HashSet::new(),
+            copies_in_other_branches: HashSet::new(),
+        };
+        for (machine, branch) in branches {
+            for session in listed_sessions(&branch.listing) {
+                remote.session_trees.insert(session.tree);
+                if machine != own_id {
+                    let mut location = session.location;
+                    location.machine.get_or_insert_with(|| machine.clone());
+                    remote.copies_in_other_branches.insert(location);
+                }
+            }
+        }
+        remote
+    }
+
+    /// Returns whether any branch has this exact tree, or another machine's branch has some version
+    /// of this copy.
+    fn has_copy(&self, location: &CopyLocation, tree: &Oid) -> bool {
+        self.session_trees.contains(tree) || self.copies_in_other_branches.contains(location)
+    }
 }

@@ -1,85 +1,94 @@
-//! A branch that is not encrypted: its tree is the listing, and stock git and zstd read it.
+//! Reads and writes a branch that is not encrypted. Its git tree is the listing itself, so stock
+//! git and zstd can read it.
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 
-use super::branch::{Branch, HEADER, Header, Manifest};
-use super::listing::{Item, Listing, in_project};
+use super::branch::{BranchHeader, BranchManifest, HEADER_FILE, MachineBranch};
+use super::listing::{Listing, ListingEntry, split_project_path};
 use super::quarantine::Quarantine;
 use crate::archive::{Oid, Repo, StagedObjects, TreeEntry, is_safe_name, to_pretty_json};
 
-const MANIFEST: &str = "manifest.json";
-const MAX_RECORD: usize = 1 << 20;
+const MANIFEST_FILE: &str = "manifest.json";
+/// A JSON record larger than this is refused.
+const MAX_RECORD_BYTES: usize = 1 << 20;
 
-pub fn read(repo: &Repo, root: Oid) -> Result<Branch> {
-    let is_session = |path: &str| {
-        in_project(path).is_some_and(|(_, rest)| {
-            rest.starts_with("sessions/") && rest.matches('/').count() == 3
-        })
-    };
-    let text = |oid| {
-        let bytes = repo.read(oid)?;
-        ensure!(
-            bytes.len() <= MAX_RECORD,
-            "it is larger than {} MiB",
-            MAX_RECORD >> 20
-        );
-        Ok(String::from_utf8(bytes)?)
-    };
-    let mut branch = Branch::default();
-    for (path, entry) in repo.list_files(root, &is_session)? {
-        let item = match entry {
-            _ if !path.split('/').all(is_safe_name) => {
-                Err(anyhow::anyhow!("deja writes no such name"))
-            }
-            TreeEntry::Folder(tree) => Ok(Item::Tree(tree)),
-            TreeEntry::File(file) => text(file).map(Item::Text),
+/// Reads the branch whose root tree is `root`. An invalid entry is left out and noted as a problem.
+pub fn read_plain_branch(repo: &Repo, root: Oid) -> Result<MachineBranch> {
+    let mut branch = MachineBranch::default();
+    for (path, tree_entry) in repo.list_files(root, &is_session_folder)? {
+        let entry = match tree_entry {
+            _ if !path.split('/').all(is_safe_name) => Err(anyhow!("deja writes no such name")),
+            TreeEntry::Folder(tree) => Ok(ListingEntry::Tree(tree)),
+            TreeEntry::File(file) => read_record(repo, file).map(ListingEntry::Text),
         };
-        match item {
-            Ok(item) => drop(branch.listing.insert(path, item)),
+        match entry {
+            Ok(entry) => drop(branch.listing.insert(path, entry)),
             Err(error) => branch.problems.push(format!("{path}: {error:#}")),
         }
     }
-    branch.listing.remove(HEADER);
-    let Some(Item::Text(manifest)) = branch.listing.remove(MANIFEST) else {
-        anyhow::bail!("it has no {MANIFEST}");
+    branch.listing.remove(HEADER_FILE);
+    let Some(ListingEntry::Text(manifest)) = branch.listing.remove(MANIFEST_FILE) else {
+        bail!("it has no {MANIFEST_FILE}");
     };
-    branch.manifest =
-        serde_json::from_str(&manifest).with_context(|| format!("its {MANIFEST} is not valid"))?;
+    branch.manifest = serde_json::from_str(&manifest)
+        .with_context(|| format!("its {MANIFEST_FILE} is not valid"))?;
     Ok(branch)
 }
 
-/// The tree of the branch's next commit. Without `onto`, it is made from nothing.
-pub fn write(
+/// Returns whether `path` has the form `projects/<id>/sessions/<agent>/<hash prefix>/<session>`.
+fn is_session_folder(path: &str) -> bool {
+    split_project_path(path)
+        .is_some_and(|(_, rest)| rest.starts_with("sessions/") && rest.matches('/').count() == 3)
+}
+
+fn read_record(repo: &Repo, file: Oid) -> Result<String> {
+    let bytes = repo.read(file)?;
+    ensure!(
+        bytes.len() <= MAX_RECORD_BYTES,
+        "it is larger than {} MiB",
+        MAX_RECORD_BYTES >> 20
+    );
+    Ok(String::from_utf8(bytes)?)
+}
+
+/// Returns the root tree of the branch's next commit, and adds what it needs to `objects`.
+///
+/// Only what differs from `old_listing` is written. Without a `parent_tree`, everything is.
+pub fn write_plain_tree(
     repo: &Repo,
-    onto: Option<Oid>,
-    old: &Listing,
-    (manifest, new): (&Manifest, &Listing),
-    from: &Quarantine,
+    parent_tree: Option<Oid>,
+    old_listing: &Listing,
+    new_listing: &Listing,
+    manifest: &BranchManifest,
+    quarantine: &Quarantine,
     objects: &mut StagedObjects,
 ) -> Result<Oid> {
-    let own = [
-        (HEADER, to_pretty_json(&Header::for_key(None))?),
-        (MANIFEST, to_pretty_json(manifest)?),
-    ];
-    let own: Listing = own
-        .map(|(path, text)| (path.to_owned(), Item::Text(text)))
-        .into();
-    let (mut changes, mut seen) = (Vec::new(), HashSet::new());
-    for (path, item) in new.iter().chain(&own) {
-        let before = old.get(path).filter(|_| onto.is_some());
-        let entry = match item {
-            _ if before == Some(item) => continue,
-            Item::Text(text) => TreeEntry::File(objects.add_file(text.as_bytes())?),
-            Item::Tree(tree) => {
-                if seen.insert(*tree) {
-                    from.copy(path, *tree, before.and_then(Item::tree), objects)?;
+    let header = to_pretty_json(&BranchHeader::new(None))?;
+    let manifest = to_pretty_json(manifest)?;
+    let metadata_files = Listing::from([
+        (HEADER_FILE.to_owned(), ListingEntry::Text(header)),
+        (MANIFEST_FILE.to_owned(), ListingEntry::Text(manifest)),
+    ]);
+    let mut edits = Vec::new();
+    let mut copied_trees = HashSet::new();
+    for (path, entry) in new_listing.iter().chain(&metadata_files) {
+        let old_entry = old_listing.get(path).filter(|_| parent_tree.is_some());
+        if old_entry == Some(entry) {
+            continue;
+        }
+        let tree_entry = match entry {
+            ListingEntry::Text(text) => TreeEntry::File(objects.add_file(text.as_bytes())?),
+            ListingEntry::Tree(tree) => {
+                if copied_trees.insert(*tree) {
+                    let old_tree = old_entry.and_then(ListingEntry::tree);
+                    quarantine.copy_session(path, *tree, old_tree, objects)?;
                 }
                 TreeEntry::Folder(*tree)
             }
         };
-        changes.push((path.as_str(), Some(entry)));
+        edits.push((path.as_str(), Some(tree_entry)));
     }
-    repo.edit_tree(onto, changes, objects)
+    repo.edit_tree(parent_tree, edits, objects)
 }

@@ -1,4 +1,4 @@
-//! Where what has arrived waits until it is checked. It is emptied before and after every sync.
+//! A temporary repository in which fetched sessions wait until they have been checked.
 
 use std::cell::RefCell;
 use std::collections::{BTreeSet, HashMap, HashSet};
@@ -7,36 +7,62 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::branch::Branch;
+use super::branch::MachineBranch;
+use super::git::GitRunner;
 use super::key::SyncKey;
-use super::listing::{Item, in_project};
+use super::listing::{ListedSession, ListingEntry, split_project_path};
 use super::transport::Transport;
 use crate::archive::{Archive, Oid, Repo, StagedObjects};
 use crate::model::ProjectId;
 use crate::util::files;
 
+/// Holds the decrypted packs of fetched bundles, and reads them together with the mirror and the
+/// archive. Its folder is emptied when it is created and removed when it is dropped.
 pub struct Quarantine<'a> {
     path: PathBuf,
     archive: &'a Archive,
     transport: &'a Transport<'a>,
+    /// The key to decrypt bundles with, or `None` for a plain remote.
     key: Option<&'a SyncKey>,
-    unpacked: RefCell<HashSet<(Option<Oid>, usize)>>,
-    /// Opened when first needed, and again once packs have been added.
-    arrived: RefCell<Option<Repo>>,
-    archived: RefCell<HashMap<ProjectId, Option<Repo>>>,
+    /// The bundles already unpacked, each as its branch's commit and its position in the manifest.
+    unpacked_bundles: RefCell<HashSet<(Oid, usize)>>,
+    /// The quarantine's repository with the mirror behind it. It is opened when first needed, and
+    /// again after packs have been added.
+    fetched_repo: RefCell<Option<Repo>>,
+    /// The archive's repositories opened so far, with `None` for one that could not be opened.
+    archive_repos: RefCell<HashMap<ProjectId, Option<Repo>>>,
 }
 
-/// Whether the fault lies with what arrived, and not with this machine's disk.
-pub fn is_damage(error: &anyhow::Error) -> bool {
-    let from_system = |cause: &(dyn std::error::Error + 'static)| {
+/// A session to be read from the remote. Unlike a [`ListedSession`], it does not borrow the branch.
+pub struct RemoteSession {
+    /// Its path in the branch's listing.
+    pub path: String,
+    pub project: ProjectId,
+    pub tree: Oid,
+}
+
+impl From<ListedSession<'_>> for RemoteSession {
+    fn from(session: ListedSession) -> Self {
+        Self {
+            path: session.path.to_owned(),
+            project: session.project,
+            tree: session.tree,
+        }
+    }
+}
+
+/// Returns whether the error comes from bad data, rather than from this machine's operating system.
+pub fn is_damaged_data(error: &anyhow::Error) -> bool {
+    let is_os_error = |cause: &(dyn std::error::Error + 'static)| {
         cause
             .downcast_ref::<std::io::Error>()
             .is_some_and(|error| error.raw_os_error().is_some())
     };
-    !error.chain().any(from_system)
+    !error.chain().any(is_os_error)
 }
 
 impl<'a> Quarantine<'a> {
+    /// Creates an empty quarantine at `path`, deleting whatever was there.
     pub fn new(
         path: PathBuf,
         archive: &'a Archive,
@@ -45,15 +71,14 @@ impl<'a> Quarantine<'a> {
     ) -> Result<Self> {
         files::remove_if_exists(&path)?;
         Repo::open_or_create(&path)?;
-        let (unpacked, arrived, archived) = Default::default();
         Ok(Self {
             path,
             archive,
             transport,
             key,
-            unpacked,
-            arrived,
-            archived,
+            unpacked_bundles: RefCell::default(),
+            fetched_repo: RefCell::default(),
+            archive_repos: RefCell::default(),
         })
     }
 
@@ -61,126 +86,160 @@ impl<'a> Quarantine<'a> {
         &self.path
     }
 
-    /// Call after the archive has changed.
+    /// Drops the open handles to the archive. Call it after a commit, so that its objects are seen.
     pub fn reopen_archive(&self) {
-        self.archived.take();
+        self.archive_repos.take();
     }
 
-    fn archived(&self, project: &ProjectId) -> Option<Repo> {
-        let mut open = self.archived.borrow_mut();
-        open.entry(project.clone())
+    fn archive_repo(&self, project: &ProjectId) -> Option<Repo> {
+        let mut repos = self.archive_repos.borrow_mut();
+        repos
+            .entry(project.clone())
             .or_insert_with(|| self.archive.open_repo(project).ok())
             .clone()
     }
 
-    /// If so, the archive has all below it too, and that obeys the rules.
+    /// Returns whether the archive has this tree. If so, it has every object below the tree too,
+    /// and they obey the tombstones and scrub rules.
     pub fn is_archived(&self, project: &ProjectId, tree: Oid) -> bool {
-        self.archived(project)
+        self.archive_repo(project)
             .is_some_and(|repo| repo.has_object(tree))
     }
 
-    /// All that has arrived, and behind it the project's own repository.
-    pub fn repo(&self, project: &ProjectId) -> Result<Repo> {
-        let arrived = match self.arrived.take() {
-            Some(open) => open,
-            None => Repo::open(&self.path)?.with_fallback(self.transport.repo()?),
+    /// Opens a repository that looks for objects in the quarantine, then in the mirror, and then in
+    /// the project's archive.
+    pub fn open_repo(&self, project: &ProjectId) -> Result<Repo> {
+        let fetched = match self.fetched_repo.take() {
+            Some(repo) => repo,
+            None => Repo::open(&self.path)?.with_fallback(self.transport.open_mirror()?),
         };
-        self.arrived.replace(Some(arrived.clone()));
-        Ok(self
-            .archived(project)
-            .into_iter()
-            .fold(arrived, Repo::with_fallback))
+        self.fetched_repo.replace(Some(fetched.clone()));
+        Ok(match self.archive_repo(project) {
+            Some(archived) => fetched.with_fallback(archived),
+            None => fetched,
+        })
     }
 
-    /// Adds all of a session that its earlier version `known` does not have.
-    pub fn copy(
+    /// Adds the objects of the session listed at `path` to `destination`, except for those that its
+    /// `earlier_tree` already has.
+    pub fn copy_session(
         &self,
         path: &str,
         tree: Oid,
-        known: Option<Oid>,
-        to: &mut StagedObjects,
+        earlier_tree: Option<Oid>,
+        destination: &mut StagedObjects,
     ) -> Result<()> {
-        let (project, _) =
-            in_project(path).with_context(|| format!("{path} is no place for a session"))?;
-        to.copy_tree(&self.repo(&project)?, tree, known, &|_, _| Ok(()))
+        let (project, _) = split_project_path(path)
+            .with_context(|| format!("{path} is no place for a session"))?;
+        destination
+            .copy_tree(&self.open_repo(&project)?, tree, earlier_tree, &|_, _| {
+                Ok(())
+            })
             .with_context(|| format!("cannot send {path}"))
     }
 
-    pub fn add(&self, objects: StagedObjects) -> Result<()> {
+    pub fn add_objects(&self, objects: StagedObjects) -> Result<()> {
         objects.write_missing_as_pack(&Repo::open(&self.path)?)?;
-        self.arrived.take();
+        self.fetched_repo.take();
         Ok(())
     }
 
-    /// Decrypts the parcels that these paths need, and notes those that are damaged.
-    pub fn unpack(&self, branch: &mut Branch, paths: &[String]) -> Result<()> {
-        let (Some(key), Some(commit)) = (self.key, branch.commit) else {
+    /// Calls [`Self::unpack_paths`] with the paths of these sessions.
+    pub fn unpack_sessions(
+        &self,
+        branch: &mut MachineBranch,
+        sessions: &[RemoteSession],
+    ) -> Result<()> {
+        let paths: Vec<_> = sessions
+            .iter()
+            .map(|session| session.path.clone())
+            .collect();
+        self.unpack_paths(branch, &paths)
+    }
+
+    /// Decrypts the bundles that are needed to read the sessions at these paths, and adds damaged
+    /// ones to the branch's problems. A plain branch needs nothing, since the mirror can read it.
+    pub fn unpack_paths(&self, branch: &mut MachineBranch, paths: &[String]) -> Result<()> {
+        let (Some(key), Some(commit)) = (self.key, branch.fetched_commit) else {
             return Ok(());
         };
-        let mut needed = BTreeSet::new();
-        for (path, (project, _)) in paths
-            .iter()
-            .filter_map(|path| Some((path, in_project(path)?)))
-        {
-            let versions = branch.lists.iter().enumerate().rev();
-            let versions =
-                versions.filter_map(|(at, list)| Some((at, list.get(path).and_then(Item::tree)?)));
-            needed.extend(
-                versions
-                    .take_while(|(_, tree)| !self.is_archived(&project, *tree))
-                    .map(|(at, _)| at),
-            );
-        }
-        needed.retain(|at| self.unpacked.borrow_mut().insert((branch.commit, *at)));
-        let (repo, progress) = (self.transport.repo()?, self.transport.git.progress);
-        progress.start("Opening", needed.len() as u64);
-        for at in needed {
-            match self.index(branch.manifest.parcels[at].parts(
-                &repo,
-                repo.root_tree_id(commit)?,
-                key,
-            )) {
-                Err(error) if error.is::<Tampered>() => {
+        let mut positions = self.needed_bundles(branch, paths);
+        positions.retain(|&position| {
+            self.unpacked_bundles
+                .borrow_mut()
+                .insert((commit, position))
+        });
+        let mirror = self.transport.open_mirror()?;
+        let progress = self.transport.git.progress;
+        progress.start("Opening", positions.len() as u64);
+        for position in positions {
+            let bundle = &branch.manifest.bundles[position];
+            let parts = bundle.decrypt_pack(&mirror, mirror.root_tree_id(commit)?, key);
+            match self.add_pack(parts) {
+                Err(error) if error.is::<DamagedBundle>() => {
                     branch.problems.push(error.root_cause().to_string())
                 }
                 other => other?,
             }
             progress.advance(1);
         }
-        self.arrived.take();
+        self.fetched_repo.take();
         Ok(())
     }
 
-    fn index(&self, parts: impl Iterator<Item = Result<Vec<u8>>>) -> Result<()> {
+    /// Returns the positions in the manifest of the bundles that these paths need.
+    ///
+    /// A bundle has only the objects that were new in its version of a session. Each session
+    /// therefore needs all its bundles back to the last version that the archive has.
+    fn needed_bundles(&self, branch: &MachineBranch, paths: &[String]) -> BTreeSet<usize> {
+        let mut positions = BTreeSet::new();
+        for path in paths {
+            let Some((project, _)) = split_project_path(path) else {
+                continue;
+            };
+            for (position, listing) in branch.bundle_listings.iter().enumerate().rev() {
+                if let Some(tree) = listing.get(path).and_then(ListingEntry::tree) {
+                    if self.is_archived(&project, tree) {
+                        break;
+                    }
+                    positions.insert(position);
+                }
+            }
+        }
+        positions
+    }
+
+    /// Joins the parts into one git pack in the quarantine, and indexes it.
+    fn add_pack(&self, parts: impl Iterator<Item = Result<Vec<u8>>>) -> Result<()> {
         let mut file = tempfile::Builder::new()
             .prefix("pack-")
             .suffix(".pack")
             .tempfile_in(self.path.join("objects/pack"))?;
         for part in parts {
-            file.write_all(&part.map_err(|error| {
-                if is_damage(&error) {
-                    error.context(Tampered)
-                } else {
-                    error
-                }
-            })?)?;
+            match part {
+                Ok(bytes) => file.write_all(&bytes)?,
+                Err(error) if is_damaged_data(&error) => return Err(error.context(DamagedBundle)),
+                Err(error) => return Err(error),
+            }
         }
-        let (_, pack) = file.keep()?;
-        // git hashes every object on the way.
-        let git = super::git::Git {
-            unattended: false,
-            ..self.transport.git
-        };
-        git.run(&self.path, &["index-pack", &pack.to_string_lossy()], &[])?
-            .stdout()
-            .map(drop)
+        let (_, pack_path) = file.keep()?;
+        // Indexing hashes every object, so none can claim an id that is not its own.
+        let git = GitRunner::interactive(self.transport.git.progress);
+        git.run(
+            &self.path,
+            &["index-pack", &pack_path.to_string_lossy()],
+            &[],
+        )?
+        .into_stdout()
+        .map(drop)
     }
 }
 
+/// Marks an error as damage to a bundle, which is reported without stopping the sync.
 #[derive(Debug)]
-struct Tampered;
+struct DamagedBundle;
 
-impl std::fmt::Display for Tampered {
+impl std::fmt::Display for DamagedBundle {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str("a parcel is damaged")
     }
@@ -188,7 +247,7 @@ impl std::fmt::Display for Tampered {
 
 impl Drop for Quarantine<'_> {
     fn drop(&mut self) {
-        // What is left now is removed by the next sync.
+        // If this fails, the next sync removes what is left.
         let _ = files::remove_if_exists(&self.path);
     }
 }

@@ -1,34 +1,43 @@
-//! Takes what is new in a branch into the archive, once it has been checked.
+//! Checks what is new in a fetched branch and adds it to the archive.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::{Context, Result, ensure};
 
-use super::branch::Branch;
-use super::listing::{self, CATALOG, Item, Listed, Listing};
-use super::local::{Gate, Local};
-use super::quarantine::{Quarantine, is_damage};
+use super::branch::MachineBranch;
+use super::listing::{
+    CATALOG_PREFIX, ListedSession, Listing, ListingEntry, PROJECT_FILE, listed_sessions,
+    split_project_path,
+};
+use super::local::{LocalInventory, SyncFilter};
+use super::quarantine::{Quarantine, is_damaged_data};
 use crate::app::App;
 use crate::archive::{
-    ArchiveLock, CatalogRecords, CopyLocation, ObjectSpool, Oid, RepackMode, SessionCopy,
+    ArchiveLock, CatalogRecords, CopyLocation, ObjectSpool, Oid, RepackMode, Repo, SessionCopy,
     StagedObjects, StoredSession, record_supersedes, validate_synced_file,
 };
-use crate::model::{Project, ProjectId, SessionKey};
+use crate::model::{Project, ProjectId, Session, SessionKey};
 use crate::redact::Redactor;
 use crate::util::progress::Progress;
 use crate::util::text::pluralize;
 
-/// Adds the branch's catalog records that beat `ours` to those, and to `new`.
-pub fn take_records(branch: &mut Branch, ours: &mut CatalogRecords, new: &mut CatalogRecords) {
-    for (path, item) in &branch.listing {
-        if let (Some(path), Item::Text(text)) = (path.strip_prefix(CATALOG), item)
-            && ours.get(path) != Some(text)
+/// Copies each of the branch's catalog records that supersedes the one in `catalog` into both
+/// `catalog` and `received`.
+pub fn merge_catalog_records(
+    branch: &mut MachineBranch,
+    catalog: &mut CatalogRecords,
+    received: &mut CatalogRecords,
+) {
+    for (path, entry) in &branch.listing {
+        if let Some(path) = path.strip_prefix(CATALOG_PREFIX)
+            && let ListingEntry::Text(text) = entry
+            && catalog.get(path) != Some(text)
         {
-            match record_supersedes(path, text, ours.get(path).map(String::as_str)) {
+            match record_supersedes(path, text, catalog.get(path).map(String::as_str)) {
                 Ok(false) => {}
                 Ok(true) => {
-                    ours.insert(path.to_owned(), text.clone());
-                    new.insert(path.to_owned(), text.clone());
+                    catalog.insert(path.to_owned(), text.clone());
+                    received.insert(path.to_owned(), text.clone());
                 }
                 Err(error) => branch.problems.push(format!("{error:#}")),
             }
@@ -36,16 +45,18 @@ pub fn take_records(branch: &mut Branch, ours: &mut CatalogRecords, new: &mut Ca
     }
 }
 
-/// The projects of a branch that may come here, each joined with what is known of it already.
-pub fn projects(
+/// Returns the projects in a listing that may be received, each merged with what the archive
+/// already knows of it. An invalid `project.json` is added to `problems`.
+pub fn allowed_projects(
     listing: &Listing,
-    local: &Local,
-    gate: &Gate,
+    local: &LocalInventory,
+    filter: &SyncFilter,
     problems: &mut Vec<String>,
 ) -> BTreeMap<ProjectId, Project> {
     let mut projects = BTreeMap::new();
-    for (path, item) in listing {
-        let (Some((id, "project.json")), Item::Text(text)) = (listing::in_project(path), item)
+    for (path, entry) in listing {
+        let (Some((id, PROJECT_FILE)), ListingEntry::Text(text)) =
+            (split_project_path(path), entry)
         else {
             continue;
         };
@@ -55,205 +66,266 @@ pub fn projects(
         };
         let mut project = local.projects.get(&id).unwrap_or(&theirs).clone();
         project.id = id.clone();
-        project.is_checkout |= theirs.is_checkout;
-        project.remotes.extend(theirs.remotes);
-        project.root_commits.extend(theirs.root_commits);
-        project.paths.extend(theirs.paths);
-        for (name, value) in theirs.unknown {
-            project.unknown.entry(name).or_insert(value);
-        }
-        if gate.admits_project(&project) && !local.broken.contains_key(&id) {
+        merge_project(&mut project, theirs);
+        if filter.allows_project(&project) && !local.unreadable_projects.contains_key(&id) {
             projects.insert(id, project);
         }
     }
     projects
 }
 
-pub struct Receiver<'a> {
-    pub deja: &'a App,
+/// Adds what another machine knows of a project to what this one knows.
+fn merge_project(ours: &mut Project, theirs: Project) {
+    ours.is_checkout |= theirs.is_checkout;
+    ours.remotes.extend(theirs.remotes);
+    ours.root_commits.extend(theirs.root_commits);
+    ours.paths.extend(theirs.paths);
+    for (name, value) in theirs.unknown {
+        ours.unknown.entry(name).or_insert(value);
+    }
+}
+
+/// Archives the sessions of fetched branches.
+pub struct BranchReceiver<'a> {
+    pub app: &'a App,
     pub lock: &'a ArchiveLock,
-    pub gate: &'a Gate<'a>,
+    pub filter: &'a SyncFilter<'a>,
     pub quarantine: &'a Quarantine<'a>,
+    /// Detects scrubbed strings. A session that holds one is refused.
     pub scrubber: &'a Redactor,
-    pub me: &'a str,
+    /// This machine's id.
+    pub own_id: &'a str,
     pub progress: &'a dyn Progress,
 }
 
-struct Offer {
+/// A copy of a session in a branch that differs from the one in the archive, or is missing there.
+struct IncomingCopy {
+    /// Its path in the branch's listing.
     path: String,
-    slot: CopyLocation,
+    /// Where it would go in this archive.
+    location: CopyLocation,
     tree: Oid,
-    /// It comes from the machine that writes it.
-    first_hand: bool,
+    /// The branch belongs to the machine that writes this copy, not to one that passes it on.
+    is_from_author: bool,
 }
 
-impl Receiver<'_> {
-    /// Returns the sessions that changed here.
-    pub fn receive(&self, branch: &mut Branch, local: &mut Local) -> Result<BTreeSet<SessionKey>> {
-        let projects = projects(&branch.listing, local, self.gate, &mut branch.problems);
-        let mut offers: BTreeMap<ProjectId, Vec<Offer>> = BTreeMap::new();
-        for listed in listing::sessions(&branch.listing) {
-            if projects.contains_key(&listed.project) && self.gate.admits(&listed.slot.key) {
-                let project = listed.project.clone();
-                offers.entry(project).or_default().extend(self.offer(
-                    listed,
-                    &branch.manifest.machine,
-                    local,
-                ));
+/// The sessions of one branch that have been archived or refused so far.
+#[derive(Default)]
+struct ReceiveTally {
+    received: BTreeSet<SessionKey>,
+    /// The key of each damaged session, with the error.
+    refused: Vec<String>,
+}
+
+impl BranchReceiver<'_> {
+    /// Archives the branch's new sessions, adds them to `local`, and returns their keys.
+    pub fn receive(
+        &self,
+        branch: &mut MachineBranch,
+        local: &mut LocalInventory,
+    ) -> Result<BTreeSet<SessionKey>> {
+        let projects = allowed_projects(&branch.listing, local, self.filter, &mut branch.problems);
+        let mut incoming: BTreeMap<ProjectId, Vec<IncomingCopy>> = BTreeMap::new();
+        for session in listed_sessions(&branch.listing) {
+            if projects.contains_key(&session.project)
+                && self.filter.allows_session(&session.location.key)
+            {
+                // A project without new copies gets an entry too: its `project.json` may be new.
+                let copies = incoming.entry(session.project.clone()).or_default();
+                copies.extend(self.incoming_copy(session, &branch.manifest.machine_id, local));
             }
         }
-        let paths: Vec<_> = offers
-            .values()
-            .flatten()
-            .map(|offer| offer.path.clone())
-            .collect();
-        self.quarantine.unpack(branch, &paths)?;
+        let all_copies = incoming.values().flatten();
+        let paths: Vec<_> = all_copies.map(|copy| copy.path.clone()).collect();
+        self.quarantine.unpack_paths(branch, &paths)?;
 
         self.progress.start("Checking", paths.len() as u64);
-        let (mut received, mut refused) = (BTreeSet::new(), Vec::new());
-        for (id, offers) in offers {
-            let spool = self.deja.archive.new_spool(self.lock)?;
-            let (mut objects, mut taken) = (spool.new_staging(), Vec::new());
-            for offer in offers {
-                match self.take(&id, &offer, local, &spool) {
-                    Ok(None) => {}
-                    Ok(Some(more)) => {
-                        objects.append(more);
-                        taken.push((offer.slot, offer.tree));
-                    }
-                    Err(error) if is_damage(&error) => {
-                        refused.push(format!("{} ({error:#})", offer.slot.key))
-                    }
-                    Err(error) => return Err(error),
-                }
-                self.progress.advance(1);
-            }
-            let project = &projects[&id];
-            let message = match taken.len() {
-                0 if local.projects.get(&id).is_none_or(|known| known == project) => continue,
-                0 => "Learn the project's other paths".to_owned(),
-                // By its id: a commit's message is no place for what a stranger could choose.
-                sessions => format!(
-                    "Receive {} from machine {}",
-                    pluralize(sessions, "session"),
-                    branch.manifest.machine
-                ),
-            };
-            self.deja
-                .archive
-                .commit_sessions(self.lock, project, &taken, objects, &message)?;
-            self.deja
-                .archive
-                .repack(self.lock, &id, RepackMode::IfNeeded)?;
-            self.quarantine.reopen_archive();
-            received.extend(taken.iter().map(|(slot, _)| slot.key.clone()));
-            local.sessions.entry(id.clone()).or_default().extend(taken);
-            local.projects.insert(id, project.clone());
+        let mut tally = ReceiveTally::default();
+        let sender_id = &branch.manifest.machine_id;
+        for (id, copies) in incoming {
+            self.receive_project(&projects[&id], copies, sender_id, local, &mut tally)?;
         }
-        if let Some(first) = refused.first() {
+        if let Some(first) = tally.refused.first() {
             branch.problems.push(format!(
                 "refused {}, such as {first}",
-                pluralize(refused.len(), "session")
+                pluralize(tally.refused.len(), "session")
             ));
         }
-        Ok(received)
+        Ok(tally.received)
     }
 
-    /// Where a listed copy would go here, unless it is here already.
-    fn offer(&self, listed: Listed, from: &str, local: &Local) -> Option<Offer> {
-        let Listed {
+    /// Works out where a listed copy would go in this archive. Returns `None` if it is there
+    /// already. `sender_id` is the machine whose branch lists it.
+    fn incoming_copy(
+        &self,
+        session: ListedSession,
+        sender_id: &str,
+        local: &LocalInventory,
+    ) -> Option<IncomingCopy> {
+        let ListedSession {
             path,
             project,
-            mut slot,
+            mut location,
             tree,
-        } = listed;
-        let first_hand = slot.machine.is_none();
-        if slot.machine.get_or_insert_with(|| from.to_owned()) == self.me {
-            slot.machine = None;
-            if local.tree(&project, &slot).is_some() {
+        } = session;
+        let is_from_author = location.machine.is_none();
+        let author_id = location.machine.get_or_insert_with(|| sender_id.to_owned());
+        if author_id == self.own_id {
+            location.machine = None;
+            if local.session_tree(&project, &location).is_some() {
                 if self.quarantine.is_archived(&project, tree) {
                     return None;
                 }
-                // We sent it and no longer have it, as after a restore. It must not be overwritten.
-                slot.machine = Some(format!("{}-{}", self.me, tree.to_hex_with_len(8)));
+                // This machine sent that version and has since lost it, as after restoring a
+                // backup. It is recovered as a separate copy, so that neither is overwritten.
+                location.machine = Some(format!("{}-{}", self.own_id, tree.to_hex_with_len(8)));
             }
         }
-        (local.tree(&project, &slot) != Some(tree)).then(|| Offer {
+        let is_new = local.session_tree(&project, &location) != Some(tree);
+        is_new.then(|| IncomingCopy {
             path: path.to_owned(),
-            slot,
+            location,
             tree,
-            first_hand,
+            is_from_author,
         })
     }
 
-    /// The objects that the copy needs, or None if it is not wanted.
-    fn take<'s>(
+    /// Checks one project's incoming copies, and archives the accepted ones in one commit.
+    fn receive_project(
+        &self,
+        project: &Project,
+        copies: Vec<IncomingCopy>,
+        sender_id: &str,
+        local: &mut LocalInventory,
+        tally: &mut ReceiveTally,
+    ) -> Result<()> {
+        let (archive, id) = (&self.app.archive, &project.id);
+        let spool = archive.new_spool(self.lock)?;
+        let mut objects = spool.new_staging();
+        let mut accepted = Vec::new();
+        for copy in copies {
+            match self.stage_copy(id, &copy, local, &spool) {
+                Ok(None) => {}
+                Ok(Some(copy_objects)) => {
+                    objects.append(copy_objects);
+                    accepted.push((copy.location, copy.tree));
+                }
+                Err(error) if is_damaged_data(&error) => {
+                    tally
+                        .refused
+                        .push(format!("{} ({error:#})", copy.location.key));
+                }
+                Err(error) => return Err(error),
+            }
+            self.progress.advance(1);
+        }
+        let message = match accepted.len() {
+            0 if local.projects.get(id).is_none_or(|known| known == project) => return Ok(()),
+            0 => "Learn the project's other paths".to_owned(),
+            // The message has the machine's id and not its name, which is untrusted free text.
+            count => format!(
+                "Receive {} from machine {sender_id}",
+                pluralize(count, "session")
+            ),
+        };
+        archive.commit_sessions(self.lock, project, &accepted, objects, &message)?;
+        archive.repack(self.lock, id, RepackMode::IfNeeded)?;
+        self.quarantine.reopen_archive();
+        let keys = accepted.iter().map(|(location, _)| location.key.clone());
+        tally.received.extend(keys);
+        local
+            .session_trees
+            .entry(id.clone())
+            .or_default()
+            .extend(accepted);
+        local.projects.insert(id.clone(), project.clone());
+        Ok(())
+    }
+
+    /// Validates a copy and returns the objects that the archive needs for it. Returns `None` if
+    /// the copy is excluded, or should not replace what the archive has.
+    fn stage_copy<'s>(
         &self,
         project: &ProjectId,
-        offer: &Offer,
-        local: &Local,
+        copy: &IncomingCopy,
+        local: &LocalInventory,
         spool: &'s ObjectSpool,
     ) -> Result<Option<StagedObjects<'s>>> {
-        let repo = self.quarantine.repo(project)?;
-        let open = |tree| SessionCopy::open(StoredSession::open(repo.clone(), tree)?, tree);
-        let theirs = open(offer.tree)?;
+        let repo = self.quarantine.open_repo(project)?;
+        let theirs = open_copy(&repo, copy.tree)?;
         let session = theirs.stored.session()?;
         ensure!(
-            session.key() == offer.slot.key,
+            session.key() == copy.location.key,
             "its session.json names {}",
             session.key()
         );
-        let base = theirs
-            .stored
-            .rebuild_info()?
-            .map_or(0, |rebuilt| rebuilt.base_turns);
-        ensure!(base <= theirs.turns.len(), "it lacks turns");
-        let privacy = &self.deja.exclusions;
-        if privacy.is_forgotten_by_deja_vu(&offer.slot.key, session.subagent_parent_id())
-            || session
-                .directories
-                .iter()
-                .any(|d| privacy.is_name_or_path_excluded(d))
+        let rebuild_info = theirs.stored.rebuild_info()?;
+        let base_turns = rebuild_info.map_or(0, |info| info.base_turns);
+        ensure!(base_turns <= theirs.turns.len(), "it lacks turns");
+        if self.is_excluded(&copy.location.key, &session)
+            || !self.is_improvement(&repo, project, copy, &theirs, local)?
         {
             return Ok(None);
         }
 
-        let held = local.tree(project, &offer.slot);
-        let is_rescue = offer
-            .slot
-            .machine
-            .as_ref()
-            .is_some_and(|machine| machine.starts_with(self.me));
-        let own = local
-            .tree(
-                project,
-                &CopyLocation {
-                    machine: None,
-                    ..offer.slot.clone()
-                },
-            )
-            .filter(|_| is_rescue);
-        if let Some(ours) = held.or(own) {
-            let ours = open(ours).context("our own copy is damaged")?;
-            let (gains, loses) = (
-                !ours.contains_all_turns_of(&theirs)?,
-                !theirs.contains_all_turns_of(&ours)?,
-            );
-            // A copy never shrinks, and only its own machine can change it in other ways.
-            let wanted = match offer.first_hand && !is_rescue {
-                true => gains || !loses,
-                false => gains && (!loses || held.is_none()),
-            };
-            if !wanted {
-                return Ok(None);
-            }
-        }
         let mut objects = spool.new_staging();
-        if !self.quarantine.is_archived(project, offer.tree) {
-            objects.copy_tree(&repo, offer.tree, held, &|name, bytes| {
+        if !self.quarantine.is_archived(project, copy.tree) {
+            let replaced_tree = local.session_tree(project, &copy.location);
+            objects.copy_tree(&repo, copy.tree, replaced_tree, &|name, bytes| {
                 validate_synced_file(name, bytes, self.scrubber)
             })?;
         }
         Ok(Some(objects))
     }
+
+    /// Applies the exclusions that need the session's metadata, which the listing does not have.
+    fn is_excluded(&self, key: &SessionKey, session: &Session) -> bool {
+        let exclusions = &self.app.exclusions;
+        exclusions.is_forgotten_by_deja_vu(key, session.subagent_parent_id())
+            || session
+                .directories
+                .iter()
+                .any(|directory| exclusions.is_name_or_path_excluded(directory))
+    }
+
+    /// Returns whether the incoming copy, opened as `theirs`, is worth having beside or in place of
+    /// the archive's. A copy never only loses turns, and only its author may change it in other
+    /// ways than by adding some.
+    fn is_improvement(
+        &self,
+        repo: &Repo,
+        project: &ProjectId,
+        copy: &IncomingCopy,
+        theirs: &SessionCopy,
+        local: &LocalInventory,
+    ) -> Result<bool> {
+        let replaced_tree = local.session_tree(project, &copy.location);
+        // A recovered copy is a version that this machine once sent and then lost. If it replaces
+        // nothing, it is compared with the version that this machine writes now.
+        let author_id = copy.location.machine.as_ref();
+        let is_recovered = author_id.is_some_and(|id| id.starts_with(self.own_id));
+        let mut our_tree = replaced_tree;
+        if our_tree.is_none() && is_recovered {
+            let own_location = CopyLocation {
+                machine: None,
+                ..copy.location.clone()
+            };
+            our_tree = local.session_tree(project, &own_location);
+        }
+        let Some(our_tree) = our_tree else {
+            return Ok(true);
+        };
+        let ours = open_copy(repo, our_tree).context("our own copy is damaged")?;
+        let adds_turns = !ours.contains_all_turns_of(theirs)?;
+        let lacks_turns = !theirs.contains_all_turns_of(&ours)?;
+        Ok(if copy.is_from_author && !is_recovered {
+            adds_turns || !lacks_turns
+        } else {
+            adds_turns && (!lacks_turns || replaced_tree.is_none())
+        })
+    }
+}
+
+fn open_copy(repo: &Repo, tree: Oid) -> Result<SessionCopy> {
+    SessionCopy::open(StoredSession::open(repo.clone(), tree)?, tree)
 }

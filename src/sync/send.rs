@@ -1,122 +1,139 @@
-//! Writes a branch's next commit into the transport repository.
+//! Writes a branch's next commit into the local mirror, from where it is pushed.
 
 use anyhow::Result;
 use jiff::Timestamp;
 
-use super::branch::Branch;
+use super::branch::MachineBranch;
+use super::encrypted::{EncryptedTreeWriter, count_bundles_to_keep};
 use super::key::SyncKey;
-use super::listing::{self, Item, Listing};
-use super::quarantine::{Quarantine, is_damage};
-use super::transport::{Transport, Update};
-use super::{plain, sealed};
-use crate::archive::{ObjectSpool, validate_synced_file};
+use super::listing::{Listing, ListingEntry, listed_sessions, split_project_path};
+use super::plain::write_plain_tree;
+use super::quarantine::{Quarantine, RemoteSession, is_damaged_data};
+use super::transport::{BranchUpdate, Transport};
+use crate::archive::{CopyLocation, ObjectSpool, validate_synced_file};
 use crate::redact::Redactor;
 
-/// Roughly what a commit's own manifest and trees take.
-const COMMIT_BYTES: u64 = 6 << 10;
+/// The rough size of a commit's manifest and trees, which the next commit makes obsolete.
+const COMMIT_OVERHEAD_BYTES: u64 = 6 << 10;
 
-pub struct Sender<'a> {
+/// Turns branches in memory into commits.
+pub struct BranchWriter<'a> {
     pub transport: &'a Transport<'a>,
     pub quarantine: &'a Quarantine<'a>,
+    /// The key to encrypt with, or `None` for a plain remote.
     pub key: Option<&'a SyncKey>,
 }
 
-impl Sender<'_> {
-    /// Opens all that a branch holds, and drops from its listing what is damaged.
-    pub fn salvage(&self, branch: &mut Branch) -> Result<()> {
-        let elsewhere = listing::sessions(&branch.listing)
-            .filter(|l| !self.quarantine.is_archived(&l.project, l.tree));
-        let elsewhere: Vec<_> = elsewhere
-            .map(|l| (l.path.to_owned(), l.project, l.tree))
+impl BranchWriter<'_> {
+    /// Reads every session of the branch that the archive lacks, and removes the damaged ones from
+    /// the listing. It also removes any tree that is not at a session's path.
+    pub fn drop_damaged_sessions(&self, branch: &mut MachineBranch) -> Result<()> {
+        let unarchived: Vec<_> = listed_sessions(&branch.listing)
+            .filter(|session| !self.quarantine.is_archived(&session.project, session.tree))
+            .map(RemoteSession::from)
             .collect();
-        self.quarantine.unpack(
-            branch,
-            &elsewhere
-                .iter()
-                .map(|(path, ..)| path.clone())
-                .collect::<Vec<_>>(),
-        )?;
-        for (path, project, tree) in elsewhere {
+        self.quarantine.unpack_sessions(branch, &unarchived)?;
+        let validate =
+            |name: &str, bytes: &[u8]| validate_synced_file(name, bytes, &Redactor::new(false));
+        for session in unarchived {
+            // Copying reads and validates every object. The copy itself is thrown away.
             let spool = ObjectSpool::new(self.quarantine.path())?;
-            let check =
-                |name: &str, bytes: &[u8]| validate_synced_file(name, bytes, &Redactor::new(false));
-            match spool.new_staging().copy_tree(
-                &self.quarantine.repo(&project)?,
-                tree,
-                None,
-                &check,
-            ) {
-                Err(error) if is_damage(&error) => drop(branch.listing.remove(&path)),
+            let repo = self.quarantine.open_repo(&session.project)?;
+            match spool
+                .new_staging()
+                .copy_tree(&repo, session.tree, None, &validate)
+            {
+                Err(error) if is_damaged_data(&error) => drop(branch.listing.remove(&session.path)),
                 other => other?,
             }
         }
-        let is_stray = |path: &str| {
-            listing::in_project(path)
-                .is_none_or(|(_, rest)| crate::archive::CopyLocation::from_path(rest).is_none())
-        };
         branch
             .listing
-            .retain(|path, item| matches!(item, Item::Text(_)) || !is_stray(path));
+            .retain(|path, entry| matches!(entry, ListingEntry::Text(_)) || is_session_path(path));
         Ok(())
     }
 
-    /// A branch that is to be replaced must have been through [`Self::salvage`].
-    pub fn write(&self, branch: &mut Branch, additions: Listing) -> Result<Update> {
-        let (repo, spool) = (
-            self.transport.repo()?,
-            ObjectSpool::new(self.quarantine.path())?,
-        );
-        let (mut objects, mut new) = (spool.new_staging(), branch.listing.clone());
-        new.extend(additions);
-        let parent = branch.commit.filter(|_| !branch.replace);
-        let onto = parent.map(|commit| repo.root_tree_id(commit)).transpose()?;
-        let kept = parent.map_or(0, |_| sealed::parcels_to_keep(&branch.manifest));
-        let joined = branch.lists[kept..]
-            .iter()
-            .flat_map(|list| list.keys().cloned())
-            .collect::<Vec<_>>();
-        if parent.is_some() {
-            self.quarantine.unpack(branch, &joined)?;
-        }
+    /// Writes a commit with the branch's listing and `additions`, and updates `branch` to match.
+    ///
+    /// A branch that needs replacing must have been through [`Self::drop_damaged_sessions`].
+    pub fn write_commit(
+        &self,
+        branch: &mut MachineBranch,
+        additions: Listing,
+    ) -> Result<BranchUpdate> {
+        let repo = self.transport.open_mirror()?;
+        let spool = ObjectSpool::new(self.quarantine.path())?;
+        let mut objects = spool.new_staging();
+        let mut listing = branch.listing.clone();
+        listing.extend(additions);
 
+        let parent = branch.fetched_commit.filter(|_| !branch.needs_replacing);
+        let parent_tree = parent.map(|commit| repo.root_tree_id(commit)).transpose()?;
         let mut manifest = branch.manifest.clone();
-        manifest.waste = parent
-            .and(self.key)
-            .map_or(0, |_| manifest.waste + COMMIT_BYTES);
-        if parent.is_none() {
-            // By the clock, so that it is also above an epoch that only another machine has seen.
-            let now = u64::try_from(Timestamp::now().as_second()).unwrap_or(0);
-            manifest.epoch = now.max(manifest.epoch.saturating_add(1));
+        let mut kept_bundles = 0;
+        if parent.is_some() {
+            kept_bundles = count_bundles_to_keep(&manifest);
+            self.unpack_bundles_after(branch, kept_bundles)?;
+        } else {
+            manifest.epoch = next_epoch(manifest.epoch);
         }
+        manifest.wasted_bytes = if parent.is_some() && self.key.is_some() {
+            manifest.wasted_bytes + COMMIT_OVERHEAD_BYTES
+        } else {
+            0
+        };
+
         let root = match self.key {
-            None => plain::write(
+            None => write_plain_tree(
                 &repo,
-                onto,
+                parent_tree,
                 &branch.listing,
-                (&manifest, &new),
+                &listing,
+                &manifest,
                 self.quarantine,
                 &mut objects,
             )?,
             Some(key) => {
-                let (from, progress) = (self.quarantine, self.transport.git.progress);
-                let writer = sealed::Writer {
+                let writer = EncryptedTreeWriter {
                     key,
-                    from,
+                    quarantine: self.quarantine,
                     spool: &spool,
                     objects: &mut objects,
-                    changes: Vec::new(),
-                    progress,
+                    tree_edits: Vec::new(),
+                    progress: self.transport.git.progress,
                 };
-                writer.write(&repo, onto, &branch.lists[..kept], (&mut manifest, &new))?
+                let kept_listings = &branch.bundle_listings[..kept_bundles];
+                writer.write_tree(&repo, parent_tree, kept_listings, &mut manifest, &listing)?
             }
         };
-        let commit = objects.add_commit(root, parent, "Sync")?;
+        let new_commit = objects.add_commit(root, parent, "Sync")?;
         objects.write_missing_as_pack(&repo)?;
-        (branch.manifest, branch.listing) = (manifest, new);
-        Ok(Update {
-            machine: branch.manifest.machine.clone(),
-            expected: branch.commit,
-            commit,
+        branch.manifest = manifest;
+        branch.listing = listing;
+        Ok(BranchUpdate {
+            machine: branch.manifest.machine_id.clone(),
+            expected_commit: branch.fetched_commit,
+            new_commit,
         })
     }
+
+    /// Decrypts the sessions in all but the first `kept_bundles`, which are about to be repacked.
+    fn unpack_bundles_after(&self, branch: &mut MachineBranch, kept_bundles: usize) -> Result<()> {
+        let paths: Vec<_> = branch.bundle_listings[kept_bundles..]
+            .iter()
+            .flat_map(|listing| listing.keys().cloned())
+            .collect();
+        self.quarantine.unpack_paths(branch, &paths)
+    }
+}
+
+fn is_session_path(path: &str) -> bool {
+    split_project_path(path).is_some_and(|(_, rest)| CopyLocation::from_path(rest).is_some())
+}
+
+/// Returns the epoch for a replaced branch. It follows the clock, so that it is also above an epoch
+/// that only another machine has seen.
+fn next_epoch(epoch: u64) -> u64 {
+    let now = u64::try_from(Timestamp::now().as_second()).unwrap_or(0);
+    now.max(epoch.saturating_add(1))
 }

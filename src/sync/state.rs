@@ -1,4 +1,4 @@
-//! What this machine knows of its remote. It lives in `sync/` beside the archive.
+//! The `sync/` folder beside the archive, and what this machine remembers there between syncs.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -8,128 +8,170 @@ use anyhow::{Context, Result};
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::branch::BranchVersion;
 use super::key::SyncKey;
-use crate::archive::to_pretty_json;
+use super::transport::{MACHINE_ID_DIGITS, MachineId};
+use crate::archive::{RemovalRules, to_pretty_json};
 use crate::model::UnknownFields;
 use crate::util::env::Env;
 use crate::util::files;
 use crate::util::progress::Progress;
 
+/// What this machine knows of its remote. It is stored in `sync/state.json`.
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SyncState {
     pub url: String,
-    pub plain: bool,
+    /// The remote is not encrypted.
+    #[serde(rename = "plain")]
+    pub is_plain: bool,
     /// This machine's id, which names its branch.
-    pub machine: String,
-    /// The tokens of its last push, and of those that may or may not have arrived.
-    pub tokens: Vec<String>,
-    /// The commit of its branch that it last wrote or checked.
-    pub commit: String,
-    /// For each branch, the highest epoch and sequence number seen.
-    pub marks: BTreeMap<String, (u64, u64)>,
-    /// Stands for the remote's branches and the archive, when a sync last left nothing to do.
-    pub settled: String,
-    pub pruned: Pruned,
+    #[serde(rename = "machine")]
+    pub machine_id: MachineId,
+    /// The token of this machine's last confirmed push, and of later ones that may have arrived.
+    #[serde(rename = "tokens")]
+    pub push_tokens: Vec<String>,
+    /// The commit of this machine's branch that it last wrote or checked, in hex.
+    #[serde(rename = "commit")]
+    pub own_commit: String,
+    /// The highest version seen of each branch, by which a rollback is detected.
+    #[serde(rename = "marks")]
+    pub seen_versions: BTreeMap<MachineId, BranchVersion>,
+    /// A hash of the remote's branches and the archive from when a sync last left nothing to do.
+    /// While it still matches, a sync ends after listing the remote's branches.
+    #[serde(rename = "settled")]
+    pub up_to_date_digest: String,
+    #[serde(rename = "pruned")]
+    pub last_prune: LastPrune,
     pub last_attempt: Option<Timestamp>,
     pub last_success: Option<Timestamp>,
+    /// Why the last sync failed or refused something, if it did.
     pub failure: Option<SyncFailure>,
     #[serde(flatten)]
     pub unknown: UnknownFields,
 }
 
-/// The rules that the remote was last made to obey, and each branch's epoch then.
-#[derive(Default, Serialize, Deserialize)]
-pub struct Pruned {
-    pub rules: String,
-    pub epochs: BTreeMap<String, u64>,
+impl SyncState {
+    /// Returns whether there are tombstones or scrub rules that no sync has applied to the remote.
+    pub fn has_unpruned_rules(&self, rules: &RemovalRules) -> bool {
+        !rules.is_empty() && rules.digest != self.last_prune.rules_digest
+    }
 }
 
+/// The rules and the branches as they were when a sync last checked for git objects to delete.
+#[derive(Default, Serialize, Deserialize)]
+pub struct LastPrune {
+    /// The digest of the tombstones and scrub rules that the remote was made to obey.
+    #[serde(rename = "rules")]
+    pub rules_digest: String,
+    /// The epoch of each branch. A different one means that the branch has been replaced since.
+    pub epochs: BTreeMap<MachineId, u64>,
+}
+
+/// An unbroken series of failed syncs.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SyncFailure {
+    /// When the first of them failed.
     pub since: Timestamp,
+    /// The error of the latest one.
     pub message: String,
+    /// The latest one failed only because the network was unavailable.
     #[serde(rename = "offline")]
     pub is_offline: bool,
 }
 
+/// Returns random hex digits for a machine's id or a push token.
 pub fn random_id() -> String {
-    blake3::hash(uuid::Uuid::new_v4().as_bytes()).to_hex()[..16].to_owned()
+    blake3::hash(uuid::Uuid::new_v4().as_bytes()).to_hex()[..MACHINE_ID_DIGITS].to_owned()
 }
 
-/// The files of `sync/`.
-pub struct SyncFolder(pub PathBuf);
+/// The `sync/` folder, which holds the state, the key, the mirror of the remote and the locks.
+pub struct SyncFolder {
+    path: PathBuf,
+}
 
 impl SyncFolder {
-    pub fn of(env: &Env) -> Self {
-        Self(env.data_dir().join("sync"))
+    pub fn new(env: &Env) -> Self {
+        Self {
+            path: env.data_dir().join("sync"),
+        }
     }
 
     pub fn key_path(&self) -> PathBuf {
-        self.0.join("key")
+        self.path.join("key")
     }
 
-    /// A key that the remote may or may not have been changed to.
+    /// Returns where a rekey keeps the new key until the remote is known to use it.
     pub fn next_key_path(&self) -> PathBuf {
-        self.0.join("key.next")
+        self.path.join("key.next")
     }
 
-    pub fn transport(&self) -> PathBuf {
-        self.0.join("transport.git")
+    /// Returns the path of the bare repository that mirrors the remote.
+    pub fn mirror_path(&self) -> PathBuf {
+        self.path.join("transport.git")
     }
 
-    pub fn quarantine(&self) -> PathBuf {
-        self.0.join("quarantine")
+    pub fn quarantine_path(&self) -> PathBuf {
+        self.path.join("quarantine")
     }
 
-    pub fn load(&self) -> Result<Option<SyncState>> {
-        let path = self.0.join("state.json");
-        let invalid = || {
-            format!(
-                "{} is not valid; remove it and run `deja sync init URL`",
-                path.display()
-            )
-        };
-        let read =
-            || serde_json::from_str(&files::read_text_or_empty(&path)?).with_context(invalid);
-        path.exists().then(read).transpose()
+    fn state_path(&self) -> PathBuf {
+        self.path.join("state.json")
     }
 
-    pub fn require(&self) -> Result<SyncState> {
-        self.load()?
+    /// Loads the state, or returns `None` if sync is not set up.
+    pub fn load_state(&self) -> Result<Option<SyncState>> {
+        let path = self.state_path();
+        if !path.exists() {
+            return Ok(None);
+        }
+        let state =
+            serde_json::from_str(&files::read_text_or_empty(&path)?).with_context(|| {
+                format!(
+                    "{} is not valid; remove it and run `deja sync init URL`",
+                    path.display()
+                )
+            })?;
+        Ok(Some(state))
+    }
+
+    /// Loads the state, and fails if sync is not set up.
+    pub fn require_state(&self) -> Result<SyncState> {
+        self.load_state()?
             .context("sync is not set up; start with `deja sync init URL`")
     }
 
-    pub fn save(&self, state: &SyncState) -> Result<()> {
-        files::write_durably(
-            &self.0.join("state.json"),
-            to_pretty_json(state)?.as_bytes(),
-        )
+    pub fn save_state(&self, state: &SyncState) -> Result<()> {
+        files::write_durably(&self.state_path(), to_pretty_json(state)?.as_bytes())
     }
 
-    /// None for a plain remote.
-    pub fn key(&self, state: &SyncState) -> Result<Option<SyncKey>> {
-        let missing = || {
+    /// Loads the remote's key, or returns `None` for a plain remote.
+    pub fn load_key(&self, state: &SyncState) -> Result<Option<SyncKey>> {
+        if state.is_plain {
+            return Ok(None);
+        }
+        let path = self.key_path();
+        let key = SyncKey::load(&path)?.with_context(|| {
             format!(
                 "{} is missing; run `deja sync init URL --key-file FILE`",
-                self.key_path().display()
+                path.display()
             )
-        };
-        (!state.plain)
-            .then(|| SyncKey::load(&self.key_path())?.with_context(missing))
-            .transpose()
+        })?;
+        Ok(Some(key))
     }
 
-    pub fn lock_file(&self, name: &str) -> Result<File> {
-        files::create_private_dir(&self.0)?;
-        let path = self.0.join(name);
+    /// Opens or creates a lock file in the folder, without locking it.
+    pub fn open_lock_file(&self, name: &str) -> Result<File> {
+        files::create_private_dir(&self.path)?;
+        let path = self.path.join(name);
         let file = File::options().append(true).create(true).open(&path);
         file.with_context(|| format!("cannot open {}", path.display()))
     }
 
-    /// Apart from the archive's lock, so that no snapshot waits for the network.
+    /// Takes the lock that allows one sync at a time, until the returned file is dropped. It is
+    /// separate from the archive's lock, so that no snapshot waits for the network.
     pub fn lock(&self, progress: &dyn Progress) -> Result<File> {
-        let file = self.lock_file("lock")?;
+        let file = self.open_lock_file("lock")?;
         if file.try_lock().is_err() {
             progress.warn("waiting for another sync to finish");
             file.lock().context("cannot lock the sync folder")?;

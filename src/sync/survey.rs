@@ -1,137 +1,178 @@
-//! Reads the fetched branches, and works out where this machine's own stands.
+//! Reads the fetched branches, sorts out those that cannot be used, and checks this machine's own.
 
 use std::collections::BTreeMap;
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 
-use super::branch::{Branch, Header, Manifest};
+use super::branch::{BranchHeader, BranchManifest, Branches, MachineBranch};
+use super::encrypted::read_encrypted_branch;
 use super::key::SyncKey;
+use super::plain::read_plain_branch;
 use super::state::{SyncState, random_id};
-use super::transport::Refs;
+use super::transport::{BranchTips, MachineId};
 use crate::archive::{FORMAT_VERSION, Oid, Repo};
 
+/// The remote's branches, grouped by whether this machine can use them.
 #[derive(Default)]
-pub struct Survey {
-    pub branches: BTreeMap<String, Branch>,
-    /// Branches that are not to be trusted, and why.
-    pub refused: BTreeMap<String, String>,
-    /// Branches of a newer format.
-    pub newer: Vec<String>,
-    pub other_key: Vec<String>,
+pub struct BranchSurvey {
+    /// The branches that were read and can be trusted.
+    pub branches: Branches,
+    /// The reason for refusing each branch that cannot be trusted.
+    pub refused: BTreeMap<MachineId, String>,
+    /// The branches that a newer deja wrote, which are skipped.
+    pub newer_format: Vec<MachineId>,
+    /// The refused branches that are encrypted with another key than this machine's.
+    with_other_key: Vec<MachineId>,
 }
 
-impl Survey {
-    pub fn read(
-        repo: &Repo,
-        refs: &Refs,
-        key: Option<&SyncKey>,
-        marks: &BTreeMap<String, (u64, u64)>,
-    ) -> Self {
+impl BranchSurvey {
+    /// Reads the branch at each of `tips`. One that is older than `state` has seen it is refused.
+    pub fn read(repo: &Repo, tips: &BranchTips, key: Option<&SyncKey>, state: &SyncState) -> Self {
         let mut survey = Self::default();
-        for (machine, &commit) in refs {
-            match Header::read(repo, commit) {
-                Ok(header) if header.format > FORMAT_VERSION => {
-                    survey.newer.push(machine.clone());
+        for (machine, &commit) in tips {
+            if let Ok(header) = BranchHeader::read(repo, commit) {
+                if header.format > FORMAT_VERSION {
+                    survey.newer_format.push(machine.clone());
                     continue;
                 }
-                Ok(Header { key: Some(id), .. }) if key.is_some_and(|key| key.id() != id) => {
-                    survey.other_key.push(machine.clone())
+                if header.key_id.is_some() && key.is_some() && !header.uses_key(key) {
+                    survey.with_other_key.push(machine.clone());
                 }
-                _ => {}
             }
-            let reason = match Branch::read(repo, machine, commit, key) {
-                Ok(branch) if marks.get(machine).is_none_or(|mark| branch.mark() >= *mark) => {
-                    survey.branches.insert(machine.clone(), branch);
-                    continue;
+            let seen_version = state.seen_versions.get(machine);
+            match read_branch(repo, machine, commit, key) {
+                Ok(branch) if seen_version.is_some_and(|seen| branch.version() < *seen) => {
+                    let reason = "it has been set back to an earlier state".to_owned();
+                    survey.refused.insert(machine.clone(), reason);
                 }
-                Ok(_) => "it has been set back to an earlier state".to_owned(),
-                Err(error) => format!("{error:#}"),
-            };
-            survey.refused.insert(machine.clone(), reason);
+                Ok(branch) => drop(survey.branches.insert(machine.clone(), branch)),
+                Err(error) => drop(survey.refused.insert(machine.clone(), format!("{error:#}"))),
+            }
         }
         survey
     }
 
-    /// Makes sure that this machine has a branch here which it may add to. `found` is where the
-    /// remote has it. Returns a note if the machine had to take a new id.
-    pub fn settle_own(
+    /// Makes sure that `self.branches` has a branch that this machine may add to. `own_tip` is
+    /// where the remote has this machine's branch.
+    ///
+    /// Returns a note for the user if the branch was damaged, or the machine had to take a new id.
+    pub fn ensure_own_branch(
         &mut self,
         repo: &Repo,
-        found: Option<Oid>,
+        own_tip: Option<Oid>,
         state: &mut SyncState,
     ) -> Result<Option<String>> {
-        let me = state.machine.clone();
-        if self.other_key.contains(&me)
-            || !self.other_key.is_empty() && !self.branches.contains_key(&me) && found.is_some()
-            || self.branches.is_empty() && !self.other_key.is_empty()
-        {
+        let own_id = state.machine_id.clone();
+        if self.has_key_changed(&own_id, own_tip) {
             bail!(
                 "the remote's key has been changed, so nothing was sent; run `deja sync key` on the machine that changed it, then `deja sync init URL --key-file FILE` here"
             );
         }
-        let note;
-        match self.branches.get_mut(&me) {
-            Some(own) if state.tokens.contains(&own.manifest.token) => {
-                let commit = own
-                    .commit
-                    .map(|commit| commit.to_string())
-                    .unwrap_or_default();
-                // Someone else has written it: a machine that purged it, or a meddler.
-                if commit != state.commit {
-                    let root = own
-                        .commit
-                        .map(|commit| repo.root_tree_id(commit))
-                        .transpose()?;
-                    let parcels = own
-                        .manifest
-                        .parcels
-                        .iter()
-                        .zip(std::iter::repeat(root).flatten());
-                    own.problems.extend(parcels.filter_map(|(parcel, root)| {
-                        Some(parcel.check(repo, root).err()?.to_string())
-                    }));
-                    // Only a purge, which raises the epoch, changes a branch without a new token.
-                    let is_purge = state.marks.get(&me).is_none_or(|mark| own.mark() > *mark);
-                    own.replace = !own.problems.is_empty() || !is_purge;
-                    if !own.replace {
-                        state.commit = commit;
-                    }
-                }
-                state.tokens = vec![own.manifest.token.clone()];
-                return Ok(None);
+        let is_newer_format = self.newer_format.contains(&own_id);
+        match self.branches.get_mut(&own_id) {
+            // The last push to the branch was this machine's, which is the usual case.
+            Some(own) if state.push_tokens.contains(&own.manifest.push_token) => {
+                check_own_branch(own, repo, state)?;
+                Ok(None)
             }
-            None if !self.newer.contains(&me) => {
-                let reason = self.refused.remove(&me);
-                note = reason.map(|reason| {
+            // The branch is missing or was refused, so it is written from scratch.
+            None if !is_newer_format => {
+                let refusal = self.refused.remove(&own_id);
+                self.start_own_branch(own_tip, state);
+                Ok(refusal.map(|reason| {
                     format!("this machine's branch was damaged ({reason}), and is sent anew")
-                });
+                }))
             }
+            // A copy of this machine, or a newer deja, has pushed to the branch, and keeps it.
             _ => {
-                note = Some(
-                    "another copy of this machine has used its branch, so it has taken a new id"
-                        .to_owned(),
-                )
-                .filter(|_| !self.newer.contains(&me));
-                (state.machine, state.tokens) = (random_id(), Vec::new());
+                state.machine_id = random_id();
+                state.push_tokens.clear();
+                self.start_own_branch(None, state);
+                let note =
+                    "another copy of this machine has used its branch, so it has taken a new id";
+                Ok((!is_newer_format).then(|| note.to_owned()))
             }
         }
-        let (epoch, sequence) = state.marks.get(&state.machine).copied().unwrap_or_default();
-        let manifest = Manifest {
-            machine: state.machine.clone(),
-            epoch,
-            sequence,
-            ..Manifest::default()
-        };
-        let commit = found.filter(|_| state.machine == me);
-        self.branches.insert(
-            state.machine.clone(),
-            Branch {
-                commit,
-                manifest,
-                replace: true,
-                ..Branch::default()
-            },
-        );
-        Ok(note)
     }
+
+    /// Returns whether the remote was rekeyed: some branch has another key, and that includes this
+    /// machine's, or this machine's is unreadable, or no branch is readable.
+    fn has_key_changed(&self, own_id: &MachineId, own_tip: Option<Oid>) -> bool {
+        let is_own_unreadable = own_tip.is_some() && !self.branches.contains_key(own_id);
+        !self.with_other_key.is_empty()
+            && (self.with_other_key.contains(own_id)
+                || is_own_unreadable
+                || self.branches.is_empty())
+    }
+
+    /// Adds an empty branch for this machine, which will overwrite `replaced_tip` on the remote.
+    fn start_own_branch(&mut self, replaced_tip: Option<Oid>, state: &SyncState) {
+        let seen_version = state.seen_versions.get(&state.machine_id);
+        let version = seen_version.copied().unwrap_or_default();
+        let branch = MachineBranch {
+            fetched_commit: replaced_tip,
+            manifest: BranchManifest {
+                machine_id: state.machine_id.clone(),
+                epoch: version.epoch,
+                sequence: version.sequence,
+                ..BranchManifest::default()
+            },
+            needs_replacing: true,
+            ..MachineBranch::default()
+        };
+        self.branches.insert(state.machine_id.clone(), branch);
+    }
+}
+
+/// Reads the branch at `commit`. Fails unless it uses `key` and its manifest names `machine`.
+fn read_branch(
+    repo: &Repo,
+    machine: &str,
+    commit: Oid,
+    key: Option<&SyncKey>,
+) -> Result<MachineBranch> {
+    match (BranchHeader::read(repo, commit)?.key_id, key) {
+        (Some(id), Some(key)) => ensure!(id == key.id(), "it is encrypted with another key"),
+        (None, Some(_)) => bail!("it is not encrypted"),
+        (Some(_), None) => bail!("it is encrypted"),
+        (None, None) => {}
+    }
+    let root = repo.root_tree_id(commit)?;
+    let branch = match key {
+        Some(key) => read_encrypted_branch(repo, root, key)?,
+        None => read_plain_branch(repo, root)?,
+    };
+    ensure!(
+        branch.manifest.machine_id == machine,
+        "it is a copy of another machine's"
+    );
+    Ok(MachineBranch {
+        fetched_commit: Some(commit),
+        ..branch
+    })
+}
+
+/// Checks this machine's branch if it is not at the commit that this machine last wrote or checked.
+/// An intact purge is accepted. After any other change the branch is marked for replacing.
+fn check_own_branch(own: &mut MachineBranch, repo: &Repo, state: &mut SyncState) -> Result<()> {
+    if let Some(commit) = own.fetched_commit
+        && let commit_hex = commit.to_string()
+        && commit_hex != state.own_commit
+    {
+        let root = repo.root_tree_id(commit)?;
+        for bundle in &own.manifest.bundles {
+            if let Err(error) = bundle.verify_pack(repo, root) {
+                own.problems.push(error.to_string());
+            }
+        }
+        // Only a purge, which raises the epoch, may change a branch without a new push token.
+        let seen_version = state.seen_versions.get(&state.machine_id);
+        let is_purge = seen_version.is_none_or(|seen| own.version() > *seen);
+        own.needs_replacing = !own.problems.is_empty() || !is_purge;
+        if !own.needs_replacing {
+            state.own_commit = commit_hex;
+        }
+    }
+    state.push_tokens = vec![own.manifest.push_token.clone()];
+    Ok(())
 }
