@@ -1,49 +1,39 @@
-//! The user's own patterns, and their exceptions to all patterns.
+//! The user's own redaction rules: further patterns to redact, and exceptions that apply to the
+//! built-in rules too.
 
 use std::hash::{Hash, Hasher};
 
 use anyhow::{Context, Result};
 use regex::bytes::{Regex, RegexBuilder};
 
-use super::{MARKER_PREFIX, SecretMatch, escape, fingerprint, json, merge_overlapping};
+use super::matches::{MARKER_PREFIX, SecretMatch, extend_shifted, merge_overlapping};
+use super::{escape, json};
 
+/// The kind in the marker of whatever a custom pattern matches.
 const CUSTOM_KIND: &str = "custom";
 const MAX_COMPILED_REGEX_BYTES: usize = 1 << 20;
+/// How far back from a match the start of an enclosing marker is looked for.
+const MAX_MARKER_LEN: usize = 40;
 
+/// The regular expressions in the `[redact]` table of the settings.
 #[derive(Clone, Debug, Default)]
 pub struct CustomRedactionRules {
+    /// What these match is redacted (`redact.patterns`).
     patterns: Vec<Regex>,
+    /// A secret that one of these matches in full is kept (`redact.allow`).
     exceptions: Vec<Regex>,
 }
 
 impl CustomRedactionRules {
     pub fn new(patterns: &[String], exceptions: &[String]) -> Result<Self> {
-        let compile = |key: &str, source: &String, whole: bool| {
-            let pattern = if whole {
-                format!("^(?:{source})$")
-            } else {
-                source.clone()
-            };
-            let built = RegexBuilder::new(&pattern)
-                .size_limit(MAX_COMPILED_REGEX_BYTES)
-                .build();
-            built.with_context(|| {
-                format!("{source:?} in redact.{key} is no usable regular expression")
-            })
-        };
-        let all = |key, sources: &[String], whole| {
-            sources
-                .iter()
-                .map(|source| compile(key, source, whole))
-                .collect::<Result<_>>()
-        };
         Ok(Self {
-            patterns: all("patterns", patterns, false)?,
-            exceptions: all("allow", exceptions, true)?,
+            patterns: compile_all("patterns", patterns, str::to_owned)?,
+            exceptions: compile_all("allow", exceptions, |source| format!("^(?:{source})$"))?,
         })
     }
 
-    /// The built-in rules' findings in `bytes`, as the user wants them.
+    /// Takes what the built-in rules `found` in `bytes`, adds the matches of the user's patterns,
+    /// and removes the exceptions.
     pub(super) fn apply(
         &self,
         bytes: &[u8],
@@ -58,71 +48,76 @@ impl CustomRedactionRules {
             });
             found = merge_overlapping(found);
         }
-        found.retain(|finding| {
-            let raw = &bytes[finding.range.clone()];
-            let is_allowed = |allowed: &Regex| {
-                allowed.is_match(raw)
-                    || escape::decode_escapes(raw).is_some_and(|text| allowed.is_match(&text))
+        found.retain(|secret| {
+            let raw = &bytes[secret.range.clone()];
+            let is_allowed = |exception: &Regex| {
+                exception.is_match(raw)
+                    || escape::decode_escapes(raw).is_some_and(|text| exception.is_match(&text))
             };
             !self.exceptions.iter().any(is_allowed)
         });
         found
     }
 
-    /// Of a pattern with a group, only what the first group matches.
+    /// Returns the matches of the patterns. If a pattern has a group, only its first group is
+    /// redacted.
     fn find_in_text(&self, text: &[u8]) -> Vec<SecretMatch> {
-        let matches = self
+        let secrets = self
             .patterns
             .iter()
-            .flat_map(|pattern| pattern.captures_iter(text));
-        let secrets = matches.filter_map(|found| found.get(1).or(found.get(0)));
-        let secrets = secrets
-            .filter(|secret| !secret.is_empty() && !starts_inside_marker(text, secret.range()));
-        merge_overlapping(
-            secrets
-                .map(|secret| SecretMatch::from_shape(secret.range(), CUSTOM_KIND))
-                .collect(),
-        )
+            .flat_map(|pattern| pattern.captures_iter(text))
+            .filter_map(|captures| captures.get(1).or(captures.get(0)))
+            .filter(|secret| !secret.is_empty() && !is_inside_marker(text, secret.start()))
+            .map(|secret| SecretMatch::from_shape(secret.range(), CUSTOM_KIND));
+        merge_overlapping(secrets.collect())
     }
 
+    /// Searches each JSON string after decoding it, except those that must stay exact.
     fn find_in_json(&self, bytes: &[u8]) -> Vec<SecretMatch> {
-        let (mut found, mut start) = (Vec::new(), 0);
+        let mut found = Vec::new();
+        let mut line_start = 0;
         for line in bytes.split(|byte| *byte == b'\n') {
             let mut previous = 0..0;
             for string in json::string_ranges(line, 0) {
-                let is_named = line[previous.end..string.start].trim_ascii_end() != b"\""
-                    && line[previous.end..string.start]
-                        .iter()
-                        .all(|b| b"\": ".contains(b));
-                let before = &line[std::mem::replace(&mut previous, string.clone())];
-                let (name, raw) = (if is_named { before } else { b"" }, &line[string.clone()]);
-                let is_name = line[string.end..].starts_with(b"\":");
-                if json::is_opaque_field(name)
-                    || fingerprint::is_structural_string(raw, is_name, name)
-                {
+                // The gap includes the quotes, so between a key and its value it is like `": "`.
+                let gap = &line[previous.end..string.start];
+                let is_named =
+                    gap.trim_ascii_end() != b"\"" && gap.iter().all(|b| b"\": ".contains(b));
+                let name = if is_named { &line[previous] } else { b"" };
+                previous = string.clone();
+                let raw = &line[string.clone()];
+                let is_key = line[string.end..].starts_with(b"\":");
+                if json::is_opaque_field(name) || json::is_structural_string(raw, is_key, name) {
                     continue;
                 }
-                let mut inside =
-                    self.find_in_text(escape::decode_escapes(raw).as_deref().unwrap_or(raw));
-                escape::map_to_raw_offsets(raw, &mut inside);
-                found.extend(
-                    inside
-                        .into_iter()
-                        .map(|f| f.shifted_by(start + string.start)),
-                );
+                let decoded = escape::decode_escapes(raw);
+                let mut in_string = self.find_in_text(decoded.as_deref().unwrap_or(raw));
+                escape::map_to_raw_offsets(raw, &mut in_string);
+                extend_shifted(&mut found, in_string, line_start + string.start);
             }
-            start += line.len() + 1;
+            line_start += line.len() + 1;
         }
         found
     }
 }
 
-/// Whether the range starts within the mark of an earlier redaction, which must stay as it is.
-fn starts_inside_marker(text: &[u8], range: std::ops::Range<usize>) -> bool {
-    let from = range.start.saturating_sub(40);
-    let near = &text[from..text.len().min(range.start + MARKER_PREFIX.len())];
-    memchr::memmem::rfind(near, MARKER_PREFIX.as_bytes())
-        .is_some_and(|at| !text[from + at..range.start].contains(&b']'))
+/// Compiles the expressions of the setting `redact.<key>`, each after passing it through `adapt`.
+fn compile_all(key: &str, sources: &[String], adapt: fn(&str) -> String) -> Result<Vec<Regex>> {
+    let compile = |source: &String| {
+        RegexBuilder::new(&adapt(source))
+            .size_limit(MAX_COMPILED_REGEX_BYTES)
+            .build()
+            .with_context(|| format!("{source:?} in redact.{key} is no usable regular expression"))
+    };
+    sources.iter().map(compile).collect()
+}
+
+/// Returns whether `position` is within the marker of an earlier redaction, which must stay intact.
+fn is_inside_marker(text: &[u8], position: usize) -> bool {
+    let window_start = position.saturating_sub(MAX_MARKER_LEN);
+    let window = &text[window_start..text.len().min(position + MARKER_PREFIX.len())];
+    memchr::memmem::rfind(window, MARKER_PREFIX.as_bytes())
+        .is_some_and(|marker| !text[window_start + marker..position].contains(&b']'))
 }
 
 impl Hash for CustomRedactionRules {

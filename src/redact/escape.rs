@@ -1,12 +1,27 @@
-//! Undoes one level of JSON escapes, and maps what is found in the result back to the original.
+//! Decodes one level of JSON escapes, and maps matches in the decoded text back to the raw text.
 
 use memchr::memchr;
 
-use super::SecretMatch;
+use super::matches::SecretMatch;
 
-/// The character that `text` opens with an escape for, and the length of that escape.
+/// How many levels of escapes are decoded, for JSON or source code that is quoted within text.
+pub const MAX_ESCAPE_DEPTH: usize = 3;
+
+/// The length of `\uXXXX`, which is the longest kind of escape.
+pub const UNICODE_ESCAPE_LEN: usize = 6;
+
+/// One escape in a raw text.
+struct Escape {
+    /// The position of its backslash.
+    start: usize,
+    /// Its length in the raw text.
+    len: usize,
+    decoded: char,
+}
+
+/// If `text` starts with a JSON escape, returns the character that it stands for and its length.
 pub fn leading_escape(text: &[u8]) -> Option<(char, usize)> {
-    let short = match text.strip_prefix(b"\\")? {
+    let decoded = match text.strip_prefix(b"\\")? {
         [b @ (b'"' | b'\\' | b'/'), ..] => char::from(*b),
         [b'n', ..] => '\n',
         [b'r', ..] => '\r',
@@ -15,18 +30,19 @@ pub fn leading_escape(text: &[u8]) -> Option<(char, usize)> {
         [b'f', ..] => '\u{c}',
         [b'u', digits @ ..] => {
             let mut digits = digits.get(..4)?.iter();
-            let code = digits.try_fold(0, |n, &b| Some(n * 16 + char::from(b).to_digit(16)?))?;
+            let code =
+                digits.try_fold(0, |code, &b| Some(code * 16 + char::from(b).to_digit(16)?))?;
             // No rule looks at what a surrogate stands for, so halves need no pairing.
             let decoded = char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
-            return Some((decoded, 6));
+            return Some((decoded, UNICODE_ESCAPE_LEN));
         }
         _ => return None,
     };
-    Some((short, 2))
+    Some((decoded, 2))
 }
 
-/// Each escape's offset, character and length. A backslash that starts none stands for itself.
-fn escapes(raw: &[u8]) -> impl Iterator<Item = (usize, char, usize)> {
+/// Iterates over the escapes in `raw`. A backslash that starts no valid escape is an ordinary byte.
+fn find_escapes(raw: &[u8]) -> impl Iterator<Item = Escape> {
     let mut from = 0;
     std::iter::from_fn(move || {
         loop {
@@ -34,36 +50,46 @@ fn escapes(raw: &[u8]) -> impl Iterator<Item = (usize, char, usize)> {
             from = start + 1;
             if let Some((decoded, len)) = leading_escape(&raw[start..]) {
                 from = start + len;
-                return Some((start, decoded, len));
+                return Some(Escape {
+                    start,
+                    len,
+                    decoded,
+                });
             }
         }
     })
 }
 
-/// `None` when there is nothing to undo.
+/// Replaces each escape with its character. Returns `None` if there are no escapes.
 pub fn decode_escapes(raw: &[u8]) -> Option<Vec<u8>> {
-    let mut escapes = escapes(raw).peekable();
+    let mut escapes = find_escapes(raw).peekable();
     escapes.peek()?;
     let mut text = Vec::with_capacity(raw.len());
-    let mut copied = 0;
-    for (start, decoded, len) in escapes {
-        text.extend_from_slice(&raw[copied..start]);
+    let mut copied_until = 0;
+    for Escape {
+        start,
+        len,
+        decoded,
+    } in escapes
+    {
+        text.extend_from_slice(&raw[copied_until..start]);
         text.extend_from_slice(decoded.encode_utf8(&mut [0; 4]).as_bytes());
-        copied = start + len;
+        copied_until = start + len;
     }
-    text.extend_from_slice(&raw[copied..]);
+    text.extend_from_slice(&raw[copied_until..]);
     Some(text)
 }
 
-/// Turns offsets in `decode(raw)` into offsets in `raw`, never inside an escape.
-/// The findings must be in order and apart.
-pub fn map_to_raw_offsets(raw: &[u8], findings: &mut [SecretMatch]) {
-    let mut escapes = escapes(raw).peekable();
+/// Turns the ranges of matches in `decode_escapes(raw)` into ranges in `raw`, which never split an
+/// escape. The matches must be sorted and disjoint.
+pub fn map_to_raw_offsets(raw: &[u8], matches: &mut [SecretMatch]) {
+    let mut escapes = find_escapes(raw).peekable();
+    // `shift` is how much longer the raw text is than the decoded text, up to the current offset.
     let mut shift = 0;
-    for finding in findings {
-        for offset in [&mut finding.range.start, &mut finding.range.end] {
-            while let Some((_, decoded, len)) = escapes.next_if(|e| e.0 < *offset + shift) {
-                shift += len - decoded.len_utf8();
+    for secret in matches {
+        for offset in [&mut secret.range.start, &mut secret.range.end] {
+            while let Some(escape) = escapes.next_if(|escape| escape.start < *offset + shift) {
+                shift += escape.len - escape.decoded.len_utf8();
             }
             *offset += shift;
         }

@@ -1,28 +1,36 @@
-//! Finds a string that the user has scrubbed, knowing only its length and a salted fingerprint.
+//! Finds the strings that the user has removed with `deja scrub`. The strings themselves are never
+//! stored, so they are found by their length and their salted hashes.
 
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::json::{is_between_strings_syntax, string_ranges};
-use super::{MARKER_PREFIX, SecretMatch, escape, merge_overlapping};
+use super::escape::{self, MAX_ESCAPE_DEPTH};
+use super::json::{is_between_strings_syntax, is_structural_string, string_ranges};
+use super::matches::{MARKER_PREFIX, SecretMatch, extend_shifted, merge_overlapping};
 
+/// The kind in the marker that replaces a scrubbed string.
 const SCRUBBED_KIND: &str = "scrubbed";
 /// A shorter string would match ordinary words, and could be guessed from its fingerprint.
 const MIN_SCRUB_BYTES: usize = 8;
 pub const MAX_SCRUB_BYTES: usize = 64 << 10;
-/// Levels of escapes undone, for JSON or source code quoted in text.
-const MAX_ESCAPE_DEPTH: usize = 3;
 
+/// Identifies a scrubbed string without revealing it. This is the content of a scrub rule in the
+/// catalog.
 #[derive(Clone, Debug, Hash, Serialize, Deserialize)]
 pub struct ScrubFingerprint {
+    /// The string's length in bytes.
     length: std::num::NonZeroU32,
     salt: String,
-    /// The top of a rolling hash, which picks the places where `hash` is worth computing.
+    /// The top 32 bits of the string's rolling hash. They pick out the few places in a text where
+    /// `hash` is worth computing.
     rolling: u32,
+    /// The BLAKE3 hash of the salt and the string, in hex.
     hash: String,
 }
 
 impl ScrubFingerprint {
+    /// Makes a fingerprint with a new random salt. Fails if the string is too short or too long, or
+    /// overlaps deja's own marker.
     pub fn of(secret: &str) -> Result<Self> {
         let bytes = secret.as_bytes();
         ensure!(
@@ -34,10 +42,10 @@ impl ScrubFingerprint {
             "a string to scrub can have at most {} KiB",
             MAX_SCRUB_BYTES >> 10
         );
-        let in_marker = format!("{MARKER_PREFIX}{SCRUBBED_KIND}]").contains(secret)
+        let is_marker = format!("{MARKER_PREFIX}{SCRUBBED_KIND}]").contains(secret)
             || secret.contains(MARKER_PREFIX);
         ensure!(
-            !in_marker,
+            !is_marker,
             "that is deja's mark for what it has removed, not a secret"
         );
         let mut fingerprint = Self {
@@ -46,15 +54,17 @@ impl ScrubFingerprint {
             rolling: 0,
             hash: String::new(),
         };
-        fingerprint.rolling = (rolling_hash(bytes, fingerprint.rolling_base()) >> 32) as u32;
+        fingerprint.rolling = top_half(rolling_hash(bytes, fingerprint.rolling_base()));
         fingerprint.hash = fingerprint.salted_hash(bytes);
         Ok(fingerprint)
     }
 
+    /// Returns the name of this scrub rule in the catalog.
     pub fn id(&self) -> String {
         blake3::hash(self.hash.as_bytes()).to_hex()[..16].to_owned()
     }
 
+    /// Returns whether `text` is exactly the scrubbed string.
     pub fn matches(&self, text: &str) -> bool {
         self.salted_hash(text.as_bytes()) == self.hash
     }
@@ -68,46 +78,56 @@ impl ScrubFingerprint {
             .to_string()
     }
 
+    /// Returns the multiplier of the rolling hash, which is an odd number derived from the salt.
     fn rolling_base(&self) -> u64 {
         let hash = blake3::hash(self.salt.as_bytes());
-        u64::from_le_bytes(std::array::from_fn(|at| hash.as_bytes()[at])) | 1
+        u64::from_le_bytes(std::array::from_fn(|index| hash.as_bytes()[index])) | 1
     }
 }
 
+/// Computes a polynomial hash that can be updated cheaply as a window slides over a text.
 fn rolling_hash(bytes: &[u8], base: u64) -> u64 {
     bytes.iter().fold(0, |hash, &byte| {
         hash.wrapping_add(byte.into()).wrapping_mul(base)
     })
 }
 
+fn top_half(hash: u64) -> u32 {
+    (hash >> 32) as u32
+}
+
+/// Searches for one scrubbed string with the Rabin-Karp algorithm.
 #[derive(Clone)]
 pub(super) struct ScrubMatcher {
     fingerprint: ScrubFingerprint,
+    /// The multiplier of the rolling hash.
     base: u64,
-    /// What the byte that leaves the window has been multiplied by.
+    /// The factor by which the window's first byte counts in the hash, which is `base` to the power
+    /// of the window's length.
     oldest_byte_factor: u64,
 }
 
 impl ScrubMatcher {
     pub fn new(fingerprint: &ScrubFingerprint) -> Self {
         let base = fingerprint.rolling_base();
-        let leaving = base.wrapping_pow(fingerprint.length.get());
+        let oldest_byte_factor = base.wrapping_pow(fingerprint.length.get());
         Self {
             fingerprint: fingerprint.clone(),
             base,
-            oldest_byte_factor: leaving,
+            oldest_byte_factor,
         }
     }
 
+    /// Adds every occurrence of the string in `text` to `found`.
     fn find_all(&self, text: &[u8], found: &mut Vec<SecretMatch>) {
         let length = self.fingerprint.length.get() as usize;
-        let Some(first) = text.get(..length) else {
+        let Some(first_window) = text.get(..length) else {
             return;
         };
-        let mut hash = rolling_hash(first, self.base);
+        let mut hash = rolling_hash(first_window, self.base);
         for start in 0.. {
             let range = start..start + length;
-            if (hash >> 32) as u32 == self.fingerprint.rolling
+            if top_half(hash) == self.fingerprint.rolling
                 && self.fingerprint.salted_hash(&text[range.clone()]) == self.fingerprint.hash
             {
                 found.push(SecretMatch::from_shape(range.clone(), SCRUBBED_KIND));
@@ -115,30 +135,34 @@ impl ScrubMatcher {
             let Some(&next) = text.get(range.end) else {
                 return;
             };
-            let gone = u64::from(text[start]).wrapping_mul(self.oldest_byte_factor);
+            let oldest_term = u64::from(text[start]).wrapping_mul(self.oldest_byte_factor);
             hash = hash
-                .wrapping_sub(gone)
+                .wrapping_sub(oldest_term)
                 .wrapping_add(next.into())
                 .wrapping_mul(self.base);
         }
     }
 }
 
+/// Returns the scrubbed strings in plain text, sorted and disjoint. Escaped ones are found too.
 pub(super) fn find_scrubbed_in_text(matchers: &[ScrubMatcher], text: &[u8]) -> Vec<SecretMatch> {
     find_through_escapes(matchers, text, MAX_ESCAPE_DEPTH)
 }
 
+/// Searches `text` as it is, and again after decoding each of up to `levels` levels of escapes.
 fn find_through_escapes(matchers: &[ScrubMatcher], text: &[u8], levels: usize) -> Vec<SecretMatch> {
     let mut found = Vec::new();
-    matchers
-        .iter()
-        .for_each(|matcher| matcher.find_all(text, &mut found));
+    for matcher in matchers {
+        matcher.find_all(text, &mut found);
+    }
     if levels > 0 {
         found.append(&mut find_in_decoded(matchers, text, levels - 1).unwrap_or_default());
     }
     merge_overlapping(found)
 }
 
+/// Decodes `raw`, searches that with [`find_through_escapes`], and returns ranges in `raw`. Returns
+/// `None` if `raw` has no escapes.
 fn find_in_decoded(
     matchers: &[ScrubMatcher],
     raw: &[u8],
@@ -149,77 +173,70 @@ fn find_in_decoded(
     Some(found)
 }
 
-/// Findings stay within strings and split no escape, so valid JSON stays valid.
+/// Returns the scrubbed strings in JSON lines. In valid JSON, a match stays within its string and
+/// splits no escape, so the JSON stays valid.
 pub(super) fn find_scrubbed_in_json(matchers: &[ScrubMatcher], bytes: &[u8]) -> Vec<SecretMatch> {
-    let (mut found, mut start, mut all_json) = (Vec::new(), 0, true);
+    let mut found = Vec::new();
+    let mut line_start = 0;
+    let mut is_all_json = true;
     for line in bytes.split(|byte| *byte == b'\n') {
-        let (mut name, mut gap_start) = (0..0, 0);
+        let mut previous_string: &[u8] = b"";
+        // A gap is what lies between two strings, without their quotes.
+        let mut gap_start = 0;
         for string in string_ranges(line, 0) {
             let gap = &line[gap_start..string.start - 1];
-            all_json &= is_between_strings_syntax(gap);
+            is_all_json &= is_between_strings_syntax(gap);
             gap_start = line.len().min(string.end + 1);
             let raw = &line[string.clone()];
-            let is_name = line[gap_start..].starts_with(b":");
-            let named = if gap.trim_ascii() == b":" {
-                &line[name]
+            let is_key = line[gap_start..].starts_with(b":");
+            let name = if gap.trim_ascii() == b":" {
+                previous_string
             } else {
                 b""
             };
-            if !is_structural_string(raw, is_name, named) {
-                let inside = find_in_decoded(matchers, raw, MAX_ESCAPE_DEPTH)
+            if !is_structural_string(raw, is_key, name) {
+                let in_string = find_in_decoded(matchers, raw, MAX_ESCAPE_DEPTH)
                     .unwrap_or_else(|| find_through_escapes(matchers, raw, 0));
-                found.extend(
-                    inside
-                        .into_iter()
-                        .map(|f| f.shifted_by(start + string.start)),
-                );
+                extend_shifted(&mut found, in_string, line_start + string.start);
             }
-            name = string;
+            previous_string = raw;
         }
-        all_json &= is_between_strings_syntax(&line[gap_start..]);
-        start += line.len() + 1;
+        is_all_json &= is_between_strings_syntax(&line[gap_start..]);
+        line_start += line.len() + 1;
     }
-    if !all_json {
-        // Which parts of such a line are strings is anyone's guess. Those found above come first.
-        let inside = merge_overlapping(found);
-        let apart = |f: &SecretMatch| {
-            let next = inside.partition_point(|other| other.range.end <= f.range.start);
-            inside
-                .get(next)
-                .is_none_or(|other| other.range.start >= f.range.end)
-        };
-        let in_valid_line = |f: &SecretMatch| {
-            let from = memchr::memrchr(b'\n', &bytes[..f.range.start]).map_or(0, |at| at + 1);
-            let line = bytes[from..]
-                .split(|byte| *byte == b'\n')
-                .next()
-                .unwrap_or_default();
-            line.starts_with(b"{") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok()
-        };
-        found = find_scrubbed_in_text(matchers, bytes)
-            .into_iter()
-            .filter(|f| apart(f) && !in_valid_line(f))
-            .collect();
-        found.extend(inside);
+    if !is_all_json {
+        found = add_matches_in_corrupt_lines(matchers, bytes, merge_overlapping(found));
     }
     merge_overlapping(found)
 }
 
-/// The words and times that give a record its shape. Without them it could not be read again.
-pub(super) fn is_structural_string(raw: &[u8], is_name: bool, name: &[u8]) -> bool {
-    let is_word = raw.len() <= 16
-        && raw
-            .iter()
-            .all(|b| b.is_ascii_lowercase() || b"-_".contains(b));
-    let is_time = || {
-        raw.iter()
-            .all(|b| b.is_ascii_digit() || b"-:.+TZ".contains(b))
+/// Searches `bytes` as plain text, since the strings of a corrupt line cannot be told apart
+/// reliably. A new match is added unless it overlaps one of `in_strings` or is in a valid line.
+fn add_matches_in_corrupt_lines(
+    matchers: &[ScrubMatcher],
+    bytes: &[u8],
+    in_strings: Vec<SecretMatch>,
+) -> Vec<SecretMatch> {
+    let overlaps_known = |secret: &SecretMatch| {
+        let next = in_strings.partition_point(|known| known.range.end <= secret.range.start);
+        in_strings
+            .get(next)
+            .is_some_and(|known| known.range.start < secret.range.end)
     };
-    match name {
-        b"role" | b"class" | b"kind" | b"harness" | b"type" => is_word,
-        b"time" | b"timestamp" | b"started" | b"updated" => is_time(),
-        _ => is_name && is_word,
-    }
+    let mut found = find_scrubbed_in_text(matchers, bytes);
+    found.retain(|secret| !overlaps_known(secret) && !is_in_valid_line(bytes, secret.range.start));
+    found.extend(in_strings);
+    found
+}
+
+/// Returns whether the line that contains `position` is a valid JSON object.
+fn is_in_valid_line(bytes: &[u8], position: usize) -> bool {
+    let start = memchr::memrchr(b'\n', &bytes[..position]).map_or(0, |newline| newline + 1);
+    let line = bytes[start..]
+        .split(|byte| *byte == b'\n')
+        .next()
+        .unwrap_or_default();
+    line.starts_with(b"{") && serde_json::from_slice::<serde::de::IgnoredAny>(line).is_ok()
 }
 
 #[cfg(test)]
@@ -227,8 +244,8 @@ mod tests {
     use proptest::prelude::*;
     use serde_json::{Value, json};
 
-    use super::super::Redactor;
     use super::*;
+    use crate::redact::Redactor;
 
     fn scrubber(secret: &str) -> Redactor {
         Redactor::new(false).with_scrubs(&[ScrubFingerprint::of(secret).unwrap()])
@@ -261,7 +278,7 @@ mod tests {
         #![proptest_config(crate::seeded(256))]
 
         #[test]
-        fn it_goes_from_text_and_from_json_quoted_in_json(
+        fn a_scrubbed_string_is_removed_from_text_and_from_json_quoted_in_json(
             secret in "[A-Z][A-Z\"\\\\/\n折 ]{7,20}[A-Z]",
             before in "[a-m\"\n ]{0,9}",
             after in "[a-z\"\n ]{0,9}",

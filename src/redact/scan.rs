@@ -1,79 +1,87 @@
-//! Runs the rules over a piece of text.
+//! Finds the secrets in plain text, by applying the matching rule wherever a trigger occurs.
 
 use super::bytes::{byte_at, is_any_base64_byte, is_word_byte, run_end};
+use super::escape::{self, MAX_ESCAPE_DEPTH};
+use super::matches::{SecretMatch, merge_overlapping};
 use super::trigger::{self, DetectionRule, TriggerHit};
-use super::{SecretMatch, context, escape, merge_overlapping, pem, token, value};
+use super::{assignment, login, pem, token, value};
 
-/// Levels of escapes undone within text, for JSON or source code quoted in it.
-const MAX_ESCAPE_DEPTH: usize = 3;
+/// The most quotes, backslashes, colons and spaces between a field's name and its encoded data.
+const MAX_BLOB_SEPARATOR_LEN: usize = 20;
 
-/// The secrets in `text`, in order and apart.
+/// Returns the secrets in `text`, sorted and disjoint.
 pub fn find_secrets_in_text(text: &[u8]) -> Vec<SecretMatch> {
     find_secrets_at_depth(text, 0)
 }
 
+/// Searches `text`, and then `text` with its escapes decoded. `depth` counts the levels of escapes
+/// that are already decoded.
 fn find_secrets_at_depth(text: &[u8], depth: usize) -> Vec<SecretMatch> {
-    let candidates = trigger::find_triggers(text);
+    let hits = trigger::find_triggers(text);
     let mut found = Vec::new();
-    // No trigger looks again at what it has found, or inside a blob.
-    let mut resume = [0; trigger::TRIGGER_COUNT];
+    // A hit is skipped inside an encoded blob, or inside a secret that the same trigger has found.
+    let mut last_match_end = [0; trigger::TRIGGER_COUNT];
     let mut blob_end = 0;
-    for candidate in &candidates {
-        if candidate.start < blob_end.max(resume[candidate.trigger_id]) {
+    for hit in &hits {
+        if hit.start < blob_end.max(last_match_end[hit.trigger_id]) {
             continue;
         }
-        if let DetectionRule::EncodedBlob = candidate.rule {
-            blob_end = end_of_blob(text, candidate.end);
-        } else if let Some(finding) = apply_rule(text, candidate) {
-            resume[candidate.trigger_id] = finding.range.end;
-            found.push(finding);
+        if let DetectionRule::EncodedBlob = hit.rule {
+            blob_end = end_of_blob(text, hit.end);
+        } else if let Some(secret) = apply_rule(text, hit) {
+            last_match_end[hit.trigger_id] = secret.range.end;
+            found.push(secret);
         }
     }
     if depth < MAX_ESCAPE_DEPTH
-        && candidates
+        && hits
             .iter()
-            .any(|c| !matches!(c.rule, DetectionRule::EncodedBlob))
+            .any(|hit| !matches!(hit.rule, DetectionRule::EncodedBlob))
         && let Some(decoded) = escape::decode_escapes(text)
     {
-        let mut deeper = find_secrets_at_depth(&decoded, depth + 1);
-        escape::map_to_raw_offsets(text, &mut deeper);
-        found.append(&mut deeper);
+        let mut in_decoded = find_secrets_at_depth(&decoded, depth + 1);
+        escape::map_to_raw_offsets(text, &mut in_decoded);
+        found.append(&mut in_decoded);
     }
     merge_overlapping(found)
 }
 
-fn apply_rule(text: &[u8], candidate: &TriggerHit) -> Option<SecretMatch> {
-    let &TriggerHit { start, end, .. } = candidate;
-    match candidate.rule {
+/// Returns the secret at a trigger, if the trigger's rule finds one there.
+fn apply_rule(text: &[u8], hit: &TriggerHit) -> Option<SecretMatch> {
+    let &TriggerHit { start, end, .. } = hit;
+    match hit.rule {
         DetectionRule::Token(shape) => token::find_prefixed_token(text, start, shape),
         DetectionRule::Jwt => token::find_jwt(text, start),
         DetectionRule::Webhook => token::find_webhook_secret(text, start),
         DetectionRule::PrivateKey => pem::find_private_key(text, start),
-        DetectionRule::SecretName => context::find_assigned_secret(text, start..end),
+        DetectionRule::SecretName => assignment::find_assigned_secret(text, start..end),
         DetectionRule::Bearer if byte_at(text, end) == b' ' => value::find_credentials(text, start),
-        DetectionRule::Url => context::find_url_password(text, end),
-        DetectionRule::UserOption => context::find_curl_password(text, end),
-        DetectionRule::PasswordOption => context::find_short_option_password(text, end),
+        DetectionRule::Url => login::find_url_password(text, end),
+        DetectionRule::UserOption => login::find_curl_password(text, end),
+        DetectionRule::PasswordOption => login::find_short_option_password(text, end),
         DetectionRule::Bearer | DetectionRule::EncodedBlob | DetectionRule::Escape => None,
     }
 }
 
-/// The end of the data in `;base64,…` or in a quoted `"signature":"…"`, else 0.
+/// Returns the end of the data in `;base64,…` or in a quoted `"signature":"…"`, or 0 if no such
+/// data follows the trigger.
 fn end_of_blob(text: &[u8], trigger_end: usize) -> usize {
     let name_end = run_end(text, trigger_end, "_content".len(), is_word_byte);
-    let start = run_end(text, name_end, 20, |b| b"\\\": ".contains(&b));
-    let joint = &text[name_end..start];
+    let start = run_end(text, name_end, MAX_BLOB_SEPARATOR_LEN, |b| {
+        b"\\\": ".contains(&b)
+    });
+    let separator = &text[name_end..start];
     if text[..trigger_end].ends_with(b"64") && byte_at(text, trigger_end) == b',' {
-        end_of_encoded(text, trigger_end + 1)
-    } else if joint.contains(&b':') && joint.ends_with(b"\"") {
-        end_of_encoded(text, start)
+        end_of_base64(text, trigger_end + 1)
+    } else if separator.contains(&b':') && separator.ends_with(b"\"") {
+        end_of_base64(text, start)
     } else {
         0
     }
 }
 
-/// Some encoders escape the `/`, `+` and `=` of base64.
-fn end_of_encoded(text: &[u8], mut position: usize) -> usize {
+/// Returns the end of the base64 at `position`. Some JSON encoders escape its `/`, `+` and `=`.
+fn end_of_base64(text: &[u8], mut position: usize) -> usize {
     loop {
         position = run_end(text, position, usize::MAX, is_any_base64_byte);
         match escape::leading_escape(&text[position..]) {

@@ -1,4 +1,5 @@
-//! Fake secrets are assembled at run time, so that scanners have nothing to flag in this file.
+//! Tests the built-in redaction rules. Fake secrets are assembled at run time, so that secret
+//! scanners have nothing to flag in this file.
 
 use std::borrow::Cow;
 
@@ -13,6 +14,7 @@ const BASE62: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ012345
 const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
 const HEX: &str = "0123456789abcdef";
 
+/// Returns `len` random-looking characters from `alphabet`, which are the same on every run.
 fn pseudo_random(alphabet: &str, len: usize) -> String {
     let mut state = len as u64;
     let pick = |_| {
@@ -24,10 +26,12 @@ fn pseudo_random(alphabet: &str, len: usize) -> String {
     (0..len).map(pick).collect()
 }
 
+/// Returns `prefix` followed by `len` random-looking letters and digits.
 fn fake_token(prefix: &str, len: usize) -> String {
     prefix.to_owned() + &pseudo_random(BASE62, len)
 }
 
+/// Returns a PEM header or footer. `edge` is `BEGIN` or `END`.
 fn armor_line(edge: &str, label: &str) -> String {
     format!("-----{edge} {label}-----")
 }
@@ -41,11 +45,12 @@ fn redact_as_json(text: &str) -> String {
     String::from_utf8(redacted.bytes().to_vec()).unwrap()
 }
 
+/// Returns a line of JSON that has `text` as a string.
 fn json_record(text: &str) -> String {
     json!({ "text": text }).to_string()
 }
 
-/// As written by the encoders that escape more than they must.
+/// Returns a [`json_record`] as written by an encoder that escapes more than it must.
 fn over_escaped_record(text: &str) -> String {
     let escaped = json_record(text).replace('/', r"\/");
     "=+<>&'".chars().fold(escaped, |escaped, c| {
@@ -53,7 +58,7 @@ fn over_escaped_record(text: &str) -> String {
     })
 }
 
-/// Checks `text` bare, in a JSON string, and in JSON within a JSON string.
+/// Checks the redaction of `text` as it is, in a JSON string, and in JSON within a JSON string.
 #[track_caller]
 fn assert_redacts_to(text: &str, expected: &str) {
     assert_eq!(redact_as_text(text), expected);
@@ -67,7 +72,8 @@ fn assert_redacts_to(text: &str, expected: &str) {
     }
 }
 
-/// Each template has `§` where the secret goes.
+/// Puts `secret` in place of the `§` in each template, and checks that a marker of this kind
+/// replaces it.
 #[track_caller]
 fn assert_secret_is_redacted(templates: &[&str], secret: &str, kind: &str) {
     let marker = format!("[redacted:{kind}]");
@@ -137,7 +143,7 @@ fn every_prefix_is_found() {
 }
 
 #[test]
-fn passwords() {
+fn passwords_are_redacted_in_every_syntax() {
     let anywhere = [
         "DB_PASSWORD=§\nDB_HOST=localhost",
         "export PGPASSWORD='§'",
@@ -179,7 +185,7 @@ fn passwords() {
 }
 
 #[test]
-fn assigned_secrets() {
+fn tokens_assigned_to_a_telling_name_are_redacted() {
     let templates = [
         "API_KEY=§",
         "STRIPE_KEY=§",
@@ -210,7 +216,7 @@ fn assigned_secrets() {
 }
 
 #[test]
-fn headers_and_webhooks() {
+fn headers_and_webhook_paths_are_redacted() {
     let headers = [
         "Authorization: Bearer §\nAccept: */*",
         "curl -H \"authorization: token §\"",
@@ -235,7 +241,7 @@ fn headers_and_webhooks() {
 }
 
 #[test]
-fn private_keys() {
+fn private_keys_are_redacted_however_their_lines_are_joined() {
     let (full, short) = (fake_token("", 64), fake_token("", 10) + "==");
     for label in [
         "RSA PRIVATE KEY",
@@ -268,7 +274,7 @@ fn private_keys() {
 }
 
 #[test]
-fn a_private_key_in_the_lines_of_a_patch() {
+fn a_private_key_in_the_lines_of_a_patch_is_redacted() {
     let patch = |line: &str| {
         let [begin, end] = ["BEGIN", "END"].map(|edge| armor_line(edge, "PRIVATE KEY"));
         json!([&begin, line, line, &end].map(|line| format!("+{line}"))).to_string()
@@ -335,7 +341,7 @@ fn harmless_text_stays() {
 }
 
 #[test]
-fn json_members() {
+fn json_fields_and_argument_lists_are_redacted_by_name() {
     let document = |password: &str, secret: &str, bearer: &str| {
         json!({
             "password": password,
@@ -379,7 +385,7 @@ fn opaque_fields_and_ids_stay_exact() {
 }
 
 #[test]
-fn damaged_json() {
+fn secrets_in_damaged_json_are_redacted() {
     let secret = fake_token("ghp_", 36);
     for template in [
         r#"{"text":"torn §"#,
@@ -419,7 +425,7 @@ fn nothing_is_copied_when_clean_or_disabled() {
     ));
 }
 
-/// Text made of the pieces that the rules react to.
+/// Generates text from the fragments that the rules react to.
 fn trigger_heavy_text() -> impl Strategy<Value = String> {
     let fixed = "password|TOKEN|api_key|key|--token|Cookie|Authorization|Bearer |curl| -u |mysql | -p|\
         ://|@|=|=|:|: | |\n|\t|\"|\"|'|\\|\\n|\\u003d|/|,|.|-|<|>|]|{|é|→|😀|hunter2|a=b|\

@@ -1,29 +1,55 @@
-//! Keys and tokens that can be told by their shape alone.
+//! Finds keys and tokens that can be recognised by their shape alone: those with a known prefix,
+//! JSON Web Tokens and webhook URLs.
 
-use super::SecretMatch;
 use super::bytes::{
     LOOKAHEAD, byte_at, contains, has_letter_and_digit, is_alnum, is_word_byte, looks_random,
     run_end, run_start,
 };
+use super::matches::SecretMatch;
 
+/// The longest list of parameters in a terminal colour code, such as `1;32`.
+const MAX_COLOR_CODE_LEN: usize = 16;
+/// A token's body counts as generated if it has an unbroken run this long.
+const MIN_UNBROKEN_RUN: usize = 16;
+/// This shorter run is enough if the body has both letters and digits.
+const MIN_UNBROKEN_RUN_IF_MIXED: usize = 10;
+
+const MIN_JWT_HEADER_LEN: usize = 12;
+/// The least length of what follows a JWT's header.
+const MIN_JWT_REST_LEN: usize = 16;
+
+/// Each kind of webhook, by the text that comes just before its secret path.
+const WEBHOOK_PREFIXES: [(&str, &str); 4] = [
+    ("slack.com/services/", "slack-webhook"),
+    ("slack.com/triggers/", "slack-webhook"),
+    ("slack.com/workflows/", "slack-webhook"),
+    ("/webhooks/", "discord-webhook"),
+];
+/// How far before `/webhooks/` the word `discord` may be.
+const DISCORD_LOOKBEHIND: usize = 24;
+const MIN_WEBHOOK_PATH_LEN: usize = 24;
+
+/// The form of one provider's tokens: a fixed prefix, followed by a body.
 pub struct TokenShape {
     pub prefix: &'static str,
-    /// The bytes that follow the prefix, and the least number of them.
+    /// Says which bytes the body may contain.
     pub is_body_byte: fn(u8) -> bool,
     pub min_body_len: usize,
+    /// The name that goes into the marker.
     kind: &'static str,
 }
 
+/// Builds a [`TokenShape`], so that each fits on one line of the table.
 const fn shape(
     prefix: &'static str,
-    class: fn(u8) -> bool,
-    min: usize,
+    is_body_byte: fn(u8) -> bool,
+    min_body_len: usize,
     kind: &'static str,
 ) -> TokenShape {
     TokenShape {
         prefix,
-        is_body_byte: class,
-        min_body_len: min,
+        is_body_byte,
+        min_body_len,
         kind,
     }
 }
@@ -36,7 +62,7 @@ fn is_word_or_dot(b: u8) -> bool {
     is_word_byte(b) || b == b'.'
 }
 
-/// Where one prefix begins another, the longer one names the finding.
+/// Every known shape of token. Where one prefix begins another, the longer one gives the kind.
 pub const TOKEN_SHAPES: &[TokenShape] = &[
     shape("AGE-SECRET-KEY-1", is_upper_or_digit, 50, "age-key"),
     shape("sk-ant-", is_word_byte, 20, "anthropic-key"),
@@ -90,14 +116,17 @@ pub const TOKEN_SHAPES: &[TokenShape] = &[
     shape("xai-", is_alnum, 40, "xai-key"),
 ];
 
-/// False in the middle of a word (`task-…`) or of base64.
+/// Returns false if `start` is in the middle of base64 or of a word, as the `sk-` in `task-` is.
 pub fn is_word_start(text: &[u8], start: usize) -> bool {
     match text[..start] {
+        // A percent-encoded character, such as `%20`, ends here.
         [.., b'%', _, _] => true,
-        // The end of a terminal colour code.
+        // A terminal colour code may end here.
         [.., b'0'..=b'9' | b'[', b'm'] => {
-            let code = run_start(text, start - 1, 16, |b| b.is_ascii_digit() || b == b';');
-            text[..code].ends_with(b"[")
+            let code_start = run_start(text, start - 1, MAX_COLOR_CODE_LEN, |b| {
+                b.is_ascii_digit() || b == b';'
+            });
+            text[..code_start].ends_with(b"[")
         }
         [.., before, b'-' | b'_'] => !is_word_byte(before),
         [.., before] => !is_alnum(before),
@@ -105,70 +134,85 @@ pub fn is_word_start(text: &[u8], start: usize) -> bool {
     }
 }
 
+/// Finds the token of this shape whose prefix is at `start`.
 pub fn find_prefixed_token(text: &[u8], start: usize, shape: &TokenShape) -> Option<SecretMatch> {
     let body_start = start + shape.prefix.len();
-    let seen = run_end(text, body_start, LOOKAHEAD, shape.is_body_byte);
-    let body = &text[body_start..seen];
+    let sample_end = run_end(text, body_start, LOOKAHEAD, shape.is_body_byte);
+    let body = &text[body_start..sample_end];
     // AWS ids have a fixed length, and their prefixes are also the start of words and of base64.
-    let overlong = shape.kind == "aws-key"
-        && (body.len() > shape.min_body_len || is_alnum(byte_at(text, seen)));
-    if overlong
+    let is_too_long = shape.kind == "aws-key"
+        && (body.len() > shape.min_body_len || is_alnum(byte_at(text, sample_end)));
+    if is_too_long
         || !is_word_start(text, start)
         || body.len() < shape.min_body_len
         || !is_generated(body)
     {
         return None;
     }
-    let end = run_end(text, seen, usize::MAX, shape.is_body_byte);
-    let end = run_start(text, end, usize::MAX, |b| b == b'.');
+    let end = run_end(text, sample_end, usize::MAX, shape.is_body_byte);
+    let end = trim_trailing_dots(text, end);
     Some(SecretMatch::from_shape(start..end, shape.kind))
 }
 
-/// Tells a token's body from a run of words (`sk-learn-and-other-tools`) or a mask.
-fn is_generated(body: &[u8]) -> bool {
-    let longest = body.split(|&b| !is_alnum(b)).map(<[u8]>::len).max();
-    let masked = ["xxxxxx", "XXXXXX"].iter().any(|mask| contains(body, mask));
-    let unbroken = longest >= Some(if has_letter_and_digit(body) { 10 } else { 16 });
-    !masked && (unbroken || looks_random(body))
+/// Moves a token's `end` back over any dots, which end a sentence and are not part of the token.
+fn trim_trailing_dots(text: &[u8], end: usize) -> usize {
+    run_start(text, end, usize::MAX, |b| b == b'.')
 }
 
+/// Tells a token's body from a series of words, such as `sk-learn-and-other-tools`, and from a
+/// mask.
+fn is_generated(body: &[u8]) -> bool {
+    let longest_run = body.split(|&b| !is_alnum(b)).map(<[u8]>::len).max();
+    let is_masked = ["xxxxxx", "XXXXXX"].iter().any(|mask| contains(body, mask));
+    let min_run = if has_letter_and_digit(body) {
+        MIN_UNBROKEN_RUN_IF_MIXED
+    } else {
+        MIN_UNBROKEN_RUN
+    };
+    let has_long_run = longest_run >= Some(min_run);
+    !is_masked && (has_long_run || looks_random(body))
+}
+
+/// Finds the JSON Web Token that starts with the `eyJ` at `start`.
 pub fn find_jwt(text: &[u8], start: usize) -> Option<SecretMatch> {
-    // Each header is read once: no second candidate within it gets past this.
-    let inside_run = text[..start].ends_with(b"-") || text[..start].ends_with(b"_");
-    if !is_word_start(text, start) || (inside_run && !text[..start].ends_with(b":-")) {
+    // An `eyJ` inside a run of base64 is skipped, so that each header is read only once. The
+    // exception is a shell default, as in `${TOKEN:-eyJ…}`.
+    let is_inside_run = text[..start].ends_with(b"-") || text[..start].ends_with(b"_");
+    if !is_word_start(text, start) || (is_inside_run && !text[..start].ends_with(b":-")) {
         return None;
     }
     let header_end = run_end(text, start, usize::MAX, is_word_byte);
-    if header_end - start < 12 || byte_at(text, header_end) != b'.' {
+    if header_end - start < MIN_JWT_HEADER_LEN || byte_at(text, header_end) != b'.' {
         return None;
     }
     // Signed tokens have three parts; encrypted ones have five, and the second may be empty.
-    let claims = &text[header_end..run_end(text, header_end, LOOKAHEAD, is_word_or_dot)];
-    let dots = claims.iter().filter(|&&b| b == b'.').count();
-    if claims.len() < 16 || !(claims.starts_with(b".ey") || dots >= 2 || claims.len() == LOOKAHEAD)
-    {
+    let rest = &text[header_end..run_end(text, header_end, LOOKAHEAD, is_word_or_dot)];
+    let dots = rest.iter().filter(|&&b| b == b'.').count();
+    let has_jwt_parts = rest.starts_with(b".ey") || dots >= 2 || rest.len() == LOOKAHEAD;
+    if rest.len() < MIN_JWT_REST_LEN || !has_jwt_parts {
         return None;
     }
     let end = run_end(text, header_end, usize::MAX, is_word_or_dot);
-    let end = run_start(text, end, usize::MAX, |b| b == b'.');
+    let end = trim_trailing_dots(text, end);
     Some(SecretMatch::from_shape(start..end, "jwt"))
 }
 
-/// The path of a webhook is its password; the host stays, to show what was there.
+/// Finds the path of a webhook's URL, which is its password. The host is kept, to show what was
+/// there.
 pub fn find_webhook_secret(text: &[u8], start: usize) -> Option<SecretMatch> {
-    let (lead, kind) = [
-        ("slack.com/services/", "slack-webhook"),
-        ("slack.com/triggers/", "slack-webhook"),
-        ("slack.com/workflows/", "slack-webhook"),
-        ("/webhooks/", "discord-webhook"),
-    ]
-    .into_iter()
-    .find(|(lead, _)| text[start..].starts_with(lead.as_bytes()))?;
-    if lead.starts_with('/') && !contains(&text[start.saturating_sub(24)..start], "discord") {
+    let (prefix, kind) = WEBHOOK_PREFIXES
+        .into_iter()
+        .find(|(prefix, _)| text[start..].starts_with(prefix.as_bytes()))?;
+    if prefix.starts_with('/')
+        && !contains(
+            &text[start.saturating_sub(DISCORD_LOOKBEHIND)..start],
+            "discord",
+        )
+    {
         return None;
     }
-    let start = start + lead.len();
+    let start = start + prefix.len();
     let end = run_end(text, start, LOOKAHEAD, |b| is_word_byte(b) || b == b'/');
-    (end - start >= 24 && is_generated(&text[start..end]))
+    (end - start >= MIN_WEBHOOK_PATH_LEN && is_generated(&text[start..end]))
         .then(|| SecretMatch::from_shape(start..end, kind))
 }
