@@ -4,74 +4,85 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail};
 
-use super::LocalCopy;
+use super::agent_store::is_safe_relative_path;
+use super::local_copy::LocalCopy;
 use crate::history::History;
 use crate::index::SessionRow;
 use crate::project::{GitCheckout, portable_path};
 
+/// Chooses the directory to resume in: that of a local copy if it still exists, or else the same
+/// place within a checkout of the session's project on this machine.
 pub fn find_working_directory(
     history: &History,
     row: &SessionRow,
-    owns: &[LocalCopy],
+    local_copies: &[LocalCopy],
 ) -> Result<PathBuf> {
-    let (env, project) = (&history.app.env, history.project_of(row));
-    if let Some(own) = owns.iter().find(|own| own.directory.is_dir()) {
-        return Ok(own.directory.clone());
+    if let Some(copy) = local_copies.iter().find(|copy| copy.directory.is_dir()) {
+        return Ok(copy.directory.clone());
     }
-    let (short, was) = (history.short_id(row), &row.directory);
-    if !owns.is_empty() && row.machine == history.app.machine_name() {
+    let (short_id, original) = (history.short_id(row), &row.directory);
+    if !local_copies.is_empty() && row.machine == history.app.machine_name() {
         bail!(
-            "the session's directory {was:?} is gone; read it with `deja show {short}`, or say where to go on with `deja resume {short} --dir DIR`"
+            "the session's directory {original:?} is gone; read it with `deja show {short_id}`, or say where to go on with `deja resume {short_id} --dir DIR`"
         );
     }
 
     let projects = history.projects();
-    let members = projects.get(&project).into_iter().flatten();
-    let tops: Vec<&str> = members
-        .flat_map(|member| &member.paths)
+    let repositories = projects.get(&history.project_of(row)).into_iter().flatten();
+    let project_roots: Vec<&str> = repositories
+        .flat_map(|repository| &repository.paths)
         .map(String::as_str)
         .collect();
-    let here = GitCheckout::containing(&env.cwd, &env.home)
-        .map_or(env.cwd.clone(), |checkout| checkout.main_worktree);
-    let known = tops
-        .iter()
-        .filter(|top| top.starts_with(['~', '/']))
-        .map(|top| env.absolute_path(top.as_ref()));
-    let is_checkout = |top: &PathBuf| top.is_dir() && history.project_at(top) == Some(project);
-    let Some(top) = [here].into_iter().chain(known).find(is_checkout) else {
+    let Some(checkout) = find_checkout(history, row, &project_roots) else {
         let (name, machine) = (history.project_name(row), &row.machine);
         bail!(
-            "{short} ran in {was:?} on {machine}, and deja knows no checkout of {name} here; name one with `deja resume {short} --dir DIR`"
+            "{short_id} ran in {original:?} on {machine}, and deja knows no checkout of {name} here; name one with `deja resume {short_id} --dir DIR`"
         );
     };
-    let was = portable_path(env, was);
-    let below = tops
+    let original = portable_path(&history.app.env, original);
+    let same_subfolder = project_roots
         .iter()
-        .filter_map(|top| path_below_top(&was, top))
-        .map(|rest| top.join(rest));
-    Ok(below.filter(|folder| folder.is_dir()).max().unwrap_or(top))
+        .filter_map(|root| path_below_root(&original, root))
+        .map(|relative| checkout.join(relative))
+        .filter(|folder| folder.is_dir())
+        .max();
+    Ok(same_subfolder.unwrap_or(checkout))
 }
 
-/// The part of `directory` below a project's top. It goes by whole names, whatever `~` stood for.
-fn path_below_top<'a>(directory: &'a str, top: &str) -> Option<&'a str> {
-    let (_, rest) = directory.split_once(&format!("{}/", top.trim_start_matches('~')))?;
-    super::write::is_safe_relative_path(rest)
-        .then_some(rest)
-        .filter(|_| top != "~")
+/// Finds a checkout of the session's project: the one that the user is in, or else the first of
+/// `project_roots`, the project's top folders on any machine, that is one here.
+fn find_checkout(history: &History, row: &SessionRow, project_roots: &[&str]) -> Option<PathBuf> {
+    let (env, project) = (&history.app.env, history.project_of(row));
+    let current = GitCheckout::containing(&env.cwd, &env.home)
+        .map_or(env.cwd.clone(), |checkout| checkout.main_worktree);
+    let known = project_roots
+        .iter()
+        .filter(|root| root.starts_with(['~', '/']))
+        .map(|root| env.absolute_path(root.as_ref()));
+    std::iter::once(current)
+        .chain(known)
+        .find(|folder| folder.is_dir() && history.project_at(folder) == Some(project))
+}
+
+/// Returns the part of `directory` below a project's top folder `root`. It matches whole folder
+/// names, and a `~` in `root` may stand for any home directory.
+fn path_below_root<'a>(directory: &'a str, root: &str) -> Option<&'a str> {
+    let (_, relative) = directory.split_once(&format!("{}/", root.trim_start_matches('~')))?;
+    (root != "~" && is_safe_relative_path(relative)).then_some(relative)
 }
 
 #[cfg(test)]
 mod tests {
-    use super::path_below_top;
+    use super::path_below_root;
 
     #[test]
-    fn only_whole_names_are_replaced() {
+    fn a_root_matches_only_whole_folder_names() {
         assert_eq!(
-            path_below_top("/srv/sam/shop/src/cart", "~/shop"),
+            path_below_root("/srv/sam/shop/src/cart", "~/shop"),
             Some("src/cart")
         );
-        assert_eq!(path_below_top("~/shopping/src", "~/shop"), None);
-        assert_eq!(path_below_top("~/myshop/src", "~/shop"), None);
-        assert_eq!(path_below_top("~/shop/../secrets", "~/shop"), None);
+        assert_eq!(path_below_root("~/shopping/src", "~/shop"), None);
+        assert_eq!(path_below_root("~/myshop/src", "~/shop"), None);
+        assert_eq!(path_below_root("~/shop/../secrets", "~/shop"), None);
     }
 }

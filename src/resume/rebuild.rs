@@ -1,153 +1,227 @@
-//! Writes a session's turns as a new log in the agent's store, and records that it did.
+//! Writes a session's turns as a new log in an agent's store, and records that log in the archive.
 //!
-//! The agent's own files are a poor transport: they name the other machine's model and directory.
+//! Another machine's native files are not used for this, because they name that machine's model
+//! and directory.
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::fit_context::{Omissions, fit_to_context};
-use super::write::write_new_file;
+use super::agent_store::{discover_sources, write_new_file};
+use super::fit_context::{KeyedTurn, Omissions, fit_to_context};
 use crate::agents::{self, Resumer};
-use crate::archive::{CopyLocation, RebuildInfo, SessionCopy, SessionDraft, Turn};
+use crate::app::App;
+use crate::archive::{ArchiveLock, CopyLocation, RebuildInfo, SessionCopy, SessionDraft, Turn};
 use crate::history::History;
 use crate::index::SessionRow;
-use crate::model::{Session, SessionKey, SessionKind};
+use crate::model::{Project, Session, SessionKey, SessionKind};
 use crate::project::ProjectIdentity;
 use crate::snapshot;
 use crate::util::progress::Progress;
+use crate::util::text::truncate_bytes;
 
-/// An id of the same shape, which the agent will therefore accept.
+/// How many random hex digits a [`fresh_id`] has.
+const RANDOM_ID_DIGITS: usize = 12;
+/// How much of a session's id a commit message quotes.
+const COMMIT_MESSAGE_ID_BYTES: usize = 8;
+
+/// Returns a new id that the agent will accept because it has the shape of `id`. Random digits
+/// replace the end of `id`, or are appended if its last word is too short for that.
 pub fn fresh_id(id: &str) -> String {
-    let stem = id.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
-    let random = crate::util::text::truncate_bytes(&uuid::Uuid::new_v4().simple().to_string(), 12)
-        .to_owned();
-    match id.len() - stem.len() >= random.len() {
-        true => id[..id.len() - random.len()].to_owned() + &random,
-        false => format!("{id}-{random}"),
+    let uuid = uuid::Uuid::new_v4().simple().to_string();
+    let random = truncate_bytes(&uuid, RANDOM_ID_DIGITS);
+    let before_last_word = id.trim_end_matches(|c: char| c.is_ascii_alphanumeric());
+    if id.len() - before_last_word.len() >= random.len() {
+        format!("{}{random}", &id[..id.len() - random.len()])
+    } else {
+        format!("{id}-{random}")
     }
 }
 
-/// A log to be written, and what the archive will hold of it.
+/// Describes the log to write.
 pub struct RebuildPlan<'a> {
-    pub slot: CopyLocation,
+    /// Where the archive will keep the new log's copy. This also gives its agent and its id.
+    pub location: CopyLocation,
+    /// Knows how to write that agent's files.
     pub resumer: &'a dyn Resumer,
+    /// The working directory in which the agent will resume the session.
     pub directory: &'a Path,
+    /// The most that the log may take of the model's context window.
     pub max_tokens: usize,
 }
 
-/// The log is another copy of the session if the slot has its key, and otherwise a fork.
+/// Writes the turns of `original` as a new log, archives it, and returns what did not fit.
+///
+/// If the plan's location has the session's own key, the log is another copy of that session.
+/// Otherwise it is a fork.
 pub fn rebuild_log(
     history: &History,
     row: &SessionRow,
-    from: &SessionCopy,
+    original: &SessionCopy,
     plan: RebuildPlan,
     progress: &dyn Progress,
 ) -> Result<Omissions> {
-    let RebuildPlan {
-        slot,
-        resumer,
-        directory,
-        max_tokens: tokens,
-    } = plan;
-    let (deja, id) = (history.app, slot.native_key().id);
-    let (harness, is_fork) = (
-        agents::find(&slot.key.agent)?,
-        slot.key != row.archived_key(),
-    );
-    let mut session = from.stored.session()?;
-    let is_live = |turn: &&Turn| !turn.flags.is_undone && !turn.flags.is_superseded;
-    let mut live = Vec::from_iter(from.turns.iter().filter(is_live).cloned());
-    ensure!(
-        !live.is_empty(),
-        "all its turns were undone, so there is nothing to go on from"
-    );
-    if is_fork {
-        session = fork_of(session, row, &slot.key, directory);
-        for turn in &mut live {
-            (turn.key, turn.flags.is_inherited) = (uuid::Uuid::new_v4().to_string(), true);
+    let app = history.app;
+    let native_id = plan.location.native_key().id;
+    let agent = agents::find(&plan.location.key.agent)?;
+    let rebuilt = RebuiltSession::new(row, original, &plan)?;
+    let (log_turns, omissions) = rebuilt.fit_turns(plan.max_tokens)?;
+
+    // The lock is taken before the log exists, or a snapshot could archive it as a new session.
+    let lock = app.lock(progress)?;
+    write_log(app, &plan, &rebuilt.session, &log_turns)?;
+    // If the store's path is overridden, deja does not look where the agent does. It will then
+    // never read the log, so there is nothing to record.
+    let Some(source) = discover_sources(app, agent)
+        .into_iter()
+        .find(|source| source.contains_session(&native_id))
+    else {
+        return Ok(omissions);
+    };
+    let rebuild_info = RebuildInfo {
+        base_turns: rebuilt.archived_turn_count(),
+        written_messages: snapshot::count_messages_by_turn(app, &lock, source, &native_id)?,
+        directory: plan.directory.to_string_lossy().into_owned(),
+        tokens: rebuilt.session.tokens.clone(),
+        ..RebuildInfo::default()
+    };
+    rebuilt.commit(history, row, &lock, plan, &rebuild_info)?;
+    Ok(omissions)
+}
+
+/// The session that a rebuilt log stands for, as the archive will hold it.
+struct RebuiltSession<'a> {
+    /// The copy that the turns come from.
+    original: &'a SessionCopy,
+    session: Session,
+    /// The turns that are neither undone nor superseded. In a fork they have new keys.
+    live_turns: Vec<Turn>,
+    is_fork: bool,
+}
+
+impl<'a> RebuiltSession<'a> {
+    fn new(row: &SessionRow, original: &'a SessionCopy, plan: &RebuildPlan) -> Result<Self> {
+        let mut session = original.stored.session()?;
+        let is_live = |turn: &&Turn| !turn.flags.is_undone && !turn.flags.is_superseded;
+        let mut live_turns: Vec<_> = original.turns.iter().filter(is_live).cloned().collect();
+        ensure!(
+            !live_turns.is_empty(),
+            "all its turns were undone, so there is nothing to go on from"
+        );
+        let is_fork = plan.location.key != row.archived_key();
+        if is_fork {
+            session = new_fork(session, row, &plan.location.key, plan.directory);
+            for turn in &mut live_turns {
+                turn.key = uuid::Uuid::new_v4().to_string();
+                turn.flags.is_inherited = true;
+            }
+        }
+        Ok(Self {
+            original,
+            session,
+            live_turns,
+            is_fork,
+        })
+    }
+
+    /// Reads the live turns, and shortens them to what the log may hold.
+    fn fit_turns(&self, max_tokens: usize) -> Result<(Vec<KeyedTurn>, Omissions)> {
+        let parent_agent = self.session.parent_agent.as_deref();
+        let origin = parent_agent.map(|id| agents::find(id).map_or(id, |agent| agent.name()));
+        let read_turn = |position: usize| {
+            let turn = &self.live_turns[position];
+            Ok((turn.key.clone(), self.original.stored.turn_messages(turn)?))
+        };
+        fit_to_context(self.live_turns.len(), read_turn, max_tokens, origin)
+    }
+
+    /// Returns how many turns the new copy starts with. Only a fork leaves any behind.
+    fn archived_turn_count(&self) -> usize {
+        if self.is_fork {
+            self.live_turns.len()
+        } else {
+            self.original.turns.len()
         }
     }
-    let origin = session.parent_agent.as_deref();
-    let origin = origin.map(|id| agents::find(id).map_or(id, |agent| agent.name()));
-    let read = |at: usize| Ok((live[at].key.clone(), from.stored.turn_messages(&live[at])?));
-    let (turns, left_out) = fit_to_context(live.len(), read, tokens, origin)?;
 
-    // Held from before the log exists, or a snapshot could take it for a session of its own.
-    let lock = deja.lock(progress)?;
-    let base = resumer.session_folder(&deja.env, &id, directory);
-    for (name, text) in resumer.rebuild_native_files(
-        &Session {
-            id: id.clone(),
-            ..session.clone()
-        },
-        directory,
-        &turns,
-    ) {
-        write_new_file(&base, &name, |file| Ok(file.write_all(text.as_bytes())?))
-            .with_context(|| format!("cannot write the session to {}", base.display()))?;
+    /// Archives the new copy with its turns in full, whatever the log had to leave out.
+    fn commit(
+        mut self,
+        history: &History,
+        row: &SessionRow,
+        lock: &ArchiveLock,
+        plan: RebuildPlan,
+        rebuild_info: &RebuildInfo,
+    ) -> Result<()> {
+        let (app, stored) = (history.app, &self.original.stored);
+        let spool = app.archive.new_spool(lock)?;
+        let mut draft = SessionDraft::new((!self.is_fork).then_some(stored), spool.new_staging())?;
+        draft.set_rebuild_info(rebuild_info)?;
+        if self.is_fork {
+            draft.set_turns_from(0, self.live_turns)?;
+        }
+        // The old native files are kept under other names, since this copy may replace theirs.
+        for name in &stored.native_file_names()? {
+            draft.keep_as_earlier_version(name);
+        }
+        self.session.machine = app.machine_name();
+        draft.set_session(&self.session)?;
+        let (tree, objects) = draft.finish()?;
+
+        let project = project_with_directory(history, row, plan.directory)?;
+        let key = &plan.location.key;
+        let short_id = truncate_bytes(key.id_without_prefix(), COMMIT_MESSAGE_ID_BYTES);
+        let message = format!("Resume {} session {short_id}", key.agent);
+        let sessions = [(plan.location, tree)];
+        app.archive
+            .commit_sessions(lock, &project, &sessions, objects, &message)?;
+        Ok(())
     }
-    resumer.register(&deja.env, &id, directory, &base)?;
-    // With the store overridden, deja does not look where the agent does, and will never read it.
-    let Some(source) = super::discover_sources(history, harness)
-        .into_iter()
-        .find(|source| source.contains_session(&id))
-    else {
-        return Ok(left_out);
+}
+
+/// Writes the agent's files for the session, and makes them known to the agent.
+fn write_log(app: &App, plan: &RebuildPlan, session: &Session, turns: &[KeyedTurn]) -> Result<()> {
+    let (resumer, directory) = (plan.resumer, plan.directory);
+    let session = Session {
+        id: plan.location.native_key().id,
+        ..session.clone()
     };
-
-    let spool = deja.archive.new_spool(&lock)?;
-    let mut draft = SessionDraft::new((!is_fork).then_some(&from.stored), spool.new_staging())?;
-    draft.set_rebuild_info(&RebuildInfo {
-        base_turns: if is_fork {
-            live.len()
-        } else {
-            from.turns.len()
-        },
-        written_messages: snapshot::count_messages_by_turn(deja, &lock, source, &id)?,
-        directory: directory.to_string_lossy().into_owned(),
-        tokens: session.tokens.clone(),
-        ..RebuildInfo::default()
-    })?;
-    if is_fork {
-        draft.set_turns_from(0, live)?;
+    let folder = resumer.session_folder(&app.env, &session.id, directory);
+    for (name, text) in resumer.rebuild_native_files(&session, directory, turns) {
+        write_new_file(&folder, &name, |file| Ok(file.write_all(text.as_bytes())?))
+            .with_context(|| format!("cannot write the session to {}", folder.display()))?;
     }
-    // Kept under other names: the copy that they are from may be the one that this replaces.
-    from.stored
-        .native_file_names()?
-        .iter()
-        .for_each(|name| draft.keep_as_earlier_version(name));
-    session.machine = deja.machine_name();
-    draft.set_session(&session)?;
-    let (tree, objects) = draft.finish()?;
+    resumer.register(&app.env, &session.id, directory, &folder)
+}
 
+/// Reads the session's project, and adds `directory` to its paths unless that already belongs to a
+/// project. Recall then works there even if the checkout has no git remote to identify it.
+fn project_with_directory(
+    history: &History,
+    row: &SessionRow,
+    directory: &Path,
+) -> Result<Project> {
+    let app = history.app;
     let id = &history.index.table.project(row.project).id;
-    let tip = deja
+    let tip = app
         .archive
         .tips()?
         .remove(id)
         .context("its project is gone")?;
-    let mut project = deja
+    let mut project = app
         .archive
         .project_contents(id, tip.map_err(anyhow::Error::msg)?)?
         .project;
-    // So that recall works there, though the checkout has no remote to be known by.
-    let path = ProjectIdentity::of_directory(&deja.env, &directory.to_string_lossy(), false).path;
-    project
-        .paths
-        .extend((path != "~" && history.project_at(directory).is_none()).then_some(path));
-    let message = format!(
-        "Resume {} session {}",
-        slot.key.agent,
-        crate::util::text::truncate_bytes(slot.key.id_without_prefix(), 8)
-    );
-    deja.archive
-        .commit_sessions(&lock, &project, &[(slot, tree)], objects, &message)?;
-    Ok(left_out)
+    let path = ProjectIdentity::of_directory(&app.env, &directory.to_string_lossy(), false).path;
+    if path != "~" && history.project_at(directory).is_none() {
+        project.paths.insert(path);
+    }
+    Ok(project)
 }
 
-fn fork_of(parent: Session, row: &SessionRow, key: &SessionKey, directory: &Path) -> Session {
+/// Returns the metadata of a new session `key` that is forked from `parent`.
+fn new_fork(parent: Session, row: &SessionRow, key: &SessionKey, directory: &Path) -> Session {
     Session {
         kind: SessionKind::Fork,
         parent: Some(row.archived_key().id),

@@ -1,123 +1,115 @@
-//! Puts files into an agent's store, and never over one that is there.
+//! Writes a session's archived native files back into the store of an agent that has deleted them.
 
-use std::io::Write;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
-use tempfile::NamedTempFile;
+use anyhow::{Context, Result};
 
-use super::{LocalCopy, is_side_session};
+use super::agent_store::{is_safe_relative_path, write_new_file};
+use super::local_copy::LocalCopy;
 use crate::agents::Agent;
+use crate::app::App;
 use crate::archive::StoredSession;
 use crate::history::History;
 use crate::index::SessionRow;
-use crate::util::files;
+use crate::model::SessionKind;
 
-/// Gives the agent its own files back. Returns false if the archive does not have its log.
-pub fn restore_native_files(history: &History, own: &LocalCopy, agent: &Agent) -> Result<bool> {
-    let (env, native) = (&history.app.env, own.slot.native_key());
-    let mut logs = own.copy.stored.native_file_names()?;
-    logs.retain(|name| is_log(name));
-    let base = match agent.resumer {
-        Some(resumer) => Some(resumer.session_folder(env, &native.id, &own.directory)),
-        None => former_place(history, &own.copy.stored, &logs, agent)?,
+/// Returns whether the session ran inside another one, as a subagent or a side question does.
+pub fn is_nested_session(row: &SessionRow) -> bool {
+    row.kind == SessionKind::Subagent || row.key.id.contains(':')
+}
+
+/// Restores the files of a copy and of the sessions nested in it. Returns false if the archive
+/// lacks the copy's log, or if there is no place in the store for it.
+pub fn restore_native_files(history: &History, copy: &LocalCopy, agent: &Agent) -> Result<bool> {
+    let (env, native_id) = (&history.app.env, copy.native_id());
+    let stored = &copy.content.stored;
+    let mut log_names = stored.native_file_names()?;
+    log_names.retain(|name| is_log(name));
+    let folder = match agent.resumer {
+        Some(resumer) => Some(resumer.session_folder(env, &native_id, &copy.directory)),
+        None => original_folder(history.app, stored, &log_names, agent)?,
     };
-    let Some(base) = base.filter(|_| !logs.is_empty()) else {
+    let Some(folder) = folder.filter(|_| !log_names.is_empty()) else {
         return Ok(false);
     };
-    let belongs = |other: &&SessionRow| {
-        let is_its = other
-            .key
-            .owning_session()
-            .map_or(own.slot.native_id.is_none(), |owner| owner == native);
-        is_side_session(other) && other.parent_key().as_ref() == Some(&own.slot.key) && is_its
-    };
-    let write = || -> Result<bool> {
-        let mut written = false;
-        for side in history.rows().map(|(_, other)| other).filter(belongs) {
-            written |= write_native(&history.open_session(side)?, &base)?;
-        }
-        Ok(write_native(&own.copy.stored, &base)? || written)
-    };
-    if write().with_context(|| format!("cannot write the session back to {}", base.display()))?
-        && let Some(resumer) = agent.resumer
-    {
-        resumer.register(env, &native.id, &own.directory, &base)?;
+    let has_written = write_with_nested_sessions(history, copy, &folder)
+        .with_context(|| format!("cannot write the session back to {}", folder.display()))?;
+    if has_written && let Some(resumer) = agent.resumer {
+        resumer.register(env, &native_id, &copy.directory, &folder)?;
     }
     Ok(true)
 }
 
-/// The folder that the files were read from, if that is still part of the agent's store.
-fn former_place(
-    history: &History,
+/// Returns the folder that the files were archived from, if that is still inside one of the agent's
+/// stores and the agent picks up files that reappear there.
+fn original_folder(
+    app: &App,
     stored: &StoredSession,
-    logs: &[String],
+    log_names: &[String],
     agent: &Agent,
 ) -> Result<Option<PathBuf>> {
-    let (deja, log) = (history.app, PathBuf::from(stored.session()?.path));
-    let stores = agent.stores(&deja.env, Some(&deja.config));
-    let is_in = |store: &PathBuf| {
-        let below = log.strip_prefix(store).ok().and_then(Path::to_str);
-        below.is_some_and(is_safe_relative_path)
-    };
-    let name = logs.iter().find(|name| log.ends_with(name));
-    let name = name.filter(|_| agent.accepts_restored_files && stores.iter().any(is_in));
-    let base = name.and_then(|name| log.ancestors().nth(name.split('/').count()));
-    Ok(base.map(Path::to_owned))
+    let log_path = PathBuf::from(stored.session()?.path);
+    let stores = agent.stores(&app.env, Some(&app.config));
+    let is_in_store = stores.iter().any(|store| {
+        let relative = log_path.strip_prefix(store).ok().and_then(Path::to_str);
+        relative.is_some_and(is_safe_relative_path)
+    });
+    if !agent.accepts_restored_files || !is_in_store {
+        return Ok(None);
+    }
+    // A log's name is relative to the session's folder, and may have several components.
+    let log_name = log_names.iter().find(|name| log_path.ends_with(name));
+    let folder = log_name.and_then(|name| log_path.ancestors().nth(name.split('/').count()));
+    Ok(folder.map(Path::to_owned))
 }
 
-fn write_native(stored: &StoredSession, base: &Path) -> Result<bool> {
+/// Writes the files of the nested sessions, then the copy's own. Returns whether any was missing.
+fn write_with_nested_sessions(history: &History, copy: &LocalCopy, folder: &Path) -> Result<bool> {
+    let native_key = copy.location.native_key();
+    let is_nested_in_copy = |row: &SessionRow| {
+        // A nested session whose id names no owner goes with the copy that has the original id.
+        let is_of_this_copy = match row.key.owning_session() {
+            Some(owner) => owner == native_key,
+            None => copy.location.native_id.is_none(),
+        };
+        is_nested_session(row)
+            && row.parent_key().as_ref() == Some(&copy.location.key)
+            && is_of_this_copy
+    };
+    let mut has_written = false;
+    for (_, row) in history.rows() {
+        if is_nested_in_copy(row) {
+            has_written |= write_missing_files(&history.open_session(row)?, folder)?;
+        }
+    }
+    has_written |= write_missing_files(&copy.content.stored, folder)?;
+    Ok(has_written)
+}
+
+/// Writes those of one session's native files that `folder` lacks. Returns whether there were any.
+fn write_missing_files(stored: &StoredSession, folder: &Path) -> Result<bool> {
     let mut names = stored.native_file_names()?;
-    // The log goes last, since it is what says that the session is there.
+    // The log goes last, since its presence tells the agent that the session exists.
     names.sort_by_key(|name| is_log(name));
-    let mut written = false;
+    let mut has_written = false;
     for name in names {
-        written |= write_new_file(base, &name, |file| {
-            let mut ends_line = true;
-            for piece in stored.native_chunks(&name)? {
-                let bytes = stored.read_content(piece.content)?;
-                ends_line = bytes.ends_with(b"\n");
+        has_written |= write_new_file(folder, &name, |file| {
+            let mut ends_with_newline = true;
+            for chunk in stored.native_chunks(&name)? {
+                let bytes = stored.read_content(chunk.content)?;
+                ends_with_newline = bytes.ends_with(b"\n");
                 file.write_all(&bytes)?;
             }
-            if !ends_line && is_log(&name) {
+            // The agent will append to the log, and its next record must start a line.
+            if !ends_with_newline && is_log(&name) {
                 file.write_all(b"\n")?;
             }
             Ok(())
         })?;
     }
-    Ok(written)
+    Ok(has_written)
 }
 
 fn is_log(name: &str) -> bool {
     name.ends_with(".jsonl")
-}
-
-/// Names come from the archive, which may have come from another machine.
-pub fn is_safe_relative_path(name: &str) -> bool {
-    !name.is_empty()
-        && Path::new(name)
-            .components()
-            .all(|part| matches!(part, Component::Normal(_)))
-}
-
-/// Never replaces a file: the agent's own copy may be newer than ours.
-pub fn write_new_file(
-    base: &Path,
-    name: &str,
-    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
-) -> Result<bool> {
-    ensure!(
-        is_safe_relative_path(name),
-        "the archive names a file outside the session: {name:?}"
-    );
-    let path = base.join(name);
-    if path.exists() {
-        return Ok(false);
-    }
-    let folder = path.parent().unwrap_or(base);
-    files::create_private_dir(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
-    fill(&mut file)?;
-    file.persist_noclobber(&path)?;
-    Ok(true)
 }

@@ -1,0 +1,49 @@
+//! Looks into an agent's store and adds files to it, without ever replacing one.
+
+use std::io::Write;
+use std::path::{Component, Path};
+
+use anyhow::{Result, ensure};
+use tempfile::NamedTempFile;
+
+use crate::agents::{Agent, Source};
+use crate::app::App;
+use crate::util::files;
+
+/// Lists the sessions that the agent's stores hold now.
+pub fn discover_sources(app: &App, agent: &'static Agent) -> Vec<Source> {
+    agent.discover(&app.env, Some(&app.config)).sources
+}
+
+/// Returns whether `name` stays inside the folder that it is joined to. Names come from the
+/// archive, which may have received them from another machine.
+pub fn is_safe_relative_path(name: &str) -> bool {
+    !name.is_empty()
+        && Path::new(name)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)))
+}
+
+/// Atomically creates the file `name` below `folder`, with the content that `fill` writes.
+///
+/// Returns false if the file exists. It is left alone, since it may be newer than the archive's.
+pub fn write_new_file(
+    folder: &Path,
+    name: &str,
+    fill: impl FnOnce(&mut dyn Write) -> Result<()>,
+) -> Result<bool> {
+    ensure!(
+        is_safe_relative_path(name),
+        "the archive names a file outside the session: {name:?}"
+    );
+    let path = folder.join(name);
+    if path.exists() {
+        return Ok(false);
+    }
+    let parent = path.parent().unwrap_or(folder);
+    files::create_private_dir(parent)?;
+    let mut file = NamedTempFile::new_in(parent)?;
+    fill(&mut file)?;
+    file.persist_noclobber(&path)?;
+    Ok(true)
+}
