@@ -1,4 +1,6 @@
 //! What every command works with: the settings, the archive and the index's folder.
+//!
+//! The methods of [`App`] that take a snapshot or open the history are in the `refresh` module.
 
 use std::path::PathBuf;
 
@@ -14,31 +16,37 @@ use crate::util::env::Env;
 use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
 
+/// The user's settings and archive, loaded once for a command.
 pub struct App {
     pub env: Env,
     pub config: Config,
+    /// The projects, agents and sessions that the user keeps out of deja.
     pub exclusions: Exclusions,
+    /// Says whose sessions may be shown through the entry point that opened the app.
     pub visibility: VisibilityPolicy,
     pub archive: Archive,
 }
 
 impl App {
+    /// Opens the app for a command-line command.
     pub fn open(env: &Env) -> Result<Self> {
         Self::open_for(env, EntryPoint::Search)
     }
 
-    pub fn open_for(env: &Env, activation: EntryPoint) -> Result<Self> {
+    /// Loads the settings, with the visibility policy of `entry_point`. It takes no lock.
+    pub fn open_for(env: &Env, entry_point: EntryPoint) -> Result<Self> {
         let config = Config::load(env)?;
         let archive = Archive::new(env.data_dir());
         Ok(Self {
             exclusions: Exclusions::load(env, &config, &archive)?,
-            visibility: VisibilityPolicy::load(env, activation)?,
+            visibility: VisibilityPolicy::load(env, entry_point)?,
             archive,
             env: env.clone(),
             config,
         })
     }
 
+    /// Returns this machine's name, which is `DEJA_MACHINE` or else the host name.
     pub fn machine_name(&self) -> String {
         let host = || gethostname::gethostname().to_string_lossy().into_owned();
         self.env
@@ -54,13 +62,16 @@ impl App {
         self.env.cache_dir().join("index")
     }
 
+    /// Takes the archive's write lock, and tells the user if that means waiting.
     pub fn lock(&self, progress: &dyn Progress) -> Result<ArchiveLock> {
-        self.archive.try_lock()?.map(Ok).unwrap_or_else(|| {
-            progress.warn("waiting for another deja to finish writing");
-            self.archive.lock()
-        })
+        if let Some(lock) = self.archive.try_lock()? {
+            return Ok(lock);
+        }
+        progress.warn("waiting for another deja to finish writing");
+        self.archive.lock()
     }
 
+    /// Brings the index up to date with the archive, or with `rebuild` builds it from scratch.
     pub fn update_index(
         &self,
         lock: &ArchiveLock,
@@ -77,12 +88,13 @@ impl App {
         update.run(rebuild)
     }
 
-    /// Reads the whole index, if there is one, and says what is wrong with it.
+    /// Reads the whole index and returns what is wrong with it. A missing index is not damaged.
     pub fn find_index_damage(&self) -> Option<anyhow::Error> {
         let verified = catch_panic(|| Index::open(&self.index_dir())?.verify());
         verified.err().filter(|_| self.index_dir().exists())
     }
 
+    /// Deletes a damaged index, so that the next update rebuilds it. The caller must hold the lock.
     pub fn remove_index_if_damaged(&self, _: &ArchiveLock) -> Result<()> {
         if self.find_index_damage().is_some() {
             std::fs::remove_dir_all(self.index_dir())?;

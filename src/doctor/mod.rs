@@ -1,33 +1,40 @@
-//! Checks the stores, the archive, the index and the wiring. Every finding says how to fix it.
+//! `deja doctor`: checks the agents' stores, the archive, the index, sync, and the wiring that
+//! connects deja to each agent. Every finding says how to fix the problem.
+
+mod stores;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::agents::{self, Agent, Evidence};
+pub use stores::{StoreStatus, store_statuses};
+
+use crate::agents;
 use crate::app::App;
-use crate::history::History;
 use crate::util::env::Env;
 use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
 use crate::{install, snapshot, sync};
 
+/// A problem, and advice on how to fix it.
 #[derive(Serialize)]
 pub struct DoctorFinding {
     pub what: String,
     pub fix: String,
 }
 
+/// Everything that `deja doctor` reports.
 #[derive(Default)]
 pub struct Diagnosis {
     pub stores: Vec<StoreStatus>,
+    /// The state of the wiring of each agent that deja can be installed in, by the agent's id.
     pub wiring: BTreeMap<&'static str, install::WiringStatus>,
     pub project_count: usize,
     pub archive_bytes: u64,
-    /// None if the index cannot be used.
+    /// The number of sessions, or `None` if the index cannot be used.
     pub session_count: Option<usize>,
     pub findings: Vec<DoctorFinding>,
-    /// The archive or the index is not as it was written.
+    /// The archive or the index is corrupt.
     pub is_damaged: bool,
 }
 
@@ -40,11 +47,11 @@ impl Diagnosis {
     }
 }
 
-/// `deep` also reads every byte of the archive and the index.
-pub fn diagnose(env: &Env, deep: bool, progress: &dyn Progress) -> Diagnosis {
+/// Runs every check. With `is_deep`, it also reads every byte of the archive and the index.
+pub fn diagnose(env: &Env, is_deep: bool, progress: &dyn Progress) -> Diagnosis {
     let mut diagnosis = Diagnosis::default();
     match App::open(env) {
-        Ok(deja) => check_history(&deja, deep, progress, &mut diagnosis),
+        Ok(app) => check_history(&app, is_deep, progress, &mut diagnosis),
         Err(error) => {
             diagnosis.add_finding(
                 format!("{error:#}"),
@@ -53,21 +60,34 @@ pub fn diagnose(env: &Env, deep: bool, progress: &dyn Progress) -> Diagnosis {
             diagnosis.stores = store_statuses(env, None);
         }
     }
+    check_sources(env, &mut diagnosis);
+    check_background_jobs(env, &mut diagnosis);
+    check_wiring(env, &mut diagnosis);
+    diagnosis
+}
+
+/// Reports stores that cannot be read, format drift, and the problems met when each source was last
+/// read.
+fn check_sources(env: &Env, diagnosis: &mut Diagnosis) {
     let unreadable: Vec<_> = diagnosis
         .stores
         .iter()
-        .flat_map(|s| s.problems.clone())
+        .flat_map(|store| store.problems.clone())
         .collect();
     for problem in unreadable {
         diagnosis.add_finding(problem, "give your user read access to it");
     }
-    let (problems, drifted) = snapshot::known_problems(env);
-    for store in drifted {
-        diagnosis.add_finding(store, snapshot::FORMAT_DRIFT_ADVICE);
+    let (problems, drift_warnings) = snapshot::known_problems(env);
+    for warning in drift_warnings {
+        diagnosis.add_finding(warning, snapshot::FORMAT_DRIFT_ADVICE);
     }
     for problem in problems {
         diagnosis.add_finding(problem, "nothing to do, unless you can restore the file");
     }
+}
+
+/// Reports failed automatic snapshots and syncs, which have no terminal to print their errors to.
+fn check_background_jobs(env: &Env, diagnosis: &mut Diagnosis) {
     if let Some(failure) = snapshot::unattended::last_failure(env) {
         diagnosis.add_finding(
             format!("the last automatic capture failed: {failure}"),
@@ -77,18 +97,18 @@ pub fn diagnose(env: &Env, deep: bool, progress: &dyn Progress) -> Diagnosis {
     if let Some(failure) = sync::lasting_failure(env) {
         diagnosis.add_finding(failure, "remove the cause, then run `deja sync`");
     }
-    check_wiring(env, &mut diagnosis);
-    diagnosis
 }
 
-fn check_history(deja: &App, deep: bool, progress: &dyn Progress, diagnosis: &mut Diagnosis) {
-    let mut damage = Vec::new();
-    if deep {
-        damage = deja
+/// Brings the history up to date, fills in the counts and the stores, and reports damage to the
+/// archive or the index.
+fn check_history(app: &App, is_deep: bool, progress: &dyn Progress, diagnosis: &mut Diagnosis) {
+    let mut archive_problems = Vec::new();
+    if is_deep {
+        archive_problems = app
             .archive
             .verify()
-            .map_or_else(|e| vec![format!("{e:#}")], |v| v.problems);
-        if let Some(error) = deja.find_index_damage() {
+            .map_or_else(|error| vec![format!("{error:#}")], |report| report.problems);
+        if let Some(error) = app.find_index_damage() {
             diagnosis.add_finding(
                 format!("the index is damaged: {error:#}"),
                 "run `deja index --rebuild`",
@@ -96,8 +116,8 @@ fn check_history(deja: &App, deep: bool, progress: &dyn Progress, diagnosis: &mu
             diagnosis.is_damaged = true;
         }
     }
-    let history = catch_panic(|| deja.fresh_history(progress));
-    diagnosis.stores = store_statuses(&deja.env, history.as_ref().ok());
+    let history = catch_panic(|| app.fresh_history(progress));
+    diagnosis.stores = store_statuses(&app.env, history.as_ref().ok());
     match &history {
         Ok(history) => {
             let table = &history.index.table;
@@ -106,10 +126,10 @@ fn check_history(deja: &App, deep: bool, progress: &dyn Progress, diagnosis: &mu
             diagnosis.archive_bytes = table
                 .indexed_tips()
                 .keys()
-                .map(|id| deja.archive.project_size(id))
+                .map(|id| app.archive.project_size(id))
                 .sum();
-            if !deep {
-                damage = table.read_errors().to_vec();
+            if !is_deep {
+                archive_problems = table.read_errors().to_vec();
             }
         }
         Err(error) => diagnosis.add_finding(
@@ -117,15 +137,16 @@ fn check_history(deja: &App, deep: bool, progress: &dyn Progress, diagnosis: &mu
             "remove the cause, then run `deja index --rebuild`",
         ),
     }
-    diagnosis.is_damaged |= !damage.is_empty();
-    for problem in damage {
+    diagnosis.is_damaged |= !archive_problems.is_empty();
+    for problem in archive_problems {
         diagnosis.add_finding(problem, "run `deja verify`, which repairs what it can");
     }
 }
 
+/// Reports broken wiring, and agents on this machine that could have hooks and have none.
 fn check_wiring(env: &Env, diagnosis: &mut Diagnosis) {
-    for harness in agents::all() {
-        let Some(wiring) = harness.wiring(env) else {
+    for agent in agents::all() {
+        let Some(wiring) = agent.wiring(env) else {
             continue;
         };
         let status = install::check_wiring(env, &wiring);
@@ -135,64 +156,14 @@ fn check_wiring(env: &Env, diagnosis: &mut Diagnosis) {
                 &problem.fix,
             );
         }
-        if status.present && !status.hooks && !wiring.hooks.is_empty() && status.problems.is_empty()
-        {
+        let lacks_hooks = status.present && !status.hooks && !wiring.hooks.is_empty();
+        if lacks_hooks && status.problems.is_empty() {
             let what = format!(
                 "{} has no deja hooks, so nothing is captured or recalled by itself",
-                harness.name()
+                agent.name()
             );
             diagnosis.add_finding(what, &format!("run `deja install {}`", wiring.auto_target));
         }
-        diagnosis.wiring.insert(harness.id(), status);
+        diagnosis.wiring.insert(agent.id(), status);
     }
-}
-
-#[derive(Serialize)]
-pub struct StoreStatus {
-    pub id: &'static str,
-    pub name: &'static str,
-    #[serde(flatten)]
-    pub evidence: Evidence,
-    /// The first of `paths`, or else where a store would be.
-    pub path: String,
-    /// The stores that exist.
-    pub paths: Vec<String>,
-    pub found: bool,
-    pub excluded: bool,
-    /// In the archive, sub-agents included.
-    pub sessions: usize,
-    /// In the store now.
-    pub files: usize,
-    pub bytes: u64,
-    #[serde(skip)]
-    pub problems: Vec<String>,
-}
-
-pub fn store_statuses(env: &Env, history: Option<&History>) -> Vec<StoreStatus> {
-    let store = |&harness: &&'static Agent| {
-        let config = history.map(|history| &history.app.config);
-        let (mut paths, found) = (harness.stores(env, config), harness.discover(env, config));
-        let usual = paths.first().cloned().unwrap_or_default();
-        paths.retain(|path| path.exists());
-        let rows = history.into_iter().flat_map(History::rows);
-        StoreStatus {
-            id: harness.id(),
-            name: harness.name(),
-            evidence: harness.evidence,
-            found: !paths.is_empty(),
-            path: paths.first().unwrap_or(&usual).display().to_string(),
-            paths: paths
-                .iter()
-                .map(|path| path.display().to_string())
-                .collect(),
-            excluded: history.is_some_and(|h| h.app.exclusions.is_agent_excluded(harness.id())),
-            sessions: rows
-                .filter(|(_, row)| row.key.agent == harness.id())
-                .count(),
-            files: found.sources.len(),
-            bytes: found.sources.iter().map(|source| source.size).sum(),
-            problems: found.problems,
-        }
-    };
-    agents::all().iter().map(store).collect()
 }

@@ -1,203 +1,136 @@
-//! `forget` and `scrub`: the only ways in which anything leaves the archive.
+//! `deja forget` and `deja scrub`, the only ways in which anything leaves the archive.
 //!
-//! Each records its rule first. The purge that follows can be killed at any point, and the next
-//! command that writes finishes it.
+//! Each records its rule in the catalog first, and then purges. The purge can be killed at any
+//! point: the next command that writes finishes it.
 
+mod affected;
 mod finish_purge;
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
+pub use affected::{ForgetEffect, affected_sessions};
 pub use finish_purge::{finish_purge, is_purge_pending};
 
 use crate::app::App;
 use crate::archive::{ArchiveLock, CatalogRecords, RemovalRules, TombstoneState};
-use crate::history::History;
-use crate::index::SessionRow;
-use crate::model::{SessionKey, SessionKind};
+use crate::model::SessionKey;
 use crate::redact::ScrubFingerprint;
 use crate::util::progress::Progress;
 use crate::util::text::pluralize;
 
-#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "kebab-case")]
-pub enum ForgetEffect {
-    Chosen,
-    /// A sub-agent or a side question, a note made from it, or a continuation that is stored with the session.
-    #[serde(rename = "part")]
-    PartOfChosen,
-    /// A fork, which loses the turns that it inherited and keeps its own.
-    #[serde(rename = "inherited-turns")]
-    LosesInheritedTurns,
-}
-
-/// All that forgetting these sessions touches.
-pub fn affected_sessions<'h>(
-    history: &'h History,
-    chosen: &[&'h SessionRow],
-) -> Result<Vec<(&'h SessionRow, ForgetEffect)>> {
-    let keys: HashSet<_> = chosen.iter().map(|row| &row.key).collect();
-    if let Some(row) = chosen
-        .iter()
-        .find(|row| !keys.contains(&row.archived_key()))
-    {
-        let (id, session) = (history.short_id(row), row.archived_key().id);
-        bail!(
-            "{id} is another machine's continuation of {session}, and is stored with it; forget {session} to remove both"
-        );
-    }
-    let mut children: HashMap<SessionKey, Vec<&SessionRow>> = HashMap::new();
-    for row in history
-        .index
-        .table
-        .all_rows()
-        .map(|(_, row)| row)
-        .filter(|row| !keys.contains(&row.key))
-    {
-        if let Some(parent) = row.parent_key().or(row.key.owning_session()) {
-            children.entry(parent).or_default().push(row);
-        }
-    }
-    let mut reached: Vec<_> = chosen
-        .iter()
-        .map(|row| (*row, ForgetEffect::Chosen))
-        .collect();
-    let mut next = 0;
-    while let Some(&(parent, reach)) = reached.get(next) {
-        for row in children.remove(&parent.key).unwrap_or_default() {
-            let is_inside = row.kind == SessionKind::Subagent
-                || row.key.owning_session().is_some()
-                || row.diverged_copy.is_some()
-                || row.note_state.is_some();
-            if is_inside && reach != ForgetEffect::LosesInheritedTurns {
-                reached.push((row, ForgetEffect::PartOfChosen));
-            } else {
-                reached.push((row, ForgetEffect::LosesInheritedTurns));
-            }
-        }
-        next += 1;
-    }
-    Ok(reached)
-}
-
+/// Gives each session a tombstone, so that it is never archived again, and purges it.
 pub fn forget(
-    deja: &App,
+    app: &App,
     lock: &ArchiveLock,
     keys: &[SessionKey],
     progress: &dyn Progress,
 ) -> Result<()> {
     let message = format!("Forget {}", pluralize(keys.len(), "session"));
-    record_tombstones(deja, lock, keys, TombstoneState::Forgotten, &message)?;
-    finish_purge(deja, lock, false, progress).map(drop)
+    record_tombstones(app, lock, keys, TombstoneState::Forgotten, &message)?;
+    finish_purge(app, lock, false, progress).map(drop)
 }
 
-/// Lets the session be archived again, from a source that still has it.
-pub fn unforget(deja: &App, lock: &ArchiveLock, key: &SessionKey) -> Result<()> {
+/// Lifts a session's tombstone, so that it is archived again if a source still has it.
+pub fn unforget(app: &App, lock: &ArchiveLock, key: &SessionKey) -> Result<()> {
+    let keys = std::slice::from_ref(key);
     record_tombstones(
-        deja,
+        app,
         lock,
-        std::slice::from_ref(key),
+        keys,
         TombstoneState::Lifted,
         "Unforget a session",
     )
 }
 
+/// Commits a tombstone with this state for each session.
 fn record_tombstones(
-    deja: &App,
+    app: &App,
     lock: &ArchiveLock,
     keys: &[SessionKey],
-    fate: TombstoneState,
-    message: &str,
+    state: TombstoneState,
+    commit_message: &str,
 ) -> Result<()> {
-    let (mut rules, mut records, now) = (
-        deja.archive.removal_rules()?,
-        CatalogRecords::new(),
-        Timestamp::now(),
-    );
+    let mut rules = app.archive.removal_rules()?;
+    let mut records = CatalogRecords::new();
+    let now = Timestamp::now();
     for key in keys {
-        rules.add_tombstone(key.clone(), (fate, None), now, &mut records)?;
+        rules.add_tombstone(key.clone(), (state, None), now, &mut records)?;
     }
-    deja.archive.commit_catalog_records(lock, &records, message)
+    app.archive
+        .commit_catalog_records(lock, &records, commit_message)
 }
 
-/// Returns how many sessions held the string.
+/// Removes a string from the archive and from everything archived later. Returns how many sessions
+/// held it.
 pub fn scrub(
-    deja: &App,
+    app: &App,
     lock: &ArchiveLock,
     secret: &str,
     progress: &dyn Progress,
 ) -> Result<usize> {
     let fingerprint = ScrubFingerprint::of(secret)?;
-    if !deja
-        .archive
-        .removal_rules()?
-        .scrubs
-        .iter()
-        .any(|rule| rule.matches(secret))
-    {
-        deja.archive.commit_catalog_records(
-            lock,
-            &RemovalRules::scrub_record(&fingerprint)?,
-            "Scrub a string",
-        )?;
+    let scrubs = app.archive.removal_rules()?.scrubs;
+    if !scrubs.iter().any(|scrub| scrub.matches(secret)) {
+        let record = RemovalRules::scrub_record(&fingerprint)?;
+        app.archive
+            .commit_catalog_records(lock, &record, "Scrub a string")?;
     }
-    finish_purge(deja, lock, false, progress)
+    finish_purge(app, lock, false, progress)
 }
 
-/// A session that the user has forgotten. One that deja-vu forgot has no time.
+/// A session that the user chose to forget.
 pub struct ForgottenSession {
     pub key: SessionKey,
+    /// When it was forgotten. deja-vu's tombstones do not record that.
     pub time: Option<Timestamp>,
 }
 
-pub fn forgotten_sessions(deja: &App) -> Result<Vec<ForgottenSession>> {
-    let stones = deja.archive.removal_rules()?.tombstones.into_iter();
-    let own = stones
-        .filter(|(_, stone)| stone.state == TombstoneState::Forgotten && stone.cause.is_none());
-    let mut all: Vec<_> = own
-        .map(|(key, stone)| ForgottenSession {
-            key,
-            time: Some(stone.time),
-        })
-        .collect();
-    let listed: HashSet<_> = all
+/// Lists the sessions that the user chose to forget, in deja and then in deja-vu. Those that only
+/// went with a forgotten parent are left out.
+pub fn forgotten_sessions(app: &App) -> Result<Vec<ForgottenSession>> {
+    let mut sessions = Vec::new();
+    for (key, tombstone) in app.archive.removal_rules()?.tombstones {
+        if tombstone.state == TombstoneState::Forgotten && tombstone.cause.is_none() {
+            let time = Some(tombstone.time);
+            sessions.push(ForgottenSession { key, time });
+        }
+    }
+    let listed_keys: HashSet<_> = sessions
         .iter()
-        .map(|one| one.key.to_string().to_lowercase())
+        .map(|session| session.key.to_string().to_lowercase())
         .collect();
-    let older = deja
-        .exclusions
-        .deja_vu_tombstones()
-        .filter(|line| !listed.contains(*line));
-    let older = older.filter_map(|line| line.split_once(':'));
-    all.extend(older.map(|(harness, id)| ForgottenSession {
-        key: SessionKey::new(harness, id),
-        time: None,
-    }));
-    Ok(all)
+    for line in app.exclusions.deja_vu_tombstones() {
+        if !listed_keys.contains(line)
+            && let Some((agent, id)) = line.split_once(':')
+        {
+            let key = SessionKey::new(agent, id);
+            sessions.push(ForgottenSession { key, time: None });
+        }
+    }
+    Ok(sessions)
 }
 
-/// Takes an id or its start, as for a session that is still there.
-pub fn find_forgotten(deja: &App, wanted: &str) -> Result<SessionKey> {
+/// Finds the one forgotten session whose id starts with `wanted`, ignoring letter case. An exact
+/// match wins over longer ids.
+pub fn find_forgotten(app: &App, wanted: &str) -> Result<SessionKey> {
     let wanted = wanted.trim().to_lowercase();
-    let names = |key: &SessionKey| {
-        [
-            key.to_string(),
-            key.id.clone(),
-            key.id_without_prefix().to_owned(),
-        ]
-        .map(|name| name.to_lowercase())
+    let spellings = |key: &SessionKey| {
+        [&key.to_string(), &key.id, key.id_without_prefix()].map(str::to_lowercase)
     };
-    let mut keys: Vec<_> = forgotten_sessions(deja)?
+    let is_prefix_match = |key: &SessionKey| {
+        !wanted.is_empty() && spellings(key).iter().any(|id| id.starts_with(&wanted))
+    };
+    let is_exact_match = |key: &SessionKey| spellings(key).contains(&wanted);
+    let mut keys: Vec<_> = forgotten_sessions(app)?
         .into_iter()
-        .map(|one| one.key)
+        .map(|session| session.key)
+        .filter(is_prefix_match)
         .collect();
-    keys.retain(|key| {
-        !wanted.is_empty() && names(key).iter().any(|name| name.starts_with(&wanted))
-    });
-    if keys.iter().any(|key| names(key).contains(&wanted)) {
-        keys.retain(|key| names(key).contains(&wanted));
+    if keys.iter().any(is_exact_match) {
+        keys.retain(is_exact_match);
     }
     ensure!(
         !keys.is_empty(),

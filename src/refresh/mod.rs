@@ -1,4 +1,10 @@
-//! Bringing the archive and the index up to date, and how fresh a view of them must be.
+//! Brings the archive and the index up to date, and opens the history as fresh as a caller needs
+//! it.
+//!
+//! This module adds methods to [`App`], which is defined in a lower layer. They cannot be in `app`,
+//! because they use `snapshot`, `history`, `forget` and `notes`, which all depend on `app`. Code
+//! that calls one of these methods therefore depends on this module, although it has no `use` line
+//! for it.
 
 use anyhow::{Context, Result};
 
@@ -13,7 +19,7 @@ use crate::util::progress::{Progress, SilentProgress};
 use crate::{forget, notes};
 
 impl App {
-    /// Archives and indexes all that is new.
+    /// Archives and indexes everything that is new in the agents' stores.
     pub fn snapshot(
         &self,
         lock: &ArchiveLock,
@@ -25,7 +31,8 @@ impl App {
         Ok(report)
     }
 
-    /// A snapshot that reads every session again, as a better reader may make more of it.
+    /// Takes a snapshot that reads every session again, since an improved reader may find more in
+    /// it.
     pub fn snapshot_rereading_all(
         &self,
         lock: &ArchiveLock,
@@ -38,7 +45,7 @@ impl App {
         Ok(report)
     }
 
-    /// Archives one session without indexing it, unless another process is writing.
+    /// Archives one session without indexing it. It does nothing if another process is writing.
     pub fn try_archive_session(&self, id: &str) -> Result<()> {
         if let Some(lock) = self.archive.try_lock()? {
             files::create_private_dir(&self.env.cache_dir())?;
@@ -52,6 +59,8 @@ impl App {
         Ok(())
     }
 
+    /// Archives what `scan` found, without indexing it. It also finishes a pending purge, imports
+    /// deja-vu's notes and repacks, and puts the errors of those steps in the report.
     fn archive_sources(
         &self,
         lock: &ArchiveLock,
@@ -59,18 +68,17 @@ impl App {
         progress: &dyn Progress,
     ) -> Result<SnapshotReport> {
         files::create_private_dir(&self.env.cache_dir())?;
-        let unfinished = forget::finish_purge(self, lock, false, progress).err();
-        let report = snapshot::take_snapshot(self, lock, scan, progress);
-        let mut report = report.context("the snapshot stopped, and nothing archived is lost")?;
-        let unfinished = unfinished.or_else(|| {
-            report
-                .has_new_detached_fork
-                .then(|| forget::finish_purge(self, lock, true, progress).err())?
-        });
+        let mut purge_error = forget::finish_purge(self, lock, false, progress).err();
+        let mut report = snapshot::take_snapshot(self, lock, scan, progress)
+            .context("the snapshot stopped, and nothing archived is lost")?;
+        // A newly archived fork of a forgotten session needs a purge, although no rule is new.
+        if purge_error.is_none() && report.has_new_detached_fork {
+            purge_error = forget::finish_purge(self, lock, true, progress).err();
+        }
         report
             .failures
-            .extend(unfinished.map(|error| format!("{error:#}")));
-        // After the sessions, from which the projects that the notes name are known.
+            .extend(purge_error.map(|error| format!("{error:#}")));
+        // Notes name their projects, so they come after the sessions that make those known.
         match notes::import_legacy_notes(self, lock) {
             Ok(problems) => report.warnings.extend(problems),
             Err(error) => report.failures.push(format!("{error:#}")),
@@ -84,13 +92,16 @@ impl App {
         Ok(report)
     }
 
-    /// The history as it was last indexed. Never waits and never writes, as hooks need.
+    /// Opens the history as it was last indexed. It never waits and never writes, which hooks rely
+    /// on.
     pub fn indexed_history(&self) -> Result<History<'_>> {
         History::new(self, Index::open(&self.index_dir())?)
     }
 
-    /// The history with all that is new, unless another process is already picking that up.
+    /// Opens the history after archiving and indexing what is new. If another process is writing,
+    /// it uses the index as it is, and waits only if there is no usable index.
     pub fn fresh_history(&self, progress: &dyn Progress) -> Result<History<'_>> {
+        // The stores are scanned on a second thread while this one opens the index.
         let (scan, opened) = std::thread::scope(|scope| {
             let scan = scope.spawn(|| StoreScan::new(self));
             let opened = self
@@ -104,24 +115,34 @@ impl App {
         let Ok(index) = index else {
             return self.update_and_open_history(&self.lock(progress)?, &scan, progress);
         };
-        if !(index.is_current(&tips, self.config.index_settings)
-            && scan.is_archived(&self.env, &tips))
-        {
-            let refresh = |lock| self.update_and_open_history(&lock, &scan, progress);
-            match self
-                .archive
-                .try_lock()
-                .and_then(|lock| lock.map(refresh).transpose())
-            {
+        let is_up_to_date = index.is_current(&tips, self.config.index_settings)
+            && scan.is_archived(&self.env, &tips);
+        if !is_up_to_date {
+            match self.try_update_and_open_history(&scan, progress) {
                 Ok(Some(history)) => return Ok(history),
                 Ok(None) => {}
-                // A full or read-only disk must not stand between people and their history.
+                // The history must stay readable when the disk is full or read-only.
                 Err(error) => progress.warn(&format!("{error:#}")),
             }
         }
         History::new(self, index)
     }
 
+    /// Calls [`Self::update_and_open_history`], or returns `None` if another process is writing.
+    fn try_update_and_open_history(
+        &self,
+        scan: &StoreScan,
+        progress: &dyn Progress,
+    ) -> Result<Option<History<'_>>> {
+        match self.archive.try_lock()? {
+            Some(lock) => self
+                .update_and_open_history(&lock, scan, progress)
+                .map(Some),
+            None => Ok(None),
+        }
+    }
+
+    /// Archives, indexes and opens the history. A failure to archive is only a warning.
     fn update_and_open_history(
         &self,
         lock: &ArchiveLock,
@@ -130,8 +151,9 @@ impl App {
     ) -> Result<History<'_>> {
         match self.archive_sources(lock, scan, progress) {
             Ok(report) => {
-                let problems = report.failures.iter().chain(&report.warnings);
-                problems.for_each(|problem| progress.warn(problem));
+                for problem in report.failures.iter().chain(&report.warnings) {
+                    progress.warn(problem);
+                }
             }
             Err(error) => progress.warn(&format!("{error:#}")),
         }
@@ -139,46 +161,48 @@ impl App {
         self.indexed_history()
     }
 
-    /// As [`Self::ask`], for a quick question that changes nothing. It is put to the index while
-    /// the stores are still being looked at, and again only if they hold something new.
+    /// Does what [`Self::query_history`] does, for a quick query without side effects. The query
+    /// runs on the current index while the stores are being scanned, and runs again only if they
+    /// hold something new or the first run fails.
     pub fn query_while_scanning<T>(
         &self,
         progress: &dyn Progress,
-        ask: impl Fn(&History) -> Result<T>,
+        query: impl Fn(&History) -> Result<T>,
     ) -> Result<T> {
-        let early = || -> Result<Option<T>> {
+        let query_current_index = || -> Result<Option<T>> {
             std::thread::scope(|scope| {
                 let scan = scope.spawn(|| StoreScan::new(self));
                 let (tips, index) = (self.archive.tips()?, Index::open(&self.index_dir())?);
                 if !index.is_current(&tips, self.config.index_settings) {
                     return Ok(None);
                 }
-                let answer = ask(&History::new(self, index)?)?;
+                let answer = query(&History::new(self, index)?)?;
                 let is_fresh = scan
                     .join()
                     .is_ok_and(|scan| scan.is_archived(&self.env, &tips));
                 Ok(is_fresh.then_some(answer))
             })
         };
-        match catch_panic(early) {
+        match catch_panic(query_current_index) {
             Ok(Some(answer)) => Ok(answer),
-            _ => self.query_history(progress, ask),
+            _ => self.query_history(progress, query),
         }
     }
 
-    /// Answers from the history. If the index proves damaged, rebuilds it and asks again.
+    /// Runs `query` on the fresh history. If that fails and the index proves damaged, it rebuilds
+    /// the index and runs the query again.
     pub fn query_history<T>(
         &self,
         progress: &dyn Progress,
-        ask: impl Fn(&History) -> Result<T>,
+        query: impl Fn(&History) -> Result<T>,
     ) -> Result<T> {
-        let first = catch_panic(|| ask(&self.fresh_history(progress)?));
-        if first.is_ok() || self.find_index_damage().is_none() {
-            return first;
+        let first_result = catch_panic(|| query(&self.fresh_history(progress)?));
+        if first_result.is_ok() || self.find_index_damage().is_none() {
+            return first_result;
         }
         let lock = self.lock(progress)?;
         self.remove_index_if_damaged(&lock)?;
         self.update_index(&lock, false, progress)?;
-        ask(&self.indexed_history()?)
+        query(&self.indexed_history()?)
     }
 }

@@ -11,45 +11,53 @@ use crate::util::files;
 use crate::util::progress::Progress;
 use crate::{snapshot, sync};
 
+/// Repairs the repositories of these projects. The sync remote is used too if there is one and it
+/// can be reached.
 pub fn repair_projects(
-    deja: &App,
+    app: &App,
     projects: &[ProjectId],
     progress: &dyn Progress,
 ) -> Result<RepairReport> {
-    let with = |others: &[Repo]| repair_with_donors(deja, projects, others, progress);
-    if sync::is_set_up(&deja.env)? {
-        match sync::with_remote_objects(deja, projects, progress, with) {
-            Ok(mended) => return mended,
+    let repair = |remote_repos: &[Repo]| repair_with_donors(app, projects, remote_repos, progress);
+    if sync::is_set_up(&app.env)? {
+        match sync::with_remote_objects(app, projects, progress, repair) {
+            Ok(result) => return result,
             Err(error) => progress.warn(&format!("repairing without the remote: {error:#}")),
         }
     }
-    with(&[])
+    repair(&[])
 }
 
+/// Rebuilds each project from its own intact objects, the objects in `remote_repos`, and a fresh
+/// read of its incomplete sessions from the agents' stores.
 fn repair_with_donors(
-    deja: &App,
+    app: &App,
     projects: &[ProjectId],
-    others: &[Repo],
+    remote_repos: &[Repo],
     progress: &dyn Progress,
 ) -> Result<RepairReport> {
-    let (lock, mut all) = (deja.lock(progress)?, RepairReport::default());
-    files::create_private_dir(&deja.env.cache_dir())?;
+    let lock = app.lock(progress)?;
+    let mut report = RepairReport::default();
+    files::create_private_dir(&app.env.cache_dir())?;
     for id in projects {
-        let scratch = deja.archive.new_scratch_repo(&lock)?;
-        let remains = deja.archive.open_damaged_repo(&lock, id, others);
-        let Ok(mut remains) = remains.inspect_err(|error| progress.warn(&format!("{error:#}")))
-        else {
-            continue;
+        let scratch = app.archive.new_scratch_repo(&lock)?;
+        let mut damaged = match app.archive.open_damaged_repo(&lock, id, remote_repos) {
+            Ok(damaged) => damaged,
+            Err(error) => {
+                progress.warn(&format!("{error:#}"));
+                continue;
+            }
         };
-        let incomplete = HashSet::from_iter(remains.incomplete_sessions());
-        let afresh = snapshot::recapture_sessions(deja, &lock, &incomplete, &scratch)?;
-        remains.donors.0.push(Repo::open(scratch.path())?);
-        let RepairReport { repaired, lost } = deja.archive.repair_repo(&lock, remains, &afresh)?;
-        all.repaired.extend(repaired);
-        all.lost.extend(lost);
+        let incomplete = HashSet::from_iter(damaged.incomplete_sessions());
+        let recaptured = snapshot::recapture_sessions(app, &lock, &incomplete, &scratch)?;
+        damaged.donors.0.push(Repo::open(scratch.path())?);
+        let RepairReport { repaired, lost } =
+            app.archive.repair_repo(&lock, damaged, &recaptured)?;
+        report.repaired.extend(repaired);
+        report.lost.extend(lost);
     }
-    deja.archive.empty_trash(&lock)?;
-    // It lacks what could not be read when it was built.
-    deja.update_index(&lock, true, progress)?;
-    Ok(all)
+    app.archive.empty_trash(&lock)?;
+    // The index is rebuilt, because it lacks whatever was unreadable when it was built.
+    app.update_index(&lock, true, progress)?;
+    Ok(report)
 }
