@@ -1,66 +1,77 @@
-//! Times as people type and read them.
+//! Parses the dates and durations that users type, and formats times for display.
 
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
 
-/// The start of what `text` names: a duration ago, a day or a moment.
+const DATE_FORMATS: [&str; 7] = [
+    "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y",
+];
+
+// Lengths of time, in minutes. A year is 365.25 days, and a month is a twelfth of that.
+const HOUR: i64 = 60;
+const DAY: i64 = 24 * HOUR;
+const WEEK: i64 = 7 * DAY;
+const YEAR: i64 = 365 * DAY + DAY / 4;
+const MONTH: i64 = YEAR / 12;
+
+/// Parses the start of a period, given as a duration ago (`30d`), a date or a time.
 pub fn parse_since(text: &str) -> Result<Timestamp, String> {
     parse_relative_to(text, &ZonedDateTime::now(), false)
 }
 
-/// The same, except that a day counts in full.
+/// Parses the end of a period. It differs from [`parse_since`] in that a date includes that whole
+/// day.
 pub fn parse_until(text: &str) -> Result<Timestamp, String> {
     parse_relative_to(text, &ZonedDateTime::now(), true)
 }
 
+/// Parses a duration before `now`, a date or a time. A date means the midnight at its start, or
+/// the one at its end if `end_of_day` is set.
 fn parse_relative_to(
     text: &str,
     now: &ZonedDateTime,
-    whole_day: bool,
+    end_of_day: bool,
 ) -> Result<Timestamp, String> {
     let text = text.trim();
-    let lower = text.to_lowercase();
-    let spelt = [
-        "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y",
-    ];
-    let day = match lower.as_str() {
+    let lowercase = text.to_lowercase();
+    let date = match lowercase.as_str() {
         "today" => Some(now.date()),
         "yesterday" => now.date().yesterday().ok(),
-        _ => spelt
+        _ => DATE_FORMATS
             .iter()
-            .find_map(|f| Date::strptime(f, text.replace(',', "")).ok()),
+            .find_map(|format| Date::strptime(format, text.replace(',', "")).ok()),
     };
-    let day = day.filter(|day| day.year() > 1900);
-    let day = day.and_then(|day| {
-        if whole_day {
-            day.tomorrow().ok()
-        } else {
-            Some(day)
-        }
-    });
-    let local = day.map(DateTime::from).or_else(|| text.parse().ok());
-    let local = local.and_then(|time| time.to_zoned_datetime(now.time_zone().clone()).ok());
-    let ago = || now.checked_sub(lower.parse::<Span>().ok()?.abs()).ok();
-    let moment = text
-        .parse()
-        .ok()
-        .or(local.or_else(ago).map(|time| time.timestamp()));
-    moment
+    // A two-digit year would otherwise be read as one in the first century.
+    let mut date = date.filter(|date| date.year() > 1900);
+    if end_of_day {
+        date = date.and_then(|date| date.tomorrow().ok());
+    }
+    let civil_time = date.map(DateTime::from).or_else(|| text.parse().ok());
+    let local_time =
+        civil_time.and_then(|time| time.to_zoned_datetime(now.time_zone().clone()).ok());
+    let duration_ago = || now.checked_sub(lowercase.parse::<Span>().ok()?.abs()).ok();
+    let without_offset = local_time
+        .or_else(duration_ago)
+        .map(|time| time.timestamp());
+    let with_offset = text.parse::<Timestamp>().ok();
+    with_offset
+        .or(without_offset)
         .ok_or_else(|| "give a duration such as 30d or 1h30m, or a date such as 2026-03-01".into())
 }
 
+/// Formats a time as `3 hours ago`. A time more than a day in the future is shown as its date.
 pub fn format_age(time: Timestamp) -> String {
     let minutes = (Timestamp::now().as_second() - time.as_second()) / 60;
     let (number, unit) = match minutes {
-        ..-1440 => return format_date(time),
-        -1440..1 => return "just now".to_owned(),
-        1..60 => (minutes, "minute"),
-        60..1440 => (minutes / 60, "hour"),
-        1440..20_160 => (minutes / 1440, "day"),
-        20_160..87_660 => (minutes / 10_080, "week"),
-        87_660..1_051_920 => (minutes / 43_830, "month"),
-        _ => (minutes / 525_960, "year"),
+        _ if minutes < -DAY => return format_date(time),
+        ..1 => return "just now".to_owned(),
+        1..HOUR => (minutes, "minute"),
+        HOUR..DAY => (minutes / HOUR, "hour"),
+        _ if minutes < 2 * WEEK => (minutes / DAY, "day"),
+        _ if minutes < 2 * MONTH => (minutes / WEEK, "week"),
+        _ if minutes < 2 * YEAR => (minutes / MONTH, "month"),
+        _ => (minutes / YEAR, "year"),
     };
     format!(
         "{} ago",
@@ -68,7 +79,8 @@ pub fn format_age(time: Timestamp) -> String {
     )
 }
 
-/// Beyond a week, "10 months ago" would be the same for a whole screen of sessions.
+/// Formats a time in the last week as its age, and an older one as its date. An age such as "10
+/// months ago" would be the same for a whole screen of sessions.
 pub fn format_age_or_date(time: Timestamp) -> String {
     match Timestamp::now().duration_since(time).as_hours() < 7 * 24 {
         true => format_age(time),
@@ -76,21 +88,24 @@ pub fn format_age_or_date(time: Timestamp) -> String {
     }
 }
 
+/// Formats a time as `2026-03-01`, in the system's time zone.
 pub fn format_date(time: Timestamp) -> String {
     format_local(time, "%Y-%m-%d")
 }
 
+/// Formats a time as `2026-03-01 14:30`, in the system's time zone.
 pub fn format_date_time(time: Timestamp) -> String {
     format_local(time, "%Y-%m-%d %H:%M")
 }
 
+/// Formats a time with a `strftime` pattern, in the system's time zone.
 pub fn format_local(time: Timestamp, pattern: &str) -> String {
     time.to_zoned_datetime(TimeZone::system())
         .strftime(pattern)
         .to_string()
 }
 
-/// A time in a file. One without an offset is in UTC.
+/// Parses an ISO 8601 time found in a file. A time without an offset is taken to be in UTC.
 pub fn parse_timestamp(text: &str) -> anyhow::Result<Timestamp> {
     let in_utc = |_| jiff::tz::TimeZone::UTC.to_timestamp(text.trim().parse()?);
     Ok(text.trim().parse().or_else(in_utc)?)
@@ -103,8 +118,9 @@ mod tests {
     #[test]
     fn durations_and_dates_are_read_in_their_usual_spellings() {
         let now: ZonedDateTime = "2026-03-10T12:00+01:00[+01:00]".parse().unwrap();
-        let read =
-            |text, whole_day| parse_relative_to(text, &now, whole_day).map(|time| time.to_string());
+        let read = |text, end_of_day| {
+            parse_relative_to(text, &now, end_of_day).map(|time| time.to_string())
+        };
         for day in [
             "2026-03-01",
             "2026/3/1",

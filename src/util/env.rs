@@ -1,4 +1,4 @@
-//! The process's surroundings, captured once and handed to whatever needs them.
+//! The process's directories and environment variables, and the paths that deja derives from them.
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
@@ -7,13 +7,18 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 
+/// A copy of the process's environment. It is captured once and passed to whatever needs it, so
+/// that a test can supply its own.
 #[derive(Clone, Debug)]
 pub struct Env {
     pub home: PathBuf,
     pub cwd: PathBuf,
-    /// The editors' folders, which several agents need and so are looked for only once.
+    /// The data folders of VS Code and similar editors. Several agents need them, so they are
+    /// looked for only once.
     pub editor_dirs: OnceLock<Vec<PathBuf>>,
+    /// The platform's folder for application data, such as `~/.local/share`.
     user_data_dir: PathBuf,
+    /// The platform's folder for caches, such as `~/.cache`.
     user_cache_dir: PathBuf,
     vars: HashMap<OsString, OsString>,
 }
@@ -30,7 +35,7 @@ impl Env {
         Ok(env)
     }
 
-    /// Surroundings with no variables set.
+    /// Creates an environment with the given home directory and no variables.
     pub fn for_home(home: &Path) -> Self {
         Self {
             home: home.to_owned(),
@@ -48,12 +53,13 @@ impl Env {
         self
     }
 
-    /// An empty variable counts as unset.
+    /// Returns a variable's value, trimmed. An empty variable counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
         let value = self.vars.get(OsStr::new(name))?.to_str()?.trim();
         (!value.is_empty()).then_some(value)
     }
 
+    /// Reads a variable as a boolean. An unrecognised value counts as unset.
     pub fn bool_var(&self, name: &str) -> Option<bool> {
         match self.var(name)?.to_ascii_lowercase().as_str() {
             "1" | "true" | "yes" | "on" => Some(true),
@@ -62,6 +68,7 @@ impl Env {
         }
     }
 
+    /// Reads a variable as a path, and makes it absolute.
     pub fn path_var(&self, name: &str) -> Option<PathBuf> {
         let value = self.vars.get(OsStr::new(name))?;
         (!value.is_empty()).then(|| self.absolute_path(Path::new(value)))
@@ -76,7 +83,7 @@ impl Env {
         joined.components().collect()
     }
 
-    /// A path as people write it, with `~` for the home directory.
+    /// Formats a path for display, with `~` for the home directory.
     pub fn display_path(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {
             Ok(rest) if rest.as_os_str().is_empty() => "~".to_owned(),
@@ -85,40 +92,42 @@ impl Env {
         }
     }
 
-    /// Holds the archive, which is the only truth.
+    /// Returns the folder that holds the archive, which cannot be rebuilt from anything else.
     pub fn data_dir(&self) -> PathBuf {
         self.path_var("DEJA_HOME")
             .unwrap_or_else(|| self.user_data_dir.join("deja"))
     }
 
-    /// Holds only what can be rebuilt. Its name changes with the layout of anything in it.
+    /// Returns the folder for data that can be rebuilt, such as the index. The version in its name
+    /// must change whenever the layout of anything in it does.
     pub fn cache_dir(&self) -> PathBuf {
         // deja-vu replaces its own index folder whole, so ours goes beside it, never inside.
         let base = match self.path_var("DEJA_INDEX_DIR") {
-            Some(theirs) => theirs.with_added_extension("deja"),
+            Some(deja_vu_index) => deja_vu_index.with_added_extension("deja"),
             None => self.user_cache_dir.join("deja"),
         };
         // Two archives must not share a cache.
-        let archive = blake3::hash(self.data_dir().as_os_str().as_encoded_bytes());
-        base.join(format!("v1-{}", &archive.to_hex()[..8]))
+        let archive_hash = blake3::hash(self.data_dir().as_os_str().as_encoded_bytes());
+        base.join(format!("v1-{}", &archive_hash.to_hex()[..8]))
     }
 
-    /// deja-vu's index folder, which is only ever read.
+    /// Returns the index folder of deja-vu, deja's predecessor. deja only reads it.
     pub fn deja_vu_index_dir(&self) -> PathBuf {
         self.path_var("DEJA_INDEX_DIR")
             .unwrap_or_else(|| self.home.join(".cache/deja/index.db"))
     }
 
-    /// deja-vu's notes, which are only ever read.
+    /// Returns the notes file of deja-vu. deja only reads it.
     pub fn deja_vu_notes_file(&self) -> PathBuf {
-        let on_windows = self.path_var("APPDATA").filter(|_| cfg!(windows));
-        let data = self.path_var("XDG_DATA_HOME").or(on_windows);
+        let app_data = self.path_var("APPDATA").filter(|_| cfg!(windows));
+        let data = self.path_var("XDG_DATA_HOME").or(app_data);
         let data = data.unwrap_or_else(|| self.home.join(".local/share"));
         self.path_var("DEJA_NOTES_FILE")
             .unwrap_or_else(|| data.join("deja/notes.jsonl"))
     }
 
-    /// The same on every platform, because deja-vu's privacy files are there.
+    /// Returns the folder of the settings. It is the same on every platform, because deja-vu's
+    /// privacy files are there.
     pub fn config_dir(&self) -> PathBuf {
         self.path_var("XDG_CONFIG_HOME")
             .unwrap_or_else(|| self.home.join(".config"))

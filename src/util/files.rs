@@ -1,4 +1,4 @@
-//! Writing deja's own files so that a reader never sees half of one.
+//! File helpers: atomic and durable writes, reads that cannot block, and checksummed cache files.
 
 use std::fs::{self, File};
 use std::io::{self, Read, Write};
@@ -11,13 +11,15 @@ use tempfile::NamedTempFile;
 
 use super::platform;
 
-/// Creates a folder that only its owner can enter: history is private.
+/// Creates a folder and its parents so that only the owner can enter, since history is private.
 pub fn create_private_dir(path: &Path) -> Result<()> {
     platform::private_folders()
         .create(path)
         .with_context(|| format!("cannot create {}", path.display()))
 }
 
+/// Replaces a file by renaming a temporary one over it, so that no reader sees half of it. The
+/// write may be lost in a power cut; see [`write_durably`].
 pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> io::Result<()> {
         let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
@@ -28,7 +30,7 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Moves a finished file into place so that it survives a power cut.
+/// Moves a finished temporary file to `path` and flushes it, so that it survives a power cut.
 pub fn persist_durably(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
     file.persist(path)?;
@@ -38,7 +40,7 @@ pub fn persist_durably(file: NamedTempFile, path: &Path) -> io::Result<()> {
 /// Removes a file or a whole folder, if it is there.
 pub fn remove_if_exists(path: &Path) -> Result<()> {
     let removed = match path.symlink_metadata() {
-        Ok(meta) if meta.is_dir() => fs::remove_dir_all(path),
+        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
         _ => fs::remove_file(path),
     };
     match removed {
@@ -47,7 +49,7 @@ pub fn remove_if_exists(path: &Path) -> Result<()> {
     }
 }
 
-/// Replaces a file so that the new content survives a power cut.
+/// Replaces a file atomically and flushes it, so that the new content survives a power cut.
 pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || {
         let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
@@ -57,7 +59,7 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
     write().with_context(|| format!("cannot write {}", path.display()))
 }
 
-/// Refuses a named pipe, at which deja would wait for ever.
+/// Opens a file for reading. A named pipe is an error, because opening one could block for ever.
 pub fn open(path: &Path) -> io::Result<File> {
     match platform::is_pipe(&path.metadata()?) {
         true => Err(io::Error::other("it is a pipe, not a file")),
@@ -65,12 +67,13 @@ pub fn open(path: &Path) -> io::Result<File> {
     }
 }
 
+/// Reads a whole file. Like [`open`], it refuses a named pipe.
 pub fn read(path: &Path) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     open(path)?.read_to_end(&mut bytes).map(|_| bytes)
 }
 
-/// A text file that a person edits. A missing one is empty.
+/// Reads a text file without its byte order mark. A missing file reads as empty.
 pub fn read_text_or_empty(path: &Path) -> Result<String> {
     match open(path).and_then(io::read_to_string) {
         Ok(text) => Ok(text.trim_start_matches('\u{feff}').to_owned()),
@@ -79,35 +82,40 @@ pub fn read_text_or_empty(path: &Path) -> Result<String> {
     }
 }
 
+/// Writes a cache file: the value encoded with postcard, followed by a CRC-32.
 pub fn save_cache(path: &Path, value: &impl Serialize) -> Result<()> {
     let mut bytes = postcard::to_stdvec(value)?;
     bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
     write_atomic(path, &bytes)
 }
 
-/// A damaged cache file is as good as none.
+/// Reads a file written by [`save_cache`]. A missing or damaged file gives `None`.
 pub fn load_cache<T: DeserializeOwned>(path: &Path) -> Option<T> {
     let bytes = fs::read(path).ok()?;
-    let (body, sum) = bytes.split_last_chunk()?;
-    if crc32fast::hash(body) != u32::from_le_bytes(*sum) {
+    let (body, checksum) = bytes.split_last_chunk()?;
+    if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {
         return None;
     }
     postcard::from_bytes(body).ok()
 }
 
-/// Lets a cache file hold records with optional or unknown fields, which postcard cannot encode.
+/// A `#[serde(with)]` adapter that stores a field of a cache file as a JSON string. It is for
+/// records with optional or unknown fields, which postcard cannot encode.
 pub mod as_json {
     use serde::de::{DeserializeOwned, Error as _};
     use serde::ser::Error as _;
     use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-    pub fn serialize<S: Serializer>(value: &impl Serialize, to: S) -> Result<S::Ok, S::Error> {
-        to.serialize_str(&serde_json::to_string(value).map_err(S::Error::custom)?)
+    pub fn serialize<S: Serializer>(
+        value: &impl Serialize,
+        serializer: S,
+    ) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&serde_json::to_string(value).map_err(S::Error::custom)?)
     }
 
     pub fn deserialize<'a, D: Deserializer<'a>, T: DeserializeOwned>(
-        from: D,
+        deserializer: D,
     ) -> Result<T, D::Error> {
-        serde_json::from_str(<&str>::deserialize(from)?).map_err(D::Error::custom)
+        serde_json::from_str(<&str>::deserialize(deserializer)?).map_err(D::Error::custom)
     }
 }

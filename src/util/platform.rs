@@ -1,7 +1,8 @@
-//! What differs between Unix and Windows: permissions, file identity, processes and quoting.
+//! The operations that differ between Unix and Windows: permissions, file identity, processes and
+//! quoting.
 //!
-//! Locks are the standard library's on every system. Where the agents keep their files is data, in
-//! `harness/place.rs`.
+//! File locks come from the standard library on every system. The paths at which agents keep their
+//! files are in `agents/api/store_paths.rs`.
 
 pub use system::*;
 
@@ -16,13 +17,14 @@ mod system {
     use std::path::Path;
     use std::process::Command;
 
-    /// Makes folders that only their owner can enter.
+    /// Returns a builder that creates folders, with their parents, that only the owner can enter.
     pub fn private_folders() -> DirBuilder {
         let mut builder = DirBuilder::new();
         builder.mode(0o700).recursive(true);
         builder
     }
 
+    /// Returns options that create a file that only the owner can read and write.
     #[cfg_attr(not(feature = "minimax"), allow(dead_code))]
     pub fn private_files() -> OpenOptions {
         let mut options = OpenOptions::new();
@@ -30,56 +32,61 @@ mod system {
         options
     }
 
-    /// What a new file gets before the umask applies.
+    /// Returns the permissions that an ordinary new file gets before the umask applies.
     pub fn usual_permissions() -> Option<Permissions> {
         Some(Permissions::from_mode(0o666))
     }
 
+    /// Gives `new` the user and group of the file that it replaces, if that is permitted.
     pub fn copy_owner(old: &Metadata, new: &File) {
         // Only root can give a file away, and only under sudo is there any need.
         let _ = fchown(new, Some(old.uid()), Some(old.gid()));
     }
 
-    /// Makes a rename within the folder survive a power cut.
+    /// Flushes a folder, so that a rename within it survives a power cut.
     pub fn sync_folder(folder: &Path) -> io::Result<()> {
         File::open(folder)?.sync_all()
     }
 
-    /// Changes when the file is replaced.
+    /// Returns a number that changes when the file is replaced: its inode.
     pub fn file_id(file: &Metadata) -> u64 {
         file.ino()
     }
 
-    /// Also tells of a write that restored the old modification time.
+    /// Returns the file's ctime as seconds and nanoseconds. It reveals even a write that restored
+    /// the old modification time.
     pub fn change_time(file: &Metadata) -> (i64, i64) {
         (file.ctime(), file.ctime_nsec())
     }
 
+    /// Returns whether the file has more than one hard link.
     pub fn has_other_names(file: &Metadata) -> bool {
         file.nlink() > 1
     }
 
-    /// Opening one waits for a writer.
+    /// Returns whether the file is a named pipe, which blocks when opened until it has a writer.
     pub fn is_pipe(file: &Metadata) -> bool {
         file.file_type().is_fifo()
     }
 
-    /// Neither the end of its parent nor Ctrl-C will reach the process.
+    /// Puts the command in its own process group, so that neither Ctrl-C nor the end of its parent
+    /// stops it.
     pub fn detach(command: &mut Command) {
         command.process_group(0);
     }
 
-    /// Returns only if the program cannot be started.
+    /// Replaces this process with the command. It returns only if the command cannot be started.
     pub fn hand_over(command: &mut Command) -> io::Error {
         command.exec()
     }
 
-    /// A program's path, for the shell that runs an agent's hooks.
+    /// Quotes a program's path for the shell that runs an agent's hooks.
     pub fn quote_program(path: &str) -> anyhow::Result<String> {
         Ok(shlex::try_quote(path)?.into_owned())
     }
 }
 
+/// The Windows versions of the functions above, whose documentation applies here too.
 #[cfg(windows)]
 mod system {
     use std::fs::{DirBuilder, File, Metadata, OpenOptions, Permissions};
@@ -89,7 +96,7 @@ mod system {
     use std::path::Path;
     use std::process::Command;
 
-    /// What is in a user's profile is private already.
+    /// Returns a plain recursive builder, since a user's profile is already private.
     pub fn private_folders() -> DirBuilder {
         let mut builder = DirBuilder::new();
         builder.recursive(true);
@@ -107,11 +114,12 @@ mod system {
 
     pub fn copy_owner(_: &Metadata, _: &File) {}
 
-    /// NTFS journals a rename.
+    /// Does nothing, because NTFS journals a rename.
     pub fn sync_folder(_: &Path) -> io::Result<()> {
         Ok(())
     }
 
+    /// Returns the creation time, which stands in for an inode.
     pub fn file_id(file: &Metadata) -> u64 {
         file.creation_time()
     }
@@ -134,6 +142,7 @@ mod system {
         command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
     }
 
+    /// Runs the command and exits with its status, since Windows has no `exec`.
     pub fn hand_over(command: &mut Command) -> io::Error {
         match command.status() {
             Ok(status) => std::process::exit(status.code().unwrap_or(1)),
@@ -141,7 +150,7 @@ mod system {
         }
     }
 
-    /// The one spelling that both cmd and Git Bash accept.
+    /// Quotes a program's path in the one way that both cmd and Git Bash accept.
     pub fn quote_program(path: &str) -> anyhow::Result<String> {
         Ok(format!("\"{}\"", path.replace('\\', "/")))
     }

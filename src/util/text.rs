@@ -1,72 +1,84 @@
-//! Small operations on people's text. All of them cut at character boundaries.
+//! Shortens, flattens and sanitises text for display. Every cut is at a character boundary.
 
 use std::borrow::Cow;
 
-/// The tag around text that deja gives to an agent.
+/// The name of the XML-style tag that surrounds the text that deja gives to an agent.
 pub const RECALL_TAG: &str = "deja-recall";
 
-/// `1 turn`, `2 turns`.
+/// [`ellipsize`] gives up fewer than this many bytes in order to end on a whole word.
+const MAX_WORD_BACKTRACK: usize = 20;
+
+/// Unicode shows control character `n` as the symbol at this code point plus `n`.
+const CONTROL_PICTURES_START: u32 = 0x2400;
+
+/// Formats a count with its noun, such as `1 turn` or `2 turns`.
 pub fn pluralize(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
-/// At most the first `bytes` bytes.
-pub fn truncate_bytes(text: &str, bytes: usize) -> &str {
-    &text[..text.floor_char_boundary(bytes)]
+/// Returns the longest prefix of `text` that fits in `max_bytes`.
+pub fn truncate_bytes(text: &str, max_bytes: usize) -> &str {
+    &text[..text.floor_char_boundary(max_bytes)]
 }
 
-/// At most `bytes` bytes, ending in `…` after a whole word if anything was cut.
-pub fn ellipsize(text: &str, bytes: usize) -> Cow<'_, str> {
-    if text.len() <= bytes {
+/// Shortens `text` to `max_bytes`. Text that was cut ends in `…`, after a whole word if possible.
+pub fn ellipsize(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
         return text.into();
     }
-    let kept = truncate_bytes(text, bytes.saturating_sub('…'.len_utf8()));
-    let word_end = kept.rfind([' ', '\n']).filter(|at| at + 20 > kept.len());
+    let kept = truncate_bytes(text, max_bytes.saturating_sub('…'.len_utf8()));
+    let word_end = kept
+        .rfind([' ', '\n'])
+        .filter(|at| at + MAX_WORD_BACKTRACK > kept.len());
     format!("{}…", kept[..word_end.unwrap_or(kept.len())].trim_end()).into()
 }
 
-/// The words of a text on one line of at most `bytes` bytes.
-pub fn to_single_line(text: &str, bytes: usize) -> String {
+/// Collapses all whitespace to single spaces, and shortens the result to `max_bytes`.
+pub fn to_single_line(text: &str, max_bytes: usize) -> String {
     let mut line = String::new();
     for word in text.split_whitespace() {
-        if line.len() > bytes {
+        if line.len() > max_bytes {
             break;
         }
         line.extend([if line.is_empty() { "" } else { " " }, word]);
     }
-    ellipsize(&line, bytes).into_owned()
+    ellipsize(&line, max_bytes).into_owned()
 }
 
-/// What a prompt is about. One that hands over a document goes by that document's heading.
-pub fn prompt_headline(prompt: &str, bytes: usize) -> String {
+/// Summarises a prompt in one line. If the prompt is a Markdown document, or one line that
+/// introduces one, the document's heading is used.
+pub fn prompt_headline(prompt: &str, max_bytes: usize) -> String {
     let mut lines = prompt
         .lines()
         .map(str::trim)
         .filter(|line| !line.is_empty());
     let heading = match (lines.next(), lines.next()) {
         (Some(first), _) if first.starts_with("# ") => Some(first),
-        (Some(first), second) if first.ends_with(':') => second.filter(|l| l.starts_with("# ")),
+        (Some(first), second) if first.ends_with(':') => {
+            second.filter(|line| line.starts_with("# "))
+        }
         _ => None,
     };
-    to_single_line(heading.map_or(prompt, |heading| &heading[2..]), bytes)
+    to_single_line(heading.map_or(prompt, |heading| &heading[2..]), max_bytes)
 }
 
-/// Shows control characters as their pictures, so that a transcript cannot drive a terminal.
+/// Replaces control characters with visible symbols, so that a transcript cannot send escape
+/// sequences to a terminal or reorder the text. Newlines and tabs are kept.
 pub fn escape_controls(text: &str) -> Cow<'_, str> {
-    let reorders = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    let harmful = |c: char| c.is_control() && c != '\n' && c != '\t' || reorders(c);
-    if !text.contains(harmful) {
+    let is_bidi_control = |c| matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    let needs_escape = |c: char| c.is_control() && c != '\n' && c != '\t' || is_bidi_control(c);
+    if !text.contains(needs_escape) {
         return text.into();
     }
-    let picture = |c: char| match c {
-        _ if !harmful(c) => c,
-        '\0'..='\x1f' => char::from_u32(0x2400 + c as u32).unwrap_or('\u{fffd}'),
+    let escape = |c: char| match c {
+        _ if !needs_escape(c) => c,
+        '\0'..='\x1f' => char::from_u32(CONTROL_PICTURES_START + c as u32).unwrap_or('\u{fffd}'),
         _ => '\u{fffd}',
     };
-    text.replace("\r\n", "\n").chars().map(picture).collect()
+    text.replace("\r\n", "\n").chars().map(escape).collect()
 }
 
-/// Takes out the blocks that deja gave to an agent and that came back in its transcript.
+/// Removes the blocks that deja gave to an agent and that came back in the agent's transcript.
 pub fn strip_recall_blocks(text: &str) -> Cow<'_, str> {
     let mut text = Cow::Borrowed(text);
     if text.contains(RECALL_TAG) {
@@ -81,15 +93,17 @@ pub fn strip_recall_blocks(text: &str) -> Cow<'_, str> {
     text
 }
 
+/// Replaces each block from `open` to `close` with a space, and removes a block that was cut short.
 fn strip_blocks(mut text: &str, open: &str, close: &str) -> String {
     let mut kept = String::new();
     while let Some((before, block)) = text.split_once(open) {
         kept += before;
         let Some((_, after)) = block.split_once(close) else {
-            let own_line = kept.is_empty() || kept.ends_with('\n') || block.starts_with('\n');
+            let looks_like_block =
+                kept.is_empty() || kept.ends_with('\n') || block.starts_with('\n');
             return match block.trim_end().rsplit_once("\n\n") {
-                // Someone is talking about the tag.
-                _ if !own_line => kept + open + block,
+                // An unclosed tag within a line is only a mention of the tag, so it stays.
+                _ if !looks_like_block => kept + open + block,
                 // A block that was cut short precedes the user's words, after an empty line.
                 Some((_, words)) if kept.trim().is_empty() => words.to_owned(),
                 _ => kept,
@@ -108,7 +122,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn every_form_of_the_recall_block_goes_and_the_words_stay() {
+    fn recall_blocks_are_stripped_and_the_users_words_stay() {
         for text in [
             "<deja-recall>\nold\n</deja-recall>\nmy words",
             "&lt;deja-recall&gt;old&lt;/deja-recall&gt; my words",
@@ -122,7 +136,7 @@ mod tests {
     }
 
     #[test]
-    fn a_plan_goes_by_its_heading() {
+    fn the_headline_of_a_plan_is_its_heading() {
         let plan = "Implement the following plan:\n\n# Round once\n\nSteps";
         assert_eq!(prompt_headline(plan, 80), "Round once");
         assert_eq!(prompt_headline("Fix this:\n  a  b", 80), "Fix this: a b");
