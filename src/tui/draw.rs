@@ -1,22 +1,33 @@
-//! The frame: where each part goes, and the lines above and below them.
+//! Draws the browser: the query line, the filters, the session pane and the footer.
 
 use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Margin, Rect};
+use ratatui::layout::{Constraint, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Borders, Paragraph};
 use unicode_segmentation::UnicodeSegmentation;
 use unicode_width::UnicodeWidthStr;
 
-use super::Browser;
+use super::areas::{ScreenAreas, padded};
+use super::browser::Browser;
 use super::text::{self, ACCENT, BAD, BOLD, DIM, GOOD, ID, NAME, PLAIN, Spans, safe_span};
 use crate::index::SessionRow;
 use crate::util::dates;
 use crate::view::agent_name;
-use crate::view::stats::format_numbers::format_exact;
+use crate::view::stats::format_numbers::format_count;
 
-/// Longer lines are hard to read.
+/// A session is shown at most this wide, because longer lines are hard to read.
 const MAX_TEXT_WIDTH: u16 = 132;
 
+/// A narrower query line does not show the number of sessions.
+const MIN_WIDTH_FOR_TOTAL: usize = 50;
+
+/// A shorter preview has no heading. It is then below the list, which already shows the title.
+const MIN_HEIGHT_FOR_HEADING: u16 = 14;
+
+/// A session's heading is its title, its details and an empty line.
+const HEADING_ROWS: usize = 3;
+
+/// The keys that the footer shows under the list, most important first.
 const LIST_HINTS: &[(&str, &str)] = &[
     ("enter", "read"),
     ("^r", "resume"),
@@ -24,6 +35,7 @@ const LIST_HINTS: &[(&str, &str)] = &[
     ("^y", "copy id"),
     ("esc", "quit"),
 ];
+/// The keys that the footer shows under the pager.
 const PAGER_HINTS: &[(&str, &str)] = &[
     ("esc", "back"),
     ("[ ]", "turn"),
@@ -35,79 +47,18 @@ const PAGER_HINTS: &[(&str, &str)] = &[
     ("y", "copy id"),
 ];
 
-pub struct ScreenAreas {
-    query: Rect,
-    filters: Rect,
-    rule: Rect,
-    pub list: Rect,
-    /// With its border: beside the list on a wide screen, and below it on a tall one.
-    preview: Option<(Rect, Borders)>,
-    footer: Rect,
-}
-
-impl ScreenAreas {
-    pub fn of(screen: Rect) -> Self {
-        use Constraint::{Fill, Length};
-        let rows = Layout::vertical([Length(1), Length(1), Length(1), Fill(1), Length(1)]);
-        let [query, filters, rule, body, footer] = screen.layout(&rows);
-        let (list, preview) = if body.width >= 100 {
-            let width = (body.width / 5 * 2).min(72);
-            let [list, preview] = body.layout(&Layout::horizontal([Length(width), Fill(1)]));
-            (list, Some((preview, Borders::LEFT)))
-        } else if body.height >= 19 {
-            let height = body.height / 6 * 3;
-            let [list, preview] = body.layout(&Layout::vertical([Length(height), Fill(1)]));
-            (list, Some((preview, Borders::TOP)))
-        } else {
-            (body, None)
-        };
-        let [query, filters, footer] = [query, filters, footer].map(padded);
-        Self {
-            query,
-            filters,
-            rule,
-            list,
-            preview,
-            footer,
-        }
-    }
-}
-
-fn padded(area: Rect) -> Rect {
-    area.inner(Margin::new(1, 0))
-}
-
-fn draw_border(frame: &mut Frame, area: Rect, borders: Borders) -> Rect {
-    let block = Block::new().borders(borders).border_style(DIM);
-    frame.render_widget(&block, area);
-    block.inner(area)
-}
-
 impl Browser<'_> {
+    /// Draws one whole frame.
     pub(super) fn draw(&mut self, frame: &mut Frame) {
-        let (screen, mut areas) = (frame.area(), ScreenAreas::of(frame.area()));
+        let screen = frame.area();
+        let mut areas = ScreenAreas::of(screen);
         if self.is_reading {
             let column = padded(screen.centered_horizontally(Constraint::Max(MAX_TEXT_WIDTH)));
             let height = column.height.saturating_sub(1);
             areas.footer = areas.footer.intersection(column);
             self.draw_session(frame, Rect { height, ..column });
         } else {
-            self.draw_query(frame, areas.query);
-            frame.render_widget(self.filter_line(areas.filters.width.into()), areas.filters);
-            draw_border(frame, areas.rule, Borders::TOP);
-            self.draw_list(frame, areas.list);
-            if let Some((area, borders)) = areas.preview {
-                if borders == Borders::LEFT {
-                    let joint = Rect::new(area.x, areas.rule.y, 1, areas.rule.height);
-                    frame.render_widget(safe_span("┬", DIM), joint);
-                }
-                let mut inner = padded(draw_border(frame, area, borders));
-                inner.width = inner.width.min(MAX_TEXT_WIDTH);
-                self.draw_session(frame, inner);
-            }
-            if let Some(remark) = &self.listing.notice {
-                frame.render_widget(safe_span(&format!(" {remark} "), ID), padded(areas.rule));
-            }
+            self.draw_search_view(frame, &areas);
         }
         frame.render_widget(self.footer_line(areas.footer.width.into()), areas.footer);
         if let Some(menu) = &self.menu {
@@ -115,28 +66,41 @@ impl Browser<'_> {
         }
     }
 
+    /// Draws the query, the filters, the list and the preview.
+    fn draw_search_view(&mut self, frame: &mut Frame, areas: &ScreenAreas) {
+        self.draw_query(frame, areas.query);
+        frame.render_widget(self.filter_line(areas.filters.width.into()), areas.filters);
+        draw_border(frame, areas.rule, Borders::TOP);
+        self.draw_list(frame, areas.list);
+        if let Some((area, borders)) = areas.preview {
+            if borders == Borders::LEFT {
+                let junction = Rect::new(area.x, areas.rule.y, 1, areas.rule.height);
+                frame.render_widget(safe_span("┬", DIM), junction);
+            }
+            let mut inner = padded(draw_border(frame, area, borders));
+            inner.width = inner.width.min(MAX_TEXT_WIDTH);
+            self.draw_session(frame, inner);
+        }
+        if let Some(notice) = &self.listing.notice {
+            frame.render_widget(safe_span(&format!(" {notice} "), ID), padded(areas.rule));
+        }
+    }
+
+    /// Draws the prompt, the query with its cursor and completion, and the number of sessions.
     fn draw_query(&self, frame: &mut Frame, area: Rect) {
-        let cells = usize::from(area.width);
-        let total = self.listing.total;
-        let total = format!(
-            "{} session{}",
-            format_exact(total),
-            if total == 1 { "" } else { "s" }
-        );
-        let total = if cells >= 50 { total } else { String::new() };
+        let width = usize::from(area.width);
+        let total = match width >= MIN_WIDTH_FOR_TOTAL {
+            true => format_count(self.listing.total, "session"),
+            false => String::new(),
+        };
         let mut spans = vec![safe_span("deja ❯ ", ACCENT.bold())];
 
         // A long query scrolls, so that the cursor stays in sight.
         let (before, after) = self.state.input.split_at_cursor();
-        let mut room = cells.saturating_sub(text::total_width(&spans) + total.len() + 4);
-        let fits = |(_, g): &(usize, &str)| room.checked_sub(g.width()).map(|r| room = r).is_some();
-        let visible = before.grapheme_indices(true).rev().take_while(fits).last();
-        spans.push(safe_span(
-            &before[visible.map_or(before.len(), |(at, _)| at)..],
-            BOLD,
-        ));
+        let available = width.saturating_sub(text::total_width(&spans) + total.len() + 4);
+        spans.push(safe_span(last_columns(before, available), BOLD));
         if self.menu.is_none() && !area.is_empty() {
-            let column = text::total_width(&spans).min(cells - 1) as u16;
+            let column = text::total_width(&spans).min(width - 1) as u16;
             frame.set_cursor_position((area.x + column, area.y));
         }
         spans.push(match (before, after) {
@@ -144,78 +108,75 @@ impl Browser<'_> {
             (_, "") => safe_span(&self.listing.completion, DIM),
             _ => safe_span(after, BOLD),
         });
-        frame.render_widget(
-            text::left_and_right(spans, vec![safe_span(&total, DIM)], cells),
-            area,
-        );
+        let line = text::left_and_right(spans, vec![safe_span(&total, DIM)], width);
+        frame.render_widget(line, area);
     }
 
-    fn filter_line(&self, cells: usize) -> Line<'static> {
-        let (filter, table) = (&self.state.filter, &self.history.index.table);
-        let subagents = filter.include_subagents || self.history.app.config.include_subagents;
-        let choices = [
-            (
-                "tab",
-                self.project_filter()
-                    .map(|at| table.project(at).name.as_str()),
-                "all projects",
-            ),
-            ("^g", filter.agent.as_deref().map(agent_name), "all agents"),
+    /// Shows each filter with its key. If they do not all fit, it shows only the project filter and
+    /// those that are set.
+    fn filter_line(&self, width: usize) -> Line<'static> {
+        let filter = &self.state.filter;
+        let table = &self.history.index.table;
+        let project = self
+            .project_filter()
+            .map(|number| table.project(number).name.as_str());
+        let agent = filter.agent.as_deref().map(agent_name);
+        let has_subagents = filter.include_subagents || self.history.app.config.include_subagents;
+        let subagents = has_subagents.then_some("with sub-agents");
+        let filters = [
+            ("tab", project, "all projects"),
+            ("^g", agent, "all agents"),
             ("^t", filter.machine.as_deref(), "all machines"),
-            (
-                "^s",
-                subagents.then_some("with sub-agents"),
-                "no sub-agents",
-            ),
+            ("^s", subagents, "no sub-agents"),
         ];
-        let spell = |only_chosen: bool| {
+        let render = |hide_unset: bool| {
             let mut spans = Spans::new();
-            for (key, chosen, otherwise) in choices {
-                let label = chosen.map_or_else(
-                    || safe_span(otherwise, PLAIN),
-                    |c| safe_span(c, NAME.bold()),
-                );
-                if chosen.is_some() || key == "tab" || !only_chosen {
-                    let gap = if spans.is_empty() { "" } else { "   " };
-                    spans.extend([safe_span(&format!("{gap}{key} "), DIM), label]);
-                }
+            for (key, value, unset_label) in filters {
+                let label = match value {
+                    Some(value) => safe_span(value, NAME.bold()),
+                    None if hide_unset && key != "tab" => continue,
+                    None => safe_span(unset_label, PLAIN),
+                };
+                let gap = if spans.is_empty() { "" } else { "   " };
+                spans.extend([safe_span(&format!("{gap}{key} "), DIM), label]);
             }
             spans
         };
-        text::truncate_to_width(spell(text::total_width(&spell(false)) > cells), cells).into()
+        let is_too_wide = text::total_width(&render(false)) > width;
+        text::truncate_to_width(render(is_too_wide), width).into()
     }
 
+    /// Draws the pager's session under a heading, as the preview or on the whole screen.
     fn draw_session(&mut self, frame: &mut Frame, area: Rect) {
-        let Some(row) = self.current_session() else {
+        let Some(pager) = &mut self.pager else {
             return;
         };
-        let cells = usize::from(area.width);
-        let mut lines = vec![
-            Line::default(),
-            text::truncate_to_width(self.session_details(row), cells).into(),
-        ];
-        // Below the list, the title is just above and rows are scarce.
-        if area.height < 14 && !self.is_reading {
-            lines.clear();
-        } else {
+        let width = usize::from(area.width);
+        let has_heading = self.is_reading || area.height >= MIN_HEIGHT_FOR_HEADING;
+        let heading_rows = if has_heading { HEADING_ROWS } else { 0 };
+        // This can scroll the pager, so it comes before the turn number is read.
+        let body =
+            pager.visible_lines(width, usize::from(area.height).saturating_sub(heading_rows));
+
+        let mut lines = Vec::new();
+        if has_heading {
+            let row = pager.row;
+            let title = safe_span(&row.title, BOLD);
+            let turn = format!("turn {} of {}", pager.top_turn_number(), row.turns);
+            lines.push(text::left_and_right(
+                vec![title],
+                vec![safe_span(&turn, DIM)],
+                width,
+            ));
+            lines.push(text::truncate_to_width(self.session_details(row), width).into());
             lines.push(Line::default());
         }
-        let Some(reader) = &mut self.pager else {
-            return;
-        };
-        let window =
-            reader.visible_lines(cells, usize::from(area.height).saturating_sub(lines.len()));
-        if let Some(title) = lines.first_mut() {
-            let turn = safe_span(
-                &format!("turn {} of {}", reader.top_turn_number(), row.turns),
-                DIM,
-            );
-            *title = text::left_and_right(vec![safe_span(&row.title, BOLD)], vec![turn], cells);
-        }
-        lines.extend(window);
+        lines.extend(body);
         frame.render_widget(Paragraph::new(lines), area);
     }
 
+    /// Lists a session's id, project, agent, start time and branch, and its machine if that is not
+    /// this one.
     fn session_details(&self, row: &SessionRow) -> Spans {
         let mut details = vec![
             agent_name(&row.key.agent).to_owned(),
@@ -232,39 +193,64 @@ impl Browser<'_> {
         ]
     }
 
-    fn footer_line(&self, cells: usize) -> Line<'static> {
-        let hint = |key: &str, effect: &str| {
-            vec![
-                safe_span(key, ACCENT),
-                safe_span(&format!(" {effect}"), DIM),
-            ]
-        };
+    /// Shows the notice, or else as many key hints as fit, with the help key on the right.
+    fn footer_line(&self, width: usize) -> Line<'static> {
+        // Once there is a query, `?` types a question mark.
         let is_typing = !self.is_reading && !self.state.input.text().is_empty();
-        let help = hint(if is_typing { "f1" } else { "?" }, "keys");
+        let help = key_hint(if is_typing { "f1" } else { "?" }, "keys");
         let left = match &self.state.notice {
-            Some(Ok(words)) => vec![safe_span(words, GOOD)],
-            Some(Err(words)) => vec![safe_span(words, BAD)],
+            Some(Ok(message)) => vec![safe_span(message, GOOD)],
+            Some(Err(error)) => vec![safe_span(error, BAD)],
             None => {
-                let mut spans = Spans::new();
-                for (key, effect) in if self.is_reading {
+                let hints = if self.is_reading {
                     PAGER_HINTS
                 } else {
                     LIST_HINTS
-                } {
-                    let next = hint(key, &format!("{effect}  "));
-                    if text::total_width(&spans)
-                        + text::total_width(&next)
-                        + text::total_width(&help)
-                        + 2
-                        > cells
-                    {
-                        break;
-                    }
-                    spans.extend(next);
-                }
-                spans
+                };
+                fitting_key_hints(hints, width.saturating_sub(text::total_width(&help) + 2))
             }
         };
-        text::left_and_right(left, help, cells)
+        text::left_and_right(left, help, width)
     }
+}
+
+/// Draws a border, and returns the area inside it.
+fn draw_border(frame: &mut Frame, area: Rect, borders: Borders) -> Rect {
+    let block = Block::new().borders(borders).border_style(DIM);
+    frame.render_widget(&block, area);
+    block.inner(area)
+}
+
+/// Returns the longest end of `text` that fits in `width` columns.
+fn last_columns(text: &str, width: usize) -> &str {
+    let mut start = text.len();
+    let mut used = 0;
+    for (offset, grapheme) in text.grapheme_indices(true).rev() {
+        used += grapheme.width();
+        if used > width {
+            break;
+        }
+        start = offset;
+    }
+    &text[start..]
+}
+
+fn key_hint(key: &str, effect: &str) -> Spans {
+    vec![
+        safe_span(key, ACCENT),
+        safe_span(&format!(" {effect}"), DIM),
+    ]
+}
+
+/// Renders hints in order until the next one would not fit in `width` columns.
+fn fitting_key_hints(hints: &[(&str, &str)], width: usize) -> Spans {
+    let mut spans = Spans::new();
+    for (key, effect) in hints {
+        let hint = key_hint(key, &format!("{effect}  "));
+        if text::total_width(&spans) + text::total_width(&hint) > width {
+            break;
+        }
+        spans.extend(hint);
+    }
+    spans
 }

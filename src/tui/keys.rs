@@ -1,12 +1,20 @@
-//! What each key does.
+//! Handles key presses in the list, the pager and the menus.
 
 use anyhow::Result;
 use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
-use super::menu::{self, MenuAction};
+use super::browser::{Browser, Exit};
+use super::command::PendingCommand;
+use super::menu::MenuAction;
+use super::menus;
+use super::pager::Direction;
 use super::terminal::Screen;
-use super::{Browser, Exit, PendingCommand};
+use crate::util::text::escape_controls;
 
+/// Shift with an arrow key scrolls the preview by this many lines.
+const PREVIEW_SCROLL_LINES: isize = 3;
+
+/// The help text for the list: each key and what it does.
 const LIST_KEYS: &[(&str, &str)] = &[
     ("↑ ↓", "choose a session; also ctrl-p, ctrl-n, pgup, pgdn"),
     ("shift ↑ ↓", "scroll the preview"),
@@ -26,6 +34,7 @@ const LIST_KEYS: &[(&str, &str)] = &[
     ("esc", "quit"),
 ];
 
+/// The help text for the pager.
 const PAGER_KEYS: &[(&str, &str)] = &[
     ("↑ ↓  j k", "a line"),
     ("space  b", "a page; d and u for half"),
@@ -43,23 +52,26 @@ const PAGER_KEYS: &[(&str, &str)] = &[
 ];
 
 impl Browser<'_> {
+    /// Handles the keys that work everywhere, and passes the others to the menu, the pager or the
+    /// list.
     pub(super) fn handle_key(&mut self, key: KeyEvent, screen: &mut Screen) -> Result<()> {
         self.state.notice = None;
-        let control = key.modifiers - KeyModifiers::SHIFT == KeyModifiers::CONTROL;
+        let has_control = key.modifiers - KeyModifiers::SHIFT == KeyModifiers::CONTROL;
         match key.code {
-            KeyCode::Char('c') if control => self.exit = Some(Exit::Quit),
-            KeyCode::Char('z') if control => screen.suspend()?,
-            KeyCode::Char('l') if control => screen.force_redraw()?,
-            code if self.menu.is_some() => self.handle_menu_key(code, control),
-            KeyCode::Char(letter @ ('r' | 'o' | 'y' | 'x')) if control || self.is_reading => {
+            KeyCode::Char('c') if has_control => self.exit = Some(Exit::Quit),
+            KeyCode::Char('z') if has_control => screen.suspend()?,
+            KeyCode::Char('l') if has_control => screen.force_redraw()?,
+            code if self.menu.is_some() => self.handle_menu_key(code, has_control),
+            KeyCode::Char(letter @ ('r' | 'o' | 'y' | 'x')) if has_control || self.is_reading => {
                 self.act_on_session(letter, screen)?;
             }
             code if self.is_reading => self.handle_pager_key(code),
-            _ => self.handle_list_key(key, control),
+            _ => self.handle_list_key(key, has_control),
         }
         Ok(())
     }
 
+    /// Inserts pasted or completed text, unless the pager or a menu has the keyboard.
     pub(super) fn insert_into_query(&mut self, text: &str) {
         if !self.is_reading && self.menu.is_none() {
             self.state.input.insert(text);
@@ -67,13 +79,13 @@ impl Browser<'_> {
         }
     }
 
-    fn show_notice(&mut self, words: impl Into<String>) {
-        self.state.notice = Some(Ok(words.into()));
+    fn show_notice(&mut self, message: impl Into<String>) {
+        self.state.notice = Some(Ok(message.into()));
     }
 
-    /// Does something with the chosen session.
+    /// Resumes (`r`), hands off (`o`) or forgets (`x`) the current session, or copies its id (`y`).
     fn act_on_session(&mut self, letter: char, screen: &mut Screen) -> Result<()> {
-        // Keys typed ahead may have changed which one that is.
+        // Keys that were typed ahead may have changed the selection.
         self.refresh();
         let Some(row) = self.current_session() else {
             return Ok(());
@@ -84,29 +96,30 @@ impl Browser<'_> {
                 &row.key.to_string(),
                 "--exec",
             ])),
-            'o' => self.menu = Some(menu::handoff_menu(self.history, row)),
-            'x' => self.menu = Some(menu::forget_menu(self.history, row)),
+            'o' => self.menu = Some(menus::handoff_menu(self.history, row)),
+            'x' => self.menu = Some(menus::forget_menu(self.history, row)),
             _ => {
-                screen.copy_to_clipboard(&crate::util::text::escape_controls(&row.key.id))?;
+                screen.copy_to_clipboard(&escape_controls(&row.key.id))?;
                 self.show_notice(format!("Copied {}", row.key.id));
             }
         }
         Ok(())
     }
 
+    /// Closes the browser, so that the caller runs `command`.
     fn exit_to_run(&mut self, command: PendingCommand) {
         self.exit = Some(Exit::Run(command));
     }
 
-    fn handle_list_key(&mut self, key: KeyEvent, control: bool) {
-        let shift = key.modifiers.contains(KeyModifiers::SHIFT);
+    fn handle_list_key(&mut self, key: KeyEvent, has_control: bool) {
+        let has_shift = key.modifiers.contains(KeyModifiers::SHIFT);
         let (page, filter) = (self.entries_per_page as isize, &mut self.state.filter);
-        let is_empty = self.state.input.text().is_empty();
-        match (key.code, control) {
+        let is_query_empty = self.state.input.text().is_empty();
+        match (key.code, has_control) {
             (KeyCode::Esc, _) => self.exit = Some(Exit::Quit),
-            (KeyCode::Char('d'), true) if is_empty => self.exit = Some(Exit::Quit),
-            (KeyCode::Up, _) if shift => self.pager.iter_mut().for_each(|r| r.scroll(-3)),
-            (KeyCode::Down, _) if shift => self.pager.iter_mut().for_each(|r| r.scroll(3)),
+            (KeyCode::Char('d'), true) if is_query_empty => self.exit = Some(Exit::Quit),
+            (KeyCode::Up, _) if has_shift => self.scroll_preview(-PREVIEW_SCROLL_LINES),
+            (KeyCode::Down, _) if has_shift => self.scroll_preview(PREVIEW_SCROLL_LINES),
             (KeyCode::Up, _) | (KeyCode::Char('p'), true) => self.move_selection(-1),
             (KeyCode::Down, _) | (KeyCode::Char('n'), true) => self.move_selection(1),
             (KeyCode::PageUp, _) => self.move_selection(-page),
@@ -127,21 +140,22 @@ impl Browser<'_> {
                 self.invalidate_listing();
             }
             (KeyCode::Char('g'), true) => {
-                self.menu = Some(menu::agent_filter_menu(
+                self.menu = Some(menus::agent_filter_menu(
                     self.history,
                     filter.agent.as_deref(),
                 ));
             }
             (KeyCode::Char('t'), true) => {
-                self.menu = Some(menu::machine_filter_menu(
+                self.menu = Some(menus::machine_filter_menu(
                     self.history,
                     filter.machine.as_deref(),
                 ));
             }
-            (KeyCode::F(1), _) => self.menu = Some(menu::key_help_menu(LIST_KEYS)),
-            (KeyCode::Char('?'), false) if is_empty => {
-                self.menu = Some(menu::key_help_menu(LIST_KEYS))
+            (KeyCode::F(1), _) => self.menu = Some(menus::key_help_menu(LIST_KEYS)),
+            (KeyCode::Char('?'), false) if is_query_empty => {
+                self.menu = Some(menus::key_help_menu(LIST_KEYS))
             }
+            // At the end of the query, the right arrow accepts the suggested completion.
             (KeyCode::Right, false) if self.state.input.split_at_cursor().1.is_empty() => {
                 self.refresh();
                 self.insert_into_query(&self.listing.completion.clone());
@@ -154,49 +168,63 @@ impl Browser<'_> {
         }
     }
 
-    fn move_selection(&mut self, by: isize) {
-        self.state.selected = self.state.selected.saturating_add_signed(by);
+    fn scroll_preview(&mut self, lines: isize) {
+        if let Some(pager) = &mut self.pager {
+            pager.scroll(lines);
+        }
+    }
+
+    /// Moves the selection. The next refresh loads more entries or pulls it back within the list.
+    fn move_selection(&mut self, offset: isize) {
+        self.state.selected = self.state.selected.saturating_add_signed(offset);
     }
 
     fn handle_pager_key(&mut self, code: KeyCode) {
-        let Some(reader) = &mut self.pager else {
+        let Some(pager) = &mut self.pager else {
             self.is_reading = false;
             return;
         };
-        let page = reader.height().saturating_sub(1).max(1) as isize;
+        let page = pager.height().saturating_sub(1).max(1) as isize;
         match code {
             KeyCode::Esc | KeyCode::Char('q' | '/') => self.is_reading = false,
-            KeyCode::Up | KeyCode::Char('k') => reader.scroll(-1),
-            KeyCode::Down | KeyCode::Enter | KeyCode::Char('j') => reader.scroll(1),
-            KeyCode::PageUp | KeyCode::Char('b') => reader.scroll(-page),
-            KeyCode::PageDown | KeyCode::Char(' ' | 'f') => reader.scroll(page),
-            KeyCode::Char('u') => reader.scroll(-page / 2),
-            KeyCode::Char('d') => reader.scroll(page / 2),
-            KeyCode::Home | KeyCode::Char('g') => reader.go_to_start(),
-            KeyCode::End | KeyCode::Char('G') => reader.go_to_end(),
-            KeyCode::Left | KeyCode::Char('[') => reader.go_to_turn(false),
-            KeyCode::Right | KeyCode::Char(']') => reader.go_to_turn(true),
-            KeyCode::Tab | KeyCode::Char('t') => reader.toggle_expanded(),
+            KeyCode::Up | KeyCode::Char('k') => pager.scroll(-1),
+            KeyCode::Down | KeyCode::Enter | KeyCode::Char('j') => pager.scroll(1),
+            KeyCode::PageUp | KeyCode::Char('b') => pager.scroll(-page),
+            KeyCode::PageDown | KeyCode::Char(' ' | 'f') => pager.scroll(page),
+            KeyCode::Char('u') => pager.scroll(-page / 2),
+            KeyCode::Char('d') => pager.scroll(page / 2),
+            KeyCode::Home | KeyCode::Char('g') => pager.go_to_start(),
+            KeyCode::End | KeyCode::Char('G') => pager.go_to_end(),
+            KeyCode::Left | KeyCode::Char('[') => pager.go_to_turn(Direction::Backward),
+            KeyCode::Right | KeyCode::Char(']') => pager.go_to_turn(Direction::Forward),
+            KeyCode::Tab | KeyCode::Char('t') => pager.toggle_expanded(),
             KeyCode::Char(letter @ ('n' | 'N')) => {
-                let has_moved = reader.has_matched_words() && reader.go_to_match(letter == 'n');
+                let direction = if letter == 'n' {
+                    Direction::Forward
+                } else {
+                    Direction::Backward
+                };
+                let has_moved = pager.has_matched_words() && pager.go_to_match(direction);
                 if !has_moved {
                     self.show_notice("No further match");
                 }
             }
-            KeyCode::Char('l') => match menu::linked_sessions_menu(self.history, reader.row) {
+            KeyCode::Char('l') => match menus::linked_sessions_menu(self.history, pager.row) {
                 Some(menu) => self.menu = Some(menu),
                 None => self.show_notice("No parent, fork or sub-agent"),
             },
-            KeyCode::F(1) | KeyCode::Char('?') => self.menu = Some(menu::key_help_menu(PAGER_KEYS)),
+            KeyCode::F(1) | KeyCode::Char('?') => {
+                self.menu = Some(menus::key_help_menu(PAGER_KEYS))
+            }
             _ => {}
         }
     }
 
-    fn handle_menu_key(&mut self, code: KeyCode, control: bool) {
+    fn handle_menu_key(&mut self, code: KeyCode, has_control: bool) {
         let Some(menu) = &mut self.menu else { return };
-        let choice = match code {
-            // Someone who is typing a query has not seen the menu yet.
-            KeyCode::Char('a'..='p') if !control && !self.is_reading => return,
+        let action = match code {
+            // A user who is still typing a query has not seen the menu, so letters must not move it.
+            KeyCode::Char('a'..='p') if !has_control && !self.is_reading => return,
             KeyCode::Up | KeyCode::BackTab | KeyCode::Char('k' | 'p') => {
                 return menu.move_selection(-1);
             }
@@ -208,7 +236,11 @@ impl Browser<'_> {
             _ => return,
         };
         self.menu = None;
-        match choice {
+        self.apply_menu_action(action);
+    }
+
+    fn apply_menu_action(&mut self, action: MenuAction) {
+        match action {
             MenuAction::Close => {}
             MenuAction::FilterByAgent(id) => {
                 self.state.filter.agent = id;

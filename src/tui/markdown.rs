@@ -1,4 +1,4 @@
-//! Markdown as lines of a terminal.
+//! Renders Markdown as styled, wrapped lines for the terminal.
 
 use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use ratatui::style::Style;
@@ -6,16 +6,19 @@ use ratatui::text::{Line, Span};
 
 use super::text::{self, ACCENT, BOLD, DIM, MatchedWords, NAME, PLAIN, Spans, safe_span};
 
-/// Every line opens with `gutter`.
+/// The width of the ` │ ` between two columns of a table.
+const COLUMN_SEPARATOR_WIDTH: usize = 3;
+
+/// Renders `source` in lines of `width` columns, each of which starts with `gutter`.
 pub fn render_markdown(
     source: &str,
     gutter: Span<'static>,
-    marks: &MatchedWords,
-    cells: usize,
+    matched_words: &MatchedWords,
+    width: usize,
 ) -> Vec<Line<'static>> {
-    let mut writer = MarkdownRenderer {
-        matched_words: marks,
-        width: cells,
+    let mut renderer = MarkdownRenderer {
+        matched_words,
+        width,
         lines: Vec::new(),
         current_line: Spans::new(),
         styles: Vec::new(),
@@ -26,23 +29,30 @@ pub fn render_markdown(
         needs_blank_line: false,
     };
     let options = Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH;
-    Parser::new_ext(source, options).for_each(|event| writer.handle_event(event));
-    writer.end_line();
-    writer.lines
+    Parser::new_ext(source, options).for_each(|event| renderer.handle_event(event));
+    renderer.end_line();
+    renderer.lines
 }
 
+/// Turns the Markdown parser's events into lines.
 struct MarkdownRenderer<'a> {
     matched_words: &'a MatchedWords,
     width: usize,
+    /// The finished lines.
     lines: Vec<Line<'static>>,
+    /// The text of the line being built, before it is wrapped.
     current_line: Spans,
+    /// The style of each open tag, innermost last.
     styles: Vec<Style>,
+    /// The gutter, followed by the indent of each open quote, code block or list item.
     indent: Spans,
-    /// Stands in for the innermost indent on an item's first line.
+    /// The bullet that replaces the innermost indent on a list item's first line.
     bullet: Option<Span<'static>>,
-    /// The next number of each open list.
+    /// The next item number of each open list, or `None` for a list with bullets.
     list_counters: Vec<Option<u64>>,
+    /// The cells of the open table. They are held back until the column widths are known.
     table_rows: Vec<Vec<Spans>>,
+    /// Whether a block has ended, so that an empty line must precede the next text.
     needs_blank_line: bool,
 }
 
@@ -55,7 +65,7 @@ impl MarkdownRenderer<'_> {
                 self.push_text(&text, PLAIN)
             }
             Event::Code(text) => self.push_text(&text, NAME),
-            // People end a line in a prompt because they mean to.
+            // A line break in a prompt is deliberate, so a soft break is kept too.
             Event::SoftBreak | Event::HardBreak => self.end_line(),
             Event::Rule => {
                 self.push_text("───", DIM);
@@ -79,9 +89,9 @@ impl MarkdownRenderer<'_> {
         match tag {
             Tag::BlockQuote(_) => self.push_indent(safe_span("│ ", DIM)),
             Tag::CodeBlock(_) => self.push_indent(safe_span("  ", PLAIN)),
-            Tag::List(first) => {
+            Tag::List(first_number) => {
                 self.end_line();
-                self.list_counters.push(first);
+                self.list_counters.push(first_number);
             }
             Tag::Item => {
                 let bullet = match self.list_counters.last_mut() {
@@ -117,10 +127,9 @@ impl MarkdownRenderer<'_> {
             }
             TagEnd::TableCell => {
                 let cell = std::mem::take(&mut self.current_line);
-                self.table_rows
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|row| row.push(cell.clone()));
+                if let Some(row) = self.table_rows.last_mut() {
+                    row.push(cell);
+                }
             }
             TagEnd::Table => self.end_table(),
             _ => {}
@@ -145,7 +154,8 @@ impl MarkdownRenderer<'_> {
         }
     }
 
-    /// However deep the nesting, half the width stays for the text.
+    /// Returns the indent of a new line. Its depth is limited, so that about half of the width
+    /// stays for the text.
     fn line_prefix(&self) -> Spans {
         let depth = self.indent.len().min((self.width / 6).max(1));
         self.indent[..depth].to_vec()
@@ -157,19 +167,21 @@ impl MarkdownRenderer<'_> {
         }
     }
 
+    /// Wraps the current line, if it has any text, and adds it to the finished lines.
     fn end_line(&mut self) {
         if self.current_line.is_empty() {
             return;
         }
         self.push_blank_line_if_needed();
-        let (mut first, rest) = (self.line_prefix(), self.line_prefix());
+        let mut first_prefix = self.line_prefix();
+        let later_prefix = self.line_prefix();
         if let Some(bullet) = self.bullet.take() {
-            first.pop();
-            first.push(bullet);
+            first_prefix.pop();
+            first_prefix.push(bullet);
         }
-        let open = std::mem::take(&mut self.current_line);
+        let spans = std::mem::take(&mut self.current_line);
         self.lines
-            .extend(text::wrap(&open, [&first, &rest], self.width));
+            .extend(text::wrap(&spans, &first_prefix, &later_prefix, self.width));
     }
 
     fn end_block(&mut self) {
@@ -177,16 +189,23 @@ impl MarkdownRenderer<'_> {
         self.needs_blank_line = true;
     }
 
-    /// In columns if they fit, and else as running text.
+    /// Writes the table's rows, aligned in columns if they fit and as running text otherwise.
     fn end_table(&mut self) {
         let rows = std::mem::take(&mut self.table_rows);
         let widest = |column: usize| {
-            let cells = rows.iter().filter_map(|row| row.get(column));
-            cells.map(|cell| text::total_width(cell)).max().unwrap_or(0)
+            let column_cells = rows.iter().filter_map(|row| row.get(column));
+            column_cells
+                .map(|cell| text::total_width(cell))
+                .max()
+                .unwrap_or(0)
         };
         let widths: Vec<_> = (0..rows.first().map_or(0, Vec::len)).map(widest).collect();
-        let needed = widths.iter().map(|width| width + 3).sum::<usize>();
-        let fits = needed + text::total_width(&self.line_prefix()) <= self.width + 3;
+        let needed = widths
+            .iter()
+            .map(|width| width + COLUMN_SEPARATOR_WIDTH)
+            .sum::<usize>();
+        let fits =
+            needed + text::total_width(&self.line_prefix()) <= self.width + COLUMN_SEPARATOR_WIDTH;
         for row in rows {
             for (column, (cell, width)) in row.into_iter().zip(&widths).enumerate() {
                 let padding = if fits {
@@ -212,8 +231,8 @@ mod tests {
 
     use super::*;
 
-    fn shown(source: &str, cells: usize) -> Vec<String> {
-        let lines = render_markdown(source, "".into(), &MatchedWords::default(), cells);
+    fn render_plain(source: &str, width: usize) -> Vec<String> {
+        let lines = render_markdown(source, "".into(), &MatchedWords::default(), width);
         let plain = |line: &Line| line.to_string().trim_end().to_owned();
         lines.iter().map(plain).collect()
     }
@@ -224,7 +243,7 @@ mod tests {
             |a|b|\n|-|-|\n|long|c|";
         let expected = "Plan\n\n1. round the total\n   once\n   • at the end\n\n  f(\n\n    x)\n\n\
             a    │ b\nlong │ c";
-        assert_eq!(shown(source, 20).join("\n"), expected);
+        assert_eq!(render_plain(source, 20).join("\n"), expected);
     }
 
     proptest! {
@@ -233,9 +252,9 @@ mod tests {
         #[test]
         fn no_markup_yields_a_control_character(
             source in "(\n|> |- |1\\. |```|\\||\\|-\\|\n|&#27;|\x1b|\r|<b>|\\*|折| |a){0,40}",
-            cells in 0..40_usize,
+            width in 0..40_usize,
         ) {
-            prop_assert!(!shown(&source, cells).concat().contains(char::is_control));
+            prop_assert!(!render_plain(&source, width).concat().contains(char::is_control));
         }
     }
 }

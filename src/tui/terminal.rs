@@ -1,4 +1,5 @@
-//! Takes the terminal over, and gives it back on every way out: return, panic or signal.
+//! Switches the terminal to full-screen mode, and restores it on every way out: return, panic or
+//! signal.
 
 use std::io::{self, BufWriter, Stdout};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -17,10 +18,12 @@ use ratatui::layout::Rect;
 use ratatui::style::{Color, Modifier};
 use ratatui::{Frame, Terminal};
 
-use super::text::MATCH;
+use super::text::has_match_style;
 
+/// Whether the terminal needs restoring. It is a static because the signal thread reads it too.
 static IS_FULL_SCREEN: AtomicBool = AtomicBool::new(false);
 
+/// The terminal in full-screen mode. Dropping it restores the terminal.
 pub struct Screen {
     terminal: Terminal<CrosstermBackend<BufWriter<Stdout>>>,
     has_colour: bool,
@@ -43,17 +46,13 @@ impl Screen {
         Ok(self.terminal.size()?.into())
     }
 
+    /// Draws one frame as a synchronised update, which prevents flicker.
     pub fn draw(&mut self, paint: impl FnOnce(&mut Frame)) -> Result<()> {
         queue!(self.terminal.backend_mut(), BeginSynchronizedUpdate)?;
         self.terminal.draw(|frame| {
             paint(frame);
-            // Left to crossterm, NO_COLOR would also reset bold and underline.
-            let cells = frame.buffer_mut().content.iter_mut();
-            for cell in cells.filter(|_| !self.has_colour) {
-                if cell.style().patch(MATCH) == cell.style() {
-                    cell.modifier |= Modifier::UNDERLINED;
-                }
-                cell.set_fg(Color::Reset).set_bg(Color::Reset);
+            if !self.has_colour {
+                remove_colours(frame);
             }
         })?;
         Ok(execute!(
@@ -62,7 +61,7 @@ impl Screen {
         )?)
     }
 
-    /// By OSC 52, which also works through ssh.
+    /// Copies text with the OSC 52 escape sequence, which also works through ssh.
     pub fn copy_to_clipboard(&mut self, text: &str) -> Result<()> {
         let copy = CopyToClipboard::to_clipboard_from(text);
         Ok(execute!(self.terminal.backend_mut(), copy)?)
@@ -90,6 +89,17 @@ impl Drop for Screen {
     }
 }
 
+/// Removes every colour from a frame, and underlines search matches so that they still stand out.
+/// If crossterm handled `NO_COLOR`, it would also reset bold and underline.
+fn remove_colours(frame: &mut Frame) {
+    for cell in &mut frame.buffer_mut().content {
+        if has_match_style(cell.style()) {
+            cell.modifier |= Modifier::UNDERLINED;
+        }
+        cell.set_fg(Color::Reset).set_bg(Color::Reset);
+    }
+}
+
 fn enter_full_screen() -> io::Result<()> {
     IS_FULL_SCREEN.store(true, Ordering::SeqCst);
     terminal::enable_raw_mode()?;
@@ -111,8 +121,8 @@ fn restore_terminal() {
     }
 }
 
-/// The thread stays for good, since a handler cannot be taken back. It ends the process just as
-/// the signal would have.
+/// Starts a thread that restores the terminal when a fatal signal arrives, and then ends the
+/// process as the signal would have. The thread never stops, since a handler cannot be removed.
 #[cfg(unix)]
 fn restore_terminal_on_signals() -> io::Result<()> {
     use signal_hook::consts::{SIGHUP, SIGINT, SIGQUIT, SIGTERM};
@@ -122,7 +132,7 @@ fn restore_terminal_on_signals() -> io::Result<()> {
         let mut signals = signal_hook::iterator::Signals::new([SIGHUP, SIGINT, SIGQUIT, SIGTERM])?;
         std::thread::spawn(move || {
             for signal in signals.forever() {
-                // Held so that no frame is drawn after the screen has been left.
+                // Holding stdout keeps a frame from being drawn after the terminal is restored.
                 let _out = io::stdout().lock();
                 restore_terminal();
                 let _ = signal_hook::low_level::emulate_default_handler(signal);

@@ -1,4 +1,4 @@
-//! The sessions that one came from and gave rise to.
+//! Finds the sessions that are linked to a session: its parent, its forks and its subagents.
 
 use anyhow::Result;
 
@@ -6,28 +6,36 @@ use crate::history::History;
 use crate::index::SessionRow;
 use crate::model::{Role, SessionKind};
 
+/// The parent and the direct children of one session.
 pub struct SessionFamily<'h> {
     pub parent: Option<&'h SessionRow>,
-    /// Forks and sub-agents, oldest first.
+    /// The session's forks and subagents, oldest first.
     pub children: Vec<&'h SessionRow>,
 }
 
+/// A subagent's session and the prompt that it was started with.
+pub struct SubagentTask<'h> {
+    pub prompt: String,
+    pub session: &'h SessionRow,
+}
+
 impl<'h> SessionFamily<'h> {
+    /// Finds the relatives of `row` among the sessions of the same agent.
     pub fn of(history: &'h History, row: &SessionRow) -> Self {
-        let rows = || {
+        let same_agent_rows = || {
             let all = history.rows().map(|(_, other)| other);
             all.filter(|other| other.key.agent == row.key.agent)
         };
         let is_child = |other: &&SessionRow| other.parent.as_ref() == Some(&row.key.id);
-        let mut children: Vec<_> = rows().filter(is_child).collect();
+        let mut children: Vec<_> = same_agent_rows().filter(is_child).collect();
         children.sort_by_key(|child| (child.started, &child.key));
         Self {
-            parent: rows().find(|other| row.parent.as_ref() == Some(&other.key.id)),
+            parent: same_agent_rows().find(|other| row.parent.as_ref() == Some(&other.key.id)),
             children,
         }
     }
 
-    /// Each relative, with what it is to this session.
+    /// Lists each relative with its label: `parent`, `fork` or `sub-agent`.
     pub fn members(&self) -> impl Iterator<Item = (&'static str, &'h SessionRow)> {
         let children = self.children.iter().map(|child| match child.kind {
             SessionKind::Subagent => ("sub-agent", *child),
@@ -37,20 +45,25 @@ impl<'h> SessionFamily<'h> {
         parent.into_iter().chain(children)
     }
 
-    /// Each sub-agent with the task that it was given, by which the call that started it is known.
-    pub fn subagent_tasks(&self, history: &History) -> Result<Vec<(String, &'h SessionRow)>> {
+    /// Reads each subagent's first prompt, which identifies the tool call that started it.
+    pub fn subagent_tasks(&self, history: &History) -> Result<Vec<SubagentTask<'h>>> {
         let mut tasks = Vec::new();
         for &child in self
             .children
             .iter()
-            .filter(|c| c.kind == SessionKind::Subagent)
+            .filter(|child| child.kind == SessionKind::Subagent)
         {
             let stored = history.open_session(child)?;
             let turns = stored.turns()?;
-            let own = turns.iter().find(|turn| !turn.flags.is_inherited);
-            if let Some(part) = own.and_then(|turn| turn.parts.first()) {
+            let first_own_turn = turns.iter().find(|turn| !turn.flags.is_inherited);
+            if let Some(part) = first_own_turn.and_then(|turn| turn.parts.first()) {
                 let first = stored.message_in_part(part, 0)?;
-                tasks.extend((first.role == Role::User).then_some((first.text, child)));
+                if first.role == Role::User {
+                    tasks.push(SubagentTask {
+                        prompt: first.text,
+                        session: child,
+                    });
+                }
             }
         }
         Ok(tasks)

@@ -1,4 +1,5 @@
-//! Markdown as HTML in which nothing runs or loads: markup shows as text, and an image as a link.
+//! Renders Markdown as HTML in which nothing can run or load. Raw HTML is shown as text, and an
+//! image as a link.
 
 use maud::{Markup, PreEscaped, html};
 use pulldown_cmark::{Alignment, CodeBlockKind, Event, Options, Parser, Tag, TagEnd};
@@ -6,48 +7,40 @@ use pulldown_cmark::{Alignment, CodeBlockKind, Event, Options, Parser, Tag, TagE
 use super::highlight::Highlighter;
 use crate::util::text::escape_controls;
 
+/// Renders untrusted Markdown. `with_colour` turns on syntax highlighting in code blocks.
 pub fn render_markdown(source: &str, with_colour: bool) -> Markup {
     let source = escape_controls(source);
     let options =
         Options::ENABLE_TABLES | Options::ENABLE_STRIKETHROUGH | Options::ENABLE_TASKLISTS;
     let mut parser = Parser::new_ext(&source, options);
-    let ours = |html: String| Event::InlineHtml(html.into());
-    // The closing tag of each open link. HTML cannot nest links, but Markdown nests images in them.
-    let mut open: Vec<&str> = Vec::new();
+    let raw_html = |html: String| Event::InlineHtml(html.into());
+    // This holds the closing tag of each open link, because Markdown can nest an image in a link.
+    let mut closing_tags: Vec<&str> = Vec::new();
     let events = std::iter::from_fn(|| {
         Some(match parser.next()? {
             Event::Html(text) | Event::InlineHtml(text) | Event::Text(text) => {
-                // An entity can spell a control character.
+                // The text is escaped again, because an entity can decode to a control character.
                 Event::Text(escape_controls(&text).into_owned().into())
             }
-            Event::Start(Tag::HtmlBlock) => ours("<p class=\"markup\">".into()),
-            Event::End(TagEnd::HtmlBlock) => ours("</p>".into()),
-            // People end a line in a prompt because they mean to.
+            Event::Start(Tag::HtmlBlock) => raw_html("<p class=\"markup\">".into()),
+            Event::End(TagEnd::HtmlBlock) => raw_html("</p>".into()),
+            // A line break in a prompt is deliberate, so a soft break is kept too.
             Event::SoftBreak => Event::HardBreak,
-            Event::Start(Tag::Link { dest_url, .. }) => ours(open_link(&dest_url, "", &mut open)),
-            Event::Start(Tag::Image { dest_url, .. }) => {
-                ours(open_link(&dest_url, "image", &mut open))
+            Event::Start(Tag::Link { dest_url, .. }) => {
+                raw_html(open_link(&dest_url, "", &mut closing_tags))
             }
-            Event::End(TagEnd::Link | TagEnd::Image) => ours(open.pop().unwrap_or_default().into()),
-            // Alignment would be an inline style, which the policy forbids.
+            Event::Start(Tag::Image { dest_url, .. }) => {
+                raw_html(open_link(&dest_url, "image", &mut closing_tags))
+            }
+            Event::End(TagEnd::Link | TagEnd::Image) => {
+                raw_html(closing_tags.pop().unwrap_or_default().into())
+            }
+            // Alignment would be an inline style, which the content security policy forbids.
             Event::Start(Tag::Table(columns)) => {
                 Event::Start(Tag::Table(vec![Alignment::None; columns.len()]))
             }
             Event::Start(Tag::CodeBlock(kind)) => {
-                let code = std::iter::from_fn(|| match parser.next()? {
-                    Event::Text(text) => Some(text.into_string()),
-                    _ => None,
-                });
-                let code: String = code.collect();
-                let highlighter = match kind {
-                    CodeBlockKind::Fenced(info) if with_colour => {
-                        Highlighter::for_language_or_path(
-                            info.split([' ', ',', ':']).next().unwrap_or_default(),
-                        )
-                    }
-                    _ => Highlighter::default(),
-                };
-                ours(html! { pre { code { (highlighter.highlight_block(&code)) } } }.0)
+                raw_html(render_code_block(&mut parser, &kind, with_colour).0)
             }
             other => other,
         })
@@ -57,23 +50,43 @@ pub fn render_markdown(source: &str, with_colour: bool) -> Markup {
     PreEscaped(html)
 }
 
-/// Only a web address becomes a link. A relative one would lead into this server.
-fn open_link(address: &str, class: &str, open: &mut Vec<&str>) -> String {
-    let scheme = address
+/// Consumes the parser's events up to the end of a code block, and renders the block.
+fn render_code_block(parser: &mut Parser, kind: &CodeBlockKind, with_colour: bool) -> Markup {
+    let mut code = String::new();
+    while let Some(Event::Text(text)) = parser.next() {
+        code += &text;
+    }
+    let highlighter = match kind {
+        CodeBlockKind::Fenced(info) if with_colour => {
+            let language = info.split([' ', ',', ':']).next().unwrap_or_default();
+            Highlighter::for_language_or_path(language)
+        }
+        _ => Highlighter::default(),
+    };
+    html! { pre { code { (highlighter.highlight_block(&code)) } } }
+}
+
+/// Returns the opening tag for a link or an image, and pushes its closing tag.
+///
+/// Only an HTTP or HTTPS URL becomes a link, since a relative one would lead into this server.
+/// Anything else becomes a span, and so does a link inside a link, which HTML does not allow.
+fn open_link(url: &str, class: &str, closing_tags: &mut Vec<&str>) -> String {
+    let scheme = url
         .split_once("://")
-        .map(|(s, _)| s.to_ascii_lowercase());
-    let is_link = matches!(scheme.as_deref(), Some("http" | "https")) && !open.contains(&"</a>");
-    let (element, close) = match is_link {
+        .map(|(scheme, _)| scheme.to_ascii_lowercase());
+    let is_link =
+        matches!(scheme.as_deref(), Some("http" | "https")) && !closing_tags.contains(&"</a>");
+    let (element, closing_tag) = match is_link {
         true => {
             let link = html! {
-                a class=(class) href=(address) title=(address) target="_blank" rel="noopener noreferrer" {}
+                a class=(class) href=(url) title=(url) target="_blank" rel="noopener noreferrer" {}
             };
             (link, "</a>")
         }
-        false => (html! { span class=(class) title=(address) {} }, "</span>"),
+        false => (html! { span class=(class) title=(url) {} }, "</span>"),
     };
-    open.push(close);
-    element.0.trim_end_matches(close).to_owned()
+    closing_tags.push(closing_tag);
+    element.0.trim_end_matches(closing_tag).to_owned()
 }
 
 #[cfg(test)]
@@ -83,7 +96,7 @@ mod tests {
 
     use super::*;
 
-    const PIECES: &[&str] = &[
+    const FRAGMENTS: &[&str] = &[
         "<script>",
         "</p>",
         "<img src=x onerror=f()>",
@@ -125,7 +138,7 @@ mod tests {
             "rel=\"noopener noreferrer\")>$"
         ))
         .unwrap();
-        let pieces = prop::collection::vec(prop::sample::select(PIECES), 0..24);
+        let pieces = prop::collection::vec(prop::sample::select(FRAGMENTS), 0..24);
         proptest!(crate::seeded(1024), |(pieces in pieces)| {
             let html = render_markdown(&pieces.concat(), false).0;
             for found in tag.find_iter(&html) {

@@ -1,66 +1,63 @@
-//! The history as web pages, served or written to a file.
+//! Shows the history as web pages, either from a local server or as standalone HTML files.
 //!
-//! Pages are rendered here with every value escaped. Their policy admits one script and one style
-//! sheet, by hash, and nothing from any other origin.
+//! Pages are rendered here, with every value escaped. Their content security policy allows one
+//! script and one style sheet, by hash, and nothing from any other origin.
 
-mod frame;
+mod document;
+mod filters;
 mod highlight;
-mod link;
 mod markdown;
-mod projects;
+mod projects_page;
 mod routes;
+mod search_page;
 mod server;
-mod session;
-mod sessions;
-mod stats;
+mod session_page;
+mod stats_page;
 mod step;
+mod urls;
 
 use anyhow::Result;
 use maud::html;
 
 pub use server::WebServer;
-pub use stats::card as stats_card;
+pub use stats_page::stats_card;
 
 use crate::history::{History, SessionFilter};
 use crate::index::SessionRow;
 use crate::util::progress::Progress;
 use crate::view;
-use crate::view::stats::Stats;
+use crate::view::stats::{Stats, collect_stats};
+use document::PageTarget;
 
-/// Where a page is going. A file has no server to link to or to fetch from.
-#[derive(Clone, Copy, PartialEq)]
-enum PageTarget {
-    Server,
-    File,
-}
-
+/// Renders one session as a standalone HTML file.
 pub fn session_page(history: &History, row: &SessionRow) -> Result<String> {
-    let body = session::render_session_page(
+    let body = session_page::render_session_page(
         history,
         row,
-        &link::QueryParams::default(),
+        &urls::QueryParams::default(),
         PageTarget::File,
     )?;
-    Ok(frame::standalone_document(&row.title, body))
+    Ok(document::standalone_document(&row.title, body))
 }
 
+/// Renders the statistics as a standalone HTML file.
 pub fn stats_page(stats: &Stats) -> String {
-    frame::standalone_document(
+    document::standalone_document(
         "Statistics",
-        html! { main.wide { (stats::render_report(stats, PageTarget::File)) } },
+        html! { main.wide { (stats_page::render_report(stats, PageTarget::File)) } },
     )
 }
 
-/// The statistics, and every session's title.
+/// Renders the statistics and every session's title as a standalone HTML file.
 pub fn overview_page(history: &History, progress: &dyn Progress) -> Result<String> {
-    let all = SessionFilter::default();
-    let stats = crate::view::stats::collect_stats(history, &all, progress)?;
-    let listing = view::find_sessions(history, "", &all, usize::MAX)?;
+    let no_filter = SessionFilter::default();
+    let stats = collect_stats(history, &no_filter, progress)?;
+    let listing = view::find_sessions(history, "", &no_filter, usize::MAX)?;
     let body = html! {
         main.wide {
-            (stats::render_report(&stats, PageTarget::File))
-            (sessions::render_listing(history, &listing, PageTarget::File))
+            (stats_page::render_report(&stats, PageTarget::File))
+            (search_page::render_listing(history, &listing, PageTarget::File))
         }
     };
-    Ok(frame::standalone_document("History", body))
+    Ok(document::standalone_document("History", body))
 }

@@ -1,4 +1,4 @@
-//! The loopback server, and who may ask it.
+//! The loopback HTTP server behind `deja view`, and its access checks.
 
 use std::net::{Ipv4Addr, TcpListener};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -7,27 +7,36 @@ use anyhow::{Context, Result, anyhow};
 use tiny_http::{Header, Method, Request, Response};
 
 use super::routes::{self, PageReply};
-use super::{frame, link};
+use super::{document, urls};
 use crate::index::SessionRow;
 use crate::util::env::Env;
 use crate::util::loopback;
 
-/// A slow page, such as the statistics, must not hold up the others.
+/// Several threads serve requests, so that a slow page such as the statistics does not block
+/// others.
 const WORKER_THREADS: usize = 4;
 
+/// A reply with this status is sent with a redirect to the first page.
+const REDIRECT_STATUS: u16 = 303;
+
+/// A read-only server on 127.0.0.1. Every page's path starts with a secret that is new on each run.
 pub struct WebServer {
     http: tiny_http::Server,
     env: Env,
     port: u16,
-    /// Opens every path. Unlike a cookie, a path is not sent to other ports of this host.
+    /// The secret that grants access. It is in the path because a cookie would also be sent to
+    /// other ports of this host.
     token: String,
-    /// Stands in for the token on the browser's command line, which other users can read.
+    /// A single-use secret that redirects to the token. It goes on the browser's command line,
+    /// which other users can read.
     ticket: String,
     is_ticket_used: AtomicBool,
+    /// The relative URL of the page to open first. It is empty for the list of sessions.
     first_page: String,
 }
 
 impl WebServer {
+    /// Listens on `port`, or on a free one if it is 0. `session` and `turn` choose the first page.
     pub fn bind(
         env: &Env,
         port: u16,
@@ -39,22 +48,23 @@ impl WebServer {
         let port = listener.local_addr()?.port();
         let http = tiny_http::Server::from_listener(listener, None);
         let http = http.map_err(anyhow::Error::from_boxed)?;
-        let [token, ticket] = [(); 2].map(|()| uuid::Uuid::new_v4().simple().to_string());
+        let new_secret = || uuid::Uuid::new_v4().simple().to_string();
         let first_page = session.map(|row| match turn {
-            Some(turn) => link::turn_url(row, turn),
-            None => link::session_url(row),
+            Some(turn) => urls::turn_url(row, turn),
+            None => urls::session_url(row),
         });
         Ok(Self {
             http,
             env: env.clone(),
             port,
-            token,
-            ticket,
+            token: new_secret(),
+            ticket: new_secret(),
             is_ticket_used: AtomicBool::new(false),
             first_page: first_page.unwrap_or_default(),
         })
     }
 
+    /// Returns the URL of the first page, including the token.
     pub fn url(&self) -> String {
         format!(
             "http://127.0.0.1:{}/{}/{}",
@@ -62,34 +72,36 @@ impl WebServer {
         )
     }
 
-    /// An address that leads to [`Self::address`], once.
+    /// Returns a URL that redirects to [`Self::url`], but only once.
     pub fn one_time_url(&self) -> String {
         format!("http://127.0.0.1:{}/{}", self.port, self.ticket)
     }
 
+    /// Serves requests until the listener fails.
     pub fn run(&self) -> Result<()> {
-        let work = || loop {
+        let serve_until_error = || loop {
             match self.http.recv() {
                 Ok(request) => self.respond(request),
                 Err(error) => return error,
             }
         };
         std::thread::scope(|scope| {
-            let (stopped, first) = std::sync::mpsc::channel();
-            for stopped in vec![stopped; WORKER_THREADS] {
-                scope.spawn(move || stopped.send(work()));
+            let (error_sender, errors) = std::sync::mpsc::channel();
+            for error_sender in vec![error_sender; WORKER_THREADS] {
+                scope.spawn(move || error_sender.send(serve_until_error()));
             }
-            let error = first.recv()?;
+            let error = errors.recv()?;
             (0..WORKER_THREADS).for_each(|_| self.http.unblock());
             Err(anyhow!("the server stopped: {error}"))
         })
     }
 
+    /// Sends the reply to a request, with the security headers.
     fn respond(&self, request: Request) {
         let reply = self.reply_to(&request);
         let policy = format!(
             "{}; frame-ancestors 'none'",
-            frame::content_security_policy()
+            document::content_security_policy()
         );
         let headers = [
             ("Content-Type", "text/html; charset=utf-8"),
@@ -99,47 +111,51 @@ impl WebServer {
             ("X-Content-Type-Options", "nosniff"),
             ("Cross-Origin-Resource-Policy", "same-origin"),
         ];
-        let location =
-            (reply.status == 303).then(|| format!("/{}/{}", self.token, self.first_page));
+        let location = (reply.status == REDIRECT_STATUS)
+            .then(|| format!("/{}/{}", self.token, self.first_page));
         let location = location.as_deref().map(|address| ("Location", address));
         let mut response = Response::from_data(reply.body).with_status_code(reply.status);
         for (name, value) in headers.into_iter().chain(location) {
-            Header::from_bytes(name, value)
-                .into_iter()
-                .for_each(|h| response.add_header(h));
+            if let Ok(header) = Header::from_bytes(name, value) {
+                response.add_header(header);
+            }
         }
-        // A browser hangs up on a search that a later keystroke has replaced.
+        // Sending fails if the browser has dropped a request that it no longer needs.
         let _ = request.respond(response.with_chunked_threshold(usize::MAX));
     }
 
+    /// Checks a request's origin, method and secret, and renders its page if all of them pass.
     fn reply_to(&self, request: &Request) -> PageReply {
-        let refuse = |status, why: &str| PageReply {
+        let plain_reply = |status, message: &str| PageReply {
             status,
-            body: why.to_owned(),
+            body: message.to_owned(),
         };
         let header = |name| {
-            let found = request.headers().iter().find(|h| h.field.equiv(name));
+            let found = request
+                .headers()
+                .iter()
+                .find(|header| header.field.equiv(name));
             found.map(|header| header.value.as_str())
         };
         let peer = request.remote_addr().map(|address| address.ip());
-        if let Some(why) = loopback::refusal_reason(peer, request.method().as_str(), header) {
-            return refuse(403, why);
+        if let Some(message) = loopback::refusal_reason(peer, request.method().as_str(), header) {
+            return plain_reply(403, message);
         }
         if !matches!(request.method(), Method::Get | Method::Head) {
-            return refuse(405, "This server only reads.");
+            return plain_reply(405, "This server only reads.");
         }
         let path = request.url().trim_start_matches('/');
         let (secret, route) = path.split_once('/').unzip();
-        // Hashes compare in constant time.
-        let given = blake3::hash(secret.unwrap_or(path).as_bytes());
-        let is = |wanted: &str| given == blake3::hash(wanted.as_bytes());
+        // Secrets are compared by their hashes, because those compare in constant time.
+        let given_hash = blake3::hash(secret.unwrap_or(path).as_bytes());
+        let is_given = |expected: &str| given_hash == blake3::hash(expected.as_bytes());
         match route {
-            Some(route) if is(&self.token) => routes::handle_route(&self.env, route),
-            None if is(&self.token) => refuse(303, ""),
-            None if is(&self.ticket) && !self.is_ticket_used.swap(true, Ordering::SeqCst) => {
-                refuse(303, "")
+            Some(route) if is_given(&self.token) => routes::handle_route(&self.env, route),
+            None if is_given(&self.token) => plain_reply(REDIRECT_STATUS, ""),
+            None if is_given(&self.ticket) && !self.is_ticket_used.swap(true, Ordering::SeqCst) => {
+                plain_reply(REDIRECT_STATUS, "")
             }
-            _ => refuse(
+            _ => plain_reply(
                 403,
                 "Use the whole address that deja view printed. It changes with each run.",
             ),

@@ -1,11 +1,11 @@
-//! One step of a session: something said, or a tool call with its diff and its output.
+//! Renders one step of a session as HTML: a message, or a tool call with its diff and its output.
 
 use std::sync::LazyLock;
 
 use maud::{Markup, html};
 use regex::Regex;
 
-use super::frame::SafeText;
+use super::document::SafeText;
 use super::highlight::Highlighter;
 use super::markdown;
 use crate::index::SessionRow;
@@ -13,58 +13,92 @@ use crate::model::{Role, ToolClass};
 use crate::util::text::{pluralize, to_single_line, truncate_bytes};
 use crate::view::{TranscriptStep, agent_name, diff, strip_ansi_colours};
 
-/// Of one message. A page could not lay out more in good time.
+/// At most this much of one message is rendered, because a browser is too slow to lay out more.
 const MAX_MESSAGE_BYTES: usize = 512 << 10;
-/// A longer prompt or diff starts folded.
+// A prompt or a diff that exceeds one of these limits starts folded.
 const MAX_UNFOLDED_PROMPT_BYTES: usize = 1500;
 const MAX_UNFOLDED_DIFF_LINES: usize = 30;
+const MAX_UNFOLDED_PROMPT_LINES: usize = 24;
+/// A tool call's subject is shortened to this length in its heading.
+const MAX_HEADING_SUBJECT_BYTES: usize = 240;
+/// A longer subject probably does not fit in the heading, so the body repeats it.
+const MAX_VISIBLE_SUBJECT_BYTES: usize = 80;
+const DIFF_CONTEXT_LINES: usize = 3;
+/// Each line of a diff counts as this many bytes more, so that empty lines use up the limit too.
+const DIFF_LINE_OVERHEAD_BYTES: usize = 16;
 
-/// How much of a step is rendered.
+/// The amount of a step to put in the page.
 #[derive(Clone, Copy, PartialEq)]
 pub enum StepDetail {
-    /// What can be seen without unfolding, in plain colours. The script fetches the rest.
+    /// Only what is visible without unfolding, and no syntax highlighting. `page.js` fetches the
+    /// rest.
     Lazy,
+    /// The whole step, for a file, which cannot fetch anything.
     Complete,
-    /// Whole, and unfolded, since a search has found it.
+    /// The whole step, unfolded and marked, because the search found it.
     SearchHit,
 }
 
-pub fn render_step(step: &TranscriptStep, row: &SessionRow, depth: StepDetail) -> Markup {
-    let id = format!("m{}-{}", step.position.turn + 1, step.position.message + 1);
-    let (message, is_found) = (&step.message, depth == StepDetail::SearchHit);
-    let is_surface = depth == StepDetail::Lazy;
-    if step.is_conversation_text() {
-        let (class, speaker) = match message.role {
-            Role::User => ("user", "User"),
-            Role::Summary => ("summary", "Summary of what came before"),
-            _ => ("assistant", agent_name(&row.key.agent)),
-        };
-        let is_long = message.text.len() > MAX_UNFOLDED_PROMPT_BYTES
-            || message.text.lines().nth(24).is_some();
-        let is_folded = is_long && message.role != Role::Assistant && !is_found;
-        return html! {
-            div id=(id) .speech.(class).found[is_found].folded[is_folded]
-                data-lazy[is_surface && message.text.contains("```")] {
-                div.speaker { (SafeText(speaker)) }
-                div.body { (render_step_body(step, row, !is_surface)) }
-                @if is_folded { button.unfold data-do="unfold" { "Show all" } }
-                @if message.is_partial { span.badge { "cut short" } }
-                @if message.is_error { span.badge.bad { "error" } }
-            }
-        };
+/// Renders a step with its heading and, depending on `detail`, its body.
+pub fn render_step(step: &TranscriptStep, row: &SessionRow, detail: StepDetail) -> Markup {
+    match step.is_conversation_text() {
+        true => render_conversation_text(step, row, detail),
+        false => render_tool_call(step, row, detail),
     }
-    let edit = diff::diff_lines(&message.changes, 3);
+}
+
+/// Returns a step's element id, from which `page.js` reads its turn and message numbers.
+fn element_id(step: &TranscriptStep) -> String {
+    format!("m{}-{}", step.position.turn + 1, step.position.message + 1)
+}
+
+/// Renders a prompt, a reply or a summary. Long prompts and summaries start folded.
+fn render_conversation_text(step: &TranscriptStep, row: &SessionRow, detail: StepDetail) -> Markup {
+    let message = &step.message;
+    let is_search_hit = detail == StepDetail::SearchHit;
+    let is_lazy = detail == StepDetail::Lazy;
+    let (class, speaker) = match message.role {
+        Role::User => ("user", "User"),
+        Role::Summary => ("summary", "Summary of what came before"),
+        _ => ("assistant", agent_name(&row.key.agent)),
+    };
+    let is_long = message.text.len() > MAX_UNFOLDED_PROMPT_BYTES
+        || message
+            .text
+            .lines()
+            .nth(MAX_UNFOLDED_PROMPT_LINES)
+            .is_some();
+    let is_folded = is_long && message.role != Role::Assistant && !is_search_hit;
+    html! {
+        div id=(element_id(step)) .speech.(class).found[is_search_hit].folded[is_folded]
+            data-lazy[is_lazy && message.text.contains("```")] {
+            div.speaker { (SafeText(speaker)) }
+            div.body { (render_step_body(step, row, !is_lazy)) }
+            @if is_folded { button.unfold data-do="unfold" { "Show all" } }
+            @if message.is_partial { span.badge { "cut short" } }
+            @if message.is_error { span.badge.bad { "error" } }
+        }
+    }
+}
+
+/// Renders a tool call as a `<details>` element. It starts open for a search hit or a short,
+/// successful edit.
+fn render_tool_call(step: &TranscriptStep, row: &SessionRow, detail: StepDetail) -> Markup {
+    let message = &step.message;
+    let is_search_hit = detail == StepDetail::SearchHit;
+    let is_lazy = detail == StepDetail::Lazy;
+    let edit = diff::diff_lines(&message.changes, DIFF_CONTEXT_LINES);
     let (added, removed) = diff::count_added_and_removed(&edit);
-    let is_open =
-        is_found || !edit.is_empty() && edit.len() <= MAX_UNFOLDED_DIFF_LINES && !step.has_failed();
-    let output = step
+    let is_short_edit = !edit.is_empty() && edit.len() <= MAX_UNFOLDED_DIFF_LINES;
+    let is_open = is_search_hit || (is_short_edit && !step.has_failed());
+    let output_lines = step
         .informative_output()
         .map(|output| output.lines().count());
     html! {
-        details id=(id) .tool.found[is_found] open[is_open] data-lazy[is_surface] {
+        details id=(element_id(step)) .tool.found[is_search_hit] open[is_open] data-lazy[is_lazy] {
             summary {
                 b { (SafeText(step.tool_name())) }
-                code { (SafeText(&to_single_line(&step.subject(&row.directory), 240))) }
+                code { (SafeText(&to_single_line(&step.subject(&row.directory), MAX_HEADING_SUBJECT_BYTES))) }
                 @if step.has_failed() {
                     span.badge.bad { "failed" }
                 } @else if !edit.is_empty() {
@@ -72,58 +106,61 @@ pub fn render_step(step: &TranscriptStep, row: &SessionRow, depth: StepDetail) -
                         @if added > 0 { ins { "+" (added) } }
                         @if removed > 0 { " " del { "−" (removed) } }
                     }
-                } @else if let Some(lines) = output {
+                } @else if let Some(lines) = output_lines {
                     small { (pluralize(lines, "line")) }
                 }
             }
-            div.body { @if is_open || !is_surface { (render_step_body(step, row, !is_surface)) } }
+            div.body { @if is_open || !is_lazy { (render_step_body(step, row, !is_lazy)) } }
         }
     }
 }
 
+/// Renders a message's text, or a tool call's arguments, diff and output. `with_colour` turns on
+/// syntax highlighting.
 pub fn render_step_body(step: &TranscriptStep, row: &SessionRow, with_colour: bool) -> Markup {
     let message = &step.message;
     let highlighter = |name: &str| match with_colour {
         true => Highlighter::for_language_or_path(name),
         false => Highlighter::default(),
     };
-    let whole = |text: &str, render: &dyn Fn(&str) -> Markup| {
+    // This renders at most `MAX_MESSAGE_BYTES` of a text, followed by a note if there is more.
+    let truncated = |text: &str, render: &dyn Fn(&str) -> Markup| {
         html! {
             (render(truncate_bytes(text, MAX_MESSAGE_BYTES)))
             @if text.len() > MAX_MESSAGE_BYTES { (render_truncation_note(step)) }
         }
     };
     if step.is_conversation_text() {
-        return whole(&message.text, &|text| {
+        return truncated(&message.text, &|text| {
             markdown::render_markdown(text, with_colour)
         });
     }
-    let code = |class: &str, language: &str, text: &str| {
-        whole(
+    let code_block = |class: &str, language: &str, text: &str| {
+        truncated(
             text,
             &|text| html! { pre class=(class) { (highlighter(language).highlight_block(text)) } },
         )
     };
     let subject = step.subject(&row.directory);
-    let is_cut = subject.len() > 80 || subject.contains('\n');
-    let read = message
+    let is_long_subject = subject.len() > MAX_VISIBLE_SUBJECT_BYTES || subject.contains('\n');
+    let read_path = message
         .file_path()
         .filter(|_| message.class == Some(ToolClass::Read) && !step.has_failed());
     html! {
         @if message.class == Some(ToolClass::Command) && message.role == Role::ToolCall {
-            (code("command", "sh", &subject))
-        } @else if is_cut && message.file_path().is_none() && !message.text.is_empty() {
-            div.prose { (whole(&subject, &|text| markdown::render_markdown(text, with_colour))) }
+            (code_block("command", "sh", &subject))
+        } @else if is_long_subject && message.file_path().is_none() && !message.text.is_empty() {
+            div.prose { (truncated(&subject, &|text| markdown::render_markdown(text, with_colour))) }
         }
-        @if let Some(arguments) = step.extra_arguments().filter(|_| read.is_none()) {
-            (code("arguments", "json", &arguments))
+        @if let Some(arguments) = step.extra_arguments().filter(|_| read_path.is_none()) {
+            (code_block("arguments", "json", &arguments))
         }
         @if let Some(change) = message.changes.first() {
             (render_diff(step, highlighter(&change.path)))
         }
-        @match (step.informative_output().map(strip_ansi_colours), read) {
-            (Some(text), Some(path)) => (whole(&text, &|text| render_file_contents(text, highlighter(path)))),
-            (Some(text), None) => (code(if step.has_failed() { "output bad" } else { "output" }, "", &text)),
+        @match (step.informative_output().map(strip_ansi_colours), read_path) {
+            (Some(text), Some(path)) => (truncated(&text, &|text| render_file_contents(text, highlighter(path)))),
+            (Some(text), None) => (code_block(if step.has_failed() { "output bad" } else { "output" }, "", &text)),
             (None, _) => { @if message.changes.is_empty() { p.note { "No output" } } },
         }
     }
@@ -134,24 +171,31 @@ fn render_truncation_note(step: &TranscriptStep) -> Markup {
     html! { p.note { "Cut here. " code { "deja show --full --turn " (turn) } " prints all of it." } }
 }
 
-/// The old text and the new are each coloured as the code that they were.
+/// Renders a call's edits. The old and the new text each have their own highlighter, because their
+/// interleaved lines are not valid code.
 fn render_diff(step: &TranscriptStep, highlighter: Highlighter) -> Markup {
-    let (mut old, mut new, mut bytes) = (highlighter.clone(), highlighter.clone(), 0);
-    let lines = diff::diff_lines(&step.message.changes, 3);
+    let mut old_highlighter = highlighter.clone();
+    let mut new_highlighter = highlighter.clone();
+    let mut bytes = 0;
+    let lines = diff::diff_lines(&step.message.changes, DIFF_CONTEXT_LINES);
     let shown = lines.iter().take_while(|line| {
-        bytes += line.text().len() + 16;
+        bytes += line.text().len() + DIFF_LINE_OVERHEAD_BYTES;
         bytes <= MAX_MESSAGE_BYTES
     });
     let shown: Vec<_> = shown
         .map(|line| match *line {
-            diff::DiffLine::Removed(text) => html! { del { (old.highlight_line(text)) } },
-            diff::DiffLine::Added(text) => html! { ins { (new.highlight_line(text)) } },
+            diff::DiffLine::Removed(text) => {
+                html! { del { (old_highlighter.highlight_line(text)) } }
+            }
+            diff::DiffLine::Added(text) => html! { ins { (new_highlighter.highlight_line(text)) } },
             diff::DiffLine::Kept(text) => {
-                old.highlight_line(text);
-                html! { div { (new.highlight_line(text)) } }
+                old_highlighter.highlight_line(text);
+                html! { div { (new_highlighter.highlight_line(text)) } }
             }
             diff::DiffLine::Gap => {
-                (old, new) = (highlighter.clone(), highlighter.clone());
+                // The parsers' state does not carry across the skipped lines.
+                old_highlighter = highlighter.clone();
+                new_highlighter = highlighter.clone();
                 html! { hr; }
             }
         })
@@ -162,14 +206,15 @@ fn render_diff(step: &TranscriptStep, highlighter: Highlighter) -> Markup {
     }
 }
 
-/// Agents number the lines of a file that they read. The numbers are not part of its code.
+/// Renders the output of a tool that read a file. Agents put a number before each line, and that is
+/// kept out of the syntax highlighting.
 fn render_file_contents(text: &str, mut highlighter: Highlighter) -> Markup {
-    static NUMBER: LazyLock<Regex> =
+    static LINE_NUMBER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new("^ *([0-9]+)(?:→|\t|$)").expect("valid"));
     html! {
         pre.output {
             @for line in text.lines() {
-                @match NUMBER.captures(line) {
+                @match LINE_NUMBER.captures(line) {
                     Some(number) => {
                         span.number { (number[1]) }
                         (highlighter.highlight_line(&line[number[0].len()..]))

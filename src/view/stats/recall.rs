@@ -1,4 +1,4 @@
-//! What recall has cost, from the journal of what deja gave to agents.
+//! Totals the text that deja has given to agents, from the recall log.
 
 use std::collections::HashMap;
 
@@ -9,45 +9,52 @@ use serde::Serialize;
 use crate::recall::journal;
 use crate::util::env::Env;
 
+/// The `recall` object of `deja stats --json`.
 #[derive(Default, Serialize)]
 pub struct RecallStats {
-    /// Answers that an agent or its user asked for.
+    /// The number of answers that an agent or its user asked for.
     pub recalls_served: usize,
-    /// Text that a hook added unasked.
+    /// The number of times that a hook added text without being asked.
     pub injections: usize,
-    /// Of both together.
+    /// The size of all answers and injections together.
     pub bytes: usize,
+    /// The size of the injections alone.
     pub injected_bytes: usize,
-    /// How many different sessions were cited, and how many of them more than once.
+    /// The number of different sessions that were cited.
     pub recall_sessions: usize,
+    /// The number of sessions that were cited more than once.
     pub reused_twice: usize,
-    /// The oldest entry counted. The journal does not reach back for ever.
+    /// The time of the oldest entry counted. The recall log keeps only its latest entries.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub since: Option<Timestamp>,
 }
 
 impl RecallStats {
+    /// Totals the entries of the recall log from `start` on, or all of them.
     pub fn read_since(env: &Env, start: Option<Timestamp>) -> Result<Self> {
         let mut entries = journal::latest_entries(env, usize::MAX)?;
         entries.retain(|entry| start.is_none_or(|start| entry.time >= start));
-        let (mut recall, mut cited) = (Self::default(), HashMap::<_, usize>::new());
+        let (mut stats, mut citations_by_session) = (Self::default(), HashMap::<_, usize>::new());
         for entry in &entries {
-            recall.bytes += entry.bytes;
+            stats.bytes += entry.bytes;
             if entry.kind.starts_with("hook") {
-                recall.injections += 1;
-                recall.injected_bytes += entry.bytes;
+                stats.injections += 1;
+                stats.injected_bytes += entry.bytes;
             } else {
-                recall.recalls_served += 1;
+                stats.recalls_served += 1;
             }
             for session in &entry.cited {
-                *cited.entry(session).or_default() += 1;
+                *citations_by_session.entry(session).or_default() += 1;
             }
         }
         Ok(Self {
-            recall_sessions: cited.len(),
-            reused_twice: cited.values().filter(|times| **times > 1).count(),
+            recall_sessions: citations_by_session.len(),
+            reused_twice: citations_by_session
+                .values()
+                .filter(|times| **times > 1)
+                .count(),
             since: entries.iter().map(|entry| entry.time).min(),
-            ..recall
+            ..stats
         })
     }
 }

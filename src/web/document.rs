@@ -1,4 +1,5 @@
-//! What every page has around it: the policy, the style sheet, the script and the top bar.
+//! The HTML document around every page: its security policy, style sheet, script and top bar. Also
+//! the small rendering helpers that the pages share.
 
 use std::sync::LazyLock;
 
@@ -15,6 +16,7 @@ const SCRIPT: &str = include_str!("page.js");
 const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16' \
     fill='%237c5cdb'%3E%3Ccircle cx='6' cy='8' r='5' opacity='.4'/%3E%3Ccircle cx='10' cy='8' r='5'/%3E%3C/svg%3E";
 
+/// The keyboard shortcuts that the help dialog lists. `page.js` implements them.
 const KEY_HELP: &[(&str, &str)] = &[
     ("/", "Search"),
     ("j k", "The next session or turn, the previous"),
@@ -23,6 +25,16 @@ const KEY_HELP: &[(&str, &str)] = &[
     ("?", "These keys"),
 ];
 
+/// The destination of a rendered page.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PageTarget {
+    /// The local server sends the page, so it can link to others and load details later.
+    Server,
+    /// The page is written to a file, so it must be complete and cannot link to others.
+    File,
+}
+
+/// A tab in the top bar.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Section {
     Sessions,
@@ -31,6 +43,7 @@ pub enum Section {
 }
 
 impl Section {
+    /// Every section with its relative URL, in display order.
     const ALL: [(Self, &str); 3] = [
         (Self::Sessions, "./"),
         (Self::Projects, "projects"),
@@ -46,7 +59,8 @@ impl Section {
     }
 }
 
-/// Text from a transcript: escaped, and without characters that hide or reorder others.
+/// Untrusted text, such as a transcript's. It renders with HTML escaped, and with control
+/// characters that could hide or reorder text replaced.
 pub struct SafeText<'a>(pub &'a str);
 
 impl Render for SafeText<'_> {
@@ -55,10 +69,12 @@ impl Render for SafeText<'_> {
     }
 }
 
+/// Renders a time as its age or date, with the exact time in a tooltip.
 pub fn render_age(time: Timestamp) -> Markup {
     html! { time datetime=(time) title=(dates::format_date_time(time)) { (dates::format_age_or_date(time)) } }
 }
 
+/// Returns the policy that lets only deja's own inline script and style sheet take effect.
 pub fn content_security_policy() -> &'static str {
     static POLICY: LazyLock<String> = LazyLock::new(|| {
         // A browser hashes the text with its line ends normalised, whatever the checkout had.
@@ -73,12 +89,14 @@ pub fn content_security_policy() -> &'static str {
     &POLICY
 }
 
+/// Wraps a page for the server, with navigation and a search box. `current` is the tab to
+/// highlight.
 pub fn served_document(title: &str, current: Option<Section>, body: Markup) -> String {
-    let bar = html! {
+    let top_bar = html! {
         a.brand href="./" { "deja" }
         nav aria-label="Sections" {
-            @for (section, address) in Section::ALL {
-                a href=(address) aria-current=[(current == Some(section)).then_some("page")] {
+            @for (section, url) in Section::ALL {
+                a href=(url) aria-current=[(current == Some(section)).then_some("page")] {
                     (section.name())
                 }
             }
@@ -90,15 +108,16 @@ pub fn served_document(title: &str, current: Option<Section>, body: Markup) -> S
             }
         }
     };
-    html_document(title, bar, body)
+    html_document(title, top_bar, body)
 }
 
+/// Wraps a page for a file, without navigation.
 pub fn standalone_document(title: &str, body: Markup) -> String {
     html_document(title, html! { span.brand { "deja" } nav {} }, body)
 }
 
-fn html_document(title: &str, bar: Markup, body: Markup) -> String {
-    let page = html! {
+fn html_document(title: &str, top_bar: Markup, body: Markup) -> String {
+    let document = html! {
         (DOCTYPE)
         html lang="en" {
             head {
@@ -114,7 +133,7 @@ fn html_document(title: &str, bar: Markup, body: Markup) -> String {
             }
             body {
                 header.bar {
-                    (bar)
+                    (top_bar)
                     button.icon data-do="keys" aria-label="Keys" title="Keys" { "?" }
                     button.icon.theme data-do="theme" aria-label="Light or dark" title="Light or dark" {}
                 }
@@ -130,5 +149,5 @@ fn html_document(title: &str, bar: Markup, body: Markup) -> String {
             }
         }
     };
-    page.into_string()
+    document.into_string()
 }

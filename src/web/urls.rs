@@ -1,12 +1,14 @@
-//! The server's addresses: reading their parameters, and writing links. All are relative.
+//! Parses the server's query parameters, and builds its links. Links are relative, so that they
+//! keep the secret token at the start of the path.
 
 use std::collections::HashMap;
 
 use crate::history::{History, SessionFilter};
-use crate::index::SessionRow;
+use crate::index::{MessagePosition, SessionRow};
 use crate::util::dates;
-use crate::view::{ListingEntry, MessagePosition};
+use crate::view::ListingEntry;
 
+/// The decoded parameters of a request's query string.
 #[derive(Default)]
 pub struct QueryParams(HashMap<String, String>);
 
@@ -19,19 +21,20 @@ impl QueryParams {
         )
     }
 
-    /// A form sends its empty fields too, which count as missing.
+    /// Returns a parameter. An empty one counts as missing, because a form sends its empty fields
+    /// too.
     pub fn get(&self, name: &str) -> Option<&str> {
         self.0
             .get(name)
             .map(String::as_str)
-            .filter(|v| !v.is_empty())
+            .filter(|value| !value.is_empty())
     }
 
     pub fn number(&self, name: &str) -> Option<usize> {
         self.get(name)?.parse().ok()
     }
 
-    /// In an address, turns and messages count from 1.
+    /// Reads the `turn` and `message` parameters, which count from 1 in a URL.
     pub fn message_position(&self) -> Option<MessagePosition> {
         Some(MessagePosition {
             turn: self.number("turn")?.checked_sub(1)?,
@@ -39,14 +42,15 @@ impl QueryParams {
         })
     }
 
+    /// Builds the session filter that the parameters describe. An invalid role or date is ignored.
     pub fn filter(&self, history: &History) -> SessionFilter {
-        let text = |name| self.get(name).map(str::to_owned);
+        let owned = |name| self.get(name).map(str::to_owned);
         let role = self.get("role");
         SessionFilter {
             projects: self.get("project").map(|id| history.projects_named(id)),
-            agent: text("agent"),
-            machine: text("machine"),
-            file: text("file"),
+            agent: owned("agent"),
+            machine: owned("machine"),
+            file: owned("file"),
             role: role.and_then(|role| clap::ValueEnum::from_str(role, true).ok()),
             since: self
                 .get("since")
@@ -69,18 +73,16 @@ pub fn session_url(row: &SessionRow) -> String {
     url_with_query("session", &[("id", &row.key.to_string())])
 }
 
-/// `turn` counts from 1.
+/// Links to a turn of a session. `turn` counts from 1.
 pub fn turn_url(row: &SessionRow, turn: usize) -> String {
     format!("{}&turn={turn}#turn-{turn}", session_url(row))
 }
 
-/// Opens a session at a step, with the words that matched marked.
-pub fn search_hit_url(entry: &ListingEntry, place: MessagePosition) -> String {
+/// Links to a step of a session, with the words that matched highlighted.
+pub fn search_hit_url(entry: &ListingEntry, position: MessagePosition) -> String {
     let words = Vec::from_iter(entry.matched_words()).join(" ");
-    let (turn, message) = (
-        (place.turn + 1).to_string(),
-        (place.message + 1).to_string(),
-    );
+    let turn = (position.turn + 1).to_string();
+    let message = (position.message + 1).to_string();
     let id = entry.row.key.to_string();
     url_with_query(
         "session",
@@ -93,6 +95,7 @@ pub fn search_hit_url(entry: &ListingEntry, place: MessagePosition) -> String {
     )
 }
 
+/// Returns the value of the `project` parameter that selects a session's project.
 pub fn project_id<'h>(history: &'h History, row: &SessionRow) -> &'h str {
     &history.index.table.project(history.project_of(row)).id.0
 }

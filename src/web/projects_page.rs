@@ -1,18 +1,19 @@
-//! The page of projects.
+//! The page that shows a card for each project.
 
 use std::cmp::Reverse;
 
 use anyhow::Result;
 use maud::{Markup, html};
 
-use super::frame::{SafeText, render_age};
-use super::link;
+use super::document::{SafeText, render_age};
+use super::urls;
 use crate::history::{History, SessionFilter};
 use crate::util::text::pluralize;
 
-/// How many of a project's sessions its card names.
+/// A project's card links to this many of its latest sessions.
 const SESSIONS_PER_CARD: usize = 3;
 
+/// Renders the projects, with the most recently active first.
 pub fn render_projects_page(history: &History) -> Result<Markup> {
     let mut rows = history.list(&SessionFilter::default())?;
     rows.sort_by_key(|row| history.project_of(row));
@@ -26,20 +27,20 @@ pub fn render_projects_page(history: &History) -> Result<Markup> {
             ul.projects {
                 @for rows in projects {
                     @let project = history.index.table.project(history.project_of(rows[0]));
-                    @let only = [("project", project.id.0.as_str())];
+                    @let project_filter = [("project", project.id.0.as_str())];
                     li.card {
-                        a.title href=(link::url_with_query("./", &only)) { (SafeText(&project.name)) }
-                        @if let Some(place) = project.remotes.first().or(project.paths.first()) {
-                            code { (SafeText(place)) }
+                        a.title href=(urls::url_with_query("./", &project_filter)) { (SafeText(&project.name)) }
+                        @if let Some(location) = project.remotes.first().or(project.paths.first()) {
+                            code { (SafeText(location)) }
                         }
                         div.latest {
                             @for row in rows.iter().take(SESSIONS_PER_CARD) {
-                                a href=(link::session_url(row)) { (SafeText(&row.title)) }
+                                a href=(urls::session_url(row)) { (SafeText(&row.title)) }
                             }
                         }
                         p.facts {
                             span { (pluralize(rows.len(), "session")) }
-                            span { a href=(link::url_with_query("stats", &only)) { "statistics" } }
+                            span { a href=(urls::url_with_query("stats", &project_filter)) { "statistics" } }
                             (render_age(rows[0].updated))
                         }
                     }

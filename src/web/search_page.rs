@@ -3,9 +3,9 @@
 use anyhow::Result;
 use maud::{Markup, html};
 
-use super::PageTarget;
-use super::frame::{SafeText, render_age};
-use super::link::{self, QueryParams};
+use super::document::{PageTarget, SafeText, render_age};
+use super::filters::{render_dropdown, render_filters};
+use super::urls::{self, QueryParams};
 use crate::history::History;
 use crate::model::SessionKind;
 use crate::search::Snippet;
@@ -14,16 +14,14 @@ use crate::util::text::pluralize;
 use crate::view::stats::format_numbers::format_exact;
 use crate::view::{self, ListingEntry, SessionListing, agent_name};
 
-/// How many are shown at first, and the most that a page will hold.
+/// The number of sessions that are shown at first.
 const DEFAULT_LIMIT: usize = 30;
+/// The most sessions that one page shows.
 const MAX_LIMIT: usize = 7680;
+/// The "Show more" button multiplies the limit by this.
+const SHOW_MORE_FACTOR: usize = 4;
 
-const PERIOD_OPTIONS: &[(&str, &str)] = &[
-    ("1d", "Last 24 hours"),
-    ("7d", "Last 7 days"),
-    ("30d", "Last 30 days"),
-    ("1y", "Last year"),
-];
+/// The values and labels of the `role` filter.
 const ROLE_OPTIONS: &[(&str, &str)] = &[
     ("user", "Prompts"),
     ("assistant", "Replies"),
@@ -32,6 +30,8 @@ const ROLE_OPTIONS: &[(&str, &str)] = &[
     ("tool", "Tool output"),
 ];
 
+/// Renders the search form and its results. As the user types, `page.js` fetches this page again
+/// and swaps in its `#results` element.
 pub fn render_search_page(history: &History, params: &QueryParams) -> Result<Markup> {
     let query = params.get("q").unwrap_or_default();
     let limit = params
@@ -61,64 +61,16 @@ pub fn render_search_page(history: &History, params: &QueryParams) -> Result<Mar
                     @if !listing.completion.is_empty() {
                         " for " (SafeText(query)) b { (SafeText(&listing.completion)) }
                     }
-                    @if let Some(remark) = &listing.notice { " · " em { (SafeText(remark)) } }
+                    @if let Some(notice) = &listing.notice { " · " em { (SafeText(notice)) } }
                 }
                 (render_listing(history, &listing, PageTarget::Server))
                 @if listing.entries.is_empty() { (render_empty_message(history)) }
                 @if has_more {
-                    button.more form="filters" name="limit" value=(4 * limit) { "Show more" }
+                    button.more form="filters" name="limit" value=(SHOW_MORE_FACTOR * limit) { "Show more" }
                 }
             }
         }
     })
-}
-
-/// The choices that narrow both the sessions and the statistics.
-pub fn render_filters(history: &History, params: &QueryParams) -> Markup {
-    let projects = history.projects();
-    let projects = projects
-        .values()
-        .map(|group| (&*group[0].id.0, &*group[0].name));
-    let mut projects: Vec<_> = projects.collect();
-    projects.sort_by_cached_key(|(id, name)| (name.to_lowercase(), *id));
-    let agents = view::distinct_values(history, |row| &row.key.agent);
-    let machines = view::distinct_values(history, |row| &row.machine);
-    html! {
-        (render_dropdown(params, "project", "All projects", projects.into_iter()))
-        (render_dropdown(params, "agent", "All agents", agents.iter().map(|id| (*id, agent_name(id)))))
-        @if machines.len() > 1 {
-            (render_dropdown(params, "machine", "All machines", machines.iter().map(|name| (*name, *name))))
-        }
-        (render_dropdown(params, "since", "Any time", PERIOD_OPTIONS.iter().copied()))
-        // Only links from the statistics set these.
-        @for name in ["until", "file"] {
-            @if let Some(value) = params.get(name) {
-                label.check {
-                    input type="checkbox" name=(name) value=(value) checked;
-                    (name) " " (SafeText(value))
-                }
-            }
-        }
-    }
-}
-
-fn render_dropdown<'a>(
-    params: &'a QueryParams,
-    name: &str,
-    all: &str,
-    options: impl Iterator<Item = (&'a str, &'a str)>,
-) -> Markup {
-    let (chosen, mut options) = (params.get(name), Vec::from_iter(options));
-    let unlisted = chosen.filter(|chosen| options.iter().all(|(value, _)| value != chosen));
-    options.extend(unlisted.map(|value| (value, value)));
-    html! {
-        select name=(name) aria-label=(name) {
-            option value="" { (all) }
-            @for (value, label) in options {
-                option value=(value) selected[chosen == Some(value)] { (SafeText(label)) }
-            }
-        }
-    }
 }
 
 fn render_empty_message(history: &History) -> Markup {
@@ -133,38 +85,40 @@ fn render_empty_message(history: &History) -> Markup {
     }
 }
 
-/// Results stand by rank, and a plain list by day.
-pub fn render_listing(history: &History, listing: &SessionListing, medium: PageTarget) -> Markup {
+/// Renders a list of sessions. Search results keep their ranking, and other lists are grouped by
+/// day.
+pub fn render_listing(history: &History, listing: &SessionListing, target: PageTarget) -> Markup {
     let is_ranked = listing
         .entries
         .iter()
         .any(|entry| !entry.snippets.is_empty());
-    let day = |entry: &ListingEntry| {
+    let day_heading = |entry: &ListingEntry| {
         (!is_ranked).then(|| dates::format_local(entry.row.updated, "%A, %-d %B %Y"))
     };
     html! {
-        @for entries in listing.entries.chunk_by(|a, b| day(a) == day(b)) {
-            @if let Some(day) = day(&entries[0]) { h2.day { (day) } }
-            ol.sessions { @for entry in entries { (render_entry(history, entry, is_ranked, medium)) } }
+        @for entries in listing.entries.chunk_by(|a, b| day_heading(a) == day_heading(b)) {
+            @if let Some(day) = day_heading(&entries[0]) { h2.day { (day) } }
+            ol.sessions { @for entry in entries { (render_entry(history, entry, is_ranked, target)) } }
         }
     }
 }
 
+/// Renders one session with its details and snippets. Its title links to its best match.
 fn render_entry(
     history: &History,
     entry: &ListingEntry,
     is_ranked: bool,
-    medium: PageTarget,
+    target: PageTarget,
 ) -> Markup {
     let row = entry.row;
-    let address = |snippet: &Snippet| link::search_hit_url(entry, snippet.position.into());
-    let best = entry
+    let snippet_url = |snippet: &Snippet| urls::search_hit_url(entry, snippet.position);
+    let title_url = entry
         .snippets
         .first()
-        .map_or_else(|| link::session_url(row), address);
+        .map_or_else(|| urls::session_url(row), snippet_url);
     html! {
         li {
-            a.title href=[(medium == PageTarget::Server).then_some(best)] { (SafeText(&row.title)) }
+            a.title href=[(target == PageTarget::Server).then_some(title_url)] { (SafeText(&row.title)) }
             p.facts {
                 span.project { (SafeText(history.project_name(row))) }
                 span { (SafeText(agent_name(&row.key.agent))) }
@@ -172,14 +126,14 @@ fn render_entry(
                 span { (pluralize(row.turns, "turn")) }
                 @if row.kind == SessionKind::Fork { span { "fork" } }
                 @if row.kind == SessionKind::Subagent { span { "sub-agent" } }
-                @match medium {
+                @match target {
                     PageTarget::Server if is_ranked => (render_age(row.updated)),
                     PageTarget::Server => time datetime=(row.updated) { (dates::format_local(row.updated, "%H:%M")) },
                     PageTarget::File => code { (SafeText(&history.short_id(row))) },
                 }
             }
             @for snippet in &entry.snippets {
-                a.snippet href=(address(snippet)) {
+                a.snippet href=(snippet_url(snippet)) {
                     small { "turn " (snippet.position.turn + 1) " · " (SafeText(&view::snippet_speaker(snippet))) }
                     span { (render_snippet_text(snippet)) }
                 }
@@ -188,19 +142,18 @@ fn render_entry(
     }
 }
 
-fn render_snippet_text(
-    Snippet {
+/// Renders a snippet with its matches in `<mark>` elements.
+fn render_snippet_text(snippet: &Snippet) -> Markup {
+    let Snippet {
         text, highlights, ..
-    }: &Snippet,
-) -> Markup {
-    let starts = || {
-        [0].into_iter()
-            .chain(highlights.iter().map(|found| found.end))
-    };
+    } = snippet;
+    // Plain text starts at the beginning, and again after each match.
+    let plain_starts = std::iter::once(0).chain(highlights.iter().map(|range| range.end));
+    let tail_start = highlights.last().map_or(0, |range| range.end);
     html! {
-        @for (start, found) in starts().zip(highlights) {
-            (SafeText(&text[start..found.start])) mark { (SafeText(&text[found.clone()])) }
+        @for (plain_start, range) in plain_starts.zip(highlights) {
+            (SafeText(&text[plain_start..range.start])) mark { (SafeText(&text[range.clone()])) }
         }
-        (SafeText(&text[starts().last().unwrap_or(0)..]))
+        (SafeText(&text[tail_start..]))
     }
 }

@@ -1,0 +1,179 @@
+//! Builds the pop-up menus: help, filters, hand-off, forget and the welcome offer.
+
+use super::command::PendingCommand;
+use super::menu::{Menu, MenuAction};
+use super::text::{ACCENT, PLAIN, safe_span};
+use crate::agents::Agent;
+use crate::history::History;
+use crate::index::SessionRow;
+use crate::util::text::pluralize;
+use crate::view::{self, SessionFamily, agent_name};
+use crate::{agents, install};
+
+/// Shows an error message.
+pub fn error_menu(error: &str) -> Menu {
+    Menu::new(
+        "That did not work",
+        &Vec::from_iter(error.lines()),
+        Vec::new(),
+    )
+}
+
+/// Lists keys, each with what it does.
+pub fn key_help_menu(keys: &[(&str, &str)]) -> Menu {
+    let line = |(key, effect): &(&str, &str)| {
+        vec![
+            safe_span(&format!("{key:12}"), ACCENT),
+            safe_span(effect, PLAIN),
+        ]
+    };
+    let mut menu = Menu::new("Keys", &[], Vec::new());
+    menu.paragraphs = keys.iter().map(line).collect();
+    menu
+}
+
+pub fn agent_filter_menu(history: &History, current: Option<&str>) -> Menu {
+    let ids = view::distinct_values(history, |row| &row.key.agent);
+    filter_menu(
+        "Agent",
+        ids.into_iter(),
+        agent_name,
+        current,
+        MenuAction::FilterByAgent,
+    )
+}
+
+pub fn machine_filter_menu(history: &History, current: Option<&str>) -> Menu {
+    let names = view::distinct_values(history, |row| &row.machine);
+    filter_menu(
+        "Machine",
+        names.into_iter(),
+        |name| name,
+        current,
+        MenuAction::FilterByMachine,
+    )
+}
+
+/// Offers "All" and each of `values`, with `current` selected.
+fn filter_menu<'a>(
+    title: &'static str,
+    values: impl Iterator<Item = &'a str>,
+    label: fn(&str) -> &str,
+    current: Option<&str>,
+    action: fn(Option<String>) -> MenuAction,
+) -> Menu {
+    let values: Vec<_> = [None].into_iter().chain(values.map(Some)).collect();
+    let item = |value: &Option<&str>| {
+        (
+            value.map_or("All", label).into(),
+            action(value.map(Into::into)),
+        )
+    };
+    let mut menu = Menu::new(title, &[], values.iter().map(item).collect());
+    menu.selected = values
+        .iter()
+        .position(|value| *value == current)
+        .unwrap_or(0);
+    menu
+}
+
+/// Offers the agents that can start a new session from a summary of this one. The session's own
+/// agent comes first, and then those that are installed.
+pub fn handoff_menu(history: &History, row: &SessionRow) -> Menu {
+    let env = &history.app.env;
+    let mut agents = agents::all().to_vec();
+    agents.retain(|agent| agent.prompt_command("").is_some());
+    let is_installed = |agent: &Agent| agent.stores(env, None).iter().any(|store| store.exists());
+    agents.sort_by_cached_key(|agent| (agent.id() != row.key.agent, !is_installed(agent)));
+    let item = |agent: &&Agent| {
+        let command = PendingCommand::new(&[
+            "handoff",
+            &row.key.to_string(),
+            "--to",
+            agent.id(),
+            "--exec",
+        ]);
+        (agent.name().to_owned(), MenuAction::Run(command))
+    };
+    let paragraphs = ["Start a new session with a summary of this one, in:", ""];
+    Menu::new("Hand off", &paragraphs, agents.iter().map(item).collect())
+}
+
+/// Offers the session's parent, forks and subagents. It returns `None` if there are none.
+pub fn linked_sessions_menu(history: &History, row: &SessionRow) -> Option<Menu> {
+    let item = |(relation, other): (&str, &SessionRow)| {
+        let label = format!("{relation:10} {}", other.title);
+        (label, MenuAction::OpenSession(other.key.clone()))
+    };
+    let items: Vec<_> = SessionFamily::of(history, row)
+        .members()
+        .map(item)
+        .collect();
+    (!items.is_empty()).then(|| Menu::new("Linked sessions", &[], items))
+}
+
+/// Asks for confirmation before the session is forgotten.
+pub fn forget_menu(history: &History, row: &SessionRow) -> Menu {
+    let linked_count = match crate::forget::affected_sessions(history, &[row]) {
+        Ok(affected) => affected.len() - 1,
+        Err(error) => return error_menu(&format!("{error:#}")),
+    };
+    let linked_warning = match linked_count {
+        0 => String::new(),
+        _ => format!(
+            " This also reaches {}.",
+            pluralize(linked_count, "linked session")
+        ),
+    };
+    let warning =
+        format!("It is deleted from the archive for good, on every machine.{linked_warning}");
+    let command = PendingCommand {
+        success_message: Some(format!("Forgot {}", history.short_id(row))),
+        ..PendingCommand::new(&["forget", "--session", &row.key.to_string(), "--yes"])
+    };
+    let items = vec![
+        ("Keep it".to_owned(), MenuAction::Close),
+        ("Forget it".to_owned(), MenuAction::Run(command)),
+    ];
+    Menu::new("Forget", &[&row.title, "", &warning, ""], items)
+}
+
+/// Offers to connect deja to the installed agents that lack its hooks. It returns `None` if there
+/// are none.
+pub fn wiring_menu(history: &History) -> Option<Menu> {
+    let env = &history.app.env;
+    let unwired = agents::all().iter().filter_map(|agent| {
+        let wiring = agent.wiring(env)?;
+        let status = install::check_wiring(env, &wiring);
+        let is_wanted = !history.app.exclusions.is_agent_excluded(agent.id());
+        // An agent that does not support hooks is fully connected once it has the MCP server.
+        let is_incomplete = !status.hooks && (!status.mcp || !wiring.hooks.is_empty());
+        (is_wanted && status.present && is_incomplete).then(|| (agent.name(), wiring.auto_target))
+    });
+    let (names, targets): (Vec<_>, Vec<_>) = unwired.unzip();
+    let targets = Vec::from_iter(targets.iter().map(String::as_str));
+    let connect_item = |names: &[&str], targets: &[&str]| {
+        let names = names.join(", ");
+        let command = PendingCommand {
+            success_message: Some(format!("Connected {names}. Restart any that is running.")),
+            ..PendingCommand::new(&[&["install", "--no-index"], targets].concat())
+        };
+        (format!("Connect {names}"), MenuAction::Run(command))
+    };
+    // "Not now" comes first, so that an Enter that was typed ahead changes no settings.
+    let mut items = vec![
+        ("Not now".to_owned(), MenuAction::Close),
+        connect_item(&names, &targets),
+    ];
+    if names.len() > 1 {
+        for (name, target) in names.iter().zip(&targets) {
+            items.push(connect_item(&[name], &[target]));
+        }
+    }
+    let session_count = history.list(&Default::default()).ok()?.len();
+    let archived = format!("Archived {}.", pluralize(session_count, "session"));
+    let offer = "A connected agent has each turn archived as it ends, and is reminded of earlier \
+        work. This adds hooks, an MCP server and a skill to its settings; `deja uninstall` takes \
+        them out again.";
+    (!names.is_empty()).then(|| Menu::new("Welcome to deja", &[&archived, "", offer, ""], items))
+}

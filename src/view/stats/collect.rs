@@ -1,0 +1,236 @@
+//! Reads the sessions that pass a filter, and adds up their counts into [`Stats`].
+
+use std::cmp::Reverse;
+use std::collections::{BTreeMap, HashSet};
+
+use anyhow::Result;
+use jiff::civil::Date;
+use jiff::tz::TimeZone;
+use rayon::prelude::*;
+
+use super::recall::RecallStats;
+use super::report::{
+    BreakdownRow, BusiestDay, DateRange, Dimension, EditedFile, LongestSession, Stats, UsageTotals,
+};
+use super::session::SessionStats;
+use crate::history::{History, SessionFilter};
+use crate::index::SessionRow;
+use crate::model::SessionKind;
+use crate::snapshot::StoreScan;
+use crate::util::progress::Progress;
+
+const MAX_TOP_FILES: usize = 20;
+
+/// Computes the statistics by reading every turn of the sessions that pass `filter`. A session
+/// that cannot be read is reported to `progress` and counted as empty.
+pub fn collect_stats(
+    history: &History,
+    filter: &SessionFilter,
+    progress: &dyn Progress,
+) -> Result<Stats> {
+    // A subagent's messages and tokens always count, even if it is not counted as a session.
+    let with_subagents = SessionFilter {
+        include_subagents: true,
+        ..filter.clone()
+    };
+    let rows = history.list(&with_subagents)?;
+    let app = history.app;
+    let zone = TimeZone::system();
+    progress.start("Counting", rows.len() as u64);
+    let read_session = |row: &&SessionRow| {
+        let result = SessionStats::read(history, row, filter.role, &zone);
+        progress.advance(1);
+        result
+    };
+    let results: Vec<_> = rows.par_iter().map(read_session).collect();
+
+    let counted_keys: HashSet<_> = history.list(filter)?.iter().map(|row| &row.key).collect();
+    let sources = StoreScan::new(app).list_sessions(&app.env, &mut Vec::new())?;
+    let keys_in_stores: HashSet<_> = sources.iter().map(|source| source.key()).collect();
+    let this_machine = app.machine_name();
+    let mut builder = StatsBuilder::default();
+    for (row, result) in rows.into_iter().zip(results) {
+        let is_counted = counted_keys.contains(&row.key);
+        if row.kind == SessionKind::Subagent {
+            builder.stats.subagent_sessions += 1;
+        }
+        if is_counted && row.machine != this_machine {
+            builder.stats.from_other_machines += 1;
+        } else if is_counted && !keys_in_stores.contains(&row.key) {
+            builder.stats.archive_only += 1;
+        }
+        let session = result.unwrap_or_else(|error| {
+            progress.warn(&format!("session {}: {error:#}", row.key));
+            SessionStats::default()
+        });
+        let started = zone.to_datetime(row.started).date();
+        builder.add_session(row, history.project_name(row), started, is_counted, session);
+    }
+    builder.stats.recall = RecallStats::read_since(&app.env, filter.since)?;
+    Ok(builder.finish())
+}
+
+/// The running totals, while sessions are being added.
+#[derive(Default)]
+struct StatsBuilder {
+    /// The result so far. [`Self::finish`] fills in the rest from the other fields.
+    stats: Stats,
+    total: UsageTotals,
+    agents: Breakdown,
+    models: Breakdown,
+    projects: Breakdown,
+    months: Breakdown,
+    /// The edits of each file, by project name and path.
+    files: BTreeMap<(String, String), EditCounts>,
+}
+
+/// The number of edits to one file, and of the sessions that made them.
+#[derive(Default)]
+struct EditCounts {
+    edits: usize,
+    sessions: usize,
+}
+
+impl StatsBuilder {
+    /// Adds one session. If `is_counted` is false, its activity is added but the number of sessions
+    /// stays the same.
+    fn add_session(
+        &mut self,
+        row: &SessionRow,
+        project: &str,
+        started: Date,
+        is_counted: bool,
+        session: SessionStats,
+    ) {
+        let usage = self.add_by_model_and_date(&session, started, is_counted);
+        self.agents.add(&row.key.agent, usage);
+        self.projects.add(project, usage);
+        self.total.add(usage);
+        self.add_edits(project, session.edits_by_path);
+        self.add_redactions(&row.key.agent, session.redactions_by_kind);
+
+        let longest = self.stats.longest_session.as_ref();
+        if is_counted && longest.is_none_or(|longest| usage.messages > longest.messages) {
+            self.stats.longest_session = Some(LongestSession {
+                id: row.key.id.clone(),
+                agent: row.key.agent.clone(),
+                project: project.to_owned(),
+                title: row.title.clone(),
+                messages: usage.messages,
+            });
+        }
+    }
+
+    /// Adds a session to the totals of its models, months and days, and returns its own totals.
+    fn add_by_model_and_date(
+        &mut self,
+        session: &SessionStats,
+        started: Date,
+        is_counted: bool,
+    ) -> UsageTotals {
+        let month_of = |day: Date| day.strftime("%Y-%m").to_string();
+        let mut usage = UsageTotals {
+            sessions: usize::from(is_counted),
+            ..UsageTotals::default()
+        };
+        for (model, &tokens) in &session.tokens_by_model {
+            self.models.add(model, UsageTotals { tokens, ..usage });
+            usage.tokens = usage.tokens.combine(tokens, u64::saturating_add);
+        }
+        // The session and its tokens count in the month when it started, and each message in its own.
+        self.months.add(&month_of(started), usage);
+        for (&day, &messages) in &session.messages_by_day {
+            let day_usage = UsageTotals {
+                messages,
+                ..UsageTotals::default()
+            };
+            self.months.add(&month_of(day), day_usage);
+            *self.stats.daily.entry(day).or_default() += messages;
+            usage.messages += messages;
+        }
+        usage
+    }
+
+    fn add_edits(&mut self, project: &str, edits_by_path: BTreeMap<String, usize>) {
+        for (path, edits) in edits_by_path {
+            let counts = self.files.entry((project.to_owned(), path)).or_default();
+            counts.edits += edits;
+            counts.sessions += 1;
+        }
+    }
+
+    fn add_redactions(&mut self, agent: &str, counts_by_kind: BTreeMap<String, usize>) {
+        let redactions = &mut self.stats.redactions;
+        for (kind, count) in counts_by_kind {
+            redactions.total += count;
+            let agent_counts = redactions.by_agent.entry(agent.to_owned()).or_default();
+            *agent_counts.entry(kind.clone()).or_default() += count;
+            *redactions.by_kind.entry(kind).or_default() += count;
+        }
+    }
+
+    fn finish(self) -> Stats {
+        let daily = &self.stats.daily;
+        let busiest = daily.iter().max_by_key(|(_, messages)| **messages);
+        Stats {
+            total_sessions: self.total.sessions,
+            total_messages: self.total.messages,
+            tokens: self.total.tokens,
+            date_range: DateRange {
+                start: daily.keys().next().copied(),
+                end: daily.keys().next_back().copied(),
+            },
+            agents: self.agents.into_ranked_rows(Dimension::Agent),
+            models: self.models.into_ranked_rows(Dimension::Model),
+            top_projects: self.projects.into_ranked_rows(Dimension::Project),
+            monthly: self.months.into_rows(Dimension::Month),
+            busiest_day: busiest.map(|(&date, &messages)| BusiestDay { date, messages }),
+            top_files: most_edited_files(self.files),
+            ..self.stats
+        }
+    }
+}
+
+fn most_edited_files(files: BTreeMap<(String, String), EditCounts>) -> Vec<EditedFile> {
+    let mut files: Vec<_> = files
+        .into_iter()
+        .map(
+            |((project, path), EditCounts { edits, sessions })| EditedFile {
+                project,
+                path,
+                edits,
+                sessions,
+            },
+        )
+        .collect();
+    files.sort_by_key(|file| Reverse(file.edits));
+    files.truncate(MAX_TOP_FILES);
+    files
+}
+
+/// Usage totals by the name of an agent, a model, a project or a month.
+#[derive(Default)]
+struct Breakdown(BTreeMap<String, UsageTotals>);
+
+impl Breakdown {
+    fn add(&mut self, name: &str, usage: UsageTotals) {
+        self.0.entry(name.to_owned()).or_default().add(usage);
+    }
+
+    /// Returns the rows in order of name.
+    fn into_rows(self, dimension: Dimension) -> Vec<BreakdownRow> {
+        let to_row = |(name, usage)| BreakdownRow {
+            dimension,
+            name,
+            usage,
+        };
+        self.0.into_iter().map(to_row).collect()
+    }
+
+    /// Returns the rows with the most sessions first. Output tokens break a tie.
+    fn into_ranked_rows(self, dimension: Dimension) -> Vec<BreakdownRow> {
+        let mut rows = self.into_rows(dimension);
+        rows.sort_by_key(|row| Reverse((row.usage.sessions, row.usage.tokens.output)));
+        rows
+    }
+}
