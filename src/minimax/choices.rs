@@ -1,4 +1,5 @@
-//! What the settings page chooses for each model, kept in `config.toml`.
+//! Reads and saves the per-model choices that the user makes on the settings page. They are kept in
+//! deja's `config.toml`.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -7,19 +8,23 @@ use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use toml_edit::{DocumentMut, InlineTable, Item, TableLike, Value};
 
-use super::settings::SETTINGS_TABLE;
 use crate::config::{self, ConfigFile};
 use crate::util::env::Env;
 use crate::util::files;
+
+/// The table of `config.toml` that holds these choices and all other MiniMax settings.
+pub const SETTINGS_TABLE: &str = "minimax";
 
 const ENABLED_MODELS_KEY: &str = "enabled_model_ids";
 const IMAGE_OVERRIDES_KEY: &str = "image_overrides";
 const CONTEXT_WINDOWS_KEY: &str = "context_windows";
 const USE_MAXIMUM_WINDOW_KEY: &str = "use_maximum_context_window";
 
+/// Whether DSH may send images to a model.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ImageMode {
+    /// The model's own entry decides.
     #[default]
     Auto,
     On,
@@ -38,22 +43,24 @@ impl ImageMode {
     }
 }
 
-/// A model with no entry is offered as the roster has it, so a new one needs no setting.
+/// The user's choices, by model id. A model without an entry keeps its defaults, so a new model
+/// needs no setting.
 #[derive(Debug, Default)]
 pub struct ModelChoices {
     pub enabled: BTreeMap<String, bool>,
     pub image_modes: BTreeMap<String, ImageMode>,
     pub context_windows: BTreeMap<String, u32>,
+    /// Whether a model without a chosen context window uses its largest one.
     pub use_maximum_window: bool,
 }
 
 impl ModelChoices {
     pub fn read(file: &ConfigFile) -> Result<Self> {
-        let mode = |item: &Item| {
+        let image_mode = |item: &Item| {
             let name = item.as_str()?.to_ascii_lowercase();
             ImageMode::ALL.into_iter().find(|mode| mode.id() == name)
         };
-        let tokens = |item: &Item| item.as_integer()?.try_into().ok();
+        let token_count = |item: &Item| item.as_integer()?.try_into().ok();
         let maximum = file.get(
             SETTINGS_TABLE,
             USE_MAXIMUM_WINDOW_KEY,
@@ -66,26 +73,28 @@ impl ModelChoices {
                 file,
                 IMAGE_OVERRIDES_KEY,
                 r#""auto", "on" or "off""#,
-                mode,
+                image_mode,
             )?,
             context_windows: read_table_by_model(
                 file,
                 CONTEXT_WINDOWS_KEY,
                 "a number of tokens",
-                tokens,
+                token_count,
             )?,
             use_maximum_window: maximum.unwrap_or(false),
         })
     }
 }
 
+/// Reads a setting that maps model ids to values. `expected_value` describes a value for the error
+/// message.
 fn read_table_by_model<T>(
     file: &ConfigFile,
     key: &str,
-    each: &str,
+    expected_value: &str,
     read: impl Fn(&Item) -> Option<T>,
 ) -> Result<BTreeMap<String, T>> {
-    let expected = format!("a table of model ids in quotes, each set to {each}");
+    let expected = format!("a table of model ids in quotes, each set to {expected_value}");
     let table = file.get(SETTINGS_TABLE, key, &expected, |item| {
         let entries = item.as_table_like()?.iter();
         entries
@@ -95,7 +104,7 @@ fn read_table_by_model<T>(
     Ok(table?.unwrap_or_default())
 }
 
-/// One field's whole new value, as the page posts it.
+/// The whole new value of one setting, as the settings page posts it.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(tag = "field", content = "value", rename_all = "camelCase")]
 pub enum ChoiceUpdate {
@@ -106,6 +115,7 @@ pub enum ChoiceUpdate {
 }
 
 impl ChoiceUpdate {
+    /// Writes the new value to `config.toml`, keeping the file's permissions.
     pub fn save(&self, env: &Env) -> Result<()> {
         // Two saves at once would each drop the other's field.
         files::create_private_dir(&env.cache_dir())?;
@@ -114,26 +124,40 @@ impl ChoiceUpdate {
 
         let path = config::config_file_path(env);
         let path = path.canonicalize().unwrap_or(path);
-        let old = fs::metadata(&path).ok().map(|old| old.permissions());
-        if old.as_ref().is_some_and(fs::Permissions::readonly) {
+        let permissions = fs::metadata(&path)
+            .ok()
+            .map(|metadata| metadata.permissions());
+        if permissions.as_ref().is_some_and(fs::Permissions::readonly) {
             bail!("cannot save to {}, which is read-only", path.display());
         }
         let text = self.apply(&files::read_text_or_empty(&path)?)?;
         files::create_private_dir(path.parent().unwrap_or(&path))?;
         files::write_atomic(&path, text.as_bytes())?;
-        Ok(old.map_or(Ok(()), |old| fs::set_permissions(&path, old))?)
+        if let Some(permissions) = permissions {
+            fs::set_permissions(&path, permissions)?;
+        }
+        Ok(())
     }
 
+    /// Returns the text of `config.toml` with the new value. Comments, key spellings and line
+    /// endings are kept.
     fn apply(&self, text: &str) -> Result<String> {
-        fn table<T, V: Into<Value>>(map: &BTreeMap<String, T>, to: impl Fn(&T) -> V) -> Value {
-            InlineTable::from_iter(map.iter().map(|(id, value)| (id.as_str(), to(value)))).into()
+        fn inline_table<T, V: Into<Value>>(
+            map: &BTreeMap<String, T>,
+            to_value: impl Fn(&T) -> V,
+        ) -> Value {
+            InlineTable::from_iter(map.iter().map(|(id, value)| (id.as_str(), to_value(value))))
+                .into()
         }
         let (key, mut value) = match self {
-            Self::EnabledModelIds(ids) => (ENABLED_MODELS_KEY, table(ids, |on| *on)),
-            Self::ImageOverrides(modes) => (IMAGE_OVERRIDES_KEY, table(modes, |mode| mode.id())),
-            Self::ContextWindows(sizes) => {
-                (CONTEXT_WINDOWS_KEY, table(sizes, |size| i64::from(*size)))
+            Self::EnabledModelIds(ids) => (ENABLED_MODELS_KEY, inline_table(ids, |on| *on)),
+            Self::ImageOverrides(modes) => {
+                (IMAGE_OVERRIDES_KEY, inline_table(modes, |mode| mode.id()))
             }
+            Self::ContextWindows(sizes) => (
+                CONTEXT_WINDOWS_KEY,
+                inline_table(sizes, |size| i64::from(*size)),
+            ),
             Self::UseMaximumContextWindow(on) => (USE_MAXIMUM_WINDOW_KEY, (*on).into()),
         };
         let mut document: DocumentMut = text.parse()?;
@@ -157,6 +181,7 @@ impl ChoiceUpdate {
     }
 }
 
+/// Returns `key` as the table already spells it, such as in camel case, or else unchanged.
 fn existing_spelling(table: &dyn TableLike, key: &str) -> String {
     let mut keys = table.iter().map(|(key, _)| key);
     let found = keys.find(|other| config::is_same_key(other, key));

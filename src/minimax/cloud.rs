@@ -1,4 +1,4 @@
-//! Calls to the service that keeps points and check-ins.
+//! Makes authenticated calls to MiniMax's cloud service, which keeps the points and the check-in.
 
 use std::fmt;
 use std::time::Duration;
@@ -6,20 +6,23 @@ use std::time::Duration;
 use anyhow::{Context, Result};
 use serde_json::Value;
 
+use super::account::Account;
 use super::http::{self, JsonReply};
-use super::{Account, lenient_integer};
+use super::lenient_json::lenient_integer;
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
+/// The HTTP method of a call.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Method {
     Get,
     Post,
 }
 
-/// The service answered, and said no.
+/// A failure that the service reported, as opposed to a network error.
 #[derive(Debug)]
 pub struct CloudError {
+    /// MiniMax's own error code, if the reply had one.
     pub code: Option<i64>,
     message: String,
 }
@@ -34,6 +37,8 @@ impl fmt::Display for CloudError {
 impl std::error::Error for CloudError {}
 
 impl Account<'_> {
+    /// Calls the service and returns its whole JSON reply. After a 401 it tries once more with
+    /// another token.
     pub(super) fn call_cloud(
         &self,
         method: Method,
@@ -41,17 +46,17 @@ impl Account<'_> {
         query: &[(&str, &str)],
     ) -> Result<Value> {
         let base = &self.endpoints.cloud;
-        let (agent, url) = (
+        let (client, url) = (
             http::http_client(base, REQUEST_TIMEOUT),
             [base.as_str(), path].concat(),
         );
         let send = |token: &str| {
             let (bearer, query) = (format!("Bearer {token}"), query.iter().copied());
             let sent = match method {
-                Method::Get => (agent.get(&url).query_pairs(query))
+                Method::Get => (client.get(&url).query_pairs(query))
                     .header("authorization", bearer)
                     .call(),
-                Method::Post => (agent.post(&url).query_pairs(query))
+                Method::Post => (client.post(&url).query_pairs(query))
                     .header("authorization", bearer)
                     .content_type("application/json")
                     .send("{}"),
@@ -61,12 +66,12 @@ impl Account<'_> {
 
         let mut token = self.access_token(None)?.token;
         let mut reply = send(&token)?;
-        // Anyone's renewal kills the token that a request is already carrying.
+        // A renewal by any program invalidates the old token, even while a request carries it.
         if reply.status == 401 {
             token = self.access_token(Some(&token))?.token;
             reply = send(&token)?;
         }
-        // Most failures arrive as HTTP 200.
+        // Most failures arrive as HTTP 200, with a non-zero code in the body.
         match lenient_integer(&reply.body["base_resp"]["status_code"]) {
             Some(0) if reply.is_success() => Ok(reply.body),
             code => Err(CloudError {

@@ -1,4 +1,5 @@
-//! Where MiniMax's services are, in each region.
+//! The addresses of MiniMax's services in each region, and the checks on addresses that the user
+//! sets.
 
 use anyhow::{Context, Result, ensure};
 use serde::Serialize;
@@ -6,15 +7,19 @@ use ureq::http::Uri;
 
 use crate::util::loopback;
 
+// The first path is on the account service, and the others are on the cloud service.
 pub const TOKEN_PATH: &str = "/oauth2/token";
 pub const POINTS_PATH: &str = "/credit/details";
 pub const CHECKIN_PATH: &str = "/signin/status";
 pub const CLAIM_PATH: &str = "/signin/claim";
 
+/// The MiniMax deployment that an account belongs to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Region {
+    /// China, at `minimax.cn`.
     Cn,
+    /// The rest of the world, at `minimax.io`.
     En,
 }
 
@@ -37,7 +42,7 @@ impl Region {
     }
 }
 
-/// An address that a token may be sent to, with no final slash.
+/// An address that a token may be sent to: HTTPS, or HTTP on loopback. It has no trailing slash.
 #[derive(Clone, Debug, Serialize)]
 pub struct BaseUrl(String);
 
@@ -45,7 +50,9 @@ impl BaseUrl {
     pub fn parse(text: &str) -> Result<Self> {
         let text = text.trim().trim_end_matches('/');
         let uri = text.parse::<Uri>().ok();
-        let parts = uri.as_ref().and_then(|u| u.scheme_str().zip(u.authority()));
+        let parts = uri
+            .as_ref()
+            .and_then(|uri| uri.scheme_str().zip(uri.authority()));
         let (scheme, authority) =
             parts.context("it is not an address such as https://host/path")?;
         ensure!(
@@ -63,12 +70,14 @@ impl BaseUrl {
         &self.0
     }
 
+    /// Returns whether the address is on this machine.
     pub fn is_local(&self) -> bool {
         let authority = self.0.split('/').nth(2);
         authority.is_some_and(loopback::is_local_host)
     }
 }
 
+/// The addresses that the user has set in place of the region's defaults.
 #[derive(Debug, Default)]
 pub struct EndpointOverrides {
     pub llm: Option<BaseUrl>,
@@ -76,28 +85,32 @@ pub struct EndpointOverrides {
     pub account: Option<BaseUrl>,
 }
 
+/// The address of each MiniMax service.
 pub struct Endpoints {
+    /// The model gateway, which DSH calls directly.
     pub llm: BaseUrl,
+    /// The service for points and the check-in.
     pub cloud: BaseUrl,
+    /// The service that renews tokens.
     pub account: BaseUrl,
 }
 
 impl Endpoints {
-    pub fn new(region: Region, set: &EndpointOverrides) -> Self {
+    pub fn new(region: Region, overrides: &EndpointOverrides) -> Self {
         let domain = match region {
             Region::Cn => "minimax.cn",
             Region::En => "minimax.io",
         };
-        let base = |set: &Option<BaseUrl>, host: &str, path: &str| {
+        let base = |configured: &Option<BaseUrl>, host: &str, path: &str| {
             let default = || BaseUrl(format!("https://{host}.{domain}{path}"));
-            set.clone().unwrap_or_else(default)
+            configured.clone().unwrap_or_else(default)
         };
-        let llm = base(&set.llm, "agent", "/mavis/api/v1/llm").0;
+        let llm = base(&overrides.llm, "agent", "/mavis/api/v1/llm").0;
         Self {
-            // The Anthropic SDK adds `/v1` itself, and people copy it from the client's config.
+            // The Anthropic SDK adds `/v1` itself, but users copy it from MiniMax Code's config.
             llm: BaseUrl(llm.strip_suffix("/v1").unwrap_or(&llm).to_owned()),
-            cloud: base(&set.cloud, "agent", "/minimax-cloud/api/v1"),
-            account: base(&set.account, "account", ""),
+            cloud: base(&overrides.cloud, "agent", "/minimax-cloud/api/v1"),
+            account: base(&overrides.account, "account", ""),
         }
     }
 }

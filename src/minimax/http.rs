@@ -12,8 +12,12 @@ use super::endpoints::BaseUrl;
 use crate::util::text;
 
 const MAX_REPLY_BYTES: u64 = 4 << 20;
+const MAX_ERROR_MESSAGE_BYTES: usize = 200;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-pub fn http_client(base: &BaseUrl, patience: Duration) -> Agent {
+/// Builds a client for the service at `base`. It uses the system's certificates, and the system's
+/// proxy unless the service is local. `timeout` covers a whole request.
+pub fn http_client(base: &BaseUrl, timeout: Duration) -> Agent {
     #[expect(deprecated, reason = "the other provider takes minutes to compile")]
     let crypto = rustls::crypto::ring::default_provider();
     let tls = TlsConfig::builder()
@@ -22,24 +26,26 @@ pub fn http_client(base: &BaseUrl, patience: Duration) -> Agent {
     Agent::config_builder()
         .tls_config(tls.build())
         .proxy(Proxy::try_from_env().filter(|_| !base.is_local()))
-        // A token goes to the address that was checked, and to no other.
+        // A token must go only to the address that was checked, so redirects are not followed.
         .max_redirects(0)
         .http_status_as_error(false)
-        .timeout_connect(Some(Duration::from_secs(15)))
-        .timeout_global(Some(patience))
+        .timeout_connect(Some(CONNECT_TIMEOUT))
+        .timeout_global(Some(timeout))
         .user_agent(concat!("deja/", env!("CARGO_PKG_VERSION")))
         .accept("application/json")
         .build()
         .into()
 }
 
+/// An HTTP response with its body parsed as JSON.
 pub struct JsonReply {
     pub status: u16,
-    /// `Null` if it is not JSON.
+    /// The parsed body, or `Null` if it is not JSON.
     pub body: Value,
 }
 
 impl JsonReply {
+    /// Reads the response to a request that has been sent. An HTTP error status is not an `Err`.
     pub fn read(sent: Result<Response<Body>, ureq::Error>) -> Result<Self, ureq::Error> {
         let mut response = sent?;
         let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES);
@@ -53,7 +59,8 @@ impl JsonReply {
         (200..300).contains(&self.status)
     }
 
-    /// The service's own words for a failure, without the token that it may be quoting.
+    /// Describes a failure in the service's own words. `token` is masked, in case the service
+    /// quotes it.
     pub fn error_message(&self, token: &str) -> String {
         let fields = [
             "/base_resp/status_msg",
@@ -62,14 +69,15 @@ impl JsonReply {
             "/error_description",
             "/message",
         ];
-        let said = fields.map(|field| self.body.pointer(field).and_then(Value::as_str));
-        let said = Vec::from_iter(said.into_iter().flatten()).join(": ");
-        let said = text::to_single_line(&said.replace(token, "[token]"), 200);
-        match (said.is_empty(), self.is_success()) {
+        let message = fields.map(|field| self.body.pointer(field).and_then(Value::as_str));
+        let message = Vec::from_iter(message.into_iter().flatten()).join(": ");
+        let message =
+            text::to_single_line(&message.replace(token, "[token]"), MAX_ERROR_MESSAGE_BYTES);
+        match (message.is_empty(), self.is_success()) {
             (true, true) => "an answer that deja does not understand".to_owned(),
             (true, false) => format!("HTTP {}", self.status),
-            (false, true) => said,
-            (false, false) => format!("HTTP {}, {said}", self.status),
+            (false, true) => message,
+            (false, false) => format!("HTTP {}, {message}", self.status),
         }
     }
 }

@@ -1,23 +1,25 @@
-//! The plugin for DSH and the panel, both embedded in the binary. They share one card.
+//! Assembles the DSH plugin and the standalone settings page from the scripts embedded in the
+//! binary. Both show the same settings card.
 
 use serde_json::{Value, json};
 
-/// The npm package's name, and so its folder.
+/// The name of the npm package, which is also the name of its folder.
 pub const PACKAGE_NAME: &str = "deja-minimax";
 
-/// The card and `start` as one plain script, which is all that DSH's page can load. Its names
-/// must not meet those of other plugins.
-fn bundle_card_script(start: &str) -> String {
+/// Joins the card's modules and `startup_code` into one plain script, because DSH's page cannot
+/// load modules. A wrapping function keeps its names apart from those of other plugins.
+fn bundle_card_script(startup_code: &str) -> String {
     let css = json!(include_str!("plugin/card.css"));
-    let words = include_str!("plugin/words.js");
-    let modules = [words, include_str!("plugin/card.js"), start];
+    let translations = include_str!("plugin/words.js");
+    let modules = [translations, include_str!("plugin/card.js"), startup_code];
     let lines = modules.into_iter().flat_map(str::lines);
     let lines = lines.filter(|line| !line.starts_with("import "));
     let code = Vec::from_iter(lines.map(|line| line.trim_start_matches("export "))).join("\n");
     format!("(() => {{\nconst CARD_CSS = {css};\n{code}\n}})();\n")
 }
 
-/// The package's files by name. `deja` is the path of the binary that it is to run.
+/// Returns the name and content of each file of the package. `deja` is the path of the binary that
+/// the plugin runs.
 pub fn package_files(deja: &str) -> Vec<(&'static str, String)> {
     let manifest = json!({
         "name": PACKAGE_NAME,
@@ -36,11 +38,11 @@ pub fn package_files(deja: &str) -> Vec<(&'static str, String)> {
             "@earendil-works/pi-ai": "*",
         },
     });
-    // JSON is YAML, and quotes any path.
-    let rows = json!([{"insert": [{"id": "llm-minimax", "name": PACKAGE_NAME, "config": {"deja": deja}}]}]);
+    // The YAML file is written as JSON, which is valid YAML and can quote any path.
+    let patch = json!([{"insert": [{"id": "llm-minimax", "name": PACKAGE_NAME, "config": {"deja": deja}}]}]);
     vec![
         ("package.json", format!("{manifest:#}\n")),
-        ("cordis.patch.yml", format!("{rows:#}\n")),
+        ("cordis.patch.yml", format!("{patch:#}\n")),
         ("index.js", include_str!("plugin/index.js").to_owned()),
         ("deja.js", include_str!("plugin/deja.js").to_owned()),
         ("provider.js", include_str!("plugin/provider.js").to_owned()),
@@ -52,10 +54,11 @@ pub fn package_files(deja: &str) -> Vec<(&'static str, String)> {
     ]
 }
 
-/// The settings allow only plain characters in a route, so they cannot close the script.
+/// Returns the standalone settings page. `routes` is safe to put inside its script, because the
+/// settings allow only plain characters in a route.
 pub fn panel_html(routes: &Value, nonce: &str) -> String {
-    let start = format!("mountCard(document.querySelector('main'), {routes});");
+    let startup_code = format!("mountCard(document.querySelector('main'), {routes});");
     include_str!("plugin/panel.html")
         .replace("$NONCE", nonce)
-        .replace("$SCRIPT", &bundle_card_script(&start))
+        .replace("$SCRIPT", &bundle_card_script(&startup_code))
 }

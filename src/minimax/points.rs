@@ -1,22 +1,28 @@
-//! The account's points: every grant, and their sum.
+//! Fetches the account's points, which pay for model usage: each grant of them, and their sum.
 
 use anyhow::{Context, Result, bail};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+use super::account::Account;
+use super::clock::now_ms;
 use super::cloud::Method;
-use super::{Account, endpoints, lenient_integer, lenient_number, now_ms};
+use super::endpoints;
+use super::lenient_json::{lenient_integer, lenient_number};
 
 const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 100;
 
+/// All the grants of points on the account.
 pub struct PointsUsage {
     /// The service's reply, with the rows of every page in `details`.
     pub raw: Value,
     pub grants: Vec<PointsGrant>,
 }
 
+/// One batch of points that was added to the account.
 pub struct PointsGrant {
+    /// The origin of the points: `bought`, `check-in` or `other`.
     pub kind: &'static str,
     pub granted: f64,
     pub consumed: f64,
@@ -24,14 +30,16 @@ pub struct PointsGrant {
     pub expire_at_ms: Option<i64>,
 }
 
+/// The totals over all grants.
 #[derive(Debug, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
 pub struct PointsBalance {
     pub remaining: f64,
     pub granted: f64,
     pub consumed: f64,
-    /// When the first of the remaining points lapse.
+    /// The next time at which any of the remaining points expire.
     pub expire_at_ms: Option<i64>,
+    /// The number of grants.
     pub rows: usize,
 }
 
@@ -46,10 +54,10 @@ impl Account<'_> {
             let (page, size) = (page.to_string(), PAGE_SIZE.to_string());
             let query = [("page_number", page.as_str()), ("page_size", &size)];
             let mut raw = self.call_cloud(Method::Get, endpoints::POINTS_PATH, &query)?;
-            let before = rows.len();
+            let previous_count = rows.len();
             rows.append(raw["details"].as_array_mut().unwrap_or(&mut Vec::new()));
-            let added = rows.len() - before;
-            // The count decides where there is one, since the service may cap the page size.
+            let added = rows.len() - previous_count;
+            // The total count is preferred to a short page, since the service may cap the page size.
             let is_last = match lenient_integer(&raw["total_count"]) {
                 Some(total) if total > (MAX_PAGES * PAGE_SIZE) as i64 => break,
                 Some(total) => added == 0 || rows.len() as i64 >= total,
@@ -92,6 +100,7 @@ impl PointsGrant {
 }
 
 impl PointsUsage {
+    /// Adds up the grants, rounding each total to two decimals.
     pub fn balance(&self) -> PointsBalance {
         let sum = |amount: fn(&PointsGrant) -> f64| {
             let hundredths = self.grants.iter().map(amount).sum::<f64>() * 100.0;
@@ -110,6 +119,7 @@ impl PointsUsage {
         }
     }
 
+    /// Returns the answer to `GET /usage`: MiniMax's reply with the balance added.
     pub fn into_json(mut self) -> Value {
         self.raw["points"] = serde_json::json!(self.balance());
         self.raw["signedIn"] = true.into();

@@ -1,4 +1,5 @@
-//! The eight routes. `deja minimax serve` and the plugin in DSH both only carry requests here.
+//! Answers the requests of the settings page. Both `deja minimax serve` and the plugin in DSH only
+//! forward their requests to this module.
 
 use std::collections::{BTreeMap, HashMap};
 use std::net::IpAddr;
@@ -7,79 +8,33 @@ use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::account::Account;
 use super::auth::SignedOut;
 use super::choices::ChoiceUpdate;
 use super::cloud::CloudError;
+use super::plugin;
+pub use super::route_table::Route;
 use super::status::CachePolicy;
-use super::{Account, plugin};
 use crate::util::env::Env;
 use crate::util::loopback;
 
 pub const MAX_BODY_BYTES: usize = 64 << 10;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Route {
-    Status,
-    Usage,
-    Checkin,
-    Signin,
-    Claim,
-    Models,
-    Save,
-    Panel,
-}
-
-impl Route {
-    pub const ALL: [Self; 8] = [
-        Self::Status,
-        Self::Usage,
-        Self::Checkin,
-        Self::Signin,
-        Self::Claim,
-        Self::Models,
-        Self::Save,
-        Self::Panel,
-    ];
-
-    fn definition(self) -> (&'static str, &'static str, &'static str) {
-        match self {
-            Self::Status => ("GET", "status", "status_route"),
-            Self::Usage => ("GET", "usage", "usage_route"),
-            Self::Checkin => ("GET", "checkin", "checkin_route"),
-            Self::Signin => ("GET", "signin", "signin_status_route"),
-            Self::Claim => ("POST", "signin/claim", "claim_route"),
-            Self::Models => ("GET", "models", "models_route"),
-            Self::Save => ("POST", "__save", "save_route"),
-            Self::Panel => ("GET", "panel", "panel_route"),
-        }
-    }
-
-    fn method(self) -> &'static str {
-        self.definition().0
-    }
-
-    pub fn default_path(self) -> String {
-        format!("/plugins/dsh-minimax-connect/{}", self.definition().1)
-    }
-
-    /// The key in `config.toml` that moves it.
-    pub fn setting_key(self) -> &'static str {
-        self.definition().2
-    }
-}
-
+/// An HTTP request. The plugin sends it to `deja minimax request` as JSON.
 #[derive(Debug, Deserialize)]
 pub struct RouteRequest {
+    /// The client's IP address.
     pub peer: Option<IpAddr>,
     pub method: String,
     pub url: String,
-    /// By lower-case name.
+    /// The headers, by lower-case name.
     pub headers: HashMap<String, String>,
-    /// Cut just past `LARGEST_BODY`.
+    /// The body. The sender cuts it just past [`MAX_BODY_BYTES`], so that an oversized one is
+    /// detected.
     pub body: String,
 }
 
+/// An HTTP response. The plugin receives it as JSON.
 #[derive(Debug, Serialize)]
 pub struct RouteResponse {
     pub status: u16,
@@ -88,9 +43,9 @@ pub struct RouteResponse {
 }
 
 impl RouteResponse {
-    fn new(status: u16, kind: &str, body: String) -> Self {
+    fn new(status: u16, content_type: &str, body: String) -> Self {
         let headers = [
-            ("content-type", format!("{kind}; charset=utf-8")),
+            ("content-type", format!("{content_type}; charset=utf-8")),
             ("cache-control", "no-store".to_owned()),
             ("x-content-type-options", "nosniff".to_owned()),
         ];
@@ -114,16 +69,20 @@ impl RouteResponse {
         self
     }
 
-    /// Being signed out is an answer to a question, but it fails a claim.
+    /// Converts the result of a call to MiniMax. Being signed out is a normal answer to a query,
+    /// but a failure for a claim.
     fn from_cloud(reply: Result<Value>, route: Route) -> Self {
         match reply {
             Ok(body) => Self::json(200, body),
             Err(error) => match error.downcast_ref::<SignedOut>() {
-                Some(why) if route != Route::Claim => {
-                    Self::json(200, json!({"signedIn": false, "reason": why.to_string()}))
-                }
+                Some(reason) if route != Route::Claim => Self::json(
+                    200,
+                    json!({"signedIn": false, "reason": reason.to_string()}),
+                ),
                 _ => {
-                    let code = error.downcast_ref::<CloudError>().and_then(|no| no.code);
+                    let code = error
+                        .downcast_ref::<CloudError>()
+                        .and_then(|cloud_error| cloud_error.code);
                     let error = format!("{error:#}");
                     Self::json(502, json!({"ok": false, "error": error, "code": code}))
                 }
@@ -132,15 +91,15 @@ impl RouteResponse {
     }
 }
 
-/// The settings are read for each request, so an edit needs no restart.
+/// Checks a request and answers it. The settings are read each time, so an edit needs no restart.
 pub fn handle_request(env: &Env, request: &RouteRequest) -> RouteResponse {
     let header = |name| request.headers.get(name).map(String::as_str);
-    if let Some(why) = loopback::refusal_reason(request.peer, &request.method, header) {
-        return RouteResponse::error(403, why);
+    if let Some(reason) = loopback::refusal_reason(request.peer, &request.method, header) {
+        return RouteResponse::error(403, reason);
     }
     if request.body.len() > MAX_BODY_BYTES {
-        let why = format!("a request's body is limited to {MAX_BODY_BYTES} bytes");
-        return RouteResponse::error(413, why);
+        let reason = format!("a request's body is limited to {MAX_BODY_BYTES} bytes");
+        return RouteResponse::error(413, reason);
     }
     let account = match Account::open(env) {
         Ok(account) => account,
@@ -148,7 +107,7 @@ pub fn handle_request(env: &Env, request: &RouteRequest) -> RouteResponse {
     };
     let routes = account.route_paths();
     let path = request.url.split('?').next().unwrap_or_default();
-    match routes.iter().find(|(_, known)| **known == path) {
+    match routes.iter().find(|(_, route_path)| **route_path == path) {
         Some((route, _)) if route.method() == request.method => {
             account.handle_route(*route, request)
         }
@@ -161,6 +120,7 @@ pub fn handle_request(env: &Env, request: &RouteRequest) -> RouteResponse {
 }
 
 impl Account<'_> {
+    /// Returns the configured path of each route.
     pub fn route_paths(&self) -> BTreeMap<Route, &str> {
         let routes = self.settings.routes.iter();
         routes.map(|(route, path)| (*route, &**path)).collect()
@@ -179,22 +139,25 @@ impl Account<'_> {
             Route::Claim => from_cloud(self.claim_checkin().map(|claim| claim.to_json())),
             Route::Models => RouteResponse::json(200, json!(self.roster())),
             Route::Save => self.save_choice(&request.body),
-            Route::Panel => {
-                let nonce = uuid::Uuid::new_v4().simple().to_string();
-                let policy = format!(
-                    "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; \
-                     connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'self'"
-                );
-                let page = plugin::panel_html(&json!(self.route_paths()), &nonce);
-                RouteResponse::new(200, "text/html", page)
-                    .with_header("content-security-policy", policy)
-            }
+            Route::Panel => self.panel_response(),
         }
     }
 
+    /// Serves the standalone settings page, with a policy that allows only its own script and style.
+    fn panel_response(&self) -> RouteResponse {
+        let nonce = uuid::Uuid::new_v4().simple().to_string();
+        let policy = format!(
+            "default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; \
+                     connect-src 'self'; img-src data:; base-uri 'none'; frame-ancestors 'self'"
+        );
+        let page = plugin::panel_html(&json!(self.route_paths()), &nonce);
+        RouteResponse::new(200, "text/html", page).with_header("content-security-policy", policy)
+    }
+
+    /// Saves the [`ChoiceUpdate`] in a request's body, and answers with the saved value.
     fn save_choice(&self, body: &str) -> RouteResponse {
-        let change: ChoiceUpdate = match serde_json::from_str(body) {
-            Ok(change) => change,
+        let update: ChoiceUpdate = match serde_json::from_str(body) {
+            Ok(update) => update,
             Err(error) => {
                 return RouteResponse::error(
                     400,
@@ -202,9 +165,9 @@ impl Account<'_> {
                 );
             }
         };
-        match change.save(self.env) {
+        match update.save(self.env) {
             Ok(()) => {
-                RouteResponse::json(200, json!({"ok": true, "value": json!(change)["value"]}))
+                RouteResponse::json(200, json!({"ok": true, "value": json!(update)["value"]}))
             }
             Err(error) => RouteResponse::error(500, error),
         }

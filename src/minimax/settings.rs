@@ -1,29 +1,37 @@
-//! The `[minimax]` table of `config.toml`, and the variables that override it.
+//! Loads the `[minimax]` table of `config.toml`, and the environment variables that override it.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result, ensure};
 use toml_edit::Item;
 
-use super::choices::ModelChoices;
+use super::choices::{ModelChoices, SETTINGS_TABLE};
 use super::endpoints::{BaseUrl, EndpointOverrides, Region};
-use super::routes::Route;
+use super::route_table::Route;
 use crate::config::{self, ConfigFile};
 use crate::util::env::Env;
 use crate::util::files;
 
-pub const SETTINGS_TABLE: &str = "minimax";
+/// By default, the cached points and check-in are reused for this long.
+const DEFAULT_CACHE_MS: i64 = 15_000;
 
+/// The MiniMax settings, with variables and defaults applied.
 #[derive(Debug)]
 pub struct MinimaxSettings {
     pub urls: EndpointOverrides,
+    /// The region, if the user set one. Otherwise it is found from the sign-in.
     pub region: Option<Region>,
     /// MiniMax Code's own folder.
     pub data_dir: PathBuf,
+    /// The path of `auth.json`, if the user set one.
     pub auth_file: Option<PathBuf>,
+    /// MiniMax Code's `config.yaml`, which lists the models.
     pub config_file: PathBuf,
+    /// The IANA name of the time zone for the check-in, if the user set one.
     pub time_zone: Option<String>,
+    /// The age up to which `GET /status` reuses the cached points and check-in.
     pub cache_ms: i64,
+    /// The path of each route.
     pub routes: Vec<(Route, String)>,
     pub choices: ModelChoices,
 }
@@ -49,19 +57,17 @@ impl MinimaxSettings {
 
     fn parse(text: &str, env: &Env) -> Result<Self> {
         let file = ConfigFile(text.parse()?);
-        let string = |key: &str| -> Result<Option<String>> {
-            let read = |item: &Item| Some(item.as_str()?.trim().to_owned());
-            let value = file.get(SETTINGS_TABLE, key, "a string", read)?;
-            Ok(value.filter(|value| !value.is_empty()))
-        };
         let url = |key: &str| {
-            let parsed = string(key)?.as_deref().map(BaseUrl::parse).transpose();
+            let parsed = read_string(&file, key)?
+                .as_deref()
+                .map(BaseUrl::parse)
+                .transpose();
             parsed.with_context(|| format!("{SETTINGS_TABLE}.{key}"))
         };
-        // Not from the working directory: DSH and a terminal must mean the same file.
+        // A relative path starts at the home directory, so that DSH and a shell find the same file.
         let path = |key| -> Result<_> {
             let from_home = |path: &str| env.home.join(path.trim_start_matches("~/"));
-            Ok(string(key)?.map(|path| env.absolute_path(&from_home(&path))))
+            Ok(read_string(&file, key)?.map(|path| env.absolute_path(&from_home(&path))))
         };
         let region = file.get(SETTINGS_TABLE, "region", r#""cn" or "en""#, |item| {
             Region::parse(item.as_str()?)
@@ -73,27 +79,9 @@ impl MinimaxSettings {
             |item| item.as_integer().filter(|ms| *ms >= 0),
         )?;
 
-        let mut routes: Vec<(Route, String)> = Vec::new();
-        for route in Route::ALL {
-            let key = route.setting_key();
-            let path = string(key)?.unwrap_or_else(|| route.default_path());
-            let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-_.~".contains(c);
-            ensure!(
-                path.starts_with('/')
-                    && path.chars().all(is_plain)
-                    && (path.split('/').skip(1)).all(|part| !matches!(part, "" | "." | "..")),
-                "{SETTINGS_TABLE}.{key} must be a path such as {}",
-                route.default_path()
-            );
-            ensure!(
-                routes.iter().all(|(_, other)| *other != path),
-                "{SETTINGS_TABLE}.{key} is the path of another route"
-            );
-            routes.push((route, path));
-        }
-
+        let routes = read_routes(&file)?;
         let data_dir = match (data_dir_from_env(env), path("data_dir")?) {
-            (None, Some(set)) => set,
+            (None, Some(configured)) => configured,
             _ => default_data_dir(env),
         };
         Ok(Self {
@@ -106,12 +94,48 @@ impl MinimaxSettings {
             auth_file: path("auth_file")?,
             config_file: path("config_file")?.unwrap_or_else(|| data_dir.join("config.yaml")),
             data_dir,
-            time_zone: string("time_zone")?,
-            cache_ms: cache_ms.unwrap_or(15_000),
+            time_zone: read_string(&file, "time_zone")?,
+            cache_ms: cache_ms.unwrap_or(DEFAULT_CACHE_MS),
             routes,
             choices: ModelChoices::read(&file)?,
         })
     }
+}
+
+/// Reads a string setting, trimmed. An empty one counts as unset.
+fn read_string(file: &ConfigFile, key: &str) -> Result<Option<String>> {
+    let trimmed = |item: &Item| Some(item.as_str()?.trim().to_owned());
+    let value = file.get(SETTINGS_TABLE, key, "a string", trimmed)?;
+    Ok(value.filter(|value| !value.is_empty()))
+}
+
+/// Reads the path of every route, and checks that each is well formed and unique.
+fn read_routes(file: &ConfigFile) -> Result<Vec<(Route, String)>> {
+    let mut routes: Vec<(Route, String)> = Vec::new();
+    for route in Route::ALL {
+        let key = route.setting_key();
+        let path = read_string(file, key)?.unwrap_or_else(|| route.default_path());
+        ensure!(
+            is_plain_path(&path),
+            "{SETTINGS_TABLE}.{key} must be a path such as {}",
+            route.default_path()
+        );
+        ensure!(
+            routes.iter().all(|(_, other)| *other != path),
+            "{SETTINGS_TABLE}.{key} is the path of another route"
+        );
+        routes.push((route, path));
+    }
+    Ok(routes)
+}
+
+/// Returns whether a URL path is absolute, has no empty or dot segments, and needs no escaping.
+fn is_plain_path(path: &str) -> bool {
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/-_.~".contains(c);
+    let mut segments = path.split('/').skip(1);
+    path.starts_with('/')
+        && path.chars().all(is_plain)
+        && segments.all(|segment| !matches!(segment, "" | "." | ".."))
 }
 
 fn data_dir_from_env(env: &Env) -> Option<PathBuf> {
@@ -119,17 +143,18 @@ fn data_dir_from_env(env: &Env) -> Option<PathBuf> {
         .or_else(|| env.path_var("MAVIS_DATA_DIR"))
 }
 
-/// Releases differ in where they start a new one.
+/// Returns MiniMax Code's folder from the variables, or else the first known one that exists. Its
+/// releases differ in where they create it.
 fn default_data_dir(env: &Env) -> PathBuf {
     let usual = env.home.join(".minimax");
-    let share = env.path_var("XDG_DATA_HOME");
-    let known = [
+    let xdg_data = env.path_var("XDG_DATA_HOME");
+    let candidates = [
         usual.clone(),
-        (share.unwrap_or_else(|| env.home.join(".local/share"))).join("minimax"),
+        (xdg_data.unwrap_or_else(|| env.home.join(".local/share"))).join("minimax"),
         env.home.join(".minimax-code"),
         env.home.join(".mavis"),
     ];
     data_dir_from_env(env)
-        .or_else(|| known.into_iter().find(|folder| folder.is_dir()))
+        .or_else(|| candidates.into_iter().find(|folder| folder.is_dir()))
         .unwrap_or(usual)
 }

@@ -1,4 +1,4 @@
-//! Trades the refresh token, which works once, for a new pair.
+//! The OAuth request that trades the single-use refresh token for a new pair of tokens.
 
 use std::time::Duration;
 
@@ -7,30 +7,41 @@ use serde_json::Value;
 
 use crate::minimax::endpoints::{self, BaseUrl};
 use crate::minimax::http::{self, JsonReply};
-use crate::minimax::lenient_number;
+use crate::minimax::lenient_json::lenient_number;
 
+// These are the OAuth parameters that MiniMax Code itself uses.
 pub const CLIENT_ID: &str = "mcode-public";
 pub const SCOPE: &str = "agent.default";
 pub const AUDIENCE: &str = "agent-backend";
 
-/// Long, because giving up on an answer that is on its way loses the sign-in.
+/// The timeout is long because giving up on a reply that is on its way loses the sign-in.
 const GRANT_TIMEOUT: Duration = Duration::from_secs(90);
 
+/// A token is assumed to last this long if the reply does not say.
+const DEFAULT_LIFETIME_SECONDS: f64 = 3600.0;
+const MAX_LIFETIME_SECONDS: f64 = 366.0 * 24.0 * 3600.0;
+
+/// The result of a successful renewal.
 pub struct TokenGrant {
     pub access_token: String,
-    /// `None` keeps what the record has.
+    /// The new refresh token, or `None` to keep the stored one.
     pub refresh_token: Option<String>,
+    /// The granted scopes, or `None` to keep the stored ones.
     pub scopes: Option<Vec<String>>,
     pub lifetime_ms: i64,
 }
 
+/// The reason why a renewal gave no token.
 pub enum GrantError {
-    /// The sign-in is over.
+    /// MiniMax no longer accepts the refresh token, so the sign-in has ended.
     InvalidGrant,
+    /// MiniMax answered with some other error.
     Refused(Error),
+    /// The request failed or timed out.
     Unanswered(Error),
 }
 
+/// Sends the refresh token to the account service at `base`.
 pub fn request_grant(base: &BaseUrl, refresh_token: &str) -> Result<TokenGrant, GrantError> {
     let url = [base.as_str(), endpoints::TOKEN_PATH].concat();
     let sent = http::http_client(base, GRANT_TIMEOUT)
@@ -54,10 +65,9 @@ pub fn request_grant(base: &BaseUrl, refresh_token: &str) -> Result<TokenGrant, 
 }
 
 impl TokenGrant {
-    /// The old pair is dead by now, so any reply with a token in it is worth keeping. What it
-    /// yields must still be a record that the client accepts.
+    /// Parses a reply leniently. The old tokens no longer work, so any reply with an access token
+    /// is worth keeping. The result must still make a record that MiniMax Code accepts.
     fn from_json(body: &Value) -> Option<Self> {
-        const HOUR: f64 = 3600.0;
         let scopes: Vec<String> = match &body["scope"] {
             Value::String(words) => words.split_whitespace().map(Into::into).collect(),
             list => (list
@@ -68,11 +78,14 @@ impl TokenGrant {
             .collect(),
         };
         let seconds = lenient_number(&body["expires_in"]).filter(|seconds| *seconds > 0.0);
+        let seconds = seconds
+            .unwrap_or(DEFAULT_LIFETIME_SECONDS)
+            .min(MAX_LIFETIME_SECONDS);
         Some(Self {
             access_token: non_empty_string(&body["access_token"])?,
             refresh_token: non_empty_string(&body["refresh_token"]),
-            scopes: scopes.iter().any(|s| s == SCOPE).then_some(scopes),
-            lifetime_ms: (seconds.unwrap_or(HOUR).min(HOUR * 24.0 * 366.0) * 1000.0) as i64,
+            scopes: scopes.iter().any(|scope| scope == SCOPE).then_some(scopes),
+            lifetime_ms: (seconds * 1000.0) as i64,
         })
     }
 }

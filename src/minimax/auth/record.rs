@@ -1,23 +1,28 @@
-//! A credential record and the state beside it. Both keep the fields that deja does not know.
+//! MiniMax Code's credential record and the state file beside it. Both types keep the fields that
+//! deja does not know.
 //!
-//! Neither type is `Debug`, so that no message can hold a token.
+//! Neither type implements `Debug`, so that no message can contain a token.
 
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 use super::grant::{AUDIENCE, CLIENT_ID, SCOPE, TokenGrant};
+use crate::minimax::clock::now_ms;
 use crate::minimax::endpoints::Region;
-use crate::minimax::{lenient_integer, now_ms};
+use crate::minimax::lenient_json::lenient_integer;
 
+/// The fields of a JSON object, in their original order.
 type JsonObject = Map<String, Value>;
 
+/// One sign-in's entry in `auth.json`, with its tokens and their expiry time.
 #[derive(Clone, PartialEq)]
 pub struct CredentialRecord(JsonObject);
 
+/// The content of `auth-state.json`, which says whether the record is usable or being renewed.
 #[derive(Clone)]
 pub struct AuthState(JsonObject);
 
-/// The values of `status` under which the client uses a record.
+/// The values of the state's `status` under which MiniMax Code uses the record.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum AuthPhase {
@@ -26,6 +31,7 @@ pub enum AuthPhase {
     Refreshing,
 }
 
+/// Returns a string field, unless it is missing or empty.
 fn string_field<'a>(object: &'a JsonObject, field: &str) -> Option<&'a str> {
     object.get(field)?.as_str().filter(|text| !text.is_empty())
 }
@@ -36,6 +42,7 @@ fn generation_field(object: &JsonObject) -> u64 {
 }
 
 impl CredentialRecord {
+    /// Wraps a JSON object, or returns `None` if it has no access token.
     pub fn new(value: &Value) -> Option<Self> {
         let object = value.as_object()?;
         string_field(object, "accessToken").map(|_| Self(object.clone()))
@@ -60,10 +67,12 @@ impl CredentialRecord {
             .unwrap_or(0)
     }
 
+    /// Returns the record's counter, which rises with each renewal.
     pub fn generation(&self) -> u64 {
         generation_field(&self.0)
     }
 
+    /// Returns MiniMax Code's identifier for this login, which a renewal does not change.
     pub fn login_epoch(&self) -> Option<&str> {
         string_field(&self.0, "loginEpoch")
     }
@@ -72,6 +81,7 @@ impl CredentialRecord {
         string_field(&self.0, "accountId").or_else(|| string_field(&self.0, "subject"))
     }
 
+    /// Returns a copy of the record with the tokens of a renewal.
     pub fn with_grant(&self, grant: TokenGrant, generation: u64) -> Self {
         let mut record = self.0.clone();
         let mut set = |field: &str, value: Value| record.insert(field.to_owned(), value);
@@ -93,7 +103,7 @@ impl AuthState {
         Self(object)
     }
 
-    /// For a release of the client that keeps no state file.
+    /// Builds the state for a release of MiniMax Code that keeps no state file.
     pub fn implied_by(record: &CredentialRecord, region: Region) -> Self {
         let mut state = Self(JsonObject::new());
         state.set([
@@ -116,10 +126,13 @@ impl AuthState {
         string_field(&self.0, "status").unwrap_or("unknown")
     }
 
+    /// Returns the status as a phase, or `None` if the record is not usable under it.
     pub fn phase(&self) -> Option<AuthPhase> {
         AuthPhase::deserialize(self.0.get("status")?).ok()
     }
 
+    /// Returns whether MiniMax Code keeps the record in the system's keyring, where deja cannot
+    /// read it.
     pub fn is_in_keyring(&self) -> bool {
         string_field(&self.0, "storeKind") == Some("os-keyring")
     }
@@ -128,13 +141,14 @@ impl AuthState {
         generation_field(&self.0)
     }
 
-    /// The id of the renewal under way.
+    /// Returns the id of the renewal that is under way, if there is one.
     pub fn renewal_id(&self) -> Option<&str> {
         let id = self.0.get("refresh")?.get("id")?.as_str();
         id.filter(|_| self.phase() == Some(AuthPhase::Refreshing))
     }
 
-    /// Reserves a generation before the refresh token is sent, so nobody sends that token again.
+    /// Returns the state that marks a renewal as started. It reserves a generation before the
+    /// refresh token is sent, so that nobody sends that token again.
     pub fn to_refreshing(&self, generation: u64, id: &str) -> Self {
         let owner = json!({"pid": std::process::id(), "startedAtMs": now_ms()});
         let mut state = self.with_status("refreshing");
@@ -145,22 +159,30 @@ impl AuthState {
         state
     }
 
+    /// Returns the state that marks `record` as the current one.
     pub fn to_authenticated(&self, record: &CredentialRecord) -> Self {
         let mut state = self.with_status("authenticated");
         state.set([
             ("generation", record.generation().into()),
             ("expiresAtMs", record.expires_at_ms().into()),
         ]);
-        state.set(record.0.get("scopes").map(|all| ("scopes", all.clone())));
+        state.set(
+            record
+                .0
+                .get("scopes")
+                .map(|scopes| ("scopes", scopes.clone())),
+        );
         state
     }
 
+    /// Returns the signed-out state.
     pub fn to_anonymous(&self) -> Self {
         let mut state = self.with_status("anonymous");
         state.0.shift_remove("expiresAtMs");
         state
     }
 
+    /// Returns a copy with another status, and without the details of any renewal.
     pub fn with_status(&self, status: &str) -> Self {
         let mut state = self.clone();
         state.set([("status", status.into())]);
@@ -170,6 +192,7 @@ impl AuthState {
 
     fn set(&mut self, fields: impl IntoIterator<Item = (&'static str, Value)>) {
         let fields = fields.into_iter();
-        self.0.extend(fields.map(|(k, v)| (k.to_owned(), v)));
+        self.0
+            .extend(fields.map(|(name, value)| (name.to_owned(), value)));
     }
 }

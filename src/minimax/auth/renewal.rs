@@ -1,19 +1,25 @@
-//! A renewal, in the client's own steps, so that either program can finish what the other began:
-//! marker, grant, journal, record, state. All of it happens under the lock.
+//! Renews the token in the same steps as MiniMax Code, so that either program can finish what the
+//! other began. All of it happens under the credential lock.
+//!
+//! The steps are: mark the state file as refreshing, request the grant, write the new record to the
+//! journal, write it to `auth.json`, and mark the state file as authenticated.
 
 use anyhow::{Context, Result};
 
+use super::backoff::RenewalBackoff;
 use super::grant::{self, GrantError};
-use super::pause::RenewalBackoff;
 use super::record::{AuthState, CredentialRecord};
+use super::sign_in::SignIn;
+use super::signed_out::SignedOut;
 use super::store::StoredCredentials;
-use super::{SignIn, SignedOut};
 
-fn signed_out(why: &str) -> anyhow::Error {
-    SignedOut(why.to_owned()).into()
+fn signed_out(reason: &str) -> anyhow::Error {
+    SignedOut(reason.to_owned()).into()
 }
 
 impl SignIn {
+    /// Requests new tokens and stores them. If that fails, it restores the state and starts a
+    /// backoff, or signs out if MiniMax has ended the sign-in.
     pub(super) fn renew(
         &self,
         before: &StoredCredentials,
@@ -21,11 +27,12 @@ impl SignIn {
     ) -> Result<CredentialRecord> {
         let refresh_token = (before.record.refresh_token())
             .ok_or_else(|| signed_out("the sign-in has no refresh token"))?;
-        // Counting from the record alone could land below the state and lock the account out.
+        // The state's generation can be ahead of the record's, and a new record that fell behind
+        // the state would lock the account out.
         let generation = before.state.generation().max(before.record.generation()) + 1;
-        let id = uuid::Uuid::new_v4().to_string();
-        let marked = before.state.to_refreshing(generation, &id);
-        self.store.write_state(&marked)?;
+        let renewal_id = uuid::Uuid::new_v4().to_string();
+        let refreshing_state = before.state.to_refreshing(generation, &renewal_id);
+        self.store.write_state(&refreshing_state)?;
         self.kill_point("marked");
 
         let granted = grant::request_grant(&self.account_url, refresh_token);
@@ -33,22 +40,23 @@ impl SignIn {
         let granted = granted.map(|grant| before.record.with_grant(grant, generation));
 
         // A writer that ignores the lock, or took it for stale, may have been quicker.
-        let now = self.store.read()?;
-        if now.record.access_token() != before.record.access_token() {
-            if now.state.renewal_id() == Some(&id) {
-                self.mark_authenticated(&now.state, &now.record)?;
+        let current = self.store.read()?;
+        if current.record.access_token() != before.record.access_token() {
+            if current.state.renewal_id() == Some(&renewal_id) {
+                self.mark_authenticated(&current.state, &current.record)?;
             }
-            return Ok(now.record);
+            return Ok(current.record);
         }
-        let pause = match granted {
+        let backoff = match granted {
             Ok(record) => {
-                // With no journal a kill costs more, but giving up here would cost the sign-in.
-                let _ = self.store.write_journal(&id, &record);
+                // The journal only protects against a crash. Stopping because it cannot be written
+                // would lose the sign-in for certain.
+                let _ = self.store.write_journal(&renewal_id, &record);
                 self.kill_point("journaled");
-                return self.store_renewed_record(&now.state, record);
+                return self.store_renewed_record(&current.state, record);
             }
             Err(GrantError::InvalidGrant) => {
-                self.store.write_state(&marked.to_anonymous())?;
+                self.store.write_state(&refreshing_state.to_anonymous())?;
                 self.store.write_record(None)?;
                 self.store.delete_journal();
                 return Err(signed_out("MiniMax has ended the sign-in (invalid_grant)"));
@@ -56,8 +64,8 @@ impl SignIn {
             Err(GrantError::Refused(error)) => RenewalBackoff::after_refusal(&error),
             Err(GrantError::Unanswered(error)) => RenewalBackoff::after_no_answer(&error),
         };
-        let failure = self.pauses.start(&before.record, pause);
-        if now.state.renewal_id() == Some(&id) {
+        let failure = self.backoff_file.start(&before.record, backoff);
+        if current.state.renewal_id() == Some(&renewal_id) {
             let is_valid = before.is_valid(refused);
             let status = if is_valid { "authenticated" } else { "expired" };
             self.store.write_state(&before.state.with_status(status))?;
@@ -65,22 +73,23 @@ impl SignIn {
         Err(failure)
     }
 
-    /// Finishes a renewal whose marker is still there, though its owner has let go of the lock.
+    /// Completes a renewal that is still marked in the state file although its owner no longer
+    /// holds the lock. Credentials without such a mark are returned unchanged.
     pub(super) fn finish_interrupted_renewal(
         &self,
         stored: StoredCredentials,
     ) -> Result<StoredCredentials> {
-        let Some(id) = stored.state.renewal_id() else {
+        let Some(renewal_id) = stored.state.renewal_id() else {
             return Ok(stored);
         };
-        let reserved = stored.state.generation();
-        if stored.record.generation() >= reserved {
+        let reserved_generation = stored.state.generation();
+        if stored.record.generation() >= reserved_generation {
             self.mark_authenticated(&stored.state, &stored.record)?;
         } else {
-            // With no new record nobody knows whether the refresh token was spent. The marker
-            // stays, for the client to judge: only it can tell if the owner still holds a grant.
-            let journaled = self.store.read_journal(id);
-            let record = (journaled.filter(|record| record.generation() == reserved))
+            // Without a journaled record, nobody knows whether the refresh token was spent. The
+            // state is then left for MiniMax Code, which alone can tell if the owner has a grant.
+            let journaled = self.store.read_journal(renewal_id);
+            let record = (journaled.filter(|record| record.generation() == reserved_generation))
                 .ok_or_else(|| signed_out("a renewal was cut off before it stored its result"))?;
             self.store_renewed_record(&stored.state, record)?;
         }
@@ -99,6 +108,7 @@ impl SignIn {
         Ok(record)
     }
 
+    /// Performs the last step of a renewal: it updates the state file and deletes the journal.
     fn mark_authenticated(&self, state: &AuthState, record: &CredentialRecord) -> Result<()> {
         self.store.write_state(&state.to_authenticated(record))?;
         self.kill_point("settled");

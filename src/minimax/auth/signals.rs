@@ -1,4 +1,5 @@
-//! Keeps Ctrl-C and its kin from ending a renewal midway, which would sign the user out.
+//! Delays Ctrl-C and other termination signals during a renewal, because stopping midway would sign
+//! the user out.
 
 use std::ffi::c_int;
 use std::sync::Mutex;
@@ -9,23 +10,26 @@ const TERMINATION_SIGNALS: [c_int; 3] = [libc::SIGINT, libc::SIGTERM, libc::SIGH
 #[cfg(not(unix))]
 const TERMINATION_SIGNALS: [c_int; 2] = [libc::SIGINT, libc::SIGTERM];
 
+/// The last signal that arrived while signals were deferred, or 0 if none did.
 static PENDING_SIGNAL: AtomicI32 = AtomicI32::new(0);
 
-extern "C" fn note(signal: c_int) {
+extern "C" fn record_signal(signal: c_int) {
     PENDING_SIGNAL.store(signal, Ordering::SeqCst);
 }
 
-/// A signal that arrives during `work` has its usual effect afterwards, which under `nohup` is
-/// none. The crates for signals cannot put the earlier handler back.
+/// Runs `work` with termination signals held back. A signal that arrives meanwhile has its usual
+/// effect afterwards, which under `nohup` is none.
+///
+/// This calls libc directly, because the signal crates cannot restore the previous handler.
 pub fn with_signals_deferred<T>(work: impl FnOnce() -> T) -> T {
     static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
-    let _turn = ONE_AT_A_TIME.lock();
-    let handler = note as extern "C" fn(c_int) as libc::sighandler_t;
+    let _guard = ONE_AT_A_TIME.lock();
+    let handler = record_signal as extern "C" fn(c_int) as libc::sighandler_t;
     // SAFETY: the handler only stores to an atomic.
-    let usual =
+    let previous_handlers =
         TERMINATION_SIGNALS.map(|signal| (signal, unsafe { libc::signal(signal, handler) }));
     let result = work();
-    for (signal, handler) in usual {
+    for (signal, handler) in previous_handlers {
         // SAFETY: this handler was in place before.
         unsafe { libc::signal(signal, handler) };
     }

@@ -1,11 +1,14 @@
-// Runs `deja minimax`, which alone reads the credentials and the settings.
+// Runs `deja minimax` commands. Only deja reads the credentials and the settings, never the plugin.
 
 import { spawn } from "node:child_process";
 
-/** @type {(program: string) => Deja} */
+/**
+ * Returns a function that runs `<program> minimax <args>` and resolves to its trimmed output.
+ * @type {(program: string) => Deja}
+ */
 export const dejaAt = (program) => (args, input = "") =>
   new Promise((resolve, reject) => {
-    // Detached, and never killed: a renewal that is cut off signs the user out.
+    // The child is detached and never killed, because an interrupted renewal signs the user out.
     const child = spawn(program, ["minimax", ...args], { detached: true, windowsHide: true });
     let [stdout, stderr] = ["", ""];
     child.stdout.setEncoding("utf8").on("data", (text) => (stdout += text));

@@ -1,4 +1,5 @@
 // Written by `deja install dsh-minimax`. Its settings are in deja's config.toml.
+// This is the plugin's entry point. It registers MiniMax's models and the settings routes with DSH.
 
 import { dejaAt } from "./deja.js";
 import { mountRoutes } from "./routes.js";
@@ -6,13 +7,15 @@ import { mountRoutes } from "./routes.js";
 export const name = "deja-minimax";
 export const inject = ["llm"];
 
-const SWEEP_MS = 60_000;
+/** The settings are read again, and the token renewed if it is due, this often. */
+const REFRESH_INTERVAL_MS = 60_000;
 
 /** @type {Set<string>} */
 const warned = new Set();
 
 /**
- * DSH shows nothing of its own logger, and the user would see only that the provider is missing.
+ * Prints each distinct error once. It uses the console because DSH does not show its own logger's
+ * output, so the user would see only that the provider is missing.
  * @type {(error: Error) => undefined}
  */
 function warn({ message }) {
@@ -21,42 +24,42 @@ function warn({ message }) {
 }
 
 /**
- * Some releases do not start at all if a plugin fails, so this never throws.
+ * Starts the plugin. It never throws, because some releases of DSH do not start if a plugin fails.
  * @type {(ctx: Host, config: {deja: string}) => Promise<void>}
  */
 export async function apply(ctx, config) {
   const deja = dejaAt(config.deja);
-  const offer = await import("./provider.js").then(({ provide }) => provide(ctx, deja)).catch(warn);
+  const offerModels = await import("./provider.js").then(({ provide }) => provide(ctx, deja)).catch(warn);
   /** @type {((routes: Routes) => void) | undefined} */
-  let mount;
+  let setRoutes;
 
   /** Brings DSH's models and routes in line with deja's settings. */
   async function update() {
     /** @type {{routes: Routes, roster: Roster}} */
     const { routes, roster } = JSON.parse(await deja(["describe"]));
-    mount?.(routes);
-    offer?.(roster);
+    setRoutes?.(routes);
+    offerModels?.(roster);
     return routes;
   }
 
-  // One at a time, or an older answer could arrive last.
+  // Updates run one at a time, because otherwise an older answer could arrive last.
   let queue = update();
   const sync = () => (queue = queue.then(update, update));
   const routes = await queue.catch(warn);
 
   ctx.inject(["webServer"], (web) => {
-    mount = mountRoutes(web, deja, sync);
-    web.effect(() => () => (mount = undefined));
-    if (routes) mount(routes);
+    setRoutes = mountRoutes(web, deja, sync);
+    web.effect(() => () => (setRoutes = undefined));
+    if (routes) setRoutes(routes);
   });
 
   ctx.effect(() => {
-    const sweep = () => {
+    const refresh = () => {
       sync().catch(warn);
-      // Being signed out is on the settings page, and is no news for the log each minute.
+      // A failure is not logged every minute, because the settings page shows it.
       deja(["token"]).catch(() => {});
     };
-    const timer = setInterval(sweep, SWEEP_MS).unref();
+    const timer = setInterval(refresh, REFRESH_INTERVAL_MS).unref();
     return () => clearInterval(timer);
   });
 }

@@ -1,14 +1,14 @@
-// MiniMax as a provider of DSH. Requests go straight to MiniMax, each with a token from deja.
+// Registers MiniMax as a model provider in DSH. Requests go straight to MiniMax, each with a token from deja.
 
 import * as llm from "@deepseek-ai/dsh-llm";
 import { PiAiAdapter } from "@deepseek-ai/dsh-llm-pi-ai";
 import { createProvider, lazyStream } from "@earendil-works/pi-ai";
 import { anthropicMessagesApi } from "@earendil-works/pi-ai/api/anthropic-messages.lazy";
 
-// `minimax` is taken by pi-ai's catalog.
-const ID = "minimax-code";
-const NAME = "MiniMax Code";
-const LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
+// The id `minimax` is already taken by pi-ai's own catalog.
+const PROVIDER_ID = "minimax-code";
+const PROVIDER_NAME = "MiniMax Code";
+const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
 
 /**
  * Returns a function that offers a roster's models, in place of those offered before.
@@ -30,27 +30,30 @@ export function provide(ctx, deja) {
   });
   return (roster) => {
     if (offered === JSON.stringify(roster)) return;
-    profiles = new Map([[ID, profile(roster, deja)]]);
-    if (registration) registration.replace([ID]);
-    else registration = ctx.llm.registerAdapter([ID], adapter);
+    profiles = new Map([[PROVIDER_ID, buildProfile(roster, deja)]]);
+    if (registration) registration.replace([PROVIDER_ID]);
+    else registration = ctx.llm.registerAdapter([PROVIDER_ID], adapter);
     offered = JSON.stringify(roster);
   };
 }
 
-/** @type {(roster: Roster, deja: Deja) => object} */
-function profile(roster, deja) {
+/**
+ * Builds the provider profile that DSH's pi-ai adapter needs, with the enabled models.
+ * @type {(roster: Roster, deja: Deja) => object}
+ */
+function buildProfile(roster, deja) {
   const models = roster.models.filter((model) => model.enabled);
   const api = anthropicMessagesApi();
   return {
-    provider: ID,
-    displayName: NAME,
+    provider: PROVIDER_ID,
+    displayName: PROVIDER_NAME,
     piProvider: createProvider({
-      id: ID,
-      name: NAME,
-      models: models.map((model) => describe(model, roster.baseUrl)),
-      // The token joins in `signed`, which then knows which one a 401 is about.
-      auth: { apiKey: { name: `${NAME} sign-in`, resolve: async () => ({ auth: {}, source: "deja" }) } },
-      api: { stream: signed(api.stream, deja), streamSimple: signed(api.streamSimple, deja) },
+      id: PROVIDER_ID,
+      name: PROVIDER_NAME,
+      models: models.map((model) => toPiModel(model, roster.baseUrl)),
+      // `withToken` adds the token instead, so that it knows which token a 401 refers to.
+      auth: { apiKey: { name: `${PROVIDER_NAME} sign-in`, resolve: async () => ({ auth: {}, source: "deja" }) } },
+      api: { stream: withToken(api.stream, deja), streamSimple: withToken(api.streamSimple, deja) },
     }),
     // There is one default for all models, and DSH fails a request whose model lacks it.
     reasoning: models.every((model) => model.efforts.includes("max")) ? "max" : undefined,
@@ -63,12 +66,15 @@ function profile(roster, deja) {
   };
 }
 
-/** @type {(model: Model, baseUrl: string) => object} */
-function describe(model, baseUrl) {
+/**
+ * Converts one of deja's models to pi-ai's format.
+ * @type {(model: Model, baseUrl: string) => object}
+ */
+function toPiModel(model, baseUrl) {
   return {
     id: model.id,
     name: model.name,
-    provider: ID,
+    provider: PROVIDER_ID,
     api: "anthropic-messages",
     baseUrl,
     input: model.images ? ["text", "image"] : ["text"],
@@ -76,7 +82,9 @@ function describe(model, baseUrl) {
     maxTokens: model.maxTokens,
     reasoning: model.reasoning,
     // `null` hides a level.
-    thinkingLevelMap: Object.fromEntries(LEVELS.map((level) => [level, model.efforts.includes(level) ? level : null])),
+    thinkingLevelMap: Object.fromEntries(
+      THINKING_LEVELS.map((level) => [level, model.efforts.includes(level) ? level : null]),
+    ),
     compat: { forceAdaptiveThinking: true },
     // Points have no published price for a token.
     cost: { input: 0, output: 0, cacheRead: 0, cacheWrite: 0 },
@@ -84,11 +92,11 @@ function describe(model, baseUrl) {
 }
 
 /**
- * Adds the token, and sends a request once more after a 401: any renewal kills the token before
- * it. At this level the retry also covers the requests for titles and summaries.
+ * Wraps a stream function so that it sends the token, and retries once after a 401, since any
+ * renewal invalidates the previous token. Retrying here also covers requests for titles and summaries.
  * @type {(send: Stream, deja: Deja) => Stream}
  */
-function signed(send, deja) {
+function withToken(send, deja) {
   /** @type {Stream} */
   async function* events(model, context, options) {
     /** @type {(token: string) => ReturnType<Stream>} */

@@ -2,9 +2,10 @@
 
 /** @import { IncomingMessage, ServerResponse } from "node:http" */
 
-// Where the page learns the other paths, which the settings can move.
-const DIRECTORY = "/plugins/deja-minimax/routes";
-const LARGEST_BODY = 64 << 10;
+// The page fetches this fixed path to learn the others, which the settings can change.
+const ROUTE_LIST_PATH = "/plugins/deja-minimax/routes";
+const MAX_BODY_BYTES = 64 << 10;
+// deja needs only these headers, to check where a request comes from.
 const CHECKED_HEADERS = ["host", "origin", "sec-fetch-site"];
 
 /**
@@ -12,35 +13,38 @@ const CHECKED_HEADERS = ["host", "origin", "sec-fetch-site"];
  * @type {(ctx: Host, deja: Deja, sync: () => Promise<Routes>) => (routes: Routes) => void}
  */
 export function mountRoutes(ctx, deja, sync) {
-  /** @type {Map<string, () => void>} */
+  /** @type {Map<string, () => void>} The function that unmounts each mounted path. */
   const mounted = new Map();
 
   /** @type {(path: string, answer: (request: IncomingMessage) => Promise<Answer>) => () => void} */
   function mount(path, answer) {
     /** @type {(request: IncomingMessage, response: ServerResponse) => Promise<void>} */
     async function handler(request, response) {
-      // Releases that have a login do not apply it to the routes of plugins.
+      // Releases of DSH that have a login do not apply it to the routes of plugins.
       const refusal = ctx.get("connection")?.requestRejection?.(request);
       const { status, headers, body } = refusal
-        ? json(refusal, { error: "DSH refuses this request" })
-        : await answer(request).catch((error) => json(500, { error: error.message }));
+        ? jsonAnswer(refusal, { error: "DSH refuses this request" })
+        : await answer(request).catch((error) => jsonAnswer(500, { error: error.message }));
       response.writeHead(status, headers).end(body);
     }
     return ctx.effect(() => ctx.webServer.register({ kind: "exact", path, handler }));
   }
 
-  /** @type {(request: IncomingMessage) => Promise<Answer>} */
+  /**
+   * Passes a request to `deja minimax request`, and returns its answer.
+   * @type {(request: IncomingMessage) => Promise<Answer>}
+   */
   async function forward(request) {
     const { method, url, socket } = request;
     const headers = Object.fromEntries(CHECKED_HEADERS.map((name) => [name, request.headers[name]]));
-    const carried = { method, url, headers, peer: socket.remoteAddress?.split("%")[0], body: await bodyOf(request) };
-    const answer = JSON.parse(await deja(["request"], JSON.stringify(carried)));
-    // So that the model picker has a saved choice by the time that the page says so.
+    const forwarded = { method, url, headers, peer: socket.remoteAddress?.split("%")[0], body: await readBody(request) };
+    const answer = JSON.parse(await deja(["request"], JSON.stringify(forwarded)));
+    // Syncing first puts a saved choice in the model picker before the page reports it as saved.
     if (method === "POST" && answer.status === 200) await sync();
     return answer;
   }
 
-  mount(DIRECTORY, async () => json(200, await sync()));
+  mount(ROUTE_LIST_PATH, async () => jsonAnswer(200, await sync()));
   return (routes) => {
     const paths = Object.values(routes);
     for (const [path, unmount] of mounted) {
@@ -53,21 +57,21 @@ export function mountRoutes(ctx, deja, sync) {
 }
 
 /** @type {(status: number, value: object) => Answer} */
-const json = (status, value) => ({
+const jsonAnswer = (status, value) => ({
   status,
   headers: { "content-type": "application/json", "cache-control": "no-store" },
   body: JSON.stringify(value),
 });
 
 /**
- * Stops just past the limit, and leaves the refusal to deja.
+ * Reads a request's body. It stops just past the size limit, and leaves it to deja to refuse it.
  * @type {(request: IncomingMessage) => Promise<string>}
  */
-async function bodyOf(request) {
+async function readBody(request) {
   let body = Buffer.alloc(0);
   for await (const chunk of request.iterator({ destroyOnReturn: false })) {
     body = Buffer.concat([body, chunk]);
-    if (body.length > LARGEST_BODY) break;
+    if (body.length > MAX_BODY_BYTES) break;
   }
   return body.toString();
 }

@@ -1,4 +1,4 @@
-// Seats the card in DSH's page: under Settings, and on this plugin's pages in the plugin manager.
+// Adds the settings card to DSH's page: under Settings, and on this plugin's pages in the plugin manager.
 
 import { ask, messageOf, mountCard } from "./card.js";
 import { say } from "./words.js";
@@ -8,7 +8,10 @@ window.__ModuleLoader__.load({
   factory(load) {
     const react = load("react");
 
-    /** @type {(host: HTMLElement) => () => void} */
+    /**
+     * Fetches the routes and shows the card in `host`. Returns a function that stops its polling.
+     * @type {(host: HTMLElement) => () => void}
+     */
     function mount(host) {
       const mounted = ask("/plugins/deja-minimax/routes").then(
         (routes) => mountCard(host, routes),
@@ -17,14 +20,17 @@ window.__ModuleLoader__.load({
       return () => void mounted.then((stop) => stop?.());
     }
 
-    /** @param {{view?: string}} properties */
+    /**
+     * The React component that hosts the card. The summary view shows only a description.
+     * @param {{view?: string}} properties
+     */
     function Card({ view }) {
       const ref = react.useRef(null);
       react.useEffect(() => (ref.current ? mount(ref.current) : undefined), [view]);
       return view === "summary" ? say("about") : react.createElement("div", { ref });
     }
 
-    const seats = [
+    const placements = [
       { name: "settings.section", id: "minimax", order: 460, label: () => "MiniMax" },
       { name: "plugins.bundle.config", key: "deja-minimax" },
       { name: "plugins.row.config", key: "deja-minimax#llm-minimax" },
@@ -32,8 +38,8 @@ window.__ModuleLoader__.load({
     return {
       inject: ["slots"],
       apply({ slots }) {
-        // A slot that this release lacks is never announced.
-        for (const seat of seats) slots.inject(seat.name, () => slots.register(seat, Card));
+        // DSH never calls back for a slot that its release lacks, so all of them can be listed.
+        for (const placement of placements) slots.inject(placement.name, () => slots.register(placement, Card));
       },
     };
   },

@@ -1,14 +1,18 @@
-// What deja sends, and the parts of DSH that the plugin uses. DSH's own types differ by release.
+// Types for the JSON that deja sends, and for the parts of DSH that the plugin uses. DSH's own types differ by release.
 
+/** Runs `deja minimax <args>` with `input` on standard input, and resolves to its output. */
 type Deja = (args: string[], input?: string) => Promise<string>;
+/** The path of each route. */
 type Routes = Record<"status" | "usage" | "checkin" | "signin" | "claim" | "models" | "save" | "panel", string>;
 
+/** An HTTP response; see `RouteResponse` in routes.rs. */
 interface Answer {
   status: number;
   headers: Record<string, string>;
   body: string;
 }
 
+/** A model and the user's choices for it; see `RosterModel` in roster.rs. */
 interface Model {
   id: string;
   name: string;
@@ -26,6 +30,7 @@ interface Model {
   contextWindow: number;
 }
 
+/** The list of models; see `ModelRoster` in roster.rs. */
 interface Roster {
   baseUrl: string;
   reason?: string;
@@ -33,6 +38,7 @@ interface Roster {
   preferMaximumContext: boolean;
 }
 
+/** The daily check-in; see `Checkin` in checkin.rs. */
 interface Checkin {
   days: { day: number; points: number; state: string; today: boolean }[];
   claimedToday: boolean;
@@ -41,6 +47,7 @@ interface Checkin {
   timeZone: string;
 }
 
+/** The account's state; see `AccountStatus` in status.rs. */
 interface Status {
   signedIn: boolean;
   reason: string | null;
@@ -59,15 +66,17 @@ interface Status {
   errors: string[];
 }
 
-/** card.css, which deja puts in front of card.js. */
+/** The text of card.css. deja defines it when it bundles card.js. */
 declare const CARD_CSS: string;
 
+/** The element properties that the card sets. */
 type Properties = Pick<HTMLElement, "id" | "className" | "role" | "ariaLabel" | "ariaCurrent" | "onclick" | "onchange"> &
   Pick<HTMLInputElement, "type" | "checked" | "disabled"> &
   Pick<HTMLOptionElement, "selected">;
 
 type NodeRequest = import("node:http").IncomingMessage;
 
+/** The context that DSH passes to a plugin. */
 interface Host {
   llm: { registerAdapter(ids: string[], adapter: object): { replace(ids: string[]): void } };
   webServer: {
@@ -85,6 +94,7 @@ interface Host {
 }
 
 type StreamEvent = { type: string; error?: { errorMessage?: string } };
+/** A pi-ai function that sends one model request and streams the reply. */
 type Stream = (
   model: object,
   context: object,
@@ -107,7 +117,7 @@ declare module "@earendil-works/pi-ai/api/anthropic-messages.lazy" {
 }
 
 declare module "@deepseek-ai/dsh-llm" {
-  /** From 0.2 on. */
+  /** This exists from DSH 0.2 on. */
   export const resolveImageAttachmentAccess:
     | ((attachments: object, mapPath: (path: string) => string | undefined, image: object) => unknown)
     | undefined;
@@ -124,12 +134,14 @@ declare module "@deepseek-ai/dsh-llm-pi-ai" {
   }
 }
 
+/** The parts of React that DSH's page provides and the plugin uses. */
 interface ReactInDsh {
   useRef(initial: null): { current: HTMLElement | null };
   useEffect(effect: () => (() => void) | undefined, dependencies: unknown[]): void;
   createElement(tag: string, properties: object): object;
 }
 
+/** DSH's registry of the places in its page where a plugin can add a component. */
 interface Slots {
   inject(slot: string, register: () => unknown): void;
   register(seat: { name: string }, component: (properties: { view?: string }) => unknown): unknown;

@@ -1,4 +1,4 @@
-// What the card says, in the two languages that DSH has. `$1` and `$2` are filled in.
+// The settings card's text in DSH's two languages. `$1` and `$2` are placeholders.
 
 const ENGLISH = {
   about: "Unofficial. Uses your own MiniMax Code sign-in and points, under MiniMax's terms.",
@@ -73,9 +73,12 @@ const CHINESE = {
   saved: "已保存",
 };
 
-/** @type {(key: keyof typeof ENGLISH, ...values: (string | number)[]) => string} */
+/**
+ * Returns a message in the page's language, with its placeholders filled in.
+ * @type {(key: keyof typeof ENGLISH, ...values: (string | number)[]) => string}
+ */
 export function say(key, ...values) {
   const language = document.documentElement.lang || navigator.language;
   const words = language.startsWith("zh") ? CHINESE : ENGLISH;
-  return words[key].replace(/\$(\d)/g, (_, place) => String(values[place - 1]));
+  return words[key].replace(/\$(\d)/g, (_, position) => String(values[position - 1]));
 }

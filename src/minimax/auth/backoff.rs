@@ -1,4 +1,5 @@
-//! The wait after a failed renewal. It is a file, because every request is a new process.
+//! The wait after a failed renewal. It is kept in a file, because every request runs in a new
+//! process.
 
 use std::path::{Path, PathBuf};
 
@@ -8,18 +9,22 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::record::CredentialRecord;
-use crate::minimax::now_ms;
+use crate::minimax::clock::now_ms;
 use crate::util::env::Env;
 use crate::util::files;
 
+/// The wait after MiniMax refused a renewal.
 pub const REFUSAL_BACKOFF_MS: i64 = 5 * 60_000;
-/// For what is not MiniMax's doing, such as a laptop that has only just woken.
+/// The wait after a failure that is not MiniMax's doing, such as a laptop that has only just woken.
 const SHORT_BACKOFF_MS: i64 = 30_000;
 
+/// A period in which deja does not try to renew the token, and the failure that caused it.
 #[derive(Serialize, Deserialize)]
 pub struct RenewalBackoff {
     pub until_ms: i64,
-    pub is_for_the_lock: bool,
+    /// Whether the failure was only that the lock stayed busy. A process that does get the lock
+    /// ignores such a backoff.
+    pub is_lock_timeout: bool,
     reason: String,
 }
 
@@ -36,14 +41,15 @@ impl RenewalBackoff {
         Self::new(error, SHORT_BACKOFF_MS, true)
     }
 
-    fn new(error: &Error, ms: i64, is_for_the_lock: bool) -> Self {
+    fn new(error: &Error, duration_ms: i64, is_lock_timeout: bool) -> Self {
         Self {
-            until_ms: now_ms() + ms,
-            is_for_the_lock,
+            until_ms: now_ms() + duration_ms,
+            is_lock_timeout,
             reason: format!("{error:#}"),
         }
     }
 
+    /// Describes the failure and the time of the next try.
     pub fn to_error(&self) -> Error {
         let until = Timestamp::from_millisecond(self.until_ms).unwrap_or_default();
         let until = until.to_zoned_datetime(TimeZone::system());
@@ -52,6 +58,7 @@ impl RenewalBackoff {
     }
 }
 
+/// The cache file that holds the backoff for one `auth.json`.
 pub struct BackoffFile {
     folder: PathBuf,
     file: PathBuf,
@@ -67,20 +74,22 @@ impl BackoffFile {
         }
     }
 
-    /// Another refresh token on disk lifts it, and so does a clock that was set back.
+    /// Returns the backoff that is in force, if any. It ends early if the stored refresh token
+    /// changes, or if the clock was set back.
     pub fn current(&self, record: &CredentialRecord) -> Option<RenewalBackoff> {
-        let (token, pause): (blake3::Hash, RenewalBackoff) = files::load_cache(&self.file)?;
-        let left = pause.until_ms - now_ms();
-        (token == refresh_token_hash(record) && (1..=REFUSAL_BACKOFF_MS).contains(&left))
-            .then_some(pause)
+        let (token_hash, backoff): (blake3::Hash, RenewalBackoff) = files::load_cache(&self.file)?;
+        let remaining_ms = backoff.until_ms - now_ms();
+        (token_hash == refresh_token_hash(record)
+            && (1..=REFUSAL_BACKOFF_MS).contains(&remaining_ms))
+        .then_some(backoff)
     }
 
-    /// Returns the failure to report.
-    pub fn start(&self, record: &CredentialRecord, pause: RenewalBackoff) -> Error {
-        // A pause that cannot be saved only means an earlier next try.
+    /// Saves a backoff for this record's refresh token, and returns the error to report.
+    pub fn start(&self, record: &CredentialRecord, backoff: RenewalBackoff) -> Error {
+        // If the backoff cannot be saved, the next try only comes earlier.
         let _ = files::create_private_dir(&self.folder)
-            .and_then(|()| files::save_cache(&self.file, &(refresh_token_hash(record), &pause)));
-        pause.to_error()
+            .and_then(|()| files::save_cache(&self.file, &(refresh_token_hash(record), &backoff)));
+        backoff.to_error()
     }
 }
 
