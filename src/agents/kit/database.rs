@@ -5,24 +5,27 @@ use std::path::Path;
 use anyhow::Result;
 
 use super::sqlite::{self, RowExtractor};
-use crate::agents::{Discovery, Extract, Format, Framing, ListedSession, Reader, Source};
+use crate::agents::api::{Discovery, Extract, Format, Framing, ListedSession, Reader, Source};
 
+/// A [`Format`] for a SQLite database. An agent supplies only its queries and its reader.
 pub struct DatabaseFormat {
-    /// Its name in the store, unless the store is the file itself.
+    /// The database's name in the store. It is not used if the store is the file itself.
     pub file_name: &'static str,
-    /// The query for [`sqlite::members`].
+    /// The query that lists the sessions, with the columns that [`sqlite::list_sessions`] expects.
     pub sessions_query: &'static str,
-    /// Adds the rows of the session with that id.
+    /// Adds the rows of the session with the given id to the extract.
     pub extract_rows: fn(&mut RowExtractor, &str) -> Result<()>,
+    /// Creates the reader for those rows.
     pub reader: fn(&Source) -> Box<dyn Reader>,
 }
 
 impl Format for DatabaseFormat {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
         match store.metadata() {
-            Ok(meta) if meta.is_dir() => found.add_database(store.join(self.file_name)),
-            Ok(_) => found.add_database(store.to_owned()),
-            missing => found.add_unlisted(store.to_owned(), missing),
+            Ok(meta) if meta.is_dir() => discovery.add_database(store.join(self.file_name)),
+            Ok(_) => discovery.add_database(store.to_owned()),
+            // This adds no source, but reports the error unless the store is merely missing.
+            error => discovery.add_unlisted(store.to_owned(), error),
         }
     }
 

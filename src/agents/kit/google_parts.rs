@@ -1,23 +1,52 @@
-//! Content in the shape of Google's API, which Gemini CLI and Qwen Code both store.
+//! Message content in the shape of Google's API, which Gemini CLI and Qwen Code both store.
 
 use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::content::Content;
-use super::{markup, tool_calls};
+use super::content::{Content, FromText};
+use super::{exit_status, markup, tool_calls};
 use crate::model::Message;
 
+/// The agent puts this line before the files that the user referred to with `@`.
+const REFERENCED_FILES_HEADING: &str = "--- Content from referenced files ---";
+
+/// One part of a message: text, a thought, a tool call or a tool's response.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct GooglePart {
     pub text: Option<String>,
-    /// True, or in some releases the thought itself.
+    /// For a thought this is `true`, or in some releases the thought itself.
     thought: Value,
     pub function_call: Option<FunctionPart>,
     pub function_response: Option<FunctionPart>,
 }
 
+impl GooglePart {
+    /// Returns the part's text, unless the part is a thought.
+    pub fn visible_text(&self) -> Option<&str> {
+        let is_thought = !matches!(self.thought, Value::Null | Value::Bool(false));
+        self.text.as_deref().filter(|_| !is_thought)
+    }
+}
+
+impl FromText for GooglePart {
+    fn from_text(text: String) -> Self {
+        Self {
+            text: Some(text),
+            ..Self::default()
+        }
+    }
+}
+
+impl Content<GooglePart> {
+    /// Returns the blocks, which Google's API calls parts.
+    pub fn into_parts(self) -> Vec<GooglePart> {
+        self.into_blocks()
+    }
+}
+
+/// A tool call, which has `args`, or its result, which has `response`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct FunctionPart {
@@ -27,56 +56,51 @@ pub struct FunctionPart {
     response: Value,
 }
 
-impl GooglePart {
-    pub fn visible_text(&self) -> Option<&str> {
-        let is_speech = matches!(self.thought, Value::Null | Value::Bool(false));
-        self.text.as_deref().filter(|_| is_speech)
-    }
-}
-
-impl Content<GooglePart> {
-    pub fn into_parts(self) -> Vec<GooglePart> {
-        match self {
-            Self::Blocks(parts) => parts,
-            Self::Text(text) => vec![GooglePart {
-                text: Some(text),
-                ..GooglePart::default()
-            }],
-        }
-    }
-}
-
-/// What a person typed, without the `injected` elements and the files that `@` pasted in.
-pub fn typed_text(parts: &[GooglePart], injected: &[&str]) -> String {
-    let texts = parts.iter().filter_map(GooglePart::visible_text);
-    let texts = texts.take_while(|text| !text.contains("--- Content from referenced files ---"));
-    let texts = texts.map(|text| markup::trim_elements(text, injected));
-    Vec::from_iter(texts.filter(|text| !text.trim().is_empty())).join("\n")
-}
-
 impl FunctionPart {
-    /// `shown` is the output as the user saw it, if that was recorded.
+    /// Builds the message for a tool's result. `displayed` is the output as the user saw it, which
+    /// is preferred if it was recorded. `is_error` comes from the record around the part.
     pub fn output_message(
         &self,
-        shown: Option<&str>,
-        failed: bool,
+        displayed: Option<&str>,
+        is_error: bool,
         time: Option<Timestamp>,
     ) -> Message {
         let mut fields = ["output", "error", "content"].iter();
-        let text = fields.find_map(|field| self.response[field].as_str());
-        let text = markup::trim_elements(shown.or(text).unwrap_or_default(), &["hook_context"]);
-        let wrapped = text.strip_prefix("<untrusted_context>\n");
-        let wrapped = wrapped.and_then(|text| text.trim_end().strip_suffix("</untrusted_context>"));
-        let text = wrapped.unwrap_or(text);
-        let mut last_lines = text.lines().rev().take(4);
-        let exit =
-            last_lines.find_map(|line| line.strip_prefix("Exit Code: ")?.parse::<i32>().ok());
-        let failed = failed || !self.response["error"].is_null() || exit.is_some_and(|c| c != 0);
-        tool_calls::output_message(self.id.as_deref(), text.to_owned(), failed, time)
+        let response_text = fields.find_map(|field| self.response[field].as_str());
+        let text = strip_output_markup(displayed.or(response_text).unwrap_or_default());
+        let is_error = is_error || !self.response["error"].is_null() || has_nonzero_exit_code(text);
+        tool_calls::output_message(self.id.as_deref(), text.to_owned(), is_error, time)
     }
 }
 
-/// The summary in the message that stands for compacted history.
+/// Removes from a tool's output what hooks added, and unwraps it from `<untrusted_context>`.
+fn strip_output_markup(output: &str) -> &str {
+    let output = markup::trim_elements(output, &["hook_context"]);
+    output
+        .strip_prefix("<untrusted_context>\n")
+        .and_then(|rest| rest.trim_end().strip_suffix("</untrusted_context>"))
+        .unwrap_or(output)
+}
+
+fn has_nonzero_exit_code(output: &str) -> bool {
+    let parse_code = |line: &str| line.strip_prefix("Exit Code: ")?.parse::<i32>().ok();
+    let code = exit_status::last_lines(output).find_map(parse_code);
+    code.is_some_and(|code| code != 0)
+}
+
+/// Returns what the user typed, without elements that have one of the `injected_tags` and without
+/// the files that `@` pasted in.
+pub fn typed_text(parts: &[GooglePart], injected_tags: &[&str]) -> String {
+    let texts = parts
+        .iter()
+        .filter_map(GooglePart::visible_text)
+        .take_while(|text| !text.contains(REFERENCED_FILES_HEADING))
+        .map(|text| markup::trim_elements(text, injected_tags))
+        .filter(|text| !text.trim().is_empty());
+    Vec::from_iter(texts).join("\n")
+}
+
+/// Returns the summary in a message that replaces compacted history, or `None` for other messages.
 pub fn compaction_summary(text: &str) -> Option<&str> {
     markup::element_text(text, "state_snapshot").map(str::trim)
 }

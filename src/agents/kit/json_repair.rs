@@ -1,10 +1,11 @@
-//! Makes readable a record that strict JSON parsing refuses.
+//! Repairs the invalid Unicode for which strict JSON parsing would reject a whole record.
 
 use std::sync::LazyLock;
 
 use regex::{Captures, Regex};
 
-/// Consumes every escape, so that `\\ud83d`, which is a backslash and five letters, is passed over.
+/// Matches a surrogate pair, a lone surrogate (group 1) or an escaped backslash. The last is matched
+/// so that `\\ud83d`, a backslash and five plain characters, is not taken for a surrogate.
 static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     let pair = r"u[dD][89abAB][[:xdigit:]]{2}\\u[dD][c-fC-F][[:xdigit:]]{2}";
     Regex::new(&format!(
@@ -13,15 +14,15 @@ static ESCAPE: LazyLock<Regex> = LazyLock::new(|| {
     .expect("valid")
 });
 
-/// JavaScript agents cut strings in the middle of a surrogate pair. Each half that stands alone,
-/// and each byte that is not UTF-8, becomes U+FFFD.
+/// Replaces each lone surrogate escape and each invalid UTF-8 sequence with U+FFFD. Agents written
+/// in JavaScript leave lone surrogates when they truncate a string in the middle of a pair.
 pub fn repair_json(record: &[u8]) -> String {
-    let whole = |escape: &Captures| match escape.get(1) {
+    let replace_if_lone = |escape: &Captures| match escape.get(1) {
         Some(_) => r"\ufffd".to_owned(),
         None => escape[0].to_owned(),
     };
     let text = String::from_utf8_lossy(record);
-    ESCAPE.replace_all(&text, whole).into_owned()
+    ESCAPE.replace_all(&text, replace_if_lone).into_owned()
 }
 
 #[cfg(test)]

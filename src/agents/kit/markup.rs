@@ -1,41 +1,46 @@
-//! The tags in which agents wrap what they add to a message.
+//! Parses the XML-like elements in which agents wrap what they add to a message, such as
+//! `<system-reminder>`, and formats the shell and slash commands that users type.
 
 use jiff::Timestamp;
 
-use crate::agents::Event;
+use crate::agents::api::Event;
 use crate::model::{Message, Role, ToolClass};
 
-/// The text inside the first `<tag>`.
+/// Returns the text between the first `<tag>` and its `</tag>`.
 pub fn element_text<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let (_, rest) = text.split_once(&format!("<{tag}>"))?;
     Some(rest.split_once(&format!("</{tag}>"))?.0)
 }
 
-/// Removes whole elements from the start and the end. One in the middle is being talked about.
+/// Removes elements with these tags from the start and the end of a text. One in the middle stays,
+/// because there the user is more likely quoting it.
 pub fn trim_elements<'a>(mut text: &'a str, tags: &[&str]) -> &'a str {
     loop {
-        let mut shorter = tags.iter().filter_map(|tag| {
+        let shorter = tags.iter().find_map(|tag| {
             strip_leading_element(text.trim_start(), tag)
                 .or_else(|| strip_trailing_element(text.trim_end(), tag))
         });
-        match shorter.next() {
+        match shorter {
             Some(rest) => text = rest,
             None => return text,
         }
     }
 }
 
+/// Returns what follows the element at the start, which may have attributes or close itself.
 fn strip_leading_element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let rest = text.strip_prefix('<')?.strip_prefix(tag)?;
     let (attributes, rest) = rest.split_once('>')?;
     let rest = match attributes.chars().next() {
         Some(' ') if attributes.ends_with('/') => rest,
         Some(' ') | None => rest.split_once(&format!("</{tag}>"))?.1,
+        // The element has another name that only starts with `tag`.
         Some(_) => return None,
     };
     Some(rest.trim_start())
 }
 
+/// Returns what precedes the element at the end, which must start on a line of its own.
 fn strip_trailing_element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let rest = text
         .strip_suffix('>')?
@@ -44,17 +49,18 @@ fn strip_trailing_element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     Some(rest.rsplit_once(&format!("\n<{tag}>"))?.0.trim_end())
 }
 
-/// A command that the user ran with `!`, or its output. Returns false for any other text.
+/// Emits the events for a command that the user ran with `!`, which starts a turn, or for its
+/// output. Returns false, and emits nothing, if the text is neither.
 pub fn read_shell_markup(
     text: &str,
-    key: Option<String>,
+    turn_key: Option<String>,
     time: Option<Timestamp>,
     events: &mut Vec<Event>,
 ) -> bool {
     if text.starts_with("<bash-input>") {
         let command = element_text(text, "bash-input").unwrap_or_default().trim();
         let message = Message::new(Role::User, format!("!{command}"), time);
-        events.extend([Event::TurnStarted(key), Event::Message(message)]);
+        events.extend([Event::TurnStarted(turn_key), Event::Message(message)]);
     } else if text.starts_with("<bash-stdout>") || text.starts_with("<bash-stderr>") {
         let streams =
             ["bash-stdout", "bash-stderr"].map(|tag| element_text(text, tag).unwrap_or_default());
@@ -68,7 +74,8 @@ pub fn read_shell_markup(
     true
 }
 
-/// A command that the user ran, with its output.
+/// Returns the messages for a shell command that the user ran, written as `!command`, and for its
+/// output.
 pub fn user_command_events(
     command: &str,
     output: &str,
@@ -80,14 +87,11 @@ pub fn user_command_events(
         is_error,
         ..Message::new(Role::ToolOutput, output, time)
     };
-    [
-        Message::new(Role::User, format!("!{command}"), time),
-        output,
-    ]
-    .map(Event::Message)
+    let command = Message::new(Role::User, format!("!{command}"), time);
+    [Event::Message(command), Event::Message(output)]
 }
 
-/// A slash command as it was typed.
+/// Formats a slash command as the user typed it: `/name arguments`.
 pub fn slash_command(name: &str, arguments: Option<&str>) -> String {
     let (name, arguments) = (name.trim_start_matches('/'), arguments.unwrap_or_default());
     format!("/{name} {arguments}").trim_end().to_owned()

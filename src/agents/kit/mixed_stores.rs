@@ -1,15 +1,16 @@
-//! An agent that has several kinds of store, such as an editor's and a command line's.
+//! The format of an agent that has several kinds of store, such as an editor's and a command line's.
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::agents::{
+use crate::agents::api::{
     Discovery, Event, Extract, Format, Framing, ListedSession, Reader, SideFile, Source,
 };
 
-/// Each format, after the ending of its files' names; the longest ending that fits decides.
-/// A session that lies in several stores is read in the format that comes first.
+/// A list of formats, each paired with the suffix of its files' paths. A source is read in the
+/// format with the longest matching suffix. If a session is in several stores, the format that
+/// comes first in the list wins.
 pub struct MixedFormat(pub &'static [(&'static str, &'static dyn Format)]);
 
 impl MixedFormat {
@@ -19,23 +20,25 @@ impl MixedFormat {
 }
 
 impl Format for MixedFormat {
+    /// The version rises whenever that of any of the formats does.
     fn version(&self) -> u32 {
-        let raised = self.0.iter().map(|(_, format)| format.version() - 1);
-        1 + raised.sum::<u32>()
+        let increments = self.0.iter().map(|(_, format)| format.version() - 1);
+        1 + increments.sum::<u32>()
     }
 
-    fn discover(&self, store: &Path, found: &mut Discovery) {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
         for (_, format) in self.0 {
-            format.discover(store, found);
+            format.discover(store, discovery);
         }
     }
 
+    /// The rank is the position of the source's format in the list.
     fn rank(&self, source: &Source) -> usize {
-        let name = source.log.as_os_str().as_encoded_bytes();
-        let endings = self.0.iter().map(|(ending, _)| ending).enumerate();
-        let fitting = endings.filter(|(_, ending)| name.ends_with(ending.as_bytes()));
-        let longest = fitting.max_by_key(|(_, ending)| ending.len());
-        longest.map_or(0, |(rank, _)| rank)
+        let path = source.log.as_os_str().as_encoded_bytes();
+        let suffixes = self.0.iter().map(|(suffix, _)| suffix).enumerate();
+        let matching = suffixes.filter(|(_, suffix)| path.ends_with(suffix.as_bytes()));
+        let longest = matching.max_by_key(|(_, suffix)| suffix.len());
+        longest.map_or(0, |(position, _)| position)
     }
 
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {

@@ -1,65 +1,89 @@
-//! The `*** Begin Patch` format, in which OpenAI's models edit files in any agent.
+//! Parses the patch formats in which models describe their edits to files.
 
 use crate::model::FileChange;
 
-/// One change for each hunk, each new file and each deleted one.
+/// Parses the `*** Begin Patch` format, which OpenAI's models use in any agent. Each hunk, each new
+/// file and each deleted file is one change.
 pub fn parse_apply_patch(patch: &str) -> Vec<FileChange> {
     let mut changes: Vec<FileChange> = Vec::new();
-    let open = |changes: &mut Vec<FileChange>, path: &str, is_edit: bool| {
-        changes.push(FileChange {
-            path: path.trim().to_owned(),
-            old: is_edit.then(String::new),
-            new: String::new(),
-        });
-    };
     for line in patch.lines() {
-        let header = line.strip_prefix("*** ").and_then(|l| l.split_once(':'));
+        let header = line
+            .strip_prefix("*** ")
+            .and_then(|rest| rest.split_once(':'));
         match (header, changes.last_mut()) {
-            (Some(("Add File", path)), _) => open(&mut changes, path, false),
-            (Some(("Update File" | "Delete File", path)), _) => open(&mut changes, path, true),
-            (Some(("Move to", path)), Some(last)) => path.trim().clone_into(&mut last.path),
-            (_, Some(last)) if line.starts_with("@@") => {
-                if !last.new.is_empty() || last.old.as_ref().is_some_and(|old| !old.is_empty()) {
-                    let path = last.path.clone();
-                    open(&mut changes, &path, true);
+            (Some(("Add File", path)), _) => changes.push(FileChange {
+                old: None,
+                ..empty_edit(path)
+            }),
+            (Some(("Update File" | "Delete File", path)), _) => changes.push(empty_edit(path)),
+            (Some(("Move to", path)), Some(current)) => path.trim().clone_into(&mut current.path),
+            (_, Some(current)) if line.starts_with("@@") => {
+                // The first hunk of a file fills the change that the file's header began.
+                if has_lines(current) {
+                    let next_hunk = empty_edit(&current.path);
+                    changes.push(next_hunk);
                 }
             }
-            (_, Some(last)) => add_line(last, line),
+            (_, Some(current)) => add_diff_line(current, line),
             (_, None) => {}
         }
     }
     changes
 }
 
-/// The hunks of a unified diff of one file.
+/// Parses a unified diff of one file. Each hunk is one change.
 pub fn parse_unified_diff(path: &str, diff: &str) -> Vec<FileChange> {
     let hunks = diff.find("@@").map_or("", |start| &diff[start..]);
     parse_apply_patch(&format!("*** Update File: {path}\n{hunks}"))
 }
 
-/// Blocks of old and new lines between the marks of a merge conflict, whatever their labels, or
-/// between Cline's marks of dashes and plus signs.
+fn empty_edit(path: &str) -> FileChange {
+    FileChange {
+        path: path.trim().to_owned(),
+        old: Some(String::new()),
+        new: String::new(),
+    }
+}
+
+fn has_lines(change: &FileChange) -> bool {
+    !change.new.is_empty() || change.old.as_ref().is_some_and(|old| !old.is_empty())
+}
+
+/// Appends a line of a hunk to the old text, the new text or both, according to its sign.
+fn add_diff_line(change: &mut FileChange, line: &str) {
+    let (sign, text) = line.split_at_checked(1).unwrap_or(("", ""));
+    let is_context = sign == " " || line.is_empty();
+    if let Some(old) = &mut change.old
+        && (is_context || sign == "-")
+    {
+        old.extend([text, "\n"]);
+    }
+    if is_context || sign == "+" {
+        change.new.extend([text, "\n"]);
+    }
+}
+
+/// Parses search-and-replace blocks: the old lines, `=======`, and the new lines, between two
+/// markers. A block that is cut short is ignored.
 pub fn parse_search_replace(path: &str, blocks: &str) -> Vec<FileChange> {
     let mut changes = Vec::new();
+    // `old` is set from a block's start marker, and `new` from its divider.
     let (mut old, mut new): (Option<String>, Option<String>) = (None, None);
     for line in blocks.lines() {
-        let is_mark = |conflict: &str, signs: &str, label: &str| {
-            line.starts_with(conflict) || line.starts_with(signs) && line.ends_with(label)
-        };
         match (&mut old, &mut new) {
-            (None, _) => old = is_mark("<<<<<<< ", "---", "- SEARCH").then(String::new),
-            (_, Some(text)) if is_mark(">>>>>>> ", "+++", "+ REPLACE") => {
+            (None, _) => old = is_block_start(line).then(String::new),
+            (_, Some(new_text)) if is_block_end(line) => {
                 changes.push(FileChange {
                     path: path.to_owned(),
                     old: old.take(),
-                    new: std::mem::take(text),
+                    new: std::mem::take(new_text),
                 });
                 new = None;
             }
             (_, None) if line == "=======" => new = Some(String::new()),
-            // Roo gives line numbers first, and ends them with a rule.
-            (Some(text), None) if line == "-------" && text.starts_with(":start_line:") => {
-                text.clear();
+            // Roo starts a block with line numbers, and ends those with a row of dashes.
+            (Some(old_text), None) if line == "-------" && old_text.starts_with(":start_line:") => {
+                old_text.clear();
             }
             (_, Some(text)) | (Some(text), _) => text.extend([line, "\n"]),
         }
@@ -67,15 +91,14 @@ pub fn parse_search_replace(path: &str, blocks: &str) -> Vec<FileChange> {
     changes
 }
 
-fn add_line(change: &mut FileChange, line: &str) {
-    let (sign, text) = line.split_at_checked(1).unwrap_or(("", ""));
-    let is_context = sign == " " || line.is_empty();
-    if let Some(old) = change.old.as_mut().filter(|_| is_context || sign == "-") {
-        old.extend([text, "\n"]);
-    }
-    if is_context || sign == "+" {
-        change.new.extend([text, "\n"]);
-    }
+/// Accepts the marker of a merge conflict, whatever its label, and Cline's `------- SEARCH`.
+fn is_block_start(line: &str) -> bool {
+    line.starts_with("<<<<<<< ") || (line.starts_with("---") && line.ends_with("- SEARCH"))
+}
+
+/// Accepts the marker of a merge conflict, whatever its label, and Cline's `+++++++ REPLACE`.
+fn is_block_end(line: &str) -> bool {
+    line.starts_with(">>>>>>> ") || (line.starts_with("+++") && line.ends_with("+ REPLACE"))
 }
 
 #[cfg(test)]

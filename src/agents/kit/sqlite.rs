@@ -1,8 +1,7 @@
-//! Reads an agent's SQLite database while the agent has it open, and changes nothing beside it.
+//! Reads an agent's SQLite database while the agent has it open, without writing to it or beside it.
 //!
-//! The file itself is never archived: it holds other sessions, and often credentials.
+//! Only a session's rows are archived, never the file: it holds other sessions, and often credentials.
 
-use std::io::Write;
 use std::path::Path;
 use std::time::Duration;
 
@@ -15,49 +14,60 @@ use serde_json::value::RawValue;
 use serde_json::{Value, json};
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::json_repair;
-use crate::agents::api::format::new_extract;
-use crate::agents::{Extent, Extract, ListedSession, file_stamp};
+use super::json_repair::repair_json;
+pub use crate::agents::api::path_with_suffix as beside;
+use crate::agents::api::{
+    Extent, Extract, ExtractWriter, ListedSession, file_stamp, path_with_suffix,
+};
 
+/// The characters that must be escaped in the path of a `file:` URI.
 const URI_RESERVED: &AsciiSet = &CONTROLS.add(b'%').add(b'?').add(b'#');
+/// How long to wait when the agent has the database locked.
 const BUSY_TIMEOUT: Duration = Duration::from_secs(2);
 
-pub use crate::agents::api::path_with_suffix as beside;
-
-/// Runs `read` on one consistent state of the database, perhaps twice.
+/// Runs `read` on one consistent state of the database. It runs a second time if the agent starts
+/// to write during the first.
 pub fn read_database<T>(path: &Path, read: impl Fn(&Connection) -> Result<T>) -> Result<T> {
-    let run = |options: &str| {
-        let name = percent_encode(path.as_os_str().as_encoded_bytes(), URI_RESERVED);
-        let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
-        let database = Connection::open_with_flags(format!("file:{name}?{options}"), flags)?;
-        database.busy_timeout(BUSY_TIMEOUT)?;
-        database.execute_batch("BEGIN")?;
-        read(&database)
-    };
-    let at_rest = || {
-        let in_use = ["-wal", "-journal"].map(|suffix| beside(path, suffix).exists());
-        let stamp = path.metadata().ok().as_ref().map(file_stamp);
-        stamp.filter(|_| in_use == [false, false])
-    };
-    // Even a read-only connection would leave a log and its index beside a database at rest.
-    if let Some(before) = at_rest() {
-        let result = run("immutable=1");
-        if at_rest() == Some(before) {
+    let read_with = |options: &str| read(&open_transaction(path, options)?);
+    // Even a read-only connection would leave a write-ahead log and its index beside an idle
+    // database. An immutable one does not, but is right only if the file stays unchanged.
+    if let Some(stamp_before) = stamp_if_idle(path) {
+        let result = read_with("immutable=1");
+        if stamp_if_idle(path) == Some(stamp_before) {
             return result;
         }
     }
-    run("mode=ro")
+    read_with("mode=ro")
 }
 
-/// The sessions that `query` selects: the id, a rough size in bytes, and any further columns
-/// that change when the session does.
+/// Opens the database read-only, with `options` as the query of its URI, and begins a transaction.
+fn open_transaction(path: &Path, options: &str) -> Result<Connection> {
+    let name = percent_encode(path.as_os_str().as_encoded_bytes(), URI_RESERVED);
+    let flags = OpenFlags::SQLITE_OPEN_READ_ONLY | OpenFlags::SQLITE_OPEN_URI;
+    let database = Connection::open_with_flags(format!("file:{name}?{options}"), flags)?;
+    database.busy_timeout(BUSY_TIMEOUT)?;
+    database.execute_batch("BEGIN")?;
+    Ok(database)
+}
+
+/// Returns the database's file stamp, unless a log or a journal beside it shows that it is in use.
+fn stamp_if_idle(path: &Path) -> Option<u64> {
+    let has_file = |suffix| path_with_suffix(path, suffix).exists();
+    if has_file("-wal") || has_file("-journal") {
+        return None;
+    }
+    Some(file_stamp(&path.metadata().ok()?))
+}
+
+/// Lists the sessions that `query` selects. Its columns must be the id, a rough size in bytes, and
+/// any further values that change when the session does.
 pub fn list_sessions(path: &Path, query: &str) -> Result<Vec<ListedSession>> {
     read_database(path, |database| {
         let mut statement = database.prepare(query)?;
-        let columns = statement.column_count();
-        let members = statement.query_map([], |row| {
+        let column_count = statement.column_count();
+        let sessions = statement.query_map([], |row| {
             let mut hasher = Xxh3Default::new();
-            for column in 1..columns {
+            for column in 1..column_count {
                 hasher.update(format!("{:?}", row.get_ref(column)?).as_bytes());
             }
             Ok(ListedSession {
@@ -67,11 +77,11 @@ pub fn list_sessions(path: &Path, query: &str) -> Result<Vec<ListedSession>> {
                 stamp: hasher.digest(),
             })
         })?;
-        Ok(members.collect::<Result<_, _>>()?)
+        Ok(sessions.collect::<Result<_, _>>()?)
     })
 }
 
-/// A line that [`Rows`] wrote.
+/// One line that a [`RowExtractor`] wrote, as a reader parses it.
 #[derive(Deserialize)]
 pub struct RowRecord<'a> {
     pub table: &'a str,
@@ -80,39 +90,42 @@ pub struct RowRecord<'a> {
 }
 
 impl<'a> RowRecord<'a> {
+    /// Parses the row into a struct whose fields are named like its columns.
     pub fn columns<T: Deserialize<'a>>(&self) -> serde_json::Result<T> {
         serde_json::from_str(self.row.get())
     }
 }
 
-/// A session's rows as JSON lines: `{"table": …, "row": {column: value}}`.
+/// Copies a session's rows into an extract, as JSON lines: `{"table": …, "row": {column: value}}`.
+///
+/// A method that takes an `id` binds it to the query's only parameter.
 pub struct RowExtractor<'a> {
     database: &'a Connection,
-    out: std::io::BufWriter<Extract>,
+    writer: ExtractWriter,
 }
 
 impl RowExtractor<'_> {
-    /// Extracts what `select` adds, in that order.
+    /// Opens the database and returns the rows that `select` adds, in that order.
     pub fn extract(
         path: &Path,
         select: impl Fn(&mut RowExtractor) -> Result<()>,
     ) -> Result<Extract> {
         read_database(path, |database| {
-            let out = std::io::BufWriter::new(new_extract());
-            let mut rows = RowExtractor { database, out };
-            select(&mut rows)?;
-            Ok(rows.out.into_inner().map_err(|error| error.into_error())?)
+            let writer = ExtractWriter::new();
+            let mut extractor = RowExtractor { database, writer };
+            select(&mut extractor)?;
+            extractor.writer.finish()
         })
     }
 
-    /// The first column of a query with one parameter.
+    /// Returns the first column of each row of a query.
     pub fn query_ids(&self, query: &str, id: &str) -> Result<Vec<String>> {
         let mut statement = self.database.prepare(query)?;
         let ids = statement.query_map([id], |row| row.get(0))?;
         Ok(ids.collect::<Result<_, _>>()?)
     }
 
-    /// The first column of the first row, or nothing.
+    /// Returns the first column of the first row of a query, or no bytes if there is no row.
     pub fn query_blob(&self, query: &str) -> Result<Vec<u8>> {
         let blob = self.database.query_row(query, [], |row| row.get(0));
         Ok(blob.optional()?.unwrap_or_default())
@@ -122,79 +135,76 @@ impl RowExtractor<'_> {
         has_column(self.database, table, column)
     }
 
-    /// Adds the rows of a query with one parameter, under the name `table`.
+    /// Adds the rows of a query, labelled as `table`.
     pub fn add_rows(&mut self, table: &str, query: &str, id: &str) -> Result<()> {
         self.add_rows_without(table, query, id, &[])
     }
 
-    /// Leaves out these columns, whether this release of the agent has them or not.
+    /// Adds the rows of a query without the `omitted` columns, which need not exist in this
+    /// release of the agent.
     pub fn add_rows_without(
         &mut self,
         table: &str,
         query: &str,
         id: &str,
-        out: &[&str],
+        omitted: &[&str],
     ) -> Result<()> {
-        for_each_row(self.database, query, id, out, |row| {
-            self.write_row(table, row)
+        for_each_row(self.database, query, id, omitted, |row| {
+            self.writer.add_row(table, &row)
         })
     }
 
-    /// For a row that has the whole session in it. Each item of the list at this JSON pointer
-    /// follows the row as one of the table `items`, so that no line grows with the session.
+    /// Adds rows that each hold a whole session. The items of the list at the JSON pointer
+    /// `list_pointer` follow their row, labelled as `items`, so that no line grows with the session.
     pub fn add_rows_with_items(
         &mut self,
         table: &str,
         query: &str,
         id: &str,
-        list: &str,
+        list_pointer: &str,
     ) -> Result<()> {
         for_each_row(self.database, query, id, &[], |mut row| {
-            let items = row.pointer_mut(list).and_then(Value::as_array_mut);
-            let items = items.map(std::mem::take).unwrap_or_default();
-            self.write_row(table, row)?;
-            items
-                .into_iter()
-                .try_for_each(|item| self.write_row("items", item))
+            let list = row.pointer_mut(list_pointer).and_then(Value::as_array_mut);
+            let items = list.map(std::mem::take).unwrap_or_default();
+            self.writer.add_row(table, &row)?;
+            for item in items {
+                self.writer.add_row("items", &item)?;
+            }
+            Ok(())
         })
-    }
-
-    fn write_row(&mut self, table: &str, row: Value) -> Result<()> {
-        write!(self.out, "{{\"table\":\"{table}\",\"row\":")?;
-        serde_json::to_writer(&mut self.out, &row)?;
-        Ok(self.out.write_all(b"}\n")?)
     }
 }
 
-/// Whether the agent's schema has that column yet.
+/// Returns whether a table has a column, which depends on the agent's release.
 pub fn has_column(database: &Connection, table: &str, column: &str) -> Result<bool> {
     let query = "SELECT 1 FROM pragma_table_info(?1) WHERE name = ?2";
     Ok(database.prepare(query)?.exists([table, column])?)
 }
 
+/// Visits each row of a query as a JSON object, without the `omitted` columns.
 fn for_each_row(
     database: &Connection,
     query: &str,
     id: &str,
-    left_out: &[&str],
+    omitted: &[&str],
     mut visit: impl FnMut(Value) -> Result<()>,
 ) -> Result<()> {
     let mut statement = database.prepare(query)?;
-    let names = statement.column_names().map(str::to_owned).enumerate();
-    let names = Vec::from_iter(names.filter(|(_, name)| !left_out.contains(&name.as_str())));
+    let columns = statement.column_names().map(str::to_owned).enumerate();
+    let columns = Vec::from_iter(columns.filter(|(_, name)| !omitted.contains(&name.as_str())));
     let mut rows = statement.query([id])?;
     while let Some(row) = rows.next()? {
-        let mut columns = serde_json::Map::new();
-        for (number, name) in &names {
-            columns.insert(name.clone(), column_to_json(row.get_ref(*number)?));
+        let mut object = serde_json::Map::new();
+        for (index, name) in &columns {
+            object.insert(name.clone(), column_to_json(row.get_ref(*index)?));
         }
-        visit(columns.into())?;
+        visit(object.into())?;
     }
     Ok(())
 }
 
-/// Nothing stays encoded, or redaction could not see a secret in it: JSON becomes part of the
-/// line, zstd is unpacked, and other binary data gets one character for each byte.
+/// Converts a column's value to JSON. Nothing stays encoded, or redaction could not see a secret in
+/// it: JSON is embedded, zstd is decompressed, and other binary data gets one character per byte.
 fn column_to_json(value: ValueRef) -> Value {
     match value {
         ValueRef::Null => Value::Null,
@@ -202,8 +212,8 @@ fn column_to_json(value: ValueRef) -> Value {
         ValueRef::Real(number) => number.into(),
         ValueRef::Text(bytes) => text_to_json(bytes),
         ValueRef::Blob(bytes) => {
-            let unpacked = zstd::decode_all(bytes).ok();
-            let bytes = unpacked.as_deref().unwrap_or(bytes);
+            let decompressed = zstd::decode_all(bytes).ok();
+            let bytes = decompressed.as_deref().unwrap_or(bytes);
             match std::str::from_utf8(bytes) {
                 Ok(_) => text_to_json(bytes),
                 Err(_) => json!({"bytes": String::from_iter(bytes.iter().map(|&b| char::from(b)))}),
@@ -212,14 +222,15 @@ fn column_to_json(value: ValueRef) -> Value {
     }
 }
 
+/// Parses text that is a JSON object or array. Any other text becomes a JSON string.
 fn text_to_json(bytes: &[u8]) -> Value {
-    let parse = || {
-        let repaired = |_| serde_json::from_str(&json_repair::repair_json(bytes));
-        serde_json::from_slice(bytes).or_else(repaired).ok()
-    };
-    let json = matches!(bytes.first(), Some(b'{' | b'[')).then(parse);
-    json.flatten()
-        .unwrap_or_else(|| String::from_utf8_lossy(bytes).into())
+    let parse_repaired = |_| serde_json::from_str(&repair_json(bytes));
+    if matches!(bytes.first(), Some(b'{' | b'['))
+        && let Ok(json) = serde_json::from_slice(bytes).or_else(parse_repaired)
+    {
+        return json;
+    }
+    String::from_utf8_lossy(bytes).into()
 }
 
 #[cfg(test)]

@@ -1,19 +1,21 @@
-//! A tool's result that comes as JSON of the tool's own making: what it says, and how it ended.
+//! Finds the text of a tool's result, and whether it failed, in JSON whose shape depends on the tool.
 
 use jiff::Timestamp;
 use serde_json::Value;
 
 use super::tool_calls;
-use crate::agents::Event;
+use crate::agents::api::Event;
 
-/// Where results keep their words, the likeliest first.
+/// The fields that may hold a result's text, the likeliest first.
 const TEXT_FIELDS: &[&str] = &[
     "text", "Text", "output", "result", "content", "contents", "value", "Json", "data", "diff",
     "error", "message",
 ];
+/// The fields that may hold an exit status, as a number or as a string.
 const EXIT_STATUS_FIELDS: &[&str] = &["exit_code", "exitCode", "exit_status", "returncode"];
 
-/// `is_error` is what the record around the result says.
+/// Builds the event for the output of the call `id`. It is an error if the result looks like one,
+/// or if `is_error` is set, which comes from the record around the result.
 pub fn output_event(
     id: Option<&str>,
     result: &Value,
@@ -21,15 +23,12 @@ pub fn output_event(
     time: Option<Timestamp>,
 ) -> Event {
     let is_error = is_error || is_failure(result);
-    Event::Message(tool_calls::output_message(
-        id,
-        result_text(result),
-        is_error,
-        time,
-    ))
+    let output = tool_calls::output_message(id, result_text(result), is_error, time);
+    Event::Message(output)
 }
 
-/// An object of no known shape is given as JSON.
+/// Returns the readable text of a result. Media has none, and an object of no known shape is
+/// returned as JSON.
 pub fn result_text(result: &Value) -> String {
     match result {
         Value::Null => String::new(),
@@ -51,12 +50,15 @@ fn join_texts<'a>(items: impl Iterator<Item = &'a Value>) -> String {
     Vec::from_iter(items.map(result_text).filter(|text| !text.is_empty())).join("\n")
 }
 
+/// Returns whether a block is an image, audio or other media.
 fn is_media(block: &Value) -> bool {
     let kind = block["type"].as_str().or(block["kind"].as_str());
-    let is_media = |kind: &str| kind.starts_with("image") || matches!(kind, "media" | "audio");
-    kind.is_some_and(is_media) || block.get("Image").is_some()
+    let is_media_kind = |kind: &str| kind.starts_with("image") || matches!(kind, "media" | "audio");
+    kind.is_some_and(is_media_kind) || block.get("Image").is_some()
 }
 
+/// Returns whether a result, or one nested in its text fields, has an error flag or a nonzero exit
+/// status.
 fn is_failure(result: &Value) -> bool {
     let is_nonzero = |code: &Value| {
         let code = code.as_i64().or_else(|| code.as_str()?.parse().ok());
@@ -84,7 +86,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn words_and_failure_are_found_at_any_depth() {
+    fn text_and_failure_are_found_at_any_depth() {
         let shell = json!([{"Json": {"exit_status": "2", "stdout": "a", "stderr": "b"}}]);
         let picture = json!([{"type": "image", "data": "AAAA"}, {"text": "seen"}]);
         for (result, text, is_error) in [

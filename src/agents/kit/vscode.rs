@@ -1,4 +1,4 @@
-//! What VS Code and its forks have in common.
+//! Reads the workspace files and URIs that VS Code and its forks have in common.
 
 use std::path::Path;
 
@@ -6,30 +6,37 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::lenient_serde::{LenientString, path_from_uri, read_json};
+use super::lenient_serde::LenientString;
+use super::metadata_file::read_json;
+use super::paths::path_from_uri;
 
+/// The `workspace.json` that says what a folder in `workspaceStorage` belongs to.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct WorkspaceFile {
+    /// The URI of the folder that was opened.
     folder: LenientString,
-    /// A `.code-workspace` file.
+    /// The URI of a `.code-workspace` file, if one was opened instead.
     workspace: LenientString,
 }
 
-/// What a folder of `workspaceStorage` is for.
+/// Returns the project directory that a folder in `workspaceStorage` belongs to. For a
+/// `.code-workspace` file, that is the directory which holds it.
 pub fn workspace_folder(storage: &Path) -> Result<Option<String>> {
     let WorkspaceFile { folder, workspace } = read_json(&storage.join("workspace.json"))?;
-    let named = workspace.strip_suffix(".code-workspace");
-    let around = named.and_then(|file| Some(file.rsplit_once('/')?.0.to_owned()));
-    Ok(folder.non_empty().or(around).map(|uri| path_from_uri(&uri)))
+    let workspace_stem = workspace.strip_suffix(".code-workspace");
+    let workspace_parent =
+        workspace_stem.and_then(|stem| Some(stem.rsplit_once('/')?.0.to_owned()));
+    let uri = folder.non_empty().or(workspace_parent);
+    Ok(uri.map(|uri| path_from_uri(&uri)))
 }
 
-/// The path in a URI, which is stored as text or as its parts.
+/// Returns the path in a URI that VS Code stored either as a string or as an object of its parts.
 pub fn path_from_uri_value(uri: &Value) -> Option<String> {
-    let whole = uri.as_str().or(uri["external"].as_str()).map(path_from_uri);
-    let parts = || {
-        let path = uri["path"].as_str()?.replace('%', "%25");
-        Some(path_from_uri(&format!("file://{path}")))
-    };
-    whole.or_else(parts)
+    if let Some(whole_uri) = uri.as_str().or(uri["external"].as_str()) {
+        return Some(path_from_uri(whole_uri));
+    }
+    // `path` is already decoded, so a percent sign in it must survive the decoding below.
+    let path = uri["path"].as_str()?.replace('%', "%25");
+    Some(path_from_uri(&format!("file://{path}")))
 }

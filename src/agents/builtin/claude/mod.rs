@@ -1,8 +1,10 @@
-//! Claude Code: `projects/<directory>/<session>.jsonl`, with sub-agents in a folder beside it.
+//! Claude Code: `projects/<directory>/<session>.jsonl`, with each session's subagents in
+//! `<session>/subagents/agent-<id>.jsonl` beside it.
 
 mod prompt;
 mod records;
 mod resume;
+mod saved_state;
 mod transcript;
 
 use std::fs::DirEntry;
@@ -10,8 +12,9 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use self::transcript::TranscriptReader;
 use crate::agents::api::wiring::{EntryFormat, Hook, HookConfig, JsonServer, Wiring, WiringEntry};
-use crate::agents::{
+use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
 };
 use crate::util::files;
@@ -37,7 +40,7 @@ pub const AGENT: Agent = Agent {
 
 const WIRING: Wiring = Wiring {
     mcp: &[WiringEntry {
-        // It is beside the usual home, but inside one that was moved.
+        // The file is beside the default home, but inside a home that the variable has moved.
         file: &["$CLAUDE_CONFIG_DIR/.claude.json", "~/.claude.json"],
         format: EntryFormat::JsonServer(JsonServer::STANDARD.with_stdio_type()),
     }],
@@ -54,58 +57,35 @@ const WIRING: Wiring = Wiring {
     ..Wiring::NONE
 };
 
+/// The file name of a subagent's transcript is this prefix and its id.
+const SUBAGENT_PREFIX: &str = "agent-";
+/// The file that describes a subagent is named like its transcript, with this extension.
+const SUBAGENT_METADATA_EXTENSION: &str = "meta.json";
+
+/// The format of Claude Code's transcripts. It is also the agent's resumer: see `resume.rs`.
 pub struct ClaudeFormat;
 
-fn is_subagent(source: &Source) -> bool {
-    let name = source.log.file_name().unwrap_or_default();
-    name.as_encoded_bytes().starts_with(b"agent-")
-}
-
-fn add_transcript(stem: &str, entry: &DirEntry, found: &mut Discovery) {
-    let id = stem.strip_prefix("agent-").unwrap_or(stem);
-    if !id.is_empty() {
-        found.add_log(id.to_owned(), entry.path(), entry.metadata(), 0);
-    }
-}
-
-fn discover_subagents(folder: &Path, found: &mut Discovery) {
-    for (name, entry) in found.list_folder(folder) {
-        match name.strip_suffix(".jsonl") {
-            Some(stem) if stem.starts_with("agent-") => add_transcript(stem, &entry, found),
-            _ if entry.file_type().is_ok_and(|t| t.is_dir()) => {
-                discover_subagents(&entry.path(), found);
-            }
-            _ => {}
-        }
-    }
-}
-
-/// The description in the file beside a sub-agent's log.
-pub fn read_subagent_title(source: &Source, events: &mut Vec<Event>) -> Result<()> {
-    let text = files::read_text_or_empty(&source.log.with_extension("meta.json"))?;
-    let meta: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
-    let title = meta["description"].as_str();
-    events.extend(title.map(|title| Event::Title(title.to_owned())));
-    Ok(())
-}
-
 impl Format for ClaudeFormat {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(store, |project, found| {
-            for (name, entry) in found.list_folder(project) {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(store, |project, discovery| {
+            for (name, entry) in discovery.list_folder(project) {
                 match name.strip_suffix(".jsonl") {
-                    Some(stem) => add_transcript(stem, &entry, found),
-                    None => discover_subagents(&entry.path().join("subagents"), found),
+                    Some(stem) => add_transcript(stem, &entry, discovery),
+                    None => discover_subagents(&entry.path().join("subagents"), discovery),
                 }
             }
         });
     }
 
+    /// The base is the project's folder, also for a subagent in `<project>/<session>/subagents`.
     fn base_folder<'a>(&self, source: &'a Source) -> &'a Path {
-        let subagents = source.log.ancestors().find(|f| f.ends_with("subagents"));
-        let project = match subagents.filter(|_| is_subagent(source)) {
-            Some(folder) => folder.ancestors().nth(2),
-            None => source.log.parent(),
+        let subagents = source
+            .log
+            .ancestors()
+            .find(|folder| folder.ends_with("subagents"));
+        let project = match subagents {
+            Some(folder) if is_subagent(source) => folder.ancestors().nth(2),
+            _ => source.log.parent(),
         };
         project.unwrap_or(&source.log)
     }
@@ -116,23 +96,59 @@ impl Format for ClaudeFormat {
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let saved = saved.map(postcard::from_bytes).transpose()?;
-        Ok(Box::new(transcript::TranscriptReader::new(
-            is_subagent(source),
-            saved,
-        )))
+        Ok(Box::new(TranscriptReader::new(is_subagent(source), saved)))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        match is_subagent(source) {
-            true => read_subagent_title(source, events),
-            false => Ok(()),
+        if is_subagent(source) {
+            read_subagent_title(source, events)?;
         }
+        Ok(())
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
         if is_subagent(source) {
-            return vec![SideFile::state(source.log.with_extension("meta.json"))];
+            let metadata = source.log.with_extension(SUBAGENT_METADATA_EXTENSION);
+            return vec![SideFile::state(metadata)];
         }
         SideFile::outputs_under(source.log.with_extension("").join("tool-results")).collect()
+    }
+}
+
+/// Emits a subagent's title, which is the description in the file beside its transcript.
+pub fn read_subagent_title(source: &Source, events: &mut Vec<Event>) -> Result<()> {
+    let text = files::read_text_or_empty(&source.log.with_extension(SUBAGENT_METADATA_EXTENSION))?;
+    let metadata: serde_json::Value = serde_json::from_str(&text).unwrap_or_default();
+    let title = metadata["description"].as_str();
+    events.extend(title.map(|title| Event::Title(title.to_owned())));
+    Ok(())
+}
+
+fn is_subagent(source: &Source) -> bool {
+    let name = source.log.file_name().unwrap_or_default();
+    name.as_encoded_bytes()
+        .starts_with(SUBAGENT_PREFIX.as_bytes())
+}
+
+/// Adds the transcript whose file name is `stem` and `.jsonl`.
+fn add_transcript(stem: &str, entry: &DirEntry, discovery: &mut Discovery) {
+    let id = stem.strip_prefix(SUBAGENT_PREFIX).unwrap_or(stem);
+    if !id.is_empty() {
+        discovery.add_log(id.to_owned(), entry.path(), entry.metadata(), 0);
+    }
+}
+
+/// Adds the subagents' transcripts in a folder, at any depth.
+fn discover_subagents(folder: &Path, discovery: &mut Discovery) {
+    for (name, entry) in discovery.list_folder(folder) {
+        match name.strip_suffix(".jsonl") {
+            Some(stem) if stem.starts_with(SUBAGENT_PREFIX) => {
+                add_transcript(stem, &entry, discovery)
+            }
+            _ if entry.file_type().is_ok_and(|file_type| file_type.is_dir()) => {
+                discover_subagents(&entry.path(), discovery);
+            }
+            _ => {}
+        }
     }
 }

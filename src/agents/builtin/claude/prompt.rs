@@ -1,7 +1,8 @@
-//! Separates what a person said from what Claude Code wrote in the user's name.
+//! Separates what the user typed from the text that Claude Code adds to messages with the user's role.
 
 use crate::agents::kit::markup;
 
+/// The elements that Claude Code adds before or after a prompt.
 const INJECTED_TAGS: &[&str] = &[
     "system-reminder",
     "ide_opened_file",
@@ -11,7 +12,8 @@ const INJECTED_TAGS: &[&str] = &[
     "session-start-hook",
 ];
 
-/// `<command-name>` leads a command that Claude Code runs itself, such as `/compact`.
+/// A block that starts with one of these was written entirely by Claude Code. `<command-name>` starts
+/// a command that it runs itself, such as `/compact`.
 const GENERATED_PREFIXES: &[&str] = &[
     "<command-name>",
     "<local-command-",
@@ -20,17 +22,25 @@ const GENERATED_PREFIXES: &[&str] = &[
     "[Request interrupted by user",
 ];
 
-/// The typed part of one block of a user message.
+/// The instructions that follow a compaction's summary start with one of these.
+const SUMMARY_TRAILERS: &[&str] = &[
+    "\nIf you need specific details from before compaction",
+    "\nPlease continue the conversation from where",
+    "\nContinue the conversation from where",
+];
+
+/// Returns what the user typed in one block of a message, or `None` if they typed none of it.
 pub fn typed_text(text: &str) -> Option<String> {
     let text = markup::trim_elements(text, INJECTED_TAGS);
     let start = text.trim_start();
     if start.is_empty()
         || GENERATED_PREFIXES
             .iter()
-            .any(|lead| start.starts_with(lead))
+            .any(|prefix| start.starts_with(prefix))
     {
         return None;
     }
+    // A slash command that is sent to the model starts with its message, not its name.
     if start.starts_with("<command-message>") {
         let name = markup::element_text(text, "command-name")?;
         return Some(markup::slash_command(
@@ -41,23 +51,20 @@ pub fn typed_text(text: &str) -> Option<String> {
     Some(text.to_owned())
 }
 
-/// A compaction's summary without the instructions around it.
-pub fn summary_text(text: &str) -> &str {
-    const TAILS: &[&str] = &[
-        "\nIf you need specific details from before compaction",
-        "\nPlease continue the conversation from where",
-        "\nContinue the conversation from where",
-    ];
-    let mut text = text;
+/// Returns a compaction's summary without the instructions around it.
+pub fn summary_text(mut text: &str) -> &str {
     if text.starts_with("This session is being continued from") {
-        let lead = text.split_once("\nSummary:\n").or(text.split_once('\n'));
-        text = lead.map_or(text, |(_, rest)| rest);
+        let split = text.split_once("\nSummary:\n").or(text.split_once('\n'));
+        text = split.map_or(text, |(_introduction, rest)| rest);
     }
-    let end = TAILS.iter().filter_map(|tail| text.rfind(tail)).min();
+    let end = SUMMARY_TRAILERS
+        .iter()
+        .filter_map(|trailer| text.rfind(trailer))
+        .min();
     markup::trim_elements(&text[..end.unwrap_or(text.len())], INJECTED_TAGS).trim()
 }
 
-/// A tool's output without the reminders and framing meant for the model.
+/// Returns a tool's output without the reminders and wrappers that are meant for the model.
 pub fn output_text(text: String) -> String {
     let mut kept = markup::trim_elements(&text, &["system-reminder", "tools-used-before-summary"]);
     if kept.starts_with("[Subagent hand-back]") {
@@ -65,8 +72,10 @@ pub fn output_text(text: String) -> String {
     } else if kept.starts_with("<tool_use_error>") {
         kept = markup::element_text(kept, "tool_use_error").unwrap_or(kept);
     }
-    match kept.len() == text.len() {
-        true => text,
-        false => kept.to_owned(),
+    // An output can be large, so it is copied only if something was removed.
+    if kept.len() == text.len() {
+        text
+    } else {
+        kept.to_owned()
     }
 }

@@ -5,12 +5,13 @@ use std::borrow::Cow;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::kit::content::{Content, TextBlock};
-use crate::model::TokenUsage;
+use crate::agents::kit::content::{Content, FromText, TextBlock};
+use crate::agents::kit::usage::AnthropicUsage;
 
-/// The record types that make a conversation.
+/// The record types that hold the conversation. It is an error if one of these cannot be parsed.
 pub const CONVERSATION_TYPES: &[&str] = &["user", "assistant"];
 
+/// One line of a transcript. It has the fields of every type of record, so that a line is parsed once.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct TranscriptRecord<'a> {
@@ -18,27 +19,35 @@ pub struct TranscriptRecord<'a> {
     pub kind: Cow<'a, str>,
     pub uuid: Option<String>,
     pub parent_uuid: Option<String>,
-    /// Bridges a compaction, which has no parent.
+    /// The record before a compaction, whose own record has no `parent_uuid`.
     pub logical_parent_uuid: Option<String>,
     pub session_id: Option<String>,
+    /// The session that requested a reply. In a fork, the copied replies name the parent.
     pub request_session_id: Option<String>,
     pub timestamp: Option<String>,
     pub cwd: Option<String>,
     pub git_branch: Option<String>,
     pub message: Option<ApiMessage>,
+    /// A subagent wrote the record.
     pub is_sidechain: Option<bool>,
+    /// The message has the user's role, but Claude Code wrote it.
     pub is_meta: Option<bool>,
     pub is_compact_summary: Option<bool>,
     pub is_api_error_message: Option<bool>,
+    /// The title that the user chose.
     pub custom_title: Option<String>,
     pub ai_title: Option<String>,
+    /// A generated title for the conversation that ends at `leaf_uuid`.
     pub summary: Option<String>,
     pub leaf_uuid: Option<String>,
+    /// What a `queue-operation` record does to the prompts typed while the agent was busy.
     pub operation: Option<String>,
+    /// The prompt that a `queue-operation` record is about.
     pub content: Content<TextBlock>,
     pub attachment: Option<Attachment>,
 }
 
+/// Context that Claude Code attaches to a request. deja uses only the type `queued_command`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub struct Attachment {
@@ -47,18 +56,21 @@ pub struct Attachment {
     pub prompt: Content<TextBlock>,
 }
 
+/// A message as Anthropic's API has it. One reply can span several records with the same `id`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct ApiMessage {
     pub id: Option<String>,
     pub model: Option<String>,
-    pub content: Content<Block>,
-    pub usage: Option<Usage>,
+    pub content: Content<ClaudeBlock>,
+    pub usage: Option<AnthropicUsage<Option<u64>>>,
 }
 
+/// A block of text, a tool call or a tool's result. Unlike the shared `ContentBlock`, it keeps only
+/// the text of a result, so the images in it are never copied.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Block {
+pub struct ClaudeBlock {
     #[serde(rename = "type")]
     pub kind: String,
     pub text: Option<String>,
@@ -70,34 +82,11 @@ pub struct Block {
     pub is_error: Option<bool>,
 }
 
-impl ApiMessage {
-    pub fn take_blocks(&mut self) -> Vec<Block> {
-        match std::mem::take(&mut self.content) {
-            Content::Blocks(blocks) => blocks,
-            Content::Text(text) => vec![Block {
-                text: Some(text),
-                ..Block::default()
-            }],
-        }
-    }
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-pub struct Usage {
-    input_tokens: Option<u64>,
-    output_tokens: Option<u64>,
-    cache_read_input_tokens: Option<u64>,
-    cache_creation_input_tokens: Option<u64>,
-}
-
-impl From<Usage> for TokenUsage {
-    fn from(usage: Usage) -> Self {
+impl FromText for ClaudeBlock {
+    fn from_text(text: String) -> Self {
         Self {
-            input: usage.input_tokens.unwrap_or(0),
-            output: usage.output_tokens.unwrap_or(0),
-            cache_read: usage.cache_read_input_tokens.unwrap_or(0),
-            cache_write: usage.cache_creation_input_tokens.unwrap_or(0),
+            text: Some(text),
+            ..Self::default()
         }
     }
 }

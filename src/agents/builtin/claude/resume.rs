@@ -1,27 +1,21 @@
-//! Starting Claude Code on old work, and giving it back a session that it has deleted.
+//! Writes an archived session as a Claude Code transcript, so that `claude --resume` can open it.
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{AGENT, ClaudeFormat};
-use crate::agents::Resumer;
+use crate::agents::api::Resumer;
 use crate::model::{Message, Role, Session};
 use crate::util::env::Env;
 
+/// Claude Code truncates the name of a project's folder to this many characters.
+const MAX_FOLDER_NAME_CHARS: usize = 200;
+
 impl Resumer for ClaudeFormat {
     fn session_folder(&self, env: &Env, _: &str, directory: &Path) -> PathBuf {
-        // The client works in UTF-16 units, and cuts a long name. It finds a session in any folder.
-        let path = directory.to_string_lossy();
-        let units = path
-            .encode_utf16()
-            .take(200)
-            .map(|unit| u8::try_from(unit).ok());
-        let plain = units.map(|unit| unit.filter(u8::is_ascii_alphanumeric).unwrap_or(b'-'));
-        AGENT
-            .home(env)
-            .join("projects")
-            .join(String::from_iter(plain.map(char::from)))
+        let projects = AGENT.home(env).join("projects");
+        projects.join(project_folder_name(directory))
     }
 
     fn rebuild_native_files(
@@ -30,39 +24,59 @@ impl Resumer for ClaudeFormat {
         directory: &Path,
         turns: &[(String, Vec<Message>)],
     ) -> Vec<(String, String)> {
-        let (mut transcript, mut parent, mut reply) = (String::new(), None, String::new());
-        for (key, messages) in turns {
+        let mut transcript = String::new();
+        let mut parent_uuid = None;
+        let mut last_user_uuid = String::new();
+        for (turn_key, messages) in turns {
             for (position, message) in messages.iter().enumerate() {
+                // The first record's uuid becomes the turn's key when the transcript is read back.
                 let uuid = match position {
-                    0 => key.clone(),
+                    0 => turn_key.clone(),
                     _ => uuid::Uuid::new_v4().to_string(),
                 };
                 let Some((role, block)) = role_and_block(message) else {
                     continue;
                 };
-                let mut body = json!({"role": role, "content": [block]});
-                match role {
-                    // Lines with one id are one reply, so parallel calls stay together.
-                    "assistant" => body["id"] = json!(format!("msg_{reply}")),
-                    _ => reply.clone_from(&uuid),
+                let mut api_message = json!({"role": role, "content": [block]});
+                if role == "assistant" {
+                    // Records with one message id are one reply, so parallel calls stay together.
+                    api_message["id"] = json!(format!("msg_{last_user_uuid}"));
+                } else {
+                    last_user_uuid.clone_from(&uuid);
                 }
                 let record = json!({
-                    "type": role, "uuid": uuid, "parentUuid": parent, "sessionId": session.id,
-                    "isSidechain": false, "cwd": directory, "message": body,
+                    "type": role, "uuid": uuid, "parentUuid": parent_uuid, "sessionId": session.id,
+                    "isSidechain": false, "cwd": directory, "message": api_message,
                     "timestamp": message.time.unwrap_or(session.started),
                 });
                 transcript += &format!("{record}\n");
-                parent = Some(uuid);
+                parent_uuid = Some(uuid);
             }
         }
         vec![(format!("{}.jsonl", session.id), transcript)]
     }
 }
 
-fn role_and_block(message: &Message) -> Option<(&'static str, serde_json::Value)> {
+/// Names a directory's folder as Claude Code does: each UTF-16 unit that is not an ASCII letter or
+/// digit becomes a hyphen. The match need not be exact, since it finds a session in any folder.
+fn project_folder_name(directory: &Path) -> String {
+    let to_char = |unit: u16| match u8::try_from(unit) {
+        Ok(byte) if byte.is_ascii_alphanumeric() => char::from(byte),
+        _ => '-',
+    };
+    let path = directory.to_string_lossy();
+    path.encode_utf16()
+        .take(MAX_FOLDER_NAME_CHARS)
+        .map(to_char)
+        .collect()
+}
+
+/// Converts a message to a role and a content block of Anthropic's API. A summary, or an output
+/// that belongs to no call, gives `None`.
+fn role_and_block(message: &Message) -> Option<(&'static str, Value)> {
     let Message {
         text,
-        call_id: call,
+        call_id,
         tool,
         args,
         is_error,
@@ -73,10 +87,10 @@ fn role_and_block(message: &Message) -> Option<(&'static str, serde_json::Value)
         Role::Assistant => ("assistant", json!({"type": "text", "text": text})),
         Role::ToolCall => (
             "assistant",
-            json!({"type": "tool_use", "id": call, "name": tool, "input": args}),
+            json!({"type": "tool_use", "id": call_id, "name": tool, "input": args}),
         ),
         Role::ToolOutput => {
-            let id = call.as_ref()?;
+            let id = call_id.as_ref()?;
             let result = json!({
                 "type": "tool_result", "tool_use_id": id, "content": text, "is_error": is_error,
             });

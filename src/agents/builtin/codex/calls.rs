@@ -1,34 +1,45 @@
-//! Codex's tool calls. In code mode the model calls one tool, `exec`, with a script, and only the
-//! items that Codex shows the user say which commands it ran and which files it changed.
+//! Reads Codex's tool calls and their outputs.
+//!
+//! In code mode the model calls a single tool, `exec`, with a script. Only the display items, which
+//! Codex shows to the user, then say which commands the script ran and which files it changed.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::records::{DisplayItem, Payload};
-use crate::agents::Event;
-use crate::agents::kit::{patch, tool_calls};
+use crate::agents::api::Event;
+use crate::agents::kit::{exit_status, patch, tool_calls};
 use crate::model::{FileChange, Message, ToolClass};
 
+/// The tool that runs a script in code mode.
 const SCRIPT_TOOL: &str = "exec";
 
+/// The header that Codex puts before a command's output starts with one of these.
+const OUTPUT_HEADER_PREFIXES: [&str; 4] = ["Chunk ID: ", "Exit code: ", "Wall time", "Script "];
+
+/// Emits tool calls, and in code mode replaces a script with the steps that it took.
 #[derive(Default, Serialize, Deserialize)]
 pub struct CallTracker {
-    /// Outside code mode, items only repeat the calls.
-    code_mode: bool,
+    /// Outside code mode, display items only repeat the calls and are ignored.
+    is_code_mode: bool,
     script: Option<PendingScript>,
 }
 
-/// A script that waits for its first item, which then stands for it.
+/// A script that is still running. Its call is held back, so that its first display item can take
+/// its place.
 #[derive(Serialize, Deserialize)]
 struct PendingScript {
-    id: Option<String>,
-    is_reported: bool,
+    call_id: Option<String>,
+    /// A display item has been emitted in place of the call.
+    has_items: bool,
+    /// The call that is held back. It is not saved, so a resumed reader has to ask for a full read.
     #[serde(skip)]
     call: Option<Message>,
 }
 
 impl CallTracker {
+    /// Emits a tool call, or holds it back if it is a script.
     pub fn read_call(
         &mut self,
         payload: Payload,
@@ -44,132 +55,176 @@ impl CallTracker {
         };
         let call = tool_calls::call_message(tool, payload.call_id.as_deref(), args, time);
         if tool == SCRIPT_TOOL {
-            self.flush(events);
-            self.code_mode = true;
+            self.finish_script(events);
+            self.is_code_mode = true;
             self.script = Some(PendingScript {
-                id: payload.call_id,
-                is_reported: false,
+                call_id: payload.call_id,
+                has_items: false,
                 call: Some(call),
             });
         } else {
-            self.code_mode &= call.class == Some(ToolClass::Other);
+            // A direct call of a command or file tool shows that code mode has ended.
+            self.is_code_mode &= call.class == Some(ToolClass::Other);
             events.push(Event::Message(call));
         }
     }
 
+    /// Emits a tool's output, unless it is a script's and only repeats its display items.
     pub fn read_output(
         &mut self,
         payload: Payload,
         time: Option<Timestamp>,
         events: &mut Vec<Event>,
     ) {
-        let (text, failed) = strip_output_header(payload.output.joined());
-        let mut id = payload.call_id;
-        if let Some(script) = self.script.as_ref().filter(|script| script.id == id) {
-            // Its items have given the output already, unless the script itself went wrong.
-            let is_reported = script.is_reported;
-            self.flush(events);
-            if is_reported && !failed {
-                return;
+        let ToolOutput { text, is_error } = ToolOutput::parse(payload.output.into_text());
+        let mut call_id = payload.call_id;
+        if let Some(script) = self
+            .script
+            .as_ref()
+            .filter(|script| script.call_id == call_id)
+        {
+            let has_items = script.has_items;
+            self.finish_script(events);
+            if has_items {
+                // The items have given the output already, unless the script itself went wrong.
+                if !is_error {
+                    return;
+                }
+                // The first item has used the call's id for its own output.
+                call_id = None;
             }
-            id.take_if(|_| is_reported);
         }
-        let output = tool_calls::output_message(id.as_deref(), text, failed, time);
+        let output = tool_calls::output_message(call_id.as_deref(), text, is_error, time);
         events.push(Event::Message(output));
     }
 
+    /// In code mode, emits a step of the script as a call and its output.
     pub fn read_item(
         &mut self,
         item: DisplayItem,
         time: Option<Timestamp>,
         events: &mut Vec<Event>,
     ) {
-        if !self.code_mode || item.source == "user_shell" {
+        if !self.is_code_mode || item.source == "user_shell" {
             return;
         }
-        let Some((mut call, output)) = call_and_output(&item, time) else {
+        let Some((mut call, output_text)) = call_and_output(&item, time) else {
             return;
         };
         call.tool = Some(SCRIPT_TOOL.to_owned());
-        if let Some(script) = self.script.as_mut().filter(|script| !script.is_reported) {
-            script.is_reported = true;
+        // The first step takes over the id and the arguments of the script's call.
+        if let Some(script) = self.script.as_mut().filter(|script| !script.has_items) {
+            script.has_items = true;
             match script.call.take() {
-                Some(recorded) => (call.call_id, call.args) = (recorded.call_id, recorded.args),
+                Some(script_call) => {
+                    call.call_id = script_call.call_id;
+                    call.args = script_call.args;
+                }
                 None => events.push(Event::NeedsFullRead),
             }
         }
-        let failed = item.status == "failed" || item.status == "declined";
-        let output = tool_calls::output_message(call.call_id.as_deref(), output, failed, time);
-        events.extend([call, output].map(Event::Message));
+        let is_error = item.status == "failed" || item.status == "declined";
+        let output =
+            tool_calls::output_message(call.call_id.as_deref(), output_text, is_error, time);
+        events.extend([Event::Message(call), Event::Message(output)]);
     }
 
-    /// Reports a script that did nothing that has an item.
-    pub fn flush(&mut self, events: &mut Vec<Event>) {
-        if let Some(script) = self.script.take().filter(|script| !script.is_reported) {
+    /// Ends the pending script, and emits its call if no display item has taken its place.
+    pub fn finish_script(&mut self, events: &mut Vec<Event>) {
+        if let Some(script) = self.script.take().filter(|script| !script.has_items) {
             events.push(script.call.map_or(Event::NeedsFullRead, Event::Message));
         }
     }
 }
 
-/// The call that an item tells of, and its output.
+/// Returns the call that a display item describes and the text of its output, or `None` if the item
+/// is not tool activity.
 fn call_and_output(item: &DisplayItem, time: Option<Timestamp>) -> Option<(Message, String)> {
-    let call = |tool, args| tool_calls::call_message(tool, item.id.as_deref(), args, time);
-    Some(match item.kind.as_str() {
-        "CommandExecution" => (
-            call("shell", json!({"command": item.command})),
-            item.aggregated_output.clone().unwrap_or_default(),
-        ),
+    let new_call = |tool, args| tool_calls::call_message(tool, item.id.as_deref(), args, time);
+    match item.kind.as_str() {
+        "CommandExecution" => {
+            let call = new_call("shell", json!({"command": item.command}));
+            Some((call, item.aggregated_output.clone().unwrap_or_default()))
+        }
         "FileChange" => {
             let files = item.changes.as_object()?;
-            let mut call = call("edit", json!({"path": files.keys().next()?}));
-            call.changes = files.iter().flat_map(file_changes).collect();
-            (call, item.stdout.clone().unwrap_or_default())
+            let mut call = new_call("edit", json!({"path": files.keys().next()?}));
+            call.changes = files
+                .iter()
+                .flat_map(|(path, change)| file_changes(path, change))
+                .collect();
+            Some((call, item.stdout.clone().unwrap_or_default()))
         }
         "McpToolCall" => {
             let blocks = item.result["content"].as_array().into_iter().flatten();
             let texts = blocks.filter_map(|block| block["text"].as_str());
             let texts = texts.chain(item.error["message"].as_str());
             let output = Vec::from_iter(texts).join("\n");
-            (call(SCRIPT_TOOL, item.arguments.clone()), output)
+            Some((new_call(SCRIPT_TOOL, item.arguments.clone()), output))
         }
-        _ => return None,
-    })
+        _ => None,
+    }
 }
 
-fn file_changes((path, change): (&String, &Value)) -> Vec<FileChange> {
+/// Converts what a `FileChange` item says of one file: a diff, or the content of a file that was
+/// added or deleted.
+fn file_changes(path: &str, change: &Value) -> Vec<FileChange> {
+    if let Some(diff) = change["unified_diff"].as_str() {
+        return patch::parse_unified_diff(path, diff);
+    }
     let content = change["content"].as_str().unwrap_or_default().to_owned();
-    let (old, new) = match change["unified_diff"].as_str() {
-        Some(diff) => return patch::parse_unified_diff(path, diff),
-        None if change["type"] == "delete" => (Some(content), String::new()),
-        None => (None, content),
+    let (old, new) = if change["type"] == "delete" {
+        (Some(content), String::new())
+    } else {
+        (None, content)
     };
-    let path = path.clone();
+    let path = path.to_owned();
     vec![FileChange { path, old, new }]
 }
 
-/// An output without the timings that Codex puts around it, and whether it tells of a failure.
-fn strip_output_header(text: String) -> (String, bool) {
-    const LEADS: [&str; 4] = ["Chunk ID: ", "Exit code: ", "Wall time", "Script "];
-    if text.starts_with("{\"output\":")
-        && let Ok(old) = serde_json::from_str::<Value>(&text)
-        && let (Some(output), Some(exit)) = (
-            old["output"].as_str(),
-            old["metadata"]["exit_code"].as_i64(),
-        )
-    {
-        return (output.to_owned(), exit != 0);
+/// A tool's output without the exit status and the timings that Codex puts around it.
+struct ToolOutput {
+    text: String,
+    is_error: bool,
+}
+
+impl ToolOutput {
+    fn parse(text: String) -> Self {
+        Self::from_json(&text)
+            .or_else(|| Self::from_text_with_header(&text))
+            .unwrap_or(Self {
+                text,
+                is_error: false,
+            })
     }
-    let framed = LEADS.iter().any(|lead| text.starts_with(lead));
-    let Some((header, output)) = text.split_once("\nOutput:").filter(|_| framed) else {
-        return (text, false);
-    };
-    let failed = header.lines().any(|line| {
-        let exit = line.strip_prefix("Process exited with code ");
-        let exit = exit.or(line.strip_prefix("Exit code: "));
-        exit.is_some_and(|code| code != "0") || line.starts_with("Script failed")
-    });
-    (
-        output.strip_prefix('\n').unwrap_or(output).to_owned(),
-        failed,
-    )
+
+    /// Parses the form of older releases: `{"output": …, "metadata": {"exit_code": …}}`.
+    fn from_json(text: &str) -> Option<Self> {
+        if !text.starts_with("{\"output\":") {
+            return None;
+        }
+        let json: Value = serde_json::from_str(text).ok()?;
+        Some(Self {
+            is_error: json["metadata"]["exit_code"].as_i64()? != 0,
+            text: json["output"].as_str()?.to_owned(),
+        })
+    }
+
+    /// Parses some lines of header, then `Output:`, then the output.
+    fn from_text_with_header(text: &str) -> Option<Self> {
+        if !OUTPUT_HEADER_PREFIXES
+            .iter()
+            .any(|prefix| text.starts_with(prefix))
+        {
+            return None;
+        }
+        let (header, output) = text.split_once("\nOutput:")?;
+        let is_error = header.lines().any(|line| {
+            exit_status::is_nonzero_after(line, "Process exited with code ")
+                || exit_status::is_nonzero_after(line, "Exit code: ")
+                || line.starts_with("Script failed")
+        });
+        let text = output.strip_prefix('\n').unwrap_or(output).to_owned();
+        Some(Self { text, is_error })
+    }
 }

@@ -1,7 +1,9 @@
 //! Codex: `sessions/<year>/<month>/<day>/rollout-<time>-<session>.jsonl`, perhaps compressed.
+//! Codex calls such a log a rollout.
 
 mod calls;
-mod copied;
+mod layout;
+mod parent_messages;
 mod prompt;
 mod records;
 mod resume;
@@ -11,10 +13,13 @@ use std::path::Path;
 
 use anyhow::Result;
 
+use self::layout::{DATE_FOLDER_DEPTH, SESSION_FOLDERS, home_of, session_id_in};
+use self::records::Payload;
+use self::rollout::RolloutReader;
 use crate::agents::api::wiring::{
     EntryFormat, Hook, HookApproval, HookConfig, SHARED_SKILLS, Wiring, WiringEntry,
 };
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::util::files;
 
 pub const AGENT: Agent = Agent {
@@ -37,7 +42,7 @@ pub const AGENT: Agent = Agent {
 const WIRING: Wiring = Wiring {
     mcp: &[WiringEntry {
         file: &["<home>/config.toml"],
-        // A server gets only the variables that are named here.
+        // Codex passes to an MCP server only the environment variables that are named here.
         format: EntryFormat::TomlServer(
             "mcp_servers",
             "env_vars = [\"CODEX_HOME\", \"DEJA_HOME\", \"DEJA_CONFIG_FILE\", \"DEJA_INDEX_DIR\", \
@@ -65,26 +70,13 @@ const WIRING: Wiring = Wiring {
     ..Wiring::NONE
 };
 
-const SESSION_FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
-
+/// The format of Codex's rollouts. It is also the agent's resumer: see `resume.rs`.
 pub struct CodexFormat;
 
-fn session_id_in(file_name: &str) -> Option<&str> {
-    let name = file_name.strip_suffix(".zst").unwrap_or(file_name);
-    let stem = name.strip_prefix("rollout-")?.strip_suffix(".jsonl")?;
-    stem.get("2026-01-31T23-59-59-".len()..)
-}
-
-/// The home that a rollout is in.
-fn home_of(log: &Path) -> Option<&Path> {
-    let is_store = |folder: &&Path| SESSION_FOLDERS.iter().any(|name| folder.ends_with(name));
-    log.ancestors().find(is_store)?.parent()
-}
-
 impl Format for CodexFormat {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
         for folder in SESSION_FOLDERS {
-            found.add_logs_in(&store.join(folder), 3, &session_id_in);
+            discovery.add_logs_in(&store.join(folder), DATE_FOLDER_DEPTH, &session_id_in);
         }
     }
 
@@ -94,21 +86,21 @@ impl Format for CodexFormat {
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let saved = saved.map(postcard::from_bytes).transpose()?;
-        Ok(Box::new(rollout::RolloutReader::new(
-            Some(source.clone()),
-            saved,
-        )))
+        Ok(Box::new(RolloutReader::new(Some(source.clone()), saved)))
     }
 
-    /// The name that the user gave the session.
+    /// Emits the latest name that the user gave the session, from the home's index of sessions.
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let Some(home) = home_of(&source.log) else {
             return Ok(());
         };
-        let names = files::read_text_or_empty(&home.join("session_index.jsonl"))?;
-        let own = names.lines().rev().filter(|line| line.contains(&source.id));
-        let mut own = own.flat_map(serde_json::from_str::<records::Payload>);
-        events.extend(own.find_map(|line| line.thread_name).map(Event::Title));
+        let index = files::read_text_or_empty(&home.join("session_index.jsonl"))?;
+        let name = index
+            .lines()
+            .rev()
+            .filter(|line| line.contains(&source.id))
+            .find_map(|line| serde_json::from_str::<Payload>(line).ok()?.thread_name);
+        events.extend(name.map(Event::Title));
         Ok(())
     }
 }

@@ -10,19 +10,21 @@ use crate::agents::kit::content::{Content, FromText};
 use crate::agents::kit::time::LenientTime;
 use crate::model::TokenUsage;
 
+/// One line of a rollout. Its payload is parsed only if its type is one that deja uses.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct RolloutRecord<'a> {
     #[serde(rename = "type", borrow)]
     pub kind: Cow<'a, str>,
     pub timestamp: LenientTime,
+    /// The record's position in the session's history, in releases that number them.
     pub ordinal: Option<u64>,
     #[serde(borrow)]
     pub payload: Option<&'a RawValue>,
     pub metadata: Value,
 }
 
-/// The payloads of all types in one, so that each is parsed once.
+/// The payload of a record. It has the fields of every type of payload, so that each is parsed once.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct Payload {
@@ -31,38 +33,49 @@ pub struct Payload {
     pub id: Option<String>,
     pub cwd: Option<String>,
     pub git: Value,
+    /// In the header, what started the session. For a subagent it names the parent.
     pub source: Value,
     pub forked_from_id: Option<String>,
     pub parent_thread_id: Option<String>,
+    /// In the header, a reference to the parent's history, which the fork then does not copy.
     pub history_base: Value,
+    /// In the header, the ordinal of a subagent's first own record.
     pub subagent_history_start_ordinal: Option<u64>,
     pub model: Option<String>,
     pub role: String,
-    pub content: Content<Block>,
+    pub content: Content<CodexBlock>,
     #[serde(rename = "internal_chat_message_metadata_passthrough")]
     pub labels: Option<BlockLabels>,
     pub name: String,
     pub call_id: Option<String>,
+    /// The arguments of a `function_call`, usually as JSON in a string.
     pub arguments: Value,
+    /// The argument of a `custom_tool_call`.
     pub input: Value,
+    /// The arguments of a `local_shell_call` or a `web_search_call`.
     pub action: Value,
-    pub output: Content<Block>,
+    pub output: Content<CodexBlock>,
     pub item: Option<DisplayItem>,
+    /// The summary in a `compacted` record.
     pub message: Value,
-    pub usage: Option<Usage>,
+    pub usage: Option<CodexUsage>,
     pub info: Option<TokenCountInfo>,
+    /// How many turns a `thread_rolled_back` event undoes.
     pub num_turns: usize,
+    /// The session's title.
     pub thread_name: Option<String>,
 }
 
+/// A block of a message or of a tool's output.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Block {
+pub struct CodexBlock {
     pub text: Option<String>,
+    /// The body of a message from another agent, which is not always encrypted.
     pub encrypted_content: Option<String>,
 }
 
-impl FromText for Block {
+impl FromText for CodexBlock {
     fn from_text(text: String) -> Self {
         Self {
             text: Some(text),
@@ -71,21 +84,23 @@ impl FromText for Block {
     }
 }
 
-impl Content<Block> {
-    pub fn joined(self) -> String {
+impl Content<CodexBlock> {
+    /// Returns the text of all the blocks, with nothing between them.
+    pub fn into_text(self) -> String {
         let blocks = self.into_blocks().into_iter();
         blocks.filter_map(|block| block.text).collect()
     }
 }
 
+/// The labels with which Codex tells typed text from injected text.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct BlockLabels {
-    /// What each block of a message is.
+    /// One label for each block of the message, such as `user.text`.
     pub content_item_kinds: Vec<String>,
 }
 
-/// A step as the user saw it.
+/// A step as Codex showed it to the user, such as a command that it ran or an edit that it made.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct DisplayItem {
@@ -95,7 +110,9 @@ pub struct DisplayItem {
     pub status: Value,
     pub source: Value,
     pub command: Value,
+    /// A command's standard output and standard error together.
     pub aggregated_output: Option<String>,
+    /// The changes of an edit, by path.
     pub changes: Value,
     pub stdout: Option<String>,
     pub arguments: Value,
@@ -103,16 +120,18 @@ pub struct DisplayItem {
     pub error: Value,
 }
 
+/// The counts in a `token_count` event: the session's total and those of the latest request.
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct TokenCountInfo {
-    pub total_token_usage: Usage,
-    pub last_token_usage: Usage,
+    pub total_token_usage: CodexUsage,
+    pub last_token_usage: CodexUsage,
 }
 
+/// Token counts, in which the input includes the cached tokens.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-pub struct Usage {
+pub struct CodexUsage {
     input_tokens: u64,
     cached_input_tokens: u64,
     cache_write_input_tokens: u64,
@@ -120,12 +139,12 @@ pub struct Usage {
     pub total_tokens: u64,
 }
 
-impl From<Usage> for TokenUsage {
-    fn from(usage: Usage) -> Self {
-        let (read, written) = (usage.cached_input_tokens, usage.cache_write_input_tokens);
-        Self {
-            output: usage.output_tokens,
-            ..Self::from_total_input(usage.input_tokens, read, written)
+impl CodexUsage {
+    pub fn tokens(&self) -> TokenUsage {
+        let (cache_read, cache_write) = (self.cached_input_tokens, self.cache_write_input_tokens);
+        TokenUsage {
+            output: self.output_tokens,
+            ..TokenUsage::from_total_input(self.input_tokens, cache_read, cache_write)
         }
     }
 }

@@ -1,42 +1,87 @@
-//! Reconstructs turns from a Codex rollout, which has the conversation twice: as the model saw it,
-//! which is what is read, and as the user did.
+//! Reconstructs turns from a Codex rollout.
+//!
+//! A rollout has the conversation twice: as the model saw it, in `response_item` records, and as the
+//! user saw it, in `event_msg` records. Prompts and replies are taken from the former.
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::calls::CallTracker;
-use super::copied::ParentMessages;
+use super::parent_messages::ParentMessages;
 use super::prompt;
-use super::records::{Payload, RolloutRecord};
+use super::records::{Payload, RolloutRecord, TokenCountInfo};
+use crate::agents::api::{Event, Reader, Source};
 use crate::agents::kit::markup;
-use crate::agents::{Event, Reader, Source};
 use crate::model::{Role, SessionKind};
 
+/// The state that lets a later snapshot continue in mid-file. It is cached with postcard, which
+/// relies on the order of the fields.
 #[derive(Default, Serialize, Deserialize)]
 pub struct SavedState {
+    /// The session's own header has been read.
     has_header: bool,
+    /// The model of the current turn.
     model: String,
     calls: CallTracker,
-    /// Records with a lower ordinal are the parent's.
-    own_from: Option<u64>,
-    /// All so far has been a copy of the parent's.
-    copying: bool,
-    /// Newer releases record each request's usage, and then repeat it as a running count.
+    /// In a subagent, the records with a lower ordinal are copies of the parent's.
+    first_own_ordinal: Option<u64>,
+    /// In a fork with unmarked copies, every message so far has matched the parent's.
+    is_in_copied_history: bool,
+    /// The rollout has a record for each request's usage, as in newer releases. The running counts
+    /// then only repeat those.
     has_usage_records: bool,
-    counted: u64,
-    /// The model's own words for the coming compaction have been reported.
+    /// The total in the last `token_count` event. An event that leaves it unchanged is a repeat.
+    last_total_tokens: u64,
+    /// The model's summary for the coming compaction has been emitted already.
     has_summary: bool,
 }
 
+/// Reads the rollout of one session.
 pub struct RolloutReader {
-    /// None when this is itself a parent that is being compared.
+    /// The source is needed to find a fork's parent. It is `None` in the reader of that parent.
     source: Option<Source>,
+    /// Reading began at a resume point, so earlier turns are unknown.
     is_resumed: bool,
     state: SavedState,
-    parent: Option<Box<ParentMessages>>,
-    /// The turns that no rollback has dropped.
+    /// The parent to compare with, for a fork whose copied history is not marked.
+    parent: Option<ParentMessages>,
+    /// The numbers of the turns that no rollback has undone.
     live_turns: Vec<usize>,
+    /// How many turns this reader has started.
     turn_count: usize,
+}
+
+impl Reader for RolloutReader {
+    fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let record: RolloutRecord = serde_json::from_str(line)?;
+        let (kind, payload_json) = match record.payload {
+            Some(payload) => (&*record.kind, payload.get()),
+            // The first releases wrote response items with no record around them.
+            None => ("response_item", line),
+        };
+        let parse_payload = || serde_json::from_str::<Payload>(payload_json);
+        let time = record.timestamp.0;
+        match kind {
+            "session_meta" => self.read_header(parse_payload()?, events),
+            "response_item" => self.read_response_item(&record, parse_payload()?, events),
+            // Events that deja does not use can give any field any shape, so errors are ignored.
+            "event_msg" => self.read_event(parse_payload().unwrap_or_default(), time, events),
+            "turn_context" => {
+                let context = parse_payload()?;
+                self.state.model = context.model.unwrap_or_default();
+                events.extend(context.cwd.map(Event::Directory));
+            }
+            "token_usage_record" => self.read_usage_record(parse_payload()?, events),
+            "compacted" => self.read_compaction(parse_payload()?, time, events),
+            _ => {}
+        }
+        self.mark_inherited(record.ordinal, events);
+        Ok(())
+    }
+
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+        postcard::to_io(&self.state, out).map(drop)
+    }
 }
 
 impl RolloutReader {
@@ -51,61 +96,31 @@ impl RolloutReader {
         }
     }
 
-    /// A copy of the parent's header may follow the session's own.
-    fn read_header(&mut self, meta: Payload, events: &mut Vec<Event>) {
-        if std::mem::replace(&mut self.state.has_header, true) {
+    /// Reads the first header. A later one is a copy of the parent's, and is ignored.
+    fn read_header(&mut self, header: Payload, events: &mut Vec<Event>) {
+        if self.state.has_header {
             return;
         }
-        let spawner = meta.source["subagent"]["thread_spawn"]["parent_thread_id"].as_str();
-        let spawner = meta.parent_thread_id.or(spawner.map(str::to_owned));
-        let lineage = spawner.map(|id| Event::Parent(SessionKind::Subagent, id));
-        let forked = meta.forked_from_id.clone();
-        events.extend(lineage.or(forked.map(|id| Event::Parent(SessionKind::Fork, id))));
-        events.extend(meta.cwd.map(Event::Directory));
-        events.extend(meta.git["branch"].as_str().map(|b| Event::Branch(b.into())));
+        self.state.has_header = true;
+        events.extend(parent_event(&header));
+        events.extend(header.cwd.map(Event::Directory));
+        let branch = header.git["branch"].as_str();
+        events.extend(branch.map(|branch| Event::Branch(branch.to_owned())));
 
-        self.state.own_from = meta.subagent_history_start_ordinal;
-        self.state.has_usage_records = !meta.history_base.is_null();
-        if let (Some(source), Some(id)) = (&self.source, meta.forked_from_id)
-            && meta.history_base.is_null()
-            && self.state.own_from.is_none()
+        let has_history_base = !header.history_base.is_null();
+        self.state.first_own_ordinal = header.subagent_history_start_ordinal;
+        self.state.has_usage_records = has_history_base;
+        let may_have_unmarked_copies = !has_history_base && self.state.first_own_ordinal.is_none();
+        if may_have_unmarked_copies
+            && let (Some(source), Some(parent_id)) = (&self.source, header.forked_from_id)
         {
-            self.parent = ParentMessages::find(source, &id).map(Box::new);
-            self.state.copying = self.parent.is_some();
+            let parent_reader = Box::new(Self::new(None, None));
+            self.parent = ParentMessages::open(source, &parent_id, parent_reader);
+            self.state.is_in_copied_history = self.parent.is_some();
         }
     }
 
-    fn open_turn(&mut self, key: Option<String>, events: &mut Vec<Event>) {
-        self.state.calls.flush(events);
-        self.live_turns.push(self.turn_count);
-        self.turn_count += 1;
-        events.push(Event::TurnStarted(key));
-    }
-
-    fn read_user_message(
-        &mut self,
-        message: Payload,
-        time: Option<Timestamp>,
-        events: &mut Vec<Event>,
-    ) {
-        let blocks = message.content.into_blocks();
-        let first = blocks.first().and_then(|block| block.text.as_deref());
-        if let Some(run) = first.filter(|text| text.starts_with("<user_shell_command>")) {
-            let [command, result] = ["command", "result"].map(|tag| markup::element_text(run, tag));
-            let result = result.unwrap_or_default().trim();
-            let output = result.split_once("Output:\n").map_or(result, |(_, o)| o);
-            let failed = !result.starts_with("Exit code: 0");
-            let command = command.unwrap_or_default().trim();
-            return events.extend(markup::user_command_events(command, output, failed, time));
-        }
-        let labels = message.labels.unwrap_or_default().content_item_kinds;
-        let typed = prompt::typed_text(&blocks, &labels);
-        if !typed.trim().is_empty() {
-            self.open_turn(message.id, events);
-            events.extend(Event::text_message(Role::User, typed, time));
-        }
-    }
-
+    /// Reads an item of the conversation as the model saw it.
     fn read_response_item(
         &mut self,
         record: &RolloutRecord,
@@ -116,17 +131,18 @@ impl RolloutReader {
         match (item.kind.as_str(), item.role.as_str()) {
             ("message", "user") => self.read_user_message(item, time, events),
             ("message", "assistant") => {
-                self.state.has_summary = record.metadata["compaction_output"] == true;
-                let role = if self.state.has_summary {
+                let is_summary = record.metadata["compaction_output"] == true;
+                self.state.has_summary = is_summary;
+                let role = if is_summary {
                     Role::Summary
                 } else {
                     Role::Assistant
                 };
-                events.extend(Event::text_message(role, item.content.joined(), time));
+                events.extend(Event::text_message(role, item.content.into_text(), time));
             }
             ("agent_message", _) => {
                 if let Some(task) = prompt::delegated_task(&item.content.into_blocks()) {
-                    self.open_turn(item.id, events);
+                    self.start_turn(item.id, events);
                     events.extend(Event::text_message(Role::User, task, time));
                 }
             }
@@ -140,91 +156,143 @@ impl RolloutReader {
         }
     }
 
+    /// Reads a message with the user's role: a prompt, or a shell command that the user ran.
+    fn read_user_message(
+        &mut self,
+        message: Payload,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
+        let blocks = message.content.into_blocks();
+        let first_text = blocks.first().and_then(|block| block.text.as_deref());
+        if let Some(text) = first_text.filter(|text| text.starts_with("<user_shell_command>")) {
+            events.extend(shell_command_events(text, time));
+            return;
+        }
+        let labels = message.labels.unwrap_or_default().content_item_kinds;
+        let typed = prompt::typed_text(&blocks, &labels);
+        if !typed.trim().is_empty() {
+            self.start_turn(message.id, events);
+            events.extend(Event::text_message(Role::User, typed, time));
+        }
+    }
+
+    fn start_turn(&mut self, key: Option<String>, events: &mut Vec<Event>) {
+        self.state.calls.finish_script(events);
+        self.live_turns.push(self.turn_count);
+        self.turn_count += 1;
+        events.push(Event::TurnStarted(key));
+    }
+
+    /// Reads an `event_msg` record for what the response items do not say.
     fn read_event(&mut self, event: Payload, time: Option<Timestamp>, events: &mut Vec<Event>) {
-        let state = &mut self.state;
         match (event.kind.as_str(), event.item, event.info) {
-            ("item_completed", Some(item), _) => state.calls.read_item(item, time, events),
-            ("task_complete" | "turn_aborted", ..) => state.calls.flush(events),
-            ("token_count", _, Some(info)) => {
-                let total = info.total_token_usage.total_tokens;
-                let is_new = std::mem::replace(&mut state.counted, total) != total;
-                if is_new && !state.has_usage_records && !state.copying {
-                    let tokens = info.last_token_usage.into();
-                    events.push(Event::Usage(state.model.clone(), tokens));
-                }
-            }
-            ("thread_rolled_back", ..) => {
-                let kept = self.live_turns.len().checked_sub(event.num_turns);
-                events.extend((kept.is_none() && self.is_resumed).then_some(Event::NeedsFullRead));
-                let dropped = self.live_turns.drain(kept.unwrap_or(0)..);
-                events.extend(dropped.map(|turn| Event::TurnUndone(turn, true)));
-            }
+            ("item_completed", Some(item), _) => self.state.calls.read_item(item, time, events),
+            ("task_complete" | "turn_aborted", ..) => self.state.calls.finish_script(events),
+            ("token_count", _, Some(counts)) => self.read_token_count(&counts, events),
+            ("thread_rolled_back", ..) => self.undo_turns(event.num_turns, events),
             ("thread_name_updated", ..) => events.extend(event.thread_name.map(Event::Title)),
             _ => {}
         }
     }
 
-    /// A prompt alone proves nothing, since a fork may ask the parent's next question again.
-    fn mark_inherited(&mut self, ordinal: Option<u64>, events: &mut Vec<Event>) {
-        if ordinal.is_some_and(|ordinal| Some(ordinal) < self.state.own_from) {
-            return events.push(Event::TurnsInherited);
+    /// Emits the latest request's usage from a running count, for releases without usage records.
+    fn read_token_count(&mut self, counts: &TokenCountInfo, events: &mut Vec<Event>) {
+        let state = &mut self.state;
+        let total = counts.total_token_usage.total_tokens;
+        let is_repeat = total == state.last_total_tokens;
+        state.last_total_tokens = total;
+        if !is_repeat && !state.has_usage_records && !state.is_in_copied_history {
+            let tokens = counts.last_token_usage.tokens();
+            events.push(Event::Usage(state.model.clone(), tokens));
         }
-        let Some(parent) = self.parent.as_mut().filter(|_| self.state.copying) else {
-            return events.extend(self.state.copying.then_some(Event::NeedsFullRead));
+    }
+
+    fn read_usage_record(&mut self, record: Payload, events: &mut Vec<Event>) {
+        self.state.has_usage_records = true;
+        if let Some(usage) = record.usage
+            && !self.state.is_in_copied_history
+        {
+            let model = record.model.unwrap_or_else(|| self.state.model.clone());
+            events.push(Event::Usage(model, usage.tokens()));
+        }
+    }
+
+    /// Emits a compaction's summary, unless the model's reply before it was that summary.
+    fn read_compaction(
+        &mut self,
+        record: Payload,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
+        if !self.state.has_summary {
+            let summary = prompt::summary_text(record.message.as_str().unwrap_or_default());
+            events.extend(Event::text_message(Role::Summary, summary, time));
+        }
+        self.state.has_summary = false;
+    }
+
+    /// Marks the last `count` live turns as undone.
+    fn undo_turns(&mut self, count: usize, events: &mut Vec<Event>) {
+        if self.is_resumed && count > self.live_turns.len() {
+            events.push(Event::NeedsFullRead);
+        }
+        let first_undone = self.live_turns.len().saturating_sub(count);
+        let undone = self.live_turns.drain(first_undone..);
+        events.extend(undone.map(|turn| Event::TurnUndone(turn, true)));
+    }
+
+    /// Marks the turns so far as inherited if the record that gave `events` is a copy of the parent's.
+    fn mark_inherited(&mut self, ordinal: Option<u64>, events: &mut Vec<Event>) {
+        let state = &mut self.state;
+        if let (Some(ordinal), Some(first_own)) = (ordinal, state.first_own_ordinal)
+            && ordinal < first_own
+        {
+            events.push(Event::TurnsInherited);
+            return;
+        }
+        if !state.is_in_copied_history {
+            return;
+        }
+        // A resumed reader has lost its place in the parent.
+        let Some(parent) = &mut self.parent else {
+            events.push(Event::NeedsFullRead);
+            return;
         };
         let mut is_copy = false;
         for event in events.iter() {
             if let Event::Message(message) = event {
-                self.state.copying = self.state.copying && parent.next_matches(message);
-                is_copy = self.state.copying && message.role != Role::User;
+                state.is_in_copied_history =
+                    state.is_in_copied_history && parent.next_matches(message);
+                // A prompt alone proves nothing, since a fork may ask the parent's next question again.
+                is_copy = state.is_in_copied_history && message.role != Role::User;
             }
         }
-        events.extend(is_copy.then_some(Event::TurnsInherited));
+        if is_copy {
+            events.push(Event::TurnsInherited);
+        }
     }
 }
 
-impl Reader for RolloutReader {
-    fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: RolloutRecord = serde_json::from_str(line)?;
-        // The first releases wrote the model's items bare.
-        let (kind, payload) = match record.payload {
-            Some(payload) => (&*record.kind, payload.get()),
-            None => ("response_item", line),
-        };
-        let payload = || serde_json::from_str::<Payload>(payload);
-        let time = record.timestamp.0;
-        match kind {
-            "session_meta" => self.read_header(payload()?, events),
-            "response_item" => self.read_response_item(&record, payload()?, events),
-            // Those that deja does not use can give any field any shape.
-            "event_msg" => self.read_event(payload().unwrap_or_default(), time, events),
-            "turn_context" => {
-                let context = payload()?;
-                self.state.model = context.model.unwrap_or_default();
-                events.extend(context.cwd.map(Event::Directory));
-            }
-            "token_usage_record" => {
-                let Payload { model, usage, .. } = payload()?;
-                let model = model.unwrap_or_else(|| self.state.model.clone());
-                self.state.has_usage_records = true;
-                if !self.state.copying {
-                    events.extend(usage.map(|usage| Event::Usage(model, usage.into())));
-                }
-            }
-            "compacted" => {
-                let message = payload()?.message;
-                let summary = prompt::summary_text(message.as_str().unwrap_or_default());
-                if !std::mem::take(&mut self.state.has_summary) {
-                    events.extend(Event::text_message(Role::Summary, summary, time));
-                }
-            }
-            _ => {}
-        }
-        self.mark_inherited(record.ordinal, events);
-        Ok(())
+/// Returns the parent that a header names. A subagent may also be a fork, and counts as a subagent.
+fn parent_event(header: &Payload) -> Option<Event> {
+    let spawned_by = header.source["subagent"]["thread_spawn"]["parent_thread_id"].as_str();
+    match header.parent_thread_id.as_deref().or(spawned_by) {
+        Some(id) => Some(Event::Parent(SessionKind::Subagent, id.to_owned())),
+        None => Some(Event::Parent(
+            SessionKind::Fork,
+            header.forked_from_id.clone()?,
+        )),
     }
+}
 
-    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
-        postcard::to_io(&self.state, out).map(drop)
-    }
+/// Converts a `<user_shell_command>` element to the user's command and its output.
+fn shell_command_events(text: &str, time: Option<Timestamp>) -> [Event; 2] {
+    let element = |tag| markup::element_text(text, tag).unwrap_or_default().trim();
+    let result = element("result");
+    let output = result
+        .split_once("Output:\n")
+        .map_or(result, |(_header, output)| output);
+    let is_error = !result.starts_with("Exit code: 0");
+    markup::user_command_events(element("command"), output, is_error, time)
 }

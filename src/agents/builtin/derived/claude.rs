@@ -5,11 +5,11 @@ use std::path::Path;
 use anyhow::Result;
 use serde_json::Value;
 
-use super::DerivedFormat;
-use super::repeats::DeduplicatingReader;
+use super::deduplicate::DeduplicatingReader;
+use super::format::DerivedFormat;
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
 use crate::agents::builtin::claude::ClaudeFormat;
-use crate::agents::kit::metadata_file;
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
+use crate::agents::kit::metadata_file::{read_json, string_event};
 
 pub const QODER: Agent = Agent {
     home: &["$QODER_CONFIG_DIR", "~/.qoder"],
@@ -42,8 +42,8 @@ pub const COWORK: Agent = Agent {
         "Claude Cowork",
         &DerivedFormat {
             discover: Some(discover_cowork_tasks),
-            describe: read_cowork_metadata,
-            ..DerivedFormat::of(&ClaudeFormat)
+            read_extra_metadata: read_cowork_metadata,
+            ..DerivedFormat::based_on(&ClaudeFormat)
         },
         EvidenceGrade::Descriptions,
         "2026-07",
@@ -62,7 +62,7 @@ pub const CHERRY_STUDIO: Agent = Agent {
         "Cherry Studio",
         &DerivedFormat {
             wrap_reader: Some(DeduplicatingReader::wrap),
-            ..DerivedFormat::of(&ClaudeFormat)
+            ..DerivedFormat::based_on(&ClaudeFormat)
         },
         EvidenceGrade::Descriptions,
         "2.0.14",
@@ -76,73 +76,82 @@ pub const IFLOW: Agent = Agent {
         "iflow",
         "iFlow CLI",
         &DerivedFormat {
-            wrap_reader: Some(|claude| DeduplicatingReader::wrap(Box::new(IflowReader(claude)))),
-            ..DerivedFormat::of(&ClaudeFormat)
+            wrap_reader: Some(|claude| DeduplicatingReader::wrap(Box::new(IflowReader { claude }))),
+            ..DerivedFormat::based_on(&ClaudeFormat)
         },
         EvidenceGrade::Descriptions,
         "2026-07",
     )
 };
 
-/// Each Cowork task has a Claude Code home: `<account>/<workspace>/local_<task>/.claude`.
-fn discover_cowork_tasks(store: &Path, found: &mut Discovery) {
-    for (_, account) in found.list_folder(store) {
-        for (_, workspace) in found.list_folder(&account.path()) {
-            for (name, task) in found.list_folder(&workspace.path()) {
+/// Finds the transcripts of Cowork tasks, each of which has a Claude Code home of its own:
+/// `<account>/<workspace>/local_<task>/.claude`.
+fn discover_cowork_tasks(store: &Path, discovery: &mut Discovery) {
+    for (_, account) in discovery.list_folder(store) {
+        for (_, workspace) in discovery.list_folder(&account.path()) {
+            for (name, task) in discovery.list_folder(&workspace.path()) {
                 if name.starts_with("local_") && !name.ends_with(".json") {
-                    ClaudeFormat.discover(&task.path().join(".claude/projects"), found);
+                    ClaudeFormat.discover(&task.path().join(".claude/projects"), discovery);
                 }
             }
         }
     }
 }
 
-/// The transcript's own directory is inside a virtual machine.
+/// Emits the directory and the title from `local_<task>.json`. The directory in the transcript is of
+/// no use, because it is inside a virtual machine.
 fn read_cowork_metadata(source: &Source, events: &mut Vec<Event>) -> Result<()> {
-    let home = source.log.ancestors().find(|f| f.ends_with(".claude"));
-    let Some(folder) = home.and_then(Path::parent) else {
+    let home = source
+        .log
+        .ancestors()
+        .find(|folder| folder.ends_with(".claude"));
+    let Some(task_folder) = home.and_then(Path::parent) else {
         return Ok(());
     };
-    let task = metadata_file::read(&folder.with_extension("json"))?;
-    events.extend(metadata_file::string_event(
-        &task["userSelectedFolders"][0],
-        Event::Directory,
-    ));
+    let task: Value = read_json(&task_folder.with_extension("json"))?;
+    let directory = &task["userSelectedFolders"][0];
+    events.extend(string_event(directory, Event::Directory));
     if task["cliSessionId"] == source.id {
-        events.extend(metadata_file::string_event(&task["title"], Event::Title));
+        events.extend(string_event(&task["title"], Event::Title));
     }
     Ok(())
 }
 
-/// iFlow descends from Gemini CLI, and has that one's tool results in Claude Code's records.
-struct IflowReader(Box<dyn Reader>);
+/// Rewrites iFlow's records for Claude Code's reader. iFlow descends from Gemini CLI, and puts that
+/// agent's tool results into Claude Code's records.
+struct IflowReader {
+    claude: Box<dyn Reader>,
+}
 
 impl Reader for IflowReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let mut record: Value = serde_json::from_str(record)?;
-        let failed = record["toolUseResult"]["status"] == "error";
-        // The chain links the states of a reply as it streams, not the turns.
+        let is_error = record["toolUseResult"]["status"] == "error";
+        // iFlow's parents link the states of a streaming reply, not the turns, so they are dropped.
         if let Some(parent) = record.get_mut("parentUuid") {
-            parent.take();
+            *parent = Value::Null;
         }
         let blocks = record.pointer_mut("/message/content");
         for block in blocks.and_then(Value::as_array_mut).into_iter().flatten() {
-            let result = &block["content"];
-            if result.is_object() {
-                let response = &result["responseParts"]["functionResponse"]["response"];
-                let texts = [
-                    &response["output"],
-                    &response["error"],
-                    &result["resultDisplay"],
-                ];
-                let text = texts
-                    .into_iter()
-                    .find_map(Value::as_str)
-                    .unwrap_or_default();
-                block["content"] = text.into();
-                block["is_error"] = failed.into();
+            if block["content"].is_object() {
+                block["content"] = gemini_result_text(&block["content"]).into();
+                block["is_error"] = is_error.into();
             }
         }
-        self.0.read(&record.to_string(), events)
+        self.claude.read(&record.to_string(), events)
     }
+}
+
+/// Returns the text of a tool result that has Gemini CLI's shape.
+fn gemini_result_text(result: &Value) -> &str {
+    let response = &result["responseParts"]["functionResponse"]["response"];
+    let candidates = [
+        &response["output"],
+        &response["error"],
+        &result["resultDisplay"],
+    ];
+    candidates
+        .into_iter()
+        .find_map(Value::as_str)
+        .unwrap_or_default()
 }

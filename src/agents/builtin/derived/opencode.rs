@@ -1,14 +1,14 @@
-//! Agents with opencode's database.
+//! Agents that keep their sessions in a database with opencode's schema.
 
 use std::path::Path;
 
 use anyhow::Result;
 
-use crate::agents::builtin::opencode::{self, OpenCode};
-use crate::agents::kit::sqlite;
-use crate::agents::{
+use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, ListedSession, Reader, Source,
 };
+use crate::agents::builtin::opencode::{self, OpenCode};
+use crate::agents::kit::sqlite;
 use crate::model::SessionKind;
 
 pub const MIMO: Agent = Agent {
@@ -51,21 +51,26 @@ pub const ZCODE: Agent = Agent {
     )
 };
 
-/// MiMo's sub-agents write into their parent's session. Each becomes `<session>:<agent>`.
+/// The format of MiMo Code, whose subagents write into their parent's session. deja splits them off
+/// as sessions with the id `<session>:<agent>`.
 struct MimoFormat;
 
+/// Lists one session for each agent in each of the database's sessions. The size is a guess of 3,000
+/// bytes for each message.
 const SESSIONS_QUERY: &str = "
     SELECT session.id || iif(agent_id = 'main', '', ':' || agent_id), 3000 * count(*),
         max(message.time_updated), title, revert,
         (SELECT count(*) || ' ' || max(time_updated) FROM part WHERE session_id = session.id)
     FROM session JOIN message ON session_id = session.id GROUP BY session.id, agent_id";
 
+/// Selects the messages of the session `?1`, which is `<session>` or `<session>:<agent>`.
 const MESSAGE_IDS_QUERY: &str = "
     SELECT id FROM message
     WHERE session_id = substr(?1, 1, instr(?1 || ':', ':') - 1)
     AND session_id || iif(agent_id = 'main', '', ':' || agent_id) = ?1
     ORDER BY time_created, id";
 
+/// Returns the session that a subagent belongs to, or `None` for a main session.
 fn parent_session_id(source: &Source) -> Option<&str> {
     source.id.split_once(':').map(|(session, _)| session)
 }
@@ -75,8 +80,8 @@ impl Format for MimoFormat {
         OpenCode.version()
     }
 
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        OpenCode.discover(store, found);
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        OpenCode.discover(store, discovery);
     }
 
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
@@ -84,11 +89,8 @@ impl Format for MimoFormat {
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        opencode::extract(
-            source,
-            parent_session_id(source).unwrap_or(&source.id),
-            MESSAGE_IDS_QUERY,
-        )
+        let session_id = parent_session_id(source).unwrap_or(&source.id);
+        opencode::extract(source, session_id, MESSAGE_IDS_QUERY)
     }
 
     fn framing(&self, source: &Source) -> Framing {

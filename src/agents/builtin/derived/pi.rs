@@ -1,17 +1,18 @@
-//! Descendants of pi.
+//! Agents that descend from pi and write its format.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use anyhow::Result;
 use serde_json::{Value, json};
 
-use super::DerivedFormat;
+use super::format::DerivedFormat;
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
+use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
 use crate::agents::builtin::pi::{Pi, id_in};
-use crate::agents::kit::chat;
-use crate::agents::kit::lenient_serde::folder_name;
+use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
+use crate::agents::kit::tool_calls;
 use crate::model::SessionKind;
 
 pub const OMP: Agent = Agent {
@@ -64,7 +65,7 @@ pub const SENPI: Agent = Agent {
 };
 
 pub const KIMCHI: Agent = Agent {
-    // It heeds no variable: it sets `KIMCHI_CODING_AGENT_DIR` itself.
+    // No variable moves Kimchi's home: it overwrites `KIMCHI_CODING_AGENT_DIR` itself.
     home: &["~/.config/kimchi/harness"],
     stores: &["$DEJA_KIMCHI_ROOT", "<home>/sessions"],
     resume_template: &["kimchi", "--session", "{id}"],
@@ -85,97 +86,104 @@ pub const PRIME: Agent = Agent {
         "prime",
         "Prime Agent",
         &DerivedFormat {
-            of: &Pi,
+            base: &Pi,
             discover: Some(discover_prime_sessions),
-            wrap_reader: Some(|pi| Box::new(PrimeReader(pi))),
-            describe: read_prime_parent,
+            wrap_reader: Some(|pi| Box::new(PrimeReader { pi })),
+            read_extra_metadata: read_prime_parent,
         },
         EvidenceGrade::Source,
         "0.8.0",
     )
 };
 
-/// Oh My Pi keeps a session's sub-agents in a folder with its log's name, and theirs likewise.
+/// The format of Oh My Pi, which keeps a session's subagents in a folder named like the session's
+/// log. Subagents can have subagents of their own in the same way.
 const OMP_FORMAT: DerivedFormat = DerivedFormat {
-    discover: Some(|store, found| {
-        found.for_each_entry(store, |project, found| {
-            discover_omp_sessions(project, None, found)
+    discover: Some(|store, discovery| {
+        discovery.for_each_entry(store, |project, discovery| {
+            discover_omp_sessions(project, None, discovery)
         });
     }),
-    describe: |source, events| {
+    read_extra_metadata: |source, events| {
         let parent = source.id.rsplit_once(':').map(|(parent, _)| parent);
         events.extend(parent.map(|id| Event::Parent(SessionKind::Subagent, id.to_owned())));
         Ok(())
     },
-    ..DerivedFormat::of(&Pi)
+    ..DerivedFormat::based_on(&Pi)
 };
 
-/// A sub-agent's name, such as `0-Explore`, is unique only within its session.
-fn discover_omp_sessions(folder: &Path, parent: Option<&str>, found: &mut Discovery) {
-    let entries = found.list_folder(folder);
-    let folders = entries.iter().filter(|(name, _)| !name.ends_with(".jsonl"));
-    let folders: std::collections::HashSet<_> = folders.map(|(name, _)| &**name).collect();
+/// Adds the logs in a folder, and their subagents. A subagent's name, such as `0-Explore`, is unique
+/// only within its session, so its id is `<parent id>:<name>`.
+fn discover_omp_sessions(folder: &Path, parent_id: Option<&str>, discovery: &mut Discovery) {
+    let entries = discovery.list_folder(folder);
+    let names = entries.iter().map(|(name, _)| name.as_str());
+    let subfolders: HashSet<_> = names.filter(|name| !name.ends_with(".jsonl")).collect();
     for (name, entry) in &entries {
-        let Some(own) = id_in(name).filter(|id| !id.is_empty()) else {
+        let Some(own_id) = id_in(name).filter(|id| !id.is_empty()) else {
             continue;
         };
-        let id = parent.map_or(own.to_owned(), |parent| format!("{parent}:{own}"));
-        if folders.contains(name.trim_end_matches(".jsonl")) {
-            discover_omp_sessions(&entry.path().with_extension(""), Some(&id), found);
+        let id = match parent_id {
+            Some(parent_id) => format!("{parent_id}:{own_id}"),
+            None => own_id.to_owned(),
+        };
+        if subfolders.contains(name.trim_end_matches(".jsonl")) {
+            discover_omp_sessions(&entry.path().with_extension(""), Some(&id), discovery);
         }
-        found.add_log(id, entry.path(), entry.metadata(), 0);
+        discovery.add_log(id, entry.path(), entry.metadata(), 0);
     }
 }
 
+/// This folder, beside Prime Agent's store, has the subagents as `<parent>/sub-<n>/<id>.jsonl`.
 const PRIME_SUBAGENTS_FOLDER: &str = "session-artifacts";
 
-/// Prime Agent's sub-agents are `session-artifacts/<parent>/sub-<n>/<id>.jsonl`, beside the store.
-fn discover_prime_sessions(store: &Path, found: &mut Discovery) {
-    Pi.discover(store, found);
-    found.for_each_entry(
-        &store.with_file_name(PRIME_SUBAGENTS_FOLDER),
-        |parent, found| {
-            for (name, child) in found.list_folder(parent) {
-                if name.starts_with("sub-") {
-                    found.add_logs_in(&child.path(), 0, &|name| {
-                        id_in(name).filter(|&id| id != "semantic-edges")
-                    });
-                }
+/// Finds Prime Agent's main sessions and their subagents.
+fn discover_prime_sessions(store: &Path, discovery: &mut Discovery) {
+    Pi.discover(store, discovery);
+    let subagents = store.with_file_name(PRIME_SUBAGENTS_FOLDER);
+    discovery.for_each_entry(&subagents, |parent_folder, discovery| {
+        for (name, entry) in discovery.list_folder(parent_folder) {
+            if name.starts_with("sub-") {
+                discovery.add_logs_in(&entry.path(), 0, &prime_subagent_id_in);
             }
-        },
-    );
+        }
+    });
 }
 
+/// Returns the id in the name of a subagent's log. `semantic-edges.jsonl` is not a session.
+fn prime_subagent_id_in(file_name: &str) -> Option<&str> {
+    id_in(file_name).filter(|&id| id != "semantic-edges")
+}
+
+/// Emits the parent of a subagent, which is in the path of its log.
 fn read_prime_parent(source: &Source, events: &mut Vec<Event>) -> Result<()> {
     if folder_name(&source.log, 3) == PRIME_SUBAGENTS_FOLDER {
-        events.push(Event::Parent(
-            SessionKind::Subagent,
-            folder_name(&source.log, 2),
-        ));
+        let parent_id = folder_name(&source.log, 2);
+        events.push(Event::Parent(SessionKind::Subagent, parent_id));
     }
     Ok(())
 }
 
-/// Prime Agent's one tool runs Python, so only a cell's result tells which files it edited.
-struct PrimeReader(Box<dyn Reader>);
+/// Adds an edit call for each diff in a tool's result. Prime Agent's only tool runs Python, so only
+/// the result tells which files were edited.
+struct PrimeReader {
+    pi: Box<dyn Reader>,
+}
 
 impl Reader for PrimeReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        self.0.read(record, events)?;
-        if record.contains("\"diffs\"") {
-            let entry: Value = serde_json::from_str(record).unwrap_or_default();
-            let diffs = entry["message"]["details"]["diffs"].as_array();
-            events.extend(diffs.into_iter().flatten().map(|diff| {
-                let args = json!({
-                    "path": diff["path"], "old_str": diff["oldStr"], "new_str": diff["newStr"],
-                });
-                chat::tool_call_event(
-                    "edit",
-                    None,
-                    args,
-                    LenientTime::parse_value(&entry["timestamp"]),
-                )
-            }));
+        self.pi.read(record, events)?;
+        // This check saves parsing every record a second time.
+        if !record.contains("\"diffs\"") {
+            return Ok(());
+        }
+        let entry: Value = serde_json::from_str(record).unwrap_or_default();
+        let diffs = entry["message"]["details"]["diffs"].as_array();
+        for diff in diffs.into_iter().flatten() {
+            let args = json!({
+                "path": diff["path"], "old_str": diff["oldStr"], "new_str": diff["newStr"],
+            });
+            let time = LenientTime::parse_value(&entry["timestamp"]);
+            events.push(tool_calls::call_event("edit", None, args, time));
         }
         Ok(())
     }

@@ -1,14 +1,14 @@
-//! TRAE CLI, a fork of Codex. Its releases put a message into up to four kinds of record, and its
-//! own notices into the user's name, so its records are first made into those that Codex writes.
+//! TRAE CLI, a fork of Codex. Its releases write one message in up to four kinds of record, and give
+//! their own notices the user's role, so its records are converted before Codex's reader sees them.
 
 use std::collections::HashSet;
 
 use serde_json::{Value, json};
 
-use super::DerivedFormat;
-use super::repeats::DeduplicatingReader;
+use super::deduplicate::DeduplicatingReader;
+use super::format::DerivedFormat;
+use crate::agents::api::{Agent, Event, EvidenceGrade, Reader};
 use crate::agents::builtin::codex::CodexFormat;
-use crate::agents::{Agent, Event, EvidenceGrade, Reader};
 
 pub const AGENT: Agent = Agent {
     home: &["$TRAECLI_HOME", "$TRAE_HOME/cli", "~/.trae/cli"],
@@ -20,89 +20,41 @@ pub const AGENT: Agent = Agent {
         "TRAE CLI",
         &DerivedFormat {
             wrap_reader: Some(|codex| DeduplicatingReader::wrap(Box::new(TraeReader::new(codex)))),
-            ..DerivedFormat::of(&CodexFormat)
+            ..DerivedFormat::based_on(&CodexFormat)
         },
         EvidenceGrade::Descriptions,
         "0.200 to 0.210",
     )
 };
 
+/// Converts TRAE's records to those that Codex writes, and passes them to Codex's reader.
 struct TraeReader {
     codex: Box<dyn Reader>,
-    /// The prompt that nothing has answered yet.
-    prompt: Option<String>,
-    /// The ids of the items that this turn has shown the user.
-    shown: HashSet<String>,
+    /// The latest prompt, until it is answered. The same text before then is a repeat.
+    unanswered_prompt: Option<String>,
+    /// The ids of the display items that this turn has had.
+    seen_item_ids: HashSet<String>,
 }
 
-/// The type and the payload of one of Codex's records.
-type CodexRecord = (&'static str, Value);
-
-fn message_record(role: &str, text: &str) -> CodexRecord {
-    let payload = json!({"type": "message", "role": role, "content": text});
-    ("response_item", payload)
+/// A record in Codex's format, without its time and its ordinal.
+struct CodexRecord {
+    kind: &'static str,
+    payload: Value,
 }
 
-fn array_items(list: &Value) -> impl Iterator<Item = &Value> {
-    list.as_array().into_iter().flatten()
-}
-
-impl TraeReader {
-    fn new(codex: Box<dyn Reader>) -> Self {
-        Self {
-            codex,
-            prompt: None,
-            shown: HashSet::new(),
-        }
+impl CodexRecord {
+    fn response_item(payload: Value) -> Self {
+        let kind = "response_item";
+        Self { kind, payload }
     }
 
-    fn convert_prompt(&mut self, text: &str) -> Option<CodexRecord> {
-        let before = self.prompt.replace(text.to_owned());
-        (before.as_deref() != Some(text)).then(|| message_record("user", text))
+    fn event(payload: Value) -> Self {
+        let kind = "event_msg";
+        Self { kind, payload }
     }
 
-    /// An item of the model's history.
-    fn convert_response_item(item: &Value) -> Option<CodexRecord> {
-        if !item.is_object() || item["role"] == "user" || item["channel"] == "analysis" {
-            return None;
-        }
-        let mut item = item.clone();
-        // The name is also that of the tool which runs a script.
-        let arguments = item["arguments"].as_str().unwrap_or_default();
-        let has_command = |args: Value| args["command"].is_array();
-        if item["name"] == "exec" && serde_json::from_str(arguments).is_ok_and(has_command) {
-            item["name"] = "shell".into();
-        }
-        Some(("response_item", item))
-    }
-
-    /// An item as the user saw it.
-    fn convert_display_item(&mut self, item: &Value) -> Option<CodexRecord> {
-        let is_new = |id: &str| self.shown.insert(id.to_owned());
-        if !item["id"].as_str().is_none_or(is_new) {
-            return None;
-        }
-        let texts = array_items(&item["content"]).filter_map(|block| block["text"].as_str());
-        let text = String::from_iter(texts);
-        match item["type"].as_str()? {
-            "UserMessage" => self.convert_prompt(&text),
-            "AgentMessage" => Some(message_record("assistant", &text)),
-            _ => Some(("event_msg", json!({"type": "item_completed", "item": item}))),
-        }
-    }
-
-    fn convert_event(&mut self, event: &Value) -> Option<CodexRecord> {
-        match event["type"].as_str()? {
-            "user_message" => return self.convert_prompt(event["message"].as_str()?),
-            "agent_message" => {
-                return Some(message_record("assistant", event["message"].as_str()?));
-            }
-            "item_completed" => return self.convert_display_item(&event["item"]),
-            "task_started" => self.shown.clear(),
-            "task_complete" | "turn_aborted" => self.prompt = None,
-            _ => {}
-        }
-        Some(("event_msg", event.clone()))
+    fn message(role: &str, text: &str) -> Self {
+        Self::response_item(json!({"type": "message", "role": role, "content": text}))
     }
 }
 
@@ -110,31 +62,112 @@ impl Reader for TraeReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: Value = serde_json::from_str(line)?;
         let payload = &record["payload"];
-        let mut made = Vec::new();
-        match record["type"].as_str().unwrap_or_default() {
-            "response_item" => made.extend(Self::convert_response_item(payload)),
-            "event_msg" => made.extend(self.convert_event(payload)),
-            // A replacement only sends again what the file already holds.
-            "history_mutation" if payload["operation"] == "replace" => {}
-            "history_mutation" => {
-                let shown = array_items(&payload["display_completions"]);
-                made.extend(shown.filter_map(|done| self.convert_display_item(&done["item"])));
-                made.extend(array_items(&payload["items"]).filter_map(Self::convert_response_item));
-            }
+        let converted = match record["type"].as_str().unwrap_or_default() {
+            "response_item" => Vec::from_iter(convert_response_item(payload)),
+            "event_msg" => Vec::from_iter(self.convert_event(payload)),
+            "history_mutation" => self.convert_history_mutation(payload),
             _ => return self.codex.read(line, events),
-        }
-        let mut all = Vec::new();
-        for (kind, payload) in made {
+        };
+        // The events are held back until every record is read, since a failure must emit none.
+        let mut all_events = Vec::new();
+        for CodexRecord { kind, payload } in converted {
             if payload["role"] == "assistant" {
-                self.prompt = None;
+                self.unanswered_prompt = None;
             }
-            let (timestamp, ordinal) = (&record["timestamp"], &record["ordinal"]);
-            let made = json!({"type": kind, "timestamp": timestamp, "ordinal": ordinal, "payload": payload});
-            let mut own = Vec::new();
-            self.codex.read(&made.to_string(), &mut own)?;
-            all.append(&mut own);
+            let codex_record = json!({
+                "type": kind, "timestamp": record["timestamp"], "ordinal": record["ordinal"],
+                "payload": payload,
+            });
+            // Codex's reader expects the list to hold only the events of the current record.
+            let mut record_events = Vec::new();
+            self.codex
+                .read(&codex_record.to_string(), &mut record_events)?;
+            all_events.append(&mut record_events);
         }
-        events.append(&mut all);
+        events.append(&mut all_events);
         Ok(())
     }
+}
+
+impl TraeReader {
+    fn new(codex: Box<dyn Reader>) -> Self {
+        Self {
+            codex,
+            unanswered_prompt: None,
+            seen_item_ids: HashSet::new(),
+        }
+    }
+
+    /// Converts an `event_msg`. Prompts and replies become response items, where Codex has them.
+    fn convert_event(&mut self, event: &Value) -> Option<CodexRecord> {
+        let text = event["message"].as_str();
+        match event["type"].as_str()? {
+            "user_message" => return self.convert_prompt(text?),
+            "agent_message" => return Some(CodexRecord::message("assistant", text?)),
+            "item_completed" => return self.convert_display_item(&event["item"]),
+            "task_started" => self.seen_item_ids.clear(),
+            "task_complete" | "turn_aborted" => self.unanswered_prompt = None,
+            _ => {}
+        }
+        Some(CodexRecord::event(event.clone()))
+    }
+
+    /// Converts a `history_mutation`, which is a batch of display items and response items.
+    fn convert_history_mutation(&mut self, mutation: &Value) -> Vec<CodexRecord> {
+        // A replacement only repeats what the file already holds.
+        if mutation["operation"] == "replace" {
+            return Vec::new();
+        }
+        let mut records = Vec::new();
+        for completion in array_items(&mutation["display_completions"]) {
+            records.extend(self.convert_display_item(&completion["item"]));
+        }
+        records.extend(array_items(&mutation["items"]).filter_map(convert_response_item));
+        records
+    }
+
+    /// Converts an item as the user saw it, unless this turn has had it already.
+    fn convert_display_item(&mut self, item: &Value) -> Option<CodexRecord> {
+        if let Some(id) = item["id"].as_str()
+            && !self.seen_item_ids.insert(id.to_owned())
+        {
+            return None;
+        }
+        let texts = array_items(&item["content"]).filter_map(|block| block["text"].as_str());
+        let text = String::from_iter(texts);
+        match item["type"].as_str()? {
+            "UserMessage" => self.convert_prompt(&text),
+            "AgentMessage" => Some(CodexRecord::message("assistant", &text)),
+            _ => Some(CodexRecord::event(
+                json!({"type": "item_completed", "item": item}),
+            )),
+        }
+    }
+
+    /// Converts a prompt, unless it repeats the one that is still unanswered.
+    fn convert_prompt(&mut self, text: &str) -> Option<CodexRecord> {
+        let previous = self.unanswered_prompt.replace(text.to_owned());
+        (previous.as_deref() != Some(text)).then(|| CodexRecord::message("user", text))
+    }
+}
+
+/// Converts an item as the model saw it. Reasoning is dropped. So are items with the user's role,
+/// which may be TRAE's own notices: prompts are taken from what the user saw.
+fn convert_response_item(item: &Value) -> Option<CodexRecord> {
+    if !item.is_object() || item["role"] == "user" || item["channel"] == "analysis" {
+        return None;
+    }
+    let mut item = item.clone();
+    // TRAE's shell tool is named `exec`, which to Codex's reader is the tool that runs a script.
+    let arguments = item["arguments"].as_str().unwrap_or_default();
+    let has_command = |args: Value| args["command"].is_array();
+    if item["name"] == "exec" && serde_json::from_str(arguments).is_ok_and(has_command) {
+        item["name"] = "shell".into();
+    }
+    Some(CodexRecord::response_item(item))
+}
+
+/// Iterates over a JSON array. Any other value has no items.
+fn array_items(array: &Value) -> impl Iterator<Item = &Value> {
+    array.as_array().into_iter().flatten()
 }

@@ -1,4 +1,5 @@
-//! Kimi Code: `sessions/<directory key>/<session>/agents/<agent>/wire.jsonl`, with `state.json`.
+//! Kimi Code: `sessions/<directory key>/<session>/agents/<agent>/wire.jsonl`.
+//! The agent `main` is the session itself. `state.json` in the session's folder describes it.
 
 mod records;
 mod resume;
@@ -10,9 +11,11 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::agents::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source, file_stamp,
+use self::wire::WireReader;
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
 };
+use crate::agents::kit::metadata_file;
 
 pub const AGENT: Agent = Agent {
     home: &["$KIMI_CODE_HOME", "~/.kimi-code"],
@@ -30,33 +33,19 @@ pub const AGENT: Agent = Agent {
     )
 };
 
+/// The format of Kimi Code's sessions. It is also the agent's resumer: see `resume.rs`.
 pub struct KimiFormat;
 
-/// The session that a sub-agent or a side question belongs to.
-fn parent_session_id(source: &Source) -> Option<&str> {
-    source.id.split_once(':').map(|(session, _)| session)
-}
-
 impl Format for KimiFormat {
-    fn discover(&self, store: &Path, found: &mut Discovery) {
-        found.for_each_entry(&store.join("sessions"), |workspace, found| {
-            for (session, entry) in found.list_folder(workspace) {
-                let folder = entry.path();
-                let state = folder.join("state.json").metadata();
-                let state = state.as_ref().map_or(0, file_stamp);
-                for (agent, entry) in found.list_folder(&folder.join("agents")) {
-                    let id = match agent.as_str() {
-                        "main" => session.clone(),
-                        _ => format!("{session}:{agent}"),
-                    };
-                    let log = entry.path().join("wire.jsonl");
-                    let meta = log.metadata();
-                    found.add_log(id, log, meta, state);
-                }
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        discovery.for_each_entry(&store.join("sessions"), |workspace, discovery| {
+            for (session_id, entry) in discovery.list_folder(workspace) {
+                discover_agents(&session_id, &entry.path(), discovery);
             }
         });
     }
 
+    /// The base is the session's folder, which holds `agents/<agent>/wire.jsonl`.
     fn base_folder<'a>(&self, source: &'a Source) -> &'a Path {
         source.log.ancestors().nth(3).unwrap_or(&source.log)
     }
@@ -67,26 +56,39 @@ impl Format for KimiFormat {
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let saved = saved.map(postcard::from_bytes).transpose()?;
-        Ok(Box::new(wire::WireReader::new(
-            parent_session_id(source),
-            saved,
-        )))
+        Ok(Box::new(WireReader::new(parent_session_id(source), saved)))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        state::read_metadata(
-            self.base_folder(source),
-            parent_session_id(source).is_none(),
-            events,
-        )
+        let is_main = parent_session_id(source).is_none();
+        state::read_metadata(self.base_folder(source), is_main, events)
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
         let folders = ["tasks", "tool-results"].map(|name| source.log.with_file_name(name));
-        let outputs = folders.into_iter().flat_map(SideFile::outputs_under);
-        let state = || SideFile::state(self.base_folder(source).join("state.json"));
-        outputs
-            .chain(parent_session_id(source).is_none().then(state))
-            .collect()
+        let mut files = Vec::from_iter(folders.into_iter().flat_map(SideFile::outputs_under));
+        if parent_session_id(source).is_none() {
+            files.push(SideFile::state(self.base_folder(source).join("state.json")));
+        }
+        files
     }
+}
+
+/// Adds the log of each agent in a session's folder. All but `main` get the id `<session>:<agent>`.
+fn discover_agents(session_id: &str, session_folder: &Path, discovery: &mut Discovery) {
+    let state_stamp = metadata_file::stamp_or_zero(&session_folder.join("state.json"));
+    for (agent_name, entry) in discovery.list_folder(&session_folder.join("agents")) {
+        let id = match agent_name.as_str() {
+            "main" => session_id.to_owned(),
+            _ => format!("{session_id}:{agent_name}"),
+        };
+        let log = entry.path().join("wire.jsonl");
+        let stat = log.metadata();
+        discovery.add_log(id, log, stat, state_stamp);
+    }
+}
+
+/// Returns the session that a subagent or a side question (`/btw`) belongs to.
+fn parent_session_id(source: &Source) -> Option<&str> {
+    source.id.split_once(':').map(|(session, _)| session)
 }

@@ -1,4 +1,4 @@
-//! Starting Kimi Code on old work, and giving it back a session that it has deleted.
+//! Writes an archived session into Kimi Code's store, so that `kimi --session` can open it.
 
 use std::fs::File;
 use std::io::Write;
@@ -9,10 +9,15 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::{AGENT, KimiFormat};
-use crate::agents::Resumer;
+use crate::agents::api::Resumer;
 use crate::model::{Message, Role, Session};
 use crate::util::env::Env;
 use crate::util::files;
+
+/// The length limit of the readable part of a [`directory_key`].
+const MAX_SLUG_CHARS: usize = 40;
+/// How much of the path's SHA-256 hash is in a [`directory_key`].
+const KEY_HASH_BYTES: usize = 6;
 
 impl Resumer for KimiFormat {
     fn new_id(&self) -> String {
@@ -24,7 +29,7 @@ impl Resumer for KimiFormat {
         AGENT.home(env).join("sessions").join(key).join(id)
     }
 
-    /// No model or profile record: Kimi then supplies its own.
+    /// The log gets no record of a model or a profile, so Kimi Code uses its defaults.
     fn rebuild_native_files(
         &self,
         session: &Session,
@@ -49,45 +54,58 @@ impl Resumer for KimiFormat {
         ]
     }
 
-    fn register(&self, env: &Env, id: &str, directory: &Path, base: &Path) -> Result<()> {
-        let path = base.join("state.json");
-        let archived = serde_json::from_str(&files::read_text_or_empty(&path)?).ok();
-        let mut state: Value = archived.filter(Value::is_object).unwrap_or_else(|| {
-            let now = jiff::Timestamp::now();
-            json!({"createdAt": now, "updatedAt": now, "custom": {}})
-        });
-        let field = if state.get("cwd").is_some() {
-            "cwd"
-        } else {
-            "workDir"
-        };
-        state[field] = json!(directory);
-        // Each agent's folder is recorded in full, and Kimi's home may have moved since.
-        let mut agents = state["agents"].as_object().cloned().unwrap_or_default();
-        agents
-            .entry("main")
-            .or_insert(json!({"type": "main", "parentAgentId": null}));
-        agents.retain(|name, agent| agent.is_object() && base.join("agents").join(name).is_dir());
-        for (name, agent) in &mut agents {
-            agent["homedir"] = json!(base.join("agents").join(name));
-        }
-        state["agents"] = agents.into();
-        files::write_atomic(&path, state.to_string().as_bytes())?;
-
-        let list = AGENT.home(env).join("session_index.jsonl");
-        let torn = files::read_text_or_empty(&list)?
-            .bytes()
-            .last()
-            .is_some_and(|b| b != b'\n');
-        let line = json!({"sessionId": id, "sessionDir": base, "workDir": directory});
-        let line = format!("{}{line}\n", if torn { "\n" } else { "" });
-        let file = File::options().append(true).create(true).open(&list);
-        file.and_then(|mut file| file.write_all(line.as_bytes()))
-            .with_context(|| format!("cannot write {}", list.display()))
+    fn register(&self, env: &Env, id: &str, directory: &Path, folder: &Path) -> Result<()> {
+        update_state_file(folder, directory)?;
+        let entry = json!({"sessionId": id, "sessionDir": folder, "workDir": directory});
+        append_to_index(&AGENT.home(env).join("session_index.jsonl"), &entry)
     }
 }
 
-fn turn_records(key: &str, messages: &[Message]) -> Vec<Value> {
+/// Makes the paths in `state.json` right for this machine, or creates the file if it is unusable.
+fn update_state_file(session_folder: &Path, directory: &Path) -> Result<()> {
+    let path = session_folder.join("state.json");
+    let existing = serde_json::from_str(&files::read_text_or_empty(&path)?).ok();
+    let mut state: Value = existing.filter(Value::is_object).unwrap_or_else(|| {
+        let now = jiff::Timestamp::now();
+        json!({"createdAt": now, "updatedAt": now, "custom": {}})
+    });
+    let directory_field = if state.get("cwd").is_some() {
+        "cwd"
+    } else {
+        "workDir"
+    };
+    state[directory_field] = json!(directory);
+
+    // Each agent's folder is recorded as an absolute path, and Kimi's home may have moved since.
+    let agent_folder = |name: &str| session_folder.join("agents").join(name);
+    let mut agents = state["agents"].as_object().cloned().unwrap_or_default();
+    agents
+        .entry("main")
+        .or_insert(json!({"type": "main", "parentAgentId": null}));
+    agents.retain(|name, agent| agent.is_object() && agent_folder(name).is_dir());
+    for (name, agent) in &mut agents {
+        agent["homedir"] = json!(agent_folder(name));
+    }
+    state["agents"] = agents.into();
+    files::write_atomic(&path, state.to_string().as_bytes())
+}
+
+/// Appends an entry to the index of sessions, on a new line even if the last one is incomplete.
+fn append_to_index(index: &Path, entry: &Value) -> Result<()> {
+    let existing = files::read_text_or_empty(index)?;
+    let line = if existing.is_empty() || existing.ends_with('\n') {
+        format!("{entry}\n")
+    } else {
+        format!("\n{entry}\n")
+    };
+    let file = File::options().append(true).create(true).open(index);
+    file.and_then(|mut file| file.write_all(line.as_bytes()))
+        .with_context(|| format!("cannot write {}", index.display()))
+}
+
+/// Converts one turn to `context.append_message` records. Summaries, and outputs that belong to no
+/// call, are left out.
+fn turn_records(turn_key: &str, messages: &[Message]) -> Vec<Value> {
     let mut records: Vec<Value> = Vec::new();
     for (position, message) in messages.iter().enumerate() {
         let content = json!([{"type": "text", "text": message.text}]);
@@ -97,20 +115,14 @@ fn turn_records(key: &str, messages: &[Message]) -> Vec<Value> {
                 body["role"] = json!("user");
                 body["origin"] = json!({"kind": "user"});
                 if position == 0 {
-                    body["id"] = json!(key);
+                    body["id"] = json!(turn_key);
                 }
             }
             Role::Assistant => {}
             Role::ToolCall => {
-                let arguments = message.args.as_ref().map(Value::to_string);
-                let call = json!({
-                    "type": "function", "id": message.call_id, "name": message.tool,
-                    "arguments": arguments,
-                });
+                let call = stored_tool_call(message);
                 // Providers want a reply's calls in one message, followed by their results.
-                let reply = records.last_mut().map(|record| &mut record["message"]);
-                let reply = reply.filter(|reply| reply["role"] == "assistant");
-                if let Some(calls) = reply.and_then(|reply| reply["toolCalls"].as_array_mut()) {
+                if let Some(calls) = calls_of_last_reply(&mut records) {
                     calls.push(call);
                     continue;
                 }
@@ -134,24 +146,49 @@ fn turn_records(key: &str, messages: &[Message]) -> Vec<Value> {
     records
 }
 
-/// The folder in which Kimi keeps the sessions of one working directory.
+/// Converts a call to an item of a message's `toolCalls`.
+fn stored_tool_call(call: &Message) -> Value {
+    let arguments = call.args.as_ref().map(Value::to_string);
+    json!({"type": "function", "id": call.call_id, "name": call.tool, "arguments": arguments})
+}
+
+/// Returns the list of calls in the last record, if that record is the assistant's.
+fn calls_of_last_reply(records: &mut [Value]) -> Option<&mut Vec<Value>> {
+    let message = &mut records.last_mut()?["message"];
+    if message["role"] != "assistant" {
+        return None;
+    }
+    message["toolCalls"].as_array_mut()
+}
+
+/// Returns the name of the folder in which Kimi keeps the sessions of one working directory:
+/// `wd_<slug of its name>_<hash of its path>`.
 fn directory_key(directory: &str) -> String {
     let path = directory.replace('\\', "/");
     let path = path.trim_end_matches('/');
-    let name = path.rsplit('/').next().unwrap_or_default().to_lowercase();
-    let allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-    let runs: Vec<_> = name
-        .split(|c| !allowed(c))
-        .filter(|run| !run.is_empty())
-        .collect();
-    let slug: String = runs.join("-").trim_matches('-').chars().take(40).collect();
-    let slug = match slug.trim_matches('-') {
-        "" | "." | ".." => "workspace",
-        slug => slug,
-    };
-    let hash = Sha256::digest(path);
-    let hash: String = hash[..6].iter().map(|byte| format!("{byte:02x}")).collect();
+    let slug = slugify(path.rsplit('/').next().unwrap_or_default());
+    let hash = &Sha256::digest(path)[..KEY_HASH_BYTES];
+    let hash: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
     format!("wd_{slug}_{hash}")
+}
+
+/// Converts a name to lower case, and each run of characters outside `a-z0-9._-` to one hyphen.
+fn slugify(name: &str) -> String {
+    let name = name.to_lowercase();
+    let is_allowed = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
+    let words = name
+        .split(|c| !is_allowed(c))
+        .filter(|word| !word.is_empty());
+    let joined = Vec::from_iter(words).join("-");
+    let slug: String = joined
+        .trim_matches('-')
+        .chars()
+        .take(MAX_SLUG_CHARS)
+        .collect();
+    match slug.trim_matches('-') {
+        "" | "." | ".." => "workspace".to_owned(),
+        slug => slug.to_owned(),
+    }
 }
 
 #[cfg(test)]
@@ -159,7 +196,7 @@ mod tests {
     use super::directory_key;
 
     #[test]
-    fn keys_are_those_of_the_real_client() {
+    fn directory_keys_are_those_of_the_real_client() {
         assert_eq!(directory_key("/home/dev/shop/"), "wd_shop_e828acfc792e");
         assert_eq!(
             directory_key("/home/dev/laptop/My Shop"),

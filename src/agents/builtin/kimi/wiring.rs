@@ -1,13 +1,13 @@
-//! Where deja plugs into Kimi Code.
+//! The MCP server, the hooks and the skill that connect deja to Kimi Code.
 
 use crate::agents::api::wiring::{
     EntryFormat, Hook, HookConfig, HookFormat, HookTables, JsonServer, SHARED_SKILLS, Wiring,
     WiringEntry,
 };
 
-// Only events that every release knows: an unknown one makes Kimi drop all hooks.
+/// These use only events that every release knows, because an unknown one makes Kimi drop all hooks.
 const HOOKS: &[Hook] = &[
-    // Kimi discards the output of SessionStart, so the digest rides on the first prompt.
+    // Kimi discards the output of SessionStart, so the digest is sent with the first prompt.
     Hook::on("UserPromptSubmit", "hook-context --plain --once"),
     Hook::on("UserPromptSubmit", "hook-prompt --plain"),
     Hook::on("PreCompact", "hook-precompact"),
@@ -17,6 +17,7 @@ const HOOKS: &[Hook] = &[
     Hook::on("SessionEnd", "hook-session-end"),
 ];
 
+/// The events that a hook may have in Kimi's configuration.
 const KNOWN_EVENTS: &[&str] = &[
     "Interrupt",
     "Notification",

@@ -1,0 +1,71 @@
+//! Removes repeated messages, for agents that write a reply again each time it grows, or write one
+//! message in several kinds of record.
+
+use std::collections::HashSet;
+
+use crate::agents::api::{Event, Reader};
+use crate::model::{Message, Role};
+
+/// Wraps a reader so that each reply, tool call and tool output of a turn is emitted once.
+pub struct DeduplicatingReader {
+    inner: Box<dyn Reader>,
+    /// The role and the call id of each tool call and output of this turn.
+    seen_tool_activity: HashSet<(Role, String)>,
+    /// The text of the latest reply. Any message other than a reply or a tool call clears it.
+    latest_reply: String,
+    /// That reply was the last message emitted, so it can still be extended.
+    is_reply_last: bool,
+}
+
+impl DeduplicatingReader {
+    pub fn wrap(inner: Box<dyn Reader>) -> Box<dyn Reader> {
+        Box::new(Self {
+            inner,
+            seen_tool_activity: HashSet::new(),
+            latest_reply: String::new(),
+            is_reply_last: false,
+        })
+    }
+
+    /// Returns the event for what is new in a message, or `None` if it is only a repeat.
+    fn deduplicate(&mut self, message: Message) -> Option<Event> {
+        if let Some(id) = &message.call_id
+            && !self.seen_tool_activity.insert((message.role, id.clone()))
+        {
+            return None;
+        }
+        let is_reply = message.role == Role::Assistant;
+        if is_reply {
+            if self.latest_reply.starts_with(&message.text) {
+                return None;
+            }
+            let previous = std::mem::replace(&mut self.latest_reply, message.text.clone());
+            if self.is_reply_last
+                && let Some(added) = message.text.strip_prefix(&previous)
+            {
+                return Some(Event::ReplyContinued(added.to_owned()));
+            }
+        } else if message.role != Role::ToolCall {
+            self.latest_reply.clear();
+        }
+        self.is_reply_last = is_reply;
+        Some(Event::Message(message))
+    }
+}
+
+impl Reader for DeduplicatingReader {
+    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let mut inner_events = Vec::new();
+        self.inner.read(record, &mut inner_events)?;
+        for event in inner_events {
+            if let Event::TurnStarted(_) = event {
+                self.seen_tool_activity.clear();
+            }
+            match event {
+                Event::Message(message) => events.extend(self.deduplicate(message)),
+                other => events.push(other),
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,76 @@
+//! [`DerivedFormat`], with which an agent reuses another's format and overrides parts of it.
+
+use std::path::Path;
+
+use anyhow::Result;
+
+use crate::agents::api::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
+
+/// A function that wraps a reader in one that changes its records or its events.
+type WrapReader = fn(Box<dyn Reader>) -> Box<dyn Reader>;
+
+/// A format that behaves like `base`, except where its other fields say otherwise. The base must
+/// have one session to a file, because listing and extracting are not forwarded.
+pub struct DerivedFormat {
+    pub base: &'static dyn Format,
+    /// Replaces the base format's discovery.
+    pub discover: Option<fn(&Path, &mut Discovery)>,
+    /// Wraps the base format's reader. A wrapper saves no state, so each log is then read from its
+    /// start.
+    pub wrap_reader: Option<WrapReader>,
+    /// Emits further metadata, after that of the base format.
+    pub read_extra_metadata: fn(&Source, &mut Vec<Event>) -> Result<()>,
+}
+
+impl DerivedFormat {
+    /// Creates a format with no overrides, to be completed with the `..` syntax.
+    pub const fn based_on(base: &'static dyn Format) -> Self {
+        Self {
+            base,
+            discover: None,
+            wrap_reader: None,
+            read_extra_metadata: |_, _| Ok(()),
+        }
+    }
+}
+
+impl Format for DerivedFormat {
+    fn version(&self) -> u32 {
+        self.base.version()
+    }
+
+    fn discover(&self, store: &Path, discovery: &mut Discovery) {
+        match self.discover {
+            Some(discover) => discover(store, discovery),
+            None => self.base.discover(store, discovery),
+        }
+    }
+
+    fn framing(&self, source: &Source) -> Framing {
+        match self.wrap_reader {
+            Some(_) => Framing::JsonLines,
+            None => self.base.framing(source),
+        }
+    }
+
+    fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        let reader = self.base.new_reader(source, saved)?;
+        Ok(match self.wrap_reader {
+            Some(wrap) => wrap(reader),
+            None => reader,
+        })
+    }
+
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        self.base.read_metadata(source, events)?;
+        (self.read_extra_metadata)(source, events)
+    }
+
+    fn side_files(&self, source: &Source) -> Vec<SideFile> {
+        self.base.side_files(source)
+    }
+
+    fn base_folder<'a>(&self, source: &'a Source) -> &'a Path {
+        self.base.base_folder(source)
+    }
+}

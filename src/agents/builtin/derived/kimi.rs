@@ -1,0 +1,31 @@
+//! Kimi Work, a desktop app that writes Kimi Code's format.
+
+use std::path::Path;
+
+use super::format::DerivedFormat;
+use crate::agents::api::{Agent, Discovery, EvidenceGrade, Format};
+use crate::agents::builtin::kimi::KimiFormat;
+
+pub const KIMI_WORK: Agent = Agent {
+    home: &["<app>/kimi-desktop/daimon-share/daimon/runtime/kimi-code/home"],
+    stores: &["$DEJA_KIMI_WORK_ROOT", "<home>"],
+    ..Agent::new(
+        "kimi-work",
+        "Kimi Work",
+        &DerivedFormat {
+            discover: Some(discover_conversations),
+            ..DerivedFormat::based_on(&KimiFormat)
+        },
+        EvidenceGrade::Descriptions,
+        "2026-08",
+    )
+};
+
+/// Finds the user's conversations, and skips the sessions in which the app only has the model write
+/// titles and summaries.
+fn discover_conversations(store: &Path, discovery: &mut Discovery) {
+    KimiFormat.discover(store, discovery);
+    discovery
+        .sources
+        .retain(|source| source.id.starts_with("conv-"));
+}

@@ -1,0 +1,17 @@
+//! GigaCode CLI, which writes Qwen Code's format.
+
+use crate::agents::api::{Agent, EvidenceGrade};
+use crate::agents::builtin::qwen::Qwen;
+
+pub const GIGACODE: Agent = Agent {
+    home: &["$GIGACODE_HOME", "~/.gigacode"],
+    stores: &["$DEJA_GIGACODE_ROOT", "<home>"],
+    resume_template: &["gigacode", "-r", "{id}"],
+    ..Agent::new(
+        "gigacode",
+        "GigaCode CLI",
+        &Qwen,
+        EvidenceGrade::Descriptions,
+        "26.11.141",
+    )
+};
