@@ -1,9 +1,12 @@
+//! Messages, the tool calls among them, and the flags of the turns that group them.
+
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::is_default;
+use super::serde_helpers::is_default;
 
+/// The author or purpose of a message.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub enum Role {
@@ -12,38 +15,51 @@ pub enum Role {
     Assistant,
     ToolCall,
     ToolOutput,
+    /// The agent's own summary of earlier turns, such as the result of compacting its context.
     Summary,
 }
 
-/// What a tool call does, whatever the agent calls the tool.
+/// What a tool call does, regardless of the name that the agent gives the tool.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum ToolClass {
+    /// The call runs a shell command.
     Command,
+    /// The call changes part of a file.
     Edit,
+    /// The call writes a whole file.
     Write,
+    /// The call reads a file.
     Read,
+    /// Any other call. A class that this version does not know is also read as this one.
     #[serde(other)]
     Other,
 }
 
-/// Text that a tool call put into a file. Without `old`, it is the whole file.
+/// One edit that a tool call made to a file.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(expecting = "struct Change")]
 pub struct FileChange {
     pub path: String,
+    /// The text that was replaced. If it is absent, `new` is the whole file.
     #[serde(default, skip_serializing_if = "is_default")]
     pub old: Option<String>,
     pub new: String,
 }
 
+/// One prompt, reply, tool call, tool output or summary.
+///
+/// The order of the fields is part of the archive's format, because objects are named by the hash
+/// of their JSON.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Message {
     pub role: Role,
     #[serde(default, skip_serializing_if = "is_default")]
     pub time: Option<Timestamp>,
-    /// For a tool call, its main argument: the command, the path or the pattern.
+    /// The message's text. For a tool call, this is its main argument: the command, the path or the
+    /// pattern.
     pub text: String,
-    /// On a call and on its output, as are `class` and `call`.
+    /// The tool's name. Both a call and its output have it, as they have `class` and `call_id`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tool: Option<String>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -52,14 +68,17 @@ pub struct Message {
     #[serde(default, skip_serializing_if = "is_default")]
     #[serde(rename = "call")]
     pub call_id: Option<String>,
+    /// A tool call's arguments, as the agent recorded them.
     #[serde(default, skip_serializing_if = "is_default")]
     pub args: Option<Value>,
+    /// The edits that a tool call made.
     #[serde(default, skip_serializing_if = "is_default")]
     pub changes: Vec<FileChange>,
-    /// A reply that was cut short, or is still being written.
+    /// The message is a reply that was cut short or is still being written.
     #[serde(default, skip_serializing_if = "is_default")]
     #[serde(rename = "partial")]
     pub is_partial: bool,
+    /// The message is a failed tool's output, or an error in place of the assistant's reply.
     #[serde(default, skip_serializing_if = "is_default")]
     pub is_error: bool,
 }
@@ -74,29 +93,30 @@ impl Message {
         }
     }
 
-    /// The file that a call reads or changes.
+    /// Returns the file that this tool call reads or changes, if it is such a call.
     pub fn file_path(&self) -> Option<&str> {
-        let on_file = matches!(
+        let is_file_tool = matches!(
             self.class,
             Some(ToolClass::Read | ToolClass::Edit | ToolClass::Write)
         );
-        (on_file && self.role == Role::ToolCall && !self.text.is_empty()).then_some(&self.text)
+        (is_file_tool && self.role == Role::ToolCall && !self.text.is_empty()).then_some(&self.text)
     }
 }
 
-/// How a turn stands in one session. Not part of its content, which forks share.
+/// The status of a turn within one session. It is stored apart from the turn's messages, which
+/// forks share.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct TurnFlags {
-    /// Retracted by an undo or a rewind.
+    /// The user retracted the turn with an undo or a rewind.
     #[serde(skip_serializing_if = "is_default")]
     #[serde(rename = "undone")]
     pub is_undone: bool,
-    /// Copied from the parent by a fork.
+    /// A fork copied the turn from its parent session.
     #[serde(skip_serializing_if = "is_default")]
     #[serde(rename = "inherited")]
     pub is_inherited: bool,
-    /// No longer in the agent's own file.
+    /// The agent's own file no longer has the turn.
     #[serde(skip_serializing_if = "is_default")]
     #[serde(rename = "superseded")]
     pub is_superseded: bool,

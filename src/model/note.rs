@@ -1,10 +1,12 @@
+//! The metadata of a note, which is archived as a session of the agent `deja`.
+
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::is_default;
+use super::serde_helpers::is_default;
 
-/// What makes a session of the agent `deja` a note.
+/// The state and tags of a note. A session is a note if it has these.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Note {
@@ -30,6 +32,7 @@ pub enum NoteState {
 }
 
 impl NoteState {
+    /// Returns whether a note in this state is left out of automatic recall.
     pub fn is_outdated(self) -> bool {
         matches!(self, Self::Superseded | Self::Stale)
     }

@@ -1,43 +1,55 @@
+//! A session's key, metadata and token usage.
+
 use std::collections::BTreeMap;
 use std::fmt;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
-use super::{Note, UnknownFields, is_default};
+use super::note::Note;
+use super::serde_helpers::{UnknownFields, is_default};
 
-/// Names a session everywhere, written `<harness>:<id>`.
+/// An id's prefix is dropped only if at least this much of the id remains.
+const MIN_BYTES_AFTER_PREFIX: usize = 16;
+
+/// Identifies a session across all agents. It is displayed as `<agent>:<id>`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct SessionKey {
     #[serde(rename = "harness")]
     pub agent: String,
+    /// The agent's own id for the session.
     pub id: String,
 }
 
 impl SessionKey {
-    pub fn new(harness: impl Into<String>, id: impl Into<String>) -> Self {
+    pub fn new(agent: impl Into<String>, id: impl Into<String>) -> Self {
         Self {
-            agent: harness.into(),
+            agent: agent.into(),
             id: id.into(),
         }
     }
 
-    /// The session that an id of the form `<session>:<agent>` is part of.
+    /// For a subagent's id of the form `<session>:<subagent>`, returns the key of `<session>`.
     pub fn owning_session(&self) -> Option<Self> {
         let (session, _) = self.id.split_once(':')?;
         Some(Self::new(&self.agent, session))
     }
 
-    /// The id without a constant lead such as `session_`, which tells no two sessions apart.
+    /// Returns the id without a prefix such as `session_`, which all of an agent's sessions share.
     pub fn id_without_prefix(&self) -> &str {
         match self.id.split_once(['_', '-']) {
-            Some((lead, rest)) if rest.len() >= 16 && is_non_hex_word(lead) => rest,
+            Some((prefix, rest))
+                if rest.len() >= MIN_BYTES_AFTER_PREFIX && is_non_hex_word(prefix) =>
+            {
+                rest
+            }
             _ => &self.id,
         }
     }
 }
 
-/// Tells `session` from the first group of a UUID, which can be all letters too.
+/// Distinguishes a prefix like `session` from the first group of a UUID, which can also be all
+/// letters.
 fn is_non_hex_word(text: &str) -> bool {
     text.bytes().all(|b| b.is_ascii_alphabetic()) && !text.bytes().all(|b| b.is_ascii_hexdigit())
 }
@@ -48,19 +60,25 @@ impl fmt::Display for SessionKey {
     }
 }
 
+/// How a session was started.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum SessionKind {
+    /// The user started the session.
     #[default]
     Main,
+    /// The session branched off from another one.
     Fork,
+    /// Another session started this one to do a task.
     Subagent,
 }
 
+/// The number of tokens that a model used.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
+#[serde(expecting = "struct Tokens")]
 pub struct TokenUsage {
-    /// Input that no cache served.
+    /// Input tokens that were neither read from the prompt cache nor written to it.
     pub input: u64,
     pub output: u64,
     pub cache_read: u64,
@@ -68,7 +86,7 @@ pub struct TokenUsage {
 }
 
 impl TokenUsage {
-    /// From a count of input that includes what the cache read and wrote.
+    /// Creates a usage with no output, from an input count that includes the cached tokens.
     pub fn from_total_input(input: u64, cache_read: u64, cache_write: u64) -> Self {
         Self {
             input: input.saturating_sub(cache_read.saturating_add(cache_write)),
@@ -78,51 +96,56 @@ impl TokenUsage {
         }
     }
 
-    pub fn combine(self, other: Self, join: fn(u64, u64) -> u64) -> Self {
+    /// Combines two usages field by field, for example with `u64::max`.
+    pub fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
         Self {
-            input: join(self.input, other.input),
-            output: join(self.output, other.output),
-            cache_read: join(self.cache_read, other.cache_read),
-            cache_write: join(self.cache_write, other.cache_write),
+            input: operation(self.input, other.input),
+            output: operation(self.output, other.output),
+            cache_read: operation(self.cache_read, other.cache_read),
+            cache_write: operation(self.cache_write, other.cache_write),
         }
     }
 }
 
-/// All that is known of a session besides its turns. Fields that change with every turn come
-/// last, which keeps the deltas between its versions small.
+/// A session's metadata: everything except its turns. It is stored as `session.json`.
+///
+/// Fields that change with every turn come last, which keeps git's deltas between versions small.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Session {
     #[serde(rename = "harness")]
     pub agent: String,
+    /// The agent's own id for the session.
     pub id: String,
     pub kind: SessionKind,
     /// The id of the session that this one was forked or started from.
     #[serde(default, skip_serializing_if = "is_default")]
     pub parent: Option<String>,
-    /// The parent's agent, if that is another.
+    /// The parent session's agent, if it differs from this session's.
     #[serde(default, skip_serializing_if = "is_default")]
     #[serde(rename = "parent_harness")]
     pub parent_agent: Option<String>,
-    /// The title given in the agent.
+    /// The title that the session has in the agent.
     #[serde(default, skip_serializing_if = "is_default")]
     pub title: Option<String>,
-    /// The opening of its first own prompt.
+    /// The opening words of the session's first prompt, preferring one that is not inherited.
     #[serde(default, skip_serializing_if = "is_default")]
     pub headline: Option<String>,
-    /// Where it worked; the first is where it started.
+    /// The session's working directories. The first is the one in which it started.
     #[serde(default, skip_serializing_if = "is_default")]
     pub directories: Vec<String>,
-    /// The git branches that it worked on, in order of first use.
+    /// The git branches that the session worked on, in order of first use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub branches: Vec<String>,
+    /// This is present if the session is a note.
     #[serde(default, skip_serializing_if = "is_default")]
     pub note: Option<Note>,
+    /// The name of the machine that writes this copy of the session.
     pub machine: String,
-    /// The agent's log file on that machine.
+    /// The path of the agent's log on that machine.
     pub path: String,
     pub started: Timestamp,
     pub updated: Timestamp,
-    /// By model, without what a fork inherited.
+    /// Token usage by model name. It excludes the turns that a fork inherited.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tokens: BTreeMap<String, TokenUsage>,
     #[serde(flatten)]
@@ -130,8 +153,10 @@ pub struct Session {
 }
 
 impl Session {
+    /// Titles and headlines are shortened to about this many bytes.
     pub const MAX_TITLE_LENGTH: usize = 200;
 
+    /// Creates a main session that started and was last updated at `time`.
     pub fn new(key: SessionKey, machine: String, time: Timestamp) -> Self {
         Self {
             agent: key.agent,
@@ -158,17 +183,18 @@ impl Session {
     }
 
     pub fn parent_key(&self) -> Option<SessionKey> {
-        let harness = self.parent_agent.as_ref().unwrap_or(&self.agent);
-        Some(SessionKey::new(harness, self.parent.as_ref()?))
+        let agent = self.parent_agent.as_ref().unwrap_or(&self.agent);
+        Some(SessionKey::new(agent, self.parent.as_ref()?))
     }
 
-    /// The id of the session that started this one, if this is a sub-agent.
+    /// Returns the id of the session that started this one, if this one is a subagent.
     pub fn subagent_parent_id(&self) -> Option<&str> {
         self.parent
             .as_deref()
             .filter(|_| self.kind == SessionKind::Subagent)
     }
 
+    /// Returns the title, or else the headline, or else a placeholder.
     pub fn display_title(&self) -> &str {
         let label = self.title.as_deref().or(self.headline.as_deref());
         label.unwrap_or("(untitled)")
