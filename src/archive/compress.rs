@@ -1,4 +1,5 @@
-//! zstd, with one context per thread: setting one up costs more than a small turn does.
+//! Compresses and decompresses the archive's objects with zstd. Each thread reuses its contexts,
+//! because creating one costs more than compressing a small turn.
 
 use std::cell::RefCell;
 use std::io::{BufRead, BufReader, Read};
@@ -11,7 +12,8 @@ use super::layout::MAX_OBJECT_BYTES;
 
 /// Level 5 would save 4% more, and take twice as long.
 const COMPRESSION_LEVEL: i32 = 4;
-/// Beyond the default window. A record this large repeats an image or an output within itself.
+/// Larger input exceeds zstd's default window and uses long-distance matching. A record of that
+/// size tends to repeat an image or a tool's output.
 const LONG_MATCHING_THRESHOLD: usize = 2 << 20;
 
 thread_local! {
@@ -20,6 +22,7 @@ thread_local! {
     static STREAM_CONTEXT: RefCell<DCtx<'static>> = RefCell::default();
 }
 
+/// Compresses `plain` into one zstd frame.
 pub fn compress(plain: &[u8]) -> Result<Vec<u8>> {
     if plain.len() > LONG_MATCHING_THRESHOLD {
         let mut compressor = Compressor::new(COMPRESSION_LEVEL)?;
@@ -32,15 +35,16 @@ pub fn compress(plain: &[u8]) -> Result<Vec<u8>> {
     })
 }
 
-pub fn decompress(packed: &[u8]) -> Result<Vec<u8>> {
-    if let Ok(Some(size)) = get_frame_content_size(packed)
+/// Decompresses an object. It fails if the result would exceed [`MAX_OBJECT_BYTES`].
+pub fn decompress(compressed: &[u8]) -> Result<Vec<u8>> {
+    if let Ok(Some(size)) = get_frame_content_size(compressed)
         && size <= MAX_OBJECT_BYTES as u64
     {
-        return Ok(DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(packed, size as usize))?);
+        return Ok(DECOMPRESSOR.with_borrow_mut(|zstd| zstd.decompress(compressed, size as usize))?);
     }
-    // Another writer may have streamed it, which leaves the size out.
+    // Another program may have compressed it as a stream, which omits the size.
     let mut plain = Vec::new();
-    let decoder = zstd::Decoder::with_buffer(packed)?;
+    let decoder = zstd::Decoder::with_buffer(compressed)?;
     decoder
         .take(MAX_OBJECT_BYTES as u64 + 1)
         .read_to_end(&mut plain)?;
@@ -52,14 +56,15 @@ pub fn decompress(packed: &[u8]) -> Result<Vec<u8>> {
     Ok(plain)
 }
 
-/// One line of the plain text, counted from 0.
-pub fn decompress_line(packed: &[u8], number: usize) -> Result<Vec<u8>> {
+/// Returns one line of an object, counted from 0. Decompression stops after that line.
+pub fn decompress_line(compressed: &[u8], line_number: usize) -> Result<Vec<u8>> {
     STREAM_CONTEXT.with_borrow_mut(|context| {
         let reset = context.reset(ResetDirective::SessionOnly);
         ensure!(reset.is_ok(), "cannot reset zstd");
-        let plain = zstd::Decoder::with_context(packed, context).take(MAX_OBJECT_BYTES as u64);
-        let (mut plain, mut line) = (BufReader::new(plain), Vec::new());
-        for _ in 0..number {
+        let plain = zstd::Decoder::with_context(compressed, context).take(MAX_OBJECT_BYTES as u64);
+        let mut plain = BufReader::new(plain);
+        let mut line = Vec::new();
+        for _ in 0..line_number {
             plain.skip_until(b'\n')?;
         }
         plain.read_until(b'\n', &mut line)?;

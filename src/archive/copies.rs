@@ -1,29 +1,25 @@
-//! Reads the copies of one session as one session, and a fork for each that went its own way.
+//! Decides how to show a session that has several copies: as one session, plus a fork for each copy
+//! that has diverged.
 //!
-//! The result depends on the copies alone, so every machine that has them shows the same.
+//! The result depends only on the copies, so every machine that has them shows the same.
 
 use std::cmp::Reverse;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
-use super::{Oid, StoredSession, Turn};
+use super::git::Oid;
+use super::layout::Turn;
+use super::stored_session::{DivergedCopy, StoredSession};
 use crate::model::{Message, SessionKey};
 
+/// The id of a diverged copy is `fork_` and this many hex digits.
+const FORK_ID_DIGITS: usize = 16;
+
+/// One archived copy of a session, with its list of turns loaded.
 pub struct SessionCopy {
     pub stored: StoredSession,
     pub tree: Oid,
     pub turns: Vec<Turn>,
-}
-
-/// How a copy that parted from the session is shown.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct DivergedCopy {
-    #[serde(rename = "id")]
-    pub fork_id: String,
-    /// How many turns it has in common with the session.
-    #[serde(rename = "shared")]
-    pub shared_turns: usize,
 }
 
 impl SessionCopy {
@@ -35,12 +31,12 @@ impl SessionCopy {
         })
     }
 
-    /// Whether this holds every turn of `other`, each at least as complete.
+    /// Returns whether this copy has every turn of `other`, in order and at least as complete.
     pub fn contains_all_turns_of(&self, other: &Self) -> Result<bool> {
         Ok(self.count_leading_turns_of(other)? == other.turns.len())
     }
 
-    /// How many of `other`'s first turns this holds, in their order.
+    /// Counts how many of the first turns of `other` this copy has, in the same order.
     fn count_leading_turns_of(&self, other: &Self) -> Result<usize> {
         let mut ours = self.turns.iter();
         'theirs: for (position, theirs) in other.turns.iter().enumerate() {
@@ -54,101 +50,119 @@ impl SessionCopy {
         Ok(other.turns.len())
     }
 
+    /// Returns whether our version of a turn is at least as complete as the version in `other`.
     fn turn_extends(&self, ours: &Turn, other: &Self, theirs: &Turn) -> Result<bool> {
         let hashes = |turn: &Turn| {
             turn.parts
                 .iter()
-                .map(|p| p.content.hash)
+                .map(|part| part.content.hash)
                 .collect::<Vec<_>>()
         };
         if hashes(ours) == hashes(theirs) {
             return Ok(true);
         }
-        // Two readers word the same turn differently, so only the count can be compared.
+        // Two versions of a reader can word a turn differently, so only the counts can be compared.
         if ours.reader_version != theirs.reader_version
             || ours.message_count() < theirs.message_count()
         {
             return Ok((ours.message_count(), ours.reader_version)
                 > (theirs.message_count(), theirs.reader_version));
         }
-        let same = |(ours, theirs): (&Message, &Message)| {
-            let grown = theirs.is_partial && ours.text.starts_with(&theirs.text);
-            ours.role == theirs.role && (ours.text == theirs.text || grown)
+        let is_same_or_longer = |(ours, theirs): (&Message, &Message)| {
+            let has_grown = theirs.is_partial && ours.text.starts_with(&theirs.text);
+            ours.role == theirs.role && (ours.text == theirs.text || has_grown)
         };
         let (ours, theirs) = (
             self.stored.turn_messages(ours)?,
             other.stored.turn_messages(theirs)?,
         );
-        Ok(ours.iter().zip(&theirs).all(same))
+        Ok(ours.iter().zip(&theirs).all(is_same_or_longer))
     }
 }
 
-/// The positions of the copies to show. The first is the session itself.
+/// Returns the index of each copy that should be shown. The first is the session itself, and each
+/// other one comes with the fork that it is shown as.
 pub fn reconcile_copies(
     key: &SessionKey,
     copies: &[SessionCopy],
 ) -> Result<Vec<(usize, Option<DivergedCopy>)>> {
-    let mut order = Vec::new();
-    for (at, copy) in copies.iter().enumerate() {
-        let undone = copy
+    let mut distinct = drop_redundant_copies(copies)?;
+    // This order does not change as the copies grow, so each id stays with the same turns.
+    distinct.sort_by_cached_key(|&index| {
+        let copy = &copies[index];
+        let turn_keys: Vec<_> = copy.turns.iter().map(|turn| &turn.key).collect();
+        (copy.stored.is_rebuilt(), turn_keys, copy.tree)
+    });
+
+    let mut shown = Vec::new();
+    let mut fork_ids = Vec::new();
+    for (rank, &index) in distinct.iter().enumerate() {
+        if rank == 0 {
+            shown.push((index, None));
+            continue;
+        }
+        let copy = &copies[index];
+        let mut first_own_turn = 0;
+        for &earlier in &distinct[..rank] {
+            first_own_turn = first_own_turn.max(copies[earlier].count_leading_turns_of(copy)?);
+        }
+        let turn_key = copy.turns.get(first_own_turn).map_or("", |turn| &turn.key);
+        let diverged = DivergedCopy {
+            fork_id: new_fork_id(key, turn_key, &fork_ids),
+            shared_turns: copies[distinct[0]].count_leading_turns_of(copy)?,
+        };
+        fork_ids.push(diverged.fork_id.clone());
+        shown.push((index, Some(diverged)));
+    }
+    Ok(shown)
+}
+
+/// Returns the indexes of the copies that remain after dropping each one whose turns another copy
+/// also has.
+fn drop_redundant_copies(copies: &[SessionCopy]) -> Result<Vec<usize>> {
+    let mut kept: Vec<usize> = Vec::new();
+    'candidates: for candidate in order_by_preference(copies)? {
+        let mut still_kept = Vec::new();
+        for &other in &kept {
+            if copies[other].contains_all_turns_of(&copies[candidate])? {
+                continue 'candidates;
+            }
+            if !copies[candidate].contains_all_turns_of(&copies[other])? {
+                still_kept.push(other);
+            }
+        }
+        still_kept.push(candidate);
+        kept = still_kept;
+    }
+    Ok(kept)
+}
+
+/// Orders the copies to decide between those with the same turns. It prefers more undone turns,
+/// then a copy that was not rebuilt, then the latest update.
+fn order_by_preference(copies: &[SessionCopy]) -> Result<Vec<usize>> {
+    let mut ranked = Vec::new();
+    for (index, copy) in copies.iter().enumerate() {
+        let undone_count = copy
             .turns
             .iter()
             .filter(|turn| turn.flags.is_undone)
             .count();
         let updated = copy.stored.session()?.updated;
-        order.push((
-            Reverse((undone, !copy.stored.is_rebuilt(), updated, copy.tree)),
-            at,
-        ));
+        let preference = (undone_count, !copy.stored.is_rebuilt(), updated, copy.tree);
+        ranked.push((Reverse(preference), index));
     }
-    // Of copies with the same turns, the first in this order stays.
-    order.sort();
-    let mut shown: Vec<usize> = Vec::new();
-    'copies: for (_, at) in order {
-        let mut kept = Vec::new();
-        for &other in &shown {
-            if copies[other].contains_all_turns_of(&copies[at])? {
-                continue 'copies;
-            }
-            kept.extend((!copies[at].contains_all_turns_of(&copies[other])?).then_some(other));
-        }
-        shown = [kept, vec![at]].concat();
-    }
+    ranked.sort();
+    Ok(ranked.into_iter().map(|(_, index)| index).collect())
+}
 
-    // Neither part of this order changes as the copies grow, so ids stay with their turns.
-    shown.sort_by_cached_key(|&at| {
-        let keys: Vec<_> = copies[at].turns.iter().map(|turn| &turn.key).collect();
-        (copies[at].stored.is_rebuilt(), keys, copies[at].tree)
-    });
-    let mut result: Vec<(usize, Option<DivergedCopy>)> = Vec::new();
-    for &at in &shown {
-        let Some(&(main, _)) = result.first() else {
-            result.push((at, None));
-            continue;
-        };
-        let mut first_own = 0;
-        for (earlier, _) in &result {
-            first_own = first_own.max(copies[*earlier].count_leading_turns_of(&copies[at])?);
+/// Derives a fork's id from the key of its first own turn, and hashes again while that id is taken.
+fn new_fork_id(key: &SessionKey, turn_key: &str, taken: &[String]) -> String {
+    let mut id = format!("{key}\n{turn_key}");
+    loop {
+        let hash = blake3::hash(id.as_bytes()).to_hex();
+        id = format!("fork_{}", &hash[..FORK_ID_DIGITS]);
+        if !taken.contains(&id) {
+            return id;
         }
-        let turn = copies[at].turns.get(first_own).map_or("", |turn| &turn.key);
-        let mut id = format!("{key}\n{turn}");
-        loop {
-            id = format!("fork_{}", &blake3::hash(id.as_bytes()).to_hex()[..16]);
-            if !result
-                .iter()
-                .any(|(_, other)| other.as_ref().is_some_and(|other| other.fork_id == id))
-            {
-                break;
-            }
-        }
-        let shared = copies[main].count_leading_turns_of(&copies[at])?;
-        result.push((
-            at,
-            Some(DivergedCopy {
-                fork_id: id,
-                shared_turns: shared,
-            }),
-        ));
     }
-    Ok(result)
 }

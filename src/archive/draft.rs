@@ -1,4 +1,4 @@
-//! Writing the next version of one session. Whatever is not set stays as it was.
+//! Builds the git tree for the next version of one session.
 
 use std::collections::HashMap;
 
@@ -8,25 +8,36 @@ use super::compress::compress;
 use super::git::{Oid, StagedObjects, Tree, TreeEntry};
 use super::layout::{
     self, ContentRef, ENTRIES_PER_FOLDER, ListedPart, NativeChunk, RebuildInfo, Turn, TurnPart,
+    to_pretty_json,
 };
-use super::stored::StoredSession;
+use super::stored_session::StoredSession;
 use crate::model::Session;
 use crate::redact::Redacted;
 
+/// An earlier version of a native file is named with this many hex digits of its tree's id.
+const VERSION_SUFFIX_DIGITS: usize = 12;
+
+/// The next version of a session, under construction. Whatever is not set stays as it is in the
+/// previous version.
 pub struct SessionDraft<'a, 's> {
     previous: Option<&'a StoredSession>,
     pub(super) objects: StagedObjects<'s>,
+    /// The session's own folder.
     root: Tree,
+    /// The `native` folder, which holds the agent's own files.
     pub(super) native_files: Tree,
+    /// The blobs that already exist, by the hash of their uncompressed bytes.
     oid_by_hash: HashMap<blake3::Hash, Oid>,
 }
 
 impl<'a, 's> SessionDraft<'a, 's> {
-    pub fn new(stored: Option<&'a StoredSession>, objects: StagedObjects<'s>) -> Result<Self> {
+    pub fn new(previous: Option<&'a StoredSession>, objects: StagedObjects<'s>) -> Result<Self> {
         let mut draft = Self {
-            previous: stored,
+            previous,
             objects,
-            root: stored.map(|stored| stored.root.clone()).unwrap_or_default(),
+            root: previous
+                .map(|previous| previous.root.clone())
+                .unwrap_or_default(),
             native_files: Tree::default(),
             oid_by_hash: HashMap::new(),
         };
@@ -34,12 +45,20 @@ impl<'a, 's> SessionDraft<'a, 's> {
         Ok(draft)
     }
 
-    /// Spares compressing this content again, perhaps to other bytes with another zstd.
+    /// Registers archived objects so that equal content is not compressed again. Another version of
+    /// zstd could compress it to different bytes, which would store it twice.
     pub fn reuse_content(&mut self, contents: impl IntoIterator<Item = ContentRef>) {
         let pairs = contents.into_iter().map(|c| (c.hash, c.oid));
         self.oid_by_hash.extend(pairs);
     }
 
+    /// Calls [`Self::reuse_content`] for every part of these turns.
+    pub fn reuse_turns(&mut self, turns: &[Turn]) {
+        let parts = turns.iter().flat_map(|turn| &turn.parts);
+        self.reuse_content(parts.map(|part| part.content));
+    }
+
+    /// Compresses and stages an object, unless an equal one is known.
     pub fn add_content(&mut self, plain: &Redacted) -> Result<ContentRef> {
         let hash = blake3::hash(plain.bytes());
         let oid = match self.oid_by_hash.get(&hash) {
@@ -54,36 +73,38 @@ impl<'a, 's> SessionDraft<'a, 's> {
         self.set_json_file("session.json", session)
     }
 
-    pub fn set_rebuild_info(&mut self, rebuilt: &RebuildInfo) -> Result<()> {
-        self.set_json_file("rebuilt.json", rebuilt)
+    pub fn set_rebuild_info(&mut self, rebuild_info: &RebuildInfo) -> Result<()> {
+        self.set_json_file("rebuilt.json", rebuild_info)
     }
 
     fn set_json_file(&mut self, name: &str, value: &impl serde::Serialize) -> Result<()> {
-        let oid = self
-            .objects
-            .add_file(super::to_pretty_json(value)?.as_bytes())?;
+        let oid = self.objects.add_file(to_pretty_json(value)?.as_bytes())?;
         self.root.set(name, TreeEntry::File(oid));
         Ok(())
     }
 
-    /// Replaces the turns from position `first` on; there are never fewer than before.
+    /// Replaces the turns from position `first` on. The session must not end up with fewer turns
+    /// than it had.
     pub fn set_turns_from(&mut self, first: usize, turns: Vec<Turn>) -> Result<()> {
-        let (folders, mut all) = match self.previous {
-            Some(old) => (
-                old.turn_folders.clone(),
-                old.turns_in_folder(first / ENTRIES_PER_FOLDER)?,
+        let (folders, mut entries) = match self.previous {
+            Some(previous) => (
+                previous.turn_folders.clone(),
+                previous.turns_in_folder(first / ENTRIES_PER_FOLDER)?,
             ),
             None => Default::default(),
         };
-        all.truncate(first % ENTRIES_PER_FOLDER);
-        all.extend(turns);
-        self.write_turn_folders(folders, first / ENTRIES_PER_FOLDER, &all)
+        entries.truncate(first % ENTRIES_PER_FOLDER);
+        entries.extend(turns);
+        self.write_turn_folders(folders, first / ENTRIES_PER_FOLDER, &entries)
     }
 
+    /// Replaces all turns. Unlike [`Self::set_turns_from`], this can remove turns.
     pub(super) fn replace_all_turns(&mut self, turns: Vec<Turn>) -> Result<()> {
         self.write_turn_folders(Tree::default(), 0, &turns)
     }
 
+    /// Writes `turns` to numbered folders, starting with the number `first`, and adds those to
+    /// `folders`.
     fn write_turn_folders(
         &mut self,
         mut folders: Tree,
@@ -102,6 +123,7 @@ impl<'a, 's> SessionDraft<'a, 's> {
         Ok(())
     }
 
+    /// Writes one numbered folder, which holds the turns' parts and their `list.json`.
     fn write_turn_folder(&mut self, turns: &[Turn]) -> Result<Oid> {
         let mut folder = Tree::default();
         let mut lines = Vec::new();
@@ -109,7 +131,7 @@ impl<'a, 's> SessionDraft<'a, 's> {
             let mut listed = Vec::new();
             for TurnPart {
                 content,
-                message_count: messages,
+                message_count,
             } in &turn.parts
             {
                 folder.set(
@@ -118,7 +140,7 @@ impl<'a, 's> SessionDraft<'a, 's> {
                 );
                 listed.push(ListedPart {
                     hash: content.hash.to_string(),
-                    message_count: *messages,
+                    message_count: *message_count,
                 });
             }
             lines.push(serde_json::to_string(&turn.with_parts(listed))?);
@@ -129,26 +151,34 @@ impl<'a, 's> SessionDraft<'a, 's> {
         folder.write(&mut self.objects)
     }
 
-    pub fn set_native_file(&mut self, name: &str, pieces: &[NativeChunk]) -> Result<()> {
-        self.write_native_file(name, Tree::default(), 0, pieces)
+    /// Replaces one of the agent's own files. It does nothing if there are no chunks.
+    pub fn set_native_file(&mut self, name: &str, chunks: &[NativeChunk]) -> Result<()> {
+        self.write_native_file(name, Tree::default(), 0, chunks)
     }
 
-    pub fn append_to_native_file(&mut self, name: &str, pieces: &[NativeChunk]) -> Result<()> {
+    /// Adds chunks to the end of one of the agent's own files.
+    pub fn append_to_native_file(&mut self, name: &str, chunks: &[NativeChunk]) -> Result<()> {
         let folders = self.read_previous_tree(self.native_files.get(&layout::escape_name(name)))?;
         let last = folders.0.len().saturating_sub(1);
-        let mut all = match self.previous {
-            Some(old) => old.chunks_in_folder(folders.get(&layout::numbered_folder_name(last)))?,
+        let mut entries = match self.previous {
+            Some(previous) => {
+                previous.chunks_in_folder(folders.get(&layout::numbered_folder_name(last)))?
+            }
             None => Vec::new(),
         };
-        all.extend(pieces);
-        self.write_native_file(name, folders, last, &all)
+        entries.extend(chunks);
+        self.write_native_file(name, folders, last, &entries)
     }
 
-    /// Keeps the present version of a file that the agent has rewritten, under another name.
+    /// Renames a native file to `<name>~<hash>`, so that it is kept after the agent has rewritten
+    /// it.
     pub fn keep_as_earlier_version(&mut self, name: &str) {
         let name = layout::escape_name(name);
         if let Some(entry) = self.native_files.0.remove(&name) {
-            let version = entry.oid().to_hex_with_len(12).to_string();
+            let version = entry
+                .oid()
+                .to_hex_with_len(VERSION_SUFFIX_DIGITS)
+                .to_string();
             self.native_files.set(format!("{name}~{version}"), entry);
         }
     }
@@ -158,20 +188,22 @@ impl<'a, 's> SessionDraft<'a, 's> {
         self.root.0.remove("native");
     }
 
+    /// Writes `chunks` to numbered folders, starting with the number `first`, and adds those to the
+    /// file's `folders`.
     fn write_native_file(
         &mut self,
         name: &str,
         mut folders: Tree,
         first: usize,
-        pieces: &[NativeChunk],
+        chunks: &[NativeChunk],
     ) -> Result<()> {
-        if pieces.is_empty() {
+        if chunks.is_empty() {
             return Ok(());
         }
-        for (number, pieces) in (first..).zip(pieces.chunks(ENTRIES_PER_FOLDER)) {
+        for (number, chunks) in (first..).zip(chunks.chunks(ENTRIES_PER_FOLDER)) {
             let entry =
-                |piece: &NativeChunk| (piece.file_name(), TreeEntry::File(piece.content.oid));
-            let folder = Tree(pieces.iter().map(entry).collect()).write(&mut self.objects)?;
+                |chunk: &NativeChunk| (chunk.file_name(), TreeEntry::File(chunk.content.oid));
+            let folder = Tree(chunks.iter().map(entry).collect()).write(&mut self.objects)?;
             folders.set(
                 layout::numbered_folder_name(number),
                 TreeEntry::Folder(folder),
@@ -184,11 +216,13 @@ impl<'a, 's> SessionDraft<'a, 's> {
     }
 
     fn read_previous_tree(&self, oid: Option<Oid>) -> Result<Tree> {
-        self.previous
-            .map_or_else(|| Ok(Tree::default()), |stored| stored.repo.read_tree(oid))
+        self.previous.map_or_else(
+            || Ok(Tree::default()),
+            |previous| previous.repo.read_tree(oid),
+        )
     }
 
-    /// The session's tree, and the objects that it needs.
+    /// Returns the id of the session's tree and the new objects that it needs.
     pub fn finish(mut self) -> Result<(Oid, StagedObjects<'s>)> {
         if !self.native_files.0.is_empty() {
             let native = self.native_files.write(&mut self.objects)?;

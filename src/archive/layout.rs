@@ -1,22 +1,26 @@
-//! The names and records of format 1. `docs/format.md` describes the same in prose.
+//! The file names and records of the archive's format, which `docs/format.md` describes.
 
 use std::collections::BTreeMap;
 
+use anyhow::Result;
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, utf8_percent_encode};
 use serde::{Deserialize, Serialize};
 
 use super::git::Oid;
-use crate::model::{TokenUsage, TurnFlags, UnknownFields, is_default};
+use crate::model::{SessionKey, TokenUsage, TurnFlags, UnknownFields, is_default};
 
+/// The version of the format that this deja writes, and the highest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
-/// Trees are rewritten whole, so small folders keep a growing session's commits small.
+/// Each numbered folder holds this many turns or chunks. Git rewrites a tree whole, so small
+/// folders keep a growing session's commits small.
 pub const ENTRIES_PER_FOLDER: usize = 32;
-/// No object's plain text is larger. It bounds what reading an untrusted one can cost.
+/// No object is larger than this once decompressed. The limit bounds the cost of reading an
+/// untrusted object.
 pub const MAX_OBJECT_BYTES: usize = 256 << 20;
 
 const ESCAPED_BYTES: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'_').remove(b'.');
 
-/// Makes any id or file name one harmless tree entry.
+/// Percent-encodes an id or a file name so that it is safe as the name of one tree entry.
 pub fn escape_name(name: &str) -> String {
     let escaped = utf8_percent_encode(name, ESCAPED_BYTES).to_string();
     match escaped.strip_prefix('.') {
@@ -29,18 +33,30 @@ pub fn unescape_name(entry: &str) -> String {
     percent_decode_str(entry).decode_utf8_lossy().into_owned()
 }
 
+/// Returns the name of a folder of turns or chunks, such as `0003`.
 pub fn numbered_folder_name(number: usize) -> String {
     format!("{number:04}")
 }
 
-/// A compressed object: the hash of its plain text, and where git keeps it.
+/// Returns a session's `<agent>/<bucket>/<id>` path. The bucket is one byte of the id's hash, and
+/// keeps folders small.
+pub fn bucketed_path(key: &SessionKey) -> String {
+    let bucket = blake3::hash(key.id.as_bytes()).as_bytes()[0];
+    let (agent, id) = (escape_name(&key.agent), escape_name(&key.id));
+    format!("{agent}/{bucket:02x}/{id}")
+}
+
+/// A reference to a zstd-compressed object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct ContentRef {
+    /// The hash of the uncompressed bytes, which is part of the object's file name.
     pub hash: blake3::Hash,
+    /// The id of the git blob that holds the compressed bytes.
     pub oid: Oid,
 }
 
-/// A run of a turn's messages, stored as one object.
+/// Consecutive messages of a turn, stored as one object of JSON lines. A long turn has several
+/// parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct TurnPart {
     pub content: ContentRef,
@@ -53,11 +69,14 @@ impl TurnPart {
     }
 }
 
+/// One prompt and everything that follows it. `P` is [`ListedPart`] when the turn is read from or
+/// written to `list.json`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Turn<P = TurnPart> {
-    /// Stays the same while the turn grows or is read again.
+    /// The key matches versions of a turn. It stays the same when the turn grows or is read again,
+    /// and need not be unique.
     pub key: String,
-    /// The version of the reader that reconstructed it.
+    /// The version of the agent's reader that produced the turn.
     #[serde(rename = "reader")]
     pub reader_version: u32,
     pub parts: Vec<P>,
@@ -68,12 +87,12 @@ pub struct Turn<P = TurnPart> {
 }
 
 impl Turn {
-    pub fn part_containing(&self, mut position: usize) -> Option<&TurnPart> {
+    /// Returns the part that holds the turn's message at `position`.
+    pub fn part_containing(&self, position: usize) -> Option<&TurnPart> {
+        let mut part_end = 0;
         self.parts.iter().find(|part| {
-            position
-                .checked_sub(part.message_count as usize)
-                .map(|later| position = later)
-                .is_none()
+            part_end += part.message_count as usize;
+            position < part_end
         })
     }
 
@@ -86,6 +105,7 @@ impl Turn {
 }
 
 impl<P> Turn<P> {
+    /// Returns a copy of this turn that has other parts.
     pub fn with_parts<Q>(&self, parts: Vec<Q>) -> Turn<Q> {
         Turn {
             key: self.key.clone(),
@@ -97,7 +117,7 @@ impl<P> Turn<P> {
     }
 }
 
-/// A part as `list.json` names it.
+/// A [`TurnPart`] as it is written in `list.json`, without its git object id.
 #[derive(Serialize, Deserialize)]
 pub struct ListedPart {
     pub hash: String,
@@ -105,28 +125,30 @@ pub struct ListedPart {
     pub message_count: u32,
 }
 
-/// `rebuilt.json`: this copy began as turns that deja wrote into the agent's store.
+/// The contents of `rebuilt.json`. A copy has this file if deja wrote archived turns into the
+/// agent's store so that the session could be resumed.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RebuildInfo {
-    /// How many archived turns it was made from. They are its first.
+    /// The number of archived turns that the copy was rebuilt from. They are its first turns.
     #[serde(rename = "base")]
     pub base_turns: usize,
-    /// How many messages the written log gave under each turn's key. Reading it skips those.
+    /// The number of messages in the log that deja wrote, by turn key. A snapshot skips those
+    /// messages.
     #[serde(rename = "written")]
     pub written_messages: BTreeMap<String, usize>,
-    /// Where the agent resumes it.
+    /// The directory in which the agent resumes the session.
     pub directory: String,
-    /// What the first turns used, of which the written log says nothing.
+    /// The token usage of the base turns, which the log that deja wrote does not record.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tokens: BTreeMap<String, TokenUsage>,
     #[serde(flatten)]
     pub unknown: UnknownFields,
 }
 
-/// A stretch of one of the agent's own files.
+/// A range of bytes from one of the agent's own files, stored as one object.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct NativeChunk {
-    /// Its end in the source file, before redaction changed any length.
+    /// The offset in the agent's file at which the chunk ends. Redaction does not affect it.
     pub end_offset: u64,
     pub content: ContentRef,
 }
@@ -136,6 +158,7 @@ impl NativeChunk {
         format!("{:012}-{}.zst", self.end_offset, self.content.hash)
     }
 
+    /// Parses a name that [`Self::file_name`] made.
     pub fn from_file_name(file_name: &str, oid: Oid) -> Option<Self> {
         let (end, hash) = file_name.strip_suffix(".zst")?.split_once('-')?;
         let hash = hash.parse().ok()?;
@@ -144,6 +167,11 @@ impl NativeChunk {
             content: ContentRef { hash, oid },
         })
     }
+}
+
+/// Serialises a record the way the archive stores it: indented, with a final newline.
+pub fn to_pretty_json(value: &impl Serialize) -> Result<String> {
+    Ok(serde_json::to_string_pretty(value)? + "\n")
 }
 
 #[cfg(test)]

@@ -1,4 +1,4 @@
-//! Really deleting: afterwards the repository holds one commit and no other object.
+//! Deletes a repository's history for good, leaving one commit and only the objects that it uses.
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -6,14 +6,18 @@ use std::path::Path;
 
 use anyhow::{Context, Result};
 
-use super::{BRANCH, Oid, Repo, StagedObjects, TreeEntry, write_repo_file};
+use super::Oid;
+use super::repo::{BRANCH, Repo, write_repo_file};
+use super::staging::StagedObjects;
+use super::tree::TreeEntry;
 use crate::util::files;
 
-/// Present from before the branch moves until the old objects are gone.
+/// A file of this name exists from before the branch moves until the old objects are deleted.
 const PURGE_MARKER: &str = "purging";
 
 impl Repo {
-    /// The caller holds the archive's lock.
+    /// Commits the tree `root` without a parent, and deletes every object that it does not use. The
+    /// caller must hold the archive's lock.
     pub fn replace_history(&self, objects: StagedObjects, root: Oid, message: &str) -> Result<()> {
         write_repo_file(&self.path, PURGE_MARKER, "")?;
         let commit = self.commit_onto(None, objects, root, message)?;
@@ -22,24 +26,34 @@ impl Repo {
         files::remove_if_exists(&self.path.join(PURGE_MARKER))
     }
 
+    /// Returns whether [`Self::replace_history`] was interrupted, so that old objects may remain.
     pub fn has_unfinished_purge(&self) -> bool {
         self.path.join(PURGE_MARKER).exists()
     }
 
-    fn prune_all_but(&self, commit: Oid) -> Result<()> {
-        let (mut wanted, mut folders) =
-            (BTreeSet::from([commit]), vec![self.root_tree_id(commit)?]);
+    /// Returns the ids of a commit and of every tree and file in it.
+    fn objects_of_commit(&self, commit: Oid) -> Result<BTreeSet<Oid>> {
+        let mut objects = BTreeSet::from([commit]);
+        let mut folders = vec![self.root_tree_id(commit)?];
         while let Some(folder) = folders.pop() {
-            if wanted.insert(folder) {
-                for entry in self.read_tree(folder)?.0.into_values() {
-                    match entry {
-                        TreeEntry::Folder(oid) => folders.push(oid),
-                        TreeEntry::File(oid) => drop(wanted.insert(oid)),
+            if !objects.insert(folder) {
+                continue;
+            }
+            for entry in self.read_tree(folder)?.0.into_values() {
+                match entry {
+                    TreeEntry::Folder(oid) => folders.push(oid),
+                    TreeEntry::File(oid) => {
+                        objects.insert(oid);
                     }
                 }
             }
         }
-        let pack = self.write_pack_of(wanted)?;
+        Ok(objects)
+    }
+
+    /// Writes the objects of `commit` to a new pack, and deletes all other objects and refs.
+    fn prune_all_but(&self, commit: Oid) -> Result<()> {
+        let pack = self.write_pack_of(self.objects_of_commit(commit)?)?;
 
         // A repository that git has cloned or worked on has other refs, logs and loose objects.
         for name in ["packed-refs", "logs", "FETCH_HEAD", "ORIG_HEAD"] {
@@ -53,12 +67,13 @@ impl Repo {
     }
 }
 
+/// Deletes everything below `folder` except the `kept` files and the folders that lead to them.
 fn remove_all_but(folder: &Path, kept: &[&Path]) -> Result<()> {
     let mut paths = Vec::new();
     for entry in fs::read_dir(folder)? {
         paths.push(entry?.path());
     }
-    // By name, a pack's index goes before the pack, so that no index is left naming a lost one.
+    // Sorting deletes an index before its pack, so that no index is left without a pack.
     paths.sort();
     for path in paths.iter().filter(|path| !kept.contains(&path.as_path())) {
         match kept.iter().any(|file| file.starts_with(path)) {

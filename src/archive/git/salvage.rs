@@ -1,19 +1,28 @@
-//! Replacing a damaged repository's objects with intact ones, from wherever those are found.
+//! Finds intact copies of a damaged repository's objects, and replaces its packs with them.
 
 use std::collections::HashSet;
 use std::fs;
+use std::path::Path;
+use std::process::Command;
+use std::sync::atomic::AtomicBool;
 
 use anyhow::Result;
 use gix::objs::Kind;
 
-use super::{BRANCH, Oid, Repo, SHA1, StagedObjects, Tree, TreeEntry, write_repo_file};
+use super::Oid;
+use super::repo::{Repo, SHA1};
+use super::staging::StagedObjects;
+use super::tree::{Tree, TreeEntry};
 use crate::util::files;
 use crate::util::panic::catch_panic;
 
-/// Repositories that may have an object. None is trusted: each object must match its name.
+/// The repositories in which a repair looks for objects. None of them is trusted, so each object is
+/// checked against its id.
 pub struct DonorRepos(pub Vec<Repo>);
 
 impl DonorRepos {
+    /// Returns the first intact copy of an object. Damage can make gix's pack reader panic, which
+    /// counts as not finding it.
     fn find_object(&self, oid: Oid) -> Option<(Kind, Vec<u8>)> {
         let is_intact = |(kind, bytes): &(Kind, Vec<u8>)| {
             gix::objs::compute_hash(SHA1, *kind, bytes).is_ok_and(|hash| hash == oid)
@@ -41,44 +50,41 @@ impl DonorRepos {
             .ok()
     }
 
+    /// Returns whether a file, or a folder with everything in it, can be found intact.
     pub fn has_complete(&self, entry: TreeEntry) -> bool {
         match entry {
             TreeEntry::File(oid) => self.find_object(oid).is_some(),
             TreeEntry::Folder(oid) => self
                 .find_tree(oid)
-                .is_some_and(|t| t.0.into_values().all(|e| self.has_complete(e))),
+                .is_some_and(|tree| tree.0.into_values().all(|child| self.has_complete(child))),
         }
     }
 
-    /// Adds all that can be found of a folder or a file.
+    /// Stages as much of a file or folder as can be found. Objects in `seen` are skipped.
     pub fn copy_into(
         &self,
         entry: TreeEntry,
-        to: &mut StagedObjects,
+        objects: &mut StagedObjects,
         seen: &mut HashSet<Oid>,
     ) -> Result<()> {
-        let Some((kind, bytes)) = seen
-            .insert(entry.oid())
-            .then(|| self.find_object(entry.oid()))
-            .flatten()
-        else {
+        if !seen.insert(entry.oid()) {
+            return Ok(());
+        }
+        let Some((kind, bytes)) = self.find_object(entry.oid()) else {
             return Ok(());
         };
-        to.add_object(kind, &bytes)?;
-        let below = if kind == Kind::Tree {
-            Tree::parse(&bytes)?
-        } else {
-            Tree::default()
-        };
-        below
-            .0
-            .into_values()
-            .try_for_each(|entry| self.copy_into(entry, to, seen))
+        objects.add_object(kind, &bytes)?;
+        if kind == Kind::Tree {
+            for child in Tree::parse(&bytes)?.0.into_values() {
+                self.copy_into(child, objects, seen)?;
+            }
+        }
+        Ok(())
     }
 }
 
 impl Repo {
-    /// Every object in its packs, whether anything leads to it or not.
+    /// Lists every object in the repository's packs, whether it is reachable or not.
     pub fn packed_object_ids(&self) -> Result<Vec<Oid>> {
         let mut all = Vec::new();
         for pack in self.pack_paths()? {
@@ -89,53 +95,59 @@ impl Repo {
         Ok(all)
     }
 
-    /// Has git index each intact pack whose index is not.
+    /// Replaces each damaged pack index by running `git index-pack`, which succeeds only if the
+    /// pack itself is intact.
     pub fn repair_pack_indexes(&self) -> Result<()> {
-        let stop = std::sync::atomic::AtomicBool::new(false);
         for pack in self.pack_paths()? {
-            let (index, new) = (pack.with_extension("idx"), pack.with_extension("new"));
-            let opened = gix::odb::pack::index::File::at(&index, SHA1);
-            if opened.is_ok_and(|file| {
-                file.verify_checksum(&mut gix::progress::Discard, &stop)
-                    .is_ok()
-            }) {
+            let index = pack.with_extension("idx");
+            if is_index_intact(&index) {
                 continue;
             }
-            let mut git = std::process::Command::new("git");
-            git.args(["-c", "pack.writeReverseIndex=false", "index-pack", "-o"])
-                .arg(&new)
-                .arg(&pack);
-            if git
+            let new_index = pack.with_extension("new");
+            let output = Command::new("git")
+                .args(["-c", "pack.writeReverseIndex=false", "index-pack", "-o"])
+                .arg(&new_index)
+                .arg(&pack)
                 .current_dir(&self.path)
-                .output()
-                .is_ok_and(|output| output.status.success())
-            {
-                fs::rename(&new, &index)?;
+                .output();
+            if output.is_ok_and(|output| output.status.success()) {
+                fs::rename(&new_index, &index)?;
             }
         }
         Ok(())
     }
 
-    /// Makes `objects` the whole repository. With `keep_old`, its packs stay on disk under
-    /// a name that git ignores. The caller holds the archive's lock.
+    /// Makes `objects` and one commit of `root` the whole repository. With `keep_old_packs`, the
+    /// old packs stay on disk under a name that git ignores. The caller must hold the archive's
+    /// lock.
     pub fn replace_all_objects(
         &self,
         mut objects: StagedObjects,
         root: Oid,
         message: &str,
-        keep_old: bool,
+        keep_old_packs: bool,
     ) -> Result<()> {
-        let old = self.pack_paths()?;
+        let old_packs = self.pack_paths()?;
         let commit = objects.add_commit(root, None, message)?;
-        let new = objects.write_all_as_pack(self)?;
-        write_repo_file(&self.path, BRANCH, &format!("{commit}\n"))?;
-        for pack in old.iter().filter(|pack| **pack != new) {
+        let new_pack = objects.write_all_as_pack(self)?;
+        self.set_tip(commit)?;
+        for pack in old_packs.iter().filter(|pack| **pack != new_pack) {
             files::remove_if_exists(&pack.with_extension("idx"))?;
-            match keep_old && pack.exists() {
+            match keep_old_packs && pack.exists() {
                 true => fs::rename(pack, pack.with_extension("damaged"))?,
                 false => files::remove_if_exists(pack)?,
             }
         }
         Ok(())
     }
+}
+
+fn is_index_intact(path: &Path) -> bool {
+    let Ok(index) = gix::odb::pack::index::File::at(path, SHA1) else {
+        return false;
+    };
+    let stop = AtomicBool::new(false);
+    index
+        .verify_checksum(&mut gix::progress::Discard, &stop)
+        .is_ok()
 }

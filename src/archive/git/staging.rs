@@ -1,4 +1,5 @@
-//! New objects wait on disk until their repository is known and they can go into one pack.
+//! Holds new git objects in a temporary file until their repository is known and they can be
+//! written as one pack.
 
 use std::collections::HashSet;
 use std::fs::File;
@@ -8,18 +9,20 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use anyhow::{Context, Result};
 use gix::objs::{Kind, WriteTo};
-use gix::odb::pack::data::entry::Header;
 
-use super::pack::{self, PackWriter};
-use super::{Oid, Repo, SHA1};
+use super::Oid;
+use super::pack::{self, PackWriter, pack_entry_header};
+use super::repo::{Repo, SHA1};
 
-/// A nameless file that all threads of a snapshot append to. It vanishes with the process.
+/// A temporary file of new objects, to which all threads append. It has no name, so it disappears
+/// when the process ends.
 pub struct ObjectSpool {
     folder: PathBuf,
     file: Mutex<File>,
 }
 
 impl ObjectSpool {
+    /// Creates the temporary file in `folder`.
     pub fn new(folder: &Path) -> Result<Self> {
         let file = tempfile::tempfile_in(folder)
             .with_context(|| format!("cannot write in {}", folder.display()))?;
@@ -29,6 +32,7 @@ impl ObjectSpool {
         })
     }
 
+    /// Starts an empty set of objects that are stored in this spool.
     pub fn new_staging(&self) -> StagedObjects<'_> {
         StagedObjects {
             spool: self,
@@ -37,28 +41,31 @@ impl ObjectSpool {
     }
 
     fn lock_file(&self) -> MutexGuard<'_, File> {
-        // Every use seeks first, so a panic in one leaves nothing broken for the next.
+        // Every user of the file seeks first, so a poisoned lock is safe to ignore.
         self.file.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
+/// The position of one object's pack entry in the spool.
 struct SpooledObject {
     oid: Oid,
     offset: u64,
     len: usize,
 }
 
-/// The objects of one commit to be.
+/// The objects of a future commit. They reach a repository only when written as a pack.
 pub struct StagedObjects<'a> {
     spool: &'a ObjectSpool,
     staged: Vec<SpooledObject>,
 }
 
 impl StagedObjects<'_> {
+    /// Stages a blob and returns its id.
     pub fn add_file(&mut self, bytes: &[u8]) -> Result<Oid> {
         self.add_object(Kind::Blob, bytes)
     }
 
+    /// Stages a commit of the tree `root`, with deja as its author.
     pub fn add_commit(&mut self, root: Oid, parent: Option<Oid>, message: &str) -> Result<Oid> {
         let signature = gix::actor::Signature {
             name: "deja".into(),
@@ -94,15 +101,18 @@ impl StagedObjects<'_> {
         Ok(oid)
     }
 
+    /// Takes over the objects of `other`, which must use the same spool.
     pub fn append(&mut self, other: Self) {
         self.staged.extend(other.staged);
     }
 
+    /// Returns the total size of the objects as pack entries.
     pub fn size_in_bytes(&self) -> u64 {
         self.staged.iter().map(|object| object.len as u64).sum()
     }
 
-    /// Writes those that the repository lacks. None if it lacks none.
+    /// Writes the objects that `repo` lacks as a pack and returns its path, or `None` if it lacks
+    /// none.
     pub fn write_missing_as_pack(mut self, repo: &Repo) -> Result<Option<PathBuf>> {
         // Every miss would otherwise list the pack folder again.
         let mut odb = repo.odb.clone();
@@ -114,6 +124,7 @@ impl StagedObjects<'_> {
             .transpose()
     }
 
+    /// Writes all the objects as a pack, even those that `repo` has, and returns its path.
     pub(super) fn write_all_as_pack(mut self, repo: &Repo) -> Result<PathBuf> {
         let mut seen = HashSet::new();
         self.staged.retain(|object| seen.insert(object.oid));
@@ -128,14 +139,5 @@ impl StagedObjects<'_> {
             pack.add_entry(object.oid, &entry)?;
         }
         pack.finish()
-    }
-}
-
-pub(super) fn pack_entry_header(kind: Kind) -> Header {
-    match kind {
-        Kind::Tree => Header::Tree,
-        Kind::Blob => Header::Blob,
-        Kind::Commit => Header::Commit,
-        Kind::Tag => Header::Tag,
     }
 }

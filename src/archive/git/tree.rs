@@ -1,4 +1,4 @@
-//! Reading and rewriting git trees.
+//! Reads, lists and edits git trees.
 
 use std::collections::BTreeMap;
 
@@ -6,11 +6,15 @@ use anyhow::{Result, ensure};
 use gix::objs::tree::EntryKind;
 use gix::objs::{Kind, TreeRefIter, WriteTo};
 
-use super::{Oid, Repo, SHA1, StagedObjects};
+use super::Oid;
+use super::repo::{Repo, SHA1};
+use super::staging::StagedObjects;
 
+/// This limit and the next bound the cost of listing a tree that came from another machine.
 const MAX_LISTED_ENTRIES: usize = 4_000_000;
 const MAX_PATH_BYTES: usize = 8192;
 
+/// An entry of a git tree, with the id of its blob or tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum TreeEntry {
     File(Oid),
@@ -25,7 +29,7 @@ impl TreeEntry {
     }
 }
 
-/// One folder, by name.
+/// A git tree in memory: one folder's entries by name.
 #[derive(Clone, Debug, Default)]
 pub struct Tree(pub BTreeMap<String, TreeEntry>);
 
@@ -34,11 +38,11 @@ impl Tree {
         let mut tree = Self::default();
         for entry in TreeRefIter::from_bytes(bytes, SHA1) {
             let entry = entry?;
-            let make = match entry.mode.is_tree() {
+            let to_entry = match entry.mode.is_tree() {
                 true => TreeEntry::Folder,
                 false => TreeEntry::File,
             };
-            tree.set(entry.filename.to_string(), make(entry.oid.to_owned()));
+            tree.set(entry.filename.to_string(), to_entry(entry.oid.to_owned()));
         }
         Ok(tree)
     }
@@ -51,6 +55,7 @@ impl Tree {
         self.0.insert(name.into(), entry);
     }
 
+    /// Returns the name and id of each subfolder.
     pub fn folders(&self) -> impl DoubleEndedIterator<Item = (&str, Oid)> {
         self.0.iter().filter_map(|(name, entry)| match entry {
             TreeEntry::Folder(oid) => Some((name.as_str(), *oid)),
@@ -58,6 +63,7 @@ impl Tree {
         })
     }
 
+    /// Stages this tree as a git object and returns its id.
     pub fn write(&self, objects: &mut StagedObjects) -> Result<Oid> {
         let entry = |(name, entry): (&String, &TreeEntry)| gix::objs::tree::Entry {
             mode: match entry {
@@ -81,25 +87,28 @@ impl Tree {
 }
 
 impl Repo {
-    /// A folder that does not exist reads as empty.
+    /// Reads a tree. `None` gives an empty tree, so a missing folder needs no special case.
     pub fn read_tree(&self, oid: impl Into<Option<Oid>>) -> Result<Tree> {
         oid.into()
             .map_or_else(|| Ok(Tree::default()), |oid| Tree::parse(&self.read(oid)?))
     }
 
-    /// Every file below a folder by its path. Folders for which `whole` holds are listed as one.
+    /// Lists every file below `root` with its path. A folder for which `is_leaf_folder` returns
+    /// true is listed as one entry, without its contents.
     pub fn list_files(
         &self,
         root: Oid,
-        whole: &dyn Fn(&str) -> bool,
+        is_leaf_folder: &dyn Fn(&str) -> bool,
     ) -> Result<Vec<(String, TreeEntry)>> {
-        let (mut listed, mut folders, mut seen) = (Vec::new(), vec![(String::new(), root)], 0);
-        while let Some((start, folder)) = folders.pop() {
+        let mut listed = Vec::new();
+        let mut folders = vec![(String::new(), root)];
+        let mut entry_count = 0;
+        while let Some((prefix, folder)) = folders.pop() {
             for (name, entry) in self.read_tree(folder)?.0 {
-                let path = start.clone() + &name;
-                seen += 1;
+                let path = prefix.clone() + &name;
+                entry_count += 1;
                 ensure!(
-                    seen <= MAX_LISTED_ENTRIES,
+                    entry_count <= MAX_LISTED_ENTRIES,
                     "it holds over {MAX_LISTED_ENTRIES} entries"
                 );
                 ensure!(
@@ -107,7 +116,9 @@ impl Repo {
                     "it holds a path of over {MAX_PATH_BYTES} bytes"
                 );
                 match entry {
-                    TreeEntry::Folder(below) if !whole(&path) => folders.push((path + "/", below)),
+                    TreeEntry::Folder(below) if !is_leaf_folder(&path) => {
+                        folders.push((path + "/", below))
+                    }
                     _ => listed.push((path, entry)),
                 }
             }
@@ -115,7 +126,10 @@ impl Repo {
         Ok(listed)
     }
 
-    /// The tree that results from putting each entry at its `/`-separated path. None removes.
+    /// Applies `changes` to the tree `root`, stages the new trees and returns the new root's id.
+    ///
+    /// Each change puts an entry at a `/`-separated path, or removes it if the entry is `None`.
+    /// Folders that become empty are removed.
     pub fn edit_tree(
         &self,
         root: Option<Oid>,
@@ -123,17 +137,20 @@ impl Repo {
         objects: &mut StagedObjects,
     ) -> Result<Oid> {
         let mut tree = self.read_tree(root)?;
-        let mut below: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        let mut changes_by_folder: BTreeMap<&str, Vec<_>> = BTreeMap::new();
         for (path, entry) in changes {
-            match path.split_once('/') {
-                Some((folder, rest)) => below.entry(folder).or_default().push((rest, entry)),
-                None => drop(match entry {
-                    Some(entry) => tree.0.insert(path.to_owned(), entry),
-                    None => tree.0.remove(path),
-                }),
+            if let Some((folder, rest)) = path.split_once('/') {
+                changes_by_folder
+                    .entry(folder)
+                    .or_default()
+                    .push((rest, entry));
+            } else if let Some(entry) = entry {
+                tree.set(path, entry);
+            } else {
+                tree.0.remove(path);
             }
         }
-        for (folder, changes) in below {
+        for (folder, changes) in changes_by_folder {
             let edited = self.edit_tree(tree.get(folder), changes, objects)?;
             tree.set(folder, TreeEntry::Folder(edited));
             if edited.is_empty_tree() {

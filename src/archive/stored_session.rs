@@ -1,19 +1,36 @@
-//! Reading one archived session.
+//! Reads one archived copy of a session: its metadata, turns, messages and native files.
 
 use anyhow::{Context, Result, ensure};
+use serde::{Deserialize, Serialize};
 
-use super::DivergedCopy;
+use super::compress::{decompress, decompress_line};
 use super::git::{Oid, Repo, Tree};
 use super::layout::{
     self, ContentRef, ENTRIES_PER_FOLDER, ListedPart, NativeChunk, RebuildInfo, Turn, TurnPart,
 };
 use crate::model::{Message, Session, SessionKind};
 
+/// The JSON line of every tool call and tool output starts with this.
+const TOOL_MESSAGE_PREFIX: &[u8] = br#"{"role":"tool-"#;
+
+/// One version of one copy of a session, opened for reading. Its contents are read on demand.
 pub struct StoredSession {
     pub(super) repo: Repo,
+    /// The session's own folder.
     pub(super) root: Tree,
+    /// The `turns` folder, whose entries are the numbered folders.
     pub(super) turn_folders: Tree,
     diverged: Option<DivergedCopy>,
+}
+
+/// How to show a copy whose turns differ from those of its session: as a fork of that session.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct DivergedCopy {
+    #[serde(rename = "id")]
+    pub fork_id: String,
+    /// The number of leading turns that the copy has in common with the session.
+    #[serde(rename = "shared")]
+    pub shared_turns: usize,
 }
 
 impl StoredSession {
@@ -28,14 +45,13 @@ impl StoredSession {
         })
     }
 
-    /// Reads a copy that went its own way as a fork of its session.
-    pub fn with_divergence(self, parting: Option<DivergedCopy>) -> Self {
-        Self {
-            diverged: parting,
-            ..self
-        }
+    /// Makes a diverged copy read as a fork, with the fork's id and its shared turns marked as
+    /// inherited.
+    pub fn with_divergence(self, diverged: Option<DivergedCopy>) -> Self {
+        Self { diverged, ..self }
     }
 
+    /// Returns whether this copy began as turns that deja wrote into the agent's store.
     pub fn is_rebuilt(&self) -> bool {
         self.root.get("rebuilt.json").is_some()
     }
@@ -47,12 +63,13 @@ impl StoredSession {
         self.root.get("rebuilt.json").map(read).transpose()
     }
 
+    /// Reads the session's metadata.
     pub fn session(&self) -> Result<Session> {
         let oid = self.root.get("session.json").context("no session.json")?;
         let mut session: Session =
             serde_json::from_slice(&self.repo.read(oid)?).context("session.json is not valid")?;
-        if let Some(DivergedCopy { fork_id: id, .. }) = &self.diverged {
-            session.parent = Some(std::mem::replace(&mut session.id, id.clone()));
+        if let Some(DivergedCopy { fork_id, .. }) = &self.diverged {
+            session.parent = Some(std::mem::replace(&mut session.id, fork_id.clone()));
             (session.kind, session.parent_agent) = (SessionKind::Fork, None);
         }
         Ok(session)
@@ -62,7 +79,7 @@ impl StoredSession {
         self.turns_from(0)
     }
 
-    /// Reads only the folders from that turn on.
+    /// Returns the turns from position `first` on, without reading the folders before it.
     pub fn turns_from(&self, first: usize) -> Result<Vec<Turn>> {
         let mut turns = Vec::new();
         for number in first / ENTRIES_PER_FOLDER..self.turn_folders.0.len() {
@@ -80,7 +97,8 @@ impl StoredSession {
         turn.with_context(|| format!("no turn {}", position + 1))
     }
 
-    /// Changes whenever a turn before `position` does, and costs one folder to compute.
+    /// Returns a hash that changes whenever a turn before `position` does. Computing it reads only
+    /// one folder.
     pub fn digest_before(&self, position: usize) -> Result<[u8; 32]> {
         let mut hasher = blake3::Hasher::new();
         for number in 0..position / ENTRIES_PER_FOLDER {
@@ -99,6 +117,7 @@ impl StoredSession {
         Ok(hasher.finalize().into())
     }
 
+    /// Reads the turns in one numbered folder. A missing folder has none.
     pub(super) fn turns_in_folder(&self, number: usize) -> Result<Vec<Turn>> {
         let name = layout::numbered_folder_name(number);
         let files = self.repo.read_tree(self.turn_folders.get(&name))?;
@@ -107,7 +126,7 @@ impl StoredSession {
         };
         let listed: Vec<Turn<ListedPart>> = serde_json::from_slice(&self.repo.read(list)?)
             .with_context(|| format!("turns/{name}/list.json is not valid"))?;
-        let locate = |part: &ListedPart| {
+        let resolve_part = |part: &ListedPart| {
             let file = TurnPart::file_name(&part.hash);
             let missing = || format!("turns/{name}/{file} is missing");
             let content = ContentRef {
@@ -119,28 +138,29 @@ impl StoredSession {
                 message_count: part.message_count,
             })
         };
-        let resolve = |turn: &Turn<ListedPart>| {
-            Ok(turn.with_parts(turn.parts.iter().map(locate).collect::<Result<_>>()?))
+        let resolve_turn = |turn: &Turn<ListedPart>| {
+            Ok(turn.with_parts(turn.parts.iter().map(resolve_part).collect::<Result<_>>()?))
         };
-        let mut turns = listed.iter().map(resolve).collect::<Result<Vec<_>>>()?;
-        if let Some(DivergedCopy {
-            shared_turns: shared,
-            ..
-        }) = self.diverged
-        {
-            let shared = turns
-                .iter_mut()
-                .take(shared.saturating_sub(number * ENTRIES_PER_FOLDER));
-            shared.for_each(|turn| turn.flags.is_inherited = true);
+        let mut turns = listed
+            .iter()
+            .map(resolve_turn)
+            .collect::<Result<Vec<_>>>()?;
+        if let Some(diverged) = &self.diverged {
+            let shared_in_folder = diverged
+                .shared_turns
+                .saturating_sub(number * ENTRIES_PER_FOLDER);
+            for turn in turns.iter_mut().take(shared_in_folder) {
+                turn.flags.is_inherited = true;
+            }
         }
         Ok(turns)
     }
 
-    /// An object's plain text, checked against its name.
+    /// Decompresses an object and checks it against its hash.
     pub fn read_content(&self, content: ContentRef) -> Result<Vec<u8>> {
         let damaged = || format!("object {} is damaged", content.hash);
-        let packed = self.repo.read(content.oid)?;
-        let plain = super::compress::decompress(&packed).with_context(damaged)?;
+        let compressed = self.repo.read(content.oid)?;
+        let plain = decompress(&compressed).with_context(damaged)?;
         ensure!(blake3::hash(&plain) == content.hash, damaged());
         Ok(plain)
     }
@@ -153,39 +173,41 @@ impl StoredSession {
             .collect()
     }
 
-    /// One message, without unpacking those after it. Only git's checksum guards this read.
+    /// Reads one message without decompressing those after it. The part's hash is not checked, so
+    /// only git's checksum guards this read.
     pub fn message_in_part(&self, part: &TurnPart, position: usize) -> Result<Message> {
-        let line = super::compress::decompress_line(&self.repo.read(part.content.oid)?, position);
+        let line = decompress_line(&self.repo.read(part.content.oid)?, position);
         parse_message(
             &line.with_context(|| format!("object {} is damaged", part.content.hash))?,
             part,
         )
     }
 
-    /// The messages at these positions in a turn, which must ascend. No other is parsed.
+    /// Reads the messages at these positions in a turn, without parsing the others. The positions
+    /// must be in ascending order.
     pub fn messages_at(&self, turn: &Turn, positions: &[usize]) -> Result<Vec<Message>> {
-        let (mut messages, mut first) = (Vec::new(), 0);
+        let mut messages = Vec::new();
+        let mut part_start = 0;
         for part in &turn.parts {
-            let within = first..first + part.message_count as usize;
-            match positions
+            let part_range = part_start..part_start + part.message_count as usize;
+            let line_numbers: Vec<usize> = positions
                 .iter()
-                .filter(|at| within.contains(at))
-                .collect::<Vec<_>>()[..]
-            {
+                .filter(|position| part_range.contains(position))
+                .map(|position| position - part_start)
+                .collect();
+            match line_numbers[..] {
                 [] => {}
-                [only] => messages.push(self.message_in_part(part, only - first)?),
-                ref many => {
+                [only] => messages.push(self.message_in_part(part, only)?),
+                _ => {
                     let plain = self.read_content(part.content)?;
                     let lines: Vec<_> = split_lines(&plain).collect();
-                    for at in many {
-                        messages.push(parse_message(
-                            lines.get(*at - first).unwrap_or(&&[][..]),
-                            part,
-                        )?);
+                    for number in line_numbers {
+                        let line = lines.get(number).copied().unwrap_or_default();
+                        messages.push(parse_message(line, part)?);
                     }
                 }
             }
-            first = within.end;
+            part_start = part_range.end;
         }
         ensure!(
             messages.len() == positions.len(),
@@ -194,20 +216,20 @@ impl StoredSession {
         Ok(messages)
     }
 
-    /// A turn's prompts and replies, each with its position.
+    /// Reads a turn's messages other than tool activity, each with its position in the turn.
     pub fn conversation_messages(&self, turn: &Turn) -> Result<Vec<(usize, Message)>> {
-        let (mut speech, mut first) = (Vec::new(), 0);
+        let mut messages = Vec::new();
+        let mut part_start = 0;
         for part in &turn.parts {
             let plain = self.read_content(part.content)?;
-            for (at, line) in (first..)
-                .zip(split_lines(&plain))
-                .filter(|(_, line)| !line.starts_with(br#"{"role":"tool-"#))
-            {
-                speech.push((at, parse_message(line, part)?));
+            for (position, line) in (part_start..).zip(split_lines(&plain)) {
+                if !line.starts_with(TOOL_MESSAGE_PREFIX) {
+                    messages.push((position, parse_message(line, part)?));
+                }
             }
-            first += part.message_count as usize;
+            part_start += part.message_count as usize;
         }
-        Ok(speech)
+        Ok(messages)
     }
 
     pub fn turn_messages(&self, turn: &Turn) -> Result<Vec<Message>> {
@@ -218,7 +240,7 @@ impl StoredSession {
         Ok(messages)
     }
 
-    /// The names of the agent's own files, as the agent last had them.
+    /// Lists the agent's own files that are archived, without their earlier versions.
     pub fn native_file_names(&self) -> Result<Vec<String>> {
         let files = self.repo.read_tree(self.root.get("native"))?;
         let current = files.folders().filter(|(entry, _)| !entry.contains('~'));
@@ -227,37 +249,39 @@ impl StoredSession {
             .collect())
     }
 
+    /// Returns the chunks of one native file, in order. A missing file has none.
     pub fn native_chunks(&self, name: &str) -> Result<Vec<NativeChunk>> {
         let files = self.repo.read_tree(self.root.get("native"))?;
         self.chunks_of_file(files.get(&layout::escape_name(name)))
     }
 
-    /// The pieces of every file, earlier versions included.
+    /// Returns the chunks of every native file, including earlier versions.
     pub fn all_native_chunks(&self) -> Result<Vec<NativeChunk>> {
-        let mut pieces = Vec::new();
+        let mut chunks = Vec::new();
         for (_, file) in self.repo.read_tree(self.root.get("native"))?.folders() {
-            pieces.extend(self.chunks_of_file(Some(file))?);
+            chunks.extend(self.chunks_of_file(Some(file))?);
         }
-        Ok(pieces)
+        Ok(chunks)
     }
 
     fn chunks_of_file(&self, file: Option<Oid>) -> Result<Vec<NativeChunk>> {
-        let mut pieces = Vec::new();
+        let mut chunks = Vec::new();
         for (_, folder) in self.repo.read_tree(file)?.folders() {
-            pieces.extend(self.chunks_in_folder(Some(folder))?);
+            chunks.extend(self.chunks_in_folder(Some(folder))?);
         }
-        pieces.sort_by_key(|piece| piece.end_offset);
-        Ok(pieces)
+        chunks.sort_by_key(|chunk| chunk.end_offset);
+        Ok(chunks)
     }
 
     pub(super) fn chunks_in_folder(&self, folder: Option<Oid>) -> Result<Vec<NativeChunk>> {
         let entries = self.repo.read_tree(folder)?.0.into_iter();
-        let pieces =
+        let chunks =
             entries.filter_map(|(name, entry)| NativeChunk::from_file_name(&name, entry.oid()));
-        Ok(pieces.collect())
+        Ok(chunks.collect())
     }
 }
 
+/// Splits bytes into the lines that end in a newline, without the newline.
 fn split_lines(plain: &[u8]) -> impl Iterator<Item = &[u8]> {
     let mut start = 0;
     memchr::memchr_iter(b'\n', plain)
