@@ -1,4 +1,4 @@
-//! Reads a batch of sources on all cores, and makes one commit in each project that changed.
+//! Captures a batch of sources on all cores, and makes one commit in each project that changed.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, HashMap};
@@ -7,348 +7,429 @@ use std::io::ErrorKind;
 use anyhow::{Context, Result, bail};
 use rayon::prelude::*;
 
-use super::SnapshotReport;
-use super::capture::{CaptureResult, Capturer, SessionVersion};
-use super::state::{ReadState, SourceState, source_id};
+use super::capture::{ArchivedVersion, Capturer};
+use super::capture_result::{CaptureResult, SessionVersion};
+use super::drift::DriftedFile;
+use super::read_state::{ArchivedCopy, RECORDS_ONLY_PREFIX, ReadState, SourceState, source_id};
+use super::report::SnapshotReport;
 use crate::agents::Source;
 use crate::app::App;
-use crate::archive::{ArchiveLock, ObjectSpool, Oid, RemovalRules, StoredSession, TombstoneState};
-use crate::model::{ProjectId, SessionKey, SessionKind};
+use crate::archive::{ArchiveLock, ObjectSpool, Oid, RemovalRules, TombstoneState};
+use crate::model::{ProjectId, Session, SessionKey, SessionKind};
 use crate::project::ProjectIdentity;
 use crate::util::progress::Progress;
 use crate::util::text::{self, pluralize};
 
-pub const UNREAD_PREFIX: &str = "unread-";
+/// A commit message shows this many bytes of a session's id.
+const SHORT_ID_BYTES: usize = 8;
 
+/// What is needed to archive one batch of sources, and where its results are recorded.
 pub struct SnapshotBatch<'a> {
-    pub deja: &'a App,
+    pub app: &'a App,
     pub lock: &'a ArchiveLock,
     pub rules: &'a RemovalRules,
-    pub broken: &'a BTreeMap<ProjectId, String>,
+    /// The repositories that cannot be read, with the reason. Nothing is committed to them.
+    pub broken_repos: &'a BTreeMap<ProjectId, String>,
     pub state: &'a mut ReadState,
     pub report: &'a mut SnapshotReport,
 }
 
-/// A session that waits for its commit, and what to remember of its source once it has it.
+/// A new version of a session that has not been committed yet.
 struct PendingSession<'s> {
     version: SessionVersion<'s>,
-    source: u64,
-    read: SourceState,
+    source_id: u64,
+    /// This goes into the read state only after the commit, so that a failed commit is retried.
+    source_state: SourceState,
+    /// The archive has no earlier version of this copy.
     is_new: bool,
 }
 
-impl SnapshotBatch<'_> {
-    /// Returns whether all that could be read was also written.
-    pub fn run(mut self, mut sources: Vec<&Source>, progress: &dyn Progress) -> Result<bool> {
-        let App {
-            env,
-            config,
-            archive,
-            ..
-        } = self.deja;
-        let (spool, redactor) = (
-            archive.new_spool(self.lock)?,
-            config.redactor(&self.rules.scrubs),
-        );
-        let capturer = Capturer {
-            config,
-            redactor: &redactor,
-            spool: &spool,
-            machine: &self.deja.machine_name(),
-            home: &env.home,
-            rules: self.rules,
-            continued: &self.state.original_ids.clone(),
-        };
-        // The largest first, so that no core is left alone with one at the end.
-        sources.sort_by_key(|source| Reverse(source.size));
-        let (state, deja) = (&*self.state, self.deja);
-        let capture = |source| {
-            let captured = capture(deja, state, &capturer, source);
-            progress.advance(source.size);
-            (source, captured)
-        };
-        let captured: Vec<_> = sources.into_iter().par_bridge().map(capture).collect();
+type PendingByProject<'s> = BTreeMap<ProjectId, Vec<PendingSession<'s>>>;
 
+impl SnapshotBatch<'_> {
+    /// Archives the sources. It returns false if a commit to a readable repository failed.
+    pub fn run(mut self, sources: Vec<&Source>, progress: &dyn Progress) -> Result<bool> {
+        let spool = self.app.archive.new_spool(self.lock)?;
         let mut pending = Vec::new();
-        for (source, captured) in captured {
-            match captured {
-                Ok(captured) => pending.extend(self.sort_out(source, captured)),
+        for (source, result) in self.capture_in_parallel(sources, &spool, progress) {
+            match result {
+                Ok(captured) => pending.extend(self.record_capture(source, captured)),
+                // Every other source would fail too.
                 Err(error) if is_out_of_space(&error) => return Err(error),
-                // The agent deleted it a moment ago.
-                Err(_)
-                    if source.archived_records.is_none()
-                        && !source.log.try_exists().unwrap_or(true) => {}
+                Err(_) if was_deleted_since_scan(source) => {}
                 Err(error) => self.report.failures.push(format!("{error:#}")),
             }
         }
-        let by_project = self.place(pending);
-        Ok(self.commit(by_project, &spool))
+        let by_project = self.assign_projects(pending);
+        Ok(self.commit_projects(by_project, &spool))
     }
 
-    /// Notes a source that needs no commit, and returns one that does.
-    fn sort_out<'s>(
+    /// Returns each source with the result of [`Self::capture_unless_excluded`].
+    fn capture_in_parallel<'b, 's>(
+        &self,
+        mut sources: Vec<&'b Source>,
+        spool: &'s ObjectSpool,
+        progress: &dyn Progress,
+    ) -> Vec<(&'b Source, Result<Option<CaptureResult<'s>>>)> {
+        let capturer = Capturer::new(self.app, self.rules, spool, self.state.original_ids.clone());
+        // The largest sources come first, so that no core is still busy with one at the end.
+        sources.sort_by_key(|source| Reverse(source.size));
+        let capture = |source| {
+            let result = self.capture_unless_excluded(&capturer, source);
+            progress.advance(source.size);
+            (source, result)
+        };
+        sources.into_iter().par_bridge().map(capture).collect()
+    }
+
+    /// Captures one source, or returns `None` if its session is forgotten or excluded.
+    fn capture_unless_excluded<'s>(
+        &self,
+        capturer: &Capturer<'_, 's>,
+        source: &Source,
+    ) -> Result<Option<CaptureResult<'s>>> {
+        let key = source.key();
+        if self.app.exclusions.is_forgotten_by_deja_vu(&key, None) || self.rules.is_forgotten(&key)
+        {
+            return Ok(None);
+        }
+        let captured = self
+            .capture_turns_or_records(capturer, source, &key)
+            .with_context(|| format!("cannot archive {}", source.log.display()))?;
+        // A session's parent and directories are known only after reading it.
+        let version = captured.version.as_ref();
+        if version.is_some_and(|version| self.is_session_excluded(&version.session)) {
+            return Ok(None);
+        }
+        Ok(Some(captured))
+    }
+
+    /// Captures a source's turns. If it gives none and its format may have changed, this captures
+    /// its native records instead, for a later reader.
+    fn capture_turns_or_records<'s>(
+        &self,
+        capturer: &Capturer<'_, 's>,
+        source: &Source,
+        key: &SessionKey,
+    ) -> Result<CaptureResult<'s>> {
+        let source_state = self.state.sources.get(&source_id(source));
+        let checkpoint = source_state.and_then(|state| state.checkpoint.as_deref());
+        let captured = capturer.capture(source, self.open_archived(key)?.as_ref(), checkpoint)?;
+        let needs_records_only = captured.version.is_none()
+            && captured.drift.is_some()
+            && self.app.config.archive_native_records
+            && source.archived_records.is_none();
+        if !needs_records_only {
+            return Ok(captured);
+        }
+
+        let previous = self.open_archived(&records_only_key(source))?;
+        let mut captured = capturer.capture_records_only(source, previous.as_ref())?;
+        let version = captured.version.as_ref();
+        let has_unknown_project =
+            version.is_some_and(|version| version.session.directories.is_empty());
+        if has_unknown_project && !self.app.exclusions.projects.is_empty() {
+            captured.version = None;
+            captured.problems.push(format!(
+                "{}: not archived, since it gives no turns and may be of an excluded project",
+                source.log.display()
+            ));
+        }
+        Ok(captured)
+    }
+
+    /// Opens this machine's archived copy of a session, if there is one.
+    fn open_archived(&self, native_key: &SessionKey) -> Result<Option<ArchivedVersion>> {
+        let Some(copy) = self.state.sessions.get(native_key) else {
+            return Ok(None);
+        };
+        Ok(Some(ArchivedVersion {
+            stored: self.app.archive.open_session(&copy.project, copy.tree)?,
+            tree: copy.tree,
+        }))
+    }
+
+    fn is_session_excluded(&self, session: &Session) -> bool {
+        let exclusions = &self.app.exclusions;
+        let mut directories = session.directories.iter();
+        exclusions.is_forgotten_by_deja_vu(&session.key(), session.subagent_parent_id())
+            || matches!(
+                self.rules.tombstone_for(session),
+                Some((TombstoneState::Forgotten, _))
+            )
+            || directories.any(|directory| exclusions.is_name_or_path_excluded(directory))
+    }
+
+    /// Adds a capture's warnings to the report, and returns its session if that needs a commit.
+    /// Otherwise the source is marked as read at once. `captured` is `None` for an excluded
+    /// session.
+    fn record_capture<'s>(
         &mut self,
         source: &Source,
         captured: Option<CaptureResult<'s>>,
     ) -> Option<PendingSession<'s>> {
-        let excluded = captured.is_none();
-        let CaptureResult {
-            version,
-            checkpoint,
-            problems,
-            severed,
-            drift,
-            look_again,
-            ..
-        } = captured.unwrap_or_default();
-        let (id, mut key) = (source_id(source), source.key());
-        if version.as_ref().is_some_and(|version| version.is_unread) {
-            key = unread_key(source);
+        let is_excluded = captured.is_none();
+        let captured = captured.unwrap_or_default();
+        let source_id = source_id(source);
+        let mut key = source.key();
+        if captured
+            .version
+            .as_ref()
+            .is_some_and(|version| version.is_records_only)
+        {
+            key = records_only_key(source);
             self.state
                 .original_ids
                 .insert(key.clone(), source.id.clone());
         }
-        let known = self
-            .state
-            .sources
-            .get(&id)
-            .map_or(&[][..], |read| &read.problems);
-        self.report
-            .warnings
-            .extend(problems.iter().filter(|p| !known.contains(p)).cloned());
-        self.report.excluded += usize::from(excluded);
+        let archived_tree = self.state.sessions.get(&key).map(|copy| copy.tree);
+        let is_new = archived_tree.is_none();
 
-        let archived = self.state.sessions.get(&key).map(|(_, tree)| *tree);
-        self.report.has_new_detached_fork |= severed && archived.is_none();
-        let read = SourceState {
+        self.report_new_problems(source_id, &captured.problems);
+        self.report.excluded += usize::from(is_excluded);
+        self.report.has_new_detached_fork |= captured.is_detached_fork && is_new;
+
+        let source_state = SourceState {
             key,
-            stamp: if look_again {
+            // An inverted stamp does not match, so the next snapshot reads the source again.
+            stamp: if captured.needs_recheck {
                 !source.stamp
             } else {
                 source.stamp
             },
-            is_excluded: excluded || severed,
-            checkpoint: checkpoint.map(Box::new),
-            problems,
-            drift: drift.map(|drift| (drift, source.log.display().to_string())),
+            is_excluded: is_excluded || captured.is_detached_fork,
+            checkpoint: captured.checkpoint.map(Box::new),
+            problems: captured.problems,
+            drift: captured.drift.map(|drift| DriftedFile {
+                drift,
+                path: source.log.display().to_string(),
+            }),
         };
-        let Some(version) = version.filter(|version| Some(version.tree) != archived) else {
-            self.state.sources.insert(id, read);
-            return None;
-        };
-        Some(PendingSession {
-            version,
-            source: id,
-            read,
-            is_new: archived.is_none(),
-        })
+        match captured.version {
+            Some(version) if Some(version.tree) != archived_tree => Some(PendingSession {
+                version,
+                source_id,
+                source_state,
+                is_new,
+            }),
+            _ => {
+                self.state.sources.insert(source_id, source_state);
+                None
+            }
+        }
     }
 
-    fn place<'s>(
+    /// Warns about the problems that the source did not have when it was last read.
+    fn report_new_problems(&mut self, source_id: u64, problems: &[String]) {
+        let source_state = self.state.sources.get(&source_id);
+        let known = source_state.map_or(&[][..], |state| &state.problems);
+        let new_problems = problems.iter().filter(|problem| !known.contains(problem));
+        self.report.warnings.extend(new_problems.cloned());
+    }
+
+    /// Groups the sessions by project, and drops those whose project is excluded.
+    fn assign_projects<'s>(
         &mut self,
-        mut pending: Vec<PendingSession<'s>>,
-    ) -> BTreeMap<ProjectId, Vec<PendingSession<'s>>> {
-        let App {
-            env,
-            exclusions: privacy,
-            ..
-        } = self.deja;
-        let order = |p: &PendingSession| {
-            let session = &p.version.session;
-            let directory = session.directories.first().cloned();
-            // A checkout comes before its sub-folders, whose only clue may be that they are below it.
+        mut sessions: Vec<PendingSession<'s>>,
+    ) -> PendingByProject<'s> {
+        // Subagents come last, because they join their parent's project. A checkout comes before
+        // its subfolders, which may be recognisable only by being below it.
+        sessions.sort_by_cached_key(|pending| {
+            let session = &pending.version.session;
             (
                 session.kind == SessionKind::Subagent,
-                directory,
+                session.directories.first().cloned(),
                 session.branches.is_empty(),
-                p.read.key.clone(),
+                pending.source_state.key.clone(),
             )
-        };
-        pending.sort_by_cached_key(order);
-        let mut by_directory = HashMap::new();
-        let mut placed: HashMap<SessionKey, Option<ProjectId>> = HashMap::new();
-        let mut by_project: BTreeMap<_, Vec<_>> = BTreeMap::new();
-        for mut next in pending {
-            let session = &next.version.session;
-            let known = |key: &SessionKey| {
-                let archived = self.state.sessions.get(key).map(|(id, _)| Some(id.clone()));
-                archived.or_else(|| placed.get(key).cloned())
-            };
-            let starter = session
-                .subagent_parent_id()
-                .map(|id| SessionKey::new(&session.agent, id));
-            let project = known(&next.read.key).or_else(|| known(&starter?));
-            let project = project.unwrap_or_else(|| {
-                let directory = session.directories.first().cloned().unwrap_or_default();
-                let assign = |directory: &String| {
-                    let clues =
-                        ProjectIdentity::of_directory(env, directory, !session.branches.is_empty());
-                    (!privacy.is_name_or_path_excluded(&clues.path))
-                        .then(|| clues.find_or_create_project(&mut self.state.projects))
-                };
-                by_directory
-                    .entry(directory)
-                    .or_insert_with_key(assign)
-                    .clone()
-            });
-            let project =
-                project.filter(|id| !self.deja.is_project_excluded(&self.state.projects[id]));
-            placed.insert(next.read.key.clone(), project.clone());
+        });
+        let mut assigned = AssignedProjects::default();
+        let mut by_project = PendingByProject::new();
+        for pending in sessions {
+            let project = self.choose_project(&pending, &mut assigned);
+            assigned
+                .by_session
+                .insert(pending.source_state.key.clone(), project.clone());
             match project {
-                Some(project) => by_project.entry(project).or_default().push(next),
-                None => {
-                    (next.read.is_excluded, next.read.checkpoint) = (true, None);
-                    self.state.sources.insert(next.source, next.read);
-                    self.report.excluded += 1;
-                }
+                Some(project) => by_project.entry(project).or_default().push(pending),
+                None => self.record_exclusion(pending),
             }
         }
         by_project
     }
 
-    fn commit<'s>(
+    /// Returns the project that already has the session or its parent, or else the project of its
+    /// directory. It returns `None` if that project is excluded.
+    fn choose_project(
         &mut self,
-        by_project: BTreeMap<ProjectId, Vec<PendingSession<'s>>>,
+        pending: &PendingSession,
+        assigned: &mut AssignedProjects,
+    ) -> Option<ProjectId> {
+        let session = &pending.version.session;
+        let known_project = |key: &SessionKey| match self.state.sessions.get(key) {
+            Some(copy) => Some(Some(copy.project.clone())),
+            None => assigned.by_session.get(key).cloned(),
+        };
+        let known = known_project(&pending.source_state.key).or_else(|| {
+            known_project(&SessionKey::new(
+                &session.agent,
+                session.subagent_parent_id()?,
+            ))
+        });
+        let project = known.unwrap_or_else(|| {
+            let directory = session.directories.first().cloned().unwrap_or_default();
+            let had_branch = !session.branches.is_empty();
+            assigned
+                .by_directory
+                .entry(directory)
+                .or_insert_with_key(|directory| self.project_of_directory(directory, had_branch))
+                .clone()
+        });
+        project.filter(|id| !self.app.is_project_excluded(&self.state.projects[id]))
+    }
+
+    /// Finds or creates a directory's project, unless the project's top folder is excluded.
+    fn project_of_directory(&mut self, directory: &str, had_branch: bool) -> Option<ProjectId> {
+        let identity = ProjectIdentity::of_directory(&self.app.env, directory, had_branch);
+        if self.app.exclusions.is_name_or_path_excluded(&identity.path) {
+            return None;
+        }
+        Some(identity.find_or_create_project(&mut self.state.projects))
+    }
+
+    /// Marks the source of a session as read and excluded, without committing the session.
+    fn record_exclusion(&mut self, mut pending: PendingSession) {
+        pending.source_state.is_excluded = true;
+        pending.source_state.checkpoint = None;
+        self.state
+            .sources
+            .insert(pending.source_id, pending.source_state);
+        self.report.excluded += 1;
+    }
+
+    /// Commits to all projects in parallel. It returns false if a commit to a readable repository
+    /// failed.
+    fn commit_projects<'s>(
+        &mut self,
+        by_project: PendingByProject<'s>,
         spool: &'s ObjectSpool,
     ) -> bool {
-        let (state, archive, lock, broken) =
-            (&*self.state, &self.deja.archive, self.lock, self.broken);
-        let commit = |(id, mut pending): (ProjectId, Vec<PendingSession<'s>>)| {
-            let mut write = || -> Result<Oid> {
-                if broken.contains_key(&id) {
-                    bail!("{} of {id} must wait", pluralize(pending.len(), "session"));
-                }
-                let mut objects = spool.new_staging();
-                let mut trees = Vec::new();
-                for PendingSession { version, read, .. } in &mut pending {
-                    objects.append(std::mem::replace(&mut version.objects, spool.new_staging()));
-                    trees.push((state.location_of(&read.key), version.tree));
-                }
-                archive.commit_sessions(
-                    lock,
-                    &state.projects[&id],
-                    &trees,
-                    objects,
-                    &message(&pending),
-                )
-            };
-            let tip = write();
-            (id, pending, tip)
-        };
-        let committed: Vec<_> = by_project.into_par_iter().map(commit).collect();
+        let results: Vec<_> = by_project
+            .into_par_iter()
+            .map(|(id, mut sessions)| {
+                let tip = self.commit_project(&id, &mut sessions, spool);
+                (id, sessions, tip)
+            })
+            .collect();
 
-        let mut all_written = true;
-        for (id, pending, tip) in committed {
+        let mut is_all_written = true;
+        for (id, sessions, tip) in results {
             match tip {
-                Ok(tip) => self.remember(id, tip, pending),
+                Ok(tip) => self.record_commit(id, tip, sessions),
                 Err(error) => {
-                    all_written &= broken.contains_key(&id);
+                    is_all_written &= self.broken_repos.contains_key(&id);
                     self.report.failures.push(format!("{error:#}"));
                 }
             }
         }
-        all_written
+        is_all_written
     }
 
-    fn remember(&mut self, id: ProjectId, tip: Oid, committed: Vec<PendingSession>) {
-        for PendingSession {
-            version,
-            source,
-            read,
-            is_new,
-        } in committed
-        {
-            self.report.new_turns += version.new_turns;
-            self.report.new_sessions += usize::from(is_new && !version.is_unread);
-            self.report.updated_sessions += usize::from(!is_new && !version.is_unread);
+    /// Commits one project's sessions, taking their staged objects, and returns the new commit.
+    fn commit_project<'s>(
+        &self,
+        id: &ProjectId,
+        sessions: &mut [PendingSession<'s>],
+        spool: &'s ObjectSpool,
+    ) -> Result<Oid> {
+        if self.broken_repos.contains_key(id) {
+            bail!("{} of {id} must wait", pluralize(sessions.len(), "session"));
+        }
+        let mut objects = spool.new_staging();
+        let mut trees = Vec::new();
+        for pending in sessions.iter_mut() {
+            let version = &mut pending.version;
+            objects.append(std::mem::replace(&mut version.objects, spool.new_staging()));
+            trees.push((
+                self.state.location_of(&pending.source_state.key),
+                version.tree,
+            ));
+        }
+        let project = &self.state.projects[id];
+        let message = commit_message(sessions);
+        self.app
+            .archive
+            .commit_sessions(self.lock, project, &trees, objects, &message)
+    }
+
+    /// Updates the read state and the report after a successful commit.
+    fn record_commit(&mut self, id: ProjectId, tip: Oid, sessions: Vec<PendingSession>) {
+        for pending in sessions {
+            let version = pending.version;
+            self.report.new_turns += version.new_turn_count;
+            if !version.is_records_only {
+                self.report.new_sessions += usize::from(pending.is_new);
+                self.report.updated_sessions += usize::from(!pending.is_new);
+            }
+            let copy = ArchivedCopy {
+                project: id.clone(),
+                tree: version.tree,
+            };
             self.state
                 .sessions
-                .insert(read.key.clone(), (id.clone(), version.tree));
-            self.state.sources.insert(source, read);
+                .insert(pending.source_state.key.clone(), copy);
+            self.state
+                .sources
+                .insert(pending.source_id, pending.source_state);
         }
         self.state.tips.insert(id.clone(), tip);
         self.report.projects.insert(id);
     }
 }
 
-/// None if the user has asked to keep this session out.
-fn capture<'s>(
-    deja: &App,
-    state: &ReadState,
-    capturer: &Capturer<'_, 's>,
-    source: &Source,
-) -> Result<Option<CaptureResult<'s>>> {
-    let key = source.key();
-    if deja.exclusions.is_forgotten_by_deja_vu(&key, None) || capturer.rules.is_forgotten(&key) {
-        return Ok(None);
-    }
-    let open = |key: &SessionKey| {
-        let place = state.sessions.get(key);
-        let stored = place.map(|(id, tree)| Ok((deja.archive.open_session(id, *tree)?, *tree)));
-        stored.transpose() as Result<Option<(StoredSession, Oid)>>
-    };
-    let run = || {
-        let (read, archived) = (state.sources.get(&source_id(source)), open(&key)?);
-        let checkpoint = read.and_then(|read| read.checkpoint.as_deref());
-        let captured =
-            capturer.capture(source, archived.as_ref().map(|(s, t)| (s, *t)), checkpoint)?;
-        let is_unread = captured.version.is_none() && captured.drift.is_some();
-        if !is_unread || !deja.config.archive_native_records || source.archived_records.is_some() {
-            return Ok(captured);
-        }
-        let archived = open(&unread_key(source))?;
-        let mut records = capturer.records(source, archived.as_ref().map(|(s, t)| (s, *t)))?;
-        // It could be of a project that the user has excluded.
-        let is_placeless = |version: &mut SessionVersion| version.session.directories.is_empty();
-        if !deja.exclusions.projects.is_empty() && records.version.take_if(is_placeless).is_some() {
-            records.problems.push(format!(
-                "{}: not archived, since it gives no turns and may be of an excluded project",
-                source.log.display()
-            ));
-        }
-        anyhow::Ok(records)
-    };
-    let captured = run().with_context(|| format!("cannot archive {}", source.log.display()))?;
-    let excluded = captured
-        .version
-        .as_ref()
-        .is_some_and(|SessionVersion { session, .. }| {
-            let mut places = session.directories.iter();
-            deja.exclusions
-                .is_forgotten_by_deja_vu(&session.key(), session.subagent_parent_id())
-                || matches!(
-                    capturer.rules.tombstone_for(session),
-                    Some((TombstoneState::Forgotten, _))
-                )
-                || places.any(|d| deja.exclusions.is_name_or_path_excluded(d))
-        });
-    Ok((!excluded).then_some(captured))
+/// The projects that have been chosen so far in this batch. `None` means excluded.
+#[derive(Default)]
+struct AssignedProjects {
+    by_session: HashMap<SessionKey, Option<ProjectId>>,
+    by_directory: HashMap<String, Option<ProjectId>>,
 }
 
-/// Records that gave no turns are a copy of their own, since they may not tell their project.
-fn unread_key(source: &Source) -> SessionKey {
-    SessionKey::new(source.harness.id(), format!("{UNREAD_PREFIX}{}", source.id))
+/// Returns the key for the records of a source that gave no turns. They get a copy of their own,
+/// because they may not show which project the session belongs to.
+fn records_only_key(source: &Source) -> SessionKey {
+    SessionKey::new(
+        source.harness.id(),
+        format!("{RECORDS_ONLY_PREFIX}{}", source.id),
+    )
 }
 
-/// Going on would fail for every other source too.
+fn was_deleted_since_scan(source: &Source) -> bool {
+    source.archived_records.is_none() && !source.log.try_exists().unwrap_or(true)
+}
+
 fn is_out_of_space(error: &anyhow::Error) -> bool {
     use ErrorKind::{FileTooLarge, QuotaExceeded, StorageFull};
     let cause = error.root_cause().downcast_ref::<std::io::Error>();
     cause.is_some_and(|cause| matches!(cause.kind(), StorageFull | QuotaExceeded | FileTooLarge))
 }
 
-/// Names no title: a commit's message would outlive a session that is later forgotten.
-fn message(pending: &[PendingSession]) -> String {
-    let sessions = match pending {
-        [only] => format!(
-            "{} session {}",
-            only.read.key.agent,
-            text::truncate_bytes(only.read.key.id_without_prefix(), 8)
-        ),
-        _ => pluralize(pending.len(), "session"),
+/// Describes a commit. It includes no title, because the message would outlive a session that is
+/// later forgotten.
+fn commit_message(sessions: &[PendingSession]) -> String {
+    let subject = match sessions {
+        [only] => {
+            let key = &only.source_state.key;
+            let short_id = text::truncate_bytes(key.id_without_prefix(), SHORT_ID_BYTES);
+            format!("{} session {short_id}", key.agent)
+        }
+        _ => pluralize(sessions.len(), "session"),
     };
-    match pending.iter().map(|p| p.version.new_turns).sum() {
-        0 => format!("Update {sessions}"),
-        turns => format!("Archive {} of {sessions}", pluralize(turns, "turn")),
+    match sessions
+        .iter()
+        .map(|pending| pending.version.new_turn_count)
+        .sum()
+    {
+        0 => format!("Update {subject}"),
+        turns => format!("Archive {} of {subject}", pluralize(turns, "turn")),
     }
 }

@@ -1,358 +1,173 @@
-//! Turns one source into the next version of its session.
+//! Captures a source: reads it, merges its turns with the archived ones, and stages the next
+//! version of its session.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::hash::{Hash, Hasher};
-use std::io::ErrorKind;
 use std::path::Path;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use jiff::Timestamp;
+use xxhash_rust::xxh3::Xxh3Default;
 
+use super::capture_result::{CaptureResult, SessionVersion};
 use super::checkpoint::{Checkpoint, fingerprint_log};
 use super::drift::FormatDrift;
 use super::facts::SessionFacts;
 use super::input::SourceInput;
-use super::log::ReadPass;
 use super::merge::{FreshTurn, merge_turns};
-use super::native::{NativeFileWriter, archive_side_file};
-use super::resumed::{SkippedTurns, TurnMessageCounts};
-use super::turns::TurnBuilder;
+use super::native_file::NativeFileWriter;
+use super::read_pass::ReadPass;
+use super::side_files::archive_side_files;
+use super::skipped_turns::{SkippedTurns, TurnMessageCounts};
+use super::turn_builder::TurnBuilder;
 use crate::agents::lines::MAX_RECORD_BYTES;
-use crate::agents::{self, Event, Source};
+use crate::agents::{Event, Framing, Source};
+use crate::app::App;
 use crate::archive::{
-    ObjectSpool, Oid, RemovalRules, SessionDraft, StagedObjects, StoredSession, TombstoneState,
-    Turn,
+    ObjectSpool, Oid, RemovalRules, SessionDraft, StoredSession, TombstoneState, Turn,
 };
 use crate::config::Config;
 use crate::model::{Session, SessionKey};
 use crate::project::GitCheckout;
 use crate::redact::Redactor;
+use crate::util::text::pluralize;
 
-/// A log that changed this recently is taken to be in use.
-const ACTIVE: Duration = Duration::from_secs(120);
+/// A log or session that changed this recently counts as still in use.
+const ACTIVE_PERIOD: Duration = Duration::from_secs(120);
+/// A small log gets no checkpoint once it has been idle for this long. Reading it again would be
+/// cheaper than keeping the checkpoint.
+const IDLE_PERIOD: Duration = Duration::from_hours(24);
+const SMALL_LOG_BYTES: u64 = 1 << 20;
 
+/// Captures sources. One capturer is shared by all threads, and stages its objects in one spool.
 pub struct Capturer<'a, 's> {
-    pub config: &'a Config,
-    pub redactor: &'a Redactor,
-    pub spool: &'s ObjectSpool,
-    pub machine: &'a str,
-    pub home: &'a Path,
-    pub rules: &'a RemovalRules,
-    /// The sessions that agents continue under other ids, by those.
-    pub continued: &'a HashMap<SessionKey, String>,
+    config: &'a Config,
+    rules: &'a RemovalRules,
+    home: &'a Path,
+    redactor: Redactor,
+    machine: String,
+    spool: &'s ObjectSpool,
+    /// For each session that was rebuilt under a new id, the id of the session that it continues.
+    original_ids: HashMap<SessionKey, String>,
 }
 
-#[derive(Default)]
-pub struct CaptureResult<'a> {
-    /// None if the source holds no conversation.
-    pub version: Option<SessionVersion<'a>>,
-    pub checkpoint: Option<Checkpoint>,
-    pub problems: Vec<String>,
-    /// It is a fork of a forgotten session, and was read without the turns that it inherited.
-    pub severed: bool,
-    /// Of the turns that were read.
-    pub outline: TurnMessageCounts,
-    pub drift: Option<FormatDrift>,
-    /// It has no turns so far, which tells more once the agent has left it.
-    pub look_again: bool,
-}
-
-/// What a pass makes of a source.
-#[derive(Clone, Copy)]
-enum Aim<'a> {
-    Turns,
-    /// All but these turns, which a forgotten session passed on.
-    OwnTurns(&'a BTreeMap<String, usize>),
-    /// The records of a source that gives no turns.
-    Records,
-}
-
-pub struct SessionVersion<'a> {
-    pub session: Session,
+/// The version of a session that the archive has now.
+pub struct ArchivedVersion {
+    pub stored: StoredSession,
     pub tree: Oid,
-    pub objects: StagedObjects<'a>,
-    pub new_turns: usize,
-    /// It has the agent's records and no turns.
-    pub is_unread: bool,
 }
 
-/// A finished pass, and the archived turns from where it began.
-struct Reading<'a, 's, 'd> {
-    pass: ReadPass<'a>,
-    draft: SessionDraft<'d, 's>,
-    first: usize,
-    archived: Vec<Turn>,
+/// What to archive from a source.
+#[derive(Clone, Copy)]
+enum CaptureMode<'a> {
+    /// Archive all turns.
+    AllTurns,
+    /// Leave out the turns that were inherited from a forgotten session. The map has their message
+    /// counts by turn key.
+    OwnTurns(&'a BTreeMap<String, usize>),
+    /// Archive the native records even if they give no turns.
+    RecordsOnly,
 }
 
 impl<'a, 's> Capturer<'a, 's> {
+    pub fn new(
+        app: &'a App,
+        rules: &'a RemovalRules,
+        spool: &'s ObjectSpool,
+        original_ids: HashMap<SessionKey, String>,
+    ) -> Self {
+        Self {
+            config: &app.config,
+            rules,
+            home: &app.env.home,
+            redactor: app.config.redactor(&rules.scrubs),
+            machine: app.machine_name(),
+            spool,
+            original_ids,
+        }
+    }
+
+    /// Captures a source, resuming from `checkpoint` if that is still valid. A fork of a forgotten
+    /// session is captured without its inherited turns.
     pub fn capture(
         &self,
         source: &Source,
-        archived: Option<(&StoredSession, Oid)>,
+        previous: Option<&ArchivedVersion>,
         checkpoint: Option<&Checkpoint>,
     ) -> Result<CaptureResult<'s>> {
-        let captured = self.pass(source, archived, checkpoint, Aim::Turns)?;
-        let session = captured.version.as_ref().map(|version| &version.session);
-        if !matches!(
-            session.and_then(|s| self.rules.tombstone_for(s)),
-            Some((TombstoneState::Detached, _))
-        ) {
+        let captured = self.capture_in_mode(source, previous, checkpoint, CaptureMode::AllTurns)?;
+        let version = captured.version.as_ref();
+        let tombstone = version.and_then(|version| self.rules.tombstone_for(&version.session));
+        if !matches!(tombstone, Some((TombstoneState::Detached, _))) {
             return Ok(captured);
         }
-        // Only a reading tells which turns are inherited, and its objects must reach no pack.
-        let outline = self.outline(source)?;
-        let captured = self.pass(source, archived, None, Aim::OwnTurns(&outline.inherited))?;
+        // Only reading the source shows which turns are inherited. The objects of that reading hold
+        // forgotten content, so they are discarded and the source is read again.
+        let counts = self.count_messages(source)?;
+        let mode = CaptureMode::OwnTurns(&counts.inherited);
         Ok(CaptureResult {
-            severed: true,
+            is_detached_fork: true,
             checkpoint: None,
-            ..captured
+            ..self.capture_in_mode(source, previous, None, mode)?
         })
     }
 
-    /// How the log reads when nothing of it is archived.
-    pub fn outline(&self, source: &Source) -> Result<TurnMessageCounts> {
-        Ok(self.pass(source, None, None, Aim::Turns)?.outline)
+    /// Counts the messages in each turn of a source, ignoring what is archived.
+    pub fn count_messages(&self, source: &Source) -> Result<TurnMessageCounts> {
+        let captured = self.capture_in_mode(source, None, None, CaptureMode::AllTurns)?;
+        Ok(captured.message_counts)
     }
 
-    /// Keeps a source that gives no turns, for a later reader.
-    pub fn records(
+    /// Captures the native records of a source that gives no turns, so that a later reader can try
+    /// again.
+    pub fn capture_records_only(
         &self,
         source: &Source,
-        archived: Option<(&StoredSession, Oid)>,
+        previous: Option<&ArchivedVersion>,
     ) -> Result<CaptureResult<'s>> {
-        self.pass(source, archived, None, Aim::Records)
+        self.capture_in_mode(source, previous, None, CaptureMode::RecordsOnly)
     }
 
-    fn pass(
+    fn capture_in_mode(
         &self,
         source: &Source,
-        archived: Option<(&StoredSession, Oid)>,
+        previous: Option<&ArchivedVersion>,
         checkpoint: Option<&Checkpoint>,
-        aim: Aim,
+        mode: CaptureMode,
     ) -> Result<CaptureResult<'s>> {
-        let inherited = if let Aim::OwnTurns(turns) = aim {
-            Some(turns)
-        } else {
-            None
+        let stored = previous.map(|previous| &previous.stored);
+        let inherited = match mode {
+            CaptureMode::OwnTurns(inherited) => Some(inherited),
+            CaptureMode::AllTurns | CaptureMode::RecordsOnly => None,
         };
-        let resumed = SkippedTurns::new(archived.map(|(stored, _)| stored), inherited)?;
+        let skipped_turns = SkippedTurns::new(stored, inherited)?;
         let mut input = SourceInput::open(source)?;
         let modified = match source.archived_records {
-            Some(_) => std::time::UNIX_EPOCH,
+            Some(_) => SystemTime::UNIX_EPOCH,
             None => source.log.metadata()?.modified()?,
         };
-        let active = modified.elapsed().is_ok_and(|age| age < ACTIVE);
-        let stored = archived.map(|(stored, _)| stored);
-        let conditions = archived.map(|(_, tree)| self.conditions(source, tree));
-        let log = input.log_file.as_mut().zip(conditions);
-        let mut checkpoint =
-            checkpoint.filter(|c| log.is_some_and(|(log, now)| c.is_valid_for(log, now)));
-        let mut reading = self.read(source, &mut input, stored, checkpoint, &resumed)?;
-        if reading.pass.builder.needs_full_read {
-            checkpoint = None;
-            reading = self.read(source, &mut input, stored, None, &resumed)?;
-        }
-        let Reading {
-            pass,
-            mut draft,
-            first,
-            archived,
-        } = reading;
-
-        if let Some(why) = &pass.unreadable_reason {
-            let problem = format!("{}: not read, since {why}", source.log.display());
-            // The agent may be in the middle of writing it.
-            return Ok(CaptureResult {
-                problems: Vec::from_iter((!active).then_some(problem)),
-                ..CaptureResult::default()
-            });
-        }
-        let (mut fresh, mut facts) = pass.builder.finish(&mut draft)?;
-        let mut problems = problems(source, facts.unreadable_lines, pass.is_truncated && !active);
-        let superseded = |turns: &[Turn]| turns.iter().filter(|t| t.flags.is_superseded).count();
-        let (before, superseded_before) = (archived.len(), superseded(&archived));
-        let outline = TurnMessageCounts::from_turns(&fresh);
-        let mut turns = match checkpoint {
-            None => resumed.base_turns(&fresh)?,
-            Some(_) => Vec::new(),
+        let capture = SourceCapture {
+            capturer: self,
+            source,
+            stored,
+            skipped_turns,
+            is_records_only: matches!(mode, CaptureMode::RecordsOnly),
+            modified,
+            is_active: modified.elapsed().is_ok_and(|age| age < ACTIVE_PERIOD),
         };
-        // A side question opens with a copy of its parent's context, which gives no turns.
-        let is_starting = active && source.key().owning_session().is_some();
-        let drift = facts
-            .drift_signals
-            .detect_drift(facts.unreadable_lines, active)
-            .filter(|_| !is_starting);
-        if source.archived_records.is_some() {
-            keep_inherited(&archived, &mut fresh);
-        }
-        let merged = merge_turns(archived, fresh, stored, self.redactor)?;
-        if merged.turns.is_empty() && first == 0 && !matches!(aim, Aim::Records) {
-            return Ok(CaptureResult {
-                problems,
-                drift,
-                look_again: active && drift.is_none(),
-                ..CaptureResult::default()
-            });
-        }
-        let new_turns = merged.turns.len() - before;
-        let lost = merged.has_lost_turns || checkpoint.is_some_and(|c| c.has_lost_turns);
-        let dropped_turns = superseded(&merged.turns) > superseded_before;
-        let changed_from = first - turns.len();
-        turns.extend(merged.turns);
-        if !turns.is_empty() {
-            draft.set_turns_from(changed_from, turns)?;
-        }
-
-        let mut side_files = checkpoint
-            .map(|c| c.side_file_stamps.clone())
-            .unwrap_or_default();
-        let name = source.native_name();
-        if let Some(native) = pass.native {
-            native.finish(&name, dropped_turns, &mut draft)?;
-            self.side_files(source, stored, &mut side_files, &mut draft, &mut problems)?;
-        } else if let Some(stored) = stored.filter(|_| source.archived_records.is_none())
-            && (stored.native_chunks(&name)?.last())
-                .is_some_and(|piece| piece.end_offset != pass.offset)
-        {
-            // Records from before they were turned off must not pass for the whole log.
-            draft.keep_as_earlier_version(&name);
-        }
-        problems.extend(
-            self.describe(source, &mut facts)
-                .err()
-                .filter(|_| source.archived_records.is_none())
-                .map(|e| format!("{e:#}")),
-        );
-        let mut session = match stored {
-            Some(stored) => stored.session()?,
-            None => Session::new(
-                source.key(),
-                self.machine.to_owned(),
-                modified.try_into().unwrap_or_default(),
-            ),
-        };
-        session.path = source.log.to_string_lossy().into_owned();
-        resumed.update_session(&mut session, facts, stored.is_none(), lost);
-        if let Some(parent) = session
-            .parent_key()
-            .and_then(|key| self.continued.get(&key))
-        {
-            session.parent = Some(parent.clone());
-        }
-        self.look_up_branch(&mut session);
-        draft.set_session(&session)?;
-        let (tree, objects) = draft.finish()?;
-
-        // A small log that has gone quiet is cheaper to read again than to remember.
-        let quiet = modified
-            .elapsed()
-            .is_ok_and(|age| age > Duration::from_hours(24));
-        let cut = pass
-            .resume_point
-            .filter(|_| !quiet || pass.offset > 1 << 20);
-        let checkpoint = cut.zip(merged.last_source_turn).and_then(|(cut, last)| {
-            Some(Checkpoint {
-                resume_point: cut,
-                turn_position: first + last,
-                read_until: pass.offset,
-                fingerprint: fingerprint_log(input.log_file.as_mut()?, pass.offset).ok()?,
-                conditions_hash: self.conditions(source, tree),
-                has_lost_turns: lost,
-                side_file_stamps: side_files,
-            })
+        let checkpoint = checkpoint.filter(|checkpoint| match (previous, &mut input.log_file) {
+            (Some(previous), Some(log)) => {
+                checkpoint.is_valid_for(log, self.conditions_hash(source, previous.tree))
+            }
+            _ => false,
         });
-        let version = Some(SessionVersion {
-            session,
-            tree,
-            objects,
-            new_turns,
-            is_unread: matches!(aim, Aim::Records),
-        });
-        Ok(CaptureResult {
-            version,
-            checkpoint,
-            problems,
-            severed: false,
-            outline,
-            drift,
-            look_again: false,
-        })
+        capture.run(input, checkpoint)
     }
 
-    fn read<'d>(
-        &self,
-        source: &Source,
-        input: &mut SourceInput,
-        stored: Option<&'d StoredSession>,
-        from: Option<&Checkpoint>,
-        resumed: &SkippedTurns,
-    ) -> Result<Reading<'a, 's, 'd>> {
-        let first = from.map_or(resumed.base_turn_count(), |checkpoint| {
-            checkpoint.turn_position
-        });
-        let archived = stored
-            .map(|s| s.turns_from(first))
-            .transpose()?
-            .unwrap_or_default();
-        let mut draft = SessionDraft::new(stored, self.spool.new_staging())?;
-        draft.reuse_content(
-            archived
-                .iter()
-                .flat_map(|t| &t.parts)
-                .map(|part| part.content),
-        );
-
-        let format = source.harness.format;
-        let framing = format.framing(source);
-        let mut builder = TurnBuilder::new(self.redactor, format.version());
-        builder.messages_to_skip = resumed.messages_to_skip();
-        let native = match from {
-            Some(Checkpoint {
-                resume_point: cut,
-                read_until,
-                ..
-            }) => {
-                let within = archived.first().filter(|_| cut.parts_before > 0);
-                let earlier =
-                    |turn: &Turn| turn.parts.iter().copied().take(cut.parts_before).collect();
-                builder.resume(
-                    cut.builder_state.clone(),
-                    within.map(|t| t.with_parts(earlier(t))),
-                );
-                NativeFileWriter::resuming(self.redactor, cut.offset, *read_until)
-            }
-            None => {
-                let name = source.native_name();
-                let pieces = stored
-                    .map(|s| s.native_chunks(&name))
-                    .transpose()?
-                    .unwrap_or_default();
-                draft.reuse_content(pieces.iter().map(|piece| piece.content));
-                match input.log_file {
-                    Some(_) => NativeFileWriter::from_start(self.redactor, pieces),
-                    None => NativeFileWriter::replacing(self.redactor, &pieces, framing),
-                }
-            }
-        };
-        let cut = from.map(|checkpoint| checkpoint.resume_point.clone());
-        let reader = format.new_reader(source, cut.as_ref().map(|cut| &cut.reader_state[..]))?;
-        let is_kept = source.archived_records.is_some() && stored.is_some();
-        let native =
-            (self.config.archive_native_records && !resumed.is_detached_fork() && !is_kept)
-                .then_some(native);
-        let mut pass = ReadPass::new(reader, builder, native, cut);
-        pass.run(input.read_from(pass.offset)?, framing, &mut draft)?;
-        Ok(Reading {
-            pass,
-            draft,
-            first,
-            archived,
-        })
-    }
-
-    fn conditions(&self, source: &Source, tree: Oid) -> u64 {
-        let mut hasher = xxhash_rust::xxh3::Xxh3Default::new();
+    /// Hashes everything other than the log that must stay the same for a checkpoint to be valid.
+    fn conditions_hash(&self, source: &Source, tree: Oid) -> u64 {
+        let mut hasher = Xxh3Default::new();
         let settings = (
             self.config.archive_native_records,
             self.config.redact_secrets,
@@ -362,86 +177,413 @@ impl<'a, 's> Capturer<'a, 's> {
         (tree.as_bytes(), source.harness.format.version(), settings).hash(&mut hasher);
         hasher.finish()
     }
+}
 
-    fn side_files(
+/// One capture of one source. Its methods are the steps of [`Self::run`].
+struct SourceCapture<'a, 's> {
+    capturer: &'a Capturer<'a, 's>,
+    source: &'a Source,
+    /// The archived version of the session, if there is one.
+    stored: Option<&'a StoredSession>,
+    skipped_turns: SkippedTurns<'a>,
+    /// The source is archived even if it gives no turns.
+    is_records_only: bool,
+    modified: SystemTime,
+    /// The agent may still be writing the source.
+    is_active: bool,
+}
+
+/// The point in the archived session at which a read starts.
+struct ReadStart<'c> {
+    /// The checkpoint that the read resumes from, or `None` if it reads the whole source.
+    checkpoint: Option<&'c Checkpoint>,
+    /// The position in the session of the first turn that is read.
+    first_turn: usize,
+    /// The archived turns from that position on.
+    archived_turns: Vec<Turn>,
+}
+
+/// The change that a read makes to the archived turns.
+struct TurnUpdate {
+    /// These turns replace the archived ones from `first_position` on.
+    turns: Vec<Turn>,
+    first_position: usize,
+    new_turn_count: usize,
+    /// The position in the session of the source's last turn, if it is archived exactly as read.
+    last_source_turn: Option<usize>,
+    /// The archive has messages that the source has lost, in this read or an earlier one.
+    has_lost_turns: bool,
+    /// This read marked more turns as superseded.
+    has_dropped_turns: bool,
+}
+
+impl<'a, 's> SourceCapture<'a, 's> {
+    /// Reads the source, and stages the session's turns, native files and metadata.
+    fn run(
         &self,
-        source: &Source,
-        stored: Option<&StoredSession>,
-        stamps: &mut BTreeMap<String, u64>,
+        mut input: SourceInput,
+        checkpoint: Option<&Checkpoint>,
+    ) -> Result<CaptureResult<'s>> {
+        let (mut start, mut pass, mut draft) = self.read(&mut input, checkpoint)?;
+        if pass.builder.needs_full_read {
+            (start, pass, draft) = self.read(&mut input, None)?;
+        }
+        if let Some(reason) = &pass.unreadable_reason {
+            return Ok(self.unreadable_result(reason));
+        }
+        let read_until = pass.offset;
+        let (fresh_turns, mut facts) = pass.builder.finish(&mut draft)?;
+        let mut problems = self.describe_skipped_lines(facts.unreadable_lines, pass.is_truncated);
+        let message_counts = TurnMessageCounts::from_turns(&fresh_turns);
+        let drift = self.detect_drift(&facts);
+
+        let (checkpoint, first_turn) = (start.checkpoint, start.first_turn);
+        let update = self.merge_with_archived(start, fresh_turns)?;
+        if !update.turns.is_empty() {
+            draft.set_turns_from(update.first_position, update.turns)?;
+        } else if first_turn == 0 && !self.is_records_only {
+            return Ok(CaptureResult {
+                problems,
+                drift,
+                needs_recheck: self.is_active && drift.is_none(),
+                ..CaptureResult::default()
+            });
+        }
+
+        let mut side_file_stamps = checkpoint
+            .map(|checkpoint| checkpoint.side_file_stamps.clone())
+            .unwrap_or_default();
+        if let Some(writer) = pass.native_writer {
+            writer.finish(
+                &self.source.native_name(),
+                update.has_dropped_turns,
+                &mut draft,
+            )?;
+            problems.extend(archive_side_files(
+                self.source,
+                self.stored,
+                &self.capturer.redactor,
+                &mut side_file_stamps,
+                &mut draft,
+            )?);
+        } else {
+            self.set_aside_outdated_native_file(read_until, &mut draft)?;
+        }
+
+        problems.extend(self.read_metadata(&mut facts));
+        let session = self.updated_session(facts, update.has_lost_turns)?;
+        draft.set_session(&session)?;
+        let (tree, objects) = draft.finish()?;
+
+        let mut next_checkpoint = None;
+        if let Some(resume_point) = pass.resume_point
+            && let Some(turn_position) = update.last_source_turn
+            && self.is_worth_a_checkpoint(read_until)
+            && let Some(log) = &mut input.log_file
+            && let Ok(fingerprint) = fingerprint_log(log, read_until)
+        {
+            next_checkpoint = Some(Checkpoint {
+                resume_point,
+                turn_position,
+                read_until,
+                fingerprint,
+                conditions_hash: self.capturer.conditions_hash(self.source, tree),
+                has_lost_turns: update.has_lost_turns,
+                side_file_stamps,
+            });
+        }
+        Ok(CaptureResult {
+            version: Some(SessionVersion {
+                session,
+                tree,
+                objects,
+                new_turn_count: update.new_turn_count,
+                is_records_only: self.is_records_only,
+            }),
+            checkpoint: next_checkpoint,
+            problems,
+            message_counts,
+            drift,
+            ..CaptureResult::default()
+        })
+    }
+
+    /// Runs the agent's reader over the source, from the checkpoint or else from the beginning. It
+    /// returns where the read started, the finished pass, and the draft that holds its objects.
+    fn read<'c>(
+        &self,
+        input: &mut SourceInput,
+        checkpoint: Option<&'c Checkpoint>,
+    ) -> Result<(ReadStart<'c>, ReadPass<'a>, SessionDraft<'a, 's>)> {
+        let start = self.find_start(checkpoint)?;
+        let mut draft = SessionDraft::new(self.stored, self.capturer.spool.new_staging())?;
+        draft.reuse_turns(&start.archived_turns);
+
+        let format = self.source.harness.format;
+        let framing = format.framing(self.source);
+        let builder = self.new_turn_builder(&start);
+        let native_writer = self.new_native_writer(input, checkpoint, framing, &mut draft)?;
+        let resume_point = checkpoint.map(|checkpoint| checkpoint.resume_point.clone());
+        let reader_state = resume_point.as_ref().map(|point| &point.reader_state[..]);
+        let reader = format.new_reader(self.source, reader_state)?;
+
+        let mut pass = ReadPass::new(reader, builder, native_writer, resume_point);
+        pass.run(input.read_from(pass.offset)?, framing, &mut draft)?;
+        Ok((start, pass, draft))
+    }
+
+    fn find_start<'c>(&self, checkpoint: Option<&'c Checkpoint>) -> Result<ReadStart<'c>> {
+        let first_turn = match checkpoint {
+            Some(checkpoint) => checkpoint.turn_position,
+            None => self.skipped_turns.base_turn_count(),
+        };
+        let archived_turns = match self.stored {
+            Some(stored) => stored.turns_from(first_turn)?,
+            None => Vec::new(),
+        };
+        Ok(ReadStart {
+            checkpoint,
+            first_turn,
+            archived_turns,
+        })
+    }
+
+    /// Creates the turn builder. When resuming within a turn, it starts with that turn's earlier
+    /// parts.
+    fn new_turn_builder(&self, start: &ReadStart) -> TurnBuilder<'a> {
+        let reader_version = self.source.harness.format.version();
+        let mut builder = TurnBuilder::new(&self.capturer.redactor, reader_version);
+        builder.messages_to_skip = self.skipped_turns.messages_to_skip();
+        if let Some(Checkpoint { resume_point, .. }) = start.checkpoint {
+            let parts_before = resume_point.parts_before;
+            let resumed_turn = start.archived_turns.first().filter(|_| parts_before > 0);
+            let resumed_turn = resumed_turn.map(|turn| {
+                turn.with_parts(turn.parts.iter().copied().take(parts_before).collect())
+            });
+            builder.resume(resume_point.builder_state.clone(), resumed_turn);
+        }
+        builder
+    }
+
+    /// Creates the writer for the source's own bytes, or returns `None` if they are not to be
+    /// archived.
+    fn new_native_writer(
+        &self,
+        input: &SourceInput,
+        checkpoint: Option<&Checkpoint>,
+        framing: Framing,
         draft: &mut SessionDraft,
-        problems: &mut Vec<String>,
+    ) -> Result<Option<NativeFileWriter<'a>>> {
+        let redactor = &self.capturer.redactor;
+        let writer = if let Some(checkpoint) = checkpoint {
+            NativeFileWriter::resuming(
+                redactor,
+                checkpoint.resume_point.offset,
+                checkpoint.read_until,
+            )
+        } else {
+            let chunks = match self.stored {
+                Some(stored) => stored.native_chunks(&self.source.native_name())?,
+                None => Vec::new(),
+            };
+            draft.reuse_content(chunks.iter().map(|chunk| chunk.content));
+            match input.log_file {
+                Some(_) => NativeFileWriter::from_start(redactor, chunks),
+                None => NativeFileWriter::replacing(redactor, &chunks, framing),
+            }
+        };
+        let is_already_archived = self.source.archived_records.is_some() && self.stored.is_some();
+        let is_wanted = self.capturer.config.archive_native_records
+            && !self.skipped_turns.is_detached_fork()
+            && !is_already_archived;
+        Ok(is_wanted.then_some(writer))
+    }
+
+    /// Returns the result for a source of which nothing could be read. It has no warning while the
+    /// agent may be in the middle of writing the source.
+    fn unreadable_result(&self, reason: &str) -> CaptureResult<'s> {
+        let mut result = CaptureResult::default();
+        if !self.is_active {
+            let path = self.source.log.display();
+            result
+                .problems
+                .push(format!("{path}: not read, since {reason}"));
+        }
+        result
+    }
+
+    /// Returns warnings about invalid lines, and about an incomplete last line in an idle source.
+    fn describe_skipped_lines(&self, unreadable_lines: u32, is_truncated: bool) -> Vec<String> {
+        let path = self.source.log.display();
+        let mut problems = Vec::new();
+        if unreadable_lines > 0 {
+            let lines = pluralize(unreadable_lines as usize, "line");
+            let limit = MAX_RECORD_BYTES >> 20;
+            problems.push(format!(
+                "{path}: skipped {lines} (not a valid record, nested over 128 deep, or over {limit} MiB); the rest is archived"
+            ));
+        }
+        if is_truncated && !self.is_active {
+            problems.push(format!(
+                "{path}: the last line is cut short; the rest is archived"
+            ));
+        }
+        problems
+    }
+
+    fn detect_drift(&self, facts: &SessionFacts) -> Option<FormatDrift> {
+        // A subagent that answers a side question starts with a copy of its parent's context. That
+        // gives no turns, but is not drift.
+        if self.is_active && self.source.key().owning_session().is_some() {
+            return None;
+        }
+        facts
+            .drift_signals
+            .detect_drift(facts.unreadable_lines, self.is_active)
+    }
+
+    /// Merges the turns that were read with the archived ones from the same position on.
+    fn merge_with_archived(
+        &self,
+        start: ReadStart,
+        mut fresh_turns: Vec<FreshTurn>,
+    ) -> Result<TurnUpdate> {
+        let ReadStart {
+            checkpoint,
+            first_turn,
+            archived_turns,
+        } = start;
+        // A whole read of a rebuilt session also updates the turns that it was rebuilt from.
+        let mut turns = match checkpoint {
+            None => self.skipped_turns.base_turns(&fresh_turns)?,
+            Some(_) => Vec::new(),
+        };
+        if self.source.archived_records.is_some() {
+            copy_inherited_flags(&archived_turns, &mut fresh_turns);
+        }
+        let archived_count = archived_turns.len();
+        let superseded_before = count_superseded(&archived_turns);
+        let merged = merge_turns(
+            archived_turns,
+            fresh_turns,
+            self.stored,
+            &self.capturer.redactor,
+        )?;
+
+        let first_position = first_turn - turns.len();
+        let new_turn_count = merged.turns.len() - archived_count;
+        let has_dropped_turns = count_superseded(&merged.turns) > superseded_before;
+        let had_lost_turns = checkpoint.is_some_and(|checkpoint| checkpoint.has_lost_turns);
+        turns.extend(merged.turns);
+        Ok(TurnUpdate {
+            turns,
+            first_position,
+            new_turn_count,
+            last_source_turn: merged.last_source_turn.map(|index| first_turn + index),
+            has_lost_turns: merged.has_lost_turns || had_lost_turns,
+            has_dropped_turns,
+        })
+    }
+
+    /// Marks the archived native file as an earlier version if the source has changed while native
+    /// records are not archived. It would otherwise be mistaken for the whole log.
+    fn set_aside_outdated_native_file(
+        &self,
+        source_length: u64,
+        draft: &mut SessionDraft,
     ) -> Result<()> {
-        for side in source.harness.format.side_files(source) {
-            let name = source.native_name_of(&side.path);
-            let unreadable = || format!("cannot read {}", side.path.display());
-            match crate::util::files::open(&side.path).and_then(|file| Ok((file.metadata()?, file)))
+        if let Some(stored) = self.stored
+            && self.source.archived_records.is_none()
+        {
+            let name = self.source.native_name();
+            let chunks = stored.native_chunks(&name)?;
+            if chunks
+                .last()
+                .is_some_and(|chunk| chunk.end_offset != source_length)
             {
-                Ok((meta, _)) if stamps.get(&name) == Some(&agents::file_stamp(&meta)) => {}
-                Ok((meta, file)) => {
-                    archive_side_file(&side, file, &name, stored, self.redactor, draft)
-                        .with_context(|| format!("cannot keep {}", side.path.display()))?;
-                    stamps.insert(name, agents::file_stamp(&meta));
-                }
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                Err(error) => problems.push(format!("{}: {error}", unreadable())),
+                draft.keep_as_earlier_version(&name);
             }
         }
         Ok(())
     }
 
-    fn describe(&self, source: &Source, facts: &mut SessionFacts) -> Result<()> {
+    /// Adds what the files beside the log say to `facts`, and returns a warning if they cannot be
+    /// read.
+    fn read_metadata(&self, facts: &mut SessionFacts) -> Option<String> {
+        let redactor = &self.capturer.redactor;
         let mut events = Vec::new();
-        let result = source.harness.format.read_metadata(source, &mut events);
+        let result = self
+            .source
+            .harness
+            .format
+            .read_metadata(self.source, &mut events);
         for event in events {
             match event {
-                Event::Directory(directory) => facts.prefer_directory(directory, self.redactor),
-                other => facts.record_event(other, self.redactor),
+                Event::Directory(directory) => facts.prefer_directory(directory, redactor),
+                other => facts.record_event(other, redactor),
             }
         }
-        result
+        // A source that is read from the archive is expected to have no such files.
+        let error = result
+            .err()
+            .filter(|_| self.source.archived_records.is_none())?;
+        Some(format!("{error:#}"))
     }
 
-    /// Some agents record no branch. While a session is running, the checkout tells.
-    fn look_up_branch(&self, session: &mut Session) {
-        let age = Timestamp::now()
-            .duration_since(session.updated)
-            .unsigned_abs();
-        if let (Some(directory), []) = (session.directories.first(), &session.branches[..])
-            && age < ACTIVE
+    /// Returns the session's metadata, updated with what the reader has found.
+    fn updated_session(&self, facts: SessionFacts, has_lost_turns: bool) -> Result<Session> {
+        let mut session = match self.stored {
+            Some(stored) => stored.session()?,
+            None => Session::new(
+                self.source.key(),
+                self.capturer.machine.clone(),
+                self.modified.try_into().unwrap_or_default(),
+            ),
+        };
+        session.path = self.source.log.to_string_lossy().into_owned();
+        let is_new = self.stored.is_none();
+        self.skipped_turns
+            .update_session(&mut session, facts, is_new, has_lost_turns);
+        // The agent knows a rebuilt parent by its new id, but the archive uses the original one.
+        if let Some(parent_key) = session.parent_key()
+            && let Some(original_id) = self.capturer.original_ids.get(&parent_key)
         {
-            let checkout = GitCheckout::containing(directory.as_ref(), self.home);
-            session
-                .branches
-                .extend(checkout.and_then(|found| found.branch()));
+            session.parent = Some(original_id.clone());
         }
+        add_current_branch(&mut session, self.capturer.home);
+        Ok(session)
+    }
+
+    fn is_worth_a_checkpoint(&self, log_length: u64) -> bool {
+        let is_idle = self.modified.elapsed().is_ok_and(|age| age > IDLE_PERIOD);
+        !is_idle || log_length > SMALL_LOG_BYTES
     }
 }
 
-/// Some readers tell a fork's copied turns by its parent's file, which may be gone by now.
-fn keep_inherited(archived: &[Turn], fresh: &mut [FreshTurn]) {
+/// Gives a running session the branch of its checkout, because some agents record no branch.
+fn add_current_branch(session: &mut Session, home: &Path) {
+    let age = Timestamp::now()
+        .duration_since(session.updated)
+        .unsigned_abs();
+    if session.branches.is_empty()
+        && age < ACTIVE_PERIOD
+        && let Some(directory) = session.directories.first()
+        && let Some(checkout) = GitCheckout::containing(directory.as_ref(), home)
+    {
+        session.branches.extend(checkout.branch());
+    }
+}
+
+/// Marks the fresh turns that are archived as inherited. Some readers recognise a fork's inherited
+/// turns from its parent's file, which may no longer exist.
+fn copy_inherited_flags(archived: &[Turn], fresh: &mut [FreshTurn]) {
     let inherited = archived.iter().filter(|turn| turn.flags.is_inherited);
-    let keys: HashSet<_> = inherited.map(|turn| &turn.key).collect();
+    let inherited_keys: HashSet<_> = inherited.map(|turn| &turn.key).collect();
     for FreshTurn { turn, .. } in fresh {
-        turn.flags.is_inherited |= keys.contains(&turn.key);
+        turn.flags.is_inherited |= inherited_keys.contains(&turn.key);
     }
 }
 
-fn problems(source: &Source, unreadable: u32, torn: bool) -> Vec<String> {
-    let path = source.log.display();
-    let mut problems = Vec::new();
-    if unreadable > 0 {
-        let (lines, limit) = (
-            crate::util::text::pluralize(unreadable as usize, "line"),
-            MAX_RECORD_BYTES >> 20,
-        );
-        problems.push(format!(
-            "{path}: skipped {lines} (not a valid record, nested over 128 deep, or over {limit} MiB); the rest is archived"
-        ));
-    }
-    if torn {
-        problems.push(format!(
-            "{path}: the last line is cut short; the rest is archived"
-        ));
-    }
-    problems
+fn count_superseded(turns: &[Turn]) -> usize {
+    turns.iter().filter(|turn| turn.flags.is_superseded).count()
 }

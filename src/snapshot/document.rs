@@ -1,22 +1,27 @@
-//! Cuts a JSON document at the items of its list, so that its pieces still join to the same bytes.
+//! Splits a JSON document into the items of one of its lists, as byte ranges, so that the original
+//! bytes can still be archived.
 
 use std::collections::HashMap;
 use std::ops::Range;
 
 use serde_json::value::RawValue;
 
-/// A document is held in memory whole.
+/// A larger document is not read, because a document is held in memory whole.
 pub const MAX_DOCUMENT_BYTES: usize = 256 << 20;
 
+/// A JSON document, separated into its list of records and everything else.
 pub struct SplitDocument {
     /// The document with its list emptied.
     pub header: String,
+    /// The byte range of each list item in the original text.
     pub items: Vec<Range<usize>>,
 }
 
 impl SplitDocument {
+    /// Splits `text` at the list that the keys in `path` lead to. If there is no such list, the
+    /// whole document is the header.
     pub fn parse(text: &str, path: &[&str]) -> serde_json::Result<Self> {
-        let range = |value: &RawValue| {
+        let range_in_text = |value: &RawValue| {
             let start = value.get().as_ptr().addr() - text.as_ptr().addr();
             start..start + value.get().len()
         };
@@ -30,11 +35,11 @@ impl SplitDocument {
             return Ok(Self { header, items });
         };
         let items: Vec<&RawValue> = serde_json::from_str(list.get())?;
-        let (whole, list) = (range(whole), range(list));
+        let (whole, list) = (range_in_text(whole), range_in_text(list));
         let (before, after) = (&text[whole.start..list.start], &text[list.end..whole.end]);
         Ok(Self {
             header: format!("{before}[]{after}"),
-            items: items.into_iter().map(range).collect(),
+            items: items.into_iter().map(range_in_text).collect(),
         })
     }
 }

@@ -1,35 +1,32 @@
-//! Noticing that an agent has changed its format, so that its reader no longer understands it.
-
-use std::collections::BTreeMap;
+//! Detects format drift: an agent has changed its format, and its reader no longer understands the
+//! records.
 
 use memchr::memmem::find;
 use serde::{Deserialize, Serialize};
 
-use super::state::SourceState;
-use crate::agents::{self, Event};
+use crate::agents::Event;
 use crate::model::Role;
-use crate::util::text::pluralize;
 
-/// What one pass over a source made of its records.
+/// Counts of how well a reader understood the records of one source.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct DriftSignals {
     records: u32,
-    /// Those that told the reader anything.
-    #[serde(rename = "understood")]
+    /// The number of records for which the reader reported at least one event.
     understood_records: u32,
     prompts: u32,
+    /// The number of messages that are not prompts.
     answers: u32,
-    /// How many records at the end told it nothing.
-    #[serde(rename = "silent_tail")]
+    /// The number of records since the last one that the reader understood.
     trailing_ignored_records: u32,
-    /// Before any message was read, a record looked like something said, or like a model's reply.
-    #[serde(rename = "has_speech")]
+    /// Before the first message was read, a record contained one of the [`MESSAGE_MARKERS`].
     has_message_marker: bool,
-    #[serde(rename = "has_reply")]
+    /// Before the first message was read, a record contained one of the [`REPLY_MARKERS`].
     has_reply_marker: bool,
 }
 
+/// A record that contains one of these probably holds a message, whatever its format.
 const MESSAGE_MARKERS: [&str; 4] = [r#""role":"#, r#""text":"#, r#""user""#, r#""human""#];
+/// A record that contains one of these probably holds a model's reply.
 const REPLY_MARKERS: [&str; 4] = [
     r#""assistant""#,
     r#""usage":"#,
@@ -37,20 +34,38 @@ const REPLY_MARKERS: [&str; 4] = [
     "finishReason",
 ];
 
+/// An active log can have this many records before its first prompt without suggesting drift.
+const MAX_STARTUP_RECORDS: u32 = 12;
+/// This many ignored records are suspicious, even in an active log.
+const MANY_RECORDS: u32 = 30;
+/// This many prompts without any other message are suspicious.
+const MANY_PROMPTS: u32 = 4;
+
+/// How strongly a source suggests that its format has changed.
 #[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub enum FormatDrift {
-    /// Stores have such files among their sessions, so only a majority of them means anything.
+    /// The source is unusual. Healthy stores have a few such files, so only a majority leads to a
+    /// warning.
     Possible,
+    /// One such source is enough for a warning.
     Likely,
 }
 
+/// A source's file that showed signs of format drift.
+#[derive(Serialize, Deserialize)]
+pub struct DriftedFile {
+    pub drift: FormatDrift,
+    pub path: String,
+}
+
 impl DriftSignals {
+    /// Counts one record and the events that the reader reported for it.
     pub fn observe_record(&mut self, record: &[u8], events: &[Event]) {
-        let is_record = u32::from(!record.trim_ascii().is_empty());
-        self.records += is_record;
+        let record_count = u32::from(!record.trim_ascii().is_empty());
+        self.records += record_count;
         self.understood_records += u32::from(!events.is_empty());
         self.trailing_ignored_records = if events.is_empty() {
-            self.trailing_ignored_records + is_record
+            self.trailing_ignored_records + record_count
         } else {
             0
         };
@@ -62,9 +77,13 @@ impl DriftSignals {
             }
         }
         if self.has_no_messages() {
-            let any = |marks: [&str; 4]| marks.iter().any(|m| find(record, m.as_bytes()).is_some());
-            self.has_message_marker = self.has_message_marker || any(MESSAGE_MARKERS);
-            self.has_reply_marker = self.has_reply_marker || any(REPLY_MARKERS);
+            let contains_any = |markers: [&str; 4]| {
+                markers
+                    .iter()
+                    .any(|marker| find(record, marker.as_bytes()).is_some())
+            };
+            self.has_message_marker = self.has_message_marker || contains_any(MESSAGE_MARKERS);
+            self.has_reply_marker = self.has_reply_marker || contains_any(REPLY_MARKERS);
         }
     }
 
@@ -72,53 +91,28 @@ impl DriftSignals {
         self.prompts + self.answers == 0
     }
 
-    /// Agents write much bookkeeping that no reader uses, so a share of unused records proves
-    /// nothing. A log that is in use may also just be waiting for its first prompt.
-    pub fn detect_drift(&self, unreadable: u32, in_use: bool) -> Option<FormatDrift> {
-        let is_foreign = self.understood_records == 0
-            && self.has_message_marker
-            && (!in_use || self.records > 12);
-        if self.has_no_messages()
-            && (self.has_reply_marker || is_foreign || unreadable > self.records)
-        {
+    /// Decides whether the counts suggest format drift.
+    ///
+    /// Agents write many bookkeeping records that no reader uses, so the share of ignored records
+    /// proves nothing. An active log may also just be waiting for its first prompt.
+    pub fn detect_drift(&self, unreadable_lines: u32, is_active: bool) -> Option<FormatDrift> {
+        let is_nothing_understood = self.understood_records == 0;
+        let is_past_startup = !is_active || self.records > MAX_STARTUP_RECORDS;
+        let has_missed_messages = self.has_reply_marker
+            || (is_nothing_understood && self.has_message_marker && is_past_startup);
+        let is_mostly_unreadable = unreadable_lines > self.records;
+        if self.has_no_messages() && (has_missed_messages || is_mostly_unreadable) {
             return Some(FormatDrift::Likely);
         }
-        let is_unknown = self.records > 0 && self.understood_records == 0
-            || self.has_message_marker && self.has_no_messages();
-        let is_one_sided = self.prompts >= 4 && self.answers == 0;
-        let went_silent =
-            self.trailing_ignored_records >= 30 && self.trailing_ignored_records * 2 > self.records;
-        let is_odd = is_unknown && (!in_use || self.records >= 30) || is_one_sided || went_silent;
-        is_odd.then_some(FormatDrift::Possible)
-    }
-}
 
-/// How many files it has, and those that have drifted.
-type Store<'a> = (usize, Vec<&'a (FormatDrift, String)>);
-
-/// A warning for each agent whose store has drifted.
-pub fn drift_warnings<'a>(
-    reads: impl Iterator<Item = &'a SourceState>,
-) -> BTreeMap<&'a str, String> {
-    let mut stores: BTreeMap<&str, Store> = BTreeMap::new();
-    for read in reads {
-        let (files, drifted) = stores.entry(&read.key.agent).or_default();
-        *files += 1;
-        drifted.extend(&read.drift);
+        let looks_unknown = (self.records > 0 && is_nothing_understood)
+            || (self.has_message_marker && self.has_no_messages());
+        let has_enough_evidence = !is_active || self.records >= MANY_RECORDS;
+        let has_only_prompts = self.prompts >= MANY_PROMPTS && self.answers == 0;
+        let has_ignored_tail = self.trailing_ignored_records >= MANY_RECORDS
+            && self.trailing_ignored_records * 2 > self.records;
+        let is_unusual =
+            (looks_unknown && has_enough_evidence) || has_only_prompts || has_ignored_tail;
+        is_unusual.then_some(FormatDrift::Possible)
     }
-    let warn = |(id, (files, drifted)): (&'a str, Store)| {
-        let is_majority = drifted.len() * 2 > files;
-        let telling = drifted
-            .iter()
-            .filter(|(drift, _)| is_majority || *drift == FormatDrift::Likely);
-        let paths = Vec::from_iter(telling.map(|(_, path)| path));
-        let (example, name) = (paths.iter().min()?, agents::find(id).ok()?.name());
-        let warning = format!(
-            "{name} may have changed its format: {} of {} gave no turns or mostly unknown records, such as {example}",
-            paths.len(),
-            pluralize(files, "file")
-        );
-        Some((id, warning))
-    };
-    stores.into_iter().filter_map(warn).collect()
 }

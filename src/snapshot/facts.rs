@@ -1,54 +1,62 @@
-//! What a reader has learnt about a session, and how that joins what is archived.
+//! Collects the metadata that a reader reports about a session, and applies it to the archived
+//! metadata.
 
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::drift::DriftSignals;
 use crate::agents::Event;
 use crate::model::{Message, Role, Session, SessionKind, TokenUsage};
 use crate::redact::Redactor;
 use crate::util::text;
 
-/// An agent that runs `cd` a lot would otherwise list thousands.
+/// A session lists at most this many directories and this many branches. An agent that runs `cd`
+/// often would otherwise list thousands.
 const MAX_LIST_ENTRIES: usize = 32;
-const MAX_TITLE: usize = Session::MAX_TITLE_LENGTH;
 
-/// Saved in the cache, so all its text is redacted on the way in.
+/// What a reader has reported about a session so far. A checkpoint saves this in the cache, so
+/// titles, prompts, directories and branches are redacted as they are added.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct SessionFacts {
-    lineage: Option<(SessionKind, String)>,
+    /// The session's kind and its parent's id, if it is a fork or a subagent.
+    parent: Option<(SessionKind, String)>,
     title: Option<String>,
     headline: Option<String>,
     /// A better prompt may still replace the headline.
-    #[serde(rename = "headline_is_weak")]
     is_headline_weak: bool,
     directories: Vec<String>,
     branches: Vec<String>,
     started: Option<Timestamp>,
     updated: Option<Timestamp>,
+    /// Token usage by model name.
     tokens: BTreeMap<String, TokenUsage>,
     pub unreadable_lines: u32,
-    #[serde(rename = "signs")]
-    pub drift_signals: super::drift::DriftSignals,
+    pub drift_signals: DriftSignals,
 }
 
 impl SessionFacts {
+    /// Records an event about the session as a whole. It ignores other events.
     pub fn record_event(&mut self, event: Event, redactor: &Redactor) {
-        let clean = |text: &str| redactor.redact_str(text).into_owned();
+        let redact = |text: &str| redactor.redact_str(text).into_owned();
         match event {
-            Event::Parent(kind, parent) => self.lineage = Some((kind, parent)),
+            Event::Parent(kind, parent) => self.parent = Some((kind, parent)),
             Event::Title(title) if !title.trim().is_empty() => {
-                self.title = Some(text::to_single_line(&clean(&title), MAX_TITLE));
+                self.title = Some(text::to_single_line(
+                    &redact(&title),
+                    Session::MAX_TITLE_LENGTH,
+                ));
             }
-            Event::Directory(directory) => add_distinct(&mut self.directories, directory, clean),
-            Event::Branch(branch) => add_distinct(&mut self.branches, branch, clean),
+            Event::Directory(directory) => add_distinct(&mut self.directories, directory, redact),
+            Event::Branch(branch) => add_distinct(&mut self.branches, branch, redact),
             Event::Started(time) => self.started = Some(time),
             Event::Updated(time) => self.updated = self.updated.max(Some(time)),
             Event::Usage(model, tokens) if tokens != TokenUsage::default() => {
                 let total = self.tokens.entry(model).or_default();
                 *total = total.combine(tokens, u64::saturating_add);
             }
+            // The usage and the headline so far belong to the parent session.
             Event::TurnsInherited => {
                 self.tokens.clear();
                 self.is_headline_weak = true;
@@ -57,21 +65,27 @@ impl SessionFacts {
         }
     }
 
+    /// Updates the session's times from a message, and its headline from a prompt.
     pub fn record_message(&mut self, message: &Message, redactor: &Redactor) {
         self.started = self.started.into_iter().chain(message.time).min();
         self.updated = self.updated.max(message.time);
         if message.role == Role::User && (self.headline.is_none() || self.is_headline_weak) {
             let prompt = redactor.redact_str(&message.text);
-            let headline = text::prompt_headline(&text::strip_recall_blocks(&prompt), MAX_TITLE);
+            let headline = text::prompt_headline(
+                &text::strip_recall_blocks(&prompt),
+                Session::MAX_TITLE_LENGTH,
+            );
             // A shell escape or a bare slash command says little about the session.
-            let weak = headline.starts_with('!') || !headline.contains(' ') && headline.is_ascii();
-            if !headline.is_empty() && (self.headline.is_none() || !weak) {
-                (self.headline, self.is_headline_weak) = (Some(headline), weak);
+            let is_weak =
+                headline.starts_with('!') || !headline.contains(' ') && headline.is_ascii();
+            if !headline.is_empty() && (self.headline.is_none() || !is_weak) {
+                (self.headline, self.is_headline_weak) = (Some(headline), is_weak);
             }
         }
     }
 
-    /// Puts `directory` first: the one in which the agent itself would resume the session.
+    /// Moves `directory` to the front of the list. It is the one in which the agent itself would
+    /// resume the session.
     pub fn prefer_directory(&mut self, directory: String, redactor: &Redactor) {
         let others = std::mem::take(&mut self.directories);
         self.record_event(Event::Directory(directory), redactor);
@@ -80,26 +94,34 @@ impl SessionFacts {
         }
     }
 
-    /// Writes these facts over `session`. If the source has lost turns, what they told stays.
-    pub fn apply_to(self, session: &mut Session, is_new: bool, source_lost_turns: bool) {
-        if let Some((kind, parent)) = self.lineage {
+    /// Updates `session` with these facts.
+    ///
+    /// `is_new` says that the session's update time is only a placeholder. `has_lost_turns` says
+    /// that the source lacks archived turns, so the headline, start time and usage that came from
+    /// them are kept.
+    pub fn apply_to(self, session: &mut Session, is_new: bool, has_lost_turns: bool) {
+        if let Some((kind, parent)) = self.parent {
             (session.kind, session.parent) = (kind, Some(parent));
         }
         session.title = self.title.or(session.title.take());
-        if !source_lost_turns || session.headline.is_none() {
+        if !has_lost_turns || session.headline.is_none() {
             session.headline = self.headline.or(session.headline.take());
         }
         for (known, found) in [
             (&mut session.directories, self.directories),
             (&mut session.branches, self.branches),
         ] {
-            for place in found {
-                add_distinct(known, place, str::to_owned);
+            for value in found {
+                add_distinct(known, value, str::to_owned);
             }
         }
         if let Some(started) = self.started.or(self.updated) {
-            let keep = source_lost_turns && session.started < started;
-            session.started = if keep { session.started } else { started };
+            let keeps_earlier_start = has_lost_turns && session.started < started;
+            session.started = if keeps_earlier_start {
+                session.started
+            } else {
+                started
+            };
         }
         if let Some(updated) = self.updated.or(self.started) {
             session.updated = if is_new {
@@ -108,7 +130,7 @@ impl SessionFacts {
                 session.updated.max(updated)
             };
         }
-        if !source_lost_turns {
+        if !has_lost_turns {
             session.tokens.clear();
         }
         for (model, tokens) in self.tokens {
@@ -118,12 +140,13 @@ impl SessionFacts {
     }
 }
 
-fn add_distinct(places: &mut Vec<String>, place: String, clean: impl Fn(&str) -> String) {
-    if place.is_empty() || places.len() >= MAX_LIST_ENTRIES || places.contains(&place) {
+/// Appends the redacted `value`, unless it is empty, already listed or the list is full.
+fn add_distinct(list: &mut Vec<String>, value: String, redact: impl Fn(&str) -> String) {
+    if value.is_empty() || list.len() >= MAX_LIST_ENTRIES || list.contains(&value) {
         return;
     }
-    let place = clean(&place);
-    if !places.contains(&place) {
-        places.push(place);
+    let value = redact(&value);
+    if !list.contains(&value) {
+        list.push(value);
     }
 }

@@ -1,4 +1,5 @@
-//! A source's bytes: a log that can be read from the middle, or anything else, which is read whole.
+//! Opens a source's bytes. An uncompressed append-only log can be read from an offset, and any
+//! other source is read whole.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
@@ -7,9 +8,13 @@ use anyhow::Result;
 
 use crate::agents::{Extent, Framing, Source};
 
+const READ_BUFFER_BYTES: usize = 128 << 10;
+
+/// The bytes of one source.
 pub struct SourceInput<'a> {
     source: &'a Source,
-    /// Only an open log is sure to be the file that a checkpoint was checked against.
+    /// The open log, if the source can be resumed. It stays open so that the file that is read is
+    /// the one that a checkpoint was checked against.
     pub log_file: Option<File>,
 }
 
@@ -19,13 +24,12 @@ impl<'a> SourceInput<'a> {
             && source.extent == Extent::Whole
             && source.archived_records.is_none()
             && !source.is_compressed();
-        let log = is_log.then(|| File::open(&source.log)).transpose()?;
-        Ok(Self {
-            source,
-            log_file: log,
-        })
+        let log_file = is_log.then(|| File::open(&source.log)).transpose()?;
+        Ok(Self { source, log_file })
     }
 
+    /// Returns a log's bytes from `offset` to its current end, or all the bytes of any other
+    /// source.
     pub fn read_from(&mut self, offset: u64) -> Result<Box<dyn BufRead + '_>> {
         let Some(file) = &mut self.log_file else {
             return self.source.open();
@@ -33,7 +37,7 @@ impl<'a> SourceInput<'a> {
         let len = file.metadata()?.len().saturating_sub(offset);
         file.seek(SeekFrom::Start(offset))?;
         Ok(Box::new(BufReader::with_capacity(
-            128 << 10,
+            READ_BUFFER_BYTES,
             file.take(len),
         )))
     }

@@ -1,4 +1,5 @@
-//! Sources for the sessions whose files are gone, made of the records that the archive has kept.
+//! Makes sources from archived native records, so that `--reread` also covers sessions whose files
+//! are gone.
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -6,30 +7,33 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::batch::UNREAD_PREFIX;
-use super::state::ReadState;
+use super::read_state::{RECORDS_ONLY_PREFIX, ReadState};
 use crate::agents::{self, Extent, Source};
 use crate::app::App;
 use crate::archive::{Archive, Oid};
 use crate::model::{ProjectId, SessionKey};
 
-/// For this machine's copies only: each copy is written by one machine.
+/// Returns a source for each archived session that is not among the `present` ones. It covers only
+/// this machine's copies, because each copy is written by one machine.
 pub fn sources_from_archive(
-    deja: &App,
+    app: &App,
     state: &ReadState,
     present: &[Source],
     failures: &mut Vec<String>,
 ) -> Vec<Source> {
     let present: HashSet<_> = present.iter().map(Source::key).collect();
     let mut sources = Vec::new();
-    for (native, (project, tree)) in &state.sessions {
-        let unread = native.id.strip_prefix(UNREAD_PREFIX);
-        let key = SessionKey::new(&native.agent, unread.unwrap_or(&native.id));
-        let is_outdated = unread.is_some() && state.sessions.contains_key(&key);
-        if is_outdated || present.contains(&key) || deja.exclusions.is_agent_excluded(&key.agent) {
+    for (native_key, copy) in &state.sessions {
+        let records_only_id = native_key.id.strip_prefix(RECORDS_ONLY_PREFIX);
+        let key = SessionKey::new(&native_key.agent, records_only_id.unwrap_or(&native_key.id));
+        let has_copy_with_turns = records_only_id.is_some() && state.sessions.contains_key(&key);
+        if has_copy_with_turns
+            || present.contains(&key)
+            || app.exclusions.is_agent_excluded(&key.agent)
+        {
             continue;
         }
-        match source_from_archive(deja, &key, project, *tree) {
+        match source_from_archive(app, &key, &copy.project, copy.tree) {
             Ok(source) => sources.extend(source),
             Err(error) => failures.push(format!("cannot read {key} again: {error:#}")),
         }
@@ -37,20 +41,23 @@ pub fn sources_from_archive(
     sources
 }
 
+/// Returns a source that reads a session's archived log, or `None` if the log is not archived or no
+/// reader exists for it.
 fn source_from_archive(
-    deja: &App,
+    app: &App,
     key: &SessionKey,
     project: &ProjectId,
     tree: Oid,
 ) -> Result<Option<Source>> {
-    // Notes, and imports from tools that have no reader.
-    let Ok(harness) = agents::find(&key.agent) else {
+    // Notes, and imports from unknown tools, have no agent to read them.
+    let Ok(agent) = agents::find(&key.agent) else {
         return Ok(None);
     };
-    let stored = deja.archive.open_session(project, tree)?;
-    let (log, names) = (stored.session()?.path.into(), stored.native_file_names()?);
+    let stored = app.archive.open_session(project, tree)?;
+    let log = stored.session()?.path.into();
+    let names = stored.native_file_names()?;
     let source = Source {
-        harness,
+        harness: agent,
         id: key.id.clone(),
         log,
         extent: Extent::Whole,
@@ -58,30 +65,31 @@ fn source_from_archive(
         stamp: 0,
         archived_records: None,
     };
+    // The name of the archived file shows whether the session was extracted from a shared file.
     let extracted = Source {
         extent: Extent::Extracted,
         ..source.clone()
     };
     let Some(source) = [extracted, source]
         .into_iter()
-        .find(|s| names.contains(&s.native_name()))
+        .find(|candidate| names.contains(&candidate.native_name()))
     else {
         return Ok(None);
     };
-    let pieces = stored.native_chunks(&source.native_name())?;
-    let (root, project) = (deja.env.data_dir(), project.clone());
-    let size = pieces.last().map_or(0, |piece| piece.end_offset);
-    let join = move || {
-        let stored = Archive::new(root.clone()).open_session(&project, tree)?;
+    let chunks = stored.native_chunks(&source.native_name())?;
+    let (archive_root, project) = (app.env.data_dir(), project.clone());
+    let size = chunks.last().map_or(0, |chunk| chunk.end_offset);
+    let read_records = move || {
+        let stored = Archive::new(archive_root.clone()).open_session(&project, tree)?;
         let mut records = agents::new_extract();
-        for piece in &pieces {
-            records.write_all(&stored.read_content(piece.content)?)?;
+        for chunk in &chunks {
+            records.write_all(&stored.read_content(chunk.content)?)?;
         }
         Ok(records)
     };
     Ok(Some(Source {
         size,
-        archived_records: Some(Arc::new(join)),
+        archived_records: Some(Arc::new(read_records)),
         ..source
     }))
 }

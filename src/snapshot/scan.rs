@@ -1,4 +1,5 @@
-//! A look at every agent's store that opens no file: enough to tell whether anything is new.
+//! Scans every agent's store without opening any file, which is enough to tell whether anything is
+//! new.
 
 use std::hash::{Hash, Hasher};
 use std::path::PathBuf;
@@ -6,35 +7,41 @@ use std::path::PathBuf;
 use anyhow::Result;
 use xxhash_rust::xxh3::Xxh3Default;
 
-use super::state::source_id;
+use super::listing;
+use super::read_state::source_id;
 use crate::agents::{self, Source};
 use crate::app::App;
 use crate::archive::ProjectTips;
 use crate::util::env::Env;
 use crate::util::files;
 
+/// The files that the agents' stores hold right now.
 pub struct StoreScan {
+    /// The discovered files. One of them may hold several sessions; see [`Self::list_sessions`].
     pub sources: Vec<Source>,
+    /// Messages about folders that could not be read, and about unknown agents in the settings.
     pub problems: Vec<String>,
+    /// A hash of the user's exclusions.
     pub privacy_hash: u64,
-    /// The stamp of deja-vu's notes.
+    /// The file stamp of deja-vu's notes.
     legacy_notes_stamp: u64,
-    /// The one session that is wanted, if not all are.
+    /// If this is set, a snapshot archives only the session with this id.
     only_session_id: Option<String>,
-    /// Every session is read again, from the archive if its file is gone.
+    /// If this is set, a snapshot reads every session again, from the archive if its file is gone.
     pub reread: bool,
 }
 
 impl StoreScan {
-    pub fn new(deja: &App) -> Self {
+    /// Scans the stores of all agents that are not excluded.
+    pub fn new(app: &App) -> Self {
         let App {
             env,
             config,
-            exclusions: privacy,
+            exclusions,
             ..
-        } = deja;
+        } = app;
         let mut hasher = Xxh3Default::new();
-        privacy.hash(&mut hasher);
+        exclusions.hash(&mut hasher);
         let mut scan = Self {
             sources: Vec::new(),
             problems: Vec::new(),
@@ -47,25 +54,25 @@ impl StoreScan {
             only_session_id: None,
             reread: false,
         };
-        for &harness in agents::all()
+        for &agent in agents::all()
             .iter()
-            .filter(|h| !privacy.is_agent_excluded(h.id()))
+            .filter(|agent| !exclusions.is_agent_excluded(agent.id()))
         {
-            let mut found = harness.discover(env, Some(config));
+            let mut found = agent.discover(env, Some(config));
             scan.sources.append(&mut found.sources);
             scan.problems.append(&mut found.problems);
         }
-        let unknown = config
+        let unknown_agents = config
             .extra_agent_homes
             .iter()
             .filter_map(|(id, _)| agents::find(id).err());
         scan.problems
-            .extend(unknown.map(|error| format!("[homes] in the settings: {error}")));
+            .extend(unknown_agents.map(|error| format!("[homes] in the settings: {error}")));
         scan
     }
 
-    pub fn restrict_to_session(mut self, session: &str) -> Self {
-        self.only_session_id = Some(session.to_owned());
+    pub fn restrict_to_session(mut self, session_id: &str) -> Self {
+        self.only_session_id = Some(session_id.to_owned());
         self
     }
 
@@ -73,9 +80,10 @@ impl StoreScan {
         self.only_session_id.is_none()
     }
 
-    /// Opens the files that hold several sessions, if they have changed.
+    /// Returns one source for each session. It opens the files that hold several sessions, if they
+    /// have changed.
     pub fn list_sessions(&self, env: &Env, failures: &mut Vec<String>) -> Result<Vec<Source>> {
-        let mut sessions = super::listing::list_sessions(env, &self.sources, failures)?;
+        let mut sessions = listing::list_sessions(env, &self.sources, failures)?;
         sessions.retain(|source| {
             self.only_session_id
                 .as_ref()
@@ -84,26 +92,27 @@ impl StoreScan {
         Ok(sessions)
     }
 
-    /// Whether the last snapshot saw just these files and left just these commits.
+    /// Returns whether the last complete snapshot saw exactly these files and left exactly these
+    /// commits.
     pub fn is_archived(&self, env: &Env, tips: &ProjectTips) -> bool {
         files::load_cache(&fingerprint_path(env)) == Some(self.fingerprint(tips))
     }
 
+    /// Records that a complete snapshot of these files has left these commits.
     pub(super) fn mark_archived(&self, env: &Env, tips: &ProjectTips) -> Result<()> {
         files::save_cache(&fingerprint_path(env), &self.fingerprint(tips))
     }
 
+    /// Hashes everything that decides whether a snapshot has work to do.
     fn fingerprint(&self, tips: &ProjectTips) -> u64 {
-        // A sum, since folders list their entries in any order.
-        let stamps = self.sources.iter().map(|s| s.stamp ^ source_id(s));
+        // The stamps are summed because folders list their entries in any order.
+        let stamps = self
+            .sources
+            .iter()
+            .map(|source| source.stamp ^ source_id(source));
+        let stamp_sum = stamps.fold(0, u64::wrapping_add);
         let mut hasher = Xxh3Default::new();
-        (
-            stamps.fold(0, u64::wrapping_add),
-            self.privacy_hash,
-            self.legacy_notes_stamp,
-            tips,
-        )
-            .hash(&mut hasher);
+        (stamp_sum, self.privacy_hash, self.legacy_notes_stamp, tips).hash(&mut hasher);
         hasher.finish()
     }
 }

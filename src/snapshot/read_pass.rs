@@ -1,51 +1,45 @@
-//! One pass over an agent's log, from its start or from a cut.
+//! One pass over a source's bytes. It splits them into records, gives those to the agent's reader,
+//! and passes the results on to the turn builder and the native file writer.
 
 use std::io::{BufRead, Read};
 use std::sync::Mutex;
 
 use anyhow::Result;
-use serde::{Deserialize, Serialize};
 
+use super::checkpoint::ResumePoint;
 use super::document::{MAX_DOCUMENT_BYTES, SplitDocument};
-use super::native::NativeFileWriter;
-use super::turns::{TurnBuilder, TurnBuilderState};
+use super::native_file::NativeFileWriter;
+use super::turn_builder::TurnBuilder;
 use crate::agents::lines::{LineEnding, LineReader, leading_records, record_after_truncated};
-use crate::agents::repair_json;
-use crate::agents::{Event, Framing, Reader};
+use crate::agents::{Event, Framing, Reader, repair_json};
 use crate::archive::SessionDraft;
 use crate::model::Message;
 use crate::redact::StreamedReplyScanner;
 
-/// A record takes about six times its size in memory, so only one core reads such logs at a time.
+/// A record takes about six times its size in memory, so only one thread at a time reads a log with
+/// a record larger than this.
 const LARGE_RECORD_BYTES: usize = 16 << 20;
 static LARGE_RECORD_LOCK: Mutex<()> = Mutex::new(());
 
-/// The record with which the last object starts. Reading again from here rebuilds that object,
-/// so a pass that starts at a cut ends just as a whole one does.
-#[derive(Clone, Serialize, Deserialize)]
-pub struct ResumePoint {
-    pub offset: u64,
-    #[serde(rename = "reader")]
-    pub reader_state: Vec<u8>,
-    #[serde(rename = "progress")]
-    pub builder_state: TurnBuilderState,
-    /// How many parts of the last turn lie before it.
-    pub parts_before: usize,
-}
-
+/// The state of one pass over a source, from its start or from a resume point.
 pub struct ReadPass<'a> {
     reader: Box<dyn Reader>,
     pub builder: TurnBuilder<'a>,
-    pub native: Option<NativeFileWriter<'a>>,
-    /// The end of the last whole record.
+    /// This is `None` if the source's own bytes are not archived.
+    pub native_writer: Option<NativeFileWriter<'a>>,
+    /// The offset in the source of the end of the last complete record.
     pub offset: u64,
+    /// The latest point from which a later pass could resume.
     pub resume_point: Option<ResumePoint>,
-    /// The file ends within a record.
+    /// The source ends in the middle of a record.
     pub is_truncated: bool,
-    /// Why none of the source could be read.
+    /// If none of the source could be read, this says why.
     pub unreadable_reason: Option<String>,
+    /// The events that the reader reported for the current record.
     events: Vec<Event>,
+    /// The reader's saved state from just before the current record.
     reader_state: Vec<u8>,
+    /// This finds secrets in a reply that is spread over several records.
     streamed_reply: StreamedReplyScanner,
 }
 
@@ -53,15 +47,15 @@ impl<'a> ReadPass<'a> {
     pub fn new(
         reader: Box<dyn Reader>,
         builder: TurnBuilder<'a>,
-        native: Option<NativeFileWriter<'a>>,
-        from: Option<ResumePoint>,
+        native_writer: Option<NativeFileWriter<'a>>,
+        resume_point: Option<ResumePoint>,
     ) -> Self {
         Self {
             reader,
             builder,
-            native,
-            offset: from.as_ref().map_or(0, |cut| cut.offset),
-            resume_point: from,
+            native_writer,
+            offset: resume_point.as_ref().map_or(0, |point| point.offset),
+            resume_point,
             is_truncated: false,
             unreadable_reason: None,
             events: Vec::new(),
@@ -70,7 +64,7 @@ impl<'a> ReadPass<'a> {
         }
     }
 
-    /// Stops early if the builder finds that it needs the start of the file.
+    /// Reads `input` to its end. It stops early if the builder finds that it needs a full read.
     pub fn run(
         &mut self,
         input: impl BufRead,
@@ -78,17 +72,19 @@ impl<'a> ReadPass<'a> {
         draft: &mut SessionDraft,
     ) -> Result<()> {
         match framing {
-            Framing::JsonDocument(list) => self.read_document(input, list, draft)?,
+            Framing::JsonDocument(list_path) => self.read_document(input, list_path, draft)?,
             _ => self.read_lines(input, framing == Framing::TextLines, draft)?,
         }
         self.reader.finish(&mut self.events);
         self.apply_record(&[], draft)
     }
 
+    /// Reads a JSON document. The first record is the document without the list at `list_path`, and
+    /// each item of that list is a further record.
     fn read_document(
         &mut self,
         input: impl Read,
-        list: &[&str],
+        list_path: &[&str],
         draft: &mut SessionDraft,
     ) -> Result<()> {
         let mut bytes = Vec::new();
@@ -100,49 +96,54 @@ impl<'a> ReadPass<'a> {
             return Ok(());
         }
         let text = String::from_utf8_lossy(&bytes);
-        let document = match SplitDocument::parse(&text, list) {
+        let document = match SplitDocument::parse(&text, list_path) {
             Ok(document) => document,
             Err(error) => {
                 self.unreadable_reason = Some(format!("it is not valid JSON ({error})"));
                 return Ok(());
             }
         };
-        if !list.is_empty() && !self.parse_record(&repair_json(document.header.as_bytes()))? {
-            self.pass_over(&[], true, draft)?;
+        if !list_path.is_empty() && !self.parse_record(&repair_json(document.header.as_bytes()))? {
+            self.skip_unreadable(&[], draft)?;
         }
         self.apply_record(&[], draft)?;
-        let (bytes, mut done) = (text.as_bytes(), 0);
+        let (bytes, mut consumed) = (text.as_bytes(), 0);
         for item in document.items {
-            self.pass_over(&bytes[done..item.start], false, draft)?;
-            done = item.end;
+            self.skip(&bytes[consumed..item.start], draft)?;
+            consumed = item.end;
             self.read_repaired_record(&bytes[item], draft)?;
         }
-        self.pass_over(&bytes[done..], false, draft)
+        self.skip(&bytes[consumed..], draft)
     }
 
+    /// Reads one record from each line. The lines are JSON unless `is_text` is set.
     fn read_lines(
         &mut self,
         input: impl BufRead,
         is_text: bool,
         draft: &mut SessionDraft,
     ) -> Result<()> {
-        let (mut permit, mut lines) = (None, LineReader::new(input));
+        let mut lines = LineReader::new(input);
+        let mut large_record_guard = None;
         while !self.builder.needs_full_read {
             let (line, ending) = match lines.next_line() {
                 Ok(Some(line)) => line,
                 Ok(None) => break,
-                // Not the system's error but the decoder's: the last frame is torn or damaged.
+                // This error comes from the decompressor: the last frame is incomplete or damaged.
                 Err(error) if error.raw_os_error().is_none() => {
                     self.is_truncated = true;
                     break;
                 }
                 Err(error) => return Err(error.into()),
             };
-            if line.len() > LARGE_RECORD_BYTES && permit.is_none() {
-                permit = Some(LARGE_RECORD_LOCK.lock());
+            if line.len() > LARGE_RECORD_BYTES && large_record_guard.is_none() {
+                // A poisoned lock also holds the guard, so the result is kept as it is.
+                large_record_guard = Some(LARGE_RECORD_LOCK.lock());
             }
             if let LineEnding::Oversize { first } = ending {
-                self.pass_over(line, first, draft)?;
+                // An oversize line arrives in several fragments, and counts as one unreadable line.
+                self.builder.state.facts.unreadable_lines += u32::from(first);
+                self.skip(line, draft)?;
             } else if is_text {
                 let text = String::from_utf8_lossy(line);
                 let text = text
@@ -150,7 +151,9 @@ impl<'a> ReadPass<'a> {
                     .trim_end_matches(['\r', '\n']);
                 self.reader.read(text, &mut self.events)?;
                 self.apply_record(line, draft)?;
-            } else if std::str::from_utf8(line).map_or(Ok(false), |text| self.parse_record(text))? {
+            } else if let Ok(text) = std::str::from_utf8(line)
+                && self.parse_record(text)?
+            {
                 self.apply_record(line, draft)?;
             } else {
                 self.read_malformed_line(line, ending, draft)?;
@@ -159,42 +162,48 @@ impl<'a> ReadPass<'a> {
         Ok(())
     }
 
+    /// Recovers what it can from a line that is not one valid record. The line may hold several
+    /// records, or a truncated record followed by a complete one.
     fn read_malformed_line(
         &mut self,
         line: &[u8],
         ending: LineEnding,
         draft: &mut SessionDraft,
     ) -> Result<()> {
-        let mut done = 0;
+        let mut consumed = 0;
         for record in leading_records(line) {
-            self.pass_over(&line[done..record.start], false, draft)?;
-            done = record.end;
+            self.skip(&line[consumed..record.start], draft)?;
+            consumed = record.end;
             self.read_repaired_record(&line[record], draft)?;
         }
-        let rest = &line[done..];
+        let rest = &line[consumed..];
         if rest.trim_ascii().is_empty() {
-            return self.pass_over(rest, false, draft);
+            return self.skip(rest, draft);
         }
-        // Half a record may hold half a secret, which no rule would recognise. It waits.
+        // Half a record may hold half a secret, which no rule would recognise. It is left out until
+        // it is complete.
         if ending == LineEnding::EndOfFile {
             self.is_truncated = true;
             return Ok(());
         }
-        let (torn, record) = rest.split_at(record_after_truncated(rest).unwrap_or(rest.len()));
-        self.pass_over(torn, true, draft)?;
+        let (truncated, record) = rest.split_at(record_after_truncated(rest).unwrap_or(rest.len()));
+        self.skip_unreadable(truncated, draft)?;
         match record.is_empty() {
             true => Ok(()),
             false => self.read_repaired_record(record, draft),
         }
     }
 
+    /// Reads a record after repairing its JSON. The native file gets the original bytes.
     fn read_repaired_record(&mut self, record: &[u8], draft: &mut SessionDraft) -> Result<()> {
         match self.parse_record(&repair_json(record))? {
             true => self.apply_record(record, draft),
-            false => self.pass_over(record, true, draft),
+            false => self.skip_unreadable(record, draft),
         }
     }
 
+    /// Gives a JSON record to the reader, which fills `events`. It returns false if the record is
+    /// not valid.
     fn parse_record(&mut self, record: &str) -> Result<bool> {
         self.reader_state.clear();
         self.reader.save_state(&mut self.reader_state)?;
@@ -202,11 +211,13 @@ impl<'a> ReadPass<'a> {
         Ok(is_object && self.reader.read(record, &mut self.events).is_ok())
     }
 
+    /// Passes the current events to the builder and the record's bytes to the native file writer.
+    /// If the record starts a new part, it becomes the resume point.
     fn apply_record(&mut self, record: &[u8], draft: &mut SessionDraft) -> Result<()> {
         let opens_turn = self
             .events
             .iter()
-            .any(|e| matches!(e, Event::TurnStarted(_)));
+            .any(|event| matches!(event, Event::TurnStarted(_)));
         if self.builder.starts_new_part(&self.events) {
             self.builder.close_part(draft)?;
             self.resume_point = Some(ResumePoint {
@@ -220,7 +231,8 @@ impl<'a> ReadPass<'a> {
                 },
             });
         } else if opens_turn {
-            // The record ends one turn and opens the next, so the last cut is in the wrong one.
+            // The record ends one turn and opens the next, so the resume point is no longer in the
+            // last turn.
             self.resume_point = None;
         }
         let masked = self.mask_streamed_secrets(record);
@@ -235,9 +247,11 @@ impl<'a> ReadPass<'a> {
         self.consume_bytes(masked.as_deref().unwrap_or(record), opens_turn, draft)
     }
 
-    /// The record without its share of a secret that runs through several, if it has one.
+    /// Masks a secret that is spread over several records of a streamed reply. It returns the
+    /// masked copy of this record, or `None` if there is no such secret.
     fn mask_streamed_secrets(&mut self, record: &[u8]) -> Option<Vec<u8>> {
-        let (native, mut secrets) = (self.native.as_mut()?, Vec::new());
+        let native_writer = self.native_writer.as_mut()?;
+        let mut secrets = Vec::new();
         for event in &self.events {
             if matches!(event, Event::Message(_) | Event::TurnStarted(_)) {
                 self.streamed_reply.clear();
@@ -250,7 +264,7 @@ impl<'a> ReadPass<'a> {
             }) = event
             {
                 secrets.extend(self.streamed_reply.add_fragment(
-                    native.redactor,
+                    native_writer.redactor,
                     text,
                     record,
                     self.offset,
@@ -258,20 +272,22 @@ impl<'a> ReadPass<'a> {
             }
         }
         let mut masked = (!secrets.is_empty()).then(|| record.to_vec())?;
-        native.mask(&secrets, &mut masked);
+        native_writer.mask(&secrets, &mut masked);
         Some(masked)
     }
 
-    fn pass_over(
-        &mut self,
-        bytes: &[u8],
-        unreadable: bool,
-        draft: &mut SessionDraft,
-    ) -> Result<()> {
-        self.builder.state.facts.unreadable_lines += u32::from(unreadable);
+    /// Consumes bytes that hold no record, such as whitespace.
+    fn skip(&mut self, bytes: &[u8], draft: &mut SessionDraft) -> Result<()> {
         self.consume_bytes(bytes, false, draft)
     }
 
+    /// Consumes a record that could not be parsed, and counts it for a warning.
+    fn skip_unreadable(&mut self, bytes: &[u8], draft: &mut SessionDraft) -> Result<()> {
+        self.builder.state.facts.unreadable_lines += 1;
+        self.skip(bytes, draft)
+    }
+
+    /// Advances past `bytes`, and adds them to the native file.
     fn consume_bytes(
         &mut self,
         bytes: &[u8],
@@ -279,8 +295,8 @@ impl<'a> ReadPass<'a> {
         draft: &mut SessionDraft,
     ) -> Result<()> {
         self.offset += bytes.len() as u64;
-        match &mut self.native {
-            Some(native) => native.push(bytes, opens_turn, draft),
+        match &mut self.native_writer {
+            Some(native_writer) => native_writer.push(bytes, opens_turn, draft),
             None => Ok(()),
         }
     }

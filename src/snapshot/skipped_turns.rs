@@ -1,5 +1,5 @@
-//! Logs whose first turns are not to be archived from them: deja wrote those itself when it rebuilt
-//! the session, or a fork inherited them from a session that is forgotten.
+//! Handles logs whose first turns must not be archived from the log. Either deja wrote those turns
+//! when it rebuilt the session, or a fork inherited them from a forgotten session.
 
 use std::collections::BTreeMap;
 
@@ -10,35 +10,39 @@ use super::merge::FreshTurn;
 use crate::archive::{RebuildInfo, StoredSession, Turn};
 use crate::model::Session;
 
-/// How many messages a log has under each turn's key.
+/// The number of messages that a log has under each turn key.
 #[derive(Default)]
 pub struct TurnMessageCounts {
     pub all: BTreeMap<String, usize>,
+    /// The counts for only the turns that a fork inherited.
     pub inherited: BTreeMap<String, usize>,
 }
 
 impl TurnMessageCounts {
     pub fn from_turns(turns: &[FreshTurn]) -> Self {
-        let mut outline = Self::default();
+        let mut counts = Self::default();
         for FreshTurn { turn, .. } in turns {
-            *outline.all.entry(turn.key.clone()).or_default() += turn.message_count();
+            *counts.all.entry(turn.key.clone()).or_default() += turn.message_count();
             if turn.flags.is_inherited {
-                *outline.inherited.entry(turn.key.clone()).or_default() += turn.message_count();
+                *counts.inherited.entry(turn.key.clone()).or_default() += turn.message_count();
             }
         }
-        outline
+        counts
     }
 }
 
+/// The turns at the start of a log that a capture skips. Most logs have none.
 pub struct SkippedTurns<'a> {
+    /// The archived session and its `rebuilt.json`, if deja wrote the start of the log.
     rebuilt: Option<(&'a StoredSession, RebuildInfo)>,
+    /// The message counts of the turns that came from a forgotten session, by turn key.
     inherited: Option<&'a BTreeMap<String, usize>>,
 }
 
 impl<'a> SkippedTurns<'a> {
     pub fn new(
         stored: Option<&'a StoredSession>,
-        severed: Option<&'a BTreeMap<String, usize>>,
+        inherited: Option<&'a BTreeMap<String, usize>>,
     ) -> Result<Self> {
         let rebuilt = stored
             .map(StoredSession::rebuild_info)
@@ -46,11 +50,11 @@ impl<'a> SkippedTurns<'a> {
             .flatten();
         Ok(Self {
             rebuilt: stored.zip(rebuilt),
-            inherited: severed,
+            inherited,
         })
     }
 
-    /// How many archived turns come before the log's own.
+    /// Returns the number of archived turns that come before the log's own turns.
     pub fn base_turn_count(&self) -> usize {
         self.rebuilt
             .as_ref()
@@ -61,6 +65,7 @@ impl<'a> SkippedTurns<'a> {
         self.inherited.is_some()
     }
 
+    /// Returns the number of messages to skip under each turn key.
     pub fn messages_to_skip(&self) -> BTreeMap<String, usize> {
         let written = self
             .rebuilt
@@ -71,12 +76,13 @@ impl<'a> SkippedTurns<'a> {
             .collect()
     }
 
-    /// The turns before the log's own. The user may have undone some in the agent since.
-    pub fn base_turns(&self, read: &[FreshTurn]) -> Result<Vec<Turn>> {
+    /// Returns the archived turns that the session was rebuilt from. Their undone flags are taken
+    /// from the log, because the user may have undone some in the agent since.
+    pub fn base_turns(&self, fresh_turns: &[FreshTurn]) -> Result<Vec<Turn>> {
         let Some((stored, rebuilt)) = &self.rebuilt else {
             return Ok(Vec::new());
         };
-        let written = read
+        let written = fresh_turns
             .iter()
             .map(|fresh| &fresh.turn)
             .filter(|turn| rebuilt.written_messages.contains_key(&turn.key));
@@ -86,23 +92,24 @@ impl<'a> SkippedTurns<'a> {
         let mut turns = stored.turns()?;
         turns.truncate(rebuilt.base_turns);
         for turn in turns.iter_mut().filter(|turn| !turn.flags.is_superseded) {
-            turn.flags.is_undone = undone
-                .get(&turn.key)
-                .copied()
-                .unwrap_or(turn.flags.is_undone);
+            if let Some(&is_undone) = undone.get(&turn.key) {
+                turn.flags.is_undone = is_undone;
+            }
         }
         Ok(turns)
     }
 
+    /// Applies `facts` to the session. A rebuilt session keeps the headline, start time and token
+    /// usage of its base turns.
     pub fn update_session(
         &self,
         session: &mut Session,
         facts: SessionFacts,
         is_new: bool,
-        source_lost_turns: bool,
+        has_lost_turns: bool,
     ) {
         match &self.rebuilt {
-            None => facts.apply_to(session, is_new, source_lost_turns),
+            None => facts.apply_to(session, is_new, has_lost_turns),
             Some((_, rebuilt)) => {
                 session.tokens.clear();
                 facts.apply_to(session, false, true);

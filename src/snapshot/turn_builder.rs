@@ -1,4 +1,4 @@
-//! Gathers a reader's events into turns, storing each part as soon as it is full.
+//! Groups a reader's events into turns, and stages each part of a turn as soon as it is full.
 
 use std::collections::BTreeMap;
 
@@ -12,43 +12,64 @@ use crate::archive::{SessionDraft, Turn, TurnPart};
 use crate::model::{Message, Role, ToolClass};
 use crate::redact::Redactor;
 
-/// A turn is split once its text passes this, so a snippet never unpacks much more.
+/// A turn gets a new part once the current one is this large, so showing a snippet never
+/// decompresses much more.
 const PART_BYTES: usize = 256 << 10;
+/// About this many tool calls are remembered while they wait for their output.
 const MAX_OPEN_CALLS: usize = 256;
+/// A longer id from the agent is not used as a turn's key.
 const MAX_TURN_KEY_BYTES: usize = 128;
+/// A turn without an id gets a hash of this many hex digits as its key.
+const DERIVED_KEY_DIGITS: usize = 32;
+/// This estimates the size of a message's JSON apart from its text and arguments.
+const MESSAGE_OVERHEAD_BYTES: usize = 100;
 
-/// What a builder needs in order to start again from a cut.
+/// A tool call whose output has not been read yet. The output gets the same tool and class.
+#[derive(Clone, Serialize, Deserialize)]
+struct OpenCall {
+    id: String,
+    tool: Option<String>,
+    class: Option<ToolClass>,
+}
+
+/// The part of a builder's state that a resume point saves.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct TurnBuilderState {
     pub facts: SessionFacts,
-    /// Calls that await their output: id, tool and class.
-    open_calls: Vec<(String, Option<String>, Option<ToolClass>)>,
-    /// The previous turn's key, from which a turn without an id derives its own.
+    open_calls: Vec<OpenCall>,
+    /// The previous turn's key, from which the key of a turn without an id is derived.
     last_key: String,
 }
 
+/// Builds turns from the events of one source.
 pub struct TurnBuilder<'a> {
     redactor: &'a Redactor,
     reader_version: u32,
     pub state: TurnBuilderState,
-    /// Turns exist before these, out of reach.
+    /// The read started at a resume point, so the earlier turns cannot be changed.
     is_resumed: bool,
+    /// An event referred to something before the resume point, so the source must be read from its
+    /// start.
     pub needs_full_read: bool,
-    /// How many messages to pass over under each turn's key.
+    /// The number of messages that are still to be skipped under each turn key.
     pub messages_to_skip: BTreeMap<String, usize>,
     turns: Vec<FreshTurn>,
-    /// Where the turns that the reader opened begin.
+    /// The index in `turns` of the first turn that the reader opened. The reader numbers turns from
+    /// there.
     first_opened: usize,
+    /// The number of leading turns that are already marked as inherited.
     inherited_count: usize,
+    /// The messages of the current part, which is not staged yet.
     part_messages: Vec<Message>,
+    /// The estimated size of the current part.
     part_bytes: usize,
 }
 
 impl<'a> TurnBuilder<'a> {
-    pub fn new(redactor: &'a Redactor, reader: u32) -> Self {
+    pub fn new(redactor: &'a Redactor, reader_version: u32) -> Self {
         Self {
             redactor,
-            reader_version: reader,
+            reader_version,
             state: TurnBuilderState::default(),
             is_resumed: false,
             needs_full_read: false,
@@ -61,9 +82,9 @@ impl<'a> TurnBuilder<'a> {
         }
     }
 
-    /// Goes on from a cut. `turn` holds the earlier parts if the cut was within a turn.
-    pub fn resume(&mut self, progress: TurnBuilderState, turn: Option<Turn>) {
-        self.state = progress;
+    /// Continues from a resume point. If that is within a turn, `turn` has the parts before it.
+    pub fn resume(&mut self, state: TurnBuilderState, turn: Option<Turn>) {
+        self.state = state;
         self.is_resumed = true;
         if let Some(turn) = &turn {
             self.messages_to_skip.remove(&turn.key);
@@ -73,21 +94,23 @@ impl<'a> TurnBuilder<'a> {
         self.first_opened = self.turns.len();
     }
 
-    /// Whether a record with these events starts an object. Reading can be resumed only there.
+    /// Returns whether a record with these events starts a new part. A read can be resumed only at
+    /// such a record.
     pub fn starts_new_part(&self, events: &[Event]) -> bool {
-        let first = events.iter().find_map(|event| match event {
+        let starts_part = events.iter().find_map(|event| match event {
             Event::TurnStarted(_) => Some(true),
             Event::Message(_) => Some(self.part_bytes >= PART_BYTES),
             Event::ReplyContinued(_) | Event::ReplyEnded => Some(false),
             _ => None,
         });
-        first == Some(true)
+        starts_part == Some(true)
     }
 
     pub fn last_turn_part_count(&self) -> usize {
         self.turns.last().map_or(0, |last| last.turn.parts.len())
     }
 
+    /// Applies one event. Finished parts are staged in `draft`.
     pub fn apply(&mut self, event: Event, draft: &mut SessionDraft) -> Result<()> {
         match event {
             Event::TurnStarted(id) => {
@@ -97,19 +120,18 @@ impl<'a> TurnBuilder<'a> {
             Event::Message(message) => self.add_message(message),
             Event::ReplyContinued(text) => {
                 self.part_bytes += text.len();
-                self.part_messages
-                    .last_mut()
-                    .into_iter()
-                    .for_each(|reply| reply.text += &text);
+                if let Some(reply) = self.part_messages.last_mut() {
+                    reply.text += &text;
+                }
             }
-            Event::ReplyEnded => self
-                .part_messages
-                .last_mut()
-                .into_iter()
-                .for_each(|m| m.is_partial = false),
-            Event::TurnUndone(number, undone) => {
+            Event::ReplyEnded => {
+                if let Some(reply) = self.part_messages.last_mut() {
+                    reply.is_partial = false;
+                }
+            }
+            Event::TurnUndone(number, is_undone) => {
                 if let Some(fresh) = self.turns.get_mut(self.first_opened + number) {
-                    fresh.turn.flags.is_undone = undone;
+                    fresh.turn.flags.is_undone = is_undone;
                 }
             }
             Event::TurnsInherited => {
@@ -126,6 +148,7 @@ impl<'a> TurnBuilder<'a> {
         Ok(())
     }
 
+    /// Starts a turn. Without a usable id, its key stays empty until its first message arrives.
     fn open_turn(&mut self, id: Option<String>) {
         let key = id
             .filter(|id| id.len() <= MAX_TURN_KEY_BYTES)
@@ -140,53 +163,66 @@ impl<'a> TurnBuilder<'a> {
             flags: Default::default(),
             unknown: Default::default(),
         };
-        let shape = Some(MessageHashes::default());
-        self.turns.push(FreshTurn {
-            turn,
-            hashes: shape,
-        });
+        let hashes = Some(MessageHashes::default());
+        self.turns.push(FreshTurn { turn, hashes });
     }
 
     fn add_message(&mut self, mut message: Message) {
+        // Messages before the first prompt get a turn of their own.
         if self.turns.is_empty() {
             self.open_turn(Some("start".to_owned()));
             self.first_opened = 1;
         }
-        let TurnBuilderState {
-            facts,
-            open_calls,
-            last_key,
-        } = &mut self.state;
-        if let Some(FreshTurn { turn, .. }) =
-            self.turns.last_mut().filter(|t| t.turn.key.is_empty())
-        {
-            let chain = format!("{last_key}\n{}", self.redactor.redact_str(&message.text));
-            turn.key = blake3::hash(chain.as_bytes()).to_hex()[..32].to_owned();
-            last_key.clone_from(&turn.key);
-        }
+        self.derive_missing_key(&message);
         let key = self.turns.last().map(|fresh| &fresh.turn.key);
-        if let Some(left @ 1..) = key.and_then(|key| self.messages_to_skip.get_mut(key)) {
-            *left -= 1;
+        if let Some(remaining @ 1..) = key.and_then(|key| self.messages_to_skip.get_mut(key)) {
+            *remaining -= 1;
             return;
         }
-        facts.record_message(&message, self.redactor);
+        self.state.facts.record_message(&message, self.redactor);
+        self.pair_call_with_output(&mut message);
+        let args_bytes = message.args.as_ref().map_or(0, estimate_json_bytes);
+        self.part_bytes += MESSAGE_OVERHEAD_BYTES + message.text.len() + args_bytes;
+        self.part_messages.push(message);
+    }
+
+    /// If the current turn has no key, derives one from the previous key and the turn's first
+    /// message.
+    fn derive_missing_key(&mut self, first_message: &Message) {
+        if let Some(FreshTurn { turn, .. }) = self.turns.last_mut()
+            && turn.key.is_empty()
+        {
+            let text = self.redactor.redact_str(&first_message.text);
+            let hash = blake3::hash(format!("{}\n{text}", self.state.last_key).as_bytes());
+            turn.key = hash.to_hex()[..DERIVED_KEY_DIGITS].to_owned();
+            self.state.last_key.clone_from(&turn.key);
+        }
+    }
+
+    /// Remembers a tool call, or gives a tool output the tool and class of its call.
+    fn pair_call_with_output(&mut self, message: &mut Message) {
+        let open_calls = &mut self.state.open_calls;
         match (message.role, &message.call_id) {
             (Role::ToolCall, Some(id)) => {
                 open_calls.drain(..open_calls.len().saturating_sub(MAX_OPEN_CALLS));
-                open_calls.push((id.clone(), message.tool.clone(), message.class));
+                open_calls.push(OpenCall {
+                    id: id.clone(),
+                    tool: message.tool.clone(),
+                    class: message.class,
+                });
             }
             (Role::ToolOutput, Some(id)) => {
-                if let Some(at) = open_calls.iter().rposition(|(open, ..)| open == id) {
-                    (_, message.tool, message.class) = open_calls.remove(at);
+                if let Some(index) = open_calls.iter().rposition(|call| call.id == *id) {
+                    let call = open_calls.remove(index);
+                    message.tool = call.tool;
+                    message.class = call.class;
                 }
             }
             _ => {}
         }
-        self.part_bytes +=
-            100 + message.text.len() + message.args.as_ref().map_or(0, estimate_json_bytes);
-        self.part_messages.push(message);
     }
 
+    /// Redacts and stages the current part, if it has any messages.
     pub fn close_part(&mut self, draft: &mut SessionDraft) -> Result<()> {
         let Some(fresh) = self
             .turns
@@ -201,8 +237,8 @@ impl<'a> TurnBuilder<'a> {
             lines.push(b'\n');
         }
         let lines = self.redactor.redact_json(&lines);
-        if let Some(shape) = &mut fresh.hashes {
-            shape.add_lines(lines.bytes());
+        if let Some(hashes) = &mut fresh.hashes {
+            hashes.add_lines(lines.bytes());
         }
         fresh.turn.parts.push(TurnPart {
             content: draft.add_content(&lines)?,
@@ -213,13 +249,14 @@ impl<'a> TurnBuilder<'a> {
         Ok(())
     }
 
+    /// Stages the last part, and returns the turns and the facts about the session.
     pub fn finish(mut self, draft: &mut SessionDraft) -> Result<(Vec<FreshTurn>, SessionFacts)> {
         self.close_part(draft)?;
         Ok((self.turns, self.state.facts))
     }
 }
 
-/// Roughly the bytes that a value takes as JSON.
+/// Estimates the size of a value as JSON, without serialising it.
 fn estimate_json_bytes(value: &serde_json::Value) -> usize {
     match value {
         serde_json::Value::String(text) => text.len(),

@@ -1,0 +1,27 @@
+//! The summary that a snapshot or an import returns.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+
+use crate::model::ProjectId;
+
+/// What a snapshot or an import added to the archive, and what went wrong.
+#[derive(Default, Serialize)]
+pub struct SnapshotReport {
+    pub new_sessions: usize,
+    pub updated_sessions: usize,
+    pub new_turns: usize,
+    /// The projects that got a new commit.
+    pub projects: BTreeSet<ProjectId>,
+    /// The number of sessions that an exclusion or a tombstone kept out.
+    pub excluded: usize,
+    /// Messages about parts of sources that were skipped. Reading them again would not help.
+    pub warnings: Vec<String>,
+    /// Messages about sources and repositories that could not be used at all. The next snapshot
+    /// tries them again.
+    pub failures: Vec<String>,
+    /// The snapshot found a new fork of a forgotten session, which needs a tombstone of its own.
+    #[serde(skip)]
+    pub has_new_detached_fork: bool,
+}

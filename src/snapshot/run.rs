@@ -1,0 +1,146 @@
+//! The steps of one snapshot: pick the sources that have changed, archive them in batches, and
+//! remember what was read.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+
+use super::batch::SnapshotBatch;
+use super::problems::{FORMAT_DRIFT_ADVICE, drift_warnings};
+use super::read_state::{ReadState, SourceState, source_id};
+use super::report::SnapshotReport;
+use super::reread::sources_from_archive;
+use super::scan::StoreScan;
+use super::stale_copies::take_stale_copies;
+use crate::agents::{self, Source};
+use crate::app::App;
+use crate::archive::{ArchiveLock, RemovalRules};
+use crate::util::progress::Progress;
+
+/// Work is committed after this many bytes of sources, so a first snapshot that is killed does not
+/// start over. Each later batch is twice as large, up to the maximum, which keeps the packs few.
+const FIRST_BATCH_BYTES: u64 = 128 << 20;
+const MAX_BATCH_BYTES: u64 = 1 << 30;
+const MAX_BATCH_SOURCES: usize = 25_000;
+
+/// Archives everything that has changed in the scanned sources. It does not update the index.
+///
+/// A source that cannot be read is listed in the report's failures, and does not stop the others.
+pub fn take_snapshot(
+    app: &App,
+    lock: &ArchiveLock,
+    scan: &StoreScan,
+    progress: &dyn Progress,
+) -> Result<SnapshotReport> {
+    let mut state = ReadState::load(&app.env);
+    state.set_privacy_hash(scan.privacy_hash);
+    let broken_repos = state.catch_up_with_archive(&app.archive, &app.archive.tips()?);
+    let mut report = SnapshotReport::default();
+    report.failures.extend(scan.problems.iter().cloned());
+    report.failures.extend(broken_repos.values().cloned());
+
+    let mut sources = scan.list_sessions(&app.env, &mut report.failures)?;
+    if scan.reread {
+        state.sources.clear();
+        sources.extend(sources_from_archive(
+            app,
+            &state,
+            &sources,
+            &mut report.failures,
+        ));
+    }
+    let mut queue = queue_changed_sources(&sources, &mut state);
+    let queued_ids: Vec<u64> = queue.iter().copied().map(source_id).collect();
+    progress.start("Archiving", queue.iter().map(|source| source.size).sum());
+    // The rules are read under the lock, so that no forget can happen before the commit.
+    let rules = if queue.is_empty() {
+        RemovalRules::default()
+    } else {
+        app.archive.removal_rules()?
+    };
+
+    let mut is_all_written = true;
+    let mut batch_bytes = FIRST_BATCH_BYTES;
+    while !queue.is_empty() {
+        let batch = SnapshotBatch {
+            app,
+            lock,
+            rules: &rules,
+            broken_repos: &broken_repos,
+            state: &mut state,
+            report: &mut report,
+        };
+        is_all_written &= batch.run(take_batch(&mut queue, batch_bytes), progress)?;
+        state.save(&app.env)?;
+        batch_bytes = MAX_BATCH_BYTES.min(batch_bytes * 2);
+    }
+
+    warn_about_drift(&state, &queued_ids, &mut report);
+    let project_folders = state.projects.values().flat_map(|project| &project.paths);
+    agents::cache_project_folders(&app.env, project_folders)?;
+    let tips = app.archive.tips()?;
+    if is_all_written && scan.includes_all_sessions() && !scan.is_archived(&app.env, &tips) {
+        let has_removed_sources = state.remove_sources_not_in(&sources);
+        // Without a commit, there may have been no batch to save the state.
+        if has_removed_sources || report.projects.is_empty() {
+            state.save(&app.env)?;
+        }
+        scan.mark_archived(&app.env, &tips)?;
+    }
+    Ok(report)
+}
+
+/// Returns the sources that are new or have changed, in the order in which to read them. Stale
+/// copies of a longer log are marked as read instead.
+fn queue_changed_sources<'a>(sources: &'a [Source], state: &mut ReadState) -> Vec<&'a Source> {
+    let mut queue: Vec<_> = sources
+        .iter()
+        .filter(|source| state.has_changed(source))
+        .collect();
+    for copy in take_stale_copies(&mut queue, sources) {
+        state
+            .sources
+            .insert(source_id(copy), SourceState::skipped(copy));
+    }
+    // Shallower paths come first, so a session is archived before its subagents, which go to the
+    // same repository. Of two copies of one session, the longer comes last.
+    queue.sort_by_cached_key(|source| (source.log.components().count(), source.size));
+    queue
+}
+
+/// Takes about `max_bytes` of sources from the queue. A second source of the same session stays for
+/// a later batch, in which it is merged with the first.
+fn take_batch<'a>(queue: &mut Vec<&'a Source>, max_bytes: u64) -> Vec<&'a Source> {
+    let mut keys = HashSet::new();
+    let mut bytes = 0;
+    let try_add = |source: &mut &Source| {
+        let has_room = bytes < max_bytes && keys.len() < MAX_BATCH_SOURCES;
+        let is_added = has_room && keys.insert(source.key());
+        if is_added {
+            bytes += source.size;
+        }
+        is_added
+    };
+    queue.extract_if(.., try_add).collect()
+}
+
+/// Warns about format drift, but only for agents with a drifted source among those that this
+/// snapshot read.
+fn warn_about_drift(state: &ReadState, read_source_ids: &[u64], report: &mut SnapshotReport) {
+    let drifted_agents: HashSet<&str> = read_source_ids
+        .iter()
+        .filter_map(|id| state.sources.get(id))
+        .filter(|source| source.drift.is_some())
+        .map(|source| source.key.agent.as_str())
+        .collect();
+    if drifted_agents.is_empty() {
+        return;
+    }
+    for (agent, warning) in drift_warnings(state.sources.values()) {
+        if drifted_agents.contains(agent) {
+            report
+                .warnings
+                .push(format!("{warning}; {FORMAT_DRIFT_ADVICE}"));
+        }
+    }
+}
