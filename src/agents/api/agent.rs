@@ -9,6 +9,12 @@ use super::wiring::{ResolvedWiring, Wiring};
 use crate::util::env::Env;
 
 impl Agent {
+    /// Creates an unregistered agent, so that a test can supply its own format.
+    #[cfg(test)]
+    pub const fn for_test(format: &'static dyn Format) -> Self {
+        Self::new("test", "Test", format, EvidenceGrade::Source, "1")
+    }
+
     /// Creates an agent with defaults for all else. A definition overrides them with
     /// `Agent { home: …, ..Agent::new(…) }`. `version` is the client's, as in [`Evidence`].
     pub(in crate::agents) const fn new(
