@@ -31,6 +31,7 @@ use crate::config::Config;
 use crate::model::{Session, SessionKey};
 use crate::project::GitCheckout;
 use crate::redact::Redactor;
+use crate::util::panic::catch_panic;
 use crate::util::text::pluralize;
 
 /// A log or session that changed this recently counts as still in use.
@@ -129,7 +130,19 @@ impl<'a, 's> Capturer<'a, 's> {
         self.capture_in_mode(source, previous, None, CaptureMode::RecordsOnly)
     }
 
+    /// Captures a source once. A panic in the agent's reader becomes an error for this source
+    /// alone. Anything that was staged before it is never committed.
     fn capture_in_mode(
+        &self,
+        source: &Source,
+        previous: Option<&ArchivedVersion>,
+        checkpoint: Option<&Checkpoint>,
+        mode: CaptureMode,
+    ) -> Result<CaptureResult<'s>> {
+        catch_panic(|| self.open_and_capture(source, previous, checkpoint, mode))
+    }
+
+    fn open_and_capture(
         &self,
         source: &Source,
         previous: Option<&ArchivedVersion>,

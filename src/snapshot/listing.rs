@@ -11,6 +11,7 @@ use super::read_state::source_id;
 use crate::agents::{Extent, ListedSession, Source};
 use crate::util::env::Env;
 use crate::util::files;
+use crate::util::panic::catch_panic;
 
 /// A longer id could, once escaped, exceed the length of a name that the archive accepts.
 const MAX_SESSION_ID_BYTES: usize = 512;
@@ -58,7 +59,7 @@ fn list_shared_files(
     let cached: HashMap<u64, FileListing> = files::load_cache(&cache_path).unwrap_or_default();
     let list_file = |&file: &&Source| match cached.get(&source_id(file)) {
         Some(listing) if listing.stamp == file.stamp => Ok(listing.sessions.clone()),
-        _ => file.harness.format.list_sessions(file),
+        _ => catch_panic(|| file.harness.format.list_sessions(file)),
     };
     let results: Vec<_> = shared_files.par_iter().map(list_file).collect();
 

@@ -27,6 +27,8 @@ mod side_files;
 mod skipped_turns;
 mod stale_copies;
 mod standalone;
+#[cfg(test)]
+mod tests;
 mod turn_builder;
 pub mod unattended;
 

@@ -41,7 +41,6 @@ pub fn drift_warnings<'a>(
         .collect()
 }
 
-
 /// The signs of format drift among all of one agent's sources.
 #[derive(Default)]
 struct AgentDrift<'a> {

@@ -25,7 +25,8 @@ const MAX_BATCH_SOURCES: usize = 25_000;
 
 /// Archives everything that has changed in the scanned sources. It does not update the index.
 ///
-/// A source that cannot be read is listed in the report's failures, and does not stop the others.
+/// A source that cannot be read, or whose reader panics, is listed in the report's failures and
+/// does not stop the others.
 pub fn take_snapshot(
     app: &App,
     lock: &ArchiveLock,

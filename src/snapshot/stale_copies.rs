@@ -6,6 +6,7 @@ use std::io::Read;
 use anyhow::Result;
 
 use crate::agents::Source;
+use crate::util::panic::catch_panic;
 
 /// Removes from the queue, and returns, each source that is only the beginning of a longer source
 /// of the same session. Reading it would look as if the agent had dropped the later turns.
@@ -24,7 +25,9 @@ pub fn take_stale_copies<'a>(queue: &mut Vec<&'a Source>, all: &'a [Source]) -> 
     }
     let is_stale = |copy: &mut &'a Source| {
         let longest_copy = longest[&session_of(copy)];
-        copy.size < longest_copy.size && is_prefix_of(copy, longest_copy).unwrap_or(false)
+        // A source that fails or panics here stays in the queue, and its capture reports the error.
+        copy.size < longest_copy.size
+            && catch_panic(|| is_prefix_of(copy, longest_copy)).unwrap_or(false)
     };
     queue.extract_if(.., is_stale).collect()
 }
