@@ -1,4 +1,4 @@
-//! The coding agents that deja knows. Each is an [`Agent`]: where its stores are, which [`Format`]
+//! The coding agents that deja knows. Each is an [`Agent`]: where its stores are, which format
 //! they have, how it is wired to deja and how it resumes. No code outside this module names one.
 //!
 //! Imports point down this list:
@@ -14,9 +14,8 @@ mod kit;
 mod registry;
 
 pub use api::{
-    Agent, Discovery, Event, Evidence, EvidenceGrade, Extent, Extract, Format, Framing,
-    ListedSession, Reader, Resumer, SideFile, SideFileKind, Source, cache_project_folders,
-    file_stamp, lines, new_extract, wiring,
+    Agent, Event, Evidence, Extent, Framing, ListedSession, Reader, Resumer, SideFile,
+    SideFileKind, Source, cache_project_folders, file_stamp, lines, new_extract, wiring,
 };
 pub use kit::json_repair::repair_json;
 pub use kit::time::LenientTime;

@@ -3,14 +3,14 @@
 
 mod agent;
 mod discovery;
-pub mod events;
+mod events;
 mod evidence;
 mod extract;
 pub mod lines;
 mod resumer;
 mod side_file;
 mod source;
-pub mod store_paths;
+mod store_paths;
 mod types;
 pub mod wiring;
 
@@ -23,7 +23,3 @@ pub use resumer::Resumer;
 pub use side_file::{SideFile, SideFileKind};
 pub use store_paths::{GROUP_SEPARATOR, cache_project_folders};
 pub use types::{Agent, Discovery, Extent, Format, Framing, ListedSession, Source};
-
-pub mod format {
-    pub use super::extract::{ExtractWriter, new_extract};
-}

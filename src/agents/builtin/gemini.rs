@@ -257,7 +257,7 @@ impl GeminiReader {
         events: &mut Vec<Event>,
     ) {
         let content = record.display_content.unwrap_or(record.content);
-        let parts = content.into_parts();
+        let parts = content.into_blocks();
         let typed = google_parts::typed_text(&parts, INJECTED_TAGS);
         let answers_tool = parts.iter().any(|part| part.function_response.is_some());
         if typed.is_empty() || answers_tool || !self.emitted.insert("text", &record.id) {
@@ -278,7 +278,7 @@ impl GeminiReader {
         time: Option<Timestamp>,
         events: &mut Vec<Event>,
     ) {
-        let parts = record.content.into_parts();
+        let parts = record.content.into_blocks();
         let text: String = parts.iter().filter_map(GooglePart::visible_text).collect();
         if !text.is_empty()
             && text != COMPACTION_ACKNOWLEDGEMENT
@@ -312,7 +312,7 @@ impl GeminiReader {
                     &call.name, id, call.args, time,
                 )));
             }
-            let mut result = call.result.into_parts().into_iter();
+            let mut result = call.result.into_blocks().into_iter();
             if let Some(mut response) = result.find_map(|part| part.function_response)
                 && self.emitted.insert("result", &call.id)
             {

@@ -181,7 +181,12 @@ impl Reader for QwenReader {
         else {
             return Ok(());
         };
-        let parts = record.message.take().unwrap_or_default().parts.into_parts();
+        let parts = record
+            .message
+            .take()
+            .unwrap_or_default()
+            .parts
+            .into_blocks();
         match &*record.kind {
             "user" => read_prompt(&record, &parts, events),
             "assistant" | "tool_result" => read_reply_or_result(&record, parts, events),

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::content::{Content, FromText};
-pub use super::function_call::FunctionCall;
 use super::lenient_serde::LenientString;
 use super::{tool_calls, tool_result};
 use crate::agents::api::Event;

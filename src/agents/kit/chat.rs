@@ -5,9 +5,7 @@ use serde::Deserialize;
 
 use super::blocks::{BlockKind, ContentBlock};
 use super::content::Content;
-pub use super::exit_status::{flag_failures, is_nonzero_in_last_lines as has_failed_exit_status};
-pub use super::function_call::ToolCall;
-pub use super::tool_calls::call_event as tool_call_event;
+use super::function_call::ToolCall;
 use super::{markup, tool_calls};
 use crate::agents::api::Event;
 use crate::model::Role;

@@ -4,7 +4,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::content::{Content, FromText};
+use super::content::FromText;
 use super::{exit_status, markup, tool_calls};
 use crate::model::Message;
 
@@ -36,13 +36,6 @@ impl FromText for GooglePart {
             text: Some(text),
             ..Self::default()
         }
-    }
-}
-
-impl Content<GooglePart> {
-    /// Returns the blocks, which Google's API calls parts.
-    pub fn into_parts(self) -> Vec<GooglePart> {
-        self.into_blocks()
     }
 }
 

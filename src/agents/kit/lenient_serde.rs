@@ -3,9 +3,6 @@
 use serde::{Deserialize, Deserializer};
 use serde_json::Value;
 
-pub use super::metadata_file::read_json;
-pub use super::paths::{folder_name, path_from_uri};
-
 /// A string that accepts any JSON. Null is the empty string. Any other value becomes its JSON
 /// text, which restores a text column of a database that happened to parse as JSON.
 #[derive(Clone, Default)]

@@ -12,10 +12,6 @@ use crate::agents::api::{Discovery, Event, file_stamp};
 use crate::model::SessionKind;
 use crate::util::files;
 
-pub fn read(path: &Path) -> Result<Value> {
-    read_json(path)
-}
-
 /// Reads a JSON file. One that is missing or blank gives the default value.
 pub fn read_json<T: DeserializeOwned + Default>(path: &Path) -> Result<T> {
     let text = files::read_text_or_empty(path)?;

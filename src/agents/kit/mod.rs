@@ -22,5 +22,3 @@ pub mod tool_calls;
 pub mod tool_result;
 pub mod usage;
 pub mod vscode;
-
-pub use super::api::lines;

@@ -15,7 +15,6 @@ use serde_json::{Value, json};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::json_repair::repair_json;
-pub use crate::agents::api::path_with_suffix as beside;
 use crate::agents::api::{
     Extent, Extract, ExtractWriter, ListedSession, file_stamp, path_with_suffix,
 };

@@ -9,6 +9,7 @@ use serde_json::{Value, json};
 
 use super::records::{DisplayItem, Payload};
 use crate::agents::api::Event;
+use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::{exit_status, patch, tool_calls};
 use crate::model::{FileChange, Message, ToolClass};
 
@@ -156,7 +157,7 @@ fn call_and_output(item: &DisplayItem, time: Option<Timestamp>) -> Option<(Messa
             Some((call, item.stdout.clone().unwrap_or_default()))
         }
         "McpToolCall" => {
-            let blocks = item.result["content"].as_array().into_iter().flatten();
+            let blocks = array_items(&item.result["content"]).iter();
             let texts = blocks.filter_map(|block| block["text"].as_str());
             let texts = texts.chain(item.error["message"].as_str());
             let output = Vec::from_iter(texts).join("\n");

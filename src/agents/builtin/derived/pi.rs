@@ -10,6 +10,7 @@ use super::format::DerivedFormat;
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
 use crate::agents::builtin::pi::{Pi, id_in};
+use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
@@ -177,8 +178,7 @@ impl Reader for PrimeReader {
             return Ok(());
         }
         let entry: Value = serde_json::from_str(record).unwrap_or_default();
-        let diffs = entry["message"]["details"]["diffs"].as_array();
-        for diff in diffs.into_iter().flatten() {
+        for diff in array_items(&entry["message"]["details"]["diffs"]) {
             let args = json!({
                 "path": diff["path"], "old_str": diff["oldStr"], "new_str": diff["newStr"],
             });

@@ -9,6 +9,7 @@ use super::deduplicate::DeduplicatingReader;
 use super::format::DerivedFormat;
 use crate::agents::api::{Agent, Event, EvidenceGrade, Reader};
 use crate::agents::builtin::codex::CodexFormat;
+use crate::agents::kit::json_value::array_items;
 
 pub const AGENT: Agent = Agent {
     home: &["$TRAECLI_HOME", "$TRAE_HOME/cli", "~/.trae/cli"],
@@ -122,7 +123,11 @@ impl TraeReader {
         for completion in array_items(&mutation["display_completions"]) {
             records.extend(self.convert_display_item(&completion["item"]));
         }
-        records.extend(array_items(&mutation["items"]).filter_map(convert_response_item));
+        records.extend(
+            array_items(&mutation["items"])
+                .iter()
+                .filter_map(convert_response_item),
+        );
         records
     }
 
@@ -133,7 +138,9 @@ impl TraeReader {
         {
             return None;
         }
-        let texts = array_items(&item["content"]).filter_map(|block| block["text"].as_str());
+        let texts = array_items(&item["content"])
+            .iter()
+            .filter_map(|block| block["text"].as_str());
         let text = String::from_iter(texts);
         match item["type"].as_str()? {
             "UserMessage" => self.convert_prompt(&text),
@@ -165,9 +172,4 @@ fn convert_response_item(item: &Value) -> Option<CodexRecord> {
         item["name"] = "shell".into();
     }
     Some(CodexRecord::response_item(item))
-}
-
-/// Iterates over a JSON array. Any other value has no items.
-fn array_items(array: &Value) -> impl Iterator<Item = &Value> {
-    array.as_array().into_iter().flatten()
 }
