@@ -17,8 +17,8 @@ const LAYERS: &[&str] = &[
     "forget", "notes", "recall", "answers",
     "search", "history", "snapshot",
     "app",
-    "privacy", "minimax", "agents",
-    "project", "index", "archive", "config", "redact",
+    "privacy", "minimax", "project", "agents",
+    "index", "archive", "config", "redact",
     "model", "util",
 ];
 
