@@ -14,9 +14,11 @@ mod kit;
 mod registry;
 
 pub use api::{
-    Agent, Event, Evidence, Extent, Framing, ListedSession, Reader, Resumer, SideFile,
-    SideFileKind, Source, cache_project_folders, file_stamp, lines, new_extract, wiring,
+    Agent, Event, Evidence, Extent, Framing, ListedSession, Reader, Resumer, SideFileKind, Source,
+    cache_project_folders, file_stamp, lines, new_extract, wiring,
 };
+#[cfg(test)]
+pub use api::{Discovery, Extract, Format};
 pub use kit::json_repair::repair_json;
 pub use kit::time::LenientTime;
 pub use kit::tool_calls::call_message as tool_call;

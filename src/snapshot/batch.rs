@@ -398,7 +398,7 @@ struct AssignedProjects {
 /// because they may not show which project the session belongs to.
 fn records_only_key(source: &Source) -> SessionKey {
     SessionKey::new(
-        source.harness.id(),
+        source.agent.id(),
         format!("{RECORDS_ONLY_PREFIX}{}", source.id),
     )
 }

@@ -187,7 +187,7 @@ impl<'a, 's> Capturer<'a, 's> {
             &self.config.custom_redaction,
             &self.rules.scrubs,
         );
-        (tree.as_bytes(), source.harness.format.version(), settings).hash(&mut hasher);
+        (tree.as_bytes(), source.agent.format.version(), settings).hash(&mut hasher);
         hasher.finish()
     }
 }
@@ -332,7 +332,7 @@ impl<'a, 's> SourceCapture<'a, 's> {
         let mut draft = SessionDraft::new(self.stored, self.capturer.spool.new_staging())?;
         draft.reuse_turns(&start.archived_turns);
 
-        let format = self.source.harness.format;
+        let format = self.source.agent.format;
         let framing = format.framing(self.source);
         let builder = self.new_turn_builder(&start);
         let native_writer = self.new_native_writer(input, checkpoint, framing, &mut draft)?;
@@ -364,7 +364,7 @@ impl<'a, 's> SourceCapture<'a, 's> {
     /// Creates the turn builder. When resuming within a turn, it starts with that turn's earlier
     /// parts.
     fn new_turn_builder(&self, start: &ReadStart) -> TurnBuilder<'a> {
-        let reader_version = self.source.harness.format.version();
+        let reader_version = self.source.agent.format.version();
         let mut builder = TurnBuilder::new(&self.capturer.redactor, reader_version);
         builder.messages_to_skip = self.skipped_turns.messages_to_skip();
         if let Some(Checkpoint { resume_point, .. }) = start.checkpoint {
@@ -527,7 +527,7 @@ impl<'a, 's> SourceCapture<'a, 's> {
         let mut events = Vec::new();
         let result = self
             .source
-            .harness
+            .agent
             .format
             .read_metadata(self.source, &mut events);
         for event in events {

@@ -20,7 +20,7 @@ pub struct SourceInput<'a> {
 
 impl<'a> SourceInput<'a> {
     pub fn open(source: &'a Source) -> io::Result<Self> {
-        let is_log = source.harness.format.framing(source) == Framing::AppendOnlyLog
+        let is_log = source.agent.format.framing(source) == Framing::AppendOnlyLog
             && source.extent == Extent::Whole
             && source.archived_records.is_none()
             && !source.is_compressed();

@@ -59,7 +59,7 @@ fn list_shared_files(
     let cached: HashMap<u64, FileListing> = files::load_cache(&cache_path).unwrap_or_default();
     let list_file = |&file: &&Source| match cached.get(&source_id(file)) {
         Some(listing) if listing.stamp == file.stamp => Ok(listing.sessions.clone()),
-        _ => catch_panic(|| file.harness.format.list_sessions(file)),
+        _ => catch_panic(|| file.agent.format.list_sessions(file)),
     };
     let results: Vec<_> = shared_files.par_iter().map(list_file).collect();
 
@@ -90,7 +90,7 @@ fn list_shared_files(
 /// Keeps only the sources of the lowest rank for each session. Some agents store a session twice,
 /// for example in a database and in the file that it was imported from.
 fn keep_preferred_sources(sessions: &mut Vec<Source>) {
-    let rank = |source: &Source| source.harness.format.rank(source);
+    let rank = |source: &Source| source.agent.format.rank(source);
     // Rank 0 always wins, so only sessions that have a source of another rank need a look.
     let fallbacks = sessions.iter().filter(|source| rank(source) > 0);
     let mut best_rank: HashMap<_, _> = fallbacks.map(|source| (source.key(), usize::MAX)).collect();

@@ -57,7 +57,7 @@ fn source_from_archive(
     let log = stored.session()?.path.into();
     let names = stored.native_file_names()?;
     let source = Source {
-        harness: agent,
+        agent,
         id: key.id.clone(),
         log,
         extent: Extent::Whole,

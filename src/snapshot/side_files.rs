@@ -30,7 +30,7 @@ pub fn archive_side_files(
     draft: &mut SessionDraft,
 ) -> Result<Vec<String>> {
     let mut problems = Vec::new();
-    for side_file in source.harness.format.side_files(source) {
+    for side_file in source.agent.format.side_files(source) {
         let path = &side_file.path;
         let opened = files::open(path).and_then(|file| Ok((file.metadata()?, file)));
         let (metadata, file) = match opened {

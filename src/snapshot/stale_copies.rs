@@ -11,7 +11,7 @@ use crate::util::panic::catch_panic;
 /// Removes from the queue, and returns, each source that is only the beginning of a longer source
 /// of the same session. Reading it would look as if the agent had dropped the later turns.
 pub fn take_stale_copies<'a>(queue: &mut Vec<&'a Source>, all: &'a [Source]) -> Vec<&'a Source> {
-    let session_of = |source: &'a Source| (source.harness.id(), source.id.as_str());
+    let session_of = |source: &'a Source| (source.agent.id(), source.id.as_str());
     let mut longest: HashMap<_, _> = queue
         .iter()
         .map(|&source| (session_of(source), source))

@@ -20,7 +20,7 @@ pub fn count_messages_by_turn(
     id: &str,
 ) -> Result<BTreeMap<String, usize>> {
     let listed = if file.extent == Extent::Unlisted {
-        file.harness.format.list_sessions(&file)?
+        file.agent.format.list_sessions(&file)?
     } else {
         Vec::new()
     };

@@ -61,7 +61,7 @@ fn write_source(folder: &Path, name: &str, extent: Extent, content: &str) -> Sou
     let log = folder.join(name);
     fs::write(&log, content).unwrap();
     Source {
-        harness: &AGENT,
+        agent: &AGENT,
         id: name.to_owned(),
         log,
         extent,

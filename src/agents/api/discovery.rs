@@ -154,7 +154,7 @@ impl Discovery {
         };
         let version = u64::from(self.agent.format.version());
         self.sources.push(Source {
-            harness: self.agent,
+            agent: self.agent,
             id,
             log,
             extent,

@@ -32,13 +32,13 @@ impl ListedSession {
 
 impl Source {
     pub fn key(&self) -> SessionKey {
-        SessionKey::new(self.harness.id(), &self.id)
+        SessionKey::new(self.agent.id(), &self.id)
     }
 
     /// Returns the source for one of the sessions that were listed in this file.
     pub fn for_listed_session(&self, session: &ListedSession) -> Self {
         // The format's version is part of the stamp, so that raising it has the session read again.
-        let version = u64::from(self.harness.format.version());
+        let version = u64::from(self.agent.format.version());
         Self {
             id: session.id.clone(),
             extent: session.extent,
@@ -53,7 +53,7 @@ impl Source {
         if self.extent != Extent::Unlisted {
             return self.id == id;
         }
-        let sessions = self.harness.format.list_sessions(self).unwrap_or_default();
+        let sessions = self.agent.format.list_sessions(self).unwrap_or_default();
         sessions.iter().any(|session| session.id == id)
     }
 
@@ -72,7 +72,7 @@ impl Source {
     pub fn open(&self) -> Result<Box<dyn BufRead>> {
         let input: Box<dyn Read> = match (&self.archived_records, self.extent) {
             (Some(load_records), _) => Box::new(rewind(load_records()?)?),
-            (None, Extent::Extracted) => Box::new(rewind(self.harness.format.extract(self)?)?),
+            (None, Extent::Extracted) => Box::new(rewind(self.agent.format.extract(self)?)?),
             (None, Extent::From(offset)) => {
                 let mut file = File::open(&self.log)?;
                 file.seek(SeekFrom::Start(offset))?;
@@ -105,7 +105,7 @@ impl Source {
     /// Returns the name under which one of the session's files is archived: its path within the
     /// format's base folder, with `/` as the separator on every platform.
     pub fn native_name_of(&self, file: &Path) -> String {
-        let base = self.harness.format.base_folder(self);
+        let base = self.agent.format.base_folder(self);
         let components = file.strip_prefix(base).unwrap_or(file).iter();
         Vec::from_iter(components.map(|name| name.to_string_lossy())).join("/")
     }

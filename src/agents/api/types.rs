@@ -125,7 +125,7 @@ pub struct Discovery {
 /// One session in an agent's store, or a file whose sessions have not been listed yet.
 #[derive(Clone)]
 pub struct Source {
-    pub harness: &'static Agent,
+    pub agent: &'static Agent,
     /// The agent's id for the session. It is empty while the extent is [`Extent::Unlisted`].
     pub id: String,
     /// The file that holds the session's records.

@@ -65,7 +65,7 @@ fn hash_message(message: &Message) -> u64 {
 fn find_rollout(fork: &Source, id: &str) -> Option<Source> {
     let home = home_of(&fork.log)?;
     let search = |folder: &Path, depth| {
-        let mut discovery = Discovery::new(fork.harness);
+        let mut discovery = Discovery::new(fork.agent);
         discovery.add_logs_in(folder, depth, &|name| {
             session_id_in(name).filter(|&found| found == id)
         });
