@@ -1,5 +1,5 @@
 //! The list of every agent that deja reads, and the lookups that need that list.
-//! A test generates the tables in `docs/agents.md` from it.
+//! A test generates the tables in `docs/reference/agents.md` from it.
 
 use std::path::PathBuf;
 
@@ -135,7 +135,7 @@ mod tests {
     use crate::agents::api::GROUP_SEPARATOR;
 
     const UPDATE: &str = "UPDATE_DOCS=1 cargo test agents_page";
-    const START: &str = "<!-- generated from src/harness/registry.rs -->\n";
+    const START: &str = "<!-- generated from src/agents/registry.rs -->\n";
     const END: &str = "<!-- end of generated tables -->";
 
     /// Formats path patterns as Markdown code spans, separated by commas.
@@ -196,7 +196,7 @@ mod tests {
         tables += "\n| Id | Home | Stores | What `deja install` writes to |\n|---|---|---|---|\n";
         tables.extend(ALL.iter().map(|agent| paths_row(agent)));
 
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/agents.md");
+        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/reference/agents.md");
         let page = std::fs::read_to_string(&path).unwrap();
         let (before, after) = (
             page.split_once(START).unwrap().0,
@@ -206,7 +206,10 @@ mod tests {
         if std::env::var_os("UPDATE_DOCS").is_some() {
             return std::fs::write(path, current).unwrap();
         }
-        assert!(page == current, "docs/agents.md is stale; run `{UPDATE}`");
+        assert!(
+            page == current,
+            "docs/reference/agents.md is stale; run `{UPDATE}`"
+        );
     }
 
     #[test]
