@@ -1,4 +1,4 @@
-import { deja, recall } from "../wiring/bridge.js";
+import { deja, recall } from "../../api/wiring/bridge.js";
 
 /** @typedef {{header: {id: string, cwd?: string, version: number, origin?: string}}} Session */
 /** @typedef {{source?: {kind: string}, content: {text?: string}[]}} Message */

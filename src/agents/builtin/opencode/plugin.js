@@ -1,4 +1,4 @@
-import { deja, recall } from "../wiring/bridge.js";
+import { deja, recall } from "../../api/wiring/bridge.js";
 
 /** @typedef {{id: string, type: string, text?: string, synthetic?: boolean}} Part */
 /** @typedef {{sessionID?: string, info?: {id: string, parentID?: string}}} Properties */

@@ -1,4 +1,4 @@
-import { deja, recall } from "../wiring/bridge.js";
+import { deja, recall } from "../../api/wiring/bridge.js";
 
 /** @typedef {{cwd: string, sessionManager: {getSessionId(): string}}} Context */
 /** @typedef {(event: {prompt: string}, context: Context) => unknown} Handler */

@@ -1,4 +1,4 @@
-import { deja } from "../wiring/bridge.js";
+import { deja } from "../../api/wiring/bridge.js";
 
 /** @typedef {{name: string, description: string, inputSchema: unknown}} Tool */
 /** @typedef {{tools?: Tool[], content?: {text: string}[], isError?: boolean}} Result */
