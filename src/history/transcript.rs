@@ -1,4 +1,4 @@
-//! A session's messages in order, unpacking only the objects that are asked for.
+//! Reads a session's messages in order, decompressing only the parts that are asked for.
 
 use std::ops::Range;
 
@@ -7,16 +7,18 @@ use anyhow::Result;
 use crate::archive::{StoredSession, Turn};
 use crate::model::{Message, TurnFlags};
 
+/// An archived session with its list of turns loaded. Messages are read on demand.
 pub struct Transcript {
     pub stored: StoredSession,
     pub turns: Vec<Turn>,
 }
 
+/// A message together with its place in the session.
 pub struct TranscriptMessage {
-    /// Counted from 1, as people see it.
+    /// The turn's number as users see it, from 1.
     pub turn: usize,
     pub flags: TurnFlags,
-    /// Its position among all the session's messages.
+    /// The message's position among all the session's messages, from 0.
     pub offset: usize,
     pub message: Message,
 }
@@ -30,40 +32,37 @@ impl Transcript {
     }
 
     pub fn message_count(&self) -> usize {
-        self.offset_of_turn(self.turns.len() + 1)
+        self.turns.iter().map(Turn::message_count).sum()
     }
 
-    /// The position of a turn's first message.
+    /// Returns the offset of a turn's first message. `turn` counts from 1.
     pub fn offset_of_turn(&self, turn: usize) -> usize {
-        self.turns
-            .iter()
-            .take(turn.saturating_sub(1))
-            .map(Turn::message_count)
-            .sum()
+        let earlier_turns = self.turns.iter().take(turn.saturating_sub(1));
+        earlier_turns.map(Turn::message_count).sum()
     }
 
-    /// Visits the messages at these positions, until `visit` returns false.
+    /// Visits the messages whose offsets are in `wanted`, until `visit` returns false.
     pub fn for_each_message(
         &self,
         wanted: Range<usize>,
         mut visit: impl FnMut(TranscriptMessage) -> Result<bool>,
     ) -> Result<()> {
-        let mut start = 0;
-        for (number, turn) in (1..).zip(&self.turns) {
+        let mut part_start = 0;
+        for (turn_number, turn) in (1..).zip(&self.turns) {
             for part in &turn.parts {
-                let offsets = start..start + part.message_count as usize;
-                start = offsets.end;
+                let offsets = part_start..part_start + part.message_count as usize;
+                part_start = offsets.end;
                 if offsets.end <= wanted.start || offsets.start >= wanted.end {
                     continue;
                 }
                 for (offset, message) in offsets.zip(self.stored.part_messages(part)?) {
-                    let placed = TranscriptMessage {
-                        turn: number,
+                    let entry = TranscriptMessage {
+                        turn: turn_number,
                         flags: turn.flags,
                         offset,
                         message,
                     };
-                    if wanted.contains(&offset) && !visit(placed)? {
+                    if wanted.contains(&offset) && !visit(entry)? {
                         return Ok(());
                     }
                 }

@@ -1,46 +1,55 @@
-//! The search index: a cache of the archive, in tantivy. Ranking is in `search`.
+//! The search index: a tantivy cache of the archive. Each tantivy document is a *passage*, which
+//! is one message or a slice of a long one. Ranking is in `search`.
 
-mod irregular;
-mod marks;
+mod deja_calls;
+mod index_session;
+mod irregular_forms;
+mod message_text;
 mod numbers;
-mod passage;
+mod origin;
 mod plan;
-mod postings;
+mod reader;
 mod schema;
-mod session;
 mod table;
+mod tokenizer;
+mod tool_calls;
 mod update;
-mod words;
 
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
-pub use marks::path_within;
+pub use deja_calls::DejaCallDetector;
+pub use message_text::{full_text, indexed_text};
 pub use numbers::{PerProject, PerSession, ProjectNumber, SessionNumber};
-pub use passage::{DejaCallDetector, TextOrigin, full_text, indexed_text};
-pub use postings::{IndexReader, MessagePosition, Posting};
+pub use origin::TextOrigin;
+pub use reader::{IndexReader, MessagePosition, PhraseTerm, Posting};
 pub use schema::PassageInfo;
 pub use table::{SessionRow, SessionTable};
+pub use tokenizer::{TermKind, WordTokenizer};
+pub use tool_calls::path_within;
 pub use update::IndexUpdate;
-pub use words::{TermKind, WordTokenizer};
 
 use crate::archive::ProjectTips;
 use crate::config::IndexSettings;
 use crate::util::files;
 use crate::util::panic::catch_panic;
 
+/// One commit of the search index, opened for reading.
 pub struct Index {
     tantivy: tantivy::Index,
+    /// The metadata of every indexed session.
     pub table: SessionTable,
+    /// Finds passages by their terms and tags.
     pub reader: IndexReader,
 }
 
 impl Index {
-    /// Takes no lock. What it has opened stays valid whatever a writer does next.
+    /// Opens the latest commit without taking a lock. The result stays valid whatever a writer
+    /// does next.
     pub fn open(folder: &Path) -> Result<Self> {
-        // tantivy trusts its files, and panics on one that has been altered.
-        // A writer removes the files of the commit that it replaces, perhaps just now.
+        // tantivy trusts its files, and panics on a damaged one.
+        // A writer may delete the previous commit's files while they are being opened, so retry.
         let open = || catch_panic(|| Self::open_once(folder));
         open().or_else(|_| open()).or_else(|_| open())
     }
@@ -48,10 +57,11 @@ impl Index {
     fn open_once(folder: &Path) -> Result<Self> {
         let tantivy = tantivy::Index::open_in_dir(folder)?;
         let metas = tantivy.load_metas()?;
+        // The commit's payload is the file name of its session table.
         let table = metas
             .payload
-            .and_then(|name| files::load_cache(&folder.join(name)));
-        let table = table.context("the index has no list of sessions")?;
+            .and_then(|name| files::load_cache(&folder.join(name)))
+            .context("the index has no list of sessions")?;
         let segments = metas.segments.into_iter().map(|meta| tantivy.segment(meta));
         let reader = IndexReader::open(segments)?;
         Ok(Self {
@@ -61,11 +71,12 @@ impl Index {
         })
     }
 
+    /// Returns whether the index was built from these archive commits and with these settings.
     pub fn is_current(&self, tips: &ProjectTips, settings: IndexSettings) -> bool {
         self.table.tips == *tips && self.table.settings == settings
     }
 
-    /// Reads every byte, which opening does not.
+    /// Verifies the checksum of every index file. Unlike opening, this reads every byte.
     pub fn verify(&self) -> Result<()> {
         let damaged = self.tantivy.validate_checksum()?.len();
         ensure!(damaged == 0, "{damaged} of its files fail their checksum");

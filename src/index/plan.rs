@@ -1,12 +1,12 @@
-//! Works out which sessions the index must take in or drop to match the archive.
+//! Works out which sessions must be indexed or deleted to make the index match the archive.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 
+use super::index_session::IndexJob;
 use super::numbers::{ProjectNumber, SessionNumber};
-use super::session::IndexJob;
 use super::table::{IndexedCopy, SessionTable};
 use crate::archive::{
     Archive, CopyLocation, DivergedCopy, ProjectContents, ProjectTips, SessionCopy,
@@ -14,155 +14,193 @@ use crate::archive::{
 };
 use crate::model::SessionKey;
 
-/// The sessions to index, and the rows whose passages must go first.
-pub fn plan(
+/// The archived copies of some sessions. A session that has left the archive has an empty list.
+type CopiesBySession = BTreeMap<SessionKey, Vec<IndexedCopy>>;
+
+/// The work that brings the index up to date.
+#[derive(Default)]
+pub struct UpdatePlan {
+    /// The sessions whose passages must be deleted before the jobs run.
+    pub deletions: Vec<SessionNumber>,
+    pub jobs: Vec<IndexJob>,
+}
+
+/// Compares the table with the archive at `tips`. This also updates everything in the table
+/// except the rows of the planned jobs, which are known only once the jobs have run.
+pub fn plan_update(archive: &Archive, table: &mut SessionTable, tips: &ProjectTips) -> UpdatePlan {
+    let mut changed = sessions_in_changed_repositories(archive, table, tips);
+    changed.retain(|key, copies| table.copies.get(key) != Some(copies));
+    let mut unclaimed_rows: HashMap<_, _> = table
+        .all_rows()
+        .filter(|(_, row)| changed.contains_key(&row.archived_key()))
+        .map(|(number, row)| (row.key.clone(), number))
+        .collect();
+
+    let mut plan = UpdatePlan::default();
+    for (archived_key, copies) in changed {
+        let shown =
+            copies_to_show(archive, table, &archived_key, &copies).unwrap_or_else(|error| {
+                table.read_errors.push(format!("{error:#}"));
+                vec![(0, None)]
+            });
+        for (position, diverged_copy) in shown {
+            let id = diverged_copy
+                .as_ref()
+                .map_or(&archived_key.id, |copy| &copy.fork_id);
+            let key = SessionKey::new(&archived_key.agent, id);
+            let number = unclaimed_rows
+                .remove(&key)
+                .unwrap_or_else(|| table.rows.push(None));
+            plan.add_if_changed(table, number, key, &copies[position], diverged_copy);
+        }
+        table.set_copies(archived_key, copies);
+    }
+    // No copy in the archive corresponds to the remaining rows.
+    for number in unclaimed_rows.into_values() {
+        table.rows[number] = None;
+        plan.deletions.push(number);
+    }
+    table.tips.clone_from(tips);
+    plan
+}
+
+impl UpdatePlan {
+    /// Adds a job that indexes `copy` as row `number`, unless that row already describes it.
+    fn add_if_changed(
+        &mut self,
+        table: &SessionTable,
+        number: SessionNumber,
+        key: SessionKey,
+        copy: &IndexedCopy,
+        diverged_copy: Option<DivergedCopy>,
+    ) {
+        let mut row = table.row(number);
+        // The point of divergence decides which turns are inherited, so index them all again.
+        if row.is_some_and(|row| row.diverged_copy != diverged_copy) {
+            self.deletions.push(number);
+            row = None;
+        }
+        if row.is_none_or(|row| (row.project, row.tree) != (copy.project, copy.tree)) {
+            self.jobs.push(IndexJob {
+                number,
+                key,
+                project: copy.project,
+                tree: copy.tree,
+                diverged_copy,
+                previous_tail: row.map(|row| row.tail),
+            });
+        }
+    }
+}
+
+/// Returns all copies of every session that is, or was, in a repository that has changed.
+fn sessions_in_changed_repositories(
     archive: &Archive,
     table: &mut SessionTable,
     tips: &ProjectTips,
-) -> (Vec<IndexJob>, Vec<SessionNumber>) {
-    let mut changed = changed_sessions(archive, table, tips);
-    changed.retain(|key, copies| table.copies.get(key) != Some(copies));
-    let rows = table.all_rows();
-    let rows = rows.filter(|(_, row)| changed.contains_key(&row.archived_key()));
-    let mut old: HashMap<_, _> = rows.map(|(at, row)| (row.key.clone(), at)).collect();
+) -> CopiesBySession {
+    let repositories = read_changed_repositories(archive, table, tips);
+    // A repository that was cloned or restored may hold sessions that have been forgotten since.
+    let rules = archive.removal_rules().unwrap_or_default();
 
-    let (mut jobs, mut removed) = (Vec::new(), Vec::new());
-    for (key, copies) in changed {
-        let shown = shown(archive, table, &key, &copies).unwrap_or_else(|error| {
-            table.problems.push(format!("{error:#}"));
-            vec![(0, None)]
-        });
-        for (at, parting) in shown {
-            let IndexedCopy { project, tree, .. } = copies[at];
-            let id = parting.as_ref().map_or(&key.id, |parting| &parting.fork_id);
-            let key = SessionKey::new(&key.agent, id);
-            let number = old.remove(&key).unwrap_or_else(|| table.rows.push(None));
-            let row = table.row(number);
-            if row.is_some_and(|row| row.diverged_copy != parting) {
-                removed.push(number);
+    let removed_projects = table
+        .all_projects()
+        .filter(|(_, project)| !tips.contains_key(&project.id));
+    let mut changed_projects: HashSet<_> = removed_projects.map(|(number, _)| number).collect();
+    let mut sessions = CopiesBySession::new();
+    for contents in repositories {
+        let contents = match contents {
+            Ok(contents) => contents,
+            Err(error) => {
+                table.read_errors.push(format!("{error:#}"));
+                continue;
             }
-            let row = row.filter(|row| row.diverged_copy == parting);
-            if row.is_none_or(|row| (row.project, row.tree) != (project, tree)) {
-                let tail = row.map(|row| row.tail);
-                jobs.push(IndexJob {
-                    number,
-                    key,
+        };
+        let project = table.insert_project(contents.project);
+        changed_projects.insert(project);
+        for (location, tree) in contents.sessions {
+            if !rules.is_forgotten(&location.key) {
+                let copies = sessions.entry(location.key.clone()).or_default();
+                copies.push(IndexedCopy {
                     project,
+                    location,
                     tree,
-                    parting,
-                    tail,
                 });
             }
         }
-        match copies.len() > 1 || copies.iter().any(|held| held.slot.native_id.is_some()) {
-            true => table.copies.insert(key, copies),
-            false => table.copies.remove(&key),
-        };
     }
-    for number in old.into_values() {
-        table.rows[number] = None;
-        removed.push(number);
-    }
-    table.tips.clone_from(tips);
-    (jobs, removed)
-}
+    merge_indexed_copies(&mut sessions, table, &changed_projects);
 
-/// All copies of every session that is, or was, in a repository that has changed.
-fn changed_sessions(
-    archive: &Archive,
-    table: &mut SessionTable,
-    tips: &ProjectTips,
-) -> BTreeMap<SessionKey, Vec<IndexedCopy>> {
-    let moved: Vec<_> = tips
-        .iter()
-        .filter(|(id, tip)| table.tips.get(id) != Some(tip))
-        .collect();
-    let read = |(id, tip): (_, &Result<_, String>)| {
-        archive.project_contents(id, tip.clone().map_err(anyhow::Error::msg)?)
-    };
-    let moved: Vec<_> = moved.into_par_iter().map(read).collect();
-    // A repository that was cloned or restored may hold what has been forgotten since.
-    let rules = archive.removal_rules().unwrap_or_default();
-
-    let gone = table
-        .all_projects()
-        .filter(|(_, project)| !tips.contains_key(&project.id));
-    let mut replaced: HashSet<ProjectNumber> = gone.map(|(number, _)| number).collect();
-    let mut sessions: BTreeMap<SessionKey, Vec<IndexedCopy>> = BTreeMap::new();
-    for contents in moved {
-        match contents {
-            Ok(ProjectContents {
-                project,
-                sessions: slots,
-            }) => {
-                let known = table.projects.iter().position(|p| p.id == project.id);
-                let at = known.unwrap_or(table.projects.len());
-                table
-                    .projects
-                    .splice(at..at + usize::from(known.is_some()), [project]);
-                replaced.insert(ProjectNumber(at));
-                for (slot, tree) in slots
-                    .into_iter()
-                    .filter(|(slot, _)| !rules.is_forgotten(&slot.key))
-                {
-                    sessions
-                        .entry(slot.key.clone())
-                        .or_default()
-                        .push(IndexedCopy {
-                            project: ProjectNumber(at),
-                            slot,
-                            tree,
-                        });
-                }
-            }
-            Err(error) => table.problems.push(format!("{error:#}")),
-        }
-    }
-
-    let sole = table
-        .all_rows()
-        .map(|(_, row)| row)
-        .filter(|row| !table.copies.contains_key(&row.archived_key()));
-    let sole = sole.map(|row| IndexedCopy {
-        project: row.project,
-        slot: CopyLocation::local(row.key.clone()),
-        tree: row.tree,
-    });
-    let (stale, kept): (Vec<_>, Vec<_>) = sole
-        .chain(table.all_copies().cloned())
-        .partition(|held| replaced.contains(&held.project));
-    for held in stale {
-        sessions.entry(held.slot.key).or_default();
-    }
-    for held in kept {
-        if let Some(copies) = sessions.get_mut(&held.slot.key) {
-            copies.push(held);
-        }
-    }
-    // By the repository's id, so that a tie between equal copies falls alike on every machine.
+    // Project numbers differ between machines. Sorting by id breaks ties alike on all of them.
     for copies in sessions.values_mut() {
-        copies.sort_by_key(|held| (&table.project(held.project).id, held.slot.clone()));
+        copies.sort_by_key(|copy| (&table.project(copy.project).id, copy.location.clone()));
     }
     sessions
 }
 
-fn shown(
+/// Lists, in parallel, the repositories whose tips differ from those last indexed.
+fn read_changed_repositories(
+    archive: &Archive,
+    table: &SessionTable,
+    tips: &ProjectTips,
+) -> Vec<Result<ProjectContents>> {
+    let changed: Vec<_> = tips
+        .iter()
+        .filter(|(id, tip)| table.tips.get(id) != Some(tip))
+        .collect();
+    changed
+        .into_par_iter()
+        .map(|(id, tip)| archive.project_contents(id, tip.clone().map_err(anyhow::Error::msg)?))
+        .collect()
+}
+
+/// Completes `sessions` from the table. It gains the sessions that have left a changed
+/// repository, and the copies that its sessions have in unchanged repositories.
+fn merge_indexed_copies(
+    sessions: &mut CopiesBySession,
+    table: &SessionTable,
+    changed_projects: &HashSet<ProjectNumber>,
+) {
+    let single_copies = table
+        .all_rows()
+        .filter(|(_, row)| !table.copies.contains_key(&row.archived_key()))
+        .map(|(_, row)| IndexedCopy {
+            project: row.project,
+            location: CopyLocation::local(row.key.clone()),
+            tree: row.tree,
+        });
+    let (outdated, unchanged): (Vec<_>, Vec<_>) = single_copies
+        .chain(table.all_copies().cloned())
+        .partition(|copy| changed_projects.contains(&copy.project));
+    for copy in outdated {
+        sessions.entry(copy.location.key).or_default();
+    }
+    for copy in unchanged {
+        if let Some(copies) = sessions.get_mut(&copy.location.key) {
+            copies.push(copy);
+        }
+    }
+}
+
+/// Returns the positions in `copies` of those that get a row. The first is the session itself,
+/// and each other has diverged from it.
+fn copies_to_show(
     archive: &Archive,
     table: &SessionTable,
     key: &SessionKey,
     copies: &[IndexedCopy],
 ) -> Result<Vec<(usize, Option<DivergedCopy>)>> {
-    if copies.len() < 2 {
-        return Ok(copies.iter().map(|_| (0, None)).collect());
+    match copies {
+        [] => return Ok(Vec::new()),
+        [_] => return Ok(vec![(0, None)]),
+        _ => {}
     }
-    let open = |held: &IndexedCopy| {
-        SessionCopy::open(
-            archive.open_session(&table.project(held.project).id, held.tree)?,
-            held.tree,
-        )
+    let open = |copy: &IndexedCopy| {
+        let stored = archive.open_session(&table.project(copy.project).id, copy.tree)?;
+        SessionCopy::open(stored, copy.tree)
     };
-    let copies = copies.iter().map(open).collect::<Result<Vec<_>>>();
-    copies
-        .and_then(|copies| reconcile_copies(key, &copies))
+    let opened = copies.iter().map(open).collect::<Result<Vec<_>>>();
+    opened
+        .and_then(|opened| reconcile_copies(key, &opened))
         .with_context(|| format!("session {key}"))
 }

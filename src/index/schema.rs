@@ -1,27 +1,55 @@
-//! The fields of a passage in tantivy. No text is stored: snippets come from the archive.
+//! The tantivy fields of a passage. No text is stored, because snippets come from the archive.
 
 use tantivy::schema::{FAST, Field, IndexRecordOption, Schema, TextFieldIndexing, TextOptions};
 
-use super::TextOrigin;
 use super::numbers::SessionNumber;
+use super::origin::TextOrigin;
 use crate::model::TurnFlags;
 
-pub const TOKENIZER: &str = "words";
+/// The name under which `WordTokenizer` is registered with tantivy.
+pub const TOKENIZER_NAME: &str = "words";
 
-pub const TEXT: Field = Field::from_field_id(0);
-/// Terms by which passages are deleted or filtered.
-pub const TAG: Field = Field::from_field_id(1);
+/// The passage's words, with their positions.
+pub const TEXT_FIELD: Field = Field::from_field_id(0);
+/// Exact labels by which passages are found or deleted. The `*_tag` functions build them.
+pub const TAG_FIELD: Field = Field::from_field_id(1);
+const FIRST_COLUMN_FIELD_ID: u32 = 2;
 
-/// The numeric columns, which follow those two fields in this order.
-pub const COLUMNS: [&str; 7] = [
-    "owner", "order", "length", "turn", "message", "time", "group",
-];
+/// A file has at most this many tags, so a longer path matches by its last components only.
+const MAX_FILE_TAGS: usize = 12;
 
-pub fn column(position: usize) -> Field {
-    Field::from_field_id(2 + position as u32)
+/// A number that is stored for every passage, as a tantivy fast field.
+#[derive(Clone, Copy)]
+pub enum Column {
+    /// The packed [`PassageInfo`].
+    Info,
+    /// The passage's position among its session's conversation text, or among its tool activity.
+    Order,
+    /// The length of the passage's text.
+    Bytes,
+    /// The turn's position in the session.
+    Turn,
+    /// The message's position in the turn.
+    Message,
+    /// The message's time, in Unix seconds.
+    Time,
+    /// The hash of a tool call's command or file.
+    CallGroup,
 }
 
-pub fn schema() -> Schema {
+impl Column {
+    /// The names of the fields, in the order of the variants.
+    pub const NAMES: [&str; 7] = [
+        "owner", "order", "length", "turn", "message", "time", "group",
+    ];
+
+    pub fn field(self) -> Field {
+        Field::from_field_id(FIRST_COLUMN_FIELD_ID + self as u32)
+    }
+}
+
+/// Builds the schema. The order in which fields are added gives them the ids declared above.
+pub fn build_schema() -> Schema {
     let indexed = |tokenizer, record| {
         let indexing = TextFieldIndexing::default().set_tokenizer(tokenizer);
         let indexing = indexing.set_index_option(record).set_fieldnorms(false);
@@ -30,67 +58,93 @@ pub fn schema() -> Schema {
     let mut schema = Schema::builder();
     schema.add_text_field(
         "text",
-        indexed(TOKENIZER, IndexRecordOption::WithFreqsAndPositions),
+        indexed(TOKENIZER_NAME, IndexRecordOption::WithFreqsAndPositions),
     );
     schema.add_text_field("tag", indexed("raw", IndexRecordOption::Basic));
-    for name in COLUMNS {
+    for name in Column::NAMES {
         schema.add_u64_field(name, FAST);
     }
     schema.build()
 }
 
+/// Returns the tag on every passage of a session.
 pub fn session_tag(session: SessionNumber) -> String {
     format!("s{}", session.0)
 }
 
+/// Returns the tag on every tool output that reports the error with this signature.
 pub fn error_tag(signature: u32) -> String {
     format!("e{signature}")
 }
 
+/// Returns the tag on a session's title and last part, which are replaced when the session grows.
 pub fn tail_tag(session: SessionNumber) -> String {
     format!("t{}", session.0)
 }
 
-/// A path matches by any of its endings: `cart.py`, `src/cart.py` and so on.
+/// Returns a tag for each suffix of a path, shortest first: `/cart.py`, `/src/cart.py` and so on.
 pub fn file_tags(path: &str) -> impl Iterator<Item = String> {
     let path = path.replace('\\', "/").to_lowercase();
     let names = path.rsplit('/').filter(|name| !matches!(*name, "" | "."));
-    let endings = names.take(12).scan(String::new(), |ending, name| {
-        *ending = format!("/{name}{ending}");
-        Some(ending.clone())
-    });
-    endings.collect::<Vec<_>>().into_iter()
+    let suffixes = names
+        .take(MAX_FILE_TAGS)
+        .scan(String::new(), |suffix, name| {
+            *suffix = format!("/{name}{suffix}");
+            Some(suffix.clone())
+        });
+    suffixes.collect::<Vec<_>>().into_iter()
 }
 
-/// All that ranking needs for every posting, packed so that it costs one column read.
+/// A passage's session, origin and flags. Ranking needs them for every posting, so they are
+/// packed into one number that costs one column read.
 #[derive(Clone, Copy)]
-pub struct PassageInfo(pub u64);
+pub struct PassageInfo(pub(super) u64);
 
 impl PassageInfo {
-    pub fn new(session: SessionNumber, origin: TextOrigin, flags: TurnFlags, failed: bool) -> Self {
-        let flags = u64::from(failed) << 6
-            | u64::from(flags.is_inherited) << 5
-            | u64::from(flags.is_undone) << 4;
-        Self((session.0 as u64) << 7 | flags | origin as u64)
+    const ORIGIN_MASK: u64 = 0b1111;
+    const UNDONE_BIT: u32 = 4;
+    const INHERITED_BIT: u32 = 5;
+    const FAILED_BIT: u32 = 6;
+    const SESSION_SHIFT: u32 = 7;
+
+    pub fn new(
+        session: SessionNumber,
+        origin: TextOrigin,
+        flags: TurnFlags,
+        has_failed: bool,
+    ) -> Self {
+        let flags = u64::from(has_failed) << Self::FAILED_BIT
+            | u64::from(flags.is_inherited) << Self::INHERITED_BIT
+            | u64::from(flags.is_undone) << Self::UNDONE_BIT;
+        Self((session.0 as u64) << Self::SESSION_SHIFT | flags | origin as u64)
     }
 
     pub fn session(self) -> SessionNumber {
-        SessionNumber((self.0 >> 7) as usize)
+        SessionNumber((self.0 >> Self::SESSION_SHIFT) as usize)
     }
 
     pub fn origin(self) -> TextOrigin {
-        TextOrigin::ALL[(self.0 & 15).min(TextOrigin::ALL.len() as u64 - 1) as usize]
+        // A damaged index can hold a value that is out of range.
+        let last = TextOrigin::ALL.len() as u64 - 1;
+        TextOrigin::ALL[(self.0 & Self::ORIGIN_MASK).min(last) as usize]
     }
 
+    /// Returns whether the passage's turn was retracted by an undo or a rewind.
     pub fn is_undone(self) -> bool {
-        self.0 & 1 << 4 != 0
+        self.has_bit(Self::UNDONE_BIT)
     }
 
+    /// Returns whether the passage is a failed tool call, or the output of one.
     pub fn has_failed(self) -> bool {
-        self.0 & 1 << 6 != 0
+        self.has_bit(Self::FAILED_BIT)
     }
 
+    /// Returns whether a fork copied the passage from its parent.
     pub fn is_inherited(self) -> bool {
-        self.0 & 1 << 5 != 0
+        self.has_bit(Self::INHERITED_BIT)
+    }
+
+    fn has_bit(self, bit: u32) -> bool {
+        self.0 & (1 << bit) != 0
     }
 }

@@ -1,4 +1,5 @@
-//! One row for each session: what listing, filtering and ranking need without the archive.
+//! The session table: one row for each session, with the metadata that listing, filtering and
+//! ranking need without opening the archive.
 
 use std::collections::BTreeMap;
 
@@ -6,23 +7,27 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::numbers::{PerProject, PerSession, ProjectNumber, SessionNumber};
+use super::origin::TextOrigin;
 use crate::archive::{CopyLocation, DivergedCopy, Oid, ProjectMerges, ProjectTips};
 use crate::config::IndexSettings;
 use crate::model::{NoteState, Project, SessionKey, SessionKind};
 
+/// All indexed sessions and projects. It is saved with postcard, so the order of the fields in
+/// this file's types is part of the cache format, and their names are not.
 #[derive(Serialize, Deserialize)]
 pub struct SessionTable {
+    /// The settings that the index was built with.
     pub(super) settings: IndexSettings,
-    /// The commits that the index reflects.
+    /// The archive commits that the index reflects.
     pub(super) tips: ProjectTips,
     #[serde(with = "crate::util::files::as_json")]
     pub(super) projects: Vec<Project>,
-    /// A passage names its session by the position here, so a removed row leaves a gap.
+    /// A passage refers to its session by position here, so a removed row leaves a `None`.
     pub(super) rows: PerSession<Option<SessionRow>>,
-    /// The copies of the sessions that have several, or one under another native id.
+    /// The copies of each session that has several, or that its agent continues under another id.
     pub(super) copies: BTreeMap<SessionKey, Vec<IndexedCopy>>,
-    /// Parts of the archive that could not be read.
-    pub(super) problems: Vec<String>,
+    /// A message for each part of the archive that could not be read.
+    pub(super) read_errors: Vec<String>,
 }
 
 impl SessionTable {
@@ -33,7 +38,7 @@ impl SessionTable {
             projects: Vec::new(),
             rows: PerSession(Vec::new()),
             copies: BTreeMap::new(),
-            problems: Vec::new(),
+            read_errors: Vec::new(),
         }
     }
 
@@ -90,39 +95,74 @@ impl SessionTable {
         self.copies.get(key).map_or(&[], Vec::as_slice)
     }
 
-    /// Returns what [`Self::copies_of`] does, for all sessions.
+    /// Returns the copies that [`Self::copies_of`] lists, for all sessions together.
     pub fn all_copies(&self) -> impl Iterator<Item = &IndexedCopy> {
         self.copies.values().flatten()
     }
 
     /// Describes the parts of the archive that could not be read while indexing.
     pub fn read_errors(&self) -> &[String] {
-        &self.problems
+        &self.read_errors
+    }
+
+    /// Adds a project, or replaces the one with the same id, and returns its number.
+    pub(super) fn insert_project(&mut self, project: Project) -> ProjectNumber {
+        match self
+            .projects
+            .iter()
+            .position(|known| known.id == project.id)
+        {
+            Some(position) => {
+                self.projects[position] = project;
+                ProjectNumber(position)
+            }
+            None => {
+                self.projects.push(project);
+                ProjectNumber(self.projects.len() - 1)
+            }
+        }
+    }
+
+    /// Records a session's copies, unless it has just one and its row says all there is to know.
+    pub(super) fn set_copies(&mut self, key: SessionKey, copies: Vec<IndexedCopy>) {
+        let has_other_id = copies.iter().any(|copy| copy.location.native_id.is_some());
+        if copies.len() > 1 || has_other_id {
+            self.copies.insert(key, copies);
+        } else {
+            self.copies.remove(&key);
+        }
     }
 }
 
+/// One archived copy of a session.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct IndexedCopy {
     pub project: ProjectNumber,
-    pub slot: CopyLocation,
+    /// The copy's folder within the project's repository.
+    pub location: CopyLocation,
+    /// The git tree of that folder.
     pub tree: Oid,
 }
 
+/// The metadata of one session, as it is listed and searched.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct SessionRow {
     pub key: SessionKey,
+    /// The project whose repository holds the session, before projects are grouped.
     pub project: ProjectNumber,
+    /// The git tree of the copy that was indexed.
     pub tree: Oid,
     pub kind: SessionKind,
+    /// The id of the session that this fork, subagent or note came from.
     pub parent: Option<String>,
-    #[serde(rename = "parent_harness")]
+    /// The parent's agent, if it differs from this session's.
     pub parent_agent: Option<String>,
-    /// Set for a copy of the parent that went its own way.
-    #[serde(rename = "parting")]
+    /// Set if this is a copy of the parent that has diverged, and is shown as a fork of it.
     pub diverged_copy: Option<DivergedCopy>,
-    #[serde(rename = "note")]
+    /// Set if the session is a note.
     pub note_state: Option<NoteState>,
     pub title: String,
+    /// The working directory in which the session started.
     pub directory: String,
     pub branches: Vec<String>,
     pub machine: String,
@@ -130,6 +170,7 @@ pub struct SessionRow {
     pub started: Timestamp,
     #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]
     pub updated: Timestamp,
+    /// The number of turns.
     pub turns: usize,
     pub totals: SessionTotals,
     pub(super) tail: SessionTail,
@@ -137,39 +178,55 @@ pub struct SessionRow {
 
 impl SessionRow {
     pub fn parent_key(&self) -> Option<SessionKey> {
-        let harness = self.parent_agent.as_ref().unwrap_or(&self.key.agent);
-        Some(SessionKey::new(harness, self.parent.as_ref()?))
+        let agent = self.parent_agent.as_ref().unwrap_or(&self.key.agent);
+        Some(SessionKey::new(agent, self.parent.as_ref()?))
     }
 
-    /// The key under which it is archived.
+    /// Returns the key under which the session is archived. A diverged copy has its parent's.
     pub fn archived_key(&self) -> SessionKey {
         let parent = self.diverged_copy.as_ref().and_then(|_| self.parent_key());
         parent.unwrap_or_else(|| self.key.clone())
     }
 }
 
+/// How much a session contains.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct SessionTotals {
     pub messages: usize,
-    /// A bit for each [`super::Origin`] that occurs.
-    pub origins: u16,
-    #[serde(rename = "speech")]
+    /// One bit for each [`TextOrigin`] that occurs among the messages.
+    origin_bits: u16,
+    /// The size of the indexed conversation text.
     pub conversation: TextSize,
+    /// The size of the indexed tool calls and outputs.
     pub tools: TextSize,
 }
 
+impl SessionTotals {
+    /// Returns whether the session has a message of this kind, whether or not it was indexed.
+    pub fn has_origin(&self, origin: TextOrigin) -> bool {
+        self.origin_bits & (1 << origin as u16) != 0
+    }
+
+    pub(super) fn add_origin(&mut self, origin: TextOrigin) {
+        self.origin_bits |= 1 << origin as u16;
+    }
+}
+
+/// An amount of indexed text.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub struct TextSize {
     pub passages: u32,
     pub bytes: u64,
 }
 
-/// A session's last part. While it grows, only this and what follows is indexed again.
+/// The last part of a session's last turn. When the session grows, only this part and what
+/// follows it are indexed again.
 #[derive(Clone, Copy, Default, Serialize, Deserialize)]
 pub(super) struct SessionTail {
     pub turn: usize,
     pub part: usize,
-    /// Of everything before it.
-    pub digest: u64,
+    /// A hash of everything before the part. If it changes, the whole session is indexed again.
+    pub hash_before: u64,
+    /// The totals of everything before the part.
     pub totals_before: SessionTotals,
 }

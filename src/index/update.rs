@@ -1,4 +1,4 @@
-//! Brings the index up to the archive. It reads nothing else, so it can always be rebuilt.
+//! Updates or rebuilds the index. Its only input is the archive, so it can always be rebuilt.
 
 use std::fs;
 use std::path::Path;
@@ -9,142 +9,208 @@ use tantivy::IndexWriter;
 use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
 use tantivy::store::Compressor;
 
-use super::plan::plan;
-use super::session::{self, IndexJob};
-use super::table::SessionTable;
-use super::{Index, WordTokenizer, schema};
+use super::index_session::{IndexJob, delete_session, index_session};
+use super::numbers::SessionNumber;
+use super::plan::plan_update;
+use super::table::{SessionRow, SessionTable};
+use super::tokenizer::WordTokenizer;
+use super::{Index, schema};
 use crate::archive::{Archive, ArchiveLock, ProjectTips};
 use crate::config::IndexSettings;
 use crate::util::files;
 use crate::util::progress::Progress;
 
-/// Shared by the writer's threads, however many cores there are.
-const MEMORY: usize = 96 << 20;
-const MAX_THREADS: usize = 4;
+/// The writer's threads share this much memory, however many cores there are.
+const WRITER_MEMORY_BYTES: usize = 96 << 20;
+const MAX_WRITER_THREADS: usize = 4;
+/// Another writer thread is started for every this many sessions to index.
+const JOBS_PER_WRITER_THREAD: usize = 16;
+/// The file name of a session table is this prefix and a random id.
+const TABLE_FILE_PREFIX: &str = "table-";
 
+/// The inputs of one update of the index.
 pub struct IndexUpdate<'a> {
+    /// The folder that holds the index.
     pub folder: &'a Path,
     pub archive: &'a Archive,
+    /// Proves that no other process is changing the archive or the index.
     pub lock: &'a ArchiveLock,
     pub settings: IndexSettings,
     pub progress: &'a dyn Progress,
 }
 
+/// The result of indexing one session.
+struct JobOutcome {
+    number: SessionNumber,
+    row: Result<SessionRow>,
+    /// The parts of the session that could not be read and were skipped.
+    read_errors: Vec<String>,
+}
+
 impl IndexUpdate<'_> {
+    /// Makes the index match the archive. With `rebuild`, unchanged sessions are indexed again too.
     pub fn run(&self, rebuild: bool) -> Result<()> {
         let _held = self.lock;
         let tips = self.archive.tips()?;
-        let result = match Index::open(self.folder) {
-            Ok(index) if index.is_current(&tips, self.settings) && !rebuild => return Ok(()),
-            // Either way the old index stays readable until the new one is committed.
-            Ok(index) if rebuild || index.table.settings != self.settings => {
-                self.write(&index.tantivy, SessionTable::new(self.settings), &tips)
-            }
-            Ok(index) => self.write(&index.tantivy, index.table, &tips),
-            Err(error) => Err(error),
-        };
-        // Whatever is wrong with the old index, a new one is free of it.
-        result
-            .or_else(|_| self.write(&self.create()?, SessionTable::new(self.settings), &tips))
+        // If the index is missing, or updating it fails for any reason, start in an empty folder.
+        self.update_existing(&tips, rebuild)
+            .or_else(|_| self.rebuild(&self.create_empty_index()?, &tips))
             .with_context(|| format!("cannot write the index in {}", self.folder.display()))
     }
 
-    fn create(&self) -> Result<tantivy::Index> {
+    /// Updates or rebuilds the index in place. The old commit stays readable until the new one is
+    /// complete.
+    fn update_existing(&self, tips: &ProjectTips, rebuild: bool) -> Result<()> {
+        let index = Index::open(self.folder)?;
+        if rebuild || index.table.settings != self.settings {
+            self.rebuild(&index.tantivy, tips)
+        } else if index.is_current(tips, self.settings) {
+            Ok(())
+        } else {
+            self.apply_changes(&index.tantivy, index.table, tips)
+        }
+    }
+
+    fn rebuild(&self, index: &tantivy::Index, tips: &ProjectTips) -> Result<()> {
+        self.apply_changes(index, SessionTable::new(self.settings), tips)
+    }
+
+    /// Deletes the index folder, and creates an index without passages in its place.
+    fn create_empty_index(&self) -> Result<tantivy::Index> {
         if self.folder.exists() {
             fs::remove_dir_all(self.folder)?;
         }
         files::create_private_dir(self.folder)?;
+        // No text is stored, so there is nothing to compress.
         let settings = tantivy::IndexSettings {
             docstore_compression: Compressor::None,
             docstore_compress_dedicated_thread: false,
             ..tantivy::IndexSettings::default()
         };
-        let builder = tantivy::Index::builder().schema(schema::schema());
+        let builder = tantivy::Index::builder().schema(schema::build_schema());
         Ok(builder.settings(settings).create_in_dir(self.folder)?)
     }
 
-    fn write(
+    /// Indexes the difference between `table` and the archive at `tips`, and commits it.
+    fn apply_changes(
         &self,
         index: &tantivy::Index,
         mut table: SessionTable,
         tips: &ProjectTips,
     ) -> Result<()> {
-        let from_nothing = table.rows.values().is_empty();
-        let (jobs, removed) = plan(self.archive, &mut table, tips);
-        let mut writer = writer(index, jobs.len())?;
-        if from_nothing {
+        let is_rebuild = table.rows.values().is_empty();
+        let plan = plan_update(self.archive, &mut table, tips);
+        let writer = open_writer(index, plan.jobs.len())?;
+        if is_rebuild {
             writer.delete_all_documents()?;
         }
-        removed
-            .into_iter()
-            .for_each(|number| session::remove(&writer, number));
-
-        self.progress.start("Indexing", jobs.len() as u64);
-        let index_one = |job: &IndexJob| {
-            let mut problems = Vec::new();
-            let stored = self
-                .archive
-                .open_session(&table.project(job.project).id, job.tree)
-                .map(|stored| stored.with_divergence(job.parting.clone()));
-            let row =
-                stored.and_then(|s| session::index(job, &s, &writer, self.settings, &mut problems));
-            self.progress.advance(1);
-            (
-                job.number,
-                row.with_context(|| format!("session {}", job.key)),
-                problems,
-            )
-        };
-        let indexed: Vec<_> = jobs.iter().par_bridge().map(index_one).collect();
-        for (number, row, problems) in indexed {
-            table.problems.extend(problems);
-            table.rows[number] = match row {
-                Ok(row) => Some(row),
-                Err(error) if error.is::<tantivy::TantivyError>() => return Err(error),
-                Err(error) => {
-                    session::remove(&writer, number);
-                    table.problems.push(format!("{error:#}"));
-                    None
-                }
-            };
+        for number in plan.deletions {
+            delete_session(&writer, number);
         }
-        table.problems.sort();
-        table.problems.dedup();
+        let outcomes = self.run_jobs(&plan.jobs, &table, &writer);
+        record_outcomes(outcomes, &mut table, &writer)?;
+        self.commit(writer, &table)
+    }
 
-        // The commit names its table, so the two change as one.
-        let name = format!("table-{}", uuid::Uuid::new_v4().simple());
-        files::save_cache(&self.folder.join(&name), &table)?;
+    fn run_jobs(
+        &self,
+        jobs: &[IndexJob],
+        table: &SessionTable,
+        writer: &IndexWriter,
+    ) -> Vec<JobOutcome> {
+        self.progress.start("Indexing", jobs.len() as u64);
+        let run_job = |job: &IndexJob| {
+            let mut read_errors = Vec::new();
+            let project = &table.project(job.project).id;
+            let row = self
+                .archive
+                .open_session(project, job.tree)
+                .and_then(|stored| {
+                    let stored = stored.with_divergence(job.diverged_copy.clone());
+                    index_session(job, &stored, writer, self.settings, &mut read_errors)
+                });
+            self.progress.advance(1);
+            JobOutcome {
+                number: job.number,
+                row: row.with_context(|| format!("session {}", job.key)),
+                read_errors,
+            }
+        };
+        jobs.iter().par_bridge().map(run_job).collect()
+    }
+
+    /// Saves the table under a new name and records that name in the tantivy commit, so that
+    /// readers see the table and the passages change together.
+    fn commit(&self, mut writer: IndexWriter, table: &SessionTable) -> Result<()> {
+        let table_file = format!("{TABLE_FILE_PREFIX}{}", uuid::Uuid::new_v4().simple());
+        files::save_cache(&self.folder.join(&table_file), table)?;
         let mut commit = writer.prepare_commit()?;
-        commit.set_payload(&name);
+        commit.set_payload(&table_file);
         commit.commit()?;
         writer.wait_merging_threads()?;
+        self.remove_tables_except(&table_file)
+    }
+
+    fn remove_tables_except(&self, current: &str) -> Result<()> {
         for entry in fs::read_dir(self.folder)? {
-            let other = entry?.file_name();
-            if other.as_encoded_bytes().starts_with(b"table-") && other != *name {
-                fs::remove_file(self.folder.join(other))?;
+            let name = entry?.file_name();
+            let is_table = name
+                .as_encoded_bytes()
+                .starts_with(TABLE_FILE_PREFIX.as_bytes());
+            if is_table && name != current {
+                fs::remove_file(self.folder.join(name))?;
             }
         }
         Ok(())
     }
 }
 
-fn writer(index: &tantivy::Index, jobs: usize) -> Result<IndexWriter> {
+/// Stores the new rows in the table. A session that cannot be read is dropped from the index and
+/// reported, but an error in tantivy itself fails the whole update.
+fn record_outcomes(
+    outcomes: Vec<JobOutcome>,
+    table: &mut SessionTable,
+    writer: &IndexWriter,
+) -> Result<()> {
+    for outcome in outcomes {
+        table.read_errors.extend(outcome.read_errors);
+        table.rows[outcome.number] = match outcome.row {
+            Ok(row) => Some(row),
+            Err(error) if error.is::<tantivy::TantivyError>() => return Err(error),
+            Err(error) => {
+                delete_session(writer, outcome.number);
+                table.read_errors.push(format!("{error:#}"));
+                None
+            }
+        };
+    }
+    table.read_errors.sort();
+    table.read_errors.dedup();
+    Ok(())
+}
+
+fn open_writer(index: &tantivy::Index, job_count: usize) -> Result<IndexWriter> {
     index
         .tokenizers()
-        .register(schema::TOKENIZER, WordTokenizer::default());
+        .register(schema::TOKENIZER_NAME, WordTokenizer::default());
     let threads = rayon::current_num_threads()
-        .min(MAX_THREADS)
-        .min(1 + jobs / 16);
+        .min(MAX_WRITER_THREADS)
+        .min(1 + job_count / JOBS_PER_WRITER_THREAD);
     let options = IndexWriterOptions::builder()
         .num_worker_threads(threads)
-        .memory_budget_per_thread(MEMORY / threads)
+        .memory_budget_per_thread(WRITER_MEMORY_BYTES / threads)
         .num_merge_threads(1);
     let writer = index.writer_with_options(options.build())?;
-    // Each turn adds a tiny segment. Those must merge with each other, not into the large ones.
+    writer.set_merge_policy(Box::new(merge_policy()));
+    Ok(writer)
+}
+
+/// Indexing a single new turn adds a tiny segment. This policy merges such segments with each
+/// other, so that the large ones are not rewritten.
+fn merge_policy() -> LogMergePolicy {
     let mut policy = LogMergePolicy::default();
     policy.set_min_layer_size(200);
     policy.set_level_log_size(2.0);
     policy.set_del_docs_ratio_before_merge(0.5);
-    writer.set_merge_policy(Box::new(policy));
-    Ok(writer)
+    policy
 }

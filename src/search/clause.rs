@@ -1,135 +1,153 @@
-//! What a query looks up in the index: its words, and the longer units that they form.
+//! Looks a query up in the index as a list of clauses: its words, and the phrases that they form.
 
 use anyhow::Result;
 
-use super::query::{Phrase, Query, Word};
-use super::spelling;
+use super::query::{Phrase, Query, QueryWord};
+use super::spelling::find_correction;
 use crate::index::{IndexReader, Posting, TermKind, WordTokenizer};
 
 const MAX_CORRECTIONS: usize = 4;
 const MAX_PAIRS: usize = 24;
-/// Words at most this far apart stand together.
-const REACH: u32 = 3;
+/// Two words form a pair if their positions differ by at most this much.
+const MAX_PAIR_DISTANCE: u32 = 3;
 
-// Weights, beside a word's 1.
-const WHOLE_IDENTIFIER: f32 = 0.7;
-const CORRECTED: f32 = 0.7;
-const PAIR: f32 = 0.2;
+const WORD_WEIGHT: f32 = 1.0;
+const IDENTIFIER_WEIGHT: f32 = 0.7;
+const CORRECTED_WORD_WEIGHT: f32 = 0.7;
+const PAIR_WEIGHT: f32 = 0.2;
+const WHOLE_QUERY_WEIGHT: f32 = 1.0;
 
-pub enum Unit {
-    /// One word, as a term.
+/// What a clause looks for.
+pub enum ClauseKind {
+    /// One word, given as its term.
     Word(String),
-    /// Several words just as the query has them, or a whole identifier.
-    Joined,
-    /// Two words close to each other.
-    Near,
+    /// Several words exactly as the query has them, or a whole identifier.
+    Phrase,
+    /// Two words close to each other, in either order.
+    NearbyPair,
 }
 
+/// One thing that a query looks for, and that adds to the score of the passages which contain it.
 pub struct Clause {
+    pub kind: ClauseKind,
     pub weight: f32,
-    pub unit: Unit,
+    /// The passages that contain it, in the whole index.
     pub postings: Vec<Posting>,
 }
 
 impl Clause {
+    /// Returns the term of a clause that is a single word.
     pub fn term(&self) -> Option<&str> {
-        match &self.unit {
-            Unit::Word(term) => Some(term),
+        match &self.kind {
+            ClauseKind::Word(term) => Some(term),
             _ => None,
         }
     }
 }
 
+/// All the clauses of one query.
 #[derive(Default)]
-pub struct Clauses {
+pub struct QueryClauses {
     pub all: Vec<Clause>,
-    /// What was typed, and what was searched for in its place.
+    /// Each misspelt word, and the spelling that was searched for in its place.
     pub corrections: Vec<(String, String)>,
 }
 
-impl Clauses {
+impl QueryClauses {
+    /// Builds the clauses and finds their postings. With `correct_spelling`, a word that the index
+    /// lacks is replaced in `query` by a similar one that it has.
     pub fn look_up(
         query: &mut Query,
         reader: &IndexReader,
-        words: &mut WordTokenizer,
-        correct: bool,
+        tokenizer: &mut WordTokenizer,
+        correct_spelling: bool,
     ) -> Result<Self> {
         let mut clauses = Self::default();
-        let mut seen = Vec::new();
-        for word in query.words.iter_mut().filter(|word| !word.is_function) {
-            if seen.contains(&word.term) {
-                continue;
+        let mut seen_terms = Vec::new();
+        for word in query.words.iter_mut().filter(|word| !word.is_stop_word) {
+            if !seen_terms.contains(&word.term) {
+                seen_terms.push(word.term.clone());
+                clauses.add_word(word, reader, tokenizer, correct_spelling)?;
             }
-            seen.push(word.term.clone());
-            let mut postings = reader.find_term(&word.term)?;
-            let mut weight = if word.form == TermKind::Identifier {
-                WHOLE_IDENTIFIER
-            } else {
-                1.0
-            };
-            if postings.is_empty()
-                && correct
-                && word.form == TermKind::Word
-                && clauses.corrections.len() < MAX_CORRECTIONS
-                && let Some((spelling, term)) = spelling::correct(word, reader, words)?
-            {
-                clauses.corrections.push((word.typed.clone(), spelling));
-                (postings, weight) = (reader.find_term(&term)?, CORRECTED);
-                word.term = term;
-            }
-            let unit = match word.form {
-                TermKind::Identifier => Unit::Joined,
-                _ => Unit::Word(word.term.clone()),
-            };
-            clauses.all.push(Clause {
-                weight,
-                unit,
-                postings,
-            });
         }
-        clauses.add_units(query, reader)?;
+        clauses.add_pairs(query, reader)?;
+        clauses.add_whole_query(query, reader)?;
         Ok(clauses)
     }
 
-    /// Words that stand together in the query count for more where they do so in the text.
-    fn add_units(&mut self, query: &Query, reader: &IndexReader) -> Result<()> {
-        let mut add = |unit, weight, postings| {
-            self.all.push(Clause {
-                weight,
-                unit,
+    fn add(&mut self, kind: ClauseKind, weight: f32, postings: Vec<Posting>) {
+        self.all.push(Clause {
+            kind,
+            weight,
+            postings,
+        });
+    }
+
+    fn add_word(
+        &mut self,
+        word: &mut QueryWord,
+        reader: &IndexReader,
+        tokenizer: &mut WordTokenizer,
+        correct_spelling: bool,
+    ) -> Result<()> {
+        let postings = reader.find_term(&word.term)?;
+        if word.kind == TermKind::Identifier {
+            self.add(ClauseKind::Phrase, IDENTIFIER_WEIGHT, postings);
+        } else if postings.is_empty()
+            && correct_spelling
+            && word.kind == TermKind::Word
+            && self.corrections.len() < MAX_CORRECTIONS
+            && let Some(correction) = find_correction(word, reader, tokenizer)?
+        {
+            self.corrections
+                .push((word.typed.clone(), correction.spelling));
+            word.term = correction.term;
+            let postings = reader.find_term(&word.term)?;
+            self.add(
+                ClauseKind::Word(word.term.clone()),
+                CORRECTED_WORD_WEIGHT,
                 postings,
-            })
-        };
-        let placed = |word: &Word| (word.term.clone(), word.position);
-        let sequence = query
-            .words
-            .iter()
-            .filter(|word| word.form != TermKind::Identifier);
-        let subject: Vec<_> = sequence
-            .clone()
-            .filter(|word| !word.is_function)
-            .map(placed)
-            .collect();
-        let pairs = subject
-            .array_windows()
-            .filter(|[a, b]| a.0 != b.0 && b.1 - a.1 <= REACH);
-        for pair in pairs.take(MAX_PAIRS) {
-            let [in_place, near] = reader.find_pair(pair, REACH)?;
-            add(Unit::Joined, PAIR, in_place);
-            add(Unit::Near, PAIR, near);
-        }
-        // All of it, as when an error message is pasted.
-        let whole: Phrase = sequence.map(placed).collect();
-        if whole.len() > 2 {
-            add(Unit::Joined, 1.0, reader.find_phrase(&whole)?);
+            );
+        } else {
+            self.add(ClauseKind::Word(word.term.clone()), WORD_WEIGHT, postings);
         }
         Ok(())
     }
-}
 
-pub fn find(phrase: &Phrase, reader: &IndexReader) -> Result<Vec<Posting>> {
-    match &phrase[..] {
-        [(term, _)] => reader.find_term(term),
-        _ => reader.find_phrase(phrase),
+    /// Rewards passages in which words that are neighbours in the query are neighbours too.
+    fn add_pairs(&mut self, query: &Query, reader: &IndexReader) -> Result<()> {
+        let terms: Phrase = query
+            .words
+            .iter()
+            .filter(|word| word.kind != TermKind::Identifier && !word.is_stop_word)
+            .map(QueryWord::to_phrase_term)
+            .collect();
+        let pairs = terms.array_windows().filter(|[first, second]| {
+            first.text != second.text && second.position - first.position <= MAX_PAIR_DISTANCE
+        });
+        for pair in pairs.take(MAX_PAIRS) {
+            let postings = reader.find_pair(pair, MAX_PAIR_DISTANCE)?;
+            self.add(ClauseKind::Phrase, PAIR_WEIGHT, postings.exact);
+            self.add(ClauseKind::NearbyPair, PAIR_WEIGHT, postings.near);
+        }
+        Ok(())
+    }
+
+    /// Rewards passages that contain the whole query, as when an error message is pasted.
+    fn add_whole_query(&mut self, query: &Query, reader: &IndexReader) -> Result<()> {
+        let phrase: Phrase = query
+            .words
+            .iter()
+            .filter(|word| word.kind != TermKind::Identifier)
+            .map(QueryWord::to_phrase_term)
+            .collect();
+        if phrase.len() > 2 {
+            self.add(
+                ClauseKind::Phrase,
+                WHOLE_QUERY_WEIGHT,
+                reader.find_phrase(&phrase)?,
+            );
+        }
+        Ok(())
     }
 }

@@ -1,9 +1,15 @@
-//! A date or period that a question names, such as "in May 2023" or "last week".
+//! Finds the date or period that a query names, such as "in May 2023" or "last week".
 
 use std::ops::Range;
 
 use jiff::civil::Date;
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
+
+use crate::util::text::truncate_bytes;
+
+/// Only this much of the start of a query is searched for a period.
+const MAX_SCANNED_BYTES: usize = 500;
+const ISO_DATE_LENGTH: usize = "2026-01-23".len();
 
 const MONTHS: [&str; 12] = [
     "january",
@@ -20,99 +26,120 @@ const MONTHS: [&str; 12] = [
     "december",
 ];
 
-/// `now` is asked for only if needed, since loading the time zone takes a while.
-pub fn named_in(text: &str, now: impl Fn() -> ZonedDateTime) -> Option<Range<Timestamp>> {
-    let text = crate::util::text::truncate_bytes(text, 500).to_lowercase();
-    let words = text.split(|c: char| !c.is_alphanumeric() && c != '-');
-    let words: Vec<&str> = words.filter(|word| !word.is_empty()).collect();
+/// Returns the first period that the text names, as whole days in the local time zone. `now` is
+/// called only if needed, because loading the time zone is slow.
+pub fn find_period(text: &str, now: impl Fn() -> ZonedDateTime) -> Option<Range<Timestamp>> {
+    let text = truncate_bytes(text, MAX_SCANNED_BYTES).to_lowercase();
+    let words: Vec<&str> = text
+        .split(|c: char| !c.is_alphanumeric() && c != '-')
+        .filter(|word| !word.is_empty())
+        .collect();
     let today = || now().date();
-    let days = (0..words.len()).find_map(|at| {
-        calendar(&words[..at], words[at], &words[at + 1..], &today)
-            .or_else(|| relative(&words[at..], &today))
+    let days = (0..words.len()).find_map(|position| {
+        let (before, after) = (&words[..position], &words[position + 1..]);
+        parse_calendar_period(before, words[position], after, &today)
+            .or_else(|| parse_relative_period(&words[position..], &today))
     })?;
     let zone = now().time_zone().clone();
-    let start = |day: Date| Some(day.to_zoned_datetime(zone.clone()).ok()?.timestamp());
-    Some(start(days.start)?..start(days.end)?)
+    let midnight = |day: Date| Some(day.to_zoned_datetime(zone.clone()).ok()?.timestamp());
+    Some(midnight(days.start)?..midnight(days.end)?)
 }
 
-fn calendar(
+/// Reads `word` as an ISO date, as a year, or as a month with an optional day and year around it.
+fn parse_calendar_period(
     before: &[&str],
     word: &str,
     after: &[&str],
     today: &impl Fn() -> Date,
 ) -> Option<Range<Date>> {
-    if word.len() == 10
+    if word.len() == ISO_DATE_LENGTH
         && let Ok(day) = word.parse::<Date>()
     {
         return Some(day..day.tomorrow().ok()?);
     }
-    let introduced = matches!(
+    let follows_time_word = matches!(
         before.last(),
         Some(&("in" | "during" | "last" | "of" | "since"))
     );
-    if let Some(year) = year(word).filter(|_| introduced) {
+    if follows_time_word && let Some(year) = parse_year(word) {
         return Some(Date::new(year, 1, 1).ok()?..Date::new(year + 1, 1, 1).ok()?);
     }
-    let names = |name: &&str| *name == word || word.len() == 3 && name.starts_with(word);
-    let month = MONTHS.iter().position(names)? as i8 + 1;
-    let day_after = after.first().and_then(|word| day(word));
-    let day = day_after.or_else(|| day(before.iter().rev().find(|word| **word != "of")?));
-    let year = after
-        .get(usize::from(day_after.is_some()))
-        .and_then(|word| year(word));
-    // Alone, "may" and "march" are verbs.
-    if day.is_none() && year.is_none() && !introduced {
+
+    let month = parse_month(word)?;
+    let day_after = after.first().and_then(|word| parse_day(word));
+    let day_before = || parse_day(before.iter().rev().find(|word| **word != "of")?);
+    let day = day_after.or_else(day_before);
+    let year_word = after.get(usize::from(day_after.is_some()));
+    let year = year_word.and_then(|word| parse_year(word));
+    // By themselves, "may" and "march" are more likely to be verbs.
+    if day.is_none() && year.is_none() && !follows_time_word {
         return None;
     }
-    let latest = || today().year() - i16::from(month > today().month());
-    let first = Date::new(year.unwrap_or_else(latest), month, day.unwrap_or(1)).ok()?;
+    // Without a year, the most recent month of that name is meant.
+    let year = year.unwrap_or_else(|| today().year() - i16::from(month > today().month()));
+    let start = Date::new(year, month, day.unwrap_or(1)).ok()?;
     let length = if day.is_some() { 1.day() } else { 1.month() };
-    Some(first..first.checked_add(length).ok()?)
+    Some(start..start.checked_add(length).ok()?)
 }
 
-fn relative(words: &[&str], today: &impl Fn() -> Date) -> Option<Range<Date>> {
-    let unit = |word: &str| match word.trim_end_matches('s') {
+/// Reads an expression such as "yesterday" or "two weeks ago" at the start of `words`.
+fn parse_relative_period(words: &[&str], today: &impl Fn() -> Date) -> Option<Range<Date>> {
+    // Both ends are inclusive. People use these expressions loosely, so the ranges are wide.
+    let (first_days_ago, last_days_ago) = match *words {
+        ["today", ..] | ["this", "morning", ..] => (0, 0),
+        ["yesterday", ..] | ["last", "night", ..] => (1, 1),
+        ["this", unit, ..] => (days_in_unit(unit)?, 0),
+        ["last", unit, ..] => (2 * days_in_unit(unit)?, days_in_unit(unit)? / 4),
+        [count, unit, "ago", ..] => {
+            let count = parse_count(count)?;
+            let days = days_in_unit(unit)?;
+            (count * days + days / 2, count * days - days / 2)
+        }
+        _ => return None,
+    };
+    let days_ago = |days: i32| today().checked_sub(i64::from(days).days()).ok();
+    Some(days_ago(first_days_ago)?..days_ago(last_days_ago - 1)?)
+}
+
+fn days_in_unit(word: &str) -> Option<i32> {
+    match word.trim_end_matches('s') {
         "day" => Some(1),
         "week" => Some(7),
         "month" => Some(30),
         "year" => Some(365),
         _ => None,
-    };
-    // In days before today. People are loose about these, so the ranges are wide.
-    let (from, to) = match *words {
-        ["today", ..] | ["this", "morning", ..] => (0, 0),
-        ["yesterday", ..] | ["last", "night", ..] => (1, 1),
-        ["this", word, ..] => (unit(word)?, 0),
-        ["last", word, ..] => (2 * unit(word)?, unit(word)? / 4),
-        [number, word, "ago", ..] => {
-            let small = ["", "a", "two", "three", "four", "five", "six"]
-                .iter()
-                .position(|n| *n == number);
-            let number: i32 = small
-                .map(|n| n as i32)
-                .or(number.parse::<u8>().ok().map(i32::from))?;
-            let unit = unit(word)?;
-            (number * unit + unit / 2, number * unit - unit / 2)
-        }
-        _ => return None,
-    };
-    let ago = |days: i32| today().checked_sub(i64::from(days).days()).ok();
-    Some(ago(from)?..ago(to - 1)?)
+    }
 }
 
-fn year(word: &str) -> Option<i16> {
+fn parse_count(word: &str) -> Option<i32> {
+    match word {
+        "a" => Some(1),
+        "two" => Some(2),
+        "three" => Some(3),
+        "four" => Some(4),
+        "five" => Some(5),
+        "six" => Some(6),
+        _ => word.parse::<u8>().ok().map(i32::from),
+    }
+}
+
+fn parse_year(word: &str) -> Option<i16> {
     word.parse().ok().filter(|year| (2000..2100).contains(year))
 }
 
-fn day(word: &str) -> Option<i8> {
+/// Reads a month's name or its first three letters. January is 1.
+fn parse_month(word: &str) -> Option<i8> {
+    let matches = |name: &&str| *name == word || word.len() == 3 && name.starts_with(word);
+    Some(MONTHS.iter().position(matches)? as i8 + 1)
+}
+
+/// Reads a day of the month, such as "3" or "3rd".
+fn parse_day(word: &str) -> Option<i8> {
     let digits = ["st", "nd", "rd", "th"]
         .iter()
-        .find_map(|end| word.strip_suffix(end));
-    digits
-        .unwrap_or(word)
-        .parse()
-        .ok()
-        .filter(|day| (1..=31).contains(day))
+        .find_map(|suffix| word.strip_suffix(suffix))
+        .unwrap_or(word);
+    digits.parse().ok().filter(|day| (1..=31).contains(day))
 }
 
 #[cfg(test)]
@@ -121,7 +148,7 @@ mod tests {
     fn periods_are_found_in_questions() {
         let now = || "2026-03-10T12:00[UTC]".parse().unwrap();
         let days = |text| {
-            let period = super::named_in(text, now)?;
+            let period = super::find_period(text, now)?;
             Some(format!(
                 "{} {}",
                 period.start.strftime("%F"),

@@ -1,155 +1,204 @@
-//! The query language. No input is a syntax error: what is no operator is text.
+//! Parses the query language: words, `"phrases"` and `-exclusions`. No input is a syntax error,
+//! because anything that is not an operator is read as text.
 
-use std::ops::Range;
+use super::common_words::is_stop_word;
+use crate::index::{PhraseTerm, TermKind, WordTokenizer};
+use crate::util::text::truncate_bytes;
 
-use super::common::is_function_word;
-use crate::index::{TermKind, WordTokenizer};
-
-/// A pasted log can have thousands. The first ones say what it is about.
+pub const MAX_QUERY_BYTES: usize = 16 << 10;
+/// A pasted log can have thousands of words, but its first ones say what it is about.
 const MAX_WORDS: usize = 96;
-pub const MAX_BYTES: usize = 16 << 10;
-/// In longer text, `-race` is a flag in a pasted command and not a word to exclude.
-const MAX_WORDS_WITH_EXCLUSIONS: usize = 10;
+/// In a longer query, `-race` is a flag in a pasted command and not a word to exclude.
+const MAX_TOKENS_WITH_EXCLUSIONS: usize = 10;
+const QUOTES: [char; 3] = ['"', '“', '”'];
 
-/// Terms, each with its distance from the first. One term alone is the simplest phrase.
-pub type Phrase = Vec<(String, u32)>;
+/// A sequence of terms to find together. It may have just one.
+pub type Phrase = Vec<PhraseTerm>;
 
-#[derive(Clone)]
-pub struct Word {
+/// One word of a query.
+pub struct QueryWord {
+    /// The word as it is looked up in the index.
     pub term: String,
+    /// The word as the user wrote it.
     pub typed: String,
-    pub form: TermKind,
+    pub kind: TermKind,
+    /// The number of words before this one.
     pub position: u32,
-    pub is_function: bool,
+    /// A stop word, such as "the", is searched for only as part of a phrase.
+    pub is_stop_word: bool,
 }
 
+impl QueryWord {
+    pub fn to_phrase_term(&self) -> PhraseTerm {
+        PhraseTerm {
+            text: self.term.clone(),
+            position: self.position,
+        }
+    }
+}
+
+/// A word or phrase that a matching session must not contain.
+pub struct Exclusion {
+    /// The text as the user wrote it, without the `-` and the quotes.
+    pub typed: String,
+    pub phrase: Phrase,
+}
+
+/// A parsed query.
 #[derive(Default)]
 pub struct Query {
-    pub words: Vec<Word>,
+    /// The words to rank by, including those in quotes.
+    pub words: Vec<QueryWord>,
+    /// The quoted phrases, which a matching session must contain.
     pub required: Vec<Phrase>,
-    pub excluded: Vec<(String, Phrase)>,
-    /// How many words stand outside quotes.
-    pub loose: usize,
+    pub excluded: Vec<Exclusion>,
+    pub unquoted_word_count: usize,
 }
 
 impl Query {
-    /// Reads `"phrases"` and `-exclusions`.
-    pub fn parse(text: &str, words: &mut WordTokenizer) -> Self {
+    /// Parses a typed query, with its operators.
+    pub fn parse(text: &str, tokenizer: &mut WordTokenizer) -> Self {
+        let tokens = split_tokens(text);
+        let looks_pasted = tokens.len() > MAX_TOKENS_WITH_EXCLUSIONS || text.trim().contains('\n');
+        let allows_exclusions = !looks_pasted && tokens.iter().any(|token| !token.is_negated);
+
         let mut query = Self::default();
-        let pieces = pieces(text);
-        let is_typed = pieces.len() <= MAX_WORDS_WITH_EXCLUSIONS && !text.trim().contains('\n');
-        let may_exclude = is_typed && pieces.iter().any(|piece| !piece.negated);
-        let mut wanted = String::new();
-        for piece in pieces {
-            let text = &text[piece.text];
-            let phrase = phrase(text, words);
-            if piece.negated && may_exclude && !phrase.is_empty() {
-                query.excluded.push((text.to_owned(), phrase));
+        let mut ranked_text = String::new();
+        for token in tokens {
+            let phrase = parse_phrase(token.text, tokenizer);
+            if token.is_negated && allows_exclusions && !phrase.is_empty() {
+                let typed = token.text.to_owned();
+                query.excluded.push(Exclusion { typed, phrase });
                 continue;
             }
-            wanted.extend([text, " "]);
-            match piece.quoted {
-                true if query.required.len() < MAX_WORDS => {
-                    query
-                        .required
-                        .extend((!phrase.is_empty()).then_some(phrase));
-                }
-                _ => query.loose += phrase.len(),
+            ranked_text.extend([token.text, " "]);
+            if token.is_quoted && query.required.len() < MAX_WORDS && !phrase.is_empty() {
+                query.required.push(phrase);
+            } else {
+                query.unquoted_word_count += phrase.len();
             }
         }
-        query.words = Self::prose(&wanted, words).words;
+        query.words = Self::from_plain_text(&ranked_text, tokenizer).words;
         query
     }
 
-    /// Takes every character as text, as for a prompt.
-    pub fn prose(text: &str, words: &mut WordTokenizer) -> Self {
-        let mut found = split(text, words);
-        found.truncate(MAX_WORDS);
-        // "to be or not to be" has nothing else to go by.
-        if found.iter().all(|word| word.is_function) {
-            found.iter_mut().for_each(|word| word.is_function = false);
+    /// Reads text that has no operators, such as a prompt.
+    pub fn from_plain_text(text: &str, tokenizer: &mut WordTokenizer) -> Self {
+        let mut words = split_words(text, tokenizer);
+        words.truncate(MAX_WORDS);
+        // A query such as "how did it" has nothing but stop words to search for.
+        if words.iter().all(|word| word.is_stop_word) {
+            words.iter_mut().for_each(|word| word.is_stop_word = false);
         }
         Self {
-            loose: found.len(),
-            words: found,
+            unquoted_word_count: words.len(),
+            words,
             ..Self::default()
         }
     }
 }
 
-fn split(text: &str, words: &mut WordTokenizer) -> Vec<Word> {
-    let mut found: Vec<Word> = Vec::new();
-    words.for_each_term(crate::util::text::truncate_bytes(text, MAX_BYTES), |term| {
-        let before = found.last().map(|word| (word.form, word.position));
-        // A character counts alone only if it is in no pair.
-        match (term.kind, before) {
-            (TermKind::Character, Some((TermKind::CharacterPair, at)))
-                if at + 1 == term.position as u32 =>
-            {
-                return;
-            }
-            (TermKind::CharacterPair, Some((TermKind::Character, at)))
-                if at == term.position as u32 =>
-            {
-                drop(found.pop())
-            }
-            _ => {}
-        }
-        let typed = &text[term.span];
-        found.push(Word {
-            term: term.text.to_owned(),
-            typed: typed.to_owned(),
-            form: term.kind,
-            position: term.position as u32,
-            is_function: is_function_word(typed),
-        });
-    });
-    found
+/// Returns the index terms of a text's words, sorted and without duplicates or stop words.
+pub fn subject_terms(text: &str) -> Vec<String> {
+    let query = Query::from_plain_text(text, &mut WordTokenizer::default());
+    let mut terms: Vec<_> = query
+        .words
+        .into_iter()
+        .filter(|word| !word.is_stop_word)
+        .map(|word| word.term)
+        .collect();
+    terms.sort_unstable();
+    terms.dedup();
+    terms
 }
 
-fn phrase(text: &str, words: &mut WordTokenizer) -> Phrase {
-    let parts = split(text, words)
+fn split_words(text: &str, tokenizer: &mut WordTokenizer) -> Vec<QueryWord> {
+    let mut words: Vec<QueryWord> = Vec::new();
+    tokenizer.for_each_term(truncate_bytes(text, MAX_QUERY_BYTES), |term| {
+        let position = term.position as u32;
+        // In scripts without spaces, a character is kept by itself only if it is in no pair.
+        if let Some(previous) = words.last() {
+            match (previous.kind, term.kind) {
+                (TermKind::CharacterPair, TermKind::Character)
+                    if previous.position + 1 == position =>
+                {
+                    return;
+                }
+                (TermKind::Character, TermKind::CharacterPair) if previous.position == position => {
+                    words.pop();
+                }
+                _ => {}
+            }
+        }
+        let typed = &text[term.span];
+        words.push(QueryWord {
+            term: term.text.to_owned(),
+            typed: typed.to_owned(),
+            kind: term.kind,
+            position,
+            is_stop_word: is_stop_word(typed),
+        });
+    });
+    words
+}
+
+/// Returns a text's terms in order. An identifier contributes its parts, but not its whole.
+fn parse_phrase(text: &str, tokenizer: &mut WordTokenizer) -> Phrase {
+    split_words(text, tokenizer)
         .into_iter()
-        .filter(|word| word.form != TermKind::Identifier);
-    parts
+        .filter(|word| word.kind != TermKind::Identifier)
         .take(MAX_WORDS)
-        .map(|word| (word.term, word.position))
+        .map(|word| PhraseTerm {
+            text: word.term,
+            position: word.position,
+        })
         .collect()
 }
 
-struct Piece {
-    text: Range<usize>,
-    quoted: bool,
-    negated: bool,
+/// A quoted phrase, or a run of characters without whitespace.
+struct QueryToken<'a> {
+    /// The text without its quotes or leading `-`.
+    text: &'a str,
+    is_quoted: bool,
+    is_negated: bool,
 }
 
-fn pieces(text: &str) -> Vec<Piece> {
-    const QUOTES: [char; 3] = ['"', '“', '”'];
-    let text = crate::util::text::truncate_bytes(text, MAX_BYTES);
-    let (mut pieces, mut rest) = (Vec::new(), text.trim_start());
+fn split_tokens(query: &str) -> Vec<QueryToken<'_>> {
+    let mut tokens = Vec::new();
+    let mut rest = truncate_bytes(query, MAX_QUERY_BYTES).trim_start();
     while !rest.is_empty() {
-        let after_dash = rest.strip_prefix('-').filter(|after| {
-            let word = after.split(char::is_whitespace).next().unwrap_or_default();
-            // `--force` and `-v` are flags, and `-1` is a number.
-            after.starts_with(QUOTES) || word.starts_with(char::is_alphabetic) && word.len() > 1
-        });
-        let body = after_dash.unwrap_or(rest);
-        // Only quotes at the edges of words count, so `f("x")` is plain text.
-        let quoted = body.strip_prefix(QUOTES).and_then(|inside| {
-            let (phrase, after) = inside.split_once(QUOTES)?;
-            (!after.starts_with(char::is_alphanumeric)).then_some((inside, phrase, after))
-        });
-        let word = body.split_at(body.find(char::is_whitespace).unwrap_or(body.len()));
-        let (from, piece, after) = quoted.unwrap_or((body, word.0, word.1));
-        let start = text.len() - from.len();
-        pieces.push(Piece {
-            text: start..start + piece.len(),
-            quoted: quoted.is_some(),
-            negated: after_dash.is_some(),
+        let negated = strip_negation(rest);
+        let body = negated.unwrap_or(rest);
+        let quoted = split_quoted(body);
+        let (text, after) = quoted.unwrap_or_else(|| split_at_whitespace(body));
+        tokens.push(QueryToken {
+            text,
+            is_quoted: quoted.is_some(),
+            is_negated: negated.is_some(),
         });
         rest = after.trim_start();
     }
-    pieces
+    tokens
+}
+
+/// Removes a leading `-` that marks an exclusion. `--force` and `-v` are flags, and `-1` is a
+/// number, so for those it returns `None`.
+fn strip_negation(text: &str) -> Option<&str> {
+    let rest = text.strip_prefix('-')?;
+    let (word, _) = split_at_whitespace(rest);
+    let is_word = word.starts_with(char::is_alphabetic) && word.len() > 1;
+    (rest.starts_with(QUOTES) || is_word).then_some(rest)
+}
+
+/// Returns a leading quoted phrase and the text after it. Only quotes at the edges of words
+/// count, so `f("x")` is plain text.
+fn split_quoted(text: &str) -> Option<(&str, &str)> {
+    let (phrase, after) = text.strip_prefix(QUOTES)?.split_once(QUOTES)?;
+    (!after.starts_with(char::is_alphanumeric)).then_some((phrase, after))
+}
+
+fn split_at_whitespace(text: &str) -> (&str, &str) {
+    text.split_at(text.find(char::is_whitespace).unwrap_or(text.len()))
 }
 
 #[cfg(test)]
@@ -161,7 +210,11 @@ mod tests {
     fn parse(text: &str) -> (Vec<String>, usize, Vec<String>) {
         let query = Query::parse(text, &mut WordTokenizer::default());
         let terms = query.words.into_iter().map(|word| word.term).collect();
-        let excluded = query.excluded.into_iter().map(|(typed, _)| typed).collect();
+        let excluded = query
+            .excluded
+            .into_iter()
+            .map(|exclusion| exclusion.typed)
+            .collect();
         (terms, query.required.len(), excluded)
     }
 

@@ -1,4 +1,4 @@
-//! The stretch of a message that shows why it matched.
+//! Builds snippets: short excerpts of a message that show why it matched.
 
 use std::ops::Range;
 
@@ -9,32 +9,53 @@ use crate::archive::StoredSession;
 use crate::index::{MessagePosition, WordTokenizer, indexed_text};
 use crate::model::{Message, Role};
 
-const WIDTH: usize = 220;
-const LEAD: usize = 50;
+/// A hit has at most this many snippets.
+pub const MAX_SNIPPETS: usize = 2;
+const SNIPPET_BYTES: usize = 220;
+/// A snippet starts about this far before its first match.
+const LEAD_IN_BYTES: usize = 50;
+/// A snippet is shortened by less than this to make it end at a space.
+const MAX_WORD_BREAK_BYTES: usize = 30;
 
+/// An excerpt of one message.
 pub struct Snippet {
-    /// On one line.
+    /// The excerpt on one line, with `…` where the message continues.
     pub text: String,
+    /// The byte ranges of `text` that match.
     pub highlights: Vec<Range<usize>>,
     pub position: MessagePosition,
     pub role: Role,
     pub tool: Option<String>,
     pub time: Option<Timestamp>,
-    /// The same for copies of a turn in several sessions.
-    pub(super) source: blake3::Hash,
+    /// The hash of the archived part that holds the message. Copies of a turn share it.
+    pub(super) part_hash: blake3::Hash,
 }
 
-/// Snippets of the first passages that differ. `terms` are what to look for, each with its worth.
-pub fn load_best(
+/// A query term to highlight. Its weight says how important it is that a snippet shows it.
+pub struct WeightedTerm<'a> {
+    pub text: &'a str,
+    pub weight: f32,
+}
+
+/// An occurrence of a query term in a message.
+struct TermMatch {
+    span: Range<usize>,
+    /// The term's position in the list of query terms.
+    term: usize,
+}
+
+/// Returns snippets of the first of these messages, without repeating a message or a text.
+pub fn load_snippets(
     stored: &StoredSession,
-    passages: &[MessagePosition],
-    terms: &[(&str, f32)],
-    words: &mut WordTokenizer,
+    positions: &[MessagePosition],
+    terms: &[WeightedTerm],
+    tokenizer: &mut WordTokenizer,
 ) -> Result<Vec<Snippet>> {
     let mut snippets: Vec<Snippet> = Vec::new();
-    for &passage in passages {
-        if snippets.len() < super::SNIPPETS && snippets.iter().all(|s| s.position != passage) {
-            let snippet = Snippet::load(stored, passage, terms, words)?;
+    for &position in positions {
+        if snippets.len() < MAX_SNIPPETS && snippets.iter().all(|other| other.position != position)
+        {
+            let snippet = Snippet::load(stored, position, terms, tokenizer)?;
             if snippets.iter().all(|other| other.text != snippet.text) {
                 snippets.push(snippet);
             }
@@ -44,105 +65,149 @@ pub fn load_best(
 }
 
 impl Snippet {
+    /// Reads a message from the archive, and excerpts it where the terms are densest.
     fn load(
         stored: &StoredSession,
-        passage: MessagePosition,
-        terms: &[(&str, f32)],
-        words: &mut WordTokenizer,
+        position: MessagePosition,
+        terms: &[WeightedTerm],
+        tokenizer: &mut WordTokenizer,
     ) -> Result<Self> {
-        let turn = stored.turn(passage.turn)?;
-        let message = stored.messages_at(&turn, &[passage.message])?.remove(0);
-        let source = turn
-            .part_containing(passage.message)
-            .context("no such message")?
-            .content
-            .hash;
+        let turn = stored.turn(position.turn)?;
+        let message = stored.messages_at(&turn, &[position.message])?.remove(0);
+        let part = turn
+            .part_containing(position.message)
+            .context("no such message")?;
         let text = indexed_text(&message);
-        let mut found = Vec::new();
-        words.for_each_term(&text, |term| {
-            let wanted = terms.iter().position(|(wanted, _)| *wanted == term.text);
-            found.extend(wanted.map(|at| (term.span, at)));
+        let mut matches = Vec::new();
+        tokenizer.for_each_term(&text, |found| {
+            if let Some(term) = terms.iter().position(|term| term.text == found.text) {
+                matches.push(TermMatch {
+                    span: found.span,
+                    term,
+                });
+            }
         });
-        let first = densest(&found, terms);
-        let spans: Vec<_> = found
+        let first = best_first_match(&matches, terms);
+        let spans: Vec<_> = matches
             .into_iter()
             .skip(first)
-            .map(|(span, _)| span)
+            .map(|found| found.span)
             .collect();
-        Ok(Self::cut(&text, &spans, &message, passage, source))
+        Ok(Self::new(
+            &text,
+            &spans,
+            &message,
+            position,
+            part.content.hash,
+        ))
     }
 
-    /// Shows the text from a little before the first span on.
-    pub(super) fn cut(
+    /// Excerpts `text` from a little before the first span, and highlights the spans.
+    pub(super) fn new(
         text: &str,
         spans: &[Range<usize>],
         message: &Message,
-        passage: MessagePosition,
-        source: blake3::Hash,
+        position: MessagePosition,
+        part_hash: blake3::Hash,
     ) -> Self {
-        let first = spans.first().map_or(0, |span| span.start);
-        let earliest = first
-            .saturating_sub(LEAD)
-            .min(text.len().saturating_sub(WIDTH));
-        let mut start = text.ceil_char_boundary(earliest);
-        if start > 0 {
-            let lead = &text[start..first];
-            let sentence = lead.rfind('\n').or(lead.rfind(". ").map(|at| at + 1));
-            start += sentence.or(lead.find(' ')).map_or(0, |at| at + 1);
-        }
-        let mut end = text.floor_char_boundary(start + WIDTH);
-        if end < text.len() {
-            let space = text[start..end].rfind([' ', '\n']).map(|at| start + at);
-            end = space
-                .filter(|at| *at + 30 > end && *at > first)
-                .unwrap_or(end);
-        }
-
-        let mut line = String::from(if start > 0 { "…" } else { "" });
-        let mut highlights: Vec<Range<usize>> = Vec::new();
-        let spans: Vec<_> = spans.iter().take_while(|span| span.start < end).collect();
-        for (at, c) in text[start..end].trim_end().char_indices() {
-            if c.is_whitespace() && (line.is_empty() || line.ends_with([' ', '…'])) {
-                continue;
-            }
-            let from = line.len();
-            line.push(if c.is_whitespace() { ' ' } else { c });
-            if spans.iter().any(|span| span.contains(&(start + at))) {
-                match highlights.last_mut().filter(|last| last.end == from) {
-                    Some(last) => last.end = line.len(),
-                    None => highlights.push(from..line.len()),
-                }
-            }
-        }
-        if !text[end..].trim_end().is_empty() {
-            line.push('…');
-        }
+        let first_match = spans.first().map_or(0, |span| span.start);
+        let start = excerpt_start(text, first_match);
+        let end = excerpt_end(text, start, first_match);
+        let (text, highlights) = render_excerpt(text, start..end, spans);
         Self {
-            text: line,
+            text,
             highlights,
-            position: passage,
+            position,
             role: message.role,
             tool: message.tool.clone(),
             time: message.time,
-            source,
+            part_hash,
         }
     }
 }
 
-/// The match that starts the stretch in which the most worth of different terms stands.
-fn densest(found: &[(Range<usize>, usize)], terms: &[(&str, f32)]) -> usize {
-    let mut best = (0.0, 0);
-    let mut counted = vec![false; terms.len()];
-    for (at, (first, _)) in found.iter().enumerate() {
-        counted.fill(false);
-        let within = found[at..]
+/// Returns the match at which a snippet should start in order to show the greatest weight of
+/// different terms.
+fn best_first_match(matches: &[TermMatch], terms: &[WeightedTerm]) -> usize {
+    let mut best_match = 0;
+    let mut best_weight = 0.0;
+    let mut is_counted = vec![false; terms.len()];
+    for (candidate, first) in matches.iter().enumerate() {
+        let end = first.span.start + SNIPPET_BYTES - LEAD_IN_BYTES;
+        is_counted.fill(false);
+        let mut weight = 0.0;
+        for found in matches[candidate..]
             .iter()
-            .take_while(|(span, _)| span.end <= first.start + WIDTH - LEAD);
-        let new = within.filter(|(_, term)| !std::mem::replace(&mut counted[*term], true));
-        let worth: f32 = new.map(|(_, term)| terms[*term].1).sum();
-        if worth > best.0 {
-            best = (worth, at);
+            .take_while(|found| found.span.end <= end)
+        {
+            if !is_counted[found.term] {
+                is_counted[found.term] = true;
+                weight += terms[found.term].weight;
+            }
+        }
+        if weight > best_weight {
+            best_match = candidate;
+            best_weight = weight;
         }
     }
-    best.1
+    best_match
+}
+
+/// Chooses a start shortly before `first_match`: at a line, else a sentence, else a word.
+fn excerpt_start(text: &str, first_match: usize) -> usize {
+    let earliest = first_match
+        .saturating_sub(LEAD_IN_BYTES)
+        .min(text.len().saturating_sub(SNIPPET_BYTES));
+    let start = text.ceil_char_boundary(earliest);
+    if start == 0 {
+        return 0;
+    }
+    let lead_in = &text[start..first_match];
+    let after_line = lead_in.rfind('\n').map(|newline| newline + 1);
+    let after_sentence = lead_in.rfind(". ").map(|stop| stop + 2);
+    let after_word = lead_in.find(' ').map(|space| space + 1);
+    start + after_line.or(after_sentence).or(after_word).unwrap_or(0)
+}
+
+/// Chooses an end about [`SNIPPET_BYTES`] after `start`, between two words if possible.
+fn excerpt_end(text: &str, start: usize, first_match: usize) -> usize {
+    let end = text.floor_char_boundary(start + SNIPPET_BYTES);
+    if end == text.len() {
+        return end;
+    }
+    let last_space = text[start..end]
+        .rfind([' ', '\n'])
+        .map(|offset| start + offset);
+    last_space
+        .filter(|&space| space + MAX_WORD_BREAK_BYTES > end && space > first_match)
+        .unwrap_or(end)
+}
+
+/// Puts `text[excerpt]` on one line. Returns that line, and where `spans` ended up in it.
+fn render_excerpt(
+    text: &str,
+    excerpt: Range<usize>,
+    spans: &[Range<usize>],
+) -> (String, Vec<Range<usize>>) {
+    let Range { start, end } = excerpt;
+    let mut line = String::from(if start > 0 { "…" } else { "" });
+    let mut highlights: Vec<Range<usize>> = Vec::new();
+    let spans: Vec<_> = spans.iter().take_while(|span| span.start < end).collect();
+    for (offset, c) in text[start..end].trim_end().char_indices() {
+        if c.is_whitespace() && (line.is_empty() || line.ends_with([' ', '…'])) {
+            continue;
+        }
+        let char_start = line.len();
+        line.push(if c.is_whitespace() { ' ' } else { c });
+        if spans.iter().any(|span| span.contains(&(start + offset))) {
+            match highlights.last_mut() {
+                Some(last) if last.end == char_start => last.end = line.len(),
+                _ => highlights.push(char_start..line.len()),
+            }
+        }
+    }
+    if !text[end..].trim_end().is_empty() {
+        line.push('…');
+    }
+    (line, highlights)
 }

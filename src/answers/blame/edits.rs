@@ -1,51 +1,57 @@
-//! The recorded edits of a file, in a form that a formatter does not change.
+//! Loads the recorded edits of a file, and normalises code so that it still matches after a
+//! formatter has run.
 
 use anyhow::Result;
 
-use crate::answers::TargetFile;
-use crate::answers::spots::{Spot, Spots};
-use crate::index::TextOrigin;
+use crate::answers::message_finder::{MessageFinder, MessageHit};
+use crate::answers::target_file::TargetFile;
 
-/// How far apart an agent's clock and git's may be, in seconds.
-pub const SLACK: i64 = 60;
+/// An agent's clock and git's may differ by this much.
+pub const CLOCK_TOLERANCE_SECONDS: i64 = 60;
+const MIN_SIGNIFICANT_BYTES: usize = 4;
 
-/// Without the spaces, quotes, commas and semicolons that formatters move about.
-pub fn squeeze(text: &str) -> String {
+/// Removes the whitespace, quotes, commas and semicolons that formatters add, remove or change.
+pub fn strip_formatting(text: &str) -> String {
     text.chars()
         .filter(|c| !c.is_whitespace() && !",;'\"`".contains(*c))
         .collect()
 }
 
-/// A line such as `}` is in every edit.
-pub fn is_telling(squeezed: &str) -> bool {
-    squeezed.len() >= 4
+/// Returns whether a line, after [`strip_formatting`], is long enough to be evidence. A line such
+/// as `}` occurs in almost every edit.
+pub fn is_significant(stripped_line: &str) -> bool {
+    stripped_line.len() >= MIN_SIGNIFICANT_BYTES
 }
 
-pub struct Edit<'h> {
-    pub spot: Spot<'h>,
-    /// None if the whole file was written.
+/// One change that a tool call made to a file.
+pub struct RecordedEdit<'h> {
+    pub call: MessageHit<'h>,
+    /// The text that was replaced. It is `None` if the whole file was written.
     pub old: Option<String>,
     pub new: String,
 }
 
-/// Those that worked, and were made by `until`.
-pub fn of_file<'h>(spots: &Spots<'h>, file: &TargetFile, until: i64) -> Result<Vec<Edit<'h>>> {
-    let mut found = spots.of(
-        spots.history.index.reader.find_calls_on_file(&file.name)?,
-        |origin| origin == TextOrigin::Edit,
-    );
-    found.retain(|spot| !spot.failed && spot.time <= until.saturating_add(SLACK));
+/// Loads the successful edits of a file. With `until`, in Unix seconds, later ones are left out.
+pub fn load_edits<'h>(
+    finder: &MessageFinder<'h>,
+    file: &TargetFile,
+    until: Option<i64>,
+) -> Result<Vec<RecordedEdit<'h>>> {
+    let mut calls = finder.find_successful_edits(&file.name)?;
+    if let Some(until) = until {
+        calls.retain(|call| call.time <= until.saturating_add(CLOCK_TOLERANCE_SECONDS));
+    }
     let mut edits = Vec::new();
-    for (&spot, call) in found.iter().zip(spots.messages(&found)?) {
-        let own = call
-            .changes
-            .into_iter()
-            .filter(|change| file.is(&change.path, spot.row));
-        edits.extend(own.map(|change| Edit {
-            spot,
-            old: change.old,
-            new: change.new,
-        }));
+    for (&call, message) in calls.iter().zip(finder.load_messages(&calls)?) {
+        for change in message.changes {
+            if file.matches_recorded_path(&change.path, call.row) {
+                edits.push(RecordedEdit {
+                    call,
+                    old: change.old,
+                    new: change.new,
+                });
+            }
+        }
     }
     Ok(edits)
 }

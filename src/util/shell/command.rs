@@ -1,7 +1,7 @@
-//! Commands, without what agents wrap around them.
+//! Classifies shell commands, and strips what agents habitually wrap around them.
 
-/// Commands that only look around. That they worked tells nobody anything.
-const LOOKING: &[&str] = &[
+/// These commands only display files or state, so their success is not worth reporting.
+const INSPECTION_COMMANDS: &[&str] = &[
     "ls",
     "cat",
     "head",
@@ -26,65 +26,77 @@ const LOOKING: &[&str] = &[
     "git blame",
 ];
 
-/// They shorten the output for the model, and hide the exit code on the way.
-const TRIMMING: &[&str] = &["head", "tail", "grep", "tee", "cat", "less"];
+/// Agents pipe output through these to shorten it for the model, which also hides the exit code.
+const OUTPUT_FILTERS: &[&str] = &["head", "tail", "grep", "tee", "cat", "less"];
 
-fn starts_with_any(step: &str, words: &[&str]) -> bool {
-    let starts = |word: &&str| {
-        step.strip_prefix(word)
+/// `commit` must be among this many words from `git` on, which leaves room for git's own options.
+const MAX_WORDS_TO_SUBCOMMAND: usize = 6;
+/// Only this many pipes are examined, which bounds the work on a long script.
+const MAX_PIPES: usize = 8;
+const PIPE: &str = " | ";
+
+/// Returns whether `step` starts with one of `commands`, as whole words.
+fn starts_with_any(step: &str, commands: &[&str]) -> bool {
+    commands.iter().any(|command| {
+        step.strip_prefix(command)
             .is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
-    };
-    words.iter().any(starts)
+    })
 }
 
+/// Returns whether every `&&` step of a command only displays something, as `ls` does.
 pub fn is_inspection(command: &str) -> bool {
     command
         .split("&&")
-        .all(|step| starts_with_any(step.trim(), LOOKING))
+        .all(|step| starts_with_any(step.trim(), INSPECTION_COMMANDS))
 }
 
+/// Returns whether any step of a command runs `git commit`.
 pub fn is_git_commit(command: &str) -> bool {
-    let commits = |step: &str| {
+    command.split(['&', ';', '\n']).any(|step| {
         step.split_whitespace()
             .skip_while(|word| *word != "git")
-            .take(6)
+            .take(MAX_WORDS_TO_SUBCOMMAND)
             .any(|word| word == "commit")
-    };
-    command.split(['&', ';', '\n']).any(commits)
+    })
 }
 
-/// What a person would type again: without a leading `cd` and a trailing `2>&1 | tail`.
+/// Returns the command as a person would type it: without a leading `cd dir &&` or a trailing
+/// `2>&1 | tail`.
 pub fn bare_command(command: &str) -> &str {
-    let mut command = command.trim();
-    while let Some((first, rest)) = command
-        .split_once("&&")
-        .filter(|(first, _)| starts_with_any(first.trim(), &["cd"]))
+    let command = strip_output_filters(strip_leading_cd(command.trim()));
+    command.trim_end().trim_end_matches("2>&1").trim_end()
+}
+
+fn strip_leading_cd(mut command: &str) -> &str {
+    while let Some((first_step, rest)) = command.split_once("&&")
+        && starts_with_any(first_step.trim(), &["cd"])
+        && !first_step.contains([';', '\n'])
     {
-        if first.contains([';', '\n']) {
-            break;
-        }
         command = rest.trim_start();
     }
-    let is_whole = |start: &str| {
-        ['"', '\'']
-            .iter()
-            .all(|quote| start.matches(*quote).count().is_multiple_of(2))
-    };
-    let mut pipes = command
-        .match_indices(" | ")
-        .map(|(at, _)| command.split_at(at));
-    let trims = |(start, rest): &(&str, &str)| {
-        is_whole(start)
-            && starts_with_any(&rest[3..], TRIMMING)
-            && !rest.contains(['\n', ';'])
-            && !rest.contains("&&")
-    };
-    let command = pipes
-        .by_ref()
-        .take(8)
-        .find(trims)
-        .map_or(command, |(start, _)| start);
-    command.trim_end().trim_end_matches("2>&1").trim_end()
+    command
+}
+
+/// Cuts the command at the first unquoted pipe into an output filter, unless more steps follow.
+fn strip_output_filters(command: &str) -> &str {
+    for (offset, _) in command.match_indices(PIPE).take(MAX_PIPES) {
+        let before = &command[..offset];
+        let after = &command[offset + PIPE.len()..];
+        if has_balanced_quotes(before)
+            && starts_with_any(after, OUTPUT_FILTERS)
+            && !after.contains(['\n', ';'])
+            && !after.contains("&&")
+        {
+            return before;
+        }
+    }
+    command
+}
+
+fn has_balanced_quotes(text: &str) -> bool {
+    ['"', '\'']
+        .iter()
+        .all(|quote| text.matches(*quote).count().is_multiple_of(2))
 }
 
 #[cfg(test)]
@@ -92,7 +104,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn wrapping_goes_and_the_command_stays() {
+    fn bare_command_strips_cd_and_output_filters() {
         for (recorded, typed) in [
             ("cd /a/b && cargo test 2>&1 | tail -20", "cargo test"),
             (

@@ -1,105 +1,117 @@
-//! The lines of an output that say what went wrong, in a form that is the same the next time.
+//! Finds the error lines in a command's output, and gives each a signature by which the same
+//! error is recognised when it happens again.
 
 use std::sync::LazyLock;
 
 use regex::Regex;
 
-const MAX_COMPLAINTS: usize = 6;
-const MAX_LINE: usize = 400;
+use super::short_hash;
 
-/// Says that something failed, and nothing of what.
-const EMPTY_WORDS: &[&str] = &[
+const MAX_ERROR_LINES: usize = 6;
+/// A longer line is ignored.
+const MAX_LINE_BYTES: usize = 400;
+/// A single word must be this long to identify an error by itself.
+const MIN_LONE_WORD_BYTES: usize = 6;
+/// An error code such as `E0308` has this length. It looks like hex, but it identifies the error.
+const ERROR_CODE_BYTES: usize = 5;
+/// A word with more digits than this is taken for an id.
+const MAX_DIGITS_IN_WORD: usize = 5;
+
+/// These words say that something failed, but not what.
+const GENERIC_WORDS: &[&str] = &[
     "error", "errors", "err", "fail", "failed", "failure", "failures", "fatal", "exit", "exited",
     "code", "status", "with", "task", "command", "build", "setup", "test", "tests", "passed",
     "npm", "make", "in", "the", "to", "result", "process", "finished",
 ];
 
-/// How tools begin a line that reports an error. Nothing else counts when the command succeeded.
-static REPORT: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches the ways in which compilers, test runners and other tools begin an error line.
+static ERROR_PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     let starts = r"--- FAIL|FAILED |(?:error|ERROR|Error|fatal|panic|npm (?:ERR!|error))(?:\[\w+\])?:? |E   |[\w.]+(?:Error|Exception): ";
     Regex::new(&format!(r"(?-u)^(?:\[[\w:-]+\] *)?(?:{starts}|[\w./-]+\.\w+[:(]\d+[:,]\d+\)?:? |thread '[ -~]*panicked)")).expect("valid")
 });
 
-static WORRY: LazyLock<Regex> = LazyLock::new(|| {
+/// Matches any line that suggests a failure. It is too loose for a command that succeeded.
+static FAILURE_HINT: LazyLock<Regex> = LazyLock::new(|| {
     let words = "error|fail|fatal|panic|exception|cannot|can't|could not|not found|no such|denied|refused|undefined|unknown|invalid|timed out";
     Regex::new(&format!(r"(?i-u){words}|^\S+\.\w+:\d+:").replace(r"\S", r"[!-~]")).expect("valid")
 });
 
+/// A line of output that reports an error.
 pub struct ErrorLine<'a> {
     pub text: &'a str,
-    /// The same for the same error with other paths, line numbers, times and ids.
+    /// A hash that is the same for the same error with other paths, line numbers, times and ids.
     pub signature: u32,
 }
 
-pub fn error_lines(output: &str, failed: bool) -> Vec<ErrorLine<'_>> {
+/// Returns the first few distinct error lines of an output. If the command `has_failed` and no
+/// line has a known error prefix, lines that merely suggest a failure are returned instead.
+pub fn error_lines(output: &str, has_failed: bool) -> Vec<ErrorLine<'_>> {
     let lines = output
         .lines()
         // Some agents put a label before the first line.
         .map(|line| line.trim().trim_start_matches("Output: "))
-        .filter(|line| line.len() <= MAX_LINE);
-    let mut found = Vec::new();
-    add(
-        &mut found,
-        lines.clone().filter(|line| REPORT.is_match(line)),
-    );
-    if found.is_empty() && failed {
-        add(&mut found, lines.filter(|line| WORRY.is_match(line)));
+        .filter(|line| line.len() <= MAX_LINE_BYTES);
+    let errors = distinct_errors(lines.clone().filter(|line| ERROR_PREFIX.is_match(line)));
+    if errors.is_empty() && has_failed {
+        return distinct_errors(lines.filter(|line| FAILURE_HINT.is_match(line)));
     }
-    found
+    errors
 }
 
-fn add<'a>(found: &mut Vec<ErrorLine<'a>>, lines: impl Iterator<Item = &'a str>) {
-    for line in lines {
-        let signature = gist(line).map(|gist| super::short_hash(&gist));
-        if let Some(signature) =
-            signature.filter(|new| found.iter().all(|old| old.signature != *new))
+fn distinct_errors<'a>(lines: impl Iterator<Item = &'a str>) -> Vec<ErrorLine<'a>> {
+    let mut errors: Vec<ErrorLine> = Vec::new();
+    for text in lines {
+        if let Some(signature) = error_signature(text)
+            && errors.iter().all(|known| known.signature != signature)
         {
-            found.push(ErrorLine {
-                text: line,
-                signature,
-            });
+            errors.push(ErrorLine { text, signature });
         }
-        if found.len() == MAX_COMPLAINTS {
-            return;
+        if errors.len() == MAX_ERROR_LINES {
+            break;
         }
     }
+    errors
 }
 
-/// The words that stay the same from one time to the next. None if they say nothing.
-fn gist(line: &str) -> Option<String> {
-    // A task runner's label, such as `[lint]`.
-    let line = line
-        .strip_prefix('[')
-        .and_then(|rest| rest.split_once("] "))
-        .map_or(line, |(_, rest)| rest);
-    let is_place = |token: &&str| {
-        let numbered = token.split_once([':', '(']).is_some_and(|(file, at)| {
-            file.contains('.') && at.starts_with(|c: char| c.is_ascii_digit())
-        });
-        numbered || token.contains(['/', '\\'])
-    };
-    let varies = |word: &&str| {
-        let digits = word.bytes().filter(u8::is_ascii_digit).count();
-        let is_hex = word.bytes().all(|b| b.is_ascii_hexdigit()) && digits > 0 && word.len() != 5;
-        word.is_empty() || word.starts_with(|c: char| c.is_ascii_digit()) || is_hex || digits > 5
-    };
-    let is_uuid =
-        |token: &&str| token.matches('-').count() >= 4 && token.bytes().any(|b| b.is_ascii_digit());
-    let tokens = line
+/// Hashes the words of a line that stay the same from one run to the next. Returns `None` if they
+/// are too few to identify an error.
+fn error_signature(line: &str) -> Option<u32> {
+    let words: Vec<_> = strip_task_label(line)
         .split_whitespace()
-        .filter(|token| !is_place(token) && !is_uuid(token));
-    let words = tokens.flat_map(|token| token.split(|c: char| !c.is_alphanumeric() && c != '_'));
-    let words: Vec<_> = words
-        .filter(|word| !varies(word))
+        .filter(|token| !is_file_location(token) && !is_uuid(token))
+        .flat_map(|token| token.split(|c: char| !c.is_alphanumeric() && c != '_'))
+        .filter(|word| !word.is_empty() && !is_number_or_id(word))
         .map(str::to_lowercase)
+        .filter(|word| !GENERIC_WORDS.contains(&word.as_str()))
         .collect();
-    let telling: Vec<_> = words
-        .iter()
-        .filter(|word| !EMPTY_WORDS.contains(&word.as_str()))
-        .map(String::as_str)
-        .collect();
-    let says_something = telling.len() > 1 || telling.iter().any(|word| word.len() >= 6);
-    says_something.then(|| telling.join(" "))
+    let is_specific = words.len() > 1 || words.iter().any(|word| word.len() >= MIN_LONE_WORD_BYTES);
+    is_specific.then(|| short_hash(&words.join(" ")))
+}
+
+/// Removes the label that a task runner puts before each line, such as `[lint]`.
+fn strip_task_label(line: &str) -> &str {
+    line.strip_prefix('[')
+        .and_then(|rest| rest.split_once("] "))
+        .map_or(line, |(_, rest)| rest)
+}
+
+/// Matches a path, or a file name with a line number such as `cart.py:12` or `cart.ts(12,3)`.
+fn is_file_location(token: &str) -> bool {
+    let has_line_number = token.split_once([':', '(']).is_some_and(|(file, rest)| {
+        file.contains('.') && rest.starts_with(|c: char| c.is_ascii_digit())
+    });
+    has_line_number || token.contains(['/', '\\'])
+}
+
+fn is_uuid(token: &str) -> bool {
+    token.matches('-').count() >= 4 && token.bytes().any(|b| b.is_ascii_digit())
+}
+
+fn is_number_or_id(word: &str) -> bool {
+    let digits = word.bytes().filter(u8::is_ascii_digit).count();
+    let is_hex_id =
+        word.bytes().all(|b| b.is_ascii_hexdigit()) && digits > 0 && word.len() != ERROR_CODE_BYTES;
+    word.starts_with(|c: char| c.is_ascii_digit()) || is_hex_id || digits > MAX_DIGITS_IN_WORD
 }
 
 #[cfg(test)]
@@ -111,7 +123,7 @@ mod tests {
     fn signatures(output: &str) -> Vec<u32> {
         error_lines(output, true)
             .iter()
-            .map(|complaint| complaint.signature)
+            .map(|error| error.signature)
             .collect()
     }
 
@@ -162,7 +174,7 @@ mod tests {
         #[test]
         fn any_output_gives_a_few_of_its_own_lines(output in "(error: |[a-z]{1,8} |[\\[\\]:(/折0-9\n ]){0,80}") {
             let found = error_lines(&output, true);
-            prop_assert!(found.len() <= MAX_COMPLAINTS && found.iter().all(|c| output.contains(c.text)));
+            prop_assert!(found.len() <= MAX_ERROR_LINES && found.iter().all(|error| output.contains(error.text)));
         }
     }
 }

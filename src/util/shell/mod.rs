@@ -1,4 +1,4 @@
-//! What can be told from a recorded command and its output, for any agent.
+//! Analyses recorded shell commands and their output, whichever agent ran them.
 
 mod command;
 mod errors;
@@ -6,7 +6,7 @@ mod errors;
 pub use command::{bare_command, is_git_commit, is_inspection};
 pub use errors::error_lines;
 
-/// Stands for a text in the index.
+/// Returns the 32-bit hash by which the index identifies a command, a path or an error.
 pub fn short_hash(text: &str) -> u32 {
     xxhash_rust::xxh3::xxh3_64(text.as_bytes()) as u32
 }

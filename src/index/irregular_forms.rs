@@ -1,6 +1,8 @@
-//! English forms that a stemmer cannot join. A question says "did we write", its answer "wrote".
+//! Irregular English word forms, which a stemmer cannot reduce to their base form. They matter
+//! because a question often says "did we write" where its answer says "wrote".
 
-/// Leaves out forms that are common words in their own right, such as "left", "bit" and "saw".
+/// Returns the base form of an irregular word, and any other word unchanged. Forms that are common
+/// words in their own right, such as "left", "bit" and "saw", are deliberately not listed.
 pub fn base_form(word: &str) -> &str {
     match word {
         "ate" | "eaten" => "eat",

@@ -1,24 +1,25 @@
-//! What is known about English words before any history is seen.
+//! Built-in lists of words that say little about what a query or a prompt is about.
 
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
 use crate::index::WordTokenizer;
 
-/// Words that hold a sentence together and say nothing about its subject.
-const FUNCTION_WORDS: &str = "a about after again all also am an and any are as at be been before \
+/// These grammatical words are not searched for by themselves, only as part of a phrase.
+const STOP_WORDS: &str = "a about after again all also am an and any are as at be been before \
     being both but by can could d did didn do does doesn doing don during each for from had has \
     have having he her here hers him his how i if in into is isn it its just ll m many may me might \
     more most much my of on or our ours re s shall she should so some such t than that the their \
     them then there these they this those to too us ve very was wasn we were weren what when where \
     whether which while who whom whose why will with would you your";
 
-pub fn is_function_word(word: &str) -> bool {
-    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| FUNCTION_WORDS.split(' ').collect());
+pub fn is_stop_word(word: &str) -> bool {
+    static WORDS: LazyLock<HashSet<&str>> = LazyLock::new(|| STOP_WORDS.split(' ').collect());
     WORDS.contains(word.to_ascii_lowercase().as_str())
 }
 
-/// Words that any conversation with a coding agent is likely to hold, whatever it is about.
+/// Any conversation with a coding agent is likely to contain these words. They are searched for,
+/// but are weak evidence that a session is about the same subject.
 const EVERYDAY_WORDS: &str = "able above actually add ago agree ahead almost alone along already \
     alright always another answer anymore anyone anything anyway apply approach around ask away \
     awesome back bad because become begin believe below best better between big bit branch break \
@@ -42,21 +43,20 @@ const EVERYDAY_WORDS: &str = "able above actually add ago agree ahead almost alo
     好 好的 继续 可以 谢谢 不对 一下 一次 这个 那个 什么 怎么 为什 我们 现在 问题 代码 文件 修改 测试 运行 \
     还是 不是 没有 帮我 看看 再试 然后 需要 已经 应该";
 
-/// Which of these terms are everyday words.
-pub fn everyday(terms: &[&str], words: &mut WordTokenizer) -> Vec<bool> {
-    let mut found = vec![false; terms.len()];
-    // Stemming is the cost, and keeps a word's first letter.
+/// Returns, for each term, whether it is the stem of one of the everyday words.
+pub fn flag_everyday_terms(terms: &[&str], tokenizer: &mut WordTokenizer) -> Vec<bool> {
+    let mut flags = vec![false; terms.len()];
+    // Stemming is slow and keeps a word's first letter, so skip the words that cannot match.
     let may_match = |word: &&str| {
         terms
             .iter()
             .any(|term| term.bytes().next() == word.bytes().next())
     };
     for word in EVERYDAY_WORDS.split(' ').filter(may_match) {
-        let stem = words.stem(word);
-        terms
-            .iter()
-            .zip(&mut found)
-            .for_each(|(term, found)| *found |= *term == stem);
+        let stem = tokenizer.stem(word);
+        for (term, is_everyday) in terms.iter().zip(&mut flags) {
+            *is_everyday |= *term == stem;
+        }
     }
-    found
+    flags
 }

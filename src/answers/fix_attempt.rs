@@ -1,0 +1,264 @@
+//! Reads what an agent did after one occurrence of an error, for `fix`.
+
+use std::collections::HashMap;
+
+use anyhow::Result;
+use serde_json::json;
+
+use super::answer::Answer;
+use super::message_finder::MessageHit;
+use crate::history::{History, Transcript};
+use crate::index::{indexed_text, path_within};
+use crate::model::{FileChange, Message, Role, ToolClass};
+use crate::search::subject_terms;
+use crate::util::shell;
+use crate::util::text::{strip_recall_blocks, to_single_line, truncate_bytes};
+
+/// The words of a query are taken from this much of its start.
+const MAX_QUERY_BYTES: usize = 400;
+
+/// Reading starts this many messages before the error, to find the call that caused it.
+const MESSAGES_BEFORE_ERROR: usize = 24;
+// Reading stops this far after the error, if the command has not passed by then.
+const MESSAGES_AFTER_ERROR: usize = 80;
+const TURNS_AFTER_ERROR: usize = 2;
+/// A shorter reply explains nothing, so the next one replaces it.
+const MIN_REPLY_BYTES: usize = 40;
+
+// These limit what an answer shows.
+const MAX_SHOWN_STEPS: usize = 6;
+const MAX_SHOWN_CHANGED_LINES: usize = 3;
+const ERROR_LINE_BYTES: usize = 240;
+const FAILED_COMMAND_BYTES: usize = 160;
+const REPLY_BYTES: usize = 300;
+const STEP_COMMAND_BYTES: usize = 200;
+const CHANGED_LINES_BYTES: usize = 120;
+
+/// The error that the user asked about, in the forms by which it is looked up.
+pub struct ErrorQuery {
+    text: String,
+    /// The signatures of its error lines, in order.
+    pub signatures: Vec<u32>,
+}
+
+impl ErrorQuery {
+    pub fn new(error: &str) -> Self {
+        // Shorten the text as the index shortens a command's output, so that the same lines remain.
+        let output = Message {
+            class: Some(ToolClass::Command),
+            ..Message::new(Role::ToolOutput, error, None)
+        };
+        let text = indexed_text(&output).into_owned();
+        let lines = shell::error_lines(&text, true);
+        let signatures = lines.iter().map(|line| line.signature).collect();
+        Self { text, signatures }
+    }
+
+    /// Returns the index terms of the words at the start of the error.
+    pub fn terms(&self) -> Vec<String> {
+        subject_terms(truncate_bytes(&self.text, MAX_QUERY_BYTES))
+    }
+
+    /// Returns the line of an old output that is this error: one with the same signature, or else
+    /// the first of those that share the most words with it.
+    fn closest_line<'o>(&self, output: &'o str) -> &'o str {
+        let error_lines = shell::error_lines(output, true);
+        let with_signature =
+            |signature: &u32| error_lines.iter().find(|line| line.signature == *signature);
+        if let Some(line) = self.signatures.iter().find_map(with_signature) {
+            return line.text;
+        }
+        let error_terms = self.terms();
+        let shared_terms = |line: &&str| {
+            let terms = subject_terms(line);
+            terms
+                .iter()
+                .filter(|term| error_terms.contains(term))
+                .count()
+        };
+        output
+            .lines()
+            .rev()
+            .max_by_key(shared_terms)
+            .unwrap_or_default()
+    }
+}
+
+/// What happened after one occurrence of an error.
+#[derive(Default)]
+pub struct FixAttempt {
+    error_line: String,
+    /// The command that failed. It is empty if its call was not found.
+    command: String,
+    /// The assistant's reply to the error.
+    reply: String,
+    steps: Vec<FixStep>,
+    /// Whether the command passed when it was last run again. It is `None` if it never was.
+    rerun_passed: Option<bool>,
+}
+
+/// Something that the agent did successfully after the error.
+#[derive(PartialEq, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+enum FixStep {
+    Command(String),
+    /// `old` and `new` hold only the first few lines that differ.
+    Edit {
+        path: String,
+        old: String,
+        new: String,
+    },
+}
+
+impl FixAttempt {
+    /// Follows the session from the output that reported the error until the command passes.
+    pub fn read(history: &History, output: &MessageHit, error: &ErrorQuery) -> Result<Self> {
+        let transcript = Transcript::new(history.open_session(output.row)?)?;
+        let error_turn = output.position.turn + 1;
+        let error_offset = transcript.offset_of_turn(error_turn) + output.position.message;
+        let offsets =
+            error_offset.saturating_sub(MESSAGES_BEFORE_ERROR)..error_offset + MESSAGES_AFTER_ERROR;
+
+        let mut attempt = Self::default();
+        let mut unanswered_calls = HashMap::new();
+        transcript.for_each_message(offsets, |entry| {
+            let message = entry.message;
+            match message.role {
+                Role::ToolCall => {
+                    unanswered_calls.insert(message.call_id.clone(), message);
+                }
+                _ if entry.offset < error_offset => {}
+                Role::ToolOutput => {
+                    let call = unanswered_calls.remove(&message.call_id);
+                    if entry.offset == error_offset {
+                        attempt.record_error(call.as_ref(), &message, error);
+                    } else if let Some(call) = call {
+                        attempt.record_later_call(&call, &message, &output.row.directory);
+                    }
+                }
+                Role::Assistant
+                    if attempt.reply.len() < MIN_REPLY_BYTES && !attempt.has_steps() =>
+                {
+                    attempt.reply =
+                        to_single_line(&strip_recall_blocks(&message.text), REPLY_BYTES);
+                }
+                _ => {}
+            }
+            Ok(!attempt.has_passed() && entry.turn <= error_turn + TURNS_AFTER_ERROR)
+        })?;
+        Ok(attempt)
+    }
+
+    pub fn has_steps(&self) -> bool {
+        !self.steps.is_empty()
+    }
+
+    /// Returns whether the failed command was run again and passed.
+    pub fn has_passed(&self) -> bool {
+        self.rerun_passed == Some(true)
+    }
+
+    fn record_error(&mut self, call: Option<&Message>, output: &Message, error: &ErrorQuery) {
+        self.command = call
+            .map_or("", |call| shell::bare_command(&call.text))
+            .to_owned();
+        self.error_line =
+            to_single_line(error.closest_line(&indexed_text(output)), ERROR_LINE_BYTES);
+    }
+
+    fn record_later_call(&mut self, call: &Message, output: &Message, directory: &str) {
+        if call.class == Some(ToolClass::Command) && !shell::is_inspection(&call.text) {
+            let has_passed =
+                !output.is_error && shell::error_lines(&indexed_text(output), false).is_empty();
+            self.record_later_command(shell::bare_command(&call.text), has_passed);
+        }
+        if !output.is_error {
+            let edits = call.changes.iter();
+            self.steps
+                .extend(edits.map(|change| FixStep::from_change(change, directory)));
+        }
+        self.steps.dedup();
+    }
+
+    fn record_later_command(&mut self, command: &str, has_passed: bool) {
+        // A rerun may be part of a longer command line, such as one that sets a variable.
+        let failed_step = self.command.rsplit("&&").next().unwrap_or_default().trim();
+        let is_rerun = !failed_step.is_empty() && command.contains(failed_step);
+        // If a changed rerun passes and nothing else was done, that change was the fix.
+        let is_step = !is_rerun || command != self.command && !self.has_steps();
+        if is_step && has_passed {
+            self.steps.push(FixStep::Command(command.to_owned()));
+        }
+        if is_rerun {
+            self.rerun_passed = Some(has_passed);
+        }
+    }
+
+    /// `is_same_error` says that `output` was found by its signature, and not just by its words.
+    pub fn into_answer<'h>(self, output: &MessageHit<'h>, is_same_error: bool) -> Answer<'h> {
+        let fields = json!({
+            "error": self.error_line,
+            "command": self.command,
+            "said": self.reply,
+            "steps": self.steps,
+            "passed": self.rerun_passed,
+            "tier": if is_same_error { "error" } else { "close" },
+        });
+        let mut answer = Answer::new(output, self.error_line, fields)
+            .with_detail("from", to_single_line(&self.command, FAILED_COMMAND_BYTES))
+            .with_detail("agent", self.reply);
+        for step in self.steps.iter().take(MAX_SHOWN_STEPS) {
+            let (label, text) = step.describe();
+            answer = answer.with_detail(label, text);
+        }
+        if self.steps.len() > MAX_SHOWN_STEPS {
+            answer = answer.with_detail(
+                "",
+                format!("and {} more", self.steps.len() - MAX_SHOWN_STEPS),
+            );
+        }
+        let outcome = match self.rerun_passed {
+            Some(true) => "the command passed",
+            Some(false) => "the command still failed",
+            None => "the command was not run again",
+        };
+        answer.with_detail("then", outcome.to_owned())
+    }
+}
+
+impl FixStep {
+    fn from_change(change: &FileChange, directory: &str) -> Self {
+        let old = change.old.as_deref().unwrap_or_default();
+        Self::Edit {
+            path: path_within(&change.path, directory)
+                .unwrap_or(&change.path)
+                .to_owned(),
+            old: first_lines_only_in(old, &change.new),
+            new: first_lines_only_in(&change.new, old),
+        }
+    }
+
+    /// Returns the label and the text of the step's line in an answer.
+    fn describe(&self) -> (&'static str, String) {
+        match self {
+            Self::Command(command) => ("ran", to_single_line(command, STEP_COMMAND_BYTES)),
+            Self::Edit { path, old, new } if old.is_empty() => {
+                ("edited", format!("{path}: + {new}"))
+            }
+            Self::Edit { path, old, new } if new.is_empty() => {
+                ("edited", format!("{path}: - {old}"))
+            }
+            Self::Edit { path, old, new } => ("edited", format!("{path}: {old} → {new}")),
+        }
+    }
+}
+
+/// Joins the first few lines of `text` that `other` lacks, ignoring indentation.
+fn first_lines_only_in(text: &str, other: &str) -> String {
+    let lines: Vec<_> = text
+        .lines()
+        .filter(|line| other.lines().all(|other| other.trim() != line.trim()))
+        .take(MAX_SHOWN_CHANGED_LINES)
+        .collect();
+    to_single_line(&lines.join(" "), CHANGED_LINES_BYTES)
+}

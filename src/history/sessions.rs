@@ -1,0 +1,151 @@
+//! Defines [`History`], decides which sessions are visible, and opens them.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry;
+use std::sync::{Mutex, OnceLock, PoisonError};
+
+use anyhow::Result;
+
+use crate::app::App;
+use crate::archive::{Repo, StoredSession};
+use crate::index::{
+    Index, PerProject, PerSession, ProjectNumber, SessionNumber, SessionRow, SessionTable,
+};
+use crate::model::{NoteState, SessionKey, SessionKind};
+
+/// A read-only view of the indexed sessions, without those that the user's settings hide. Its
+/// other methods are in `list.rs`, `projects.rs` and `short_ids.rs`.
+pub struct History<'a> {
+    pub app: &'a App,
+    pub index: Index,
+    /// Several repositories can form one project. This maps each to the one that represents it.
+    pub(super) project_leaders: PerProject<ProjectNumber>,
+    is_visible: PerSession<bool>,
+    pub(super) includes_hidden: bool,
+
+    // The remaining fields are caches, filled on first use.
+    open_repos: Mutex<HashMap<ProjectNumber, Repo>>,
+    /// The visible sessions in the order of their ids, for computing short ids.
+    pub(super) sorted_by_id: OnceLock<Vec<SessionNumber>>,
+    /// The state of the note made from each session that has one.
+    promoted_states: OnceLock<HashMap<SessionKey, NoteState>>,
+    visible_keys: OnceLock<foldhash::HashSet<SessionKey>>,
+}
+
+impl<'a> History<'a> {
+    pub fn new(app: &'a App, index: Index) -> Result<Self> {
+        Ok(Self {
+            app,
+            is_visible: session_visibility(app, &index.table),
+            project_leaders: index.table.project_leaders(&app.archive.project_merges()?),
+            index,
+            includes_hidden: false,
+            open_repos: Mutex::default(),
+            sorted_by_id: OnceLock::new(),
+            promoted_states: OnceLock::new(),
+            visible_keys: OnceLock::new(),
+        })
+    }
+
+    /// Makes every indexed session visible, including those of excluded projects and agents.
+    pub fn with_hidden(mut self) -> Self {
+        self.is_visible.values_mut().fill(true);
+        self.includes_hidden = true;
+        self
+    }
+
+    /// Returns every visible session, including subagents.
+    pub fn rows(&self) -> impl Iterator<Item = (SessionNumber, &SessionRow)> {
+        let rows = self.index.table.all_rows();
+        rows.filter(|(number, _)| self.is_visible[*number])
+    }
+
+    /// Returns a session's row, whether or not it is visible.
+    pub fn row(&self, number: SessionNumber) -> Option<&SessionRow> {
+        self.index.table.row(number)
+    }
+
+    /// Returns the state of a note. For another session, returns that of the note made from it.
+    pub fn note_state(&self, row: &SessionRow) -> Option<NoteState> {
+        row.note_state
+            .or_else(|| self.promoted_states().get(&row.key).copied())
+    }
+
+    fn promoted_states(&self) -> &HashMap<SessionKey, NoteState> {
+        let source_and_state = |(_, note): (_, &SessionRow)| {
+            let state = note.note_state?;
+            Some((note.parent_key()?, state))
+        };
+        self.promoted_states
+            .get_or_init(|| self.rows().filter_map(source_and_state).collect())
+    }
+
+    /// Returns whether a visible session has this key.
+    pub fn has_session(&self, key: &SessionKey) -> bool {
+        let collect_keys = || self.rows().map(|(_, row)| row.key.clone()).collect();
+        self.visible_keys.get_or_init(collect_keys).contains(key)
+    }
+
+    /// Returns whether the session has a parent, and that parent is visible.
+    pub fn has_parent(&self, row: &SessionRow) -> bool {
+        row.parent_key().is_some_and(|key| self.has_session(&key))
+    }
+
+    /// Maps the id that an agent uses for a session to its id in the archive. They differ only
+    /// for a session that the agent continues under a new id.
+    pub fn archived_id<'s>(&'s self, native_id: &'s str) -> &'s str {
+        let mut locations = self.index.table.all_copies().map(|copy| &copy.location);
+        let continued = locations.find(|location| location.native_id.as_deref() == Some(native_id));
+        continued.map_or(native_id, |location| &location.key.id)
+    }
+
+    /// Opens a session in the archive, to read its turns and messages.
+    pub fn open_session(&self, row: &SessionRow) -> Result<StoredSession> {
+        let stored = StoredSession::open(self.open_repo(row.project)?, row.tree)?;
+        Ok(stored.with_divergence(row.diverged_copy.clone()))
+    }
+
+    fn open_repo(&self, project: ProjectNumber) -> Result<Repo> {
+        let mut repos = self
+            .open_repos
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        let id = &self.index.table.project(project).id;
+        Ok(match repos.entry(project) {
+            Entry::Occupied(entry) => entry.get().clone(),
+            Entry::Vacant(entry) => entry.insert(self.app.archive.open_repo(id)?).clone(),
+        })
+    }
+}
+
+/// Returns whether each session is visible: it has turns, and is not excluded, forgotten or
+/// withheld by the visibility policy.
+fn session_visibility(app: &App, table: &SessionTable) -> PerSession<bool> {
+    let is_project_excluded = table.map_projects(|project| app.is_project_excluded(project));
+    // The default policy allows everything, and then the machine's name is not needed.
+    let this_machine = (!app.visibility.is_default()).then(|| app.machine_name());
+    let is_allowed_by_policy = |row: &SessionRow| {
+        this_machine.as_ref().is_none_or(|this_machine| {
+            let project = &table.project(row.project).name;
+            app.visibility.allows(row.machine == *this_machine, project)
+        })
+    };
+    let is_visible = |row: &SessionRow| {
+        !is_project_excluded[row.project]
+            && row.turns > 0
+            && is_allowed_by_policy(row)
+            && !app.exclusions.is_agent_excluded(&row.key.agent)
+            && !has_deja_vu_tombstone(app, row)
+    };
+    table.map_rows(|row| row.is_some_and(is_visible))
+}
+
+/// Returns whether the session was forgotten in deja-vu, deja's predecessor.
+fn has_deja_vu_tombstone(app: &App, row: &SessionRow) -> bool {
+    let exclusions = &app.exclusions;
+    let is_subagent = row.kind == SessionKind::Subagent;
+    let started_by = row.parent.as_deref().filter(|_| is_subagent);
+    exclusions.is_forgotten_by_deja_vu(&row.key, started_by)
+        || row.diverged_copy.is_some()
+            && exclusions.is_forgotten_by_deja_vu(&row.archived_key(), None)
+}

@@ -1,0 +1,107 @@
+//! Computes the short id that is printed for a session, and finds the session behind a typed id.
+
+use anyhow::{Result, bail};
+
+use super::sessions::History;
+use crate::index::{SessionNumber, SessionRow};
+use crate::util::text::ellipsize;
+
+const MIN_SHORT_ID_BYTES: usize = 8;
+/// The error for an ambiguous id lists at most this many sessions.
+const MAX_LISTED_CANDIDATES: usize = 10;
+const CANDIDATE_TITLE_BYTES: usize = 60;
+
+/// Splits an id of the form `<session>:<subagent>` before the colon. Only the first half is ever
+/// shortened. For any other id, the second half is empty.
+fn split_subagent_suffix(id: &str) -> (&str, &str) {
+    id.split_at(id.find(':').unwrap_or(id.len()))
+}
+
+/// Returns whether `typed` is the session's id or the start of it, in a form that
+/// [`History::find`] accepts.
+pub(super) fn matches_id_prefix(row: &SessionRow, typed: &str) -> bool {
+    let without_agent = typed
+        .strip_prefix(&row.key.agent)
+        .and_then(|rest| rest.strip_prefix(':'));
+    let (typed_start, typed_suffix) = split_subagent_suffix(without_agent.unwrap_or(typed));
+    let matches = |id: &str| {
+        let (session, suffix) = split_subagent_suffix(id);
+        let start = session.get(..typed_start.len());
+        start.is_some_and(|start| start.eq_ignore_ascii_case(typed_start)) && suffix == typed_suffix
+    };
+    !typed_start.is_empty() && (matches(&row.key.id) || matches(row.key.id_without_prefix()))
+}
+
+impl History<'_> {
+    /// Returns the first eight characters of a session's id, or as many more as make it unique.
+    pub fn short_id(&self, row: &SessionRow) -> String {
+        let id_of = |number: &SessionNumber| {
+            let row = self.row(*number);
+            row.map_or("", |row| {
+                split_subagent_suffix(row.key.id_without_prefix()).0
+            })
+        };
+        let sorted = self.sorted_by_id.get_or_init(|| {
+            let mut numbers: Vec<_> = self.rows().map(|(number, _)| number).collect();
+            numbers.sort_by_cached_key(id_of);
+            numbers
+        });
+        let (id, subagent_suffix) = split_subagent_suffix(row.key.id_without_prefix());
+
+        // The id that shares the longest prefix with this one is a neighbour in sorted order.
+        let previous = sorted[..sorted.partition_point(|other| id_of(other) < id)].last();
+        let next = sorted.get(sorted.partition_point(|other| id_of(other) <= id));
+        let neighbours = previous.into_iter().chain(next);
+        let shared = neighbours.map(|other| common_prefix_length(id, id_of(other)));
+        let length = (shared.max().unwrap_or(0) + 1).max(MIN_SHORT_ID_BYTES);
+        format!("{}{subagent_suffix}", &id[..id.ceil_char_boundary(length)])
+    }
+
+    /// Returns the sessions whose id is exactly `typed`, or else all whose id starts with it.
+    pub fn find_all(&self, typed: &str, agent: Option<&str>) -> Vec<&SessionRow> {
+        let typed = self.archived_id(typed.trim());
+        let mut found: Vec<_> = self
+            .rows()
+            .map(|(_, row)| row)
+            .filter(|row| agent.is_none_or(|agent| row.key.agent == agent))
+            .filter(|row| matches_id_prefix(row, typed))
+            .collect();
+        let is_exact = |row: &&SessionRow| {
+            let key = &row.key;
+            [&key.id, key.id_without_prefix(), &key.to_string()].contains(&typed)
+        };
+        if found.iter().any(is_exact) {
+            found.retain(is_exact);
+        }
+        found.sort_by_key(|row| &row.key);
+        found
+    }
+
+    /// Returns the one session that `typed` identifies, and fails if there are none or several. It
+    /// takes a whole id or its start, with or without `<agent>:` or a prefix such as `session_`.
+    pub fn find(&self, typed: &str, agent: Option<&str>) -> Result<&SessionRow> {
+        match &self.find_all(typed, agent)[..] {
+            [only] => Ok(only),
+            [] => bail!("no session has the id {typed:?}; `deja log --all` lists them"),
+            many => {
+                let describe = |row: &&SessionRow| {
+                    let title = ellipsize(&row.title, CANDIDATE_TITLE_BYTES);
+                    format!("\n  {}:{}  {title}", row.key.agent, self.short_id(row))
+                };
+                let listed: String = many
+                    .iter()
+                    .take(MAX_LISTED_CANDIDATES)
+                    .map(describe)
+                    .collect();
+                bail!(
+                    "{typed:?} fits {} sessions; give more of the id:{listed}",
+                    many.len()
+                )
+            }
+        }
+    }
+}
+
+fn common_prefix_length(a: &str, b: &str) -> usize {
+    a.bytes().zip(b.bytes()).take_while(|(a, b)| a == b).count()
+}

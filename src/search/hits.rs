@@ -1,0 +1,84 @@
+//! Turns ranked sessions into hits, by loading their snippets and dropping duplicates.
+
+use std::collections::HashSet;
+
+use anyhow::Result;
+use rayon::prelude::*;
+
+use super::rank::RankedSession;
+use super::results::{MatchTier, SearchHit};
+use super::snippet::{WeightedTerm, load_snippets};
+use crate::history::History;
+use crate::index::WordTokenizer;
+
+/// Fewer hits than this are not worth starting threads for.
+const MIN_HITS_FOR_THREADS: usize = 4;
+
+/// A ranked session that is good enough to show, with how well it matches.
+type Candidate<'r, 'h> = (&'r RankedSession<'h>, MatchTier);
+
+/// The result of [`load_hits`].
+#[derive(Default)]
+pub struct LoadedHits<'h> {
+    pub hits: Vec<SearchHit<'h>>,
+    /// How many candidates were dropped because a better hit shows the same turn.
+    pub duplicate_count: usize,
+}
+
+/// Loads the first `limit` candidates that do not duplicate a better one.
+pub fn load_hits<'r, 'h: 'r>(
+    history: &History,
+    mut candidates: impl Iterator<Item = Candidate<'r, 'h>>,
+    terms: &[WeightedTerm],
+    limit: usize,
+) -> Result<LoadedHits<'h>> {
+    let mut loaded = LoadedHits::default();
+    let mut shown_parts = HashSet::new();
+    loop {
+        let batch: Vec<_> = candidates
+            .by_ref()
+            .take(limit - loaded.hits.len())
+            .collect();
+        if batch.is_empty() {
+            return Ok(loaded);
+        }
+        for hit in load_batch(history, batch, terms)? {
+            // A resumed copy of a session matches in the same turn as its original. Without a
+            // time, two unrelated turns could be identical, so those are never dropped.
+            match hit.snippets.first() {
+                Some(best) if best.time.is_some() && !shown_parts.insert(best.part_hash) => {
+                    loaded.duplicate_count += 1;
+                }
+                _ => loaded.hits.push(hit),
+            }
+        }
+    }
+}
+
+fn load_batch<'h>(
+    history: &History,
+    batch: Vec<Candidate<'_, 'h>>,
+    terms: &[WeightedTerm],
+) -> Result<Vec<SearchHit<'h>>> {
+    let new_tokenizer = || WordTokenizer::for_terms(terms.iter().map(|term| term.text));
+    let load = |tokenizer: &mut WordTokenizer, (session, tier): Candidate<'_, 'h>| {
+        let stored = history.open_session(session.row)?;
+        Ok(SearchHit {
+            number: session.number,
+            row: session.row,
+            score: session.score,
+            tier,
+            match_count: session.passages.match_count,
+            snippets: load_snippets(&stored, &session.passages.best_messages, terms, tokenizer)?,
+        })
+    };
+    if batch.len() < MIN_HITS_FOR_THREADS {
+        let load_one = |candidate| load(&mut new_tokenizer(), candidate);
+        return batch.into_iter().map(load_one).collect();
+    }
+    batch
+        .into_par_iter()
+        .with_max_len(2)
+        .map_init(new_tokenizer, load)
+        .collect()
+}

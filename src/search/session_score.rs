@@ -1,0 +1,108 @@
+//! The first stage of ranking: scores every session as one document, with BM25F.
+
+use super::bm25::{
+    CONVERSATION_FIELD, CorpusSize, FREQUENCY_SCALE, TOOLS_FIELD, field_of, idf, saturate,
+    weighted_frequency,
+};
+use super::clause::Clause;
+use super::scope::SearchScope;
+use crate::index::{PerSession, SessionRow, SessionTable};
+
+/// BM25's `k`, which sets how slowly repeats of a word stop counting.
+const SESSION_K: f32 = 3.0;
+// BM25's `b` for each field, which sets how much a session's length counts against it.
+const CONVERSATION_B: f32 = 0.75;
+const TOOLS_B: f32 = 0.9;
+/// The weight of tool activity, relative to conversation text.
+const TOOLS_WEIGHT: f32 = 0.5;
+
+/// The result of [`score_sessions`].
+pub struct SessionScores {
+    /// A session that has no match within the scope scores 0.
+    pub scores: PerSession<f32>,
+    /// For each clause, how many sessions in the whole index contain it.
+    pub sessions_with_clause: Vec<usize>,
+}
+
+/// The occurrences of one clause in one session, by field.
+#[derive(Clone, Copy, Default)]
+struct Occurrences {
+    /// The weighted frequency within the scope.
+    frequency: [u32; 2],
+    /// Whether the clause occurs at all, even outside the scope.
+    is_present: [bool; 2],
+}
+
+/// Scores every session. A word's rarity is measured over the whole index and not within the
+/// scope, so narrowing a search never reorders it.
+pub fn score_sessions(
+    table: &SessionTable,
+    corpus: &CorpusSize,
+    clauses: &[Clause],
+    scope: &SearchScope,
+) -> SessionScores {
+    let length_factors = table.map_rows(|row| length_factors(row, corpus));
+    let mut scores = table.per_session(0.0_f32);
+    let mut sessions_with_clause = Vec::new();
+    let mut occurrences = table.per_session(Occurrences::default());
+    for clause in clauses {
+        count_occurrences(clause, scope, &mut occurrences);
+        let presence = || {
+            occurrences
+                .values()
+                .iter()
+                .map(|session| session.is_present)
+        };
+        let in_conversation = presence().filter(|has| has[CONVERSATION_FIELD]).count();
+        let anywhere = presence()
+            .filter(|has| has[CONVERSATION_FIELD] || has[TOOLS_FIELD])
+            .count();
+        sessions_with_clause.push(anywhere);
+        // Tool output is full of words that nobody talks about, so only conversations count
+        // towards rarity. A word that occurs only in tool activity counts as being in one session.
+        let rarity = idf(in_conversation.max(anywhere.min(1)), corpus.sessions);
+
+        let sessions = occurrences.values().iter().zip(length_factors.values());
+        for (score, (session, factors)) in scores.values_mut().iter_mut().zip(sessions) {
+            let normalized = |field: usize| session.frequency[field] as f32 * factors[field];
+            let frequency = normalized(CONVERSATION_FIELD) + normalized(TOOLS_FIELD);
+            *score += clause.weight * rarity * saturate(frequency, SESSION_K);
+        }
+    }
+    SessionScores {
+        scores,
+        sessions_with_clause,
+    }
+}
+
+/// Overwrites `occurrences` with those of one clause.
+fn count_occurrences(
+    clause: &Clause,
+    scope: &SearchScope,
+    occurrences: &mut PerSession<Occurrences>,
+) {
+    occurrences.values_mut().fill(Occurrences::default());
+    for posting in &clause.postings {
+        let session = &mut occurrences[posting.info.session()];
+        let field = field_of(posting.info);
+        session.is_present[field] = true;
+        if scope.contains(posting.info) {
+            let frequency = &mut session.frequency[field];
+            *frequency = frequency.saturating_add(weighted_frequency(posting));
+        }
+    }
+}
+
+/// Returns what a frequency in each field is multiplied by. A longer session has smaller factors.
+fn length_factors(row: Option<&SessionRow>, corpus: &CorpusSize) -> [f32; 2] {
+    let totals = row.map(|row| row.totals).unwrap_or_default();
+    let relative_to_average = |bytes: u64, field: usize| {
+        (bytes * corpus.sessions as u64) as f32 / corpus.bytes[field].max(1) as f32
+    };
+    let conversation_length = relative_to_average(totals.conversation.bytes, CONVERSATION_FIELD);
+    let tools_length = relative_to_average(totals.tools.bytes, TOOLS_FIELD);
+    [
+        1.0 / FREQUENCY_SCALE / (1.0 - CONVERSATION_B + CONVERSATION_B * conversation_length),
+        TOOLS_WEIGHT / FREQUENCY_SCALE / (1.0 - TOOLS_B + TOOLS_B * tools_length),
+    ]
+}
