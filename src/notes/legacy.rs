@@ -1,103 +1,115 @@
-//! Takes in deja-vu's `notes.jsonl`, which is only ever read.
+//! Imports the `notes.jsonl` of deja-vu, deja's predecessor. That file is never written.
 
-use anyhow::Result;
-use serde::Deserialize;
+use std::collections::BTreeMap;
 
-use super::book::{Book, Entry};
-use super::{id_from, tidy};
+use anyhow::{Result, ensure};
+use serde::{Deserialize, Serialize};
+
+use super::entry::{NoteEntry, normalize_tags, promoted_note_id, standalone_note_id};
+use super::writer::NoteWriter;
 use crate::agents;
 use crate::app::App;
-use crate::archive::ArchiveLock;
-use crate::model::{NoteState, SessionKey};
-use crate::util::files;
+use crate::archive::{ArchiveLock, Oid};
+use crate::model::{NoteState, Project, ProjectId, SessionKey};
+use crate::project::find_or_create_by_name;
+use crate::util::{dates, files};
 
+/// A note that names no project goes into the project of this name.
+const DEFAULT_PROJECT: &str = "notes";
+
+/// One line of deja-vu's notes file. The type's name appears in the message for an invalid line.
 #[derive(Deserialize)]
 struct Line {
+    /// The time at which the note was saved.
     ts: String,
     text: String,
     project: Option<String>,
     tags: Option<Vec<String>>,
-    /// `<harness>:<id>`, for a promoted note.
+    /// The session that the note was made from, as `<agent>:<id>`.
     session: Option<String>,
     state: Option<String>,
     title: Option<String>,
 }
 
-/// Returns what was wrong with the lines that it could not take.
-pub fn import_legacy_notes(deja: &App, lock: &ArchiveLock) -> Result<Vec<String>> {
-    let (file, marker) = (
-        deja.env.deja_vu_notes_file(),
-        deja.env.cache_dir().join("notes"),
-    );
-    let now = (
-        file.metadata().as_ref().map_or(0, agents::file_stamp),
-        deja.archive.catalog_tip()?,
-        Vec::from_iter(deja.archive.tips()?.into_keys()),
-    );
-    if now.0 == 0 || files::load_cache(&marker).as_ref() == Some(&now) {
+/// The state of the file and the archive after the last import. While it stays the same,
+/// importing again would change nothing.
+#[derive(PartialEq, Serialize, Deserialize)]
+struct ImportStamp {
+    file_stamp: u64,
+    catalog_tip: Option<Oid>,
+    projects: Vec<ProjectId>,
+}
+
+/// Adds deja-vu's notes to the archive, if they are not there yet. Returns a message for each line
+/// that is not a valid note.
+pub fn import_legacy_notes(app: &App, lock: &ArchiveLock) -> Result<Vec<String>> {
+    let notes_file = app.env.deja_vu_notes_file();
+    let stamp_file = app.env.cache_dir().join("notes");
+    let mut stamp = ImportStamp {
+        file_stamp: notes_file.metadata().as_ref().map_or(0, agents::file_stamp),
+        catalog_tip: app.archive.catalog_tip()?,
+        projects: app.archive.tips()?.into_keys().collect(),
+    };
+    let is_file_missing = stamp.file_stamp == 0;
+    if is_file_missing || files::load_cache(&stamp_file).as_ref() == Some(&stamp) {
         return Ok(Vec::new());
     }
-    let (mut book, mut entries, mut problems) = (Book::read(deja)?, Vec::new(), Vec::new());
-    for (number, line) in (1..)
-        .zip(files::read_text_or_empty(&file)?.lines())
-        .filter(|(_, line)| !line.trim().is_empty())
-    {
-        match parse(line, &mut book) {
+
+    let mut writer = NoteWriter::open(app)?;
+    let mut entries = Vec::new();
+    let mut problems = Vec::new();
+    for (number, line) in (1..).zip(files::read_text_or_empty(&notes_file)?.lines()) {
+        if line.trim().is_empty() {
+            continue;
+        }
+        match parse_entry(line, &mut writer.projects) {
             Ok(entry) => entries.push(entry),
             Err(error) => problems.push(format!(
                 "{}, line {number}: not a note ({error})",
-                file.display()
+                notes_file.display()
             )),
         }
     }
-    book.write(lock, entries)?;
-    files::save_cache(
-        &marker,
-        &(
-            now.0,
-            now.1,
-            Vec::from_iter(deja.archive.tips()?.into_keys()),
-        ),
-    )?;
+    writer.write(lock, entries)?;
+
+    // The import may have created projects.
+    stamp.projects = app.archive.tips()?.into_keys().collect();
+    files::save_cache(&stamp_file, &stamp)?;
     Ok(problems)
 }
 
-fn parse(line: &str, book: &mut Book) -> Result<Entry> {
-    let Line {
-        ts,
-        text,
-        project,
-        tags,
-        session,
-        state,
-        title,
-    } = serde_json::from_str(line)?;
-    let time = crate::util::dates::parse_timestamp(&ts)?;
-    anyhow::ensure!(!text.trim().is_empty(), "it has no text");
-    let source = session
+/// Converts one line into an entry, and adds its project to `projects` if that is new.
+fn parse_entry(json: &str, projects: &mut BTreeMap<ProjectId, Project>) -> Result<NoteEntry> {
+    let line: Line = serde_json::from_str(json)?;
+    let time = dates::parse_timestamp(&line.ts)?;
+    ensure!(!line.text.trim().is_empty(), "it has no text");
+    let promoted_from = line
+        .session
         .as_deref()
         .and_then(|key| key.split_once(':'))
-        .map(|(harness, id)| SessionKey::new(harness, id));
-    let state =
-        state.and_then(|state| <NoteState as clap::ValueEnum>::from_str(state.trim(), true).ok());
-    Ok(Entry {
-        id: id_from(
-            &source
-                .as_ref()
-                .map_or_else(|| format!("{time}\n{text}"), SessionKey::to_string),
-        ),
-        project: crate::project::find_or_create_by_name(
-            &mut book.projects,
-            project
-                .as_deref()
-                .filter(|name| !name.trim().is_empty())
-                .unwrap_or("notes"),
-        ),
+        .map(|(agent, id)| SessionKey::new(agent, id));
+    let note_id = match &promoted_from {
+        Some(session) => promoted_note_id(session),
+        None => standalone_note_id(time, &line.text),
+    };
+    let project = line.project.filter(|name| !name.trim().is_empty());
+    Ok(NoteEntry {
+        note_id,
+        project: find_or_create_by_name(projects, project.as_deref().unwrap_or(DEFAULT_PROJECT)),
         time,
-        text: text.trim().to_owned(),
-        tags: tidy(&tags.unwrap_or_default()),
-        state: state.unwrap_or_default(),
-        source,
-        title: title.filter(|title| !title.is_empty()),
+        text: line.text.trim().to_owned(),
+        tags: normalize_tags(&line.tags.unwrap_or_default()),
+        state: line
+            .state
+            .as_deref()
+            .and_then(parse_state)
+            .unwrap_or_default(),
+        promoted_from,
+        title: line.title.filter(|title| !title.is_empty()),
     })
+}
+
+fn parse_state(name: &str) -> Option<NoteState> {
+    let ignore_case = true;
+    <NoteState as clap::ValueEnum>::from_str(name.trim(), ignore_case).ok()
 }

@@ -1,81 +1,79 @@
-//! Answers and notes as cited text for an agent.
+//! Formats the results of `blame`, `files`, `fix` and `how` as recall for an agent.
 
 use anyhow::Result;
 
-use super::{PROMPT_BUDGET, RecallBuilder, RecallText, SEARCH_BUDGET, citation};
-use crate::answers::{self, Answer};
+use super::builder::{
+    HOOK_BUDGET, HOOK_HINT, MIN_RESULT_BYTES, RESULTS_BUDGET, RecallBuilder, RecallText,
+};
+use super::citation::citation;
+use crate::answers::{Answer, past_fixes};
 use crate::history::{History, SessionFilter};
-use crate::index::SessionRow;
-use crate::util::text::{ellipsize, to_single_line};
+use crate::util::text::ellipsize;
 
-/// `notes` say what is not known.
-pub fn cite_answers(history: &History, found: &[Answer], notes: &[String]) -> Option<RecallText> {
-    let mut block = RecallBuilder::new(
-        SEARCH_BUDGET,
+const MAX_CAVEATS: usize = 3;
+/// Each line of an answer's details gets at least this much room, including its label.
+const MIN_DETAIL_BYTES: usize = 60;
+const DETAIL_LABEL_BYTES: usize = 12;
+
+/// Formats answers, after the `caveats` that say what is not known. Returns `None` if there are no
+/// answers.
+pub fn cite_answers(
+    history: &History,
+    answers: &[Answer],
+    caveats: &[String],
+) -> Option<RecallText> {
+    let mut builder = RecallBuilder::new(
+        RESULTS_BUDGET,
         "For more, use mode show with an id and a turn.",
     );
-    for note in notes.iter().take(3) {
-        block.line(note);
+    for caveat in caveats.iter().take(MAX_CAVEATS) {
+        builder.add_line(caveat);
     }
-    fill(block, history, found)
+    add_answers(&mut builder, history, answers);
+    builder.finish()
 }
 
-/// What made this very error go away before, if that was seen to work.
+/// Returns what fixed the error in `output` before, if the same error was seen to be fixed.
 pub fn known_fix(
     history: &History,
     output: &str,
     filter: &SessionFilter,
 ) -> Result<Option<RecallText>> {
-    let mut block = RecallBuilder::new(PROMPT_BUDGET, "More: `deja show <id> --turn <n>`.");
-    block.line("This error has been fixed before:");
-    Ok(fill(
-        block,
-        history,
-        &answers::past_fixes(history, output, filter, 1, true)?,
-    ))
+    let (limit, strict) = (1, true);
+    let fixes = past_fixes(history, output, filter, limit, strict)?;
+    let mut builder = RecallBuilder::new(HOOK_BUDGET, HOOK_HINT);
+    builder.add_line("This error has been fixed before:");
+    add_answers(&mut builder, history, &fixes);
+    Ok(builder.finish())
 }
 
-fn fill(mut block: RecallBuilder, history: &History, found: &[Answer]) -> Option<RecallText> {
-    let share = (block.room() / found.len().max(1)).max(400);
-    for answer in found {
-        let turn = answer
-            .turn
-            .map(|turn| format!(" turn {turn}"))
-            .unwrap_or_default();
-        let mut text = format!(
-            "{}{turn}: {}",
-            citation(history, answer.row),
-            answer.headline
+fn add_answers(builder: &mut RecallBuilder, history: &History, answers: &[Answer]) {
+    let bytes_per_answer = (builder.remaining_bytes() / answers.len().max(1)).max(MIN_RESULT_BYTES);
+    for answer in answers {
+        builder.add_cited(
+            answer.row,
+            &format_answer(history, answer, bytes_per_answer),
         );
-        // Each gets its part, so that the last, which is the outcome, is never the one to be cut.
-        let each = (share.saturating_sub(text.len()) / answer.details.len().max(1)).max(60);
-        for (label, detail) in &answer.details {
-            let colon = if label.is_empty() { "" } else { ": " };
-            text += &format!("\n  {label}{colon}{}", ellipsize(detail, each - 12));
-        }
-        block.cite(answer.row, &text);
     }
-    block.finish()
 }
 
-/// A note's text, and the latest word on it.
-pub fn note(history: &History, row: &SessionRow, budget: usize) -> Result<String> {
-    let stored = history.open_session(row)?;
-    let turns = stored.turns()?;
-    let ends: Vec<_> = turns
-        .first()
-        .into_iter()
-        .chain(turns.iter().skip(1).last())
-        .collect();
-    let mut text = citation(history, row);
-    let each = budget.saturating_sub(text.len() + 12) / ends.len().max(1);
-    for (lead, turn) in [" ", "\n  later: "].into_iter().zip(ends) {
-        text.extend(
-            stored
-                .turn_messages(turn)?
-                .first()
-                .map(|message| format!("{lead}{}", to_single_line(&message.text, each))),
-        );
+fn format_answer(history: &History, answer: &Answer, budget: usize) -> String {
+    let turn = answer
+        .turn
+        .map(|turn| format!(" turn {turn}"))
+        .unwrap_or_default();
+    let mut text = format!(
+        "{}{turn}: {}",
+        citation(history, answer.row),
+        answer.headline
+    );
+    // The details share the room equally, so that the last, which is the outcome, is not cut off.
+    let room = budget.saturating_sub(text.len());
+    let bytes_per_detail = (room / answer.details.len().max(1)).max(MIN_DETAIL_BYTES);
+    for (label, detail) in &answer.details {
+        let colon = if label.is_empty() { "" } else { ": " };
+        let detail = ellipsize(detail, bytes_per_detail - DETAIL_LABEL_BYTES);
+        text += &format!("\n  {label}{colon}{detail}");
     }
-    Ok(text)
+    text
 }

@@ -1,0 +1,81 @@
+//! Formats search results as recall for an agent.
+
+use anyhow::Result;
+
+use super::builder::{
+    HOOK_BUDGET, HOOK_HINT, MIN_RESULT_BYTES, PAGE_FOOTER_BYTES, RESULTS_BUDGET, RecallBuilder,
+    RecallText,
+};
+use super::citation::quote_hit;
+use crate::history::{History, SessionFilter};
+use crate::search::{self, MatchTier, SearchMode, SearchRequest};
+use crate::util::text::{pluralize, strip_recall_blocks};
+
+const MAX_PRECEDENTS: usize = 2;
+
+/// Returns earlier work on the subject of a prompt, or `None` if no session clearly matches.
+pub fn precedents_for_prompt(
+    history: &History,
+    prompt: &str,
+    filter: &SessionFilter,
+) -> Result<Option<RecallText>> {
+    let request = SearchRequest {
+        text: &strip_recall_blocks(prompt),
+        mode: SearchMode::Precedent,
+        filter,
+        limit: MAX_PRECEDENTS,
+    };
+    let hits = search::search(history, &request)?.hits;
+    let mut builder = RecallBuilder::new(HOOK_BUDGET, HOOK_HINT);
+    for (rank, hit) in hits.iter().enumerate() {
+        // The better match gets the larger share of the room.
+        let is_last = rank + 1 == hits.len();
+        let room = builder.remaining_bytes();
+        let budget = if is_last { room } else { room * 3 / 5 };
+        builder.add_cited(hit.row, &quote_hit(history, hit, budget)?);
+    }
+    Ok(builder.finish())
+}
+
+/// Returns as many search results from `offset` on as fit, and says how to get the next page.
+/// Returns `None` if there are none.
+pub fn search_page(
+    history: &History,
+    query: &str,
+    filter: &SessionFilter,
+    offset: usize,
+    limit: usize,
+) -> Result<Option<RecallText>> {
+    let request = SearchRequest {
+        text: query,
+        mode: SearchMode::Query,
+        filter,
+        limit: offset.saturating_add(limit),
+    };
+    let results = search::search(history, &request)?;
+    let hits = results.hits.get(offset..).unwrap_or_default();
+    if hits.is_empty() {
+        return Ok(None);
+    }
+    let mut builder = RecallBuilder::new(
+        RESULTS_BUDGET,
+        "For more of one, use mode context or show with its id.",
+    );
+    if results.tier() == MatchTier::Relevance {
+        builder.add_line("Nothing matches well; these are only the nearest.");
+    }
+    let room = builder.remaining_bytes().saturating_sub(PAGE_FOOTER_BYTES);
+    let bytes_per_hit = (room / hits.len()).max(MIN_RESULT_BYTES);
+    let shown_count = (room / bytes_per_hit).clamp(1, hits.len());
+    for hit in &hits[..shown_count] {
+        builder.add_cited(hit.row, &quote_hit(history, hit, bytes_per_hit)?);
+    }
+    let next_offset = offset + shown_count;
+    if next_offset < results.total {
+        builder.add_line(&format!(
+            "{} in all; offset {next_offset} gives the next.",
+            pluralize(results.total, "session")
+        ));
+    }
+    Ok(builder.finish())
+}
