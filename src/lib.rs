@@ -1,4 +1,8 @@
-//! deja keeps the history of coding agents. Its interface is the command line, which [`run`] is.
+//! deja archives, searches, syncs and recalls the history of coding agents.
+//!
+//! The command line is the whole interface, so this library exports only [`run`]. Start reading at
+//! `cli/commands/`, which has one module for each command. `docs/internals/architecture.md` says
+//! what each of the modules below is for, and which may import which.
 
 mod agents;
 mod answers;
@@ -36,7 +40,7 @@ mod web;
 
 pub use cli::run;
 
-/// Property tests try the same cases on every run, and leave no files behind.
+/// Returns a proptest configuration that tries the same cases on every run and writes no files.
 #[cfg(test)]
 fn seeded(cases: u32) -> proptest::test_runner::Config {
     proptest::test_runner::Config {

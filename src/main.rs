@@ -1,3 +1,5 @@
+//! The `deja` binary. It chooses the allocator and leaves all else to the library.
+
 use std::process::ExitCode;
 
 /// Reading transcripts allocates on every core at once, which the system allocator does slowly.

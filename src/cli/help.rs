@@ -1,120 +1,69 @@
-//! The top of `deja --help`, and the completions and the man page that are made from the same parser.
+//! The layout of `deja --help`, which lists the commands under headings.
 
-use std::io::Write;
-
-use anyhow::Result;
 use clap::Command;
-use clap_complete::Shell;
 
-use super::ui::{BOLD, Ui};
+use super::output::styles::BOLD;
 
-/// A command that is in none of these is listed under the last.
-const GROUPS: [(&str, &[&str]); 7] = [
+/// Each entry is a heading and the commands under it, in the order shown.
+const GROUPS: [(&str, &[&str]); 6] = [
     (
-        "Start here",
+        "Getting started",
         &["install", "search", "log", "show", "resume"],
     ),
     (
-        "Ask the history",
+        "Look up past work",
         &["blame", "how", "fix", "files", "friction", "restore"],
     ),
     (
-        "Look around",
+        "Browse sessions and statistics",
         &["browse", "view", "last", "stats", "statusline"],
     ),
     (
-        "Carry work over",
+        "Notes, handoff and export",
         &["remember", "promote", "ctx", "handoff", "share", "export"],
     ),
-    ("Machines and privacy", &["sync", "forget", "scrub"]),
+    ("Sync and privacy", &["sync", "forget", "scrub"]),
     (
-        "The archive",
+        "Manage the archive",
         &[
             "snapshot", "import", "sources", "project", "doctor", "verify", "gc",
         ],
     ),
-    ("More", &[]),
 ];
 
-pub fn grouped(cli: Command) -> Command {
-    let mut text = String::new();
+/// The heading of the commands that [`GROUPS`] does not name.
+const OTHER_HEADING: &str = "Other commands";
+
+/// Replaces clap's flat list of commands in the top-level help with a grouped one.
+pub fn with_grouped_commands(cli: Command) -> Command {
+    let mut groups = String::new();
     for (heading, names) in GROUPS {
-        let is_loose = |command: &&Command| {
-            GROUPS
-                .iter()
-                .all(|(_, names)| !names.contains(&command.get_name()))
-        };
-        let loose = cli
-            .get_subcommands()
-            .filter(|command| names.is_empty() && is_loose(command));
-        text += &format!("{BOLD}{heading}:{BOLD:#}\n");
-        for command in names
-            .iter()
-            .filter_map(|name| cli.find_subcommand(name))
-            .chain(loose)
-        {
-            let about = command
-                .get_about()
-                .map(ToString::to_string)
-                .unwrap_or_default();
-            text += &format!("  {:11} {about}\n", command.get_name());
-        }
-        text.push('\n');
+        let commands = names.iter().filter_map(|name| cli.find_subcommand(name));
+        groups += &format_group(heading, commands);
     }
-    cli.help_template(format!("{{about}}\n\n{{usage-heading}} {{usage}}\n\n{text}{BOLD}Options:{BOLD:#}\n{{options}}{{after-help}}\n"))
+    let others = cli.get_subcommands().filter(|command| !is_grouped(command));
+    groups += &format_group(OTHER_HEADING, others);
+    cli.help_template(format!(
+        "{{about}}\n\n{{usage-heading}} {{usage}}\n\n\
+         {groups}{BOLD}Options:{BOLD:#}\n{{options}}{{after-help}}\n"
+    ))
 }
 
-/// Print a completion script for your shell
-///
-/// For example, put `source <(deja completion bash)` in ~/.bashrc.
-#[derive(clap::Args, Debug)]
-pub struct CompletionArgs {
-    #[arg(ignore_case = true)]
-    shell: Shell,
+fn is_grouped(command: &Command) -> bool {
+    let name = command.get_name();
+    GROUPS.iter().any(|(_, names)| names.contains(&name))
 }
 
-/// Print the man page
-///
-/// Read it with `deja man | man -l -`, or save it as ~/.local/share/man/man1/deja.1.
-#[derive(clap::Args, Debug)]
-pub struct ManArgs {}
-
-pub fn completion(ui: &mut Ui, mut cli: Command, args: CompletionArgs) -> Result<()> {
-    // Into memory, because the generator panics on a closed pipe.
-    let mut script = Vec::new();
-    clap_complete::generate(args.shell, &mut cli, "deja", &mut script);
-    Ok(ui.write_all(&script)?)
-}
-
-/// One page for all commands, so that there is one file to install.
-pub fn man(ui: &mut Ui, cli: Command) -> Result<()> {
-    let mut cli = cli.disable_help_subcommand(true);
-    cli.build();
-    let page = clap_mangen::Man::new(cli.clone());
-    page.render_title(ui)?;
-    page.render_name_section(ui)?;
-    page.render_synopsis_section(ui)?;
-    cli.get_subcommands()
-        .try_for_each(|command| section(ui, command, "deja"))
-}
-
-fn section(ui: &mut Ui, command: &Command, above: &str) -> Result<()> {
-    let (name, page, mut roff) = (
-        format!("{above} {}", command.get_name()),
-        clap_mangen::Man::new(command.clone()),
-        Vec::new(),
-    );
-    page.render_synopsis_section(&mut roff)?;
-    page.render_description_section(&mut roff)?;
-    page.render_options_section(&mut roff)?;
-    writeln!(
-        ui,
-        ".SH \"{}\"\n{}",
-        name.to_uppercase(),
-        String::from_utf8(roff)?.replace("\n.SH ", "\n.SS ")
-    )?;
-    command
-        .get_subcommands()
-        .filter(|below| !below.is_hide_set())
-        .try_for_each(|below| section(ui, below, &name))
+/// Formats a heading, one line for each command, and a blank line.
+fn format_group<'a>(heading: &str, commands: impl Iterator<Item = &'a Command>) -> String {
+    let mut text = format!("{BOLD}{heading}:{BOLD:#}\n");
+    for command in commands {
+        let about = command.get_about().map(ToString::to_string);
+        text += &format!(
+            "  {:11} {}\n",
+            command.get_name(),
+            about.unwrap_or_default()
+        );
+    }
+    text + "\n"
 }

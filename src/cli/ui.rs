@@ -1,35 +1,28 @@
-//! All that reaches the terminal goes through here: output, notes, progress and the pager.
+//! The terminal as commands see it: standard output with colours and a pager, and notes on
+//! standard error.
 
 use std::fmt::Display;
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::process::{Child, Command, Stdio};
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
 
 use anstream::{AutoStream, ColorChoice};
-use anstyle::{AnsiColor, Style};
 use anyhow::Result;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 use crate::util::env::Env;
-use crate::util::progress::Progress;
 use crate::util::text::escape_controls;
 
-pub const ID: Style = AnsiColor::Yellow.on_default();
-pub const NAME: Style = AnsiColor::Cyan.on_default();
-pub const GOOD: Style = AnsiColor::Green.on_default();
-pub const BAD: Style = AnsiColor::Red.on_default();
-pub const MATCH: Style = AnsiColor::Red.on_default().bold();
-pub const BOLD: Style = Style::new().bold();
-pub const DIM: Style = Style::new().dimmed();
+/// A narrower terminal counts as this wide, so callers can subtract their margins safely.
+const MIN_WIDTH: usize = 40;
 
+/// The output of one command. Text written to it loses its styles unless colour is on.
 pub struct Ui {
+    /// Standard output, or the pager's input once the pager runs.
     out: BufWriter<Box<dyn Write>>,
     colour: ColorChoice,
     pager: Option<Child>,
-    /// Shown once the pager has closed, since it would paint over them.
-    notes: Vec<String>,
+    /// Notes that wait until the pager has closed, since it would paint over them.
+    pending_notes: Vec<String>,
 }
 
 impl Ui {
@@ -39,28 +32,32 @@ impl Ui {
             out: BufWriter::new(Box::new(AutoStream::new(io::stdout(), colour))),
             colour,
             pager: None,
-            notes: Vec::new(),
+            pending_notes: Vec::new(),
         }
     }
 
-    /// The terminal's width. Piped output is never cut.
+    /// Returns the terminal's width in columns, or `None` if the output is piped.
     pub fn width(&self) -> Option<usize> {
         let (width, _) = terminal_size::terminal_size_of(io::stdout())?;
-        Some(usize::from(width.0).max(40))
+        Some(usize::from(width.0).max(MIN_WIDTH))
     }
 
-    /// Sends all further output through the user's pager, as git does.
-    pub fn page(&mut self, env: &Env) {
+    /// Sends all further output through the user's pager, as git does. Nothing changes if the
+    /// output is piped or the pager cannot be started.
+    pub fn start_pager(&mut self, env: &Env) {
         let command = env.var("DEJA_PAGER").or(env.var("PAGER")).unwrap_or("less");
         let words = shlex::split(command).unwrap_or_default();
-        let Some((program, args)) = words.split_first().filter(|_| io::stdout().is_terminal())
-        else {
+        let Some((program, args)) = words.split_first() else {
             return;
         };
+        if !io::stdout().is_terminal() {
+            return;
+        }
         let mut pager = Command::new(program);
-        pager
-            .args(args)
-            .env("LESS", env.var("LESS").unwrap_or("FRX"));
+        // These options make `less` quit if all fits on one screen, show colours, and leave the
+        // text on the screen.
+        let less_options = env.var("LESS").unwrap_or("FRX");
+        pager.args(args).env("LESS", less_options);
         if program.ends_with("less") {
             pager.arg("-R");
         }
@@ -73,34 +70,44 @@ impl Ui {
         }
     }
 
+    /// Prints a hint or a warning on standard error, after the output so far.
     pub fn note(&mut self, note: impl Display) {
-        self.notes.push(note.to_string());
+        self.pending_notes.push(note.to_string());
         if self.pager.is_none() {
-            // A closed pipe shows again at the next write.
+            // If the pipe is closed, the next write reports it.
             let _ = self.out.flush();
-            self.notes.drain(..).for_each(|note| print_note(&note));
+            self.print_pending_notes();
         }
     }
 
-    /// Not through the styled stream, which would drop DEL and similar characters from strings.
-    pub fn json(&mut self, value: &impl Serialize) -> Result<()> {
-        self.raw(&(serde_json::to_string_pretty(value)? + "\n"))
+    /// Prints a value as indented JSON.
+    pub fn print_json(&mut self, value: &impl Serialize) -> Result<()> {
+        self.print_raw(&(serde_json::to_string_pretty(value)? + "\n"))
     }
 
-    pub fn raw(&mut self, text: &str) -> Result<()> {
+    /// Prints text byte for byte. It bypasses the pager and the styled stream, which would drop
+    /// DEL and similar characters.
+    pub fn print_raw(&mut self, text: &str) -> Result<()> {
         self.out.flush()?;
         Ok(io::stdout().write_all(text.as_bytes())?)
     }
 
-    /// Flushes the output and waits for the pager.
+    /// Flushes the output, waits for the pager to close, and prints the pending notes.
     pub fn finish(&mut self) -> io::Result<()> {
         let flushed = self.out.flush();
         if let Some(mut pager) = self.pager.take() {
+            // Dropping the old writer closes the pager's input.
             self.out = BufWriter::new(Box::new(io::sink()));
             pager.wait()?;
         }
-        self.notes.drain(..).for_each(|note| print_note(&note));
+        self.print_pending_notes();
         flushed
+    }
+
+    fn print_pending_notes(&mut self) {
+        for note in self.pending_notes.drain(..) {
+            print_to_stderr(&note);
+        }
     }
 }
 
@@ -114,59 +121,14 @@ impl Write for Ui {
     }
 }
 
-pub fn print_note(note: &str) {
-    // With stderr gone there is nobody left to tell.
-    let _ = writeln!(io::stderr(), "{}", escape_controls(note));
+/// Prints a line on standard error, with its control characters escaped.
+pub fn print_to_stderr(line: &str) {
+    // A failure to write to standard error cannot be reported anywhere.
+    let _ = writeln!(io::stderr(), "{}", escape_controls(line));
 }
 
-/// A progress bar on stderr, if that is a terminal and the work is long enough to notice.
-pub struct Bar {
-    shown_from: Instant,
-    bar: Mutex<Option<ProgressBar>>,
-}
-
-impl Bar {
-    pub fn new() -> Self {
-        Self {
-            shown_from: Instant::now() + Duration::from_millis(150),
-            bar: Mutex::new(None),
-        }
-    }
-
-    fn with(&self, act: impl FnOnce(&mut Option<ProgressBar>)) {
-        if let Ok(mut bar) = self.bar.lock() {
-            act(&mut bar);
-        }
-    }
-}
-
-impl Progress for Bar {
-    fn start(&self, stage: &'static str, total: u64) {
-        let style = ProgressStyle::with_template("{msg:9} [{bar:30}] {percent:>3}%");
-        let style = style.unwrap_or_else(|_| ProgressStyle::default_bar());
-        let bar = ProgressBar::hidden().with_style(style.progress_chars("=> "));
-        bar.set_length(total);
-        self.with(|slot| {
-            *slot = Some(
-                bar.with_message(stage)
-                    .with_finish(ProgressFinish::AndClear),
-            )
-        });
-    }
-
-    fn advance(&self, amount: u64) {
-        self.with(|slot| {
-            let Some(bar) = slot else { return };
-            if bar.is_hidden() && Instant::now() > self.shown_from && io::stderr().is_terminal() {
-                bar.set_draw_target(indicatif::ProgressDrawTarget::stderr());
-            }
-            bar.inc(amount);
-            slot.take_if(|bar| Some(bar.position()) >= bar.length());
-        });
-    }
-
-    fn warn(&self, message: &str) {
-        self.with(|slot| *slot = None);
-        print_note(&format!("deja: {message}"));
-    }
+/// Returns whether input and output are a terminal that can show a full-screen interface.
+pub fn is_interactive() -> bool {
+    let is_dumb = std::env::var_os("TERM").is_some_and(|term| term == "dumb");
+    io::stdin().is_terminal() && io::stdout().is_terminal() && !is_dumb
 }

@@ -1,4 +1,4 @@
-//! Automatic capture: a snapshot in a process of its own, which the agent does not wait for.
+//! Automatic capture: a snapshot and a sync in a detached process, so the agent does not wait.
 
 use std::fs::File;
 use std::process::{Command, Stdio};
@@ -6,67 +6,74 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 
+use super::recall_history;
 use crate::app::App;
 use crate::snapshot::unattended;
+use crate::sync;
 use crate::util::env::Env;
-use crate::util::files;
 use crate::util::progress::SilentProgress;
+use crate::util::{files, platform};
 
+/// The command that the detached process is started with.
 pub const COMMAND: &str = "hook-refresh";
-pub const CHECK_INDEX: &str = "--check-index";
+pub const CHECK_INDEX_FLAG: &str = "--check-index";
 
-/// The reply is not on disk yet when the end-of-turn hook fires. The second look is for an agent
-/// that is slow to write it.
-const DELAYS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
+/// The pauses before each snapshot of one capture. The agent's reply is not on disk yet when the
+/// end-of-turn hook fires, and the second snapshot is for an agent that is slow to write it.
+const SNAPSHOT_DELAYS: [Duration; 2] = [Duration::from_millis(500), Duration::from_secs(3)];
 
-pub fn start(env: &Env, check_index: bool) -> Result<()> {
+/// Starts a detached process that calls [`run`], unless `DEJA_CAPTURE` is off.
+pub fn spawn(env: &Env, check_index: bool) -> Result<()> {
     if env.bool_var("DEJA_CAPTURE") == Some(false) {
         return Ok(());
     }
     let mut child = Command::new(std::env::current_exe()?);
-    child.arg(COMMAND).args(check_index.then_some(CHECK_INDEX));
-    // An agent waits for as long as anything holds the hook's pipes.
+    child
+        .arg(COMMAND)
+        .args(check_index.then_some(CHECK_INDEX_FLAG));
+    // An agent waits for as long as any process holds the hook's pipes.
     child
         .stdin(Stdio::null())
         .stdout(Stdio::null())
         .stderr(Stdio::null());
-    crate::util::platform::detach(&mut child);
+    platform::detach(&mut child);
     child.spawn()?;
     Ok(())
 }
 
-pub fn in_background(env: &Env, check_index: bool) -> Result<()> {
-    for delay in DELAYS {
+/// Takes the snapshots and then syncs. A failed snapshot is recorded for `deja doctor`. With
+/// `check_index`, the first snapshot rebuilds the index if that is damaged.
+pub fn run(env: &Env, check_index: bool) -> Result<()> {
+    for (round, delay) in SNAPSHOT_DELAYS.into_iter().enumerate() {
         std::thread::sleep(delay);
-        // A scratch home that has been removed must not come back.
+        // A temporary home directory that has been removed meanwhile must not be created again.
         if !env.home.exists() {
             return Ok(());
         }
         files::create_private_dir(&env.cache_dir())?;
-        match snapshot(env, check_index && delay == DELAYS[0]) {
+        match snapshot_unless_queued(env, check_index && round == 0) {
             Ok(()) => unattended::clear_failure(env),
-            Err(error) => {
-                return unattended::record_failure(env, &error);
-            }
+            Err(error) => return unattended::record_failure(env, &error),
         }
     }
-    super::told::prune(env);
-    crate::sync::sync_automatically(env)
+    recall_history::remove_expired(env);
+    sync::sync_automatically(env)
 }
 
-fn snapshot(env: &Env, check_index: bool) -> Result<()> {
-    let deja = App::open(env)?;
-    // One capture may wait behind a long write. It will see all that later ones would have.
-    let queue = File::create(env.cache_dir().join("capture-queue"))?;
-    if queue.try_lock().is_err() {
+/// Takes a snapshot, unless another capture is already waiting for the archive's lock. That one
+/// will see everything that this one would, so captures cannot pile up behind a long write.
+fn snapshot_unless_queued(env: &Env, check_index: bool) -> Result<()> {
+    let app = App::open(env)?;
+    let queue_slot = File::create(env.cache_dir().join("capture-queue"))?;
+    if queue_slot.try_lock().is_err() {
         return Ok(());
     }
-    let lock = deja.lock(&SilentProgress)?;
-    drop(queue);
+    let lock = app.lock(&SilentProgress)?;
+    drop(queue_slot);
     if check_index {
-        deja.remove_index_if_damaged(&lock)?;
+        app.remove_index_if_damaged(&lock)?;
     }
-    let report = deja.snapshot(&lock, false, &SilentProgress)?;
+    let report = app.snapshot(&lock, false, &SilentProgress)?;
     ensure!(report.failures.is_empty(), report.failures.join("; "));
     Ok(())
 }

@@ -1,4 +1,4 @@
-//! The JSON that an agent sends to a hook. Whatever is missing or malformed is simply empty.
+//! Parses the JSON event that an agent sends to a hook on standard input.
 
 use std::io::{self, IsTerminal, Read, Write};
 use std::path::PathBuf;
@@ -6,84 +6,114 @@ use std::path::PathBuf;
 use serde_json::Value;
 
 use crate::agents::repair_json;
+use crate::util::shell;
 
-const MAX_BYTES: u64 = 32 << 20;
+const MAX_INPUT_BYTES: u64 = 32 << 20;
 
+/// The fields in which the various agents put a tool's result.
+const TOOL_RESULT_FIELDS: [&str; 4] = ["error", "tool_response", "tool_output", "toolResult"];
+
+/// The parts of an event that deja uses. A field that is missing or malformed is empty.
 #[derive(Default)]
-pub struct Event {
+pub struct HookEvent {
+    /// The agent's name for the event, such as `UserPromptSubmit`.
     pub name: Option<String>,
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
+    /// Why a session has started, such as `resume`.
     pub source: Option<String>,
     pub prompt: String,
-    /// What the command that has just run printed, unless it only looked around.
-    pub output: String,
+    /// What the shell command that has just run printed.
+    pub command_output: String,
 }
 
-impl Event {
+impl HookEvent {
+    /// Reads the event. It never fails: input that cannot be read or parsed gives an empty event.
     pub fn from_stdin() -> Self {
-        let mut bytes = Vec::new();
-        let mut input = io::stdin().take(MAX_BYTES + 1);
-        if io::stdin().is_terminal() || input.read_to_end(&mut bytes).is_err() {
+        let Some(bytes) = read_stdin() else {
             return Self::default();
-        }
-        if input.limit() == 0 {
-            let limit = MAX_BYTES >> 20;
-            let _ = writeln!(
-                io::stderr(),
-                "deja: a hook takes at most {limit} MiB of input"
-            );
-            return Self::default();
-        }
-        let repaired = || serde_json::from_str(repair_json(&bytes).trim_start_matches('\u{feff}'));
-        let event: Value = serde_json::from_slice(&bytes)
-            .or_else(|_| repaired())
-            .unwrap_or_default();
-        let field = |name: &str| {
-            event[name]
-                .as_str()
-                .filter(|text| !text.is_empty())
-                .map(str::to_owned)
         };
-        let prompt = match &event["prompt"] {
-            Value::Array(parts) => parts
-                .iter()
-                .filter_map(|part| part["text"].as_str())
-                .collect::<Vec<_>>()
-                .join("\n"),
-            other => other.as_str().unwrap_or_default().to_owned(),
+        let parse_repaired =
+            || serde_json::from_str(repair_json(&bytes).trim_start_matches('\u{feff}'));
+        let event: Value = serde_json::from_slice(&bytes)
+            .or_else(|_| parse_repaired())
+            .unwrap_or_default();
+        let text_field = |name: &str| {
+            let text = event[name].as_str().filter(|text| !text.is_empty());
+            text.map(str::to_owned)
         };
         Self {
-            name: field("hook_event_name"),
-            session_id: field("session_id").or_else(|| field("sessionId")),
-            cwd: field("cwd").map(PathBuf::from),
-            source: field("source"),
-            prompt,
-            output: output(&event),
+            name: text_field("hook_event_name"),
+            session_id: text_field("session_id").or_else(|| text_field("sessionId")),
+            cwd: text_field("cwd").map(PathBuf::from),
+            source: text_field("source"),
+            prompt: prompt_text(&event["prompt"]),
+            command_output: command_output(&event),
         }
     }
 }
 
-fn output(event: &Value) -> String {
-    fn gather(value: &Value, into: &mut String) {
-        match value {
-            Value::String(text) => into.extend([text, "\n"]),
-            Value::Array(items) => items.iter().for_each(|item| gather(item, into)),
-            Value::Object(fields) => fields.values().for_each(|field| gather(field, into)),
-            _ => {}
-        }
+/// Returns all of standard input, unless it is a terminal, unreadable or too long.
+fn read_stdin() -> Option<Vec<u8>> {
+    if io::stdin().is_terminal() {
+        return None;
     }
-    // Some agents send the arguments as JSON in a string.
+    let mut bytes = Vec::new();
+    io::stdin()
+        .take(MAX_INPUT_BYTES + 1)
+        .read_to_end(&mut bytes)
+        .ok()?;
+    if bytes.len() as u64 > MAX_INPUT_BYTES {
+        let limit = MAX_INPUT_BYTES >> 20;
+        let _ = writeln!(
+            io::stderr(),
+            "deja: a hook takes at most {limit} MiB of input"
+        );
+        return None;
+    }
+    Some(bytes)
+}
+
+/// Returns the text of a prompt, which is a string or a list of content blocks.
+fn prompt_text(prompt: &Value) -> String {
+    match prompt {
+        Value::Array(blocks) => {
+            let texts: Vec<_> = blocks
+                .iter()
+                .filter_map(|block| block["text"].as_str())
+                .collect();
+            texts.join("\n")
+        }
+        other => other.as_str().unwrap_or_default().to_owned(),
+    }
+}
+
+/// Returns the output of the event's shell command. It is empty for other tools, and for a command
+/// such as `cat` or `grep`, whose output may quote an error without being one.
+fn command_output(event: &Value) -> String {
     let args = event.get("tool_input").unwrap_or(&event["toolArgs"]);
-    let parsed = args
+    // Some agents send the arguments as JSON inside a string.
+    let parsed_args = args
         .as_str()
         .and_then(|text| serde_json::from_str(text).ok());
-    let command = parsed.as_ref().unwrap_or(args)["command"].as_str();
+    let command = parsed_args.as_ref().unwrap_or(args)["command"].as_str();
     let mut output = String::new();
-    if command.is_some_and(|command| !crate::util::shell::is_inspection(command)) {
-        for name in ["error", "tool_response", "tool_output", "toolResult"] {
-            gather(&event[name], &mut output);
+    if command.is_some_and(|command| !shell::is_inspection(command)) {
+        for field in TOOL_RESULT_FIELDS {
+            append_strings(&event[field], &mut output);
         }
     }
     output
+}
+
+/// Appends every string inside `value`, at any depth, each on a line of its own.
+fn append_strings(value: &Value, output: &mut String) {
+    match value {
+        Value::String(text) => output.extend([text, "\n"]),
+        Value::Array(items) => items.iter().for_each(|item| append_strings(item, output)),
+        Value::Object(fields) => fields
+            .values()
+            .for_each(|field| append_strings(field, output)),
+        _ => {}
+    }
 }

@@ -1,167 +1,141 @@
-//! `deja hook-*`. Whatever happens, a hook ends soon, with code 0, and waits for nothing.
+//! The `deja hook-*` commands, which agents run on events such as a new prompt. A hook adds
+//! recalled context or starts a snapshot. It takes no more than four seconds and always exits with
+//! code 0, because anything else could block the user's prompt.
 
 mod capture;
 mod event;
-mod told;
+mod handlers;
+mod recall_history;
 
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
+use std::io::{self, Write};
 use std::time::Duration;
 
 use anyhow::Result;
 use serde_json::json;
 
-use event::Event;
-use told::Told;
-
-use crate::agents;
-use crate::app::App;
-use crate::config::RecallScope;
-use crate::history::{History, SessionFilter};
-use crate::privacy::visibility::EntryPoint;
-use crate::recall::{self, RecallText, journal};
+use crate::recall::journal;
 use crate::util::env::Env;
 use crate::util::panic::catch_panic;
-use crate::util::shell;
+use event::HookEvent;
+use handlers::HookHandler;
 
-/// An agent that never closes our input, or a disk that hangs, must not hold up the prompt.
+/// The process exits after this long, even if the agent never closes its input or the disk hangs.
 const DEADLINE: Duration = Duration::from_secs(4);
 
-pub fn is_hook(command: &OsStr) -> bool {
+/// Returns whether a command is a hook. This includes those of deja-vu that deja lacks, which may
+/// still be in an agent's config and must succeed silently.
+pub fn is_hook_command(command: &OsStr) -> bool {
     command.as_encoded_bytes().starts_with(b"hook-") || command == "warmup-status"
 }
 
+/// Runs the hook named by `args[0]`. Errors are printed only if `DEJA_DEBUG` is on.
 pub fn run(args: &[OsString]) {
     let Ok(env) = Env::from_process() else { return };
-    let debug = env.bool_var("DEJA_DEBUG") == Some(true);
-    let has = |flag: &str| args.iter().any(|arg| arg == flag);
     let name = args[0].to_string_lossy();
+    let flags = HookFlags::parse(args);
+    let is_capture = name == capture::COMMAND;
     let outcome = catch_panic(|| {
-        Ok(match &*name {
-            capture::COMMAND => capture::in_background(&env, has(capture::CHECK_INDEX)),
-            _ => answer(&env, &name, &has),
+        Ok(if is_capture {
+            capture::run(&env, flags.check_index)
+        } else {
+            handle_event(&env, &name, &flags)
         })
     });
+    // The outer error is a panic, which the panic hook has already printed when debugging.
     match outcome {
         Ok(Ok(())) => return,
-        Ok(Err(error)) if debug => drop(writeln!(std::io::stderr(), "deja: {error:#}")),
+        Ok(Err(error)) if env.bool_var("DEJA_DEBUG") == Some(true) => {
+            let _ = writeln!(io::stderr(), "deja: {error:#}");
+        }
         _ => {}
     }
-    // The index may be missing or damaged. The next prompt should find it mended.
-    if name != capture::COMMAND {
-        let _ = capture::start(&env, true);
+    // The cause may be a missing or damaged index, so have it rebuilt before the next prompt.
+    if !is_capture {
+        let _ = capture::spawn(&env, true);
     }
 }
 
-fn answer(env: &Env, name: &str, has: &dyn Fn(&str) -> bool) -> Result<()> {
+/// The flags of a hook. They are not parsed by clap, because unknown ones must be ignored.
+struct HookFlags {
+    /// `--no-input`: the agent sends no event on standard input.
+    no_input: bool,
+    /// `--once`: skip the project overview if the session has had it.
+    once: bool,
+    /// `--defer`: this is deja-vu's deferred form of `hook-tool-after`, which deja ignores.
+    defer: bool,
+    /// `--check-index`: a background capture first checks the index for damage.
+    check_index: bool,
+    reply_format: ReplyFormat,
+}
+
+/// How an agent expects a hook to print the context that it adds.
+enum ReplyFormat {
+    /// `--plain`: only the text.
+    Plain,
+    /// `--flat`: a JSON object with `additionalContext`.
+    FlatJson,
+    /// The default: the same field inside `hookSpecificOutput`.
+    NestedJson,
+}
+
+impl HookFlags {
+    fn parse(args: &[OsString]) -> Self {
+        let has_flag = |flag: &str| args.iter().any(|arg| arg == flag);
+        let reply_format = if has_flag("--plain") {
+            ReplyFormat::Plain
+        } else if has_flag("--flat") || has_flag("--copilot") {
+            ReplyFormat::FlatJson
+        } else {
+            ReplyFormat::NestedJson
+        };
+        Self {
+            no_input: has_flag("--no-input"),
+            once: has_flag("--once"),
+            defer: has_flag("--defer"),
+            check_index: has_flag(capture::CHECK_INDEX_FLAG),
+            reply_format,
+        }
+    }
+}
+
+/// Reads the agent's event, runs the hook called `name`, and prints what it has recalled.
+fn handle_event(env: &Env, name: &str, flags: &HookFlags) -> Result<()> {
     std::thread::spawn(|| {
         std::thread::sleep(DEADLINE);
         std::process::exit(0);
     });
-    // Read even for a hook that we do not know, or the agent would meet a closed pipe.
-    let event = match has("--no-input") {
-        true => Event::default(),
-        false => Event::from_stdin(),
+    // The input is read even for an unknown hook, or the agent would write to a closed pipe.
+    let event = if flags.no_input {
+        HookEvent::default()
+    } else {
+        HookEvent::from_stdin()
     };
-    let told = Told::of(env, event.session_id.as_deref());
-    let (default_event, recalled) = match name {
-        "hook-prompt" => ("UserPromptSubmit", on_prompt(env, &event, &told)?),
-        "hook-context" => {
-            let once = has("--once") || event.source.as_deref() == Some("resume");
-            if !told.claim_overview() && once {
-                return Ok(());
-            }
-            let overview = recall_with(env, &event, Vec::new(), false, recall::project_overview)
-                .inspect_err(|_| told.forget_overview())?;
-            // Sessions of agents that have no hooks are picked up here.
-            capture::start(env, false)?;
-            ("SessionStart", overview)
-        }
-        "hook-tool-after" if !has("--defer") => ("PostToolUse", after_tool(env, &event, &told)?),
-        "hook-precompact" => {
-            told.forget_overview();
-            capture::start(env, false)?;
-            return event
-                .session_id
-                .map_or(Ok(()), |id| App::open(env)?.try_archive_session(&id));
-        }
-        "hook-stop" | "hook-session-end" => return capture::start(env, false),
+    let handler = HookHandler::new(env, &event);
+    let (default_event_name, recalled) = match name {
+        "hook-prompt" => ("UserPromptSubmit", handler.on_prompt()?),
+        "hook-context" => ("SessionStart", handler.on_session_start(flags.once)?),
+        "hook-tool-after" if !flags.defer => ("PostToolUse", handler.after_tool_call()?),
+        "hook-precompact" => return handler.before_compaction(),
+        "hook-stop" | "hook-session-end" => return capture::spawn(env, false),
         _ => return Ok(()),
     };
     let Some(recalled) = recalled else {
         return Ok(());
     };
-    let reply = match (has("--plain"), has("--flat") || has("--copilot")) {
-        (true, _) => recalled.text.clone(),
-        (_, true) => json!({"additionalContext": recalled.text}).to_string(),
-        _ => {
-            let event = event.name.as_deref().unwrap_or(default_event);
-            json!({"hookSpecificOutput": {"hookEventName": event, "additionalContext": recalled.text}}).to_string()
-        }
-    };
-    writeln!(std::io::stdout(), "{reply}")?;
+    let event_name = event.name.as_deref().unwrap_or(default_event_name);
+    let reply = format_reply(&flags.reply_format, event_name, &recalled.text);
+    writeln!(io::stdout(), "{reply}")?;
     journal::append(env, name, event.session_id.as_deref(), &recalled)
 }
 
-fn on_prompt(env: &Env, event: &Event, told: &Told) -> Result<Option<RecallText>> {
-    if event.prompt.trim().is_empty() {
-        return Ok(None);
+fn format_reply(format: &ReplyFormat, event_name: &str, context: &str) -> String {
+    match format {
+        ReplyFormat::Plain => context.to_owned(),
+        ReplyFormat::FlatJson => json!({"additionalContext": context}).to_string(),
+        ReplyFormat::NestedJson => {
+            let output = json!({"hookEventName": event_name, "additionalContext": context});
+            json!({"hookSpecificOutput": output}).to_string()
+        }
     }
-    let find = |history: &History, filter: &SessionFilter| {
-        recall::precedents_for_prompt(history, &event.prompt, filter)
-    };
-    recall_once(env, event, told, find)
-}
-
-fn after_tool(env: &Env, event: &Event, told: &Told) -> Result<Option<RecallText>> {
-    // Most commands work, and then the index need not even be opened.
-    if shell::error_lines(&event.output, true).is_empty() {
-        return Ok(None);
-    }
-    recall_once(env, event, told, |history, filter| {
-        recall::known_fix(history, &event.output, filter)
-    })
-}
-
-fn recall_once(
-    env: &Env,
-    event: &Event,
-    told: &Told,
-    find: impl Fn(&History, &SessionFilter) -> Result<Option<RecallText>>,
-) -> Result<Option<RecallText>> {
-    let recalled = recall_with(env, event, told.sessions(), true, find)?;
-    if let Some(recalled) = &recalled {
-        // A full disk may make us repeat ourselves, but need not silence us.
-        let _ = told.add_sessions(&recalled.cited_sessions);
-    }
-    Ok(recalled)
-}
-
-/// Runs `find` over the sessions that may be recalled into this one.
-fn recall_with(
-    env: &Env,
-    event: &Event,
-    mut without: Vec<String>,
-    may_span_projects: bool,
-    find: impl Fn(&History, &SessionFilter) -> Result<Option<RecallText>>,
-) -> Result<Option<RecallText>> {
-    let deja = App::open_for(env, EntryPoint::Hook)?;
-    let directory = agents::all()
-        .iter()
-        .find_map(|agent| agent.project_directory(env))
-        .or(event.cwd.clone());
-    let directory = directory.unwrap_or_else(|| env.cwd.clone());
-    if deja.config.recall_scope == RecallScope::Off {
-        return Ok(None);
-    }
-    let history = deja.indexed_history()?;
-    let everywhere = may_span_projects && deja.config.recall_scope == RecallScope::Everywhere;
-    without.extend(event.session_id.clone());
-    let filter = SessionFilter {
-        projects: (!everywhere).then(|| history.project_at(&directory).into_iter().collect()),
-        exclude_outdated: true,
-        excluded_ids: without,
-        ..SessionFilter::default()
-    };
-    find(&history, &filter)
 }

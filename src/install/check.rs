@@ -1,4 +1,4 @@
-//! Tells how an agent is wired, and what keeps that from working.
+//! Finds out what deja has installed in an agent, and what keeps that from working.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -6,113 +6,132 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::Serialize;
 
-use super::program::{self, DejaBinary};
-use super::{file, hooks, part, skill};
+use super::binary::{self, DejaBinary};
+use super::{entry, file, hooks, skill};
 use crate::agents::wiring::{EntryFormat, HookConfig, ResolvedEntry, ResolvedWiring};
 use crate::util::env::Env;
 
+/// The state of deja's wiring in one agent. The field names are keys of `deja doctor --json`.
 #[derive(Debug, Default, Serialize)]
 pub struct WiringStatus {
-    /// The agent has been used on this machine.
+    /// Whether the agent has been used on this machine.
     pub present: bool,
+    /// Whether the MCP server is installed.
     pub mcp: bool,
-    /// At least one hook runs deja. Missing ones are among the problems.
+    /// Whether at least one hook runs deja. Missing ones are among the problems.
     pub hooks: bool,
+    /// Whether the skill is installed.
     pub skill: bool,
     pub problems: Vec<WiringProblem>,
 }
 
+/// Something in a config file that keeps the wiring from working.
 #[derive(Debug, Serialize)]
 pub struct WiringProblem {
     pub file: PathBuf,
+    /// A description of the problem.
     pub what: String,
+    /// What the user should do about it.
     pub fix: String,
 }
 
+/// Reads an agent's config files, and changes nothing.
 pub fn check_wiring(env: &Env, wiring: &ResolvedWiring) -> WiringStatus {
-    let mut status = WiringStatus {
-        present: wiring.home.is_dir(),
-        skill: (wiring.skills.iter()).any(|skills| skill::path_in(skills).is_file()),
-        ..WiringStatus::default()
+    let mut problems = Vec::new();
+    let mut check = |entries, program_phrase, target| {
+        let mut checker = EntryChecker {
+            env,
+            program_phrase,
+            target,
+            problems: &mut problems,
+        };
+        checker.check_entries(entries)
     };
-    status.mcp = status.check_parts(env, &wiring.mcp, "the MCP server is", wiring.target);
-    status.hooks = status.check_parts(env, &wiring.hooks, "hooks run", &wiring.auto_target);
-    status
+    WiringStatus {
+        present: wiring.home.is_dir(),
+        skill: wiring
+            .skills
+            .as_ref()
+            .is_some_and(|skills| skill::path_in(skills).is_file()),
+        mcp: check(&wiring.mcp, "the MCP server is", wiring.target),
+        hooks: check(&wiring.hooks, "hooks run", &wiring.auto_target),
+        problems,
+    }
 }
 
-impl WiringStatus {
-    /// Returns whether any of them is there.
-    fn check_parts(
-        &mut self,
-        env: &Env,
-        parts: &[ResolvedEntry],
-        subject: &str,
-        target: &str,
-    ) -> bool {
+/// Checks either the MCP entries or the hook entries of an agent.
+struct EntryChecker<'a> {
+    env: &'a Env,
+    /// The words before the binary's path in a message, such as `hooks run`.
+    program_phrase: &'a str,
+    /// The target of `deja install` that writes these entries.
+    target: &'a str,
+    problems: &'a mut Vec<WiringProblem>,
+}
+
+impl EntryChecker<'_> {
+    /// Returns whether any of the entries is installed. If so, each absent one is a problem.
+    fn check_entries(&mut self, entries: &[ResolvedEntry]) -> bool {
         let mut absent = Vec::new();
-        for part in parts {
-            match self.check_part(env, part, subject, target) {
+        for entry in entries {
+            match self.check_entry(entry) {
                 Ok(true) => continue,
                 Ok(false) => {}
-                Err(error) => self.report_unreadable(&part.file, &error),
+                Err(error) => {
+                    let fix = "correct the file, which the agent cannot use either";
+                    self.report(&entry.file, &format!("{error:#}"), fix);
+                }
             }
-            absent.push(&part.file);
+            absent.push(&entry.file);
         }
-        let any = absent.len() < parts.len();
-        for file in absent.into_iter().filter(|_| any) {
-            self.report_problem(
-                file,
-                "deja's part of it is missing".to_owned(),
-                reinstall_advice(target),
-            );
+        let is_any_installed = absent.len() < entries.len();
+        if is_any_installed {
+            for file in absent {
+                self.report_needs_reinstall(file, "deja's part of it is missing");
+            }
         }
-        any
+        is_any_installed
     }
 
-    fn check_part(
-        &mut self,
-        env: &Env,
-        part: &ResolvedEntry,
-        subject: &str,
-        target: &str,
-    ) -> Result<bool> {
-        let (path, program) = (&part.file, DejaBinary::current(env)?);
-        let whole = file::read_if_exists(path)?.unwrap_or_default();
-        let (bom, text) = file::split_bom(&whole);
-        if matches!(part.format, EntryFormat::Hooks(hooks) if hooks.rejects_bom) && !bom.is_empty()
-        {
-            let what = "it starts with a byte order mark, which the agent cannot read".to_owned();
-            self.report_problem(path, what, "save it as UTF-8 without BOM".to_owned());
+    /// Returns whether the entry is installed. It fails if the file cannot be read or parsed.
+    fn check_entry(&mut self, entry: &ResolvedEntry) -> Result<bool> {
+        let path = &entry.file;
+        let binary = DejaBinary::current(self.env)?;
+        let contents = file::read_if_exists(path)?.unwrap_or_default();
+        let (bom, text) = file::split_bom(&contents);
+        let rejects_bom = matches!(entry.format, EntryFormat::Hooks(config) if config.rejects_bom);
+        if rejects_bom && !bom.is_empty() {
+            let what = "it starts with a byte order mark, which the agent cannot read";
+            self.report(path, what, "save it as UTF-8 without BOM");
         }
-        let Some(programs) = part::configured_programs(text, part, &program)? else {
+        let Some(programs) = entry::configured_programs(text, entry, &binary)? else {
             return Ok(false);
         };
-        for gone in BTreeSet::from_iter(programs)
-            .iter()
-            .filter(|p| program::is_missing(env, p))
-        {
-            let what = format!("{subject} {gone}, which does not exist");
-            self.report_problem(path, what, reinstall_advice(target));
+        for program in BTreeSet::from_iter(programs) {
+            if binary::is_missing(self.env, &program) {
+                let what = format!("{} {program}, which does not exist", self.program_phrase);
+                self.report_needs_reinstall(path, &what);
+            }
         }
-        if let EntryFormat::Hooks(hooks) = part.format {
-            self.check_hooks(path, text, hooks, &program, target)?;
+        if let EntryFormat::Hooks(config) = entry.format {
+            self.check_each_hook_is_installed_once(path, text, config, &binary)?;
+            self.check_hooks_are_enabled(path, text, config)?;
         }
         Ok(true)
     }
 
-    fn check_hooks(
+    fn check_each_hook_is_installed_once(
         &mut self,
         path: &Path,
         text: &str,
-        hooks: &HookConfig,
-        program: &DejaBinary,
-        target: &str,
+        config: &HookConfig,
+        binary: &DejaBinary,
     ) -> Result<()> {
-        let found = hooks::find_installed(text, hooks, program)?;
+        let installed = hooks::find_installed(text, config, binary)?;
         let (mut missing, mut doubled) = (Vec::new(), Vec::new());
-        for hook in hooks.wanted {
-            let name = format!("`{}` on {}", hook.args, hook.event);
-            match found.iter().filter(|found| found.matches(hook)).count() {
+        for wanted in config.wanted {
+            let name = format!("`{}` on {}", wanted.args, wanted.event);
+            match installed.iter().filter(|hook| hook.matches(wanted)).count() {
                 0 => missing.push(name),
                 1 => {}
                 _ => doubled.push(name),
@@ -120,42 +139,49 @@ impl WiringStatus {
         }
         for (state, names) in [("missing", missing), ("doubled", doubled)] {
             if !names.is_empty() {
-                let what = format!("hooks are {state}: {}", names.join(", "));
-                self.report_problem(path, what, reinstall_advice(target));
+                self.report_needs_reinstall(
+                    path,
+                    &format!("hooks are {state}: {}", names.join(", ")),
+                );
             }
-        }
-        if let Some(approval) = &hooks.approval {
-            let (name, sign) = approval.record;
-            let record = file::read_without_bom(&path.with_file_name(name));
-            if !record.is_ok_and(|record| record.contains(sign)) {
-                let what = "the agent runs no hook until you approve it".to_owned();
-                self.report_problem(path, what, approval.instructions.to_owned());
-            }
-        }
-        for obstacle in hooks::find_blockers(text, hooks)? {
-            self.report_problem(path, obstacle.what, obstacle.fix);
         }
         Ok(())
     }
 
-    fn report_unreadable(&mut self, path: &Path, error: &anyhow::Error) {
-        let fix = "correct the file, which the agent cannot use either".to_owned();
-        self.report_problem(path, format!("{error:#}"), fix);
+    /// Reports a missing approval, and settings that stop the agent from running any hook.
+    fn check_hooks_are_enabled(
+        &mut self,
+        path: &Path,
+        text: &str,
+        config: &HookConfig,
+    ) -> Result<()> {
+        if let Some(approval) = &config.approval {
+            let (file_name, approved_marker) = approval.record;
+            let record = file::read_without_bom(&path.with_file_name(file_name));
+            if !record.is_ok_and(|record| record.contains(approved_marker)) {
+                let what = "the agent runs no hook until you approve it";
+                self.report(path, what, approval.instructions);
+            }
+        }
+        for blocker in hooks::find_blockers(text, config)? {
+            self.report(path, &blocker.what, &blocker.fix);
+        }
+        Ok(())
     }
 
-    fn report_problem(&mut self, path: &Path, what: String, fix: String) {
-        let file = path.to_owned();
-        // Two parts can share a file.
-        if !self
-            .problems
-            .iter()
-            .any(|p| p.file == file && p.what == what)
-        {
-            self.problems.push(WiringProblem { file, what, fix });
+    fn report_needs_reinstall(&mut self, path: &Path, what: &str) {
+        self.report(path, what, &format!("run `deja install {}`", self.target));
+    }
+
+    /// Adds a problem, unless it has been found through another entry in the same file.
+    fn report(&mut self, path: &Path, what: &str, fix: &str) {
+        let is_same = |problem: &WiringProblem| problem.file == path && problem.what == what;
+        if !self.problems.iter().any(is_same) {
+            self.problems.push(WiringProblem {
+                file: path.to_owned(),
+                what: what.to_owned(),
+                fix: fix.to_owned(),
+            });
         }
     }
-}
-
-fn reinstall_advice(target: &str) -> String {
-    format!("run `deja install {target}`")
 }

@@ -1,4 +1,4 @@
-//! deja's entry among the MCP servers in a JSON file.
+//! Edits the `deja` entry among the MCP servers in a JSON config file.
 
 use anyhow::Result;
 use serde_json::Value;
@@ -7,28 +7,31 @@ use super::json::JsonEditor;
 use super::json::PathSegment::{self, Index, Key};
 use crate::agents::wiring::JsonServer;
 
-fn entry_path(server: &JsonServer, more: &[PathSegment<'static>]) -> Vec<PathSegment<'static>> {
+/// Returns the path of deja's entry in the document, followed by `suffix`.
+fn entry_path(server: &JsonServer, suffix: &[PathSegment<'static>]) -> Vec<PathSegment<'static>> {
     let servers = server.key_path.iter().map(|key| Key(key));
     servers
         .chain([Key("deja")])
-        .chain(more.iter().copied())
+        .chain(suffix.iter().copied())
         .collect()
 }
 
-/// The program that the entry starts, if there is an entry.
+/// Returns the program that deja's entry starts, if there is an entry.
 pub fn configured_program(text: &str, server: &JsonServer) -> Result<Option<String>> {
     let json = JsonEditor::parse(text, server.allows_comments)?;
+    // Some agents have `command` as an array of the program and its arguments.
     let first_word = || json.get(&entry_path(server, &[Key("command"), Index(0)]));
     Ok(json
         .get(&entry_path(server, &[Key("command")]))
         .or_else(first_word))
 }
 
-pub fn add(text: &str, server: &JsonServer, entry: &str) -> Result<String> {
+/// Returns the text with the entry added, or with its command updated if it is there.
+pub fn add(text: &str, server: &JsonServer, entry_json: &str) -> Result<String> {
     let mut json = JsonEditor::parse(text, server.allows_comments)?;
-    let entry: Value = serde_json::from_str(entry)?;
+    let entry: Value = serde_json::from_str(entry_json)?;
     if json.has(&entry_path(server, &[Key("command")])) {
-        // Field by field, so that the user's `env` and the like stay.
+        // Only these fields are updated, so that the user's other settings, such as `env`, stay.
         for field in ["command", "args"] {
             let path = entry_path(server, &[Key(field)]);
             if let Some(value) = entry.get(field)
@@ -43,6 +46,7 @@ pub fn add(text: &str, server: &JsonServer, entry: &str) -> Result<String> {
     Ok(json.into_text())
 }
 
+/// Returns the text without deja's entry.
 pub fn remove(text: &str, server: &JsonServer) -> Result<String> {
     let mut json = JsonEditor::parse(text, server.allows_comments)?;
     if !json.has(&entry_path(server, &[])) {

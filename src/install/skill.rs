@@ -1,4 +1,5 @@
-//! The skill that teaches an agent when and how to search its history.
+//! The skill file (`SKILL.md`), which teaches an agent when and how to search its history. It ends
+//! with a checksum, so that a later install can tell whether the user has edited it.
 
 use std::path::{Path, PathBuf};
 
@@ -8,19 +9,29 @@ const BODY: &str = include_str!("SKILL.md");
 const CHECKSUM_PREFIX: &str =
     "\n<!-- Written by `deja install`, which keeps your edits. Checksum: ";
 
-pub fn path_in(skills: &Path) -> PathBuf {
-    skills.join("deja-history").join("SKILL.md")
+/// Returns the path of deja's skill in a folder of skills.
+pub fn path_in(skills_dir: &Path) -> PathBuf {
+    skills_dir.join("deja-history").join("SKILL.md")
 }
 
+/// Returns whether two skills folders share one skill file. One is often a link to the other.
+pub fn is_same_location(a: &Path, b: &Path) -> bool {
+    a == b || file::is_same_file(a, b) || file::is_same_file(&path_in(a), &path_in(b))
+}
+
+/// Returns the text to install, with its checksum.
 pub fn contents() -> String {
     with_checksum(&BODY.replace("\r\n", "\n"))
 }
 
+/// Who last wrote an installed skill file.
 #[derive(Debug, PartialEq)]
 pub enum SkillAuthor {
     /// Some version of deja wrote it, or there is no file.
     Deja,
+    /// deja-vu, deja's predecessor, wrote it.
     DejaVu,
+    /// The user has written or edited it, or it cannot be read.
     User,
 }
 
@@ -37,7 +48,7 @@ pub fn author_of(path: &Path) -> SkillAuthor {
     }
 }
 
-/// Its skill has no checksum, and teaches tools that our server does not list.
+/// Recognises deja-vu's skill, which has no checksum and teaches tools that deja does not list.
 fn is_from_deja_vu(text: &str) -> bool {
     text.starts_with("---\nname: deja-history\n") && text.contains("recall_context")
 }

@@ -1,44 +1,50 @@
-//! Lines and line endings of text that is edited in place.
+//! Helpers for editing text by lines while keeping its line endings. Positions are byte offsets.
 
+/// The byte order mark that some editors put at the start of a UTF-8 file.
 pub const BOM: &str = "\u{feff}";
 
-/// The line ending that `text` starts with.
+/// Returns the end of the line that contains `offset`, just past its line ending.
 pub fn line_ending(text: &str) -> &'static str {
     match text.find('\n') {
-        Some(at) if text[..at].ends_with('\r') => "\r\n",
+        Some(offset) if text[..offset].ends_with('\r') => "\r\n",
         _ => "\n",
     }
 }
 
-/// Counted from 1.
-pub fn line_number(text: &str, at: usize) -> usize {
-    text.bytes().take(at).filter(|&byte| byte == b'\n').count() + 1
+/// Returns the number of the line that contains `offset`, counted from 1.
+pub fn line_number(text: &str, offset: usize) -> usize {
+    text.bytes()
+        .take(offset)
+        .filter(|&byte| byte == b'\n')
+        .count()
+        + 1
 }
 
-/// Each line without its ending, and where it starts.
+/// Returns the start offset of each line, and its text without the line ending.
 pub fn lines_with_offsets(text: &str) -> impl Iterator<Item = (usize, &str)> {
     let start = |line: &str| line.as_ptr().addr() - text.as_ptr().addr();
     text.lines().map(move |line| (start(line), line))
 }
 
-pub fn line_start(text: &str, at: usize) -> usize {
-    text[..at].rfind('\n').map_or(0, |found| found + 1)
+/// Returns the start of the line that contains `offset`.
+pub fn line_start(text: &str, offset: usize) -> usize {
+    text[..offset].rfind('\n').map_or(0, |newline| newline + 1)
 }
 
 /// Just past the line ending.
-pub fn line_end(text: &str, at: usize) -> usize {
-    text[at..]
+pub fn line_end(text: &str, offset: usize) -> usize {
+    text[offset..]
         .find('\n')
-        .map_or(text.len(), |found| at + found + 1)
+        .map_or(text.len(), |distance| offset + distance + 1)
 }
 
-/// The spaces and tabs that open the line holding `at`.
-pub fn indent_at(text: &str, at: usize) -> &str {
-    let line = &text[line_start(text, at)..];
+/// Returns the leading spaces and tabs of the line that contains `offset`.
+pub fn indent_at(text: &str, offset: usize) -> &str {
+    let line = &text[line_start(text, offset)..];
     &line[..line.len() - line.trim_start_matches([' ', '\t']).len()]
 }
 
-/// Adds lines after a blank one. A text with no final line ending keeps that trait.
+/// Appends a blank line and then `block`. If the text had no final line ending, it gets none.
 pub fn append_block(text: &mut String, block: &str) {
     let newline = line_ending(text);
     let block = block.replace('\n', newline);
@@ -51,7 +57,8 @@ pub fn append_block(text: &mut String, block: &str) {
     };
 }
 
-/// Undoes `append_block`: removes the lines from `first` to `last` and a blank one above.
+/// Undoes [`append_block`]: removes the lines from the one at offset `first` to the one at offset
+/// `last`, and a blank line above them.
 pub fn remove_block(text: &mut String, first: usize, last: usize) {
     let mut start = line_start(text, first);
     let end = line_end(text, last);
@@ -61,6 +68,7 @@ pub fn remove_block(text: &mut String, first: usize, last: usize) {
             start = above;
         }
     }
+    // If the text had no final line ending, what remains gets none either.
     if !text[..end].ends_with('\n') {
         let kept = &text[..start];
         let kept = kept.strip_suffix('\n').unwrap_or(kept);

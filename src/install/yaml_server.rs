@@ -1,5 +1,8 @@
-//! deja's entry among the MCP servers in a YAML file. It is found by its place, since these agents
-//! rewrite the file without comments.
+//! Edits the `deja` entry among the MCP servers in a YAML config file. `servers_key` is the
+//! top-level key of the servers, and `template` is the entry's body with `{deja}` for the program.
+//!
+//! The entry is found by its key and not by a marker comment, since the agents that use this
+//! format rewrite the file without comments.
 
 use std::ops::Range;
 
@@ -7,124 +10,172 @@ use anyhow::{Result, ensure};
 
 use super::text;
 
-fn is_content(line: &str) -> bool {
-    !line.trim().is_empty() && !line.trim_start().starts_with('#')
+const DEFAULT_INDENT: &str = "  ";
+
+/// The field of deja's entry that names the program.
+struct ProgramField {
+    path: String,
+    /// The range of the field's lines, including its key.
+    lines: Range<usize>,
 }
 
-/// The line `key:` among those of `within` that are indented least, and all the lines below it.
-fn find_mapping(text: &str, within: Range<usize>, key: &str) -> Option<Range<usize>> {
-    let lines =
-        text::lines_with_offsets(text).filter(|(at, line)| within.contains(at) && is_content(line));
-    let (mut lines, depth) = (lines.peekable(), |at: usize| {
-        text::indent_at(text, at).len()
-    });
-    let level = depth(lines.peek()?.0);
-    let is_key = |line: &str| {
-        line.trim_start()
-            .split(':')
-            .next()
-            .map(|name| name.trim_matches(['"', '\'']))
-            == Some(key)
-    };
-    let (start, _) = lines.find(|(at, line)| depth(*at) == level && is_key(line))?;
-    let below =
-        lines.take_while(|(at, line)| depth(*at) > level || line.trim_start().starts_with("- "));
-    Some(start..text::line_end(text, below.last().map_or(start, |(at, _)| at)))
+/// Returns the program that deja's entry starts, if there is an entry.
+pub fn configured_program(text: &str, servers_key: &str, template: &str) -> Option<String> {
+    find_program(text, servers_key, template).map(|field| field.path)
 }
 
-fn mapping_body(text: &str, mapping: &Range<usize>) -> Range<usize> {
-    text::line_end(text, mapping.start)..mapping.end
-}
-
-fn find_server_entry(text: &str, key: &str) -> Option<Range<usize>> {
-    find_mapping(
-        text,
-        mapping_body(text, &find_mapping(text, 0..text.len(), key)?),
-        "deja",
-    )
-}
-
-/// The value that the entry has where the template has `{deja}`, and the lines that hold it.
-fn find_program(text: &str, key: &str, template: &str) -> Option<(String, Range<usize>)> {
-    let field = template
-        .lines()
-        .find_map(|line| line.strip_suffix(": {deja}"))?;
-    let lines = find_mapping(
-        text,
-        mapping_body(text, &find_server_entry(text, key)?),
-        field,
-    )?;
-    let value = text[lines.clone()].split_once(':')?.1.trim();
-    let plain = || value.trim_matches('\'').replace("''", "'");
-    Some((
-        serde_json::from_str(value).unwrap_or_else(|_| plain()),
-        lines,
-    ))
-}
-
-pub fn configured_program(text: &str, key: &str, template: &str) -> Option<String> {
-    find_program(text, key, template).map(|(path, _)| path)
-}
-
-pub fn add(text: &str, key: &str, template: &str, path: &str) -> Result<String> {
-    let (quoted, newline) = (serde_json::json!(path).to_string(), text::line_ending(text));
+/// Returns the text with the entry added. If it is there, only its program is updated, so that the
+/// user's other settings stay.
+pub fn add(text: &str, servers_key: &str, template: &str, program: &str) -> Result<String> {
+    // A JSON string is also a valid YAML string.
+    let quoted = serde_json::json!(program).to_string();
     let mut text = text.to_owned();
-    // Only the path, so that the user's other settings stay.
-    if let Some((old, lines)) = find_program(&text, key, template) {
-        if old != path {
+    if let Some(ProgramField { path, lines }) = find_program(&text, servers_key, template) {
+        if path != program {
             let colon = lines.start + text[lines.clone()].find(':').unwrap_or(0);
+            let newline = text::line_ending(&text);
             text.replace_range(colon..lines.end, &format!(": {quoted}{newline}"));
         }
         return Ok(text);
     }
     ensure!(
-        find_server_entry(&text, key).is_none(),
+        find_server_entry(&text, servers_key).is_none(),
         "its entry `deja` names no program; remove that"
     );
-    let block = |indent: &str| {
-        let lines = template
-            .lines()
-            .map(|line| format!("\n{indent}{indent}{line}"));
-        format!("{indent}deja:{}", String::from_iter(lines)).replace("{deja}", &quoted)
-    };
-    let Some(servers) = find_mapping(&text, 0..text.len(), key) else {
-        let first = text.lines().find(|line| is_content(line) && *line != "---");
-        let is_mapping = first
-            .is_none_or(|line| line.contains(':') && !line.starts_with(['{', '[', '-', ' ', '\t']));
-        ensure!(is_mapping, "it is not a mapping with one key to a line");
-        text::append_block(&mut text, &format!("{key}:\n{}", block("  ")));
-        return Ok(text);
-    };
-    let below = mapping_body(&text, &servers);
-    let head = text[servers.start..below.start].trim_end();
-    let value = head.split_once(':').map_or("", |(_, value)| value.trim());
-    ensure!(
-        !is_content(value) || value == "{}",
-        "write `{key}` with one entry to a line"
-    );
-    let first =
-        text::lines_with_offsets(&text).find(|(at, line)| below.contains(at) && is_content(line));
-    let block =
-        block(first.map_or("  ", |(at, _)| text::indent_at(&text, at))).replace('\n', newline);
-    let new = format!("{}{newline}{block}", head.trim_end_matches("{}").trim_end());
-    text.replace_range(servers.start..servers.start + head.len(), &new);
+    let body = template.replace("{deja}", &quoted);
+    match find_mapping(&text, 0..text.len(), servers_key) {
+        Some(servers) => insert_as_first_server(&mut text, servers_key, servers, &body)?,
+        None => append_as_only_server(&mut text, servers_key, &body)?,
+    }
     Ok(text)
 }
 
-pub fn remove(text: &str, key: &str) -> String {
+/// Adds the entry right below the line of `servers_key`, indented like the other servers.
+fn insert_as_first_server(
+    text: &mut String,
+    servers_key: &str,
+    servers: Range<usize>,
+    body: &str,
+) -> Result<()> {
+    let server_lines = mapping_body(text, &servers);
+    let key_line = text[servers.start..server_lines.start].trim_end();
+    let inline_value = key_line
+        .split_once(':')
+        .map_or("", |(_, value)| value.trim());
+    ensure!(
+        !is_content(inline_value) || inline_value == "{}",
+        "write `{servers_key}` with one entry to a line"
+    );
+    let first_server = content_lines(text, server_lines).next();
+    let indent = first_server.map_or(DEFAULT_INDENT, |(offset, _)| text::indent_at(text, offset));
+    let newline = text::line_ending(text);
+    let entry = format_entry(body, indent).replace('\n', newline);
+    let replacement = format!(
+        "{}{newline}{entry}",
+        key_line.trim_end_matches("{}").trim_end()
+    );
+    text.replace_range(servers.start..servers.start + key_line.len(), &replacement);
+    Ok(())
+}
+
+/// Adds `servers_key`, with the entry below it, at the end of the document.
+fn append_as_only_server(text: &mut String, servers_key: &str, body: &str) -> Result<()> {
+    let first_line = text.lines().find(|line| is_content(line) && *line != "---");
+    let is_block_mapping = first_line
+        .is_none_or(|line| line.contains(':') && !line.starts_with(['{', '[', '-', ' ', '\t']));
+    ensure!(
+        is_block_mapping,
+        "it is not a mapping with one key to a line"
+    );
+    let entry = format_entry(body, DEFAULT_INDENT);
+    text::append_block(text, &format!("{servers_key}:\n{entry}"));
+    Ok(())
+}
+
+/// Formats the line `deja:` with one `indent`, and the lines of `body` with two.
+fn format_entry(body: &str, indent: &str) -> String {
+    let fields: String = body
+        .lines()
+        .map(|line| format!("\n{indent}{indent}{line}"))
+        .collect();
+    format!("{indent}deja:{fields}")
+}
+
+/// Returns the text without deja's entry, and without `servers_key` if that has no other.
+pub fn remove(text: &str, servers_key: &str) -> String {
     let mut text = text.to_owned();
-    if let Some((servers, entry)) =
-        find_mapping(&text, 0..text.len(), key).zip(find_server_entry(&text, key))
+    if let Some(servers) = find_mapping(&text, 0..text.len(), servers_key)
+        && let Some(entry) = find_server_entry(&text, servers_key)
     {
-        match mapping_body(&text, &servers) == entry {
-            true => {
-                let last = text::line_start(&text, text[..entry.end].trim_end().len());
-                text::remove_block(&mut text, servers.start, last);
-            }
-            false => text.replace_range(entry, ""),
+        let is_only_server = mapping_body(&text, &servers) == entry;
+        if is_only_server {
+            let last_line = text::line_start(&text, text[..entry.end].trim_end().len());
+            text::remove_block(&mut text, servers.start, last_line);
+        } else {
+            text.replace_range(entry, "");
         }
     }
     text
+}
+
+/// Finds the field of deja's entry whose value is `{deja}` in the template.
+fn find_program(text: &str, servers_key: &str, template: &str) -> Option<ProgramField> {
+    let key = template
+        .lines()
+        .find_map(|line| line.strip_suffix(": {deja}"))?;
+    let entry = find_server_entry(text, servers_key)?;
+    let lines = find_mapping(text, mapping_body(text, &entry), key)?;
+    let (_, value) = text[lines.clone()].split_once(':')?;
+    let value = value.trim();
+    // The value is in double quotes, in single quotes or in none.
+    let path =
+        serde_json::from_str(value).unwrap_or_else(|_| value.trim_matches('\'').replace("''", "'"));
+    Some(ProgramField { path, lines })
+}
+
+/// Returns the range of the lines of deja's entry.
+fn find_server_entry(text: &str, servers_key: &str) -> Option<Range<usize>> {
+    let servers = find_mapping(text, 0..text.len(), servers_key)?;
+    find_mapping(text, mapping_body(text, &servers), "deja")
+}
+
+/// Finds `key` at the outermost level of the lines in `within`. It returns the range of its line
+/// and of all the lines that belong to its value.
+fn find_mapping(text: &str, within: Range<usize>, key: &str) -> Option<Range<usize>> {
+    let depth_at = |offset: usize| text::indent_at(text, offset).len();
+    let mut lines = content_lines(text, within).peekable();
+    let (first_offset, _) = lines.peek()?;
+    let outer_depth = depth_at(*first_offset);
+    let (start, _) =
+        lines.find(|(offset, line)| depth_at(*offset) == outer_depth && key_of(line) == key)?;
+    // The items of a list may be at the same depth as its key.
+    let value_lines = lines.take_while(|(offset, line)| {
+        depth_at(*offset) > outer_depth || line.trim_start().starts_with("- ")
+    });
+    let last_line = value_lines.last().map_or(start, |(offset, _)| offset);
+    Some(start..text::line_end(text, last_line))
+}
+
+/// Returns a range from [`find_mapping`] without the line of its key.
+fn mapping_body(text: &str, mapping: &Range<usize>) -> Range<usize> {
+    text::line_end(text, mapping.start)..mapping.end
+}
+
+/// Returns what a line has before its colon, without quotes.
+fn key_of(line: &str) -> &str {
+    let key = line.trim_start().split(':').next().unwrap_or_default();
+    key.trim_matches(['"', '\''])
+}
+
+/// Returns the offset and the text of each line in `within` that [`is_content`].
+fn content_lines(text: &str, within: Range<usize>) -> impl Iterator<Item = (usize, &str)> {
+    text::lines_with_offsets(text)
+        .filter(move |(offset, line)| within.contains(offset) && is_content(line))
+}
+
+/// Returns whether a line is neither blank nor a comment.
+fn is_content(line: &str) -> bool {
+    !line.trim().is_empty() && !line.trim_start().starts_with('#')
 }
 
 #[cfg(test)]
@@ -134,7 +185,7 @@ mod tests {
     const TEMPLATE: &str = "command: {deja}\nargs: [mcp]";
 
     #[test]
-    fn the_entry_comes_and_goes_without_a_trace() {
+    fn adding_and_removing_the_entry_restores_the_text() {
         for original in [
             "",
             "# Mine\nmodel: m\n",

@@ -1,5 +1,7 @@
-//! `deja mcp`: the history as one small tool, and sessions as resources.
+//! The Model Context Protocol (MCP) server behind `deja mcp`. It offers one tool for searching the
+//! history, and the latest sessions as resources.
 
+mod call;
 mod stdio;
 mod tool;
 
@@ -19,36 +21,56 @@ use crate::privacy::visibility::EntryPoint;
 use crate::recall;
 use crate::util::env::Env;
 use crate::util::progress::SilentProgress;
+use call::ToolCall;
+use stdio::StdioTransport;
 
-const URI: &str = "deja://session/";
-const LISTED_RESOURCES: usize = 20;
+/// A session's resource URI is this prefix and its `<agent>:<id>`.
+const SESSION_URI_PREFIX: &str = "deja://session/";
+const RESOURCE_MIME_TYPE: &str = "text/markdown";
+const MAX_LISTED_RESOURCES: usize = 20;
 
+/// Serves requests from standard input until it is closed.
 pub fn serve(env: &Env) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_time()
         .build()?;
     runtime.block_on(async {
-        let server = Server { env: env.clone() };
-        // No handshake is demanded: scripts call a tool in their first line.
-        rmcp::service::serve_directly(server, stdio::Stdio::new(), None)
+        let server = McpServer { env: env.clone() };
+        // This skips the `initialize` handshake, because scripts call a tool in their first line.
+        rmcp::service::serve_directly(server, StdioTransport::new(), None)
             .waiting()
             .await?;
         Ok(())
     })
 }
 
-struct Server {
+/// Answers the requests of one client.
+struct McpServer {
     env: Env,
 }
 
-impl Server {
-    /// Opens the history anew for every request, since a server lives as long as its session.
-    fn ask<T>(&self, ask: impl Fn(&History) -> Result<T>) -> Result<T> {
-        App::open_for(&self.env, EntryPoint::Mcp)?.query_history(&SilentProgress, ask)
+impl McpServer {
+    /// Runs `query` on the up-to-date history. The history is opened for every request, because
+    /// the server runs for as long as the agent's session does.
+    fn query_history<T>(&self, query: impl Fn(&History) -> Result<T>) -> Result<T> {
+        App::open_for(&self.env, EntryPoint::Mcp)?.query_history(&SilentProgress, query)
+    }
+
+    /// Lists the latest sessions from the index as it is. Clients ask for them at start-up, which
+    /// must not wait for a first snapshot.
+    fn latest_sessions(&self) -> Result<Vec<Resource>> {
+        let app = App::open_for(&self.env, EntryPoint::Mcp)?;
+        let history = app.indexed_history()?;
+        let rows = history.list(&SessionFilter::default())?;
+        let resources = rows.into_iter().take(MAX_LISTED_RESOURCES).map(|row| {
+            let uri = format!("{SESSION_URI_PREFIX}{}", row.key);
+            Resource::new(uri, &row.title).with_mime_type(RESOURCE_MIME_TYPE)
+        });
+        Ok(resources.collect())
     }
 }
 
-impl ServerHandler for Server {
+impl ServerHandler for McpServer {
     fn get_info(&self) -> ServerConfig {
         let capabilities = ServerCapabilities::builder()
             .enable_tools()
@@ -63,7 +85,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(vec![tool::description()]))
+        Ok(ListToolsResult::with_all_items(vec![tool::definition()]))
     }
 
     async fn call_tool(
@@ -71,10 +93,10 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let call = tool::Call::parse(&request.name, request.arguments.unwrap_or_default());
+        let call = ToolCall::parse(&request.name, request.arguments.unwrap_or_default());
         let call = call.map_err(|message| ErrorData::invalid_params(message, None))?;
-        // As a result and not a protocol error, so that the model reads it and can try otherwise.
-        let result = match self.ask(|history| call.answer(history)) {
+        // A failure is a result and not a protocol error, so that the model sees it and can retry.
+        let result = match self.query_history(|history| tool::answer_call(history, &call)) {
             Ok(text) => CallToolResult::success(vec![ContentBlock::text(text)]),
             Err(error) => CallToolResult::error(vec![ContentBlock::text(format!("{error:#}"))]),
         };
@@ -86,22 +108,8 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListResourcesResult, ErrorData> {
-        // Clients ask at start-up, which must not wait for a first snapshot.
-        let list = || -> Result<Vec<Resource>> {
-            let deja = App::open_for(&self.env, EntryPoint::Mcp)?;
-            let history = deja.indexed_history()?;
-            let rows = history
-                .list(&SessionFilter::default())?
-                .into_iter()
-                .take(LISTED_RESOURCES);
-            let resources = rows.map(|row| Resource::new(format!("{URI}{}", row.key), &row.title));
-            Ok(resources
-                .map(|resource| resource.with_mime_type("text/markdown"))
-                .collect())
-        };
-        Ok(ListResourcesResult::with_all_items(
-            list().unwrap_or_default(),
-        ))
+        let resources = self.latest_sessions().unwrap_or_default();
+        Ok(ListResourcesResult::with_all_items(resources))
     }
 
     async fn read_resource(
@@ -109,14 +117,18 @@ impl ServerHandler for Server {
         request: ReadResourceRequestParams,
         _: RequestContext<RoleServer>,
     ) -> Result<ReadResourceResponse, ErrorData> {
-        let key = request.uri.strip_prefix(URI).unwrap_or(&request.uri);
-        let digest =
-            self.ask(|history| recall::session_digest(history, history.find(key, None)?, None));
+        let key = request
+            .uri
+            .strip_prefix(SESSION_URI_PREFIX)
+            .unwrap_or(&request.uri);
+        let digest = self.query_history(|history| {
+            recall::session_digest(history, history.find(key, None)?, None)
+        });
         let digest =
             digest.map_err(|error| ErrorData::invalid_params(format!("{error:#}"), None))?;
-        tool::note(&self.env, "resource", &digest);
+        tool::log_recall(&self.env, "resource", &digest);
         let contents =
-            ResourceContents::text(digest.text, &request.uri).with_mime_type("text/markdown");
+            ResourceContents::text(digest.text, &request.uri).with_mime_type(RESOURCE_MIME_TYPE);
         Ok(ReadResourceResult::new(vec![contents]).into())
     }
 }

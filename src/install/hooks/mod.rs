@@ -1,121 +1,130 @@
-//! Brings the hooks in a config in line with the wanted ones, whatever the file's format.
+//! Adds, updates and removes deja's hooks in an agent's config file, whatever the file's format.
 
-mod groups;
-mod tables;
+mod editor;
+mod json_groups;
+mod toml_tables;
 
 use std::time::Duration;
 
 use anyhow::Result;
 
-use super::program::{DejaBinary, HookCommand};
+use super::binary::{DejaBinary, HookCommand};
 use crate::agents::wiring::{Hook, HookConfig, HookFormat};
+use editor::{HookBlocker, HookEditor, HookEntry};
 
-/// Hooks answer in milliseconds. This only bounds the wait on a stalled disk.
+/// The timeout that a new hook gets. Hooks answer in milliseconds, so it only bounds the wait on
+/// a stalled disk.
 const HOOK_TIMEOUT: Duration = Duration::from_secs(10);
 
-struct HookEntry {
-    event: String,
-    command: String,
-}
-
-/// A setting of the user's that stops the agent from running our hooks.
-pub struct HookBlocker {
-    pub what: String,
-    pub fix: String,
-}
-
-/// A way of listing hooks in a file. An index counts along `entries`.
-trait HookEditor {
-    fn entries(&self, text: &str) -> Result<Vec<HookEntry>>;
-    fn set_command(&self, text: &str, index: usize, command: &str) -> Result<String>;
-    fn remove(&self, text: &str, index: usize) -> Result<String>;
-    fn add(&self, text: &str, entries: &[HookEntry], timeout: u64) -> Result<String>;
-    fn obstacles(&self, text: &str) -> Result<Vec<HookBlocker>>;
-}
-
-fn editor_for(hooks: &HookConfig) -> &dyn HookEditor {
-    match &hooks.format {
-        HookFormat::Groups(groups) => groups,
-        HookFormat::Tables(tables) => tables,
-    }
-}
-
-/// An entry that runs deja.
+/// A hook in a config file that runs deja.
 pub struct InstalledHook {
+    /// The position among all the file's hooks.
     index: usize,
     entry: HookEntry,
-    pub call: HookCommand,
+    /// The parts of the entry's command.
+    pub parsed: HookCommand,
 }
 
 impl InstalledHook {
-    pub fn matches(&self, hook: &Hook) -> bool {
-        self.entry.event == hook.event && hook.args.split(' ').next() == Some(&self.call.name)
+    /// Returns whether this runs the same `hook-*` command on the same event, with any flags.
+    pub fn matches(&self, wanted: &Hook) -> bool {
+        self.entry.event == wanted.event && wanted.args.split(' ').next() == Some(&self.parsed.name)
     }
 
-    /// A command that the user has wrapped is theirs: never doubled, changed or removed.
+    /// Returns whether deja may change or remove the hook. It may not if the user has wrapped the
+    /// call in a command of their own.
     fn is_managed(&self) -> bool {
-        self.call.program.is_some()
+        self.parsed.program.is_some()
     }
 }
 
+/// Lists the hooks in a config file that run deja.
 pub fn find_installed(
     text: &str,
-    hooks: &HookConfig,
-    program: &DejaBinary,
+    config: &HookConfig,
+    binary: &DejaBinary,
 ) -> Result<Vec<InstalledHook>> {
-    let entries = editor_for(hooks).entries(text)?.into_iter().enumerate();
-    let found = entries.filter_map(|(index, entry)| {
-        let call = program.parse_hook_command(&entry.command)?;
-        Some(InstalledHook { index, entry, call })
-    });
-    Ok(found.collect())
+    let entries = editor_for(config).entries(text)?;
+    let installed = entries
+        .into_iter()
+        .enumerate()
+        .filter_map(|(index, entry)| {
+            let parsed = binary.parse_hook_command(&entry.command)?;
+            Some(InstalledHook {
+                index,
+                entry,
+                parsed,
+            })
+        });
+    Ok(installed.collect())
 }
 
-pub fn find_blockers(text: &str, hooks: &HookConfig) -> Result<Vec<HookBlocker>> {
-    editor_for(hooks).obstacles(text)
+/// Lists the settings in a config file that keep hooks from running.
+pub fn find_blockers(text: &str, config: &HookConfig) -> Result<Vec<HookBlocker>> {
+    editor_for(config).blockers(text)
 }
 
-pub fn add(text: &str, hooks: &HookConfig, program: &DejaBinary) -> Result<String> {
-    reconcile(text, hooks, hooks.wanted, program)
+/// Returns the text with each of the agent's wanted hooks, and no other that deja manages.
+pub fn add(text: &str, config: &HookConfig, binary: &DejaBinary) -> Result<String> {
+    reconcile(text, config, config.wanted, binary)
 }
 
-pub fn remove(text: &str, hooks: &HookConfig, program: &DejaBinary) -> Result<String> {
-    reconcile(text, hooks, &[], program)
+/// Returns the text without the hooks that deja manages.
+pub fn remove(text: &str, config: &HookConfig, binary: &DejaBinary) -> Result<String> {
+    reconcile(text, config, &[], binary)
 }
 
-/// An entry that is already there keeps its place, and the timeout that the user gave it.
+/// Makes deja's hooks in the text equal to `wanted`. A hook that is already there keeps its place
+/// and the timeout that the user gave it.
 fn reconcile(
     text: &str,
-    hooks: &HookConfig,
+    config: &HookConfig,
     wanted: &[Hook],
-    program: &DejaBinary,
+    binary: &DejaBinary,
 ) -> Result<String> {
-    let format = editor_for(hooks);
-    let mut spare = find_installed(text, hooks, program)?;
+    let editor = editor_for(config);
+    let mut unmatched = find_installed(text, config, binary)?;
     let mut text = text.to_owned();
     let mut missing = Vec::new();
     for hook in wanted {
-        let command = program.shell_command(hook.args);
-        let serving = (0..spare.len()).filter(|&at| spare[at].matches(hook));
-        let Some(best) = serving.min_by_key(|&at| spare[at].is_managed()) else {
-            let event = hook.event.to_owned();
-            missing.push(HookEntry { event, command });
-            continue;
-        };
-        let kept = spare.remove(best);
-        if kept.is_managed() && kept.entry.command != command {
-            text = format.set_command(&text, kept.index, &command)?;
+        let command = binary.shell_command(hook.args);
+        match take_best_match(&mut unmatched, hook) {
+            Some(existing) if existing.is_managed() && existing.entry.command != command => {
+                text = editor.set_command(&text, existing.index, &command)?;
+            }
+            Some(_) => {}
+            None => missing.push(HookEntry {
+                event: hook.event.to_owned(),
+                command,
+            }),
         }
     }
-    // Last first, so that the other indexes hold.
-    for found in spare.iter().rev().filter(|found| found.is_managed()) {
-        text = format.remove(&text, found.index)?;
+    // Removing from the end keeps the other indexes valid.
+    for surplus in unmatched.iter().rev().filter(|hook| hook.is_managed()) {
+        text = editor.remove(&text, surplus.index)?;
     }
     if !missing.is_empty() {
-        let timeout = HOOK_TIMEOUT.div_duration_f64(hooks.timeout_unit).round() as u64;
-        text = format.add(&text, &missing, timeout)?;
+        let timeout = HOOK_TIMEOUT.div_duration_f64(config.timeout_unit).round() as u64;
+        text = editor.add(&text, &missing, timeout)?;
     }
-    // Never hand the agent a file that it cannot read.
-    format.entries(&text)?;
+    // Parse the result, so that the agent never gets a file that it cannot read.
+    editor.entries(&text)?;
     Ok(text)
+}
+
+/// Removes and returns the hook that already does the job of `wanted`. One that the user has
+/// wrapped is preferred, since it cannot be removed and would otherwise run as a duplicate.
+fn take_best_match(installed: &mut Vec<InstalledHook>, wanted: &Hook) -> Option<InstalledHook> {
+    let position = installed
+        .iter()
+        .position(|hook| hook.matches(wanted) && !hook.is_managed())
+        .or_else(|| installed.iter().position(|hook| hook.matches(wanted)))?;
+    Some(installed.remove(position))
+}
+
+fn editor_for(config: &HookConfig) -> &dyn HookEditor {
+    match &config.format {
+        HookFormat::Groups(groups) => groups,
+        HookFormat::Tables(tables) => tables,
+    }
 }

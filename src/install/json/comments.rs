@@ -1,56 +1,71 @@
-//! Makes JSON of JSON with comments, with every byte in its place.
+//! Turns JSON with comments and trailing commas into strict JSON. What is removed is replaced with
+//! spaces, so a byte offset means the same in both texts.
 
-/// Spaces in place of each comment.
+/// A string, a comment, or any other single character.
+struct Token<'a> {
+    text: &'a str,
+    is_comment: bool,
+}
+
+/// Replaces every byte of every comment with a space, except for line feeds.
 pub fn blank_comments(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for (piece, is_comment) in tokens(text) {
-        match is_comment {
-            true => plain.extend(piece.bytes().map(|b| if b == b'\n' { '\n' } else { ' ' })),
-            false => plain += piece,
+    let mut result = String::with_capacity(text.len());
+    for token in tokens(text) {
+        if token.is_comment {
+            result.extend(
+                token
+                    .text
+                    .bytes()
+                    .map(|byte| if byte == b'\n' { '\n' } else { ' ' }),
+            );
+        } else {
+            result += token.text;
         }
     }
-    plain
+    result
 }
 
-/// A space in place of each comma that ends a list. The text has no comments.
+/// Replaces each comma before a closing bracket with a space. `text` must have no comments.
 pub fn blank_trailing_commas(text: &str) -> String {
-    let mut plain = String::with_capacity(text.len());
-    for (piece, _) in tokens(text) {
-        let is_last = || text[plain.len() + 1..].trim_start().starts_with([']', '}']);
-        plain += if piece == "," && is_last() {
-            " "
-        } else {
-            piece
-        };
+    let mut result = String::with_capacity(text.len());
+    for token in tokens(text) {
+        let rest = &text[result.len() + token.text.len()..];
+        let is_trailing_comma = token.text == "," && rest.trim_start().starts_with([']', '}']);
+        result += if is_trailing_comma { " " } else { token.text };
     }
-    plain
+    result
 }
 
-/// Strings, comments and single characters, and whether each is a comment.
-fn tokens(mut text: &str) -> impl Iterator<Item = (&str, bool)> {
+fn tokens(mut text: &str) -> impl Iterator<Item = Token<'_>> {
     std::iter::from_fn(move || {
-        let (len, is_comment) = match text.as_bytes() {
+        let (length, is_comment) = match text.as_bytes() {
             [b'/', b'/', ..] => (text.find(['\r', '\n']).unwrap_or(text.len()), true),
-            // One that is never closed is left for the parser to refuse.
-            [b'/', b'*', ..] => text[2..]
-                .find("*/")
-                .map_or((text.len(), false), |at| (at + 4, true)),
-            [b'"', rest @ ..] => {
-                let mut escaped = false;
-                let closes = |&byte: &u8| {
-                    let was_escaped = escaped;
-                    escaped = !was_escaped && byte == b'\\';
-                    !was_escaped && byte == b'"'
-                };
-                (
-                    rest.iter().position(closes).map_or(text.len(), |at| at + 2),
-                    false,
-                )
-            }
+            [b'/', b'*', ..] => match text[2..].find("*/") {
+                Some(body_length) => (body_length + "/**/".len(), true),
+                // A comment that is never closed is left for the parser to reject.
+                None => (text.len(), false),
+            },
+            [b'"', ..] => (string_length(text), false),
             _ => (text.chars().next()?.len_utf8(), false),
         };
-        let (piece, rest) = text.split_at(len);
+        let (token, rest) = text.split_at(length);
         text = rest;
-        Some((piece, is_comment))
+        Some(Token {
+            text: token,
+            is_comment,
+        })
     })
+}
+
+/// Returns the length of the string that opens `text`, with its quotes. An unclosed string extends
+/// to the end.
+fn string_length(text: &str) -> usize {
+    let mut is_escaped = false;
+    for (offset, byte) in text.bytes().enumerate().skip(1) {
+        if byte == b'"' && !is_escaped {
+            return offset + 1;
+        }
+        is_escaped = byte == b'\\' && !is_escaped;
+    }
+    text.len()
 }

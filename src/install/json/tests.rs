@@ -1,6 +1,9 @@
+//! Tests that JSON edits keep the user's layout and comments.
+
 use super::PathSegment::{Index, Key};
 use super::*;
 
+/// Returns the text after setting the value at `path` to `{"x": 1}`.
 fn set(text: &str, path: &[PathSegment]) -> Result<String> {
     let mut json = JsonEditor::parse(text, true)?;
     json.set(path, json!({"x": 1}))?;
@@ -8,7 +11,7 @@ fn set(text: &str, path: &[PathSegment]) -> Result<String> {
 }
 
 #[test]
-fn a_new_entry_follows_the_layout_and_leaves_no_trace() {
+fn a_new_entry_follows_the_layout_and_removing_it_restores_the_text() {
     let path = [Key("a"), Key("new")];
     for (before, after) in [
         (r#"{"a":{"b":1e3}}"#, r#"{"a":{"b":1e3,"new":{"x":1}}}"#),
@@ -45,7 +48,7 @@ fn a_new_entry_follows_the_layout_and_leaves_no_trace() {
 }
 
 #[test]
-fn null_gives_way_and_other_values_do_not() {
+fn null_is_replaced_but_a_value_of_another_type_is_an_error() {
     let path = [Key("a"), Index(0)];
     assert_eq!(set(r#"{"a":null}"#, &path).unwrap(), r#"{"a":[{"x":1}]}"#);
     let error = set("{\n\"a\": 3}", &path).unwrap_err();
@@ -53,7 +56,7 @@ fn null_gives_way_and_other_values_do_not() {
 }
 
 #[test]
-fn the_first_of_several_items_takes_its_comma_along() {
+fn removing_the_first_item_removes_its_comma() {
     let mut json = JsonEditor::parse("[\n  1,\n  2\n]", false).unwrap();
     json.remove(&[Index(0)]);
     assert_eq!(json.into_text(), "[\n  2\n]");
@@ -63,20 +66,20 @@ proptest::proptest! {
     #![proptest_config(crate::seeded(256))]
 
     #[test]
-    fn comments_anywhere_outlast_adding_and_removing(
+    fn comments_anywhere_survive_adding_and_removing(
         gaps in proptest::collection::vec(r"( |\n|/\*c,\}\*/|//c\n){0,2}", 8),
         comma in ",?",
-        gone in "[ab]",
+        removed_key in "[ab]",
     ) {
         let tokens = ["{", "\"a\":1", ",", "\"b\":", "[2]", &comma, "}", ""];
         let before: String = tokens.iter().zip(&gaps).flat_map(|(t, gap)| [t, &**gap]).collect();
         let mut json = JsonEditor::parse(&set(&before, &[Key("n")]).unwrap(), true).unwrap();
         assert_eq!(json.keys(&[]), ["a", "b", "n"]);
-        json.remove(&[Key(&gone)]);
+        json.remove(&[Key(&removed_key)]);
         json.remove(&[Key("n")]);
         let after = json.into_text();
         assert_eq!(JsonEditor::parse(&after, true).unwrap().count(&[]), 1, "{after}");
-        let within = if gone == "b" { gaps[3].matches('c').count() } else { 0 };
-        assert_eq!(after.matches('c').count(), before.matches('c').count() - within);
+        let comments_in_removed = if removed_key == "b" { gaps[3].matches('c').count() } else { 0 };
+        assert_eq!(after.matches('c').count(), before.matches('c').count() - comments_in_removed);
     }
 }

@@ -1,0 +1,203 @@
+//! `deja project`, which lists projects and corrects how the archive's repositories are grouped
+//! into them.
+
+use std::cmp::Reverse;
+use std::collections::HashMap;
+use std::io::Write;
+
+use anyhow::{Result, ensure};
+use jiff::Timestamp;
+use serde_json::{Value, json};
+
+use crate::app::App;
+use crate::archive::ProjectMerges;
+use crate::cli::output::json::{SCHEMA_VERSION, without_empty_fields};
+use crate::cli::output::progress::TerminalProgress;
+use crate::cli::output::sessions::EMPTY_ARCHIVE_MESSAGE;
+use crate::cli::output::styles::{DIM, ID, NAME, PLAIN};
+use crate::cli::output::table::print_table;
+use crate::cli::ui::Ui;
+use crate::history::{History, SessionFilter};
+use crate::model::Project;
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::text::{escape_controls, pluralize};
+
+/// List, merge or split projects
+///
+/// Without a subcommand, this lists the projects.
+#[derive(clap::Args, Debug)]
+pub struct ProjectArgs {
+    #[command(subcommand)]
+    command: Option<ProjectCommand>,
+}
+
+/// The subcommands of `deja project`.
+#[derive(clap::Subcommand, Debug)]
+enum ProjectCommand {
+    /// List projects, most recently used first
+    List {
+        /// Print the list as JSON
+        #[arg(long)]
+        json: bool,
+    },
+    /// Merge one project into another
+    ///
+    /// Use this when deja lists one project twice. No data is moved, and `deja project split`
+    /// undoes the merge.
+    Merge {
+        /// The project to merge: an ID, a name or a directory
+        from: String,
+        /// The project to merge it into, whose name is kept
+        into: String,
+    },
+    /// Split a merged project back into separate projects
+    Split {
+        /// The project to split: an ID, a name or a directory
+        project: String,
+    },
+}
+
+pub fn run(ui: &mut Ui, env: &Env, args: ProjectArgs) -> Result<()> {
+    let app = App::open(env)?;
+    let progress = TerminalProgress::new();
+    let history = app.fresh_history(&progress)?;
+    let Regrouping { merges, message } = match args.command {
+        None => return list_projects(ui, &history, false),
+        Some(ProjectCommand::List { json }) => return list_projects(ui, &history, json),
+        Some(ProjectCommand::Merge { from, into }) => plan_merge(&history, &from, &into)?,
+        Some(ProjectCommand::Split { project }) => plan_split(&history, &project)?,
+    };
+    app.archive
+        .commit_project_merges(&app.lock(&progress)?, merges, &message)?;
+    Ok(writeln!(ui, "{}: done.", escape_controls(&message))?)
+}
+
+/// A merge or a split that is ready to be committed to the catalog.
+struct Regrouping {
+    merges: ProjectMerges,
+    /// The commit message, which is also shown to the user.
+    message: String,
+}
+
+/// Points every repository of the project `from` at the main repository of the project `into`.
+fn plan_merge(history: &History, from: &str, into: &str) -> Result<Regrouping> {
+    let (from, into) = (history.find_project(from)?, history.find_project(into)?);
+    ensure!(from != into, "those are one project already");
+    let projects = history.projects();
+    let repositories = &projects[&from];
+    let target = &projects[&into][0].id;
+    let merges = repositories
+        .iter()
+        .map(|repository| (repository.id.clone(), Some(target.clone())));
+    Ok(Regrouping {
+        merges: merges.collect(),
+        message: format!("Merge {} into {target}", repositories[0].id),
+    })
+}
+
+/// Makes every repository of the named project a project of its own.
+fn plan_split(history: &History, name: &str) -> Result<Regrouping> {
+    let projects = history.projects();
+    let repositories = &projects[&history.find_project(name)?];
+    let count = repositories.len();
+    ensure!(count > 1, "{name:?} is a single repository");
+    let merges = repositories
+        .iter()
+        .map(|repository| (repository.id.clone(), None));
+    Ok(Regrouping {
+        merges: merges.collect(),
+        message: format!("Split {} into {count} projects", repositories[0].id),
+    })
+}
+
+fn list_projects(ui: &mut Ui, history: &History, as_json: bool) -> Result<()> {
+    let projects = summarize_projects(history)?;
+    if as_json {
+        let objects: Vec<_> = projects
+            .iter()
+            .map(|project| project.to_json(history.app))
+            .collect();
+        return ui.print_json(&json!({"schema_version": SCHEMA_VERSION, "projects": objects}));
+    }
+    if projects.is_empty() {
+        ui.note(EMPTY_ARCHIVE_MESSAGE);
+    }
+    let rows = projects.iter().map(ProjectSummary::to_table_row).collect();
+    print_table(ui, [ID, NAME, PLAIN, DIM, PLAIN], rows)
+}
+
+/// Returns every project, most recently used first.
+fn summarize_projects<'h>(history: &'h History) -> Result<Vec<ProjectSummary<'h>>> {
+    let mut summaries = HashMap::new();
+    for (number, repositories) in history.projects() {
+        let summary = ProjectSummary {
+            repositories,
+            session_count: 0,
+            last_active: None,
+        };
+        summaries.insert(number, summary);
+    }
+    for row in history.list(&SessionFilter::default())? {
+        if let Some(summary) = summaries.get_mut(&history.project_of(row)) {
+            summary.session_count += 1;
+            // The sessions come newest first.
+            summary.last_active.get_or_insert(row.updated);
+        }
+    }
+    let mut summaries: Vec<_> = summaries.into_values().collect();
+    summaries.sort_by_key(|summary| (Reverse(summary.last_active), &summary.main().id));
+    Ok(summaries)
+}
+
+/// One entry of `deja project list`.
+struct ProjectSummary<'h> {
+    /// The repositories in the archive that make up the project, the main one first.
+    repositories: Vec<&'h Project>,
+    session_count: usize,
+    last_active: Option<Timestamp>,
+}
+
+impl<'h> ProjectSummary<'h> {
+    /// Returns the repository whose id and name stand for the project.
+    fn main(&self) -> &'h Project {
+        self.repositories[0]
+    }
+
+    /// Returns the directories in which the project has been worked on.
+    fn paths(&self) -> Vec<&str> {
+        let paths = self
+            .repositories
+            .iter()
+            .flat_map(|repository| &repository.paths);
+        paths.map(String::as_str).collect()
+    }
+
+    fn to_table_row(&self) -> [String; 5] {
+        [
+            self.main().id.to_string(),
+            self.main().name.clone(),
+            pluralize(self.session_count, "session"),
+            self.last_active.map(dates::format_age).unwrap_or_default(),
+            self.paths().join(", "),
+        ]
+    }
+
+    fn to_json(&self, app: &App) -> Value {
+        let mut remotes = Vec::new();
+        let mut archive_paths = Vec::new();
+        for repository in &self.repositories {
+            remotes.extend(&repository.remotes);
+            archive_paths.push(app.archive.repo_path(&repository.id).display().to_string());
+        }
+        without_empty_fields(json!({
+            "id": self.main().id,
+            "name": self.main().name,
+            "sessions": self.session_count,
+            "updated": self.last_active,
+            "paths": self.paths(),
+            "remotes": remotes,
+            "repositories": archive_paths,
+        }))
+    }
+}

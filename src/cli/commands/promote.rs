@@ -1,0 +1,88 @@
+//! `deja promote`, which turns a session into a note or changes the state of a note.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+
+use crate::app::App;
+use crate::cli::args::find_session;
+use crate::cli::output::progress::TerminalProgress;
+use crate::cli::output::sessions::id_prefix;
+use crate::cli::ui::Ui;
+use crate::index::SessionRow;
+use crate::model::NoteState;
+use crate::notes;
+use crate::redact::Redactor;
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::text::escape_controls;
+
+/// Save a session's conclusion as a note, or change a note's state
+///
+/// Use --state to mark a session or a note as rejected or out of date, which changes how deja
+/// recalls it.
+#[derive(clap::Args, Debug)]
+pub struct PromoteArgs {
+    /// The ID of a session or a note, or a unique prefix of it
+    id: String,
+    /// The state to give the note
+    #[arg(long, default_value = "accepted", ignore_case = true)]
+    state: NoteState,
+    /// Use this text for the note instead of the session's conclusion
+    #[arg(long, value_name = "TEXT")]
+    note: Option<String>,
+    /// Add a searchable tag to the note; can be repeated
+    #[arg(long)]
+    tag: Vec<String>,
+    /// Also append the note to this Markdown file
+    #[arg(long, value_name = "PATH")]
+    to: Option<PathBuf>,
+    /// The session's agent, if several agents have a session with this ID
+    #[arg(long = "harness", visible_alias = "agent", value_name = "ID")]
+    agent: Option<String>,
+}
+
+pub fn run(ui: &mut Ui, env: &Env, args: PromoteArgs) -> Result<()> {
+    let app = App::open(env)?;
+    let progress = TerminalProgress::new();
+    let history = app.fresh_history(&progress)?;
+    let row = find_session(&history, &args.id, args.agent.as_deref())?;
+    let state = args.state;
+    let (key, text) = notes::promote(
+        &history,
+        row,
+        state,
+        args.note.as_deref(),
+        &args.tag,
+        &progress,
+    )?;
+    let id = id_prefix(&key);
+    writeln!(ui, "Note {id} is {state}:\n{}", escape_controls(&text))?;
+    if let Some(path) = args.to {
+        append_markdown_section(&env.absolute_path(&path), row, state, &text).with_context(
+            || {
+                format!(
+                    "the note is saved, but cannot be added to {}",
+                    path.display()
+                )
+            },
+        )?;
+    }
+    Ok(())
+}
+
+/// Appends the note to a Markdown file, redacted, under the title of the session that it is from.
+fn append_markdown_section(
+    path: &Path,
+    session: &SessionRow,
+    state: NoteState,
+    text: &str,
+) -> io::Result<()> {
+    let SessionRow { title, key, .. } = session;
+    let date = dates::format_date(session.updated);
+    let section = format!("\n## {title} ({state})\n\n{text}\n\nFrom {key}, {date}.\n");
+    let mut file = File::options().append(true).create(true).open(path)?;
+    file.write_all(Redactor::new(true).redact_str(&section).as_bytes())
+}

@@ -1,0 +1,153 @@
+//! `deja show`, which prints a session's transcript.
+
+use std::io::Write;
+use std::ops::{Range, RangeInclusive};
+
+use anyhow::{Result, ensure};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::app::App;
+use crate::cli::args::SessionArgs;
+use crate::cli::output::json::{SCHEMA_VERSION, session_to_json};
+use crate::cli::output::progress::TerminalProgress;
+use crate::cli::output::sessions::session_heading;
+use crate::cli::output::styles::{BOLD, DIM};
+use crate::cli::output::transcript::TranscriptPrinter;
+use crate::cli::ui::Ui;
+use crate::history::{History, Transcript};
+use crate::index::SessionRow;
+use crate::model::{Message, TurnFlags};
+use crate::util::dates;
+use crate::util::env::Env;
+use crate::util::text::{escape_controls, pluralize};
+
+const DEFAULT_JSON_LIMIT: usize = 50;
+const MAX_JSON_LIMIT: usize = 200;
+
+/// Show a session's transcript
+#[derive(clap::Args, Debug)]
+pub struct ShowArgs {
+    #[command(flatten)]
+    session: SessionArgs,
+    /// Show only this turn, or a range of turns such as 3-5 or 3-
+    #[arg(long, short, value_name = "N", value_parser = parse_turn_range, conflicts_with = "offset")]
+    turn: Option<RangeInclusive<usize>>,
+    /// Show tool arguments and tool output without truncating them
+    #[arg(long)]
+    full: bool,
+    /// Skip the first N messages
+    #[arg(long, value_name = "N")]
+    offset: Option<usize>,
+    /// Maximum number of messages to show; with --json, the default is 50 and the maximum is 200
+    #[arg(long, value_name = "N")]
+    limit: Option<usize>,
+    /// Print the session and its messages as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// Parses `3`, `3-5` or `3-`.
+fn parse_turn_range(text: &str) -> Result<RangeInclusive<usize>, String> {
+    let (first, last) = text.split_once('-').unwrap_or((text, text));
+    let last = if last.is_empty() {
+        Ok(usize::MAX - 1)
+    } else {
+        last.parse()
+    };
+    match (first.parse(), last) {
+        (Ok(first), Ok(last)) if (1..=last).contains(&first) => Ok(first..=last),
+        _ => Err("give a turn such as 3, or a range such as 3-5; turns count from 1".into()),
+    }
+}
+
+pub fn run(ui: &mut Ui, env: &Env, args: ShowArgs) -> Result<()> {
+    let app = App::open(env)?;
+    let history = app.fresh_history(&TerminalProgress::new())?;
+    let row = args.session.find(&history)?;
+    let transcript = Transcript::new(history.open_session(row)?)?;
+
+    let mut offsets = match &args.turn {
+        Some(turns) => offsets_of_turns(&transcript, row, turns)?,
+        None => args.offset.unwrap_or(0)..transcript.message_count(),
+    };
+    let limit = if args.json {
+        args.limit.unwrap_or(DEFAULT_JSON_LIMIT).min(MAX_JSON_LIMIT)
+    } else {
+        args.limit.unwrap_or(usize::MAX)
+    };
+    offsets.end = offsets.end.min(offsets.start.saturating_add(limit));
+    if args.json {
+        return print_json(ui, &history, row, &transcript, offsets, limit);
+    }
+
+    ui.start_pager(env);
+    print_header(ui, env, &history, row)?;
+    let mut printer = TranscriptPrinter::new(ui, row, args.full);
+    transcript.for_each_message(offsets, |entry| printer.print(&entry).map(|()| true))
+}
+
+/// Returns the offsets of the messages in `turns`. It fails if the first of them does not exist.
+fn offsets_of_turns(
+    transcript: &Transcript,
+    row: &SessionRow,
+    turns: &RangeInclusive<usize>,
+) -> Result<Range<usize>> {
+    let (first, last) = (*turns.start(), *turns.end());
+    ensure!(
+        first <= row.turns,
+        "there is no turn {first}; the session has {}",
+        pluralize(row.turns, "turn")
+    );
+    Ok(transcript.offset_of_turn(first)..transcript.offset_of_turn(last.saturating_add(1)))
+}
+
+/// Prints the session's heading, its title, and a line with its key, directory and start time.
+fn print_header(ui: &mut Ui, env: &Env, history: &History, row: &SessionRow) -> Result<()> {
+    writeln!(ui, "{}", session_heading(history, row))?;
+    writeln!(ui, "{BOLD}{}{BOLD:#}", escape_controls(&row.title))?;
+    let directory = env.display_path(row.directory.as_ref());
+    let started = dates::format_date_time(row.started);
+    let details = format!("{}  {directory}  {started}", row.key);
+    Ok(writeln!(ui, "{DIM}{}{DIM:#}", escape_controls(&details))?)
+}
+
+/// A message in the `--json` output, with the number and the flags of its turn.
+#[derive(Serialize)]
+struct JsonMessage<'a> {
+    #[serde(flatten)]
+    message: &'a Message,
+    turn: usize,
+    #[serde(flatten)]
+    flags: TurnFlags,
+}
+
+/// Prints the session with the messages at `offsets`, and a `window` object for paging.
+fn print_json(
+    ui: &mut Ui,
+    history: &History,
+    row: &SessionRow,
+    transcript: &Transcript,
+    offsets: Range<usize>,
+    limit: usize,
+) -> Result<()> {
+    let mut messages: Vec<Value> = Vec::new();
+    transcript.for_each_message(offsets.clone(), |mut entry| {
+        entry.message.time.get_or_insert(row.started);
+        messages.push(serde_json::to_value(JsonMessage {
+            message: &entry.message,
+            turn: entry.turn,
+            flags: entry.flags,
+        })?);
+        Ok(true)
+    })?;
+    let window = json!({
+        "offset": offsets.start,
+        "limit": limit,
+        "total": transcript.message_count(),
+        "returned": messages.len(),
+    });
+    let mut session = session_to_json(history, row)?;
+    session["messages"] = messages.into();
+    ui.print_json(&json!({"schema_version": SCHEMA_VERSION, "session": session, "window": window}))
+}

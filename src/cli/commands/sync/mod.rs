@@ -1,0 +1,127 @@
+//! `deja sync`, which exchanges history with the remote, and its subcommands.
+
+mod import;
+mod init;
+mod status;
+
+use std::io::Write;
+
+use anyhow::Result;
+use serde_json::json;
+
+use crate::app::App;
+use crate::cli::output::json::SCHEMA_VERSION;
+use crate::cli::output::progress::TerminalProgress;
+use crate::cli::output::reports::report_sync_problems;
+use crate::cli::ui::Ui;
+use crate::sync::{self, SyncKey, SyncMode, SyncSummary};
+use crate::util::env::Env;
+use crate::util::progress::Progress;
+use crate::util::text::{escape_controls, pluralize};
+
+const REKEY_MESSAGE: &str = "\
+The remote now has a new key. `deja sync key` prints it; keep it as you kept the old one.
+Your other machines stop syncing until you run `deja sync init URL --key-file FILE` on each.
+A lost machine keeps what it had. Revoke its access to the repository too.";
+
+/// Sync history between your machines through a git remote
+///
+/// Set up the remote with `deja sync init`. After that, agents with deja's hooks also sync
+/// automatically after each turn.
+#[derive(clap::Args, Debug)]
+#[command(args_conflicts_with_subcommands = true)]
+pub struct SyncArgs {
+    #[command(subcommand)]
+    command: Option<SyncCommand>,
+    /// Repair the remote by rewriting every machine's branch without its damaged data
+    #[arg(long)]
+    resend: bool,
+    /// Never prompt for a password, and exit successfully when offline (for timers and cron jobs)
+    #[arg(long)]
+    unattended: bool,
+    /// Print the result as JSON
+    #[arg(long)]
+    json: bool,
+}
+
+/// The subcommands of `deja sync`.
+#[derive(clap::Subcommand, Debug)]
+enum SyncCommand {
+    Init(init::SyncInitArgs),
+    Status(status::SyncStatusArgs),
+    /// Print the encryption key, which other machines need to join
+    Key,
+    /// Re-encrypt the remote with a new key (key rotation)
+    ///
+    /// Other machines cannot sync until you give them the new key with `deja sync init`.
+    Rekey,
+    Import(import::SyncImportArgs),
+}
+
+pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
+    let app = App::open(env)?;
+    let progress = TerminalProgress::new();
+    let mode = match args.command {
+        Some(SyncCommand::Import(args)) => return import::run(ui, &app, args),
+        Some(SyncCommand::Status(args)) => return status::run(ui, &app, args),
+        Some(SyncCommand::Key) => {
+            return Ok(writeln!(ui, "{}", sync::load_sync_key(env)?.secret_text())?);
+        }
+        Some(SyncCommand::Init(args)) => {
+            init::run(ui, env, args)?;
+            SyncMode::Normal
+        }
+        Some(SyncCommand::Rekey) => SyncMode::Rekey(Box::new(SyncKey::generate())),
+        None if args.resend => SyncMode::Resend,
+        None => SyncMode::Normal,
+    };
+    // The snapshot makes the sync include what the agents have written since the last one.
+    if sync::is_set_up(env)? {
+        let report = app.snapshot(&app.lock(&progress)?, false, &progress)?;
+        for failure in &report.failures {
+            progress.warn(failure);
+        }
+    }
+    let summary = match sync::sync_now(&app, &mode, args.unattended, &progress) {
+        Err(error) if args.unattended && sync::is_offline(&error) => return Ok(()),
+        result => result?,
+    };
+    if args.json {
+        ui.print_json(&json!({
+            "schema_version": SCHEMA_VERSION,
+            "sent": summary.sent.len(),
+            "received": summary.received.len(),
+            "purged": summary.purged_sessions,
+            "problems": summary.problems,
+        }))?;
+    } else if let SyncMode::Rekey(_) = mode {
+        writeln!(ui, "{REKEY_MESSAGE}")?;
+    } else {
+        writeln!(ui, "{}", escape_controls(&format_summary(&summary)))?;
+    }
+    report_sync_problems(ui, &summary)
+}
+
+/// Says in one line how many sessions were sent, received and purged.
+fn format_summary(summary: &SyncSummary) -> String {
+    let mut sentences = Vec::new();
+    if !summary.sent.is_empty() {
+        sentences.push(format!(
+            "Sent {}.",
+            pluralize(summary.sent.len(), "session")
+        ));
+    }
+    if !summary.received.is_empty() {
+        let sessions = pluralize(summary.received.len(), "session");
+        let machines: Vec<_> = summary.source_machines.iter().map(String::as_str).collect();
+        sentences.push(format!("Received {sessions} from {}.", machines.join(", ")));
+    }
+    if summary.purged_sessions > 0 {
+        let sessions = pluralize(summary.purged_sessions, "session");
+        sentences.push(format!("Purged {sessions}, as another machine asked."));
+    }
+    if sentences.is_empty() {
+        return "Up to date.".to_owned();
+    }
+    sentences.join(" ")
+}

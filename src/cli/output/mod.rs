@@ -1,0 +1,11 @@
+//! The output formats that several commands share.
+
+pub mod answers;
+pub mod file;
+pub mod json;
+pub mod progress;
+pub mod reports;
+pub mod sessions;
+pub mod styles;
+pub mod table;
+pub mod transcript;

@@ -1,0 +1,151 @@
+//! What deja does on each event of an agent: which context it recalls, and when it archives.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::capture;
+use super::event::HookEvent;
+use super::recall_history::RecallHistory;
+use crate::agents;
+use crate::app::App;
+use crate::config::RecallScope;
+use crate::history::{History, SessionFilter};
+use crate::privacy::visibility::EntryPoint;
+use crate::recall::{self, RecallText};
+use crate::util::env::Env;
+use crate::util::shell;
+
+/// Handles one event of a running session. A method that returns text wants it added to the
+/// agent's context.
+pub struct HookHandler<'a> {
+    env: &'a Env,
+    event: &'a HookEvent,
+    already_recalled: RecallHistory,
+}
+
+/// Which projects a recall may draw on.
+#[derive(PartialEq)]
+enum ProjectScope {
+    CurrentOnly,
+    /// The current project, or all of them if the user has set recall to go everywhere.
+    AsConfigured,
+}
+
+impl<'a> HookHandler<'a> {
+    pub fn new(env: &'a Env, event: &'a HookEvent) -> Self {
+        Self {
+            env,
+            event,
+            already_recalled: RecallHistory::for_session(env, event.session_id.as_deref()),
+        }
+    }
+
+    /// Returns an overview of the project's recent work. With `only_once`, and for a resumed
+    /// session, it returns nothing if the session has had an overview since its last compaction.
+    pub fn on_session_start(&self, only_once: bool) -> Result<Option<RecallText>> {
+        let is_resumed = self.event.source.as_deref() == Some("resume");
+        let is_first_overview = self.already_recalled.claim_overview();
+        if !is_first_overview && (only_once || is_resumed) {
+            return Ok(None);
+        }
+        let overview = self
+            .recall(
+                Vec::new(),
+                ProjectScope::CurrentOnly,
+                recall::project_overview,
+            )
+            .inspect_err(|_| self.already_recalled.reset_overview())?;
+        // This snapshot also picks up the sessions of agents that have no hooks.
+        capture::spawn(self.env, false)?;
+        Ok(overview)
+    }
+
+    /// Returns earlier work on the same problem as the user's prompt.
+    pub fn on_prompt(&self) -> Result<Option<RecallText>> {
+        let prompt = &self.event.prompt;
+        if prompt.trim().is_empty() {
+            return Ok(None);
+        }
+        self.recall_without_repeating(|history, filter| {
+            recall::precedents_for_prompt(history, prompt, filter)
+        })
+    }
+
+    /// Returns an earlier fix, if a command has just failed with a known error.
+    pub fn after_tool_call(&self) -> Result<Option<RecallText>> {
+        let output = &self.event.command_output;
+        // Most commands succeed, and then the index need not even be opened.
+        if shell::error_lines(output, true).is_empty() {
+            return Ok(None);
+        }
+        self.recall_without_repeating(|history, filter| recall::known_fix(history, output, filter))
+    }
+
+    /// Archives the session before the agent compacts it. Compaction drops the overview from the
+    /// agent's context, so it may be given again.
+    pub fn before_compaction(&self) -> Result<()> {
+        self.already_recalled.reset_overview();
+        capture::spawn(self.env, false)?;
+        match &self.event.session_id {
+            Some(id) => App::open(self.env)?.try_archive_session(id),
+            None => Ok(()),
+        }
+    }
+
+    /// Recalls only from sessions that this one has not been told of, and records those it cites.
+    fn recall_without_repeating(
+        &self,
+        find: impl Fn(&History, &SessionFilter) -> Result<Option<RecallText>>,
+    ) -> Result<Option<RecallText>> {
+        let cited_before = self.already_recalled.session_ids();
+        let recalled = self.recall(cited_before, ProjectScope::AsConfigured, find)?;
+        if let Some(recalled) = &recalled {
+            // On a full disk, repeating a recall later is better than withholding this one.
+            let _ = self.already_recalled.add_sessions(&recalled.cited_sessions);
+        }
+        Ok(recalled)
+    }
+
+    /// Runs `find` over the sessions that may be recalled into this one. It uses the index as it
+    /// is, since a hook must not wait for a snapshot.
+    fn recall(
+        &self,
+        mut excluded_ids: Vec<String>,
+        scope: ProjectScope,
+        find: impl Fn(&History, &SessionFilter) -> Result<Option<RecallText>>,
+    ) -> Result<Option<RecallText>> {
+        let app = App::open_for(self.env, EntryPoint::Hook)?;
+        if app.config.recall_scope == RecallScope::Off {
+            return Ok(None);
+        }
+        let history = app.indexed_history()?;
+        let is_everywhere = scope == ProjectScope::AsConfigured
+            && app.config.recall_scope == RecallScope::Everywhere;
+        let projects = if is_everywhere {
+            None
+        } else {
+            Some(Vec::from_iter(
+                history.project_at(&self.session_directory()),
+            ))
+        };
+        excluded_ids.extend(self.event.session_id.clone());
+        let filter = SessionFilter {
+            projects,
+            exclude_outdated: true,
+            excluded_ids,
+            ..SessionFilter::default()
+        };
+        find(&history, &filter)
+    }
+
+    /// Returns the running session's directory: from the agent's environment variable, else from
+    /// the event, else the working directory.
+    fn session_directory(&self) -> PathBuf {
+        agents::all()
+            .iter()
+            .find_map(|agent| agent.project_directory(self.env))
+            .or_else(|| self.event.cwd.clone())
+            .unwrap_or_else(|| self.env.cwd.clone())
+    }
+}
