@@ -17,13 +17,18 @@ const LAYERS: &[&str] = &[
     "forget", "notes", "recall", "answers",
     "search", "history", "snapshot",
     "app",
+    "index",
     "privacy", "minimax", "project", "agents",
-    "index", "archive", "config", "redact",
+    "archive", "config", "redact",
     "model", "util",
 ];
 
 /// These agent ids are also ordinary words in code, so they count only as a whole string literal.
 const ORDINARY_WORDS: &[&str] = &["amp", "continue", "cursor", "forge", "prime"];
+
+/// Text that may name an agent: examples in help, and flags, commands and variables of deja-vu.
+const ALLOWED_MENTIONS: &[&str] = &["`deja install ", "\"--copilot\""];
+const DEJA_VU_COMMANDS_FILE: &str = "cli/unsupported_commands.rs";
 
 /// A file of `src/` without its comments and unit tests.
 struct SourceFile {
@@ -66,11 +71,12 @@ impl SourceFile {
             .collect()
     }
 
-    /// Returns the lines that name an agent, except examples of `deja install` in help text.
+    /// Returns the lines that name an agent, except the allowed mentions.
     fn lines_naming(&self, agent_name: &Regex) -> Vec<&str> {
+        let is_allowed = |line: &str| ALLOWED_MENTIONS.iter().any(|text| line.contains(text));
         let lines = self.code.lines();
         lines
-            .filter(|line| agent_name.is_match(line) && !line.contains("`deja install "))
+            .filter(|line| agent_name.is_match(line) && !is_allowed(line))
             .collect()
     }
 }
@@ -94,7 +100,10 @@ fn agent_name_pattern() -> Regex {
     let ids = items(&sources["harnesses"]).iter();
     let patterns = ids.map(|agent| match text(&agent["id"]) {
         id if ORDINARY_WORDS.contains(&id) => format!("\"{id}\""),
-        id => format!("(^|[^a-zA-Z])(?i:{id})([^a-z]|$)"),
+        id => {
+            let capitalised = id[..1].to_uppercase() + &id[1..];
+            format!("(?i)(^|[^a-z]){id}([^a-z]|$)|(?-i){capitalised}([^a-z]|$)")
+        }
     });
     Regex::new(&Vec::from_iter(patterns).join("|")).unwrap()
 }
@@ -116,7 +125,8 @@ fn only_the_agents_folder_names_an_agent() {
     let mut violations = Vec::new();
     for file in source_files() {
         // The MiniMax feature exists to connect two particular agents.
-        if file.top_module() != "agents" && !file.path.contains("minimax") {
+        let is_exempt = file.path.contains("minimax") || file.path == DEJA_VU_COMMANDS_FILE;
+        if file.top_module() != "agents" && !is_exempt {
             let lines = file.lines_naming(&agent_name).into_iter();
             violations.extend(lines.map(|line| format!("{}: {}", file.path, line.trim())));
         }

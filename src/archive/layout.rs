@@ -1,4 +1,4 @@
-//! The file names and records of the archive's format, which `docs/format.md` describes.
+//! The file names and records of the archive's format, which `docs/reference/archive-format.md` describes.
 
 use std::collections::BTreeMap;
 

@@ -25,6 +25,6 @@ pub fn exec_agent(ui: &mut Ui, launch: &AgentLaunch) -> Result<()> {
         .args(args)
         .current_dir(&launch.directory)
         .env("PWD", &launch.directory);
-    let error = platform::hand_over(&mut command);
+    let error = platform::exec_command(&mut command);
     Err(error).with_context(|| format!("cannot run {program}; is it installed and on PATH?"))
 }

@@ -13,7 +13,7 @@ use crate::archive::{
     ArchiveLock, CatalogRecords, Oid, RemovalRules, StoredSession, TombstoneState,
 };
 use crate::model::{Session, SessionKey};
-use crate::recall::journal;
+use crate::recall::recall_log;
 use crate::redact::Redactor;
 use crate::snapshot;
 use crate::util::files;
@@ -180,7 +180,7 @@ fn purge_everywhere(
 /// Drops the recall log's entries that cite a purged session, and scrubs the text of the rest.
 fn purge_recall_log(app: &App, rules: &RemovalRules, changed: &HashSet<SessionKey>) -> Result<()> {
     let scrubber = Redactor::new(false).with_scrubs(&rules.scrubs);
-    journal::purge(&app.env, |mut entry| {
+    recall_log::purge(&app.env, |mut entry| {
         let cites_forgotten = entry
             .cited
             .iter()

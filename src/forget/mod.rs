@@ -71,7 +71,7 @@ pub fn scrub(
     secret: &str,
     progress: &dyn Progress,
 ) -> Result<usize> {
-    let fingerprint = ScrubFingerprint::of(secret)?;
+    let fingerprint = ScrubFingerprint::from_secret(secret)?;
     let scrubs = app.archive.removal_rules()?.scrubs;
     if !scrubs.iter().any(|scrub| scrub.matches(secret)) {
         let record = RemovalRules::scrub_record(&fingerprint)?;

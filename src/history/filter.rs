@@ -34,15 +34,20 @@ pub struct SessionFilter {
 /// The values of `--role`. The doc comments on the variants are its help text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum RoleFilter {
+    /// Your prompts
     User,
+    /// The agent's replies
     Assistant,
+    /// Summaries written when a session was compacted
     Summary,
-    /// What tools printed
+    /// The output of tools
     #[value(alias = "tool-output")]
     Tool,
-    /// Any call of a tool
+    /// All tool calls
     ToolCall,
+    /// Shell commands
     Command,
+    /// Calls that change a file
     Edit,
     /// Calls that read or change a file
     Files,

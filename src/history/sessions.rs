@@ -132,7 +132,7 @@ fn session_visibility(app: &App, table: &SessionTable) -> PerSession<bool> {
     };
     let is_visible = |row: &SessionRow| {
         !is_project_excluded[row.project]
-            && row.turns > 0
+            && row.turn_count > 0
             && is_allowed_by_policy(row)
             && !app.exclusions.is_agent_excluded(&row.key.agent)
             && !has_deja_vu_tombstone(app, row)

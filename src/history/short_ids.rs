@@ -58,7 +58,7 @@ impl History<'_> {
     }
 
     /// Returns the sessions whose id is exactly `typed`, or else all whose id starts with it.
-    pub fn find_all(&self, typed: &str, agent: Option<&str>) -> Vec<&SessionRow> {
+    pub fn find_sessions(&self, typed: &str, agent: Option<&str>) -> Vec<&SessionRow> {
         let typed = self.archived_id(typed.trim());
         let mut found: Vec<_> = self
             .rows()
@@ -79,8 +79,8 @@ impl History<'_> {
 
     /// Returns the one session that `typed` identifies, and fails if there are none or several. It
     /// takes a whole id or its start, with or without `<agent>:` or a prefix such as `session_`.
-    pub fn find(&self, typed: &str, agent: Option<&str>) -> Result<&SessionRow> {
-        match &self.find_all(typed, agent)[..] {
+    pub fn find_session(&self, typed: &str, agent: Option<&str>) -> Result<&SessionRow> {
+        match &self.find_sessions(typed, agent)[..] {
             [only] => Ok(only),
             [] => bail!("no session has the id {typed:?}; `deja log --all` lists them"),
             many => {

@@ -14,7 +14,7 @@ use std::time::Duration;
 use anyhow::Result;
 use serde_json::json;
 
-use crate::recall::journal;
+use crate::recall::recall_log;
 use crate::util::env::Env;
 use crate::util::panic::catch_panic;
 use event::HookEvent;
@@ -126,7 +126,7 @@ fn handle_event(env: &Env, name: &str, flags: &HookFlags) -> Result<()> {
     let event_name = event.name.as_deref().unwrap_or(default_event_name);
     let reply = format_reply(&flags.reply_format, event_name, &recalled.text);
     writeln!(io::stdout(), "{reply}")?;
-    journal::append(env, name, event.session_id.as_deref(), &recalled)
+    recall_log::append(env, name, event.session_id.as_deref(), &recalled)
 }
 
 fn format_reply(format: &ReplyFormat, event_name: &str, context: &str) -> String {

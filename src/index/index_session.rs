@@ -101,7 +101,7 @@ pub fn index_session(
         machine: session.machine,
         started: session.started,
         updated: session.updated,
-        turns: start.turn + turns.len(),
+        turn_count: start.turn + turns.len(),
         totals,
         note_state: session.note.map(|note| note.state),
         tail,

@@ -171,7 +171,8 @@ pub struct SessionRow {
     #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]
     pub updated: Timestamp,
     /// The number of turns.
-    pub turns: usize,
+    #[serde(rename = "turns")]
+    pub turn_count: usize,
     pub totals: SessionTotals,
     pub(super) tail: SessionTail,
 }

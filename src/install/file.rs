@@ -121,12 +121,12 @@ fn follow_links(path: &Path) -> PathBuf {
 /// Writes a file, atomically where possible. `old` is the metadata of the file that it replaces.
 fn replace_file(path: &Path, old: Option<&Metadata>, text: &str) -> io::Result<()> {
     // A rename would detach the file from its other hard links.
-    if old.is_some_and(platform::has_other_names) {
+    if old.is_some_and(platform::has_hard_links) {
         return fs::write(path, text);
     }
     let folder = path.parent().unwrap_or(path);
     // A new folder is private, because the agent will later keep its keys there.
-    platform::private_folders().create(folder)?;
+    platform::private_dir_builder().create(folder)?;
 
     let mut temporary = tempfile::NamedTempFile::new_in(folder)?;
     temporary.write_all(text.as_bytes())?;

@@ -122,7 +122,7 @@ impl ServerHandler for McpServer {
             .strip_prefix(SESSION_URI_PREFIX)
             .unwrap_or(&request.uri);
         let digest = self.query_history(|history| {
-            recall::session_digest(history, history.find(key, None)?, None)
+            recall::session_digest(history, history.find_session(key, None)?, None)
         });
         let digest =
             digest.map_err(|error| ErrorData::invalid_params(format!("{error:#}"), None))?;

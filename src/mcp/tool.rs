@@ -7,7 +7,7 @@ use serde_json::json;
 use super::call::{TOOL_NAME, ToolCall, ToolMode};
 use crate::history::{History, SessionFilter};
 use crate::index::{ProjectNumber, SessionRow};
-use crate::recall::{self, RecallText, journal};
+use crate::recall::{self, RecallText, recall_log};
 use crate::util::env::Env;
 use crate::util::progress::SilentProgress;
 use crate::util::text::truncate_bytes;
@@ -127,7 +127,7 @@ fn target_session<'h>(history: &'h History, call: &ToolCall) -> Result<&'h Sessi
         let latest = history.list(&filter)?.first().copied();
         return latest.context("this project has no earlier session");
     }
-    history.find(&call.query, call.agent.as_deref())
+    history.find_session(&call.query, call.agent.as_deref())
 }
 
 /// Returns the filter for a call, which leaves out the session that is making the call.
@@ -170,5 +170,5 @@ fn projects_to_search(history: &History, call: &ToolCall) -> Result<Option<Vec<P
 /// Adds a reply to the recall log, under the kind `mcp <request_name>`.
 pub fn log_recall(env: &Env, request_name: &str, recalled: &RecallText) {
     // A log that cannot be written is no reason to withhold the answer.
-    let _ = journal::append(env, &format!("mcp {request_name}"), None, recalled);
+    let _ = recall_log::append(env, &format!("mcp {request_name}"), None, recalled);
 }

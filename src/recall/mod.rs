@@ -15,6 +15,5 @@ pub use answers::{cite_answers, known_fix};
 pub use builder::RecallText;
 pub use digest::{digest_of_best_match, handoff_prompt, session_conclusion, session_digest};
 pub use overview::project_overview;
-pub use recall_log as journal;
 pub use search_results::{precedents_for_prompt, search_page};
 pub use transcript::transcript_page;

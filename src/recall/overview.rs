@@ -61,7 +61,7 @@ pub fn project_overview(history: &History, filter: &SessionFilter) -> Result<Opt
 
 /// Returns the files that were changed near a session's end, latest first.
 fn recently_changed_files(stored: &StoredSession, row: &SessionRow) -> Result<Vec<String>> {
-    let turns = stored.turns_from(row.turns.saturating_sub(RECENT_TURNS))?;
+    let turns = stored.turns_from(row.turn_count.saturating_sub(RECENT_TURNS))?;
     let parts = turns
         .iter()
         .filter(|turn| !turn.flags.is_undone)

@@ -31,7 +31,7 @@ pub struct ScrubFingerprint {
 impl ScrubFingerprint {
     /// Makes a fingerprint with a new random salt. Fails if the string is too short or too long, or
     /// overlaps deja's own marker.
-    pub fn of(secret: &str) -> Result<Self> {
+    pub fn from_secret(secret: &str) -> Result<Self> {
         let bytes = secret.as_bytes();
         ensure!(
             bytes.len() >= MIN_SCRUB_BYTES,
@@ -248,7 +248,7 @@ mod tests {
     use crate::redact::Redactor;
 
     fn scrubber(secret: &str) -> Redactor {
-        Redactor::new(false).with_scrubs(&[ScrubFingerprint::of(secret).unwrap()])
+        Redactor::new(false).with_scrubs(&[ScrubFingerprint::from_secret(secret).unwrap()])
     }
 
     #[test]

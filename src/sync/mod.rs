@@ -1,7 +1,8 @@
 //! Keeps the same history on all of a user's machines, through one git remote.
 //!
 //! Each machine adds only to its own branch and reads the branches of the others. Start reading at
-//! `exchange`, which lists the steps of one sync. `docs/sync.md` describes the remote's format.
+//! `exchange`, which lists the steps of one sync.
+//! `docs/reference/remote-format.md` describes what is stored on the remote.
 
 mod branch;
 mod bundle;

@@ -181,7 +181,7 @@ impl<'a> Browser<'a> {
 
     /// Shows a session on the whole screen, whether or not it is in the listing.
     pub(super) fn open_session(&mut self, key: &SessionKey) -> Result<()> {
-        let row = self.history.find(&key.id, Some(&key.agent))?;
+        let row = self.history.find_session(&key.id, Some(&key.agent))?;
         self.pager = Some(SessionPager::open(
             self.history,
             row,

@@ -162,7 +162,7 @@ impl Browser<'_> {
         if has_heading {
             let row = pager.row;
             let title = safe_span(&row.title, BOLD);
-            let turn = format!("turn {} of {}", pager.top_turn_number(), row.turns);
+            let turn = format!("turn {} of {}", pager.top_turn_number(), row.turn_count);
             lines.push(text::left_and_right(
                 vec![title],
                 vec![safe_span(&turn, DIM)],

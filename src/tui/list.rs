@@ -78,7 +78,7 @@ impl Browser<'_> {
     ) -> [Line<'static>; 3] {
         let row = entry.row;
         let title = safe_span(&row.title, if is_selected { ACCENT.bold() } else { BOLD });
-        let mut details = vec![row.key.agent.clone(), pluralize(row.turns, "turn")];
+        let mut details = vec![row.key.agent.clone(), pluralize(row.turn_count, "turn")];
         details.extend(match row.kind {
             SessionKind::Main => None,
             SessionKind::Fork => Some("fork".to_owned()),

@@ -13,7 +13,7 @@ use super::platform;
 
 /// Creates a folder and its parents so that only the owner can enter, since history is private.
 pub fn create_private_dir(path: &Path) -> Result<()> {
-    platform::private_folders()
+    platform::private_dir_builder()
         .create(path)
         .with_context(|| format!("cannot create {}", path.display()))
 }

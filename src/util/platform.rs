@@ -18,7 +18,7 @@ mod system {
     use std::process::Command;
 
     /// Returns a builder that creates folders, with their parents, that only the owner can enter.
-    pub fn private_folders() -> DirBuilder {
+    pub fn private_dir_builder() -> DirBuilder {
         let mut builder = DirBuilder::new();
         builder.mode(0o700).recursive(true);
         builder
@@ -26,14 +26,14 @@ mod system {
 
     /// Returns options that create a file that only the owner can read and write.
     #[cfg_attr(not(feature = "minimax"), allow(dead_code))]
-    pub fn private_files() -> OpenOptions {
+    pub fn private_file_options() -> OpenOptions {
         let mut options = OpenOptions::new();
         options.mode(0o600);
         options
     }
 
     /// Returns the permissions that an ordinary new file gets before the umask applies.
-    pub fn usual_permissions() -> Option<Permissions> {
+    pub fn default_permissions() -> Option<Permissions> {
         Some(Permissions::from_mode(0o666))
     }
 
@@ -60,7 +60,7 @@ mod system {
     }
 
     /// Returns whether the file has more than one hard link.
-    pub fn has_other_names(file: &Metadata) -> bool {
+    pub fn has_hard_links(file: &Metadata) -> bool {
         file.nlink() > 1
     }
 
@@ -76,7 +76,7 @@ mod system {
     }
 
     /// Replaces this process with the command. It returns only if the command cannot be started.
-    pub fn hand_over(command: &mut Command) -> io::Error {
+    pub fn exec_command(command: &mut Command) -> io::Error {
         command.exec()
     }
 
@@ -97,18 +97,18 @@ mod system {
     use std::process::Command;
 
     /// Returns a plain recursive builder, since a user's profile is already private.
-    pub fn private_folders() -> DirBuilder {
+    pub fn private_dir_builder() -> DirBuilder {
         let mut builder = DirBuilder::new();
         builder.recursive(true);
         builder
     }
 
     #[cfg_attr(not(feature = "minimax"), allow(dead_code))]
-    pub fn private_files() -> OpenOptions {
+    pub fn private_file_options() -> OpenOptions {
         OpenOptions::new()
     }
 
-    pub fn usual_permissions() -> Option<Permissions> {
+    pub fn default_permissions() -> Option<Permissions> {
         None
     }
 
@@ -128,7 +128,7 @@ mod system {
         (0, 0)
     }
 
-    pub fn has_other_names(_: &Metadata) -> bool {
+    pub fn has_hard_links(_: &Metadata) -> bool {
         false
     }
 
@@ -143,7 +143,7 @@ mod system {
     }
 
     /// Runs the command and exits with its status, since Windows has no `exec`.
-    pub fn hand_over(command: &mut Command) -> io::Error {
+    pub fn exec_command(command: &mut Command) -> io::Error {
         match command.status() {
             Ok(status) => std::process::exit(status.code().unwrap_or(1)),
             Err(error) => error,

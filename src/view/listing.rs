@@ -114,7 +114,7 @@ fn find_by_pasted_id<'h>(history: &'h History, typed: &str) -> Option<SessionLis
     {
         return None;
     }
-    let [row] = history.find_all(typed, None)[..] else {
+    let [row] = history.find_sessions(typed, None)[..] else {
         return None;
     };
     Some(SessionListing {

@@ -47,7 +47,9 @@ pub fn handle_route(env: &Env, route: &str) -> PageReply {
 
 /// Renders the HTML for a path, or returns `None` if there is no such page or session.
 fn render_route(history: &History, path: &str, params: &QueryParams) -> Result<Option<String>> {
-    let row: Option<&SessionRow> = params.get("id").and_then(|id| history.find(id, None).ok());
+    let row: Option<&SessionRow> = params
+        .get("id")
+        .and_then(|id| history.find_session(id, None).ok());
     let (section, body) = match (path, row) {
         ("", _) => (
             Section::Sessions,

@@ -123,7 +123,7 @@ fn render_entry(
                 span.project { (SafeText(history.project_name(row))) }
                 span { (SafeText(agent_name(&row.key.agent))) }
                 @if let Some(branch) = row.branches.last() { span { (SafeText(branch)) } }
-                span { (pluralize(row.turns, "turn")) }
+                span { (pluralize(row.turn_count, "turn")) }
                 @if row.kind == SessionKind::Fork { span { "fork" } }
                 @if row.kind == SessionKind::Subagent { span { "sub-agent" } }
                 @match target {

@@ -225,7 +225,7 @@ impl SessionPage<'_> {
             facts.push(format!("on {}", row.machine));
         }
         facts.push(dates::format_date_time(row.started));
-        facts.push(pluralize(row.turns, "turn"));
+        facts.push(pluralize(row.turn_count, "turn"));
         let message_count = format_exact(self.transcript.message_count());
         facts.push(format!("{message_count} messages"));
         if output_tokens > 0 {

@@ -73,7 +73,7 @@ impl Source {
         let input: Box<dyn Read> = match (&self.archived_records, self.extent) {
             (Some(load_records), _) => Box::new(rewind(load_records()?)?),
             (None, Extent::Extracted) => Box::new(rewind(self.agent.format.extract(self)?)?),
-            (None, Extent::From(offset)) => {
+            (None, Extent::StartingAt(offset)) => {
                 let mut file = File::open(&self.log)?;
                 file.seek(SeekFrom::Start(offset))?;
                 Box::new(file.take(self.size))

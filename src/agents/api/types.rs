@@ -145,7 +145,8 @@ pub enum Extent {
     /// The session is the whole file.
     Whole,
     /// The session is [`Source::size`] bytes long and starts at this offset.
-    From(u64),
+    #[serde(rename = "From")]
+    StartingAt(u64),
     /// The session is what [`Format::extract`] collects.
     Extracted,
     /// The source is not a session yet. [`Format::list_sessions`] tells which ones the file holds.

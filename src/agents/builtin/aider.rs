@@ -103,7 +103,7 @@ impl Format for Aider {
                 hasher.reset();
                 launches.push(ListedSession {
                     id: String::new(),
-                    extent: Extent::From(offset),
+                    extent: Extent::StartingAt(offset),
                     size: 0,
                     stamp: 0,
                 });

@@ -36,7 +36,7 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "copilot",
         "Copilot CLI",
-        &Copilot,
+        &CopilotFormat,
         EvidenceGrade::Recorded,
         "1.0.102",
     )
@@ -76,7 +76,7 @@ const WIRING: Wiring = Wiring {
 const LOG_FILE: &str = "events.jsonl";
 
 /// Copilot CLI's session format.
-pub struct Copilot;
+pub struct CopilotFormat;
 
 /// Returns the id of the session that owns a log: its folder's name, or in early releases its own.
 fn main_session_id(log: &Path) -> String {
@@ -101,7 +101,7 @@ fn for_each_subagent_line(
     source.for_each_line(|line| subagent_id(line).map_or(Ok(()), |id| visit(id, line)))
 }
 
-impl Format for Copilot {
+impl Format for CopilotFormat {
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(store, |entry, discovery| {
             let log = match entry.extension() {

@@ -101,7 +101,7 @@ impl Format for OpenClawFormat {
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         Ok(Box::new(OpenClawReader {
-            pi_reader: pi::Pi.new_reader(source, saved)?,
+            pi_reader: pi::PiFormat.new_reader(source, saved)?,
             is_from_database: source.extent == Extent::Extracted,
         }))
     }

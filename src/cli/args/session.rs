@@ -29,7 +29,7 @@ pub fn find_session<'h>(
     id: &str,
     agent: Option<&str>,
 ) -> Result<&'h SessionRow> {
-    history.find(id, agent.map(canonical_agent_id).as_deref())
+    history.find_session(id, agent.map(canonical_agent_id).as_deref())
 }
 
 /// Turns any name of an agent into its id. An unknown name is only lowercased, because the

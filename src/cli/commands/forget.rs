@@ -157,11 +157,11 @@ fn sessions_by_id<'h>(
 ) -> Result<Vec<&'h SessionRow>> {
     let mut rows = Vec::new();
     for id in &args.session {
-        let matches = history.find_all(id, agent);
+        let matches = history.find_sessions(id, agent);
         if args.all_matches && !matches.is_empty() {
             rows.extend(matches);
         } else {
-            rows.push(history.find(id, agent)?);
+            rows.push(history.find_session(id, agent)?);
         }
     }
     Ok(rows)

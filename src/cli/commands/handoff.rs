@@ -12,7 +12,7 @@ use crate::cli::output::progress::TerminalProgress;
 use crate::cli::ui::Ui;
 use crate::history::{History, SessionFilter};
 use crate::index::SessionRow;
-use crate::recall::{self, journal};
+use crate::recall::{self, recall_log};
 use crate::resume::AgentLaunch;
 use crate::util::env::Env;
 
@@ -39,7 +39,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: HandoffArgs) -> Result<()> {
     let app = App::open(env)?;
     let history = app.fresh_history(&TerminalProgress::new())?;
     let row = match &args.id {
-        Some(id) => history.find(id, None)?,
+        Some(id) => history.find_session(id, None)?,
         None => latest_session_at(&history, &env.cwd)?,
     };
     let agent = agents::find(args.to.as_deref().unwrap_or(&row.key.agent))?;
@@ -63,7 +63,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: HandoffArgs) -> Result<()> {
     } else {
         env.cwd.clone()
     };
-    journal::append(env, "handoff", None, &prompt)?;
+    recall_log::append(env, "handoff", None, &prompt)?;
     exec_agent(ui, &AgentLaunch { directory, command })
 }
 

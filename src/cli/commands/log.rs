@@ -13,7 +13,7 @@ use crate::cli::output::table::truncate_to_width;
 use crate::cli::ui::Ui;
 use crate::history::History;
 use crate::index::SessionRow;
-use crate::recall::journal;
+use crate::recall::recall_log;
 use crate::util::dates;
 use crate::util::env::Env;
 use crate::util::text::{escape_controls, pluralize};
@@ -99,7 +99,7 @@ fn print_headings_and_titles(ui: &mut Ui, history: &History, rows: &[&SessionRow
 
 /// Prints the latest texts that deja gave to agents.
 fn print_recall_log(ui: &mut Ui, env: &Env, limit: usize, as_json: bool) -> Result<()> {
-    let entries = journal::latest_entries(env, limit)?;
+    let entries = recall_log::latest_entries(env, limit)?;
     if as_json {
         return ui.print_json(&entries);
     }

@@ -40,7 +40,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: RememberArgs) -> Result<()> {
     let history = app.fresh_history(&progress)?;
     let superseded = args
         .supersedes
-        .map(|id| history.find(&id, None))
+        .map(|id| history.find_session(&id, None))
         .transpose()?;
     ensure!(
         superseded.is_none_or(|row| row.note_state.is_some()),

@@ -95,9 +95,9 @@ fn offsets_of_turns(
 ) -> Result<Range<usize>> {
     let (first, last) = (*turns.start(), *turns.end());
     ensure!(
-        first <= row.turns,
+        first <= row.turn_count,
         "there is no turn {first}; the session has {}",
-        pluralize(row.turns, "turn")
+        pluralize(row.turn_count, "turn")
     );
     Ok(transcript.offset_of_turn(first)..transcript.offset_of_turn(last.saturating_add(1)))
 }

@@ -43,7 +43,10 @@ pub fn run(ui: &mut Ui, env: &Env, args: ViewArgs) -> Result<()> {
     let app = App::open(env)?;
     let progress = TerminalProgress::new();
     let history = app.fresh_history(&progress)?;
-    let session = args.id.map(|id| history.find(&id, None)).transpose()?;
+    let session = args
+        .id
+        .map(|id| history.find_session(&id, None))
+        .transpose()?;
     if let Some(path) = args.out {
         let page = match session {
             Some(row) => web::session_page(&history, row)?,
@@ -53,9 +56,9 @@ pub fn run(ui: &mut Ui, env: &Env, args: ViewArgs) -> Result<()> {
     }
     if let Some((row, turn)) = session.zip(args.turn) {
         ensure!(
-            (1..=row.turns).contains(&turn),
+            (1..=row.turn_count).contains(&turn),
             "there is no turn {turn}; the session has {}",
-            pluralize(row.turns, "turn")
+            pluralize(row.turn_count, "turn")
         );
     }
     let server = WebServer::bind(env, args.port.unwrap_or(ANY_FREE_PORT), session, args.turn)?;

@@ -32,7 +32,7 @@ fn write_then_rename(
     let folder = target.parent().unwrap_or(target);
     std::fs::create_dir_all(folder)?;
     let mut builder = tempfile::Builder::new();
-    if let Some(permissions) = platform::usual_permissions() {
+    if let Some(permissions) = platform::default_permissions() {
         builder.permissions(permissions);
     }
     let mut writer = BufWriter::new(builder.tempfile_in(folder)?);

@@ -36,7 +36,7 @@ pub fn session_to_json(history: &History, row: &SessionRow) -> Result<Value> {
         "machine": session.machine,
         "directories": session.directories,
         "branches": session.branches,
-        "turns": row.turns,
+        "turns": row.turn_count,
         "tokens": session.tokens,
     })))
 }

@@ -26,7 +26,7 @@ pub fn session_heading(history: &History, row: &SessionRow) -> String {
     let mut details = vec![
         row.key.agent.clone(),
         dates::format_age(row.updated),
-        pluralize(row.turns, "turn"),
+        pluralize(row.turn_count, "turn"),
     ];
     details.extend(row.branches.last().cloned());
     details.extend(history.note_state(row).map(|state| state.to_string()));

@@ -50,7 +50,7 @@ impl CredentialLock {
         timeout: Duration,
         heartbeat: Duration,
     ) -> io::Result<Option<Self>> {
-        let mut options = crate::util::platform::private_files();
+        let mut options = crate::util::platform::private_file_options();
         let guard_file = options.read(true).append(true).create(true).open(file)?;
         let (folder, start) = (lock_folder_path(file), Instant::now());
         let mut retry_delay = FIRST_RETRY_DELAY;

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Serialize;
 
-use crate::recall::journal;
+use crate::recall::recall_log;
 use crate::util::env::Env;
 
 /// The `recall` object of `deja stats --json`.
@@ -32,7 +32,7 @@ pub struct RecallStats {
 impl RecallStats {
     /// Totals the entries of the recall log from `start` on, or all of them.
     pub fn read_since(env: &Env, start: Option<Timestamp>) -> Result<Self> {
-        let mut entries = journal::latest_entries(env, usize::MAX)?;
+        let mut entries = recall_log::latest_entries(env, usize::MAX)?;
         entries.retain(|entry| start.is_none_or(|start| entry.time >= start));
         let (mut stats, mut citations_by_session) = (Self::default(), HashMap::<_, usize>::new());
         for entry in &entries {

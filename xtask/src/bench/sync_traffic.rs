@@ -62,7 +62,7 @@ pub fn run(deja: &Program, corpus: &Corpus) -> Result<()> {
         ("The first", first),
         ("After one new turn, the median of 40", per_turn[TURNS / 2]),
         (
-            "The largest of those, which joins small parcels",
+            "The largest of those, which joins small bundles",
             per_turn[TURNS - 1],
         ),
         ("With nothing new", measure(&["sync"])?),

@@ -8,7 +8,7 @@ mod task_reader;
 mod tasks;
 mod xml;
 
-use super::opencode::OpenCode;
+use super::opencode::OpenCodeFormat;
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR};
 use crate::agents::kit::mixed_stores::MixedFormat;
@@ -83,7 +83,7 @@ pub const KILO: Agent = Agent {
     wiring: Wiring::without_hooks(
         &[WiringEntry::json_server(
             &["<config>/kilo/kilo.jsonc", "<config>/kilo/kilo.json"],
-            super::opencode::SERVER,
+            super::opencode::MCP_SERVER,
         )],
         SHARED_SKILLS,
     ),
@@ -102,6 +102,6 @@ const CLINE_FORMAT: MixedFormat = MixedFormat(&[
 ]);
 
 const KILO_FORMAT: MixedFormat = MixedFormat(&[
-    ("", &OpenCode),
+    ("", &OpenCodeFormat),
     (tasks::CONVERSATION_FILE, &ClineTaskFormat),
 ]);

@@ -11,7 +11,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use super::copilot::Copilot;
+use super::copilot::CopilotFormat;
 use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::agents::kit::paths::folder_name;
@@ -97,7 +97,7 @@ impl Format for CopilotChatFormat {
         match ChatFileKind::of(source) {
             ChatFileKind::MutationLog => Ok(Box::new(mutations::MutationLogReader::default())),
             ChatFileKind::Document => Ok(Box::new(requests::ChatDocumentReader)),
-            ChatFileKind::Transcript => Copilot.new_reader(source, saved),
+            ChatFileKind::Transcript => CopilotFormat.new_reader(source, saved),
         }
     }
 

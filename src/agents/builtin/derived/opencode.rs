@@ -7,7 +7,7 @@ use anyhow::Result;
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, ListedSession, Reader, Source,
 };
-use crate::agents::builtin::opencode::{self, OpenCode};
+use crate::agents::builtin::opencode::{self, OpenCodeFormat};
 use crate::agents::kit::sqlite;
 use crate::model::SessionKind;
 
@@ -33,7 +33,7 @@ pub const TELEAGENT: Agent = Agent {
     ..Agent::new(
         "teleagent",
         "TeleAgent",
-        &OpenCode,
+        &OpenCodeFormat,
         EvidenceGrade::Descriptions,
         "2026-09",
     )
@@ -45,7 +45,7 @@ pub const ZCODE: Agent = Agent {
     ..Agent::new(
         "zcode",
         "ZCode",
-        &OpenCode,
+        &OpenCodeFormat,
         EvidenceGrade::Descriptions,
         "2026-09",
     )
@@ -77,11 +77,11 @@ fn parent_session_id(source: &Source) -> Option<&str> {
 
 impl Format for MimoFormat {
     fn version(&self) -> u32 {
-        OpenCode.version()
+        OpenCodeFormat.version()
     }
 
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
-        OpenCode.discover(store, discovery);
+        OpenCodeFormat.discover(store, discovery);
     }
 
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
@@ -90,15 +90,15 @@ impl Format for MimoFormat {
 
     fn extract(&self, source: &Source) -> Result<Extract> {
         let session_id = parent_session_id(source).unwrap_or(&source.id);
-        opencode::extract(source, session_id, MESSAGE_IDS_QUERY)
+        opencode::extract_session_rows(source, session_id, MESSAGE_IDS_QUERY)
     }
 
     fn framing(&self, source: &Source) -> Framing {
-        OpenCode.framing(source)
+        OpenCodeFormat.framing(source)
     }
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        OpenCode.new_reader(source, saved)
+        OpenCodeFormat.new_reader(source, saved)
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {

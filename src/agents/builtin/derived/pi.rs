@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use super::format::DerivedFormat;
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
-use crate::agents::builtin::pi::{Pi, id_in};
+use crate::agents::builtin::pi::{PiFormat, session_id_in};
 use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::time::LenientTime;
@@ -59,7 +59,7 @@ pub const SENPI: Agent = Agent {
     ..Agent::new(
         "senpi",
         "Senpi",
-        &Pi,
+        &PiFormat,
         EvidenceGrade::Descriptions,
         "2026-09",
     )
@@ -70,7 +70,13 @@ pub const KIMCHI: Agent = Agent {
     home: &["~/.config/kimchi/harness"],
     stores: &["$DEJA_KIMCHI_ROOT", "<home>/sessions"],
     resume_template: &["kimchi", "--session", "{id}"],
-    ..Agent::new("kimchi", "Kimchi", &Pi, EvidenceGrade::Source, "2026-08")
+    ..Agent::new(
+        "kimchi",
+        "Kimchi",
+        &PiFormat,
+        EvidenceGrade::Source,
+        "2026-08",
+    )
 };
 
 pub const PRIME: Agent = Agent {
@@ -87,7 +93,7 @@ pub const PRIME: Agent = Agent {
         "prime",
         "Prime Agent",
         &DerivedFormat {
-            base: &Pi,
+            base: &PiFormat,
             discover: Some(discover_prime_sessions),
             wrap_reader: Some(|pi| Box::new(PrimeReader { pi })),
             read_extra_metadata: read_prime_parent,
@@ -110,7 +116,7 @@ const OMP_FORMAT: DerivedFormat = DerivedFormat {
         events.extend(parent.map(|id| Event::Parent(SessionKind::Subagent, id.to_owned())));
         Ok(())
     },
-    ..DerivedFormat::based_on(&Pi)
+    ..DerivedFormat::based_on(&PiFormat)
 };
 
 /// Adds the logs in a folder, and their subagents. A subagent's name, such as `0-Explore`, is unique
@@ -120,7 +126,7 @@ fn discover_omp_sessions(folder: &Path, parent_id: Option<&str>, discovery: &mut
     let names = entries.iter().map(|(name, _)| name.as_str());
     let subfolders: HashSet<_> = names.filter(|name| !name.ends_with(".jsonl")).collect();
     for (name, entry) in &entries {
-        let Some(own_id) = id_in(name).filter(|id| !id.is_empty()) else {
+        let Some(own_id) = session_id_in(name).filter(|id| !id.is_empty()) else {
             continue;
         };
         let id = match parent_id {
@@ -139,7 +145,7 @@ const PRIME_SUBAGENTS_FOLDER: &str = "session-artifacts";
 
 /// Finds Prime Agent's main sessions and their subagents.
 fn discover_prime_sessions(store: &Path, discovery: &mut Discovery) {
-    Pi.discover(store, discovery);
+    PiFormat.discover(store, discovery);
     let subagents = store.with_file_name(PRIME_SUBAGENTS_FOLDER);
     discovery.for_each_entry(&subagents, |parent_folder, discovery| {
         for (name, entry) in discovery.list_folder(parent_folder) {
@@ -152,7 +158,7 @@ fn discover_prime_sessions(store: &Path, discovery: &mut Discovery) {
 
 /// Returns the id in the name of a subagent's log. `semantic-edges.jsonl` is not a session.
 fn prime_subagent_id_in(file_name: &str) -> Option<&str> {
-    id_in(file_name).filter(|&id| id != "semantic-edges")
+    session_id_in(file_name).filter(|&id| id != "semantic-edges")
 }
 
 /// Emits the parent of a subagent, which is in the path of its log.

@@ -123,7 +123,7 @@ impl MiniMaxCodeReader {
                 }
             }
             "custom" => {}
-            _ => pi::message(serde_json::from_str(json)?, &id, time, events),
+            _ => pi::read_message(serde_json::from_str(json)?, &id, time, events),
         }
         self.mark_if_inherited(time, events);
         Ok(())

@@ -22,14 +22,14 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "opencode",
         "opencode",
-        &OpenCode,
+        &OpenCodeFormat,
         EvidenceGrade::Recorded,
         "1.19.5",
     )
 };
 
 /// The entry that registers deja's MCP server in opencode's config.
-pub const SERVER: JsonServer = JsonServer {
+pub const MCP_SERVER: JsonServer = JsonServer {
     template: r#"{"type": "local", "command": [{deja}, "mcp"]}"#,
     ..JsonServer::in_settings(&["mcp"])
 };
@@ -40,7 +40,7 @@ const WIRING: Wiring = Wiring {
             "<config>/opencode/opencode.jsonc",
             "<config>/opencode/opencode.json",
         ],
-        format: EntryFormat::JsonServer(SERVER),
+        format: EntryFormat::JsonServer(MCP_SERVER),
     }],
     hooks: &[WiringEntry {
         file: &["<config>/opencode/plugins/deja.js"],
@@ -88,7 +88,7 @@ const COPIED_MESSAGE_QUERY: &str = "
 
 /// Extracts the row of session `id`, and the messages whose ids `messages_query` selects, each with
 /// its parts. That query's parameter is the source's id.
-pub fn extract(source: &Source, id: &str, messages_query: &str) -> Result<Extract> {
+pub fn extract_session_rows(source: &Source, id: &str, messages_query: &str) -> Result<Extract> {
     RowExtractor::extract(&source.log, |rows| {
         rows.add_rows("session", "SELECT * FROM session WHERE id = ?1", id)?;
         if !rows.query_ids(COPIED_MESSAGE_QUERY, id)?.is_empty() {
@@ -104,9 +104,9 @@ pub fn extract(source: &Source, id: &str, messages_query: &str) -> Result<Extrac
 }
 
 /// opencode's database format, which the agents derived from opencode use too.
-pub struct OpenCode;
+pub struct OpenCodeFormat;
 
-impl Format for OpenCode {
+impl Format for OpenCodeFormat {
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         // Each release channel has a database of its own.
         for (name, entry) in discovery.list_folder(store) {
@@ -124,7 +124,7 @@ impl Format for OpenCode {
     fn extract(&self, source: &Source) -> Result<Extract> {
         let messages_query =
             "SELECT id FROM message WHERE session_id = ?1 ORDER BY time_created, id";
-        extract(source, &source.id, messages_query)
+        extract_session_rows(source, &source.id, messages_query)
     }
 
     fn framing(&self, _: &Source) -> Framing {

@@ -1,7 +1,7 @@
 //! Finds session ids in the names of pi's files.
 
 /// Returns the session id in a log's name, which is `<time>Z_<id>.jsonl` or `<id>.jsonl`.
-pub fn id_in(file_name: &str) -> Option<&str> {
+pub fn session_id_in(file_name: &str) -> Option<&str> {
     let stem = file_name.strip_suffix(".jsonl")?;
     Some(stem.split_once("Z_").map_or(stem, |(_, id)| id))
 }
@@ -10,5 +10,5 @@ pub fn id_in(file_name: &str) -> Option<&str> {
 /// id itself in place of a path.
 pub fn parent_id_in(path: &str) -> Option<&str> {
     let name = path.rsplit(['/', '\\']).next()?;
-    id_in(name).or((name == path).then_some(name))
+    session_id_in(name).or((name == path).then_some(name))
 }

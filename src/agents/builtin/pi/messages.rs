@@ -60,7 +60,7 @@ impl PiUsage {
 }
 
 /// Emits the events of a message. `turn_key` identifies the turn, if the message starts one.
-pub fn message(
+pub fn read_message(
     message: AgentMessage,
     turn_key: &Option<String>,
     time: Option<Timestamp>,

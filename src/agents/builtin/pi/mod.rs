@@ -20,8 +20,8 @@ use crate::agents::api::{
 };
 use crate::model::Role;
 pub use branches::Branches;
-pub use file_names::id_in;
-pub(super) use messages::{AgentMessage, message};
+pub use file_names::session_id_in;
+pub(super) use messages::{AgentMessage, read_message};
 
 pub const AGENT: Agent = Agent {
     home: &["$PI_CODING_AGENT_DIR", "~/.pi/agent"],
@@ -34,7 +34,7 @@ pub const AGENT: Agent = Agent {
     resume_template: &["pi", "--session", "{id}"],
     prompt_template: &["pi", "{prompt}"],
     wiring: WIRING,
-    ..Agent::new("pi", "pi", &Pi, EvidenceGrade::Recorded, "0.73.1")
+    ..Agent::new("pi", "pi", &PiFormat, EvidenceGrade::Recorded, "0.73.1")
 };
 
 const WIRING: Wiring = Wiring {
@@ -51,11 +51,11 @@ const WIRING: Wiring = Wiring {
 };
 
 /// pi's log format, which the agents derived from pi use too.
-pub struct Pi;
+pub struct PiFormat;
 
-impl Format for Pi {
+impl Format for PiFormat {
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
-        discovery.add_logs_in(store, 1, &id_in);
+        discovery.add_logs_in(store, 1, &session_id_in);
     }
 
     fn framing(&self, _: &Source) -> Framing {
@@ -107,7 +107,7 @@ impl Reader for PiReader {
                 events.extend(entry.title.map(Event::Title));
                 return Ok(());
             }
-            "message" => message(entry.message.unwrap_or_default(), &entry.id, time, events),
+            "message" => read_message(entry.message.unwrap_or_default(), &entry.id, time, events),
             "compaction" | "branch_summary" => {
                 let summary = entry.summary.unwrap_or_default();
                 events.extend(Event::text_message(Role::Summary, summary, time));
