@@ -1,4 +1,7 @@
 //! Runs the steps that install deja into one agent, or uninstall it.
+//!
+//! Both also clean up after deja-vu, the program that deja replaces. "Legacy" and "old" mean what
+//! deja-vu installed.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

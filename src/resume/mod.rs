@@ -2,6 +2,9 @@
 //!
 //! If the agent no longer has the session, its native files are restored from the archive. Where
 //! that is not possible or not enough, a new log is rebuilt from the session's turns.
+//!
+//! The archive can hold several copies of a session, each written from one log on one machine. The
+//! *listed copy* is the one that deja shows, and the *local copies* are those from this machine.
 
 mod agent_store;
 mod directory;

@@ -3,6 +3,10 @@
 //! BM25 scores grow with the history, so no fixed threshold on them would work. Here each word is
 //! weighted by the share of sessions that contain it, which does not grow, and a match is measured
 //! by how much of the query's total weight it covers.
+//!
+//! A *clause* is a word or a phrase of the query. A session's *best window* is its best-scoring
+//! passage together with that passage's neighbours. A *precedent* is a session that matches well
+//! enough to show to an agent that did not ask for it.
 
 use super::clause::{ClauseKind, QueryClauses};
 use super::common_words::flag_everyday_terms;
@@ -82,6 +86,7 @@ impl<'a> MatchConfidence<'a> {
             .collect()
     }
 
+    /// Grades a session as an exact match, a close match or only a guess.
     pub fn tier(&self, session: &RankedSession) -> MatchTier {
         let mut clauses = self.clauses.all.iter().zip(&session.passages.in_session);
         let has_every_word =

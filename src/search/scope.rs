@@ -1,4 +1,6 @@
 //! Decides which passages a search may match, from its filter and the query's operators.
+//!
+//! A passage is the unit that the index stores: one message, or a piece of a long one.
 
 use std::collections::HashSet;
 

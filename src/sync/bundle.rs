@@ -16,8 +16,8 @@ const BUNDLE_FOLDER: &str = "parcels";
 /// How many hex digits of its hash name a file.
 const FILE_NAME_DIGITS: usize = 32;
 
-/// A manifest's entry for one bundle. It names the bundle's encrypted files by their hashes, so
-/// the manifest's signature covers them too.
+/// One bundle's entry in the manifest, the signed list of a branch's bundles. It names the bundle's
+/// encrypted files by their hashes, so the manifest's signature covers them too.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Bundle {
     /// The name of the file that holds the listing.

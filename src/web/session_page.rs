@@ -1,4 +1,7 @@
 //! The page that shows one session's transcript, with its heading and an outline of its turns.
+//!
+//! A turn is stored as one or more *parts*. It is shown as *steps*: each is one message, together
+//! with its output if it is a tool call.
 
 use std::collections::BTreeMap;
 
@@ -86,7 +89,7 @@ pub fn render_requested_step(
 }
 
 impl SessionPage<'_> {
-    /// Renders the page of the session that holds the requested message, or else the first page.
+    /// Renders the page that holds the requested message, or else the first page.
     fn render(&self) -> Result<Markup> {
         let pages = self.paginate();
         let requested = self.params.message_position().unwrap_or_default();
@@ -130,7 +133,8 @@ impl SessionPage<'_> {
         })
     }
 
-    /// Groups the transcript's parts into pages, none of them empty. A file has only one page.
+    /// Groups the transcript's parts into pages, none of them empty. A session that is saved as an
+    /// HTML file has only one page.
     fn paginate(&self) -> Vec<Vec<TranscriptPart<'_>>> {
         let mut pages: BTreeMap<usize, Vec<TranscriptPart>> = BTreeMap::new();
         let mut messages_before = 0;
@@ -277,6 +281,7 @@ impl SessionPage<'_> {
     }
 }
 
+/// Returns the text that stands for a turn in the outline, usually the start of its prompt.
 fn outline_label(first_step: &TranscriptStep) -> String {
     match first_step.message.role {
         Role::Summary => "Summary".to_owned(),

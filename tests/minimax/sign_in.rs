@@ -1,4 +1,6 @@
 //! Tests how deja finds and interprets the files of MiniMax Code's sign-in.
+//!
+//! Access tokens start with `mmoat_`, so output that lacks that text has not leaked one.
 
 use std::fs::{self, Permissions};
 use std::os::unix::fs::{PermissionsExt, symlink};
@@ -66,6 +68,7 @@ fn the_record_of_a_moved_home_is_used_only_when_its_file_is_named() {
         folder: signed_in.path("mounted"),
         key: signed_in.client.key.clone(),
     };
+    // The mock signs in at generation 4, so this shows that the token was renewed once.
     assert_eq!(client.credential().unwrap()["generation"], 5);
 }
 

@@ -42,14 +42,15 @@ impl Output {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}:\n{self}"))
     }
 
-    /// Asserts that the text is on standard output or standard error.
+    /// Asserts that the text is in the `Display` form, which has standard output, standard error
+    /// and a failure's exit code, such as `[exit 1]`.
     #[track_caller]
     pub fn has(&self, text: &str) -> &Self {
         assert!(self.to_string().contains(text), "no {text:?} in:\n{self}");
         self
     }
 
-    /// Asserts that the text is on neither standard output nor standard error.
+    /// Asserts the opposite of [`Self::has`].
     #[track_caller]
     pub fn lacks(&self, text: &str) -> &Self {
         assert!(!self.to_string().contains(text), "{text:?} in:\n{self}");

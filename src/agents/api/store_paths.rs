@@ -20,8 +20,8 @@ use anyhow::Result;
 use crate::util::env::Env;
 use crate::util::files;
 
-/// Splits an agent's store patterns into groups, one for each kind of store. A variable overrides
-/// only the patterns in its own group.
+/// An item in an agent's list of store patterns that starts a new group. Each group is one kind of
+/// store, such as logs or a database, and a variable overrides only the patterns in its own group.
 pub const GROUP_SEPARATOR: &str = "and";
 
 /// Where VS Code, its forks and their remote servers keep their `User` folder.
@@ -57,7 +57,8 @@ pub fn first_path(env: &Env, patterns: &[&str]) -> Option<PathBuf> {
     paths.next()
 }
 
-/// Returns the first path that comes from a variable or that exists, or else the last path.
+/// Chooses which of an agent's possible config files to edit: the first path that comes from a
+/// variable or that exists, or else the last path.
 pub fn choose_file(env: &Env, patterns: &[&str], home: &Path) -> PathBuf {
     let mut last = PathBuf::new();
     for pattern in patterns {

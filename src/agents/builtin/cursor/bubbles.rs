@@ -73,6 +73,7 @@ pub struct CursorEditorReader {
     model: String,
     /// The ids of the bubbles that are still being written.
     generating_ids: Vec<Value>,
+    /// Whether Cursor was still writing a reply when it saved the chat.
     is_generating: bool,
     /// The events of an unfinished bubble and of those after it. They are emitted only if another
     /// prompt follows, because otherwise the next snapshot would see the turn as rewritten.
@@ -93,6 +94,7 @@ impl Reader for CursorEditorReader {
 }
 
 impl CursorEditorReader {
+    /// Reads the row that describes the whole chat: its title, times, folder, parent and model.
     fn read_composer(&mut self, composer: &Value, events: &mut Vec<Event>) {
         events.push(Event::Title(tool_result::result_text(&composer["name"])));
         events.extend(LenientTime::parse_value(&composer["createdAt"]).map(Event::Started));
