@@ -1,5 +1,8 @@
 //! Finds individual messages, mostly tool calls and outputs, in the index, and loads them from the
 //! archive.
+//!
+//! The index stores *passages*: whole messages, or slices of long ones. A lookup returns a
+//! [`Posting`] for each passage that matches, and this module keeps one hit per message.
 
 use std::collections::HashMap;
 
@@ -19,6 +22,7 @@ pub struct MessageHit<'h> {
     pub session: SessionNumber,
     pub row: &'h SessionRow,
     pub position: MessagePosition,
+    /// The kind of text, such as a prompt, an edit or tool output.
     pub origin: TextOrigin,
     /// The message's time, in Unix seconds.
     pub time: i64,
@@ -28,7 +32,7 @@ pub struct MessageHit<'h> {
     pub has_failed: bool,
     /// Whether the message's turn was retracted by an undo or a rewind.
     pub is_undone: bool,
-    /// The length of the indexed text.
+    /// The length of the matching passage, which for a long message is only one slice of it.
     pub bytes: u64,
 }
 
@@ -75,7 +79,8 @@ impl<'h> MessageFinder<'h> {
         Ok(self.to_hits(postings, |found| found == origin))
     }
 
-    /// Finds the tool outputs that report the error with this signature.
+    /// Finds the tool outputs that report the error with this signature, which is a hash of the
+    /// error's words that stay the same from one run to the next.
     pub fn find_outputs_with_error(&self, signature: u32) -> Result<Vec<MessageHit<'h>>> {
         let postings = self
             .history
@@ -99,6 +104,7 @@ impl<'h> MessageFinder<'h> {
         Ok(edits)
     }
 
+    /// Finds every message of one session whose kind of text `is_wanted` accepts.
     pub fn find_in_session(
         &self,
         session: SessionNumber,
@@ -126,7 +132,7 @@ impl<'h> MessageFinder<'h> {
     fn to_hit(&self, posting: Posting) -> Option<MessageHit<'h>> {
         let info = posting.info;
         let row = self.history.row(info.session())?;
-        // An inherited message is found in the parent, where it happened.
+        // A message that a fork copied from its parent is reported only in the parent.
         if !self.passes_filter[info.session()]
             || info.is_inherited() && self.history.has_parent(row)
         {

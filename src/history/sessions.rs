@@ -21,6 +21,7 @@ pub struct History<'a> {
     /// Several repositories can form one project. This maps each to the one that represents it.
     pub(super) project_leaders: PerProject<ProjectNumber>,
     is_visible: PerSession<bool>,
+    /// Whether [`Self::with_hidden`] has made every session visible.
     pub(super) includes_hidden: bool,
 
     // The remaining fields are caches, filled on first use.
@@ -71,6 +72,7 @@ impl<'a> History<'a> {
             .or_else(|| self.promoted_states().get(&row.key).copied())
     }
 
+    /// Maps each session that `deja promote` made a note from to the state of that note.
     fn promoted_states(&self) -> &HashMap<SessionKey, NoteState> {
         let source_and_state = |(_, note): (_, &SessionRow)| {
             let state = note.note_state?;
@@ -119,7 +121,7 @@ impl<'a> History<'a> {
 }
 
 /// Returns whether each session is visible: it has turns, and is not excluded, forgotten or
-/// withheld by the visibility policy.
+/// hidden by the user's `policy.json`.
 fn session_visibility(app: &App, table: &SessionTable) -> PerSession<bool> {
     let is_project_excluded = table.map_projects(|project| app.is_project_excluded(project));
     // The default policy allows everything, and then the machine's name is not needed.

@@ -1,5 +1,5 @@
 //! Imports the batches that deja-vu's `sync export` writes. A batch is a file of JSON lines, and a
-//! session's messages can be spread over several batches.
+//! session's messages can be spread over several batches. deja-vu is deja's predecessor.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::BufReader;

@@ -1,5 +1,6 @@
 //! Parses the arguments of a call to the `deja` tool. It is lenient, because models guess at names
-//! and types, and because clients of deja-vu call each mode as a tool of its own.
+//! and types, and because clients of deja-vu, deja's predecessor, call each mode as a tool of its
+//! own.
 
 use jiff::Timestamp;
 use rmcp::model::JsonObject;

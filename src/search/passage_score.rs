@@ -1,5 +1,7 @@
 //! The second stage of ranking: finds the best passages within one session, with BM25.
 //!
+//! A *passage* is one message, or about 1 KiB of a long one.
+//!
 //! Each passage is scored as a *window* that includes its direct neighbours, so that a question
 //! and its answer, or a tool call and its output, can match together.
 

@@ -10,11 +10,11 @@ use crate::agents::{Extent, Framing, Source};
 
 const READ_BUFFER_BYTES: usize = 128 << 10;
 
-/// The bytes of one source.
+/// The bytes of one source, which is a session as it exists in an agent's store.
 pub struct SourceInput<'a> {
     source: &'a Source,
-    /// The open log, if the source can be resumed. It stays open so that the file that is read is
-    /// the one that a checkpoint was checked against.
+    /// The open log, if the source can be read from an offset. It stays open so that the file that
+    /// is read is the one that was found unchanged up to the last snapshot's checkpoint.
     pub log_file: Option<File>,
 }
 

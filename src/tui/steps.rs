@@ -1,5 +1,7 @@
 //! Renders the steps of a session as terminal lines. Conversation text is shown in full, and tool
 //! calls are collapsed to a few lines unless the user expands them.
+//!
+//! A *step* is one message, together with its output if it is a tool call.
 
 use std::cmp::Reverse;
 

@@ -1,4 +1,5 @@
-//! Renders one step of a session as HTML: a message, or a tool call with its diff and its output.
+//! Renders one step of a session as HTML. A *step* is a message, or a tool call with its diff and
+//! its output.
 
 use std::sync::LazyLock;
 

@@ -13,6 +13,7 @@ pub struct Remote {
 }
 
 impl Remote {
+    /// Creates an empty remote. Machines will encrypt what they push unless `is_plain` is set.
     pub fn new(is_plain: bool) -> Self {
         let host = Home::new();
         host.git("history.git", "init --bare");

@@ -36,8 +36,8 @@ pub enum Event {
     Updated(Timestamp),
     /// The named model used these tokens, which are added to the session's total.
     Usage(String, TokenUsage),
-    /// The log must be read again from its start, because the reader began at a resume point and
-    /// has met a record that refers to an earlier one.
+    /// The log must be read again from its start, because the reader began where the last snapshot
+    /// stopped and has met a record that refers to an earlier one.
     NeedsFullRead,
 }
 

@@ -3,7 +3,8 @@
 use super::PathSegment::{Index, Key};
 use super::*;
 
-/// Returns the text after setting the value at `path` to `{"x": 1}`.
+/// Returns the text after setting the value at `path` to `{"x": 1}`. The text may have comments
+/// and trailing commas.
 fn set(text: &str, path: &[PathSegment]) -> Result<String> {
     let mut json = JsonEditor::parse(text, true)?;
     json.set(path, json!({"x": 1}))?;

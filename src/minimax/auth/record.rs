@@ -22,7 +22,8 @@ pub struct CredentialRecord(JsonObject);
 #[derive(Clone)]
 pub struct AuthState(JsonObject);
 
-/// The values of the state's `status` under which MiniMax Code uses the record.
+/// The values of `status` in `auth-state.json` that count as signed in. With any other value,
+/// MiniMax Code does not use the record.
 #[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum AuthPhase {
@@ -36,6 +37,7 @@ fn string_field<'a>(object: &'a JsonObject, field: &str) -> Option<&'a str> {
     object.get(field)?.as_str().filter(|text| !text.is_empty())
 }
 
+/// Returns the counter that rises with each token renewal, or 0 if it is missing or invalid.
 fn generation_field(object: &JsonObject) -> u64 {
     let number = object.get("generation").and_then(lenient_integer);
     number.and_then(|n| n.try_into().ok()).unwrap_or(0)
@@ -137,6 +139,7 @@ impl AuthState {
         string_field(&self.0, "storeKind") == Some("os-keyring")
     }
 
+    /// Returns the generation of the current record, or the one that a renewal has reserved.
     pub fn generation(&self) -> u64 {
         generation_field(&self.0)
     }

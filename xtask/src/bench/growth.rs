@@ -1,4 +1,5 @@
-//! The cases in which a session grows between snapshots.
+//! Benchmarks a session that grows between snapshots: the time to archive one new turn, and the
+//! disk space that frequent snapshots cost.
 
 use anyhow::{Result, ensure};
 use tempfile::TempDir;
@@ -16,7 +17,8 @@ pub const LARGE_SESSION_BYTES: u64 = 100_000_000;
 /// How many turns [`compare_archive_sizes`] adds, with a snapshot after each.
 pub const GROWTH_SNAPSHOTS: usize = 500;
 
-/// Times each program's snapshot after one new turn in a session of `size` bytes.
+/// Times each program's snapshot after one new turn in a session of `size` bytes. Returns the
+/// timings in the order of `programs`.
 pub fn time_new_turn(programs: &[&Program], size: u64, runs: usize) -> Result<Vec<Samples>> {
     eprintln!(
         "Timing a new turn in a session of {}",

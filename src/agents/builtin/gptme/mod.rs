@@ -14,6 +14,7 @@ use crate::agents::kit::usage::{InputCount, UsageKeys};
 use crate::agents::kit::{exit_status, markup, metadata_file, tool_calls};
 use crate::util::files;
 
+/// Where gptme keeps its history, and how to start it. Version 0.35.1 wrote the test fixtures.
 pub const AGENT: Agent = Agent {
     home: &["<data>/gptme"],
     stores: &[
@@ -37,6 +38,7 @@ pub const AGENT: Agent = Agent {
 /// The file with a session's title and directory. It is not archived, because it can hold keys.
 const CONFIG_FILE: &str = "config.toml";
 
+/// The names of the token counts in a reply's `metadata.usage`.
 const USAGE_KEYS: UsageKeys = UsageKeys {
     input: "input_tokens",
     output: "output_tokens",
