@@ -12,7 +12,7 @@ use crate::redact::Redactor;
 
 /// Writes a line that describes the session, then a line for each message. Each message has its
 /// turn's number (from 1) and flags, such as `undone`. The first of a turn also has the turn's key,
-/// which identifies the turn within its session.
+/// which stays the same when the turn grows or is read again.
 pub fn write_json_lines(history: &History, row: &SessionRow, out: &mut dyn Write) -> Result<()> {
     let redactor = export_redactor(history.app)?;
     let stored = history.open_session(row)?;
