@@ -7,7 +7,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::archive::{Archive, ArchiveLock};
-use crate::config::Config;
+use crate::config::{Config, SettingsWarning};
 use crate::index::{Index, IndexUpdate};
 use crate::model::Project;
 use crate::privacy::Exclusions;
@@ -44,6 +44,13 @@ impl App {
             env: env.clone(),
             config,
         })
+    }
+
+    /// Lists what deja does not understand in any of the user's settings.
+    pub fn settings_warnings(&self) -> Vec<SettingsWarning> {
+        let mut warnings = Vec::new();
+        warnings.extend_from_slice(&self.config.warnings);
+        warnings
     }
 
     /// Returns this machine's name, which is `DEJA_MACHINE` or else the host name.

@@ -1,11 +1,15 @@
 //! Loads the user's settings from `config.toml` and from the environment variables that override
 //! it.
 
+mod warning;
+
 use std::path::PathBuf;
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, TableLike};
+
+pub use warning::{SettingOrigin, SettingsWarning};
 
 use crate::redact::{CustomRedactionRules, Redactor, ScrubFingerprint};
 use crate::util::env::Env;
@@ -47,6 +51,8 @@ pub struct Config {
     /// The least time between a sync and the next automatic one, or `None` if automatic sync is
     /// off.
     pub auto_sync_interval: Option<Duration>,
+    /// The settings that deja does not understand.
+    pub warnings: Vec<SettingsWarning>,
 }
 
 /// Which kinds of tool activity are indexed for search. Conversation text always is.
@@ -93,6 +99,7 @@ impl Config {
         let syncs_automatically = bool_setting("DEJA_AUTO_SYNC", "sync", "auto", true)?
             && env.bool_var("DEJA_OFFLINE") != Some(true);
         Ok(Self {
+            warnings: Vec::new(),
             sync_exclude: file.string_list("sync", "exclude")?,
             auto_sync_interval: syncs_automatically
                 .then(|| Duration::from_secs(interval.unwrap_or(DEFAULT_SYNC_INTERVAL_SECONDS))),

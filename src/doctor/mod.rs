@@ -51,7 +51,13 @@ impl Diagnosis {
 pub fn diagnose(env: &Env, is_deep: bool, progress: &dyn Progress) -> Diagnosis {
     let mut diagnosis = Diagnosis::default();
     match App::open(env) {
-        Ok(app) => check_history(&app, is_deep, progress, &mut diagnosis),
+        Ok(app) => {
+            for warning in app.settings_warnings() {
+                let what = format!("{}: {}", warning.origin, warning.problem);
+                diagnosis.add_finding(what, &warning.fix);
+            }
+            check_history(&app, is_deep, progress, &mut diagnosis);
+        }
         Err(error) => {
             diagnosis.add_finding(
                 format!("{error:#}"),

@@ -6,7 +6,9 @@ use anyhow::{Result, ensure};
 
 use crate::app::App;
 use crate::cli::output::progress::TerminalProgress;
-use crate::cli::output::reports::{print_snapshot_problems, summarize_snapshot};
+use crate::cli::output::reports::{
+    print_settings_warnings, print_snapshot_problems, summarize_snapshot,
+};
 use crate::cli::ui::Ui;
 use crate::snapshot::unattended;
 use crate::util::env::Env;
@@ -33,6 +35,7 @@ pub struct SnapshotArgs {
 
 pub fn run(ui: &mut Ui, env: &Env, args: SnapshotArgs) -> Result<()> {
     let app = App::open(env)?;
+    print_settings_warnings(ui, &app);
     let progress = TerminalProgress::new();
     let report = if args.reread {
         app.snapshot_rereading_all(&app.lock(&progress)?, &progress)?

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use crate::app::App;
 use crate::cli::ui::Ui;
 use crate::snapshot::SnapshotReport;
 use crate::sync::SyncSummary;
@@ -28,6 +29,13 @@ pub fn summarize_snapshot(report: &SnapshotReport) -> String {
     let turns = pluralize(report.new_turns, "turn");
     let new = report.new_sessions;
     format!("Archived {turns} of {sessions} ({new} new) in {projects}.{excluded}")
+}
+
+/// Prints a note for each setting that deja does not understand.
+pub fn print_settings_warnings(ui: &mut Ui, app: &App) {
+    for warning in app.settings_warnings() {
+        ui.note(format!("deja: {warning}"));
+    }
 }
 
 /// Prints the first failures and warnings of a snapshot or an import as notes.

@@ -12,7 +12,7 @@ use serde_json::json;
 use crate::app::App;
 use crate::cli::output::json::SCHEMA_VERSION;
 use crate::cli::output::progress::TerminalProgress;
-use crate::cli::output::reports::report_sync_problems;
+use crate::cli::output::reports::{print_settings_warnings, report_sync_problems};
 use crate::cli::ui::Ui;
 use crate::sync::{self, SyncKey, SyncMode, SyncSummary};
 use crate::util::env::Env;
@@ -60,6 +60,7 @@ enum SyncCommand {
 
 pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
     let app = App::open(env)?;
+    print_settings_warnings(ui, &app);
     let progress = TerminalProgress::new();
     let mode = match args.command {
         Some(SyncCommand::Import(args)) => return import::run(ui, &app, args),
