@@ -1,7 +1,7 @@
 //! Captures a batch of sources on all cores, and makes one commit in each project that changed.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::ErrorKind;
 
 use anyhow::{Context, Result, bail};
@@ -9,14 +9,14 @@ use rayon::prelude::*;
 
 use super::capture::{ArchivedVersion, Capturer};
 use super::capture_result::{CaptureResult, SessionVersion};
+use super::choose_projects::choose_projects;
 use super::drift::DriftedFile;
 use super::read_state::{ArchivedCopy, RECORDS_ONLY_PREFIX, ReadState, SourceState, source_id};
 use super::report::SnapshotReport;
 use crate::agents::Source;
 use crate::app::App;
 use crate::archive::{ArchiveLock, ObjectSpool, Oid, RemovalRules, TombstoneState};
-use crate::model::{ProjectId, Session, SessionKey, SessionKind};
-use crate::project::ProjectIdentity;
+use crate::model::{ProjectId, Session, SessionKey};
 use crate::util::progress::Progress;
 use crate::util::text::{self, pluralize};
 
@@ -60,6 +60,8 @@ impl SnapshotBatch<'_> {
                 Err(error) => self.report.failures.push(format!("{error:#}")),
             }
         }
+        // The sources were read in parallel, so this restores a fixed order.
+        pending.sort_by(|a, b| a.source_state.key.cmp(&b.source_state.key));
         let by_project = self.assign_projects(pending);
         Ok(self.commit_projects(by_project, &spool))
     }
@@ -228,73 +230,20 @@ impl SnapshotBatch<'_> {
     }
 
     /// Groups the sessions by project, and drops those whose project is excluded.
-    fn assign_projects<'s>(
-        &mut self,
-        mut sessions: Vec<PendingSession<'s>>,
-    ) -> PendingByProject<'s> {
-        // Subagents come last, because they join their parent's project. A checkout comes before
-        // its subfolders, which may be recognisable only by being below it.
-        sessions.sort_by_cached_key(|pending| {
-            let session = &pending.version.session;
-            (
-                session.kind == SessionKind::Subagent,
-                session.directories.first().cloned(),
-                session.branches.is_empty(),
-                pending.source_state.key.clone(),
-            )
-        });
-        let mut assigned = AssignedProjects::default();
+    fn assign_projects<'s>(&mut self, sessions: Vec<PendingSession<'s>>) -> PendingByProject<'s> {
+        let keyed: Vec<_> = sessions
+            .iter()
+            .map(|pending| (&pending.source_state.key, &pending.version.session))
+            .collect();
+        let projects = choose_projects(self.app, self.state, &keyed);
         let mut by_project = PendingByProject::new();
-        for pending in sessions {
-            let project = self.choose_project(&pending, &mut assigned);
-            assigned
-                .by_session
-                .insert(pending.source_state.key.clone(), project.clone());
+        for (pending, project) in sessions.into_iter().zip(projects) {
             match project {
                 Some(project) => by_project.entry(project).or_default().push(pending),
                 None => self.record_exclusion(pending),
             }
         }
         by_project
-    }
-
-    /// Returns the project that already has the session or its parent, or else the project of its
-    /// directory. It returns `None` if that project is excluded.
-    fn choose_project(
-        &mut self,
-        pending: &PendingSession,
-        assigned: &mut AssignedProjects,
-    ) -> Option<ProjectId> {
-        let session = &pending.version.session;
-        let known_project = |key: &SessionKey| match self.state.sessions.get(key) {
-            Some(copy) => Some(Some(copy.project.clone())),
-            None => assigned.by_session.get(key).cloned(),
-        };
-        let known = known_project(&pending.source_state.key).or_else(|| {
-            known_project(&SessionKey::new(
-                &session.agent,
-                session.subagent_parent_id()?,
-            ))
-        });
-        let project = known.unwrap_or_else(|| {
-            let directory = session.directories.first().cloned().unwrap_or_default();
-            let had_branch = !session.branches.is_empty();
-            assigned
-                .by_directory
-                .entry(directory)
-                .or_insert_with_key(|directory| self.project_of_directory(directory, had_branch))
-                .clone()
-        });
-        project.filter(|id| !self.app.is_project_excluded(&self.state.projects[id]))
-    }
-
-    /// Finds or creates a directory's project, unless the project's top folder is excluded.
-    fn project_of_directory(&mut self, directory: &str, had_branch: bool) -> Option<ProjectId> {
-        let identity = ProjectIdentity::of_directory(&self.app.env, directory, had_branch);
-        if self.app.exclusions.is_name_or_path_excluded(&identity.path) {
-            return None;
-        }
-        Some(identity.find_or_create_project(&mut self.state.projects))
     }
 
     /// Marks the source of a session as read and excluded, without committing the session.
@@ -385,13 +334,6 @@ impl SnapshotBatch<'_> {
         self.state.tips.insert(id.clone(), tip);
         self.report.projects.insert(id);
     }
-}
-
-/// The projects that have been chosen so far in this batch. `None` means excluded.
-#[derive(Default)]
-struct AssignedProjects {
-    by_session: HashMap<SessionKey, Option<ProjectId>>,
-    by_directory: HashMap<String, Option<ProjectId>>,
 }
 
 /// Returns the key for the records of a source that gave no turns. They get a copy of their own,

@@ -8,6 +8,7 @@ mod batch;
 mod capture;
 mod capture_result;
 mod checkpoint;
+mod choose_projects;
 mod document;
 mod drift;
 mod facts;
