@@ -4,6 +4,7 @@
 //! repository that represents the project, which is called its leader.
 
 use std::collections::HashMap;
+use std::fmt;
 use std::path::Path;
 
 use anyhow::{Result, bail};
@@ -12,6 +13,37 @@ use super::sessions::History;
 use crate::index::{ProjectNumber, SessionRow};
 use crate::model::Project;
 use crate::project::ProjectIdentity;
+
+/// The error for a name that is not the exact name of one project.
+#[derive(Debug)]
+pub struct InexactProject {
+    pub name: String,
+    /// Several projects have exactly this name. Otherwise none has.
+    pub is_ambiguous: bool,
+    /// The projects that the user may have meant, each as `name (id)`.
+    pub candidates: Vec<String>,
+}
+
+impl fmt::Display for InexactProject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (name, candidates) = (&self.name, self.candidates.join(", "));
+        if self.is_ambiguous {
+            write!(f, "{name:?} fits several projects; use one of {candidates}")
+        } else if candidates.is_empty() {
+            write!(
+                f,
+                "no project is called {name:?}; `deja project list` shows them"
+            )
+        } else {
+            write!(
+                f,
+                "no project is called exactly {name:?}; did you mean {candidates}?"
+            )
+        }
+    }
+}
+
+impl std::error::Error for InexactProject {}
 
 impl History<'_> {
     /// Returns the project that a session belongs to.
@@ -81,6 +113,37 @@ impl History<'_> {
             .or_else(|| self.projects_where(has_path_or_remote))
             .or_else(|| self.projects_where(matches_partly))
             .unwrap_or_default()
+    }
+
+    /// Returns the one project that has exactly this id, directory or name. Commands that delete
+    /// must use this, since a part of a name can fit a different project each time.
+    pub fn find_project_exactly(&self, name: &str) -> Result<ProjectNumber, InexactProject> {
+        let wanted = name.trim().trim_end_matches('/').to_lowercase();
+        let by_directory = || {
+            let is_path = name.starts_with(['.', '/', '~']);
+            let directory = is_path.then(|| self.app.env.absolute_path(name.as_ref()))?;
+            Some(vec![self.project_at(&directory)?])
+        };
+        let exact = self
+            .projects_where(|project| project.id.0 == wanted)
+            .or_else(by_directory)
+            .or_else(|| self.projects_where(|project| project.name.to_lowercase() == wanted));
+        let is_ambiguous = exact.is_some();
+        let candidates = match exact {
+            Some(projects) if projects.len() == 1 => return Ok(projects[0]),
+            Some(projects) => projects,
+            None if wanted.is_empty() => Vec::new(),
+            None => self.projects_named(name),
+        };
+        let describe = |number: &ProjectNumber| {
+            let project = self.index.table.project(*number);
+            format!("{} ({})", project.name, project.id)
+        };
+        Err(InexactProject {
+            name: name.to_owned(),
+            is_ambiguous,
+            candidates: candidates.iter().map(describe).collect(),
+        })
     }
 
     /// Returns the projects that have a matching repository, or `None` if there are none.
