@@ -8,6 +8,7 @@ mod copies;
 mod copy_location;
 mod draft;
 mod git;
+mod headline;
 mod layout;
 mod project_merges;
 mod purge_repository;
@@ -16,6 +17,7 @@ mod repair_repository;
 mod rewrite_session;
 mod root;
 mod salvage_sessions;
+mod scrub_copy;
 mod stored_session;
 mod verify;
 
