@@ -2,33 +2,34 @@
 //! built-in rules too.
 
 use std::hash::{Hash, Hasher};
+use std::sync::Arc;
 
 use anyhow::{Context, Result};
-use regex::bytes::{Regex, RegexBuilder};
 
 use super::matches::{MARKER_PREFIX, SecretMatch, extend_shifted, merge_overlapping};
+use super::pattern::Pattern;
 use super::{escape, json};
 
 /// The kind in the marker of whatever a custom pattern matches.
 const CUSTOM_KIND: &str = "custom";
-const MAX_COMPILED_REGEX_BYTES: usize = 1 << 20;
 /// How far back from a match the start of an enclosing marker is looked for.
 const MAX_MARKER_LEN: usize = 40;
 
-/// The regular expressions in the `[redact]` table of the settings.
+/// The regular expressions in the `[redact]` table of the settings. Each is compiled when it is
+/// first used, and clones share the result.
 #[derive(Clone, Debug, Default)]
 pub struct CustomRedactionRules {
     /// What these match is redacted (`redact.patterns`).
-    patterns: Vec<Regex>,
+    patterns: Arc<[Pattern]>,
     /// A secret that one of these matches in full is kept (`redact.allow`).
-    exceptions: Vec<Regex>,
+    exceptions: Arc<[Pattern]>,
 }
 
 impl CustomRedactionRules {
     pub fn new(patterns: &[String], exceptions: &[String]) -> Result<Self> {
         Ok(Self {
-            patterns: compile_all("patterns", patterns, str::to_owned)?,
-            exceptions: compile_all("allow", exceptions, |source| format!("^(?:{source})$"))?,
+            patterns: parse_all("patterns", patterns, str::to_owned)?,
+            exceptions: parse_all("allow", exceptions, |source| format!("^(?:{source})$"))?,
         })
     }
 
@@ -50,7 +51,7 @@ impl CustomRedactionRules {
         }
         found.retain(|secret| {
             let raw = &bytes[secret.range.clone()];
-            let is_allowed = |exception: &Regex| {
+            let is_allowed = |exception: &Pattern| {
                 exception.is_match(raw)
                     || escape::decode_escapes(raw).is_some_and(|text| exception.is_match(&text))
             };
@@ -65,10 +66,9 @@ impl CustomRedactionRules {
         let secrets = self
             .patterns
             .iter()
-            .flat_map(|pattern| pattern.captures_iter(text))
-            .filter_map(|captures| captures.get(1).or(captures.get(0)))
-            .filter(|secret| !secret.is_empty() && !is_inside_marker(text, secret.start()))
-            .map(|secret| SecretMatch::from_shape(secret.range(), CUSTOM_KIND));
+            .flat_map(|pattern| pattern.find_all(text))
+            .filter(|secret| !secret.is_empty() && !is_inside_marker(text, secret.start))
+            .map(|secret| SecretMatch::from_shape(secret, CUSTOM_KIND));
         merge_overlapping(secrets.collect())
     }
 
@@ -101,15 +101,14 @@ impl CustomRedactionRules {
     }
 }
 
-/// Compiles the expressions of the setting `redact.<key>`, each after passing it through `adapt`.
-fn compile_all(key: &str, sources: &[String], adapt: fn(&str) -> String) -> Result<Vec<Regex>> {
-    let compile = |source: &String| {
-        RegexBuilder::new(&adapt(source))
-            .size_limit(MAX_COMPILED_REGEX_BYTES)
-            .build()
-            .with_context(|| format!("{source:?} in redact.{key} is no usable regular expression"))
+/// Checks the expressions of the setting `redact.<key>`, each after passing it through `adapt`.
+fn parse_all(key: &str, sources: &[String], adapt: fn(&str) -> String) -> Result<Arc<[Pattern]>> {
+    let parse = |source: &String| {
+        Pattern::parse(&adapt(source)).with_context(|| {
+            format!("\"{source}\" in redact.{key} is no usable regular expression")
+        })
     };
-    sources.iter().map(compile).collect()
+    sources.iter().map(parse).collect()
 }
 
 /// Returns whether `position` is within the marker of an earlier redaction, which must stay intact.
@@ -123,7 +122,7 @@ fn is_inside_marker(text: &[u8], position: usize) -> bool {
 impl Hash for CustomRedactionRules {
     fn hash<H: Hasher>(&self, state: &mut H) {
         for list in [&self.patterns, &self.exceptions] {
-            Vec::from_iter(list.iter().map(Regex::as_str)).hash(state);
+            Vec::from_iter(list.iter().map(Pattern::source)).hash(state);
         }
     }
 }

@@ -20,6 +20,7 @@ use super::native_file::NativeFileWriter;
 use super::read_pass::ReadPass;
 use super::side_files::archive_side_files;
 use super::skipped_turns::{SkippedTurns, TurnMessageCounts};
+use super::stream_survey::StreamSurvey;
 use super::turn_builder::TurnBuilder;
 use crate::agents::lines::MAX_RECORD_BYTES;
 use crate::agents::{Event, Framing, Source};
@@ -30,7 +31,7 @@ use crate::archive::{
 use crate::config::Config;
 use crate::model::{Session, SessionKey};
 use crate::project::GitCheckout;
-use crate::redact::Redactor;
+use crate::redact::{Redactor, StreamScanner};
 use crate::util::panic::catch_panic;
 use crate::util::text::pluralize;
 
@@ -317,6 +318,7 @@ impl<'a, 's> SourceCapture<'a, 's> {
             problems,
             message_counts,
             drift,
+            needs_recheck: pass.survey.has_held_back_records,
             ..CaptureResult::default()
         })
     }
@@ -341,8 +343,31 @@ impl<'a, 's> SourceCapture<'a, 's> {
         let reader = format.new_reader(self.source, reader_state)?;
 
         let mut pass = ReadPass::new(reader, builder, native_writer, resume_point);
+        let streamed_text = self.source.agent.streamed_text;
+        if !streamed_text.is_empty()
+            && matches!(framing, Framing::AppendOnlyLog | Framing::JsonLines)
+        {
+            let scanner = StreamScanner::new(&self.capturer.redactor, streamed_text);
+            let hold_back_from = self.hold_back_from(checkpoint)?;
+            let records = input.read_from(pass.offset)?;
+            pass.survey = StreamSurvey::run(scanner, records, pass.offset, hold_back_from)?;
+        }
         pass.run(input.read_from(pass.offset)?, framing, &mut draft)?;
         Ok((start, pass, draft))
+    }
+
+    /// Returns the offset from which records may wait for a later snapshot, or `None` if the agent
+    /// has stopped writing. Leaving out an archived record would make the log seem rewritten.
+    fn hold_back_from(&self, checkpoint: Option<&Checkpoint>) -> Result<Option<u64>> {
+        Ok(match (checkpoint, self.stored) {
+            _ if !self.is_active => None,
+            (Some(checkpoint), _) => Some(checkpoint.read_until),
+            (None, Some(stored)) => {
+                let chunks = stored.native_chunks(&self.source.native_name())?;
+                Some(chunks.last().map_or(0, |chunk| chunk.end_offset))
+            }
+            (None, None) => Some(0),
+        })
     }
 
     fn find_start<'c>(&self, checkpoint: Option<&'c Checkpoint>) -> Result<ReadStart<'c>> {

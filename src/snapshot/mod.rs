@@ -28,6 +28,7 @@ mod side_files;
 mod skipped_turns;
 mod stale_copies;
 mod standalone;
+mod stream_survey;
 #[cfg(test)]
 mod tests;
 mod turn_builder;

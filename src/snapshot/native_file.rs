@@ -4,7 +4,6 @@
 //! change in place, so they are split again at their turns, and unchanged chunks are reused.
 
 use std::collections::VecDeque;
-use std::ops::Range;
 
 use anyhow::Result;
 
@@ -20,7 +19,7 @@ const MAX_COMPARED_BYTES: usize = 3 * MAX_RECORD_BYTES;
 
 /// Splits the bytes of one source into chunks while the source is read.
 pub struct NativeFileWriter<'a> {
-    pub redactor: &'a Redactor,
+    redactor: &'a Redactor,
     /// The archived chunks that the next bytes should match, if the agent has only appended to the
     /// file.
     expected_chunks: VecDeque<NativeChunk>,
@@ -111,22 +110,6 @@ impl<'a> NativeFileWriter<'a> {
             self.flush_chunk(draft)?;
         }
         Ok(())
-    }
-
-    /// Overwrites these ranges of the source with `*`, as far as they lie in the buffer or in
-    /// `next_bytes`, which are about to be pushed.
-    pub fn mask(&mut self, ranges: &[Range<u64>], next_bytes: &mut [u8]) {
-        let buffer_start = self.offset - self.buffer.len() as u64;
-        let offsets = ranges.iter().cloned().flatten();
-        for offset in offsets.filter(|offset| *offset >= buffer_start) {
-            let byte = match offset.checked_sub(self.offset) {
-                Some(index) => next_bytes.get_mut(index as usize),
-                None => self.buffer.get_mut((offset - buffer_start) as usize),
-            };
-            if let Some(byte) = byte {
-                *byte = b'*';
-            }
-        }
     }
 
     fn buffer_bytes(&mut self, bytes: &[u8]) {

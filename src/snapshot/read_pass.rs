@@ -9,12 +9,11 @@ use anyhow::Result;
 use super::checkpoint::ResumePoint;
 use super::document::{MAX_DOCUMENT_BYTES, SplitDocument};
 use super::native_file::NativeFileWriter;
+use super::stream_survey::StreamSurvey;
 use super::turn_builder::TurnBuilder;
 use crate::agents::lines::{LineEnding, LineReader, leading_records, record_after_truncated};
 use crate::agents::{Event, Framing, Reader, repair_json};
 use crate::archive::SessionDraft;
-use crate::model::Message;
-use crate::redact::StreamedReplyScanner;
 
 /// A record takes about six times its size in memory, so only one thread at a time reads a log with
 /// a record larger than this.
@@ -39,8 +38,8 @@ pub struct ReadPass<'a> {
     events: Vec<Event>,
     /// The reader's saved state from just before the current record.
     reader_state: Vec<u8>,
-    /// This finds secrets in a reply that is spread over several records.
-    streamed_reply: StreamedReplyScanner,
+    /// What must be masked or left out because the agent logs text while it streams.
+    pub survey: StreamSurvey,
 }
 
 impl<'a> ReadPass<'a> {
@@ -60,7 +59,7 @@ impl<'a> ReadPass<'a> {
             unreadable_reason: None,
             events: Vec::new(),
             reader_state: Vec::new(),
-            streamed_reply: StreamedReplyScanner::default(),
+            survey: StreamSurvey::default(),
         }
     }
 
@@ -71,6 +70,12 @@ impl<'a> ReadPass<'a> {
         framing: Framing,
         draft: &mut SessionDraft,
     ) -> Result<()> {
+        let length = self
+            .survey
+            .end
+            .map_or(u64::MAX, |end| end.saturating_sub(self.offset));
+        let input = input.take(length);
+        self.is_truncated = self.survey.is_truncated;
         match framing {
             Framing::JsonDocument(list_path) => self.read_document(input, list_path, draft)?,
             _ => self.read_lines(input, framing == Framing::TextLines, draft)?,
@@ -235,7 +240,6 @@ impl<'a> ReadPass<'a> {
             // last turn.
             self.resume_point = None;
         }
-        let masked = self.mask_streamed_secrets(record);
         self.builder
             .state
             .facts
@@ -244,36 +248,7 @@ impl<'a> ReadPass<'a> {
         for event in self.events.drain(..) {
             self.builder.apply(event, draft)?;
         }
-        self.consume_bytes(masked.as_deref().unwrap_or(record), opens_turn, draft)
-    }
-
-    /// Masks a secret that is spread over several records of a streamed reply. It returns the
-    /// masked copy of this record, or `None` if there is no such secret.
-    fn mask_streamed_secrets(&mut self, record: &[u8]) -> Option<Vec<u8>> {
-        let native_writer = self.native_writer.as_mut()?;
-        let mut secrets = Vec::new();
-        for event in &self.events {
-            if matches!(event, Event::Message(_) | Event::TurnStarted(_)) {
-                self.streamed_reply.clear();
-            }
-            if let Event::ReplyContinued(text)
-            | Event::Message(Message {
-                text,
-                is_partial: true,
-                ..
-            }) = event
-            {
-                secrets.extend(self.streamed_reply.add_fragment(
-                    native_writer.redactor,
-                    text,
-                    record,
-                    self.offset,
-                ));
-            }
-        }
-        let mut masked = (!secrets.is_empty()).then(|| record.to_vec())?;
-        native_writer.mask(&secrets, &mut masked);
-        Some(masked)
+        self.consume_bytes(record, opens_turn, draft)
     }
 
     /// Consumes bytes that hold no record, such as whitespace.
@@ -294,9 +269,10 @@ impl<'a> ReadPass<'a> {
         opens_turn: bool,
         draft: &mut SessionDraft,
     ) -> Result<()> {
+        let masked = self.survey.masks.apply(bytes, self.offset);
         self.offset += bytes.len() as u64;
         match &mut self.native_writer {
-            Some(native_writer) => native_writer.push(bytes, opens_turn, draft),
+            Some(native_writer) => native_writer.push(&masked, opens_turn, draft),
             None => Ok(()),
         }
     }

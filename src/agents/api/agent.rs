@@ -39,6 +39,7 @@ impl Agent {
             session_variable: None,
             project_variable: None,
             worktree_folder: None,
+            streamed_text: &[],
         }
     }
 

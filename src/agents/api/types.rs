@@ -13,6 +13,7 @@ use super::extract::Extract;
 use super::resumer::Resumer;
 use super::side_file::SideFile;
 use super::wiring::Wiring;
+use crate::redact::StreamedText;
 
 /// A coding agent, described as data. Its paths are patterns, which
 /// [`store_paths`](super::store_paths) explains.
@@ -43,6 +44,8 @@ pub struct Agent {
     pub(in crate::agents) project_variable: Option<&'static str>,
     /// The folder of a checkout in which the agent creates git worktrees, with a `/` at each end.
     pub(in crate::agents) worktree_folder: Option<&'static str>,
+    /// The text that the agent logs while it streams, in which a secret can span several strings.
+    pub streamed_text: &'static [StreamedText],
 }
 
 /// How to find and read the sessions in one kind of store. Agents that write the same kind share

@@ -15,12 +15,14 @@ use crate::agents::kit::metadata_file::{self, read_json, string_event};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{exit_status, markup, tool_result};
 use crate::model::{Role, SessionKind};
+use crate::redact::StreamedText;
 
 pub const AGENT: Agent = Agent {
     home: &["$ANTE_HOME", "~/.ante"],
     stores: &["$DEJA_ANTE_ROOT", "$DEJA_ANTE_ROOTS", "<home>/sessions"],
     resume_template: &["ante", "--resume", "{id}"],
     prompt_template: &["ante", "-p", "{prompt}"],
+    streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "ante",
         "Ante",
@@ -29,6 +31,15 @@ pub const AGENT: Agent = Agent {
         "0.3.7",
     )
 };
+
+/// The deltas of a reply or of thinking come before the whole text.
+const STREAMED_TEXT: &[StreamedText] = &[
+    StreamedText::deltas(&["MessageDelta"], &["event.MessageDelta"])
+        .ending_at(&["AgentMessage", "UserInput"]),
+    StreamedText::deltas(&["ThinkingDelta"], &["event.ThinkingDelta"])
+        .ending_at(&["Thinking", "UserInput"]),
+    StreamedText::deltas(&["ToolUpdate"], &["ToolUpdate.message"]).identified_by("tool_use_id"),
+];
 
 const LOG_FILE: &str = "events.jsonl";
 const METADATA_FILE: &str = "meta.json";

@@ -15,6 +15,7 @@ use crate::agents::kit::metadata_file::{self, string_event};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
 use crate::model::{Message, Role};
+use crate::redact::StreamedText;
 use crate::util::files;
 
 pub const AGENT: Agent = Agent {
@@ -25,6 +26,7 @@ pub const AGENT: Agent = Agent {
         &[WiringEntry::standard_server(&["<home>/mcp/mcp.json"])],
         OWN_SKILLS,
     ),
+    streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "junie",
         "Junie",
@@ -33,6 +35,12 @@ pub const AGENT: Agent = Agent {
         "3110.7",
     )
 };
+
+/// A step's whole block is logged again whenever it changes.
+const STREAMED_TEXT: &[StreamedText] = &[StreamedText::cumulative(
+    &["agentEvent"],
+    &["text", "result", "command", "output"],
+)];
 
 /// The layout of Junie's store.
 struct JunieFormat;

@@ -16,6 +16,7 @@ use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry}
 use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::vscode;
+use crate::redact::StreamedText;
 
 pub const AGENT: Agent = Agent {
     home: &["<app>/Code/User"],
@@ -28,6 +29,7 @@ pub const AGENT: Agent = Agent {
         )],
         SHARED_SKILLS,
     ),
+    streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "copilot-chat",
         "Copilot Chat",
@@ -36,6 +38,10 @@ pub const AGENT: Agent = Agent {
         "VS Code, 2026",
     )
 };
+
+/// A part of a response, like the draft of a prompt, is logged again whenever it has grown.
+const STREAMED_TEXT: &[StreamedText] =
+    &[StreamedText::cumulative(&[], &["v", "value", "inputText"])];
 
 /// The folders of a workspace's storage that hold sessions.
 const SESSION_FOLDERS: [&str; 2] = ["chatSessions", "GitHub.copilot-chat/transcripts"];

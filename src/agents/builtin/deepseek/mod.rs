@@ -16,6 +16,7 @@ use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{CamelCaseUsage, InputCount};
 use crate::agents::kit::{exit_status, tool_calls};
 use crate::model::{Message, Role, SessionKind};
+use crate::redact::StreamedText;
 
 pub const AGENT: Agent = Agent {
     home: &["$DSH_HOME", "~/.dsh"],
@@ -24,6 +25,7 @@ pub const AGENT: Agent = Agent {
     resume_template: &["dsh", "--profile", "headless", "--session-id", "{id}"],
     prompt_template: &["dsh", "--profile", "headless", "{prompt}"],
     wiring: WIRING,
+    streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "deepseek",
         "DeepSeek Harness",
@@ -32,6 +34,15 @@ pub const AGENT: Agent = Agent {
         "0.1.0-rc.8 to 0.2.1-rc.2",
     )
 };
+
+/// Each block of a response is logged as it streams, in single chunks and in packed lists of them.
+/// From format 3 on, all of those are inside the record of the finished message.
+const STREAMED_TEXT: &[StreamedText] = &[StreamedText::deltas(
+    &["chunk", "texts", "args"],
+    &["chunk.text", "chunk.argumentsDelta", "texts", "args"],
+)
+.identified_by("index")
+.ending_at(&["step/start", "block-end"])];
 
 /// The entry of `cordis.patch.yml` that registers deja's MCP server.
 const SERVER_PATCH: &str = "\

@@ -10,6 +10,7 @@ use super::format::DerivedFormat;
 use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
 use crate::agents::builtin::claude::ClaudeFormat;
 use crate::agents::kit::metadata_file::{read_json, string_event};
+use crate::redact::StreamedText;
 
 pub const QODER: Agent = Agent {
     home: &["$QODER_CONFIG_DIR", "~/.qoder"],
@@ -57,6 +58,7 @@ pub const CHERRY_STUDIO: Agent = Agent {
         "<home>/Data/Agents/.claude/projects",
         "<home>/.claude/projects",
     ],
+    streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "cherrystudio",
         "Cherry Studio",
@@ -72,6 +74,7 @@ pub const CHERRY_STUDIO: Agent = Agent {
 pub const IFLOW: Agent = Agent {
     home: &["~/.iflow"],
     stores: &["$DEJA_IFLOW_ROOT", "<home>/projects"],
+    streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "iflow",
         "iFlow CLI",
@@ -83,6 +86,17 @@ pub const IFLOW: Agent = Agent {
         "2026-07",
     )
 };
+
+/// Cherry Studio and iFlow write a reply again each time it grows.
+const STREAMED_TEXT: &[StreamedText] = &[StreamedText::cumulative(
+    &["assistant"],
+    &[
+        "content.text",
+        "content.thinking",
+        "message.content",
+        "input.*",
+    ],
+)];
 
 /// Finds the transcripts of Cowork tasks, each of which has a Claude Code home of its own:
 /// `<account>/<workspace>/local_<task>/.claude`.

@@ -4,11 +4,12 @@ use std::path::Path;
 
 use super::format::DerivedFormat;
 use crate::agents::api::{Agent, Discovery, EvidenceGrade, Format};
-use crate::agents::builtin::kimi::KimiFormat;
+use crate::agents::builtin::kimi::{KimiFormat, STREAMED_TEXT};
 
 pub const KIMI_WORK: Agent = Agent {
     home: &["<app>/kimi-desktop/daimon-share/daimon/runtime/kimi-code/home"],
     stores: &["$DEJA_KIMI_WORK_ROOT", "<home>"],
+    streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "kimi-work",
         "Kimi Work",

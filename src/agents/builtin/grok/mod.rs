@@ -8,6 +8,7 @@ mod updates;
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR};
 use crate::agents::kit::mixed_stores::MixedFormat;
+use crate::redact::StreamedText;
 
 pub const AGENT: Agent = Agent {
     home: &["$GROK_HOME", "~/.grok"],
@@ -28,8 +29,33 @@ pub const AGENT: Agent = Agent {
         }],
         SHARED_SKILLS,
     ),
+    streamed_text: STREAMED_TEXT,
     ..Agent::new("grok", "Grok", &FORMAT, EvidenceGrade::Recorded, "1.0.41")
 };
+
+/// Prompts, replies and thoughts come in chunks. A running command reports either what it has just
+/// printed or all of its output so far.
+const STREAMED_TEXT: &[StreamedText] = &[
+    StreamedText::deltas(&["user_message_chunk"], &["update.content.text"]).ending_at(&[
+        "agent_message_chunk",
+        "tool_call",
+        "turn_completed",
+    ]),
+    StreamedText::deltas(&["agent_message_chunk"], &["update.content.text"])
+        .ending_at(&["user_message_chunk", "tool_call"]),
+    StreamedText::deltas(&["agent_thought_chunk"], &["update.content.text"])
+        .ending_at(&["user_message_chunk", "tool_call"]),
+    StreamedText::deltas(&["output_delta"], &["rawOutput.output_delta"])
+        .identified_by("toolCallId"),
+    StreamedText::cumulative(
+        &["tool_call_update"],
+        &[
+            "rawOutput.output",
+            "rawOutput.output_for_prompt",
+            "content.content.text",
+        ],
+    ),
+];
 
 const FORMAT: MixedFormat = MixedFormat(&[
     (session_folders::LOG_FILE, &session_folders::GrokBuildFormat),

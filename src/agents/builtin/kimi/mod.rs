@@ -16,6 +16,7 @@ use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
 };
 use crate::agents::kit::metadata_file;
+use crate::redact::StreamedText;
 
 pub const AGENT: Agent = Agent {
     home: &["$KIMI_CODE_HOME", "~/.kimi-code"],
@@ -24,6 +25,7 @@ pub const AGENT: Agent = Agent {
     prompt_template: &["kimi", "-p", "{prompt}"],
     resumer: Some(&KimiFormat),
     wiring: wiring::WIRING,
+    streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "kimi",
         "Kimi Code",
@@ -32,6 +34,12 @@ pub const AGENT: Agent = Agent {
         "0.10.0 to 2.1.0",
     )
 };
+
+/// A reply and its thinking can each take several parts.
+pub const STREAMED_TEXT: &[StreamedText] = &[
+    StreamedText::deltas(&["content.part"], &["part.text"]).ending_at(&["step.begin", "tool.call"]),
+    StreamedText::deltas(&["think"], &["part.think"]).ending_at(&["step.begin"]),
+];
 
 /// The format of Kimi Code's sessions. It is also the agent's resumer: see `resume.rs`.
 pub struct KimiFormat;

@@ -18,6 +18,7 @@ use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::metadata_file::read_json;
 use crate::agents::kit::paths::folder_name;
 use crate::model::SessionKind;
+use crate::redact::StreamedText;
 use wire::{ForkParent, WireReader};
 
 pub const AGENT: Agent = Agent {
@@ -28,6 +29,7 @@ pub const AGENT: Agent = Agent {
         &[WiringEntry::standard_server(&["<home>/mcp.json"])],
         SHARED_SKILLS,
     ),
+    streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "kimi-cli",
         "Kimi CLI",
@@ -36,6 +38,22 @@ pub const AGENT: Agent = Agent {
         "1.51.0",
     )
 };
+
+/// Replies, thinking and arguments come in parts. A parent's log also has those of its subagents.
+const STREAMED_TEXT: &[StreamedText] = &[
+    StreamedText::deltas(&["ContentPart"], &["payload.text"])
+        .identified_by("parent_tool_call_id")
+        .ending_at(&["TurnBegin", "StepBegin", "ToolCall"]),
+    StreamedText::deltas(&["ContentPart"], &["payload.think"])
+        .identified_by("parent_tool_call_id")
+        .ending_at(&["TurnBegin", "StepBegin"]),
+    StreamedText::deltas(
+        &["ToolCall", "ToolCallPart"],
+        &["function.arguments", "payload.arguments_part"],
+    )
+    .identified_by("parent_tool_call_id")
+    .ending_at(&["ToolCall"]),
+];
 
 const WIRE_FILE: &str = "wire.jsonl";
 const STATE_FILE: &str = "state.json";

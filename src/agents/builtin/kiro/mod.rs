@@ -7,6 +7,7 @@ mod terminal;
 use crate::agents::api::wiring::{OWN_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR};
 use crate::agents::kit::mixed_stores::MixedFormat;
+use crate::redact::StreamedText;
 
 pub const AGENT: Agent = Agent {
     home: &["~/.kiro"],
@@ -23,6 +24,7 @@ pub const AGENT: Agent = Agent {
         &[WiringEntry::standard_server(&["<home>/settings/mcp.json"])],
         OWN_SKILLS,
     ),
+    streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "kiro",
         "Kiro",
@@ -31,6 +33,13 @@ pub const AGENT: Agent = Agent {
         "CLI 2.22",
     )
 };
+
+/// The command line can spread one message over several records.
+const STREAMED_TEXT: &[StreamedText] = &[StreamedText::deltas(
+    &["AssistantMessage"],
+    &["data.content.data", "content.data.text"],
+)
+.identified_by("message_id")];
 
 const FORMAT: MixedFormat = MixedFormat(&[
     (editor::LOG_FILE, &editor::KiroEditorFormat),
