@@ -26,6 +26,7 @@ mod install;
 mod kimi;
 mod layers;
 mod limits;
+mod lost_catalog;
 mod mcode;
 mod mcp;
 #[cfg(feature = "minimax")]
@@ -41,6 +42,7 @@ mod resume_in_another_agent;
 mod resume_on_another_machine;
 mod rewritten_sources;
 mod search;
+mod settings;
 mod stats;
 mod sync;
 mod tui;

@@ -3,6 +3,7 @@
 //!
 //! Imports point down this list:
 //!
+//! - `settings` matches the names in the user's settings to agents.
 //! - `registry` lists the agents, and finds one by name.
 //! - `builtin` has the definition and the reader of each agent.
 //! - `kit` has the parsers that several readers share.
@@ -12,10 +13,11 @@ mod api;
 mod builtin;
 mod kit;
 mod registry;
+mod settings;
 
 pub use api::{
     Agent, Event, Evidence, Extent, Framing, ListedSession, Reader, Resumer, SideFileKind, Source,
-    cache_project_folders, file_stamp, lines, new_extract, wiring,
+    cache_project_folders, expand_variable, file_stamp, lines, new_extract, wiring,
 };
 #[cfg(test)]
 pub use api::{Discovery, Extract, Format};
@@ -23,3 +25,4 @@ pub use kit::json_repair::repair_json;
 pub use kit::time::LenientTime;
 pub use kit::tool_calls::call_message as tool_call;
 pub use registry::{SUGGESTED_RESUME_AGENT, all, find, worktree_folders};
+pub use settings::resolve_agent_names;

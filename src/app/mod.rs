@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
+use crate::agents;
 use crate::archive::{Archive, ArchiveLock};
 use crate::config::{Config, SettingsWarning};
 use crate::index::{Index, IndexUpdate};
@@ -35,11 +36,12 @@ impl App {
 
     /// Loads the settings, with the visibility policy of `entry_point`. It takes no lock.
     pub fn open_for(env: &Env, entry_point: EntryPoint) -> Result<Self> {
-        let config = Config::load(env)?;
-        let archive = Archive::new(env.data_dir());
+        let mut config = Config::load(env)?;
+        agents::resolve_agent_names(&mut config);
+        let archive = Archive::of_user(env);
         Ok(Self {
             exclusions: Exclusions::load(env, &config, &archive)?,
-            visibility: VisibilityPolicy::load(env, entry_point)?,
+            visibility: VisibilityPolicy::load(env, &config, entry_point)?,
             archive,
             env: env.clone(),
             config,
@@ -50,6 +52,7 @@ impl App {
     pub fn settings_warnings(&self) -> Vec<SettingsWarning> {
         let mut warnings = Vec::new();
         warnings.extend_from_slice(&self.config.warnings);
+        warnings.extend_from_slice(&self.visibility.warnings);
         warnings
     }
 
@@ -71,11 +74,19 @@ impl App {
 
     /// Takes the archive's write lock, and tells the user if that means waiting.
     pub fn lock(&self, progress: &dyn Progress) -> Result<ArchiveLock> {
-        if let Some(lock) = self.archive.try_lock()? {
+        if let Some(lock) = self.try_lock(progress)? {
             return Ok(lock);
         }
         progress.warn("waiting for another deja to finish writing");
-        self.archive.lock()
+        self.archive.lock().inspect(|lock| lock.report(progress))
+    }
+
+    /// Takes the archive's write lock, or returns `None` if another process holds it.
+    pub fn try_lock(&self, progress: &dyn Progress) -> Result<Option<ArchiveLock>> {
+        Ok(self
+            .archive
+            .try_lock()?
+            .inspect(|lock| lock.report(progress)))
     }
 
     /// Brings the index up to date with the archive, or with `rebuild` builds it from scratch.

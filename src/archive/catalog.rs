@@ -20,19 +20,32 @@ pub(super) fn parse_record<T: DeserializeOwned>(path: &str, text: &str) -> Resul
 }
 
 impl Archive {
-    fn catalog_path(&self) -> PathBuf {
+    pub(super) fn catalog_path(&self) -> PathBuf {
         self.root.join("catalog.git")
     }
 
-    /// Returns the catalog's newest commit, or `None` if it has no records yet.
+    /// Returns the catalog's newest commit, or `None` if it has no records yet. A branch that cannot
+    /// be read counts as none if the archive has a backup, since taking the lock deals with it.
     pub fn catalog_tip(&self) -> Result<Option<Oid>> {
-        Repo::tip(&self.catalog_path())
+        match Repo::tip(&self.catalog_path()) {
+            Err(_) if self.catalog_backup_dir.is_some() => Ok(None),
+            tip => tip,
+        }
     }
 
-    /// Reads the records in the top-level folders whose name `is_wanted` accepts.
+    /// Reads the records in the top-level folders whose name `is_wanted` accepts. What the catalog
+    /// has lost is taken from its backup.
     pub fn catalog_records(&self, is_wanted: impl Fn(&str) -> bool) -> Result<CatalogRecords> {
+        self.with_backed_up_records(self.read_catalog_repo(&is_wanted), &is_wanted)
+    }
+
+    /// Reads the wanted records from the repository alone.
+    pub(super) fn read_catalog_repo(
+        &self,
+        is_wanted: &dyn Fn(&str) -> bool,
+    ) -> Result<CatalogRecords> {
         let mut records = CatalogRecords::new();
-        let Some(tip) = self.catalog_tip()? else {
+        let Some(tip) = Repo::tip(&self.catalog_path())? else {
             return Ok(records);
         };
         let repo = Repo::open(&self.catalog_path())?;
@@ -61,6 +74,17 @@ impl Archive {
         if records.is_empty() {
             return Ok(());
         }
+        self.commit_to_catalog_repo(lock, records, message)?;
+        self.back_up_catalog(lock)
+    }
+
+    /// Commits to the repository alone.
+    pub(super) fn commit_to_catalog_repo(
+        &self,
+        lock: &ArchiveLock,
+        records: &CatalogRecords,
+        message: &str,
+    ) -> Result<()> {
         let spool = self.new_spool(lock)?;
         let mut objects = spool.new_staging();
         let mut changes = Vec::new();

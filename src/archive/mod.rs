@@ -2,7 +2,9 @@
 //! projects. The index and the other caches can be rebuilt from it.
 
 mod catalog;
+mod catalog_backup;
 mod catalog_conflicts;
+mod catalog_recovery;
 mod compress;
 mod copies;
 mod copy_location;
@@ -23,6 +25,7 @@ mod verify;
 
 pub use catalog::CatalogRecords;
 pub use catalog_conflicts::record_supersedes;
+pub use catalog_recovery::LostRules;
 pub use compress::{compress, decompress};
 pub use copies::{SessionCopy, reconcile_copies};
 pub use copy_location::CopyLocation;

@@ -68,27 +68,37 @@ pub struct RemovalRules {
 impl Archive {
     /// Reads the rules from the catalog.
     pub fn removal_rules(&self) -> Result<RemovalRules> {
-        let mut rules = RemovalRules::default();
+        RemovalRules::from_records(&self.catalog_records(is_rules_folder)?)
+    }
+}
+
+fn is_rules_folder(name: &str) -> bool {
+    name == TOMBSTONES_FOLDER || name == SCRUBS_FOLDER
+}
+
+impl RemovalRules {
+    /// Collects the rules among these records of a catalog.
+    pub fn from_records(records: &CatalogRecords) -> Result<Self> {
+        let mut rules = Self::default();
         let mut hasher = blake3::Hasher::new();
-        for (path, text) in
-            self.catalog_records(|folder| folder == TOMBSTONES_FOLDER || folder == SCRUBS_FOLDER)?
-        {
+        for (path, text) in records {
+            if !path.split('/').next().is_some_and(is_rules_folder) {
+                continue;
+            }
             hasher.update(path.as_bytes()).update(text.as_bytes());
             match path.split('/').collect::<Vec<_>>()[..] {
                 [TOMBSTONES_FOLDER, agent, _, id] => {
                     let key = SessionKey::new(unescape_name(agent), unescape_name(id));
-                    rules.tombstones.insert(key, parse_record(&path, &text)?);
+                    rules.tombstones.insert(key, parse_record(path, text)?);
                 }
-                [SCRUBS_FOLDER, _] => rules.scrubs.push(parse_record(&path, &text)?),
+                [SCRUBS_FOLDER, _] => rules.scrubs.push(parse_record(path, text)?),
                 _ => {}
             }
         }
         rules.digest = hasher.finalize().to_hex()[..DIGEST_DIGITS].to_owned();
         Ok(rules)
     }
-}
 
-impl RemovalRules {
     pub fn is_empty(&self) -> bool {
         self.tombstones.is_empty() && self.scrubs.is_empty()
     }

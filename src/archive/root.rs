@@ -12,7 +12,9 @@ use super::git::{ObjectSpool, Oid, RepackMode, Repo, StagedObjects, Tree, TreeEn
 use super::layout::{FORMAT_VERSION, to_pretty_json};
 use super::stored_session::StoredSession;
 use crate::model::{Project, ProjectId};
+use crate::util::env::Env;
 use crate::util::files;
+use crate::util::progress::Progress;
 
 /// The newest commit of each project's repository, or the reason why it cannot be read.
 pub type ProjectTips = BTreeMap<ProjectId, Result<Oid, String>>;
@@ -20,12 +22,25 @@ pub type ProjectTips = BTreeMap<ProjectId, Result<Oid, String>>;
 /// A handle on the archive. Creating one does not touch the disk.
 pub struct Archive {
     pub(super) root: PathBuf,
+    /// Where the catalog is backed up. An archive without this folder has no checks on its catalog.
+    pub(super) catalog_backup_dir: Option<PathBuf>,
 }
 
 /// Proof that no other process is changing the archive or its cache. The lock is released when this
 /// is dropped or the process ends.
 pub struct ArchiveLock {
     _file: File,
+    /// Says what was wrong with the catalog, if it had to be restored when the lock was taken.
+    pub(super) catalog_notice: Option<String>,
+}
+
+impl ArchiveLock {
+    /// Tells the user if the catalog had to be restored.
+    pub fn report(&self, progress: &dyn Progress) {
+        if let Some(notice) = &self.catalog_notice {
+            progress.warn(notice);
+        }
+    }
 }
 
 /// What a project's repository holds at one commit.
@@ -37,25 +52,51 @@ pub struct ProjectContents {
 
 impl Archive {
     pub fn new(root: PathBuf) -> Self {
-        Self { root }
+        Self {
+            root,
+            catalog_backup_dir: None,
+        }
+    }
+
+    /// Returns the user's own archive, whose catalog is backed up and checked.
+    pub fn of_user(env: &Env) -> Self {
+        Self {
+            root: env.data_dir(),
+            catalog_backup_dir: Some(env.catalog_backup_dir()),
+        }
     }
 
     pub fn repo_path(&self, id: &ProjectId) -> PathBuf {
         self.root.join("archive").join(format!("{id}.git"))
     }
 
-    /// Takes the writer's lock, waiting for any other process that holds it.
+    /// Takes the writer's lock, waiting for any other process that holds it. It fails if the
+    /// catalog has lost rules that cannot be restored, so that nothing is written without them.
     pub fn lock(&self) -> Result<ArchiveLock> {
+        self.ensure_catalog_is_whole(self.lock_unchecked()?)
+    }
+
+    /// Takes the writer's lock, whatever the state of the catalog.
+    pub(super) fn lock_unchecked(&self) -> Result<ArchiveLock> {
         let file = self.open_lock_file()?;
         file.lock().context("cannot lock the archive")?;
-        Ok(ArchiveLock { _file: file })
+        Ok(ArchiveLock {
+            _file: file,
+            catalog_notice: None,
+        })
     }
 
     /// Takes the writer's lock, or returns `None` if another process holds it.
     pub fn try_lock(&self) -> Result<Option<ArchiveLock>> {
         let file = self.open_lock_file()?;
         match file.try_lock() {
-            Ok(()) => Ok(Some(ArchiveLock { _file: file })),
+            Ok(()) => {
+                let lock = ArchiveLock {
+                    _file: file,
+                    catalog_notice: None,
+                };
+                self.ensure_catalog_is_whole(lock).map(Some)
+            }
             Err(TryLockError::WouldBlock) => Ok(None),
             Err(TryLockError::Error(error)) => Err(error).context("cannot lock the archive"),
         }

@@ -44,7 +44,7 @@ impl Archive {
                 report.damaged_projects.push(id);
             }
         }
-        if let Err(error) = self.project_merges().and_then(|_| self.removal_rules()) {
+        if let Err(error) = self.verify_catalog() {
             report.problems.push(format!("{error:#}"));
         }
         Ok(report)

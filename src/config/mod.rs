@@ -1,20 +1,29 @@
 //! Loads the user's settings from `config.toml` and from the environment variables that override
 //! it.
 
+mod file;
+mod names;
+mod variables;
 mod warning;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use anyhow::{Context, Result};
 use toml_edit::{DocumentMut, Item, TableLike};
 
+pub use file::{ListItem, read_named_settings_file, read_settings_file};
+pub use names::{closest_name, is_same_key};
+pub use variables::{PATH_VARIABLES, value_variables};
 pub use warning::{SettingOrigin, SettingsWarning};
 
 use crate::redact::{CustomRedactionRules, Redactor, ScrubFingerprint};
 use crate::util::env::Env;
-use crate::util::files;
+use file::SettingsFile;
+use names::{EXCLUDE_AGENTS, EXCLUDE_PROJECTS, REDACT_PATTERNS, SYNC_EXCLUDE};
 
+const CONFIG_FILE_VARIABLE: &str = "DEJA_CONFIG_FILE";
+const RECALL_SCOPES: &str = r#""safe", "aggressive" or "off""#;
 const DEFAULT_SYNC_INTERVAL_SECONDS: u64 = 60;
 
 /// Which past sessions the hooks may recall into an agent's context (`hooks.recall`).
@@ -39,10 +48,19 @@ pub struct Config {
     /// The sessions of subagents are included without being asked for (`search.subagents`).
     pub include_subagents: bool,
     pub recall_scope: RecallScope,
+    /// Hooks recall only this machine's sessions (`hooks.autorecall_local_only`).
+    pub recall_local_only: bool,
+    /// The path of `policy.json`, if `index.policy_file` sets one.
+    pub policy_file: Option<PathBuf>,
     /// Patterns for projects that are not archived (`index.exclude_projects`).
     pub exclude_projects: Vec<String>,
     /// The agents whose sessions are not archived (`index.exclude_harnesses`).
+    /// `agents::resolve_agent_names` adds the id of each.
     pub exclude_agents: Vec<String>,
+    /// The names in `index.exclude_harnesses`, as the user wrote them.
+    pub excluded_agent_names: Vec<ListItem>,
+    /// The keys of `[homes]`, as the user wrote them.
+    pub agent_names_with_homes: Vec<ListItem>,
     pub index_settings: IndexSettings,
     /// Further folders to look for sessions in, each with its agent's name as the user wrote it.
     pub extra_agent_homes: Vec<(String, PathBuf)>,
@@ -53,6 +71,10 @@ pub struct Config {
     pub auto_sync_interval: Option<Duration>,
     /// The settings that deja does not understand.
     pub warnings: Vec<SettingsWarning>,
+    /// The patterns of `exclude_projects`, each with the place where it was written.
+    pub exclude_project_items: Vec<ListItem>,
+    /// The patterns of `sync_exclude`, each with the place where it was written.
+    pub sync_exclude_items: Vec<ListItem>,
 }
 
 /// Which kinds of tool activity are indexed for search. Conversation text always is.
@@ -69,7 +91,11 @@ impl Config {
     /// archive what the file excludes.
     pub fn load(env: &Env) -> Result<Self> {
         let path = config_file_path(env);
-        Self::parse(&files::read_text_or_empty(&path)?, env)
+        let text = match env.path_var(CONFIG_FILE_VARIABLE) {
+            Some(_) => read_named_settings_file(&path, CONFIG_FILE_VARIABLE)?,
+            None => read_settings_file(&path)?,
+        };
+        Self::parse(&path, &text, env)
             .with_context(|| format!("cannot use the settings in {}", path.display()))
     }
 
@@ -80,81 +106,92 @@ impl Config {
             .with_scrubs(scrubs)
     }
 
-    fn parse(text: &str, env: &Env) -> Result<Self> {
-        let file = ConfigFile(text.parse()?);
-        let bool_setting = |variable, table, key, default| -> Result<bool> {
-            let in_file = file.get(table, key, "true or false", Item::as_bool)?;
+    fn parse(path: &Path, text: &str, env: &Env) -> Result<Self> {
+        let file = SettingsFile::parse(path, text)?;
+        let switch = |variable, table, key, default| -> Result<bool> {
+            let in_file = file.get((table, key), "true or false", Item::as_bool)?;
             Ok(env.bool_var(variable).or(in_file).unwrap_or(default))
         };
-        let mut exclude_projects = file.string_list("index", "exclude_projects")?;
-        let from_variable = env.var("DEJA_EXCLUDE_PROJECTS").unwrap_or_default();
-        exclude_projects.extend(from_variable.split(',').map(str::to_owned));
-        let expected = r#""safe", "aggressive" or "off""#;
-        let recall = file.get("hooks", "recall", expected, |item| {
+        let list = |setting| -> Result<Vec<ListItem>> {
+            Ok([file.list(setting)?, variables::list_items(env, setting)].concat())
+        };
+        let texts = |setting| -> Result<Vec<String>> {
+            Ok(list(setting)?.into_iter().map(|item| item.text).collect())
+        };
+        let recall_in_file = file.get(("hooks", "recall"), RECALL_SCOPES, |item| {
             parse_recall_scope(item.as_str()?)
         })?;
-        let extra_agent_homes = parse_agent_homes(&file, env)?;
+        let recall_in_variable = env.var("DEJA_RECALL").and_then(parse_recall_scope);
         let as_seconds = |item: &Item| u64::try_from(item.as_integer()?).ok();
-        let interval = file.get("sync", "interval", "a number of seconds", as_seconds)?;
-        let syncs_automatically = bool_setting("DEJA_AUTO_SYNC", "sync", "auto", true)?
+        let interval = file.get(("sync", "interval"), "a number of seconds", as_seconds)?;
+        let syncs_automatically = switch("DEJA_AUTO_SYNC", "sync", "auto", true)?
             && env.bool_var("DEJA_OFFLINE") != Some(true);
+        let as_path = |item: &Item| Some(path_from_home(env, item.as_str()?));
+        let homes = file.homes()?;
+        let extra_agent_homes = homes.iter().flat_map(|(agent, folders)| {
+            let paths = folders.iter().map(|item| path_from_home(env, &item.text));
+            paths.map(|path| (agent.text.clone(), path))
+        });
+
+        let mut warnings = [file.warnings.clone(), variables::warnings(env)].concat();
+        if recall_in_variable.is_none() {
+            warnings.extend(variables::unknown_value_warning(
+                env,
+                "DEJA_RECALL",
+                RECALL_SCOPES,
+            ));
+        }
         Ok(Self {
-            warnings: Vec::new(),
-            sync_exclude: file.string_list("sync", "exclude")?,
+            warnings,
+            sync_exclude: texts(SYNC_EXCLUDE)?,
+            sync_exclude_items: list(SYNC_EXCLUDE)?,
             auto_sync_interval: syncs_automatically
                 .then(|| Duration::from_secs(interval.unwrap_or(DEFAULT_SYNC_INTERVAL_SECONDS))),
-            extra_agent_homes,
+            extra_agent_homes: extra_agent_homes.collect(),
+            agent_names_with_homes: homes.into_iter().map(|(agent, _)| agent).collect(),
             custom_redaction: CustomRedactionRules::new(
-                &file.string_list("redact", "patterns")?,
-                &file.string_list("redact", "allow")?,
+                &texts(REDACT_PATTERNS)?,
+                &texts(("redact", "allow"))?,
             )?,
             redact_secrets: env.bool_var("DEJA_NO_REDACT") != Some(true),
-            archive_native_records: bool_setting("DEJA_NATIVE", "archive", "native", true)?,
-            include_subagents: bool_setting(
-                "DEJA_INCLUDE_SUBAGENTS",
-                "search",
-                "subagents",
+            archive_native_records: switch("DEJA_NATIVE", "archive", "native", true)?,
+            include_subagents: switch("DEJA_INCLUDE_SUBAGENTS", "search", "subagents", false)?,
+            recall_scope: (recall_in_variable.or(recall_in_file)).unwrap_or(RecallScope::Project),
+            recall_local_only: switch(
+                "DEJA_AUTORECALL_LOCAL_ONLY",
+                "hooks",
+                "autorecall_local_only",
                 false,
             )?,
-            recall_scope: (env.var("DEJA_RECALL").and_then(parse_recall_scope))
-                .or(recall)
-                .unwrap_or(RecallScope::Project),
-            exclude_projects,
-            exclude_agents: file.string_list("index", "exclude_harnesses")?,
+            policy_file: file.get(("index", "policy_file"), "a path", as_path)?,
+            exclude_projects: texts(EXCLUDE_PROJECTS)?,
+            exclude_project_items: list(EXCLUDE_PROJECTS)?,
+            exclude_agents: texts(EXCLUDE_AGENTS)?,
+            excluded_agent_names: list(EXCLUDE_AGENTS)?,
             index_settings: IndexSettings {
-                tool_output: bool_setting("DEJA_INDEX_TOOL_OUTPUT", "index", "tool_output", true)?,
-                commands: bool_setting("DEJA_INDEX_COMMANDS", "index", "commands", true)?,
-                edits: bool_setting("DEJA_INDEX_EDITS", "index", "edits", true)?,
-                paths: bool_setting("DEJA_INDEX_PATHS", "index", "paths", true)?,
+                tool_output: switch("DEJA_INDEX_TOOL_OUTPUT", "index", "tool_output", true)?,
+                commands: switch("DEJA_INDEX_COMMANDS", "index", "commands", true)?,
+                edits: switch("DEJA_INDEX_EDITS", "index", "edits", true)?,
+                paths: switch("DEJA_INDEX_PATHS", "index", "paths", true)?,
             },
         })
     }
 }
 
-/// Reads the `[homes]` table, which lists further folders for each agent.
-fn parse_agent_homes(file: &ConfigFile, env: &Env) -> Result<Vec<(String, PathBuf)>> {
-    let Some(table) = find_item(file.0.as_table(), "homes").and_then(Item::as_table_like) else {
-        return Ok(Vec::new());
-    };
-    let mut homes = Vec::new();
-    for (agent, _) in table.iter() {
-        for folder in file.string_list("homes", agent)? {
-            // A relative path starts at the user's home, so it does not depend on where deja runs.
-            let path = if folder.starts_with('~') {
-                env.absolute_path(folder.as_ref())
-            } else {
-                env.home.join(folder)
-            };
-            homes.push((agent.to_owned(), path));
-        }
+/// Resolves a path from the file. A relative one starts at the user's home, so that it does not
+/// depend on where deja runs.
+fn path_from_home(env: &Env, path: &str) -> PathBuf {
+    if path.starts_with('~') {
+        env.absolute_path(path.as_ref())
+    } else {
+        env.home.join(path)
     }
-    Ok(homes)
 }
 
 /// Returns the path of `config.toml`, whether or not it exists.
 pub fn config_file_path(env: &Env) -> PathBuf {
     let default = || env.config_dir().join("config.toml");
-    env.path_var("DEJA_CONFIG_FILE").unwrap_or_else(default)
+    env.path_var(CONFIG_FILE_VARIABLE).unwrap_or_else(default)
 }
 
 fn parse_recall_scope(word: &str) -> Option<RecallScope> {
@@ -166,8 +203,7 @@ fn parse_recall_scope(word: &str) -> Option<RecallScope> {
     }
 }
 
-/// A parsed `config.toml`. Unknown tables and keys are ignored, because deja-vu, deja's
-/// predecessor, keeps its own in the same file.
+/// A parsed `config.toml`, for a feature that reads and edits a table of its own.
 pub struct ConfigFile(pub DocumentMut);
 
 impl ConfigFile {
@@ -185,29 +221,12 @@ impl ConfigFile {
         item.map(|item| convert(item).with_context(|| format!("{table}.{key} must be {expected}")))
             .transpose()
     }
-
-    /// Returns the list at `table.key`, which is empty if it is not set.
-    fn string_list(&self, table: &str, key: &str) -> Result<Vec<String>> {
-        let as_strings = |item: &Item| -> Option<Vec<String>> {
-            let values = item.as_array()?.iter();
-            values
-                .map(|value| Some(value.as_str()?.to_owned()))
-                .collect()
-        };
-        let list = self.get(table, key, "a list of strings", as_strings)?;
-        Ok(list.unwrap_or_default())
-    }
 }
 
 /// Looks up a key in any spelling that [`is_same_key`] accepts.
 fn find_item<'a>(table: &'a dyn TableLike, key: &str) -> Option<&'a Item> {
     let found = table.iter().find(|(name, _)| is_same_key(name, key));
     found.map(|(_, item)| item)
-}
-
-/// Compares two keys, ignoring letter case and underscores, so that `cache_ms` equals `cacheMs`.
-pub fn is_same_key(a: &str, b: &str) -> bool {
-    a.replace('_', "").eq_ignore_ascii_case(&b.replace('_', ""))
 }
 
 #[cfg(test)]
@@ -219,14 +238,19 @@ mod tests {
         let text =
             "[Search]\r\nSubagents = true\r\n[hooks]\r\nrecall = \"OFF\"\r\n[embed]\r\nx = 1";
         let env = Env::for_home("/home/a".as_ref());
-        let config = Config::parse(text, &env).unwrap();
+        let config = Config::parse(Path::new("c"), text, &env).unwrap();
         assert_eq!(
             (config.include_subagents, config.recall_scope),
             (true, RecallScope::Off)
         );
 
         let env = env.with_var("DEJA_INCLUDE_SUBAGENTS", "0");
-        let config = Config::parse(text, &env.with_var("DEJA_RECALL", "aggressive")).unwrap();
+        let config = Config::parse(
+            Path::new("c"),
+            text,
+            &env.with_var("DEJA_RECALL", "aggressive"),
+        )
+        .unwrap();
         assert!(!config.include_subagents);
         assert_eq!(config.recall_scope, RecallScope::Everywhere);
     }
@@ -234,8 +258,9 @@ mod tests {
     #[test]
     fn a_value_of_the_wrong_type_is_named() {
         let env = Env::for_home("/home/a".as_ref());
-        let error = Config::parse("[index]\nexclude_projects = \"acme\"", &env).unwrap_err();
-        let expected = "index.exclude_projects must be a list of strings";
+        let error = Config::parse(Path::new("c"), "[index]\nexclude_projects = \"acme\"", &env)
+            .unwrap_err();
+        let expected = "index.exclude_projects must be a list of strings (line 2)";
         assert_eq!(error.to_string(), expected);
     }
 }

@@ -11,6 +11,7 @@ pub use stores::{StoreStatus, store_statuses};
 
 use crate::agents;
 use crate::app::App;
+use crate::archive::{Archive, LostRules};
 use crate::util::env::Env;
 use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
@@ -50,6 +51,7 @@ impl Diagnosis {
 /// Runs every check. With `is_deep`, it also reads every byte of the archive and the index.
 pub fn diagnose(env: &Env, is_deep: bool, progress: &dyn Progress) -> Diagnosis {
     let mut diagnosis = Diagnosis::default();
+    check_catalog(env, progress, &mut diagnosis);
     match App::open(env) {
         Ok(app) => {
             for warning in app.settings_warnings() {
@@ -70,6 +72,29 @@ pub fn diagnose(env: &Env, is_deep: bool, progress: &dyn Progress) -> Diagnosis 
     check_background_jobs(env, &mut diagnosis);
     check_wiring(env, &mut diagnosis);
     diagnosis
+}
+
+/// Restores the catalog if it needs that, and reports if it cannot be restored or backed up.
+fn check_catalog(env: &Env, progress: &dyn Progress, diagnosis: &mut Diagnosis) {
+    let archive = Archive::of_user(env);
+    match archive.try_lock() {
+        Ok(Some(lock)) => {
+            lock.report(progress);
+            if let Err(error) = archive.check_catalog_backup(&lock) {
+                diagnosis.add_finding(
+                    format!("the catalog has no backup: {error:#}"),
+                    "make that folder writable, or set XDG_STATE_HOME",
+                );
+            }
+        }
+        Err(error) => {
+            if let Some(lost) = error.downcast_ref::<LostRules>() {
+                diagnosis.add_finding(&lost.problem, LostRules::ADVICE);
+                diagnosis.is_damaged = true;
+            }
+        }
+        Ok(None) => {}
+    }
 }
 
 /// Reports stores that cannot be read, format drift, and the problems met when each source was last
@@ -102,6 +127,13 @@ fn check_background_jobs(env: &Env, diagnosis: &mut Diagnosis) {
     }
     if let Some(failure) = sync::lasting_failure(env) {
         diagnosis.add_finding(failure, "remove the cause, then run `deja sync`");
+    }
+    let differing = install::timer::differing_variables(env).join(", ");
+    if !differing.is_empty() {
+        diagnosis.add_finding(
+            format!("the sync timer runs with other settings than this shell: {differing}"),
+            "run `deja install sync-timer` in the shell whose settings it should have",
+        );
     }
 }
 

@@ -7,7 +7,8 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::binary::{self, DejaBinary};
-use super::{entry, file, hooks, skill};
+use super::variables::settings_variables;
+use super::{entry, file, hooks, skill, toml_server};
 use crate::agents::wiring::{EntryFormat, HookConfig, ResolvedEntry, ResolvedWiring};
 use crate::util::env::Env;
 
@@ -111,6 +112,17 @@ impl EntryChecker<'_> {
             if binary::is_missing(self.env, &program) {
                 let what = format!("{} {program}, which does not exist", self.program_phrase);
                 self.report_needs_reinstall(path, &what);
+            }
+        }
+        if let EntryFormat::TomlServer(table, Some(key)) = entry.format {
+            let mut names = settings_variables(self.env);
+            names.retain(|name| self.env.var(name).is_some());
+            let missing = toml_server::missing_variables(text, table, key, names)?.join(", ");
+            if !missing.is_empty() {
+                self.report_needs_reinstall(
+                    path,
+                    &format!("the MCP server does not get {missing}"),
+                );
             }
         }
         if let EntryFormat::Hooks(config) = entry.format {

@@ -7,8 +7,10 @@ use regex::{Captures, Regex};
 use serde_json::json;
 
 use super::binary::DejaBinary;
+use super::variables::settings_variables;
 use super::{hooks, json_server, toml_server, yaml_block, yaml_server};
 use crate::agents::wiring::{BRIDGE_SCRIPT, EntryFormat, ResolvedEntry};
+use crate::util::env::Env;
 
 /// A file or a YAML block that deja generates starts with a comment: this text, then the binary's
 /// path as a JSON string.
@@ -19,13 +21,17 @@ const OWNERSHIP_NOTE: &str = "Written by `deja install`, which replaces it, for 
 const PLACEHOLDER_PATTERN: &str = r#""?\{deja\}"?|\{previous\}|"\{command\} ([^"]*)"|\{command\}"#;
 
 /// Returns the text with the entry added, or brought up to date.
-pub fn add(text: &str, entry: &ResolvedEntry, binary: &DejaBinary) -> Result<String> {
+pub fn add(env: &Env, text: &str, entry: &ResolvedEntry, binary: &DejaBinary) -> Result<String> {
     let fill = |template: &str| fill_template(template, entry, binary);
     let note = format!("{OWNERSHIP_NOTE}{}", json!(binary.path()));
     match entry.format {
         EntryFormat::JsonServer(server) => json_server::add(text, server, &fill(server.template)),
-        EntryFormat::TomlServer(table, extra_lines) => {
-            toml_server::add(text, table, extra_lines, binary.path())
+        EntryFormat::TomlServer(table, variables_key) => {
+            let text = toml_server::add(text, table, binary.path())?;
+            match variables_key {
+                Some(key) => toml_server::add_variables(&text, table, key, settings_variables(env)),
+                None => Ok(text),
+            }
         }
         EntryFormat::YamlServer(key, template) => {
             yaml_server::add(text, key, template, binary.path())

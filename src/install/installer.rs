@@ -51,9 +51,13 @@ impl<'a> Installer<'a> {
 
     /// Adds the MCP server, the skill and optionally the hooks, and removes what deja-vu left.
     pub fn install(&mut self, wiring: &ResolvedWiring, with_hooks: bool) -> Vec<InstallStep> {
-        let mut steps = self.edit_entries("MCP server", wiring.mcp.iter(), entry::add);
+        let env = self.env;
+        let add = |text: &str, entry: &ResolvedEntry, binary: &DejaBinary| {
+            entry::add(env, text, entry, binary)
+        };
+        let mut steps = self.edit_entries("MCP server", wiring.mcp.iter(), add);
         if with_hooks {
-            steps.extend(self.edit_entries("hooks", wiring.hooks.iter(), entry::add));
+            steps.extend(self.edit_entries("hooks", wiring.hooks.iter(), add));
             let legacy = self.edit_entries("old hooks", wiring.legacy.iter(), entry::remove);
             steps.extend(legacy.into_iter().filter(InstallStep::is_worth_reporting));
         }
@@ -100,7 +104,7 @@ impl<'a> Installer<'a> {
         &mut self,
         label: &'static str,
         entries: impl Iterator<Item = &'e ResolvedEntry>,
-        edit: fn(&str, &ResolvedEntry, &DejaBinary) -> Result<String>,
+        edit: impl Fn(&str, &ResolvedEntry, &DejaBinary) -> Result<String>,
     ) -> Vec<InstallStep> {
         let mut steps = Vec::new();
         for entry in entries {

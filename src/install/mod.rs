@@ -20,6 +20,7 @@ mod text;
 pub mod timer;
 mod toml_document;
 mod toml_server;
+mod variables;
 mod yaml_block;
 mod yaml_server;
 

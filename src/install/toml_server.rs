@@ -16,9 +16,9 @@ pub fn configured_program(text: &str, servers_key: &str) -> Result<Option<String
     Ok(command.map(str::to_owned))
 }
 
-/// Returns the text with the entry added, followed by `extra_lines`. If a complete entry is there,
-/// only its program is updated, so that the user's other settings, such as `env`, stay.
-pub fn add(text: &str, servers_key: &str, extra_lines: &str, program: &str) -> Result<String> {
+/// Returns the text with the entry added. If a complete entry is there, only its program is
+/// updated, so that the user's other settings, such as `env`, stay.
+pub fn add(text: &str, servers_key: &str, program: &str) -> Result<String> {
     let config = parse(text)?;
     servers_table(&config, servers_key)?;
     let has_args = entry_field(&config, servers_key, "args").is_some();
@@ -33,14 +33,77 @@ pub fn add(text: &str, servers_key: &str, extra_lines: &str, program: &str) -> R
         }
         _ => {
             text = remove(&text, servers_key)?;
-            let block = format!(
-                "[{servers_key}.deja]\ncommand = {quoted}\nargs = [\"mcp\"]\n{extra_lines}"
-            );
-            text::append_block(&mut text, block.trim_end());
+            let block = format!("[{servers_key}.deja]\ncommand = {quoted}\nargs = [\"mcp\"]");
+            text::append_block(&mut text, &block);
         }
     }
     // Parse the result, so that the agent never gets a file that it cannot read.
     parse(&text)?;
+    Ok(text)
+}
+
+/// Returns those of `names` that the list at `list_key` of deja's entry lacks.
+pub fn missing_variables<'a>(
+    text: &str,
+    servers_key: &str,
+    list_key: &str,
+    mut names: Vec<&'a str>,
+) -> Result<Vec<&'a str>> {
+    let config = parse(text)?;
+    let list = entry_field(&config, servers_key, list_key).and_then(Item::as_array);
+    for item in list.into_iter().flatten() {
+        // An item is a name, or a table with a name.
+        let name = item.as_inline_table().and_then(|table| table.get("name"));
+        names.retain(|wanted| name.unwrap_or(item).as_str() != Some(wanted));
+    }
+    Ok(names)
+}
+
+/// Returns the text with `names` in the list at `list_key` of deja's entry, which must exist.
+pub fn add_variables(
+    text: &str,
+    servers_key: &str,
+    list_key: &str,
+    names: Vec<&str>,
+) -> Result<String> {
+    let missing = missing_variables(text, servers_key, list_key, names)?;
+    if missing.is_empty() {
+        return Ok(text.to_owned());
+    }
+    let items =
+        Vec::from_iter(missing.iter().map(|name| Value::from(*name).to_string())).join(", ");
+    let config = parse(text)?;
+    let by_hand = || format!("add {items} to `{servers_key}.deja.{list_key}` yourself");
+    let (offset, insertion) = match entry_field(&config, servers_key, list_key) {
+        Some(list) => {
+            let is_empty = list.as_array().with_context(by_hand)?.is_empty();
+            let separator = if is_empty { "" } else { ", " };
+            let start = list.span().with_context(by_hand)?.start;
+            (start + 1, format!("{items}{separator}"))
+        }
+        None => {
+            let args = entry_field(&config, servers_key, "args").and_then(Item::span);
+            let end = args.with_context(by_hand)?.end;
+            let line_end = text[end..]
+                .find(['\r', '\n'])
+                .map_or(text.len(), |at| end + at);
+            let newline = if text.contains("\r\n") { "\r\n" } else { "\n" };
+            let assignment = format!("{list_key} = [{items}]");
+            match config[servers_key]["deja"].as_table() {
+                None => (end, format!(", {assignment}")),
+                Some(table) if table.is_dotted() => {
+                    // The new line needs the same dotted prefix as the line of `args`.
+                    let before_key = text[..end].rsplit_once("args").with_context(by_hand)?.0;
+                    let prefix = before_key.rsplit('\n').next().unwrap_or_default();
+                    (line_end, format!("{newline}{prefix}{assignment}"))
+                }
+                Some(_) => (line_end, format!("{newline}{assignment}")),
+            }
+        }
+    };
+    let mut text = text.to_owned();
+    text.insert_str(offset, &insertion);
+    parse(&text).with_context(by_hand)?;
     Ok(text)
 }
 
@@ -127,7 +190,7 @@ mod tests {
 
     #[test]
     fn an_inline_table_of_servers_is_not_broken_up() {
-        let error = add("s = { a = { command = 'x' } }", "s", "", "/d").unwrap_err();
+        let error = add("s = { a = { command = 'x' } }", "s", "/d").unwrap_err();
         assert!(error.to_string().contains("`[s.name]`"));
     }
 }

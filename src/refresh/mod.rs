@@ -134,7 +134,7 @@ impl App {
         scan: &StoreScan,
         progress: &dyn Progress,
     ) -> Result<Option<History<'_>>> {
-        match self.archive.try_lock()? {
+        match self.try_lock(progress)? {
             Some(lock) => self
                 .update_and_open_history(&lock, scan, progress)
                 .map(Some),

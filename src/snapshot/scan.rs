@@ -62,12 +62,6 @@ impl StoreScan {
             scan.sources.append(&mut found.sources);
             scan.problems.append(&mut found.problems);
         }
-        let unknown_agents = config
-            .extra_agent_homes
-            .iter()
-            .filter_map(|(id, _)| agents::find(id).err());
-        scan.problems
-            .extend(unknown_agents.map(|error| format!("[homes] in the settings: {error}")));
         scan
     }
 

@@ -6,6 +6,7 @@
 
 mod branch;
 mod bundle;
+mod dry_run;
 mod encrypted;
 mod exchange;
 mod filter_branch;
@@ -18,6 +19,7 @@ mod local;
 mod plain;
 mod quarantine;
 mod receive;
+mod remote_view;
 mod run;
 mod send;
 mod state;
@@ -27,10 +29,12 @@ mod transport;
 
 use anyhow::{Context, Result};
 
+pub use dry_run::{DryRunRemote, SyncPreview, preview};
 pub use exchange::{SyncMode, SyncSummary};
 pub use init::{EncryptionChoice, init};
 pub use inspect::{verify_remote, with_remote_objects};
 pub use key::SyncKey;
+pub use remote_view::recover_lost_rules;
 pub use run::{sync_automatically, sync_now};
 use state::SyncFolder;
 pub use status::{lasting_failure, status};

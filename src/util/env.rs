@@ -59,6 +59,11 @@ impl Env {
         (!value.is_empty()).then_some(value)
     }
 
+    /// Iterates over the names of the variables, in no particular order.
+    pub fn var_names(&self) -> impl Iterator<Item = &str> {
+        self.vars.keys().filter_map(|name| name.to_str())
+    }
+
     /// Reads a variable as a boolean. An unrecognised value counts as unset.
     pub fn bool_var(&self, name: &str) -> Option<bool> {
         match self.var(name)?.to_ascii_lowercase().as_str() {
@@ -106,9 +111,21 @@ impl Env {
             Some(deja_vu_index) => deja_vu_index.with_added_extension("deja"),
             None => self.user_cache_dir.join("deja"),
         };
-        // Two archives must not share a cache.
-        let archive_hash = blake3::hash(self.data_dir().as_os_str().as_encoded_bytes());
-        base.join(format!("v1-{}", &archive_hash.to_hex()[..8]))
+        base.join(format!("v1-{}", self.archive_hash()))
+    }
+
+    /// Returns the folder for the backup of the catalog. It is apart from the archive, so that
+    /// restoring that does not restore this, and from the cache, which users may delete.
+    pub fn catalog_backup_dir(&self) -> PathBuf {
+        self.path_var("XDG_STATE_HOME")
+            .unwrap_or_else(|| self.home.join(".local/state"))
+            .join(format!("deja/catalog-{}", self.archive_hash()))
+    }
+
+    /// Returns a short hash of the archive's path, so that two archives share no folder.
+    fn archive_hash(&self) -> String {
+        let hash = blake3::hash(self.data_dir().as_os_str().as_encoded_bytes());
+        hash.to_hex()[..8].to_owned()
     }
 
     /// Returns the index folder of deja-vu, deja's predecessor. deja only reads it.

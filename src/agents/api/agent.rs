@@ -67,6 +67,11 @@ impl Agent {
         store_paths::resolve_stores(env, self.stores, &self.home(env), extra_homes)
     }
 
+    /// Iterates over the variables that move the agent's home or its stores.
+    pub fn variables(&self) -> impl Iterator<Item = &'static str> {
+        store_paths::variables(self.home.iter().chain(self.stores).copied())
+    }
+
     /// Returns the wiring with this machine's paths, or `None` if the agent has nothing to install.
     pub fn wiring(&self, env: &Env) -> Option<ResolvedWiring> {
         self.wiring.resolve(env, self.id, self.home(env))

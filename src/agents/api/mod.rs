@@ -21,5 +21,5 @@ pub use extract::{Extract, ExtractWriter, new_extract};
 pub use lines::LineReader;
 pub use resumer::Resumer;
 pub use side_file::{SideFile, SideFileKind};
-pub use store_paths::{GROUP_SEPARATOR, cache_project_folders};
+pub use store_paths::{GROUP_SEPARATOR, cache_project_folders, expand_variable};
 pub use types::{Agent, Discovery, Extent, Format, Framing, ListedSession, Source};

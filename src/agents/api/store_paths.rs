@@ -109,6 +109,17 @@ pub fn resolve_stores(
     stores
 }
 
+/// Iterates over the variables that the patterns name, directly or through `<code>`.
+pub fn variables(
+    patterns: impl Iterator<Item = &'static str>,
+) -> impl Iterator<Item = &'static str> {
+    let patterns = patterns.flat_map(|pattern| {
+        let editors = pattern.contains("<code>").then_some(EDITOR_FOLDERS);
+        editors.into_iter().flatten().copied().chain([pattern])
+    });
+    patterns.filter_map(|pattern| pattern.split_once('$')?.1.split('/').next())
+}
+
 /// Returns whether the pattern starts with a variable, and that variable is set.
 fn is_variable_set(env: &Env, pattern: &str) -> bool {
     let root = pattern.split('/').next().unwrap_or_default();
@@ -170,7 +181,7 @@ fn expand_root(env: &Env, root: &str, home: Option<&Path>) -> Vec<PathBuf> {
 }
 
 /// Returns the path in a variable, or the list of paths if its name ends with `_ROOTS`.
-fn expand_variable(env: &Env, name: &str) -> Vec<PathBuf> {
+pub fn expand_variable(env: &Env, name: &str) -> Vec<PathBuf> {
     if !name.ends_with("_ROOTS") {
         return Vec::from_iter(env.path_var(name));
     }

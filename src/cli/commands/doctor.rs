@@ -5,6 +5,7 @@ use std::io::Write;
 use anyhow::{Result, ensure};
 use serde_json::{Value, json};
 
+use crate::app::App;
 use crate::cli::output::json::{SCHEMA_VERSION, without_empty_fields};
 use crate::cli::output::progress::TerminalProgress;
 use crate::cli::output::styles::{BAD, BOLD, GOOD, PLAIN};
@@ -13,7 +14,6 @@ use crate::cli::ui::Ui;
 use crate::cli::unsupported_commands;
 use crate::doctor::{self, Diagnosis};
 use crate::install::WiringStatus;
-use crate::privacy::visibility::{EntryPoint, VisibilityPolicy};
 use crate::util::env::Env;
 use crate::util::text::{escape_controls, pluralize};
 
@@ -60,8 +60,7 @@ fn diagnosis_to_json(env: &Env, diagnosis: &Diagnosis, is_deep: bool) -> Value {
         entry["name"] = json!(agent);
         entry
     });
-    let has_default_policy =
-        VisibilityPolicy::load(env, EntryPoint::Search).is_ok_and(|policy| policy.is_default());
+    let has_default_policy = App::open(env).is_ok_and(|app| app.visibility.is_default());
     without_empty_fields(json!({
         "schema_version": SCHEMA_VERSION,
         "version": {"current": env!("CARGO_PKG_VERSION")},

@@ -25,16 +25,25 @@ pub struct VerifyArgs {
     /// Report damage without repairing it
     #[arg(long)]
     no_repair: bool,
+    /// Go on with the tombstones and scrub rules that are left, although some may be lost
+    ///
+    /// Use this only if `catalog.git` cannot be restored. What you forgot or scrubbed under a lost
+    /// rule is archived again, if the agent still has it.
+    #[arg(long, conflicts_with_all = ["remote", "no_repair"])]
+    accept_lost_rules: bool,
     /// Print the report as JSON
     #[arg(long)]
     json: bool,
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: VerifyArgs) -> Result<()> {
+    if args.accept_lost_rules && Archive::of_user(env).accept_catalog(&Default::default())? {
+        ui.note("Going on without the lost rules. Forget and scrub again what must stay out.");
+    }
     let report = if args.remote {
         sync::verify_remote(&App::open(env)?, &TerminalProgress::new())?
     } else {
-        Archive::new(env.data_dir()).verify()?
+        Archive::of_user(env).verify()?
     };
     let is_intact = report.problems.is_empty();
     if args.json {
@@ -65,6 +74,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: VerifyArgs) -> Result<()> {
 /// Repairs what it can, and always returns an error that says how the archive now stands. Even
 /// repaired damage must not go unnoticed, since it points to a failing disk.
 fn repair_and_fail(ui: &mut Ui, env: &Env, report: &VerifyReport) -> Result<()> {
+    sync::recover_lost_rules(env, false, &TerminalProgress::new())?;
     let app = App::open(env)?;
     let outcome =
         repair::repair_projects(&app, &report.damaged_projects, &TerminalProgress::new())?;

@@ -34,8 +34,8 @@ pub enum EntryFormat {
     /// An MCP server in a JSON file.
     JsonServer(JsonServer),
     /// An MCP server in a TOML file. The values are the table that gets the subtable `deja`, and
-    /// extra lines to write after its `command` and `args`.
-    TomlServer(&'static str, &'static str),
+    /// the key that lists the environment variables to pass on, if the agent filters them.
+    TomlServer(&'static str, Option<&'static str>),
     /// An MCP server in a YAML file. The values are the key that gets the mapping `deja`, and the
     /// template of that mapping.
     YamlServer(&'static str, &'static str),

@@ -43,11 +43,7 @@ const WIRING: Wiring = Wiring {
     mcp: &[WiringEntry {
         file: &["<home>/config.toml"],
         // Codex passes to an MCP server only the environment variables that are named here.
-        format: EntryFormat::TomlServer(
-            "mcp_servers",
-            "env_vars = [\"CODEX_HOME\", \"DEJA_HOME\", \"DEJA_CONFIG_FILE\", \"DEJA_INDEX_DIR\", \
-            \"DEJA_EXCLUDE_PROJECTS\", \"XDG_CACHE_HOME\", \"XDG_CONFIG_HOME\", \"XDG_DATA_HOME\"]",
-        ),
+        format: EntryFormat::TomlServer("mcp_servers", Some("env_vars")),
     }],
     hooks: &[WiringEntry {
         file: &["<home>/hooks.json"],

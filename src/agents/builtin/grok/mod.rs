@@ -25,7 +25,7 @@ pub const AGENT: Agent = Agent {
     wiring: Wiring::without_hooks(
         &[WiringEntry {
             file: &["<home>/config.toml"],
-            format: EntryFormat::TomlServer("mcp_servers", ""),
+            format: EntryFormat::TomlServer("mcp_servers", None),
         }],
         SHARED_SKILLS,
     ),

@@ -26,6 +26,9 @@ pub struct SyncInitArgs {
     /// Read the encryption key, as `deja sync key` prints it, from this file; `-` means standard input
     #[arg(long, value_name = "FILE")]
     key_file: Option<PathBuf>,
+    /// List what the first sync would send to an empty remote, and set nothing up
+    #[arg(long)]
+    pub dry_run: bool,
 }
 
 /// Records the remote and its key. The caller runs the first sync.

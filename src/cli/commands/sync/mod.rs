@@ -1,5 +1,6 @@
 //! `deja sync`, which exchanges history with the remote, and its subcommands.
 
+mod dry_run;
 mod import;
 mod init;
 mod status;
@@ -14,7 +15,7 @@ use crate::cli::output::json::SCHEMA_VERSION;
 use crate::cli::output::progress::TerminalProgress;
 use crate::cli::output::reports::{print_settings_warnings, report_sync_problems};
 use crate::cli::ui::Ui;
-use crate::sync::{self, SyncKey, SyncMode, SyncSummary};
+use crate::sync::{self, DryRunRemote, SyncKey, SyncMode, SyncSummary};
 use crate::util::env::Env;
 use crate::util::progress::Progress;
 use crate::util::text::{escape_controls, pluralize};
@@ -33,6 +34,9 @@ A lost machine keeps what it had. Revoke its access to the repository too.";
 pub struct SyncArgs {
     #[command(subcommand)]
     command: Option<SyncCommand>,
+    /// List what would be sent and what is held back, without changing the remote
+    #[arg(long, conflicts_with = "resend")]
+    dry_run: bool,
     /// Repair the remote by rewriting every machine's branch without its damaged data
     #[arg(long)]
     resend: bool,
@@ -59,20 +63,35 @@ enum SyncCommand {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
+    let progress = TerminalProgress::new();
+    if args.command.is_none() && sync::is_set_up(env)? {
+        sync::recover_lost_rules(env, args.unattended, &progress)?;
+    }
     let app = App::open(env)?;
     print_settings_warnings(ui, &app);
-    let progress = TerminalProgress::new();
     let mode = match args.command {
         Some(SyncCommand::Import(args)) => return import::run(ui, &app, args),
         Some(SyncCommand::Status(args)) => return status::run(ui, &app, args),
         Some(SyncCommand::Key) => {
             return Ok(writeln!(ui, "{}", sync::load_sync_key(env)?.secret_text())?);
         }
+        Some(SyncCommand::Init(args)) if args.dry_run => {
+            return dry_run::run(ui, &app, DryRunRemote::Empty, false);
+        }
         Some(SyncCommand::Init(args)) => {
             init::run(ui, env, args)?;
             SyncMode::Normal
         }
         Some(SyncCommand::Rekey) => SyncMode::Rekey(Box::new(SyncKey::generate())),
+        None if args.dry_run => {
+            let remote = match sync::is_set_up(env)? {
+                true => DryRunRemote::Configured {
+                    is_unattended: args.unattended,
+                },
+                false => DryRunRemote::Empty,
+            };
+            return dry_run::run(ui, &app, remote, args.json);
+        }
         None if args.resend => SyncMode::Resend,
         None => SyncMode::Normal,
     };
