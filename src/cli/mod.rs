@@ -46,11 +46,12 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
     let result = catch_panic(|| parse_and_run(&mut ui, args));
     let flushed = ui.finish();
     match result.and(flushed.map_err(Into::into)) {
-        Err(error) if !is_closed_pipe(&error) => {
+        Err(error) if ui.stops_at_closed_pipe && is_closed_pipe(&error) => ExitCode::SUCCESS,
+        Err(error) => {
             ui::print_to_stderr(&format!("deja: {error:#}"));
             ExitCode::FAILURE
         }
-        _ => ExitCode::SUCCESS,
+        Ok(()) => ExitCode::SUCCESS,
     }
 }
 
@@ -58,6 +59,21 @@ pub fn run(args: Vec<OsString>) -> ExitCode {
 fn is_closed_pipe(error: &anyhow::Error) -> bool {
     let cause = error.root_cause().downcast_ref::<std::io::Error>();
     cause.is_some_and(|cause| cause.kind() == ErrorKind::BrokenPipe)
+}
+
+/// Returns whether the command has nothing left to do once it prints, so that it may stop when
+/// nobody reads on. Any other command runs to its end, and its exit code says how that went.
+fn is_only_output(command: &Command) -> bool {
+    matches!(
+        command,
+        Command::Search(_)
+            | Command::Log(_)
+            | Command::Last(_)
+            | Command::Show(_)
+            | Command::Share(_)
+            | Command::Export(_)
+            | Command::Mcp(_)
+    )
 }
 
 /// Runs the command that `args` name. Without a command, it opens the interactive browser if
@@ -80,5 +96,6 @@ fn parse_and_run(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
         None if ui::is_interactive() => Command::Browse(Default::default()),
         None => return Ok(write!(ui, "{}", parser.render_help().ansi())?),
     };
+    ui.stops_at_closed_pipe = is_only_output(&command);
     command.run(ui, &Env::from_process()?, parse_and_run)
 }

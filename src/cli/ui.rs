@@ -2,7 +2,7 @@
 //! standard error.
 
 use std::fmt::Display;
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, BufWriter, ErrorKind, IsTerminal, Write};
 use std::process::{Child, Command, Stdio};
 
 use anstream::{AutoStream, ColorChoice};
@@ -23,6 +23,9 @@ pub struct Ui {
     pager: Option<Child>,
     /// Notes that wait until the pager has closed, since it would paint over them.
     pending_notes: Vec<String>,
+    /// The command ends when nobody reads its output, as in `deja log | head`. Otherwise that
+    /// output is dropped and the command goes on, so that it never stops halfway through a change.
+    pub stops_at_closed_pipe: bool,
 }
 
 impl Ui {
@@ -33,6 +36,7 @@ impl Ui {
             colour,
             pager: None,
             pending_notes: Vec::new(),
+            stops_at_closed_pipe: false,
         }
     }
 
@@ -88,13 +92,14 @@ impl Ui {
     /// Prints text byte for byte. It bypasses the pager and the styled stream, which would drop
     /// DEL and similar characters.
     pub fn print_raw(&mut self, text: &str) -> Result<()> {
-        self.out.flush()?;
-        Ok(io::stdout().write_all(text.as_bytes())?)
+        self.flush()?;
+        let written = io::stdout().write_all(text.as_bytes());
+        Ok(self.survive_closed_pipe(written)?)
     }
 
     /// Flushes the output, waits for the pager to close, and prints the pending notes.
     pub fn finish(&mut self) -> io::Result<()> {
-        let flushed = self.out.flush();
+        let flushed = self.flush();
         if let Some(mut pager) = self.pager.take() {
             // Dropping the old writer closes the pager's input.
             self.out = BufWriter::new(Box::new(io::sink()));
@@ -102,6 +107,17 @@ impl Ui {
         }
         self.print_pending_notes();
         flushed
+    }
+
+    /// Turns a closed pipe into success and drops all further output, unless the command may stop.
+    fn survive_closed_pipe(&mut self, result: io::Result<()>) -> io::Result<()> {
+        match result {
+            Err(error) if error.kind() == ErrorKind::BrokenPipe && !self.stops_at_closed_pipe => {
+                self.out = BufWriter::new(Box::new(io::sink()));
+                Ok(())
+            }
+            other => other,
+        }
     }
 
     fn print_pending_notes(&mut self) {
@@ -113,11 +129,13 @@ impl Ui {
 
 impl Write for Ui {
     fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-        self.out.write(bytes)
+        let written = self.out.write_all(bytes);
+        self.survive_closed_pipe(written).map(|()| bytes.len())
     }
 
     fn flush(&mut self) -> io::Result<()> {
-        self.out.flush()
+        let flushed = self.out.flush();
+        self.survive_closed_pipe(flushed)
     }
 }
 
