@@ -8,6 +8,8 @@ const DATE_FORMATS: [&str; 7] = [
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y",
 ];
 
+const AMBIGUOUS_M: &str = "that could be months or minutes; write the unit as in 6mo or 6min";
+
 // Lengths of time, in minutes. A year is 365.25 days, and a month is a twelfth of that.
 const HOUR: i64 = 60;
 const DAY: i64 = 24 * HOUR;
@@ -26,6 +28,42 @@ pub fn parse_until(text: &str) -> Result<Timestamp, String> {
     parse_relative_to(text, &ZonedDateTime::now(), true)
 }
 
+/// Parses the time before which something is deleted. Unlike [`parse_since`], it refuses every
+/// duration that could have been meant as a much longer one.
+pub fn parse_cutoff(text: &str) -> Result<Timestamp, String> {
+    let lowercase = text.trim().to_lowercase();
+    if let Ok(span) = lowercase.parse::<Span>() {
+        if has_lone_m(&lowercase, "m") {
+            return Err(AMBIGUOUS_M.into());
+        }
+        // `6ms` may be meant as months, `1,000h` as a thousand hours, and `18:30:00` as a time.
+        let has_fraction_of_second = span.get_milliseconds() != 0
+            || span.get_microseconds() != 0
+            || span.get_nanoseconds() != 0;
+        if has_fraction_of_second || has_ambiguous_separator(&lowercase) {
+            return Err("that can be read in two ways; give whole units, such as 6mo, 90d or 36h, or a date such as 2026-03-01".into());
+        }
+    }
+    parse_since(text)
+}
+
+/// Returns whether a duration has the unit `m`, in the given spelling, without hours or seconds
+/// that would show it to mean minutes. In ISO 8601, as in `P6M`, its place gives its meaning.
+fn has_lone_m(duration: &str, spelling: &str) -> bool {
+    let mut units = duration.split(|c: char| !c.is_alphabetic());
+    let is_iso = duration.contains(['p', 'P']);
+    let has_clock_unit = units
+        .clone()
+        .any(|unit| unit.starts_with(['h', 'H', 's', 'S']));
+    !is_iso && !has_clock_unit && units.any(|unit| unit == spelling)
+}
+
+/// Returns whether a duration has a colon, or a comma or a point before exactly three digits.
+fn has_ambiguous_separator(duration: &str) -> bool {
+    let is_thousands = |rest: &str| rest.bytes().take_while(u8::is_ascii_digit).count() == 3;
+    duration.contains(':') || duration.split([',', '.']).skip(1).any(is_thousands)
+}
+
 /// Parses a duration before `now`, a date or a time. A date means the midnight at its start, or
 /// the one at its end if `end_of_day` is set.
 fn parse_relative_to(
@@ -35,6 +73,9 @@ fn parse_relative_to(
 ) -> Result<Timestamp, String> {
     let text = text.trim();
     let lowercase = text.to_lowercase();
+    if has_lone_m(text, "M") && lowercase.parse::<Span>().is_ok() {
+        return Err(AMBIGUOUS_M.into());
+    }
     let date = match lowercase.as_str() {
         "today" => Some(now.date()),
         "yesterday" => now.date().yesterday().ok(),
@@ -136,5 +177,30 @@ mod tests {
         assert_eq!(read("yesterday", true).unwrap(), "2026-03-09T23:00:00Z");
         // Day first or month first? Guessing would be wrong for half the world.
         assert!(read("01/03/2026", false).is_err() && read("01/03/26", false).is_err());
+    }
+
+    #[test]
+    fn a_cutoff_refuses_what_could_be_meant_as_longer() {
+        for text in [
+            "6M", "6m", "6 m", "6m ago", "1y6m", "1Y 6M", "6ms", "1,000h", "1.000h", "18:30:00",
+            "90", "",
+        ] {
+            assert!(parse_cutoff(text).is_err(), "{text}");
+        }
+        for text in [
+            "6mo",
+            "6 Months",
+            "P6M",
+            "90D",
+            "1h30m",
+            "45min",
+            "1.5h",
+            "1 May 2026",
+            "2026.03.01",
+            "2026-03-01T18:30:00",
+        ] {
+            assert_eq!(parse_cutoff(text).err(), None, "{text}");
+        }
+        assert!(parse_since("30m").is_ok() && parse_since("6M").is_err());
     }
 }

@@ -38,7 +38,7 @@ pub struct ForgetArgs {
     #[arg(long, value_name = "NAME", group = "what")]
     project: Option<String>,
     /// Delete the sessions last active before this time: a duration such as 90d, or a date
-    #[arg(long, value_name = "WHEN", value_parser = dates::parse_since, group = "what")]
+    #[arg(long, value_name = "WHEN", value_parser = dates::parse_cutoff, group = "what")]
     before: Option<Timestamp>,
     /// Only delete sessions of this agent
     #[arg(long = "harness", visible_alias = "agent", value_name = "ID")]
