@@ -13,6 +13,7 @@ mod git;
 mod headline;
 mod layout;
 mod project_merges;
+mod purge_records;
 mod purge_repository;
 mod removal_rules;
 mod repair_repository;
@@ -35,6 +36,7 @@ pub use layout::{
     FORMAT_VERSION, NativeChunk, RebuildInfo, Turn, TurnPart, escape_name, to_pretty_json,
 };
 pub use project_merges::ProjectMerges;
+pub use purge_records::LastPurge;
 pub use removal_rules::{RemovalRules, TombstoneState};
 pub use repair_repository::RepairReport;
 pub use rewrite_session::{RewriteOutcome, rewrite_session};

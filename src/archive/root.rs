@@ -179,7 +179,9 @@ impl Archive {
         for (location, tree) in sessions {
             changes.push((location.path(), TreeEntry::Folder(*tree)));
         }
-        commit_changes(&self.repo_path(&project.id), &changes, objects, message)
+        self.commit_keeping_stamp(&project.id, || {
+            commit_changes(&self.repo_path(&project.id), &changes, objects, message)
+        })
     }
 
     pub fn repack(&self, _: &ArchiveLock, id: &ProjectId, mode: RepackMode) -> Result<()> {

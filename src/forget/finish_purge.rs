@@ -1,180 +1,196 @@
 //! Removes whatever the catalog's tombstones and scrub rules forbid from the archive, the recall
 //! log, the read state and the index.
 
-use std::collections::{BTreeSet, HashSet};
-use std::path::PathBuf;
+use std::collections::HashSet;
 
 use anyhow::{Context, Result};
-use jiff::Timestamp;
-use serde::{Deserialize, Serialize};
 
+use super::propagate::propagate_tombstones;
+use super::report::PurgeReport;
 use crate::app::App;
-use crate::archive::{
-    ArchiveLock, CatalogRecords, Oid, RemovalRules, StoredSession, TombstoneState,
-};
-use crate::model::{Session, SessionKey};
+use crate::archive::{ArchiveLock, LastPurge, Oid, RemovalRules};
+use crate::model::{ProjectId, SessionKey};
 use crate::recall::recall_log;
 use crate::redact::Redactor;
 use crate::snapshot;
 use crate::util::files;
 use crate::util::progress::Progress;
 
-/// The rules that the last finished purge applied. They are saved in the file `purged`.
-#[derive(Default, Serialize, Deserialize)]
-struct AppliedRules {
-    /// The catalog's tip at that time. While it is the same, the rules need not even be read.
-    #[serde(rename = "catalog")]
-    catalog_tip: Option<Oid>,
-    /// The [`RemovalRules::digest`] of the rules.
-    digest: String,
-    #[serde(rename = "scrubs")]
-    scrub_ids: BTreeSet<String>,
+/// How much a purge checks.
+#[derive(Clone, Copy, PartialEq)]
+pub enum PurgeDepth {
+    /// It checks the repositories that are not known to obey the rules: all of them after a new
+    /// rule, and otherwise those that were damaged, restored from a backup or cloned in.
+    Pending,
+    /// It also applies the tombstones to every other repository.
+    AllSessions,
+    /// It also searches every object for the scrubbed strings, trusting no record.
+    AllObjects,
 }
 
-impl AppliedRules {
-    fn path(app: &App) -> PathBuf {
-        app.env.data_dir().join("purged")
-    }
-
-    /// Loads the file. If it is missing or invalid, no rule counts as applied.
-    fn load(app: &App) -> Self {
-        files::load_cache(&Self::path(app)).unwrap_or_default()
-    }
-
-    fn save(&self, app: &App) -> Result<()> {
-        files::save_cache(&Self::path(app), self)
-    }
-}
-
-/// Returns whether the catalog has a rule that no finished purge has applied.
+/// Returns whether the catalog has a rule that is not yet applied everywhere on this machine.
 pub fn is_purge_pending(app: &App) -> Result<bool> {
-    let applied = AppliedRules::load(app);
     let rules = app.archive.removal_rules()?;
-    Ok(!rules.is_empty() && rules.digest != applied.digest)
+    Ok(!rules.is_empty() && !is_applied_everywhere(app, &rules.digest)?)
 }
 
-/// Purges if the rules have changed since the last finished purge, or with `force` if there are
-/// any. Returns how many sessions were removed or rewritten.
+/// Returns whether every repository and all derived data obey the rules with this digest.
+fn is_applied_everywhere(app: &App, digest: &str) -> Result<bool> {
+    let archive = &app.archive;
+    let is_purged = |(project, tip): (ProjectId, Result<Oid, String>)| {
+        tip.is_ok_and(|tip| archive.is_repository_purged(&project, tip, digest))
+    };
+    Ok(archive.last_purge().digest == digest && archive.tips()?.into_iter().all(is_purged))
+}
+
+/// Finishes any pending purge, or with `force` applies the tombstones to every repository. Returns
+/// how many sessions were removed or rewritten, and fails if a project could not be purged.
 pub fn finish_purge(
     app: &App,
     lock: &ArchiveLock,
     force: bool,
     progress: &dyn Progress,
 ) -> Result<usize> {
-    let applied = AppliedRules::load(app);
-    if app.archive.catalog_tip()? == applied.catalog_tip && !force {
-        return Ok(0);
+    let depth = if force {
+        PurgeDepth::AllSessions
+    } else {
+        PurgeDepth::Pending
+    };
+    let report = purge(app, lock, depth, progress)?;
+    report.ensure_complete()?;
+    Ok(report.changed_sessions.len())
+}
+
+/// Applies the rules to the archive and to all that is derived from it. A project that cannot be
+/// purged is named in the report, and does not hold up the others.
+pub fn purge(
+    app: &App,
+    lock: &ArchiveLock,
+    depth: PurgeDepth,
+    progress: &dyn Progress,
+) -> Result<PurgeReport> {
+    let archive = &app.archive;
+    let mut report = PurgeReport::default();
+    let last_purge = archive.last_purge();
+    let Some(catalog_tip) = archive.catalog_tip()? else {
+        return Ok(report);
+    };
+    let is_done = |digest: &str| -> Result<bool> {
+        Ok(depth == PurgeDepth::Pending && is_applied_everywhere(app, digest)?)
+    };
+    if last_purge.catalog_tip == Some(catalog_tip) && is_done(&last_purge.digest)? {
+        return Ok(report);
     }
-    let mut rules = app.archive.removal_rules()?;
-    let mut changed_count = 0;
-    if !rules.is_empty() && (force || rules.digest != applied.digest) {
-        let has_new_scrub = rules.scrub_ids() != applied.scrub_ids;
-        // Clearing the digest keeps the purge pending if it is killed, even a forced one.
-        let pending = AppliedRules {
-            scrub_ids: applied.scrub_ids,
-            ..AppliedRules::default()
+
+    let mut rules = archive.removal_rules()?;
+    if !rules.is_empty() && !is_done(&rules.digest)? {
+        // Clearing the digest keeps the purge pending if it is killed.
+        archive.save_last_purge(&LastPurge {
+            scrub_ids: last_purge.scrub_ids.clone(),
+            ..LastPurge::default()
+        })?;
+        let run = PurgeRun {
+            app,
+            lock,
+            depth,
+            last_purge: &last_purge,
+            progress,
         };
-        pending.save(app)?;
-        changed_count = propagate_tombstones(app, lock, &mut rules)
-            .and_then(|()| purge_everywhere(app, lock, &rules, has_new_scrub, progress))
+        run.apply(&mut rules, &mut report)
             .context("the purge is not finished; `deja gc` tries again")?;
-        rules = app.archive.removal_rules()?;
     }
-    let applied = AppliedRules {
-        catalog_tip: app.archive.catalog_tip()?,
+    let is_complete = report.unpurged_projects.is_empty();
+    let this_purge = LastPurge {
+        catalog_tip: archive.catalog_tip()?.filter(|_| is_complete),
         scrub_ids: rules.scrub_ids(),
         digest: rules.digest,
     };
-    applied.save(app)?;
-    Ok(changed_count)
+    if this_purge != archive.last_purge() {
+        archive.save_last_purge(&this_purge)?;
+    }
+    Ok(report)
 }
 
-/// The metadata of one archived copy of a session.
-struct CopyMetadata {
-    /// The key under which the agent knows the copy, which a rebuild may have changed.
-    native_key: SessionKey,
-    session: Session,
+/// One purge that has work to do.
+struct PurgeRun<'a> {
+    app: &'a App,
+    lock: &'a ArchiveLock,
+    depth: PurgeDepth,
+    last_purge: &'a LastPurge,
+    progress: &'a dyn Progress,
 }
 
-/// Gives their own tombstones to the subagents, the forks and the rebuilt copies of forgotten
-/// sessions. This must come first, because the purge removes the records that link them.
-fn propagate_tombstones(app: &App, lock: &ArchiveLock, rules: &mut RemovalRules) -> Result<()> {
-    let copies = read_all_copies(app, rules)?;
-    let mut records = CatalogRecords::new();
-    let now = Timestamp::now();
-    // A new tombstone can reach further descendants, so repeat until none is added.
-    let mut has_added = true;
-    while has_added {
-        has_added = false;
-        for copy in &copies {
-            let Some((state, cause)) = rules.tombstone_for(&copy.session) else {
-                continue;
-            };
-            let native_key = (state == TombstoneState::Forgotten).then(|| copy.native_key.clone());
-            for key in std::iter::once(copy.session.key()).chain(native_key) {
-                let is_stronger = rules
-                    .own_tombstone(&key)
-                    .is_none_or(|(recorded, _)| (recorded as u8) < state as u8);
-                if is_stronger {
-                    rules.add_tombstone(key, (state, Some(cause.clone())), now, &mut records)?;
-                    has_added = true;
+impl PurgeRun<'_> {
+    /// Adds the tombstones that follow from `rules` to them, and purges.
+    fn apply(&self, rules: &mut RemovalRules, report: &mut PurgeReport) -> Result<()> {
+        propagate_tombstones(self.app, self.lock, rules, report)?;
+        // Reading the rules again gives them the digest that includes the new tombstones.
+        *rules = self.app.archive.removal_rules()?;
+        self.purge_repositories(rules, report)?;
+        // A damaged project is tried with every snapshot, which must not rebuild the index each time.
+        let is_derived_data_current = self.depth == PurgeDepth::Pending
+            && self.last_purge.digest == rules.digest
+            && report.changed_sessions.is_empty();
+        if !is_derived_data_current {
+            self.purge_derived_data(rules, &report.changed_sessions)?;
+        }
+        Ok(())
+    }
+
+    fn purge_repositories(&self, rules: &RemovalRules, report: &mut PurgeReport) -> Result<()> {
+        let tips = self.app.archive.tips()?;
+        self.progress.start("Purging", tips.len() as u64);
+        self.app.archive.empty_trash(self.lock)?;
+        for (project, tip) in tips {
+            if let Ok(tip) = tip
+                && !report.unpurged_projects.contains_key(&project)
+            {
+                match self.purge_repository(&project, tip, rules) {
+                    Ok(changed) => report.changed_sessions.extend(changed),
+                    Err(error) => report.add_unpurged(project, &error),
                 }
             }
+            self.progress.advance(1);
         }
+        Ok(())
     }
-    app.archive
-        .commit_catalog_records(lock, &records, "Forget what belongs to forgotten sessions")
-}
 
-/// Reads the metadata of every copy in the archive. A damaged one is an error unless it is
-/// forgotten, since forgetting is also the way to get rid of a damaged session.
-fn read_all_copies(app: &App, rules: &RemovalRules) -> Result<Vec<CopyMetadata>> {
-    let mut copies = Vec::new();
-    for (project, tip) in app.archive.tips()? {
-        let repo = app.archive.open_repo(&project)?;
-        let tip = tip.map_err(anyhow::Error::msg)?;
-        for (location, tree) in app.archive.project_contents(&project, tip)?.sessions {
-            match StoredSession::open(repo.clone(), tree).and_then(|stored| stored.session()) {
-                Ok(session) => copies.push(CopyMetadata {
-                    native_key: location.native_key(),
-                    session,
-                }),
-                Err(_) if rules.is_forgotten(&location.key) => {}
-                Err(error) => return Err(error.context(format!("session {}", location.key))),
-            }
+    /// Purges one repository if it needs that, and returns the sessions that changed.
+    fn purge_repository(
+        &self,
+        project: &ProjectId,
+        tip: Oid,
+        rules: &RemovalRules,
+    ) -> Result<Vec<SessionKey>> {
+        let archive = &self.app.archive;
+        if self.depth == PurgeDepth::Pending
+            && archive.is_repository_purged(project, tip, &rules.digest)
+        {
+            return Ok(Vec::new());
         }
-    }
-    Ok(copies)
-}
-
-/// Purges every repository and everything derived from them. Returns how many sessions changed.
-fn purge_everywhere(
-    app: &App,
-    lock: &ArchiveLock,
-    rules: &RemovalRules,
-    has_new_scrub: bool,
-    progress: &dyn Progress,
-) -> Result<usize> {
-    let tips = app.archive.tips()?;
-    progress.start("Purging", tips.len() as u64);
-    app.archive.empty_trash(lock)?;
-    let mut changed = HashSet::new();
-    for (project, tip) in tips {
-        let tip = tip.map_err(anyhow::Error::msg)?;
-        changed.extend(
-            app.archive
-                .purge_repository(lock, &project, tip, rules, has_new_scrub)?,
-        );
-        progress.advance(1);
+        let scrub = (self.depth == PurgeDepth::AllObjects && !rules.scrubs.is_empty())
+            || !archive.is_repository_scrubbed(project, tip, rules);
+        let changed = archive.purge_repository(self.lock, project, tip, rules, scrub)?;
+        archive.mark_repository_purged(project, rules)?;
+        Ok(changed)
     }
 
-    purge_recall_log(app, rules, &changed)?;
-    files::create_private_dir(&app.env.cache_dir())?;
-    snapshot::purge_read_state(app, lock, has_new_scrub)?;
-    // The index is rebuilt, because deleting a passage only hides it and leaves its words on disk.
-    files::remove_if_exists(&app.index_dir())?;
-    app.update_index(lock, true, progress)?;
-    Ok(changed.len())
+    /// Purges the recall log, the read state and the index.
+    fn purge_derived_data(
+        &self,
+        rules: &RemovalRules,
+        changed: &HashSet<SessionKey>,
+    ) -> Result<()> {
+        let (app, lock) = (self.app, self.lock);
+        purge_recall_log(app, rules, changed)?;
+        files::create_private_dir(&app.env.cache_dir())?;
+        let has_scrubbed =
+            self.depth == PurgeDepth::AllObjects || rules.scrub_ids() != self.last_purge.scrub_ids;
+        snapshot::purge_read_state(app, lock, has_scrubbed)?;
+        // The index is rebuilt, because deleting a passage only hides it and leaves its words on disk.
+        files::remove_if_exists(&app.index_dir())?;
+        app.update_index(lock, true, self.progress)
+    }
 }
 
 /// Drops the recall log's entries that cite a purged session, and scrubs the text of the rest.

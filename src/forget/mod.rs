@@ -5,6 +5,8 @@
 
 mod affected;
 mod finish_purge;
+mod propagate;
+mod report;
 
 use std::collections::HashSet;
 
@@ -12,7 +14,7 @@ use anyhow::{Result, ensure};
 use jiff::Timestamp;
 
 pub use affected::{ForgetEffect, affected_sessions};
-pub use finish_purge::{finish_purge, is_purge_pending};
+pub use finish_purge::{PurgeDepth, finish_purge, is_purge_pending, purge};
 
 use crate::app::App;
 use crate::archive::{ArchiveLock, CatalogRecords, RemovalRules, TombstoneState};
@@ -78,7 +80,9 @@ pub fn scrub(
         app.archive
             .commit_catalog_records(lock, &record, "Scrub a string")?;
     }
-    finish_purge(app, lock, false, progress)
+    let report = purge(app, lock, PurgeDepth::AllObjects, progress)?;
+    report.ensure_complete()?;
+    Ok(report.changed_sessions.len())
 }
 
 /// A session that the user chose to forget.

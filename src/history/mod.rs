@@ -6,6 +6,7 @@ mod projects;
 mod sessions;
 mod short_ids;
 mod transcript;
+mod unpurged;
 
 pub use filter::{RoleFilter, SessionFilter};
 pub use sessions::History;

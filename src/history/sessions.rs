@@ -6,6 +6,7 @@ use std::sync::{Mutex, OnceLock, PoisonError};
 
 use anyhow::Result;
 
+use super::unpurged::hide_unpurged_sessions;
 use crate::app::App;
 use crate::archive::{Repo, StoredSession};
 use crate::index::{
@@ -35,9 +36,11 @@ pub struct History<'a> {
 
 impl<'a> History<'a> {
     pub fn new(app: &'a App, index: Index) -> Result<Self> {
+        let mut is_visible = session_visibility(app, &index.table);
+        hide_unpurged_sessions(&app.archive, &index.table, &mut is_visible)?;
         Ok(Self {
             app,
-            is_visible: session_visibility(app, &index.table),
+            is_visible,
             project_leaders: index.table.project_leaders(&app.archive.project_merges()?),
             index,
             includes_hidden: false,
