@@ -16,6 +16,7 @@ mod conformance;
 mod damaged_sources;
 mod doc_links;
 mod doctor;
+mod exclude;
 mod forget;
 mod format_1;
 mod format_drift;

@@ -11,8 +11,8 @@ use crate::archive::{Archive, ArchiveLock};
 use crate::config::{Config, SettingsWarning};
 use crate::index::{Index, IndexUpdate};
 use crate::model::Project;
-use crate::privacy::Exclusions;
 use crate::privacy::visibility::{EntryPoint, VisibilityPolicy};
+use crate::privacy::{Exclusions, Purpose};
 use crate::util::env::Env;
 use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
@@ -53,6 +53,7 @@ impl App {
         let mut warnings = Vec::new();
         warnings.extend_from_slice(&self.config.warnings);
         warnings.extend_from_slice(&self.visibility.warnings);
+        warnings.extend_from_slice(&self.exclusions.warnings);
         warnings
     }
 
@@ -65,7 +66,7 @@ impl App {
     }
 
     pub fn is_project_excluded(&self, project: &Project) -> bool {
-        self.exclusions.projects.matches_project(project)
+        self.exclusions.excludes_project(Purpose::Local, project)
     }
 
     pub fn index_dir(&self) -> PathBuf {

@@ -22,7 +22,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
         "Notes, handoff and export",
         &["remember", "promote", "ctx", "handoff", "share", "export"],
     ),
-    ("Sync and privacy", &["sync", "forget", "scrub"]),
+    ("Sync and privacy", &["sync", "exclude", "forget", "scrub"]),
     (
         "Manage the archive",
         &[

@@ -1,11 +1,22 @@
 //! Asks the user at the terminal for a confirmation or a secret.
 
+use std::fmt;
 use std::io::{self, IsTerminal, Read, Write};
 
 use anyhow::{Context, Result, ensure};
 
 use super::ui::Ui;
 use crate::redact::MAX_SCRUB_BYTES;
+
+/// The error of [`confirm`] when the user answers no.
+#[derive(Debug)]
+pub struct Declined;
+
+impl fmt::Display for Declined {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("nothing was changed")
+    }
+}
 
 /// Asks a yes-or-no question. It fails unless there is a terminal and the answer is yes.
 pub fn confirm(ui: &mut Ui, question: &str) -> Result<()> {
@@ -19,7 +30,7 @@ pub fn confirm(ui: &mut Ui, question: &str) -> Result<()> {
     io::stdin().read_line(&mut answer)?;
     ensure!(
         matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"),
-        "nothing was changed"
+        Declined
     );
     Ok(())
 }

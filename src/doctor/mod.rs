@@ -1,17 +1,21 @@
 //! `deja doctor`: checks the agents' stores, the archive, the index, sync, and the wiring that
 //! connects deja to each agent. Every finding says how to fix the problem.
 
+mod rules;
 mod stores;
 
 use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+pub use rules::{RuleMatches, match_rules};
 pub use stores::{StoreStatus, store_statuses};
 
 use crate::agents;
 use crate::app::App;
 use crate::archive::{Archive, LostRules};
+use crate::history::History;
+use crate::privacy::Rule;
 use crate::util::env::Env;
 use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
@@ -169,6 +173,7 @@ fn check_history(app: &App, is_deep: bool, progress: &dyn Progress, diagnosis: &
             if !is_deep {
                 archive_problems = table.read_errors().to_vec();
             }
+            check_rules(history, diagnosis);
         }
         Err(error) => diagnosis.add_finding(
             format!("{error:#}"),
@@ -178,6 +183,24 @@ fn check_history(app: &App, is_deep: bool, progress: &dyn Progress, diagnosis: &
     diagnosis.is_damaged |= !archive_problems.is_empty();
     for problem in archive_problems {
         diagnosis.add_finding(problem, "run `deja verify`, which repairs what it can");
+    }
+}
+
+/// Reports the exclusion rules that match nothing, since a mistyped one protects nothing.
+fn check_rules(history: &History, diagnosis: &mut Diagnosis) {
+    for matches in match_rules(history) {
+        let Rule {
+            origin,
+            text,
+            warnings,
+            ..
+        } = matches.rule;
+        if matches.is_empty() && warnings.is_empty() {
+            diagnosis.add_finding(
+                format!("{origin}: the rule `{text}` matches no folder or session on this machine"),
+                "check its spelling, unless it is meant for another machine or a future project",
+            );
+        }
     }
 }
 

@@ -1,5 +1,7 @@
 //! Defines [`History`], decides which sessions are visible, and opens them.
 
+use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::sync::{Mutex, OnceLock, PoisonError};
@@ -13,6 +15,7 @@ use crate::index::{
     Index, PerProject, PerSession, ProjectNumber, SessionNumber, SessionRow, SessionTable,
 };
 use crate::model::{NoteState, SessionKey, SessionKind};
+use crate::privacy::{Purpose, SessionOutline};
 
 /// A read-only view of the indexed sessions, without those that the user's settings hide. Its
 /// other methods are in `list.rs`, `projects.rs` and `short_ids.rs`.
@@ -125,7 +128,7 @@ impl<'a> History<'a> {
 
 /// Returns whether each session is visible: it has turns, and is not excluded, forgotten or
 /// hidden by the user's `policy.json`.
-fn session_visibility(app: &App, table: &SessionTable) -> PerSession<bool> {
+fn session_visibility<'t>(app: &App, table: &'t SessionTable) -> PerSession<bool> {
     let is_project_excluded = table.map_projects(|project| app.is_project_excluded(project));
     // The default policy allows everything, and then the machine's name is not needed.
     let this_machine = (!app.visibility.is_default()).then(|| app.machine_name());
@@ -135,22 +138,33 @@ fn session_visibility(app: &App, table: &SessionTable) -> PerSession<bool> {
             app.visibility.allows(row.machine == *this_machine, project)
         })
     };
-    let is_visible = |row: &SessionRow| {
-        !is_project_excluded[row.project]
-            && row.turn_count > 0
-            && is_allowed_by_policy(row)
-            && !app.exclusions.is_agent_excluded(&row.key.agent)
-            && !has_deja_vu_tombstone(app, row)
+    let rows_by_key = LazyCell::new(|| {
+        foldhash::HashMap::from_iter(table.all_rows().map(|(_, row)| (&row.key, row)))
+    });
+    let outline_of = |row: &'t SessionRow| SessionOutline {
+        // A diverged copy has a key of its own, but its session's tombstone covers it.
+        key: match row.diverged_copy {
+            Some(_) if app.exclusions.excludes_key(&row.archived_key()) => {
+                Cow::Owned(row.archived_key())
+            }
+            _ => Cow::Borrowed(&row.key),
+        },
+        parent: row.parent_key(),
+        is_subagent: row.kind == SessionKind::Subagent,
+        directories: Cow::Borrowed(&row.directories),
+        is_in_excluded_project: is_project_excluded[row.project],
     };
-    table.map_rows(|row| row.is_some_and(is_visible))
-}
-
-/// Returns whether the session was forgotten in deja-vu, deja's predecessor.
-fn has_deja_vu_tombstone(app: &App, row: &SessionRow) -> bool {
-    let exclusions = &app.exclusions;
-    let is_subagent = row.kind == SessionKind::Subagent;
-    let started_by = row.parent.as_deref().filter(|_| is_subagent);
-    exclusions.is_forgotten_by_deja_vu(&row.key, started_by)
-        || row.diverged_copy.is_some()
-            && exclusions.is_forgotten_by_deja_vu(&row.archived_key(), None)
+    let find_session = |key: &SessionKey| rows_by_key.get(key).map(|row| outline_of(row));
+    let has_exclusions = !app.exclusions.is_empty(Purpose::Local);
+    let is_excluded = |row: &'t SessionRow| {
+        has_exclusions
+            && app
+                .exclusions
+                .excludes_session(Purpose::Local, outline_of(row), find_session)
+    };
+    let mut is_visible = table.per_session(false);
+    for (number, row) in table.all_rows() {
+        is_visible[number] = row.turn_count > 0 && is_allowed_by_policy(row) && !is_excluded(row);
+    }
+    is_visible
 }

@@ -164,6 +164,8 @@ pub struct SessionRow {
     pub title: String,
     /// The working directory in which the session started.
     pub directory: String,
+    /// Every directory that the session visited, since an exclusion may name any of them.
+    pub directories: Vec<String>,
     pub branches: Vec<String>,
     pub machine: String,
     #[serde(with = "jiff::fmt::serde::timestamp::millisecond::required")]

@@ -11,6 +11,7 @@ use crate::app::App;
 use crate::history::History;
 use crate::index::SessionRow;
 use crate::model::{NoteState, Project, ProjectId, SessionKey};
+use crate::privacy::Purpose;
 use crate::project::{self, ProjectIdentity};
 use crate::recall;
 use crate::util::progress::Progress;
@@ -58,7 +59,19 @@ fn resolve_project(
         Some(name) => return Ok(project::find_or_create_by_name(known, name)),
         None => env.cwd.clone(),
     };
-    let identity = ProjectIdentity::of_directory(env, &directory.to_string_lossy(), false);
+    let directory = directory.to_string_lossy();
+    let identity = ProjectIdentity::of_directory(env, &directory, false);
+    // An excluded project is refused later, by its name. This is for a folder within a project.
+    let is_excluded = |path| {
+        history
+            .app
+            .exclusions
+            .excludes_directory(Purpose::Local, path)
+    };
+    ensure!(
+        !is_excluded(&directory) || is_excluded(&identity.path),
+        "the folder {directory} is excluded, so the note was not saved"
+    );
     Ok(identity.find_or_create_project(known))
 }
 

@@ -16,6 +16,7 @@ use crate::archive::{ArchiveLock, CopyLocation, RebuildInfo, SessionCopy, Sessio
 use crate::history::History;
 use crate::index::SessionRow;
 use crate::model::{Project, Session, SessionKey, SessionKind};
+use crate::privacy::{Purpose, SessionOutline};
 use crate::project::ProjectIdentity;
 use crate::snapshot;
 use crate::util::progress::Progress;
@@ -71,6 +72,14 @@ pub fn rebuild_log(
     // The lock is taken before the log exists, or a snapshot could archive it as a new session.
     let lock = app.lock(progress)?;
     write_log(app, &plan, &rebuilt.session, &log_turns)?;
+    let outline = SessionOutline::of(&rebuilt.session);
+    if app
+        .exclusions
+        .excludes_session(Purpose::Local, outline, |_| None)
+    {
+        progress.warn("that folder or agent is excluded, so the new turns will not be archived");
+        return Ok(omissions);
+    }
     // If the store's path is overridden, deja does not look where the agent does. It will then
     // never read the log, so there is nothing to record.
     let Some(source) = discover_sources(app, agent)
@@ -116,6 +125,10 @@ impl<'a> RebuiltSession<'a> {
                 turn.key = uuid::Uuid::new_v4().to_string();
                 turn.flags.is_inherited = true;
             }
+        }
+        let directory = plan.directory.to_string_lossy().into_owned();
+        if !session.directories.contains(&directory) {
+            session.directories.push(directory);
         }
         Ok(Self {
             original,
@@ -214,7 +227,9 @@ fn project_with_directory(
         .project_contents(id, tip.map_err(anyhow::Error::msg)?)?
         .project;
     let path = ProjectIdentity::of_directory(&app.env, &directory.to_string_lossy(), false).path;
-    if path != "~" && history.project_at(directory).is_none() {
+    // An excluded path would take the project's other sessions with it.
+    let is_excluded = app.exclusions.excludes_directory(Purpose::Sync, &path);
+    if path != "~" && !is_excluded && history.project_at(directory).is_none() {
         project.paths.insert(path);
     }
     Ok(project)

@@ -11,6 +11,7 @@ use super::capture::{ArchivedVersion, Capturer};
 use super::capture_result::{CaptureResult, SessionVersion};
 use super::choose_projects::choose_projects;
 use super::drift::DriftedFile;
+use super::left_out::{are_excluded, complete_directories, rules_excluding};
 use super::read_state::{ArchivedCopy, RECORDS_ONLY_PREFIX, ReadState, SourceState, source_id};
 use super::report::SnapshotReport;
 use crate::agents::Source;
@@ -62,6 +63,7 @@ impl SnapshotBatch<'_> {
         }
         // The sources were read in parallel, so this restores a fixed order.
         pending.sort_by(|a, b| a.source_state.key.cmp(&b.source_state.key));
+        let pending = self.drop_excluded(pending);
         let by_project = self.assign_projects(pending);
         Ok(self.commit_projects(by_project, &spool))
     }
@@ -77,33 +79,47 @@ impl SnapshotBatch<'_> {
         // The largest sources come first, so that no core is still busy with one at the end.
         sources.sort_by_key(|source| Reverse(source.size));
         let capture = |source| {
-            let result = self.capture_unless_excluded(&capturer, source);
+            let result = self.capture_unless_excluded(&capturer, source, spool);
             progress.advance(source.size);
             (source, result)
         };
         sources.into_iter().par_bridge().map(capture).collect()
     }
 
-    /// Captures one source, or returns `None` if its session is forgotten or excluded.
+    /// Captures one source, or returns `None` if its session is forgotten. Of a session that
+    /// visited an excluded folder, the result has nothing that was read.
     fn capture_unless_excluded<'s>(
         &self,
         capturer: &Capturer<'_, 's>,
         source: &Source,
+        spool: &'s ObjectSpool,
     ) -> Result<Option<CaptureResult<'s>>> {
         let key = source.key();
-        if self.app.exclusions.is_forgotten_by_deja_vu(&key, None) || self.rules.is_forgotten(&key)
-        {
+        if self.app.exclusions.excludes_key(&key) || self.rules.is_forgotten(&key) {
             return Ok(None);
         }
         let captured = self
             .capture_turns_or_records(capturer, source, &key)
             .with_context(|| format!("cannot archive {}", source.log.display()))?;
         // A session's parent and directories are known only after reading it.
-        let version = captured.version.as_ref();
-        if version.is_some_and(|version| self.is_session_excluded(&version.session)) {
+        let Some(version) = &captured.version else {
+            return Ok(Some(captured));
+        };
+        if self.is_forgotten(&version.session) {
             return Ok(None);
         }
-        Ok(Some(captured))
+        let Some(rules) = rules_excluding(self.app, version) else {
+            return Ok(Some(captured));
+        };
+        let completed = match self.open_archived(&key)? {
+            Some(archived) => complete_directories(&archived, &version.session, spool)?,
+            None => None,
+        };
+        Ok(Some(CaptureResult {
+            version: completed,
+            excluded_by: Some(rules),
+            ..CaptureResult::default()
+        }))
     }
 
     /// Captures a source's turns. If it gives none and its format may have changed, this captures
@@ -151,27 +167,31 @@ impl SnapshotBatch<'_> {
         }))
     }
 
-    fn is_session_excluded(&self, session: &Session) -> bool {
+    fn is_forgotten(&self, session: &Session) -> bool {
         let exclusions = &self.app.exclusions;
-        let mut directories = session.directories.iter();
         exclusions.is_forgotten_by_deja_vu(&session.key(), session.subagent_parent_id())
             || matches!(
                 self.rules.tombstone_for(session),
                 Some((TombstoneState::Forgotten, _))
             )
-            || directories.any(|directory| exclusions.is_name_or_path_excluded(directory))
     }
 
     /// Adds a capture's warnings to the report, and returns its session if that needs a commit.
-    /// Otherwise the source is marked as read at once. `captured` is `None` for an excluded
+    /// Otherwise the source is marked as read at once. `captured` is `None` for a forgotten
     /// session.
     fn record_capture<'s>(
         &mut self,
         source: &Source,
         captured: Option<CaptureResult<'s>>,
     ) -> Option<PendingSession<'s>> {
-        let is_excluded = captured.is_none();
+        let is_excluded = captured
+            .as_ref()
+            .is_none_or(|captured| captured.excluded_by.is_some());
         let captured = captured.unwrap_or_default();
+        match captured.excluded_by {
+            Some(rules) => self.state.left_out.insert(source.key(), rules),
+            None => self.state.left_out.remove(&source.key()),
+        };
         let source_id = source_id(source);
         let mut key = source.key();
         if captured
@@ -229,6 +249,22 @@ impl SnapshotBatch<'_> {
         self.report.warnings.extend(new_problems.cloned());
     }
 
+    /// Drops the sessions that come from an excluded one.
+    fn drop_excluded<'s>(&mut self, all: Vec<PendingSession<'s>>) -> Vec<PendingSession<'s>> {
+        let sessions = Vec::from_iter(all.iter().map(|pending| &pending.version.session));
+        let verdicts = are_excluded(self.app, self.state, &sessions);
+        let mut kept = Vec::new();
+        for (pending, is_excluded) in all.into_iter().zip(verdicts) {
+            // One that is left out already has a version only to complete its directories.
+            if is_excluded && !self.state.left_out.contains_key(&pending.source_state.key) {
+                self.record_exclusion(pending);
+            } else {
+                kept.push(pending);
+            }
+        }
+        kept
+    }
+
     /// Groups the sessions by project, and drops those whose project is excluded.
     fn assign_projects<'s>(&mut self, sessions: Vec<PendingSession<'s>>) -> PendingByProject<'s> {
         let keyed: Vec<_> = sessions
@@ -250,6 +286,10 @@ impl SnapshotBatch<'_> {
     fn record_exclusion(&mut self, mut pending: PendingSession) {
         pending.source_state.is_excluded = true;
         pending.source_state.checkpoint = None;
+        self.state
+            .left_out
+            .entry(pending.source_state.key.clone())
+            .or_default();
         self.state
             .sources
             .insert(pending.source_id, pending.source_state);

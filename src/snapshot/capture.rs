@@ -285,6 +285,7 @@ impl<'a, 's> SourceCapture<'a, 's> {
         }
 
         problems.extend(self.read_metadata(&mut facts));
+        let unredacted_directories = facts.visited.unredacted();
         let session = self.updated_session(facts, update.has_lost_turns)?;
         draft.set_session(&session)?;
         let (tree, objects) = draft.finish()?;
@@ -309,6 +310,7 @@ impl<'a, 's> SourceCapture<'a, 's> {
         Ok(CaptureResult {
             version: Some(SessionVersion {
                 session,
+                unredacted_directories,
                 tree,
                 objects,
                 new_turn_count: update.new_turn_count,

@@ -5,6 +5,7 @@ use super::drift::FormatDrift;
 use super::skipped_turns::TurnMessageCounts;
 use crate::archive::{Oid, StagedObjects};
 use crate::model::Session;
+use crate::privacy::RuleId;
 
 /// What reading one source produced. Nothing in it is committed yet.
 #[derive(Default)]
@@ -17,6 +18,8 @@ pub struct CaptureResult<'s> {
     pub problems: Vec<String>,
     /// The session is a fork of a forgotten one, and was read without its inherited turns.
     pub is_detached_fork: bool,
+    /// The session visited an excluded folder, which these rules match.
+    pub excluded_by: Option<Vec<RuleId>>,
     /// Keys and message counts of the turns that were read.
     pub message_counts: TurnMessageCounts,
     pub drift: Option<FormatDrift>,
@@ -28,6 +31,8 @@ pub struct CaptureResult<'s> {
 /// A new version of a session, with the git objects that a commit of it needs.
 pub struct SessionVersion<'s> {
     pub session: Session,
+    /// The directories that this read met, for matching exclusions. They are never stored.
+    pub unredacted_directories: Vec<String>,
     pub tree: Oid,
     pub objects: StagedObjects<'s>,
     pub new_turn_count: usize,

@@ -6,14 +6,14 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::directories::VisitedDirectories;
 use super::drift::DriftSignals;
 use crate::agents::Event;
 use crate::model::{Message, Role, Session, SessionKind, TokenUsage};
 use crate::redact::Redactor;
 use crate::util::text;
 
-/// A session lists at most this many directories and this many branches. An agent that runs `cd`
-/// often would otherwise list thousands.
+/// A checkpoint holds at most this many directories, and a session at most this many branches.
 const MAX_LIST_ENTRIES: usize = 32;
 
 /// What a reader has reported about a session so far. A checkpoint saves this in the cache, so
@@ -32,6 +32,9 @@ pub struct SessionFacts {
     updated: Option<Timestamp>,
     /// Token usage by model name.
     tokens: BTreeMap<String, TokenUsage>,
+    /// Every directory of this read, including those that `directories` has no room for.
+    #[serde(skip)]
+    pub visited: VisitedDirectories,
     pub unreadable_lines: u32,
     pub drift_signals: DriftSignals,
 }
@@ -87,6 +90,7 @@ impl SessionFacts {
     /// Moves `directory` to the front of the list. It is the one in which the agent itself would
     /// resume the session.
     pub fn prefer_directory(&mut self, directory: String, redactor: &Redactor) {
+        self.visited.add(&directory, redactor);
         let others = std::mem::take(&mut self.directories);
         self.record_event(Event::Directory(directory), redactor);
         for other in others {
@@ -115,6 +119,7 @@ impl SessionFacts {
                 add_distinct(known, value, str::to_owned);
             }
         }
+        self.visited.append_to(&mut session.directories);
         if let Some(started) = self.started.or(self.updated) {
             let keeps_earlier_start = has_lost_turns && session.started < started;
             session.started = if keeps_earlier_start {

@@ -6,6 +6,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 
 use super::facts::SessionFacts;
+use super::left_out::are_excluded;
 use super::merge::{FreshTurn, merge_turns};
 use super::read_state::ReadState;
 use super::report::SnapshotReport;
@@ -115,7 +116,17 @@ impl<'a> SessionImporter<'a> {
             Some(copy) => copy.project.clone(),
             None => self.assign_project(&session, imported.project_name.as_deref()),
         };
-        if self.is_excluded(&session, &project) {
+        // The file's own version is asked too, since redaction may have changed a directory's name.
+        if self.is_excluded(&session, &project) || self.is_excluded(&imported.session, &project) {
+            // Its subagents and forks may follow in the file.
+            if imported
+                .session
+                .directories
+                .iter()
+                .any(|path| self.app.exclusions.projects.matches(path))
+            {
+                self.state.left_out.insert(session.key(), Vec::new());
+            }
             self.report.excluded += 1;
             return Ok(());
         }
@@ -221,16 +232,12 @@ impl<'a> SessionImporter<'a> {
     /// Returns whether a session must not be imported. A fork of a forgotten session is left out
     /// entirely, because the file need not mark its inherited turns.
     fn is_excluded(&self, session: &Session, project: &ProjectId) -> bool {
-        let exclusions = &self.app.exclusions;
-        matches!(
+        let is_forgotten = matches!(
             self.rules.tombstone_for(session),
             Some((TombstoneState::Forgotten | TombstoneState::Detached, _))
-        ) || exclusions.is_forgotten_by_deja_vu(&session.key(), session.subagent_parent_id())
-            || exclusions.is_agent_excluded(&session.agent)
-            || session
-                .directories
-                .iter()
-                .any(|path| exclusions.is_name_or_path_excluded(path))
+        );
+        is_forgotten
+            || are_excluded(self.app, &self.state, &[session]) == [true]
             || self.app.is_project_excluded(&self.state.projects[project])
     }
 

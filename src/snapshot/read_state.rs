@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::Checkpoint;
 use super::drift::DriftedFile;
+use super::left_out::LeftOutSessions;
 use crate::agents::Source;
 use crate::app::App;
 use crate::archive::{Archive, ArchiveLock, CopyLocation, Oid, ProjectTips};
@@ -35,6 +36,8 @@ pub struct ReadState {
     pub original_ids: HashMap<SessionKey, String>,
     /// The state of each source, by [`source_id`].
     pub sources: HashMap<u64, SourceState>,
+    /// The sessions that an excluded folder has kept out of the archive.
+    pub left_out: LeftOutSessions,
     /// A hash of the exclusions that applied when the sources were read.
     privacy_hash: u64,
 }
@@ -129,6 +132,11 @@ impl ReadState {
         if self.privacy_hash != privacy_hash {
             self.privacy_hash = privacy_hash;
             self.sources.retain(|_, source| !source.is_excluded);
+            self.left_out.clear();
+            // Only a whole read shows every directory of a session without redaction.
+            for source in self.sources.values_mut() {
+                source.checkpoint = None;
+            }
         }
     }
 

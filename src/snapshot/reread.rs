@@ -27,10 +27,7 @@ pub fn sources_from_archive(
         let records_only_id = native_key.id.strip_prefix(RECORDS_ONLY_PREFIX);
         let key = SessionKey::new(&native_key.agent, records_only_id.unwrap_or(&native_key.id));
         let has_copy_with_turns = records_only_id.is_some() && state.sessions.contains_key(&key);
-        if has_copy_with_turns
-            || present.contains(&key)
-            || app.exclusions.is_agent_excluded(&key.agent)
-        {
+        if has_copy_with_turns || present.contains(&key) || app.exclusions.excludes_key(&key) {
             continue;
         }
         match source_from_archive(app, &key, &copy.project, copy.tree) {

@@ -5,11 +5,13 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use anyhow::Result;
 
 use super::capture::Capturer;
+use super::left_out::rules_excluding;
 use super::scan::StoreScan;
 use crate::agents::{Extent, Source};
 use crate::app::App;
 use crate::archive::{ArchiveLock, Oid, Repo};
 use crate::model::SessionKey;
+use crate::privacy::{Purpose, SessionOutline};
 
 /// Returns the number of messages under each turn key in the session `id`. `file` is the session's
 /// log, or a file that holds several sessions.
@@ -56,7 +58,14 @@ pub fn recapture_sessions(
         if let Ok(captured) = capturer.capture(source, None, None)
             && let Some(version) = captured.version
         {
-            trees.insert(version.session.key(), version.tree);
+            // The objects of an excluded session can mend what was archived, but add nothing to it.
+            let outline = SessionOutline::of(&version.session);
+            let is_excluded = app
+                .exclusions
+                .excludes_session(Purpose::Local, outline, |_| None);
+            if !is_excluded && rules_excluding(app, &version).is_none() {
+                trees.insert(version.session.key(), version.tree);
+            }
             objects.append(version.objects);
         }
     }

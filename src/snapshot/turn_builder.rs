@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::directories::VisitedDirectories;
 use super::facts::SessionFacts;
 use super::merge::{FreshTurn, MessageHashes};
 use crate::agents::Event;
@@ -46,6 +47,8 @@ pub struct TurnBuilder<'a> {
     redactor: &'a Redactor,
     reader_version: u32,
     pub state: TurnBuilderState,
+    /// These join the facts at the end, since the state is copied at every resume point.
+    directories: VisitedDirectories,
     /// The read started at a resume point, so the earlier turns cannot be changed.
     is_resumed: bool,
     /// An event referred to something before the resume point, so the source must be read from its
@@ -71,6 +74,7 @@ impl<'a> TurnBuilder<'a> {
             redactor,
             reader_version,
             state: TurnBuilderState::default(),
+            directories: VisitedDirectories::default(),
             is_resumed: false,
             needs_full_read: false,
             messages_to_skip: BTreeMap::new(),
@@ -143,6 +147,10 @@ impl<'a> TurnBuilder<'a> {
                 self.state.facts.record_event(event, self.redactor);
             }
             Event::NeedsFullRead => self.needs_full_read |= self.is_resumed,
+            Event::Directory(ref directory) => {
+                self.directories.add(directory, self.redactor);
+                self.state.facts.record_event(event, self.redactor);
+            }
             other => self.state.facts.record_event(other, self.redactor),
         }
         Ok(())
@@ -252,6 +260,7 @@ impl<'a> TurnBuilder<'a> {
     /// Stages the last part, and returns the turns and the facts about the session.
     pub fn finish(mut self, draft: &mut SessionDraft) -> Result<(Vec<FreshTurn>, SessionFacts)> {
         self.close_part(draft)?;
+        self.state.facts.visited = self.directories;
         Ok((self.turns, self.state.facts))
     }
 }

@@ -6,9 +6,10 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::branch::Branches;
+use super::filter::SyncFilter;
 use super::git::GitRunner;
 use super::listing::{CATALOG_PREFIX, Listing, listed_sessions, session_path, split_project_path};
-use super::local::{LocalInventory, SyncFilter};
+use super::local::LocalInventory;
 use super::remote_view::{fetch_branches, merge_remote_catalog};
 use super::state::SyncFolder;
 use crate::app::App;
@@ -79,7 +80,7 @@ pub fn preview(app: &App, remote: DryRunRemote, progress: &dyn Progress) -> Resu
     let mut local = LocalInventory::read(app)?;
     merge_remote_catalog(&mut branches, &mut local.catalog);
     let rules = RemovalRules::from_records(&local.catalog)?;
-    let filter = SyncFilter::new(app)?;
+    let filter = SyncFilter::new(app);
     let outgoing = local.outgoing(&filter, &rules, &own_id, &branches)?;
     // What even an empty remote would not get is held back.
     let sendable = local.outgoing(&filter, &rules, &own_id, &Branches::new())?;

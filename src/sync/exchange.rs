@@ -9,10 +9,11 @@ use jiff::Timestamp;
 
 use super::branch::{BranchHeader, Branches};
 use super::encrypted;
+use super::filter::SyncFilter;
 use super::filter_branch::filter_branch;
 use super::key::SyncKey;
 use super::listing::{Listing, session_keys};
-use super::local::{LocalInventory, SyncFilter};
+use super::local::LocalInventory;
 use super::quarantine::Quarantine;
 use super::receive::{BranchReceiver, allowed_projects, merge_catalog_records};
 use super::send::BranchWriter;
@@ -122,7 +123,7 @@ impl Exchange<'_> {
         let fetched = transport.fetch(advertised)?;
         let key = self.load_current_key(&fetched.tips)?;
         let mut survey = self.read_branches(advertised, &fetched, key.as_ref())?;
-        let filter = SyncFilter::new(app)?;
+        let filter = SyncFilter::new(app);
         let quarantine_path = self.folder.quarantine_path();
         let quarantine = Quarantine::new(quarantine_path, &app.archive, transport, key.as_ref())?;
 
@@ -417,11 +418,7 @@ impl Exchange<'_> {
 
 /// Hashes everything on this machine that decides what a sync does.
 fn local_digest(app: &App) -> Result<u128> {
-    let settings = (
-        app.exclusions.hashable_settings(),
-        &app.config.sync_exclude,
-        app.machine_name(),
-    );
+    let settings = (app.exclusions.hashable_settings(), app.machine_name());
     let (tips, catalog_tip) = (app.archive.tips()?, app.archive.catalog_tip()?);
     Ok(hash_128((tips, catalog_tip, settings)))
 }

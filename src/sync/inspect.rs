@@ -7,10 +7,11 @@ use anyhow::{Context, Result};
 use tempfile::TempDir;
 
 use super::branch::{Branches, MachineBranch};
+use super::filter::SyncFilter;
 use super::git::GitRunner;
 use super::key::SyncKey;
 use super::listing::{listed_sessions, session_keys};
-use super::local::{LocalInventory, SyncFilter};
+use super::local::LocalInventory;
 use super::quarantine::Quarantine;
 use super::state::{SyncFolder, SyncState};
 use super::survey::BranchSurvey;
@@ -169,7 +170,7 @@ fn verify_branch(
 
 fn count_unsent_sessions(app: &App, own_id: &str, branches: &Branches) -> Result<usize> {
     let local = LocalInventory::read(app)?;
-    let filter = SyncFilter::new(app)?;
+    let filter = SyncFilter::new(app);
     let outgoing = local.outgoing(&filter, &app.archive.removal_rules()?, own_id, branches)?;
     Ok(session_keys(&outgoing).len())
 }

@@ -1,10 +1,11 @@
-//! This machine's side of a sync: what its archive holds, what may be synced, and what to send.
+//! This machine's side of a sync: what its archive holds, and what to send.
 
 use std::collections::{BTreeMap, HashSet};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::branch::Branches;
+use super::filter::SyncFilter;
 use super::listing::{
     CATALOG_PREFIX, Listing, ListingEntry, listed_sessions, project_file_path, session_path,
 };
@@ -12,34 +13,7 @@ use crate::app::App;
 use crate::archive::{
     CatalogRecords, CopyLocation, Oid, RemovalRules, escape_name, to_pretty_json,
 };
-use crate::model::{Project, ProjectId, SessionKey};
-use crate::privacy::ProjectPatterns;
-
-/// Decides from the user's exclusions which projects and sessions may be sent or received.
-pub struct SyncFilter<'a> {
-    app: &'a App,
-    /// The projects that are archived but not synced (`sync.exclude`).
-    unsynced_projects: ProjectPatterns,
-}
-
-impl<'a> SyncFilter<'a> {
-    pub fn new(app: &'a App) -> Result<Self> {
-        Ok(Self {
-            app,
-            unsynced_projects: ProjectPatterns::new(&app.env, &app.config.sync_exclude)?,
-        })
-    }
-
-    pub fn allows_project(&self, project: &Project) -> bool {
-        !self.app.is_project_excluded(project) && !self.unsynced_projects.matches_project(project)
-    }
-
-    /// Returns false if the session's agent is excluded, or if deja-vu has forgotten the session.
-    pub fn allows_session(&self, key: &SessionKey) -> bool {
-        let exclusions = &self.app.exclusions;
-        !exclusions.is_agent_excluded(&key.agent) && !exclusions.is_forgotten_by_deja_vu(key, None)
-    }
-}
+use crate::model::{Project, ProjectId, Session, SessionKey};
 
 /// The projects, sessions and catalog records in this machine's archive.
 #[derive(Default)]
@@ -77,6 +51,35 @@ impl LocalInventory {
     /// Returns the git tree of the copy at `location`, if the archive has one there.
     pub fn session_tree(&self, project: &ProjectId, location: &CopyLocation) -> Option<Oid> {
         self.session_trees.get(project)?.get(location).copied()
+    }
+
+    /// Reads the metadata of some copy of a session, if the archive has a readable one.
+    pub fn find_session(&self, filter: &SyncFilter, key: &SessionKey) -> Option<Session> {
+        let first_location = CopyLocation::local(key.clone());
+        self.session_trees.iter().find_map(|(project, trees)| {
+            let (location, tree) = trees.range(&first_location..).next()?;
+            (location.key == *key).then(|| filter.read_session(project, *tree).ok())?
+        })
+    }
+
+    /// Returns whether the exclusions let a copy leave this machine.
+    fn may_send(
+        &self,
+        filter: &SyncFilter,
+        project: &ProjectId,
+        location: &CopyLocation,
+        tree: Oid,
+    ) -> Result<bool> {
+        if filter.allows_all() {
+            return Ok(true);
+        }
+        let session = filter.read_session(project, tree).with_context(|| {
+            format!(
+                "cannot tell whether {} is excluded; run `deja verify`",
+                location.key
+            )
+        })?;
+        Ok(filter.allows_session(&session, |key| self.find_session(filter, key)))
     }
 
     /// Returns the catalog as a listing, without the merge records that name an unsynced project.
@@ -126,8 +129,8 @@ impl LocalInventory {
             let count_before = outgoing.len();
             for (location, tree) in &self.session_trees[&project.id] {
                 if !remote.has_copy(location, tree)
-                    && filter.allows_session(&location.key)
                     && !rules.is_forgotten(&location.key)
+                    && self.may_send(filter, &project.id, location, *tree)?
                 {
                     outgoing.insert(
                         session_path(&project.id, location),

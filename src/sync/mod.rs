@@ -9,6 +9,7 @@ mod bundle;
 mod dry_run;
 mod encrypted;
 mod exchange;
+mod filter;
 mod filter_branch;
 mod git;
 mod init;

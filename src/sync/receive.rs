@@ -5,18 +5,19 @@ use std::collections::{BTreeMap, BTreeSet};
 use anyhow::{Context, Result, ensure};
 
 use super::branch::MachineBranch;
+use super::filter::SyncFilter;
 use super::listing::{
     CATALOG_PREFIX, ListedSession, Listing, ListingEntry, PROJECT_FILE, listed_sessions,
     split_project_path,
 };
-use super::local::{LocalInventory, SyncFilter};
+use super::local::LocalInventory;
 use super::quarantine::{Quarantine, is_damaged_data};
 use crate::app::App;
 use crate::archive::{
     ArchiveLock, CatalogRecords, CopyLocation, ObjectSpool, Oid, RepackMode, Repo, SessionCopy,
     StagedObjects, StoredSession, record_supersedes, validate_synced_file,
 };
-use crate::model::{Project, ProjectId, Session, SessionKey};
+use crate::model::{Project, ProjectId, SessionKey};
 use crate::redact::Redactor;
 use crate::util::progress::Progress;
 use crate::util::text::pluralize;
@@ -128,7 +129,7 @@ impl BranchReceiver<'_> {
         let mut incoming: BTreeMap<ProjectId, Vec<IncomingCopy>> = BTreeMap::new();
         for session in listed_sessions(&branch.listing) {
             if projects.contains_key(&session.project)
-                && self.filter.allows_session(&session.location.key)
+                && self.filter.allows_key(&session.location.key)
             {
                 // A project without new copies gets an entry too: its `project.json` may be new.
                 let copies = incoming.entry(session.project.clone()).or_default();
@@ -142,7 +143,8 @@ impl BranchReceiver<'_> {
         self.progress.start("Checking", paths.len() as u64);
         let mut tally = ReceiveTally::default();
         let sender_id = &branch.manifest.machine_id;
-        for (id, copies) in incoming {
+        for (id, mut copies) in incoming {
+            self.drop_excluded(&id, &mut copies, local)?;
             self.receive_project(&projects[&id], copies, sender_id, local, &mut tally)?;
         }
         if let Some(first) = tally.refused.first() {
@@ -243,7 +245,7 @@ impl BranchReceiver<'_> {
     }
 
     /// Validates a copy and returns the objects that the archive needs for it. Returns `None` if
-    /// the copy is excluded, or should not replace what the archive has.
+    /// the copy should not replace what the archive has.
     fn stage_copy<'s>(
         &self,
         project: &ProjectId,
@@ -262,9 +264,7 @@ impl BranchReceiver<'_> {
         let rebuild_info = theirs.stored.rebuild_info()?;
         let base_turns = rebuild_info.map_or(0, |info| info.base_turns);
         ensure!(base_turns <= theirs.turns.len(), "it lacks turns");
-        if self.is_excluded(&copy.location.key, &session)
-            || !self.is_improvement(&repo, project, copy, &theirs, local)?
-        {
+        if !self.is_improvement(&repo, project, copy, &theirs, local)? {
             return Ok(None);
         }
 
@@ -278,14 +278,32 @@ impl BranchReceiver<'_> {
         Ok(Some(objects))
     }
 
-    /// Applies the exclusions that need the session's metadata, which the listing does not have.
-    fn is_excluded(&self, key: &SessionKey, session: &Session) -> bool {
-        let exclusions = &self.app.exclusions;
-        exclusions.is_forgotten_by_deja_vu(key, session.subagent_parent_id())
-            || session
-                .directories
-                .iter()
-                .any(|directory| exclusions.is_name_or_path_excluded(directory))
+    /// Drops the copies that are excluded by their metadata, which the listing does not have. A
+    /// copy that cannot be read stays, and is refused when it is staged.
+    fn drop_excluded(
+        &self,
+        project: &ProjectId,
+        copies: &mut Vec<IncomingCopy>,
+        local: &LocalInventory,
+    ) -> Result<()> {
+        if self.filter.allows_all() || copies.is_empty() {
+            return Ok(());
+        }
+        let repo = self.quarantine.open_repo(project)?;
+        let read_session = |tree: Oid| StoredSession::open(repo.clone(), tree).ok()?.session().ok();
+        let trees: BTreeMap<_, _> = copies
+            .iter()
+            .map(|copy| (copy.location.key.clone(), copy.tree))
+            .collect();
+        let find_session = |key: &SessionKey| match trees.get(key) {
+            Some(tree) => read_session(*tree),
+            None => local.find_session(self.filter, key),
+        };
+        copies.retain(|copy| {
+            read_session(copy.tree)
+                .is_none_or(|session| self.filter.allows_session(&session, find_session))
+        });
+        Ok(())
     }
 
     /// Returns whether the incoming copy, opened as `theirs`, is worth having beside or in place of

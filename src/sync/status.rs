@@ -8,9 +8,10 @@ use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
 use super::branch::Branches;
+use super::filter::SyncFilter;
 use super::git::GitRunner;
 use super::listing::session_keys;
-use super::local::{LocalInventory, SyncFilter};
+use super::local::LocalInventory;
 use super::state::{SyncFailure, SyncFolder};
 use super::survey::BranchSurvey;
 use super::transport::{Transport, redact_url};
@@ -69,7 +70,7 @@ pub fn status(app: &App) -> Result<SyncStatus> {
     let key = folder.load_key(&state)?;
     let branches = BranchSurvey::read(&mirror, &tips, key.as_ref(), &state).branches;
 
-    let filter = SyncFilter::new(app)?;
+    let filter = SyncFilter::new(app);
     let rules = app.archive.removal_rules()?;
     let local = LocalInventory::read(app)?;
     let outgoing = local.outgoing(&filter, &rules, &state.machine_id, &branches)?;

@@ -103,8 +103,8 @@ impl Env {
             .unwrap_or_else(|| self.user_data_dir.join("deja"))
     }
 
-    /// Returns the folder for data that can be rebuilt, such as the index. The version in its name
-    /// must change whenever the layout of anything in it does.
+    /// Returns the folder for data that can be rebuilt, such as the index. Its name stays the same
+    /// when a file's layout changes, so that no old copy of forgotten text is left beside it.
     pub fn cache_dir(&self) -> PathBuf {
         // deja-vu replaces its own index folder whole, so ours goes beside it, never inside.
         let base = match self.path_var("DEJA_INDEX_DIR") {

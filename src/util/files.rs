@@ -82,10 +82,20 @@ pub fn read_text_or_empty(path: &Path) -> Result<String> {
     }
 }
 
+/// Every cache file's checksum starts from this number. Raise it whenever what any of them holds
+/// changes, so that the old files count as damaged and are replaced.
+const CACHE_LAYOUT: u32 = 1;
+
+fn cache_checksum(bytes: &[u8]) -> u32 {
+    let mut hasher = crc32fast::Hasher::new_with_initial(CACHE_LAYOUT);
+    hasher.update(bytes);
+    hasher.finalize()
+}
+
 /// Writes a cache file: the value encoded with postcard, followed by a CRC-32.
 pub fn save_cache(path: &Path, value: &impl Serialize) -> Result<()> {
     let mut bytes = postcard::to_stdvec(value)?;
-    bytes.extend(crc32fast::hash(&bytes).to_le_bytes());
+    bytes.extend(cache_checksum(&bytes).to_le_bytes());
     write_atomic(path, &bytes)
 }
 
@@ -93,7 +103,7 @@ pub fn save_cache(path: &Path, value: &impl Serialize) -> Result<()> {
 pub fn load_cache<T: DeserializeOwned>(path: &Path) -> Option<T> {
     let bytes = fs::read(path).ok()?;
     let (body, checksum) = bytes.split_last_chunk()?;
-    if crc32fast::hash(body) != u32::from_le_bytes(*checksum) {
+    if cache_checksum(body) != u32::from_le_bytes(*checksum) {
         return None;
     }
     postcard::from_bytes(body).ok()

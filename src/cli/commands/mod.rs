@@ -8,6 +8,7 @@ mod browse;
 mod completion;
 mod ctx;
 mod doctor;
+pub mod exclude;
 mod export;
 mod files;
 mod fix;
@@ -94,6 +95,7 @@ pub enum Command {
     Snapshot(snapshot::SnapshotArgs),
     Import(import::ImportArgs),
     Sync(sync::SyncArgs),
+    Exclude(exclude::ExcludeArgs),
     Forget(forget::ForgetArgs),
     Scrub(scrub::ScrubArgs),
     Sources(sources::SourcesArgs),
@@ -138,6 +140,7 @@ impl Command {
             Self::Snapshot(args) => snapshot::run(ui, env, args),
             Self::Import(args) => import::run(ui, env, args),
             Self::Sync(args) => sync::run(ui, env, args),
+            Self::Exclude(args) => exclude::run(ui, env, args, run_command_line),
             Self::Forget(args) => forget::run(ui, env, args),
             Self::Scrub(args) => scrub::run(ui, env, args),
             Self::Sources(args) => sources::run(ui, env, args),

@@ -1,0 +1,105 @@
+//! A list of exclusion rules, and the directories and projects that it matches.
+
+use std::collections::HashMap;
+use std::hash::{Hash, Hasher};
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use anyhow::Result;
+
+use super::canonical::PathResolver;
+use super::rule::{Rule, RuleId};
+use crate::config::SettingOrigin;
+use crate::model::Project;
+use crate::util::env::Env;
+
+/// Rules that select projects and folders. Without rules, it never looks at the disk.
+#[derive(Default)]
+pub struct RuleSet {
+    rules: Vec<Rule>,
+    resolver: Option<PathResolver>,
+    /// The rules that match each name or path that has been asked about.
+    known_matches: Mutex<HashMap<String, Arc<[RuleId]>>>,
+}
+
+impl RuleSet {
+    /// Parses each entry as a rule. Blank entries and comments are dropped.
+    pub fn parse(
+        env: &Env,
+        entries: impl IntoIterator<Item = (String, SettingOrigin)>,
+    ) -> Result<Self> {
+        let mut set = Self::default();
+        for (text, origin) in entries {
+            let text = text.trim();
+            if !text.is_empty() && !text.starts_with('#') {
+                let resolver = set.resolver.get_or_insert_with(|| PathResolver::new(env));
+                set.rules.push(Rule::parse(text, origin, resolver)?);
+            }
+        }
+        Ok(set)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.rules.is_empty()
+    }
+
+    pub fn rules(&self) -> &[Rule] {
+        &self.rules
+    }
+
+    /// Returns whether a rule matches a directory or the name of a project.
+    pub fn matches(&self, name_or_path: &str) -> bool {
+        !self.is_empty() && !self.rules_matching_one(name_or_path).is_empty()
+    }
+
+    /// Returns whether the project's name or any of its paths matches.
+    pub fn matches_project(&self, project: &Project) -> bool {
+        names_of_project(project).any(|name| self.matches(name))
+    }
+
+    /// Returns the rules that match any of these directories or names.
+    pub fn rules_matching<'a>(&self, names: impl IntoIterator<Item = &'a String>) -> Vec<RuleId> {
+        let mut ids = Vec::new();
+        for name in names {
+            ids.extend_from_slice(&self.rules_matching_one(name));
+        }
+        ids.sort_unstable();
+        ids.dedup();
+        ids
+    }
+
+    /// Returns the folders on this machine that one of the rules names by their path.
+    pub fn existing_folders(&self, rule: &Rule) -> Vec<PathBuf> {
+        let resolver = self.resolver.as_ref();
+        resolver.map_or(Vec::new(), |resolver| rule.existing_folders(resolver))
+    }
+
+    fn rules_matching_one(&self, name_or_path: &str) -> Arc<[RuleId]> {
+        let Some(resolver) = &self.resolver else {
+            return Arc::default();
+        };
+        let mut known = self
+            .known_matches
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner);
+        if let Some(ids) = known.get(name_or_path) {
+            return ids.clone();
+        }
+        let spellings = resolver.directory_spellings(name_or_path);
+        let matching = self.rules.iter().filter(|rule| rule.matches(&spellings));
+        let ids: Arc<[RuleId]> = matching.map(Rule::id).collect();
+        known.insert(name_or_path.to_owned(), ids.clone());
+        ids
+    }
+}
+
+impl Hash for RuleSet {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.rules.hash(state);
+    }
+}
+
+/// Returns what a rule can match in a project: its paths and its name.
+pub fn names_of_project(project: &Project) -> impl Iterator<Item = &String> {
+    project.paths.iter().chain([&project.name])
+}
