@@ -7,7 +7,9 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::catalog::CatalogRecords;
 use super::git::Oid;
+use super::purge_records::{LastPurge, PURGED_FILE};
 use crate::util::files;
 
 /// What deja last saw of the catalog.
@@ -26,8 +28,7 @@ pub(super) struct CatalogStamp {
 #[derive(Serialize, Deserialize)]
 pub(super) struct CatalogBackup {
     pub stamp: CatalogStamp,
-    /// The text of each record, by its path.
-    pub records: std::collections::BTreeMap<String, String>,
+    pub records: CatalogRecords,
 }
 
 /// Reads and writes the stamp and the backup of one archive.
@@ -50,18 +51,17 @@ impl CatalogBackupFiles<'_> {
     pub fn stamp(&self) -> CatalogStamp {
         self.saved_stamp().unwrap_or_else(|| {
             // An archive without a stamp is older than its backup. An empty folder is a new start.
-            let has_history = ["archive", "catalog.git", "purged"]
+            let has_history = ["archive", "catalog.git", PURGED_FILE]
                 .iter()
                 .any(|name| self.archive_root.join(name).exists());
             let earlier_id = has_history.then(|| self.newest_archive_id()).flatten();
-            // The record of the last purge starts with the catalog's tip and the rules' digest.
-            let (tip, rules_digest) =
-                files::load_cache(&self.archive_root.join("purged")).unwrap_or_default();
+            let last_purge: LastPurge =
+                files::load_cache(&self.archive_root.join(PURGED_FILE)).unwrap_or_default();
             CatalogStamp {
                 archive_id: earlier_id.unwrap_or_else(|| uuid::Uuid::new_v4().to_string()),
                 generation: 0,
-                tip,
-                rules_digest,
+                tip: last_purge.catalog_tip,
+                rules_digest: last_purge.digest,
             }
         })
     }

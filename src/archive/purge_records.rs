@@ -15,7 +15,7 @@ use crate::util::files;
 
 /// The name of the file that holds [`LastPurge`] in the archive's root, and [`PurgeStamp`] in a
 /// repository.
-const PURGED_FILE: &str = "purged";
+pub(super) const PURGED_FILE: &str = "purged";
 
 /// The rules that the index, the read state and the recall log were last made to obey.
 #[derive(Default, PartialEq, Serialize, Deserialize)]

@@ -53,7 +53,7 @@ pub struct Config {
     /// The path of `policy.json`, if `index.policy_file` sets one.
     pub policy_file: Option<PathBuf>,
     /// Patterns for projects that are not archived (`index.exclude_projects`).
-    pub exclude_projects: Vec<String>,
+    pub exclude_projects: Vec<ListItem>,
     /// The agents whose sessions are not archived (`index.exclude_harnesses`).
     /// `agents::resolve_agent_names` adds the id of each.
     pub exclude_agents: Vec<String>,
@@ -65,16 +65,12 @@ pub struct Config {
     /// Further folders to look for sessions in, each with its agent's name as the user wrote it.
     pub extra_agent_homes: Vec<(String, PathBuf)>,
     /// Patterns for projects that sync neither sends nor receives.
-    pub sync_exclude: Vec<String>,
+    pub sync_exclude: Vec<ListItem>,
     /// The least time between a sync and the next automatic one, or `None` if automatic sync is
     /// off.
     pub auto_sync_interval: Option<Duration>,
     /// The settings that deja does not understand.
     pub warnings: Vec<SettingsWarning>,
-    /// The patterns of `exclude_projects`, each with the place where it was written.
-    pub exclude_project_items: Vec<ListItem>,
-    /// The patterns of `sync_exclude`, each with the place where it was written.
-    pub sync_exclude_items: Vec<ListItem>,
 }
 
 /// Which kinds of tool activity are indexed for search. Conversation text always is.
@@ -143,8 +139,7 @@ impl Config {
         }
         Ok(Self {
             warnings,
-            sync_exclude: texts(SYNC_EXCLUDE)?,
-            sync_exclude_items: list(SYNC_EXCLUDE)?,
+            sync_exclude: list(SYNC_EXCLUDE)?,
             auto_sync_interval: syncs_automatically
                 .then(|| Duration::from_secs(interval.unwrap_or(DEFAULT_SYNC_INTERVAL_SECONDS))),
             extra_agent_homes: extra_agent_homes.collect(),
@@ -164,8 +159,7 @@ impl Config {
                 false,
             )?,
             policy_file: file.get(("index", "policy_file"), "a path", as_path)?,
-            exclude_projects: texts(EXCLUDE_PROJECTS)?,
-            exclude_project_items: list(EXCLUDE_PROJECTS)?,
+            exclude_projects: list(EXCLUDE_PROJECTS)?,
             exclude_agents: texts(EXCLUDE_AGENTS)?,
             excluded_agent_names: list(EXCLUDE_AGENTS)?,
             index_settings: IndexSettings {

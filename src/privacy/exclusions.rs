@@ -83,9 +83,9 @@ impl Exclusions {
     /// archive what it protects.
     pub fn load(env: &Env, config: &Config, archive: &Archive) -> Result<Self> {
         let file = ListFile::read(&exclude_file_path(env))?;
-        let from_settings = with_origins(&config.exclude_project_items);
+        let from_settings = with_origins(&config.exclude_projects);
         let projects = RuleSet::parse(env, file.entries().chain(from_settings))?;
-        let unsynced = RuleSet::parse(env, with_origins(&config.sync_exclude_items))?;
+        let unsynced = RuleSet::parse(env, with_origins(&config.sync_exclude))?;
 
         let rules = projects.rules().iter().chain(unsynced.rules());
         let mut warnings: Vec<_> = rules.flat_map(|rule| rule.warnings.clone()).collect();
