@@ -31,6 +31,7 @@ mod refresh;
 mod repair;
 mod resume;
 mod search;
+mod secrets;
 mod snapshot;
 mod sync;
 mod tui;

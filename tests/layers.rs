@@ -12,7 +12,7 @@ const LAYERS: &[&str] = &[
     "cli",
     "hook", "mcp", "tui", "web",
     "view",
-    "doctor", "repair", "import", "export", "resume", "sync", "install",
+    "doctor", "repair", "secrets", "import", "export", "resume", "sync", "install",
     "refresh",
     "forget", "notes", "recall", "answers",
     "search", "history", "snapshot",

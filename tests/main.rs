@@ -43,6 +43,7 @@ mod resume_in_another_agent;
 mod resume_on_another_machine;
 mod rewritten_sources;
 mod search;
+mod secrets;
 mod settings;
 mod stats;
 mod sync;

@@ -5,7 +5,8 @@ use anyhow::{Result, bail, ensure};
 use super::catalog::parse_record;
 use super::git::is_safe_name;
 use super::project_merges::{MERGES_FOLDER, MergeRecord};
-use super::removal_rules::{SCRUBS_FOLDER, TOMBSTONES_FOLDER, Tombstone};
+use super::removal_rules::{SCRUBS_FOLDER, TOMBSTONES_FOLDER, Tombstone, is_scrub_folder};
+use super::scrub_run::{SCRUB_RUNS_FOLDER, ScrubRun};
 use crate::redact::ScrubFingerprint;
 
 const MAX_RECORD_PATH_BYTES: usize = 8192;
@@ -21,8 +22,8 @@ pub fn record_supersedes(path: &str, theirs: &str, ours: Option<&str>) -> Result
     let Some(ours) = ours else {
         return Ok(true);
     };
-    // A scrub rule is never replaced.
-    if components[0] == SCRUBS_FOLDER {
+    // A scrub rule or run is never replaced.
+    if is_scrub_folder(components[0]) {
         return Ok(false);
     }
     // The text breaks ties, so that all machines make the same choice.
@@ -41,6 +42,7 @@ fn record_precedence(path: &str, components: &[&str], text: &str) -> Result<(i12
             parse_record::<ScrubFingerprint>(path, text)?;
             Ok((0, 0))
         }
+        [SCRUB_RUNS_FOLDER, _] => parse_record::<ScrubRun>(path, text).map(|_| (0, 0)),
         [
             MERGES_FOLDER | TOMBSTONES_FOLDER | SCRUBS_FOLDER | "format",
             ..,

@@ -11,6 +11,7 @@ use super::git::Oid;
 use super::layout::Turn;
 use super::stored_session::{DivergedCopy, StoredSession};
 use crate::model::{Message, SessionKey};
+use crate::redact::without_marker_kinds;
 
 /// The id of a diverged copy is `fork_` and this many hex digits.
 const FORK_ID_DIGITS: usize = 16;
@@ -69,8 +70,10 @@ impl SessionCopy {
                 > (theirs.message_count(), theirs.reader_version));
         }
         let is_same_or_longer = |(ours, theirs): (&Message, &Message)| {
-            let has_grown = theirs.is_partial && ours.text.starts_with(&theirs.text);
-            ours.role == theirs.role && (ours.text == theirs.text || has_grown)
+            let our_text = without_marker_kinds(ours.text.as_bytes());
+            let their_text = without_marker_kinds(theirs.text.as_bytes());
+            let has_grown = theirs.is_partial && our_text.starts_with(&their_text);
+            ours.role == theirs.role && (our_text == their_text || has_grown)
         };
         let (ours, theirs) = (
             self.stored.turn_messages(ours)?,

@@ -175,11 +175,8 @@ impl<'a, 's> SessionDraft<'a, 's> {
     pub fn keep_as_earlier_version(&mut self, name: &str) {
         let name = layout::escape_name(name);
         if let Some(entry) = self.native_files.0.remove(&name) {
-            let version = entry
-                .oid()
-                .to_hex_with_len(VERSION_SUFFIX_DIGITS)
-                .to_string();
-            self.native_files.set(format!("{name}~{version}"), entry);
+            self.native_files
+                .set(earlier_version_name(&name, entry.oid()), entry);
         }
     }
 
@@ -230,4 +227,12 @@ impl<'a, 's> SessionDraft<'a, 's> {
         }
         Ok((self.root.write(&mut self.objects)?, self.objects))
     }
+}
+
+/// Returns the name for an earlier version of a native file, whose tree is `tree`.
+pub(super) fn earlier_version_name(escaped_name: &str, tree: Oid) -> String {
+    format!(
+        "{escaped_name}~{}",
+        tree.to_hex_with_len(VERSION_SUFFIX_DIGITS)
+    )
 }

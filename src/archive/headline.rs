@@ -15,16 +15,19 @@ pub(super) fn recompute_headline(
     redactor: &Redactor,
 ) -> Result<Option<String>> {
     let own_turns = turns.iter().filter(|turn| !turn.flags.is_inherited);
-    for turn in own_turns.chain(turns) {
-        let messages = stored.turn_messages(turn)?;
-        if let Some(Message { text, .. }) =
-            messages.iter().find(|message| message.role == Role::User)
-        {
-            let prompt = redactor.redact_str(text);
-            return Ok(Some(text::prompt_headline(
-                &text::strip_recall_blocks(&prompt),
-                Session::MAX_TITLE_LENGTH,
-            )));
+    for part in own_turns.chain(turns).flat_map(|turn| &turn.parts) {
+        // The part is redacted as a whole, because a patch fits only the whole object.
+        let plain = stored.read_content(part.content)?;
+        let redacted = redactor.redact_json(&plain);
+        for message in serde_json::Deserializer::from_slice(redacted.bytes()).into_iter() {
+            let Message { role, text, .. } = message?;
+            if role == Role::User {
+                let prompt = text::strip_recall_blocks(&text);
+                return Ok(Some(text::prompt_headline(
+                    &prompt,
+                    Session::MAX_TITLE_LENGTH,
+                )));
+            }
         }
     }
     Ok(None)

@@ -10,8 +10,10 @@ use super::copy_location::CopyLocation;
 use super::git::{ObjectSpool, Oid, Repo, TreeEntry};
 use super::removal_rules::RemovalRules;
 use super::rewrite_session::{RewriteOutcome, rewrite_session};
-use super::root::{Archive, ArchiveLock};
+use super::root::{Archive, ArchiveLock, ProjectContents};
+use super::scrub_metadata::scrubbed_project_file;
 use crate::model::{ProjectId, SessionKey};
+use crate::redact::Redactor;
 
 impl Archive {
     /// Applies the rules to every session of a project, and returns the keys of the copies that
@@ -29,7 +31,7 @@ impl Archive {
     ) -> Result<Vec<SessionKey>> {
         let repo = self.open_repo(id)?;
         let spool = self.new_spool(lock)?;
-        let sessions = self.project_contents(id, tip)?.sessions;
+        let ProjectContents { project, sessions } = self.project_contents(id, tip)?;
         let outcomes = rewrite_sessions(&repo, &sessions, rules, scrub, &spool);
 
         let mut objects = spool.new_staging();
@@ -52,6 +54,12 @@ impl Archive {
         if removed_count > 0 && removed_count == sessions.len() {
             self.delete_repository(lock, &repo)?;
         } else if !changes.is_empty() || scrub || repo.has_unfinished_purge() {
+            if scrub {
+                let scrubber = Redactor::new(false).with_scrubs(&rules.scrubs);
+                let file =
+                    objects.add_file(scrubbed_project_file(&project, &scrubber)?.as_bytes())?;
+                changes.push(("project.json".to_owned(), Some(TreeEntry::File(file))));
+            }
             let changes = changes
                 .iter()
                 .map(|(path, entry)| (path.as_str(), *entry))

@@ -10,8 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::catalog::{CatalogRecords, parse_record};
 use super::layout::{bucketed_path, to_pretty_json, unescape_name};
 use super::root::Archive;
+use super::scrub_run::{SCRUB_RUNS_FOLDER, ScrubRun, combine_rules};
 use crate::model::{Session, SessionKey, SessionKind};
-use crate::redact::ScrubFingerprint;
+use crate::redact::{ScrubFingerprint, ScrubRule};
 
 pub(super) const TOMBSTONES_FOLDER: &str = "tombstones";
 pub(super) const SCRUBS_FOLDER: &str = "scrubs";
@@ -59,8 +60,10 @@ impl Tombstone {
 #[derive(Default)]
 pub struct RemovalRules {
     pub tombstones: BTreeMap<SessionKey, Tombstone>,
-    /// Fingerprints of the strings that the user has scrubbed.
-    pub scrubs: Vec<ScrubFingerprint>,
+    /// What the user has scrubbed.
+    pub scrubs: Vec<ScrubRule>,
+    /// The ids of the catalog's [`ScrubRun`] records.
+    scrub_run_ids: Vec<String>,
     /// A hash of the rules as they were read, which changes whenever a rule does.
     pub digest: String,
 }
@@ -73,7 +76,11 @@ impl Archive {
 }
 
 fn is_rules_folder(name: &str) -> bool {
-    name == TOMBSTONES_FOLDER || name == SCRUBS_FOLDER
+    name == TOMBSTONES_FOLDER || is_scrub_folder(name)
+}
+
+pub(super) fn is_scrub_folder(name: &str) -> bool {
+    name == SCRUBS_FOLDER || name == SCRUB_RUNS_FOLDER
 }
 
 impl RemovalRules {
@@ -81,6 +88,7 @@ impl RemovalRules {
     pub fn from_records(records: &CatalogRecords) -> Result<Self> {
         let mut rules = Self::default();
         let mut hasher = blake3::Hasher::new();
+        let (mut fingerprints, mut runs) = (Vec::new(), Vec::<ScrubRun>::new());
         for (path, text) in records {
             if !path.split('/').next().is_some_and(is_rules_folder) {
                 continue;
@@ -91,10 +99,15 @@ impl RemovalRules {
                     let key = SessionKey::new(unescape_name(agent), unescape_name(id));
                     rules.tombstones.insert(key, parse_record(path, text)?);
                 }
-                [SCRUBS_FOLDER, _] => rules.scrubs.push(parse_record(path, text)?),
+                [SCRUBS_FOLDER, _] => fingerprints.push(parse_record(path, text)?),
+                [SCRUB_RUNS_FOLDER, id] => {
+                    runs.push(parse_record(path, text)?);
+                    rules.scrub_run_ids.push(id.to_owned());
+                }
                 _ => {}
             }
         }
+        rules.scrubs = combine_rules(fingerprints, runs);
         rules.digest = hasher.finalize().to_hex()[..DIGEST_DIGITS].to_owned();
         Ok(rules)
     }
@@ -103,8 +116,19 @@ impl RemovalRules {
         self.tombstones.is_empty() && self.scrubs.is_empty()
     }
 
+    /// Iterates over the fingerprints of the scrubbed strings.
+    pub fn fingerprints(&self) -> impl Iterator<Item = &ScrubFingerprint> {
+        self.scrubs.iter().filter_map(|rule| match rule {
+            ScrubRule::String(fingerprint) => Some(fingerprint),
+            ScrubRule::Patch(_) => None,
+        })
+    }
+
+    /// Returns the ids of the scrub rules and runs. Whatever has not been searched since one of them
+    /// was added must be searched again.
     pub fn scrub_ids(&self) -> BTreeSet<String> {
-        self.scrubs.iter().map(ScrubFingerprint::id).collect()
+        let rule_ids = self.fingerprints().map(ScrubFingerprint::id);
+        rule_ids.chain(self.scrub_run_ids.iter().cloned()).collect()
     }
 
     /// Returns the state of the session's own tombstone, if one applies, and the key of the session
@@ -189,11 +213,5 @@ impl RemovalRules {
         records.insert(path, to_pretty_json(&tombstone)?);
         self.tombstones.insert(key, tombstone);
         Ok(())
-    }
-
-    /// Returns the catalog record that makes `fingerprint` a scrub rule.
-    pub fn scrub_record(fingerprint: &ScrubFingerprint) -> Result<CatalogRecords> {
-        let path = format!("{SCRUBS_FOLDER}/{}", fingerprint.id());
-        Ok(CatalogRecords::from([(path, to_pretty_json(fingerprint)?)]))
     }
 }

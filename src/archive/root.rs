@@ -9,7 +9,8 @@ use anyhow::{Context, Result, ensure};
 
 use super::copy_location::CopyLocation;
 use super::git::{ObjectSpool, Oid, RepackMode, Repo, StagedObjects, Tree, TreeEntry};
-use super::layout::{FORMAT_VERSION, to_pretty_json};
+use super::layout::FORMAT_VERSION;
+use super::scrub_metadata::scrubbed_project_file;
 use super::stored_session::StoredSession;
 use crate::model::{Project, ProjectId};
 use crate::util::env::Env;
@@ -174,7 +175,8 @@ impl Archive {
         mut objects: StagedObjects,
         message: &str,
     ) -> Result<Oid> {
-        let project_file = TreeEntry::File(objects.add_file(to_pretty_json(project)?.as_bytes())?);
+        let project_text = scrubbed_project_file(project, &self.scrubber()?)?;
+        let project_file = TreeEntry::File(objects.add_file(project_text.as_bytes())?);
         let mut changes = vec![("project.json".to_owned(), project_file)];
         for (location, tree) in sessions {
             changes.push((location.path(), TreeEntry::Folder(*tree)));

@@ -2,10 +2,13 @@
 
 use anyhow::Result;
 
-use super::draft::SessionDraft;
+use super::draft::{SessionDraft, earlier_version_name};
 use super::git::{Tree, TreeEntry};
 use super::headline::recompute_headline;
-use super::layout::{ContentRef, NativeChunk, RebuildInfo, Turn};
+use super::layout::{
+    ContentRef, NativeChunk, RebuildInfo, Turn, escape_name, to_pretty_json, unescape_name,
+};
+use super::scrub_metadata::scrub_metadata;
 use super::stored_session::StoredSession;
 use crate::model::Session;
 use crate::redact::Redactor;
@@ -38,31 +41,60 @@ impl<'a, 'd, 's> CopyScrubber<'a, 'd, 's> {
         rebuild_info: Option<RebuildInfo>,
     ) -> Result<()> {
         let native_files = self.draft.native_files.clone();
-        self.draft.native_files = self.scrub_native_folder(&native_files)?;
+        let native_files = self.scrub_native_folder(&native_files)?;
+        self.draft.native_files = self.scrub_file_names(native_files, &session.path);
 
         let original_turns = turns.to_vec();
         for part in turns.iter_mut().flat_map(|turn| &mut turn.parts) {
             part.content = self.scrub_object(part.content)?;
         }
-        // A shortened headline may end within a scrubbed string, where no rule would find it.
-        let is_shortened = |text: &String| text.ends_with('…');
-        if *turns != original_turns && session.headline.as_ref().is_some_and(is_shortened) {
+        if *turns != original_turns && self.may_hide_secret(session, &original_turns)? {
             session.headline = recompute_headline(self.stored, &original_turns, self.redactor)?;
         }
-        let json = serde_json::to_vec(session)?;
-        *session = serde_json::from_slice(self.redactor.redact_json(&json).bytes())?;
+        scrub_metadata(session, self.redactor)?;
 
         if let Some(mut rebuild_info) = rebuild_info {
-            let directory = self
-                .redactor
-                .redact_str(&rebuild_info.directory)
-                .into_owned();
-            if directory != rebuild_info.directory {
-                rebuild_info.directory = directory;
+            let before = to_pretty_json(&rebuild_info)?;
+            scrub_metadata(&mut rebuild_info, self.redactor)?;
+            if to_pretty_json(&rebuild_info)? != before {
                 self.draft.set_rebuild_info(&rebuild_info)?;
             }
         }
         Ok(())
+    }
+
+    /// Returns whether the headline may hold a scrubbed string in a form that no rule finds: cut
+    /// short, or with the line breaks of the prompt replaced.
+    fn may_hide_secret(&self, session: &Session, turns: &[Turn]) -> Result<bool> {
+        let is_shortened = session
+            .headline
+            .as_ref()
+            .is_some_and(|text| text.ends_with('…'));
+        Ok(is_shortened
+            || session.headline == recompute_headline(self.stored, turns, &Redactor::new(false))?)
+    }
+
+    /// Renames the native files whose name holds a scrubbed string. The log at `log_path` keeps its
+    /// name, by which it is read again and given back to its agent.
+    fn scrub_file_names(&self, mut files: Tree, log_path: &str) -> Tree {
+        let log_path = self.redactor.scrub_str(log_path).replace('\\', "/");
+        let log_path = log_path.trim_end_matches(".zst");
+        for (entry_name, entry) in files.0.clone() {
+            let (escaped, version) =
+                entry_name.split_at(entry_name.find('~').unwrap_or(entry_name.len()));
+            let name = unescape_name(escaped);
+            let scrubbed = self.redactor.scrub_str(&name);
+            if scrubbed == name || log_path.ends_with(&*scrubbed) {
+                continue;
+            }
+            files.0.remove(&entry_name);
+            let mut new_name = escape_name(&scrubbed) + version;
+            if files.get(&new_name).is_some() {
+                new_name = earlier_version_name(&escape_name(&scrubbed), entry.oid());
+            }
+            files.set(new_name, entry);
+        }
+        files
     }
 
     /// Returns the object without its scrubbed strings. It is the same object if it has none.

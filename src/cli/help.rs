@@ -22,7 +22,10 @@ const GROUPS: [(&str, &[&str]); 6] = [
         "Notes, handoff and export",
         &["remember", "promote", "ctx", "handoff", "share", "export"],
     ),
-    ("Sync and privacy", &["sync", "exclude", "forget", "scrub"]),
+    (
+        "Sync and privacy",
+        &["sync", "exclude", "forget", "secrets", "scrub"],
+    ),
     (
         "Manage the archive",
         &[

@@ -24,12 +24,21 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
         Some("version" | "-version" | "--version" | "-V") => return Ok(vec!["--version".into()]),
         Some(name) if cli.find_subcommand(name).is_none() => args.insert(0, "search".into()),
         Some("exclude") if !exclude::accepts_words(&args[1..]) => args.insert(0, "search".into()),
+        Some("secrets") if has_bare_words(&args, cli) => args.insert(0, "search".into()),
         Some(_) => {}
     }
     match cli.find_subcommand(&args[0]) {
         Some(command) if takes_query(command) => Ok(move_query_last(args, command)),
         _ => Ok(args),
     }
+}
+
+/// Returns whether a command is followed by words that are neither its flags nor their values.
+fn has_bare_words(args: &[OsString], cli: &Command) -> bool {
+    cli.find_subcommand(&args[0]).is_some_and(|command| {
+        let reordered = move_query_last(args.to_vec(), command);
+        reordered.last().is_some_and(|last| last != "--")
+    })
 }
 
 fn takes_query(command: &Command) -> bool {

@@ -33,10 +33,6 @@ const COMMANDS: &[(&str, &str)] = &[
         "`deja remember` saves a rule as a note, which agents get at each session's start",
     ),
     (
-        "secrets",
-        "`deja stats --redaction` counts what was redacted, and `deja scrub` removes a string",
-    ),
-    (
         "tests",
         "`deja how test` lists the test commands that worked",
     ),

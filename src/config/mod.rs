@@ -17,7 +17,7 @@ pub use names::{closest_name, is_same_key};
 pub use variables::{PATH_VARIABLES, value_variables};
 pub use warning::{SettingOrigin, SettingsWarning};
 
-use crate::redact::{CustomRedactionRules, Redactor, ScrubFingerprint};
+use crate::redact::{CustomRedactionRules, Redactor, ScrubRule};
 use crate::util::env::Env;
 use file::SettingsFile;
 use names::{EXCLUDE_AGENTS, EXCLUDE_PROJECTS, REDACT_PATTERNS, SYNC_EXCLUDE};
@@ -96,7 +96,7 @@ impl Config {
     }
 
     /// Returns the redactor for everything that goes into the archive.
-    pub fn redactor(&self, scrubs: &[ScrubFingerprint]) -> Redactor {
+    pub fn redactor(&self, scrubs: &[ScrubRule]) -> Redactor {
         Redactor::new(self.redact_secrets)
             .with_custom_rules(&self.custom_redaction)
             .with_scrubs(scrubs)

@@ -6,3 +6,4 @@ mod redactor;
 
 pub use json_lines::write_json_lines;
 pub use markdown::{MarkdownDetail, write_markdown};
+pub use redactor::export_redactor;

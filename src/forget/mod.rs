@@ -15,11 +15,11 @@ use jiff::Timestamp;
 
 pub use affected::{ForgetEffect, affected_sessions};
 pub use finish_purge::{PurgeDepth, finish_purge, is_purge_pending, purge};
+pub use report::PurgeReport;
 
 use crate::app::App;
-use crate::archive::{ArchiveLock, CatalogRecords, RemovalRules, TombstoneState};
+use crate::archive::{ArchiveLock, CatalogRecords, TombstoneState};
 use crate::model::SessionKey;
-use crate::redact::ScrubFingerprint;
 use crate::util::progress::Progress;
 use crate::util::text::pluralize;
 
@@ -63,26 +63,6 @@ fn record_tombstones(
     }
     app.archive
         .commit_catalog_records(lock, &records, commit_message)
-}
-
-/// Removes a string from the archive and from everything archived later. Returns how many sessions
-/// held it.
-pub fn scrub(
-    app: &App,
-    lock: &ArchiveLock,
-    secret: &str,
-    progress: &dyn Progress,
-) -> Result<usize> {
-    let fingerprint = ScrubFingerprint::from_secret(secret)?;
-    let scrubs = app.archive.removal_rules()?.scrubs;
-    if !scrubs.iter().any(|scrub| scrub.matches(secret)) {
-        let record = RemovalRules::scrub_record(&fingerprint)?;
-        app.archive
-            .commit_catalog_records(lock, &record, "Scrub a string")?;
-    }
-    let report = purge(app, lock, PurgeDepth::AllObjects, progress)?;
-    report.ensure_complete()?;
-    Ok(report.changed_sessions.len())
 }
 
 /// A session that the user chose to forget.

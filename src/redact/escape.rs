@@ -32,13 +32,26 @@ pub fn leading_escape(text: &[u8]) -> Option<(char, usize)> {
             let mut digits = digits.get(..4)?.iter();
             let code =
                 digits.try_fold(0, |code, &b| Some(code * 16 + char::from(b).to_digit(16)?))?;
-            // No rule looks at what a surrogate stands for, so halves need no pairing.
             let decoded = char::from_u32(code).unwrap_or(char::REPLACEMENT_CHARACTER);
             return Some((decoded, UNICODE_ESCAPE_LEN));
         }
         _ => return None,
     };
     Some((decoded, 2))
+}
+
+/// If `text` starts with the two escapes of a character such as an emoji, returns that character
+/// and their length.
+fn leading_surrogate_pair(text: &[u8]) -> Option<(char, usize)> {
+    let code_unit = |start: usize| {
+        let digits = text
+            .get(start..start + UNICODE_ESCAPE_LEN)?
+            .strip_prefix(b"\\u")?;
+        u16::from_str_radix(str::from_utf8(digits).ok()?, 16).ok()
+    };
+    let units = [code_unit(0)?, code_unit(UNICODE_ESCAPE_LEN)?];
+    let decoded = char::decode_utf16(units).next()?.ok()?;
+    (decoded.len_utf16() == 2).then_some((decoded, 2 * UNICODE_ESCAPE_LEN))
 }
 
 /// Iterates over the escapes in `raw`. A backslash that starts no valid escape is an ordinary byte.
@@ -48,7 +61,10 @@ fn find_escapes(raw: &[u8]) -> impl Iterator<Item = Escape> {
         loop {
             let start = from + memchr(b'\\', &raw[from..])?;
             from = start + 1;
-            if let Some((decoded, len)) = leading_escape(&raw[start..]) {
+            let rest = &raw[start..];
+            if let Some((decoded, len)) =
+                leading_surrogate_pair(rest).or_else(|| leading_escape(rest))
+            {
                 from = start + len;
                 return Some(Escape {
                     start,

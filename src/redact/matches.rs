@@ -1,5 +1,6 @@
 //! A secret found in a text, and the `[redacted:<kind>]` marker that replaces it.
 
+use std::borrow::Cow;
 use std::ops::Range;
 
 /// Every marker starts with this, and goes on with the kind of secret and a `]`.
@@ -91,4 +92,22 @@ pub fn redacted_kinds(text: &str) -> impl Iterator<Item = &str> {
         let length = rest.find(|c: char| !c.is_ascii_alphanumeric() && c != '-')?;
         (length > 0 && rest[length..].starts_with(']')).then(|| &rest[..length])
     })
+}
+
+/// Removes the kind from each marker, for comparing two versions of a text. A secret that one
+/// version has as `scrubbed` may have a kind of its own in the other.
+pub fn without_marker_kinds(text: &[u8]) -> Cow<'_, [u8]> {
+    let mut stripped = Vec::new();
+    let mut copied_until = 0;
+    for start in memchr::memmem::find_iter(text, MARKER_PREFIX) {
+        let kind_start = start + MARKER_PREFIX.len();
+        stripped.extend_from_slice(&text[copied_until..kind_start]);
+        let is_kind_byte = |b: &&u8| b.is_ascii_alphanumeric() || **b == b'-';
+        copied_until = kind_start + text[kind_start..].iter().take_while(is_kind_byte).count();
+    }
+    if copied_until == 0 {
+        return Cow::Borrowed(text);
+    }
+    stripped.extend_from_slice(&text[copied_until..]);
+    Cow::Owned(stripped)
 }

@@ -7,22 +7,28 @@
 //!    `assignment` and `login` know them by their surroundings. For JSON, `json` does this string
 //!    by string, so that the result is still valid.
 //! 3. `custom` adds the user's own patterns and exceptions.
-//! 4. `fingerprint` finds the strings that the user has removed with `deja scrub`.
+//! 4. `scrubber` removes what the user has scrubbed: strings, which it knows by their `fingerprint`,
+//!    and secrets in earlier history, which it knows by a `patch`.
 
 mod assignment;
 mod bytes;
 mod custom;
 mod escape;
 mod fingerprint;
+mod inspect;
 mod json;
 mod literal;
 mod login;
 mod matches;
 mod name;
+mod patch;
 mod pattern;
 mod pem;
 mod redactor;
 mod scan;
+mod scrub_json;
+mod scrub_matcher;
+mod scrubber;
 mod stream;
 mod stream_masks;
 mod streamed_text;
@@ -33,9 +39,12 @@ mod trigger;
 mod value;
 
 pub use custom::CustomRedactionRules;
-pub use fingerprint::{MAX_SCRUB_BYTES, ScrubFingerprint};
-pub use matches::redacted_kinds;
+pub use fingerprint::{MAX_SCRUB_BYTES, ScrubAnchors, ScrubFingerprint};
+pub use inspect::Inspection;
+pub use matches::{redacted_kinds, without_marker_kinds};
+pub use patch::RedactionPatch;
 pub use redactor::{Redacted, Redactor};
+pub use scrubber::ScrubRule;
 pub use stream::StreamScanner;
 pub use stream_masks::StreamMasks;
 pub use streamed_text::StreamedText;

@@ -3,23 +3,21 @@
 use std::borrow::Cow;
 
 use super::custom::CustomRedactionRules;
-use super::fingerprint::{
-    ScrubFingerprint, ScrubMatcher, find_scrubbed_in_json, find_scrubbed_in_text,
-};
 use super::json::find_secrets_in_json;
 use super::matches::{SecretMatch, replace_with_markers};
 use super::scan::find_secrets_in_text;
+use super::scrubber::{ScrubRule, Scrubber};
 
 /// A replacement changes the context of its neighbours and can expose another secret, so redaction
 /// repeats until nothing is found. This limit keeps the time linear.
-const MAX_PASSES: usize = 8;
+pub(super) const MAX_PASSES: usize = 8;
 
 /// Removes secrets from text and JSON. Input without secrets is returned without being copied.
 pub struct Redactor {
     /// The built-in and custom rules apply. Scrubbed strings are removed either way.
     is_enabled: bool,
     custom: CustomRedactionRules,
-    scrubs: Vec<ScrubMatcher>,
+    scrubber: Scrubber,
 }
 
 impl Redactor {
@@ -28,7 +26,7 @@ impl Redactor {
         Self {
             is_enabled,
             custom: CustomRedactionRules::default(),
-            scrubs: Vec::new(),
+            scrubber: Scrubber::default(),
         }
     }
 
@@ -38,9 +36,26 @@ impl Redactor {
     }
 
     /// Makes the redactor remove these scrubbed strings, even if it is not enabled.
-    pub fn with_scrubs(mut self, scrubs: &[ScrubFingerprint]) -> Self {
-        self.scrubs = scrubs.iter().map(ScrubMatcher::new).collect();
+    pub fn with_scrubs(mut self, scrubs: &[ScrubRule]) -> Self {
+        self.scrubber = Scrubber::new(scrubs);
         self
+    }
+
+    pub fn has_scrub_rules(&self) -> bool {
+        !self.scrubber.is_empty()
+    }
+
+    /// Applies only the scrub rules, to a name or a path that the other rules must leave alone.
+    pub fn scrub_str<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        match self.scrubber.scrub(Cow::Borrowed(text.as_bytes()), false) {
+            Cow::Borrowed(_) => Cow::Borrowed(text),
+            Cow::Owned(bytes) => Cow::Owned(String::from_utf8_lossy(&bytes).into_owned()),
+        }
+    }
+
+    /// Returns whether an archived file or a name holds a scrubbed string.
+    pub fn holds_scrubbed_string(&self, bytes: &[u8]) -> bool {
+        self.scrubber.is_found_in(bytes, looks_like_json(bytes))
     }
 
     /// Redacts decoded text, such as a title or a prompt.
@@ -61,10 +76,9 @@ impl Redactor {
         self.redact(bytes, true)
     }
 
-    /// Redacts an archived object, which is taken for JSON if it starts with `{` or `[`.
+    /// Redacts an archived object, which may be JSON or plain text.
     pub fn redact_json_or_plain<'a>(&self, bytes: &'a [u8]) -> Redacted<'a> {
-        let is_json = matches!(bytes.trim_ascii_start().first(), Some(b'{' | b'['));
-        self.redact(bytes, is_json)
+        self.redact(bytes, looks_like_json(bytes))
     }
 
     fn redact<'a>(&self, bytes: &'a [u8], is_json: bool) -> Redacted<'a> {
@@ -78,12 +92,7 @@ impl Redactor {
         }
         // Scrubbing comes last, so that scrubbing the archive gives the same result as reading the
         // source again.
-        if !self.scrubs.is_empty() {
-            let scrubbed = self.find_scrubbed(&bytes, is_json);
-            if !scrubbed.is_empty() {
-                bytes = Cow::Owned(replace_with_markers(&bytes, &scrubbed));
-            }
-        }
+        let bytes = self.scrubber.scrub(bytes, is_json);
         Redacted { bytes }
     }
 
@@ -100,14 +109,20 @@ impl Redactor {
         self.custom.apply(bytes, built_in, is_json)
     }
 
-    /// Finds the strings that the user has scrubbed.
-    pub(super) fn find_scrubbed(&self, bytes: &[u8], is_json: bool) -> Vec<SecretMatch> {
-        if is_json {
-            find_scrubbed_in_json(&self.scrubs, bytes)
-        } else {
-            find_scrubbed_in_text(&self.scrubs, bytes)
-        }
+    /// Finds the strings that the user has scrubbed in plain text.
+    pub(super) fn find_scrubbed(&self, text: &[u8]) -> Vec<SecretMatch> {
+        self.scrubber.find_in_text(text)
     }
+}
+
+/// Returns whether an archived object starts like JSON. A chunk of a JSON document can start between
+/// two items of its list.
+pub(super) fn looks_like_json(bytes: &[u8]) -> bool {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
+    let first = bytes
+        .iter()
+        .find(|b| !b.is_ascii_whitespace() && **b != b',');
+    matches!(first, Some(b'{' | b'[' | b']'))
 }
 
 /// Bytes that have been through a [`Redactor`]. The archive accepts content only as this type.

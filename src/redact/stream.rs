@@ -213,7 +213,7 @@ impl JoinedText {
 
 /// Returns the secrets and scrubbed strings in `text`, sorted and disjoint.
 fn find_all(redactor: &Redactor, text: &[u8]) -> Vec<SecretMatch> {
-    let mut found = redactor.find_scrubbed(text, false);
+    let mut found = redactor.find_scrubbed(text);
     found.extend(redactor.find_secrets(text, false));
     merge_overlapping(found)
 }

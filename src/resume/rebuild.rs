@@ -12,7 +12,9 @@ use super::agent_store::{discover_sources, write_new_file};
 use super::fit_context::{KeyedTurn, Omissions, fit_to_context};
 use crate::agents::{self, Resumer};
 use crate::app::App;
-use crate::archive::{ArchiveLock, CopyLocation, RebuildInfo, SessionCopy, SessionDraft, Turn};
+use crate::archive::{
+    ArchiveLock, CopyLocation, RebuildInfo, SessionCopy, SessionDraft, Turn, scrub_metadata,
+};
 use crate::history::History;
 use crate::index::SessionRow;
 use crate::model::{Project, Session, SessionKey, SessionKind};
@@ -170,7 +172,10 @@ impl<'a> RebuiltSession<'a> {
         let (app, stored) = (history.app, &self.original.stored);
         let spool = app.archive.new_spool(lock)?;
         let mut draft = SessionDraft::new((!self.is_fork).then_some(stored), spool.new_staging())?;
-        draft.set_rebuild_info(rebuild_info)?;
+        let scrubber = app.archive.scrubber()?;
+        let mut rebuild_info = rebuild_info.clone();
+        scrub_metadata(&mut rebuild_info, &scrubber)?;
+        draft.set_rebuild_info(&rebuild_info)?;
         if self.is_fork {
             draft.set_turns_from(0, self.live_turns)?;
         }
@@ -179,6 +184,7 @@ impl<'a> RebuiltSession<'a> {
             draft.keep_as_earlier_version(name);
         }
         self.session.machine = app.machine_name();
+        scrub_metadata(&mut self.session, &scrubber)?;
         draft.set_session(&self.session)?;
         let (tree, objects) = draft.finish()?;
 

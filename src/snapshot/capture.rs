@@ -27,6 +27,7 @@ use crate::agents::{Event, Framing, Source};
 use crate::app::App;
 use crate::archive::{
     ObjectSpool, Oid, RemovalRules, SessionDraft, StoredSession, TombstoneState, Turn,
+    scrub_metadata,
 };
 use crate::config::Config;
 use crate::model::{Session, SessionKey};
@@ -316,7 +317,8 @@ impl<'a, 's> SourceCapture<'a, 's> {
                 new_turn_count: update.new_turn_count,
                 is_records_only: self.is_records_only,
             }),
-            checkpoint: next_checkpoint,
+            checkpoint: next_checkpoint
+                .filter(|checkpoint| checkpoint.may_be_saved(&self.capturer.redactor)),
             problems,
             message_counts,
             drift,
@@ -591,6 +593,7 @@ impl<'a, 's> SourceCapture<'a, 's> {
             session.parent = Some(original_id.clone());
         }
         add_current_branch(&mut session, self.capturer.home);
+        scrub_metadata(&mut session, &self.capturer.redactor)?;
         Ok(session)
     }
 

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::turn_builder::TurnBuilderState;
+use crate::redact::Redactor;
 
 /// A fingerprint samples the log in blocks of this size.
 const SAMPLE_BLOCK_BYTES: u64 = 32 << 10;
@@ -48,6 +49,13 @@ pub struct ResumePoint {
 }
 
 impl Checkpoint {
+    /// Returns false if the checkpoint holds a scrubbed string, such as the name of a model or a
+    /// directory in the reader's state. The log is then read in full each time.
+    pub fn may_be_saved(&self, redactor: &Redactor) -> bool {
+        !redactor.has_scrub_rules()
+            || postcard::to_stdvec(self).is_ok_and(|bytes| !redactor.holds_scrubbed_string(&bytes))
+    }
+
     /// Returns whether reading `file` can resume from this checkpoint.
     pub fn is_valid_for(&self, file: &mut File, conditions_hash: u64) -> bool {
         let is_long_enough = file

@@ -15,7 +15,7 @@ use crate::agents::Event;
 use crate::app::App;
 use crate::archive::{
     ArchiveLock, CopyLocation, ObjectSpool, Oid, RemovalRules, SessionDraft, StagedObjects,
-    StoredSession, TombstoneState, Turn,
+    StoredSession, TombstoneState, Turn, scrub_metadata,
 };
 use crate::model::{ProjectId, Session, SessionKey};
 use crate::project::{self, ProjectIdentity};
@@ -214,6 +214,7 @@ impl<'a> SessionImporter<'a> {
         // The file may lack earlier turns, so the metadata that came from them is kept.
         let has_lost_turns = true;
         facts.apply_to(&mut session, needs_times, has_lost_turns);
+        scrub_metadata(&mut session, &self.redactor)?;
         Ok(session)
     }
 

@@ -2,6 +2,7 @@
 //! file changes.
 
 use std::collections::HashMap;
+use std::path::PathBuf;
 
 use anyhow::Result;
 use rayon::prelude::*;
@@ -48,6 +49,10 @@ pub fn list_sessions(
     Ok(sessions)
 }
 
+pub(super) fn cache_path(env: &Env) -> PathBuf {
+    env.cache_dir().join("listings")
+}
+
 /// Returns the sessions in files that hold several. It opens only the files that have changed since
 /// they were cached.
 fn list_shared_files(
@@ -55,7 +60,7 @@ fn list_shared_files(
     shared_files: &[&Source],
     failures: &mut Vec<String>,
 ) -> Result<Vec<Source>> {
-    let cache_path = env.cache_dir().join("listings");
+    let cache_path = cache_path(env);
     let cached: HashMap<u64, FileListing> = files::load_cache(&cache_path).unwrap_or_default();
     let list_file = |&file: &&Source| match cached.get(&source_id(file)) {
         Some(listing) if listing.stamp == file.stamp => Ok(listing.sessions.clone()),

@@ -2,12 +2,12 @@
 //! the source has dropped or changed is kept and marked as superseded.
 
 use std::cmp::Ordering;
-use std::collections::{HashMap, VecDeque};
+use std::collections::{HashMap, HashSet, VecDeque};
 
 use anyhow::Result;
 
 use crate::archive::{StoredSession, Turn};
-use crate::redact::Redactor;
+use crate::redact::{Redactor, without_marker_kinds};
 
 /// Only this many archived turns with the same key are searched for an identical one.
 const MAX_VERSIONS_SEARCHED: usize = 16;
@@ -30,7 +30,9 @@ pub struct MessageHashes {
 
 impl MessageHashes {
     /// Adds the messages in one part's JSON lines.
-    pub fn add_lines(&mut self, mut lines: &[u8]) {
+    pub fn add_lines(&mut self, lines: &[u8]) {
+        let lines = without_marker_kinds(lines);
+        let mut lines = &*lines;
         while let Some(end) = memchr::memchr(b'\n', lines) {
             let line = &lines[..end];
             // The hash starts at the text, because a session that is written back to its agent can
@@ -155,7 +157,28 @@ fn match_by_key(archived: &[Turn], fresh: &[FreshTurn]) -> Vec<Option<usize>> {
                 .unwrap_or(0),
         )
     };
-    fresh.iter().map(find).collect()
+    let mut matches: Vec<_> = fresh.iter().map(find).collect();
+    match_by_content(archived, fresh, &mut matches);
+    matches
+}
+
+/// Matches the turns that are left over if they have the same content. A key that is derived from
+/// the prompts changes when a secret is scrubbed from one of them.
+fn match_by_content(archived: &[Turn], fresh: &[FreshTurn], matches: &mut [Option<usize>]) {
+    let content = |turn: &Turn| Vec::from_iter(turn.parts.iter().map(|part| part.content.hash));
+    let matched: HashSet<_> = matches.iter().flatten().copied().collect();
+    let mut by_content: HashMap<_, VecDeque<usize>> = HashMap::new();
+    for (index, turn) in archived.iter().enumerate() {
+        if !matched.contains(&index) && !turn.flags.is_superseded {
+            by_content
+                .entry(content(turn))
+                .or_default()
+                .push_back(index);
+        }
+    }
+    for (fresh, matched) in fresh.iter().zip(matches) {
+        *matched = matched.or_else(|| by_content.get_mut(&content(&fresh.turn))?.pop_front());
+    }
 }
 
 /// Compares the archived and the fresh version of a turn. `hashes` belongs to the fresh one.

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::Checkpoint;
 use super::drift::DriftedFile;
 use super::left_out::LeftOutSessions;
-use crate::agents::Source;
+use super::{listing, unattended};
+use crate::agents::{self, Source};
 use crate::app::App;
 use crate::archive::{Archive, ArchiveLock, CopyLocation, Oid, ProjectTips};
 use crate::model::{Project, ProjectId, SessionKey};
@@ -232,7 +233,7 @@ impl ReadState {
 }
 
 /// Removes the titles and prompts of purged sessions from the read state. After a scrub it drops
-/// every checkpoint, because any of them may hold the scrubbed string.
+/// every checkpoint and renews the snapshot's other caches, which may hold the scrubbed string.
 pub fn purge_read_state(app: &App, _: &ArchiveLock, has_scrubbed: bool) -> Result<()> {
     let mut state = ReadState::load(&app.env);
     state.catch_up_with_archive(&app.archive, &app.archive.tips()?);
@@ -240,6 +241,10 @@ pub fn purge_read_state(app: &App, _: &ArchiveLock, has_scrubbed: bool) -> Resul
         for source in state.sources.values_mut() {
             source.checkpoint = None;
         }
+        let project_folders = state.projects.values().flat_map(|project| &project.paths);
+        agents::cache_project_folders(&app.env, project_folders)?;
+        files::remove_if_exists(&listing::cache_path(&app.env))?;
+        unattended::clear_failure(&app.env);
     }
     state.save(&app.env)
 }

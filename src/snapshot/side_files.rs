@@ -1,7 +1,7 @@
 //! Archives the files that an agent keeps beside a session's log, such as its state and long tool
 //! output.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::File;
 use std::io::{BufReader, ErrorKind};
 
@@ -30,6 +30,7 @@ pub fn archive_side_files(
     draft: &mut SessionDraft,
 ) -> Result<Vec<String>> {
     let mut problems = Vec::new();
+    let mut names = HashSet::new();
     for side_file in source.agent.format.side_files(source) {
         let path = &side_file.path;
         let opened = files::open(path).and_then(|file| Ok((file.metadata()?, file)));
@@ -41,7 +42,14 @@ pub fn archive_side_files(
                 continue;
             }
         };
-        let name = source.native_name_of(path);
+        let name = redactor
+            .scrub_str(&source.native_name_of(path))
+            .into_owned();
+        // Two files can have the same name once it is scrubbed.
+        if !names.insert(name.clone()) {
+            draft.keep_as_earlier_version(&name);
+            stamps.remove(&name);
+        }
         let stamp = agents::file_stamp(&metadata);
         if stamps.get(&name) != Some(&stamp) {
             archive_side_file(file, side_file.kind, &name, stored, redactor, draft)

@@ -10,7 +10,11 @@ use super::listing::{
     ListedSession, Listing, ListingEntry, PROJECT_FILE, listed_sessions, split_project_path,
 };
 use super::quarantine::{Quarantine, RemoteSession, is_damaged_data};
-use crate::archive::{ObjectSpool, Oid, RemovalRules, RewriteOutcome, rewrite_session};
+use crate::archive::{
+    ObjectSpool, Oid, RemovalRules, RewriteOutcome, rewrite_session, scrub_metadata, to_pretty_json,
+};
+use crate::model::Project;
+use crate::redact::Redactor;
 
 /// A change that the rules require to the session at `path` in a listing.
 struct ListingEdit {
@@ -57,7 +61,8 @@ pub fn filter_branch(
         spool,
     )?);
 
-    branch.needs_replacing |= has_new_scrub || !edits.is_empty();
+    let has_scrubbed_projects = scrub_projects(&mut branch.listing, rules)?;
+    branch.needs_replacing |= has_new_scrub || has_scrubbed_projects || !edits.is_empty();
     branch.manifest.applied_scrubs.extend(rules.scrub_ids());
     for ListingEdit { path, new_tree } in edits {
         match new_tree {
@@ -84,6 +89,9 @@ fn rewrite_sessions(
     quarantine.unpack_sessions(branch, &sessions)?;
     let mut objects = spool.new_staging();
     let mut edits = Vec::new();
+    // Even a rule that the branch has applied is applied again, because an earlier version of deja
+    // misses numbers, keys and patches.
+    let scrub = !rules.scrubs.is_empty();
     for RemoteSession {
         path,
         project,
@@ -91,7 +99,7 @@ fn rewrite_sessions(
     } in sessions
     {
         let repo = quarantine.open_repo(&project)?;
-        let new_tree = match rewrite_session(repo, tree, rules, has_new_scrub, spool) {
+        let new_tree = match rewrite_session(repo, tree, rules, scrub, spool) {
             Ok(RewriteOutcome::Unchanged) => continue,
             Ok(RewriteOutcome::Removed) => None,
             Ok(RewriteOutcome::Rewritten(new_tree, new_objects)) => {
@@ -110,6 +118,26 @@ fn rewrite_sessions(
     }
     quarantine.add_objects(objects)?;
     Ok(edits)
+}
+
+/// Scrubs each valid `project.json` in the listing, and returns whether any changed.
+fn scrub_projects(listing: &mut Listing, rules: &RemovalRules) -> Result<bool> {
+    let scrubber = Redactor::new(false).with_scrubs(&rules.scrubs);
+    let mut has_changed = false;
+    for (path, entry) in listing {
+        if let (Some((_, PROJECT_FILE)), ListingEntry::Text(text)) =
+            (split_project_path(path), entry)
+            && let Ok(original) = serde_json::from_str::<Project>(text)
+        {
+            let mut project = original.clone();
+            scrub_metadata(&mut project, &scrubber)?;
+            if project != original {
+                *text = to_pretty_json(&project)?;
+                has_changed = true;
+            }
+        }
+    }
+    Ok(has_changed)
 }
 
 /// Removes each project that has no session left, so that its name and paths are forgotten too.

@@ -66,6 +66,21 @@ impl FilterArgs {
         }
     }
 
+    /// Returns whether any flag is given that can leave a session out.
+    pub fn narrows(&self) -> bool {
+        let names = [
+            &self.project,
+            &self.agent,
+            &self.session,
+            &self.branch,
+            &self.file,
+            &self.machine,
+        ];
+        names.iter().any(|name| name.is_some())
+            || self.role.is_some()
+            || self.since.or(self.until).is_some()
+    }
+
     /// Explains why no session passes the filters, and what to try. It returns `None` if some
     /// do pass, in which case an empty result is due to the query.
     pub fn explain_empty(&self, history: &History) -> Result<Option<String>> {

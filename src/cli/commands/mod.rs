@@ -32,6 +32,7 @@ mod restore;
 mod resume;
 mod scrub;
 mod search;
+mod secrets;
 mod share;
 mod show;
 mod snapshot;
@@ -97,6 +98,7 @@ pub enum Command {
     Sync(sync::SyncArgs),
     Exclude(exclude::ExcludeArgs),
     Forget(forget::ForgetArgs),
+    Secrets(secrets::SecretsArgs),
     Scrub(scrub::ScrubArgs),
     Sources(sources::SourcesArgs),
     Project(project::ProjectArgs),
@@ -142,6 +144,7 @@ impl Command {
             Self::Sync(args) => sync::run(ui, env, args),
             Self::Exclude(args) => exclude::run(ui, env, args, run_command_line),
             Self::Forget(args) => forget::run(ui, env, args),
+            Self::Secrets(args) => secrets::run(ui, env, args),
             Self::Scrub(args) => scrub::run(ui, env, args),
             Self::Sources(args) => sources::run(ui, env, args),
             Self::Project(args) => project::run(ui, env, args),

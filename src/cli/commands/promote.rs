@@ -11,6 +11,7 @@ use crate::cli::args::find_session;
 use crate::cli::output::progress::TerminalProgress;
 use crate::cli::output::sessions::id_prefix;
 use crate::cli::ui::Ui;
+use crate::export::export_redactor;
 use crate::index::SessionRow;
 use crate::model::NoteState;
 use crate::notes;
@@ -61,14 +62,14 @@ pub fn run(ui: &mut Ui, env: &Env, args: PromoteArgs) -> Result<()> {
     let id = id_prefix(&key);
     writeln!(ui, "Note {id} is {state}:\n{}", escape_controls(&text))?;
     if let Some(path) = args.to {
-        append_markdown_section(&env.absolute_path(&path), row, state, &text).with_context(
-            || {
+        let redactor = export_redactor(&app)?;
+        append_markdown_section(&env.absolute_path(&path), row, state, &text, &redactor)
+            .with_context(|| {
                 format!(
                     "the note is saved, but cannot be added to {}",
                     path.display()
                 )
-            },
-        )?;
+            })?;
     }
     Ok(())
 }
@@ -79,10 +80,11 @@ fn append_markdown_section(
     session: &SessionRow,
     state: NoteState,
     text: &str,
+    redactor: &Redactor,
 ) -> io::Result<()> {
     let SessionRow { title, key, .. } = session;
     let date = dates::format_date(session.updated);
     let section = format!("\n## {title} ({state})\n\n{text}\n\nFrom {key}, {date}.\n");
     let mut file = File::options().append(true).create(true).open(path)?;
-    file.write_all(Redactor::new(true).redact_str(&section).as_bytes())
+    file.write_all(redactor.redact_str(&section).as_bytes())
 }

@@ -19,6 +19,7 @@ mod queries;
 mod report;
 mod samples;
 mod scale;
+mod scrub_rules;
 mod sync_traffic;
 mod transcript_writer;
 mod vocabulary;
@@ -50,6 +51,7 @@ pub fn run(args: &[String]) -> Result<()> {
     let queries = queries.map_or_else(|| queries::sample_from(&corpus), Ok)?;
     println!("{}\n", report::describe_hardware()?);
     compare::run(&programs, &corpus, &queries, options.runs)?;
+    scrub_rules::run(&deja, &corpus, options.runs)?;
     sync_traffic::run(&deja, &corpus)?;
     if options.scale {
         scale::run(&deja, &corpus, &queries, options.runs)?;

@@ -1,0 +1,86 @@
+//! Redactions of texts that are archived already, in a form that every machine can repeat.
+//!
+//! A patch names its text by the hash of the result. It therefore holds nothing from which a secret
+//! could be guessed, and it needs none of the rules that found the secret.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::matches::{MARKER_PREFIX, SecretMatch};
+
+/// A patch that kept fewer bytes would fit unrelated texts of the same length.
+const MIN_KEPT_BYTES: usize = 4;
+
+/// Turns one particular text into its redacted form.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RedactionPatch {
+    /// The text's length in bytes, before the patch.
+    pub(super) length: usize,
+    /// The replacements of each pass of the redactor. A pass applies to the result of the last.
+    passes: Vec<Vec<Replacement>>,
+    /// The BLAKE3 hash of the redacted text, in hex.
+    result: String,
+}
+
+/// A range of bytes that becomes a marker.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+struct Replacement {
+    start: usize,
+    end: usize,
+    kind: String,
+}
+
+impl RedactionPatch {
+    /// Records that `passes` turn a text of `length` bytes into `result`. Returns `None` if they
+    /// change nothing, or keep too little of the text to recognise it by.
+    pub(super) fn new(length: usize, passes: &[Vec<SecretMatch>], result: &[u8]) -> Option<Self> {
+        let replaced: usize = passes
+            .first()?
+            .iter()
+            .map(|secret| secret.range.len())
+            .sum();
+        let to_replacement = |secret: &SecretMatch| Replacement {
+            start: secret.range.start,
+            end: secret.range.end,
+            kind: secret.kind.to_owned(),
+        };
+        let passes = passes
+            .iter()
+            .map(|pass| pass.iter().map(to_replacement).collect());
+        (length - replaced >= MIN_KEPT_BYTES).then(|| Self {
+            length,
+            passes: passes.collect(),
+            result: blake3::hash(result).to_string(),
+        })
+    }
+
+    /// Returns the redacted text, if `text` is the one that this patch was made for.
+    pub(super) fn apply(&self, text: &[u8]) -> Option<Vec<u8>> {
+        let mut patched = text.to_vec();
+        for pass in &self.passes {
+            let to_marker = |Replacement { start, end, kind }: &Replacement| {
+                (*start..*end, format!("{MARKER_PREFIX}{kind}]"))
+            };
+            patched = splice(&patched, pass.iter().map(to_marker))?;
+        }
+        (blake3::hash(&patched).to_hex().as_str() == self.result).then_some(patched)
+    }
+}
+
+/// Copies `bytes` with a new text in place of each range. Returns `None` unless the ranges are
+/// sorted, disjoint and within `bytes`.
+pub(super) fn splice(
+    bytes: &[u8],
+    replacements: impl Iterator<Item = (Range<usize>, impl AsRef<str>)>,
+) -> Option<Vec<u8>> {
+    let mut spliced = Vec::with_capacity(bytes.len());
+    let mut copied_until = 0;
+    for (range, text) in replacements {
+        spliced.extend_from_slice(bytes.get(copied_until..range.start)?);
+        spliced.extend_from_slice(text.as_ref().as_bytes());
+        copied_until = range.start + bytes.get(range)?.len();
+    }
+    spliced.extend_from_slice(&bytes[copied_until..]);
+    Some(spliced)
+}
