@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, ensure};
 
 use super::output::progress::TerminalProgress;
 use super::output::reports::report_sync_problems;
@@ -11,7 +11,8 @@ use crate::app::App;
 use crate::sync::{self, SyncMode};
 use crate::util::env::Env;
 
-/// Syncs, if sync is set up, and tells the user where the removed data may still exist.
+/// Syncs, if sync is set up, and tells the user where the removed data may still exist. It
+/// fails unless the remote is purged.
 pub fn purge_remote(ui: &mut Ui, env: &Env) -> Result<()> {
     if !sync::is_set_up(env)? {
         return Ok(());
@@ -23,18 +24,10 @@ pub fn purge_remote(ui: &mut Ui, env: &Env) -> Result<()> {
         false,
         &TerminalProgress::new(),
     );
-    let summary = match synced {
-        Ok(summary) => summary,
-        Err(error) if sync::is_offline(&error) => {
-            ui.note(format!("deja: {error:#}"));
-            writeln!(ui, "The remote still has it until the next sync.")?;
-            return Ok(());
-        }
-        Err(error) => {
-            bail!("it is gone here, but the remote has it until a sync succeeds: {error:#}")
-        }
-    };
-    if summary.problems.is_empty() {
+    let summary = synced.context("it is gone here, but the remote has it until a sync succeeds")?;
+    let is_complete =
+        summary.branches_with_removed_data.is_empty() && summary.skipped_branches == 0;
+    if is_complete && summary.problems.is_empty() {
         writeln!(
             ui,
             "It is gone from the remote, and goes from your other machines at their next sync."
@@ -47,5 +40,10 @@ pub fn purge_remote(ui: &mut Ui, env: &Env) -> Result<()> {
              On a server of your own, run `git gc --prune=now` in the repository."
         )?;
     }
-    report_sync_problems(ui, &summary)
+    report_sync_problems(ui, &summary).context("the remote may still have it")?;
+    ensure!(
+        is_complete,
+        "it is gone here, and goes from your other machines at their next sync, but the remote is not fully purged"
+    );
+    Ok(())
 }

@@ -80,6 +80,10 @@ pub struct BranchManifest {
     /// The bytes in earlier commits that the tip no longer needs.
     #[serde(rename = "waste", default, skip_serializing_if = "is_default")]
     pub wasted_bytes: u64,
+    /// The epoch of a purge that could not drop the earlier commits. It counts only while it is the
+    /// branch's epoch, because older versions of deja keep the field when they replace the branch.
+    #[serde(rename = "unpurged", default, skip_serializing_if = "is_default")]
+    pub unpurged_epoch: Option<u64>,
     #[serde(flatten)]
     pub unknown: UnknownFields,
 }
@@ -122,6 +126,8 @@ pub struct MachineBranch {
     /// The branch must be written again as one commit without history, for example because it is
     /// damaged or holds something forgotten.
     pub needs_replacing: bool,
+    /// The fetched tip breaks a tombstone or a scrub rule, or may do so.
+    pub needs_purging: bool,
 }
 
 impl MachineBranch {
@@ -130,6 +136,11 @@ impl MachineBranch {
             epoch: self.manifest.epoch,
             sequence: self.manifest.sequence,
         }
+    }
+
+    /// Returns whether earlier commits hold something that a purge has removed from the tip.
+    pub fn has_removed_data_in_history(&self) -> bool {
+        self.manifest.unpurged_epoch == Some(self.manifest.epoch)
     }
 
     /// Returns the machine's name on one short line, since it comes from another machine.

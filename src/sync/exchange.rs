@@ -16,13 +16,14 @@ use super::listing::{Listing, session_keys};
 use super::local::LocalInventory;
 use super::quarantine::Quarantine;
 use super::receive::{BranchReceiver, allowed_projects, merge_catalog_records};
+use super::refused_purge::{HistoryPolicy, describe_remaining_data, tips_above_removed_data};
 use super::send::BranchWriter;
 use super::state::{LastPrune, SyncFolder, SyncState, random_id};
 use super::survey::BranchSurvey;
-use super::transport::{BranchTips, BranchUpdate, FetchResult, Transport};
+use super::transport::{BranchTips, BranchUpdate, FetchResult, MachineId, PushRefused, Transport};
 use crate::app::App;
 use crate::archive::{ArchiveLock, CatalogRecords, RemovalRules};
-use crate::forget;
+use crate::forget::{self, PurgeDepth, PurgeReport};
 use crate::model::SessionKey;
 use crate::redact::Redactor;
 use crate::util::files;
@@ -63,6 +64,10 @@ pub struct SyncSummary {
     pub purged_sessions: usize,
     /// The number of branches that were replaced by a commit without history.
     pub replaced_branches: usize,
+    /// The machines whose branches keep removed data in their earlier commits.
+    pub branches_with_removed_data: Vec<MachineId>,
+    /// The number of branches that a newer deja wrote, which are neither read nor purged.
+    pub skipped_branches: usize,
     /// The remote is a local folder, so deja also deletes the objects of replaced branches there.
     pub is_remote_on_disk: bool,
     /// Remarks for the user that are not failures.
@@ -78,6 +83,7 @@ pub struct Exchange<'a> {
     pub state: &'a mut SyncState,
     pub transport: &'a Transport<'a>,
     pub mode: &'a SyncMode,
+    pub history_policy: HistoryPolicy,
     pub summary: SyncSummary,
 }
 
@@ -86,6 +92,8 @@ enum AttemptOutcome {
     Synced,
     /// A branch moved between the fetch and the push, so the round must be repeated.
     PushConflict,
+    /// The remote refused a force-push, so the round must be repeated without one.
+    ReplacementRefused,
 }
 
 /// Commits that have been written to the mirror and are ready to push.
@@ -98,14 +106,27 @@ struct PendingPush {
 impl Exchange<'_> {
     /// Syncs, and starts over if the remote changes meanwhile.
     pub fn run(mut self) -> Result<SyncSummary> {
+        self.attempt_until_synced()?;
+        let machines = &self.state.branches_with_removed_data;
+        if !machines.is_empty() {
+            let note = describe_remaining_data(machines, self.state.is_plain);
+            self.summary.notes.push(note);
+            self.summary.branches_with_removed_data.clone_from(machines);
+        }
+        Ok(self.summary)
+    }
+
+    fn attempt_until_synced(&mut self) -> Result<()> {
         for _ in 0..MAX_ATTEMPTS {
             let advertised = self.transport.list_remote_tips()?;
             if matches!(self.mode, SyncMode::Normal) && self.is_up_to_date(&advertised)? {
-                return Ok(self.summary);
+                return Ok(());
             }
             self.summary.problems.clear();
-            if let AttemptOutcome::Synced = self.attempt(&advertised)? {
-                return Ok(self.summary);
+            match self.attempt(&advertised)? {
+                AttemptOutcome::Synced => return Ok(()),
+                AttemptOutcome::PushConflict => {}
+                AttemptOutcome::ReplacementRefused => self.history_policy = HistoryPolicy::Keep,
             }
         }
         bail!("the remote kept changing, or one of its branches is locked; try again")
@@ -114,7 +135,11 @@ impl Exchange<'_> {
     /// Returns whether neither side has changed since a sync last left nothing to do.
     fn is_up_to_date(&self, remote_tips: &BranchTips) -> Result<bool> {
         let digest = combined_digest(remote_tips, local_digest(self.app)?);
-        Ok(self.state.up_to_date_digest == digest)
+        let has_purge_to_retry = self.history_policy == HistoryPolicy::DropAndRetry
+            && !self.state.branches_with_removed_data.is_empty();
+        // A refused push leaves objects in the mirror, which only a whole round prunes.
+        let was_refused = self.history_policy == HistoryPolicy::Keep;
+        Ok(self.state.up_to_date_digest == digest && !has_purge_to_retry && !was_refused)
     }
 
     /// Runs one round of the sync. `advertised` holds the branches that the remote says it has.
@@ -125,19 +150,27 @@ impl Exchange<'_> {
         let mut survey = self.read_branches(advertised, &fetched, key.as_ref())?;
         let filter = SyncFilter::new(app);
         let quarantine_path = self.folder.quarantine_path();
-        let quarantine = Quarantine::new(quarantine_path, &app.archive, transport, key.as_ref())?;
+        let mut quarantine =
+            Quarantine::new(quarantine_path, &app.archive, transport, key.as_ref())?;
 
         // The lock lasts until the commits are written, so that nothing purges the archive while
         // it is being read. It is not held while waiting for the network.
         let lock = app.lock(transport.git.progress)?;
         let branches = &mut survey.branches;
-        let rules = self.receive_catalog(&lock, branches)?;
-        let local = self.receive_sessions(&lock, &filter, &rules, &quarantine, branches)?;
+        let purge_report = self.receive_catalog(&lock, branches)?;
+        let rules = app.archive.removal_rules()?;
+        let mut local = LocalInventory::read(app)?;
+        for (project, reason) in &purge_report.unpurged_projects {
+            local.set_aside(project, reason);
+            quarantine.unpurged_projects.insert(project.clone());
+        }
+        self.receive_sessions(&lock, &filter, &rules, &quarantine, &mut local, branches)?;
         let synced_digest = local_digest(app)?;
         let writer = BranchWriter {
             transport,
             quarantine: &quarantine,
             key: self.mode.new_key().or(key.as_ref()),
+            keeps_history: self.history_policy == HistoryPolicy::Keep,
         };
         self.prepare_replacements(&writer, &filter, &local, branches)?;
         let outgoing = local.outgoing(&filter, &rules, &self.state.machine_id, branches)?;
@@ -149,9 +182,13 @@ impl Exchange<'_> {
         if !push.updates.is_empty() {
             // A rekey must reach every branch or none.
             let is_atomic = self.mode.new_key().is_some();
-            let conflicts = transport.push(&push.updates, is_atomic)?;
-            if !conflicts.is_empty() {
-                return Ok(AttemptOutcome::PushConflict);
+            match transport.push(&push.updates, is_atomic) {
+                Ok(conflicts) if conflicts.is_empty() => {}
+                Ok(_) => return Ok(AttemptOutcome::PushConflict),
+                Err(error) if error.is::<PushRefused>() && self.can_do_without_force(branches) => {
+                    return Ok(AttemptOutcome::ReplacementRefused);
+                }
+                Err(error) => return Err(error),
             }
         }
         let mut remote_tips = fetched.tips;
@@ -159,12 +196,25 @@ impl Exchange<'_> {
         if let Some(new_key) = self.mode.new_key() {
             self.finish_rekey(new_key)?;
         }
-        self.prune_if_needed(&rules, branches)?;
+        let unpurged_tips = tips_above_removed_data(branches, &remote_tips);
+        self.state.branches_with_removed_data = unpurged_tips.keys().cloned().collect();
+        self.prune_if_needed(&rules, branches, &unpurged_tips)?;
+        self.summary.skipped_branches = survey.newer_format.len();
         self.report_problems(&local, &survey);
         if self.summary.problems.is_empty() && survey.newer_format.is_empty() {
             self.state.up_to_date_digest = combined_digest(&remote_tips, synced_digest);
         }
         Ok(AttemptOutcome::Synced)
+    }
+
+    /// Returns whether this round replaces a branch, and could add a commit to it instead. A resend
+    /// and a rekey exist to drop the old commits, so they cannot.
+    fn can_do_without_force(&self, branches: &Branches) -> bool {
+        matches!(self.mode, SyncMode::Normal)
+            && self.history_policy != HistoryPolicy::Keep
+            && branches
+                .values()
+                .any(|branch| branch.needs_replacing && branch.fetched_commit.is_some())
     }
 
     /// Loads the key that the remote is encrypted with now, or `None` for a plain remote.
@@ -225,7 +275,7 @@ impl Exchange<'_> {
         Ok(survey)
     }
 
-    /// Archives the branches' catalog records, purges what they forbid, and returns the rules.
+    /// Archives the branches' catalog records, and purges what they forbid.
     ///
     /// This comes before any session, so that a machine that has been away neither receives nor
     /// sends what was forgotten meanwhile.
@@ -233,7 +283,7 @@ impl Exchange<'_> {
         &mut self,
         lock: &ArchiveLock,
         branches: &mut Branches,
-    ) -> Result<RemovalRules> {
+    ) -> Result<PurgeReport> {
         let archive = &self.app.archive;
         let mut catalog = archive.catalog_records(|_| true)?;
         let mut received = CatalogRecords::new();
@@ -245,22 +295,23 @@ impl Exchange<'_> {
         let message = format!("Receive {}", pluralize(received.len(), "record"));
         archive.commit_catalog_records(lock, &received, &message)?;
         let progress = self.transport.git.progress;
-        self.summary.purged_sessions += forget::finish_purge(self.app, lock, false, progress)?;
-        archive.removal_rules()
+        let report = forget::purge(self.app, lock, PurgeDepth::Pending, progress)?;
+        self.summary.purged_sessions += report.changed_sessions.len();
+        Ok(report)
     }
 
-    /// Filters each branch by the rules, then archives and indexes its new sessions. Returns what
-    /// the archive holds afterwards.
+    /// Filters each branch by the rules, then archives and indexes its new sessions. They are added
+    /// to `local` too.
     fn receive_sessions(
         &mut self,
         lock: &ArchiveLock,
         filter: &SyncFilter,
         rules: &RemovalRules,
         quarantine: &Quarantine,
+        local: &mut LocalInventory,
         branches: &mut Branches,
-    ) -> Result<LocalInventory> {
+    ) -> Result<()> {
         let (app, progress) = (self.app, self.transport.git.progress);
-        let mut local = LocalInventory::read(app)?;
         let receiver = BranchReceiver {
             app,
             lock,
@@ -272,22 +323,25 @@ impl Exchange<'_> {
         };
         for branch in branches.values_mut() {
             // The receiver reports invalid projects, so the problems found here are dropped.
-            let projects = allowed_projects(&branch.listing, &local, filter, &mut Vec::new());
+            let projects = allowed_projects(&branch.listing, local, filter, &mut Vec::new());
             filter_branch(
                 branch,
                 rules,
                 quarantine,
                 &app.archive.new_spool(lock)?,
-                |session| projects.contains_key(&session.project),
+                // A fork must lose its inherited turns even in a project that is not received.
+                |session| {
+                    projects.contains_key(&session.project)
+                        || rules.own_tombstone(&session.location.key).is_some()
+                },
             )?;
-            let received = receiver.receive(branch, &mut local)?;
+            let received = receiver.receive(branch, local)?;
             if !received.is_empty() {
                 self.summary.source_machines.insert(branch.display_name());
                 self.summary.received.extend(received);
             }
         }
-        app.update_index(lock, false, progress)?;
-        Ok(local)
+        app.update_index(lock, false, progress)
     }
 
     /// Decides which further branches must be replaced, and readies the listing of each one.
@@ -301,8 +355,11 @@ impl Exchange<'_> {
         let replaces_all = !matches!(self.mode, SyncMode::Normal);
         for (machine, branch) in branches {
             let is_own = *machine == self.state.machine_id;
-            branch.needs_replacing |=
-                replaces_all || (is_own && encrypted::needs_compaction(&branch.manifest));
+            let retries_purge = self.history_policy == HistoryPolicy::DropAndRetry
+                && branch.has_removed_data_in_history();
+            branch.needs_replacing |= replaces_all
+                || retries_purge
+                || (is_own && encrypted::needs_compaction(&branch.manifest));
             if branch.needs_replacing {
                 writer.drop_damaged_sessions(branch)?;
                 // The catalog goes along, so that the branch's machine cannot see a purge without
@@ -351,7 +408,8 @@ impl Exchange<'_> {
         self.summary.sent.extend(push.sessions);
         for update in push.updates {
             let branch = &branches[&update.machine];
-            if branch.needs_replacing && branch.fetched_commit.is_some() {
+            let is_replaced = branch.needs_replacing && self.history_policy != HistoryPolicy::Keep;
+            if is_replaced && branch.fetched_commit.is_some() {
                 self.summary.replaced_branches += 1;
             }
             let seen_versions = &mut self.state.seen_versions;
@@ -365,8 +423,14 @@ impl Exchange<'_> {
     }
 
     /// Deletes unreachable git objects if a branch was replaced, by any machine, or the rules have
-    /// changed. Git would otherwise keep what was forgotten.
-    fn prune_if_needed(&mut self, rules: &RemovalRules, branches: &Branches) -> Result<()> {
+    /// changed. Git would otherwise keep what was forgotten. The commits before `unpurged_tips` go
+    /// too, from the mirror only.
+    fn prune_if_needed(
+        &mut self,
+        rules: &RemovalRules,
+        branches: &Branches,
+        unpurged_tips: &BranchTips,
+    ) -> Result<()> {
         let epochs: BTreeMap<_, _> = branches
             .iter()
             .map(|(machine, branch)| (machine.clone(), branch.manifest.epoch))
@@ -377,8 +441,10 @@ impl Exchange<'_> {
             .any(|(machine, earlier)| epochs.get(machine).is_some_and(|now| now != earlier));
         if has_epoch_changed
             || self.summary.replaced_branches > 0
+            || self.history_policy == HistoryPolicy::Keep
             || self.state.has_unpruned_rules(rules)
         {
+            self.transport.cut_off_history(unpurged_tips)?;
             self.transport.prune()?;
         }
         self.state.last_prune = LastPrune {

@@ -62,7 +62,8 @@ pub fn filter_branch(
     )?);
 
     let has_scrubbed_projects = scrub_projects(&mut branch.listing, rules)?;
-    branch.needs_replacing |= has_new_scrub || has_scrubbed_projects || !edits.is_empty();
+    branch.needs_purging = has_new_scrub || has_scrubbed_projects || !edits.is_empty();
+    branch.needs_replacing |= branch.needs_purging;
     branch.manifest.applied_scrubs.extend(rules.scrub_ids());
     for ListingEdit { path, new_tree } in edits {
         match new_tree {

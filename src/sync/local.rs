@@ -48,6 +48,14 @@ impl LocalInventory {
         Ok(local)
     }
 
+    /// Treats a project as unreadable, so that nothing is sent from it or received into it.
+    pub fn set_aside(&mut self, project: &ProjectId, reason: &str) {
+        self.projects.remove(project);
+        self.session_trees.remove(project);
+        self.unreadable_projects
+            .insert(project.clone(), reason.to_owned());
+    }
+
     /// Returns the git tree of the copy at `location`, if the archive has one there.
     pub fn session_tree(&self, project: &ProjectId, location: &CopyLocation) -> Option<Oid> {
         self.session_trees.get(project)?.get(location).copied()

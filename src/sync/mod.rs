@@ -20,6 +20,7 @@ mod local;
 mod plain;
 mod quarantine;
 mod receive;
+mod refused_purge;
 mod remote_view;
 mod run;
 mod send;
@@ -40,11 +41,22 @@ pub use run::{sync_automatically, sync_now};
 use state::SyncFolder;
 pub use status::{lasting_failure, status};
 
+use crate::app::App;
 use crate::util::env::Env;
 
 /// Returns whether `deja sync init` has been run on this machine.
 pub fn is_set_up(env: &Env) -> Result<bool> {
     Ok(SyncFolder::new(env).load_state()?.is_some())
+}
+
+/// Returns whether a forget or a scrub has yet to be carried out on the remote.
+pub fn is_remote_purge_pending(app: &App) -> Result<bool> {
+    let Some(state) = SyncFolder::new(&app.env).load_state()? else {
+        return Ok(false);
+    };
+    let rules = app.archive.removal_rules()?;
+    // A sync that refused a branch has not purged that one.
+    Ok(state.is_purge_pending(&rules) || (state.failure.is_some() && !rules.is_empty()))
 }
 
 /// Loads the remote's key. Fails if sync is not set up, or if the remote is not encrypted.

@@ -31,6 +31,8 @@ pub struct Quarantine<'a> {
     fetched_repo: RefCell<Option<Repo>>,
     /// The archive's repositories opened so far, with `None` for one that could not be opened.
     archive_repos: RefCell<HashMap<ProjectId, Option<Repo>>>,
+    /// The projects whose repositories may break the rules, so that their objects are not used.
+    pub unpurged_projects: HashSet<ProjectId>,
 }
 
 /// A session to be read from the remote. Unlike a [`ListedSession`], it does not borrow the branch.
@@ -79,6 +81,7 @@ impl<'a> Quarantine<'a> {
             unpacked_bundles: RefCell::default(),
             fetched_repo: RefCell::default(),
             archive_repos: RefCell::default(),
+            unpurged_projects: HashSet::new(),
         })
     }
 
@@ -92,6 +95,9 @@ impl<'a> Quarantine<'a> {
     }
 
     fn archive_repo(&self, project: &ProjectId) -> Option<Repo> {
+        if self.unpurged_projects.contains(project) {
+            return None;
+        }
         let mut repos = self.archive_repos.borrow_mut();
         repos
             .entry(project.clone())

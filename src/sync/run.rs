@@ -5,6 +5,7 @@ use jiff::Timestamp;
 
 use super::exchange::{Exchange, SyncMode, SyncSummary};
 use super::git::{GitRunner, is_offline_message};
+use super::refused_purge::HistoryPolicy;
 use super::state::{SyncFailure, SyncFolder, SyncState};
 use super::transport::Transport;
 use crate::app::App;
@@ -37,7 +38,14 @@ pub fn sync_now(
     if matches!(mode, SyncMode::Resend) {
         files::remove_if_exists(&transport.mirror_path)?;
     }
+    // A machine that is joining has had no chance to see a refusal lifted.
+    let history_policy = if is_unattended || state.last_success.is_none() {
+        HistoryPolicy::Drop
+    } else {
+        HistoryPolicy::DropAndRetry
+    };
     let exchange = Exchange {
+        history_policy,
         app,
         folder: &folder,
         state: &mut state,

@@ -22,6 +22,8 @@ pub struct BranchWriter<'a> {
     pub quarantine: &'a Quarantine<'a>,
     /// The key to encrypt with, or `None` for a plain remote.
     pub key: Option<&'a SyncKey>,
+    /// A replacement is committed on top of the old branch, so that it needs no force-push.
+    pub keeps_history: bool,
 }
 
 impl BranchWriter<'_> {
@@ -70,12 +72,16 @@ impl BranchWriter<'_> {
         let parent = branch.fetched_commit.filter(|_| !branch.needs_replacing);
         let parent_tree = parent.map(|commit| repo.root_tree_id(commit)).transpose()?;
         let mut manifest = branch.manifest.clone();
+        let commit_parent = parent.or(branch.fetched_commit.filter(|_| self.keeps_history));
         let mut kept_bundles = 0;
         if parent.is_some() {
             kept_bundles = count_bundles_to_keep(&manifest);
             self.unpack_bundles_after(branch, kept_bundles)?;
         } else {
             manifest.epoch = next_epoch(manifest.epoch);
+            let has_removed_data = branch.needs_purging || branch.has_removed_data_in_history();
+            manifest.unpurged_epoch =
+                (commit_parent.is_some() && has_removed_data).then_some(manifest.epoch);
         }
         manifest.wasted_bytes = if parent.is_some() && self.key.is_some() {
             manifest.wasted_bytes + COMMIT_OVERHEAD_BYTES
@@ -106,7 +112,7 @@ impl BranchWriter<'_> {
                 writer.write_tree(&repo, parent_tree, kept_listings, &mut manifest, &listing)?
             }
         };
-        let new_commit = objects.add_commit(root, parent, "Sync")?;
+        let new_commit = objects.add_commit(root, commit_parent, "Sync")?;
         objects.write_missing_as_pack(&repo)?;
         branch.manifest = manifest;
         branch.listing = listing;

@@ -43,6 +43,9 @@ pub struct SyncState {
     pub up_to_date_digest: String,
     #[serde(rename = "pruned")]
     pub last_prune: LastPrune,
+    /// The machines whose branches keep removed data, because the remote refused to replace them.
+    #[serde(rename = "unpurged")]
+    pub branches_with_removed_data: Vec<MachineId>,
     pub last_attempt: Option<Timestamp>,
     pub last_success: Option<Timestamp>,
     /// Why the last sync failed or refused something, if it did.
@@ -52,6 +55,11 @@ pub struct SyncState {
 }
 
 impl SyncState {
+    /// Returns whether the remote may still hold something that was forgotten or scrubbed.
+    pub fn is_purge_pending(&self, rules: &RemovalRules) -> bool {
+        self.has_unpruned_rules(rules) || !self.branches_with_removed_data.is_empty()
+    }
+
     /// Returns whether there are tombstones or scrub rules that no sync has applied to the remote.
     pub fn has_unpruned_rules(&self, rules: &RemovalRules) -> bool {
         !rules.is_empty() && rules.digest != self.last_prune.rules_digest

@@ -86,7 +86,7 @@ pub fn status(app: &App) -> Result<SyncStatus> {
         last_sync: state.last_success,
         machines: machine_statuses(&branches, &state.machine_id),
         pending_sessions: session_keys(&outgoing).len(),
-        pending_purge: state.has_unpruned_rules(&rules) || forget::is_purge_pending(app)?,
+        pending_purge: state.is_purge_pending(&rules) || forget::is_purge_pending(app)?,
         excluded_projects,
         failure: state.failure,
     })

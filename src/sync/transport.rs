@@ -1,6 +1,7 @@
 //! Lists, fetches and pushes the remote's branches, through a local repository that mirrors them.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::fs::File;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -13,7 +14,7 @@ use crate::redact::Redactor;
 use crate::util::files;
 
 /// A machine's branch is this prefix followed by the machine's id.
-const REF_PREFIX: &str = "refs/heads/deja/";
+pub(super) const REF_PREFIX: &str = "refs/heads/deja/";
 
 /// The number of hex digits in a machine's id.
 pub const MACHINE_ID_DIGITS: usize = 16;
@@ -51,6 +52,18 @@ pub struct BranchUpdate {
     pub expected_commit: Option<Oid>,
     pub new_commit: Oid,
 }
+
+/// The error for a push that reached the remote, and that the remote turned down.
+#[derive(Debug)]
+pub struct PushRefused(String);
+
+impl fmt::Display for PushRefused {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for PushRefused {}
 
 /// The connection to a remote. Its user must hold the sync folder's lock to fetch, push or prune a
 /// mirror that other processes share.
@@ -184,11 +197,12 @@ impl<'a> Transport<'a> {
             )?
             .into_stdout()?;
         if let Some(reason) = rejection {
-            bail!(
-                "cannot push to {}; git says: {} {reason}",
-                redact_url(&self.url),
-                output.stderr
-            );
+            let url = redact_url(&self.url);
+            let message = format!("cannot push to {url}; git says: {} {reason}", output.stderr);
+            if reason.starts_with("[remote rejected]") {
+                bail!(PushRefused(message));
+            }
+            bail!(message);
         }
         Ok(conflicts)
     }
@@ -215,6 +229,16 @@ impl<'a> Transport<'a> {
             ));
         }
         args
+    }
+
+    /// Makes the mirror a shallow clone that has no commit before these tips, so that the next
+    /// prune deletes those commits here although the remote keeps them.
+    pub fn cut_off_history(&self, tips: &BranchTips) -> Result<()> {
+        if tips.is_empty() {
+            return Ok(());
+        }
+        let lines: String = tips.values().map(|tip| format!("{tip}\n")).collect();
+        files::write_durably(&self.mirror_path.join("shallow"), lines.as_bytes())
     }
 
     /// Deletes the objects that no branch needs, in the mirror and in a remote on a local disk.
