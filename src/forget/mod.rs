@@ -5,17 +5,21 @@
 
 mod affected;
 mod finish_purge;
+mod project_names;
 mod propagate;
 mod report;
+mod session_names;
 
 use std::collections::HashSet;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use jiff::Timestamp;
 
 pub use affected::{ForgetEffect, affected_sessions};
 pub use finish_purge::{PurgeDepth, finish_purge, is_purge_pending, purge};
+pub use project_names::{projects_to_forget, remember_project_name};
 pub use report::PurgeReport;
+pub use session_names::{UnforgetTarget, session_to_unforget, sessions_to_forget};
 
 use crate::app::App;
 use crate::archive::{ArchiveLock, CatalogRecords, TombstoneState};
@@ -29,10 +33,10 @@ pub fn forget(
     lock: &ArchiveLock,
     keys: &[SessionKey],
     progress: &dyn Progress,
-) -> Result<()> {
+) -> Result<PurgeReport> {
     let message = format!("Forget {}", pluralize(keys.len(), "session"));
     record_tombstones(app, lock, keys, TombstoneState::Forgotten, &message)?;
-    finish_purge(app, lock, false, progress).map(drop)
+    purge(app, lock, PurgeDepth::Pending, progress)
 }
 
 /// Lifts a session's tombstone, so that it is archived again if a source still has it.
@@ -95,35 +99,4 @@ pub fn forgotten_sessions(app: &App) -> Result<Vec<ForgottenSession>> {
         }
     }
     Ok(sessions)
-}
-
-/// Finds the one forgotten session whose id starts with `wanted`, ignoring letter case. An exact
-/// match wins over longer ids.
-pub fn find_forgotten(app: &App, wanted: &str) -> Result<SessionKey> {
-    let wanted = wanted.trim().to_lowercase();
-    let spellings = |key: &SessionKey| {
-        [&key.to_string(), &key.id, key.id_without_prefix()].map(str::to_lowercase)
-    };
-    let is_prefix_match = |key: &SessionKey| {
-        !wanted.is_empty() && spellings(key).iter().any(|id| id.starts_with(&wanted))
-    };
-    let is_exact_match = |key: &SessionKey| spellings(key).contains(&wanted);
-    let mut keys: Vec<_> = forgotten_sessions(app)?
-        .into_iter()
-        .map(|session| session.key)
-        .filter(is_prefix_match)
-        .collect();
-    if keys.iter().any(is_exact_match) {
-        keys.retain(is_exact_match);
-    }
-    ensure!(
-        !keys.is_empty(),
-        "no forgotten session has the id {wanted:?}; `deja forget --list` shows them"
-    );
-    ensure!(
-        keys.len() == 1,
-        "{wanted:?} fits {} forgotten sessions; give more of the id",
-        keys.len()
-    );
-    Ok(keys.remove(0))
 }

@@ -29,7 +29,7 @@ impl PurgeReport {
         }
         let messages: Vec<_> = self.unpurged_projects.values().cloned().collect();
         bail!(
-            "{}\nAll other projects are purged. Run `deja verify --repair`, and then `deja gc` to finish the purge",
+            "{}\nAll other projects are purged. `deja verify` repairs a damaged project and then purges it",
             messages.join("\n")
         )
     }

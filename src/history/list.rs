@@ -96,7 +96,9 @@ fn matches_row_fields(filter: &SessionFilter, row: &SessionRow) -> bool {
         ..
     } = filter;
     agent.as_ref().is_none_or(|agent| row.key.agent == *agent)
-        && session.as_ref().is_none_or(|id| matches_id_prefix(row, id))
+        && session
+            .as_ref()
+            .is_none_or(|id| matches_id_prefix(&row.key, id))
         && filter.role.is_none_or(|role| has_role(row, role))
         && filter.since.is_none_or(|since| row.updated >= since)
         && filter.until.is_none_or(|until| row.started < until)

@@ -10,4 +10,5 @@ mod unpurged;
 
 pub use filter::{RoleFilter, SessionFilter};
 pub use sessions::History;
+pub use short_ids::{is_exact_id, matches_id_prefix};
 pub use transcript::{Transcript, TranscriptMessage};

@@ -4,6 +4,7 @@ use anyhow::{Result, bail};
 
 use super::sessions::History;
 use crate::index::{SessionNumber, SessionRow};
+use crate::model::SessionKey;
 use crate::util::text::ellipsize;
 
 const MIN_SHORT_ID_BYTES: usize = 8;
@@ -19,9 +20,9 @@ fn split_subagent_suffix(id: &str) -> (&str, &str) {
 
 /// Returns whether `typed` is the session's id or the start of it, in a form that
 /// [`History::find`] accepts.
-pub(super) fn matches_id_prefix(row: &SessionRow, typed: &str) -> bool {
+pub fn matches_id_prefix(key: &SessionKey, typed: &str) -> bool {
     let without_agent = typed
-        .strip_prefix(&row.key.agent)
+        .strip_prefix(&key.agent)
         .and_then(|rest| rest.strip_prefix(':'));
     let (typed_start, typed_suffix) = split_subagent_suffix(without_agent.unwrap_or(typed));
     let matches = |id: &str| {
@@ -29,7 +30,12 @@ pub(super) fn matches_id_prefix(row: &SessionRow, typed: &str) -> bool {
         let start = session.get(..typed_start.len());
         start.is_some_and(|start| start.eq_ignore_ascii_case(typed_start)) && suffix == typed_suffix
     };
-    !typed_start.is_empty() && (matches(&row.key.id) || matches(row.key.id_without_prefix()))
+    !typed_start.is_empty() && (matches(&key.id) || matches(key.id_without_prefix()))
+}
+
+/// Returns whether `typed` is the session's whole id, in any of its forms.
+pub fn is_exact_id(key: &SessionKey, typed: &str) -> bool {
+    [&key.id, key.id_without_prefix(), &key.to_string()].contains(&typed)
 }
 
 impl History<'_> {
@@ -64,12 +70,9 @@ impl History<'_> {
             .rows()
             .map(|(_, row)| row)
             .filter(|row| agent.is_none_or(|agent| row.key.agent == agent))
-            .filter(|row| matches_id_prefix(row, typed))
+            .filter(|row| matches_id_prefix(&row.key, typed))
             .collect();
-        let is_exact = |row: &&SessionRow| {
-            let key = &row.key;
-            [&key.id, key.id_without_prefix(), &key.to_string()].contains(&typed)
-        };
+        let is_exact = |row: &&SessionRow| is_exact_id(&row.key, typed);
         if found.iter().any(is_exact) {
             found.retain(is_exact);
         }

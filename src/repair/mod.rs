@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::app::App;
 use crate::archive::{RepairReport, Repo};
+use crate::forget::{self, PurgeDepth};
 use crate::model::ProjectId;
 use crate::util::files;
 use crate::util::progress::Progress;
@@ -57,6 +58,11 @@ fn repair_with_donors(
         report.lost.extend(lost);
     }
     app.archive.empty_trash(&lock)?;
+    // A damaged project may have missed a forget or a scrub.
+    let purge_report = forget::purge(app, &lock, PurgeDepth::Pending, progress)?;
+    for message in purge_report.unpurged_projects.values() {
+        progress.warn(message);
+    }
     // The index is rebuilt, because it lacks whatever was unreadable when it was built.
     app.update_index(&lock, true, progress)?;
     Ok(report)

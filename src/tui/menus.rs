@@ -4,11 +4,15 @@ use super::command::PendingCommand;
 use super::menu::{Menu, MenuAction};
 use super::text::{ACCENT, PLAIN, safe_span};
 use crate::agents::Agent;
+use crate::forget::{self, ForgetEffect};
 use crate::history::History;
 use crate::index::SessionRow;
 use crate::util::text::pluralize;
 use crate::view::{self, SessionFamily, agent_name};
 use crate::{agents, install};
+
+/// The forget menu names at most this many of the other sessions that it reaches.
+const MAX_LISTED_LINKED_SESSIONS: usize = 5;
 
 /// Shows an error message.
 pub fn error_menu(error: &str) -> Menu {
@@ -114,19 +118,34 @@ pub fn linked_sessions_menu(history: &History, row: &SessionRow) -> Option<Menu>
 
 /// Asks for confirmation before the session is forgotten.
 pub fn forget_menu(history: &History, row: &SessionRow) -> Menu {
-    let linked_count = match crate::forget::affected_sessions(history, &[row]) {
-        Ok(affected) => affected.len() - 1,
+    let affected = match forget::affected_sessions(history, &[row]) {
+        Ok(affected) => affected,
         Err(error) => return error_menu(&format!("{error:#}")),
     };
-    let linked_warning = match linked_count {
-        0 => String::new(),
-        _ => format!(
-            " This also reaches {}.",
-            pluralize(linked_count, "linked session")
-        ),
+    let linked = &affected[1..];
+    let mut warning = "It is deleted from the archive for good, on every machine.".to_owned();
+    if !linked.is_empty() {
+        warning += &format!(
+            " This also reaches {}:",
+            pluralize(linked.len(), "linked session")
+        );
+    }
+    let describe = |(row, effect): &(&SessionRow, ForgetEffect)| {
+        let outcome = match effect {
+            ForgetEffect::LosesInheritedTurns => "loses the inherited turns",
+            _ => "is deleted",
+        };
+        format!("{} {outcome}", history.short_id(row))
     };
-    let warning =
-        format!("It is deleted from the archive for good, on every machine.{linked_warning}");
+    let mut lines = vec![row.title.clone(), String::new(), warning];
+    lines.extend(linked.iter().take(MAX_LISTED_LINKED_SESSIONS).map(describe));
+    if linked.len() > MAX_LISTED_LINKED_SESSIONS {
+        lines.push(format!(
+            "and {} more",
+            linked.len() - MAX_LISTED_LINKED_SESSIONS
+        ));
+    }
+    lines.push(String::new());
     let command = PendingCommand {
         success_message: Some(format!("Forgot {}", history.short_id(row))),
         ..PendingCommand::new(&["forget", "--session", &row.key.to_string(), "--yes"])
@@ -135,7 +154,8 @@ pub fn forget_menu(history: &History, row: &SessionRow) -> Menu {
         ("Keep it".to_owned(), MenuAction::Close),
         ("Forget it".to_owned(), MenuAction::Run(command)),
     ];
-    Menu::new("Forget", &[&row.title, "", &warning, ""], items)
+    let lines: Vec<_> = lines.iter().map(String::as_str).collect();
+    Menu::new("Forget", &lines, items)
 }
 
 /// Offers to connect deja to the installed agents that lack its hooks. It returns `None` if there

@@ -2,11 +2,13 @@
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io::Write;
 
 use anyhow::Result;
 use jiff::Timestamp;
 
+use crate::agents;
 use crate::app::App;
 use crate::cli::args::canonical_agent_id;
 use crate::cli::output::progress::TerminalProgress;
@@ -15,13 +17,20 @@ use crate::cli::output::table::print_table;
 use crate::cli::prompt::confirm;
 use crate::cli::purge_remote::purge_remote;
 use crate::cli::ui::Ui;
-use crate::forget::{self, ForgetEffect};
+use crate::forget::{self, ForgetEffect, PurgeDepth, PurgeReport, UnforgetTarget};
 use crate::history::History;
-use crate::index::SessionRow;
+use crate::index::{ProjectNumber, SessionRow};
 use crate::model::{SessionKey, SessionKind};
+use crate::sync;
 use crate::util::dates;
 use crate::util::env::Env;
+use crate::util::progress::Progress;
 use crate::util::text::{escape_controls, pluralize};
+
+/// A word of at least this many hex digits is an id, even if they are all letters.
+const MIN_HEX_ID_DIGITS: usize = 7;
+/// The flags that `deja forget` shares with `deja search`, each of which takes a value.
+const SEARCH_FLAGS: [&str; 3] = ["--project", "--agent", "--harness"];
 
 /// Permanently delete sessions from the archive on all machines
 ///
@@ -31,19 +40,22 @@ use crate::util::text::{escape_controls, pluralize};
 #[derive(clap::Args, Debug)]
 #[command(group = clap::ArgGroup::new("what").required(true).multiple(true))]
 pub struct ForgetArgs {
+    /// The IDs or ID prefixes of the sessions to delete
+    #[arg(value_name = "ID", value_parser = parse_name, group = "what")]
+    ids: Vec<String>,
     /// Delete the session with this ID or ID prefix; can be repeated
-    #[arg(long, value_name = "ID", group = "what")]
+    #[arg(long, value_name = "ID", value_parser = parse_name, group = "what")]
     session: Vec<String>,
-    /// Delete the sessions of this project
-    #[arg(long, value_name = "NAME", group = "what")]
+    /// Delete the sessions of this project: its exact name, its ID or its top folder
+    #[arg(long, value_name = "NAME", value_parser = parse_name, group = "what")]
     project: Option<String>,
-    /// Delete the sessions last active before this time: a duration such as 90d, or a date
+    /// Delete the sessions last active before this time: a duration such as 90d or 6mo, or a date
     #[arg(long, value_name = "WHEN", value_parser = dates::parse_cutoff, group = "what")]
     before: Option<Timestamp>,
     /// Only delete sessions of this agent
-    #[arg(long = "harness", visible_alias = "agent", value_name = "ID")]
+    #[arg(long = "harness", visible_alias = "agent", value_name = "ID", value_parser = parse_name)]
     agent: Option<String>,
-    /// If an ID prefix or a project name is ambiguous, delete all matches
+    /// If several sessions have the ID prefix, or several projects the name, delete them all
     #[arg(long)]
     all_matches: bool,
     /// List the sessions that would be deleted, without deleting them
@@ -56,33 +68,115 @@ pub struct ForgetArgs {
     #[arg(long, group = "what", exclusive = true)]
     list: bool,
     /// Archive a forgotten session again, if its agent still has it
-    #[arg(long, value_name = "ID", group = "what", conflicts_with_all = ["session", "project", "before", "dry_run"])]
+    #[arg(long, value_name = "ID", value_parser = parse_name, group = "what", conflicts_with_all = ["ids", "session", "project", "before", "dry_run"])]
     unforget: Option<String>,
+}
+
+impl ForgetArgs {
+    fn session_ids(&self) -> impl Iterator<Item = &String> {
+        self.ids.iter().chain(&self.session)
+    }
+
+    fn has_session_ids(&self) -> bool {
+        self.session_ids().next().is_some()
+    }
+}
+
+/// Refuses a blank name, which usually comes from a shell variable that is not set.
+fn parse_name(text: &str) -> Result<String, &'static str> {
+    match text.trim() {
+        "" => Err("it is empty, so nothing was changed"),
+        name => Ok(name.to_owned()),
+    }
+}
+
+/// Returns whether the arguments after `forget` are for this command. They are a search if they
+/// include an ordinary word and no flag that only this command has, as in `forget about the cache`.
+pub fn accepts_words(args: &[OsString]) -> bool {
+    let command = <ForgetArgs as clap::Args>::augment_args(clap::Command::new("forget"));
+    let is_own_flag = |arg: &str| {
+        let name = arg.split('=').next().unwrap_or(arg);
+        let mut long_names = command.get_arguments().filter_map(clap::Arg::get_long);
+        matches!(name, "-y" | "-h" | "--help")
+            || long_names.any(|long| name.strip_prefix("--") == Some(long))
+    };
+    let mut has_ordinary_word = false;
+    let mut args = args.iter().map(|arg| arg.to_string_lossy());
+    while let Some(arg) = args.next() {
+        if SEARCH_FLAGS.contains(&&*arg) {
+            args.next();
+        } else if is_own_flag(&arg) && !SEARCH_FLAGS.iter().any(|flag| arg.starts_with(flag)) {
+            return true;
+        } else {
+            has_ordinary_word |= arg.split_whitespace().any(is_ordinary_word);
+        }
+    }
+    !has_ordinary_word
+}
+
+/// Returns whether a word is only letters and a sentence's punctuation, unlike an id or a flag.
+fn is_ordinary_word(word: &str) -> bool {
+    let is_hex_id = word.len() >= MIN_HEX_ID_DIGITS && word.chars().all(|c| c.is_ascii_hexdigit());
+    let is_prose = |c: char| c.is_alphabetic() || "'’\",.?!".contains(c);
+    !is_hex_id && word.chars().all(is_prose)
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: ForgetArgs) -> Result<()> {
     let app = App::open(env)?;
     if args.list {
-        list_forgotten(ui, &app)
-    } else if let Some(id) = &args.unforget {
-        unforget(ui, &app, id)
-    } else {
-        forget_sessions(ui, env, &app, &args)
+        return list_forgotten(ui, &app);
+    }
+    let history = open_complete_history(&app)?;
+    let agent = args.agent.as_deref().map(canonical_agent_id);
+    match &args.unforget {
+        Some(id) => unforget(ui, &history, id, agent.as_deref()),
+        None => forget_sessions(ui, &history, &args, agent.as_deref()),
     }
 }
 
-/// Shows what the flags select, asks for confirmation, and deletes it here and on the remote.
-fn forget_sessions(ui: &mut Ui, env: &Env, app: &App, args: &ForgetArgs) -> Result<()> {
+/// Opens the history with every session in it. Unlike a search, this waits for a snapshot that is
+/// under way, whose sessions would otherwise be missed.
+fn open_complete_history(app: &App) -> Result<History<'_>> {
     let progress = TerminalProgress::new();
+    drop(app.lock(&progress)?);
     // Excluded sessions are hidden but still archived, so they can be forgotten too.
-    let history = app.fresh_history(&progress)?.with_hidden();
-    let selected = select_sessions(&history, args)?;
-    if selected.is_empty() {
-        ui.note("No session matches, so nothing was forgotten.");
-        return Ok(());
+    Ok(app.fresh_history(&progress)?.with_hidden())
+}
+
+/// What the flags select.
+#[derive(Default)]
+struct Selection<'h> {
+    /// The archived sessions that satisfy all the flags, newest first.
+    rows: Vec<&'h SessionRow>,
+    /// The projects that `--project` names.
+    projects: Vec<ProjectNumber>,
+    /// The named sessions and projects that an earlier forget has removed.
+    already_forgotten: Vec<String>,
+}
+
+/// Shows what the flags select, asks for confirmation, and deletes it here and on the remote.
+fn forget_sessions(
+    ui: &mut Ui,
+    history: &History,
+    args: &ForgetArgs,
+    agent: Option<&str>,
+) -> Result<()> {
+    let (app, progress) = (history.app, TerminalProgress::new());
+    let selection = select_sessions(history, args, agent)?;
+    for name in &selection.already_forgotten {
+        writeln!(ui, "{} was forgotten earlier.", escape_controls(name))?;
     }
-    let affected = forget::affected_sessions(&history, &selected)?;
-    print_affected(ui, &history, &affected)?;
+    if selection.rows.is_empty() {
+        if selection.already_forgotten.is_empty() {
+            ui.note("No session matches, so nothing was forgotten.");
+        }
+        if args.dry_run {
+            return Ok(());
+        }
+        return finish_earlier_forget(ui, app, &progress);
+    }
+    let affected = forget::affected_sessions(history, &selection.rows)?;
+    print_affected(ui, history, &affected)?;
     let deleted = affected
         .iter()
         .filter(|(_, effect)| *effect != ForgetEffect::LosesInheritedTurns);
@@ -93,43 +187,82 @@ fn forget_sessions(ui: &mut Ui, env: &Env, app: &App, args: &ForgetArgs) -> Resu
     if !args.yes {
         confirm(ui, &format!("Delete {sessions} for good?"))?;
     }
+    ui.flush()?;
 
-    let keys: Vec<_> = selected
+    let keys: Vec<_> = selection
+        .rows
         .iter()
         .filter(|row| row.diverged_copy.is_none())
         .map(|row| row.key.clone())
         .collect();
-    forget::forget(app, &app.lock(&progress)?, &keys, &progress)?;
+    let lock = app.lock(&progress)?;
+    if let Some(name) = &args.project {
+        forget::remember_project_name(history, &lock, name, &selection.projects)?;
+    }
+    let report = forget::forget(app, &lock, &keys, &progress)?;
+    drop(lock);
     writeln!(
         ui,
         "Forgot {sessions}. The agent's own files are untouched, and are not archived again."
     )?;
-    let is_whole_project =
-        args.project.is_some() && args.before.is_none() && args.session.is_empty();
-    if is_whole_project {
-        let exclude_file = env.display_path(&env.config_dir().join("exclude"));
-        ui.note(format!(
-            "To keep the project's later sessions out too, add its name to {exclude_file}."
-        ));
+    if args.project.is_some() && args.before.is_none() && !args.has_session_ids() {
+        ui.note(
+            "To keep the project's later sessions out too, run `deja exclude` with its folder.",
+        );
     }
-    purge_remote(ui, env)
+    purge_remote_and_report(ui, &app.env, &report)
 }
 
-/// Returns the sessions that satisfy all the flags, newest first.
-fn select_sessions<'h>(history: &'h History, args: &ForgetArgs) -> Result<Vec<&'h SessionRow>> {
-    let agent = args.agent.as_deref().map(canonical_agent_id);
-    let mut rows = if args.session.is_empty() {
-        top_level_sessions(history)
-    } else {
-        sessions_by_id(history, args, agent.as_deref())?
-    };
+/// Does what an earlier forget has left undone, so that repeating a failed command finishes it.
+fn finish_earlier_forget(ui: &mut Ui, app: &App, progress: &dyn Progress) -> Result<()> {
+    let report = forget::purge(app, &app.lock(progress)?, PurgeDepth::Pending, progress)?;
+    if sync::is_remote_purge_pending(app)? {
+        return purge_remote_and_report(ui, &app.env, &report);
+    }
+    report.ensure_complete()
+}
+
+/// Purges the remote even if a project here could not be purged, and fails unless both are done.
+fn purge_remote_and_report(ui: &mut Ui, env: &Env, report: &PurgeReport) -> Result<()> {
+    match (purge_remote(ui, env), report.ensure_complete()) {
+        (Err(remote_error), Err(local_error)) => {
+            ui.note(format!("deja: {remote_error:#}"));
+            Err(local_error)
+        }
+        (remote, local) => remote.and(local),
+    }
+}
+
+fn select_sessions<'h>(
+    history: &'h History,
+    args: &ForgetArgs,
+    agent: Option<&str>,
+) -> Result<Selection<'h>> {
+    // A misspelt agent would match nothing, which must not pass for success.
+    if let Some(agent) = agent
+        && !history.rows().any(|(_, row)| row.key.agent == agent)
+    {
+        agents::find(agent)?;
+    }
+    let mut selection = Selection::default();
+    let rows = &mut selection.rows;
+    if !args.has_session_ids() {
+        *rows = top_level_sessions(history);
+    }
+    for id in args.session_ids() {
+        let named = forget::sessions_to_forget(history, id, agent, args.all_matches)?;
+        rows.extend(named.archived);
+        let forgotten = named.forgotten.iter().map(ToString::to_string);
+        selection.already_forgotten.extend(forgotten);
+    }
     if let Some(name) = &args.project {
-        let projects = if args.all_matches {
-            history.projects_named(name)
-        } else {
-            vec![history.find_project(name)?]
-        };
-        rows.retain(|row| projects.contains(&history.project_of(row)));
+        selection.projects = forget::projects_to_forget(history, name, args.all_matches)?;
+        rows.retain(|row| selection.projects.contains(&history.project_of(row)));
+        if selection.projects.is_empty() {
+            selection
+                .already_forgotten
+                .push(format!("The project {name}"));
+        }
     }
     if let Some(before) = args.before {
         // A session's diverged copies are deleted with it, so they must be old enough too.
@@ -141,30 +274,12 @@ fn select_sessions<'h>(history: &'h History, args: &ForgetArgs) -> Result<Vec<&'
                     .is_none_or(|time| *time < before)
         });
     }
-    if let Some(agent) = &agent {
-        rows.retain(|row| row.key.agent == *agent);
+    if let Some(agent) = agent {
+        rows.retain(|row| row.key.agent == agent);
     }
     rows.sort_by_key(|row| (Reverse(row.updated), &row.key));
     rows.dedup_by_key(|row| &row.key);
-    Ok(rows)
-}
-
-/// Returns the sessions that the `--session` flags name. It fails if one of them matches none.
-fn sessions_by_id<'h>(
-    history: &'h History,
-    args: &ForgetArgs,
-    agent: Option<&str>,
-) -> Result<Vec<&'h SessionRow>> {
-    let mut rows = Vec::new();
-    for id in &args.session {
-        let matches = history.find_sessions(id, agent);
-        if args.all_matches && !matches.is_empty() {
-            rows.extend(matches);
-        } else {
-            rows.push(history.find_session(id, agent)?);
-        }
-    }
-    Ok(rows)
+    Ok(selection)
 }
 
 /// Returns all sessions except diverged copies and subagents whose parent is archived. Those are
@@ -221,7 +336,7 @@ fn list_forgotten(ui: &mut Ui, app: &App) -> Result<()> {
         ui.note("No session has been forgotten.");
     }
     if forget::is_purge_pending(app)? {
-        ui.note("A purge was interrupted. `deja gc` finishes it.");
+        ui.note("A purge was interrupted, or waits for a damaged project. `deja gc` finishes it.");
     }
     let rows = forgotten.iter().map(|session| {
         let date = session
@@ -233,9 +348,15 @@ fn list_forgotten(ui: &mut Ui, app: &App) -> Result<()> {
 }
 
 /// Lifts a session's tombstone, takes a snapshot, and says whether the session is back.
-fn unforget(ui: &mut Ui, app: &App, id: &str) -> Result<()> {
-    let key = forget::find_forgotten(app, id)?;
-    let progress = TerminalProgress::new();
+fn unforget(ui: &mut Ui, history: &History, id: &str, agent: Option<&str>) -> Result<()> {
+    let key = match forget::session_to_unforget(history, id, agent)? {
+        UnforgetTarget::Forgotten(key) => key,
+        UnforgetTarget::NotForgotten(key) => {
+            let key = key.to_string();
+            return Ok(writeln!(ui, "{} is not forgotten.", escape_controls(&key))?);
+        }
+    };
+    let (app, progress) = (history.app, TerminalProgress::new());
     forget::unforget(app, &app.lock(&progress)?, &key)?;
 
     let key = key.to_string();

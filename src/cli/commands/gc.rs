@@ -9,7 +9,7 @@ use crate::archive::RepackMode;
 use crate::cli::output::progress::TerminalProgress;
 use crate::cli::output::table::format_bytes;
 use crate::cli::ui::Ui;
-use crate::forget;
+use crate::forget::{self, PurgeDepth};
 use crate::util::env::Env;
 use crate::util::progress::Progress;
 use crate::util::text::pluralize;
@@ -25,7 +25,7 @@ pub fn run(ui: &mut Ui, env: &Env, _: GcArgs) -> Result<()> {
     let app = App::open(env)?;
     let progress = TerminalProgress::new();
     let lock = app.lock(&progress)?;
-    forget::finish_purge(&app, &lock, true, &progress)?;
+    let purge_report = forget::purge(&app, &lock, PurgeDepth::AllSessions, &progress)?;
 
     let projects = app.archive.tips()?;
     progress.start("Repacking", projects.len() as u64);
@@ -42,6 +42,7 @@ pub fn run(ui: &mut Ui, env: &Env, _: GcArgs) -> Result<()> {
     }
     let (before, after) = (format_bytes(bytes_before), format_bytes(bytes_after));
     writeln!(ui, "The archive took {before} and now takes {after}.")?;
+    purge_report.ensure_complete()?;
     ensure!(
         failures == 0,
         "could not repack {}; `deja verify` checks for damage",

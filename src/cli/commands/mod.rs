@@ -12,7 +12,7 @@ pub mod exclude;
 mod export;
 mod files;
 mod fix;
-mod forget;
+pub mod forget;
 mod friction;
 mod gc;
 mod handoff;
