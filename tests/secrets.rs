@@ -119,6 +119,36 @@ fn a_scrub_reaches_names_and_metadata_and_they_stay_clean() {
 }
 
 #[test]
+fn the_pieces_of_a_streamed_reply_are_masked_afterwards() {
+    let home = Home::new();
+    let mut session = Kimi::new("s1", "shop");
+    session.user("What were they?");
+    for piece in [
+        "They are goose",
+        "berry-jam and ACME-7f3K9",
+        "q2Lm8Zx41Tb, door=walrus.",
+    ] {
+        session.part(piece);
+    }
+    session.turn("Thanks", "Welcome.").save(&home);
+    home.ok("snapshot");
+    home.remove_sources_and_cache();
+
+    home.pipe("scrub", "gooseberry-jam")
+        .success()
+        .has("Scrubbed it from 1 session");
+    home.write(SETTINGS, CUSTOM_RULES);
+    home.ok("secrets --scrub --yes")
+        .has("streamed")
+        .has("Redacted 1 session.");
+    for piece in ["goose", "berry-jam", "7f3K9", "q2Lm8Zx", "walrus"] {
+        assert!(!home.any_object_contains(piece), "{piece}");
+    }
+    assert!(home.archive_or_cache_contains("They are *****"));
+    home.assert_intact();
+}
+
+#[test]
 fn a_scrub_says_where_a_string_must_remain() {
     let home = Home::new();
     let mut session = Claude::new("kingfisher-1", "sandpiper");

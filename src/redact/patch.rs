@@ -28,7 +28,19 @@ pub struct RedactionPatch {
 struct Replacement {
     start: usize,
     end: usize,
-    kind: String,
+    /// Without a kind, the range is a fragment of a streamed secret, and is filled with `*`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    kind: Option<String>,
+}
+
+impl Replacement {
+    /// Returns what takes the place of the range in `text`.
+    fn new_text(&self, text: &[u8]) -> String {
+        match &self.kind {
+            Some(kind) => format!("{MARKER_PREFIX}{kind}]"),
+            None => "*".repeat(text.get(self.start..self.end).map_or(0, <[u8]>::len)),
+        }
+    }
 }
 
 impl RedactionPatch {
@@ -43,7 +55,7 @@ impl RedactionPatch {
         let to_replacement = |secret: &SecretMatch| Replacement {
             start: secret.range.start,
             end: secret.range.end,
-            kind: secret.kind.to_owned(),
+            kind: Some(secret.kind.to_owned()),
         };
         let passes = passes
             .iter()
@@ -55,14 +67,33 @@ impl RedactionPatch {
         })
     }
 
+    /// Records that `masked` is `original` with some bytes overwritten by `*`.
+    pub fn for_masking(original: &[u8], masked: &[u8]) -> Self {
+        let mut ranges: Vec<Replacement> = Vec::new();
+        let pairs = original.iter().zip(masked).enumerate();
+        for (position, _) in pairs.filter(|(_, (before, after))| before != after) {
+            match ranges.last_mut().filter(|last| last.end == position) {
+                Some(last) => last.end += 1,
+                None => ranges.push(Replacement {
+                    start: position,
+                    end: position + 1,
+                    kind: None,
+                }),
+            }
+        }
+        Self {
+            length: original.len(),
+            passes: vec![ranges],
+            result: blake3::hash(masked).to_string(),
+        }
+    }
+
     /// Returns the redacted text, if `text` is the one that this patch was made for.
     pub(super) fn apply(&self, text: &[u8]) -> Option<Vec<u8>> {
         let mut patched = text.to_vec();
         for pass in &self.passes {
-            let to_marker = |Replacement { start, end, kind }: &Replacement| {
-                (*start..*end, format!("{MARKER_PREFIX}{kind}]"))
-            };
-            patched = splice(&patched, pass.iter().map(to_marker))?;
+            let replace = |part: &Replacement| (part.start..part.end, part.new_text(&patched));
+            patched = splice(&patched, pass.iter().map(replace))?;
         }
         (blake3::hash(&patched).to_hex().as_str() == self.result).then_some(patched)
     }

@@ -7,12 +7,16 @@ use anyhow::Result;
 use serde::Serialize;
 
 use super::scrub::{ensure_exclusions_survive, record_and_purge};
+use super::streamed::mask_streamed_secrets;
 use crate::app::App;
 use crate::archive::{CopyPart, StoredSession};
 use crate::forget::PurgeReport;
 use crate::model::SessionKey;
 use crate::redact::{Inspection, RedactionPatch, Redactor, redacted_kinds};
 use crate::util::progress::Progress;
+
+/// The kind under which the fragments of a streamed secret are listed until they are masked.
+const STREAMED_KIND: &str = "streamed";
 
 /// How often secrets of one kind occur.
 #[derive(Clone, Copy, Default, Serialize)]
@@ -76,14 +80,26 @@ struct CopyFindings {
 }
 
 impl CopyFindings {
-    fn of(stored: &StoredSession, redactor: &Redactor) -> Result<Self> {
+    fn of(agent_id: &str, stored: &StoredSession, redactor: &Redactor) -> Result<Self> {
         let mut findings = Self::default();
+        let masked_chunks = mask_streamed_secrets(agent_id, stored, redactor)?;
         stored.for_each_file(|file| {
             if file.part != CopyPart::Metadata {
                 findings.count_markers(&file.content, file.part);
-                findings.add_unredacted(redactor.inspect_object(&file.content));
+                // A chunk that is to be masked gets its other patch afterwards.
+                let masked = masked_chunks.get(&blake3::hash(&file.content));
+                let content = masked.map_or(&file.content, |chunk| &chunk.content);
+                findings.add_unredacted(redactor.inspect_object(content));
             }
         })?;
+        for chunk in masked_chunks.into_values() {
+            findings
+                .kinds
+                .entry(STREAMED_KIND.to_owned())
+                .or_default()
+                .unredacted += 1;
+            findings.remedies.patches.insert(chunk.patch);
+        }
         let session = stored.session()?;
         let tags = session.note.into_iter().flat_map(|note| note.tags);
         let labels = [session.title, session.headline].into_iter().flatten();
@@ -124,9 +140,9 @@ impl CopyFindings {
 /// Searches every copy of the wanted sessions. The rules apply even if redaction is turned off.
 pub fn find_secrets(app: &App, is_wanted: impl Fn(&SessionKey) -> bool) -> Result<Findings> {
     let redactor = Redactor::new(true).with_custom_rules(&app.config.custom_redaction);
-    let survey = app
-        .archive
-        .survey_copies(is_wanted, |_, stored| CopyFindings::of(stored, &redactor))?;
+    let survey = app.archive.survey_copies(is_wanted, |location, stored| {
+        CopyFindings::of(&location.key.agent, stored, &redactor)
+    })?;
     let mut findings = Findings {
         problems: survey.problems,
         ..Findings::default()

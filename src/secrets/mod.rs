@@ -5,6 +5,7 @@
 
 mod findings;
 mod scrub;
+mod streamed;
 
 pub use findings::{Findings, SecretCounts, find_secrets, redact_findings};
 pub use scrub::{ScrubReport, scrub_strings};

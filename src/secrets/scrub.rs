@@ -1,10 +1,11 @@
 //! Scrubs strings that the user has given, and checks where they were and where they remain.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 
+use super::streamed::mask_streamed_secrets;
 use crate::app::App;
 use crate::archive::{ArchiveLock, CopyLocation, StoredSession, scrub_metadata};
 use crate::forget::{self, PurgeDepth, PurgeReport};
@@ -42,10 +43,10 @@ pub fn scrub_strings(
     let spellings = Vec::from_iter(strings.iter().flat_map(|string| spellings_of(string)));
     let lock = app.lock(progress)?;
     ensure_exclusions_survive(app, &spellings, &[])?;
-    let before = search.find_places(app, |_| true)?;
-    let purge = record_and_purge(app, &lock, &spellings, Vec::new(), progress)?;
+    let (before, patches) = search.find_places(app, |_| true)?;
+    let purge = record_and_purge(app, &lock, &spellings, Vec::from_iter(patches), progress)?;
     let was_holder = |key: &SessionKey| before.iter().any(|places| places.sessions.contains(key));
-    let after = search.find_places(app, was_holder)?;
+    let (after, _) = search.find_places(app, was_holder)?;
 
     let rules = app.archive.removal_rules()?;
     let slow_rule_count = rules
@@ -135,6 +136,14 @@ fn string_rules<'a>(strings: impl IntoIterator<Item = &'a String>) -> Result<Vec
     strings.into_iter().map(to_rule).collect()
 }
 
+/// What a [`StringSearch`] has found in one copy of a session.
+struct FoundInCopy {
+    /// The index of each string that the copy holds.
+    strings: BTreeSet<usize>,
+    /// These patches mask the strings that are split across streamed records.
+    patches: Vec<RedactionPatch>,
+}
+
 /// Searches the archive's objects for several strings at once.
 struct StringSearch {
     /// This finds any of the strings, and so picks out the texts worth a closer look.
@@ -155,19 +164,21 @@ impl StringSearch {
         })
     }
 
-    /// Returns the places of each string among the projects and the wanted sessions. What cannot be
-    /// read is left out here, because the purge reports it.
+    /// Returns the places of each string among the projects and the wanted sessions, and the patches
+    /// for streamed fragments. What cannot be read is left out here, because the purge reports it.
     fn find_places(
         &self,
         app: &App,
         is_wanted: impl Fn(&SessionKey) -> bool,
-    ) -> Result<Vec<Places>> {
+    ) -> Result<(Vec<Places>, HashSet<RedactionPatch>)> {
         let survey = app.archive.survey_copies(is_wanted, |location, stored| {
             self.find_in_copy(location, stored)
         })?;
         let mut places = vec![Places::default(); self.each.len()];
+        let mut patches = HashSet::new();
         for (key, found) in survey.copies {
-            for index in found {
+            patches.extend(found.patches);
+            for index in found.strings {
                 places[index].sessions.insert(key.clone());
             }
         }
@@ -176,21 +187,27 @@ impl StringSearch {
                 places[index].projects.insert(project.id.clone());
             }
         }
-        Ok(places)
+        Ok((places, patches))
     }
 
-    fn find_in_copy(
-        &self,
-        location: &CopyLocation,
-        stored: &StoredSession,
-    ) -> Result<BTreeSet<usize>> {
+    fn find_in_copy(&self, location: &CopyLocation, stored: &StoredSession) -> Result<FoundInCopy> {
         let mut found = BTreeSet::new();
         found.extend(self.find_in(location.native_key().id.as_bytes()));
         stored.for_each_file(|file| {
             found.extend(self.find_in(file.path.as_bytes()));
             found.extend(self.find_in(&file.content));
         })?;
-        Ok(found)
+        let mask = |scrubber| mask_streamed_secrets(&location.key.agent, stored, scrubber);
+        let patches = Vec::from_iter(mask(&self.any)?.into_values().map(|chunk| chunk.patch));
+        for (index, scrubber) in self.each.iter().enumerate() {
+            if !patches.is_empty() && !found.contains(&index) && !mask(scrubber)?.is_empty() {
+                found.insert(index);
+            }
+        }
+        Ok(FoundInCopy {
+            strings: found,
+            patches,
+        })
     }
 
     fn find_in_project(&self, project: &Project) -> Result<Vec<usize>> {
