@@ -48,5 +48,6 @@ mod settings;
 mod stats;
 mod sync;
 mod tui;
+mod unmarked_forks;
 mod web_view;
 mod wiring;

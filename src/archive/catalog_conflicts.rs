@@ -3,6 +3,7 @@
 use anyhow::{Result, bail, ensure};
 
 use super::catalog::parse_record;
+use super::forgotten_turns::{FORGOTTEN_TURNS_FOLDER, ForgottenTurnsRecord};
 use super::git::is_safe_name;
 use super::project_merges::{MERGES_FOLDER, MergeRecord};
 use super::removal_rules::{SCRUBS_FOLDER, TOMBSTONES_FOLDER, Tombstone, is_scrub_folder};
@@ -22,8 +23,8 @@ pub fn record_supersedes(path: &str, theirs: &str, ours: Option<&str>) -> Result
     let Some(ours) = ours else {
         return Ok(true);
     };
-    // A scrub rule or run is never replaced.
-    if is_scrub_folder(components[0]) {
+    // A record that holds fingerprints is never replaced.
+    if is_scrub_folder(components[0]) || components[0] == FORGOTTEN_TURNS_FOLDER {
         return Ok(false);
     }
     // The text breaks ties, so that all machines make the same choice.
@@ -38,6 +39,10 @@ fn record_precedence(path: &str, components: &[&str], text: &str) -> Result<(i12
             Ok((merge.time.as_nanosecond(), 0))
         }
         [TOMBSTONES_FOLDER, _, _, _] => Ok(parse_record::<Tombstone>(path, text)?.precedence()),
+        [FORGOTTEN_TURNS_FOLDER, _, _, _, _] => {
+            ForgottenTurnsRecord::parse(path, text)?;
+            Ok((0, 0))
+        }
         [SCRUBS_FOLDER, _] => {
             parse_record::<ScrubFingerprint>(path, text)?;
             Ok((0, 0))

@@ -82,6 +82,11 @@ pub struct Turn<P = TurnPart> {
     pub parts: Vec<P>,
     #[serde(flatten)]
     pub flags: TurnFlags,
+    /// The number of leading messages that deja found to be copies, although the agent did not mark
+    /// them. If that is all of them, the turn is also inherited.
+    #[serde(default, skip_serializing_if = "is_default")]
+    #[serde(rename = "copied")]
+    pub copied_messages: usize,
     #[serde(flatten)]
     pub unknown: UnknownFields,
 }
@@ -102,6 +107,21 @@ impl Turn {
             .map(|part| part.message_count as usize)
             .sum()
     }
+
+    /// Returns the number of leading messages that came from another session.
+    pub fn inherited_message_count(&self) -> usize {
+        if self.flags.is_inherited {
+            self.message_count()
+        } else {
+            self.copied_messages.min(self.message_count())
+        }
+    }
+
+    /// Records that the first `count` messages are copies of another session's.
+    pub fn mark_copied(&mut self, count: usize) {
+        self.copied_messages = count;
+        self.flags.is_inherited |= count > 0 && count >= self.message_count();
+    }
 }
 
 impl<P> Turn<P> {
@@ -112,6 +132,7 @@ impl<P> Turn<P> {
             reader_version: self.reader_version,
             parts,
             flags: self.flags,
+            copied_messages: self.copied_messages,
             unknown: self.unknown.clone(),
         }
     }

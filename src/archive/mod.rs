@@ -9,10 +9,13 @@ mod compress;
 mod copies;
 mod copy_files;
 mod copy_location;
+mod detach_fork;
 mod draft;
+mod forgotten_turns;
 mod git;
 mod headline;
 mod layout;
+mod message_fingerprints;
 mod project_merges;
 mod purge_records;
 mod purge_repository;
@@ -35,10 +38,15 @@ pub use compress::{compress, decompress};
 pub use copies::{SessionCopy, reconcile_copies};
 pub use copy_files::CopyPart;
 pub use copy_location::CopyLocation;
+pub use detach_fork::Detachment;
 pub use draft::SessionDraft;
+pub use forgotten_turns::{RemovedContent, turn_fingerprint};
 pub use git::{ObjectSpool, Oid, RepackMode, Repo, StagedObjects, TreeEntry, is_safe_name};
 pub use layout::{
     FORMAT_VERSION, NativeChunk, RebuildInfo, Turn, TurnPart, escape_name, to_pretty_json,
+};
+pub use message_fingerprints::{
+    DERIVED_KEY_DIGITS, Fingerprint, KeyKind, OPENING_TURN_KEY, SessionFingerprints,
 };
 pub use project_merges::ProjectMerges;
 pub use purge_records::LastPurge;

@@ -1,5 +1,5 @@
 //! The rules for what must stay out of the archive: tombstones for forgotten sessions, and
-//! fingerprints of scrubbed strings.
+//! fingerprints of their turns and of scrubbed strings.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,6 +8,9 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::catalog::{CatalogRecords, parse_record};
+use super::forgotten_turns::{
+    FORGOTTEN_TURNS_FOLDER, ForgottenTurns, ForgottenTurnsRecord, RemovedContent,
+};
 use super::layout::{bucketed_path, to_pretty_json, unescape_name};
 use super::root::Archive;
 use super::scrub_run::{SCRUB_RUNS_FOLDER, ScrubRun, combine_rules};
@@ -64,6 +67,8 @@ pub struct RemovalRules {
     pub scrubs: Vec<ScrubRule>,
     /// The ids of the catalog's [`ScrubRun`] records.
     scrub_run_ids: Vec<String>,
+    /// Fingerprints by which copies of forgotten turns are recognised.
+    pub forgotten_turns: ForgottenTurns,
     /// A hash of the rules as they were read, which changes whenever a rule does.
     pub digest: String,
 }
@@ -76,7 +81,7 @@ impl Archive {
 }
 
 fn is_rules_folder(name: &str) -> bool {
-    name == TOMBSTONES_FOLDER || is_scrub_folder(name)
+    name == TOMBSTONES_FOLDER || name == FORGOTTEN_TURNS_FOLDER || is_scrub_folder(name)
 }
 
 pub(super) fn is_scrub_folder(name: &str) -> bool {
@@ -89,6 +94,7 @@ impl RemovalRules {
         let mut rules = Self::default();
         let mut hasher = blake3::Hasher::new();
         let (mut fingerprints, mut runs) = (Vec::new(), Vec::<ScrubRun>::new());
+        let mut removed: BTreeMap<_, RemovedContent> = BTreeMap::new();
         for (path, text) in records {
             if !path.split('/').next().is_some_and(is_rules_folder) {
                 continue;
@@ -104,10 +110,16 @@ impl RemovalRules {
                     runs.push(parse_record(path, text)?);
                     rules.scrub_run_ids.push(id.to_owned());
                 }
+                [FORGOTTEN_TURNS_FOLDER, agent, _, id, _] => {
+                    let cause = SessionKey::new(unescape_name(agent), unescape_name(id));
+                    let content = ForgottenTurnsRecord::parse(path, text)?;
+                    removed.entry(cause).or_default().extend(content);
+                }
                 _ => {}
             }
         }
         rules.scrubs = combine_rules(fingerprints, runs);
+        rules.forgotten_turns = ForgottenTurns::new(removed, |cause| rules.is_forgotten(cause));
         rules.digest = hasher.finalize().to_hex()[..DIGEST_DIGITS].to_owned();
         Ok(rules)
     }

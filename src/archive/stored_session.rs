@@ -118,7 +118,7 @@ impl StoredSession {
     }
 
     /// Reads the turns in one numbered folder. A missing folder has none.
-    pub(super) fn turns_in_folder(&self, number: usize) -> Result<Vec<Turn>> {
+    pub fn turns_in_folder(&self, number: usize) -> Result<Vec<Turn>> {
         let name = layout::numbered_folder_name(number);
         let files = self.repo.read_tree(self.turn_folders.get(&name))?;
         let Some(list) = files.get("list.json") else {

@@ -7,6 +7,7 @@ use anyhow::{Result, bail};
 use crate::history::History;
 use crate::index::SessionRow;
 use crate::model::{SessionKey, SessionKind};
+use crate::snapshot;
 
 /// Why a forget touches a session, which also says how much of the session goes.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
@@ -39,10 +40,15 @@ pub fn affected_sessions<'h>(
             );
         }
     }
+    let unmarked_forks = snapshot::find_unmarked_forks(&history.app.archive)?;
+    let unmarked_parents = snapshot::parents_of_forks(&unmarked_forks);
     let mut children: HashMap<SessionKey, Vec<&SessionRow>> = HashMap::new();
     for (_, row) in history.index.table.all_rows() {
         if !chosen_keys.contains(&row.key)
-            && let Some(parent) = row.parent_key().or(row.key.owning_session())
+            && let Some(parent) = row
+                .parent_key()
+                .or(row.key.owning_session())
+                .or_else(|| unmarked_parents.get(&row.key).copied().cloned())
         {
             children.entry(parent).or_default().push(row);
         }

@@ -7,6 +7,7 @@ mod affected;
 mod finish_purge;
 mod project_names;
 mod propagate;
+mod remember_turns;
 mod report;
 mod session_names;
 

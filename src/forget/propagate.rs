@@ -3,12 +3,14 @@
 use anyhow::Result;
 use jiff::Timestamp;
 
+use super::remember_turns::remember_removed_turns;
 use super::report::PurgeReport;
 use crate::app::App;
 use crate::archive::{
     ArchiveLock, CatalogRecords, Oid, RemovalRules, StoredSession, TombstoneState,
 };
 use crate::model::{ProjectId, Session, SessionKey};
+use crate::snapshot::{self, parents_of_forks};
 
 /// The metadata of one archived copy of a session.
 struct CopyMetadata {
@@ -27,7 +29,14 @@ pub(super) fn propagate_tombstones(
     rules: &mut RemovalRules,
     report: &mut PurgeReport,
 ) -> Result<()> {
-    let copies = read_all_copies(app, rules, report)?;
+    let mut copies = read_all_copies(app, rules, report)?;
+    let unmarked_forks = snapshot::find_unmarked_forks(&app.archive)?;
+    let parents = parents_of_forks(&unmarked_forks);
+    for CopyMetadata { session, .. } in &mut copies {
+        if let Some(parent) = parents.get(&session.key()) {
+            session.link_to_parent(parent);
+        }
+    }
     let mut records = CatalogRecords::new();
     let now = Timestamp::now();
     // A new tombstone can reach further descendants, so repeat until none is added.
@@ -51,8 +60,12 @@ pub(super) fn propagate_tombstones(
         }
     }
     spare_subagents_of_kept_sessions(&copies, rules, now, &mut records)?;
-    app.archive
-        .commit_catalog_records(lock, &records, "Forget what belongs to forgotten sessions")
+    app.archive.commit_catalog_records(
+        lock,
+        &records,
+        "Forget what belongs to forgotten sessions",
+    )?;
+    remember_removed_turns(&app.archive, lock, rules, &unmarked_forks)
 }
 
 /// Lifts a subagent's tombstone if a session that is kept has a subagent with the same id, as can

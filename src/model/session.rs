@@ -187,6 +187,17 @@ impl Session {
         Some(SessionKey::new(agent, self.parent.as_ref()?))
     }
 
+    /// Makes this session a fork of `parent`, unless it already belongs to another session.
+    pub fn link_to_parent(&mut self, parent: &SessionKey) {
+        let key = self.key();
+        let has_parent = self.parent.is_some() || key.owning_session().is_some();
+        if !has_parent && self.note.is_none() && key != *parent {
+            self.kind = SessionKind::Fork;
+            self.parent = Some(parent.id.clone());
+            self.parent_agent = (parent.agent != self.agent).then(|| parent.agent.clone());
+        }
+    }
+
     /// Returns the id of the session that started this one, if this one is a subagent.
     pub fn subagent_parent_id(&self) -> Option<&str> {
         self.parent

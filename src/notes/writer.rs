@@ -197,6 +197,7 @@ fn append_entries<'s>(
                 message_count: 1,
             }],
             flags: Default::default(),
+            copied_messages: 0,
             unknown: Default::default(),
         });
         let new_tags = entry.tags.iter();

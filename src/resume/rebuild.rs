@@ -13,7 +13,8 @@ use super::fit_context::{KeyedTurn, Omissions, fit_to_context};
 use crate::agents::{self, Resumer};
 use crate::app::App;
 use crate::archive::{
-    ArchiveLock, CopyLocation, RebuildInfo, SessionCopy, SessionDraft, Turn, scrub_metadata,
+    ArchiveLock, CopyLocation, Detachment, RebuildInfo, SessionCopy, SessionDraft, Turn,
+    scrub_metadata,
 };
 use crate::history::History;
 use crate::index::SessionRow;
@@ -73,6 +74,15 @@ pub fn rebuild_log(
 
     // The lock is taken before the log exists, or a snapshot could archive it as a new session.
     let lock = app.lock(progress)?;
+    // A forget may have run since the turns were read.
+    let rules = app.archive.removal_rules()?;
+    let is_forgotten = rules.is_forgotten(&row.archived_key());
+    let was_purged = Detachment::find(&original.stored, &original.stored.session()?, &rules)?
+        .is_some_and(|detachment| detachment.removed_counts.iter().any(|count| *count > 0));
+    ensure!(
+        !is_forgotten && !was_purged,
+        "some of its turns have been forgotten meanwhile; run `deja gc`, then try again"
+    );
     write_log(app, &plan, &rebuilt.session, &log_turns)?;
     let outline = SessionOutline::of(&rebuilt.session);
     if app

@@ -209,7 +209,8 @@ impl SnapshotBatch<'_> {
 
         self.report_new_problems(source_id, &captured.problems);
         self.report.excluded += usize::from(is_excluded);
-        self.report.has_new_detached_fork |= captured.is_detached_fork && is_new;
+        self.report.has_new_detached_fork |=
+            captured.is_detached_fork && is_new && captured.version.is_some();
 
         let source_state = SourceState {
             key,

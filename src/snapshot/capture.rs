@@ -1,7 +1,7 @@
 //! Captures a source: reads it, merges its turns with the archived ones, and stages the next
 //! version of its session.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -12,6 +12,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::capture_result::{CaptureResult, SessionVersion};
 use super::checkpoint::{Checkpoint, fingerprint_log};
+use super::copied_messages::CopyTracker;
 use super::drift::FormatDrift;
 use super::facts::SessionFacts;
 use super::input::SourceInput;
@@ -19,7 +20,7 @@ use super::merge::{FreshTurn, merge_turns};
 use super::native_file::NativeFileWriter;
 use super::read_pass::ReadPass;
 use super::side_files::archive_side_files;
-use super::skipped_turns::{SkippedTurns, TurnMessageCounts};
+use super::skipped_turns::{ParentMessageUse, ParentMessages, SkippedTurns, TurnMessageCounts};
 use super::stream_survey::StreamSurvey;
 use super::turn_builder::TurnBuilder;
 use crate::agents::lines::MAX_RECORD_BYTES;
@@ -66,9 +67,8 @@ pub struct ArchivedVersion {
 enum CaptureMode<'a> {
     /// Archive all turns.
     AllTurns,
-    /// Leave out the turns that were inherited from a forgotten session. The map has their message
-    /// counts by turn key.
-    OwnTurns(&'a BTreeMap<String, usize>),
+    /// Archive the session's own turns, and leave out or mark those from another session.
+    Fork(ParentMessageUse<'a>),
     /// Archive the native records even if they give no turns.
     RecordsOnly,
 }
@@ -100,19 +100,44 @@ impl<'a, 's> Capturer<'a, 's> {
         checkpoint: Option<&Checkpoint>,
     ) -> Result<CaptureResult<'s>> {
         let captured = self.capture_in_mode(source, previous, checkpoint, CaptureMode::AllTurns)?;
-        let version = captured.version.as_ref();
-        let tombstone = version.and_then(|version| self.rules.tombstone_for(&version.session));
-        if !matches!(tombstone, Some((TombstoneState::Detached, _))) {
+        let Some(version) = &captured.version else {
+            return Ok(captured);
+        };
+        let (log, counts) = (source.key(), &captured.message_counts);
+        let is_detached = match self.rules.tombstone_for(&version.session) {
+            Some((TombstoneState::Forgotten, _)) => return Ok(captured),
+            Some(_) => true,
+            None => counts.messages_to_remove(&log, self.rules).origin.is_some(),
+        };
+        if is_detached {
+            return self.capture_detached(source, previous);
+        }
+        let restored = counts.restored_messages(&log, self.rules);
+        if restored.origin.is_none() {
             return Ok(captured);
         }
+        let mode = CaptureMode::Fork(ParentMessageUse::Mark(&restored));
+        self.capture_in_mode(source, previous, None, mode)
+    }
+
+    /// Captures a fork of a forgotten session without the messages that it has from there.
+    fn capture_detached(
+        &self,
+        source: &Source,
+        previous: Option<&ArchivedVersion>,
+    ) -> Result<CaptureResult<'s>> {
         // Only reading the source shows which turns are inherited. The objects of that reading hold
         // forgotten content, so they are discarded and the source is read again.
         let counts = self.count_messages(source)?;
-        let mode = CaptureMode::OwnTurns(&counts.inherited);
+        let removed = counts.messages_to_remove(&source.key(), self.rules);
+        let mode = CaptureMode::Fork(ParentMessageUse::Skip(&removed));
+        let captured = self.capture_in_mode(source, previous, None, mode)?;
         Ok(CaptureResult {
             is_detached_fork: true,
             checkpoint: None,
-            ..self.capture_in_mode(source, previous, None, mode)?
+            // Drift in a source without turns would get its native records archived.
+            drift: captured.drift.filter(|_| captured.version.is_some()),
+            ..captured
         })
     }
 
@@ -152,11 +177,11 @@ impl<'a, 's> Capturer<'a, 's> {
         mode: CaptureMode,
     ) -> Result<CaptureResult<'s>> {
         let stored = previous.map(|previous| &previous.stored);
-        let inherited = match mode {
-            CaptureMode::OwnTurns(inherited) => Some(inherited),
+        let parent_messages = match mode {
+            CaptureMode::Fork(messages) => Some(messages),
             CaptureMode::AllTurns | CaptureMode::RecordsOnly => None,
         };
-        let skipped_turns = SkippedTurns::new(stored, inherited)?;
+        let skipped_turns = SkippedTurns::new(stored, parent_messages)?;
         let mut input = SourceInput::open(source)?;
         let modified = match source.archived_records {
             Some(_) => SystemTime::UNIX_EPOCH,
@@ -247,9 +272,11 @@ impl<'a, 's> SourceCapture<'a, 's> {
             return Ok(self.unreadable_result(reason));
         }
         let read_until = pass.offset;
+        let fingerprints = pass.builder.take_fingerprints(&mut draft)?;
+        let forgotten = ParentMessages::forgotten_in(&fingerprints, self.capturer.rules);
         let (fresh_turns, mut facts) = pass.builder.finish(&mut draft)?;
         let mut problems = self.describe_skipped_lines(facts.unreadable_lines, pass.is_truncated);
-        let message_counts = TurnMessageCounts::from_turns(&fresh_turns);
+        let message_counts = TurnMessageCounts::new(&fresh_turns, forgotten);
         let drift = self.detect_drift(&facts);
 
         let (checkpoint, first_turn) = (start.checkpoint, start.first_turn);
@@ -396,6 +423,10 @@ impl<'a, 's> SourceCapture<'a, 's> {
         let reader_version = self.source.agent.format.version();
         let mut builder = TurnBuilder::new(&self.capturer.redactor, reader_version);
         builder.messages_to_skip = self.skipped_turns.messages_to_skip();
+        builder.copies =
+            CopyTracker::new(self.skipped_turns.messages_to_mark(&start.archived_turns));
+        let has_forgotten_messages = self.capturer.rules.forgotten_turns.has_messages();
+        builder.fingerprints = has_forgotten_messages.then(Default::default);
         if let Some(Checkpoint { resume_point, .. }) = start.checkpoint {
             let parts_before = resume_point.parts_before;
             let resumed_turn = start.archived_turns.first().filter(|_| parts_before > 0);

@@ -106,7 +106,10 @@ impl<'a> SessionImporter<'a> {
         let mut draft = SessionDraft::new(stored, self.spool.new_staging())?;
         draft.reuse_turns(&archived_turns);
 
-        let (fresh_turns, facts) = self.build_turns(events, &mut draft)?;
+        let Some((fresh_turns, facts)) = self.build_turns(events, &mut draft)? else {
+            self.report.excluded += 1;
+            return Ok(());
+        };
         let turns = self.merge_with_archived(archived_turns, fresh_turns, stored)?;
         if turns.is_empty() {
             return Ok(());
@@ -153,12 +156,15 @@ impl<'a> SessionImporter<'a> {
         Ok(())
     }
 
+    /// Returns `None` if the session has a copy of a forgotten turn.
     fn build_turns(
         &self,
         events: impl Iterator<Item = Result<Event>>,
         draft: &mut SessionDraft,
-    ) -> Result<(Vec<FreshTurn>, SessionFacts)> {
+    ) -> Result<Option<(Vec<FreshTurn>, SessionFacts)>> {
         let mut builder = TurnBuilder::new(&self.redactor, IMPORT_READER_VERSION);
+        let forgotten_turns = &self.rules.forgotten_turns;
+        builder.fingerprints = forgotten_turns.has_messages().then(Default::default);
         for event in events {
             let event = event?;
             if builder.starts_new_part(std::slice::from_ref(&event)) {
@@ -166,7 +172,13 @@ impl<'a> SessionImporter<'a> {
             }
             builder.apply(event, draft)?;
         }
-        builder.finish(draft)
+        if forgotten_turns
+            .find_in(&builder.take_fingerprints(draft)?)
+            .is_some()
+        {
+            return Ok(None);
+        }
+        builder.finish(draft).map(Some)
     }
 
     /// Merges imported turns with archived ones. A file may hold only a session's later turns, so

@@ -40,7 +40,7 @@ pub fn sources_from_archive(
 
 /// Returns a source that reads a session's archived log, or `None` if the log is not archived or no
 /// reader exists for it.
-fn source_from_archive(
+pub fn source_from_archive(
     app: &App,
     key: &SessionKey,
     project: &ProjectId,

@@ -1,20 +1,22 @@
 //! The steps of one snapshot: pick the sources that have changed, archive them in batches, and
 //! remember what was read.
 
-use std::collections::HashSet;
+use std::collections::{BTreeMap, HashSet};
 
 use anyhow::Result;
 
 use super::batch::SnapshotBatch;
+use super::link_forks::link_new_forks;
 use super::problems::{FORMAT_DRIFT_ADVICE, drift_warnings};
 use super::read_state::{ReadState, SourceState, source_id};
 use super::report::SnapshotReport;
-use super::reread::sources_from_archive;
+use super::reread::{source_from_archive, sources_from_archive};
 use super::scan::StoreScan;
 use super::stale_copies::take_stale_copies;
 use crate::agents::{self, Source};
 use crate::app::App;
-use crate::archive::{ArchiveLock, RemovalRules};
+use crate::archive::ArchiveLock;
+use crate::model::{ProjectId, SessionKey};
 use crate::util::progress::Progress;
 
 /// Work is committed after this many bytes of sources, so a first snapshot that is killed does not
@@ -50,30 +52,25 @@ pub fn take_snapshot(
             &mut report.failures,
         ));
     }
-    let mut queue = queue_changed_sources(&sources, &mut state);
+    let queue = queue_changed_sources(&sources, &mut state);
     let queued_ids: Vec<u64> = queue.iter().copied().map(source_id).collect();
     progress.start("Archiving", queue.iter().map(|source| source.size).sum());
-    // The rules are read under the lock, so that no forget can happen before the commit.
-    let rules = if queue.is_empty() {
-        RemovalRules::default()
-    } else {
-        app.archive.removal_rules()?
+    let run = BatchRunner {
+        app,
+        lock,
+        broken_repos: &broken_repos,
+        progress,
     };
-
-    let mut is_all_written = true;
-    let mut batch_bytes = FIRST_BATCH_BYTES;
-    while !queue.is_empty() {
-        let batch = SnapshotBatch {
-            app,
-            lock,
-            rules: &rules,
-            broken_repos: &broken_repos,
-            state: &mut state,
-            report: &mut report,
-        };
-        is_all_written &= batch.run(take_batch(&mut queue, batch_bytes), progress)?;
-        state.save(&app.env)?;
-        batch_bytes = MAX_BATCH_BYTES.min(batch_bytes * 2);
+    let mut is_all_written = run.archive_sources(queue, &mut state, &mut report)?;
+    if scan.includes_all_sessions() {
+        match link_new_forks(app, lock) {
+            Ok(forks) => {
+                is_all_written &= run.reread_forks(&forks, &sources, &mut state, &mut report)?
+            }
+            Err(error) => report
+                .failures
+                .push(format!("cannot link forks to their parents: {error:#}")),
+        }
     }
 
     warn_about_drift(&state, &queued_ids, &mut report);
@@ -89,6 +86,84 @@ pub fn take_snapshot(
         scan.mark_archived(&app.env, &tips)?;
     }
     Ok(report)
+}
+
+/// What the batches of one snapshot have in common.
+struct BatchRunner<'a> {
+    app: &'a App,
+    lock: &'a ArchiveLock,
+    broken_repos: &'a BTreeMap<ProjectId, String>,
+    progress: &'a dyn Progress,
+}
+
+impl BatchRunner<'_> {
+    /// Archives the sources in batches. It returns false if a commit to a readable repository
+    /// failed.
+    fn archive_sources(
+        &self,
+        mut queue: Vec<&Source>,
+        state: &mut ReadState,
+        report: &mut SnapshotReport,
+    ) -> Result<bool> {
+        if queue.is_empty() {
+            return Ok(true);
+        }
+        // The rules are read under the lock, so that no forget can happen before the commit.
+        let rules = self.app.archive.removal_rules()?;
+        let mut is_all_written = true;
+        let mut batch_bytes = FIRST_BATCH_BYTES;
+        while !queue.is_empty() {
+            let batch = SnapshotBatch {
+                app: self.app,
+                lock: self.lock,
+                rules: &rules,
+                broken_repos: self.broken_repos,
+                state,
+                report,
+            };
+            is_all_written &= batch.run(take_batch(&mut queue, batch_bytes), self.progress)?;
+            state.save(&self.app.env)?;
+            batch_bytes = MAX_BATCH_BYTES.min(batch_bytes * 2);
+        }
+        Ok(is_all_written)
+    }
+
+    /// Reads the forks that were just linked again, since only their logs say which tokens are their
+    /// own. A log that is gone is read from the archive.
+    fn reread_forks(
+        &self,
+        forks: &[SessionKey],
+        sources: &[Source],
+        state: &mut ReadState,
+        report: &mut SnapshotReport,
+    ) -> Result<bool> {
+        if forks.is_empty() {
+            return Ok(true);
+        }
+        let archive = &self.app.archive;
+        state.catch_up_with_archive(archive, &archive.tips()?);
+        let forks: HashSet<_> = forks.iter().collect();
+        let is_fork = |source: &&Source| forks.contains(&source.key());
+        let mut fork_sources: Vec<_> = sources.iter().filter(is_fork).cloned().collect();
+        let present: HashSet<_> = fork_sources.iter().map(Source::key).collect();
+        for key in forks.into_iter().filter(|key| !present.contains(key)) {
+            if let Some(copy) = state.sessions.get(key) {
+                fork_sources.extend(source_from_archive(
+                    self.app,
+                    key,
+                    &copy.project,
+                    copy.tree,
+                )?);
+            }
+        }
+        // These sessions and their warnings have been reported already.
+        let mut second_report = SnapshotReport::default();
+        let queue = queue_changed_sources(&fork_sources, state);
+        let is_all_written = self.archive_sources(queue, state, &mut second_report)?;
+        report.failures.append(&mut second_report.failures);
+        report.projects.append(&mut second_report.projects);
+        Ok(is_all_written)
+    }
 }
 
 /// Returns the sources that are new or have changed, in the order in which to read them. Stale

@@ -5,11 +5,14 @@ use std::collections::BTreeMap;
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 
+use super::copied_messages::CopyTracker;
 use super::directories::VisitedDirectories;
 use super::facts::SessionFacts;
 use super::merge::{FreshTurn, MessageHashes};
 use crate::agents::Event;
-use crate::archive::{SessionDraft, Turn, TurnPart};
+use crate::archive::{
+    DERIVED_KEY_DIGITS, OPENING_TURN_KEY, SessionDraft, SessionFingerprints, Turn, TurnPart,
+};
 use crate::model::{Message, Role, ToolClass};
 use crate::redact::Redactor;
 
@@ -20,8 +23,6 @@ const PART_BYTES: usize = 256 << 10;
 const MAX_OPEN_CALLS: usize = 256;
 /// A longer id from the agent is not used as a turn's key.
 const MAX_TURN_KEY_BYTES: usize = 128;
-/// A turn without an id gets a hash of this many hex digits as its key.
-const DERIVED_KEY_DIGITS: usize = 32;
 /// This estimates the size of a message's JSON apart from its text and arguments.
 const MESSAGE_OVERHEAD_BYTES: usize = 100;
 
@@ -56,6 +57,9 @@ pub struct TurnBuilder<'a> {
     pub needs_full_read: bool,
     /// The number of messages that are still to be skipped under each turn key.
     pub messages_to_skip: BTreeMap<String, usize>,
+    pub copies: CopyTracker,
+    /// The fingerprints of the staged messages. They are computed only if this is set.
+    pub fingerprints: Option<SessionFingerprints>,
     turns: Vec<FreshTurn>,
     /// The index in `turns` of the first turn that the reader opened. The reader numbers turns from
     /// there.
@@ -78,6 +82,8 @@ impl<'a> TurnBuilder<'a> {
             is_resumed: false,
             needs_full_read: false,
             messages_to_skip: BTreeMap::new(),
+            copies: CopyTracker::default(),
+            fingerprints: None,
             turns: Vec::new(),
             first_opened: 0,
             inherited_count: 0,
@@ -87,10 +93,13 @@ impl<'a> TurnBuilder<'a> {
     }
 
     /// Continues from a resume point. If that is within a turn, `turn` has the parts before it.
-    pub fn resume(&mut self, state: TurnBuilderState, turn: Option<Turn>) {
+    pub fn resume(&mut self, state: TurnBuilderState, mut turn: Option<Turn>) {
         self.state = state;
         self.is_resumed = true;
-        if let Some(turn) = &turn {
+        if let Some(turn) = &mut turn {
+            turn.copied_messages = self.copies.take_copies(&turn.key, turn.message_count());
+            // The turn stays inherited only if what is read next is a copy too.
+            turn.flags.is_inherited &= turn.copied_messages == 0;
             self.messages_to_skip.remove(&turn.key);
         }
         self.turns
@@ -146,6 +155,11 @@ impl<'a> TurnBuilder<'a> {
                 self.inherited_count = self.turns.len();
                 self.state.facts.record_event(event, self.redactor);
             }
+            Event::Usage(..) => {
+                if let Some(usage) = self.copies.own_usage(event) {
+                    self.state.facts.record_event(usage, self.redactor);
+                }
+            }
             Event::NeedsFullRead => self.needs_full_read |= self.is_resumed,
             Event::Directory(ref directory) => {
                 self.directories.add(directory, self.redactor);
@@ -169,6 +183,7 @@ impl<'a> TurnBuilder<'a> {
             reader_version: self.reader_version,
             parts: Vec::new(),
             flags: Default::default(),
+            copied_messages: 0,
             unknown: Default::default(),
         };
         let hashes = Some(MessageHashes::default());
@@ -178,20 +193,38 @@ impl<'a> TurnBuilder<'a> {
     fn add_message(&mut self, mut message: Message) {
         // Messages before the first prompt get a turn of their own.
         if self.turns.is_empty() {
-            self.open_turn(Some("start".to_owned()));
+            self.open_turn(Some(OPENING_TURN_KEY.to_owned()));
             self.first_opened = 1;
         }
         self.derive_missing_key(&message);
         let key = self.turns.last().map(|fresh| &fresh.turn.key);
         if let Some(remaining @ 1..) = key.and_then(|key| self.messages_to_skip.get_mut(key)) {
             *remaining -= 1;
+            self.copies.observe_message(message.role, true);
             return;
         }
         self.state.facts.record_message(&message, self.redactor);
+        self.track_copy(message.role);
         self.pair_call_with_output(&mut message);
         let args_bytes = message.args.as_ref().map_or(0, estimate_json_bytes);
         self.part_bytes += MESSAGE_OVERHEAD_BYTES + message.text.len() + args_bytes;
         self.part_messages.push(message);
+    }
+
+    /// Counts the next message as a copy if it is known to be one.
+    fn track_copy(&mut self, role: Role) {
+        let Some(FreshTurn { turn, .. }) = self.turns.last_mut() else {
+            return;
+        };
+        let is_copy = self.copies.take_copies(&turn.key, 1) == 1;
+        turn.copied_messages += usize::from(is_copy);
+        let own_usage = self.copies.observe_message(role, is_copy);
+        for event in own_usage
+            .into_iter()
+            .chain(is_copy.then_some(Event::TurnsInherited))
+        {
+            self.state.facts.record_event(event, self.redactor);
+        }
     }
 
     /// If the current turn has no key, derives one from the previous key and the turn's first
@@ -248,6 +281,13 @@ impl<'a> TurnBuilder<'a> {
         if let Some(hashes) = &mut fresh.hashes {
             hashes.add_lines(lines.bytes());
         }
+        if let Some(fingerprints) = &mut self.fingerprints {
+            if fresh.turn.parts.is_empty() || fingerprints.turns.is_empty() {
+                fingerprints.start_turn(&fresh.turn.key);
+            }
+            let lines = lines.bytes().split_inclusive(|byte| *byte == b'\n');
+            lines.for_each(|line| fingerprints.add_line(line));
+        }
         fresh.turn.parts.push(TurnPart {
             content: draft.add_content(&lines)?,
             message_count: self.part_messages.len().try_into()?,
@@ -257,10 +297,21 @@ impl<'a> TurnBuilder<'a> {
         Ok(())
     }
 
+    /// Stages the last part, and returns the fingerprints of all messages if they were computed.
+    pub fn take_fingerprints(&mut self, draft: &mut SessionDraft) -> Result<SessionFingerprints> {
+        self.close_part(draft)?;
+        Ok(self.fingerprints.take().unwrap_or_default())
+    }
+
     /// Stages the last part, and returns the turns and the facts about the session.
     pub fn finish(mut self, draft: &mut SessionDraft) -> Result<(Vec<FreshTurn>, SessionFacts)> {
         self.close_part(draft)?;
         self.state.facts.visited = self.directories;
+        for FreshTurn { turn, .. } in &mut self.turns {
+            // The agent's own marker replaces what deja found.
+            let is_marked = turn.flags.is_inherited;
+            turn.mark_copied(if is_marked { 0 } else { turn.copied_messages });
+        }
         Ok((self.turns, self.state.facts))
     }
 }

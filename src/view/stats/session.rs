@@ -44,7 +44,11 @@ impl SessionStats {
         let parts = TranscriptPart::all(&transcript)
             .filter(|part| !(part.flags.is_inherited && skips_inherited));
         for part in parts {
+            let copied_count = transcript.turns[part.start.turn].copied_messages;
             for step in part.read_steps(&transcript)? {
+                if skips_inherited && step.position.message < copied_count {
+                    continue;
+                }
                 if !step.message.changes.is_empty() && !step.has_failed() {
                     let path = step.subject(&row.directory).into_owned();
                     *stats.edits_by_path.entry(path).or_default() += 1;

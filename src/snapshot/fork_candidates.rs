@@ -1,0 +1,331 @@
+//! Groups the archived sessions that may be copies of each other, without comparing all pairs.
+//!
+//! A copy starts either where its original starts, or at a summary or a turn within it. The first
+//! kind has the same opening fingerprints. The second is looked for only in the sessions that were
+//! running at the time of its first message.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+use std::path::PathBuf;
+
+use anyhow::Result;
+use jiff::Timestamp;
+use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
+
+use crate::archive::{
+    Archive, CopyLocation, Fingerprint, KeyKind, Oid, ProjectTips, Repo, SessionFingerprints,
+    StoredSession,
+};
+use crate::model::{ProjectId, Role, SessionKind};
+use crate::util::env::Env;
+use crate::util::files;
+
+/// What the search for forks remembers of one archived copy of a session.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Candidate {
+    pub project: ProjectId,
+    pub location: CopyLocation,
+    pub tree: Oid,
+    /// This is `None` if the copy is a subagent or a note, has no turns or cannot be read.
+    opening: Option<Opening>,
+    updated: Timestamp,
+    /// The copy's last activity as the previous search saw it, or `None` if it is new since then.
+    pub previously_updated: Option<Timestamp>,
+}
+
+/// How a session starts.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+struct Opening {
+    /// Two sessions that start with the same messages share at least one of these.
+    fingerprints: Vec<Fingerprint>,
+    time: Option<Timestamp>,
+    turn_key: String,
+    /// The fingerprint of the first message, if that is a summary.
+    summary: Option<Fingerprint>,
+    /// The session's parent, which a log may name only after its first messages.
+    parent: Option<String>,
+}
+
+/// Every archived copy of every session. It is cached with postcard.
+#[derive(Default, Serialize, Deserialize)]
+pub struct ForkCandidates {
+    /// The commit of each repository that the candidates were read from.
+    tips: BTreeMap<ProjectId, Oid>,
+    candidates: Vec<Candidate>,
+}
+
+impl ForkCandidates {
+    fn path(env: &Env) -> PathBuf {
+        env.cache_dir().join("fork-candidates")
+    }
+
+    pub fn load(env: &Env) -> Self {
+        files::load_cache(&Self::path(env)).unwrap_or_default()
+    }
+
+    pub fn save(&self, env: &Env) -> Result<()> {
+        files::save_cache(&Self::path(env), self)
+    }
+
+    /// Reads the copies that are new or have changed, and returns whether any repository has.
+    /// Unreadable repositories are left out, since the snapshot reports them.
+    pub fn update(&mut self, archive: &Archive, tips: &ProjectTips) -> bool {
+        let tips: BTreeMap<_, _> = tips
+            .iter()
+            .filter_map(|(id, tip)| Some((id.clone(), *tip.as_ref().ok()?)))
+            .collect();
+        if tips == self.tips {
+            return false;
+        }
+        let mut outdated = HashMap::new();
+        for mut candidate in std::mem::take(&mut self.candidates) {
+            candidate.previously_updated = Some(candidate.updated);
+            if tips.get(&candidate.project) == self.tips.get(&candidate.project) {
+                self.candidates.push(candidate);
+            } else {
+                let place = (candidate.project.clone(), candidate.location.clone());
+                outdated.insert(place, candidate);
+            }
+        }
+        for (id, tip) in &tips {
+            if self.tips.get(id) != Some(tip)
+                && let Ok(repo) = archive.open_repo(id)
+                && let Ok(contents) = archive.project_contents(id, *tip)
+            {
+                let read = |repo: &mut Repo, (location, tree): (CopyLocation, Oid)| {
+                    let previous = outdated.get(&(id.clone(), location.clone()));
+                    Candidate::read(repo, id, location, tree, previous)
+                };
+                let sessions = contents.sessions.into_par_iter();
+                self.candidates.par_extend(sessions.map_with(repo, read));
+            }
+        }
+        self.tips = tips;
+        true
+    }
+
+    /// Returns the groups of copies that may share messages which the previous search did not see.
+    pub fn new_groups(&self, archive: &Archive) -> Vec<Vec<&Candidate>> {
+        let mut by_agent: BTreeMap<&str, Vec<_>> = BTreeMap::new();
+        for candidate in &self.candidates {
+            if let Some(opening) = &candidate.opening {
+                let agent = &candidate.location.key.agent;
+                by_agent
+                    .entry(agent)
+                    .or_default()
+                    .push((candidate, opening));
+            }
+        }
+        let groups = by_agent.into_values();
+        groups
+            .flat_map(|all| group_candidates(archive, &all))
+            .collect()
+    }
+}
+
+impl Candidate {
+    fn read(
+        repo: &Repo,
+        project: &ProjectId,
+        location: CopyLocation,
+        tree: Oid,
+        previous: Option<&Self>,
+    ) -> Self {
+        if let Some(unchanged) = previous.filter(|previous| previous.tree == tree) {
+            return unchanged.clone();
+        }
+        let (opening, updated) = read_opening(repo, tree).unwrap_or_default();
+        // A copy that opens differently, as after a forget, may have other relatives.
+        let previous = previous.filter(|previous| previous.opening == opening);
+        Self {
+            project: project.clone(),
+            location,
+            tree,
+            opening,
+            updated,
+            previously_updated: previous.map(|previous| previous.updated),
+        }
+    }
+}
+
+/// Returns how a copy starts, and the time of its last activity.
+fn read_opening(repo: &Repo, tree: Oid) -> Result<(Option<Opening>, Timestamp)> {
+    let stored = StoredSession::open(repo.clone(), tree)?;
+    let session = stored.session()?;
+    if session.kind == SessionKind::Subagent
+        || session.key().owning_session().is_some()
+        || session.note.is_some()
+    {
+        return Ok((None, session.updated));
+    }
+    let read = SessionFingerprints::of_opening(&stored, &stored.turns_in_folder(0)?);
+    let opening = read.messages().next().map(|first| {
+        let of_first_messages = read.messages().take(2).flat_map(|message| message.all());
+        let of_history = read.messages().find_map(|message| message.of_history);
+        Opening {
+            fingerprints: of_first_messages.chain(of_history).collect(),
+            time: first.time,
+            turn_key: read.turns[0].key.clone(),
+            summary: first.since_summary.filter(|_| first.role == Role::Summary),
+            parent: session.parent.clone(),
+        }
+    });
+    Ok((opening, session.updated))
+}
+
+/// Groups one agent's candidates. Groups with one session, or with nothing new, are left out.
+fn group_candidates<'c>(
+    archive: &Archive,
+    all: &[(&'c Candidate, &'c Opening)],
+) -> Vec<Vec<&'c Candidate>> {
+    let mut groups = DisjointSets::new(all.len());
+    let mut is_new = Vec::from_iter(
+        all.iter()
+            .map(|(copy, _)| copy.previously_updated.is_none()),
+    );
+    let mut first_with_fingerprint = HashMap::new();
+    for (index, (_, opening)) in all.iter().enumerate() {
+        for fingerprint in &opening.fingerprints {
+            groups.join(
+                index,
+                *first_with_fingerprint.entry(fingerprint).or_insert(index),
+            );
+        }
+    }
+    let starts = SessionStarts::new(all);
+    let find_starts = |(index, (candidate, opening)): (usize, &(&Candidate, &Opening))| {
+        let found = starts.find_within(archive, candidate, opening);
+        (index, found.unwrap_or_default())
+    };
+    let found: Vec<_> = all.par_iter().enumerate().map(find_starts).collect();
+    for (original, copies) in found {
+        for copy in copies {
+            groups.join(original, copy);
+            is_new[copy] = true;
+        }
+    }
+
+    let mut members: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
+    for index in 0..all.len() {
+        members.entry(groups.root(index)).or_default().push(index);
+    }
+    let key = |index: usize| &all[index].0.location.key;
+    members
+        .into_values()
+        .filter(|group| group.iter().any(|&index| key(index) != key(group[0])))
+        .filter(|group| group.iter().any(|&index| is_new[index]))
+        .map(|group| group.into_iter().map(|index| all[index].0).collect())
+        .collect()
+}
+
+/// The first messages of one agent's sessions, arranged for finding them within other sessions.
+/// Sessions are identified by their index in the list of candidates.
+#[derive(Default)]
+struct SessionStarts<'c> {
+    by_turn_key: HashMap<&'c str, Vec<usize>>,
+    by_summary: HashMap<Fingerprint, Vec<usize>>,
+    turn_times: StartTimes,
+    summary_times: StartTimes,
+}
+
+impl<'c> SessionStarts<'c> {
+    fn new(all: &[(&Candidate, &'c Opening)]) -> Self {
+        let mut starts = Self::default();
+        for (index, (candidate, opening)) in all.iter().enumerate() {
+            if let Some(summary) = opening.summary {
+                starts.by_summary.entry(summary).or_default().push(index);
+                starts.summary_times.add(candidate, opening);
+            } else if KeyKind::of(&opening.turn_key) != KeyKind::Repeatable {
+                let sessions = starts.by_turn_key.entry(&opening.turn_key);
+                sessions.or_default().push(index);
+                starts.turn_times.add(candidate, opening);
+            }
+        }
+        for times in [&mut starts.turn_times, &mut starts.summary_times] {
+            times.all.sort_unstable();
+            times.new.sort_unstable();
+        }
+        starts
+    }
+
+    /// Returns the sessions that start with one of the candidate's later turns or summaries.
+    fn find_within(
+        &self,
+        archive: &Archive,
+        candidate: &Candidate,
+        opening: &Opening,
+    ) -> Result<HashSet<usize>> {
+        let needs_summaries = self.summary_times.has_unchecked(candidate, opening);
+        if !needs_summaries && !self.turn_times.has_unchecked(candidate, opening) {
+            return Ok(HashSet::new());
+        }
+        let stored = archive.open_session(&candidate.project, candidate.tree)?;
+        let turns = stored.turns()?;
+        let later_keys = turns.iter().skip(1).map(|turn| turn.key.as_str());
+        let by_key = later_keys.filter_map(|key| self.by_turn_key.get(key));
+        let mut found: HashSet<usize> = by_key.flatten().copied().collect();
+        if needs_summaries {
+            let fingerprints = SessionFingerprints::of_turns(&stored, &turns);
+            let messages = fingerprints.messages();
+            let by_summary = messages.filter_map(|it| self.by_summary.get(&it.since_summary?));
+            found.extend(by_summary.flatten());
+        }
+        Ok(found)
+    }
+}
+
+/// The times of some sessions' first messages, in order.
+#[derive(Default)]
+struct StartTimes {
+    all: Vec<Timestamp>,
+    /// The times of only the sessions that are new since the previous search.
+    new: Vec<Timestamp>,
+}
+
+impl StartTimes {
+    fn add(&mut self, candidate: &Candidate, opening: &Opening) {
+        self.all.extend(opening.time);
+        if candidate.previously_updated.is_none() {
+            self.new.extend(opening.time);
+        }
+    }
+
+    /// Returns whether a session that started while the candidate was running has not been looked
+    /// for in it yet.
+    fn has_unchecked(&self, candidate: &Candidate, opening: &Opening) -> bool {
+        let has_time_after = |times: &[Timestamp], after: Timestamp| {
+            let next = times.get(times.partition_point(|time| *time <= after));
+            next.is_some_and(|time| *time <= candidate.updated)
+        };
+        opening.time.is_some_and(|started| {
+            has_time_after(&self.new, started)
+                || has_time_after(&self.all, candidate.previously_updated.unwrap_or(started))
+        })
+    }
+}
+
+/// A union-find structure over the numbers below a limit.
+struct DisjointSets {
+    parents: Vec<usize>,
+}
+
+impl DisjointSets {
+    fn new(count: usize) -> Self {
+        Self {
+            parents: (0..count).collect(),
+        }
+    }
+
+    fn root(&mut self, mut member: usize) -> usize {
+        while self.parents[member] != member {
+            self.parents[member] = self.parents[self.parents[member]];
+            member = self.parents[member];
+        }
+        member
+    }
+
+    fn join(&mut self, first: usize, second: usize) {
+        let (first, second) = (self.root(first), self.root(second));
+        self.parents[first] = second;
+    }
+}
