@@ -2,13 +2,12 @@
 //! file changes.
 
 use std::collections::HashMap;
-use std::path::PathBuf;
 
 use anyhow::Result;
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::read_state::source_id;
+use super::read_state::{listings_path, source_id};
 use crate::agents::{Extent, ListedSession, Source};
 use crate::util::env::Env;
 use crate::util::files;
@@ -49,10 +48,6 @@ pub fn list_sessions(
     Ok(sessions)
 }
 
-pub(super) fn cache_path(env: &Env) -> PathBuf {
-    env.cache_dir().join("listings")
-}
-
 /// Returns the sessions in files that hold several. It opens only the files that have changed since
 /// they were cached.
 fn list_shared_files(
@@ -60,7 +55,7 @@ fn list_shared_files(
     shared_files: &[&Source],
     failures: &mut Vec<String>,
 ) -> Result<Vec<Source>> {
-    let cache_path = cache_path(env);
+    let cache_path = listings_path(env);
     let cached: HashMap<u64, FileListing> = files::load_cache(&cache_path).unwrap_or_default();
     let list_file = |&file: &&Source| match cached.get(&source_id(file)) {
         Some(listing) if listing.stamp == file.stamp => Ok(listing.sessions.clone()),

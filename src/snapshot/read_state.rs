@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use super::checkpoint::Checkpoint;
 use super::drift::DriftedFile;
 use super::left_out::LeftOutSessions;
-use super::{listing, unattended};
+use super::unattended;
 use crate::agents::{self, Source};
 use crate::app::App;
 use crate::archive::{Archive, ArchiveLock, CopyLocation, Oid, ProjectTips};
@@ -84,6 +84,11 @@ impl SourceState {
 pub fn source_id(source: &Source) -> u64 {
     let path_hash = xxhash_rust::xxh3::xxh3_64(source.log.as_os_str().as_encoded_bytes());
     xxhash_rust::xxh3::xxh3_64_with_seed(source.id.as_bytes(), path_hash)
+}
+
+/// Returns the cache file that lists the sessions of the sources that hold several.
+pub fn listings_path(env: &Env) -> PathBuf {
+    env.cache_dir().join("listings")
 }
 
 impl ReadState {
@@ -243,7 +248,7 @@ pub fn purge_read_state(app: &App, _: &ArchiveLock, has_scrubbed: bool) -> Resul
         }
         let project_folders = state.projects.values().flat_map(|project| &project.paths);
         agents::cache_project_folders(&app.env, project_folders)?;
-        files::remove_if_exists(&listing::cache_path(&app.env))?;
+        files::remove_if_exists(&listings_path(&app.env))?;
         unattended::clear_failure(&app.env);
     }
     state.save(&app.env)
