@@ -17,7 +17,7 @@ mod settings;
 
 pub use api::{
     Agent, Event, Evidence, Extent, Framing, ListedSession, Reader, Resumer, SideFileKind, Source,
-    cache_project_folders, expand_variable, file_stamp, lines, new_extract, wiring,
+    cache_project_folders, expand_variable, file_stamp, hash_id, lines, new_extract, wiring,
 };
 #[cfg(test)]
 pub use api::{Discovery, Extract, Format};

@@ -10,9 +10,10 @@ use std::path::Path;
 use anyhow::{Result, bail};
 
 use super::sessions::History;
+use crate::archive::ProjectMerges;
 use crate::index::{ProjectNumber, SessionRow};
 use crate::model::Project;
-use crate::project::ProjectIdentity;
+use crate::project::{ProjectIdentity, distinct_names, group_projects, has_ending, portable_path};
 
 /// The error for a name that is not the exact name of one project.
 #[derive(Debug)]
@@ -52,41 +53,73 @@ impl History<'_> {
     }
 
     pub fn project_name(&self, row: &SessionRow) -> &str {
-        &self.index.table.project(self.project_of(row)).name
+        self.name_of_project(self.project_of(row))
+    }
+
+    /// Returns a name that no other project has: that of the project's folder, or else the end of
+    /// its remote or path.
+    pub fn name_of_project(&self, leader: ProjectNumber) -> &str {
+        // Hidden projects count too, so that every command shows the same names.
+        let find_names = || {
+            let groups = self.by_leader(self.index.table.archived_projects());
+            let (leaders, groups): (Vec<_>, Vec<_>) = groups.into_iter().unzip();
+            leaders.into_iter().zip(distinct_names(&groups)).collect()
+        };
+        let name = self.project_names.get_or_init(find_names).get(&leader);
+        name.unwrap_or(&self.index.table.project(leader).name)
     }
 
     /// Returns the repositories of each project, with the leader first.
     pub fn projects(&self) -> HashMap<ProjectNumber, Vec<&Project>> {
+        self.by_leader(self.visible_repositories())
+    }
+
+    fn by_leader<'p>(
+        &self,
+        repositories: impl Iterator<Item = (ProjectNumber, &'p Project)>,
+    ) -> HashMap<ProjectNumber, Vec<&'p Project>> {
+        let mut repositories: Vec<_> = repositories.collect();
+        repositories.sort_by_key(|&(number, project)| {
+            (self.project_leaders[number] != number, &project.id)
+        });
         let mut projects: HashMap<ProjectNumber, Vec<&Project>> = HashMap::new();
-        for (number, repository) in self.visible_repositories() {
-            let leader = self.project_leaders[number];
-            let members = projects.entry(leader).or_default();
-            if number == leader {
-                members.insert(0, repository);
-            } else {
-                members.push(repository);
-            }
+        for (number, repository) in repositories {
+            projects
+                .entry(self.project_leaders[number])
+                .or_default()
+                .push(repository);
         }
         projects
     }
 
     /// Returns the repositories that are still in the archive and are not hidden.
     fn visible_repositories(&self) -> impl Iterator<Item = (ProjectNumber, &Project)> {
-        let table = &self.index.table;
-        table.all_projects().filter(|(_, project)| {
-            table.indexed_tips().contains_key(&project.id)
-                && (self.includes_hidden || !self.app.is_project_excluded(project))
-        })
+        let projects = self.index.table.archived_projects();
+        projects
+            .filter(|(_, project)| self.includes_hidden || !self.app.is_project_excluded(project))
     }
 
     /// Returns the project that a directory is part of, if that project has any history.
     pub fn project_at(&self, directory: &Path) -> Option<ProjectNumber> {
         let identity =
             ProjectIdentity::of_directory(&self.app.env, &directory.to_string_lossy(), false);
-        let known: Vec<_> = self.visible_repositories().collect();
-        let found = identity.find_project(known.iter().map(|(_, project)| *project))?;
-        let (number, _) = known.iter().find(|(_, project)| project.id == found.id)?;
-        Some(self.project_leaders[*number])
+        let (numbers, known): (Vec<_>, Vec<_>) = self.visible_repositories().unzip();
+        let position = match identity.find_project(known.iter().copied()) {
+            Some(found) => known.iter().position(|project| project.id == found.id),
+            None if identity.has_checkout() => self.find_relative(&identity, &known),
+            None => None,
+        };
+        Some(self.project_leaders[numbers[position?]])
+    }
+
+    /// For a checkout without sessions, returns the position of a repository in `known` that it
+    /// would be grouped with.
+    fn find_relative(&self, identity: &ProjectIdentity, known: &[&Project]) -> Option<usize> {
+        let newcomer = identity.to_project(known);
+        let all = [known, &[&newcomer]].concat();
+        let leaders = group_projects(&self.app.env, &all, &ProjectMerges::new());
+        let (own_leader, others) = leaders.split_last()?;
+        others.iter().position(|leader| leader == own_leader)
     }
 
     /// Returns the projects that `name` refers to. It is tried in turn as an id, a directory, a
@@ -100,17 +133,14 @@ impl History<'_> {
             let directory = self.app.env.absolute_path(name.as_ref());
             Some(vec![self.project_at(&directory)?])
         };
-        let has_path_or_remote = |project: &Project| {
-            let mut aliases = project.paths.iter().chain(&project.remotes);
-            aliases.any(|alias| alias.to_lowercase().ends_with(&format!("/{wanted}")))
-        };
         let matches_partly = |project: &Project| {
             project.name.to_lowercase().contains(&wanted) || project.id.0.starts_with(&wanted)
         };
         self.projects_where(|project| project.id.0 == wanted)
             .or_else(by_directory)
             .or_else(|| self.projects_where(|project| project.name.to_lowercase() == wanted))
-            .or_else(|| self.projects_where(has_path_or_remote))
+            .or_else(|| Some(vec![self.project_shown_as(&wanted)?]))
+            .or_else(|| self.projects_where(|project| has_address(project, &wanted)))
             .or_else(|| self.projects_where(matches_partly))
             .unwrap_or_default()
     }
@@ -119,31 +149,66 @@ impl History<'_> {
     /// must use this, since a part of a name can fit a different project each time.
     pub fn find_project_exactly(&self, name: &str) -> Result<ProjectNumber, InexactProject> {
         let wanted = name.trim().trim_end_matches('/').to_lowercase();
-        let by_directory = || {
-            let is_path = name.starts_with(['.', '/', '~']);
-            let directory = is_path.then(|| self.app.env.absolute_path(name.as_ref()))?;
-            Some(vec![self.project_at(&directory)?])
+        // A longer name must fit no other project either. That one could otherwise take over the
+        // name once this one is deleted.
+        let by_longer_name = || {
+            let projects = self.projects_where(|project| has_address(project, &wanted));
+            projects.filter(|_| wanted.contains('/') && !name.starts_with(['/', '~']))
         };
         let exact = self
             .projects_where(|project| project.id.0 == wanted)
-            .or_else(by_directory)
-            .or_else(|| self.projects_where(|project| project.name.to_lowercase() == wanted));
-        let is_ambiguous = exact.is_some();
+            .or_else(|| self.projects_at_exact_path(name))
+            .or_else(|| self.projects_where(|project| project.name.to_lowercase() == wanted))
+            .or_else(by_longer_name);
+        let is_ambiguous = exact.as_ref().is_some_and(|projects| projects.len() > 1);
         let candidates = match exact {
-            Some(projects) if projects.len() == 1 => return Ok(projects[0]),
+            Some(projects) if !is_ambiguous && self.names_whole_project(name, projects[0]) => {
+                return Ok(projects[0]);
+            }
             Some(projects) => projects,
             None if wanted.is_empty() => Vec::new(),
             None => self.projects_named(name),
         };
-        let describe = |number: &ProjectNumber| {
-            let project = self.index.table.project(*number);
-            format!("{} ({})", project.name, project.id)
-        };
         Err(InexactProject {
             name: name.to_owned(),
             is_ambiguous,
-            candidates: candidates.iter().map(describe).collect(),
+            candidates: self.describe_projects(&candidates),
         })
+    }
+
+    /// Returns false for a name that only a part of the project has, such as a deleted worktree.
+    /// Someone who deletes by that name does not expect the rest to go too.
+    fn names_whole_project(&self, name: &str, leader: ProjectNumber) -> bool {
+        let name = name.trim().trim_end_matches('/');
+        let project = self.index.table.project(leader);
+        let is_path = name.starts_with(['.', '/', '~']);
+        name.eq_ignore_ascii_case(&project.id.0)
+            || has_ending(name, &project.name)
+            || has_ending(name, self.name_of_project(leader))
+            || project
+                .known_remotes()
+                .any(|remote| has_ending(remote, name))
+            || is_path && self.app.env.absolute_path(name.as_ref()).is_dir()
+    }
+
+    /// Returns the project of a folder that exists, or those that had exactly this folder. A
+    /// mistyped path must not stand for the checkout around it.
+    fn projects_at_exact_path(&self, name: &str) -> Option<Vec<ProjectNumber>> {
+        let is_path = name.starts_with(['.', '/', '~']);
+        let directory = is_path.then(|| self.app.env.absolute_path(name.as_ref()))?;
+        if directory.is_dir() {
+            return Some(vec![self.project_at(&directory)?]);
+        }
+        let path = portable_path(&self.app.env, &directory.to_string_lossy());
+        self.projects_where(|project| project.paths.contains(&path))
+    }
+
+    /// Returns the project that is listed under this name, which is in lower case.
+    fn project_shown_as(&self, name: &str) -> Option<ProjectNumber> {
+        let mut leaders = self
+            .visible_repositories()
+            .map(|(number, _)| self.project_leaders[number]);
+        leaders.find(|leader| self.name_of_project(*leader).to_lowercase() == name)
     }
 
     /// Returns the projects that have a matching repository, or `None` if there are none.
@@ -163,16 +228,28 @@ impl History<'_> {
         match self.projects_named(name)[..] {
             [only] => Ok(only),
             [] => bail!("no project is called {name:?}; `deja project list` shows them"),
-            ref many => {
-                let ids: Vec<_> = many
-                    .iter()
-                    .map(|number| &*self.index.table.project(*number).id.0)
-                    .collect();
-                bail!(
-                    "{name:?} fits several projects; use one of {}",
-                    ids.join(", ")
-                )
-            }
+            ref many => bail!(InexactProject {
+                name: name.to_owned(),
+                is_ambiguous: true,
+                candidates: self.describe_projects(many),
+            }),
         }
     }
+
+    /// Describes each project as `name (id)`.
+    fn describe_projects(&self, leaders: &[ProjectNumber]) -> Vec<String> {
+        let describe = |leader: &ProjectNumber| {
+            let id = &self.index.table.project(*leader).id;
+            format!("{} ({id})", self.name_of_project(*leader))
+        };
+        let mut descriptions: Vec<_> = leaders.iter().map(describe).collect();
+        descriptions.sort();
+        descriptions
+    }
+}
+
+/// Returns whether one of the project's paths or remotes ends with these whole components.
+fn has_address(project: &Project, ending: &str) -> bool {
+    let mut addresses = project.paths.iter().chain(project.known_remotes());
+    addresses.any(|address| has_ending(address, ending))
 }

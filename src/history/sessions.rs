@@ -16,6 +16,7 @@ use crate::index::{
 };
 use crate::model::{NoteState, SessionKey, SessionKind};
 use crate::privacy::{Purpose, SessionOutline};
+use crate::project::group_projects;
 
 /// A read-only view of the indexed sessions, without those that the user's settings hide. Its
 /// other methods are in `list.rs`, `projects.rs` and `short_ids.rs`.
@@ -30,6 +31,8 @@ pub struct History<'a> {
 
     // The remaining fields are caches, filled on first use.
     open_repos: Mutex<HashMap<ProjectNumber, Repo>>,
+    /// The name that is shown for each project, by its leader.
+    pub(super) project_names: OnceLock<HashMap<ProjectNumber, String>>,
     /// The visible sessions in the order of their ids, for computing short ids.
     pub(super) sorted_by_id: OnceLock<Vec<SessionNumber>>,
     /// The state of the note made from each session that has one.
@@ -44,10 +47,11 @@ impl<'a> History<'a> {
         Ok(Self {
             app,
             is_visible,
-            project_leaders: index.table.project_leaders(&app.archive.project_merges()?),
+            project_leaders: find_leaders(app, &index.table)?,
             index,
             includes_hidden: false,
             open_repos: Mutex::default(),
+            project_names: OnceLock::new(),
             sorted_by_id: OnceLock::new(),
             promoted_states: OnceLock::new(),
             visible_keys: OnceLock::new(),
@@ -126,6 +130,17 @@ impl<'a> History<'a> {
     }
 }
 
+/// Groups the repositories that are one project, and returns for each the one that leads its group.
+fn find_leaders(app: &App, table: &SessionTable) -> Result<PerProject<ProjectNumber>> {
+    let (numbers, projects): (Vec<_>, Vec<_>) = table.archived_projects().unzip();
+    let leaders = group_projects(&app.env, &projects, &app.archive.project_merges()?);
+    let mut result = table.project_numbers();
+    for (number, leader) in numbers.iter().zip(leaders) {
+        result[*number] = numbers[leader];
+    }
+    Ok(result)
+}
+
 /// Returns whether each session is visible: it has turns, and is not excluded, forgotten or
 /// hidden by the user's `policy.json`.
 fn session_visibility<'t>(app: &App, table: &'t SessionTable) -> PerSession<bool> {
@@ -152,6 +167,7 @@ fn session_visibility<'t>(app: &App, table: &'t SessionTable) -> PerSession<bool
         parent: row.parent_key(),
         is_subagent: row.kind == SessionKind::Subagent,
         directories: Cow::Borrowed(&row.directories),
+        git_clues: None,
         is_in_excluded_project: is_project_excluded[row.project],
     };
     let find_session = |key: &SessionKey| rows_by_key.get(key).map(|row| outline_of(row));

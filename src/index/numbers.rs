@@ -73,3 +73,9 @@ impl<T> Index<ProjectNumber> for PerProject<T> {
         &self.0[number.0]
     }
 }
+
+impl<T> IndexMut<ProjectNumber> for PerProject<T> {
+    fn index_mut(&mut self, number: ProjectNumber) -> &mut T {
+        &mut self.0[number.0]
+    }
+}

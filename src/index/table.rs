@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::numbers::{PerProject, PerSession, ProjectNumber, SessionNumber};
 use super::origin::TextOrigin;
-use crate::archive::{CopyLocation, DivergedCopy, Oid, ProjectMerges, ProjectTips};
+use crate::archive::{CopyLocation, DivergedCopy, Oid, ProjectTips};
 use crate::config::IndexSettings;
 use crate::model::{NoteState, Project, SessionKey, SessionKind};
 
@@ -74,15 +74,20 @@ impl SessionTable {
         projects.map(|(position, project)| (ProjectNumber(position), project))
     }
 
+    /// Returns the projects that are still in the archive.
+    pub fn archived_projects(&self) -> impl Iterator<Item = (ProjectNumber, &Project)> {
+        let projects = self.all_projects();
+        projects.filter(|(_, project)| self.tips.contains_key(&project.id))
+    }
+
+    /// Returns a vector that holds each project's own number.
+    pub fn project_numbers(&self) -> PerProject<ProjectNumber> {
+        PerProject((0..self.projects.len()).map(ProjectNumber).collect())
+    }
+
     /// Computes a value from each project.
     pub fn map_projects<T>(&self, compute: impl FnMut(&Project) -> T) -> PerProject<T> {
         PerProject(self.projects.iter().map(compute).collect())
-    }
-
-    /// Groups the projects that are really one, and returns for each the one that leads its group.
-    pub fn project_leaders(&self, merges: &ProjectMerges) -> PerProject<ProjectNumber> {
-        let leaders = crate::project::group_projects(&self.projects, merges);
-        PerProject(leaders.into_iter().map(ProjectNumber).collect())
     }
 
     /// Returns the commit of each repository that the index reflects.

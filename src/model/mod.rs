@@ -1,14 +1,16 @@
 //! The data model that every agent's history is converted to: sessions, messages, notes and
 //! projects. Nothing here does I/O.
 
+mod git_clues;
 mod message;
 mod note;
 mod project;
 mod serde_helpers;
 mod session;
 
+pub use git_clues::{GitClues, branch_hash};
 pub use message::{FileChange, Message, Role, ToolClass, TurnFlags};
 pub use note::{Note, NoteState};
-pub use project::{Project, ProjectId};
+pub use project::{Project, ProjectId, WorktreeEvidence, WorktreeLink};
 pub use serde_helpers::{UnknownFields, is_default};
 pub use session::{Session, SessionKey, SessionKind, TokenUsage};

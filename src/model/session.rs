@@ -6,6 +6,7 @@ use std::fmt;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::git_clues::{GitClues, branch_hash};
 use super::note::Note;
 use super::serde_helpers::{UnknownFields, is_default};
 
@@ -136,6 +137,9 @@ pub struct Session {
     /// The git branches that the session worked on, in order of first use.
     #[serde(default, skip_serializing_if = "is_default")]
     pub branches: Vec<String>,
+    /// What the session shows of the git repository in its first directory.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub git: GitClues,
     /// This is present if the session is a note.
     #[serde(default, skip_serializing_if = "is_default")]
     pub note: Option<Note>,
@@ -168,6 +172,7 @@ impl Session {
             headline: None,
             directories: Vec::new(),
             branches: Vec::new(),
+            git: GitClues::default(),
             note: None,
             machine,
             path: String::new(),
@@ -203,6 +208,18 @@ impl Session {
         self.parent
             .as_deref()
             .filter(|_| self.kind == SessionKind::Subagent)
+    }
+
+    /// Returns the clues to the session's repository, including its branches.
+    pub fn git_clues(&self) -> GitClues {
+        let mut clues = self.git.clone();
+        for branch in &self.branches {
+            // A worktree is often named after the last part of its branch.
+            let last_part = branch.rfind('/').map(|slash| &branch[slash..]);
+            let names = last_part.into_iter().chain([branch.as_str()]);
+            clues.branch_hashes.extend(names.map(branch_hash));
+        }
+        clues
     }
 
     /// Returns the title, or else the headline, or else a placeholder.

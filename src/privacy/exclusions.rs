@@ -13,7 +13,7 @@ use super::rule::without_comment;
 use super::rule_set::RuleSet;
 use crate::archive::{Archive, Oid, TombstoneState};
 use crate::config::{Config, ListItem, SettingOrigin, SettingsWarning};
-use crate::model::{Project, Session, SessionKey, SessionKind};
+use crate::model::{GitClues, Project, Session, SessionKey, SessionKind};
 use crate::util::env::Env;
 
 /// What a project or a session is wanted for.
@@ -34,6 +34,8 @@ pub struct SessionOutline<'a> {
     pub is_subagent: bool,
     /// Every directory that the session visited.
     pub directories: Cow<'a, [String]>,
+    /// What the session shows of its repository. It is absent where the disk is not worth asking.
+    pub git_clues: Option<GitClues>,
     /// The caller knows already that the session belongs to an excluded project or folder.
     pub is_in_excluded_project: bool,
 }
@@ -45,6 +47,7 @@ impl SessionOutline<'_> {
             parent: session.parent_key(),
             is_subagent: session.kind == SessionKind::Subagent,
             directories: Cow::Owned(session.directories.clone()),
+            git_clues: Some(session.git_clues()),
             is_in_excluded_project: false,
         }
     }
@@ -56,6 +59,7 @@ impl SessionOutline<'_> {
             parent: None,
             is_subagent: false,
             directories: Cow::Borrowed(&[]),
+            git_clues: None,
             is_in_excluded_project: true,
         }
     }
@@ -137,6 +141,7 @@ impl Exclusions {
             if (is_part_of_current && is_key_excluded)
                 || current.is_in_excluded_project
                 || directories.any(|directory| self.excludes_directory(purpose, directory))
+                || self.excludes_former_checkout(purpose, &current)
             {
                 return true;
             }
@@ -147,6 +152,16 @@ impl Exclusions {
                 None => return false,
             }
         }
+    }
+
+    /// Returns whether the session may have started in a deleted worktree of an excluded checkout.
+    fn excludes_former_checkout(&self, purpose: Purpose, session: &SessionOutline) -> bool {
+        let (Some(directory), Some(clues)) = (session.directories.first(), &session.git_clues)
+        else {
+            return false;
+        };
+        self.rule_sets(purpose)
+            .any(|rules| rules.matches_former_checkout(directory, clues))
     }
 
     /// Returns whether the key alone shows that a session is excluded.

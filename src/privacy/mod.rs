@@ -5,6 +5,7 @@
 //! compared. deja's own tombstones are in the archive's catalog.
 
 mod canonical;
+mod deleted_worktrees;
 mod exclude_file;
 mod exclusions;
 mod list_file;

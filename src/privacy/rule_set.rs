@@ -2,15 +2,16 @@
 
 use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 
 use super::canonical::PathResolver;
+use super::deleted_worktrees::ExcludedCheckouts;
 use super::rule::{Rule, RuleId};
 use crate::config::SettingOrigin;
-use crate::model::Project;
+use crate::model::{GitClues, Project};
 use crate::util::env::Env;
 
 /// Rules that select projects and folders. Without rules, it never looks at the disk.
@@ -18,6 +19,7 @@ use crate::util::env::Env;
 pub struct RuleSet {
     rules: Vec<Rule>,
     resolver: Option<PathResolver>,
+    checkouts: Option<ExcludedCheckouts>,
     /// The rules that match each name or path that has been asked about.
     known_matches: Mutex<HashMap<String, Arc<[RuleId]>>>,
 }
@@ -36,6 +38,7 @@ impl RuleSet {
                 set.rules.push(Rule::parse(text, origin, resolver)?);
             }
         }
+        set.checkouts = (!set.is_empty()).then(|| ExcludedCheckouts::new(env));
         Ok(set)
     }
 
@@ -55,6 +58,21 @@ impl RuleSet {
     /// Returns whether the project's name or any of its paths matches.
     pub fn matches_project(&self, project: &Project) -> bool {
         names_of_project(project).any(|name| self.matches(name))
+    }
+
+    /// Returns whether a directory may be a deleted worktree of a checkout that a rule matches.
+    pub fn matches_former_checkout(&self, directory: &str, clues: &GitClues) -> bool {
+        let folders_by_rule = || {
+            self.rules
+                .iter()
+                .map(|rule| self.existing_folders(rule))
+                .collect()
+        };
+        let is_excluded = |top: &Path| self.matches(&top.to_string_lossy());
+        let checkouts = self.checkouts.as_ref();
+        checkouts.is_some_and(|checkouts| {
+            checkouts.had_worktree(directory, clues, folders_by_rule, is_excluded)
+        })
     }
 
     /// Returns the rules that match any of these directories or names.
@@ -99,7 +117,13 @@ impl Hash for RuleSet {
     }
 }
 
-/// Returns what a rule can match in a project: its paths and its name.
+/// Returns what a rule can match in a project: its paths, its name, and the checkouts that it was
+/// a worktree of.
 pub fn names_of_project(project: &Project) -> impl Iterator<Item = &String> {
-    project.paths.iter().chain([&project.name])
+    let links = project
+        .worktree_of
+        .iter()
+        .filter(|_| project.root_commits.is_empty());
+    let checkouts = links.map(|link| &link.checkout);
+    project.paths.iter().chain([&project.name]).chain(checkouts)
 }

@@ -2,10 +2,13 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 use super::checkout::GitCheckout;
+use super::paths::{folders_above, portable_path};
+use super::remote::RemoteAliases;
 use crate::agents;
-use crate::model::{Project, ProjectId};
+use crate::model::{GitClues, Project, ProjectId, Session};
 use crate::util::env::Env;
 
 /// People and tools keep git worktrees in these folders inside the main checkout. Agents add their
@@ -17,10 +20,16 @@ const MAX_SLUG_BYTES: usize = 40;
 const ID_HASH_DIGITS: usize = 10;
 
 /// The facts about a directory that identify its project: its path, git remote and root commit.
+#[derive(Clone)]
 pub struct ProjectIdentity {
     /// The project's top folder, in the form that [`portable_path`] gives.
     pub path: String,
-    checkout: Option<GitCheckout>,
+    checkout: Option<Arc<GitCheckout>>,
+    /// The forms of the checkout's remote, or of the one that the agent recorded. The first is the
+    /// resolved one.
+    remotes: Vec<String>,
+    /// What a session shows of a checkout that cannot be inspected.
+    clues: GitClues,
     /// The directory is in a git checkout, or was in one that no longer exists.
     is_versioned: bool,
     /// The directory does not exist on this machine.
@@ -45,12 +54,62 @@ impl ProjectIdentity {
         let worktree_starts = worktree_folders.filter_map(|folder| path.find(folder));
         let worktree_start = worktree_starts.min().filter(|_| checkout.is_none());
         path.truncate(worktree_start.unwrap_or(path.len()));
+        let with_remote = checkout.iter().filter(|checkout| checkout.has_remote());
+        let remotes = with_remote.flat_map(|checkout| checkout.remotes(&RemoteAliases::load(env)));
         Self {
+            remotes: remotes.collect(),
+            clues: GitClues::default(),
             is_versioned: checkout.is_some() || worktree_start.is_some() || had_branch,
             is_missing: canonical.is_none(),
-            checkout,
+            checkout: checkout.map(Arc::new),
             path,
         }
+    }
+
+    /// Adds what a session that started in this directory shows of its repository. That counts
+    /// only if the checkout is gone.
+    pub fn with_session(mut self, env: &Env, aliases: &RemoteAliases, session: &Session) -> Self {
+        let recorded = session.git.remotes.first();
+        let recorded = recorded.map_or(Vec::new(), |remote| aliases.forms_of_remote(remote));
+        if self.is_other_checkout_than(&recorded, &session.git) {
+            self.path = portable_path(env, session.directories.first().map_or("", String::as_str));
+            (self.checkout, self.is_missing) = (None, true);
+        }
+        if self.checkout.is_some() {
+            return self;
+        }
+        // An agent may record the branch `HEAD` outside a checkout too.
+        let had_branch = session.branches.iter().any(|branch| branch != "HEAD");
+        self.is_versioned |=
+            had_branch || !recorded.is_empty() || !session.git.start_commits.is_empty();
+        // A folder that is still there may have been emptied by the removal of its worktree.
+        if !matches!(&*self.path, "~" | "") && (self.is_missing || self.is_versioned) {
+            self.remotes = recorded;
+            self.clues = session.git_clues();
+        }
+        self
+    }
+
+    /// Returns whether the checkout here has neither the remote nor the commit that a session
+    /// recorded. It has then replaced the session's checkout, or only surrounds its folder.
+    fn is_other_checkout_than(&self, recorded_remotes: &[String], clues: &GitClues) -> bool {
+        let Some(checkout) = &self.checkout else {
+            return false;
+        };
+        !recorded_remotes.is_empty()
+            && !clues.start_commits.is_empty()
+            && !recorded_remotes
+                .iter()
+                .any(|remote| self.remotes.contains(remote))
+            && !clues
+                .start_commits
+                .iter()
+                .any(|commit| checkout.has_commit(commit))
+    }
+
+    /// Returns whether the directory is in a checkout on this machine.
+    pub fn has_checkout(&self) -> bool {
+        self.checkout.is_some()
     }
 
     /// Creates the identity of a project for which only a name is known.
@@ -58,6 +117,8 @@ impl ProjectIdentity {
         Self {
             path: name.to_owned(),
             checkout: None,
+            remotes: Vec::new(),
+            clues: GitClues::default(),
             is_versioned: false,
             is_missing: false,
         }
@@ -73,7 +134,7 @@ impl ProjectIdentity {
     }
 
     fn remote(&self) -> Option<&String> {
-        self.checkout.as_ref()?.remote.as_ref()
+        self.remotes.first()
     }
 
     fn root_commit(&self) -> Option<&String> {
@@ -96,8 +157,9 @@ impl ProjectIdentity {
     }
 
     fn has_same_remote(&self, project: &Project) -> bool {
-        self.remote()
-            .is_some_and(|remote| project.remotes.contains(remote))
+        self.remotes
+            .iter()
+            .any(|remote| project.remotes.contains(remote))
     }
 
     fn has_same_root_commit(&self, project: &Project) -> bool {
@@ -108,20 +170,32 @@ impl ProjectIdentity {
                 .is_some_and(|root| project.root_commits.contains(root))
     }
 
+    /// Returns whether the directory and the project both have a remote, and not the same one.
+    fn has_other_remote(&self, project: &Project) -> bool {
+        let ours = || self.remotes.iter().chain(self.clues.sole_remote());
+        let theirs = || project.known_remotes();
+        ours().next().is_some()
+            && theirs().next().is_some()
+            && !ours().any(|remote| theirs().any(|other| other == remote))
+    }
+
     /// Returns whether the project has this path, unless an unrelated checkout has replaced it
     /// there.
     fn has_same_path(&self, project: &Project) -> bool {
-        project.paths.contains(&self.path)
-            && (project.root_commits.is_empty()
-                || self.has_same_root_commit(project)
-                || self.root_commit().is_none())
+        if !project.paths.contains(&self.path) {
+            return false;
+        }
+        if !project.root_commits.is_empty() && self.root_commit().is_some() {
+            return self.has_same_root_commit(project);
+        }
+        // A printed remote can be another address of the same repository, so it decides nothing.
+        self.remotes.is_empty() || project.remotes.is_empty() || self.has_same_remote(project)
     }
 
-    /// Matches by root commit unless both sides have a remote. Forks and copies of a template share
-    /// a root commit, and differ only in their remotes.
+    /// Matches by root commit if neither side has a remote. Forks and copies of a template share a
+    /// root commit, so the other cases are decided on each read, when all of them are known.
     fn is_moved_checkout_of(&self, project: &Project) -> bool {
-        (project.remotes.is_empty() || self.remote().is_none())
-            && self.has_same_root_commit(project)
+        project.remotes.is_empty() && self.remotes.is_empty() && self.has_same_root_commit(project)
     }
 
     /// For a directory that no longer exists, finds the nearest known checkout above it.
@@ -129,18 +203,15 @@ impl ProjectIdentity {
         &self,
         known: impl Iterator<Item = &'a Project> + Clone,
     ) -> Option<&'a Project> {
-        if !self.is_missing || self.checkout.is_some() {
+        if !self.is_missing || self.checkout.is_some() || !self.remotes.is_empty() {
             return None;
         }
-        let ancestors = self
-            .path
-            .rmatch_indices('/')
-            .map(|(slash, _)| &self.path[..slash]);
-        ancestors.filter(|path| *path != "~").find_map(|path| {
+        let enclosing = folders_above(&self.path).find_map(|path| {
             known
                 .clone()
                 .find(|project| project.is_checkout && project.paths.contains(path))
-        })
+        });
+        enclosing.filter(|project| !self.has_other_remote(project))
     }
 
     /// Finds or creates this directory's project in `known`, and adds the directory's remote, root
@@ -153,8 +224,15 @@ impl ProjectIdentity {
         let project = known
             .entry(id.clone())
             .or_insert_with(|| Project::new(id.clone(), self.name().to_owned()));
+        // A project that began with a deleted worktree takes the name of its checkout.
+        let began_without_checkout =
+            project.root_commits.is_empty() && !project.clues.remotes.is_empty();
+        if self.checkout.is_some() && began_without_checkout && !project.paths.contains(&self.path)
+        {
+            self.name().clone_into(&mut project.name);
+        }
         project.is_checkout |= self.is_versioned;
-        project.remotes.extend(self.remote().cloned());
+        project.remotes.extend(self.remotes.iter().cloned());
         if project.root_commits.is_empty() {
             project.root_commits.extend(self.root_commit().cloned());
         }
@@ -162,7 +240,39 @@ impl ProjectIdentity {
         if self.checkout.is_some() || !project.paths.iter().any(contains_directory) {
             project.paths.insert(self.path.clone());
         }
+        self.add_clues_to(project);
         id
+    }
+
+    /// Adds the session's clues to the project that holds it, if that project needs them.
+    pub fn add_clues_to(&self, project: &mut Project) {
+        let contains_directory = |path: &String| Path::new(&self.path).starts_with(path);
+        if project.root_commits.is_empty() && project.paths.iter().any(contains_directory) {
+            project
+                .clues
+                .merge(self.clues.clone(), GitClues::PROJECT_LIMIT);
+        }
+    }
+
+    /// Describes this directory as a project of its own, for comparing it with the `known` ones.
+    pub fn to_project(&self, known: &[&Project]) -> Project {
+        let mut project = Project::new(ProjectId(String::new()), self.name().to_owned());
+        project.is_checkout = self.is_versioned;
+        project.remotes.extend(self.remotes.iter().cloned());
+        project.paths.insert(self.path.clone());
+        // Finding the root commit walks the whole history, so it is done only if it can matter.
+        let needs_root = |other: &&Project| {
+            other
+                .worktree_of
+                .iter()
+                .any(|link| link.checkout == self.path)
+                || !other.root_commits.is_empty()
+                    && (other.remotes.is_empty() || self.remotes.is_empty())
+        };
+        if known.iter().any(needs_root) {
+            project.root_commits.extend(self.root_commit().cloned());
+        }
+        project
     }
 
     /// Builds an id from a readable slug and a hash of the remote, the root commit or the path.
@@ -195,46 +305,9 @@ pub fn find_or_create_by_name(known: &mut BTreeMap<ProjectId, Project>, name: &s
     }
 }
 
-/// Converts a path to a form that is the same on every machine, with `/` between folders and `~`
-/// for any user's home directory.
-pub fn portable_path(env: &Env, path: &str) -> String {
-    let real_home = env.home.canonicalize().ok();
-    let homes = [Some(&env.home), real_home.as_ref()].into_iter().flatten();
-    let mut homes = homes.filter(|home| home.parent().is_some());
-    let path = match homes.find_map(|home| Path::new(path).strip_prefix(home).ok()) {
-        Some(rest) => format!("~/{}", rest.display()),
-        None => path.to_owned(),
-    };
-    let parts: Vec<&str> = path
-        .trim_end_matches(['/', '\\'])
-        .split(['/', '\\'])
-        .collect();
-    let home_components = match parts[..] {
-        ["", "home" | "Users", _, ..] => 3,
-        ["", "root", ..] => 2,
-        [drive, "Users", _, ..] if drive.ends_with(':') => 3,
-        _ => return parts.join("/"),
-    };
-    [&["~"], &parts[home_components..]].concat().join("/")
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn any_home_becomes_a_tilde_by_whole_components() {
-        let env = Env::for_home("/srv/sam".as_ref());
-        for (path, expected) in [
-            ("/srv/sam/shop/", "~/shop"),
-            ("/srv/samantha/shop", "/srv/samantha/shop"),
-            ("/Users/kim/code/shop", "~/code/shop"),
-            (r"C:\Users\kim\code\shop", "~/code/shop"),
-            ("/home/kim", "~"),
-        ] {
-            assert_eq!(portable_path(&env, path), expected);
-        }
-    }
 
     #[test]
     fn gone_worktrees_and_subfolders_join_a_checkout_but_not_a_plain_folder() {

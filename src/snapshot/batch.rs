@@ -12,6 +12,7 @@ use super::capture_result::{CaptureResult, SessionVersion};
 use super::choose_projects::choose_projects;
 use super::drift::DriftedFile;
 use super::left_out::{are_excluded, complete_directories, rules_excluding};
+use super::link_worktrees::link_deleted_worktrees;
 use super::read_state::{ArchivedCopy, RECORDS_ONLY_PREFIX, ReadState, SourceState, source_id};
 use super::report::SnapshotReport;
 use crate::agents::Source;
@@ -272,6 +273,7 @@ impl SnapshotBatch<'_> {
             .iter()
             .map(|pending| (&pending.source_state.key, &pending.version.session))
             .collect();
+        let projects_before = self.state.projects.clone();
         let projects = choose_projects(self.app, self.state, &keyed);
         let mut by_project = PendingByProject::new();
         for (pending, project) in sessions.into_iter().zip(projects) {
@@ -279,6 +281,9 @@ impl SnapshotBatch<'_> {
                 Some(project) => by_project.entry(project).or_default().push(pending),
                 None => self.record_exclusion(pending),
             }
+        }
+        for id in link_deleted_worktrees(&self.app.env, self.state, &projects_before) {
+            by_project.entry(id).or_default();
         }
         by_project
     }
@@ -400,6 +405,7 @@ fn is_out_of_space(error: &anyhow::Error) -> bool {
 /// later forgotten.
 fn commit_message(sessions: &[PendingSession]) -> String {
     let subject = match sessions {
+        [] => "the project".to_owned(),
         [only] => {
             let key = &only.source_state.key;
             let short_id = text::truncate_bytes(key.id_without_prefix(), SHORT_ID_BYTES);

@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use super::read_state::ReadState;
 use crate::app::App;
 use crate::model::{ProjectId, Session, SessionKey, SessionKind};
-use crate::project::ProjectIdentity;
+use crate::project::{ProjectIdentity, RemoteAliases};
 
 /// Returns the project of each session, or `None` where that project is excluded. Each session
 /// comes with its key in the read state, to which new projects are added.
@@ -29,7 +29,9 @@ pub fn choose_projects(
         app,
         state,
         by_session: HashMap::new(),
-        by_directory: HashMap::new(),
+        aliases: RemoteAliases::load(&app.env),
+        directories: HashMap::new(),
+        by_start: HashMap::new(),
     };
     for (key, session) in ordered {
         let project = chooser.choose(key, session);
@@ -44,7 +46,19 @@ struct ProjectChooser<'a> {
     app: &'a App,
     state: &'a mut ReadState,
     by_session: HashMap<SessionKey, Option<ProjectId>>,
-    by_directory: HashMap<String, Option<ProjectId>>,
+    aliases: RemoteAliases,
+    /// Each directory is inspected once.
+    directories: HashMap<String, ProjectIdentity>,
+    by_start: HashMap<SessionStart, Option<ProjectId>>,
+}
+
+/// Sessions that agree in these facts belong to the same project.
+#[derive(PartialEq, Eq, Hash)]
+struct SessionStart {
+    directory: Option<String>,
+    has_checkout: bool,
+    has_branch: bool,
+    remote: Option<String>,
 }
 
 impl ProjectChooser<'_> {
@@ -59,23 +73,45 @@ impl ProjectChooser<'_> {
             let parent = session.subagent_parent_id()?;
             known_project(&SessionKey::new(&session.agent, parent))
         });
-        let project = known.unwrap_or_else(|| self.project_of_directory(session));
-        project.filter(|id| !self.app.is_project_excluded(&self.state.projects[id]))
+        let identity = self.identify(session);
+        let project = known.unwrap_or_else(|| self.project_of_directory(&identity, session));
+        let id = project.filter(|id| !self.app.is_project_excluded(&self.state.projects[id]))?;
+        identity.add_clues_to(self.state.projects.get_mut(&id)?);
+        Some(id)
+    }
+
+    /// Inspects the directory in which a session started.
+    fn identify(&mut self, session: &Session) -> ProjectIdentity {
+        let env = &self.app.env;
+        let directory = session.directories.first().cloned().unwrap_or_default();
+        let inspect = |directory: &String| ProjectIdentity::of_directory(env, directory, false);
+        let identity = self
+            .directories
+            .entry(directory)
+            .or_insert_with_key(inspect);
+        identity.clone().with_session(env, &self.aliases, session)
     }
 
     /// Finds or creates the project of the directory in which a session started, unless the
     /// project's top folder is excluded.
-    fn project_of_directory(&mut self, session: &Session) -> Option<ProjectId> {
-        let directory = session.directories.first().cloned().unwrap_or_default();
-        if let Some(project) = self.by_directory.get(&directory) {
-            return project.clone();
-        }
-        let had_branch = !session.branches.is_empty();
-        let identity = ProjectIdentity::of_directory(&self.app.env, &directory, had_branch);
-        let is_excluded = self.app.exclusions.is_name_or_path_excluded(&identity.path);
-        let project =
-            (!is_excluded).then(|| identity.find_or_create_project(&mut self.state.projects));
-        self.by_directory.insert(directory, project.clone());
-        project
+    fn project_of_directory(
+        &mut self,
+        identity: &ProjectIdentity,
+        session: &Session,
+    ) -> Option<ProjectId> {
+        let start = SessionStart {
+            directory: session.directories.first().cloned(),
+            has_checkout: identity.has_checkout(),
+            has_branch: !session.branches.is_empty(),
+            remote: session.git.sole_remote().cloned(),
+        };
+        let find_or_create = || {
+            let is_excluded = self.app.exclusions.is_name_or_path_excluded(&identity.path);
+            (!is_excluded).then(|| identity.find_or_create_project(&mut self.state.projects))
+        };
+        self.by_start
+            .entry(start)
+            .or_insert_with(find_or_create)
+            .clone()
     }
 }

@@ -8,8 +8,10 @@ use serde::{Deserialize, Serialize};
 
 use super::directories::VisitedDirectories;
 use super::drift::DriftSignals;
+use super::git_output::GitOutputReader;
 use crate::agents::Event;
-use crate::model::{Message, Role, Session, SessionKind, TokenUsage};
+use crate::model::{GitClues, Message, Role, Session, SessionKind, TokenUsage};
+use crate::project::normalise_remote_url;
 use crate::redact::Redactor;
 use crate::util::text;
 
@@ -28,6 +30,9 @@ pub struct SessionFacts {
     is_headline_weak: bool,
     directories: Vec<String>,
     branches: Vec<String>,
+    #[serde(with = "crate::util::files::as_json")]
+    git: GitClues,
+    git_output: GitOutputReader,
     started: Option<Timestamp>,
     updated: Option<Timestamp>,
     /// Token usage by model name.
@@ -51,7 +56,20 @@ impl SessionFacts {
                     Session::MAX_TITLE_LENGTH,
                 ));
             }
-            Event::Directory(directory) => add_distinct(&mut self.directories, directory, redact),
+            Event::Directory(directory) => {
+                let first = self.directories.first();
+                self.git_output.is_elsewhere = first.is_some_and(|first| *first != directory);
+                add_distinct(&mut self.directories, directory, redact);
+            }
+            Event::Remote(url) if self.git.remotes.is_empty() => {
+                let remote = normalise_remote_url(&url);
+                self.git.remotes.extend(unless_redacted(remote, redactor));
+            }
+            Event::Commit(id) if self.git.start_commits.is_empty() && is_full_commit_id(&id) => {
+                self.git
+                    .start_commits
+                    .extend(unless_redacted([id], redactor));
+            }
             Event::Branch(branch) => add_distinct(&mut self.branches, branch, redact),
             Event::Started(time) => self.started = Some(time),
             Event::Updated(time) => self.updated = self.updated.max(Some(time)),
@@ -72,6 +90,12 @@ impl SessionFacts {
     pub fn record_message(&mut self, message: &Message, redactor: &Redactor) {
         self.started = self.started.into_iter().chain(message.time).min();
         self.updated = self.updated.max(message.time);
+        let directory = self.directories.first().map_or("", String::as_str);
+        if let Some(mut clues) = self.git_output.read(message, directory) {
+            // A short commit id is too short to be a secret.
+            clues.printed_remotes = unless_redacted(clues.printed_remotes, redactor).collect();
+            self.git.merge(clues, GitClues::SESSION_LIMIT);
+        }
         if message.role == Role::User && (self.headline.is_none() || self.is_headline_weak) {
             let prompt = redactor.redact_str(&message.text);
             let headline = text::prompt_headline(
@@ -111,6 +135,11 @@ impl SessionFacts {
         if !has_lost_turns || session.headline.is_none() {
             session.headline = self.headline.or(session.headline.take());
         }
+        // A session that was resumed in another directory shows the repository of that one.
+        if session.directories.is_empty() || session.directories.first() == self.directories.first()
+        {
+            session.git.merge(self.git, GitClues::SESSION_LIMIT);
+        }
         for (known, found) in [
             (&mut session.directories, self.directories),
             (&mut session.branches, self.branches),
@@ -143,6 +172,20 @@ impl SessionFacts {
             *total = total.combine(tokens, u64::max);
         }
     }
+}
+
+/// Drops the values that hold a secret. Masked, two different values could look the same.
+fn unless_redacted(
+    values: impl IntoIterator<Item = String>,
+    redactor: &Redactor,
+) -> impl Iterator<Item = String> {
+    let values = values.into_iter();
+    values.filter(|value| redactor.redact_str(value) == value.as_str())
+}
+
+/// Returns whether the text is a whole SHA-1 or SHA-256 commit id.
+fn is_full_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Appends the redacted `value`, unless it is empty, already listed or the list is full.

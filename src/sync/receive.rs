@@ -17,7 +17,7 @@ use crate::archive::{
     ArchiveLock, CatalogRecords, CopyLocation, ObjectSpool, Oid, RepackMode, Repo, SessionCopy,
     StagedObjects, StoredSession, record_supersedes, validate_synced_file,
 };
-use crate::model::{Project, ProjectId, SessionKey};
+use crate::model::{GitClues, Project, ProjectId, SessionKey};
 use crate::redact::Redactor;
 use crate::util::progress::Progress;
 use crate::util::text::pluralize;
@@ -81,6 +81,8 @@ fn merge_project(ours: &mut Project, theirs: Project) {
     ours.remotes.extend(theirs.remotes);
     ours.root_commits.extend(theirs.root_commits);
     ours.paths.extend(theirs.paths);
+    ours.clues.merge(theirs.clues, GitClues::PROJECT_LIMIT);
+    ours.worktree_of.extend(theirs.worktree_of);
     for (name, value) in theirs.unknown {
         ours.unknown.entry(name).or_insert(value);
     }

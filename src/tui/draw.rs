@@ -116,10 +116,9 @@ impl Browser<'_> {
     /// those that are set.
     fn filter_line(&self, width: usize) -> Line<'static> {
         let filter = &self.state.filter;
-        let table = &self.history.index.table;
         let project = self
             .project_filter()
-            .map(|number| table.project(number).name.as_str());
+            .map(|number| self.history.name_of_project(number));
         let agent = filter.agent.as_deref().map(agent_name);
         let has_subagents = filter.include_subagents || self.history.app.config.include_subagents;
         let subagents = has_subagents.then_some("with sub-agents");

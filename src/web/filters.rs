@@ -19,8 +19,8 @@ const PERIOD_OPTIONS: &[(&str, &str)] = &[
 pub fn render_filters(history: &History, params: &QueryParams) -> Markup {
     let projects = history.projects();
     let projects = projects
-        .values()
-        .map(|group| (&*group[0].id.0, &*group[0].name));
+        .iter()
+        .map(|(leader, group)| (&*group[0].id.0, history.name_of_project(*leader)));
     let mut projects: Vec<_> = projects.collect();
     projects.sort_by_cached_key(|(id, name)| (name.to_lowercase(), *id));
     let agents = view::distinct_values(history, |row| &row.key.agent);

@@ -30,6 +30,10 @@ pub enum Event {
     Directory(String),
     /// The agent worked on this git branch.
     Branch(String),
+    /// The session's first directory had this git remote, given as a URL.
+    Remote(String),
+    /// The session's first directory was at the git commit with this full id.
+    Commit(String),
     /// The session was created at this time.
     Started(Timestamp),
     /// The session was active at this time.

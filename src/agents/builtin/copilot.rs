@@ -252,6 +252,12 @@ impl Reader for CopilotReader {
                 let text = |name: &str| data.context[name].as_str().map(str::to_owned);
                 events.extend(text("cwd").or(data.cwd.clone()).map(Event::Directory));
                 events.extend(text("branch").map(Event::Branch));
+                if record.kind == "session.start" {
+                    let remote = text("repositoryHost").zip(text("repository"));
+                    let url = remote.map(|(host, name)| format!("https://{host}/{name}"));
+                    events.extend(url.map(Event::Remote));
+                    events.extend(text("headCommit").map(Event::Commit));
+                }
             }
             "session.title_changed" => events.extend(data()?.title.map(Event::Title)),
             "user.message" => {

@@ -135,10 +135,14 @@ fn read_thread(row: ThreadRow, events: &mut Vec<Event>) {
     events.extend(folders.map(|folder| Event::Directory(folder.to_owned())));
     let worktree = &row.data.initial_project_snapshot["worktree_snapshots"][0];
     events.extend(string_event(&worktree["worktree_path"], Event::Directory));
-    events.extend(string_event(
-        &worktree["git_state"]["current_branch"],
-        Event::Branch,
-    ));
+    let git = &worktree["git_state"];
+    events.extend(string_event(&git["current_branch"], Event::Branch));
+    // The snapshot describes one of the thread's folders, which need not be the first.
+    let first_folder = row.folder_paths.lines().next();
+    if first_folder.is_none_or(|folder| worktree["worktree_path"] == folder) {
+        events.extend(string_event(&git["remote_url"], Event::Remote));
+        events.extend(string_event(&git["head_sha"], Event::Commit));
+    }
     let model = tool_result::result_text(&row.data.model["model"]);
     events.push(Event::Usage(
         model,

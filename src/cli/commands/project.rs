@@ -2,7 +2,7 @@
 //! into them.
 
 use std::cmp::Reverse;
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::io::Write;
 
 use anyhow::{Result, ensure};
@@ -18,10 +18,14 @@ use crate::cli::output::styles::{DIM, ID, NAME, PLAIN};
 use crate::cli::output::table::print_table;
 use crate::cli::ui::Ui;
 use crate::history::{History, SessionFilter};
-use crate::model::Project;
+use crate::model::{Project, ProjectId};
+use crate::project::ProjectIdentity;
 use crate::util::dates;
 use crate::util::env::Env;
 use crate::util::text::{escape_controls, pluralize};
+
+/// The table lists at most this many paths of a project.
+const MAX_PATHS_SHOWN: usize = 3;
 
 /// List, merge or split projects
 ///
@@ -62,38 +66,99 @@ pub fn run(ui: &mut Ui, env: &Env, args: ProjectArgs) -> Result<()> {
     let app = App::open(env)?;
     let progress = TerminalProgress::new();
     let history = app.fresh_history(&progress)?;
-    let Regrouping { merges, message } = match args.command {
+    let Regrouping {
+        merges,
+        new_project,
+        message,
+    } = match args.command {
         None => return list_projects(ui, &history, false),
         Some(ProjectCommand::List { json }) => return list_projects(ui, &history, json),
         Some(ProjectCommand::Merge { from, into }) => plan_merge(&history, &from, &into)?,
         Some(ProjectCommand::Split { project }) => plan_split(&history, &project)?,
     };
-    app.archive
-        .commit_project_merges(&app.lock(&progress)?, merges, &message)?;
+    let lock = app.lock(&progress)?;
+    if let Some(project) = new_project {
+        let spool = app.archive.new_spool(&lock)?;
+        let objects = spool.new_staging();
+        app.archive
+            .commit_sessions(&lock, &project, &[], objects, "Add a checkout")?;
+    }
+    app.archive.commit_project_merges(&lock, merges, &message)?;
     Ok(writeln!(ui, "{}: done.", escape_controls(&message))?)
 }
 
 /// A merge or a split that is ready to be committed to the catalog.
 struct Regrouping {
     merges: ProjectMerges,
+    /// A folder without sessions that takes part in the merge, and so needs a repository.
+    new_project: Option<Project>,
     /// The commit message, which is also shown to the user.
     message: String,
 }
 
 /// Points every repository of the project `from` at the main repository of the project `into`.
 fn plan_merge(history: &History, from: &str, into: &str) -> Result<Regrouping> {
-    let (from, into) = (history.find_project(from)?, history.find_project(into)?);
-    ensure!(from != into, "those are one project already");
-    let projects = history.projects();
-    let repositories = &projects[&from];
-    let target = &projects[&into][0].id;
-    let merges = repositories
-        .iter()
-        .map(|repository| (repository.id.clone(), Some(target.clone())));
+    let (from_ids, into_ids, new_project) = match (
+        new_project_at(history, from)?,
+        new_project_at(history, into)?,
+    ) {
+        (Some(new), None) => (
+            vec![new.id.clone()],
+            repository_ids(history, into)?,
+            Some(new),
+        ),
+        (None, Some(new)) => (
+            repository_ids(history, from)?,
+            vec![new.id.clone()],
+            Some(new),
+        ),
+        _ => (
+            repository_ids(history, from)?,
+            repository_ids(history, into)?,
+            None,
+        ),
+    };
+    ensure!(from_ids != into_ids, "those are one project already");
+    let target = &into_ids[0];
     Ok(Regrouping {
-        merges: merges.collect(),
-        message: format!("Merge {} into {target}", repositories[0].id),
+        message: format!("Merge {} into {target}", from_ids[0]),
+        merges: from_ids
+            .into_iter()
+            .map(|id| (id, Some(target.clone())))
+            .collect(),
+        new_project,
     })
+}
+
+/// Returns the ids of the named project's repositories, the main one first.
+fn repository_ids(history: &History, name: &str) -> Result<Vec<ProjectId>> {
+    let repositories = &history.projects()[&history.find_project(name)?];
+    Ok(repositories
+        .iter()
+        .map(|project| project.id.clone())
+        .collect())
+}
+
+/// Makes a project for `name` if that is a folder without any history, such as a fresh clone.
+fn new_project_at(history: &History, name: &str) -> Result<Option<Project>> {
+    let app = history.app;
+    let folder = app.env.absolute_path(name.as_ref());
+    let is_folder = name.starts_with(['.', '/', '~']) && folder.is_dir();
+    if !is_folder || history.project_at(&folder).is_some() {
+        return Ok(None);
+    }
+    let mut created = BTreeMap::new();
+    let identity = ProjectIdentity::of_directory(&app.env, &folder.to_string_lossy(), false);
+    let id = identity.find_or_create_project(&mut created);
+    // A repository with this id exists only if the folder's project is hidden.
+    let is_excluded =
+        app.archive.tips()?.contains_key(&id) || app.is_project_excluded(&created[&id]);
+    ensure!(
+        !is_excluded,
+        "{} is excluded; remove its exclusion to merge it",
+        app.env.display_path(&folder)
+    );
+    Ok(created.remove(&id))
 }
 
 /// Makes every repository of the named project a project of its own.
@@ -107,6 +172,7 @@ fn plan_split(history: &History, name: &str) -> Result<Regrouping> {
         .map(|repository| (repository.id.clone(), None));
     Ok(Regrouping {
         merges: merges.collect(),
+        new_project: None,
         message: format!("Split {} into {count} projects", repositories[0].id),
     })
 }
@@ -132,6 +198,7 @@ fn summarize_projects<'h>(history: &'h History) -> Result<Vec<ProjectSummary<'h>
     let mut summaries = HashMap::new();
     for (number, repositories) in history.projects() {
         let summary = ProjectSummary {
+            name: history.name_of_project(number),
             repositories,
             session_count: 0,
             last_active: None,
@@ -152,6 +219,7 @@ fn summarize_projects<'h>(history: &'h History) -> Result<Vec<ProjectSummary<'h>
 
 /// One entry of `deja project list`.
 struct ProjectSummary<'h> {
+    name: &'h str,
     /// The repositories in the archive that make up the project, the main one first.
     repositories: Vec<&'h Project>,
     session_count: usize,
@@ -159,7 +227,7 @@ struct ProjectSummary<'h> {
 }
 
 impl<'h> ProjectSummary<'h> {
-    /// Returns the repository whose id and name stand for the project.
+    /// Returns the repository whose id stands for the project.
     fn main(&self) -> &'h Project {
         self.repositories[0]
     }
@@ -170,16 +238,30 @@ impl<'h> ProjectSummary<'h> {
             .repositories
             .iter()
             .flat_map(|repository| &repository.paths);
-        paths.map(String::as_str).collect()
+        let mut paths: Vec<_> = paths.map(String::as_str).collect();
+        // Worktrees under an agent's hidden folder are the least informative.
+        paths.sort_by_key(|path| path.contains("/."));
+        paths
+    }
+
+    /// Lists the first few paths. A project that agents make worktrees for can have hundreds.
+    fn describe_paths(&self) -> String {
+        let paths = self.paths();
+        match paths.split_at_checked(MAX_PATHS_SHOWN) {
+            Some((shown, rest)) if !rest.is_empty() => {
+                format!("{} and {} more", shown.join(", "), rest.len())
+            }
+            _ => paths.join(", "),
+        }
     }
 
     fn to_table_row(&self) -> [String; 5] {
         [
             self.main().id.to_string(),
-            self.main().name.clone(),
+            self.name.to_owned(),
             pluralize(self.session_count, "session"),
             self.last_active.map(dates::format_age).unwrap_or_default(),
-            self.paths().join(", "),
+            self.describe_paths(),
         ]
     }
 
@@ -187,12 +269,16 @@ impl<'h> ProjectSummary<'h> {
         let mut remotes = Vec::new();
         let mut archive_paths = Vec::new();
         for repository in &self.repositories {
-            remotes.extend(&repository.remotes);
+            for remote in repository.known_remotes() {
+                if !remotes.contains(&remote) {
+                    remotes.push(remote);
+                }
+            }
             archive_paths.push(app.archive.repo_path(&repository.id).display().to_string());
         }
         without_empty_fields(json!({
             "id": self.main().id,
-            "name": self.main().name,
+            "name": self.name,
             "sessions": self.session_count,
             "updated": self.last_active,
             "paths": self.paths(),

@@ -12,6 +12,7 @@ use super::prompt;
 use super::records::{Payload, RolloutRecord, TokenCountInfo};
 use crate::agents::api::{Event, Reader, Source};
 use crate::agents::kit::markup;
+use crate::agents::kit::metadata_file::string_event;
 use crate::model::{Role, SessionKind};
 
 /// The state that lets a later snapshot continue in mid-file. It is cached with postcard, which
@@ -104,8 +105,9 @@ impl RolloutReader {
         self.state.has_header = true;
         events.extend(parent_event(&header));
         events.extend(header.cwd.map(Event::Directory));
-        let branch = header.git["branch"].as_str();
-        events.extend(branch.map(|branch| Event::Branch(branch.to_owned())));
+        events.extend(string_event(&header.git["branch"], Event::Branch));
+        events.extend(string_event(&header.git["repository_url"], Event::Remote));
+        events.extend(string_event(&header.git["commit_hash"], Event::Commit));
 
         let has_history_base = !header.history_base.is_null();
         self.state.first_own_ordinal = header.subagent_history_start_ordinal;

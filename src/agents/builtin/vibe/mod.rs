@@ -99,6 +99,7 @@ impl Format for VibeFormat {
         events.extend(string_event(directory, Event::Directory));
         events.extend(string_event(&metadata["title"], Event::Title));
         events.extend(string_event(&metadata["git_branch"], Event::Branch));
+        events.extend(string_event(&metadata["git_commit"], Event::Commit));
         events.extend(LenientTime::parse_value(&metadata["start_time"]).map(Event::Started));
         events.extend(LenientTime::parse_value(&metadata["end_time"]).map(Event::Updated));
         // A unified session has its token counts and its parent in its extract.
