@@ -69,6 +69,16 @@ impl History<'_> {
         name.unwrap_or(&self.index.table.project(leader).name)
     }
 
+    /// Returns the name of the project that a repository is part of, or the repository's own name
+    /// if it is not indexed yet.
+    pub fn name_of_repository<'p>(&'p self, repository: &'p Project) -> &'p str {
+        let mut indexed = self.index.table.archived_projects();
+        match indexed.find(|(_, project)| project.id == repository.id) {
+            Some((number, _)) => self.name_of_project(self.project_leaders[number]),
+            None => &repository.name,
+        }
+    }
+
     /// Returns the repositories of each project, with the leader first.
     pub fn projects(&self) -> HashMap<ProjectNumber, Vec<&Project>> {
         self.by_leader(self.visible_repositories())

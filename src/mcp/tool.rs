@@ -117,7 +117,8 @@ fn save_note(history: &History, call: &ToolCall) -> Result<String> {
         &SilentProgress,
     )?;
     let id = truncate_bytes(key.id_without_prefix(), NOTE_ID_BYTES);
-    Ok(format!("Saved note {id} in {}.", project.name))
+    let project = history.name_of_repository(&project);
+    Ok(format!("Saved note {id} in {project}."))
 }
 
 /// Returns the session whose id the call gives or, without one, the project's latest.

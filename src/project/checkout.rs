@@ -234,11 +234,8 @@ impl RepositoryConfig {
             remotes.find_map(|section| section.value("url"))
         };
         let remote_url = config.string("remote.origin.url").or_else(first_remote_url);
-        let differs = |key: &str, usual: &str| {
-            config
-                .string(key)
-                .is_some_and(|value| value.to_string() != usual)
-        };
+        let differs =
+            |key: &str, usual: &str| config.string(key).is_some_and(|value| value != usual);
         Some(Self {
             remote_url: remote_url.map(|url| url.to_string()),
             rewrites: UrlRewrite::all_in(&config),

@@ -66,6 +66,6 @@ pub fn run(ui: &mut Ui, env: &Env, args: RememberArgs) -> Result<()> {
             &progress,
         )?;
     }
-    let project = escape_controls(&project.name);
+    let project = escape_controls(history.name_of_repository(&project));
     Ok(writeln!(ui, "Saved note {id} in {project}.")?)
 }
