@@ -467,3 +467,24 @@ fn excluding_a_checkout_later_hides_its_deleted_worktrees() {
     home.write(".config/deja/exclude", "~/clients/mill");
     assert_eq!(projects(&home), "blog=c");
 }
+
+#[test]
+fn forget_refuses_a_name_that_fits_part_of_a_project_or_several() {
+    let home = Home::new();
+    for (id, folder) in [("a", "north/api"), ("b", "south/api")] {
+        create_checkout(&home, folder);
+        archive_session_in(&home, id, folder);
+    }
+    add_and_remove_worktree(&home, "north/api", "north/api-tax", "-b tax");
+    save_session(&home, "c", "north/api-tax", "tax", &[]);
+    for name in ["api", "api-tax", "~/north/api-tax", "~/north/api/typo"] {
+        let output = home.run(&format!("forget --project {name} --yes"));
+        assert!(output.to_string().contains("north/api ("), "{output}");
+        assert_eq!(projects(&home), "north/api=ac south/api=b");
+    }
+    home.ok("forget --project north/api --yes");
+    home.run("forget --project north/api --yes");
+    let remaining = home.json("last 9 --json");
+    assert_eq!(items(&remaining["sessions"]).len(), 1);
+    assert_eq!(remaining["sessions"][0]["id"], "b");
+}
