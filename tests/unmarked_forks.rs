@@ -183,6 +183,7 @@ fn a_marker_corrects_a_link_that_deja_made() {
     copy.turn("Order flour", "Ordered.").save(&home);
     assert_eq!(links(&home), ["fork<parent"]);
     assert_eq!(totals(&home), (6, 30));
+    assert_eq!(home.session("parent")["title"], "Where is the marzipan?");
 }
 
 #[test]
@@ -243,6 +244,48 @@ fn a_copy_with_new_ids_needs_exact_times_or_long_replies() {
         assert_eq!(totals(&home), (2, 10));
         assert!(!home.any_object_contains("marzipan"));
     }
+}
+
+#[test]
+fn a_fork_that_names_its_parent_needs_only_the_same_text() {
+    let home = Home::new();
+    let record = |hour: u32, kind: &str, payload: Value| {
+        let time = format!("2025-03-01T{hour}:00:00Z");
+        format!(
+            "{}\n",
+            json!({"timestamp": time, "type": kind, "payload": payload})
+        )
+    };
+    let id = |number: u32| format!("0195a000-0000-7000-8000-00000000000{number}");
+    let save = |number: u32, headers: &[u32], texts: &[&str]| {
+        let mut log = String::new();
+        for &header in headers {
+            let payload = json!({"id": id(header), "cwd": home.path("shop")});
+            log += &record(10 + number, "session_meta", payload);
+        }
+        for (text, role) in texts.iter().zip(["user", "assistant"].iter().cycle()) {
+            let content = json!([{"type": "input_text", "text": text}]);
+            let payload = json!({"type": "message", "role": role, "content": content});
+            log += &record(10 + number, "response_item", payload);
+        }
+        home.write(
+            format!(
+                ".codex/sessions/rollout-2025-03-01T10-00-00-{}.jsonl",
+                id(number)
+            ),
+            log,
+        )
+    };
+    let parent_log = save(1, &[1], &["Any marzipan?", "Some.", "More?", "No."]);
+    home.ok("snapshot");
+    home.remove(parent_log);
+    save(2, &[2, 1], &["Any marzipan?", "Some.", "More?", "Yes."]);
+    assert_eq!(links(&home), [format!("{}<{}", id(2), id(1))]);
+    assert_eq!(home.json("stats --json")["total_messages"], 6);
+    home.ok(&format!("forget --session {} --yes", id(1)));
+    home.remove(".cache");
+    assert_eq!(home.json("stats --json")["total_messages"], 2);
+    assert!(!home.any_object_contains("marzipan"));
 }
 
 #[test]

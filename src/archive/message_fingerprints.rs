@@ -102,6 +102,8 @@ pub struct MessageFingerprints {
     pub time: Option<Timestamp>,
     /// These come from ids and times. They also vouch for the turn's earlier messages.
     of_record: Vec<Fingerprint>,
+    /// This covers the text of the whole session so far, however short. It is never stored.
+    of_text: Fingerprint,
     /// This covers the text of the whole session so far, and vouches for all of it.
     pub of_history: Option<Fingerprint>,
     /// This covers the latest summary and the text after it. A copy may start at a summary.
@@ -258,6 +260,7 @@ impl SessionFingerprints {
             role: message.role,
             time: message.time,
             of_record,
+            of_text: history.chain,
             of_history: history.is_distinctive.then_some(history.chain),
             since_summary: history.chain_since_summary,
         });
@@ -265,6 +268,23 @@ impl SessionFingerprints {
 
     pub fn messages(&self) -> impl Iterator<Item = &MessageFingerprints> {
         self.turns.iter().flat_map(|turn| &turn.messages)
+    }
+
+    /// Counts, for each turn, the leading messages with which this session starts like `parent`. Any
+    /// reply is evidence enough in a session that names its parent.
+    pub fn count_shared_with_parent(&self, parent: &Self) -> Vec<usize> {
+        let pairs = self.messages().zip(parent.messages());
+        let shared = pairs.take_while(|(own, other)| own.of_text == other.of_text);
+        let replies = shared
+            .enumerate()
+            .filter(|(_, (own, _))| own.role != Role::User);
+        let mut remaining = replies.last().map_or(0, |(position, _)| position + 1);
+        let take_from_turn = |turn: &TurnFingerprints| {
+            let count = remaining.min(turn.messages.len());
+            remaining -= count;
+            count
+        };
+        self.turns.iter().map(take_from_turn).collect()
     }
 
     /// Finds the messages that are copies. `origin_of` says where a fingerprint is known from.

@@ -44,6 +44,7 @@ struct Opening {
     summary: Option<Fingerprint>,
     /// The session's parent, which a log may name only after its first messages.
     parent: Option<String>,
+    is_inherited: bool,
 }
 
 /// Every archived copy of every session. It is cached with postcard.
@@ -56,7 +57,7 @@ pub struct ForkCandidates {
 
 impl ForkCandidates {
     fn path(env: &Env) -> PathBuf {
-        env.cache_dir().join("fork-candidates")
+        env.cache_dir().join("fork-search")
     }
 
     pub fn load(env: &Env) -> Self {
@@ -158,7 +159,8 @@ fn read_opening(repo: &Repo, tree: Oid) -> Result<(Option<Opening>, Timestamp)> 
     {
         return Ok((None, session.updated));
     }
-    let read = SessionFingerprints::of_opening(&stored, &stored.turns_in_folder(0)?);
+    let turns = stored.turns_in_folder(0)?;
+    let read = SessionFingerprints::of_opening(&stored, &turns);
     let opening = read.messages().next().map(|first| {
         let of_first_messages = read.messages().take(2).flat_map(|message| message.all());
         let of_history = read.messages().find_map(|message| message.of_history);
@@ -168,6 +170,7 @@ fn read_opening(repo: &Repo, tree: Oid) -> Result<(Option<Opening>, Timestamp)> 
             turn_key: read.turns[0].key.clone(),
             summary: first.since_summary.filter(|_| first.role == Role::Summary),
             parent: session.parent.clone(),
+            is_inherited: turns[0].flags.is_inherited,
         }
     });
     Ok((opening, session.updated))
@@ -190,6 +193,15 @@ fn group_candidates<'c>(
                 index,
                 *first_with_fingerprint.entry(fingerprint).or_insert(index),
             );
+        }
+    }
+    // A fork may name its parent and still not say which turns it copied.
+    let ids = all.iter().map(|(candidate, _)| &candidate.location.key.id);
+    let index_by_id: HashMap<_, _> = ids.zip(0..).collect();
+    for (index, (_, opening)) in all.iter().enumerate() {
+        let parent = opening.parent.as_ref().filter(|_| !opening.is_inherited);
+        if let Some(&parent_index) = parent.and_then(|id| index_by_id.get(id)) {
+            groups.join(index, parent_index);
         }
     }
     let starts = SessionStarts::new(all);

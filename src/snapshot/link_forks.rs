@@ -88,9 +88,8 @@ fn stage_linked_copy<'s>(
     if let Some(parent) = &fork.parent {
         session.link_to_parent(parent);
     }
-    for (position, turn) in turns.iter_mut().enumerate() {
-        let count = fork.copied_counts.get(position);
-        turn.mark_copied(count.map_or(0, |count| turn.copied_messages.max(*count)));
+    for (turn, &count) in turns.iter_mut().zip(&fork.copied_counts) {
+        turn.mark_copied(count);
     }
     let mut draft = SessionDraft::new(Some(stored), spool.new_staging())?;
     draft.set_session(&session)?;

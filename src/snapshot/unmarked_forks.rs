@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use rayon::prelude::*;
 
 use super::fork_candidates::{Candidate, ForkCandidates};
-use crate::archive::{Archive, CopyLocation, Oid, SessionFingerprints, Turn};
+use crate::archive::{Archive, CopyLocation, Fingerprint, Oid, SessionFingerprints, Turn};
 use crate::model::{ProjectId, Role, Session, SessionKey};
 
 /// An archived copy of a session whose copied messages are not all marked as inherited.
@@ -134,33 +134,63 @@ impl<'c> Relative<'c> {
 fn find_forks_among(mut relatives: Vec<Relative>) -> Vec<UnmarkedFork> {
     withdraw_wrong_links(&mut relatives);
     relatives.sort_by_cached_key(Relative::seniority);
-    let mut owners = HashMap::new();
+    let mut earlier = EarlierSessions::default();
     let mut forks = Vec::new();
     for copies in sessions_with_parents_first(&relatives) {
-        for relative in copies.iter().filter(|relative| !relative.is_marked()) {
-            let owner_of = |fingerprint| owners.get(&fingerprint).copied();
-            let copied = relative.fingerprints.find_copies::<&SessionKey>(owner_of);
-            let (parent, copied_counts) = copied.map(|it| (it.origin.clone(), it.counts)).unzip();
-            let copied_counts = copied_counts.unwrap_or_default();
-            let mut turns = relative.turns.iter().zip(&copied_counts);
-            let has_new_copies = turns.any(|(turn, count)| turn.inherited_message_count() < *count);
-            if has_new_copies || relative.has_wrong_link {
-                forks.push(UnmarkedFork {
-                    project: relative.candidate.project.clone(),
-                    location: relative.candidate.location.clone(),
-                    tree: relative.candidate.tree,
-                    parent,
-                    copied_counts,
-                });
-            }
-        }
-        for relative in copies {
-            for fingerprint in relative.fingerprints.messages().flat_map(|it| it.all()) {
-                owners.entry(fingerprint).or_insert(relative.key());
-            }
-        }
+        let unmarked = copies.iter().filter(|relative| !relative.is_marked());
+        forks.extend(unmarked.filter_map(|relative| earlier.find_copies_in(relative)));
+        copies.into_iter().for_each(|relative| earlier.add(relative));
     }
     forks
+}
+
+/// The sessions of a group that are senior to the one being looked at.
+#[derive(Default)]
+struct EarlierSessions<'r> {
+    by_key: HashMap<&'r SessionKey, &'r Relative<'r>>,
+    /// The most senior session that has each message.
+    owners: HashMap<Fingerprint, &'r SessionKey>,
+}
+
+impl<'r> EarlierSessions<'r> {
+    fn add(&mut self, relative: &'r Relative) {
+        self.by_key.insert(relative.key(), relative);
+        for fingerprint in relative.fingerprints.messages().flat_map(|it| it.all()) {
+            self.owners.entry(fingerprint).or_insert(relative.key());
+        }
+    }
+
+    /// Returns how the session must be linked, or `None` if the archive already has that right.
+    fn find_copies_in(&self, relative: &Relative) -> Option<UnmarkedFork> {
+        let (turns, fingerprints) = (&relative.turns, &relative.fingerprints);
+        let mut copied_counts = vec![0; turns.len()];
+        let mut include = |counts: Vec<usize>| {
+            for (known, count) in copied_counts.iter_mut().zip(counts) {
+                *known = count.max(*known);
+            }
+        };
+        if !relative.has_wrong_link {
+            include(turns.iter().map(|turn| turn.copied_messages).collect());
+        }
+        let mut parent = relative.session.parent_key();
+        if let Some(named) = parent.as_ref().and_then(|key| self.by_key.get(key)) {
+            include(fingerprints.count_shared_with_parent(&named.fingerprints));
+        }
+        if let Some(copies) = fingerprints.find_copies(|it| self.owners.get(&it).copied()) {
+            include(copies.counts);
+            parent = Some(copies.origin.clone());
+        }
+
+        let mut counted_turns = turns.iter().zip(&copied_counts);
+        let has_new_copies = counted_turns.any(|(turn, count)| turn.inherited_message_count() < *count);
+        (has_new_copies || relative.has_wrong_link).then(|| UnmarkedFork {
+            project: relative.candidate.project.clone(),
+            location: relative.candidate.location.clone(),
+            tree: relative.candidate.tree,
+            parent,
+            copied_counts,
+        })
+    }
 }
 
 /// Drops each link that deja made to a session whose own log now shows it to be the descendant. A

@@ -46,6 +46,8 @@ pub struct RolloutReader {
     state: SavedState,
     /// The parent to compare with, for a fork whose copied history is not marked.
     parent: Option<ParentMessages>,
+    /// The first header named no parent, so a second one would.
+    awaits_parent_header: bool,
     /// The numbers of the turns that no rollback has undone.
     live_turns: Vec<usize>,
     /// How many turns this reader has started.
@@ -92,18 +94,26 @@ impl RolloutReader {
             is_resumed: saved.is_some(),
             state: saved.unwrap_or_default(),
             parent: None,
+            awaits_parent_header: false,
             live_turns: Vec::new(),
             turn_count: 0,
         }
     }
 
-    /// Reads the first header. A later one is a copy of the parent's, and is ignored.
+    /// Reads the first header. A later one is a copy of the parent's, and in older releases the
+    /// only record that names it.
     fn read_header(&mut self, header: Payload, events: &mut Vec<Event>) {
         if self.state.has_header {
+            let own_id = self.source.as_ref().map(|source| &source.id);
+            let is_parent = std::mem::take(&mut self.awaits_parent_header) && self.turn_count == 0;
+            let parent_id = header.id.filter(|id| is_parent && Some(id) != own_id);
+            events.extend(parent_id.map(|id| Event::Parent(SessionKind::Fork, id)));
             return;
         }
         self.state.has_header = true;
-        events.extend(parent_event(&header));
+        let parent = parent_event(&header);
+        self.awaits_parent_header = parent.is_none();
+        events.extend(parent);
         events.extend(header.cwd.map(Event::Directory));
         events.extend(string_event(&header.git["branch"], Event::Branch));
         events.extend(string_event(&header.git["repository_url"], Event::Remote));
