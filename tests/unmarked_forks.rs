@@ -333,6 +333,20 @@ fn a_forget_reaches_later_copies_and_can_be_undone() {
     ");
 }
 
+/// Catalogs keep these fingerprints for good, so a change would let forgotten turns return.
+#[test]
+fn the_fingerprints_of_forgotten_turns_never_change() {
+    let home = Home::new();
+    parent().renumbered(123).save(&home);
+    home.ok("forget --session parent --yes");
+    let catalog = home.path(".local/share/deja/catalog.git");
+    let records = home.git(catalog, "ls-tree -r --name-only main forgotten-turns");
+    assert_eq!(
+        records.trim(),
+        "forgotten-turns/claude/eb/parent/415657e388bbf10670aa536db7344824"
+    );
+}
+
 #[test]
 fn forgetting_a_fork_leaves_its_parent_whole() {
     let home = Home::new();

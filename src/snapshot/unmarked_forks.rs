@@ -139,7 +139,9 @@ fn find_forks_among(mut relatives: Vec<Relative>) -> Vec<UnmarkedFork> {
     for copies in sessions_with_parents_first(&relatives) {
         let unmarked = copies.iter().filter(|relative| !relative.is_marked());
         forks.extend(unmarked.filter_map(|relative| earlier.find_copies_in(relative)));
-        copies.into_iter().for_each(|relative| earlier.add(relative));
+        copies
+            .into_iter()
+            .for_each(|relative| earlier.add(relative));
     }
     forks
 }
@@ -182,7 +184,8 @@ impl<'r> EarlierSessions<'r> {
         }
 
         let mut counted_turns = turns.iter().zip(&copied_counts);
-        let has_new_copies = counted_turns.any(|(turn, count)| turn.inherited_message_count() < *count);
+        let has_new_copies =
+            counted_turns.any(|(turn, count)| turn.inherited_message_count() < *count);
         (has_new_copies || relative.has_wrong_link).then(|| UnmarkedFork {
             project: relative.candidate.project.clone(),
             location: relative.candidate.location.clone(),
