@@ -1,11 +1,14 @@
 //! Small tests and scans on byte strings, which the detection rules share.
 
+use std::ops::Range;
+
 /// How many bytes of a value a rule samples before it decides. It reads further only to find the
 /// end of a secret, and no secret is read twice, which keeps the whole scan linear.
 pub const LOOKAHEAD: usize = 256;
 
 /// The most spaces and tabs that are skipped at once.
 const MAX_BLANKS: usize = 64;
+const MAX_WORD_LEN: usize = 64;
 /// A shorter value is never judged to be random.
 const MIN_RANDOM_LEN: usize = 12;
 
@@ -46,6 +49,37 @@ pub fn contains(text: &[u8], needle: &str) -> bool {
 pub fn is_one_of(word: &[u8], list: &str) -> bool {
     let mut entries = list.as_bytes().split(|&b| b == b' ');
     entries.any(|entry| word.eq_ignore_ascii_case(entry))
+}
+
+/// Returns whether `text` has a word that is in `list`.
+pub fn contains_word(text: &[u8], list: &str) -> bool {
+    text.split(|&b| !is_word_byte(b))
+        .any(|word| is_one_of(word, list))
+}
+
+/// Returns the letters, digits, `_` and `-` at `start`.
+pub fn word_at(text: &[u8], start: usize) -> &[u8] {
+    let end = run_end(text, start, MAX_WORD_LEN, is_word_byte);
+    text.get(start..end).unwrap_or_default()
+}
+
+/// Returns the last run of non-blank bytes before `position` on the same line.
+pub fn word_before(text: &[u8], position: usize) -> Range<usize> {
+    let end = run_start(text, position, MAX_BLANKS, |b| b == b' ' || b == b'\t');
+    run_start(text, end, LOOKAHEAD, |b| b > b' ')..end
+}
+
+/// If only blanks follow `position` on its line, returns where the next line's text starts.
+pub fn skip_to_next_line(text: &[u8], position: usize) -> Option<usize> {
+    let end = run_end(text, skip_blanks(text, position), 1, |b| b == b'\r');
+    (byte_at(text, end) == b'\n').then(|| skip_blanks(text, end + 1))
+}
+
+/// Splits a name at punctuation, at digits, and where lower case changes to upper case.
+pub fn split_words(name: &[u8]) -> Vec<&[u8]> {
+    name.split(|&b| !is_alnum(b) || b.is_ascii_digit())
+        .flat_map(|part| part.chunk_by(|a, b| !(a.is_ascii_lowercase() && b.is_ascii_uppercase())))
+        .collect()
 }
 
 pub fn is_alnum(b: u8) -> bool {

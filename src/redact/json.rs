@@ -8,10 +8,11 @@ use std::ops::Range;
 use memchr::{memchr, memrchr};
 
 use super::bytes::{is_any_base64_byte, is_one_of, run_start};
+use super::literal::ValueSyntax;
 use super::matches::{SecretMatch, extend_shifted, merge_overlapping};
+use super::name::SecretName;
 use super::trigger::{self, DetectionRule, TriggerHit};
-use super::value::{self, ValueSyntax};
-use super::{escape, name, pem, scan};
+use super::{command, escape, name, pair, pem, scan, value};
 
 /// The model's provider checks the values of these fields when a session is resumed.
 const OPAQUE_FIELDS: &str = "signature thinkingSignature thoughtSignature thought_signature \
@@ -77,7 +78,7 @@ fn find_secrets_in_line(
     line_start: usize,
     mut hits: &[TriggerHit],
 ) -> Vec<SecretMatch> {
-    let mut found = Vec::new();
+    let mut found = find_secrets_across_strings(bytes, line_start, hits);
     let mut previous_string: &[u8] = b"";
     let mut previous_had_hit = false;
     let mut is_in_private_key = false;
@@ -124,6 +125,49 @@ fn find_secrets_in_line(
         );
     }
     merge_overlapping(found)
+}
+
+/// Finds the secrets that another string of the line points to: the arguments in
+/// `["mysql", "-p…"]`, and the value in `{"name": "PASSWORD", "value": "…"}`.
+fn find_secrets_across_strings(
+    bytes: &[u8],
+    line_start: usize,
+    hits: &[TriggerHit],
+) -> Vec<SecretMatch> {
+    let line = &bytes[line_start..];
+    let mut found = Vec::new();
+    for hit in hits
+        .iter()
+        .filter(|hit| hit.end < bytes.len() && bytes[hit.end] == b'"')
+    {
+        let word = hit.start - line_start..hit.end - line_start;
+        match hit.rule {
+            DetectionRule::Command(command) => {
+                found.extend(command::find_password_arguments(line, word, command));
+            }
+            DetectionRule::SecretName => {
+                let name = SecretName::around(line, word);
+                found.extend(name.and_then(|name| pair::find_paired_secret(line, &name)));
+            }
+            _ => {}
+        }
+    }
+    // These rules do not know JSON, so a match counts only if it is the end of a string and has no
+    // escape before it.
+    let mut found = merge_overlapping(found);
+    let mut strings = string_ranges(line, 0).peekable();
+    found.retain(|SecretMatch { range, .. }| {
+        while strings.next_if(|string| string.end < range.end).is_some() {}
+        strings.peek().is_some_and(|string| {
+            string.end == range.end
+                && string.start <= range.start
+                && !line[string.start..range.start].contains(&b'\\')
+        })
+    });
+    found
+        .into_iter()
+        .map(|secret| secret.shifted_by(line_start))
+        .collect()
 }
 
 /// Iterates over the range inside the quotes of each JSON string, starting at `from`. The last
@@ -176,6 +220,7 @@ fn find_secrets_in_string(name: &[u8], raw: &[u8]) -> Vec<SecretMatch> {
         found.extend(value::find_secret_in_value(
             text,
             0..text.len(),
+            name,
             class,
             ValueSyntax::Quoted,
         ));

@@ -1,10 +1,15 @@
 //! Finds the secrets in plain text, by applying the matching rule wherever a trigger occurs.
 
-use super::bytes::{byte_at, is_any_base64_byte, is_word_byte, run_end};
+use std::ops::Range;
+
+use super::bytes::{LOOKAHEAD, byte_at, is_any_base64_byte, is_word_byte, run_end};
 use super::escape::{self, MAX_ESCAPE_DEPTH};
 use super::matches::{SecretMatch, merge_overlapping};
+use super::name::{SecretClass, SecretName};
 use super::trigger::{self, DetectionRule, TriggerHit};
-use super::{assignment, login, pem, token, value};
+use super::{
+    assignment, color, command, login, pair, pem, sentence, statement, table, token, value,
+};
 
 /// The most quotes, backslashes, colons and spaces between a field's name and its encoded data.
 const MAX_BLOB_SEPARATOR_LEN: usize = 20;
@@ -14,53 +19,117 @@ pub fn find_secrets_in_text(text: &[u8]) -> Vec<SecretMatch> {
     find_secrets_at_depth(text, 0)
 }
 
-/// Searches `text`, and then `text` with its escapes decoded. `depth` counts the levels of escapes
-/// that are already decoded.
+/// Searches `text`, and then `text` without its colour codes or with its escapes decoded. `depth`
+/// counts how often that has been done already.
 fn find_secrets_at_depth(text: &[u8], depth: usize) -> Vec<SecretMatch> {
-    let hits = trigger::find_triggers(text);
+    let mut hits = trigger::find_triggers(text);
+    if hits
+        .iter()
+        .all(|hit| matches!(hit.rule, DetectionRule::EncodedBlob))
+    {
+        return Vec::new();
+    }
+    let is_colored = hits
+        .iter()
+        .any(|hit| matches!(hit.rule, DetectionRule::ColorCode));
     let mut found = Vec::new();
-    // A hit is skipped inside an encoded blob, or inside a secret that the same trigger has found.
-    let mut last_match_end = [0; trigger::TRIGGER_COUNT];
+    if is_colored
+        && depth <= MAX_ESCAPE_DEPTH
+        && let Some(stripped) = color::strip_codes(text)
+    {
+        found = find_secrets_at_depth(&stripped, depth + 1);
+        color::map_to_colored_offsets(text, &mut found);
+        // A code may be all that separates a token from the word before it.
+        hits.retain(|hit| matches!(hit.rule, DetectionRule::Token(_) | DetectionRule::Jwt));
+    } else if depth < MAX_ESCAPE_DEPTH
+        && let Some(decoded) = escape::decode_escapes(text)
+    {
+        found = find_secrets_at_depth(&decoded, depth + 1);
+        escape::map_to_raw_offsets(text, &mut found);
+    }
+    found.append(&mut apply_rules(text, &hits));
+    merge_overlapping(found)
+}
+
+/// Applies the rule of each hit, except inside an encoded blob, or inside a secret that the same
+/// trigger has found.
+fn apply_rules(text: &[u8], hits: &[TriggerHit]) -> Vec<SecretMatch> {
+    let mut found: Vec<SecretMatch> = Vec::new();
+    let mut last_match = foldhash::HashMap::<usize, Range<usize>>::default();
     let mut blob_end = 0;
-    for hit in &hits {
-        if hit.start < blob_end.max(last_match_end[hit.trigger_id]) {
+    for hit in hits {
+        let last = last_match.get(&hit.trigger_id);
+        if hit.start < blob_end || last.is_some_and(|secret| secret.contains(&hit.start)) {
             continue;
         }
         if let DetectionRule::EncodedBlob = hit.rule {
             blob_end = end_of_blob(text, hit.end);
-        } else if let Some(secret) = apply_rule(text, hit) {
-            last_match_end[hit.trigger_id] = secret.range.end;
-            found.push(secret);
+            continue;
         }
+        let secrets = apply_rule(text, hit);
+        if let Some(secret) = secrets.last() {
+            last_match.insert(hit.trigger_id, secret.range.clone());
+        }
+        found.extend(secrets);
     }
-    if depth < MAX_ESCAPE_DEPTH
-        && hits
-            .iter()
-            .any(|hit| !matches!(hit.rule, DetectionRule::EncodedBlob))
-        && let Some(decoded) = escape::decode_escapes(text)
-    {
-        let mut in_decoded = find_secrets_at_depth(&decoded, depth + 1);
-        escape::map_to_raw_offsets(text, &mut in_decoded);
-        found.append(&mut in_decoded);
-    }
-    merge_overlapping(found)
+    found
 }
 
-/// Returns the secret at a trigger, if the trigger's rule finds one there.
-fn apply_rule(text: &[u8], hit: &TriggerHit) -> Option<SecretMatch> {
+/// Returns the secrets that a trigger's rule finds at it.
+fn apply_rule(text: &[u8], hit: &TriggerHit) -> Vec<SecretMatch> {
     let &TriggerHit { start, end, .. } = hit;
-    match hit.rule {
+    Vec::from_iter(match hit.rule {
+        DetectionRule::SecretName => return find_named_secrets(text, start..end),
+        DetectionRule::Command(command) => {
+            return command::find_password_arguments(text, start..end, command);
+        }
         DetectionRule::Token(shape) => token::find_prefixed_token(text, start, shape),
+        DetectionRule::TokenInfix => token::find_token_around(text, start..end),
         DetectionRule::Jwt => token::find_jwt(text, start),
         DetectionRule::Webhook => token::find_webhook_secret(text, start),
         DetectionRule::PrivateKey => pem::find_private_key(text, start),
-        DetectionRule::SecretName => assignment::find_assigned_secret(text, start..end),
         DetectionRule::Bearer if byte_at(text, end) == b' ' => value::find_credentials(text, start),
+        DetectionRule::IdentifiedBy => statement::find_identified_by(text, start..end),
         DetectionRule::Url => login::find_url_password(text, end),
-        DetectionRule::UserOption => login::find_curl_password(text, end),
-        DetectionRule::PasswordOption => login::find_short_option_password(text, end),
-        DetectionRule::Bearer | DetectionRule::EncodedBlob | DetectionRule::Escape => None,
+        DetectionRule::GoMysqlAddress => login::find_go_mysql_password(text, start),
+        DetectionRule::OracleAddress => login::find_oracle_password(text, end),
+        DetectionRule::PostgresPort => login::find_pgpass_password(text, start + 1),
+        DetectionRule::Bearer
+        | DetectionRule::EncodedBlob
+        | DetectionRule::Escape
+        | DetectionRule::ColorCode => None,
+    })
+}
+
+/// Returns the secrets that belong to the name around the trigger `word`. The most exact syntax is
+/// tried first.
+fn find_named_secrets(text: &[u8], word: Range<usize>) -> Vec<SecretMatch> {
+    let Some(name) = SecretName::around(text, word) else {
+        return Vec::new();
+    };
+    let assigned = assignment::find_assigned_secret(text, &name);
+    if assigned.is_some() || matches!(name.class, SecretClass::Authorization | SecretClass::Cookie)
+    {
+        return Vec::from_iter(assigned);
     }
+    let mut found = statement::find_secret_in_statement(text, &name)
+        .or_else(|| pair::find_paired_secret(text, &name))
+        .or_else(|| sentence::find_stated_secret(text, &name))
+        .map_or_else(
+            || table::find_secrets_in_table(text, &name),
+            |secret| vec![secret],
+        );
+    // These rules read only a sample of an unquoted value.
+    for SecretMatch { range, .. } in &mut found {
+        if range.len() == LOOKAHEAD {
+            range.end = run_end(text, range.end, usize::MAX, |b| {
+                is_any_base64_byte(b) || b == b'.'
+            });
+            // A final full stop ends the sentence.
+            range.end -= usize::from(text[range.end - 1] == b'.');
+        }
+    }
+    found
 }
 
 /// Returns the end of the data in `;base64,…` or in a quoted `"signature":"…"`, or 0 if no such

@@ -4,22 +4,28 @@
 //! be escaped, so it must let through everything that a rule would accept once the escapes are
 //! decoded.
 
-use super::assignment::name_around;
+use std::ops::Range;
+
 use super::bytes::{
-    LOOKAHEAD, byte_at, contains, is_alnum, is_any_base64_byte, is_quote, is_word_byte, run_end,
-    run_start,
+    LOOKAHEAD, byte_at, is_alnum, is_any_base64_byte, is_one_of, is_quote, is_word_byte,
+    looks_random, run_end, run_start,
 };
+use super::command_table::{COMMANDS, Command};
 use super::escape::{self, UNICODE_ESCAPE_LEN};
-use super::login::CURL_LOOKBEHIND;
-use super::name::{self, SecretClass};
-use super::token::{self, TOKEN_SHAPES, TokenShape};
+use super::literal_search::{LiteralSearch, Occurrence};
+use super::name::{self, SecretClass, SecretName};
+use super::token_shapes::{TOKEN_SHAPES, TokenShape};
 use super::value::LONG_SHELL_VALUE_LEN;
+use super::vocabulary::{AMBIGUOUS_LABELS, PASSWORD_LABELS, TOKEN_LABELS};
+use super::{command, login, statement, token};
 
 /// What a trigger may be the sign of, and so which rule examines it.
 #[derive(Clone, Copy)]
 pub enum DetectionRule {
     /// The trigger is the prefix of this shape of token.
     Token(&'static TokenShape),
+    /// The trigger is the fixed part in the middle of a token.
+    TokenInfix,
     Jwt,
     PrivateKey,
     /// The trigger is a word in the name of a variable, a header or a long option.
@@ -29,17 +35,23 @@ pub enum DetectionRule {
     /// The trigger starts a URL, which may hold `user:password@`.
     Url,
     Webhook,
-    /// The trigger may be curl's `-u` or `--user`.
-    UserOption,
-    /// The trigger may be a `-p` that takes a password.
-    PasswordOption,
+    /// The trigger is the name of a program that takes passwords as arguments.
+    Command(&'static Command),
+    /// The trigger may start SQL's `IDENTIFIED BY`.
+    IdentifiedBy,
+    GoMysqlAddress,
+    OracleAddress,
+    /// The trigger may be the port in a line of `.pgpass`.
+    PostgresPort,
     /// The trigger announces encoded data, in which any match is a coincidence.
     EncodedBlob,
     /// The trigger is a JSON escape that may hide another trigger.
     Escape,
+    /// The trigger may start a terminal colour code, which may hide another trigger.
+    ColorCode,
 }
 
-/// The triggers other than the prefixes of tokens. They match in any letter case, and a rule that
+/// The triggers that come from no other table. All triggers match in any letter case, and a rule that
 /// cares about case checks again.
 const TRIGGER_WORDS: &[(&str, DetectionRule)] = &[
     ("eyJ", DetectionRule::Jwt),
@@ -54,6 +66,11 @@ const TRIGGER_WORDS: &[(&str, DetectionRule)] = &[
     ("passphrase", DetectionRule::SecretName),
     ("passwd", DetectionRule::SecretName),
     ("password", DetectionRule::SecretName),
+    ("_pw", DetectionRule::SecretName),
+    (" pw", DetectionRule::SecretName),
+    ("bindpw", DetectionRule::SecretName),
+    ("rootpw", DetectionRule::SecretName),
+    ("psk", DetectionRule::SecretName),
     ("pwd", DetectionRule::SecretName),
     ("secret", DetectionRule::SecretName),
     ("token", DetectionRule::SecretName),
@@ -61,104 +78,85 @@ const TRIGGER_WORDS: &[(&str, DetectionRule)] = &[
     ("://", DetectionRule::Url),
     ("slack.com/", DetectionRule::Webhook),
     ("/webhooks", DetectionRule::Webhook),
-    (" -u", DetectionRule::UserOption),
-    ("-user", DetectionRule::UserOption),
-    (" -p", DetectionRule::PasswordOption),
+    ("/IncomingWebhook", DetectionRule::Webhook),
+    ("/bot/v2/hook", DetectionRule::Webhook),
+    (".atlasv1.", DetectionRule::TokenInfix),
+    ("7Q~", DetectionRule::TokenInfix),
+    ("8Q~", DetectionRule::TokenInfix),
+    (":AA", DetectionRule::TokenInfix),
+    ("identified", DetectionRule::IdentifiedBy),
+    ("@tcp(", DetectionRule::GoMysqlAddress),
+    (":thin:", DetectionRule::OracleAddress),
+    (":*:", DetectionRule::PostgresPort),
+    (":543", DetectionRule::PostgresPort),
+    ("432:", DetectionRule::PostgresPort),
+    ("433:", DetectionRule::PostgresPort),
+    (":6543:", DetectionRule::PostgresPort),
+    (":25060:", DetectionRule::PostgresPort),
+    (":26257:", DetectionRule::PostgresPort),
     (";base64", DetectionRule::EncodedBlob),
     ("signature", DetectionRule::EncodedBlob),
     ("encrypted", DetectionRule::EncodedBlob),
-    (r"\u00", DetectionRule::Escape),
+    (r"\u0", DetectionRule::Escape),
+    (r"\u1", DetectionRule::Escape),
+    (r"\u3", DetectionRule::Escape),
+    (r"\u4", DetectionRule::Escape),
+    (r"\u5", DetectionRule::Escape),
+    (r"\u6", DetectionRule::Escape),
+    (r"\u7", DetectionRule::Escape),
+    (r"\ub", DetectionRule::Escape),
+    (r"\uc", DetectionRule::Escape),
+    (r"\ud", DetectionRule::Escape),
     (r":\/", DetectionRule::Escape),
     (r":\\/", DetectionRule::Escape),
     (r":\\\/", DetectionRule::Escape),
 ];
 
-/// The number of triggers. Their ids count through [`TRIGGER_WORDS`] and then [`TOKEN_SHAPES`].
-pub const TRIGGER_COUNT: usize = TRIGGER_WORDS.len() + TOKEN_SHAPES.len();
+/// The trigger words that are common in code and prose.
+const FREQUENT_WORDS: [&[u8]; 8] = [
+    b"auth",
+    b"authorization",
+    b"cookie",
+    b"credential",
+    b"credentials",
+    b"key",
+    b"secret",
+    b"token",
+];
 
-/// Returns a trigger's literal and its rule.
-const fn trigger_by_id(id: usize) -> (&'static [u8], DetectionRule) {
-    if id < TRIGGER_WORDS.len() {
-        (TRIGGER_WORDS[id].0.as_bytes(), TRIGGER_WORDS[id].1)
-    } else {
-        let shape = &TOKEN_SHAPES[id - TRIGGER_WORDS.len()];
-        (shape.prefix.as_bytes(), DetectionRule::Token(shape))
+/// The ways in which a colour code starts. The escape character alone is too short for a trigger.
+const COLOR_CODE_STARTS: &[&str] = &[
+    "\x1b[0", "\x1b[1", "\x1b[2", "\x1b[3", "\x1b[4", "\x1b[7", "\x1b[9", "\x1b[K", "\x1b[m",
+    r"\x1b[", "^[[",
+];
+
+static TRIGGERS: LiteralSearch<DetectionRule> = {
+    let mut table = LiteralSearch::new();
+    let mut words = TRIGGER_WORDS;
+    while let [(literal, rule), rest @ ..] = words {
+        table.add(literal, *rule);
+        words = rest;
     }
-}
-
-/// Returns the offset of a trigger's anchor, which is the three bytes of its literal that are least
-/// likely to occur by chance.
-const fn anchor_offset(literal: &[u8]) -> usize {
-    const fn rarity(byte: u8) -> usize {
-        let commonest_first = b"etsnoiar lcdu-pm_h/.gfkbwyv";
-        let mut rank = 0;
-        while rank < commonest_first.len() && commonest_first[rank] != byte.to_ascii_lowercase() {
-            rank += 1;
-        }
-        rank
+    let mut shapes = TOKEN_SHAPES;
+    while let [shape, rest @ ..] = shapes {
+        table.add(shape.prefix, DetectionRule::Token(shape));
+        shapes = rest;
     }
-    let mut best_offset = 0;
-    let mut best_score = 0;
-    let mut i = 0;
-    while i + 3 <= literal.len() {
-        let score = rarity(literal[i]) + rarity(literal[i + 1]) + rarity(literal[i + 2]);
-        if score > best_score {
-            (best_offset, best_score) = (i, score);
-        }
-        i += 1;
+    let mut commands = COMMANDS;
+    while let [command, rest @ ..] = commands {
+        table.add_all(command.programs, DetectionRule::Command(command));
+        commands = rest;
     }
-    best_offset
-}
-
-const HASH_BITS: u32 = 16;
-/// Keeps the first three bytes of a little-endian word, without the bit for lower case.
-const CASE_FOLDING_MASK: u32 = 0x00df_dfdf;
-/// This odd constant, taken from MurmurHash3, spreads the input over the top bits.
-const HASH_MULTIPLIER: u32 = 0x85eb_ca6b;
-
-/// Hashes the first three of four bytes, ignoring letter case.
-const fn hash_anchor(bytes: [u8; 4]) -> usize {
-    let folded = u32::from_le_bytes(bytes) & CASE_FOLDING_MASK;
-    (folded.wrapping_mul(HASH_MULTIPLIER) >> (32 - HASH_BITS)) as usize
-}
-
-/// A hash table from anchors to triggers, with chains for collisions. A link is a trigger's id plus
-/// one, and 0 ends a chain.
-///
-/// It is built at compile time, so it adds nothing to a hook's start-up. Unlike a packed SIMD
-/// search, it does not slow down as short, case-insensitive literals are added.
-struct TriggerTable {
-    /// The start of the chain for each hash.
-    first_link: [u8; 1 << HASH_BITS],
-    /// The link that follows each trigger in its chain.
-    next_link: [u8; TRIGGER_COUNT],
-    /// The offset of each trigger's anchor within its literal.
-    anchor_offsets: [usize; TRIGGER_COUNT],
-}
-
-static TRIGGER_TABLE: TriggerTable = {
-    assert!(TRIGGER_COUNT < u8::MAX as usize);
-    let mut table = TriggerTable {
-        first_link: [0; 1 << HASH_BITS],
-        next_link: [0; TRIGGER_COUNT],
-        anchor_offsets: [0; TRIGGER_COUNT],
-    };
-    let mut id = 0;
-    while id < TRIGGER_COUNT {
-        let literal = trigger_by_id(id).0;
-        let anchor = anchor_offset(literal);
-        let slot = hash_anchor([literal[anchor], literal[anchor + 1], literal[anchor + 2], 0]);
-        table.anchor_offsets[id] = anchor;
-        table.next_link[id] = table.first_link[slot];
-        table.first_link[slot] = id as u8 + 1;
-        id += 1;
-    }
+    table.add_all(COLOR_CODE_STARTS, DetectionRule::ColorCode);
+    table.add_all(PASSWORD_LABELS, DetectionRule::SecretName);
+    table.add_all(AMBIGUOUS_LABELS, DetectionRule::SecretName);
+    table.add_all(TOKEN_LABELS, DetectionRule::SecretName);
     table
 };
 
 /// One occurrence of a trigger, at `start..end` in a text.
 pub struct TriggerHit {
-    /// The trigger's id, which is below [`TRIGGER_COUNT`].
+    /// Tells the triggers apart.
     pub trigger_id: usize,
     pub rule: DetectionRule,
     pub start: usize,
@@ -167,70 +165,42 @@ pub struct TriggerHit {
 
 /// Returns the promising occurrences of all triggers in `text`, sorted by their ends.
 pub fn find_triggers(text: &[u8]) -> Vec<TriggerHit> {
-    const BLOCK_LEN: usize = 16;
     let mut found = Vec::new();
-    let mut offset = 0;
-    while let Some(block) = text[offset..].first_chunk::<{ BLOCK_LEN + 3 }>() {
-        // A fixed block unrolls into one load, multiply and look-up per byte.
-        for (i, bytes) in block.array_windows().enumerate() {
-            if TRIGGER_TABLE.first_link[hash_anchor(*bytes)] != 0 {
-                add_hits_at(text, offset + i, &mut found);
-            }
+    TRIGGERS.for_each_occurrence(text, |mut occurrence| {
+        // The space in ` pw` only makes the literal long enough.
+        occurrence.range.start += usize::from(occurrence.literal[0] == b' ');
+        if is_promising(text, &occurrence) {
+            found.push(TriggerHit {
+                trigger_id: occurrence.literal_id,
+                rule: occurrence.value,
+                start: occurrence.range.start,
+                end: occurrence.range.end,
+            });
         }
-        offset += BLOCK_LEN;
-    }
-    for offset in offset..text.len().saturating_sub(2) {
-        add_hits_at(text, offset, &mut found);
-    }
+    });
     found.sort_by_key(|hit| hit.end);
     found
 }
 
-/// Adds a hit for each trigger whose anchor is at `offset` and whose whole literal matches.
-#[cold]
-fn add_hits_at(text: &[u8], offset: usize, found: &mut Vec<TriggerHit>) {
-    let bytes = [text[offset], text[offset + 1], text[offset + 2], 0];
-    let mut link = TRIGGER_TABLE.first_link[hash_anchor(bytes)];
-    while let Some(id) = usize::from(link).checked_sub(1) {
-        let (literal, rule) = trigger_by_id(id);
-        if let Some(start) = offset.checked_sub(TRIGGER_TABLE.anchor_offsets[id])
-            && let end = start + literal.len()
-            && let Some(matched) = text.get(start..end)
-            && matched.eq_ignore_ascii_case(literal)
-            && is_promising(text, start, end, rule)
-        {
-            found.push(TriggerHit {
-                trigger_id: id,
-                rule,
-                start,
-                end,
-            });
-        }
-        link = TRIGGER_TABLE.next_link[id];
-    }
-}
-
 /// Rules out most hits of the frequent triggers cheaply, which saves decoding their surroundings.
-fn is_promising(text: &[u8], start: usize, end: usize, rule: DetectionRule) -> bool {
-    // The text may be escaped, which makes each character up to six bytes long.
-    let before = |len: usize| &text[start.saturating_sub(len * UNICODE_ESCAPE_LEN)..start];
-    match rule {
+fn is_promising(text: &[u8], occurrence: &Occurrence<DetectionRule>) -> bool {
+    let Range { start, end } = occurrence.range;
+    let is_exact = || text[start..end] == *occurrence.literal;
+    let starts_word = || token::is_word_start(text, start) || follows_escape(text, start);
+    match occurrence.value {
         DetectionRule::Token(shape) => {
-            let body_end = run_end(text, end, shape.min_body_len, shape.is_body_byte);
-            text[start..end] == *shape.prefix.as_bytes()
-                && (body_end - end == shape.min_body_len || byte_at(text, body_end) == b'\\')
-                && (token::is_word_start(text, start) || follows_escape(text, start))
+            let body_end = || run_end(text, end, shape.min_body_len, shape.is_body_byte);
+            is_exact()
+                && starts_word()
+                && (body_end() - end == shape.min_body_len || byte_at(text, body_end()) == b'\\')
         }
-        DetectionRule::Jwt => text[start..end] == *b"eyJ",
-        DetectionRule::SecretName => may_be_assigned(text, start, end),
-        DetectionRule::UserOption => {
-            let next_byte = byte_at(text, end);
-            !(text[start] == b'-' && is_word_byte(next_byte))
-                && contains(before(CURL_LOOKBEHIND), "curl")
+        DetectionRule::Command(command) => {
+            is_exact() && starts_word() && command::may_be_invoked(text, start..end, command)
         }
-        DetectionRule::PasswordOption => ["mysql", "sshpass", "login"]
-            .iter()
-            .any(|command| contains(before(LOOKAHEAD), command)),
+        DetectionRule::Jwt | DetectionRule::TokenInfix => is_exact(),
+        DetectionRule::SecretName => may_have_value(text, start..end),
+        DetectionRule::IdentifiedBy => statement::may_be_identified_by(text, start..end),
+        DetectionRule::PostgresPort => login::may_be_pgpass_line(text, end),
         DetectionRule::Url => {
             let stop = run_end(text, end, LOOKAHEAD, |b| {
                 b > b' ' && !b"/@\"\\".contains(&b)
@@ -239,7 +209,7 @@ fn is_promising(text: &[u8], start: usize, end: usize, rule: DetectionRule) -> b
                 || stop - end == LOOKAHEAD
         }
         DetectionRule::Escape if text[start] == b'\\' => escape::leading_escape(&text[start..])
-            .is_some_and(|(c, _)| c.is_ascii_alphanumeric() || "-_.:/ ".contains(c)),
+            .is_some_and(|(c, _)| c.is_alphanumeric() || "-_.:/ \x1b".contains(c)),
         _ => true,
     }
 }
@@ -250,29 +220,68 @@ fn follows_escape(text: &[u8], start: usize) -> bool {
     text[..letters_start].ends_with(b"\\")
 }
 
-/// Returns whether the trigger word at `start..end` is in a name that suggests a secret and that
-/// seems to be given a value.
-fn may_be_assigned(text: &[u8], start: usize, end: usize) -> bool {
+/// Returns whether the trigger `word` is in a name that suggests a secret and that may be given a
+/// value.
+fn may_have_value(text: &[u8], word: Range<usize>) -> bool {
     // By far the most hits are the start of a longer word, such as `tokens`, `author` or `passed`.
-    if byte_at(text, end).is_ascii_lowercase() {
+    if byte_at(text, word.end).is_ascii_lowercase() && text[word.end - 1].is_ascii() {
         return false;
     }
-    let name = name_around(text, start..end);
+    let name = name::name_around(text, word.clone());
     let is_separator_byte = |b| is_quote(b) || b"\\]* \t:=>,".contains(&b);
     let value_start = run_end(text, name.end, LOOKAHEAD, is_separator_byte);
     let separator = &text[name.end..value_start];
     let is_escaped =
         separator.ends_with(b"\\") && matches!(byte_at(text, value_start), b'u' | b't' | b'/');
-    let name = &text[name];
-    if !(is_escaped || name.starts_with(b"--") || separator.iter().any(|b| b":=>".contains(b))) {
+    let is_assigned =
+        text[name.start..].starts_with(b"--") || separator.iter().any(|b| b":=>".contains(b));
+    // The words for a password are rare, and its value can look like anything.
+    let is_frequent = is_one_of(&text[name.clone()], "pass pwd passwd")
+        || FREQUENT_WORDS
+            .iter()
+            .any(|frequent| text[word.clone()].eq_ignore_ascii_case(frequent));
+    let has_other_syntax = !is_frequent || is_escaped || may_have_unassigned_value(text, &name);
+    if !is_assigned && !has_other_syntax {
         return false;
     }
-    match name::classify_name(name) {
+    match SecretName::around(text, word).map(|name| name.class) {
         Some(SecretClass::PossibleSecret) => {
             let is_encoded = |b| is_any_base64_byte(b) || b == b'\\';
-            let value_end = run_end(text, value_start, LONG_SHELL_VALUE_LEN, is_encoded);
-            is_escaped || value_end - value_start == LONG_SHELL_VALUE_LEN
+            let value = &text[value_start..run_end(text, value_start, LOOKAHEAD, is_encoded)];
+            let may_be_random =
+                value.len() >= LONG_SHELL_VALUE_LEN && value.iter().any(u8::is_ascii_digit);
+            is_escaped || (is_frequent && has_other_syntax) || (is_assigned && may_be_random)
         }
         class => class.is_some(),
     }
+}
+
+/// Returns whether the name follows a command that sets it or a `name` field, heads a column, or is
+/// soon followed by random text.
+fn may_have_unassigned_value(text: &[u8], name: &Range<usize>) -> bool {
+    const NEARBY_LEN: usize = 96;
+    let previous_end = run_start(text, name.start, 16, |b| {
+        is_quote(b) || b"\\ :=>".contains(&b)
+    });
+    let previous = &text[run_start(text, previous_end, 4, is_alnum)..previous_end];
+    let is_set = is_one_of(previous, "env tenv set")
+        || (name.start - previous_end > 1 && is_one_of(previous, "name key"));
+    let next = &text[run_end(text, name.end, 32, |b| is_quote(b) || b" *".contains(&b))..];
+    if is_set
+        || matches!(next, [b'|', b' ' | b'\\' | b'\n', ..])
+        || next.starts_with("│".as_bytes())
+    {
+        return true;
+    }
+    let nearby = &text[name.end..text.len().min(name.end + NEARBY_LEN)];
+    let is_in_code = matches!(nearby, [b'(' | b')' | b'.' | b'[' | b'/' | b';' | b',', ..]);
+    let is_random = |word: &[u8]| {
+        word.len() >= LONG_SHELL_VALUE_LEN
+            && looks_random(word)
+            && word.iter().any(u8::is_ascii_digit)
+    };
+    !is_in_code
+        && nearby
+            .split(|&b| !is_word_byte(b) && !b"+/".contains(&b))
+            .any(is_random)
 }

@@ -5,35 +5,31 @@ use std::ops::Range;
 
 use super::bytes::{
     LOOKAHEAD, byte_at, contains, has_letter_and_digit, is_alnum, is_any_base64_byte, is_one_of,
-    is_word_byte, looks_random, run_end, skip_blanks,
+    is_word_byte, looks_random, run_end, skip_blanks, split_words,
 };
+use super::harmless::{
+    contains_name, is_code_expression, is_location, is_made_of_words, is_path_or_url,
+    is_respelling, is_type_name,
+};
+use super::literal::ValueSyntax;
 use super::matches::{MARKER_PREFIX, SecretMatch};
-use super::name::SecretClass;
-
-/// How a value is written, which says how likely it is to be a literal rather than code or prose.
-#[derive(Clone, Copy, PartialEq)]
-pub enum ValueSyntax {
-    /// The value is in quotes, or is the text of an XML element.
-    Quoted,
-    /// The value is written as `NAME=value`, `--name=value` or `?name=value`.
-    Shell,
-    /// The value is unquoted and has a line to itself with its name, as in YAML.
-    Setting,
-    /// The value is unquoted anywhere else, where it is mostly an expression or prose.
-    Unquoted,
-}
+use super::name::{SecretClass, SecretName};
+use super::password::is_password;
 
 /// These types, keywords and status words often stand where a value would.
 const NON_VALUES: &str = "string str text bytes bool boolean number integer int varchar any \
     unknown undefined null none nil true false yes required optional empty unset missing hidden \
     masked invalid incorrect password passwd passphrase pass secret token value await async \
-    function new this self include omit same-origin test";
+    function new this self include omit same-origin test enabled disabled default auto always \
+    never prompt ask random plain plaintext cleartext bcrypt scrypt argon2 argon2id pbkdf2 sha256 blank unchanged nullable \
+    argument parameter option flag switch instead field";
 
 /// These words mark a value that the reader is meant to replace, as in `your-api-key`.
 const PLACEHOLDER_WORDS: &str = "your yours example placeholder changeme dummy redacted todo here";
 
-/// A value that contains one of these is a template, is abbreviated, or is already redacted.
-const PLACEHOLDER_MARKS: [&str; 9] = [
+/// A value that contains one of these is a template, is abbreviated, is already redacted, or sets
+/// a colour in a script.
+const PLACEHOLDER_MARKS: [&str; 11] = [
     MARKER_PREFIX,
     "${",
     "$(",
@@ -43,18 +39,17 @@ const PLACEHOLDER_MARKS: [&str; 9] = [
     "...",
     "…",
     "***",
+    r"\033[",
+    r"\e[",
 ];
 
 /// The longest scheme in an `Authorization` header, such as `Bearer`.
 const MAX_SCHEME_LEN: usize = 16;
 
-const MIN_PASSWORD_LEN: usize = 4;
-/// A password has at least this many letters and digits.
-const MIN_PASSWORD_ALNUMS: usize = 3;
-/// In prose or code, an unquoted password must be this long to count.
-const MIN_UNQUOTED_PASSWORD_LEN: usize = 6;
-/// A longer quoted value with spaces is taken for prose.
-const MAX_PASSPHRASE_LEN: usize = 64;
+/// A value made of words that has one of these is a sample from a test or a manual.
+const SAMPLE_WORDS: &str = "test fake mock sample invalid";
+/// A value made of words that ends with one of these is the name of an object in a store.
+const OBJECT_WORDS: &str = "credentials creds tls cert certs config secrets password";
 
 /// A shorter value is never taken for a token or a key.
 const MIN_TOKEN_LEN: usize = 8;
@@ -68,10 +63,23 @@ const LONG_RUN_LEN: usize = 20;
 const MAX_COOKIE_NAME_LEN: usize = 64;
 const MIN_COOKIE_VALUE_LEN: usize = 6;
 
-/// Tests the value at `range`, whose name suggests `class`, and returns the secret in it, if any.
+impl SecretName {
+    /// Tests the value at `range` in the text that has this name, and returns the secret in it.
+    pub fn find_in(
+        &self,
+        text: &[u8],
+        range: Range<usize>,
+        syntax: ValueSyntax,
+    ) -> Option<SecretMatch> {
+        find_secret_in_value(text, range, &text[self.range.clone()], self.class, syntax)
+    }
+}
+
+/// Tests the value at `range`, whose `name` suggests `class`, and returns the secret in it, if any.
 pub fn find_secret_in_value(
     text: &[u8],
     range: Range<usize>,
+    name: &[u8],
     class: SecretClass,
     syntax: ValueSyntax,
 ) -> Option<SecretMatch> {
@@ -80,10 +88,20 @@ pub fn find_secret_in_value(
         SecretClass::Authorization => return find_credentials(&text[..range.end], range.start),
         SecretClass::Cookie => (is_cookie(value), "cookie"),
         SecretClass::Password => (is_password(value, syntax), "password"),
-        SecretClass::IssuedSecret => (is_issued_secret(value, syntax), "secret"),
+        SecretClass::PossiblePassword => (is_password(value, ValueSyntax::Prose), "password"),
+        SecretClass::IssuedSecret | SecretClass::SecretOrName => (
+            is_issued_secret(value, syntax) && !is_name_or_setting(value, class, syntax),
+            "secret",
+        ),
         SecretClass::PossibleSecret => (is_unmistakable_secret(value, syntax), "secret"),
     };
-    (is_secret && !is_placeholder(value)).then(|| SecretMatch::from_context(range, kind))
+    let spells_name = || {
+        !name.is_empty()
+            && (is_respelling(name, value)
+                || (syntax != ValueSyntax::Shell && contains_name(name, value)))
+    };
+    (is_secret && !is_placeholder(value) && !spells_name())
+        .then(|| SecretMatch::from_context(range, kind))
 }
 
 /// Finds the credentials in an `Authorization` value: `Bearer abc`, `Basic abc` or a bare `abc`.
@@ -153,39 +171,26 @@ fn is_mask(value: &[u8]) -> bool {
     value.iter().all(|&b| b == value[0]) || (has_run_of_x() && !looks_random(value))
 }
 
-/// Tests the value of a name that suggests a password.
-fn is_password(value: &[u8], syntax: ValueSyntax) -> bool {
-    if value.len() < MIN_PASSWORD_LEN
-        || value.iter().filter(|&&b| is_alnum(b)).count() < MIN_PASSWORD_ALNUMS
-        || is_path_or_url(value)
-    {
-        return false;
+/// Returns whether a value under the name of a token or a secret is words that name something.
+fn is_name_or_setting(value: &[u8], class: SecretClass, syntax: ValueSyntax) -> bool {
+    let is_color = matches!(value, [b'#', digits @ ..] if digits.len() <= 8);
+    let is_user_and_password = syntax == ValueSyntax::Shell && value.contains(&b':');
+    // A design token may be wrapped, as in `var(--gray-500)`.
+    let inner = value.strip_prefix(b"var(").unwrap_or(value);
+    let inner = inner.strip_suffix(b")").unwrap_or(inner);
+    let inner = &inner[run_end(inner, 0, 2, |b| b"$@-".contains(&b))..];
+    if is_color || is_location(value) {
+        return true;
     }
-    let lower = value.to_ascii_lowercase();
-    let is_plain_word = value
-        .iter()
-        .all(|&b| !b.is_ascii_digit() && is_word_byte(b));
-    // In `PASSWORD_FIELD = "user_password"`, the value is only the name of a password.
-    let names_itself = is_plain_word && contains(&lower, "passw") && value.len() > "password".len();
-    match syntax {
-        ValueSyntax::Shell => true,
-        ValueSyntax::Quoted if value.contains(&b' ') => {
-            let is_sentence = !value[0].is_ascii_lowercase() && !has_letter_and_digit(value);
-            is_alnum(value[0])
-                && !is_sentence
-                && !contains(&lower, "pass")
-                && value.len() <= MAX_PASSPHRASE_LEN
-        }
-        ValueSyntax::Quoted => !(names_itself && value.contains(&b'_')),
-        _ if is_code_expression(value) => false,
-        ValueSyntax::Setting if is_plain_word => value == lower && !value.contains(&b'_'),
-        ValueSyntax::Setting => true,
-        ValueSyntax::Unquoted => {
-            !is_plain_word
-                && value.len() >= MIN_UNQUOTED_PASSWORD_LEN
-                && value.iter().any(u8::is_ascii_digit)
-        }
-    }
+    let words = split_words(inner);
+    is_made_of_words(inner)
+        && !is_user_and_password
+        && (class == SecretClass::SecretOrName
+            || value.contains(&b'/')
+            || words.iter().any(|word| is_one_of(word, SAMPLE_WORDS))
+            || words
+                .last()
+                .is_some_and(|word| is_one_of(word, OBJECT_WORDS)))
 }
 
 /// Tests the value of a name that suggests a token or an API key.
@@ -202,8 +207,17 @@ fn is_issued_secret(value: &[u8], syntax: ValueSyntax) -> bool {
         ValueSyntax::Shell => {
             value.iter().any(u8::is_ascii_alphabetic) || value.len() >= LONG_SHELL_VALUE_LEN
         }
-        ValueSyntax::Quoted => is_mixed || is_random_or_long_word(value),
-        _ if is_code_expression(value) => false,
+        ValueSyntax::Quoted => is_mixed || is_random_or_long_word(value) || is_padded_base64(value),
+        _ if is_code_expression(value) || is_type_name(value) => false,
+        ValueSyntax::Prose => {
+            value.len() >= LONG_SHELL_VALUE_LEN
+                && is_mixed
+                && value
+                    .iter()
+                    .all(|&b| is_any_base64_byte(b) || b".~".contains(&b))
+                && looks_random(value)
+                && !is_made_of_words(value)
+        }
         ValueSyntax::Setting => {
             let is_phrase = value.iter().all(|&b| b.is_ascii_lowercase() || b == b'-');
             is_mixed || looks_random(value) || (is_phrase && value.len() >= MIN_PHRASE_LEN)
@@ -242,30 +256,8 @@ fn is_random_or_long_word(value: &[u8]) -> bool {
     looks_random(value) || (value.len() >= LONG_RUN_LEN && value.iter().all(u8::is_ascii_lowercase))
 }
 
-/// Returns whether the value is a path or a URL, which says only where a secret is kept.
-fn is_path_or_url(value: &[u8]) -> bool {
-    let starts_like_path = matches!(
-        value,
-        [b'/', ..] | [b'.' | b'~', b'/', ..] | [b'.', b'.', b'/', ..] | [_, b':', b'\\', ..]
-    );
-    contains(value, "://") || (starts_like_path && !looks_random(value))
-}
-
-/// Returns whether the value is code, such as `config.token`, `&secret`, `Option<String>`,
-/// `getToken()` or `DEFAULT_TOKEN`.
-fn is_code_expression(value: &[u8]) -> bool {
-    let is_code_byte = |&b: &u8| is_alnum(b) || b"_.:?!&*<>[]".contains(&b);
-    let has_member_access = value
-        .windows(2)
-        .any(|pair| matches!(pair[0], b'.' | b':' | b'<' | b'[') && pair[1].is_ascii_alphabetic());
-    let is_call = value.contains(&b'(') && !looks_random(value);
-    let starts_with_operator = b"&*!@[{".contains(&value[0]) && !has_letter_and_digit(value);
-    let is_constant = value.contains(&b'_')
-        && value
-            .iter()
-            .all(|&b| is_word_byte(b) && !b.is_ascii_lowercase());
-    is_call
-        || starts_with_operator
-        || is_constant
-        || (has_member_access && value.iter().all(is_code_byte) && !looks_random(value))
+fn is_padded_base64(value: &[u8]) -> bool {
+    value.ends_with(b"=")
+        && value.len().is_multiple_of(4)
+        && value.iter().all(|&b| is_any_base64_byte(b))
 }

@@ -1,6 +1,9 @@
 //! Tests the built-in redaction rules. Fake secrets are assembled at run time, so that secret
 //! scanners have nothing to flag in this file.
 
+mod kept;
+mod removed;
+
 use std::borrow::Cow;
 
 use proptest::prelude::*;
@@ -8,7 +11,7 @@ use proptest::test_runner::RngSeed;
 use serde_json::{Value, json};
 
 use super::Redactor;
-use super::token::TOKEN_SHAPES;
+use super::token_shapes::TOKEN_SHAPES;
 
 const BASE62: &str = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 const UPPER: &str = "ABCDEFGHIJKLMNOPQRSTUVWXYZ234567";
@@ -133,7 +136,7 @@ fn known_shapes_need_no_context() {
 #[test]
 fn every_prefix_is_found() {
     for shape in TOKEN_SHAPES {
-        let secret = shape.prefix.to_owned() + &pseudo_random(UPPER, shape.min_body_len);
+        let secret = shape.prefix.to_owned() + &pseudo_random("ABCDEF2345", shape.min_body_len);
         let redacted = redact_as_text(&secret);
         assert!(
             redacted.starts_with('[') && redacted.ends_with(']'),
@@ -429,9 +432,11 @@ fn nothing_is_copied_when_clean_or_disabled() {
 fn trigger_heavy_text() -> impl Strategy<Value = String> {
     let fixed = "password|TOKEN|api_key|key|--token|Cookie|Authorization|Bearer |curl| -u |mysql | -p|\
         ://|@|=|=|:|: | |\n|\t|\"|\"|'|\\|\\n|\\u003d|/|,|.|-|<|>|]|{|é|→|😀|hunter2|a=b|\
-        signature|;base64,|[redacted:secret]";
+        signature|;base64,|[redacted:secret]|\x1b[1m|密码|：|青山| is |**|ENV |name: |value: |\
+        IDENTIFIED BY |:5432:|a:b:|@tcp(|(|│|sshpass|echo |\",\"|:AA|_pw";
     let mut pieces: Vec<String> = fixed.split('|').map(str::to_owned).collect();
     pieces.extend([
+        "|".to_owned(),
         fake_token("", 44),
         fake_token("sk-", 30),
         fake_token("eyJ", 20),
