@@ -131,3 +131,24 @@ fn two_diverged_copies_are_both_kept() {
     3 assistant: Done.
     ");
 }
+
+#[test]
+fn a_log_that_is_read_again_under_new_rules_is_not_taken_for_rewritten() {
+    let home = Home::new();
+    let mut session = Kimi::new("s1", "shop");
+    session.turn("Open ACME-4471", "Opened.").save(&home);
+    home.ok("snapshot");
+    home.write(
+        ".config/deja/config.toml",
+        "[redact]\npatterns = ['ACME-\\d+']",
+    );
+    session.turn("Close it", "Closed.").save(&home);
+    assert_snapshot!(home.dialogue("s1"), @"
+    1 user: Open [redacted:custom]
+    1 assistant: Opened.
+    2 user: Close it
+    2 assistant: Closed.
+    ");
+    let archived = String::from_utf8(home.archived_bytes_at("")).unwrap();
+    assert!(archived.contains("Opened.") && !archived.contains("ACME-4471"));
+}

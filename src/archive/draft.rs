@@ -69,6 +69,11 @@ impl<'a, 's> SessionDraft<'a, 's> {
         Ok(ContentRef { hash, oid })
     }
 
+    /// Returns content of the session's previous version, or `None` if it cannot be read.
+    pub fn read_previous_content(&self, content: ContentRef) -> Option<Vec<u8>> {
+        self.previous?.read_content(content).ok()
+    }
+
     pub fn set_session(&mut self, session: &Session) -> Result<()> {
         self.set_json_file("session.json", session)
     }

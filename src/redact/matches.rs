@@ -111,3 +111,35 @@ pub fn without_marker_kinds(text: &[u8]) -> Cow<'_, [u8]> {
     stripped.extend_from_slice(&text[copied_until..]);
     Cow::Owned(stripped)
 }
+
+/// Returns whether `redacted` is `source` with markers in place of some of its parts, whichever
+/// rules put them there.
+pub fn is_redaction_of(redacted: &[u8], source: &[u8]) -> bool {
+    let mut pieces = Vec::new();
+    let mut piece_start = 0;
+    for start in memchr::memmem::find_iter(redacted, MARKER_PREFIX) {
+        let kind_start = start + MARKER_PREFIX.len();
+        let is_kind_byte = |b: &&u8| b.is_ascii_alphanumeric() || **b == b'-';
+        let kind_end = kind_start
+            + redacted[kind_start..]
+                .iter()
+                .take_while(is_kind_byte)
+                .count();
+        if redacted.get(kind_end) == Some(&b']') {
+            pieces.push(&redacted[piece_start..start]);
+            piece_start = kind_end + 1;
+        }
+    }
+    let Some((first, middle)) = pieces.split_first() else {
+        return redacted == source;
+    };
+    source
+        .strip_prefix(*first)
+        .and_then(|rest| rest.strip_suffix(&redacted[piece_start..]))
+        .and_then(|rest| {
+            middle.iter().try_fold(rest, |rest, piece| {
+                Some(&rest[memchr::memmem::find(rest, piece)? + piece.len()..])
+            })
+        })
+        .is_some()
+}

@@ -54,7 +54,7 @@ mod vocabulary;
 pub use custom::CustomRedactionRules;
 pub use fingerprint::{MAX_SCRUB_BYTES, ScrubAnchors, ScrubFingerprint};
 pub use inspect::Inspection;
-pub use matches::{redacted_kinds, without_marker_kinds};
+pub use matches::{is_redaction_of, redacted_kinds, without_marker_kinds};
 pub use patch::RedactionPatch;
 pub use redactor::{Redacted, Redactor};
 pub use scrubber::ScrubRule;

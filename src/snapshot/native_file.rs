@@ -10,7 +10,7 @@ use anyhow::Result;
 use crate::agents::Framing;
 use crate::agents::lines::MAX_RECORD_BYTES;
 use crate::archive::{NativeChunk, SessionDraft};
-use crate::redact::Redactor;
+use crate::redact::{Redactor, is_redaction_of};
 
 /// A chunk ends once it is about this large.
 pub const CHUNK_BYTES: usize = 1 << 20;
@@ -100,7 +100,7 @@ impl<'a> NativeFileWriter<'a> {
         {
             self.buffer_bytes(chunk_end);
             bytes = rest;
-            self.compare_with_archived(expected);
+            self.compare_with_archived(expected, draft)?;
         }
         self.buffer_bytes(bytes);
         if self.buffer.len() > MAX_COMPARED_BYTES {
@@ -118,14 +118,26 @@ impl<'a> NativeFileWriter<'a> {
     }
 
     /// Reuses the `expected` chunk if the buffer matches it, and otherwise stops comparing.
-    fn compare_with_archived(&mut self, expected: NativeChunk) {
+    fn compare_with_archived(
+        &mut self,
+        expected: NativeChunk,
+        draft: &mut SessionDraft,
+    ) -> Result<()> {
         if blake3::hash(self.redactor.redact_json(&self.buffer).bytes()) == expected.content.hash {
             self.chunks.extend(self.expected_chunks.pop_front());
             self.buffer.clear();
             self.has_buffered_turn = false;
+        } else if draft
+            .read_previous_content(expected.content)
+            .is_some_and(|archived| is_redaction_of(&archived, &self.buffer))
+        {
+            // Only the rules have changed. To keep the old chunk would keep what they now remove.
+            self.expected_chunks.pop_front();
+            self.flush_chunk(draft)?;
         } else {
             self.stop_comparing();
         }
+        Ok(())
     }
 
     /// Gives up on the remaining archived chunks. If there are any, the file counts as rewritten.
