@@ -79,7 +79,11 @@ fn write_with_nested_sessions(history: &History, copy: &LocalCopy, folder: &Path
     let mut has_written = false;
     for (_, row) in history.rows() {
         if is_nested_in_copy(row) {
-            has_written |= write_missing_files(&history.open_session(row)?, folder)?;
+            let nested = history.open_session(row)?;
+            // A session without a log of its own was extracted from its parent's.
+            if nested.native_file_names()?.iter().any(|name| is_log(name)) {
+                has_written |= write_missing_files(&nested, folder)?;
+            }
         }
     }
     has_written |= write_missing_files(&copy.content.stored, folder)?;

@@ -30,9 +30,11 @@ pub fn list_sessions(
     discovered: &[Source],
     failures: &mut Vec<String>,
 ) -> Result<Vec<Source>> {
-    let (shared_files, single_sessions): (Vec<_>, Vec<_>) = discovered
+    let (mut shared_files, single_sessions): (Vec<_>, Vec<_>) = discovered
         .iter()
         .partition(|source| source.extent == Extent::Unlisted);
+    let may_embed_sessions = |source: &&&Source| source.agent.format.may_embed_sessions(source);
+    shared_files.extend(single_sessions.iter().filter(may_embed_sessions).copied());
     let mut sessions: Vec<Source> = single_sessions.into_iter().cloned().collect();
     sessions.extend(list_shared_files(env, &shared_files, failures)?);
 
@@ -76,6 +78,8 @@ fn list_shared_files(
                 let stamp = file.stamp;
                 listings.insert(source_id(file), FileListing { stamp, sessions });
             }
+            // The file is also a session, and reading that reports the error.
+            Err(_) if file.extent != Extent::Unlisted => {}
             // The agent has deleted the file since the scan.
             Err(_) if !file.log.try_exists().unwrap_or(true) => {}
             Err(error) => failures.push(format!("cannot read {}: {error}", file.log.display())),

@@ -35,6 +35,22 @@ pub fn sources_from_archive(
             Err(error) => failures.push(format!("cannot read {key} again: {error:#}")),
         }
     }
+    let mut known = present;
+    known.extend(sources.iter().map(Source::key));
+    let embedded = embedded_sources(&sources, failures).into_iter();
+    sources.extend(embedded.filter(|source| known.insert(source.key())));
+    sources
+}
+
+/// Returns the sessions within these archived logs, which an older reader may not have looked for.
+fn embedded_sources(archived: &[Source], failures: &mut Vec<String>) -> Vec<Source> {
+    let mut sources = Vec::new();
+    for source in archived {
+        match source.embedded_in_archived_records() {
+            Ok(embedded) => sources.extend(embedded),
+            Err(error) => failures.push(format!("cannot read {} again: {error:#}", source.key())),
+        }
+    }
     sources
 }
 

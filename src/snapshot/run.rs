@@ -13,7 +13,7 @@ use super::report::SnapshotReport;
 use super::reread::{source_from_archive, sources_from_archive};
 use super::scan::StoreScan;
 use super::stale_copies::take_stale_copies;
-use crate::agents::{self, Source};
+use crate::agents::{self, Extent, Source};
 use crate::app::App;
 use crate::archive::ArchiveLock;
 use crate::model::{ProjectId, SessionKey};
@@ -180,7 +180,11 @@ fn queue_changed_sources<'a>(sources: &'a [Source], state: &mut ReadState) -> Ve
     }
     // Shallower paths come first, so a session is archived before its subagents, which go to the
     // same repository. Of two copies of one session, the longer comes last.
-    queue.sort_by_cached_key(|source| (source.log.components().count(), source.size));
+    queue.sort_by_cached_key(|source| {
+        // A session that is embedded in another's log counts as deeper.
+        let is_extracted = source.extent == Extent::Extracted;
+        (source.log.components().count(), is_extracted, source.size)
+    });
     queue
 }
 

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::{Result, ensure};
 use jiff::Timestamp;
@@ -46,6 +47,26 @@ impl Source {
             stamp: session.stamp ^ (version << 32),
             ..self.clone()
         }
+    }
+
+    /// Returns a source for each session that is embedded in this source's archived records.
+    pub fn embedded_in_archived_records(&self) -> Result<Vec<Self>> {
+        let format = self.agent.format;
+        if !format.may_embed_sessions(self) {
+            return Ok(Vec::new());
+        }
+        let with_own_records = |session: &ListedSession| {
+            let embedded = self.for_listed_session(session);
+            Self {
+                archived_records: Some(Arc::new(move || format.extract(&embedded))),
+                ..self.for_listed_session(session)
+            }
+        };
+        Ok(format
+            .list_sessions(self)?
+            .iter()
+            .map(with_own_records)
+            .collect())
     }
 
     /// Returns whether this source is the session `id`, or an unlisted file that holds it.

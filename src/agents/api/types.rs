@@ -67,6 +67,12 @@ pub trait Format: Sync {
         0
     }
 
+    /// Says whether a session's log may also hold other sessions, such as its subagents. If so,
+    /// [`Self::list_sessions`] lists those others, and they are extracted.
+    fn may_embed_sessions(&self, _source: &Source) -> bool {
+        false
+    }
+
     /// Lists the sessions in a file that was found with [`Discovery::add_unlisted`] or
     /// [`Discovery::add_database`]. It is called again only when the file has changed.
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {

@@ -41,6 +41,10 @@ impl Format for MixedFormat {
         longest.map_or(0, |(position, _)| position)
     }
 
+    fn may_embed_sessions(&self, source: &Source) -> bool {
+        self.format_of(source).may_embed_sessions(source)
+    }
+
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
         self.format_of(file).list_sessions(file)
     }

@@ -1,22 +1,29 @@
 //! Claude Code: `projects/<directory>/<session>.jsonl`, with each session's subagents in
-//! `<session>/subagents/agent-<id>.jsonl` beside it.
+//! `<session>/subagents/agent-<id>.jsonl` beside it. Old releases wrote subagents into the
+//! session's own file.
 
+mod dialog_replies;
+mod inline_subagents;
 mod prompt;
+mod queue;
 mod records;
 mod resume;
 mod saved_state;
 mod transcript;
+mod unsaved_text;
 
 use std::fs::DirEntry;
 use std::path::Path;
 
 use anyhow::Result;
 
-use self::transcript::TranscriptReader;
+use self::transcript::{TranscriptKind, TranscriptReader};
 use crate::agents::api::wiring::{EntryFormat, Hook, HookConfig, JsonServer, Wiring, WiringEntry};
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, ListedSession,
+    Reader, SideFile, Source,
 };
+use crate::model::SessionKind;
 use crate::util::files;
 
 pub const AGENT: Agent = Agent {
@@ -59,6 +66,8 @@ const WIRING: Wiring = Wiring {
 
 /// The file name of a subagent's transcript is this prefix and its id.
 const SUBAGENT_PREFIX: &str = "agent-";
+/// The ids of the subagents that answer a side request start with one of these.
+const SIDE_REQUEST_PREFIXES: &[&str] = &["aside_question-", "acompact-", "aprompt_suggestion-"];
 /// The file that describes a subagent is named like its transcript, with this extension.
 const SUBAGENT_METADATA_EXTENSION: &str = "meta.json";
 
@@ -66,15 +75,29 @@ const SUBAGENT_METADATA_EXTENSION: &str = "meta.json";
 pub struct ClaudeFormat;
 
 impl Format for ClaudeFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
-        discovery.for_each_entry(store, |project, discovery| {
-            for (name, entry) in discovery.list_folder(project) {
-                match name.strip_suffix(".jsonl") {
-                    Some(stem) => add_transcript(stem, &entry, discovery),
-                    None => discover_subagents(&entry.path().join("subagents"), discovery),
-                }
-            }
-        });
+        discovery.for_each_entry(store, discover_project);
+    }
+
+    /// A subagent's own file is preferred to its records in the parent's.
+    fn rank(&self, source: &Source) -> usize {
+        usize::from(is_inline_subagent(source))
+    }
+
+    fn may_embed_sessions(&self, source: &Source) -> bool {
+        transcript_kind(source) == TranscriptKind::Main
+    }
+
+    fn list_sessions(&self, transcript: &Source) -> Result<Vec<ListedSession>> {
+        inline_subagents::list(transcript)
+    }
+
+    fn extract(&self, source: &Source) -> Result<Extract> {
+        inline_subagents::extract(source)
     }
 
     /// The base is the project's folder, also for a subagent in `<project>/<session>/subagents`.
@@ -96,17 +119,27 @@ impl Format for ClaudeFormat {
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
         let saved = saved.map(postcard::from_bytes).transpose()?;
-        Ok(Box::new(TranscriptReader::new(is_subagent(source), saved)))
+        Ok(Box::new(TranscriptReader::new(
+            transcript_kind(source),
+            saved,
+        )))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        if is_subagent(source) {
+        if is_inline_subagent(source) {
+            // The records of a continued conversation can name an earlier session than their file.
+            let parent = source.log.file_stem().unwrap_or_default().to_string_lossy();
+            events.push(Event::Parent(SessionKind::Subagent, parent.into_owned()));
+        } else if is_subagent(source) {
             read_subagent_title(source, events)?;
         }
         Ok(())
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
+        if is_inline_subagent(source) {
+            return Vec::new();
+        }
         if is_subagent(source) {
             let metadata = source.log.with_extension(SUBAGENT_METADATA_EXTENSION);
             return vec![SideFile::state(metadata)];
@@ -124,10 +157,35 @@ pub fn read_subagent_title(source: &Source, events: &mut Vec<Event>) -> Result<(
     Ok(())
 }
 
+fn transcript_kind(source: &Source) -> TranscriptKind {
+    if !is_subagent(source) && !is_inline_subagent(source) {
+        TranscriptKind::Main
+    } else if prompt::starts_with_any(&source.id, SIDE_REQUEST_PREFIXES) {
+        TranscriptKind::SideRequest
+    } else {
+        TranscriptKind::Subagent
+    }
+}
+
+fn is_inline_subagent(source: &Source) -> bool {
+    source.extent == Extent::Extracted
+}
+
+/// Returns whether the source is a subagent that has a file of its own.
 fn is_subagent(source: &Source) -> bool {
     let name = source.log.file_name().unwrap_or_default();
     name.as_encoded_bytes()
         .starts_with(SUBAGENT_PREFIX.as_bytes())
+}
+
+/// Adds the transcripts in a project's folder, with their subagents.
+pub fn discover_project(project: &Path, discovery: &mut Discovery) {
+    for (name, entry) in discovery.list_folder(project) {
+        match name.strip_suffix(".jsonl") {
+            Some(stem) => add_transcript(stem, &entry, discovery),
+            None => discover_subagents(&entry.path().join("subagents"), discovery),
+        }
+    }
 }
 
 /// Adds the transcript whose file name is `stem` and `.jsonl`.

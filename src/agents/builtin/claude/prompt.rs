@@ -10,17 +10,82 @@ const INJECTED_TAGS: &[&str] = &[
     "ide_diagnostics",
     "user-prompt-submit-hook",
     "session-start-hook",
+    "post-tool-use-hook",
+    "local-command-caveat",
+    "fork-boilerplate",
 ];
 
-/// A block that starts with one of these was written entirely by Claude Code. `<command-name>` starts
-/// a command that it runs itself, such as `/compact`.
+/// A block that starts with one of these was written entirely by Claude Code.
 const GENERATED_PREFIXES: &[&str] = &[
-    "<command-name>",
     "<local-command-",
     "<task-notification>",
     "<bash-notification>",
+    "<agent-notification>",
+    "<remote-review",
+    "<tick>",
     "[Request interrupted by user",
+    "[Image: source: ",
+    "[Image: original ",
+    "Caveat: The messages below ",
+    "Operation stopped by hook: ",
+    "A session-scoped Stop hook is now active",
+    "Base directory for this skill: ",
 ];
+
+/// Claude Code writes each of these as a whole block.
+const GENERATED_BLOCKS: &[&str] = &["(no content)", "Tool loaded.", "Operation stopped by hook"];
+
+/// The first line of a hook's output is the name of an event or a tool, and one of these.
+const HOOK_HEADINGS: &[&str] = &[
+    "hook feedback:",
+    "operation feedback:",
+    "operation blocked by hook:",
+];
+
+/// Claude Code answers a mistyped command with one of these and the command's name.
+const UNKNOWN_COMMAND_PREFIXES: &[&str] = &["Unknown skill: ", "Unknown slash command: "];
+
+/// A message from another agent starts with one of these.
+const AGENT_MESSAGE_PREFIXES: &[&str] = &[
+    "<teammate-message",
+    "<cross-session-message",
+    "Another Claude session sent a message",
+];
+
+/// These commands operate Claude Code itself, so their arguments are settings and not requests.
+const SETTING_COMMANDS: &[&str] = &[
+    "add-dir",
+    "agents",
+    "clear",
+    "color",
+    "config",
+    "context",
+    "copy",
+    "cost",
+    "effort",
+    "exit",
+    "export",
+    "fast",
+    "help",
+    "hooks",
+    "ide",
+    "login",
+    "mcp",
+    "model",
+    "output-style",
+    "permissions",
+    "plugin",
+    "rename",
+    "resume",
+    "sandbox",
+    "skills",
+    "status",
+    "theme",
+    "usage",
+];
+
+/// A compaction's summary starts with this. Early releases mark it in no other way.
+const SUMMARY_INTRODUCTION: &str = "This session is being continued from a previous conversation";
 
 /// The instructions that follow a compaction's summary start with one of these.
 const SUMMARY_TRAILERS: &[&str] = &[
@@ -29,26 +94,70 @@ const SUMMARY_TRAILERS: &[&str] = &[
     "\nContinue the conversation from where",
 ];
 
+/// When the user approves a plan and clears the context, Claude Code sends the plan between these.
+const PLAN_INTRODUCTION: &str = "Implement the following plan:";
+const PLAN_TRAILER: &str = "\nIf you need specific details from before exiting plan mode";
+/// What the user typed while approving the plan follows this.
+const PLAN_FEEDBACK: &str = "\nUser feedback on this plan: ";
+
 /// Returns what the user typed in one block of a message, or `None` if they typed none of it.
 pub fn typed_text(text: &str) -> Option<String> {
     let text = markup::trim_elements(text, INJECTED_TAGS);
     let start = text.trim_start();
-    if start.is_empty()
-        || GENERATED_PREFIXES
-            .iter()
-            .any(|prefix| start.starts_with(prefix))
-    {
+    if start.is_empty() || is_generated(start) || is_from_another_agent(start) {
         return None;
     }
-    // A slash command that is sent to the model starts with its message, not its name.
-    if start.starts_with("<command-message>") {
-        let name = markup::element_text(text, "command-name")?;
-        return Some(markup::slash_command(
-            name,
-            markup::element_text(text, "command-args"),
-        ));
+    if start.starts_with("<command-message>") || start.starts_with("<command-name>") {
+        return typed_command(start);
+    }
+    if start.starts_with("<user-memory-input>") {
+        let memory = markup::element_text(start, "user-memory-input")?;
+        return Some(format!("# {}", memory.trim()));
     }
     Some(text.to_owned())
+}
+
+fn is_generated(text: &str) -> bool {
+    let first_line = text.lines().next().unwrap_or_default().trim_end();
+    let is_hook_output = first_line
+        .split_once(' ')
+        .is_some_and(|(_event, heading)| HOOK_HEADINGS.contains(&heading));
+    let is_unknown_command = UNKNOWN_COMMAND_PREFIXES
+        .iter()
+        .filter_map(|prefix| text.strip_prefix(prefix))
+        .any(|name| !name.trim_end().contains(char::is_whitespace));
+    is_hook_output
+        || is_unknown_command
+        || starts_with_any(text, GENERATED_PREFIXES)
+        || GENERATED_BLOCKS.contains(&text.trim_end())
+}
+
+/// Returns whether a block is a message from a teammate or from another session.
+pub fn is_from_another_agent(text: &str) -> bool {
+    starts_with_any(text.trim_start(), AGENT_MESSAGE_PREFIXES)
+}
+
+/// Returns a slash command as the user typed it, unless it asks nothing of the model.
+fn typed_command(text: &str) -> Option<String> {
+    let name = markup::element_text(text, "command-name")?;
+    let arguments = markup::element_text(text, "command-args").map(str::trim);
+    let command = markup::slash_command(name, arguments);
+    // A command that is sent to the model starts with its message, and one that Claude Code runs
+    // itself starts with its name. The arguments of `/goal` or `/compact` are still a request.
+    let is_request = text.starts_with("<command-message>")
+        || (arguments.is_some_and(|text| !text.is_empty()) && !is_setting_command(&command));
+    is_request.then_some(command)
+}
+
+/// Returns whether a text is a slash command such as `/model opus`.
+pub fn is_setting_command(text: &str) -> bool {
+    let name = text.split_whitespace().next().unwrap_or_default();
+    name.strip_prefix('/')
+        .is_some_and(|name| SETTING_COMMANDS.contains(&name))
+}
+
+pub fn is_summary(text: &str) -> bool {
+    text.trim_start().starts_with(SUMMARY_INTRODUCTION)
 }
 
 /// Returns a compaction's summary without the instructions around it.
@@ -62,6 +171,40 @@ pub fn summary_text(mut text: &str) -> &str {
         .filter_map(|trailer| text.rfind(trailer))
         .min();
     markup::trim_elements(&text[..end.unwrap_or(text.len())], INJECTED_TAGS).trim()
+}
+
+/// A plan that the model wrote, and that Claude Code sent back to it once the user had approved it.
+pub struct ApprovedPlan<'a> {
+    pub plan: &'a str,
+    /// What the user typed with their approval. It is often empty.
+    pub feedback: &'a str,
+}
+
+impl<'a> ApprovedPlan<'a> {
+    /// `is_marked` says that the record has a copy of the plan. Without that mark or the trailer,
+    /// the user may have typed the same introduction.
+    pub fn parse(text: &'a str, is_marked: bool) -> Option<Self> {
+        let rest = text.strip_prefix(PLAN_INTRODUCTION);
+        let rest = rest.filter(|rest| is_marked || rest.contains(PLAN_TRAILER))?;
+        let (rest, feedback) = rest.rsplit_once(PLAN_FEEDBACK).unwrap_or((rest, ""));
+        let plan = rest
+            .rsplit_once(PLAN_TRAILER)
+            .map_or(rest, |(plan, _)| plan);
+        Some(Self {
+            plan: plan.trim(),
+            feedback: feedback.trim(),
+        })
+    }
+
+    /// Returns the text of a message that [`Self::parse`] reads as this plan.
+    pub fn message_for(plan: &str) -> String {
+        format!("{PLAN_INTRODUCTION}\n\n{plan}")
+    }
+
+    pub fn heading(&self) -> &str {
+        let first_line = self.plan.lines().next().unwrap_or_default();
+        first_line.trim_start_matches(['#', ' '])
+    }
 }
 
 /// Returns a tool's output without the reminders and wrappers that are meant for the model.
@@ -78,4 +221,8 @@ pub fn output_text(text: String) -> String {
     } else {
         kept.to_owned()
     }
+}
+
+pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
+    prefixes.iter().any(|prefix| text.starts_with(prefix))
 }

@@ -2,9 +2,13 @@
 
 use std::borrow::Cow;
 
+use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::agents::api::hash_id;
 use crate::agents::kit::content::{Content, FromText, TextBlock};
 use crate::agents::kit::usage::AnthropicUsage;
 
@@ -32,6 +36,11 @@ pub struct TranscriptRecord<'a> {
     pub is_sidechain: Option<bool>,
     /// The message has the user's role, but Claude Code wrote it.
     pub is_meta: Option<bool>,
+    /// What caused a message with the user's role. Older releases do not say.
+    pub origin: Value,
+    /// The message is a plan that the user approved.
+    pub plan_content: Option<IgnoredAny>,
+    pub subtype: Option<String>,
     pub is_compact_summary: Option<bool>,
     pub is_api_error_message: Option<bool>,
     /// The title that the user chose.
@@ -42,9 +51,44 @@ pub struct TranscriptRecord<'a> {
     pub leaf_uuid: Option<String>,
     /// What a `queue-operation` record does to the prompts typed while the agent was busy.
     pub operation: Option<String>,
-    /// The prompt that a `queue-operation` record is about.
+    /// The prompt that a `queue-operation` record is about, or the text of a `system` record.
     pub content: Content<TextBlock>,
     pub attachment: Option<Attachment>,
+}
+
+impl TranscriptRecord<'_> {
+    pub fn time(&self) -> Option<Timestamp> {
+        self.timestamp.as_deref()?.parse().ok()
+    }
+
+    /// Returns the hashed id of the record that precedes this one, also across a compaction.
+    pub fn parent(&self) -> Option<u64> {
+        let parent = self.parent_uuid.as_deref();
+        parent.or(self.logical_parent_uuid.as_deref()).map(hash_id)
+    }
+
+    /// Returns a hash that is the same when the record is written again. It covers the content too,
+    /// because some agents keep the uuid of a reply while it grows.
+    pub fn fingerprint(&self) -> Option<u64> {
+        let add = |hash, text: &str| xxh3_64_with_seed(text.as_bytes(), hash);
+        let hash = hash_id(self.uuid.as_deref()?);
+        Some(
+            match self.message.as_ref().map(|message| &message.content) {
+                Some(Content::Text(text)) => add(hash, text),
+                Some(Content::Blocks(blocks)) => blocks
+                    .iter()
+                    .flat_map(|block| [&block.text, &block.id, &block.tool_use_id])
+                    .flatten()
+                    .fold(hash, |hash, text| add(hash, text)),
+                None => hash,
+            },
+        )
+    }
+}
+
+/// Returns whether an `origin` names something other than the user, such as a background task.
+pub fn is_automatic(origin: &Value) -> bool {
+    origin["kind"].as_str().is_some_and(|kind| kind != "human")
 }
 
 /// Context that Claude Code attaches to a request. deja uses only the type `queued_command`.
@@ -54,6 +98,22 @@ pub struct Attachment {
     #[serde(rename = "type")]
     pub kind: String,
     pub prompt: Content<TextBlock>,
+    pub command_mode: Option<String>,
+    pub is_meta: Option<bool>,
+    pub origin: Value,
+}
+
+impl Attachment {
+    /// Returns whether this is a prompt that the user typed while the agent was busy.
+    pub fn is_queued_prompt(&self) -> bool {
+        self.kind == "queued_command"
+            && self
+                .command_mode
+                .as_deref()
+                .is_none_or(|mode| mode == "prompt")
+            && self.is_meta != Some(true)
+            && !is_automatic(&self.origin)
+    }
 }
 
 /// A message as Anthropic's API has it. One reply can span several records with the same `id`.

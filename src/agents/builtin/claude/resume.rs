@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 
+use super::prompt::ApprovedPlan;
 use super::{AGENT, ClaudeFormat};
 use crate::agents::api::Resumer;
 use crate::model::{Message, Role, Session};
@@ -34,7 +35,15 @@ impl Resumer for ClaudeFormat {
                     0 => turn_key.clone(),
                     _ => uuid::Uuid::new_v4().to_string(),
                 };
-                let Some((role, block)) = role_and_block(message) else {
+                // Only an approved plan opens a turn with a summary. The turn `start` holds what
+                // precedes the first prompt.
+                let is_plan = position == 0 && message.role == Role::Summary && turn_key != "start";
+                let (role, block) = if is_plan {
+                    let text = ApprovedPlan::message_for(&message.text);
+                    ("user", json!({"type": "text", "text": text}))
+                } else if let Some(role_and_block) = role_and_block(message) {
+                    role_and_block
+                } else {
                     continue;
                 };
                 let mut api_message = json!({"role": role, "content": [block]});
@@ -44,11 +53,14 @@ impl Resumer for ClaudeFormat {
                 } else {
                     last_user_uuid.clone_from(&uuid);
                 }
-                let record = json!({
+                let mut record = json!({
                     "type": role, "uuid": uuid, "parentUuid": parent_uuid, "sessionId": session.id,
                     "isSidechain": false, "cwd": directory, "message": api_message,
                     "timestamp": message.time.unwrap_or(session.started),
                 });
+                if is_plan {
+                    record["planContent"] = json!(message.text);
+                }
                 transcript += &format!("{record}\n");
                 parent_uuid = Some(uuid);
             }

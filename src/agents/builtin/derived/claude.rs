@@ -8,7 +8,7 @@ use serde_json::Value;
 use super::deduplicate::DeduplicatingReader;
 use super::format::DerivedFormat;
 use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
-use crate::agents::builtin::claude::ClaudeFormat;
+use crate::agents::builtin::claude::{ClaudeFormat, discover_project};
 use crate::agents::kit::metadata_file::{read_json, string_event};
 use crate::redact::StreamedText;
 
@@ -25,7 +25,10 @@ pub const QODER: Agent = Agent {
     ..Agent::new(
         "qoder",
         "Qoder CLI",
-        &ClaudeFormat,
+        &DerivedFormat {
+            discover: Some(discover_qoder_projects),
+            ..DerivedFormat::based_on(&ClaudeFormat)
+        },
         EvidenceGrade::Source,
         "1.1.52",
     )
@@ -97,6 +100,16 @@ const STREAMED_TEXT: &[StreamedText] = &[StreamedText::cumulative(
         "input.*",
     ],
 )];
+
+/// Finds Qoder's transcripts. The command line keeps them as Claude Code does, and the editor keeps
+/// them in a project's folder `transcript`, or directly in the store.
+fn discover_qoder_projects(store: &Path, discovery: &mut Discovery) {
+    discover_project(store, discovery);
+    discovery.for_each_entry(store, |project, discovery| {
+        discover_project(project, discovery);
+        discover_project(&project.join("transcript"), discovery);
+    });
+}
 
 /// Finds the transcripts of Cowork tasks, each of which has a Claude Code home of its own:
 /// `<account>/<workspace>/local_<task>/.claude`.

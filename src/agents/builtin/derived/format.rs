@@ -4,13 +4,14 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use crate::agents::api::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
+use crate::agents::api::{
+    Discovery, Event, Extract, Format, Framing, ListedSession, Reader, SideFile, Source,
+};
 
 /// A function that wraps a reader in one that changes its records or its events.
 type WrapReader = fn(Box<dyn Reader>) -> Box<dyn Reader>;
 
-/// A format that behaves like `base`, except where its other fields say otherwise. The base must
-/// have one session to a file, because listing and extracting are not forwarded.
+/// A format that behaves like `base`, except where its other fields say otherwise.
 pub struct DerivedFormat {
     pub base: &'static dyn Format,
     /// Replaces the base format's discovery.
@@ -44,6 +45,22 @@ impl Format for DerivedFormat {
             Some(discover) => discover(store, discovery),
             None => self.base.discover(store, discovery),
         }
+    }
+
+    fn rank(&self, source: &Source) -> usize {
+        self.base.rank(source)
+    }
+
+    fn may_embed_sessions(&self, source: &Source) -> bool {
+        self.base.may_embed_sessions(source)
+    }
+
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        self.base.list_sessions(file)
+    }
+
+    fn extract(&self, source: &Source) -> Result<Extract> {
+        self.base.extract(source)
     }
 
     fn framing(&self, source: &Source) -> Framing {
