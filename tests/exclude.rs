@@ -255,6 +255,15 @@ fn a_rule_matches_a_folder_whose_name_is_redacted() {
 }
 
 #[test]
+fn a_spelling_correction_reveals_no_hidden_word() {
+    let home = Home::new();
+    save_tour(&home, "secret", &["jobs"]);
+    home.ok("zeppelim").has("Did you mean");
+    home.write(RULES, "~/jobs");
+    home.ok("zeppelim --json").lacks("zeppelin");
+}
+
+#[test]
 fn resuming_or_noting_in_an_excluded_folder_stores_nothing_about_it() {
     let mut home = Home::new();
     Kimi::new("s1", "shop").turn("Cart", "Ok.").save(&home);

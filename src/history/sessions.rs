@@ -71,6 +71,14 @@ impl<'a> History<'a> {
         rows.filter(|(number, _)| self.is_visible[*number])
     }
 
+    /// Counts the passages of visible sessions that have an index term. A word that is suggested to
+    /// the user must have some, or it would reveal the text of a hidden session.
+    pub fn count_visible_passages(&self, term: &str) -> Result<usize> {
+        let postings = self.index.reader.find_term(term)?;
+        let sessions = postings.iter().map(|posting| posting.info.session());
+        Ok(sessions.filter(|&session| self.is_visible[session]).count())
+    }
+
     /// Returns a session's row, whether or not it is visible.
     pub fn row(&self, number: SessionNumber) -> Option<&SessionRow> {
         self.index.table.row(number)

@@ -4,6 +4,7 @@ use anyhow::Result;
 
 use super::query::{Phrase, Query, QueryWord};
 use super::spelling::find_correction;
+use crate::history::History;
 use crate::index::{IndexReader, Posting, TermKind, WordTokenizer};
 
 const MAX_CORRECTIONS: usize = 4;
@@ -58,16 +59,17 @@ impl QueryClauses {
     /// lacks is replaced in `query` by a similar one that it has.
     pub fn look_up(
         query: &mut Query,
-        reader: &IndexReader,
+        history: &History,
         tokenizer: &mut WordTokenizer,
         correct_spelling: bool,
     ) -> Result<Self> {
+        let reader = &history.index.reader;
         let mut clauses = Self::default();
         let mut seen_terms = Vec::new();
         for word in query.words.iter_mut().filter(|word| !word.is_stop_word) {
             if !seen_terms.contains(&word.term) {
                 seen_terms.push(word.term.clone());
-                clauses.add_word(word, reader, tokenizer, correct_spelling)?;
+                clauses.add_word(word, history, tokenizer, correct_spelling)?;
             }
         }
         clauses.add_pairs(query, reader)?;
@@ -86,10 +88,11 @@ impl QueryClauses {
     fn add_word(
         &mut self,
         word: &mut QueryWord,
-        reader: &IndexReader,
+        history: &History,
         tokenizer: &mut WordTokenizer,
         correct_spelling: bool,
     ) -> Result<()> {
+        let reader = &history.index.reader;
         let postings = reader.find_term(&word.term)?;
         if word.kind == TermKind::Identifier {
             self.add(ClauseKind::Phrase, IDENTIFIER_WEIGHT, postings);
@@ -97,7 +100,7 @@ impl QueryClauses {
             && correct_spelling
             && word.kind == TermKind::Word
             && self.corrections.len() < MAX_CORRECTIONS
-            && let Some(correction) = find_correction(word, reader, tokenizer)?
+            && let Some(correction) = find_correction(word, history, tokenizer)?
         {
             self.corrections
                 .push((word.typed.clone(), correction.spelling));

@@ -52,7 +52,7 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
     };
     let reader = &history.index.reader;
     let correct_spelling = request.mode == SearchMode::Query && query.required.is_empty();
-    let clauses = QueryClauses::look_up(&mut query, reader, &mut tokenizer, correct_spelling)?;
+    let clauses = QueryClauses::look_up(&mut query, history, &mut tokenizer, correct_spelling)?;
 
     let mut scope = SearchScope::new(history, request.filter)?;
     scope.apply_exclusions(&query)?;

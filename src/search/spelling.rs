@@ -6,7 +6,8 @@ use std::ops::Range;
 use anyhow::Result;
 
 use super::query::QueryWord;
-use crate::index::{IndexReader, WordTokenizer};
+use crate::history::History;
+use crate::index::WordTokenizer;
 
 /// Only words of these lengths are corrected. One edit to a shorter word too often gives another
 /// real word.
@@ -26,9 +27,10 @@ pub struct Correction {
 /// Returns the likeliest correction: of the words that are fewest edits away, the most used.
 pub fn find_correction(
     word: &QueryWord,
-    reader: &IndexReader,
+    history: &History,
     tokenizer: &mut WordTokenizer,
 ) -> Result<Option<Correction>> {
+    let reader = &history.index.reader;
     let typed = word.typed.to_ascii_lowercase();
     if !CORRECTABLE_LENGTHS.contains(&typed.len()) || !typed.bytes().all(|b| b.is_ascii_lowercase())
     {
@@ -55,7 +57,7 @@ pub fn find_correction(
     let mut best = None;
     let mut best_passage_count = 0;
     for (term, spelling) in spelling_by_term {
-        let passage_count = reader.find_term(&term)?.len();
+        let passage_count = history.count_visible_passages(&term)?;
         if passage_count > best_passage_count {
             best_passage_count = passage_count;
             best = Some(Correction { spelling, term });

@@ -3,6 +3,7 @@
 
 use anyhow::Result;
 
+use crate::history::History;
 use crate::index::{IndexReader, WordTokenizer};
 
 /// A stem is at most this many letters shorter than the words that have it.
@@ -29,7 +30,8 @@ fn unfinished_word(typed: &str) -> &str {
 
 /// Returns the query to search for. A last word that hardly any session contains is replaced with
 /// the most frequent word that it could become.
-pub fn complete_query(typed: &str, reader: &IndexReader) -> Result<String> {
+pub fn complete_query(typed: &str, history: &History) -> Result<String> {
+    let reader = &history.index.reader;
     let unfinished = unfinished_word(typed);
     let before = &typed[..typed.len() - unfinished.len()];
     if unfinished.len() < 2 {
@@ -46,6 +48,11 @@ pub fn complete_query(typed: &str, reader: &IndexReader) -> Result<String> {
         _ if own_frequency > 0 => return Ok(typed.to_owned()),
         _ => find_shorter_stem(&prefix, reader, &mut tokenizer)?,
     };
+    if let Some(term) = &term
+        && history.count_visible_passages(term)? == 0
+    {
+        return Ok(typed.to_owned());
+    }
     Ok(
         match term.and_then(|term| word_with_stem(&term, &mut tokenizer)) {
             Some(word) => format!("{before}{word}"),

@@ -60,7 +60,7 @@ pub fn find_sessions<'h>(
     filter: &SessionFilter,
     limit: usize,
 ) -> Result<SessionListing<'h>> {
-    let query = completion::complete_query(typed, &history.index.reader)?;
+    let query = completion::complete_query(typed, history)?;
     if query.trim().is_empty() {
         let rows = history.list(filter)?;
         let latest = rows.iter().take(limit).copied();
