@@ -50,7 +50,6 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
         SearchMode::Query => Query::parse(request.text, &mut tokenizer),
         SearchMode::Precedent => Query::from_plain_text(request.text, &mut tokenizer),
     };
-    let reader = &history.index.reader;
     let correct_spelling = request.mode == SearchMode::Query && query.required.is_empty();
     let clauses = QueryClauses::look_up(&mut query, history, &mut tokenizer, correct_spelling)?;
 

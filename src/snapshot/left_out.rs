@@ -7,7 +7,7 @@ use anyhow::Result;
 
 use super::capture::ArchivedVersion;
 use super::capture_result::SessionVersion;
-use super::read_state::ReadState;
+use super::read_state::{LeftOutSessions, ReadState};
 use crate::app::App;
 use crate::archive::{ObjectSpool, SessionDraft};
 use crate::model::{Session, SessionKey};
@@ -16,10 +16,6 @@ use crate::util::env::Env;
 
 /// deja 0.1 recorded at most this many of a session's directories.
 const FORMER_DIRECTORY_LIMIT: usize = 32;
-
-/// The sessions that an excluded folder has kept out, each with the rules that match it. The list
-/// is empty for one that is left out because of its parent or its project.
-pub type LeftOutSessions = HashMap<SessionKey, Vec<RuleId>>;
 
 /// Returns the sessions that the last snapshots left out. It reads only the cache.
 pub fn left_out_sessions(env: &Env) -> LeftOutSessions {

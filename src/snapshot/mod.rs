@@ -43,9 +43,10 @@ pub mod unattended;
 mod unmarked_forks;
 
 pub use importer::{ImportedSession, SessionImporter};
-pub use left_out::{LeftOutSessions, left_out_sessions};
+pub use left_out::left_out_sessions;
 pub use problems::{FORMAT_DRIFT_ADVICE, known_problems};
 pub use read_state::purge_read_state;
+pub use read_state::LeftOutSessions;
 pub use report::SnapshotReport;
 pub use run::take_snapshot;
 pub use scan::StoreScan;

@@ -10,17 +10,21 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::Checkpoint;
 use super::drift::DriftedFile;
-use super::left_out::LeftOutSessions;
 use super::unattended;
 use crate::agents::{self, Source};
 use crate::app::App;
 use crate::archive::{Archive, ArchiveLock, CopyLocation, Oid, ProjectTips};
 use crate::model::{Project, ProjectId, SessionKey};
+use crate::privacy::RuleId;
 use crate::util::env::Env;
 use crate::util::files;
 
 /// The native id of a copy that has only native records is this prefix and the session's id.
 pub const RECORDS_ONLY_PREFIX: &str = "unread-";
+
+/// The sessions that an excluded folder has kept out, each with the rules that match it. The list
+/// is empty for one that is left out because of its parent or its project.
+pub type LeftOutSessions = HashMap<SessionKey, Vec<RuleId>>;
 
 /// What the snapshots so far have read and archived. It is cached with postcard, which stores
 /// fields by their order and not by name.
