@@ -456,6 +456,23 @@ fn excluding_a_checkout_keeps_out_its_deleted_worktrees() {
 }
 
 #[test]
+fn excluding_a_checkout_without_sessions_hides_a_deleted_worktree_with_its_remote() {
+    let home = Home::new();
+    create_checkout(&home, "clients/mill");
+    home.git(
+        "clients/mill",
+        "remote add origin git@git.example:acme/mill.git",
+    );
+    let remote = json!({"repository_url": "https://git.example/acme/mill"});
+    save_codex_session(&home, "e", ".codex/worktrees/9f/mill", remote);
+    save_session(&home, "b", "blog", "main", &[]);
+    assert_eq!(home.ids().len(), 2);
+    home.ok("exclude ~/clients")
+        .has("1 archived session (mill)");
+    assert_eq!(home.ids(), ["b"]);
+}
+
+#[test]
 fn excluding_a_checkout_later_hides_its_deleted_worktrees() {
     let home = Home::new();
     create_checkout(&home, "clients/mill");

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use crate::history::History;
 use crate::index::SessionRow;
-use crate::privacy::{Purpose, Rule, RuleSet, names_of_project};
+use crate::privacy::{Purpose, Rule, RuleSet};
 use crate::snapshot::{self, LeftOutSessions};
 
 /// What one rule matches.
@@ -55,9 +55,11 @@ fn match_rule_set<'a>(
     is_sync_only: bool,
 ) -> Vec<RuleMatches<'a>> {
     let table = &history.index.table;
+    let rules_by_project = table.map_projects(|project| rules.rules_matching_project(project));
     let with_rules = |(_, row): (_, &'a SessionRow)| {
-        let names = names_of_project(table.project(row.project)).chain(&row.directories);
-        (row, rules.rules_matching(names))
+        let mut ids = rules.rules_matching(&row.directories);
+        ids.extend(&rules_by_project[row.project]);
+        (row, ids)
     };
     let rows: Vec<_> = table.all_rows().map(with_rules).collect();
     let matches_of = |rule: &'a Rule| {

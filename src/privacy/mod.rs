@@ -18,4 +18,4 @@ pub use canonical::is_absolute;
 pub use exclude_file::{ExcludeFile, rule_for_path};
 pub use exclusions::{Exclusions, Purpose, SessionOutline};
 pub use rule::{Rule, RuleId};
-pub use rule_set::{RuleSet, names_of_project};
+pub use rule_set::RuleSet;

@@ -55,9 +55,25 @@ impl RuleSet {
         !self.is_empty() && !self.rules_matching_one(name_or_path).is_empty()
     }
 
-    /// Returns whether the project's name or any of its paths matches.
+    /// Returns whether the project's name, any of its paths or its checkout matches.
     pub fn matches_project(&self, project: &Project) -> bool {
-        names_of_project(project).any(|name| self.matches(name))
+        !self.rules_matching_project(project).is_empty()
+    }
+
+    /// Returns the rules for which [`Self::matches_project`] holds.
+    pub fn rules_matching_project(&self, project: &Project) -> Vec<RuleId> {
+        let Some(checkouts) = &self.checkouts else {
+            return Vec::new();
+        };
+        let rule_folders = || {
+            self.rules
+                .iter()
+                .flat_map(|rule| self.existing_folders(rule))
+                .collect()
+        };
+        let tops = checkouts.with_remote_of(project, rule_folders);
+        let tops = Vec::from_iter(tops.iter().map(|top| top.to_string_lossy().into_owned()));
+        self.rules_matching(names_of_project(project).chain(&tops))
     }
 
     /// Returns whether a directory may be a deleted worktree of a checkout that a rule matches.
@@ -119,7 +135,7 @@ impl Hash for RuleSet {
 
 /// Returns what a rule can match in a project: its paths, its name, and the checkouts that it was
 /// a worktree of.
-pub fn names_of_project(project: &Project) -> impl Iterator<Item = &String> {
+fn names_of_project(project: &Project) -> impl Iterator<Item = &String> {
     let links = project
         .worktree_of
         .iter()
