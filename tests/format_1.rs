@@ -99,3 +99,53 @@ fn the_released_archive_opens_in_full() {
 fn the_released_encrypted_remote_opens_in_full() {
     assert_matches_release(&join_remote(RELEASED));
 }
+
+/// The session of `format-1-misread` without the two prompts that Claude Code wrote itself.
+const CORRECTED_DIALOGUE: &str = "1 user: Round the invoice total.
+1 assistant: Rounded.
+1 assistant: The test passes now.
+2 user: Ship it.
+2 assistant: Shipped.
+";
+const MISREAD_LOG: &str = ".claude/projects/-home-sam-shop/misread.jsonl";
+
+fn home_with_misread_session() -> Home {
+    let home = Home::new();
+    for folder in ["archive", "catalog.git"] {
+        let target = format!(".local/share/deja/{folder}");
+        unpack(&home, &format!("format-1-misread/{folder}"), &target);
+    }
+    home
+}
+
+#[test]
+fn a_newer_reader_corrects_a_session_whose_log_is_gone() {
+    let home = home_with_misread_session();
+    assert_eq!(home.dialogue("misread"), CORRECTED_DIALOGUE);
+    assert_eq!(home.session("misread")["title"], "Round the invoice total.");
+    home.ok("last --agent deja").has("go through the queue");
+    home.ok("forget --list").has("forgotten-one");
+    home.ok("snapshot").has("Nothing new");
+    home.assert_intact();
+}
+
+#[test]
+fn a_newer_reader_corrects_a_session_whose_log_is_unchanged() {
+    let home = home_with_misread_session();
+    home.write(
+        MISREAD_LOG,
+        home.read(fixture("format-1-misread/misread.jsonl")),
+    );
+    assert_eq!(home.dialogue("misread"), CORRECTED_DIALOGUE);
+}
+
+#[test]
+fn a_newer_reader_keeps_the_turns_that_a_log_has_lost() {
+    let home = home_with_misread_session();
+    let log = home.read(fixture("format-1-misread/misread.jsonl"));
+    home.write(
+        MISREAD_LOG,
+        String::from_iter(log.split_inclusive('\n').take(3)),
+    );
+    assert!(home.dialogue("misread").contains("(superseded): Shipped."));
+}

@@ -39,6 +39,11 @@ impl SessionCopy {
 
     /// Counts how many of the first turns of `other` this copy has, in the same order.
     fn count_leading_turns_of(&self, other: &Self) -> Result<usize> {
+        if self.reader_versions() != other.reader_versions()
+            && self.continues_through_end_of(other)?
+        {
+            return Ok(other.turns.len());
+        }
         let mut ours = self.turns.iter();
         'theirs: for (position, theirs) in other.turns.iter().enumerate() {
             for turn in ours.by_ref().filter(|turn| turn.key == theirs.key) {
@@ -49,6 +54,39 @@ impl SessionCopy {
             return Ok(position);
         }
         Ok(other.turns.len())
+    }
+
+    /// Returns the lowest and the highest version of the readers that wrote the current turns.
+    pub fn reader_versions(&self) -> (Option<u32>, Option<u32>) {
+        let current = self.turns.iter().filter(|turn| !turn.flags.is_superseded);
+        let versions = current.map(|turn| turn.reader_version);
+        (versions.clone().min(), versions.max())
+    }
+
+    /// Returns whether this copy has the last message of `other`, with the same time. Two versions of
+    /// a reader can split a log into different turns, and this shows that both read the same log.
+    fn continues_through_end_of(&self, other: &Self) -> Result<bool> {
+        let Some(last_turn) = other.turns.last() else {
+            return Ok(false);
+        };
+        let last_message = other.stored.turn_messages(last_turn)?.pop();
+        let Some(last) = last_message.filter(|message| message.time.is_some()) else {
+            return Ok(false);
+        };
+        // A superseded turn is in no log, so only a comparison of the turns can find it.
+        let has_key = |key: &str| self.turns.iter().any(|turn| turn.key == key);
+        let mut superseded = other.turns.iter().filter(|turn| turn.flags.is_superseded);
+        if !superseded.all(|turn| has_key(&turn.key)) {
+            return Ok(false);
+        }
+        for turn in self.turns.iter().rev() {
+            let messages = self.stored.turn_messages(turn)?;
+            let is_last = |ours: &Message| ours.time == last.time && ours.text == last.text;
+            if messages.iter().any(is_last) {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Returns whether our version of a turn is at least as complete as the version in `other`.

@@ -91,19 +91,24 @@ impl<'a, 's> SessionDraft<'a, 's> {
     /// Replaces the turns from position `first` on. The session must not end up with fewer turns
     /// than it had.
     pub fn set_turns_from(&mut self, first: usize, turns: Vec<Turn>) -> Result<()> {
-        let (folders, mut entries) = match self.previous {
+        let (mut folders, mut entries): (Tree, _) = match self.previous {
             Some(previous) => (
                 previous.turn_folders.clone(),
                 previous.turns_in_folder(first / ENTRIES_PER_FOLDER)?,
             ),
             None => Default::default(),
         };
+        let is_earlier = |name: &str| {
+            let number = name.parse::<usize>().ok();
+            number.is_none_or(|number| number < first / ENTRIES_PER_FOLDER)
+        };
+        folders.0.retain(|name, _| is_earlier(name));
         entries.truncate(first % ENTRIES_PER_FOLDER);
         entries.extend(turns);
         self.write_turn_folders(folders, first / ENTRIES_PER_FOLDER, &entries)
     }
 
-    /// Replaces all turns. Unlike [`Self::set_turns_from`], this can remove turns.
+    /// Replaces all turns, without reading the previous ones.
     pub(super) fn replace_all_turns(&mut self, turns: Vec<Turn>) -> Result<()> {
         self.write_turn_folders(Tree::default(), 0, &turns)
     }

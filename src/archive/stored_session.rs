@@ -249,6 +249,17 @@ impl StoredSession {
             .collect())
     }
 
+    /// Returns whether a native file is archived and has no earlier version, which means that its
+    /// agent has never removed anything from it.
+    pub fn has_single_native_version(&self, name: &str) -> Result<bool> {
+        let files = self.repo.read_tree(self.root.get("native"))?;
+        let name = layout::escape_name(name);
+        let earlier_prefix = format!("{name}~");
+        let mut entries = files.folders();
+        let has_earlier = entries.any(|(entry, _)| entry.starts_with(&earlier_prefix));
+        Ok(files.get(&name).is_some() && !has_earlier)
+    }
+
     /// Returns the chunks of one native file, in order. A missing file has none.
     pub fn native_chunks(&self, name: &str) -> Result<Vec<NativeChunk>> {
         let files = self.repo.read_tree(self.root.get("native"))?;

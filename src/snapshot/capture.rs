@@ -19,6 +19,7 @@ use super::input::SourceInput;
 use super::merge::{FreshTurn, merge_turns};
 use super::native_file::NativeFileWriter;
 use super::read_pass::ReadPass;
+use super::reader_upgrade::discard_outdated_turns;
 use super::side_files::archive_side_files;
 use super::skipped_turns::{ParentMessageUse, ParentMessages, SkippedTurns, TurnMessageCounts};
 use super::stream_survey::StreamSurvey;
@@ -274,12 +275,16 @@ impl<'a, 's> SourceCapture<'a, 's> {
         let read_until = pass.offset;
         let fingerprints = pass.builder.take_fingerprints(&mut draft)?;
         let forgotten = ParentMessages::forgotten_in(&fingerprints, self.capturer.rules);
-        let (fresh_turns, mut facts) = pass.builder.finish(&mut draft)?;
+        let (mut fresh_turns, mut facts) = pass.builder.finish(&mut draft)?;
         let mut problems = self.describe_skipped_lines(facts.unreadable_lines, pass.is_truncated);
         let message_counts = TurnMessageCounts::new(&fresh_turns, forgotten);
         let drift = self.detect_drift(&facts);
 
         let (checkpoint, first_turn) = (start.checkpoint, start.first_turn);
+        if checkpoint.is_none() && self.has_all_archived_records(pass.native_writer.as_ref())? {
+            let version = self.source.agent.format.version();
+            discard_outdated_turns(&mut start.archived_turns, &mut fresh_turns, version);
+        }
         let update = self.merge_with_archived(start, fresh_turns)?;
         if !update.turns.is_empty() {
             draft.set_turns_from(update.first_position, update.turns)?;
@@ -513,6 +518,17 @@ impl<'a, 's> SourceCapture<'a, 's> {
         facts
             .drift_signals
             .detect_drift(facts.unreadable_lines, self.is_active)
+    }
+
+    /// Returns whether a whole read has seen every record that the archived turns were made from.
+    /// Only then can a newer reader remove a turn without the risk of losing history.
+    fn has_all_archived_records(&self, writer: Option<&NativeFileWriter>) -> Result<bool> {
+        let Some(stored) = self.stored else {
+            return Ok(false);
+        };
+        let is_complete = self.source.archived_records.is_some()
+            || writer.is_some_and(NativeFileWriter::contains_archived_version);
+        Ok(is_complete && stored.has_single_native_version(&self.source.native_name())?)
     }
 
     /// Merges the turns that were read with the archived ones from the same position on.

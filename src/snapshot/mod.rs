@@ -27,6 +27,7 @@ mod native_file;
 mod problems;
 mod read_pass;
 mod read_state;
+mod reader_upgrade;
 mod report;
 mod reread;
 mod run;

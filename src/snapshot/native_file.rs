@@ -140,6 +140,15 @@ impl<'a> NativeFileWriter<'a> {
         Ok(())
     }
 
+    /// Returns whether the bytes so far include the whole archived version. A source that changes in
+    /// place is not compared, so it counts only if its length is unchanged.
+    pub fn contains_archived_version(&self) -> bool {
+        match self.replaced_length {
+            Some(length) => length == self.offset,
+            None => !self.is_rewritten && self.expected_chunks.is_empty(),
+        }
+    }
+
     /// Gives up on the remaining archived chunks. If there are any, the file counts as rewritten.
     fn stop_comparing(&mut self) {
         self.is_rewritten |= !self.expected_chunks.is_empty();

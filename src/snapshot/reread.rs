@@ -1,5 +1,5 @@
-//! Makes sources from archived native records, so that `--reread` also covers sessions whose files
-//! are gone.
+//! Makes sources from archived native records, so that a newer reader or `--reread` also covers
+//! sessions whose files are gone.
 
 use std::collections::HashSet;
 use std::io::Write;
@@ -7,11 +7,20 @@ use std::sync::Arc;
 
 use anyhow::Result;
 
-use super::read_state::{RECORDS_ONLY_PREFIX, ReadState};
+use super::read_state::{ArchivedCopy, RECORDS_ONLY_PREFIX, ReadState};
+use super::reader_upgrade::has_outdated_turns;
 use crate::agents::{self, Extent, Source};
 use crate::app::App;
 use crate::archive::{Archive, Oid};
 use crate::model::{ProjectId, SessionKey};
+
+/// Which of the sessions whose files are gone are read again.
+#[derive(Clone, Copy, PartialEq)]
+pub enum RereadScope {
+    All,
+    /// Only those that an older version of their reader archived.
+    Outdated,
+}
 
 /// Returns a source for each archived session that is not among the `present` ones. It covers only
 /// this machine's copies, because each copy is written by one machine.
@@ -19,6 +28,7 @@ pub fn sources_from_archive(
     app: &App,
     state: &ReadState,
     present: &[Source],
+    scope: RereadScope,
     failures: &mut Vec<String>,
 ) -> Vec<Source> {
     let present: HashSet<_> = present.iter().map(Source::key).collect();
@@ -30,7 +40,7 @@ pub fn sources_from_archive(
         if has_copy_with_turns || present.contains(&key) || app.exclusions.excludes_key(&key) {
             continue;
         }
-        match source_from_archive(app, &key, &copy.project, copy.tree) {
+        match source_in_scope(app, &key, copy, scope) {
             Ok(source) => sources.extend(source),
             Err(error) => failures.push(format!("cannot read {key} again: {error:#}")),
         }
@@ -52,6 +62,19 @@ fn embedded_sources(archived: &[Source], failures: &mut Vec<String>) -> Vec<Sour
         }
     }
     sources
+}
+
+fn source_in_scope(
+    app: &App,
+    key: &SessionKey,
+    copy: &ArchivedCopy,
+    scope: RereadScope,
+) -> Result<Option<Source>> {
+    let open = || app.archive.open_session(&copy.project, copy.tree);
+    if scope == RereadScope::Outdated && !has_outdated_turns(&key.agent, open)? {
+        return Ok(None);
+    }
+    source_from_archive(app, key, &copy.project, copy.tree)
 }
 
 /// Returns a source that reads a session's archived log, or `None` if the log is not archived or no

@@ -9,8 +9,9 @@ use super::batch::SnapshotBatch;
 use super::link_forks::link_new_forks;
 use super::problems::{FORMAT_DRIFT_ADVICE, drift_warnings};
 use super::read_state::{ReadState, SourceState, source_id};
+use super::reader_upgrade::{is_upgrade_pending, mark_upgraded};
 use super::report::SnapshotReport;
-use super::reread::{source_from_archive, sources_from_archive};
+use super::reread::{RereadScope, source_from_archive, sources_from_archive};
 use super::scan::StoreScan;
 use super::stale_copies::take_stale_copies;
 use crate::agents::{self, Extent, Source};
@@ -45,12 +46,20 @@ pub fn take_snapshot(
     let mut sources = scan.list_sessions(&app.env, &mut report.failures)?;
     if scan.reread {
         state.sources.clear();
-        sources.extend(sources_from_archive(
-            app,
-            &state,
-            &sources,
-            &mut report.failures,
-        ));
+    }
+    let is_upgrading =
+        scan.includes_all_sessions() && is_upgrade_pending(&app.env, scan.privacy_hash);
+    if scan.reread || is_upgrading {
+        let scope = if scan.reread {
+            RereadScope::All
+        } else {
+            RereadScope::Outdated
+        };
+        let archived = sources_from_archive(app, &state, &sources, scope, &mut report.failures);
+        for source in &archived {
+            state.sources.remove(&source_id(source));
+        }
+        sources.extend(archived);
     }
     let queue = queue_changed_sources(&sources, &mut state);
     let queued_ids: Vec<u64> = queue.iter().copied().map(source_id).collect();
@@ -76,6 +85,9 @@ pub fn take_snapshot(
     warn_about_drift(&state, &queued_ids, &mut report);
     let project_folders = state.projects.values().flat_map(|project| &project.paths);
     agents::cache_project_folders(&app.env, project_folders)?;
+    if is_upgrading && is_all_written {
+        mark_upgraded(&app.env, scan.privacy_hash)?;
+    }
     let tips = app.archive.tips()?;
     if is_all_written && scan.includes_all_sessions() && !scan.is_archived(&app.env, &tips) {
         let has_removed_sources = state.remove_sources_not_in(&sources);

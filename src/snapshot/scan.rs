@@ -9,6 +9,7 @@ use xxhash_rust::xxh3::Xxh3Default;
 
 use super::listing;
 use super::read_state::source_id;
+use super::reader_upgrade::upgrade_stamp;
 use crate::agents::{self, Source};
 use crate::app::App;
 use crate::archive::ProjectTips;
@@ -106,7 +107,8 @@ impl StoreScan {
             .map(|source| source.stamp ^ source_id(source));
         let stamp_sum = stamps.fold(0, u64::wrapping_add);
         let mut hasher = Xxh3Default::new();
-        (stamp_sum, self.privacy_hash, self.legacy_notes_stamp, tips).hash(&mut hasher);
+        let settings_hash = upgrade_stamp(self.privacy_hash);
+        (stamp_sum, settings_hash, self.legacy_notes_stamp, tips).hash(&mut hasher);
         hasher.finish()
     }
 }

@@ -339,7 +339,8 @@ impl BranchReceiver<'_> {
         let adds_turns = !ours.contains_all_turns_of(theirs)?;
         let lacks_turns = !theirs.contains_all_turns_of(&ours)?;
         Ok(if copy.is_from_author && !is_recovered {
-            adds_turns || !lacks_turns
+            // A newer reader can rightly make fewer turns of the same log.
+            adds_turns || !lacks_turns || theirs.reader_versions() > ours.reader_versions()
         } else {
             adds_turns && (!lacks_turns || replaced_tree.is_none())
         })
