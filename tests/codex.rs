@@ -150,3 +150,188 @@ fn code_mode_and_classic_tools_give_the_same_calls() {
     };
     assert_eq!(calls("codex/code-mode-basic"), calls("codex/basic"));
 }
+
+fn item_line(item: Value) -> String {
+    record_line("response_item", item)
+}
+
+/// Returns the prompts that deja shows for a session.
+fn prompts(home: &Home, id: &str) -> Vec<Value> {
+    let session = home.session(id);
+    let messages = items(&session["messages"]).iter();
+    let prompts = messages.filter(|message| message["role"] == "user");
+    prompts.map(|message| message["text"].clone()).collect()
+}
+
+#[test]
+fn text_that_codex_writes_in_the_users_role_is_no_prompt() {
+    let home = Home::new();
+    let mut rollout = header_lines(PARENT, json!({}));
+    for text in [
+        "<recommended_plugins>\n- Maps\n</recommended_plugins>",
+        "<environment_context>\n</environment_context>\nPrice the kettles",
+        "<codex_internal_context source=\"goal\">\nGo on.\n</codex_internal_context>",
+        "<goal_context>\nGo on.\n</goal_context>",
+        "<hook_prompt hook_run_id=\"1\">Run the linter.</hook_prompt>",
+        "<external_ticket>Kettles</external_ticket>",
+        "Warning: apply_patch was requested via shell. Use the tool.",
+        "Another language model started to solve this problem and left notes.",
+        "Warning: kettles are hot. Put that on the page",
+        "<image-gallery> shows no kettle",
+    ] {
+        rollout += &(message_line("user", text) + &message_line("assistant", "Yes."));
+    }
+    let goal = "<codex_internal_context source=\"user_goal\">\nUser set the goal: \"Sell them\"\n";
+    rollout += &item_line(json!({
+        "type": "message", "role": "user", "content": [{"text": goal}],
+        "internal_chat_message_metadata_passthrough": {"content_item_kinds": ["user.goal"]},
+    }));
+    let answers = json!({"answers": {"colour": {"answers": ["Red", "user_note: but matt"]}}});
+    rollout += &item_line(json!({"type": "function_call_output", "output": answers.to_string()}));
+    home.write(rollout_path(PARENT), rollout);
+
+    assert_eq!(
+        prompts(&home, PARENT),
+        [
+            "Price the kettles",
+            "Warning: kettles are hot. Put that on the page",
+            "<image-gallery> shows no kettle",
+            "/goal Sell them",
+            "but matt",
+        ]
+    );
+}
+
+#[test]
+fn a_patch_in_a_shell_command_is_an_edit() {
+    let patch = "*** Begin Patch\n*** Update File: tax.py\n@@\n-a = 1\n+a = 'b; c'\n*** End Patch";
+    let heredoc = format!("apply_patch <<'EOF'\n{patch}\nEOF\n");
+    let quoted = shlex::try_quote(patch).unwrap();
+    let calls = [
+        (json!({"command": ["apply_patch", patch]}), Some("tax.py")),
+        (
+            json!({"cmd": ["applypatch", patch], "workdir": "/work/shop/lib/"}),
+            Some("/work/shop/lib/tax.py"),
+        ),
+        (json!({"command": ["bash", "-lc", heredoc]}), Some("tax.py")),
+        (
+            json!({"cmd": format!("cd 'my lib' && {heredoc}")}),
+            Some("my lib/tax.py"),
+        ),
+        (
+            json!({"cmd": format!("cd ../api\n{heredoc}"), "workdir": "/work/shop"}),
+            Some("/work/api/tax.py"),
+        ),
+        (
+            json!({"command": format!("cat <<EOF | apply_patch\n{patch}\nEOF")}),
+            Some("tax.py"),
+        ),
+        (
+            json!({"command": format!("cd lib; apply_patch {quoted}")}),
+            Some("lib/tax.py"),
+        ),
+        (
+            json!({"command": format!("cat > howto.md <<'END'\n{heredoc}END")}),
+            None,
+        ),
+        (
+            json!({"command": format!("echo apply_patch {quoted}")}),
+            None,
+        ),
+    ];
+    let mut rollout = parent_rollout();
+    for (args, _) in &calls {
+        rollout += &item_line(json!({"type": "function_call", "name": "shell", "arguments": args}));
+    }
+    let refusal = "apply_patch verification failed: no such line";
+    rollout += &item_line(json!({"type": "function_call_output", "output": refusal}));
+    let home = Home::new();
+    home.write(rollout_path(PARENT), rollout);
+
+    let session = home.session(PARENT);
+    let messages = &items(&session["messages"])[2..];
+    for ((args, path), call) in calls.iter().zip(messages) {
+        let changes =
+            path.map(|path| json!([{"path": path, "old": "a = 1\n", "new": "a = 'b; c'\n"}]));
+        assert_eq!(call.get("changes"), changes.as_ref(), "{args}");
+        assert_eq!(call["class"], path.map_or("command", |_| "edit"), "{args}");
+    }
+    assert_eq!(messages[calls.len()]["is_error"], true);
+}
+
+#[test]
+fn running_totals_are_counted_across_snapshots_and_restarts() {
+    let total = |input: u64, cached: u64| {
+        let usage = json!({"input_tokens": input, "cached_input_tokens": cached});
+        let count = json!({"type": "token_count", "info": {"total_token_usage": usage}});
+        message_line("user", "More")
+            + &message_line("assistant", "Yes.")
+            + &record_line("event_msg", count)
+    };
+    let home = Home::new();
+    home.write(
+        rollout_path(PARENT),
+        header_lines(PARENT, json!({})) + &total(300, 0) + &total(700, 200),
+    );
+    home.ok("snapshot");
+    home.append(rollout_path(PARENT), total(700, 200) + &total(50, 10));
+
+    let tokens = &home.session(PARENT)["tokens"]["gpt-5"];
+    assert_eq!([&tokens["input"], &tokens["cache_read"]], [540, 210]);
+}
+
+#[test]
+fn a_copied_header_alone_links_a_fork() {
+    let home = Home::new();
+    home.write(rollout_path(PARENT), parent_rollout());
+    let own = turn_lines(2, "Round up instead", "Rounded up.");
+    home.write(
+        rollout_path(CHILD),
+        header_lines(CHILD, json!({})) + &parent_rollout() + &own,
+    );
+
+    let fork = home.session(CHILD);
+    assert_eq!([&fork["kind"], &fork["parent"]], ["fork", PARENT]);
+    assert_eq!(fork["messages"][1]["inherited"], true);
+    assert_eq!(fork["tokens"]["gpt-5"]["input"], 100);
+}
+
+#[test]
+fn a_session_that_codex_starts_for_itself_is_a_subagent() {
+    for source in [
+        json!({"subagent": {"other": "guardian"}}),
+        json!({"subagent": "review"}),
+        json!({"internal": "memory_consolidation"}),
+    ] {
+        let home = Home::new();
+        let turn = turn_lines(1, "Assess the deletion", "Allowed.");
+        home.write(
+            rollout_path(CHILD),
+            header_lines(CHILD, json!({"source": source})) + &turn,
+        );
+        assert_eq!(home.session(CHILD)["kind"], "subagent");
+        assert!(home.search_ids("deletion").is_empty());
+    }
+}
+
+#[test]
+fn the_node_clients_document_is_read_again_when_it_grows() {
+    let home = Home::new();
+    let path = format!(".codex/sessions/rollout-2025-05-02-{PARENT}.json");
+    let mut said = Vec::new();
+    for prompt in ["Weigh the parcels", "And label them"] {
+        said.push(json!({"type": "message", "role": "user", "content": [{"text": prompt}]}));
+        said.push(json!({"type": "message", "role": "assistant", "content": [{"text": "Done."}]}));
+        let session = json!({"timestamp": "2025-05-02T08:00:00.000Z", "id": PARENT});
+        home.write(
+            &path,
+            format!("{:#}", json!({"session": session, "items": said})),
+        );
+        home.ok("snapshot");
+    }
+    assert_eq!(
+        prompts(&home, PARENT),
+        ["Weigh the parcels", "And label them"]
+    );
+    assert_eq!(home.session(PARENT)["started"], "2025-05-02T08:00:00Z");
+}

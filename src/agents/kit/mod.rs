@@ -16,6 +16,7 @@ pub mod metadata_file;
 pub mod mixed_stores;
 pub mod patch;
 pub mod paths;
+pub mod shell_patch;
 pub mod sqlite;
 pub mod time;
 pub mod tool_calls;

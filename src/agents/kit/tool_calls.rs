@@ -6,7 +6,7 @@
 use jiff::Timestamp;
 use serde_json::Value;
 
-use super::patch;
+use super::{patch, shell_patch};
 use crate::agents::api::Event;
 use crate::model::{FileChange, Message, Role, ToolClass};
 
@@ -21,6 +21,7 @@ const TOOLS_BY_CLASS: &[(ToolClass, &[&str])] = &[
             "shell",
             "shell_command",
             "local_shell",
+            "container.exec",
             "exec_command",
             "run_shell_command",
             "exec_shell",
@@ -159,6 +160,10 @@ const NEW_TEXT_ARGS: &[&str] = &[
 const SEARCH_REPLACE_ARGS: &[&str] = &["diff", "patch", "content"];
 /// Arguments that hold a patch in the `*** Begin Patch` format.
 const PATCH_ARGS: &[&str] = &["input", "patch", "patch_text"];
+/// Arguments that hold a shell command, as a script or as an array of words.
+const COMMAND_ARGS: &[&str] = &["command", "cmd", "command_line"];
+/// Arguments that hold the directory in which a command runs.
+const DIRECTORY_ARGS: &[&str] = &["workdir", "working_directory", "cwd"];
 /// Arguments that best describe a call which does not read or change a file.
 const MAIN_ARGS: &[&str] = &[
     "command",
@@ -198,7 +203,8 @@ pub fn call_message(tool: &str, id: Option<&str>, args: Value, time: Option<Time
     call_message_with_class(classify(tool, &args), tool, id, args, time)
 }
 
-/// Builds the message for a call of a tool whose name does not tell what it does.
+/// Builds the message for a call of a tool whose name does not tell what it does. A command that
+/// applies a patch becomes an edit.
 pub fn call_message_with_class(
     class: ToolClass,
     tool: &str,
@@ -207,6 +213,10 @@ pub fn call_message_with_class(
     time: Option<Timestamp>,
 ) -> Message {
     let changes = file_changes(class, &args);
+    let class = match class {
+        ToolClass::Command if !changes.is_empty() => ToolClass::Edit,
+        class => class,
+    };
     let text = main_argument(class, &args, &changes).unwrap_or_default();
     Message {
         tool: Some(tool.to_owned()),
@@ -241,10 +251,22 @@ pub fn parse_arguments(json: String) -> Value {
 /// Converts an array of words to the command as a person would type it. A shell invocation such as
 /// `["bash", "-c", script]` gives only its script.
 pub fn command_line(words: &Value) -> Option<String> {
-    let words: Option<Vec<_>> = words.as_array()?.iter().map(Value::as_str).collect();
-    match words?[..] {
-        [_, .., "-c" | "-lc" | "-Command", script] => Some(script.to_owned()),
-        ref words => shlex::try_join(words.iter().copied()).ok(),
+    let words = string_words(words)?;
+    match shell_script(&words) {
+        Some(script) => Some(script.to_owned()),
+        None => shlex::try_join(words.iter().copied()).ok(),
+    }
+}
+
+fn string_words(words: &Value) -> Option<Vec<&str>> {
+    words.as_array()?.iter().map(Value::as_str).collect()
+}
+
+/// Returns the script of a command that only starts a shell.
+fn shell_script<'a>(words: &[&'a str]) -> Option<&'a str> {
+    match *words {
+        [_, .., "-c" | "-lc" | "-Command", script] => Some(script),
+        _ => None,
     }
 }
 
@@ -269,6 +291,7 @@ fn main_argument(class: ToolClass, args: &Value, changes: &[FileChange]) -> Opti
             .or_else(|| first_listed_file(args))
             .map(str::to_owned),
         ToolClass::Command | ToolClass::Other => command_line(&args["command"])
+            .or_else(|| command_line(&args["cmd"]))
             .or_else(|| join_commands(&args["commands"]))
             .or_else(|| string_arg(args, MAIN_ARGS).map(str::to_owned))
             .or_else(|| args.as_str().map(str::to_owned)),
@@ -295,8 +318,24 @@ fn file_changes(class: ToolClass, args: &Value) -> Vec<FileChange> {
     match class {
         ToolClass::Edit => edit_changes(args),
         ToolClass::Write => Vec::from_iter(written_file(args)),
+        ToolClass::Command => command_changes(args).unwrap_or_default(),
         _ => Vec::new(),
     }
+}
+
+/// Returns the changes of the patches that a shell command applies.
+fn command_changes(args: &Value) -> Option<Vec<FileChange>> {
+    let directory = string_arg(args, DIRECTORY_ARGS).unwrap_or_default();
+    let command = COMMAND_ARGS.iter().find_map(|name| find_arg(args, name));
+    let command = command.unwrap_or(args);
+    if let Some(script) = command.as_str() {
+        return Some(shell_patch::changes_in_script(script, directory));
+    }
+    let words = string_words(command)?;
+    Some(match shell_script(&words) {
+        Some(script) => shell_patch::changes_in_script(script, directory),
+        None => shell_patch::changes_in_words(&words, directory),
+    })
 }
 
 /// Returns the change of a call that writes a whole file.

@@ -7,17 +7,32 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
+use super::prompt;
 use super::records::{DisplayItem, Payload};
 use crate::agents::api::Event;
 use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::{exit_status, patch, tool_calls};
-use crate::model::{FileChange, Message, ToolClass};
+use crate::model::{FileChange, Message, Role, ToolClass};
 
 /// The tool that runs a script in code mode.
 const SCRIPT_TOOL: &str = "exec";
 
 /// The header that Codex puts before a command's output starts with one of these.
 const OUTPUT_HEADER_PREFIXES: [&str; 4] = ["Chunk ID: ", "Exit code: ", "Wall time", "Script "];
+
+/// A call that Codex or the user refused has no exit status. Its output starts with one of these.
+const REFUSAL_PREFIXES: [&str; 10] = [
+    "aborted",
+    "apply_patch verification failed",
+    "error: ",
+    "exec command rejected",
+    "exec_command failed",
+    "execution error: ",
+    "failed in sandbox",
+    "failed to parse function arguments",
+    "patch rejected",
+    "unsupported call: ",
+];
 
 /// Emits tool calls, and in code mode replaces a script with the steps that it took.
 #[derive(Default, Serialize, Deserialize)]
@@ -95,8 +110,11 @@ impl CallTracker {
                 call_id = None;
             }
         }
+        let answers = prompt::typed_answers(&text);
         let output = tool_calls::output_message(call_id.as_deref(), text, is_error, time);
         events.push(Event::Message(output));
+        // An answer starts no turn, because Codex does not count it in a rollback.
+        events.extend(answers.and_then(|answers| Event::text_message(Role::User, answers, time)));
     }
 
     /// In code mode, emits a step of the script as a call and its output.
@@ -193,10 +211,14 @@ impl ToolOutput {
     fn parse(text: String) -> Self {
         Self::from_json(&text)
             .or_else(|| Self::from_text_with_header(&text))
-            .unwrap_or(Self {
-                text,
-                is_error: false,
-            })
+            .unwrap_or_else(|| Self::without_status(text))
+    }
+
+    fn without_status(text: String) -> Self {
+        let is_error = REFUSAL_PREFIXES
+            .iter()
+            .any(|prefix| text.starts_with(prefix));
+        Self { text, is_error }
     }
 
     /// Parses the form of older releases: `{"output": …, "metadata": {"exit_code": …}}`.
@@ -205,9 +227,13 @@ impl ToolOutput {
             return None;
         }
         let json: Value = serde_json::from_str(text).ok()?;
-        Some(Self {
-            is_error: json["metadata"]["exit_code"].as_i64()? != 0,
-            text: json["output"].as_str()?.to_owned(),
+        let text = json["output"].as_str()?.to_owned();
+        Some(match json.get("metadata")?["exit_code"].as_i64() {
+            Some(status) => Self {
+                text,
+                is_error: status != 0,
+            },
+            None => Self::without_status(text),
         })
     }
 

@@ -8,11 +8,22 @@ pub const SESSION_FOLDERS: [&str; 2] = ["sessions", "archived_sessions"];
 /// A rollout is up to this many levels below such a folder, in `<year>/<month>/<day>`.
 pub const DATE_FOLDER_DEPTH: usize = 3;
 
-/// Returns the session's id in a name of the form `rollout-<time>-<id>.jsonl[.zst]`.
+/// Returns the session's id in a name of the form `rollout-<time>-<id>.jsonl[.zst]`. The first
+/// releases wrote only the day for the time, and the Node client's names end in `.json`.
 pub fn session_id_in(file_name: &str) -> Option<&str> {
     let name = file_name.strip_suffix(".zst").unwrap_or(file_name);
-    let time_and_id = name.strip_prefix("rollout-")?.strip_suffix(".jsonl")?;
-    time_and_id.get("2026-01-31T23-59-59-".len()..)
+    let stem = name
+        .strip_suffix(".jsonl")
+        .or_else(|| file_name.strip_suffix(".json"))?;
+    let after_day = stem.strip_prefix("rollout-")?.get("2026-01-31".len()..)?;
+    after_day
+        .strip_prefix('-')
+        .or_else(|| after_day.get("T23-59-59-".len()..))
+}
+
+/// Returns whether a rollout is one JSON document, as the Node client wrote them.
+pub fn is_document(rollout: &Path) -> bool {
+    rollout.extension().unwrap_or_default() == "json"
 }
 
 /// Returns the Codex home that a rollout is in.

@@ -1,5 +1,5 @@
 //! Codex: `sessions/<year>/<month>/<day>/rollout-<time>-<session>.jsonl`, perhaps compressed.
-//! Codex calls such a log a rollout.
+//! Codex calls such a log a rollout. Its first client wrote `sessions/rollout-<day>-<session>.json`.
 
 mod calls;
 mod layout;
@@ -13,7 +13,7 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use self::layout::{DATE_FOLDER_DEPTH, SESSION_FOLDERS, home_of, session_id_in};
+use self::layout::{DATE_FOLDER_DEPTH, SESSION_FOLDERS, home_of, is_document, session_id_in};
 use self::records::Payload;
 use self::rollout::RolloutReader;
 use crate::agents::api::wiring::{
@@ -70,14 +70,22 @@ const WIRING: Wiring = Wiring {
 pub struct CodexFormat;
 
 impl Format for CodexFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         for folder in SESSION_FOLDERS {
             discovery.add_logs_in(&store.join(folder), DATE_FOLDER_DEPTH, &session_id_in);
         }
     }
 
-    fn framing(&self, _: &Source) -> Framing {
-        Framing::AppendOnlyLog
+    fn framing(&self, source: &Source) -> Framing {
+        if is_document(&source.log) {
+            Framing::JsonDocument(&["items"])
+        } else {
+            Framing::AppendOnlyLog
+        }
     }
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {

@@ -2,7 +2,7 @@
 
 use std::borrow::Cow;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -22,6 +22,8 @@ pub struct RolloutRecord<'a> {
     #[serde(borrow)]
     pub payload: Option<&'a RawValue>,
     pub metadata: Value,
+    /// The header of the Node client's document.
+    pub session: Value,
 }
 
 /// The payload of a record. It has the fields of every type of payload, so that each is parsed once.
@@ -35,6 +37,10 @@ pub struct Payload {
     pub git: Value,
     /// In the header, what started the session. For a subagent it names the parent.
     pub source: Value,
+    /// In the header, who the session works for, such as `user` or `subagent`.
+    pub thread_source: Value,
+    /// In a subagent's header, the id of the session at the top of its family.
+    pub session_id: Value,
     pub forked_from_id: Option<String>,
     pub parent_thread_id: Option<String>,
     /// In the header, a reference to the parent's history, which the fork then does not copy.
@@ -125,21 +131,30 @@ pub struct DisplayItem {
 #[serde(default)]
 pub struct TokenCountInfo {
     pub total_token_usage: CodexUsage,
-    pub last_token_usage: CodexUsage,
+    pub last_token_usage: Option<CodexUsage>,
 }
 
 /// Token counts, in which the input includes the cached tokens.
-#[derive(Default, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct CodexUsage {
     input_tokens: u64,
     cached_input_tokens: u64,
     cache_write_input_tokens: u64,
     output_tokens: u64,
-    pub total_tokens: u64,
+    total_tokens: u64,
 }
 
 impl CodexUsage {
+    /// Returns what a running total has gained. One that has fallen was started again from zero,
+    /// as happens when an older release resumes a session.
+    pub fn tokens_since(&self, earlier: &Self) -> TokenUsage {
+        if self.input_tokens < earlier.input_tokens || self.output_tokens < earlier.output_tokens {
+            return self.tokens();
+        }
+        self.tokens().combine(earlier.tokens(), u64::saturating_sub)
+    }
+
     pub fn tokens(&self) -> TokenUsage {
         let (cache_read, cache_write) = (self.cached_input_tokens, self.cache_write_input_tokens);
         TokenUsage {

@@ -9,10 +9,11 @@ use serde::{Deserialize, Serialize};
 use super::calls::CallTracker;
 use super::parent_messages::ParentMessages;
 use super::prompt;
-use super::records::{Payload, RolloutRecord, TokenCountInfo};
-use crate::agents::api::{Event, Reader, Source};
+use super::records::{CodexUsage, Payload, RolloutRecord, TokenCountInfo};
+use crate::agents::api::{Event, Reader, Source, hash_id};
 use crate::agents::kit::markup;
 use crate::agents::kit::metadata_file::string_event;
+use crate::agents::kit::time::LenientTime;
 use crate::model::{Role, SessionKind};
 
 /// The state that lets a later snapshot continue in mid-file. It is cached with postcard, which
@@ -21,6 +22,10 @@ use crate::model::{Role, SessionKind};
 pub struct SavedState {
     /// The session's own header has been read.
     has_header: bool,
+    /// The hash of the session's id, for as long as a copied header may still reveal a parent.
+    id_without_parent: Option<u64>,
+    /// The header names the working directory, as in all but the first releases.
+    has_directory: bool,
     /// The model of the current turn.
     model: String,
     calls: CallTracker,
@@ -32,7 +37,7 @@ pub struct SavedState {
     /// then only repeat those.
     has_usage_records: bool,
     /// The total in the last `token_count` event. An event that leaves it unchanged is a repeat.
-    last_total_tokens: u64,
+    last_total: CodexUsage,
     /// The model's summary for the coming compaction has been emitted already.
     has_summary: bool,
 }
@@ -46,8 +51,6 @@ pub struct RolloutReader {
     state: SavedState,
     /// The parent to compare with, for a fork whose copied history is not marked.
     parent: Option<ParentMessages>,
-    /// The first header named no parent, so a second one would.
-    awaits_parent_header: bool,
     /// The numbers of the turns that no rollback has undone.
     live_turns: Vec<usize>,
     /// How many turns this reader has started.
@@ -59,13 +62,15 @@ impl Reader for RolloutReader {
         let record: RolloutRecord = serde_json::from_str(line)?;
         let (kind, payload_json) = match record.payload {
             Some(payload) => (&*record.kind, payload.get()),
-            // The first releases wrote response items with no record around them.
+            // The first releases wrote the header and the response items with no record around them.
+            None if record.kind.is_empty() => ("bare_header", line),
             None => ("response_item", line),
         };
         let parse_payload = || serde_json::from_str::<Payload>(payload_json);
         let time = record.timestamp.0;
         match kind {
             "session_meta" => self.read_header(parse_payload()?, events),
+            "bare_header" => self.read_bare_header(&record, parse_payload()?, events),
             "response_item" => self.read_response_item(&record, parse_payload()?, events),
             // Events that deja does not use can give any field any shape, so errors are ignored.
             "event_msg" => self.read_event(parse_payload().unwrap_or_default(), time, events),
@@ -94,26 +99,37 @@ impl RolloutReader {
             is_resumed: saved.is_some(),
             state: saved.unwrap_or_default(),
             parent: None,
-            awaits_parent_header: false,
             live_turns: Vec::new(),
             turn_count: 0,
         }
     }
 
-    /// Reads the first header. A later one is a copy of the parent's, and in older releases the
-    /// only record that names it.
+    /// Reads a record that has no type. It is the header if it has a time, and else saved state.
+    fn read_bare_header(
+        &mut self,
+        record: &RolloutRecord,
+        header: Payload,
+        events: &mut Vec<Event>,
+    ) {
+        let document_time = || LenientTime::parse_value(&record.session["timestamp"]);
+        if !self.state.has_header
+            && let Some(started) = record.timestamp.0.or_else(document_time)
+        {
+            events.push(Event::Started(started));
+            self.read_header(header, events);
+        }
+    }
+
     fn read_header(&mut self, header: Payload, events: &mut Vec<Event>) {
         if self.state.has_header {
-            let own_id = self.source.as_ref().map(|source| &source.id);
-            let is_parent = std::mem::take(&mut self.awaits_parent_header) && self.turn_count == 0;
-            let parent_id = header.id.filter(|id| is_parent && Some(id) != own_id);
-            events.extend(parent_id.map(|id| Event::Parent(SessionKind::Fork, id)));
-            return;
+            return self.read_copied_header(header, events);
         }
         self.state.has_header = true;
-        let parent = parent_event(&header);
-        self.awaits_parent_header = parent.is_none();
-        events.extend(parent);
+        self.state.has_directory = header.cwd.is_some();
+        match parent_event(&header) {
+            Some(parent) => events.push(parent),
+            None => self.state.id_without_parent = header.id.as_deref().map(hash_id),
+        }
         events.extend(header.cwd.map(Event::Directory));
         events.extend(string_event(&header.git["branch"], Event::Branch));
         events.extend(string_event(&header.git["repository_url"], Event::Remote));
@@ -123,11 +139,28 @@ impl RolloutReader {
         self.state.first_own_ordinal = header.subagent_history_start_ordinal;
         self.state.has_usage_records = has_history_base;
         let may_have_unmarked_copies = !has_history_base && self.state.first_own_ordinal.is_none();
-        if may_have_unmarked_copies
-            && let (Some(source), Some(parent_id)) = (&self.source, header.forked_from_id)
+        if may_have_unmarked_copies && let Some(parent_id) = &header.forked_from_id {
+            self.compare_with_parent(parent_id);
+        }
+    }
+
+    /// Reads a header after the first. Before `forked_from_id` existed, this copy of the parent's
+    /// header was the only sign of a fork.
+    fn read_copied_header(&mut self, header: Payload, events: &mut Vec<Event>) {
+        if let (Some(own_id), Some(parent_id)) = (self.state.id_without_parent, header.id)
+            && own_id != hash_id(&parent_id)
         {
+            self.state.id_without_parent = None;
+            self.compare_with_parent(&parent_id);
+            events.push(Event::Parent(SessionKind::Fork, parent_id));
+        }
+    }
+
+    /// Starts to compare the messages with the parent's, if its rollout still exists.
+    fn compare_with_parent(&mut self, parent_id: &str) {
+        if let Some(source) = &self.source {
             let parent_reader = Box::new(Self::new(None, None));
-            self.parent = ParentMessages::open(source, &parent_id, parent_reader);
+            self.parent = ParentMessages::open(source, parent_id, parent_reader);
             self.state.is_in_copied_history = self.parent.is_some();
         }
     }
@@ -161,7 +194,7 @@ impl RolloutReader {
             ("function_call" | "custom_tool_call" | "local_shell_call" | "web_search_call", _) => {
                 self.state.calls.read_call(item, time, events);
             }
-            ("function_call_output" | "custom_tool_call_output", _) => {
+            ("function_call_output" | "custom_tool_call_output" | "local_shell_call_output", _) => {
                 self.state.calls.read_output(item, time, events);
             }
             _ => {}
@@ -176,6 +209,10 @@ impl RolloutReader {
         events: &mut Vec<Event>,
     ) {
         let blocks = message.content.into_blocks();
+        if !self.state.has_directory {
+            let directory = blocks.iter().find_map(prompt::working_directory);
+            events.extend(directory.map(|directory| Event::Directory(directory.to_owned())));
+        }
         let first_text = blocks.first().and_then(|block| block.text.as_deref());
         if let Some(text) = first_text.filter(|text| text.starts_with("<user_shell_command>")) {
             events.extend(shell_command_events(text, time));
@@ -191,6 +228,7 @@ impl RolloutReader {
 
     fn start_turn(&mut self, key: Option<String>, events: &mut Vec<Event>) {
         self.state.calls.finish_script(events);
+        self.state.id_without_parent = None;
         self.live_turns.push(self.turn_count);
         self.turn_count += 1;
         events.push(Event::TurnStarted(key));
@@ -211,11 +249,14 @@ impl RolloutReader {
     /// Emits the latest request's usage from a running count, for releases without usage records.
     fn read_token_count(&mut self, counts: &TokenCountInfo, events: &mut Vec<Event>) {
         let state = &mut self.state;
-        let total = counts.total_token_usage.total_tokens;
-        let is_repeat = total == state.last_total_tokens;
-        state.last_total_tokens = total;
+        let total = counts.total_token_usage;
+        let previous_total = std::mem::replace(&mut state.last_total, total);
+        let is_repeat = total == previous_total && total != CodexUsage::default();
         if !is_repeat && !state.has_usage_records && !state.is_in_copied_history {
-            let tokens = counts.last_token_usage.tokens();
+            let tokens = match counts.last_token_usage {
+                Some(last_request) => last_request.tokens(),
+                None => total.tokens_since(&previous_total),
+            };
             events.push(Event::Usage(state.model.clone(), tokens));
         }
     }
@@ -289,13 +330,32 @@ impl RolloutReader {
 /// Returns the parent that a header names. A subagent may also be a fork, and counts as a subagent.
 fn parent_event(header: &Payload) -> Option<Event> {
     let spawned_by = header.source["subagent"]["thread_spawn"]["parent_thread_id"].as_str();
-    match header.parent_thread_id.as_deref().or(spawned_by) {
-        Some(id) => Some(Event::Parent(SessionKind::Subagent, id.to_owned())),
-        None => Some(Event::Parent(
-            SessionKind::Fork,
-            header.forked_from_id.clone()?,
-        )),
-    }
+    let forked_from = header.forked_from_id.as_deref();
+    let (kind, id) = match header.parent_thread_id.as_deref().or(spawned_by) {
+        Some(id) => (SessionKind::Subagent, id),
+        None if is_started_by_codex(header) => {
+            let root = header.session_id.as_str();
+            let root = root.filter(|&root| Some(root) != header.id.as_deref());
+            // The id stays empty if the header does not say which session this one worked for.
+            (
+                SessionKind::Subagent,
+                forked_from.or(root).unwrap_or_default(),
+            )
+        }
+        None => (SessionKind::Fork, forked_from?),
+    };
+    Some(Event::Parent(kind, id.to_owned()))
+}
+
+/// Returns whether Codex started the session for work of its own, such as reviewing an approval.
+fn is_started_by_codex(header: &Payload) -> bool {
+    let has_source = |name: &str| header.source.get(name).is_some();
+    has_source("subagent")
+        || has_source("internal")
+        || matches!(
+            header.thread_source.as_str(),
+            Some("subagent" | "guardian_review" | "memory_consolidation")
+        )
 }
 
 /// Converts a `<user_shell_command>` element to the user's command and its output.

@@ -1,0 +1,161 @@
+//! Finds the patches that a shell command gives to `apply_patch`, as an argument or in a heredoc.
+//! OpenAI's models edit files this way in any agent that offers them only a shell.
+
+use super::patch;
+use crate::model::FileChange;
+
+/// The names under which the program is run.
+const PROGRAM_NAMES: [&str; 2] = ["apply_patch", "applypatch"];
+const PATCH_START: &str = "*** Begin Patch";
+const PATCH_END: &str = "\n*** End Patch";
+
+/// Returns the changes of a command that is given as words, such as `["apply_patch", patch]`.
+/// `directory` is where it ran, and is empty for the session's own directory.
+pub fn changes_in_words(words: &[&str], directory: &str) -> Vec<FileChange> {
+    match words {
+        [program, patch_text] if PROGRAM_NAMES.contains(program) => {
+            changes_in_patch(patch_text, directory)
+        }
+        _ => Vec::new(),
+    }
+}
+
+/// Returns the changes of every patch that a script applies. A patch that the script only prints
+/// or writes to a file is left out.
+pub fn changes_in_script(script: &str, directory: &str) -> Vec<FileChange> {
+    let mut changes = Vec::new();
+    if !script.contains(PATCH_START) {
+        return changes;
+    }
+    let mut directory = directory.to_owned();
+    let mut rest = script;
+    while !rest.is_empty() {
+        let from_line_start = rest;
+        let line = take_line(&mut rest);
+        let mut heredoc = heredoc_delimiter(line).map(|end| take_heredoc(&mut rest, end));
+        let mut command_end = 0;
+        for command in line.split_inclusive(['&', ';', '|']) {
+            command_end += command.len();
+            let command = command.trim_start_matches([' ', '\t', '(', '{']);
+            let (program, arguments) =
+                command.split_at(command.find([' ', '<', '\r']).unwrap_or(command.len()));
+            if program == "cd" {
+                directory = directory_after_cd(&directory, arguments);
+            } else if PROGRAM_NAMES.contains(&program) {
+                let from_arguments = &from_line_start[command_end - arguments.len()..];
+                let patch_text = heredoc
+                    .take()
+                    .unwrap_or_else(|| take_argument(from_arguments, &mut rest));
+                changes.extend(changes_in_patch(&patch_text, &directory));
+                break;
+            }
+        }
+    }
+    changes
+}
+
+/// Parses a patch, and resolves its paths against `directory`.
+fn changes_in_patch(text: &str, directory: &str) -> Vec<FileChange> {
+    let Some((_, body)) = text.split_once(PATCH_START) else {
+        return Vec::new();
+    };
+    let body = body.split_once(PATCH_END).map_or(body, |(body, _)| body);
+    let mut changes = patch::parse_apply_patch(body);
+    for change in &mut changes {
+        change.path = join_path(directory, &change.path);
+    }
+    changes
+}
+
+/// Removes the first line from `text`, and returns it without its newline.
+fn take_line<'a>(text: &mut &'a str) -> &'a str {
+    let (line, rest) = text.split_once('\n').unwrap_or((*text, ""));
+    *text = rest;
+    line
+}
+
+/// Returns the word that ends the heredoc which this line opens.
+fn heredoc_delimiter(line: &str) -> Option<&str> {
+    let (_, rest) = line.split_once("<<")?;
+    let rest = rest.trim_start_matches(['-', ' ', '\'', '"', '\\']);
+    let is_word_character = |c: char| c.is_alphanumeric() || c == '_' || c == '-';
+    let word = rest.split(|c| !is_word_character(c)).next()?;
+    (!word.is_empty()).then_some(word)
+}
+
+/// Removes a heredoc and its last line from `text`, and returns its body.
+fn take_heredoc(text: &mut &str, delimiter: &str) -> String {
+    let mut body = String::new();
+    while !text.is_empty() {
+        // No line of a patch starts with a tab, so any there are the indentation that `<<-` allows.
+        let line = take_line(text).trim_start_matches('\t');
+        if line.trim_end() == delimiter {
+            break;
+        }
+        body.extend([line, "\n"]);
+    }
+    body
+}
+
+/// Returns the first word of `arguments`, and removes from `next_lines` the lines that it spans.
+fn take_argument(arguments: &str, next_lines: &mut &str) -> String {
+    let arguments = arguments.trim_start_matches([' ', '<']);
+    let word = shlex::Shlex::new(arguments).next().unwrap_or_default();
+    for _ in word.matches('\n') {
+        take_line(next_lines);
+    }
+    word
+}
+
+/// Returns the directory after a `cd`. A target that only the shell could expand is ignored.
+fn directory_after_cd(directory: &str, arguments: &str) -> String {
+    let arguments = arguments.trim_end_matches(['&', ';', '|', '\r']);
+    match shlex::Shlex::new(arguments).find(|word| !word.starts_with('-')) {
+        Some(target) if !target.starts_with('~') && !target.contains(['$', '`']) => {
+            join_path(directory, &target)
+        }
+        _ => directory.to_owned(),
+    }
+}
+
+/// Joins two paths as text, since they may come from another operating system.
+fn join_path(directory: &str, path: &str) -> String {
+    let is_absolute = path.starts_with(['/', '\\']) || path.get(1..2) == Some(":");
+    if is_absolute {
+        return path.to_owned();
+    }
+    let mut parts = Vec::from_iter(directory.split_terminator('/').filter(|part| *part != "."));
+    for part in path.split('/') {
+        match part {
+            "" | "." => {}
+            ".." if parts.last().is_some_and(|last| !matches!(*last, "" | "..")) => {
+                parts.pop();
+            }
+            _ => parts.push(part),
+        }
+    }
+    parts.join("/")
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(128))]
+
+        #[test]
+        fn a_new_files_text_survives_either_way_of_quoting(lines in prop::collection::vec("[a折 '\"<&;|$]{0,6}", 1..5)) {
+            let added = String::from_iter(lines.iter().map(|line| format!("+{line}\n")));
+            let new = String::from_iter(lines.iter().map(|line| format!("{line}\n")));
+            let patch = format!("*** Begin Patch\n*** Add File: f\n{added}*** End Patch");
+            let quoted = shlex::try_quote(&patch).unwrap();
+            for script in [format!("cd d && apply_patch <<'EOF'\n{patch}\nEOF"), format!("cd d; apply_patch {quoted}")] {
+                let change = FileChange { path: "d/f".into(), old: None, new: new.clone() };
+                prop_assert_eq!(changes_in_script(&script, ""), [change]);
+            }
+        }
+    }
+}
