@@ -6,14 +6,18 @@ use std::collections::HashSet;
 use crate::agents::api::{Event, Reader};
 use crate::model::{Message, Role};
 
+/// About this many texts of one response are remembered.
+const MAX_LATEST_REPLIES: usize = 16;
+
 /// Wraps a reader so that each reply, tool call and tool output of a turn is emitted once.
 pub struct DeduplicatingReader {
     inner: Box<dyn Reader>,
     /// The role and the call id of each tool call and output of this turn.
     seen_tool_activity: HashSet<(Role, String)>,
-    /// The text of the latest reply. Any message other than a reply or a tool call clears it.
-    latest_reply: String,
-    /// That reply was the last message emitted, so it can still be extended.
+    /// The latest texts of the current response, which can have several. Any message other than a
+    /// reply or a tool call clears them.
+    latest_replies: Vec<String>,
+    /// The last of those was the last message emitted, so it can still be extended.
     is_reply_last: bool,
 }
 
@@ -22,7 +26,7 @@ impl DeduplicatingReader {
         Box::new(Self {
             inner,
             seen_tool_activity: HashSet::new(),
-            latest_reply: String::new(),
+            latest_replies: Vec::new(),
             is_reply_last: false,
         })
     }
@@ -36,17 +40,21 @@ impl DeduplicatingReader {
         }
         let is_reply = message.role == Role::Assistant;
         if is_reply {
-            if self.latest_reply.starts_with(&message.text) {
+            let replies = &mut self.latest_replies;
+            if replies.iter().any(|reply| reply.starts_with(&message.text)) {
                 return None;
             }
-            let previous = std::mem::replace(&mut self.latest_reply, message.text.clone());
             if self.is_reply_last
-                && let Some(added) = message.text.strip_prefix(&previous)
+                && let Some(previous) = replies.last_mut()
+                && let Some(added) = message.text.strip_prefix(previous.as_str())
             {
+                previous.push_str(added);
                 return Some(Event::ReplyContinued(added.to_owned()));
             }
+            replies.drain(..replies.len().saturating_sub(MAX_LATEST_REPLIES));
+            replies.push(message.text.clone());
         } else if message.role != Role::ToolCall {
-            self.latest_reply.clear();
+            self.latest_replies.clear();
         }
         self.is_reply_last = is_reply;
         Some(Event::Message(message))
