@@ -167,3 +167,58 @@ fn the_user_adds_patterns_and_exceptions() {
         .has("\"(\" in redact.patterns")
         .has("[exit 1]");
 }
+
+#[test]
+fn everyday_patterns_work_in_any_script() {
+    let home = Home::new();
+    let patterns = r"['ACME-\w{32}', 'k=\w{20,200}', '(?i)\bpin\d{4}\b', '!\S{64}']";
+    home.write(
+        ".config/deja/config.toml",
+        format!("[redact]\npatterns = {patterns}"),
+    );
+    let secrets = [
+        format!("ACME-{}", "q7".repeat(16)),
+        format!("ACME-{}", "é密".repeat(16)),
+        format!("k={}", "ж".repeat(200)),
+        format!("!{}", "€".repeat(64)),
+        "PIN٣٤٥٦".to_owned(),
+    ];
+    let mut session = Kimi::new("s1", "shop");
+    session.user("épin1234 ACME-short");
+    for secret in &secrets {
+        session.assistant(secret);
+    }
+    session.save(&home);
+    let replies = "1 assistant: [redacted:custom]\n".repeat(secrets.len());
+    assert_eq!(
+        home.dialogue("s1"),
+        format!("1 user: épin1234 ACME-short\n{replies}")
+    );
+}
+
+#[test]
+fn an_unusable_pattern_stops_archiving_but_not_reading() {
+    let home = Home::new();
+    Kimi::new("s1", "shop")
+        .turn("Feed the walrus", "Fed.")
+        .save(&home);
+    home.ok("snapshot");
+    Kimi::new("s2", "shop")
+        .turn("Wash the walrus", "Washed.")
+        .save(&home);
+    for (pattern, cause) in [(r"(\w", "unclosed group"), (r"(\w{999}){999}", "too large")] {
+        home.write(
+            ".config/deja/config.toml",
+            format!("[redact]\npatterns = ['{pattern}']"),
+        );
+        let output = home.run("snapshot");
+        output
+            .has("config.toml")
+            .has(pattern)
+            .has(cause)
+            .has("[exit 1]");
+        home.run("doctor").has(pattern);
+        assert_eq!(home.search_ids("walrus"), ["s1"]);
+        assert!(!home.archive_or_cache_contains("Washed."));
+    }
+}

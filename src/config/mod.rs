@@ -3,6 +3,7 @@
 
 mod file;
 mod names;
+mod redaction;
 mod variables;
 mod warning;
 
@@ -17,10 +18,11 @@ pub use names::{closest_name, is_same_key};
 pub use variables::{PATH_VARIABLES, value_variables};
 pub use warning::{SettingOrigin, SettingsWarning};
 
-use crate::redact::{CustomRedactionRules, Redactor, ScrubRule};
+use crate::redact::{Redactor, ScrubRule};
 use crate::util::env::Env;
 use file::SettingsFile;
 use names::{EXCLUDE_AGENTS, EXCLUDE_PROJECTS, REDACT_PATTERNS, SYNC_EXCLUDE};
+use redaction::RedactionSettings;
 
 const CONFIG_FILE_VARIABLE: &str = "DEJA_CONFIG_FILE";
 const RECALL_SCOPES: &str = r#""safe", "aggressive" or "off""#;
@@ -42,7 +44,7 @@ pub enum RecallScope {
 pub struct Config {
     /// Secrets are redacted before they are archived. Only `DEJA_NO_REDACT` turns this off.
     pub redact_secrets: bool,
-    pub custom_redaction: CustomRedactionRules,
+    pub custom_redaction: RedactionSettings,
     /// The agents' own files are archived beside the turns (`archive.native`).
     pub archive_native_records: bool,
     /// The sessions of subagents are included without being asked for (`search.subagents`).
@@ -96,10 +98,10 @@ impl Config {
     }
 
     /// Returns the redactor for everything that goes into the archive.
-    pub fn redactor(&self, scrubs: &[ScrubRule]) -> Redactor {
-        Redactor::new(self.redact_secrets)
-            .with_custom_rules(&self.custom_redaction)
-            .with_scrubs(scrubs)
+    pub fn redactor(&self, scrubs: &[ScrubRule]) -> Result<Redactor> {
+        Ok(Redactor::new(self.redact_secrets)
+            .with_custom_rules(self.custom_redaction.rules()?)
+            .with_scrubs(scrubs))
     }
 
     fn parse(path: &Path, text: &str, env: &Env) -> Result<Self> {
@@ -144,10 +146,11 @@ impl Config {
                 .then(|| Duration::from_secs(interval.unwrap_or(DEFAULT_SYNC_INTERVAL_SECONDS))),
             extra_agent_homes: extra_agent_homes.collect(),
             agent_names_with_homes: homes.into_iter().map(|(agent, _)| agent).collect(),
-            custom_redaction: CustomRedactionRules::new(
-                &texts(REDACT_PATTERNS)?,
-                &texts(("redact", "allow"))?,
-            )?,
+            custom_redaction: RedactionSettings::new(
+                path.to_owned(),
+                texts(REDACT_PATTERNS)?,
+                texts(("redact", "allow"))?,
+            ),
             redact_secrets: env.bool_var("DEJA_NO_REDACT") != Some(true),
             archive_native_records: switch("DEJA_NATIVE", "archive", "native", true)?,
             include_subagents: switch("DEJA_INCLUDE_SUBAGENTS", "search", "subagents", false)?,

@@ -62,6 +62,9 @@ pub fn diagnose(env: &Env, is_deep: bool, progress: &dyn Progress) -> Diagnosis 
                 let what = format!("{}: {}", warning.origin, warning.problem);
                 diagnosis.add_finding(what, &warning.fix);
             }
+            if let Err(error) = app.config.custom_redaction.rules() {
+                diagnosis.add_finding(format!("{error:#}"), "correct or remove that expression");
+            }
             check_history(&app, is_deep, progress, &mut diagnosis);
         }
         Err(error) => {

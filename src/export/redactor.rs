@@ -9,6 +9,6 @@ use crate::redact::Redactor;
 /// written with redaction off, or before a rule was added.
 pub fn export_redactor(app: &App) -> Result<Redactor> {
     Ok(Redactor::new(true)
-        .with_custom_rules(&app.config.custom_redaction)
+        .with_custom_rules(app.config.custom_redaction.rules()?)
         .with_scrubs(&app.archive.removal_rules()?.scrubs))
 }

@@ -112,7 +112,7 @@ fn parse_session_line(app: &App, mut line: JsonObject) -> Result<ImportedSession
     {
         // Redact before shortening, because half a secret would not be recognised.
         *label = to_single_line(
-            &app.config.redactor(&[]).redact_str(label),
+            &app.config.redactor(&[])?.redact_str(label),
             Session::MAX_TITLE_LENGTH,
         );
     }

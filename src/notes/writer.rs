@@ -74,7 +74,7 @@ impl<'a> NoteWriter<'a> {
         let archive = &self.app.archive;
         let rules = archive.removal_rules()?;
         let spool = archive.new_spool(lock)?;
-        let redactor = self.app.config.redactor(&rules.scrubs);
+        let redactor = self.app.config.redactor(&rules.scrubs)?;
         entries.sort_by(|a, b| (&a.note_id, a.time).cmp(&(&b.note_id, b.time)));
 
         let mut commits = BTreeMap::new();

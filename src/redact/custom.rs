@@ -1,7 +1,6 @@
 //! The user's own redaction rules: further patterns to redact, and exceptions that apply to the
 //! built-in rules too.
 
-use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use anyhow::{Context, Result};
@@ -117,12 +116,4 @@ fn is_inside_marker(text: &[u8], position: usize) -> bool {
     let window = &text[window_start..text.len().min(position + MARKER_PREFIX.len())];
     memchr::memmem::rfind(window, MARKER_PREFIX.as_bytes())
         .is_some_and(|marker| !text[window_start + marker..position].contains(&b']'))
-}
-
-impl Hash for CustomRedactionRules {
-    fn hash<H: Hasher>(&self, state: &mut H) {
-        for list in [&self.patterns, &self.exceptions] {
-            Vec::from_iter(list.iter().map(Pattern::source)).hash(state);
-        }
-    }
 }

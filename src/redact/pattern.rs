@@ -22,7 +22,6 @@ const MAX_SEARCH_CACHE_BYTES: usize = 64 << 20;
 /// A regular expression that is known to be valid and of a usable size.
 #[derive(Debug)]
 pub struct Pattern {
-    source: String,
     syntax: Hir,
     /// This has exactly the pattern's matches in ASCII text.
     for_ascii: OnceLock<Regex>,
@@ -45,16 +44,11 @@ impl Pattern {
             "it is too large; lower its repetition counts, or leave out the upper one as in {{20,}}"
         );
         Ok(Self {
-            source: source.to_owned(),
             syntax,
             for_ascii: OnceLock::new(),
             prefilter: OnceLock::new(),
             exact: OnceLock::new(),
         })
-    }
-
-    pub fn source(&self) -> &str {
-        &self.source
     }
 
     pub fn is_match(&self, text: &[u8]) -> bool {

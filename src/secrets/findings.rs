@@ -139,7 +139,7 @@ impl CopyFindings {
 
 /// Searches every copy of the wanted sessions. The rules apply even if redaction is turned off.
 pub fn find_secrets(app: &App, is_wanted: impl Fn(&SessionKey) -> bool) -> Result<Findings> {
-    let redactor = Redactor::new(true).with_custom_rules(&app.config.custom_redaction);
+    let redactor = Redactor::new(true).with_custom_rules(app.config.custom_redaction.rules()?);
     let survey = app.archive.survey_copies(is_wanted, |location, stored| {
         CopyFindings::of(&location.key.agent, stored, &redactor)
     })?;

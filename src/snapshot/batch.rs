@@ -52,8 +52,14 @@ impl SnapshotBatch<'_> {
     /// Archives the sources. It returns false if a commit to a readable repository failed.
     pub fn run(mut self, sources: Vec<&Source>, progress: &dyn Progress) -> Result<bool> {
         let spool = self.app.archive.new_spool(self.lock)?;
+        let capturer = Capturer::new(
+            self.app,
+            self.rules,
+            &spool,
+            self.state.original_ids.clone(),
+        )?;
         let mut pending = Vec::new();
-        for (source, result) in self.capture_in_parallel(sources, &spool, progress) {
+        for (source, result) in self.capture_in_parallel(&capturer, sources, &spool, progress) {
             match result {
                 Ok(captured) => pending.extend(self.record_capture(source, captured)),
                 // Every other source would fail too.
@@ -72,15 +78,15 @@ impl SnapshotBatch<'_> {
     /// Returns each source with the result of [`Self::capture_unless_excluded`].
     fn capture_in_parallel<'b, 's>(
         &self,
+        capturer: &Capturer<'_, 's>,
         mut sources: Vec<&'b Source>,
         spool: &'s ObjectSpool,
         progress: &dyn Progress,
     ) -> Vec<(&'b Source, Result<Option<CaptureResult<'s>>>)> {
-        let capturer = Capturer::new(self.app, self.rules, spool, self.state.original_ids.clone());
         // The largest sources come first, so that no core is still busy with one at the end.
         sources.sort_by_key(|source| Reverse(source.size));
         let capture = |source| {
-            let result = self.capture_unless_excluded(&capturer, source, spool);
+            let result = self.capture_unless_excluded(capturer, source, spool);
             progress.advance(source.size);
             (source, result)
         };

@@ -80,16 +80,16 @@ impl<'a, 's> Capturer<'a, 's> {
         rules: &'a RemovalRules,
         spool: &'s ObjectSpool,
         original_ids: HashMap<SessionKey, String>,
-    ) -> Self {
-        Self {
+    ) -> Result<Self> {
+        Ok(Self {
             config: &app.config,
             rules,
             home: &app.env.home,
-            redactor: app.config.redactor(&rules.scrubs),
+            redactor: app.config.redactor(&rules.scrubs)?,
             machine: app.machine_name(),
             spool,
             original_ids,
-        }
+        })
     }
 
     /// Captures a source, resuming from `checkpoint` if that is still valid. A fork of a forgotten
@@ -212,7 +212,7 @@ impl<'a, 's> Capturer<'a, 's> {
         let settings = (
             self.config.archive_native_records,
             self.config.redact_secrets,
-            &self.config.custom_redaction,
+            self.config.custom_redaction.expressions(),
             &self.rules.scrubs,
         );
         (tree.as_bytes(), source.agent.format.version(), settings).hash(&mut hasher);

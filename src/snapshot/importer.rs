@@ -67,7 +67,7 @@ impl<'a> SessionImporter<'a> {
         let mut state = ReadState::load(&app.env);
         state.catch_up_with_archive(&app.archive, &app.archive.tips()?);
         Ok(Self {
-            redactor: app.config.redactor(&rules.scrubs),
+            redactor: app.config.redactor(&rules.scrubs)?,
             pending: BTreeMap::new(),
             report: SnapshotReport::default(),
             app,

@@ -36,6 +36,8 @@ pub fn take_snapshot(
     scan: &StoreScan,
     progress: &dyn Progress,
 ) -> Result<SnapshotReport> {
+    // A faulty pattern is reported even if there is nothing new to apply it to.
+    app.config.custom_redaction.rules()?;
     let mut state = ReadState::load(&app.env);
     state.set_privacy_hash(scan.privacy_hash);
     let broken_repos = state.catch_up_with_archive(&app.archive, &app.archive.tips()?);

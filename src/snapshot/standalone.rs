@@ -32,7 +32,7 @@ pub fn count_messages_by_turn(
     };
     let spool = app.archive.new_spool(lock)?;
     let rules = app.archive.removal_rules()?;
-    let capturer = Capturer::new(app, &rules, &spool, HashMap::new());
+    let capturer = Capturer::new(app, &rules, &spool, HashMap::new())?;
     Ok(capturer.count_messages(&source)?.all)
 }
 
@@ -50,7 +50,7 @@ pub fn recapture_sessions(
     sources.sort_by_key(|source| source.size);
     let spool = app.archive.new_spool(lock)?;
     let rules = app.archive.removal_rules()?;
-    let capturer = Capturer::new(app, &rules, &spool, HashMap::new());
+    let capturer = Capturer::new(app, &rules, &spool, HashMap::new())?;
 
     let mut trees = HashMap::new();
     let mut objects = spool.new_staging();
