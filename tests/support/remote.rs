@@ -1,8 +1,12 @@
 //! A sync remote that several homes share, and checks of what the remote and the homes store.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use super::{Home, items, text};
+
+/// A function that is called with the plain content of each file or object.
+type Visitor<'a> = &'a mut dyn FnMut(&[u8]);
 
 /// A bare git repository to sync through.
 pub struct Remote {
@@ -58,8 +62,21 @@ impl Remote {
     /// Returns whether any git object, reachable or not, contains the text. If `member` is given,
     /// objects are decrypted with its key.
     pub fn any_object_contains(&self, text: &str, member: Option<&Home>) -> bool {
+        let mut is_found = false;
+        self.visit_objects(member, &mut |bytes| is_found |= contains_text(bytes, text));
+        is_found
+    }
+
+    /// Returns the matches of a regular expression in all git objects, decrypted with the key of
+    /// `member` if it has one.
+    pub fn words_in_objects(&self, pattern: &str, member: &Home) -> BTreeSet<String> {
+        collect_matches(pattern, |visit| self.visit_objects(Some(member), visit))
+    }
+
+    fn visit_objects(&self, member: Option<&Home>, visit: Visitor) {
+        let key = member.and_then(Home::sync_key);
         self.host
-            .repository_contains(&self.path(), text, member.and_then(Home::sync_key).as_ref())
+            .visit_repository(&self.path(), key.as_ref(), visit);
     }
 
     /// Commits a change to a machine's branch, as someone with access to the host could. It changes
@@ -136,23 +153,27 @@ impl Home {
     /// Returns whether the text is in any of deja's files, or in any git object of its
     /// repositories.
     pub fn any_object_contains(&self, text: &str) -> bool {
-        let files = [self.files(".cache"), self.files(".local")].concat();
-        let mut repositories = files
-            .iter()
-            .filter(|file| file.ends_with("HEAD"))
-            .filter_map(|file| file.parent());
-        let mut contents = files.iter().map(|file| std::fs::read(file).unwrap());
-        contents.any(|bytes| contains_text(&bytes, text))
-            || repositories
-                .any(|path| self.repository_contains(path, text, self.sync_key().as_ref()))
+        let mut is_found = false;
+        self.visit_objects(&mut |bytes| is_found |= contains_text(bytes, text));
+        is_found
     }
 
-    fn repository_contains(
-        &self,
-        path: &Path,
-        text: &str,
-        key: Option<&age::pq::Identity>,
-    ) -> bool {
+    /// Returns the matches of a regular expression in all that [`Self::any_object_contains`]
+    /// searches.
+    pub fn words_in_objects(&self, pattern: &str) -> BTreeSet<String> {
+        collect_matches(pattern, |visit| self.visit_objects(visit))
+    }
+
+    fn visit_objects(&self, visit: Visitor) {
+        for file in [self.files(".cache"), self.files(".local")].concat() {
+            visit(&std::fs::read(&file).unwrap());
+            if file.ends_with("HEAD") {
+                self.visit_repository(file.parent().unwrap(), self.sync_key().as_ref(), visit);
+            }
+        }
+    }
+
+    fn visit_repository(&self, path: &Path, key: Option<&age::pq::Identity>, visit: Visitor) {
         let all = self.git_bytes(
             path,
             "cat-file --batch-all-objects --batch=%(objectsize)",
@@ -161,30 +182,37 @@ impl Home {
         let mut rest = &all[..];
         while let Some(start) = rest.iter().position(|byte| *byte == b'\n') {
             let size: usize = str::from_utf8(&rest[..start]).unwrap().parse().unwrap();
-            if self.object_contains(&rest[start + 1..][..size], text, key) {
-                return true;
-            }
+            Self::visit_object(&rest[start + 1..][..size], key, visit);
             rest = &rest[start + size + 2..];
         }
-        false
     }
 
-    /// Searches an object, after undoing any encryption, compression and git packing.
-    fn object_contains(&self, bytes: &[u8], text: &str, key: Option<&age::pq::Identity>) -> bool {
+    /// Visits an object, after undoing any encryption, compression and git packing.
+    fn visit_object(bytes: &[u8], key: Option<&age::pq::Identity>, visit: Visitor) {
         if let Some(plain) = key
             .and_then(|key| age::decrypt(key, bytes).ok())
             .or_else(|| zstd::decode_all(bytes).ok().filter(|_| !bytes.is_empty()))
         {
-            return self.object_contains(&plain, text, key);
-        }
-        if bytes.starts_with(b"PACK") {
+            Self::visit_object(&plain, key, visit);
+        } else if bytes.starts_with(b"PACK") {
             let scratch = Self::new();
             scratch.git("pack", "init --bare");
             scratch.git_bytes(&scratch.path("pack"), "index-pack --stdin", bytes);
-            return scratch.repository_contains(&scratch.path("pack"), text, None);
+            scratch.visit_repository(&scratch.path("pack"), None, visit);
+        } else {
+            visit(bytes);
         }
-        contains_text(bytes, text)
     }
+}
+
+fn collect_matches(pattern: &str, visit_all: impl FnOnce(Visitor)) -> BTreeSet<String> {
+    let pattern = regex::bytes::Regex::new(pattern).unwrap();
+    let mut found = BTreeSet::new();
+    visit_all(&mut |bytes| {
+        let matches = pattern.find_iter(bytes).map(|word| word.as_bytes());
+        found.extend(matches.map(|word| String::from_utf8_lossy(word).into_owned()));
+    });
+    found
 }
 
 fn contains_text(bytes: &[u8], text: &str) -> bool {
