@@ -132,7 +132,7 @@ fn plan_merge(history: &History, from: &str, into: &str) -> Result<Regrouping> {
 
 /// Returns the ids of the named project's repositories, the main one first.
 fn repository_ids(history: &History, name: &str) -> Result<Vec<ProjectId>> {
-    let repositories = &history.projects()[&history.find_project(name)?];
+    let repositories = &history.projects()[&history.find_project_exactly(name)?];
     Ok(repositories
         .iter()
         .map(|project| project.id.clone())
@@ -164,7 +164,7 @@ fn new_project_at(history: &History, name: &str) -> Result<Option<Project>> {
 /// Makes every repository of the named project a project of its own.
 fn plan_split(history: &History, name: &str) -> Result<Regrouping> {
     let projects = history.projects();
-    let repositories = &projects[&history.find_project(name)?];
+    let repositories = &projects[&history.find_project_exactly(name)?];
     let count = repositories.len();
     ensure!(count > 1, "{name:?} is a single repository");
     let merges = repositories
