@@ -23,6 +23,7 @@ mod link_forks;
 mod link_worktrees;
 mod listing;
 mod merge;
+mod namesakes;
 mod native_file;
 mod problems;
 mod read_pass;

@@ -99,6 +99,7 @@ pub fn source_from_archive(
         extent: Extent::Whole,
         size: 0,
         stamp: 0,
+        owner: None,
         archived_records: None,
     };
     // The name of the archived file shows whether the session was extracted from a shared file.

@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::batch::SnapshotBatch;
 use super::link_forks::link_new_forks;
+use super::namesakes::separate_namesakes;
 use super::problems::{FORMAT_DRIFT_ADVICE, drift_warnings};
 use super::read_state::{ReadState, SourceState, source_id};
 use super::reader_upgrade::{is_upgrade_pending, mark_upgraded};
@@ -49,6 +50,7 @@ pub fn take_snapshot(
     if scan.reread {
         state.sources.clear();
     }
+    separate_namesakes(app, lock, &state, &mut sources)?;
     let is_upgrading =
         scan.includes_all_sessions() && is_upgrade_pending(&app.env, scan.privacy_hash);
     if scan.reread || is_upgrading {

@@ -67,6 +67,7 @@ fn write_source(folder: &Path, name: &str, extent: Extent, content: &str) -> Sou
         extent,
         size: content.len() as u64,
         stamp: 1,
+        owner: None,
         archived_records: None,
     }
 }

@@ -158,6 +158,7 @@ impl Discovery {
             id,
             log,
             extent,
+            owner: None,
             archived_records: None,
             size: stat.len(),
             stamp: file_stamp(&stat) ^ extra_stamp.rotate_left(1) ^ version,

@@ -33,7 +33,10 @@ impl ListedSession {
 
 impl Source {
     pub fn key(&self) -> SessionKey {
-        SessionKey::new(self.agent.id(), &self.id)
+        match &self.owner {
+            Some(owner) => SessionKey::new(self.agent.id(), format!("{owner}:{}", self.id)),
+            None => SessionKey::new(self.agent.id(), &self.id),
+        }
     }
 
     /// Returns the source for one of the sessions that were listed in this file.

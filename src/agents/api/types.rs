@@ -137,6 +137,9 @@ pub struct Source {
     pub agent: &'static Agent,
     /// The agent's id for the session. It is empty while the extent is [`Extent::Unlisted`].
     pub id: String,
+    /// The parent's id, if this is a subagent whose id another session's subagent has too. It is
+    /// then part of [`Source::key`].
+    pub owner: Option<String>,
     /// The file that holds the session's records.
     pub log: PathBuf,
     pub extent: Extent,
