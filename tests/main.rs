@@ -18,6 +18,7 @@ mod doc_links;
 mod doctor;
 mod exclude;
 mod forget;
+mod forget_safely;
 mod format_1;
 mod format_drift;
 mod hooks;
