@@ -18,6 +18,7 @@ use crate::cli::output::styles::{DIM, ID, NAME, PLAIN};
 use crate::cli::output::table::print_table;
 use crate::cli::ui::Ui;
 use crate::history::{History, SessionFilter};
+use crate::index::ProjectNumber;
 use crate::model::{Project, ProjectId};
 use crate::project::ProjectIdentity;
 use crate::util::dates;
@@ -130,9 +131,23 @@ fn plan_merge(history: &History, from: &str, into: &str) -> Result<Regrouping> {
     })
 }
 
+/// Finds the project that has exactly this name, or else the one that a project of this name has
+/// been merged into.
+fn find_project_or_part(history: &History, name: &str) -> Result<ProjectNumber> {
+    history.find_project_exactly(name).or_else(|error| {
+        let has_name = |part: &&Project| part.name.to_lowercase() == name.to_lowercase();
+        let mut projects = history.projects();
+        projects.retain(|_, parts| parts.iter().any(has_name));
+        match Vec::from_iter(projects.into_keys())[..] {
+            [only] => Ok(only),
+            _ => Err(error.into()),
+        }
+    })
+}
+
 /// Returns the ids of the named project's repositories, the main one first.
 fn repository_ids(history: &History, name: &str) -> Result<Vec<ProjectId>> {
-    let repositories = &history.projects()[&history.find_project_exactly(name)?];
+    let repositories = &history.projects()[&find_project_or_part(history, name)?];
     Ok(repositories
         .iter()
         .map(|project| project.id.clone())
@@ -164,7 +179,7 @@ fn new_project_at(history: &History, name: &str) -> Result<Option<Project>> {
 /// Makes every repository of the named project a project of its own.
 fn plan_split(history: &History, name: &str) -> Result<Regrouping> {
     let projects = history.projects();
-    let repositories = &projects[&history.find_project_exactly(name)?];
+    let repositories = &projects[&find_project_or_part(history, name)?];
     let count = repositories.len();
     ensure!(count > 1, "{name:?} is a single repository");
     let merges = repositories
