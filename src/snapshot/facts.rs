@@ -129,7 +129,8 @@ impl SessionFacts {
     /// them are kept.
     pub fn apply_to(self, session: &mut Session, is_new: bool, has_lost_turns: bool) {
         if let Some((kind, parent)) = self.parent {
-            (session.kind, session.parent) = (kind, Some(parent));
+            // Some subagents do not name their parent.
+            (session.kind, session.parent) = (kind, Some(parent).filter(|id| !id.is_empty()));
         }
         session.title = self.title.or(session.title.take());
         if !has_lost_turns || session.headline.is_none() {
