@@ -6,6 +6,8 @@
 mod support;
 
 mod agent_stores;
+mod aider;
+mod amp;
 mod answers;
 mod archive;
 mod blame;
@@ -13,6 +15,7 @@ mod claude;
 mod codex;
 mod command_line;
 mod conformance;
+mod copilot;
 mod damaged_sources;
 mod doc_links;
 mod doctor;
@@ -21,6 +24,7 @@ mod forget;
 mod forget_safely;
 mod format_1;
 mod format_drift;
+mod gemini;
 mod hooks;
 mod import;
 mod incremental;

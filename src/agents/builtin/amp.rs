@@ -3,6 +3,7 @@
 //! Releases since early 2026 keep threads only on Amp's server, but `amp threads export` writes the
 //! same document.
 
+use std::collections::VecDeque;
 use std::path::Path;
 
 use anyhow::Result;
@@ -17,6 +18,7 @@ use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::paths::path_from_uri;
 use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::usage::{InputCount, UsageKeys};
 use crate::model::TokenUsage;
 
 pub const AGENT: Agent = Agent {
@@ -43,6 +45,10 @@ pub const AGENT: Agent = Agent {
 struct AmpFormat;
 
 impl Format for AmpFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.add_logs_in(store, 0, &|name| name.strip_suffix(".json"));
     }
@@ -52,19 +58,21 @@ impl Format for AmpFormat {
     }
 
     fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        Ok(Box::new(AmpReader))
+        Ok(Box::new(AmpReader::default()))
     }
 }
 
 /// A message if it has a role, and otherwise the thread's own fields.
 #[derive(Default, Deserialize)]
-#[serde(default)]
+#[serde(default, rename_all = "camelCase")]
 struct ThreadOrMessage {
     title: LenientString,
     created: LenientTime,
     env: Value,
     meta: Value,
+    usage_ledger: Value,
     role: LenientString,
+    message_id: Option<Value>,
     content: Content<ContentBlock>,
     usage: Option<AmpUsage>,
 }
@@ -92,14 +100,74 @@ impl AmpUsage {
     }
 }
 
+const LEDGER_KEYS: UsageKeys = UsageKeys {
+    input: "input",
+    output: "output",
+    cache_read: None,
+    cache_write: None,
+    input_count: InputCount::ExcludesCache,
+};
+
+/// One request in a thread's `usageLedger`.
+struct LedgerEntry {
+    /// The id of the reply that the request produced.
+    message_id: Option<Value>,
+    model: String,
+    tokens: TokenUsage,
+}
+
+impl LedgerEntry {
+    fn new(entry: &Value) -> Self {
+        Self {
+            message_id: entry.get("toMessageId").filter(|id| !id.is_null()).cloned(),
+            model: entry["model"].as_str().unwrap_or_default().to_owned(),
+            tokens: LEDGER_KEYS.read(&entry["tokens"]),
+        }
+    }
+
+    /// Returns whether this is the request of a reply. Without ids, the counts must be equal.
+    fn is_for_reply(&self, message_id: Option<&Value>, tokens: TokenUsage) -> bool {
+        match (&self.message_id, message_id) {
+            (Some(own), Some(other)) => own == other,
+            _ => (self.tokens.input, self.tokens.output) == (tokens.input, tokens.output),
+        }
+    }
+}
+
 /// Turns a thread and its messages into events.
-struct AmpReader;
+#[derive(Default)]
+struct AmpReader {
+    /// The ledger's entries that have not been matched with a reply.
+    ledger: VecDeque<LedgerEntry>,
+}
+
+impl AmpReader {
+    /// Counts a reply's tokens once, whether the reply has them, the ledger or both.
+    fn reply_usage(&mut self, message_id: Option<&Value>, usage: AmpUsage) -> Event {
+        let tokens = usage.tokens();
+        let position = self
+            .ledger
+            .iter()
+            .position(|entry| entry.is_for_reply(message_id, tokens));
+        match position.and_then(|index| self.ledger.remove(index)) {
+            Some(entry) => Event::Usage(
+                usage.model.non_empty().unwrap_or(entry.model),
+                tokens.combine(entry.tokens, u64::max),
+            ),
+            None => Event::Usage(usage.model.0, tokens),
+        }
+    }
+}
 
 impl Reader for AmpReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: ThreadOrMessage = serde_json::from_str(record)?;
         match &*record.role {
-            "" => read_thread(record, events),
+            "" => {
+                let entries = array_items(&record.usage_ledger["events"]);
+                self.ledger.extend(entries.iter().map(LedgerEntry::new));
+                read_thread(record, events);
+            }
             "user" => {
                 let prompt = record.content.emit_tool_results(None, events);
                 events.extend(Event::prompt(None, &prompt, None));
@@ -107,12 +175,16 @@ impl Reader for AmpReader {
             "assistant" => {
                 let usage = record.usage.unwrap_or_default();
                 events.extend(record.content.into_reply_events(usage.timestamp.0));
-                let tokens = usage.tokens();
-                events.push(Event::Usage(usage.model.0, tokens));
+                events.push(self.reply_usage(record.message_id.as_ref(), usage));
             }
             _ => {}
         }
         Ok(())
+    }
+
+    fn finish(&mut self, events: &mut Vec<Event>) {
+        let unmatched = self.ledger.drain(..);
+        events.extend(unmatched.map(|entry| Event::Usage(entry.model, entry.tokens)));
     }
 }
 

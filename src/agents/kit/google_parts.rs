@@ -76,21 +76,24 @@ fn strip_output_markup(output: &str) -> &str {
 }
 
 fn has_nonzero_exit_code(output: &str) -> bool {
-    let parse_code = |line: &str| line.strip_prefix("Exit Code: ")?.parse::<i32>().ok();
-    let code = exit_status::last_lines(output).find_map(parse_code);
-    code.is_some_and(|code| code != 0)
+    exit_status::is_nonzero_in_last_lines(output, "Exit Code: ")
 }
 
 /// Returns what the user typed, without elements that have one of the `injected_tags` and without
 /// the files that `@` pasted in.
 pub fn typed_text(parts: &[GooglePart], injected_tags: &[&str]) -> String {
-    let texts = parts
-        .iter()
-        .filter_map(GooglePart::visible_text)
-        .take_while(|text| !text.contains(REFERENCED_FILES_HEADING))
-        .map(|text| markup::trim_elements(text, injected_tags))
-        .filter(|text| !text.trim().is_empty());
-    Vec::from_iter(texts).join("\n")
+    let mut texts = Vec::new();
+    for text in parts.iter().filter_map(GooglePart::visible_text) {
+        // Early releases join the prompt and the files into one text.
+        let before_files = text.split_once(REFERENCED_FILES_HEADING);
+        let typed = before_files.map_or(text, |(typed, _)| typed.trim_end());
+        texts.push(markup::trim_elements(typed, injected_tags));
+        if before_files.is_some() {
+            break;
+        }
+    }
+    texts.retain(|text| !text.trim().is_empty());
+    texts.join("\n")
 }
 
 /// Returns the summary in a message that replaces compacted history, or `None` for other messages.

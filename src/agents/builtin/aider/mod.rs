@@ -1,6 +1,8 @@
 //! Reads aider's history: `.aider.chat.history.md` in each project, a Markdown log in which each
 //! launch of aider is one session.
 
+mod edits;
+
 use std::path::Path;
 
 use anyhow::Result;
@@ -79,6 +81,10 @@ const CONVERSATION_COMMANDS: &[&str] = &[
 pub struct Aider;
 
 impl Format for Aider {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         match store.metadata() {
             Ok(meta) if meta.is_dir() => {
@@ -216,8 +222,8 @@ impl AiderReader {
         let call =
             |tool, args| Event::Message(tool_calls::call_message(tool, None, args, self.time));
         if let Some(path) = line.strip_prefix("Applied edit to ") {
-            let edits = search_replace_edits(&self.last_reply, path);
-            events.push(call("edit", json!({"path": path, "edits": edits})));
+            let (tool, args) = edits::applied_edit(&self.last_reply, path);
+            events.push(call(tool, args));
         } else if let Some(model) = line
             .strip_prefix("Main model: ")
             .or(line.strip_prefix("Model: "))
@@ -281,32 +287,6 @@ impl Reader for AiderReader {
         self.flush_prompt(events);
         self.flush_reply(events);
     }
-}
-
-/// Returns a reply's SEARCH/REPLACE blocks for one file. Each follows its file's name and a code
-/// fence, or directly follows another block for the same file.
-fn search_replace_edits(reply: &str, path: &str) -> Vec<serde_json::Value> {
-    let pieces: Vec<_> = reply.split("<<<<<<< SEARCH\n").collect();
-    let mut file = "";
-    let edit = |pair: &[&str]| {
-        let (before, block) = (pair[0], pair[1]);
-        let mut names = before
-            .lines()
-            .rev()
-            .take(3)
-            .map(|text| text.trim_matches(['`', '*', ' ']));
-        if names.any(|name| name == path) {
-            file = path;
-        } else if !before.trim_end().ends_with(">>>>>>> REPLACE") {
-            file = "";
-        }
-        let (old, new) = block
-            .split_once(">>>>>>> REPLACE")?
-            .0
-            .split_once("=======\n")?;
-        (file == path).then(|| json!({"old_string": old, "new_string": new}))
-    };
-    pieces.windows(2).filter_map(edit).collect()
 }
 
 /// Parses a line such as `2.4k sent, 1k cache hit, 100 received.` aider rounds these counts.

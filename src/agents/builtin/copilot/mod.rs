@@ -1,14 +1,17 @@
 //! Reads GitHub Copilot CLI's sessions: `session-state/<session>/events.jsonl`. Subagents write
 //! into their parent's file.
 
+mod legacy;
+mod records;
+mod shutdown_usage;
+
 use std::borrow::Cow;
 use std::collections::BTreeMap;
-
 use std::path::Path;
 
 use anyhow::Result;
 use jiff::Timestamp;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
 
@@ -21,14 +24,22 @@ use crate::agents::api::{
     ListedSession, Reader, SideFile, Source,
 };
 use crate::agents::kit::json_repair::repair_json;
+use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{exit_status, tool_calls};
 use crate::model::{Role, SessionKind, TokenUsage};
 use crate::util::files;
 
+use legacy::LegacyReader;
+use shutdown_usage::ShutdownUsage;
+
 pub const AGENT: Agent = Agent {
     home: &["$COPILOT_HOME", "~/.copilot"],
-    stores: &["$DEJA_COPILOT_ROOT", "<home>/session-state"],
+    stores: &[
+        "$DEJA_COPILOT_ROOT",
+        "<home>/session-state",
+        "<home>/history-session-state",
+    ],
     accepts_restored_files: true,
     resume_template: &["copilot", "--resume={id}"],
     prompt_template: &["copilot", "--interactive", "{prompt}"],
@@ -102,8 +113,15 @@ fn for_each_subagent_line(
 }
 
 impl Format for CopilotFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(store, |entry, discovery| {
+            if let Some((id, _)) = legacy::parse_file_name(entry) {
+                return discovery.add_log(id.to_owned(), entry.to_owned(), entry.metadata(), 0);
+            }
             let log = match entry.extension() {
                 Some(extension) if extension == "jsonl" => entry.to_owned(),
                 _ => entry.join(LOG_FILE),
@@ -111,6 +129,11 @@ impl Format for CopilotFormat {
             let meta = log.metadata();
             discovery.add_unlisted(log, meta);
         });
+    }
+
+    /// Resuming a document copies it into a log, which replaces it. Among documents, the newest wins.
+    fn rank(&self, source: &Source) -> usize {
+        legacy::parse_file_name(&source.log).map_or(0, |(_, time)| usize::MAX - time)
     }
 
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
@@ -139,13 +162,22 @@ impl Format for CopilotFormat {
         lines.finish()
     }
 
-    fn framing(&self, _: &Source) -> Framing {
-        Framing::AppendOnlyLog
+    fn framing(&self, source: &Source) -> Framing {
+        match legacy::parse_file_name(&source.log) {
+            Some(_) => Framing::JsonDocument(&["timeline"]),
+            None => Framing::AppendOnlyLog,
+        }
     }
 
-    fn new_reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
-        let is_subagent = source.extent == Extent::Extracted;
-        Ok(Box::new(CopilotReader { is_subagent }))
+    fn new_reader(&self, source: &Source, saved_state: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        if legacy::parse_file_name(&source.log).is_some() {
+            return Ok(Box::new(LegacyReader::default()));
+        }
+        let saved_state = saved_state.map(postcard::from_bytes).transpose()?;
+        Ok(Box::new(CopilotReader {
+            is_subagent: source.extent == Extent::Extracted,
+            state: saved_state.unwrap_or_default(),
+        }))
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
@@ -207,6 +239,9 @@ struct RecordData {
     shell_execution: Value,
     summary_content: Option<String>,
     usage: Option<CopilotUsage>,
+    output_tokens: LenientCount,
+    model_metrics: Value,
+    message: LenientString,
 }
 
 /// The token counts of one response. The input count includes the cached tokens.
@@ -236,21 +271,38 @@ impl CopilotUsage {
 /// Turns records into events. For the main session, it skips the subagents' records.
 struct CopilotReader {
     is_subagent: bool,
+    state: ReaderState,
+}
+
+/// What a reader needs in order to continue in the middle of a log.
+#[derive(Default, Serialize, Deserialize)]
+struct ReaderState {
+    has_directory: bool,
+    /// Whether the log has a record for each request, which the totals at shutdown only repeat.
+    has_usage_records: bool,
+    shutdown_usage: ShutdownUsage,
 }
 
 impl Reader for CopilotReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: CopilotRecord = serde_json::from_str(record)?;
+        let data = || serde_json::from_str::<RecordData>(record.data.map_or("{}", RawValue::get));
         if record.agent_id.is_some() != self.is_subagent {
+            // The totals at shutdown include the subagents' replies.
+            if record.kind == "assistant.message" && !self.state.has_usage_records {
+                let output_tokens = data().map_or(0, |data| data.output_tokens.0);
+                self.state.shutdown_usage.record_reply(output_tokens);
+            }
             return Ok(());
         }
-        let data = || serde_json::from_str::<RecordData>(record.data.map_or("{}", RawValue::get));
         let time = record.timestamp.0;
         match &*record.kind {
             "session.start" | "session.resume" | "session.context_changed" => {
                 let data = data()?;
                 let text = |name: &str| data.context[name].as_str().map(str::to_owned);
-                events.extend(text("cwd").or(data.cwd.clone()).map(Event::Directory));
+                let directory = text("cwd").or(data.cwd.clone());
+                self.state.has_directory |= directory.is_some();
+                events.extend(directory.map(Event::Directory));
                 events.extend(text("branch").map(Event::Branch));
                 if record.kind == "session.start" {
                     let remote = text("repositoryHost").zip(text("repository"));
@@ -259,19 +311,31 @@ impl Reader for CopilotReader {
                     events.extend(text("headCommit").map(Event::Commit));
                 }
             }
+            "session.info" if !self.state.has_directory => {
+                let folder = records::trusted_folder(&data()?.message);
+                self.state.has_directory = folder.is_some();
+                events.extend(folder.map(Event::Directory));
+            }
             "session.title_changed" => events.extend(data()?.title.map(Event::Title)),
             "user.message" => {
                 let data = data()?;
                 // Skills and the CLI's own reminders arrive as user messages too, with another
                 // source.
                 let source = data.source.as_str().unwrap_or("user");
-                if source == "user" || self.is_subagent && source.starts_with("agent") {
-                    let typed = data.content.unwrap_or_default();
+                let is_prompt = source == "user" || self.is_subagent && source.starts_with("agent");
+                let content = data.content.unwrap_or_default();
+                let typed = records::without_injected(&content);
+                let is_all_injected = typed.is_empty() && !content.is_empty();
+                if is_prompt && !is_all_injected {
                     events.push(Event::TurnStarted(record.id));
                     events.extend(Event::text_message(Role::User, typed, time));
                 }
             }
-            "assistant.message" => read_reply(data()?, time, events),
+            "assistant.message" => {
+                let data = data()?;
+                self.state.shutdown_usage.record_reply(data.output_tokens.0);
+                read_reply(data, time, events);
+            }
             "tool.execution_complete" => events.push(tool_output_event(data()?, time)),
             "session.compaction_complete" => {
                 let summary = data()?.summary_content.unwrap_or_default();
@@ -281,10 +345,20 @@ impl Reader for CopilotReader {
                 let usage = data()?.usage.unwrap_or_default();
                 let tokens = usage.tokens();
                 events.push(Event::Usage(usage.model, tokens));
+                self.state.has_usage_records = true;
+            }
+            "session.shutdown" if !self.state.has_usage_records && !self.is_subagent => {
+                self.state
+                    .shutdown_usage
+                    .read_shutdown(&data()?.model_metrics, events);
             }
             _ => {}
         }
         Ok(())
+    }
+
+    fn save_state(&self, out: &mut Vec<u8>) -> postcard::Result<()> {
+        postcard::to_io(&self.state, out).map(drop)
     }
 }
 
@@ -307,9 +381,9 @@ fn tool_output_event(data: RecordData, time: Option<Timestamp>) -> Event {
     let text = text.or(data.error["message"].as_str()).unwrap_or_default();
     let text = without_hook_guidance(text).to_owned();
     // `success` is true even for a command that failed.
-
-    let failed =
-        data.success == Some(false) || exit_status::is_nonzero(&data.shell_execution["exitCode"]);
+    let failed = data.success == Some(false)
+        || exit_status::is_nonzero(&data.shell_execution["exitCode"])
+        || records::reports_failure(&text);
     let id = data.tool_call_id.as_deref();
     Event::Message(tool_calls::output_message(id, text, failed, time))
 }

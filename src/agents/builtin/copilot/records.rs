@@ -1,0 +1,34 @@
+//! Interprets the texts that Copilot CLI writes in both of its layouts.
+
+use crate::agents::kit::{exit_status, markup};
+
+/// The elements that Copilot CLI sends in the user's name.
+const INJECTED_TAGS: &[&str] = &[
+    "skill-context",
+    "system_notification",
+    "system_reminder",
+    "reminder",
+    "current_datetime",
+];
+
+/// Removes from a user message what Copilot CLI added to it.
+pub fn without_injected(text: &str) -> &str {
+    markup::trim_elements(text, INJECTED_TAGS)
+}
+
+/// Returns whether a command's output ends with a line such as `<exited with exit code 2>`.
+pub fn reports_failure(output: &str) -> bool {
+    let line = exit_status::last_line(output.trim_end());
+    let notice = line
+        .strip_prefix('<')
+        .and_then(|rest| rest.strip_suffix('>'));
+    let code = notice.and_then(|text| text.rsplit_once(" with exit code ")?.1.parse::<i64>().ok());
+    code.is_some_and(|code| code != 0)
+}
+
+/// Returns the folder in a notice of trust, which is the only place where early releases name it.
+pub fn trusted_folder(notice: &str) -> Option<String> {
+    let rest = notice.strip_prefix("Folder ")?;
+    let (folder, _) = rest.rsplit_once(" has been added to trusted folders")?;
+    Some(folder.to_owned())
+}
