@@ -71,6 +71,10 @@ fn is_subagent(source: &Source) -> bool {
 }
 
 impl Format for Qwen {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(&store.join("projects"), |project, discovery| {
             // The chats that the user has archived in Qwen Code are one folder further down.
