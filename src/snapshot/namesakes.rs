@@ -40,7 +40,8 @@ pub fn separate_namesakes(
     let capturer =
         std::sync::LazyLock::new(|| Capturer::new(app, &rules, &spool, state.original_ids.clone()));
     let find_parent = |source: &Source| {
-        // A source that cannot be read is reported when it is archived.
+        // A faulty setting or an unreadable source is reported when the source is archived.
+        let capturer = capturer.as_ref().ok()?;
         let session = capturer.capture(source, None, None).ok()?.version?.session;
         session.subagent_parent_id().map(str::to_owned)
     };
