@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
 
 use anyhow::Result;
-use jiff::Timestamp;
+use jiff::{SignedDuration, Timestamp};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -19,6 +19,9 @@ use crate::archive::{
 use crate::model::{ProjectId, Role, SessionKind};
 use crate::util::env::Env;
 use crate::util::files;
+
+/// An agent that gives copied messages new times writes them all within this time.
+const COPYING_TIME: SignedDuration = SignedDuration::from_secs(1);
 
 /// What the search for forks remembers of one archived copy of a session.
 #[derive(Clone, Serialize, Deserialize)]
@@ -31,6 +34,9 @@ pub struct Candidate {
     updated: Timestamp,
     /// The copy's last activity as the previous search saw it, or `None` if it is new since then.
     pub previously_updated: Option<Timestamp>,
+    /// The copy has changed since the previous search.
+    #[serde(skip)]
+    has_changed: bool,
 }
 
 /// How a session starts.
@@ -145,7 +151,19 @@ impl Candidate {
             opening,
             updated,
             previously_updated: previous.map(|previous| previous.updated),
+            has_changed: true,
         }
+    }
+
+    /// Returns whether the messages since the previous search may also be in `other`. They may if
+    /// that search caught the copying halfway, whether the copies keep their times or get new ones.
+    fn may_share_more_with(&self, other: &Self) -> bool {
+        let started = self.opening.as_ref().and_then(|opening| opening.time);
+        let was_copying = |seen_until: Timestamp| {
+            seen_until <= other.updated
+                || started.is_some_and(|started| seen_until.duration_since(started) < COPYING_TIME)
+        };
+        self.location.key != other.location.key && self.previously_updated.is_some_and(was_copying)
     }
 }
 
@@ -222,10 +240,18 @@ fn group_candidates<'c>(
         members.entry(groups.root(index)).or_default().push(index);
     }
     let key = |index: usize| &all[index].0.location.key;
+    let has_grown = |index: usize, group: &[usize]| {
+        let (candidate, mut others) = (all[index].0, group.iter().map(|&other| all[other].0));
+        candidate.has_changed && others.any(|other| candidate.may_share_more_with(other))
+    };
     members
         .into_values()
         .filter(|group| group.iter().any(|&index| key(index) != key(group[0])))
-        .filter(|group| group.iter().any(|&index| is_new[index]))
+        .filter(|group| {
+            group
+                .iter()
+                .any(|&index| is_new[index] || has_grown(index, group))
+        })
         .map(|group| group.into_iter().map(|index| all[index].0).collect())
         .collect()
 }
