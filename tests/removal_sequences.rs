@@ -14,7 +14,8 @@ use serde_json::{Value, json};
 
 use crate::support::{Claude, Home, Kimi, Remote, SessionBuilder, items};
 
-const DEFAULT_SEEDS: Range<u64> = 0..4;
+/// Seed 21 forks a fork that has just been linked, and then continues both.
+const DEFAULT_SEEDS: Range<u64> = 20..24;
 const STEPS: usize = 40;
 const PROJECTS: [&str; 3] = ["shop", "acme", "blog"];
 const WORD_PATTERN: &str = "zq[0-9a-f]{10}x";

@@ -37,6 +37,11 @@ pub fn link_new_forks(app: &App, lock: &ArchiveLock) -> Result<Vec<SessionKey>> 
             linked.extend(link_in_project(archive, lock, id, *tip, forks)?);
         }
     }
+    // A link changes how a copy opens. The next search would take that copy for a new one, and could
+    // then mistake its own later fork for the original.
+    if !linked.is_empty() {
+        candidates.update(archive, &archive.tips()?);
+    }
     candidates.save(&app.env)?;
     Ok(linked)
 }
