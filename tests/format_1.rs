@@ -4,6 +4,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use serde_json::Value;
+
 use crate::support::Home;
 
 /// The fixture that the first release wrote, with several agents on two machines.
@@ -75,7 +77,14 @@ fn the_encrypted_remote_opens_whole() {
 fn assert_matches_release(home: &Home) {
     let export = |id: &String| home.ok(&format!("export {id}")).stdout;
     let exported: String = home.ids().iter().map(export).collect();
-    assert_eq!(exported, home.read(fixture(RELEASED).join("export.jsonl")));
+    let released = home.read(fixture(RELEASED).join("export.jsonl"));
+    assert_eq!(exported.lines().count(), released.lines().count());
+    for (line, released_line) in exported.lines().zip(released.lines()) {
+        let mut record: Value = serde_json::from_str(line).unwrap();
+        // Newer readers add what the agent recorded about its checkout.
+        record.as_object_mut().unwrap().remove("git");
+        assert_eq!(record, released_line.parse::<Value>().unwrap());
+    }
 
     let mut chunk_hashes = BTreeSet::new();
     for (path, content) in home.archived_files() {

@@ -114,6 +114,11 @@ impl<'c> Relative<'c> {
         if self.candidate.location.machine.is_some() {
             return None;
         }
+        // A path that is not UTF-8 is not stored exactly. Its log must not pass for a deleted one,
+        // which would count as the oldest.
+        if self.session.path.contains(char::REPLACEMENT_CHARACTER) {
+            return Some(Timestamp::MAX);
+        }
         let created = std::fs::metadata(&self.session.path).ok()?.created().ok()?;
         created.try_into().ok()
     }
