@@ -180,7 +180,8 @@ impl<'r> EarlierSessions<'r> {
             include(turns.iter().map(|turn| turn.copied_messages).collect());
         }
         let mut parent = relative.session.parent_key();
-        if let Some(named) = parent.as_ref().and_then(|key| self.by_key.get(key)) {
+        let linked_parent = parent.as_ref().and_then(|key| self.by_key.get(key));
+        if let Some(named) = linked_parent {
             include(fingerprints.count_shared_with_parent(&named.fingerprints));
         }
         if let Some(copies) = fingerprints.find_copies(|it| self.owners.get(&it).copied()) {
@@ -191,7 +192,10 @@ impl<'r> EarlierSessions<'r> {
         let mut counted_turns = turns.iter().zip(&copied_counts);
         let has_new_copies =
             counted_turns.any(|(turn, count)| turn.inherited_message_count() < *count);
-        (has_new_copies || relative.has_wrong_link).then(|| UnmarkedFork {
+        // The parent that was found earlier can turn out to be a copy itself.
+        let has_older_origin = relative.has_detected_link()
+            && linked_parent.is_some_and(|linked| Some(linked.key()) != parent.as_ref());
+        (has_new_copies || has_older_origin || relative.has_wrong_link).then(|| UnmarkedFork {
             project: relative.candidate.project.clone(),
             location: relative.candidate.location.clone(),
             tree: relative.candidate.tree,
