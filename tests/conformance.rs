@@ -33,12 +33,13 @@ fn fixtures_in_shard_3() {
     check_shard(2);
 }
 
-/// Checks one shard of the fixtures. Set `FIXTURE=codex/basic` to check only those whose names
-/// start that way.
+/// Checks one shard of the fixtures. Set `FIXTURE=codex/basic,pi` to check only those whose names
+/// start in one of those ways.
 fn check_shard(shard: usize) {
     let only = std::env::var("FIXTURE").unwrap_or_default();
     let recordings = Recording::all().into_iter().skip(shard).step_by(SHARDS);
-    for recording in recordings.filter(|recording| recording.name.starts_with(&only)) {
+    let is_chosen = |name: &str| only.split(',').any(|prefix| name.starts_with(prefix));
+    for recording in recordings.filter(|recording| is_chosen(&recording.name)) {
         println!("{}", recording.name);
         check_recording(&recording);
     }

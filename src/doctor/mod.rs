@@ -34,6 +34,8 @@ pub struct Diagnosis {
     pub stores: Vec<StoreStatus>,
     /// The state of the wiring of each agent that deja can be installed in, by the agent's id.
     pub wiring: BTreeMap<&'static str, install::WiringStatus>,
+    /// How each agent's records and files were read, by the agent's id.
+    pub accounts: BTreeMap<&'static str, snapshot::AgentAccount>,
     pub project_count: usize,
     pub archive_bytes: u64,
     /// The number of sessions, or `None` if the index cannot be used.
@@ -66,6 +68,7 @@ pub fn diagnose(env: &Env, is_deep: bool, progress: &dyn Progress) -> Diagnosis 
                 diagnosis.add_finding(format!("{error:#}"), "correct or remove that expression");
             }
             check_history(&app, is_deep, progress, &mut diagnosis);
+            check_accounts(&app, &mut diagnosis);
         }
         Err(error) => {
             diagnosis.add_finding(
@@ -122,6 +125,25 @@ fn check_sources(env: &Env, diagnosis: &mut Diagnosis) {
     for problem in problems {
         diagnosis.add_finding(problem, "nothing to do, unless you can restore the file");
     }
+}
+
+/// Reports the records and files that no reader knows.
+fn check_accounts(app: &App, diagnosis: &mut Diagnosis) {
+    let accounts = match snapshot::agent_accounts(app) {
+        Ok(accounts) => accounts,
+        Err(error) => {
+            return diagnosis.add_finding(format!("{error:#}"), "remove the cause");
+        }
+    };
+    for account in accounts.values() {
+        if let Some(problem) = account.describe_unknown_records() {
+            diagnosis.add_finding(problem, snapshot::UNKNOWN_RECORDS_ADVICE);
+        }
+        if let Some(problem) = account.describe_unknown_files() {
+            diagnosis.add_finding(problem, snapshot::UNKNOWN_FILES_ADVICE);
+        }
+    }
+    diagnosis.accounts = accounts;
 }
 
 /// Reports failed automatic snapshots and syncs, which have no terminal to print their errors to.

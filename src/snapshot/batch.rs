@@ -230,6 +230,7 @@ impl SnapshotBatch<'_> {
             is_excluded: is_excluded || captured.is_detached_fork,
             checkpoint: captured.checkpoint.map(Box::new),
             problems: captured.problems,
+            tally: captured.tally,
             drift: captured.drift.map(|drift| DriftedFile {
                 drift,
                 path: source.log.display().to_string(),

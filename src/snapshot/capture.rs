@@ -13,12 +13,13 @@ use xxhash_rust::xxh3::Xxh3Default;
 use super::capture_result::{CaptureResult, SessionVersion};
 use super::checkpoint::{Checkpoint, fingerprint_log};
 use super::copied_messages::CopyTracker;
+use super::document::MAX_DOCUMENT_BYTES;
 use super::drift::FormatDrift;
 use super::facts::SessionFacts;
 use super::input::SourceInput;
 use super::merge::{FreshTurn, merge_turns};
 use super::native_file::NativeFileWriter;
-use super::read_pass::ReadPass;
+use super::read_pass::{ReadPass, UnreadableReason};
 use super::reader_upgrade::discard_outdated_turns;
 use super::side_files::archive_side_files;
 use super::skipped_turns::{ParentMessageUse, ParentMessages, SkippedTurns, TurnMessageCounts};
@@ -292,6 +293,7 @@ impl<'a, 's> SourceCapture<'a, 's> {
             return Ok(CaptureResult {
                 problems,
                 drift,
+                tally: facts.tally,
                 needs_recheck: self.is_active && drift.is_none(),
                 ..CaptureResult::default()
             });
@@ -319,6 +321,7 @@ impl<'a, 's> SourceCapture<'a, 's> {
 
         problems.extend(self.read_metadata(&mut facts));
         let unredacted_directories = facts.visited.unredacted();
+        let tally = std::mem::take(&mut facts.tally);
         let session = self.updated_session(facts, update.has_lost_turns)?;
         draft.set_session(&session)?;
         let (tree, objects) = draft.finish()?;
@@ -354,7 +357,9 @@ impl<'a, 's> SourceCapture<'a, 's> {
             problems,
             message_counts,
             drift,
-            needs_recheck: pass.survey.has_held_back_records,
+            tally,
+            needs_recheck: pass.survey.has_held_back_records
+                || (pass.is_truncated && self.is_active),
             ..CaptureResult::default()
         })
     }
@@ -477,16 +482,20 @@ impl<'a, 's> SourceCapture<'a, 's> {
         Ok(is_wanted.then_some(writer))
     }
 
-    /// Returns the result for a source of which nothing could be read. It has no warning while the
-    /// agent may be in the middle of writing the source.
-    fn unreadable_result(&self, reason: &str) -> CaptureResult<'s> {
+    /// Returns the result for a source of which nothing could be read.
+    fn unreadable_result(&self, reason: &UnreadableReason) -> CaptureResult<'s> {
         let mut result = CaptureResult::default();
-        if !self.is_active {
-            let path = self.source.log.display();
-            result
-                .problems
-                .push(format!("{path}: not read, since {reason}"));
-        }
+        let reason = match reason {
+            UnreadableReason::TooLarge => format!("it is over {} MiB", MAX_DOCUMENT_BYTES >> 20),
+            // The agent may be in the middle of writing it.
+            UnreadableReason::InvalidJson(_) if self.is_active => {
+                result.needs_recheck = true;
+                return result;
+            }
+            UnreadableReason::InvalidJson(error) => format!("it is not valid JSON ({error})"),
+        };
+        let path = self.source.log.display();
+        result.problems = vec![format!("{path}: not read, since {reason}")];
         result
     }
 
@@ -515,9 +524,13 @@ impl<'a, 's> SourceCapture<'a, 's> {
         if self.is_active && self.source.key().owning_session().is_some() {
             return None;
         }
-        facts
-            .drift_signals
+        let signals = &facts.drift_signals;
+        // Drift is what gets the records of a source without turns archived.
+        let has_only_unknown_records =
+            !self.is_active && signals.has_no_messages() && !facts.tally.unknown.is_empty();
+        signals
             .detect_drift(facts.unreadable_lines, self.is_active)
+            .or(has_only_unknown_records.then_some(FormatDrift::Possible))
     }
 
     /// Returns whether a whole read has seen every record that the archived turns were made from.

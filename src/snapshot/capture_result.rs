@@ -2,6 +2,7 @@
 
 use super::checkpoint::Checkpoint;
 use super::drift::FormatDrift;
+use super::record_tally::RecordTally;
 use super::skipped_turns::TurnMessageCounts;
 use crate::archive::{Oid, StagedObjects};
 use crate::model::Session;
@@ -23,8 +24,9 @@ pub struct CaptureResult<'s> {
     /// Keys and message counts of the turns that were read.
     pub message_counts: TurnMessageCounts,
     pub drift: Option<FormatDrift>,
-    /// The log is still being written and has no turns yet. It must be checked for format drift
-    /// again, once it is idle.
+    pub tally: RecordTally,
+    /// The log is still being written, and is incomplete or has no turns yet. It must be checked
+    /// again once it is idle.
     pub needs_recheck: bool,
 }
 

@@ -59,15 +59,22 @@ pub struct DriftedFile {
 }
 
 impl DriftSignals {
-    /// Counts one record and the events that the reader reported for it.
+    /// Counts one record and the events that the reader reported for it. A record that a named rule
+    /// ignores says nothing about drift.
     pub fn observe_record(&mut self, record: &[u8], events: &[Event]) {
+        let is_understood = events.iter().any(|event| !event.is_accounting());
+        let is_ignored_by_rule = events.iter().any(|e| matches!(e, Event::Ignored(_)))
+            && !events.iter().any(|e| matches!(e, Event::Unknown(_)));
+        if is_ignored_by_rule && !is_understood {
+            return;
+        }
         let record_count = u32::from(!record.trim_ascii().is_empty());
         self.records += record_count;
-        self.understood_records += u32::from(!events.is_empty());
-        self.trailing_ignored_records = if events.is_empty() {
-            self.trailing_ignored_records + record_count
-        } else {
+        self.understood_records += u32::from(is_understood);
+        self.trailing_ignored_records = if is_understood {
             0
+        } else {
+            self.trailing_ignored_records + record_count
         };
         for event in events {
             match event {
@@ -87,14 +94,14 @@ impl DriftSignals {
         }
     }
 
-    fn has_no_messages(&self) -> bool {
+    pub fn has_no_messages(&self) -> bool {
         self.prompts + self.answers == 0
     }
 
     /// Decides whether the counts suggest format drift.
     ///
-    /// Agents write many bookkeeping records that no reader uses, so the share of ignored records
-    /// proves nothing. An active log may also just be waiting for its first prompt.
+    /// New releases often add bookkeeping records, so the share of unknown records proves nothing.
+    /// An active log may also just be waiting for its first prompt.
     pub fn detect_drift(&self, unreadable_lines: u32, is_active: bool) -> Option<FormatDrift> {
         let is_nothing_understood = self.understood_records == 0;
         let is_past_startup = !is_active || self.records > MAX_STARTUP_RECORDS;

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 use super::directories::VisitedDirectories;
 use super::drift::DriftSignals;
 use super::git_output::GitOutputReader;
+use super::record_tally::RecordTally;
 use crate::agents::Event;
 use crate::model::{GitClues, Message, Role, Session, SessionKind, TokenUsage};
 use crate::project::normalise_remote_url;
@@ -42,6 +43,7 @@ pub struct SessionFacts {
     pub visited: VisitedDirectories,
     pub unreadable_lines: u32,
     pub drift_signals: DriftSignals,
+    pub tally: RecordTally,
 }
 
 impl SessionFacts {
@@ -82,7 +84,7 @@ impl SessionFacts {
                 self.tokens.clear();
                 self.is_headline_weak = true;
             }
-            _ => {}
+            other => self.tally.record_event(other, redactor),
         }
     }
 

@@ -4,6 +4,7 @@
 //! new version of its session, and `batch` commits those versions. `read_state` remembers how far
 //! each source was read.
 
+mod accounting;
 mod batch;
 mod capture;
 mod capture_result;
@@ -29,6 +30,7 @@ mod problems;
 mod read_pass;
 mod read_state;
 mod reader_upgrade;
+mod record_tally;
 mod report;
 mod reread;
 mod run;
@@ -44,6 +46,10 @@ mod turn_builder;
 pub mod unattended;
 mod unmarked_forks;
 
+pub use accounting::{
+    AgentAccount, UNKNOWN_FILES_ADVICE, UNKNOWN_RECORDS_ADVICE, agent_accounts,
+    take_new_unknown_warnings,
+};
 pub use importer::{ImportedSession, SessionImporter};
 pub use left_out::left_out_sessions;
 pub use problems::{FORMAT_DRIFT_ADVICE, known_problems};

@@ -20,6 +20,12 @@ use crate::archive::SessionDraft;
 const LARGE_RECORD_BYTES: usize = 16 << 20;
 static LARGE_RECORD_LOCK: Mutex<()> = Mutex::new(());
 
+/// Why none of a source could be read.
+pub enum UnreadableReason {
+    TooLarge,
+    InvalidJson(serde_json::Error),
+}
+
 /// The state of one pass over a source, from its start or from a resume point.
 pub struct ReadPass<'a> {
     reader: Box<dyn Reader>,
@@ -33,7 +39,7 @@ pub struct ReadPass<'a> {
     /// The source ends in the middle of a record.
     pub is_truncated: bool,
     /// If none of the source could be read, this says why.
-    pub unreadable_reason: Option<String>,
+    pub unreadable_reason: Option<UnreadableReason>,
     /// The events that the reader reported for the current record.
     events: Vec<Event>,
     /// The reader's saved state from just before the current record.
@@ -97,14 +103,14 @@ impl<'a> ReadPass<'a> {
             .take(MAX_DOCUMENT_BYTES as u64 + 1)
             .read_to_end(&mut bytes)?;
         if bytes.len() > MAX_DOCUMENT_BYTES {
-            self.unreadable_reason = Some(format!("it is over {} MiB", MAX_DOCUMENT_BYTES >> 20));
+            self.unreadable_reason = Some(UnreadableReason::TooLarge);
             return Ok(());
         }
         let text = String::from_utf8_lossy(&bytes);
         let document = match SplitDocument::parse(&text, list_path) {
             Ok(document) => document,
             Err(error) => {
-                self.unreadable_reason = Some(format!("it is not valid JSON ({error})"));
+                self.unreadable_reason = Some(UnreadableReason::InvalidJson(error));
                 return Ok(());
             }
         };
@@ -240,11 +246,9 @@ impl<'a> ReadPass<'a> {
             // last turn.
             self.resume_point = None;
         }
-        self.builder
-            .state
-            .facts
-            .drift_signals
-            .observe_record(record, &self.events);
+        let facts = &mut self.builder.state.facts;
+        facts.tally.records += u64::from(!record.trim_ascii().is_empty());
+        facts.drift_signals.observe_record(record, &self.events);
         for event in self.events.drain(..) {
             self.builder.apply(event, draft)?;
         }

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use super::checkpoint::Checkpoint;
 use super::drift::DriftedFile;
+use super::record_tally::RecordTally;
 use super::unattended;
 use crate::agents::{self, Source};
 use crate::app::App;
@@ -68,6 +69,7 @@ pub struct SourceState {
     pub problems: Vec<String>,
     /// This is set if the source showed signs of format drift.
     pub drift: Option<DriftedFile>,
+    pub tally: RecordTally,
 }
 
 impl SourceState {
@@ -80,6 +82,7 @@ impl SourceState {
             checkpoint: None,
             problems: Vec::new(),
             drift: None,
+            tally: RecordTally::default(),
         }
     }
 }

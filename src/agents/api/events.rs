@@ -43,6 +43,12 @@ pub enum Event {
     /// The log must be read again from its start, because the reader began where the last snapshot
     /// stopped and has met a record that refers to an earlier one.
     NeedsFullRead,
+    /// The record, or a part of it, is ignored by the rule with this name.
+    Ignored(&'static str),
+    /// The record, or a part of it, is of this kind, which the reader does not know.
+    Unknown(String),
+    /// This version of the agent wrote the record.
+    ClientVersion(String),
 }
 
 impl Event {

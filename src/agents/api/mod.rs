@@ -1,6 +1,7 @@
 //! The traits and types that an agent implements, and that the rest of deja calls.
 //! Start with `types.rs`, which defines the central ones.
 
+mod accounting;
 mod agent;
 mod discovery;
 mod events;
@@ -12,8 +13,10 @@ mod side_file;
 mod source;
 mod store_paths;
 mod types;
+mod unlisted_files;
 pub mod wiring;
 
+pub use accounting::{IgnoreRule, parse_or_account};
 pub use discovery::{file_stamp, path_with_suffix};
 pub use events::{Event, Reader, hash_id, parse_record};
 pub use evidence::{Evidence, EvidenceGrade};

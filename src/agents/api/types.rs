@@ -7,6 +7,7 @@ use std::sync::Arc;
 use anyhow::{Result, bail};
 use serde::{Deserialize, Serialize};
 
+use super::accounting::IgnoreRule;
 use super::events::{Event, Reader};
 use super::evidence::Evidence;
 use super::extract::Extract;
@@ -29,6 +30,14 @@ pub struct Agent {
     /// Patterns for the stores that [`Format::discover`] searches.
     /// [`resolve_stores`](super::store_paths::resolve_stores) decides which of them apply.
     pub(in crate::agents) stores: &'static [&'static str],
+    /// Globs for the folders of a store that hold history. Every file in them must be read or
+    /// ignored by a rule, or it is reported. The empty glob, which is the default, is the store.
+    pub(in crate::agents) history_folders: &'static [&'static str],
+    /// Globs, relative to a store, for the files that are read with a session but are neither its
+    /// log nor its side files.
+    pub(in crate::agents) companion_files: &'static [&'static str],
+    /// Rules with globs, relative to a store, for the files that hold no history.
+    pub(in crate::agents) ignored_files: &'static [IgnoreRule],
     /// The command that continues the session `{id}`. It is empty if the agent has none.
     pub(in crate::agents) resume_template: &'static [&'static str],
     /// The command that starts a session with `{prompt}`. It is empty if the agent has none.

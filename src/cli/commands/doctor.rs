@@ -65,6 +65,7 @@ fn diagnosis_to_json(env: &Env, diagnosis: &Diagnosis, is_deep: bool) -> Value {
         "schema_version": SCHEMA_VERSION,
         "version": {"current": env!("CARGO_PKG_VERSION")},
         "stores": diagnosis.stores,
+        "accounting": diagnosis.accounts,
         "archive": {
             "path": env.data_dir().to_string_lossy(),
             "projects": diagnosis.project_count,

@@ -10,7 +10,7 @@ use crate::cli::output::reports::{
     print_settings_warnings, print_snapshot_problems, summarize_snapshot,
 };
 use crate::cli::ui::Ui;
-use crate::snapshot::unattended;
+use crate::snapshot::{take_new_unknown_warnings, unattended};
 use crate::util::env::Env;
 
 /// Archive and index new history from all agents
@@ -37,11 +37,12 @@ pub fn run(ui: &mut Ui, env: &Env, args: SnapshotArgs) -> Result<()> {
     let app = App::open(env)?;
     print_settings_warnings(ui, &app);
     let progress = TerminalProgress::new();
-    let report = if args.reread {
+    let mut report = if args.reread {
         app.snapshot_rereading_all(&app.lock(&progress)?, &progress)?
     } else {
         app.snapshot(&app.lock(&progress)?, args.rebuild, &progress)?
     };
+    report.warnings.extend(take_new_unknown_warnings(&app)?);
     print_snapshot_problems(ui, &report);
     if args.json {
         ui.print_json(&report)?;
