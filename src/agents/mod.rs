@@ -22,6 +22,7 @@ pub use api::{
 #[cfg(test)]
 pub use api::{Discovery, Extract, Format};
 pub use kit::json_repair::repair_json;
+pub use kit::speaker::typed_part as typed_prompt;
 pub use kit::time::LenientTime;
 pub use kit::tool_calls::call_message as tool_call;
 pub use registry::{SUGGESTED_RESUME_AGENT, all, find, worktree_folders};

@@ -63,8 +63,9 @@ impl<'a> HookHandler<'a> {
 
     /// Returns earlier work on the same problem as the user's prompt.
     pub fn on_prompt(&self) -> Result<Option<RecallText>> {
-        let prompt = &self.event.prompt;
-        if prompt.trim().is_empty() {
+        // Clients also run this hook for what they send by themselves, such as notifications.
+        let prompt = agents::typed_prompt(&self.event.prompt);
+        if prompt.is_empty() {
             return Ok(None);
         }
         self.recall_without_repeating(|history, filter| {

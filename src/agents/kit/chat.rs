@@ -6,7 +6,7 @@ use serde::Deserialize;
 use super::blocks::{BlockKind, ContentBlock};
 use super::content::Content;
 use super::function_call::ToolCall;
-use super::{markup, tool_calls};
+use super::{speaker, tool_calls};
 use crate::agents::api::Event;
 use crate::model::Role;
 
@@ -86,9 +86,9 @@ impl ChatMessage {
     }
 }
 
-/// Returns what the user typed, for agents that inject nothing but `<system-reminder>` elements.
+/// Returns what the user typed. It is the same as [`speaker::typed_part`].
 pub fn without_reminders(text: &str) -> &str {
-    markup::trim_elements(text, &["system-reminder"])
+    speaker::typed_part(text)
 }
 
 fn is_text(block: &ContentBlock) -> bool {

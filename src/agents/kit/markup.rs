@@ -28,7 +28,7 @@ pub fn trim_elements<'a>(mut text: &'a str, tags: &[&str]) -> &'a str {
 }
 
 /// Returns what follows the element at the start, which may have attributes or close itself.
-fn strip_leading_element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
+pub fn strip_leading_element<'a>(text: &'a str, tag: &str) -> Option<&'a str> {
     let rest = text.strip_prefix('<')?.strip_prefix(tag)?;
     let (attributes, rest) = rest.split_once('>')?;
     let rest = match attributes.chars().next() {

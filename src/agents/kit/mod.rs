@@ -17,6 +17,7 @@ pub mod mixed_stores;
 pub mod patch;
 pub mod paths;
 pub mod shell_patch;
+pub mod speaker;
 pub mod sqlite;
 pub mod time;
 pub mod tool_calls;
