@@ -87,10 +87,27 @@ fn check_recording(recording: &Recording) {
     home.remove(".cache");
     assert_eq!(read(), sessions);
 
+    assert_reports_an_unknown_record(&home, recording, &sessions);
     assert_survives_damage(&home, recording);
     let after = String::from_utf8(home.archived_bytes_at("/turns/")).unwrap();
     for message in turns.lines().filter(|line| line.contains("{\"role\":")) {
         assert!(after.contains(message), "lost {message}");
+    }
+}
+
+/// Adds a record of an invented kind to a log of JSON lines, and asserts that a snapshot says so.
+fn assert_reports_an_unknown_record(home: &Home, recording: &Recording, sessions: &[Value]) {
+    let mut logs = sessions.iter().map(|session| text(&session["path"]));
+    let Some(log) = logs.find(|path| path.ends_with(".jsonl")) else {
+        return;
+    };
+    recording.install(home);
+    if home.path(log).exists() {
+        home.append(log, "\n{\"type\":\"novelty\",\"role\":\"novelty\"}\n");
+        let warnings = home.run("snapshot").stderr;
+        let is_reported =
+            warnings.contains("unknown record") || warnings.contains("skipped 1 line");
+        assert!(is_reported, "an unknown record in {log} gave {warnings:?}");
     }
 }
 

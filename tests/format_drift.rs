@@ -24,7 +24,7 @@ fn a_store_that_gives_no_turns_is_reported_and_archived_all_the_same() {
     save_session_in_unknown_format(&home);
     assert_snapshot!(home.ok("snapshot"), @"
     Nothing new.
-    [stderr] deja: Claude Code may have changed its format: 1 of 1 file gave no turns or mostly unknown records, such as $HOME/.claude/projects/shop/s1.jsonl; their records are archived, so upgrade deja and run `deja snapshot --reread`
+    [stderr] deja: Claude Code may have changed its format: 1 of 1 file gave no turns or mostly unknown records, such as $HOME/.claude/projects/shop/s1.jsonl; their records are archived, so upgrade deja, which will then read them again
     ");
     assert_eq!(home.ok("snapshot").stderr, "");
     home.run("doctor").has("may have changed its format");

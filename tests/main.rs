@@ -5,6 +5,7 @@
 
 mod support;
 
+mod accounting;
 mod agent_stores;
 mod aider;
 mod amp;
@@ -58,3 +59,4 @@ mod tui;
 mod unmarked_forks;
 mod web_view;
 mod wiring;
+mod wrong_clocks;

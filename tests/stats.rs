@@ -74,8 +74,8 @@ fn the_report_adds_up() {
     blog         ━━━━━            1        100        700     5.0k
 
     Month                  sessions  tokens in        out   cached
-    2025-04      ━━━━━            1        100        700     5.0k
-    2025-03      ━━━━━━━━━        2        200       1.5k    10.0k
+    2025-04      ━━━━━            1        200        720    10.0k
+    2025-03      ━━━━━━━━━        2        100       1.5k     5.0k
 
     Most edited
          2  cart.py shop
@@ -236,4 +236,18 @@ fn the_status_line_never_waits_writes_or_fails() {
     assert!(child.wait().unwrap().success());
     home.write(".config/deja/config.toml", "[broken");
     assert_snapshot!(home.ok("statusline"), @"deja · not working, see `deja doctor`");
+}
+
+#[test]
+fn a_period_counts_only_what_happened_in_it() {
+    let home = home_with_history();
+    let april = home.json("stats --json --since 2025-04-01");
+    assert_eq!(april["tokens"]["output"], 720);
+    assert_eq!(april["total_messages"], 6);
+    assert_eq!(april["top_files"][0]["edits"], 1);
+    assert_eq!(items(&april["monthly"]).len(), 1);
+
+    let march = home.json("stats --json --until 2025-03-31");
+    assert_eq!(march["tokens"]["output"], 1500);
+    assert_eq!(items(&march["models"]).len(), 1);
 }

@@ -16,9 +16,11 @@ use crate::app::App;
 use crate::archive::{Archive, LostRules};
 use crate::history::History;
 use crate::privacy::Rule;
+use crate::util::dates;
 use crate::util::env::Env;
 use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
+use crate::util::text::pluralize;
 use crate::{install, snapshot, sync};
 
 /// A problem, and advice on how to fix it.
@@ -199,6 +201,7 @@ fn check_history(app: &App, is_deep: bool, progress: &dyn Progress, diagnosis: &
                 archive_problems = table.read_errors().to_vec();
             }
             check_rules(history, diagnosis);
+            check_dates(history, diagnosis);
         }
         Err(error) => diagnosis.add_finding(
             format!("{error:#}"),
@@ -226,6 +229,24 @@ fn check_rules(history: &History, diagnosis: &mut Diagnosis) {
                 "check its spelling, unless it is meant for another machine or a future project",
             );
         }
+    }
+}
+
+/// Reports sessions that are dated in the future, since lists put them last.
+fn check_dates(history: &History, diagnosis: &mut Diagnosis) {
+    let latest_plausible = dates::latest_plausible_time();
+    let rows = history.rows().map(|(_, row)| row);
+    let future: Vec<_> = rows.filter(|row| row.updated > latest_plausible).collect();
+    if let Some(example) = future.first() {
+        diagnosis.add_finding(
+            format!(
+                "lists end with {} dated in the future, such as {} on {}",
+                pluralize(future.len(), "session"),
+                example.key,
+                dates::format_date(example.updated)
+            ),
+            &format!("check the clock of {}", example.machine),
+        );
     }
 }
 

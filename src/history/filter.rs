@@ -31,6 +31,13 @@ pub struct SessionFilter {
     pub excluded_ids: Vec<String>,
 }
 
+impl SessionFilter {
+    /// Returns whether a time is within `since` and `until`.
+    pub fn includes_time(&self, time: Timestamp) -> bool {
+        self.since.is_none_or(|since| time >= since) && self.until.is_none_or(|until| time < until)
+    }
+}
+
 /// The values of `--role`. The doc comments on the variants are its help text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum RoleFilter {

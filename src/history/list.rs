@@ -10,9 +10,11 @@ use super::sessions::History;
 use super::short_ids::matches_id_prefix;
 use crate::index::{PerSession, SessionNumber, SessionRow, TextOrigin};
 use crate::model::{NoteState, SessionKind};
+use crate::util::dates;
 
 impl History<'_> {
-    /// Returns the sessions that pass the filter, most recently updated first.
+    /// Returns the sessions that pass the filter, most recently updated first. Those that a wrong
+    /// clock dated in the future come last, so that none passes for the latest work.
     pub fn list(&self, filter: &SessionFilter) -> Result<Vec<&SessionRow>> {
         let rows = self.numbered_list(filter)?;
         Ok(rows.into_iter().map(|(_, row)| row).collect())
@@ -25,7 +27,11 @@ impl History<'_> {
     ) -> Result<Vec<(SessionNumber, &SessionRow)>> {
         let passes = self.evaluate_filter(filter)?;
         let mut rows: Vec<_> = self.rows().filter(|(number, _)| passes[*number]).collect();
-        rows.sort_by_key(|(_, row)| (Reverse(row.updated), &row.key));
+        let latest_plausible = dates::latest_plausible_time();
+        rows.sort_by_key(|(_, row)| {
+            let is_in_future = row.updated > latest_plausible;
+            (is_in_future, Reverse(row.updated), &row.key)
+        });
         Ok(rows)
     }
 

@@ -7,10 +7,14 @@ mod note;
 mod project;
 mod serde_helpers;
 mod session;
+mod token_usage;
+mod usage_timeline;
 
 pub use git_clues::{GitClues, branch_hash};
 pub use message::{FileChange, Message, Role, ToolClass, TurnFlags};
 pub use note::{Note, NoteState};
 pub use project::{Project, ProjectId, WorktreeEvidence, WorktreeLink};
 pub use serde_helpers::{UnknownFields, is_default};
-pub use session::{Session, SessionKey, SessionKind, TokenUsage};
+pub use session::{Session, SessionKey, SessionKind};
+pub use token_usage::TokenUsage;
+pub use usage_timeline::UsageTimeline;

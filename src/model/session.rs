@@ -1,4 +1,4 @@
-//! A session's key, metadata and token usage.
+//! A session's key and metadata.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -9,6 +9,8 @@ use serde::{Deserialize, Serialize};
 use super::git_clues::{GitClues, branch_hash};
 use super::note::Note;
 use super::serde_helpers::{UnknownFields, is_default};
+use super::token_usage::TokenUsage;
+use super::usage_timeline::UsageTimeline;
 
 /// An id's prefix is dropped only if at least this much of the id remains.
 const MIN_BYTES_AFTER_PREFIX: usize = 16;
@@ -74,40 +76,6 @@ pub enum SessionKind {
     Subagent,
 }
 
-/// The number of tokens that a model used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-#[serde(expecting = "struct Tokens")]
-pub struct TokenUsage {
-    /// Input tokens that were neither read from the prompt cache nor written to it.
-    pub input: u64,
-    pub output: u64,
-    pub cache_read: u64,
-    pub cache_write: u64,
-}
-
-impl TokenUsage {
-    /// Creates a usage with no output, from an input count that includes the cached tokens.
-    pub fn from_total_input(input: u64, cache_read: u64, cache_write: u64) -> Self {
-        Self {
-            input: input.saturating_sub(cache_read.saturating_add(cache_write)),
-            output: 0,
-            cache_read,
-            cache_write,
-        }
-    }
-
-    /// Combines two usages field by field, for example with `u64::max`.
-    pub fn combine(self, other: Self, operation: fn(u64, u64) -> u64) -> Self {
-        Self {
-            input: operation(self.input, other.input),
-            output: operation(self.output, other.output),
-            cache_read: operation(self.cache_read, other.cache_read),
-            cache_write: operation(self.cache_write, other.cache_write),
-        }
-    }
-}
-
 /// A session's metadata: everything except its turns. It is stored as `session.json`.
 ///
 /// Fields that change with every turn come last, which keeps git's deltas between versions small.
@@ -152,6 +120,9 @@ pub struct Session {
     /// Token usage by model name. It excludes the turns that a fork inherited.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tokens: BTreeMap<String, TokenUsage>,
+    /// When those tokens were used. What it does not list counts at `started`.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub tokens_by_time: UsageTimeline,
     #[serde(flatten)]
     pub unknown: UnknownFields,
 }
@@ -179,6 +150,7 @@ impl Session {
             started: time,
             updated: time,
             tokens: BTreeMap::new(),
+            tokens_by_time: UsageTimeline::default(),
             unknown: UnknownFields::new(),
         }
     }
@@ -220,6 +192,15 @@ impl Session {
             clues.branch_hashes.extend(names.map(branch_hash));
         }
         clues
+    }
+
+    /// Iterates over the session's token usage, each part with its model and its time.
+    pub fn timed_usage(&self) -> impl Iterator<Item = (&str, Timestamp, TokenUsage)> {
+        self.tokens.iter().flat_map(|(model, &total)| {
+            let parts = self.tokens_by_time.divide(model, total, self.started);
+            let with_model = |(time, tokens)| (model.as_str(), time, tokens);
+            parts.into_iter().map(with_model)
+        })
     }
 
     /// Returns the title, or else the headline, or else a placeholder.

@@ -18,7 +18,7 @@ use crate::util::text::pluralize;
 
 /// This advice follows a report of unknown records.
 pub const UNKNOWN_RECORDS_ADVICE: &str =
-    "upgrade deja, which then reads them from the archived native records";
+    "upgrade deja, and a release that knows them will read these sessions again";
 /// This advice follows a report of unknown files.
 pub const UNKNOWN_FILES_ADVICE: &str =
     "they are not archived, so if they hold conversations, keep them and upgrade deja";

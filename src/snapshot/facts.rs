@@ -11,10 +11,10 @@ use super::drift::DriftSignals;
 use super::git_output::GitOutputReader;
 use super::record_tally::RecordTally;
 use crate::agents::Event;
-use crate::model::{GitClues, Message, Role, Session, SessionKind, TokenUsage};
+use crate::model::{GitClues, Message, Role, Session, SessionKind, TokenUsage, UsageTimeline};
 use crate::project::normalise_remote_url;
 use crate::redact::Redactor;
-use crate::util::text;
+use crate::util::{dates, text};
 
 /// A checkpoint holds at most this many directories, and a session at most this many branches.
 const MAX_LIST_ENTRIES: usize = 32;
@@ -36,6 +36,9 @@ pub struct SessionFacts {
     git_output: GitOutputReader,
     started: Option<Timestamp>,
     updated: Option<Timestamp>,
+    /// The time of the record that was read last, which is when the usage that follows counts.
+    current_time: Option<Timestamp>,
+    tokens_by_time: UsageTimeline,
     /// Token usage by model name.
     tokens: BTreeMap<String, TokenUsage>,
     /// Every directory of this read, including those that `directories` has no room for.
@@ -74,14 +77,18 @@ impl SessionFacts {
             }
             Event::Branch(branch) => add_distinct(&mut self.branches, branch, redact),
             Event::Started(time) => self.started = Some(time),
-            Event::Updated(time) => self.updated = self.updated.max(Some(time)),
+            Event::Updated(time) => self.record_activity(time),
             Event::Usage(model, tokens) if tokens != TokenUsage::default() => {
+                if let Some(time) = self.current_time {
+                    self.tokens_by_time.add(&model, time, tokens);
+                }
                 let total = self.tokens.entry(model).or_default();
                 *total = total.combine(tokens, u64::saturating_add);
             }
             // The usage and the headline so far belong to the parent session.
             Event::TurnsInherited => {
                 self.tokens.clear();
+                self.tokens_by_time = UsageTimeline::default();
                 self.is_headline_weak = true;
             }
             other => self.tally.record_event(other, redactor),
@@ -91,7 +98,9 @@ impl SessionFacts {
     /// Updates the session's times from a message, and its headline from a prompt.
     pub fn record_message(&mut self, message: &Message, redactor: &Redactor) {
         self.started = self.started.into_iter().chain(message.time).min();
-        self.updated = self.updated.max(message.time);
+        if let Some(time) = message.time {
+            self.record_activity(time);
+        }
         let directory = self.directories.first().map_or("", String::as_str);
         if let Some(mut clues) = self.git_output.read(message, directory) {
             // A short commit id is too short to be a secret.
@@ -111,6 +120,14 @@ impl SessionFacts {
                 (self.headline, self.is_headline_weak) = (Some(headline), is_weak);
             }
         }
+    }
+
+    fn record_activity(&mut self, time: Timestamp) {
+        self.current_time = Some(time);
+        self.updated = Some(
+            self.updated
+                .map_or(time, |known| later_activity(known, time)),
+        );
     }
 
     /// Moves `directory` to the front of the list. It is the one in which the agent itself would
@@ -164,16 +181,30 @@ impl SessionFacts {
             session.updated = if is_new {
                 updated
             } else {
-                session.updated.max(updated)
+                later_activity(session.updated, updated)
             };
         }
         if !has_lost_turns {
             session.tokens.clear();
+            session.tokens_by_time = UsageTimeline::default();
         }
+        session.tokens_by_time.merge(self.tokens_by_time);
+        session.tokens_by_time.drop_first_slot(session.started);
         for (model, tokens) in self.tokens {
             let total = session.tokens.entry(model).or_default();
             *total = total.combine(tokens, u64::max);
         }
+    }
+}
+
+/// Returns the later of two times. One that a wrong clock put in the future loses to a plausible one.
+fn later_activity(first: Timestamp, second: Timestamp) -> Timestamp {
+    let (earlier, later) = (first.min(second), first.max(second));
+    let latest_plausible = dates::latest_plausible_time();
+    if earlier <= latest_plausible && later > latest_plausible {
+        earlier
+    } else {
+        later
     }
 }
 

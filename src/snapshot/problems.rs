@@ -10,7 +10,7 @@ use crate::util::text::pluralize;
 
 /// This advice follows a warning that an agent's format has changed.
 pub const FORMAT_DRIFT_ADVICE: &str =
-    "their records are archived, so upgrade deja and run `deja snapshot --reread`";
+    "their records are archived, so upgrade deja, which will then read them again";
 
 /// Returns the problems of individual sources, and then a warning for each agent whose format has
 /// drifted. It reads only the cache.

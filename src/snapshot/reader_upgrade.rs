@@ -57,7 +57,9 @@ pub fn has_outdated_turns(
     // The turns that a session was rebuilt from are not read from its log.
     let base_turns = stored.rebuild_info()?.map_or(0, |info| info.base_turns);
     let turns = stored.turns_from(base_turns)?;
-    Ok(turns.iter().any(|turn| is_outdated(turn, version)))
+    // Records that gave no turns do not say which reader tried them.
+    let has_only_records = base_turns == 0 && turns.is_empty();
+    Ok(has_only_records || turns.iter().any(|turn| is_outdated(turn, version)))
 }
 
 /// Returns whether a reader of this `version` should replace the turn. A superseded turn is never

@@ -101,6 +101,12 @@ fn parse_relative_to(
         .ok_or_else(|| "give a duration such as 30d or 1h30m, or a date such as 2026-03-01".into())
 }
 
+/// Returns the latest time that can have been recorded by now. It is a day ahead, which allows for
+/// a clock that is set to the wrong time zone.
+pub fn latest_plausible_time() -> Timestamp {
+    Timestamp::now() + jiff::SignedDuration::from_mins(DAY)
+}
+
 /// Formats a time as `3 hours ago`. A time more than a day in the future is shown as its date.
 pub fn format_age(time: Timestamp) -> String {
     let minutes = (Timestamp::now().as_second() - time.as_second()) / 60;

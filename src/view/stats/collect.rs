@@ -38,7 +38,7 @@ pub fn collect_stats(
     let zone = TimeZone::system();
     progress.start("Counting", rows.len() as u64);
     let read_session = |row: &&SessionRow| {
-        let result = SessionStats::read(history, row, filter.role, &zone);
+        let result = SessionStats::read(history, row, filter, &zone);
         progress.advance(1);
         result
     };
@@ -63,7 +63,8 @@ pub fn collect_stats(
             progress.warn(&format!("session {}: {error:#}", row.key));
             SessionStats::default()
         });
-        let started = zone.to_datetime(row.started).date();
+        let started = row.started.max(filter.since.unwrap_or(row.started));
+        let started = zone.to_datetime(started).date();
         builder.add_session(row, history.project_name(row), started, is_counted, session);
     }
     builder.stats.recall = RecallStats::read_since(&app.env, filter.since)?;
@@ -133,12 +134,21 @@ impl StatsBuilder {
             sessions: usize::from(is_counted),
             ..UsageTotals::default()
         };
-        for (model, &tokens) in &session.tokens_by_model {
-            self.models.add(model, UsageTotals { tokens, ..usage });
-            usage.tokens = usage.tokens.combine(tokens, u64::saturating_add);
+        // The session counts in the month when it started, and messages and tokens in their own.
+        let session_only = usage;
+        self.months.add(&month_of(started), session_only);
+        for (model, days) in &session.tokens {
+            self.models.add(model, session_only);
+            for (&day, &tokens) in days {
+                let day_usage = UsageTotals {
+                    tokens,
+                    ..UsageTotals::default()
+                };
+                self.models.add(model, day_usage);
+                self.months.add(&month_of(day), day_usage);
+                usage.add(day_usage);
+            }
         }
-        // The session and its tokens count in the month when it started, and each message in its own.
-        self.months.add(&month_of(started), usage);
         for (&day, &messages) in &session.messages_by_day {
             let day_usage = UsageTotals {
                 messages,

@@ -6,7 +6,7 @@ use anyhow::Result;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 
-use crate::history::{History, RoleFilter, Transcript};
+use crate::history::{History, SessionFilter, Transcript};
 use crate::index::{SessionRow, TextOrigin, full_text};
 use crate::model::{SessionKind, TokenUsage};
 use crate::redact;
@@ -15,7 +15,8 @@ use crate::view::TranscriptPart;
 /// The counts that one session contributes to the statistics.
 #[derive(Default)]
 pub struct SessionStats {
-    pub tokens_by_model: BTreeMap<String, TokenUsage>,
+    /// Token usage by model name, and then by day.
+    pub tokens: BTreeMap<String, BTreeMap<Date, TokenUsage>>,
     pub messages_by_day: BTreeMap<Date, usize>,
     /// The number of successful edits of each file.
     pub edits_by_path: BTreeMap<String, usize>,
@@ -23,22 +24,25 @@ pub struct SessionStats {
 }
 
 impl SessionStats {
-    /// Reads the session from the archive. `role` limits which messages are counted per day, and
-    /// `zone` decides where a day ends.
+    /// Reads the session from the archive. Only what happened in the filter's period counts, and its
+    /// role limits which messages are counted per day. `zone` decides where a day ends.
     pub fn read(
         history: &History,
         row: &SessionRow,
-        role: Option<RoleFilter>,
+        filter: &SessionFilter,
         zone: &TimeZone,
     ) -> Result<Self> {
         let transcript = Transcript::new(history.open_session(row)?)?;
-        let mut stats = Self {
-            tokens_by_model: transcript.stored.session()?.tokens,
-            ..Self::default()
-        };
-        stats
-            .tokens_by_model
-            .retain(|_, used| *used != TokenUsage::default());
+        let mut stats = Self::default();
+        for (model, time, tokens) in transcript.stored.session()?.timed_usage() {
+            if filter.includes_time(time) {
+                let days = stats.tokens.entry(model.to_owned()).or_default();
+                let total = days.entry(zone.to_datetime(time).date()).or_default();
+                *total = total.combine(tokens, u64::saturating_add);
+            }
+        }
+        // A message without a time is given that of the one before it.
+        let mut time = row.started;
         // Inherited turns are counted with the parent, if there is one to count them with.
         let skips_inherited = row.kind == SessionKind::Subagent || history.has_parent(row);
         let parts = TranscriptPart::all(&transcript)
@@ -46,7 +50,9 @@ impl SessionStats {
         for part in parts {
             let copied_count = transcript.turns[part.start.turn].copied_messages;
             for step in part.read_steps(&transcript)? {
-                if skips_inherited && step.position.message < copied_count {
+                time = step.message.time.unwrap_or(time);
+                let is_copy = skips_inherited && step.position.message < copied_count;
+                if is_copy || !filter.includes_time(time) {
                     continue;
                 }
                 if !step.message.changes.is_empty() && !step.has_failed() {
@@ -55,8 +61,11 @@ impl SessionStats {
                 }
                 let output = step.output.iter().map(|output| &output.message);
                 for message in output.chain([&step.message]) {
-                    if role.is_none_or(|role| role.matches(TextOrigin::of(message))) {
-                        let day = zone.to_datetime(message.time.unwrap_or(row.started)).date();
+                    if filter
+                        .role
+                        .is_none_or(|role| role.matches(TextOrigin::of(message)))
+                    {
+                        let day = zone.to_datetime(time).date();
                         *stats.messages_by_day.entry(day).or_default() += 1;
                     }
                     for kind in redact::redacted_kinds(&full_text(message)) {
