@@ -5,7 +5,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::content::{Content, FromText};
+use super::content::{Content, FromText, unused_block};
 use super::lenient_serde::LenientString;
 use super::{tool_calls, tool_result};
 use crate::agents::api::Event;
@@ -44,7 +44,7 @@ pub enum BlockKind {
     Text,
     ToolCall,
     ToolResult,
-    /// The block is one that deja ignores, such as thinking or media.
+    /// The block is thinking, media or of an unknown type.
     Other,
 }
 
@@ -67,7 +67,8 @@ impl ContentBlock {
         self.is_error == Some(true)
     }
 
-    /// Converts the block to a message. Text is taken to be the assistant's.
+    /// Converts the block to a message, or accounts for it if it holds none. Text is taken to be
+    /// the assistant's.
     pub fn into_event(mut self, time: Option<Timestamp>) -> Option<Event> {
         let input = self.input.take();
         let id = self.call_id();
@@ -80,7 +81,7 @@ impl ContentBlock {
                 self.is_error(),
                 time,
             )),
-            BlockKind::Other => None,
+            BlockKind::Other => Some(unused_block(&self.kind)),
         }
     }
 }
@@ -96,7 +97,7 @@ impl FromText for ContentBlock {
 }
 
 impl Content<ContentBlock> {
-    /// Converts the content of an assistant's message to events, one for each block that matters.
+    /// Converts the content of an assistant's message to events, one for each block that is not blank.
     pub fn into_reply_events(self, time: Option<Timestamp>) -> impl Iterator<Item = Event> {
         let blocks = self.into_blocks().into_iter();
         blocks.filter_map(move |block| block.into_event(time))

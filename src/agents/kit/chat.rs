@@ -7,8 +7,18 @@ use super::blocks::{BlockKind, ContentBlock};
 use super::content::Content;
 use super::function_call::ToolCall;
 use super::{speaker, tool_calls};
-use crate::agents::api::Event;
+use crate::agents::api::{Event, IgnoreRule};
 use crate::model::Role;
+
+const IGNORED_ROLES: &[IgnoreRule] = &[IgnoreRule::new(
+    "instructions for the model",
+    &["role/developer", "role/system"],
+)];
+
+/// Accounts for a message with this role, which the reader has no use for.
+pub fn unused_role(role: &str) -> Event {
+    Event::unused(&format!("role/{role}"), IGNORED_ROLES)
+}
 
 /// A message of Anthropic's API, of OpenAI's API or of Vercel's AI SDK.
 #[derive(Default, Deserialize)]
@@ -39,7 +49,8 @@ impl ChatMessage {
         }
     }
 
-    /// Emits the message's events. Roles other than `user`, `assistant` and `tool` give none.
+    /// Emits the message's events. Roles other than `user`, `assistant` and `tool` are only
+    /// accounted for, as are blocks that hold no message.
     ///
     /// `turn_key` is used if the message starts a turn. `strip_injected` removes from a user's text
     /// what the agent added to it.
@@ -53,13 +64,17 @@ impl ChatMessage {
         let blocks = self.content.into_blocks().into_iter();
         let (text_blocks, other_blocks): (Vec<_>, Vec<_>) = blocks.partition(is_text);
         let texts = text_blocks.iter().map(|block| &*block.text);
-        let tool_activity: Vec<Event> = other_blocks
+        let is_empty = text_blocks.is_empty() && other_blocks.is_empty();
+        let (unused_blocks, tool_activity): (Vec<_>, Vec<_>) = other_blocks
             .into_iter()
             .filter_map(|block| block.into_event(time))
-            .collect();
+            .partition(Event::is_accounting);
         match self.role.as_str() {
             "user" => {
                 let text = join_non_blank(texts.map(strip_injected));
+                if text.is_empty() && !text_blocks.is_empty() {
+                    events.push(speaker::CLIENT_TEXT);
+                }
                 // Text that comes with a tool's result is feedback within the current turn.
                 if tool_activity.is_empty() && !text.is_empty() {
                     events.push(Event::TurnStarted(turn_key));
@@ -81,8 +96,11 @@ impl ChatMessage {
                 events.push(Event::Message(output));
             }
             "tool" => events.extend(tool_activity),
-            _ => {}
+            // A reader may parse a record that is no message, such as a header, as one.
+            "" if is_empty => {}
+            role => return events.push(unused_role(role)),
         }
+        events.extend(unused_blocks);
     }
 }
 
@@ -111,6 +129,25 @@ mod tests {
             chat.emit_events(None, None, without_reminders, &mut events);
         }
         events
+    }
+
+    #[test]
+    fn unknown_roles_and_blocks_are_accounted_for() {
+        let events = read(json!([
+            {"role": "system", "content": "Be brief."},
+            {"role": "critic", "content": "Too long."},
+            {"role": "assistant", "content": {"parts": ["Done."]}},
+            {"role": "user", "content": [{"type": "sketch"}, {"type": "text", "text": "go"}]},
+        ]));
+        let expected = [
+            Event::Ignored("instructions for the model"),
+            Event::unknown("role/critic"),
+            Event::unknown("content/"),
+            Event::TurnStarted(None),
+            Event::text_message(Role::User, "go", None).unwrap(),
+            Event::unknown("content/sketch"),
+        ];
+        assert_eq!(events, expected);
     }
 
     #[test]
@@ -145,6 +182,10 @@ mod tests {
                 {"type": "tool-result", "toolCallId": "1", "output": {"type": "text", "value": "a"}},
             ]},
         ]));
+        let [anthropic, vercel] = [anthropic, vercel].map(|mut events| {
+            events.retain(|event| !matches!(event, Event::Ignored(_)));
+            events
+        });
         assert_eq!(anthropic.len(), 5);
         assert_eq!(
             anthropic[1],

@@ -3,10 +3,73 @@
 use std::fmt;
 use std::marker::PhantomData;
 
-use serde::de::value::SeqAccessDeserializer;
-use serde::de::{Deserialize, Deserializer, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde::de::value::{MapAccessDeserializer, SeqAccessDeserializer};
+use serde::de::{Deserialize, Deserializer, Error, MapAccess, SeqAccess, Visitor};
+use serde_json::Value;
 
-/// A string, or a list of blocks of the type `B`. Null and objects are read as an empty list.
+use super::lenient_serde::LenientString;
+use crate::agents::api::{Event, IgnoreRule};
+
+/// The types of block that deja does not read, in any model's API.
+const IGNORED_BLOCKS: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "the model's thinking",
+        &[
+            "content/reasoning*",
+            "content/redacted-reasoning",
+            "content/redacted_thinking",
+            "content/think",
+            "content/thinking",
+        ],
+    ),
+    IgnoreRule::new(
+        "media and attached files",
+        &[
+            "content/audio*",
+            "content/container_upload",
+            "content/document",
+            "content/file",
+            "content/image*",
+            "content/input_audio",
+            "content/input_file",
+            "content/input_image",
+            "content/media",
+            "content/video*",
+        ],
+    ),
+    IgnoreRule::new(
+        "tools that the model's provider runs",
+        &[
+            "content/advisor_tool_result",
+            "content/bash_code_execution_tool_result",
+            "content/code_execution_tool_result",
+            "content/search_result",
+            "content/server_tool_use",
+            "content/source",
+            "content/text_editor_code_execution_tool_result",
+            "content/tool_reference",
+            "content/tool_search_tool_result",
+            "content/web_fetch_tool_result",
+            "content/web_search_tool_result",
+        ],
+    ),
+    IgnoreRule::new(
+        "markers within a reply",
+        &[
+            "content/fallback",
+            "content/step-start",
+            "content/tool-approval-*",
+        ],
+    ),
+];
+
+/// Accounts for a block of this type, which the reader has no use for.
+pub fn unused_block(kind: &str) -> Event {
+    Event::unused(&format!("content/{kind}"), IGNORED_BLOCKS)
+}
+
+/// A string, or a list of blocks of the type `B`. Null is read as an empty list, and an object as a
+/// list of one block.
 ///
 /// It has its own visitor, because for an untagged enum serde would first copy every block,
 /// images included.
@@ -50,9 +113,10 @@ impl<'de, B: Deserialize<'de>> Visitor<'de> for ContentVisitor<B> {
         Ok(Content::default())
     }
 
-    /// The result of a tool that the model provider runs is an object with no readable text.
+    /// The result of a tool can be an object of any shape, so one that is not a block is no error.
     fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Self::Value, A::Error> {
-        IgnoredAny.visit_map(map).map(|_| Content::default())
+        let object = Value::deserialize(MapAccessDeserializer::new(map))?;
+        Ok(Content::Blocks(Vec::from_iter(B::deserialize(object).ok())))
     }
 }
 
@@ -74,10 +138,28 @@ impl<B: FromText> Content<B> {
 /// A block of which only the text matters. Blocks of media and of thinking have none.
 #[derive(Debug, serde::Deserialize)]
 pub struct TextBlock {
+    #[serde(rename = "type", default)]
+    kind: LenientString,
     pub text: Option<String>,
 }
 
+impl TextBlock {
+    /// Accounts for the block if it has no text.
+    pub fn unused(&self) -> Option<Event> {
+        self.text.is_none().then(|| unused_block(&self.kind))
+    }
+}
+
 impl Content<TextBlock> {
+    /// Accounts for the blocks that [`Self::text`] leaves out.
+    pub fn unused_blocks(&self) -> impl Iterator<Item = Event> {
+        let blocks = match self {
+            Self::Text(_) => &[][..],
+            Self::Blocks(blocks) => &blocks[..],
+        };
+        blocks.iter().filter_map(TextBlock::unused)
+    }
+
     /// Returns the text, with a newline between blocks.
     pub fn text(&self) -> String {
         match self {

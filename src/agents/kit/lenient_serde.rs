@@ -5,7 +5,7 @@ use serde_json::Value;
 
 /// A string that accepts any JSON. Null is the empty string. Any other value becomes its JSON
 /// text, which restores a text column of a database that happened to parse as JSON.
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct LenientString(pub String);
 
 impl LenientString {

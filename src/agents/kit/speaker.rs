@@ -4,6 +4,10 @@
 //! might use, such as `<system>`, `<skill>` or "Continue", belongs in its own client's reader.
 
 use super::markup;
+use crate::agents::api::Event;
+
+/// Accounts for a message in the person's name of which they typed nothing.
+pub const CLIENT_TEXT: Event = Event::Ignored("text that the client wrote");
 
 /// The elements that clients put before or after a prompt. They are removed from its edges.
 const ATTACHED_TAGS: &[&str] = &[
