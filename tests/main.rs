@@ -39,6 +39,7 @@ mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;
 mod notes;
+mod pi_family;
 mod planted_secrets;
 mod privacy;
 mod projects;
@@ -52,6 +53,7 @@ mod rewritten_sources;
 mod search;
 mod secrets;
 mod settings;
+mod smaller_agents;
 mod stats;
 mod streamed_secrets;
 mod sync;

@@ -8,18 +8,19 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, SideFile, Source,
 };
 use crate::agents::kit::function_call::ToolCall;
 use crate::agents::kit::metadata_file::{self, read_json, string_event};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{exit_status, markup, tool_result};
+use crate::agents::kit::{exit_status, markup, speaker, tool_result};
 use crate::model::{Role, SessionKind};
 use crate::redact::StreamedText;
 
 pub const AGENT: Agent = Agent {
     home: &["$ANTE_HOME", "~/.ante"],
     stores: &["$DEJA_ANTE_ROOT", "$DEJA_ANTE_ROOTS", "<home>/sessions"],
+    companion_files: &["**/meta.json"],
     resume_template: &["ante", "--resume", "{id}"],
     prompt_template: &["ante", "-p", "{prompt}"],
     streamed_text: STREAMED_TEXT,
@@ -46,15 +47,60 @@ const METADATA_FILE: &str = "meta.json";
 /// The folder within a session's folder that holds one folder for each of its subagents.
 const SUBAGENTS_FOLDER: &str = "subagents";
 
+/// The kinds of events that hold no conversation.
+const IGNORED_EVENTS: &[IgnoreRule] = &[
+    IgnoreRule::new("settings", &["ExtensionRefreshed", "SessionUpdated"]),
+    IgnoreRule::new(
+        "progress of a turn",
+        &[
+            "CompactStart",
+            "Goodbye",
+            "Progress",
+            "SessionEnd",
+            "SessionForked",
+            "TaskEnd",
+            "TurnEnd",
+            "TurnPause",
+            "TurnResume",
+            "TurnStart",
+        ],
+    ),
+    IgnoreRule::new(
+        "interface state",
+        &[
+            "Ambient",
+            "ContextReport",
+            "Error",
+            "Info",
+            "InfoBlock*",
+            "UsageUpdate",
+        ],
+    ),
+    IgnoreRule::new(
+        "repeated in another record",
+        &["MessageDelta", "ToolUpdate"],
+    ),
+    IgnoreRule::new("thinking", &["Thinking", "ThinkingDelta"]),
+];
+
 /// The layout of Ante's store.
 struct AnteFormat;
 
 impl Format for AnteFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
-        metadata_file::add_session_folders(store, LOG_FILE, None, discovery);
+        metadata_file::add_session_folders(store, LOG_FILE, Some(METADATA_FILE), discovery);
         discovery.for_each_entry(store, |session, discovery| {
             let subagents = session.join(SUBAGENTS_FOLDER);
-            metadata_file::add_session_folders(&subagents, LOG_FILE, None, discovery);
+            metadata_file::add_session_folders(
+                &subagents,
+                LOG_FILE,
+                Some(METADATA_FILE),
+                discovery,
+            );
         });
     }
 
@@ -105,15 +151,19 @@ impl Reader for AnteReader {
             .as_object()
             .and_then(|event| event.iter().next())
         else {
+            let kind = record.event.as_str().unwrap_or_default();
+            events.push(Event::unused(kind, IGNORED_EVENTS));
             return Ok(());
         };
         let time = record.timestamp.0;
         let message = |role, text: &Value| Event::text_message(role, text.as_str()?, time);
         match kind.as_str() {
             "SessionStart" => events.extend(string_event(&body["cwd"], Event::Directory)),
+            "UserInput" | "AgentMessage" if !body.is_string() => events.push(Event::unknown(kind)),
             "UserInput" => {
+                let typed = speaker::typed_text(body.as_str().unwrap_or_default());
                 events.push(Event::TurnStarted(record.id));
-                events.extend(message(Role::User, body));
+                events.extend(Event::text_message(Role::User, typed, time));
             }
             "AgentMessage" => events.extend(message(Role::Assistant, body)),
             "CompactEnd" => events.extend(message(Role::Summary, &body["summary"])),
@@ -140,7 +190,7 @@ impl Reader for AnteReader {
                     time,
                 ));
             }
-            _ => {}
+            kind => events.push(Event::unused(kind, IGNORED_EVENTS)),
         }
         Ok(())
     }

@@ -6,10 +6,12 @@ use std::path::Path;
 use anyhow::Result;
 use serde::Deserialize;
 
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+};
 use crate::agents::kit::chat::ChatMessage;
-use crate::agents::kit::markup;
 use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::{markup, speaker};
 use crate::model::{Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
@@ -19,6 +21,13 @@ pub const AGENT: Agent = Agent {
         "$CODEWHALE_HOME/sessions",
         "<home>/sessions",
         "~/.deepseek/sessions",
+    ],
+    ignored_files: &[
+        IgnoreRule::new(
+            "state of a running session",
+            &["{offline_queue,session_boot_owners}.json", "checkpoints/**"],
+        ),
+        IgnoreRule::new("long output of tools", &["*/artifacts/**"]),
     ],
     resume_template: &["codewhale", "--resume", "{id}"],
     ..Agent::new(
@@ -41,6 +50,10 @@ const GENERATED_PREFIXES: [&str; 2] = ["<codewhale:", "[Codewhale restored "];
 struct CodeWhaleFormat;
 
 impl Format for CodeWhaleFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.add_logs_in(store, 0, &|name| {
             let id = name.strip_suffix(".json")?;
@@ -127,5 +140,9 @@ fn typed_text(text: &str) -> &str {
     let is_generated = GENERATED_PREFIXES
         .iter()
         .any(|prefix| text.starts_with(prefix));
-    if is_generated { "" } else { text }
+    if is_generated {
+        ""
+    } else {
+        speaker::typed_part(text)
+    }
 }

@@ -8,20 +8,29 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::pi::Branches;
+use super::pi::{Branches, IGNORED_ENTRIES};
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source, parse_record,
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+    parse_or_account,
 };
-use crate::agents::kit::chat::{self, ChatMessage};
-use crate::agents::kit::exit_status;
-use crate::agents::kit::metadata_file::{read_json, string_event};
+use crate::agents::kit::chat::ChatMessage;
+use crate::agents::kit::metadata_file::{read_json, stamp_or_zero, string_event};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::agents::kit::{exit_status, speaker};
 use crate::model::Role;
 
 pub const AGENT: Agent = Agent {
     home: &["~/.commandcode"],
     stores: &["$DEJA_COMMANDCODE_ROOT", "<home>/projects"],
+    companion_files: &["**/*.meta.json"],
+    ignored_files: &[
+        IgnoreRule::new(
+            "copies of prompts and of files",
+            &["**/*.{prompts,checkpoints}.jsonl"],
+        ),
+        IgnoreRule::new("settings", &["*/{config,mcp,settings}.json"]),
+    ],
     resume_template: &["command-code", "--session", "{id}"],
     prompt_template: &["command-code", "{prompt}"],
     ..Agent::new(
@@ -32,6 +41,8 @@ pub const AGENT: Agent = Agent {
         "1.64.0",
     )
 };
+
+const METADATA_EXTENSION: &str = "meta.json";
 
 const USAGE_KEYS: UsageKeys = UsageKeys {
     input: "inputTokens",
@@ -45,10 +56,24 @@ const USAGE_KEYS: UsageKeys = UsageKeys {
 struct CommandCodeFormat;
 
 impl Format for CommandCodeFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         // Files named `<session>.<kind>.jsonl` hold checkpoints and prompts, not sessions.
-        discovery.add_logs_in(store, 1, &|name| {
-            name.strip_suffix(".jsonl").filter(|id| !id.contains('.'))
+        let is_session = |id: &&str| !id.is_empty() && !id.contains('.');
+        discovery.walk_files(store, 1, &|name, entry, discovery| {
+            if let Some(id) = name.strip_suffix(".jsonl").filter(is_session) {
+                let metadata_stamp =
+                    stamp_or_zero(&entry.path().with_extension(METADATA_EXTENSION));
+                discovery.add_log(
+                    id.to_owned(),
+                    entry.path(),
+                    entry.metadata(),
+                    metadata_stamp,
+                );
+            }
         });
     }
 
@@ -62,7 +87,7 @@ impl Format for CommandCodeFormat {
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let metadata: Value = read_json(&source.log.with_extension("meta.json"))?;
+        let metadata: Value = read_json(&source.log.with_extension(METADATA_EXTENSION))?;
         events.extend(string_event(&metadata["title"], Event::Title));
         Ok(())
     }
@@ -107,7 +132,9 @@ struct CommandCodeReader {
 
 impl Reader for CommandCodeReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(entry) = parse_record::<CommandCodeEntry>(line, &["session", "message", ""])?
+        let required = &["session", "message", ""];
+        let Some(entry) =
+            parse_or_account::<CommandCodeEntry>(line, required, IGNORED_ENTRIES, events)?
         else {
             return Ok(());
         };
@@ -133,7 +160,7 @@ impl Reader for CommandCodeReader {
                 events.extend(Event::text_message(Role::Summary, entry.summary, time));
             }
             "session_info" => events.extend(entry.name.map(Event::Title)),
-            _ => {}
+            kind => events.push(Event::unused(kind, IGNORED_ENTRIES)),
         }
         let (id, parent_id) = (entry.id.as_deref(), entry.parent_id.as_deref());
         self.branches.place(id, parent_id, time, events);
@@ -155,8 +182,10 @@ fn read_message(
     let is_generated = meta["isMeta"] == true || meta["isAutomated"] == true;
     if meta["isSummary"] == true {
         events.extend(Event::text_message(Role::Summary, chat.text(), time));
-    } else if !is_generated {
-        chat.emit_events(turn_key, time, chat::without_reminders, events);
+    } else if is_generated {
+        events.push(speaker::CLIENT_TEXT);
+    } else {
+        chat.emit_events(turn_key, time, speaker::typed_part, events);
     }
     exit_status::flag_failures(events, |output| output.starts_with("Exit code: "));
 }

@@ -9,13 +9,14 @@ use serde::Deserialize;
 
 use crate::agents::api::wiring::{JsonServer, Wiring, WiringEntry};
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, ListedSession, Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, IgnoreRule, ListedSession,
+    Reader, Source,
 };
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::metadata_file::read_json;
 use crate::agents::kit::sqlite::{self, RowExtractor, RowRecord};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{exit_status, markup, tool_calls};
+use crate::agents::kit::{exit_status, markup, speaker, tool_calls};
 use crate::model::{Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
@@ -26,6 +27,7 @@ pub const AGENT: Agent = Agent {
         "<data>/crush",
     ],
     stores: &["$DEJA_CRUSH_ROOT", "<home>", "<projects>/.crush"],
+    history_folders: &[],
     resume_template: &["crush", "--session", "{id}"],
     wiring: Wiring::without_hooks(
         &[WiringEntry::json_server(
@@ -54,6 +56,16 @@ const SESSIONS_QUERY: &str = "
     SELECT s.id, sum(octet_length(m.parts)), count(*), max(m.updated_at), s.title
     FROM sessions s JOIN messages m ON m.session_id = s.id GROUP BY s.id";
 
+/// After a compaction Crush repeats the last prompt to itself, in a message that starts with this.
+const REPEATED_PROMPT_PREFIX: &str = "The previous session was interrupted because it got too long";
+
+/// The parts of a message that hold no conversation.
+const IGNORED_PARTS: &[IgnoreRule] = &[
+    IgnoreRule::new("thinking", &["parts/reasoning"]),
+    IgnoreRule::new("attachments", &["parts/binary", "parts/image_url"]),
+    IgnoreRule::new("progress of a turn", &["parts/finish", "parts/tool_call"]),
+];
+
 /// The layout of Crush's stores.
 struct CrushFormat;
 
@@ -74,6 +86,10 @@ struct ListedProject {
 
 impl Format for CrushFormat {
     /// Unlike other formats, this opens a file, because nothing else says where the databases are.
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         let list = read_json(&store.join("projects.json")).unwrap_or_else(|error| {
             discovery.problems.push(format!("{error:#}"));
@@ -194,7 +210,12 @@ fn read_message(message: SessionOrMessageRow, events: &mut Vec<Event>) {
     for CrushBlock { kind, data } in message.parts {
         match kind.as_str() {
             "text" if &*message.role == "user" => {
-                events.extend(Event::prompt(turn_key.clone(), &data.text, time));
+                let typed = speaker::typed_text(&data.text);
+                if typed.is_empty() || typed.starts_with(REPEATED_PROMPT_PREFIX) {
+                    events.push(speaker::CLIENT_TEXT);
+                } else {
+                    events.extend(Event::prompt(turn_key.clone(), &typed, time));
+                }
             }
             "text" if message.is_summary_message.0 != 0 => {
                 let summary = Event::text_message(Role::Summary, data.text.0, time);
@@ -218,7 +239,7 @@ fn read_message(message: SessionOrMessageRow, events: &mut Vec<Event>) {
                     time,
                 ));
             }
-            _ => {}
+            kind => events.push(Event::unused(&format!("parts/{kind}"), IGNORED_PARTS)),
         }
     }
 }

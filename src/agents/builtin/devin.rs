@@ -8,12 +8,11 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::api::{Agent, Event, EvidenceGrade, Reader};
-use crate::agents::kit::chat::{self, ChatMessage};
+use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::database::DatabaseFormat;
-use crate::agents::kit::exit_status;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
-use crate::model::ToolClass;
+use crate::agents::kit::{exec_tool, exit_status, speaker};
 
 pub const AGENT: Agent = Agent {
     home: &["<data>/devin"],
@@ -22,11 +21,12 @@ pub const AGENT: Agent = Agent {
         "<home>/cli/sessions.db",
         "<app>/devin/cli/sessions.db",
     ],
+    history_folders: &[],
     resume_template: &["devin", "--resume", "{id}"],
     ..Agent::new(
         "devin",
         "Devin CLI",
-        &DEVIN_FORMAT,
+        &DEVIN_FORMAT.with_version(2),
         EvidenceGrade::Descriptions,
         "3000.11.3",
     )
@@ -68,7 +68,7 @@ struct SessionOrNodeRow {
     title: Option<String>,
     working_directory: Option<String>,
     /// This is 1 for a node on the live chain.
-    is_live: u8,
+    is_live: Option<u8>,
     created_at: LenientTime,
     chat_message: DevinMessage,
 }
@@ -95,8 +95,11 @@ impl Reader for DevinReader {
         let row: SessionOrNodeRow = serde_json::from_str::<RowRecord>(record)?.columns()?;
         events.extend(row.title.map(Event::Title));
         events.extend(row.working_directory.map(Event::Directory));
-        if row.is_live == 1 {
-            self.read_message(row.chat_message, row.created_at.0, events);
+        match row.is_live {
+            Some(1) => self.read_message(row.chat_message, row.created_at.0, events),
+            Some(_) => events.push(Event::Ignored("not on the live chain")),
+            // This is the session's row.
+            None => {}
         }
         Ok(())
     }
@@ -112,20 +115,13 @@ impl DevinReader {
         if let Some(id) = &message.message_id
             && !self.seen_messages.insert(id.clone())
         {
+            events.push(Event::Ignored("repeated in another record"));
             return;
         }
         let terminal_output = &message.metadata["extensions"]["chisel/terminal_output"];
         let mut chat = message.chat;
         chat.is_error = exit_status::is_nonzero(&terminal_output["exit"]["exit_code"]);
-        chat.emit_events(message.message_id, time, chat::without_reminders, events);
-        // Devin's `exec` runs a shell command. The shared table of tools cannot say so, because
-        // Codex uses that name for a tool that runs a script.
-        for event in events {
-            if let Event::Message(call) = event
-                && call.tool.as_deref() == Some("exec")
-            {
-                call.class = Some(ToolClass::Command);
-            }
-        }
+        chat.emit_events(message.message_id, time, speaker::typed_part, events);
+        exec_tool::classify_as_shell(events);
     }
 }

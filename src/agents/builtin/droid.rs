@@ -9,18 +9,24 @@ use serde_json::Value;
 
 use crate::agents::api::wiring::{JsonServer, OWN_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source, hash_id,
-    parse_record,
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, SideFile, Source,
+    hash_id, parse_or_account,
 };
-use crate::agents::kit::chat::{self, ChatMessage};
+use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::metadata_file::{self, read_json};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::agents::kit::{markup, speaker};
 use crate::model::{Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
     home: &["$FACTORY_HOME_OVERRIDE/.factory", "~/.factory"],
     stores: &["$DEJA_DROID_ROOT", "<home>/sessions"],
+    companion_files: &["**/*.settings.json"],
+    ignored_files: &[IgnoreRule::new(
+        "interface state",
+        &[".favorites", "**/*.settings.json.bak"],
+    )],
     resume_template: &["droid", "--resume", "{id}"],
     prompt_template: &["droid", "{prompt}"],
     wiring: Wiring::without_hooks(
@@ -49,10 +55,23 @@ const USAGE_KEYS: UsageKeys = UsageKeys {
     input_count: InputCount::ExcludesCache,
 };
 
+/// The kinds of records that hold no conversation.
+const IGNORED_RECORDS: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "ends of turns and sessions",
+        &["agent_turn_outcome", "session_end"],
+    ),
+    IgnoreRule::new("repeated from a tool call", &["todo_state"]),
+];
+
 /// The layout of Droid's store.
 struct DroidFormat;
 
 impl Format for DroidFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.walk_files(store, 1, &|name, entry, discovery| {
             if let Some(id) = name.strip_suffix(".jsonl").filter(|id| !id.is_empty()) {
@@ -81,11 +100,11 @@ impl Format for DroidFormat {
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let settings: Value = read_json(&source.log.with_extension(SETTINGS_EXTENSION))?;
-        if let Some(model) = settings["model"].as_str() {
-            events.push(Event::Usage(
-                model.to_owned(),
-                USAGE_KEYS.read(&settings["tokenUsage"]),
-            ));
+        // Early releases count tokens without naming the model.
+        let model = settings["model"].as_str();
+        if model.is_some() || settings["tokenUsage"].is_object() {
+            let tokens = USAGE_KEYS.read(&settings["tokenUsage"]);
+            events.push(Event::Usage(model.unwrap_or_default().to_owned(), tokens));
         }
         Ok(())
     }
@@ -136,7 +155,10 @@ struct DroidReader {
 
 impl Reader for DroidReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(record) = parse_record::<DroidRecord>(line, &["session_start", "message"])? else {
+        let required = &["session_start", "message"];
+        let Some(record) =
+            parse_or_account::<DroidRecord>(line, required, IGNORED_RECORDS, events)?
+        else {
             return Ok(());
         };
         match record.kind.as_str() {
@@ -150,7 +172,7 @@ impl Reader for DroidReader {
                     time,
                 ));
             }
-            _ => {}
+            kind => events.push(Event::unused(kind, IGNORED_RECORDS)),
         }
         Ok(())
     }
@@ -180,17 +202,24 @@ impl DroidReader {
     fn read_message(&mut self, record: DroidRecord, events: &mut Vec<Event>) {
         let hashed_id = record.id.as_deref().map(hash_id);
         let DroidMessage { visibility, chat } = record.message;
+        if chat.role == "user" {
+            events.extend(directory_in_reminder(&chat.text()).map(Event::Directory));
+        }
         if visibility.is_none_or(|visibility| visibility == "both") {
-            chat.emit_events(
-                record.id,
-                record.timestamp.0,
-                chat::without_reminders,
-                events,
-            );
+            chat.emit_events(record.id, record.timestamp.0, speaker::typed_part, events);
+        } else {
+            events.push(speaker::CLIENT_TEXT);
         }
         if hashed_id.is_some() && hashed_id == self.last_inherited_message {
             self.last_inherited_message = None;
             events.push(Event::TurnsInherited);
         }
     }
+}
+
+/// Finds the directory in the description of the machine that Droid gives the model. The headers of
+/// early releases do not have it.
+fn directory_in_reminder(text: &str) -> Option<String> {
+    let (_, rest) = markup::element_text(text, "system-reminder")?.split_once("\n% pwd\n")?;
+    rest.lines().next().map(str::to_owned)
 }

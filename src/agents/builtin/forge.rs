@@ -10,18 +10,19 @@ use crate::agents::kit::function_call::ToolCall;
 use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{markup, tool_calls};
+use crate::agents::kit::{markup, speaker, tool_calls};
 use crate::model::{Role, TokenUsage};
 
 pub const AGENT: Agent = Agent {
     home: &["$FORGE_CONFIG", "~/.forge"],
     stores: &["$DEJA_FORGE_DB", "<home>/.forge.db", "~/forge/.forge.db"],
+    history_folders: &[],
     resume_template: &["forge", "--conversation-id", "{id}"],
     prompt_template: &["forge", "--prompt", "{prompt}"],
     ..Agent::new(
         "forge",
         "Forge",
-        &FORGE_FORMAT,
+        &FORGE_FORMAT.with_version(2),
         EvidenceGrade::Source,
         "2.13.21",
     )
@@ -93,6 +94,11 @@ impl Reader for ForgeReader {
             read_text_message(text_message, events);
         } else if let Some(result) = message.get("tool") {
             events.push(tool_output_event(result));
+        } else if message.get("image").is_some() {
+            events.push(Event::Ignored("attachments"));
+        } else if !message.is_null() {
+            let kind = message.as_object().and_then(|fields| fields.keys().next());
+            events.push(Event::unknown(kind.map_or("", String::as_str)));
         }
         events.extend(row.title.map(Event::Title));
         events.extend(row.created_at.0.map(Event::Started));
@@ -129,7 +135,7 @@ fn read_text_message(message: ForgeTextMessage, events: &mut Vec<Event>) {
             let directory = markup::element_text(content, "current_working_directory");
             events.extend(directory.map(|path| Event::Directory(path.to_owned())));
         }
-        "User" if message.droppable => {}
+        "User" if message.droppable => events.push(speaker::CLIENT_TEXT),
         "User" if content.starts_with(SUMMARY_PREFIX) => {
             let summary = content.split_once('\n').map_or(content, |(_, rest)| rest);
             events.extend(Event::text_message(Role::Summary, summary.trim(), None));
@@ -141,7 +147,7 @@ fn read_text_message(message: ForgeTextMessage, events: &mut Vec<Event>) {
             events.push(Event::TurnStarted(None));
             events.extend(Event::text_message(
                 Role::User,
-                typed.unwrap_or(content),
+                speaker::typed_text(typed.unwrap_or(content)),
                 None,
             ));
         }
@@ -150,6 +156,6 @@ fn read_text_message(message: ForgeTextMessage, events: &mut Vec<Event>) {
             let calls = message.tool_calls.into_iter().flatten();
             events.extend(calls.map(|call| call.into_event(None)));
         }
-        _ => {}
+        role => events.push(Event::unknown(format!("text/{role}"))),
     }
 }

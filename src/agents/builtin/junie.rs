@@ -10,10 +10,14 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::agents::api::wiring::{OWN_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+};
+use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::metadata_file::{self, string_event};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::tool_calls;
+use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::agents::kit::{speaker, tool_calls};
 use crate::model::{Message, Role};
 use crate::redact::StreamedText;
 use crate::util::files;
@@ -21,6 +25,11 @@ use crate::util::files;
 pub const AGENT: Agent = Agent {
     home: &["$JUNIE_HOME", "~/.junie"],
     stores: &["$DEJA_JUNIE_ROOT", "<home>/sessions"],
+    companion_files: &["index.jsonl"],
+    ignored_files: &[IgnoreRule::new(
+        "working files of a task",
+        &["*/task-*/**", "*/state.json"],
+    )],
     resume_template: &["junie", "--session-id", "{id}", "--resume"],
     wiring: Wiring::without_hooks(
         &[WiringEntry::standard_server(&["<home>/mcp/mcp.json"])],
@@ -42,10 +51,42 @@ const STREAMED_TEXT: &[StreamedText] = &[StreamedText::cumulative(
     &["text", "result", "command", "output"],
 )];
 
+/// The kinds of records that hold no conversation.
+const IGNORED_KINDS: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "progress of a turn",
+        &[
+            "SendToAgentEvent",
+            "TaskStartedEvent",
+            "TaskState",
+            "agentEvent/AgentCurrentStatusUpdatedEvent",
+            "agentEvent/AgentStateUpdatedEvent",
+            "agentEvent/ToolBlockUpdatedEvent",
+        ],
+    ),
+    IgnoreRule::new(
+        "repeated in another record",
+        &["agentEvent/AgentPatchCreatedEvent"],
+    ),
+    IgnoreRule::new("thinking", &["agentEvent/AgentThoughtBlockUpdatedEvent"]),
+];
+
+const USAGE_KEYS: UsageKeys = UsageKeys {
+    input: "inputTokens",
+    output: "outputTokens",
+    cache_read: Some("cacheInputTokens"),
+    cache_write: Some("cacheCreateTokens"),
+    input_count: InputCount::ExcludesCache,
+};
+
 /// The layout of Junie's store.
 struct JunieFormat;
 
 impl Format for JunieFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         metadata_file::add_session_folders(store, "events.jsonl", None, discovery);
     }
@@ -112,10 +153,16 @@ impl Reader for JunieReader {
         if matches!(&*record.kind, "UserPromptEvent" | "UserResponseEvent") {
             self.flush_steps(events);
             events.push(Event::TurnStarted(record.request_id));
-            events.extend(Event::text_message(Role::User, record.prompt, time));
+            events.extend(Event::text_message(
+                Role::User,
+                speaker::typed_text(&record.prompt),
+                time,
+            ));
         } else if let Some(block) = record.event.get_mut("agentEvent").map(Value::take) {
             events.extend(string_event(&block["currentDirectory"], Event::Directory));
-            self.update_step(block, time);
+            self.update_step(block, time, events);
+        } else {
+            events.push(Event::unused(&record.kind, IGNORED_KINDS));
         }
         Ok(())
     }
@@ -127,14 +174,15 @@ impl Reader for JunieReader {
 
 impl JunieReader {
     /// Adds a step to the current turn, or replaces the block of one that is already in it.
-    fn update_step(&mut self, block: Value, time: Option<Timestamp>) {
+    fn update_step(&mut self, block: Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
         let Some(id) = block["stepId"].as_str() else {
+            read_other_block(&block, events);
             return;
         };
         match self.step_indexes.get(id) {
             Some(&Some(index)) => self.steps[index].block = block,
             // The step was emitted with an earlier turn.
-            Some(None) => {}
+            Some(None) => events.push(Event::Ignored("repeated in another record")),
             None => {
                 self.step_indexes
                     .insert(id.to_owned(), Some(self.steps.len()));
@@ -187,7 +235,24 @@ fn emit_step(block: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
             let calls = items("changes").filter_map(|change| file_change_call(change, time));
             events.extend(calls.map(Event::Message));
         }
-        _ => {}
+        _ => read_other_block(block, events),
+    }
+}
+
+/// Reads a block that is not a message, such as the token counts of a request.
+fn read_other_block(block: &Value, events: &mut Vec<Event>) {
+    match block["kind"].as_str().unwrap_or_default() {
+        "LlmResponseMetadataEvent" => {
+            for usage in array_items(&block["modelUsage"]) {
+                let model = usage["model"].as_str().unwrap_or_default();
+                events.push(Event::Usage(model.to_owned(), USAGE_KEYS.read(usage)));
+            }
+        }
+        "AgentTaskNameUpdatedEvent" => {
+            events.push(Event::Ignored("repeated in the list of sessions"))
+        }
+        _ if block["currentDirectory"].is_string() && block["stepId"].is_null() => {}
+        kind => events.push(Event::unused(&format!("agentEvent/{kind}"), IGNORED_KINDS)),
     }
 }
 

@@ -6,22 +6,23 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::api::{Agent, Event, EvidenceGrade, Reader};
-use crate::agents::kit::chat::{self, ChatMessage};
+use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::database::DatabaseFormat;
 use crate::agents::kit::function_call::ToolCall;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::tool_calls;
+use crate::agents::kit::{markup, speaker, tool_calls};
 use crate::model::{Message, Role, SessionKind, ToolClass};
 
 pub const AGENT: Agent = Agent {
     home: &["$OMNIGENT_DATA_DIR", "~/.omnigent"],
     stores: &["$DEJA_OMNIGENT_DB", "$DEJA_OMNIGENT_ROOT", "<home>/chat.db"],
+    history_folders: &[],
     resume_template: &["omnigent", "run", "--resume", "{id}"],
     ..Agent::new(
         "omnigent",
         "Omnigent",
-        &OMNIGENT_FORMAT,
+        &OMNIGENT_FORMAT.with_version(2),
         EvidenceGrade::Source,
         "0.19.1",
     )
@@ -45,7 +46,12 @@ const ITEMS_QUERY: &str = "
 const ITEM_MESSAGE: u32 = 1;
 const ITEM_TOOL_CALL: u32 = 2;
 const ITEM_TOOL_OUTPUT: u32 = 3;
+const ITEM_REASONING: u32 = 4;
+const ITEM_ERROR: u32 = 5;
 const ITEM_COMPACTION: u32 = 6;
+const ITEM_RESOURCE_EVENT: u32 = 8;
+const ITEM_ROUTING_DECISION: u32 = 9;
+const ITEM_SLASH_COMMAND: u32 = 10;
 /// A command that the user ran, or its output.
 const ITEM_TERMINAL: u32 = 11;
 
@@ -70,7 +76,7 @@ struct ConversationOrItemRow {
     id: Option<String>,
     created_at: LenientTime,
     #[serde(rename = "type")]
-    kind: u32,
+    kind: Option<u32>,
     data: Value,
 }
 
@@ -80,7 +86,9 @@ struct OmnigentReader;
 impl Reader for OmnigentReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let row: ConversationOrItemRow = serde_json::from_str::<RowRecord>(record)?.columns()?;
-        read_item(row.kind, row.id, &row.data, row.created_at.0, events)?;
+        if let Some(kind) = row.kind {
+            read_item(kind, row.id, &row.data, row.created_at.0, events)?;
+        }
         events.extend(row.title.map(Event::Title));
         events.extend(row.workspace.map(Event::Directory));
         events.extend(row.git_branch.map(Event::Branch));
@@ -101,8 +109,9 @@ fn read_item(
 ) -> serde_json::Result<()> {
     let text = |field| data[field].as_str().unwrap_or_default();
     match kind {
-        ITEM_MESSAGE if data["is_meta"] != true => {
-            ChatMessage::deserialize(data)?.emit_events(id, time, chat::without_reminders, events);
+        ITEM_MESSAGE if data["is_meta"] == true => events.push(speaker::CLIENT_TEXT),
+        ITEM_MESSAGE => {
+            ChatMessage::deserialize(data)?.emit_events(id, time, speaker::typed_part, events);
         }
         ITEM_TOOL_CALL => events.push(ToolCall::deserialize(data)?.into_event(time)),
         ITEM_TOOL_OUTPUT => {
@@ -123,7 +132,16 @@ fn read_item(
                 ..Message::new(Role::ToolOutput, output, time)
             }));
         }
-        _ => {}
+        ITEM_SLASH_COMMAND if text("kind") == "command" => events.push(Event::Ignored("settings")),
+        ITEM_SLASH_COMMAND => {
+            let command = markup::slash_command(text("name"), Some(text("arguments")));
+            events.extend(Event::prompt(id, &command, time));
+        }
+        ITEM_REASONING => events.push(Event::Ignored("thinking")),
+        ITEM_ERROR | ITEM_RESOURCE_EVENT | ITEM_ROUTING_DECISION => {
+            events.push(Event::Ignored("progress of a turn"))
+        }
+        _ => events.push(Event::unknown(format!("item/{kind}"))),
     }
     Ok(())
 }

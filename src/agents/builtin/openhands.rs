@@ -9,7 +9,8 @@ use serde_json::{Map, Value, json};
 
 use crate::agents::api::wiring::{Wiring, WiringEntry};
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Extract, ExtractWriter, Format, Framing, Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extract, ExtractWriter, Format, Framing, IgnoreRule,
+    Reader, Source,
 };
 use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::content::{Content, TextBlock};
@@ -17,8 +18,8 @@ use crate::agents::kit::function_call::ToolCall;
 use crate::agents::kit::json_repair::repair_json;
 use crate::agents::kit::metadata_file::{self, read_json};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::tool_calls;
 use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::agents::kit::{speaker, tool_calls};
 use crate::model::Role;
 use crate::util::files;
 
@@ -28,6 +29,11 @@ pub const AGENT: Agent = Agent {
         "$DEJA_OPENHANDS_ROOT",
         "$OPENHANDS_CONVERSATIONS_DIR",
         "<home>/conversations",
+    ],
+    companion_files: &["*/events/event-*.json"],
+    ignored_files: &[
+        IgnoreRule::new("repeated from a tool call", &["*/TASKS.json"]),
+        IgnoreRule::new("long output of tools", &["*/observations/**"]),
     ],
     resume_template: &["openhands", "--resume", "{id}"],
     prompt_template: &["openhands", "-t", "{prompt}"],
@@ -49,10 +55,43 @@ const USAGE_KEYS: UsageKeys = UsageKeys {
     input_count: InputCount::IncludesCache,
 };
 
+/// The kinds of events that hold no conversation.
+const IGNORED_EVENTS: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "text that the client wrote",
+        &["MessageEvent", "SystemPromptEvent"],
+    ),
+    IgnoreRule::new(
+        "repeated in another record",
+        &[
+            "CondensationSummaryEvent",
+            "LLMCompletionLogEvent",
+            "StreamingDeltaEvent",
+            "TokenEvent",
+        ],
+    ),
+    IgnoreRule::new(
+        "progress of a turn",
+        &[
+            "CondensationRequest",
+            "ConversationErrorEvent",
+            "ConversationStateUpdateEvent",
+            "HookExecutionEvent",
+            "InterruptEvent",
+            "PauseEvent",
+            "SecurityAnalysisEvent",
+        ],
+    ),
+];
+
 /// The layout of the OpenHands store. A source's `log` is the session's `base_state.json`.
 struct OpenHandsFormat;
 
 impl Format for OpenHandsFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         for (id, entry) in discovery.list_folder(store) {
             // An event's file is written only once, so the folder's stamp covers every change.
@@ -149,7 +188,10 @@ impl Reader for OpenHandsReader {
         let mut record: OpenHandsRecord = serde_json::from_str(record)?;
         let workspace = record.workspace.take();
         let all_usage = std::mem::take(&mut record.usage);
-        read_conversation_event(record, events);
+        let is_last_line = record.kind.is_empty() && record.id.is_none();
+        if !is_last_line {
+            read_conversation_event(record, events);
+        }
         events.extend(workspace.map(Event::Directory));
         for usage in &all_usage {
             if let Some(model) = usage["model"].as_str() {
@@ -170,10 +212,11 @@ fn read_conversation_event(record: OpenHandsRecord, events: &mut Vec<Event>) {
     match (record.kind.as_str(), record.tool_name.as_str()) {
         ("MessageEvent", _) if record.source != "environment" => {
             let message = record.llm_message;
-            message.emit_events(record.id, time, |text| text, events);
+            message.emit_events(record.id, time, speaker::typed_part, events);
         }
         // `think` only records reasoning, and the call of `finish` already has the final answer.
-        (_, "think") | ("ObservationEvent", "finish") => {}
+        (_, "think") => events.push(Event::Ignored("thinking")),
+        ("ObservationEvent", "finish") => events.push(Event::Ignored("repeated in another record")),
         ("ActionEvent", tool) => {
             events.extend(reply(&record.thought.into_text()));
             match record.action["message"].as_str() {
@@ -193,6 +236,6 @@ fn read_conversation_event(record: OpenHandsRecord, events: &mut Vec<Event>) {
             let summary = record.summary.unwrap_or_default();
             events.extend(Event::text_message(Role::Summary, summary, time));
         }
-        _ => {}
+        (kind, _) => events.push(Event::unused(kind, IGNORED_EVENTS)),
     }
 }

@@ -5,14 +5,14 @@ use serde::Deserialize;
 use serde_json::{Map, Value};
 
 use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, Event, EvidenceGrade, Reader};
+use crate::agents::api::{Agent, Event, EvidenceGrade, IgnoreRule, Reader};
 use crate::agents::kit::database::DatabaseFormat;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::metadata_file::string_event;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::AnthropicUsage;
-use crate::agents::kit::{tool_calls, tool_result};
+use crate::agents::kit::{speaker, tool_calls, tool_result};
 use crate::model::{Role, SessionKind, ToolClass};
 
 pub const AGENT: Agent = Agent {
@@ -27,6 +27,7 @@ pub const AGENT: Agent = Agent {
         "<home>/threads",
         "linux:~/.var/app/dev.zed.Zed/data/zed/threads",
     ],
+    companion_files: &["threads.db"],
     wiring: Wiring::without_hooks(
         &[WiringEntry::json_server(
             &[
@@ -42,9 +43,9 @@ pub const AGENT: Agent = Agent {
     ..Agent::new(
         "zed",
         "Zed",
-        &ZED_FORMAT,
+        &ZED_FORMAT.with_version(2),
         EvidenceGrade::Source,
-        "threads 0.2 and 0.3",
+        "threads up to 0.3",
     )
 };
 
@@ -58,6 +59,21 @@ const ZED_FORMAT: DatabaseFormat = DatabaseFormat {
     },
     reader: |_| Box::new(ZedReader),
 };
+
+/// The messages and the parts of messages that hold no conversation.
+const IGNORED_KINDS: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "thinking",
+        &[
+            "content/Thinking",
+            "content/RedactedThinking",
+            "segment/thinking",
+            "segment/RedactedThinking",
+        ],
+    ),
+    IgnoreRule::new("attachments", &["content/Image", "content/Mention"]),
+    IgnoreRule::new("text that the client wrote", &["Resume", "message/system"]),
+];
 
 /// A row of `threads`.
 #[derive(Default, Deserialize)]
@@ -96,6 +112,8 @@ struct ZedMessage {
     role: LenientString,
     is_hidden: bool,
     segments: Vec<Value>,
+    /// The first threads, which have no version, have this in place of `segments`.
+    text: LenientString,
     tool_uses: Vec<Value>,
     tool_results: Vec<Value>,
 }
@@ -116,9 +134,11 @@ impl Reader for ZedReader {
         let row: RowRecord = serde_json::from_str(record)?;
         match row.table {
             "threads" => read_thread(row.columns()?, events),
-            // A message that is only a string marks where the user let the agent continue.
-            _ if row.columns::<&str>().is_ok() => {}
-            _ => read_message(row.columns()?, events),
+            // A message that is only a string is a mark, such as where the user let the agent continue.
+            _ => match row.columns::<&str>() {
+                Ok(mark) => events.push(Event::unused(mark, IGNORED_KINDS)),
+                Err(_) => read_message(row.columns()?, events),
+            },
         }
         Ok(())
     }
@@ -154,35 +174,58 @@ fn read_thread(row: ThreadRow, events: &mut Vec<Event>) {
 /// thread.
 fn read_message(message: ZedMessage, events: &mut Vec<Event>) {
     if let Some(prompt) = message.user {
-        let text: String = prompt.content.iter().filter_map(prompt_item_text).collect();
-        events.extend(Event::prompt(None, &text, None));
+        let mut text = String::new();
+        for item in &prompt.content {
+            match prompt_item_text(item) {
+                Some(words) => text += &words,
+                None => events.push(unused_item(item)),
+            }
+        }
+        events.extend(Event::prompt(None, &speaker::typed_text(&text), None));
     } else if let Some(reply) = message.agent {
         for item in &reply.content {
-            let text = item["Text"].as_str().unwrap_or_default();
-            events.extend(Event::text_message(Role::Assistant, text, None));
-            events.extend(tool_use_event(&item["ToolUse"]));
+            match item["Text"].as_str() {
+                Some(text) => events.extend(Event::text_message(Role::Assistant, text, None)),
+                None => events
+                    .push(tool_use_event(&item["ToolUse"]).unwrap_or_else(|| unused_item(item))),
+            }
         }
         events.extend(reply.tool_results.values().map(tool_output_event));
     } else if let Some(summary) = message.compaction["Summary"].as_str() {
         events.extend(Event::text_message(Role::Summary, summary, None));
-    } else if !message.is_hidden {
+    } else if !message.compaction.is_null() {
+        events.push(Event::Ignored("changes to the model's context"));
+    } else if message.is_hidden {
+        events.push(speaker::CLIENT_TEXT);
+    } else {
         read_legacy_message(&message, events);
     }
 }
 
+/// Accounts for an item of a message's content, which is an object whose only key is its kind.
+fn unused_item(item: &Value) -> Event {
+    let kind = item.as_object().and_then(|fields| fields.keys().next());
+    Event::unused(
+        &format!("content/{}", kind.map_or("", String::as_str)),
+        IGNORED_KINDS,
+    )
+}
+
 /// Emits a message from before version 0.3.
 fn read_legacy_message(message: &ZedMessage, events: &mut Vec<Event>) {
-    let segments = message
-        .segments
-        .iter()
-        .filter(|segment| segment["type"] == "text");
-    let text: String = segments
-        .filter_map(|segment| segment["text"].as_str())
-        .collect();
+    let mut text = message.text.0.clone();
+    for segment in &message.segments {
+        match segment["type"].as_str().unwrap_or_default() {
+            "text" => text += segment["text"].as_str().unwrap_or_default(),
+            kind => events.push(Event::unused(&format!("segment/{kind}"), IGNORED_KINDS)),
+        }
+    }
     match &*message.role {
-        "user" => events.extend(Event::prompt(None, &text, None)),
+        // Up to version 0.1, Zed sends the results of tools in a message that it words itself.
+        "user" if !message.tool_results.is_empty() => {}
+        "user" => events.extend(Event::prompt(None, &speaker::typed_text(&text), None)),
         "assistant" => events.extend(Event::text_message(Role::Assistant, text, None)),
-        _ => {}
+        role => events.push(Event::unused(&format!("message/{role}"), IGNORED_KINDS)),
     }
     events.extend(message.tool_uses.iter().filter_map(tool_use_event));
     events.extend(message.tool_results.iter().map(tool_output_event));

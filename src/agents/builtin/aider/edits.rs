@@ -1,5 +1,6 @@
 //! Finds the change to a file in a reply, in each of aider's edit formats.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
 
 use serde_json::{Value, json};
@@ -10,10 +11,13 @@ use crate::model::FileChange;
 /// The elements that aider uses as fences when a file in the chat contains backticks.
 const FENCE_TAGS: &[&str] = &["source", "code", "pre", "codeblock", "sourcecode"];
 
+/// aider accepts markers of these lengths, because models miscount them.
+const MARKER_LENGTHS: RangeInclusive<usize> = 5..=9;
+
 /// Returns the tool's name and the arguments of the call that stands for an applied edit.
 pub fn applied_edit(reply: &str, path: &str) -> (&'static str, Value) {
     let blocks = fenced_blocks(reply);
-    let edits = if reply.contains("<<<<<<< SEARCH\n") {
+    let edits = if reply.lines().any(is_search_marker) {
         search_replace_edits(reply, path)
     } else if reply.contains("*** Begin Patch") {
         to_edits(patch::parse_apply_patch(reply), path)
@@ -103,28 +107,54 @@ fn unified_diff_hunks(blocks: &[FencedBlock], path: &str) -> String {
     hunks
 }
 
+/// Returns the word after one of the markers of a SEARCH/REPLACE block, which is made of `symbol`.
+fn marker_label(line: &str, symbol: char) -> Option<&str> {
+    let line = line.trim();
+    let label = line.trim_start_matches(symbol);
+    MARKER_LENGTHS
+        .contains(&(line.len() - label.len()))
+        .then(|| label.trim_matches([' ', '>']))
+}
+
+/// Returns whether a line opens a SEARCH/REPLACE block. Early releases say ORIGINAL and UPDATED.
+fn is_search_marker(line: &str) -> bool {
+    matches!(marker_label(line, '<'), Some("SEARCH" | "ORIGINAL"))
+}
+
 /// Returns a reply's SEARCH/REPLACE blocks for one file. Each follows its file's name and a code
-/// fence, or directly follows another block for the same file.
+/// fence. A block without a name continues the last file.
 fn search_replace_edits(reply: &str, path: &str) -> Vec<Value> {
-    let pieces: Vec<_> = reply.split("<<<<<<< SEARCH\n").collect();
-    let mut file = "";
-    let edit = |pair: &[&str]| {
-        let (before, block) = (pair[0], pair[1]);
-        let mut names = before
-            .lines()
-            .rev()
-            .take(3)
-            .map(|text| text.trim_matches(['`', '*', ' ']));
-        if names.any(|name| name == path) {
-            file = path;
-        } else if !before.trim_end().ends_with(">>>>>>> REPLACE") {
-            file = "";
+    let is_divider = |line: &str| marker_label(line, '=') == Some("");
+    let is_end = |line: &str| matches!(marker_label(line, '>'), Some("REPLACE" | "UPDATED"));
+    let (mut edits, mut headings, mut is_own) = (Vec::new(), Vec::new(), false);
+    let mut lines = reply.split_inclusive('\n');
+    while let Some(line) = lines.next() {
+        if !is_search_marker(line) {
+            headings.push(line);
+            continue;
         }
-        let (old, new) = block
-            .split_once(">>>>>>> REPLACE")?
-            .0
-            .split_once("=======\n")?;
-        (file == path).then(|| json!({"old_string": old, "new_string": new}))
-    };
-    pieces.windows(2).filter_map(edit).collect()
+        is_own = names_file(&headings, path).unwrap_or(is_own);
+        headings.clear();
+        let old: String = lines
+            .by_ref()
+            .take_while(|line| !is_divider(line))
+            .collect();
+        let new: String = lines.by_ref().take_while(|line| !is_end(line)).collect();
+        if is_own {
+            edits.push(json!({"old_string": old, "new_string": new}));
+        }
+    }
+    edits
+}
+
+/// Returns whether the lines above a block name `path` or another file, or `None` if they name none.
+fn names_file(lines_above: &[&str], path: &str) -> Option<bool> {
+    let nearest = lines_above.iter().rev().take(3);
+    let unfenced = nearest.filter(|line| closing_fence(line).is_none());
+    let mut names = unfenced.map(|line| line.trim().trim_matches(['`', '*', '#', ':', ' ']));
+    names.find_map(|name| {
+        let is_own = !name.is_empty() && Path::new(path).ends_with(name);
+        let is_file_name = !name.is_empty() && !name.contains([' ', '<']) && !name.ends_with('.');
+        (is_own || is_file_name).then_some(is_own)
+    })
 }

@@ -24,6 +24,8 @@ pub const AGENT: Agent = Agent {
         "~/.aider.chat.history.md",
         "<projects>/.aider.chat.history.md",
     ],
+    // A store that is a folder holds the user's projects.
+    history_folders: &[],
     // aider has no sessions to choose from. It restores the project's whole log.
     resume_template: &["aider", "--restore-chat-history"],
     prompt_template: &["aider", "--message", "{prompt}"],
@@ -82,7 +84,7 @@ pub struct Aider;
 
 impl Format for Aider {
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
@@ -105,7 +107,8 @@ impl Format for Aider {
         let (mut offset, mut hasher) = (0, blake3::Hasher::new());
         file.for_each_line(|line| {
             let text = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line);
-            if text.starts_with(LAUNCH_PREFIX.as_bytes()) {
+            // A log whose start was cut off begins in the middle of a launch.
+            if launches.is_empty() || text.starts_with(LAUNCH_PREFIX.as_bytes()) {
                 hasher.reset();
                 launches.push(ListedSession {
                     id: String::new(),
@@ -170,13 +173,17 @@ struct AiderReader {
 
 impl AiderReader {
     /// Collects a line of the model's reply, unless it is part of the model's thinking.
-    fn read_reply_line(&mut self, line: &str) {
+    fn read_reply_line(&mut self, line: &str, events: &mut Vec<Event>) {
         if line.starts_with("<thinking-content-") {
             self.is_thinking = true;
         } else if line.starts_with("</thinking-content-") {
             self.is_thinking = false;
-        } else if !self.is_thinking && self.turn_count > 0 {
+        } else if self.is_thinking {
+            events.push(Event::Ignored("thinking"));
+        } else if self.turn_count > 0 {
             self.reply_lines.push(line.to_owned());
+        } else if !line.trim().is_empty() {
+            events.push(Event::Ignored("output before the first prompt"));
         }
     }
 
@@ -191,7 +198,14 @@ impl AiderReader {
         // Commands such as `/ask` log their question a second time.
         let is_echo = self.last_prompt.starts_with('/')
             && (self.last_prompt.split_once(' ')).is_some_and(|(_, words)| words == prompt);
-        if prompt.is_empty() || prompt == "<blank>" || is_setup || is_echo {
+        // An answer of "all" or "skip all" is logged like a prompt for each later question.
+        let is_confirmation =
+            !prompt.contains('\n') && prompt.contains(" (Y)es/(N)o") && prompt.contains("]: ");
+        if prompt.is_empty() {
+            return;
+        }
+        if prompt == "<blank>" || is_setup || is_echo || is_confirmation {
+            events.push(Event::Ignored("commands and confirmations"));
             return;
         }
         self.turn_count += 1;
@@ -227,6 +241,7 @@ impl AiderReader {
         } else if let Some(model) = line
             .strip_prefix("Main model: ")
             .or(line.strip_prefix("Model: "))
+            .or(line.strip_prefix("Models: "))
         {
             self.model = model.split(' ').next().unwrap_or_default().to_owned();
         } else if first_word == "Running" && self.turn_count > 0 {
@@ -241,6 +256,10 @@ impl AiderReader {
                     .pop()
                     .map(|turn| Event::TurnUndone(turn, true)),
             );
+        } else if let Some(version) = line.strip_prefix("Aider v") {
+            events.push(Event::ClientVersion(version.to_owned()));
+        } else {
+            events.push(Event::Ignored("status lines"));
         }
     }
 }
@@ -277,7 +296,7 @@ impl Reader for AiderReader {
             }
             _ => {
                 self.flush_prompt(events);
-                self.read_reply_line(line);
+                self.read_reply_line(line, events);
             }
         }
         Ok(())

@@ -1,6 +1,8 @@
 //! Reads the sessions of DeepSeek Harness (DSH):
 //! `sessions/<directory>/<session>/session.v<format>.jsonl.zstd`.
 
+mod ignored;
+
 use std::borrow::Cow;
 use std::path::Path;
 
@@ -11,16 +13,27 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{CamelCaseUsage, InputCount};
-use crate::agents::kit::{exit_status, tool_calls};
+use crate::agents::kit::{exit_status, markup, speaker, tool_calls};
 use crate::model::{Message, Role, SessionKind};
 use crate::redact::StreamedText;
+use ignored::IGNORED_KINDS;
 
 pub const AGENT: Agent = Agent {
     home: &["$DSH_HOME", "~/.dsh"],
     stores: &["$DEJA_DEEPSEEK_ROOT", "<home>/sessions"],
+    ignored_files: &[IgnoreRule::new(
+        "rewritten in a newer format",
+        &[
+            "*/*/session.jsonl",
+            "*/*/session.jsonl.zstd",
+            "*/*/session.v[0-9]*.jsonl*",
+        ],
+    )],
     // DSH has no terminal interface, so each of these commands answers one task and exits.
     resume_template: &["dsh", "--profile", "headless", "--session-id", "{id}"],
     prompt_template: &["dsh", "--profile", "headless", "{prompt}"],
@@ -89,6 +102,10 @@ fn log_format_version(file_name: &str) -> Option<u32> {
 }
 
 impl Format for DeepSeek {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(store, |project, discovery| {
             for (id, session) in discovery.list_folder(project) {
@@ -130,6 +147,8 @@ struct DeepSeekRecord<'a> {
     parent_session: Option<String>,
     /// In the session's header, this is `subagent` for a subagent.
     origin: Value,
+    /// A plugin sets this on a record of its own that adds nothing to the conversation.
+    ignorable: bool,
 }
 
 /// The `data` of a record of any type, or a message within it. Each type fills only some of the
@@ -144,8 +163,13 @@ struct RecordData {
     usage: Option<CamelCaseUsage<u64>>,
     interrupted: bool,
     call_id: Option<String>,
+    /// The id of a call that a script made.
+    sub_call_id: Option<String>,
     name: String,
-    arguments: String,
+    /// A tool's arguments, which are JSON in a string unless a script made the call.
+    arguments: Value,
+    /// What the user typed after a slash command.
+    args: Option<String>,
     tool_call_id: Option<String>,
     is_error: bool,
     summary: Vec<DeepSeekBlock>,
@@ -172,6 +196,16 @@ struct DeepSeekBlock {
 fn joined_text(blocks: &[DeepSeekBlock]) -> String {
     let texts = blocks.iter().filter(|block| block.kind == "text");
     Vec::from_iter(texts.map(|block| block.text.as_str())).join("\n")
+}
+
+/// Accounts for the blocks of a message that are not text.
+fn account_for_blocks(blocks: &[DeepSeekBlock], events: &mut Vec<Event>) {
+    for block in blocks.iter().filter(|block| block.kind != "text") {
+        events.push(Event::unused(
+            &format!("content/{}", block.kind),
+            IGNORED_KINDS,
+        ));
+    }
 }
 
 /// Turns the records of a log into events.
@@ -209,15 +243,29 @@ impl DeepSeekReader {
     ) {
         // Plugins send messages too, each under a source of its own, so only `user` is accepted.
         if data.source["kind"] != "user" {
+            events.push(speaker::CLIENT_TEXT);
             return;
         }
         let is_injected = |block: &DeepSeekBlock| block.text.starts_with("Your parent agent id is");
         data.content.retain(|block| !is_injected(block));
+        account_for_blocks(&data.content, events);
         self.flush_streamed_reply(events);
         events.push(Event::TurnStarted(data.id));
-        events.extend(Event::text_message(
-            Role::User,
-            joined_text(&data.content),
+        let typed = speaker::typed_text(&joined_text(&data.content));
+        events.extend(Event::text_message(Role::User, typed, time));
+    }
+
+    /// Starts a turn if a slash command gives the agent a goal. The other commands only configure it.
+    fn read_command(&mut self, data: RecordData, time: Option<Timestamp>, events: &mut Vec<Event>) {
+        let words = data.args.as_deref().unwrap_or_default().trim();
+        if data.name != "goal" || matches!(words, "" | "clear" | "pause" | "resume") {
+            events.push(Event::Ignored("settings"));
+            return;
+        }
+        self.flush_streamed_reply(events);
+        events.extend(Event::prompt(
+            None,
+            &markup::slash_command("goal", Some(words)),
             time,
         ));
     }
@@ -226,6 +274,7 @@ impl DeepSeekReader {
     fn read_reply(&mut self, data: RecordData, time: Option<Timestamp>, events: &mut Vec<Event>) {
         self.streamed_reply = None;
         let message = data.message.unwrap_or_default();
+        account_for_blocks(&message.content, events);
         let text = joined_text(&message.content);
         if !text.trim().is_empty() {
             events.push(Event::Message(Message {
@@ -246,7 +295,9 @@ impl Reader for DeepSeekReader {
         let data = || serde_json::from_str::<RecordData>(record.data.map_or("{}", RawValue::get));
         let time = record.time.0;
         match &*record.kind {
-            _ if record.surface_op.is_object() => {}
+            _ if record.surface_op.is_object() => {
+                events.push(Event::Ignored("changes to the model's context"))
+            }
             "session" => {
                 let is_subagent = record.origin == "subagent";
                 let kind = if is_subagent {
@@ -261,18 +312,29 @@ impl Reader for DeepSeekReader {
             "assistant/message" => self.read_reply(data()?, time, events),
             "assistant/chunk" => match data()?.chunk {
                 chunk if chunk.kind == "text-delta" => self.append_streamed_text(&chunk.text, time),
-                _ => {}
+                _ => events.push(Event::unused(&record.kind, IGNORED_KINDS)),
             },
             "text-chunks" => self.append_streamed_text(&data()?.texts.concat(), time),
             "step/start" => self.flush_streamed_reply(events),
             "tool/call" => {
                 let data = data()?;
                 let id = data.call_id.as_deref();
-                let args = tool_calls::parse_arguments(data.arguments);
-                events.push(Event::Message(tool_calls::call_message(
-                    &data.name, id, args, time,
-                )));
+                events.push(tool_calls::call_event(&data.name, id, data.arguments, time));
             }
+            // A script's call of a tool has its arguments and its result in one record.
+            "tool/code-dispatch" | "tool/ptc-dispatch" => {
+                let mut data = data()?;
+                data.tool_call_id = data.sub_call_id.take();
+                let id = data.tool_call_id.as_deref();
+                events.push(tool_calls::call_event(
+                    &data.name,
+                    id,
+                    data.arguments.take(),
+                    time,
+                ));
+                events.push(tool_output_event(data, time));
+            }
+            "command/run" => self.read_command(data()?, time, events),
             "tool/result" => events.push(tool_output_event(
                 *data()?.message.unwrap_or_default(),
                 time,
@@ -290,7 +352,8 @@ impl Reader for DeepSeekReader {
                 events.push(Event::TurnsInherited);
             }
             "working-directory/change" => events.extend(data()?.cwd.map(Event::Directory)),
-            _ => {}
+            _ if record.ignorable => events.push(Event::Ignored("state of extensions")),
+            kind => events.push(Event::unused(kind, IGNORED_KINDS)),
         }
         Ok(())
     }

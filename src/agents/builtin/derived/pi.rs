@@ -8,7 +8,9 @@ use serde_json::{Value, json};
 
 use super::format::DerivedFormat;
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, IgnoreRule, Reader, Source,
+};
 use crate::agents::builtin::pi::{PiFormat, session_id_in};
 use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::paths::folder_name;
@@ -24,6 +26,7 @@ pub const OMP: Agent = Agent {
         "~/.omp/profiles/*/agent/sessions",
         "<data>/omp/sessions",
     ],
+    ignored_files: OMP_IGNORED_FILES,
     resume_template: &["omp", "--resume", "{id}"],
     prompt_template: &["omp", "{prompt}"],
     wiring: Wiring::without_hooks(
@@ -42,6 +45,7 @@ pub const OMP: Agent = Agent {
 pub const GAJAE: Agent = Agent {
     home: &["$GJC_CODING_AGENT_DIR", "~/.gjc/agent"],
     stores: &["$DEJA_GJC_ROOT", "<home>/sessions"],
+    ignored_files: OMP_IGNORED_FILES,
     resume_template: &["gjc", "--resume", "{id}"],
     ..Agent::new(
         "gjc",
@@ -102,6 +106,12 @@ pub const PRIME: Agent = Agent {
         "0.8.0",
     )
 };
+
+/// The files that Oh My Pi keeps in a session's folder, beside the logs of its subagents.
+const OMP_IGNORED_FILES: &[IgnoreRule] = &[IgnoreRule::new(
+    "output of tools and subagents",
+    &["*/*/**/*.{log,md,patch,txt,json}", "*/*/local/**"],
+)];
 
 /// The format of Oh My Pi, which keeps a session's subagents in a folder named like the session's
 /// log. Subagents can have subagents of their own in the same way.

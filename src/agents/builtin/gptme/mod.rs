@@ -8,10 +8,12 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{InputCount, UsageKeys};
-use crate::agents::kit::{exit_status, markup, metadata_file, tool_calls};
+use crate::agents::kit::{exit_status, markup, metadata_file, speaker, tool_calls};
 use crate::util::files;
 
 /// Where gptme keeps its history, and how to start it. Version 0.35.1 wrote the test fixtures.
@@ -24,6 +26,8 @@ pub const AGENT: Agent = Agent {
         "<local>/gptme/logs",
         "<local>/gptme/gptme/logs",
     ],
+    companion_files: &["*/config.toml"],
+    ignored_files: IGNORED_FILES,
     resume_template: &["gptme", "--name", "{id}"],
     prompt_template: &["gptme", "{prompt}"],
     ..Agent::new(
@@ -47,10 +51,46 @@ const USAGE_KEYS: UsageKeys = UsageKeys {
     input_count: InputCount::ExcludesCache,
 };
 
+/// The other files in a session's folder. Named branches, and `lossless.jsonl` with the messages
+/// from before a compaction, are left out because they hold conversations that are not read.
+const IGNORED_FILES: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "copies of a session",
+        &[
+            "*/branches/*-{edit,undo}-*.jsonl",
+            "*/views/**",
+            "*/events.jsonl",
+            "*/RESUME.md",
+        ],
+    ),
+    IgnoreRule::new(
+        "attachments and working files",
+        &[
+            "*/attachments/**",
+            "*/files/**",
+            "*/tool-outputs/**",
+            "*/workspace/**",
+        ],
+    ),
+    IgnoreRule::new(
+        "state of a running session",
+        &[
+            "*/{control,conv-checkpoints,lesson-emissions,progress,prompt-queue}.jsonl",
+            "*/phase0-shadow.jsonl*",
+            "*/prompt-queue-closed",
+            "*/tui.log",
+        ],
+    ),
+];
+
 /// The layout of gptme's store.
 struct GptmeFormat;
 
 impl Format for GptmeFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         metadata_file::add_session_folders(
             store,
@@ -116,7 +156,7 @@ impl Reader for GptmeReader {
                 let directory = lines.find_map(|line| line.strip_prefix("**Working Directory:** "));
                 events.extend(directory.map(|path| Event::Directory(path.to_owned())));
             }
-            _ if message.hide => {}
+            _ if message.hide => events.push(speaker::CLIENT_TEXT),
             "system" => {
                 let call_id = message.call_id.as_deref();
                 let is_error = text.starts_with("Error")
@@ -126,8 +166,11 @@ impl Reader for GptmeReader {
             }
             "user" => {
                 let key = time.map(|time| format!("t{}", time.as_millisecond()));
-                let typed = markup::trim_elements(text, &["system"]);
-                events.extend(Event::prompt(key, typed, time));
+                let typed = speaker::typed_text(markup::trim_elements(text, &["system"]));
+                if typed.is_empty() {
+                    events.push(speaker::CLIENT_TEXT);
+                }
+                events.extend(Event::prompt(key, &typed, time));
             }
             "assistant" => {
                 self.has_replied = true;
@@ -138,7 +181,7 @@ impl Reader for GptmeReader {
                     events.push(Event::Usage(model.to_owned(), tokens));
                 }
             }
-            _ => {}
+            role => events.push(Event::unknown(format!("message/{role}"))),
         }
         Ok(())
     }

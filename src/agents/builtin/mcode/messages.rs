@@ -9,8 +9,8 @@ use serde_json::value::RawValue;
 use crate::agents::api::{Event, Reader};
 use crate::agents::builtin::pi;
 use crate::agents::kit::content::{Content, TextBlock};
-use crate::agents::kit::markup;
 use crate::agents::kit::time::LenientTime;
+use crate::agents::kit::{markup, speaker};
 use crate::model::{Role, SessionKind};
 
 /// The elements that MiniMax Code adds around what the user typed.
@@ -69,6 +69,8 @@ impl Reader for MiniMaxCodeReader {
             self.read_message(record.message_id, message.get(), events)?;
         } else if let Some(row) = record.row {
             self.read_session_row(&row, events);
+        } else {
+            events.push(Event::unknown(""));
         }
         Ok(())
     }
@@ -120,9 +122,11 @@ impl MiniMaxCodeReader {
                 if let Some(prompt) = message.into_typed_text() {
                     events.push(Event::TurnStarted(id));
                     events.extend(Event::text_message(Role::User, prompt, time));
+                } else {
+                    events.push(speaker::CLIENT_TEXT);
                 }
             }
-            "custom" => {}
+            "custom" => events.push(speaker::CLIENT_TEXT),
             _ => pi::read_message(serde_json::from_str(json)?, &id, time, events),
         }
         self.mark_if_inherited(time, events);
@@ -153,8 +157,8 @@ impl MiniMaxMessage {
                 return Some(String::from_utf16_lossy(typed));
             }
         }
-        let typed = markup::trim_elements(&text, INJECTED_TAGS);
+        let typed = speaker::typed_text(markup::trim_elements(&text, INJECTED_TAGS));
         let is_all_injected = typed.is_empty() && !text.is_empty();
-        (!is_all_injected).then(|| typed.to_owned())
+        (!is_all_injected).then_some(typed)
     }
 }

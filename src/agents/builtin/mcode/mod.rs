@@ -31,6 +31,8 @@ pub const AGENT: Agent = Agent {
         "<data>/minimax",
         "~/.minimax-code",
     ],
+    history_folders: &["v2/sessions"],
+    companion_files: &["**/manifest.json", "**/snapshots/*.jsonl"],
     resume_template: &["mcode", "--session", "{id}"],
     ..Agent::new(
         "mcode",
@@ -52,6 +54,10 @@ const LOG_DEPTH: usize = 7;
 struct MiniMaxCodeFormat;
 
 impl Format for MiniMaxCodeFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         // The database's stamp counts too, because a title can change without a new message.
         let extra_stamp = database_stamp(&store.join(DATABASE_PATH));

@@ -4,10 +4,29 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::Event;
+use crate::agents::api::{Event, IgnoreRule};
 use crate::agents::kit::content::Content;
-use crate::agents::kit::{markup, tool_calls};
+use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::{markup, speaker, tool_calls};
 use crate::model::{Message, Role, TokenUsage};
+
+/// The roles and the blocks of content that hold no conversation.
+const IGNORED_PARTS: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "text that the client wrote",
+        &[
+            "message/custom",
+            "message/hookMessage",
+            "message/developer",
+            "message/system",
+        ],
+    ),
+    IgnoreRule::new("attachments", &["message/fileMention", "content/image"]),
+    IgnoreRule::new(
+        "thinking",
+        &["content/thinking", "content/redactedThinking"],
+    ),
+];
 
 /// A message of any role. Each role fills only some of the fields.
 #[derive(Default, Deserialize)]
@@ -22,8 +41,15 @@ pub struct AgentMessage {
     is_error: Option<bool>,
     /// The shell command that the user ran directly, in a message of the role `bashExecution`.
     command: String,
+    /// The Python that the user ran directly, in a message of the role `pythonExecution`.
+    code: LenientString,
     output: String,
     exit_code: Option<i64>,
+    summary: LenientString,
+    /// Oh My Pi wrote this message in the user's role, to make the model continue.
+    synthetic: Option<bool>,
+    /// Says where OpenClaw got a message in the user's role from.
+    provenance: Value,
 }
 
 /// A block of a message's content: text, or a tool call with its id, name and arguments.
@@ -41,7 +67,7 @@ struct PiBlock {
 /// The token counts of one response.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
-struct PiUsage {
+pub struct PiUsage {
     input: u64,
     output: u64,
     cache_read: u64,
@@ -49,7 +75,7 @@ struct PiUsage {
 }
 
 impl PiUsage {
-    fn tokens(&self) -> TokenUsage {
+    pub fn tokens(&self) -> TokenUsage {
         TokenUsage {
             input: self.input,
             output: self.output,
@@ -67,10 +93,30 @@ pub fn read_message(
     events: &mut Vec<Event>,
 ) {
     let (text, blocks) = split_content(message.content);
+    for block in blocks
+        .iter()
+        .filter(|block| block.text.is_none() && block.kind != "toolCall")
+    {
+        events.push(Event::unused(
+            &format!("content/{}", block.kind),
+            IGNORED_PARTS,
+        ));
+    }
     match message.role.as_str() {
-        "user" => {
+        "user" if message.synthetic == Some(true) => events.push(speaker::CLIENT_TEXT),
+        // A heartbeat or a scheduled job starts a turn of its own, which has no prompt.
+        "user" if message.provenance["kind"] == "internal_system" => {
             events.push(Event::TurnStarted(turn_key.clone()));
-            events.extend(Event::text_message(Role::User, typed_text(&text), time));
+            events.push(speaker::CLIENT_TEXT);
+        }
+        "user" => {
+            let typed = typed_text(&text);
+            if typed.trim().is_empty() && !text.trim().is_empty() {
+                events.push(speaker::CLIENT_TEXT);
+            } else {
+                events.push(Event::TurnStarted(turn_key.clone()));
+                events.extend(Event::text_message(Role::User, typed, time));
+            }
         }
         "assistant" => {
             if !text.trim().is_empty() {
@@ -93,17 +139,24 @@ pub fn read_message(
             let output = tool_calls::output_message(id, text, failed, time);
             events.push(Event::Message(output));
         }
-        "bashExecution" => {
+        "bashExecution" | "pythonExecution" => {
             let failed = message.exit_code.is_some_and(|code| code != 0);
             events.push(Event::TurnStarted(turn_key.clone()));
             events.extend(markup::user_command_events(
-                &message.command,
+                &(message.command + &message.code.0),
                 &message.output,
                 failed,
                 time,
             ));
         }
-        _ => {}
+        "compactionSummary" | "branchSummary" => {
+            events.extend(Event::text_message(
+                Role::Summary,
+                message.summary.non_empty().unwrap_or(text),
+                time,
+            ));
+        }
+        role => events.push(Event::unused(&format!("message/{role}"), IGNORED_PARTS)),
     }
 }
 
@@ -127,6 +180,19 @@ fn typed_text(text: &str) -> String {
             &format!("skill:{name}"),
             Some(markup::trim_elements(text, &["skill"])),
         ),
-        None => text.to_owned(),
+        None => speaker::typed_text(&with_file_mentions(text)),
     }
+}
+
+/// Turns the files that pi pastes in front of a prompt back into the `@path` that the user typed.
+fn with_file_mentions(mut text: &str) -> String {
+    let mut mentions = String::new();
+    while let Some(element) = text.strip_prefix("<file name=\"")
+        && let Some((path, content)) = element.split_once("\">")
+        && let Some((_, rest)) = content.split_once("</file>\n")
+    {
+        mentions.extend(["@", path, " "]);
+        text = rest;
+    }
+    mentions + text
 }

@@ -8,19 +8,21 @@ use std::borrow::Cow;
 use std::path::Path;
 
 use anyhow::Result;
-
 use serde::Deserialize;
+use serde_json::Value;
 
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
-
-use crate::agents::kit::time::LenientTime;
-
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source, parse_record,
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+    parse_or_account,
 };
+use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::markup;
+use crate::agents::kit::time::LenientTime;
 use crate::model::Role;
 pub use branches::Branches;
 pub use file_names::session_id_in;
+use messages::PiUsage;
 pub(super) use messages::{AgentMessage, read_message};
 
 pub const AGENT: Agent = Agent {
@@ -50,10 +52,42 @@ const WIRING: Wiring = Wiring {
     ..Wiring::NONE
 };
 
+/// The entries that hold no conversation, in pi and in the agents that derive from it.
+pub(super) const IGNORED_ENTRIES: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "settings",
+        &[
+            "model_change",
+            "thinking_level_change",
+            "service_tier_change",
+            "mode_change",
+            "credential_pin",
+            "session_init",
+        ],
+    ),
+    IgnoreRule::new("state of extensions", &["custom", "mcp_tool_selection"]),
+    IgnoreRule::new(
+        "text that the client wrote",
+        &["custom_message", "ttsr_injection"],
+    ),
+    IgnoreRule::new(
+        "marks in the tree of entries",
+        &["label", "leaf", "archive"],
+    ),
+    IgnoreRule::new(
+        "changes to the model's context",
+        &["context_edit", "reset", "reset_boundary"],
+    ),
+];
+
 /// pi's log format, which the agents derived from pi use too.
 pub struct PiFormat;
 
 impl Format for PiFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.add_logs_in(store, 1, &session_id_in);
     }
@@ -82,10 +116,33 @@ struct PiEntry<'a> {
     cwd: Option<String>,
     /// In a fork's header, the path of the parent's log.
     parent_session: Option<String>,
+    /// Format 1 has the parent's path under this name.
+    branched_from: Option<String>,
     message: Option<AgentMessage>,
     summary: Option<String>,
     name: Option<String>,
     title: Option<String>,
+    /// The model and the tokens of a request outside the conversation.
+    model: LenientString,
+    usage: Option<PiUsage>,
+    custom_type: LenientString,
+    /// Oh My Pi sets this to `user` on a custom message that the user asked for.
+    attribution: LenientString,
+    details: Value,
+}
+
+impl PiEntry<'_> {
+    /// Returns the command with which the user ran a skill. Oh My Pi logs it as a custom message.
+    fn skill_command(&self) -> Option<String> {
+        if &*self.custom_type != "skill-prompt" || &*self.attribution == "agent" {
+            return None;
+        }
+        if let Some(typed) = self.details["prompt"].as_str() {
+            return Some(typed.to_owned());
+        }
+        let name = format!("skill:{}", self.details["name"].as_str()?);
+        Some(markup::slash_command(&name, self.details["args"].as_str()))
+    }
 }
 
 /// Turns the entries of a log into events.
@@ -95,14 +152,16 @@ struct PiReader {
 
 impl Reader for PiReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(entry) = parse_record::<PiEntry>(record, &["session", "message"])? else {
+        let required = &["session", "message"];
+        let Some(entry) = parse_or_account::<PiEntry>(record, required, IGNORED_ENTRIES, events)?
+        else {
             return Ok(());
         };
         let time = entry.timestamp.0;
         match &*entry.kind {
             "session" => {
-                self.branches
-                    .start(entry.parent_session.as_deref(), time, events);
+                let parent_file = entry.parent_session.or(entry.branched_from);
+                self.branches.start(parent_file.as_deref(), time, events);
                 events.extend(entry.cwd.map(Event::Directory));
                 events.extend(entry.title.map(Event::Title));
                 return Ok(());
@@ -114,7 +173,14 @@ impl Reader for PiReader {
             }
             "session_info" => events.extend(entry.name.map(Event::Title)),
             "title" | "title_change" => events.extend(entry.title.map(Event::Title)),
-            _ => {}
+            "usage" | "model_usage" => {
+                let tokens = entry.usage.unwrap_or_default().tokens();
+                events.push(Event::Usage(entry.model.0, tokens));
+            }
+            kind => match entry.skill_command() {
+                Some(command) => events.extend(Event::prompt(entry.id.clone(), &command, time)),
+                None => events.push(Event::unused(kind, IGNORED_ENTRIES)),
+            },
         }
         let (id, parent) = (entry.id.as_deref(), entry.parent_id.as_deref());
         self.branches.place(id, parent, time, events);

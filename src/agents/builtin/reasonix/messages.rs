@@ -7,12 +7,48 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::{Event, Reader};
+use crate::agents::api::{Event, IgnoreRule, Reader};
 use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::content::Content;
 use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::metadata_file::string_event;
+use crate::agents::kit::speaker;
 use crate::agents::kit::time::LenientTime;
+
+/// The kinds of events that hold no conversation.
+const IGNORED_EVENTS: &[IgnoreRule] = &[
+    IgnoreRule::new("settings", &["session/config"]),
+    IgnoreRule::new(
+        "progress of a turn",
+        &[
+            "assistant/attempt",
+            "diagnostic",
+            "interaction/*",
+            "runtime/recovery",
+            "step/*",
+            "turn/*",
+        ],
+    ),
+    IgnoreRule::new(
+        "repeated in a message",
+        &[
+            "goal/state",
+            "plan/state",
+            "todo/write",
+            "tool/call",
+            "tool/result",
+            "tool/start",
+        ],
+    ),
+    IgnoreRule::new(
+        "changes to the model's context",
+        &[
+            "compaction",
+            "model/context-replace",
+            "model/image-isolation",
+        ],
+    ),
+];
 
 /// An unpacked event. A line without `kind` is a bare [`ReasonixMessage`] instead.
 #[derive(Default, Deserialize)]
@@ -79,7 +115,7 @@ impl Reader for ReasonixReader {
                 }
             }
             Some("session/title") => events.extend(string_event(&payload["title"], Event::Title)),
-            _ => {}
+            Some(kind) => events.push(Event::unused(kind, IGNORED_EVENTS)),
         }
         Ok(())
     }
@@ -97,11 +133,17 @@ impl ReasonixReader {
         let is_repeat = id
             .as_ref()
             .is_some_and(|id| self.seen_messages.contains_key(id));
-        if message.local_only || is_repeat {
+        if is_repeat {
+            events.push(Event::Ignored("repeated in a message"));
+            return;
+        }
+        if message.local_only {
+            events.push(speaker::CLIENT_TEXT);
             return;
         }
         if message.host_authored || message.origin == "host" {
             events.extend(workspace_in(&chat.text()).map(Event::Directory));
+            events.push(speaker::CLIENT_TEXT);
             return;
         }
         if !message.raw_content.is_empty() {
@@ -112,8 +154,10 @@ impl ReasonixReader {
 
         let first_new_event = events.len();
         let time = message.created_at.0.or(batch_time);
-        chat.emit_events(id.clone(), time, |text| text, events);
-        let has_started_turn = matches!(events.get(first_new_event), Some(Event::TurnStarted(_)));
+        chat.emit_events(id.clone(), time, speaker::typed_part, events);
+        let has_started_turn = events[first_new_event..]
+            .iter()
+            .any(|event| matches!(event, Event::TurnStarted(_)));
         if let Some(id) = id {
             self.seen_messages
                 .insert(id, has_started_turn.then_some(self.turn_count));

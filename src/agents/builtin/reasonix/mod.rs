@@ -11,9 +11,10 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, IgnoreRule, Reader,
+    Source,
 };
-use crate::agents::kit::metadata_file::read_json;
+use crate::agents::kit::metadata_file::{read_json, stamp_or_zero};
 
 pub const AGENT: Agent = Agent {
     home: &["$REASONIX_HOME", "~/.reasonix"],
@@ -24,6 +25,13 @@ pub const AGENT: Agent = Agent {
         "<home>",
         "<app>/reasonix",
     ],
+    history_folders: &[
+        "{sessions,sessions-v4}",
+        "projects/*/{sessions,sessions-v4}",
+        "desktop-sessions-v5/by-id",
+    ],
+    companion_files: &["**/header.json", "**/*.jsonl.meta", "**/.content-v1/**"],
+    ignored_files: IGNORED_FILES,
     resume_template: &["reasonix", "--resume", "{id}"],
     prompt_template: &["reasonix", "run", "{prompt}"],
     ..Agent::new(
@@ -35,14 +43,44 @@ pub const AGENT: Agent = Agent {
     )
 };
 
+/// The files beside a session's log that are not read.
+const IGNORED_FILES: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "copies of a session",
+        &["**/*.events.jsonl", "**/*.context.json", "**/*.ckpt/**"],
+    ),
+    IgnoreRule::new(
+        "indexes",
+        &["**/manifest.json", "**/*.{event-index,display-index}.json"],
+    ),
+    IgnoreRule::new(
+        "state of a running session",
+        &[
+            "**/*.{cleanup-pending,goal-state,lease,recovery}.json",
+            "**/*.{conflicts,guardian}.jsonl",
+            "**/*.jobs/**",
+            "**/*.inbox/**",
+        ],
+    ),
+];
+
 /// The layout of Reasonix's store.
 struct ReasonixFormat;
 
 impl Format for ReasonixFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discover_sessions(store, discovery);
         discover_framed_sessions(&store.join("desktop-sessions-v5/by-id"), discovery);
         discovery.for_each_entry(&store.join("projects"), discover_sessions);
+    }
+
+    /// A 1.x release continues an older session in a framed copy, which is read instead.
+    fn rank(&self, source: &Source) -> usize {
+        usize::from(source.extent == Extent::Whole)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
@@ -74,20 +112,21 @@ impl Format for ReasonixFormat {
 
 /// Adds the sessions of both formats in the store itself or in one project's folder.
 fn discover_sessions(folder: &Path, discovery: &mut Discovery) {
-    let framed_sessions = folder.join("sessions-v4");
-    discover_framed_sessions(&framed_sessions, discovery);
-    discovery.add_logs_in(&folder.join("sessions"), 0, &|name| {
-        let id = name.strip_suffix(".jsonl")?;
+    discover_framed_sessions(&folder.join("sessions-v4"), discovery);
+    for (name, entry) in discovery.list_folder(&folder.join("sessions")) {
         // Logs that are not conversations are named `<session>.<kind>.jsonl`.
-        let is_session = !id.contains('.') && !id.starts_with("subagent-");
-        // A 1.x release continues an older session in a framed copy, which is read instead.
-        (is_session && !framed_sessions.join(id).exists()).then_some(id)
-    });
+        let is_session =
+            |id: &&str| !id.is_empty() && !id.contains('.') && !id.starts_with("subagent-");
+        if let Some(id) = name.strip_suffix(".jsonl").filter(is_session) {
+            discovery.add_log_with_metadata(id.to_owned(), entry.path(), &format!("{name}.meta"));
+        }
+    }
 }
 
 /// Adds each `<folder>/<session>/events.frames`.
 fn discover_framed_sessions(folder: &Path, discovery: &mut Discovery) {
     for (id, entry) in discovery.list_folder(folder) {
-        discovery.add_extracted(id, entry.path().join("events.frames"), 0);
+        let header_stamp = stamp_or_zero(&entry.path().join("header.json"));
+        discovery.add_extracted(id, entry.path().join("events.frames"), header_stamp);
     }
 }

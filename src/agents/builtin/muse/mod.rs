@@ -1,6 +1,8 @@
 //! Reads Muse Code, which logs each session's events to
 //! `sessions/<year>/<month>/<day>/<session>/session.jsonl`.
 
+mod ignored;
+
 use std::path::Path;
 
 use anyhow::Result;
@@ -8,16 +10,20 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+};
 use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::metadata_file::{self, string_event};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{tool_calls, tool_result};
+use crate::agents::kit::{speaker, tool_calls, tool_result};
 use crate::model::Role;
+use ignored::IGNORED_KINDS;
 
 pub const AGENT: Agent = Agent {
     home: &["<data>/muse"],
     stores: &["$DEJA_MUSE_ROOTS", "<home>/sessions"],
+    ignored_files: &[IgnoreRule::new("interface state", &[".msp-view-v1/**"])],
     resume_template: &["muse", "resume", "{id}"],
     ..Agent::new(
         "muse",
@@ -36,6 +42,10 @@ const SUBAGENTS_FOLDER: &str = "subagent";
 struct MuseFormat;
 
 impl Format for MuseFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         for (_, year) in discovery.list_folder(store) {
             for (_, month) in discovery.list_folder(&year.path()) {
@@ -83,6 +93,8 @@ struct MuseRecord {
     payload: Value,
     /// The records that this one wraps, if it is what Muse Code calls a frame.
     children: Vec<WrappedRecord>,
+    /// The line stands for a record that was shown but not kept.
+    retained_marker: Option<String>,
 }
 
 /// A whole record, as JSON in a string.
@@ -103,8 +115,16 @@ impl Reader for MuseReader {
             .map(|child| serde_json::from_str(&child.record_json))
             .collect::<Result<_, _>>()?;
         for record in children.iter().chain([&outer]) {
-            if record.stream["kind"] == "session" {
-                read_session_record(record, events);
+            match record.stream["kind"].as_str() {
+                _ if !record.children.is_empty() && record.payload_type.is_empty() => {}
+                _ if record.retained_marker.is_some() => {
+                    events.push(Event::Ignored("progress of a turn"))
+                }
+                Some("session") => read_session_record(record, events),
+                stream => events.push(Event::unused(
+                    &format!("stream/{}", stream.unwrap_or_default()),
+                    IGNORED_KINDS,
+                )),
             }
         }
         Ok(())
@@ -123,7 +143,14 @@ fn read_session_record(record: &MuseRecord, events: &mut Vec<Event>) {
             events.extend(string_event(field("cwd"), Event::Directory));
         }
         "session.name.changed" => events.extend(string_event(field("new_name"), Event::Title)),
-        _ => {}
+        "runtime.session" => {
+            let kind = format!(
+                "runtime.session/{}",
+                payload["kind"].as_str().unwrap_or_default()
+            );
+            events.push(Event::unused(&kind, IGNORED_KINDS));
+        }
+        kind => events.push(Event::unused(kind, IGNORED_KINDS)),
     }
 }
 
@@ -132,11 +159,18 @@ fn read_run_event(record: &MuseRecord, events: &mut Vec<Event>) {
     let (run_event, time) = (&record.payload["event"], record.recorded_at.0);
     let message = |role, field| Event::text_message(role, run_event[field].as_str()?, time);
     match run_event["kind"].as_str().unwrap_or_default() {
-        "started" => {
-            if let Some(prompt) = message(Role::User, "prompt") {
-                let key = record.id.as_str().map(str::to_owned);
-                events.extend([Event::TurnStarted(key), prompt]);
-            }
+        "started" => read_prompt(record, &run_event["prompt"], events),
+        // What the user types during a run reaches the model through its inbox.
+        "inbox_item_drained"
+            if run_event["delivery_snapshot"]["source"]["source"] == "user_steer" =>
+        {
+            read_prompt(record, &run_event["delivery_snapshot"]["body"], events);
+        }
+        "context_compaction_installed" => {
+            let summary = run_event["replacement"]["text"]
+                .as_str()
+                .unwrap_or_default();
+            events.extend(Event::text_message(Role::Summary, summary, time));
         }
         "assistant_message_committed" => events.extend(message(Role::Assistant, "text")),
         "assistant_tool_calls_committed" => {
@@ -157,8 +191,17 @@ fn read_run_event(record: &MuseRecord, events: &mut Vec<Event>) {
                 events.push(tool_output_event(result, time));
             }
         }
-        _ => {}
+        kind => events.push(Event::unused(&format!("run/{kind}"), IGNORED_KINDS)),
     }
+}
+
+fn read_prompt(record: &MuseRecord, text: &Value, events: &mut Vec<Event>) {
+    let typed = speaker::typed_text(text.as_str().unwrap_or_default());
+    if typed.is_empty() {
+        events.push(speaker::CLIENT_TEXT);
+    }
+    let key = record.id.as_str().map(str::to_owned);
+    events.extend(Event::prompt(key, &typed, record.recorded_at.0));
 }
 
 fn tool_output_event(result: &Value, time: Option<Timestamp>) -> Event {
@@ -167,5 +210,8 @@ fn tool_output_event(result: &Value, time: Option<Timestamp>) -> Event {
     let parsed = serde_json::from_str::<Value>(text.as_str().unwrap_or_default()).ok();
     let command_result = parsed.filter(|parsed| parsed.get("exit_code").is_some());
     let output = command_result.as_ref().unwrap_or(text);
-    tool_result::output_event(result["tool_call_id"].as_str(), output, false, time)
+    let is_error = text
+        .as_str()
+        .is_some_and(|text| text.starts_with("tool denied:") || text.starts_with("tool failed:"));
+    tool_result::output_event(result["tool_call_id"].as_str(), output, is_error, time)
 }

@@ -1,6 +1,8 @@
 //! Reads OpenClaw, which stores sessions in pi's format. The entries are rows in the database of
 //! each configured agent or, in older releases, lines of a file.
 
+mod prompts;
+
 use std::path::Path;
 
 use anyhow::Result;
@@ -10,12 +12,12 @@ use serde_json::value::RawValue;
 use super::pi;
 use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, ListedSession,
-    Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, IgnoreRule,
+    ListedSession, Reader, Source,
 };
-use crate::agents::kit::exit_status;
 use crate::agents::kit::sqlite::{self, RowExtractor, RowRecord};
-use crate::model::{Message, Role, SessionKind, ToolClass};
+use crate::agents::kit::{exec_tool, exit_status, speaker};
+use crate::model::{Role, SessionKind};
 
 pub const AGENT: Agent = Agent {
     home: &[
@@ -24,6 +26,8 @@ pub const AGENT: Agent = Agent {
         "~/.openclaw",
     ],
     stores: &["$DEJA_OPENCLAW_ROOT", "<home>/agents"],
+    history_folders: &["*/sessions"],
+    ignored_files: IGNORED_FILES,
     wiring: Wiring::without_hooks(
         &[WiringEntry::json_server(
             &["<home>/openclaw.json"],
@@ -39,6 +43,21 @@ pub const AGENT: Agent = Agent {
         "2026.9.6",
     )
 };
+
+/// The files among the logs that are not read.
+const IGNORED_FILES: &[IgnoreRule] = &[
+    IgnoreRule::new("the list of sessions", &["*/sessions/sessions.json*"]),
+    IgnoreRule::new(
+        "copies of a session",
+        &[
+            "**/*.checkpoint.*.jsonl*",
+            "**/*.trajectory.jsonl*",
+            "**/*.trajectory-path.json*",
+            "**/*.jsonl*.{bak,migrated}*",
+        ],
+    ),
+    IgnoreRule::new("sessions that were deleted", &["**/*.jsonl.deleted.*"]),
+];
 
 /// Lists the sessions, with a size that is estimated at 1000 bytes for each entry.
 const SESSIONS_QUERY: &str = "
@@ -57,6 +76,10 @@ const PARENT_QUERY: &str = "
 struct OpenClawFormat;
 
 impl Format for OpenClawFormat {
+    fn version(&self) -> u32 {
+        pi::PiFormat.version()
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(store, |agent, discovery| {
             discovery.add_database(agent.join("agent/openclaw-agent.sqlite"));
@@ -147,11 +170,8 @@ impl Reader for OpenClawReader {
             record
         };
         self.pi_reader.read(entry, events)?;
-        for event in events {
-            if let Event::Message(message) = event {
-                adjust_message(message);
-            }
-        }
+        exec_tool::classify_as_shell(events);
+        events.iter_mut().for_each(adjust_message);
         Ok(())
     }
 
@@ -160,28 +180,25 @@ impl Reader for OpenClawReader {
     }
 }
 
-fn adjust_message(message: &mut Message) {
-    if message.role == Role::User {
-        message.text = typed_text(&message.text).to_owned();
-    } else if message.tool.as_deref() == Some("exec") {
-        // OpenClaw's `exec` runs a shell command. The shared table of tools cannot say so, because
-        // Codex uses that name for a tool that runs a script.
-        message.class = Some(ToolClass::Command);
-    } else if message.role == Role::ToolOutput {
-        let last_line = exit_status::last_line(&message.text);
-        message.is_error |= last_line.starts_with("(Command exited with code ");
+/// Leaves only the user's words in a prompt, and flags the output of a command that failed.
+fn adjust_message(event: &mut Event) {
+    let Event::Message(message) = event else {
+        return;
+    };
+    match message.role {
+        Role::User if prompts::is_from_another_session(&message.text) => {
+            message.role = Role::ToolOutput
+        }
+        Role::User => {
+            message.text = prompts::typed_text(&message.text);
+            if message.text.is_empty() {
+                *event = speaker::CLIENT_TEXT;
+            }
+        }
+        Role::ToolOutput => {
+            let last_line = exit_status::last_line(&message.text);
+            message.is_error |= last_line.starts_with("(Command exited with code ");
+        }
+        _ => {}
     }
-}
-
-/// Returns what the user typed. A message from a chat channel starts with blocks of JSON about the
-/// sender and the room, each under a heading.
-fn typed_text(mut text: &str) -> &str {
-    while let Some((heading, rest)) = text.split_once('\n')
-        && (heading.contains("(untrusted") || heading.ends_with("⟦openclaw:ctx⟧"))
-        && let Some(block) = rest.strip_prefix("```json")
-        && let Some((_, after_block)) = block.split_once("\n```")
-    {
-        text = after_block.trim_start();
-    }
-    text
 }
