@@ -60,3 +60,69 @@ fn an_old_document_is_read_until_a_log_replaces_it() {
     assert_eq!(home.search_ids("cello"), ["c1"]);
     assert!(home.search_ids("listen").is_empty());
 }
+
+#[test]
+fn a_log_keeps_the_document_that_it_imported() {
+    let home = Home::new();
+    home.write(LOG, "");
+    let timeline = json!([
+        {"type": "user", "id": "t1", "text": "Tune the harp"},
+        {"type": "copilot", "id": "t2", "text": "Tuned."},
+    ]);
+    let document = json!({"chatMessages": [], "timeline": timeline});
+    append(
+        &home,
+        "session.import_legacy",
+        json!({"legacySession": document}),
+    );
+    append(&home, "user.message", json!({"content": "Now the cello"}));
+    assert_eq!(
+        home.dialogue("c1"),
+        "1 user: Tune the harp\n1 assistant: Tuned.\n2 user: Now the cello\n"
+    );
+}
+
+#[test]
+fn answers_refusals_and_shell_commands_are_the_users_words() {
+    let home = Home::new();
+    home.write(LOG, "");
+    append(&home, "user.message", json!({"content": "Restring it"}));
+    let requests = json!([
+        {"toolCallId": "ask", "name": "ask_user"},
+        {"toolCallId": "run", "name": "bash"},
+        {"toolCallId": "cat", "name": "bash"},
+    ]);
+    append(
+        &home,
+        "assistant.message",
+        json!({"toolRequests": requests}),
+    );
+    home.ok("snapshot");
+    for (id, success, text) in [
+        ("ask", true, "User responded: With gut"),
+        (
+            "run",
+            false,
+            "The user rejected this tool call. User feedback: Not yet",
+        ),
+        ("cat", true, "User responded: a line of a file"),
+    ] {
+        let data = json!({"toolCallId": id, "success": success, "result": {"content": text}});
+        append(&home, "tool.execution_complete", data);
+    }
+    let automatic = json!({"content": "Keep going", "isAutopilotContinuation": true});
+    append(&home, "user.message", automatic);
+    append(
+        &home,
+        "tool.user_requested",
+        json!({"arguments": {"command": "ls"}}),
+    );
+    let dialogue = home.dialogue("c1");
+    let prompts = dialogue
+        .lines()
+        .filter_map(|line| Some(line.split_once(" user: ")?.1));
+    assert_eq!(
+        Vec::from_iter(prompts),
+        ["Restring it", "With gut", "Not yet", "!ls"]
+    );
+}

@@ -11,7 +11,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::agents::api::wiring::{JsonServer, Wiring, WiringEntry};
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+};
 use crate::agents::kit::blocks::ContentBlock;
 use crate::agents::kit::content::Content;
 use crate::agents::kit::json_value::array_items;
@@ -19,11 +21,13 @@ use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::paths::path_from_uri;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{InputCount, UsageKeys};
-use crate::model::TokenUsage;
+use crate::agents::kit::{exit_status, markup, speaker, tool_calls, tool_result};
+use crate::model::{Role, TokenUsage};
 
 pub const AGENT: Agent = Agent {
     home: &["$AMP_DATA_HOME", "<data>/amp"],
     stores: &["$DEJA_AMP_ROOT", "<home>/threads"],
+    ignored_files: &[IgnoreRule::new("unfinished writes", &["*.amptmp"])],
     resume_template: &["amp", "threads", "continue", "{id}"],
     wiring: Wiring::without_hooks(
         &[WiringEntry::json_server(
@@ -46,7 +50,7 @@ struct AmpFormat;
 
 impl Format for AmpFormat {
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
@@ -160,8 +164,8 @@ impl AmpReader {
 }
 
 impl Reader for AmpReader {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let record: ThreadOrMessage = serde_json::from_str(record)?;
+    fn read(&mut self, json: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+        let record: ThreadOrMessage = serde_json::from_str(json)?;
         match &*record.role {
             "" => {
                 let entries = array_items(&record.usage_ledger["events"]);
@@ -170,14 +174,20 @@ impl Reader for AmpReader {
             }
             "user" => {
                 let prompt = record.content.emit_tool_results(None, events);
-                events.extend(Event::prompt(None, &prompt, None));
+                events.extend(Event::prompt(None, speaker::typed_part(&prompt), None));
             }
             "assistant" => {
                 let usage = record.usage.unwrap_or_default();
                 events.extend(record.content.into_reply_events(usage.timestamp.0));
                 events.push(self.reply_usage(record.message_id.as_ref(), usage));
             }
-            _ => {}
+            "info" => {
+                let message: Value = serde_json::from_str(json)?;
+                for block in array_items(&message["content"]) {
+                    read_info_block(block, events);
+                }
+            }
+            role => events.push(Event::unknown(role)),
         }
         Ok(())
     }
@@ -188,10 +198,39 @@ impl Reader for AmpReader {
     }
 }
 
+/// Reads a block that is neither side's message: a summary, or a command that the user ran.
+fn read_info_block(block: &Value, events: &mut Vec<Event>) {
+    match block["type"].as_str().unwrap_or_default() {
+        "summary" => {
+            let summary = block["summary"]["summary"].as_str().unwrap_or_default();
+            events.extend(Event::text_message(Role::Summary, summary, None));
+        }
+        "manual_bash_invocation" => {
+            let (args, result) = (&block["args"], &block["toolRun"]["result"]);
+            let program = tool_result::result_text(&args["cmd"]);
+            let arguments = tool_calls::command_line(&args["args"]).unwrap_or_default();
+            let command = format!("{program} {arguments}");
+            let output = tool_result::result_text(result);
+            let is_error = exit_status::is_nonzero(&result["exitCode"]);
+            events.push(Event::TurnStarted(None));
+            events.extend(markup::user_command_events(
+                command.trim(),
+                &output,
+                is_error,
+                None,
+            ));
+        }
+        "text" => events.push(Event::Ignored("written by the client")),
+        kind => events.push(Event::unknown(format!("info/{kind}"))),
+    }
+}
+
 /// Emits the thread's title, its directories, and the times at which it began and last changed.
 fn read_thread(thread: ThreadOrMessage, events: &mut Vec<Event>) {
     events.push(Event::Title(thread.title.0));
     events.extend(thread.created.0.map(Event::Started));
+    let version = thread.env["initial"]["platform"]["clientVersion"].as_str();
+    events.extend(version.map(|version| Event::ClientVersion(version.to_owned())));
     for tree in array_items(&thread.env["initial"]["trees"]) {
         let directory = tree["uri"].as_str().map(path_from_uri);
         events.extend(directory.map(Event::Directory));

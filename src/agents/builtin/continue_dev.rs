@@ -8,19 +8,22 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+};
 use crate::agents::kit::content::{Content, TextBlock};
 use crate::agents::kit::function_call::FunctionCall;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::metadata_file::read_json;
 use crate::agents::kit::paths::path_from_uri;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{tool_calls, tool_result};
+use crate::agents::kit::{speaker, tool_calls, tool_result};
 use crate::model::{Role, TokenUsage};
 
 pub const AGENT: Agent = Agent {
     home: &["$CONTINUE_GLOBAL_DIR", "~/.continue"],
     stores: &["$DEJA_CONTINUE_ROOT/sessions", "<home>/sessions"],
+    companion_files: &[SESSION_LIST_FILE],
     // `cn` can resume only its last session, so a session is continued as a fork.
     resume_template: &["cn", "--fork", "{id}"],
     prompt_template: &["cn", "{prompt}"],
@@ -36,6 +39,12 @@ pub const AGENT: Agent = Agent {
 /// The file that lists all sessions. It lies among them.
 const SESSION_LIST_FILE: &str = "sessions.json";
 
+const IGNORED_ROLES: &[IgnoreRule] = &[
+    IgnoreRule::new("thinking", &["thinking"]),
+    IgnoreRule::new("instructions for the model", &["system"]),
+    IgnoreRule::new("repeated in another record", &["tool"]),
+];
+
 /// The layout of Continue's store.
 struct ContinueFormat;
 
@@ -49,6 +58,10 @@ struct SessionListEntry {
 }
 
 impl Format for ContinueFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.add_logs_in(store, 0, &|name| {
             name.strip_suffix(".json")
@@ -150,9 +163,12 @@ impl Reader for ContinueReader {
             events.push(Event::Directory(path_from_uri(&record.workspace_directory)));
             return Ok(());
         };
+        if &*message.role != "thinking" {
+            events.extend(message.content.unused_blocks());
+        }
         let (text, summary) = (message.content.into_text(), record.conversation_summary.0);
         match &*message.role {
-            "user" => events.extend(Event::prompt(None, &text, None)),
+            "user" => events.extend(Event::prompt(None, speaker::typed_part(&text), None)),
             "assistant" => {
                 if text != summary {
                     events.extend(Event::text_message(Role::Assistant, text, None));
@@ -171,7 +187,7 @@ impl Reader for ContinueReader {
                     tool_calls::output_message(Some(&message.tool_call_id), text, false, None);
                 events.push(Event::Message(output));
             }
-            _ => {}
+            role => events.push(Event::unused(role, IGNORED_ROLES)),
         }
         events.extend(Event::text_message(Role::Summary, summary, None));
         if let Some(usage) = message.usage {

@@ -8,7 +8,12 @@ use serde_json::Value;
 
 use super::lenient_serde::LenientString;
 use super::metadata_file::read_json;
-use super::paths::path_from_uri;
+use super::paths::{folder_name, path_from_uri};
+use super::sqlite;
+use crate::agents::api::ListedSession;
+
+/// The name of the key-value database in `globalStorage` and in each workspace's storage.
+pub const STATE_DATABASE: &str = "state.vscdb";
 
 /// The `workspace.json` that says what a folder in `workspaceStorage` belongs to.
 #[derive(Default, Deserialize)]
@@ -29,6 +34,23 @@ pub fn workspace_folder(storage: &Path) -> Result<Option<String>> {
         workspace_stem.and_then(|stem| Some(stem.rsplit_once('/')?.0.to_owned()));
     let uri = folder.non_empty().or(workspace_parent);
     Ok(uri.map(|uri| path_from_uri(&uri)))
+}
+
+/// Returns the project directory that a file somewhere below `workspaceStorage` belongs to.
+pub fn workspace_of_file(file: &Path) -> Result<Option<String>> {
+    let is_workspace = |folder: &&Path| folder_name(folder, 1) == "workspaceStorage";
+    file.ancestors()
+        .find(is_workspace)
+        .map_or(Ok(None), workspace_folder)
+}
+
+/// Lists the sessions that `query` selects from a key-value table. A database that is new, or from
+/// an early release, lacks the table and has none.
+pub fn list_sessions_in(database: &Path, table: &str, query: &str) -> Result<Vec<ListedSession>> {
+    match sqlite::read_database(database, |open| sqlite::has_column(open, table, "key"))? {
+        true => sqlite::list_sessions(database, query),
+        false => Ok(Vec::new()),
+    }
 }
 
 /// Returns the path in a URI that VS Code stored either as a string or as an object of its parts.

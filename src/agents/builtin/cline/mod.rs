@@ -3,6 +3,7 @@
 //! All three began with the task folders that [`tasks`] reads. Cline has since moved to the store
 //! that [`sessions`] reads, and Kilo Code to opencode's database.
 
+mod displayed;
 mod sessions;
 mod task_reader;
 mod tasks;
@@ -10,10 +11,30 @@ mod xml;
 
 use super::opencode::OpenCodeFormat;
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR};
+use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR, IgnoreRule};
 use crate::agents::kit::mixed_stores::MixedFormat;
 use sessions::ClineSessionFormat;
 use tasks::ClineTaskFormat;
+
+/// These files in a task's folder are read with it.
+const TASK_COMPANIONS: &[&str] = &["*/{ui_messages,claude_messages,history_item}.json"];
+
+const TASK_STATE: IgnoreRule = IgnoreRule::new(
+    "task settings and state",
+    &[
+        "_index.json",
+        "*/{context_history,settings,task_metadata}.json",
+        "*/focus_chain_taskid_*.md",
+    ],
+);
+
+const TASK_COPIES: IgnoreRule = IgnoreRule::new(
+    "checkpoints and copies of output",
+    &[
+        "*/{checkpoints,command-output}/**",
+        "*/conversation_history_*",
+    ],
+);
 
 pub const CLINE: Agent = Agent {
     home: &["$CLINE_DATA_DIR", "$CLINE_DIR/data", "~/.cline/data"],
@@ -25,6 +46,15 @@ pub const CLINE: Agent = Agent {
         "$DEJA_CLINE_ROOTS/tasks",
         "<code>/globalStorage/saoudrizwan.claude-dev/tasks",
         "<home>/tasks",
+    ],
+    companion_files: TASK_COMPANIONS,
+    ignored_files: &[
+        TASK_STATE,
+        TASK_COPIES,
+        IgnoreRule::new(
+            "session index and compaction state",
+            &["sessions.{db,index.json}", "*/*.compaction.json"],
+        ),
     ],
     resume_template: &["cline", "--id", "{id}"],
     prompt_template: &["cline", "--tui", "{prompt}"],
@@ -53,6 +83,8 @@ pub const ROO: Agent = Agent {
         "$DEJA_ROO_CLI_ROOT/tasks",
         "~/.vscode-mock/global-storage/tasks",
     ],
+    companion_files: TASK_COMPANIONS,
+    ignored_files: &[TASK_STATE, TASK_COPIES],
     wiring: Wiring::without_hooks(
         &[WiringEntry::standard_server(&[
             "<code>/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json",
@@ -62,7 +94,7 @@ pub const ROO: Agent = Agent {
     ..Agent::new(
         "roo",
         "Roo Code",
-        &ClineTaskFormat,
+        &TASK_FORMAT,
         EvidenceGrade::Source,
         "3.52.1",
     )
@@ -77,6 +109,21 @@ pub const KILO: Agent = Agent {
         GROUP_SEPARATOR,
         "$DEJA_KILO_ROOTS/tasks",
         "<code>/globalStorage/kilocode.kilo-code/tasks",
+    ],
+    companion_files: TASK_COMPANIONS,
+    ignored_files: &[
+        TASK_STATE,
+        TASK_COPIES,
+        IgnoreRule::new(
+            "settings, logs and working files",
+            &[
+                "{auth,mcp-auth}.json",
+                "telemetry-id",
+                "{bin,log,plans,repos,snapshot,tool-output,worktree}/**",
+                "storage/{project,session_diff,session_share,todo}/**",
+                "storage/migration",
+            ],
+        ),
     ],
     resume_template: &["kilo", "--session", "{id}"],
     prompt_template: &["kilo", "--prompt", "{prompt}"],
@@ -96,12 +143,21 @@ pub const KILO: Agent = Agent {
     )
 };
 
+const TASK_FORMAT: ClineTaskFormat = ClineTaskFormat {
+    fallback_files: displayed::DISPLAY_FILES,
+};
+
 const CLINE_FORMAT: MixedFormat = MixedFormat(&[
     (sessions::MESSAGES_SUFFIX, &ClineSessionFormat),
-    (tasks::CONVERSATION_FILE, &ClineTaskFormat),
+    (".json", &TASK_FORMAT),
 ]);
 
 const KILO_FORMAT: MixedFormat = MixedFormat(&[
     ("", &OpenCodeFormat),
-    (tasks::CONVERSATION_FILE, &ClineTaskFormat),
+    (
+        tasks::CONVERSATION_FILE,
+        &ClineTaskFormat {
+            fallback_files: &[],
+        },
+    ),
 ]);

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::agents::api::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
@@ -16,7 +17,7 @@ use crate::agents::kit::metadata_file::read_json;
 use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{CamelCaseUsage, InputCount};
-use crate::agents::kit::{markup, tool_calls, tool_result};
+use crate::agents::kit::{markup, speaker, tool_calls, tool_result};
 use crate::model::{Role, SessionKind, ToolClass};
 
 /// How the name of a file of messages ends.
@@ -45,6 +46,10 @@ fn parent_session_id(source: &Source) -> Option<String> {
 }
 
 impl Format for ClineSessionFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         // The extension's old task folders are many, and none of them is in this format.
         if store.ends_with("tasks") {
@@ -89,10 +94,12 @@ impl Format for ClineSessionFormat {
     }
 }
 
-/// One item of the file's `messages`.
+/// One item of the file's `messages`, or the file's own fields.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct ClineMessage {
+    /// Only the file's own record has this list, which is emptied.
+    messages: Option<IgnoredAny>,
     id: Option<String>,
     role: LenientString,
     content: Content<ContentBlock>,
@@ -108,11 +115,17 @@ struct ClineSessionReader;
 impl Reader for ClineSessionReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let message: ClineMessage = serde_json::from_str(record)?;
+        if message.messages.is_some() {
+            events.push(Event::Ignored("repeated in the session's manifest"));
+            return Ok(());
+        }
         let time = message.ts.0;
         if &*message.role == "assistant" {
             for block in message.content.into_blocks() {
                 events.extend(reply_block_event(block, time));
             }
+        } else if !matches!(&*message.role, "user" | "tool") {
+            events.push(Event::unknown(&*message.role));
         } else {
             let text = message.content.emit_tool_results(time, events);
             // Cline marks its own reminders as belonging to no run that the user started.
@@ -120,8 +133,11 @@ impl Reader for ClineSessionReader {
             if message.metadata["kind"] == "compaction_summary" {
                 let summary = text.trim_start_matches("Context summary:").trim();
                 events.extend(Event::text_message(Role::Summary, summary, time));
-            } else if !is_reminder {
-                events.extend(Event::prompt(message.id, &typed_text(&text), time));
+            } else if is_reminder {
+                events.push(Event::Ignored("written by the client"));
+            } else {
+                let typed = typed_text(&text);
+                events.extend(Event::prompt(message.id, speaker::typed_part(&typed), time));
             }
         }
         if let Some(usage) = message.metrics {

@@ -8,13 +8,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::displayed::DisplayedMessage;
 use super::xml::{self, ReplySegment};
 use crate::agents::api::{Event, Reader};
 use crate::agents::kit::blocks::{BlockKind, ContentBlock};
 use crate::agents::kit::content::Content;
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{markup, tool_calls, tool_result};
+use crate::agents::kit::{markup, speaker, tool_calls, tool_result};
 use crate::model::Role;
 
 /// The tools whose call is really a message: the tool's name, the argument that holds the text, and
@@ -30,12 +31,34 @@ const MESSAGE_TOOLS: &[(&str, &str, Role)] = &[
 ];
 /// The elements that hold what the user typed.
 const USER_TEXT_TAGS: [&str; 4] = ["task", "user_message", "feedback", "answer"];
+/// A block that starts with one of these was written by the extension.
+const GENERATED_OPENINGS: &[&str] = &[
+    "# ",
+    "<environment_details",
+    "<explicit_instructions",
+    "<file_content",
+    "<hook_context",
+    "<potentially_relevant_details",
+    "If you have completed the user's task",
+    "Skipping tool",
+    "Task was interrupted",
+    "This session is being continued",
+    "Tool [",
+    "You seem to be having trouble proceeding",
+    "[ERROR]",
+    "[NOTE]",
+    "[TASK RESUMPTION]",
+    "[new_task completed]",
+];
 
 /// One item of `api_conversation_history.json`.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 struct TaskMessage {
     role: LenientString,
+    /// A displayed message or a piece of reasoning has this in place of a role.
+    #[serde(rename = "type")]
+    kind: LenientString,
     content: Content<ContentBlock>,
     ts: LenientTime,
     is_summary: bool,
@@ -59,6 +82,9 @@ pub struct ClineTaskReader {
     pending_calls: Vec<PendingCall>,
     /// Counts all calls, to make up ids for those that have none.
     call_count: usize,
+    has_read_message: bool,
+    /// Whether a prompt came in one of the [`USER_TEXT_TAGS`]. Untagged text is then not the user's.
+    has_tagged_prompts: bool,
 }
 
 impl Reader for ClineTaskReader {
@@ -72,11 +98,21 @@ impl Reader for ClineTaskReader {
                 summary_text(&blocks),
                 self.time,
             ));
-        } else if &*message.role == "assistant" && !message.is_truncation_marker {
-            self.read_reply(blocks, events);
-        } else if &*message.role == "user" {
-            self.read_user_message(blocks, events);
+        } else if message.is_truncation_marker {
+            events.push(Event::Ignored("written by the client"));
+        } else {
+            match (&*message.role, &*message.kind) {
+                (_, "reasoning") => events.push(Event::Ignored("thinking")),
+                ("assistant", _) => self.read_reply(blocks, events),
+                ("user", _) => self.read_user_message(blocks, events),
+                ("", "say" | "ask") => {
+                    let displayed: DisplayedMessage = serde_json::from_str(record)?;
+                    displayed.emit_events(!self.has_read_message, events);
+                }
+                ("", kind) | (kind, _) => events.push(Event::unknown(kind)),
+            }
         }
+        self.has_read_message = true;
         Ok(())
     }
 }
@@ -89,7 +125,7 @@ impl ClineTaskReader {
             match block.block_kind() {
                 BlockKind::ToolCall => self.read_call(&block.name, block.call_id(), args, events),
                 BlockKind::Text => self.read_reply_text(&block.text, events),
-                _ => {}
+                _ => events.extend(block.into_event(self.time)),
             }
         }
     }
@@ -126,6 +162,8 @@ impl ClineTaskReader {
     /// Emits the tool results in a message, and then all that the user typed in it as one prompt.
     fn read_user_message(&mut self, blocks: Vec<ContentBlock>, events: &mut Vec<Event>) {
         let mut typed_texts = Vec::new();
+        let mut untagged_texts = Vec::new();
+        let answers_call = !self.pending_calls.is_empty();
         let mut blocks = blocks.into_iter();
         while let Some(block) = blocks.next() {
             if matches!(block.block_kind(), BlockKind::ToolResult) {
@@ -139,13 +177,44 @@ impl ClineTaskReader {
                 let next_block = if rest.is_empty() { blocks.next() } else { None };
                 let text = next_block.as_ref().map_or(rest, |next| &next.text);
                 typed_texts.extend(self.read_result(call, text, false, events));
-            } else if block.text.starts_with("<environment_details>") {
+            } else if block.text.starts_with("<environment_details>")
+                || block.text.starts_with("<potentially_relevant_details>")
+            {
                 events.extend(working_directory_in(&block.text).map(Event::Directory));
+            } else if !matches!(block.block_kind(), BlockKind::Text) {
+                events.extend(block.into_event(self.time));
             } else if !block.text.starts_with("<file_content") {
-                typed_texts.extend(tagged_user_text(&block.text));
+                let details = markup::element_text(&block.text, "environment_details");
+                events.extend(details.and_then(working_directory_in).map(Event::Directory));
+                match json_feedback(&block.text).or_else(|| tagged_user_text(&block.text)) {
+                    Some(text) => typed_texts.push(text),
+                    None => untagged_texts.push(block.text.0),
+                }
             }
         }
-        events.extend(Event::prompt(None, &typed_texts.join("\n"), self.time));
+        if !typed_texts.is_empty() {
+            self.has_tagged_prompts = true;
+            let typed = typed_texts.join("\n");
+            events.extend(Event::prompt(None, speaker::typed_part(&typed), self.time));
+        } else if !answers_call {
+            self.read_untagged_texts(&untagged_texts, events);
+        }
+    }
+
+    /// Accounts for the text of a message that holds neither a result nor a tagged prompt.
+    fn read_untagged_texts(&self, texts: &[String], events: &mut Vec<Event>) {
+        let is_generated = |text: &str| {
+            text.is_empty() || speaker::starts_with_any(text.trim_start(), GENERATED_OPENINGS)
+        };
+        let texts = texts.iter().map(|text| speaker::typed_part(text));
+        let texts = Vec::from_iter(texts.filter(|text| !is_generated(text)));
+        if texts.is_empty() {
+            events.push(Event::Ignored("written by the client"));
+        } else if self.has_tagged_prompts {
+            events.push(Event::unknown("user/untagged text"));
+        } else {
+            events.extend(Event::prompt(None, &texts.join("\n"), self.time));
+        }
     }
 
     /// Removes and returns the first pending call that matches.
@@ -179,8 +248,8 @@ impl ClineTaskReader {
         let output = tool_calls::output_message(call_id, text.to_owned(), is_error, self.time);
         events.push(Event::Message(output));
 
-        if let Some(feedback) = json_result["feedback"].as_str() {
-            return Some(feedback.to_owned());
+        if let Some(feedback) = json_feedback(text) {
+            return Some(feedback);
         }
         // A file that was read can contain the same tags, so they count only in these results.
         let has_user_answer =
@@ -200,10 +269,18 @@ fn summary_text(blocks: &[ContentBlock]) -> &str {
     text.trim_start_matches("## Conversation Summary").trim()
 }
 
-/// Parses a result of the form `{"status": …}`. Any other result gives null.
+/// Returns what the user typed when they approved or refused a call, or guided the model.
+fn json_feedback(text: &str) -> Option<String> {
+    parse_json_result(text)["feedback"]
+        .as_str()
+        .map(str::to_owned)
+}
+
+/// Parses the `{"status": …}` at the start of a result. Any other result gives null.
 fn parse_json_result(text: &str) -> Value {
     if text.starts_with("{\"status\":") {
-        text.parse().unwrap_or_default()
+        let mut parser = serde_json::Deserializer::from_str(text);
+        Value::deserialize(&mut parser).unwrap_or_default()
     } else {
         Value::Null
     }
@@ -251,7 +328,8 @@ fn working_directory_in(environment_details: &str) -> Option<String> {
         let (_, rest) = line
             .strip_prefix("# Current Work")?
             .split_once(" Directory (")?;
-        rest.strip_suffix(") Files")
+        // Early releases put the path in quotes.
+        Some(rest.strip_suffix(") Files")?.trim_matches('\''))
     })?;
     (!path.starts_with("Primary: ")).then(|| path.to_owned())
 }

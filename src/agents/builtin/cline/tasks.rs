@@ -7,6 +7,7 @@ use anyhow::Result;
 use jiff::Timestamp;
 use serde::Deserialize;
 
+use super::displayed::{DISPLAY_FILES, DisplayedMessage};
 use super::task_reader::ClineTaskReader;
 use crate::agents::api::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
@@ -21,14 +22,26 @@ const HISTORY_ITEM_FILE: &str = "history_item.json";
 const MILLISECOND_DIGITS: usize = 13;
 
 /// The layout of an extension's `tasks` folder.
-pub struct ClineTaskFormat;
+pub struct ClineTaskFormat {
+    /// The first of these that exists is read if a task has no [`CONVERSATION_FILE`].
+    pub fallback_files: &'static [&'static str],
+}
 
 impl Format for ClineTaskFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         if store.ends_with("tasks") {
             discovery.for_each_entry(store, |task, discovery| {
-                let log = task.join(CONVERSATION_FILE);
-                discovery.add_log_with_metadata(folder_name(task, 0), log, HISTORY_ITEM_FILE);
+                for name in [CONVERSATION_FILE].iter().chain(self.fallback_files) {
+                    let (id, log) = (folder_name(task, 0), task.join(name));
+                    discovery.add_log_with_metadata(id, log, HISTORY_ITEM_FILE);
+                    if !discovery.sources.is_empty() || !discovery.problems.is_empty() {
+                        break;
+                    }
+                }
             });
         }
     }
@@ -44,6 +57,7 @@ impl Format for ClineTaskFormat {
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         events.extend(start_time_in_id(&source.id).map(Event::Started));
         let Some(item) = read_history_item(source)? else {
+            events.extend(displayed_usage(source));
             return Ok(());
         };
         let tokens = item.tokens();
@@ -106,6 +120,21 @@ impl HistoryItem {
             cache_write,
         }
     }
+}
+
+/// Returns the tokens of each request that a task displayed. Early releases kept the history item
+/// in VS Code's database, so their tasks have no other count.
+fn displayed_usage(source: &Source) -> Vec<Event> {
+    // Damage to this file must not keep the conversation beside it from being archived.
+    let read = |name: &&str| read_json(&source.log.with_file_name(name)).ok().flatten();
+    let messages: Vec<DisplayedMessage> = DISPLAY_FILES.iter().find_map(read).unwrap_or_default();
+    let requests = messages
+        .iter()
+        .filter_map(DisplayedMessage::request_details);
+    // A request names its counts as a history item does.
+    let counts = requests.filter_map(|request| HistoryItem::deserialize(request).ok());
+    let usage = counts.map(|counts| Event::Usage(String::new(), counts.tokens()));
+    usage.collect()
 }
 
 /// Reads a task's history item. Roo Code keeps it in the task's folder, and Cline keeps one list

@@ -8,12 +8,14 @@ use serde_json::Value;
 
 use crate::agents::api::{Event, Reader};
 use crate::agents::kit::chat::ChatMessage;
+use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_calls;
 use crate::model::Role;
 
-use super::records::{reports_failure, trusted_folder, without_injected};
+use super::ignored;
+use super::records::{refusal_feedback, reports_failure, trusted_folder, without_injected};
 
 /// Returns the session's id and the time in a document's name, or `None` for any other file.
 pub fn parse_file_name(path: &Path) -> Option<(&str, usize)> {
@@ -50,6 +52,21 @@ pub struct LegacyReader {
     open_calls: Vec<Option<String>>,
 }
 
+/// Emits a document that a later release copied into a log when the session was resumed.
+pub fn read_imported(mut document: Value, events: &mut Vec<Event>) -> serde_json::Result<()> {
+    let timeline = document
+        .get_mut("timeline")
+        .map(Value::take)
+        .unwrap_or_default();
+    let (mut reader, mut imported) = (LegacyReader::default(), Vec::new());
+    for record in [&document].into_iter().chain(array_items(&timeline)) {
+        reader.read(&record.to_string(), &mut imported)?;
+    }
+    reader.finish(&mut imported);
+    events.append(&mut imported);
+    Ok(())
+}
+
 impl LegacyReader {
     /// Reads a call's request or its completion. The completion may have replaced the request.
     fn read_tool_call(&mut self, entry: DocumentOrEntry) {
@@ -62,9 +79,14 @@ impl LegacyReader {
         if &*entry.kind == "tool_call_completed" {
             self.open_calls.retain(|open| *open != entry.call_id);
             let text = entry.result["log"].as_str().unwrap_or_default();
-            let failed = entry.result["type"] == "failure" || reports_failure(text);
+            let outcome = entry.result["type"].as_str();
+            let failed =
+                matches!(outcome, Some("failure" | "rejected" | "denied")) || reports_failure(text);
             let output = tool_calls::output_message(id, text.to_owned(), failed, time);
             self.timeline.push(Event::Message(output));
+            let feedback = refusal_feedback(text).unwrap_or_default();
+            self.timeline
+                .extend(Event::text_message(Role::User, feedback, time));
         }
     }
 }
@@ -80,15 +102,18 @@ impl Reader for LegacyReader {
                     message.emit_events(None, None, without_injected, &mut self.model_messages);
                 }
             }
-            "user" => self
-                .timeline
-                .extend(Event::prompt(entry.id, &entry.text, time)),
+            "user" => {
+                self.timeline
+                    .extend(Event::prompt(entry.id, without_injected(&entry.text), time))
+            }
             "copilot" => self
                 .timeline
                 .extend(Event::reply(entry.text.0, false, time)),
             "tool_call_requested" | "tool_call_completed" => self.read_tool_call(entry),
-            "info" => events.extend(trusted_folder(&entry.text).map(Event::Directory)),
-            _ => {}
+            "info" if trusted_folder(&entry.text).is_some() => {
+                events.extend(trusted_folder(&entry.text).map(Event::Directory));
+            }
+            kind => events.push(Event::unused(kind, ignored::TIMELINE_ENTRIES)),
         }
         Ok(())
     }

@@ -1,6 +1,7 @@
 //! Reads GitHub Copilot CLI's sessions: `session-state/<session>/events.jsonl`. Subagents write
 //! into their parent's file.
 
+mod ignored;
 mod legacy;
 mod records;
 mod shutdown_usage;
@@ -21,7 +22,7 @@ use crate::agents::api::wiring::{
 };
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extent, Extract, ExtractWriter, Format, Framing,
-    ListedSession, Reader, SideFile, Source,
+    ListedSession, Reader, SideFile, Source, hash_id,
 };
 use crate::agents::kit::json_repair::repair_json;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
@@ -40,6 +41,8 @@ pub const AGENT: Agent = Agent {
         "<home>/session-state",
         "<home>/history-session-state",
     ],
+    companion_files: &["*/workspace.yaml"],
+    ignored_files: ignored::FILES,
     accepts_restored_files: true,
     resume_template: &["copilot", "--resume={id}"],
     prompt_template: &["copilot", "--interactive", "{prompt}"],
@@ -114,7 +117,7 @@ fn for_each_subagent_line(
 
 impl Format for CopilotFormat {
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
@@ -242,6 +245,9 @@ struct RecordData {
     output_tokens: LenientCount,
     model_metrics: Value,
     message: LenientString,
+    copilot_version: LenientString,
+    is_autopilot_continuation: Option<bool>,
+    legacy_session: Value,
 }
 
 /// The token counts of one response. The input count includes the cached tokens.
@@ -281,6 +287,8 @@ struct ReaderState {
     /// Whether the log has a record for each request, which the totals at shutdown only repeat.
     has_usage_records: bool,
     shutdown_usage: ShutdownUsage,
+    /// The hashed ids of the questions that the user has not answered yet.
+    open_questions: Vec<u64>,
 }
 
 impl Reader for CopilotReader {
@@ -293,6 +301,7 @@ impl Reader for CopilotReader {
                 let output_tokens = data().map_or(0, |data| data.output_tokens.0);
                 self.state.shutdown_usage.record_reply(output_tokens);
             }
+            events.push(Event::Ignored("read as a subagent's session"));
             return Ok(());
         }
         let time = record.timestamp.0;
@@ -303,6 +312,8 @@ impl Reader for CopilotReader {
                 let directory = text("cwd").or(data.cwd.clone());
                 self.state.has_directory |= directory.is_some();
                 events.extend(directory.map(Event::Directory));
+                let version = data.copilot_version.clone().non_empty();
+                events.extend(version.map(Event::ClientVersion));
                 events.extend(text("branch").map(Event::Branch));
                 if record.kind == "session.start" {
                     let remote = text("repositoryHost").zip(text("repository"));
@@ -314,9 +325,20 @@ impl Reader for CopilotReader {
             "session.info" if !self.state.has_directory => {
                 let folder = records::trusted_folder(&data()?.message);
                 self.state.has_directory = folder.is_some();
-                events.extend(folder.map(Event::Directory));
+                events
+                    .push(folder.map_or(Event::Ignored("progress and notices"), Event::Directory));
             }
+            "session.import_legacy" => legacy::read_imported(data()?.legacy_session, events)?,
+            "tool.user_requested" => match data()?.arguments["command"].as_str() {
+                Some(command) => {
+                    events.extend(Event::prompt(record.id, &format!("!{command}"), time))
+                }
+                None => events.push(Event::unknown(&record.kind)),
+            },
             "session.title_changed" => events.extend(data()?.title.map(Event::Title)),
+            kind @ ("user.message" | "assistant.message") if record.data.is_none() => {
+                events.push(Event::unknown(format!("{kind}/no data")));
+            }
             "user.message" => {
                 let data = data()?;
                 // Skills and the CLI's own reminders arrive as user messages too, with another
@@ -326,17 +348,20 @@ impl Reader for CopilotReader {
                 let content = data.content.unwrap_or_default();
                 let typed = records::without_injected(&content);
                 let is_all_injected = typed.is_empty() && !content.is_empty();
-                if is_prompt && !is_all_injected {
+                let is_automatic = data.is_autopilot_continuation == Some(true);
+                if is_prompt && !is_all_injected && !is_automatic {
                     events.push(Event::TurnStarted(record.id));
                     events.extend(Event::text_message(Role::User, typed, time));
+                } else {
+                    events.push(Event::Ignored("written by the client"));
                 }
             }
             "assistant.message" => {
                 let data = data()?;
                 self.state.shutdown_usage.record_reply(data.output_tokens.0);
-                read_reply(data, time, events);
+                self.read_reply(data, time, events);
             }
-            "tool.execution_complete" => events.push(tool_output_event(data()?, time)),
+            "tool.execution_complete" => self.read_tool_output(&data()?, time, events),
             "session.compaction_complete" => {
                 let summary = data()?.summary_content.unwrap_or_default();
                 events.extend(Event::text_message(Role::Summary, summary, time));
@@ -352,7 +377,7 @@ impl Reader for CopilotReader {
                     .shutdown_usage
                     .read_shutdown(&data()?.model_metrics, events);
             }
-            _ => {}
+            kind => events.push(Event::unused(kind, ignored::RECORDS)),
         }
         Ok(())
     }
@@ -362,30 +387,53 @@ impl Reader for CopilotReader {
     }
 }
 
-fn read_reply(data: RecordData, time: Option<Timestamp>, events: &mut Vec<Event>) {
-    let text = data.content.unwrap_or_default();
-    events.extend(Event::text_message(Role::Assistant, text, time));
-    for request in data.tool_requests.unwrap_or_default() {
-        let id = request.tool_call_id.as_deref();
-        events.push(tool_calls::call_event(
-            &request.name,
-            id,
-            request.arguments,
-            time,
-        ));
+impl CopilotReader {
+    fn read_reply(&mut self, data: RecordData, time: Option<Timestamp>, events: &mut Vec<Event>) {
+        let text = data.content.unwrap_or_default();
+        events.extend(Event::text_message(Role::Assistant, text, time));
+        for request in data.tool_requests.unwrap_or_default() {
+            let id = request.tool_call_id.as_deref();
+            if request.name == records::QUESTION_TOOL {
+                self.state.open_questions.extend(id.map(hash_id));
+            }
+            events.push(tool_calls::call_event(
+                &request.name,
+                id,
+                request.arguments,
+                time,
+            ));
+        }
     }
-}
 
-fn tool_output_event(data: RecordData, time: Option<Timestamp>) -> Event {
-    let text = data.result["content"].as_str();
-    let text = text.or(data.error["message"].as_str()).unwrap_or_default();
-    let text = without_hook_guidance(text).to_owned();
-    // `success` is true even for a command that failed.
-    let failed = data.success == Some(false)
-        || exit_status::is_nonzero(&data.shell_execution["exitCode"])
-        || records::reports_failure(&text);
-    let id = data.tool_call_id.as_deref();
-    Event::Message(tool_calls::output_message(id, text, failed, time))
+    /// Emits a tool's output, and then the words of the user's that it quotes.
+    fn read_tool_output(
+        &mut self,
+        data: &RecordData,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
+        let text = data.result["content"].as_str();
+        let text = text.or(data.error["message"].as_str()).unwrap_or_default();
+        let text = without_hook_guidance(text);
+        // `success` is true even for a command that failed.
+        let failed = data.success == Some(false)
+            || exit_status::is_nonzero(&data.shell_execution["exitCode"])
+            || records::reports_failure(text);
+        let id = data.tool_call_id.as_deref();
+        let output = tool_calls::output_message(id, text.to_owned(), failed, time);
+        events.push(Event::Message(output));
+
+        let questions = &mut self.state.open_questions;
+        let question = questions
+            .iter()
+            .position(|&open| Some(open) == id.map(hash_id));
+        let typed = match question.map(|index| questions.remove(index)) {
+            Some(_) => records::question_answer(text),
+            None if failed => records::refusal_feedback(text),
+            None => None,
+        };
+        events.extend(typed.and_then(|typed| Event::text_message(Role::User, typed, time)));
+    }
 }
 
 /// Removes the text that Copilot CLI appends to a tool's output on behalf of a hook.

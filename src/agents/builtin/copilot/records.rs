@@ -1,6 +1,6 @@
 //! Interprets the texts that Copilot CLI writes in both of its layouts.
 
-use crate::agents::kit::{exit_status, markup};
+use crate::agents::kit::{exit_status, markup, speaker};
 
 /// The elements that Copilot CLI sends in the user's name.
 const INJECTED_TAGS: &[&str] = &[
@@ -13,7 +13,21 @@ const INJECTED_TAGS: &[&str] = &[
 
 /// Removes from a user message what Copilot CLI added to it.
 pub fn without_injected(text: &str) -> &str {
-    markup::trim_elements(text, INJECTED_TAGS)
+    speaker::typed_part(markup::trim_elements(text, INJECTED_TAGS))
+}
+
+/// The tool with which the model puts a question to the user.
+pub const QUESTION_TOOL: &str = "ask_user";
+
+/// Returns the words with which the user refused a call, if its output reports any.
+pub fn refusal_feedback(output: &str) -> Option<&str> {
+    output.strip_prefix("The user rejected this tool call. User feedback: ")
+}
+
+/// Returns the user's answer in the output of [`QUESTION_TOOL`].
+pub fn question_answer(output: &str) -> Option<&str> {
+    let typed = output.strip_prefix("User responded: ");
+    typed.or(output.strip_prefix("User selected: "))
 }
 
 /// Returns whether a command's output ends with a line such as `<exited with exit code 2>`.

@@ -6,6 +6,7 @@
 
 mod mutations;
 mod requests;
+mod workspace_state;
 
 use std::path::Path;
 
@@ -13,7 +14,9 @@ use anyhow::Result;
 
 use super::copilot::CopilotFormat;
 use crate::agents::api::wiring::{JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, ListedSession, Reader, Source,
+};
 use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::vscode;
 use crate::redact::StreamedText;
@@ -21,6 +24,11 @@ use crate::redact::StreamedText;
 pub const AGENT: Agent = Agent {
     home: &["<app>/Code/User"],
     stores: &["$DEJA_COPILOT_CHAT_ROOTS", "<code>", "<code>/profiles/*"],
+    history_folders: &[
+        "globalStorage/emptyWindowChatSessions",
+        "workspaceStorage/*/chatSessions",
+        "workspaceStorage/*/GitHub.copilot-chat/transcripts",
+    ],
     prompt_template: &["code", "chat", "--mode", "agent", "{prompt}"],
     wiring: Wiring::without_hooks(
         &[WiringEntry::json_server(
@@ -58,6 +66,8 @@ enum ChatFileKind {
     Document,
     /// A log in the format of Copilot CLI.
     Transcript,
+    /// The workspace's database, in which early releases kept all its sessions.
+    WorkspaceState,
 }
 
 impl ChatFileKind {
@@ -65,6 +75,7 @@ impl ChatFileKind {
         match source.log.extension() {
             _ if folder_name(&source.log, 1) == "transcripts" => Self::Transcript,
             Some(extension) if extension == "json" => Self::Document,
+            Some(extension) if extension == "vscdb" => Self::WorkspaceState,
             _ => Self::MutationLog,
         }
     }
@@ -77,6 +88,11 @@ fn session_id_in(file_name: &str) -> Option<&str> {
 }
 
 impl Format for CopilotChatFormat {
+    /// It rises with the version of the format that reads the transcripts.
+    fn version(&self) -> u32 {
+        CopilotFormat.version()
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         let without_workspace = store.join("globalStorage/emptyWindowChatSessions");
         discovery.add_logs_in(&without_workspace, 0, &session_id_in);
@@ -84,7 +100,16 @@ impl Format for CopilotChatFormat {
             for folder in SESSION_FOLDERS {
                 discovery.add_logs_in(&workspace.join(folder), 0, &session_id_in);
             }
+            discovery.add_database(workspace.join(vscode::STATE_DATABASE));
         });
+    }
+
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        workspace_state::list_sessions(file)
+    }
+
+    fn extract(&self, source: &Source) -> Result<Extract> {
+        workspace_state::extract(source)
     }
 
     fn rank(&self, source: &Source) -> usize {
@@ -93,7 +118,7 @@ impl Format for CopilotChatFormat {
 
     fn framing(&self, source: &Source) -> Framing {
         match ChatFileKind::of(source) {
-            ChatFileKind::MutationLog => Framing::JsonLines,
+            ChatFileKind::MutationLog | ChatFileKind::WorkspaceState => Framing::JsonLines,
             ChatFileKind::Document => Framing::JsonDocument(&["requests"]),
             ChatFileKind::Transcript => Framing::AppendOnlyLog,
         }
@@ -104,14 +129,12 @@ impl Format for CopilotChatFormat {
             ChatFileKind::MutationLog => Ok(Box::new(mutations::MutationLogReader::default())),
             ChatFileKind::Document => Ok(Box::new(requests::ChatDocumentReader)),
             ChatFileKind::Transcript => CopilotFormat.new_reader(source, saved),
+            ChatFileKind::WorkspaceState => Ok(Box::new(workspace_state::WorkspaceStateReader)),
         }
     }
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
-        let is_workspace = |folder: &&Path| folder_name(folder, 1) == "workspaceStorage";
-        if let Some(storage) = source.log.ancestors().find(is_workspace) {
-            events.extend(vscode::workspace_folder(storage)?.map(Event::Directory));
-        }
+        events.extend(vscode::workspace_of_file(&source.log)?.map(Event::Directory));
         Ok(())
     }
 }

@@ -4,12 +4,12 @@
 use jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::agents::api::{Event, Reader};
+use crate::agents::api::{Event, IgnoreRule, Reader};
 use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_result::{self, result_text};
 use crate::agents::kit::usage::{InputCount, UsageKeys};
-use crate::agents::kit::{exit_status, tool_calls, vscode};
+use crate::agents::kit::{exit_status, speaker, tool_calls, vscode};
 use crate::model::{Message, Role, ToolClass};
 
 // The values of a request's `modelState` while its reply is unfinished.
@@ -23,6 +23,42 @@ const USAGE_KEYS: UsageKeys = UsageKeys {
     cache_write: None,
     input_count: InputCount::ExcludesCache,
 };
+
+const IGNORED_ITEMS: &[IgnoreRule] = &[
+    IgnoreRule::new("thinking", &["response/thinking"]),
+    IgnoreRule::new(
+        "progress and notices",
+        &[
+            "response/autoModeResolution",
+            "response/disabledClaudeHooks",
+            "response/hook",
+            "response/info",
+            "response/mcp*",
+            "response/prepareToolInvocation",
+            "response/progress*",
+            "response/systemNotification",
+            "response/warning",
+        ],
+    ),
+    IgnoreRule::new(
+        "interface state",
+        &[
+            "response/clearToPreviousToolInvocation",
+            "response/codeblockUri",
+            "response/command",
+            "response/confirmation",
+            "response/elicitation*",
+            "response/extensions",
+            "response/externalEdit*",
+            "response/multiDiffData",
+            "response/pullRequest",
+            "response/questionCarousel",
+            "response/treeData",
+            "response/undoStop",
+            "response/workspaceEdit",
+        ],
+    ),
+];
 
 /// Reads a session that is stored as one JSON document.
 pub struct ChatDocumentReader;
@@ -51,7 +87,16 @@ pub fn read_session(session: &Value, events: &mut Vec<Event>) {
 pub fn read_request(request: &Value, is_last: bool, events: &mut Vec<Event>) {
     let key = request["requestId"].as_str().map(str::to_owned);
     let time = LenientTime::parse_value(&request["timestamp"]);
-    events.extend(Event::prompt(key, &result_text(&request["message"]), time));
+    let message = result_text(&request["message"]);
+    let typed = speaker::typed_part(&message);
+    // VS Code also makes a request when a button is pressed, or a command ends in the background.
+    if request["confirmation"].is_string() || request["isSystemInitiated"] == true {
+        events.push(Event::Ignored("written by the client"));
+    } else if request["message"].is_null() {
+        events.push(Event::unknown("request without a message"));
+    } else {
+        events.extend(Event::prompt(key, typed, time));
+    }
     let state = request["modelState"]["value"].as_u64();
     if is_last && matches!(state, Some(STATE_PENDING | STATE_NEEDS_INPUT)) {
         return;
@@ -144,7 +189,7 @@ fn read_displayed_reply(items: &[Value], time: Option<Timestamp>, events: &mut V
                 events.extend(displayed_tool_output(item, time));
             }
             Some("textEditGroup") => events.push(Event::Message(displayed_edit(item, time))),
-            Some(_) => {}
+            Some(kind) => events.push(Event::unused(&format!("response/{kind}"), IGNORED_ITEMS)),
         }
     }
     flush_text(&mut text, events);

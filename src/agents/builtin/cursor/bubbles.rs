@@ -5,18 +5,18 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::folders;
+use super::{folders, prompts};
 use crate::agents::api::{Event, Reader};
 use crate::agents::kit::json_value::array_items;
-use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
+use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{InputCount, UsageKeys};
 use crate::agents::kit::{tool_calls, tool_result};
 use crate::model::{FileChange, Message, SessionKind, ToolClass};
 
-/// The `type` of a bubble that the user wrote.
-const USER_BUBBLE: u64 = 1;
+/// The label of the extracted row that describes a whole chat.
+pub const COMPOSER_TABLE: &str = "composerData";
 
 const USAGE_KEYS: UsageKeys = UsageKeys {
     input: "inputTokens",
@@ -37,10 +37,16 @@ struct ValueRow<T> {
 #[serde(default, rename_all = "camelCase")]
 struct Bubble {
     bubble_id: Option<String>,
+    /// A tab of the old chat panel has the id here.
+    id: LenientString,
     #[serde(rename = "type")]
-    kind: LenientCount,
+    kind: LenientString,
     text: LenientString,
     raw_text: LenientString,
+    /// These hold a prompt as the prompt box had it. Early releases kept no other copy.
+    rich_text: LenientString,
+    init_text: LenientString,
+    delegate: Value,
     created_at: LenientTime,
     timestamp: LenientTime,
     is_thought: Value,
@@ -48,6 +54,32 @@ struct Bubble {
     tool_former_data: Option<BubbleToolCall>,
     token_count: Value,
     model_info: Value,
+}
+
+impl Bubble {
+    fn time(&self) -> Option<Timestamp> {
+        self.created_at.0.or(self.timestamp.0)
+    }
+
+    fn prompt_text(&self) -> String {
+        let delegated = self.delegate["a"].as_str().unwrap_or_default();
+        let first_text = |texts: &[&str]| {
+            let text = texts.iter().find(|text| !text.is_empty());
+            text.map(|&text| text.to_owned())
+        };
+        if let Some(text) = first_text(&[&self.text, &self.raw_text, delegated]) {
+            return text;
+        }
+        let state = first_text(&[&self.rich_text, &self.init_text]).unwrap_or_default();
+        match state.parse::<Value>() {
+            Ok(document) if document["root"].is_object() => {
+                let mut text = String::new();
+                append_editor_text(&document["root"], &mut text);
+                text
+            }
+            _ => state,
+        }
+    }
 }
 
 /// A bubble's tool call, with its result once it has one.
@@ -75,19 +107,18 @@ pub struct CursorEditorReader {
     generating_ids: Vec<Value>,
     /// Whether Cursor was still writing a reply when it saved the chat.
     is_generating: bool,
-    /// The events of an unfinished bubble and of those after it. They are emitted only if another
-    /// prompt follows, because otherwise the next snapshot would see the turn as rewritten.
-    held_events: Option<Vec<Event>>,
 }
 
 impl Reader for CursorEditorReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let row: RowRecord = serde_json::from_str(record)?;
-        if row.table == "composerData" {
+        if row.table == COMPOSER_TABLE {
             let composer = row.columns::<ValueRow<Value>>()?.value;
             self.read_composer(&composer.unwrap_or_default(), events);
         } else if let Some(bubble) = row.columns::<ValueRow<Bubble>>()?.value {
             self.read_bubble(bubble, events);
+        } else {
+            events.push(Event::Ignored("deleted by the client"));
         }
         Ok(())
     }
@@ -96,7 +127,12 @@ impl Reader for CursorEditorReader {
 impl CursorEditorReader {
     /// Reads the row that describes the whole chat: its title, times, folder, parent and model.
     fn read_composer(&mut self, composer: &Value, events: &mut Vec<Event>) {
-        events.push(Event::Title(tool_result::result_text(&composer["name"])));
+        let title = composer["name"].as_str().or(composer["chatTitle"].as_str());
+        events.push(Event::Title(title.unwrap_or_default().to_owned()));
+        // A tab of the old chat panel has no other time.
+        if let Some(time) = LenientTime::parse_value(&composer["lastSendTime"]) {
+            events.extend([Event::Started(time), Event::Updated(time)]);
+        }
         events.extend(LenientTime::parse_value(&composer["createdAt"]).map(Event::Started));
         events.extend(LenientTime::parse_value(&composer["lastUpdatedAt"]).map(Event::Updated));
         events.extend(folders::folder_in_header(composer).map(Event::Directory));
@@ -107,15 +143,9 @@ impl CursorEditorReader {
         self.is_generating = composer["status"] == "generating" || !self.generating_ids.is_empty();
     }
 
-    fn read_bubble(&mut self, bubble: Bubble, events: &mut Vec<Event>) {
-        let time = bubble.created_at.0.or(bubble.timestamp.0);
-        let text = bubble.text.non_empty().unwrap_or(bubble.raw_text.0);
-        events.extend(
-            bubble
-                .workspace_project_dir
-                .non_empty()
-                .map(Event::Directory),
-        );
+    fn read_bubble(&mut self, mut bubble: Bubble, events: &mut Vec<Event>) {
+        let directory = std::mem::take(&mut bubble.workspace_project_dir);
+        events.extend(directory.non_empty().map(Event::Directory));
         if let Some(model) = bubble.model_info["modelName"].as_str() {
             model.clone_into(&mut self.model);
         }
@@ -123,29 +153,49 @@ impl CursorEditorReader {
             self.model.clone(),
             USAGE_KEYS.read(&bubble.token_count),
         ));
-        if bubble.kind.0 == USER_BUBBLE {
-            events.extend(self.held_events.take().unwrap_or_default());
-            events.extend(Event::prompt(bubble.bubble_id, &text, time));
-            return;
-        }
-        let tool_call = bubble.tool_former_data.filter(|call| !call.name.is_empty());
-        if self.is_unfinished(bubble.bubble_id, tool_call.as_ref()) {
-            self.held_events.get_or_insert_default();
-        }
-        let events = self.held_events.as_mut().unwrap_or(events);
-        if bubble.is_thought != true {
-            events.extend(Event::reply(text, false, time));
-        }
-        if let Some(tool_call) = tool_call {
-            read_tool_call(tool_call, time, events);
+        // Composers number the types, and the tabs of the old chat panel name them.
+        match &*bubble.kind {
+            "1" | "user" => {
+                let (text, time) = (bubble.prompt_text(), bubble.time());
+                let key = bubble.bubble_id.or(bubble.id.non_empty());
+                prompts::emit_prompt(key, &text, time, events);
+            }
+            "2" | "ai" => self.read_reply(bubble, events),
+            kind => events.push(Event::unknown(format!("bubble/{kind}"))),
         }
     }
 
-    /// Tells whether a bubble is still being written, or its tool is still running.
-    fn is_unfinished(&self, bubble_id: Option<String>, tool_call: Option<&BubbleToolCall>) -> bool {
-        let is_running =
-            tool_call.is_some_and(|call| matches!(&*call.status, "loading" | "running"));
-        self.generating_ids.contains(&bubble_id.into()) || (self.is_generating && is_running)
+    /// Emits a piece of a reply. One that is unfinished is emitted too, because Cursor leaves a
+    /// chat in that state for good if it is closed in the middle of a reply.
+    fn read_reply(&self, bubble: Bubble, events: &mut Vec<Event>) {
+        let time = bubble.time();
+        let tool_call = bubble.tool_former_data.filter(|call| !call.name.is_empty());
+        if bubble.is_thought == true {
+            events.push(Event::Ignored("thinking"));
+        } else {
+            let is_partial =
+                tool_call.is_none() && self.generating_ids.contains(&bubble.bubble_id.into());
+            let text = bubble.text.non_empty().unwrap_or(bubble.raw_text.0);
+            events.extend(Event::reply(text, is_partial, time));
+        }
+        if let Some(mut tool_call) = tool_call {
+            // The output so far is left out, so that the final one only extends the turn.
+            if self.is_generating && matches!(&*tool_call.status, "loading" | "running") {
+                tool_call.result = LenientString::default();
+            }
+            read_tool_call(tool_call, time, events);
+        }
+    }
+}
+
+/// Collects the text in a document of Lexical, the editor of the prompt box.
+fn append_editor_text(node: &Value, out: &mut String) {
+    if node["type"] == "linebreak" || (node["type"] == "paragraph" && !out.is_empty()) {
+        out.push('\n');
+    }
+    *out += node["text"].as_str().unwrap_or_default();
+    for child in array_items(&node["children"]) {
+        append_editor_text(child, out);
     }
 }
 

@@ -144,12 +144,15 @@ struct CursorCliReader {
 
 impl Reader for CursorCliReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let row: MetaOrBlobRow = serde_json::from_str::<RowRecord>(record)?.columns()?;
+        let record: RowRecord = serde_json::from_str(record)?;
+        let row: MetaOrBlobRow = record.columns()?;
         let title = row.name.non_empty().filter(|name| name != "New Agent");
         events.extend(title.map(Event::Title));
         events.extend(row.created.0.map(Event::Started));
         if let Some(message) = row.data {
             self.messages.read_message(message, events);
+        } else if record.table == "blobs" {
+            events.push(Event::unknown("blobs/empty"));
         }
         Ok(())
     }

@@ -9,7 +9,10 @@ use super::{bubbles, folders};
 use crate::agents::api::{
     Discovery, Event, Extract, Format, Framing, ListedSession, Reader, Source,
 };
-use crate::agents::kit::sqlite::{self, RowExtractor};
+use crate::agents::kit::sqlite::RowExtractor;
+use crate::agents::kit::vscode;
+
+pub const DATABASE_FILE: &str = "globalStorage/state.vscdb";
 
 /// Lists the chats, except for drafts, which have no bubble. A chat's size is estimated at 4000
 /// bytes for each bubble.
@@ -27,7 +30,10 @@ const SESSIONS_QUERY: &str = "
     )
     SELECT id, size + 4000 * CAST(bubbles AS INTEGER), row, bubbles FROM composer
     WHERE CAST(bubbles AS INTEGER) > 0
-    OR (SELECT instr(CAST(value AS TEXT), '\"bubbleId\"') FROM cursorDiskKV WHERE rowid = row)";
+    OR (SELECT instr(CAST(value AS TEXT), '\"bubbleId\"') OR CASE
+        WHEN json_valid(CAST(value AS TEXT))
+        THEN json_array_length(CAST(value AS TEXT), '$.conversation') END
+        FROM cursorDiskKV WHERE rowid = row)";
 
 /// Selects one chat, without its messages and without its encryption keys.
 const COMPOSER_QUERY: &str = "
@@ -37,7 +43,8 @@ const COMPOSER_QUERY: &str = "
     ) AS value FROM cursorDiskKV WHERE key = 'composerData:' || ?1";
 
 /// Selects a chat's bubbles in order. Early releases kept them in a list in the composer, later
-/// ones in a map there, and current ones give each bubble a row.
+/// ones in a map there, and current ones give each bubble a row. If the composer has no list at
+/// all, its rows are taken in the order in which they were created.
 const BUBBLES_QUERY: &str = "
     WITH composer AS MATERIALIZED (
         SELECT CAST(value AS TEXT) AS data FROM cursorDiskKV WHERE key = 'composerData:' || ?1
@@ -49,23 +56,32 @@ const BUBBLES_QUERY: &str = "
     ) AS value FROM composer, json_each(data, '$.fullConversationHeadersOnly') header
     UNION ALL
     SELECT bubble.value FROM composer, json_each(data, '$.conversation') bubble
-    WHERE NOT coalesce(json_array_length(data, '$.fullConversationHeadersOnly'), 0)";
+    WHERE NOT coalesce(json_array_length(data, '$.fullConversationHeadersOnly'), 0)
+    UNION ALL
+    SELECT * FROM (
+        SELECT value FROM cursorDiskKV
+        WHERE key > 'bubbleId:' || ?1 || ':' AND key < 'bubbleId:' || ?1 || ';'
+        AND (SELECT json_type(data, '$.fullConversationHeadersOnly') IS NULL
+            AND NOT coalesce(json_array_length(data, '$.conversation'), 0) FROM composer)
+        ORDER BY CASE WHEN json_valid(CAST(value AS TEXT))
+            THEN CAST(value AS TEXT) ->> '$.createdAt' END, cursorDiskKV.rowid
+    )";
 
 /// The layout of the editor's store, which has one database for all chats.
 pub struct CursorEditorFormat;
 
 impl Format for CursorEditorFormat {
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
-        discovery.add_database(store.join("globalStorage/state.vscdb"));
+        discovery.add_database(store.join(DATABASE_FILE));
     }
 
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
-        sqlite::list_sessions(&file.log, SESSIONS_QUERY)
+        vscode::list_sessions_in(&file.log, "cursorDiskKV", SESSIONS_QUERY)
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
         RowExtractor::extract(&source.log, |rows| {
-            rows.add_rows("composerData", COMPOSER_QUERY, &source.id)?;
+            rows.add_rows(bubbles::COMPOSER_TABLE, COMPOSER_QUERY, &source.id)?;
             rows.add_rows("bubbleId", BUBBLES_QUERY, &source.id)
         })
     }

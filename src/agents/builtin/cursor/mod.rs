@@ -8,10 +8,13 @@ mod chats;
 mod editor;
 mod folders;
 mod messages;
+mod prompts;
+mod text_transcript;
 mod transcripts;
+mod workspace_chats;
 
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR};
+use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR, IgnoreRule};
 use crate::agents::kit::mixed_stores::MixedFormat;
 
 pub const AGENT: Agent = Agent {
@@ -24,6 +27,12 @@ pub const AGENT: Agent = Agent {
         "<home>",
         "linux:<config>/cursor",
     ],
+    history_folders: &["chats", "projects/*/agent-transcripts"],
+    companion_files: &["chats/*/*/meta.json"],
+    ignored_files: &[IgnoreRule::new(
+        "input history",
+        &["chats/**/prompt_history.json"],
+    )],
     resume_template: &["cursor-agent", "--resume", "{id}"],
     prompt_template: &["cursor-agent", "{prompt}"],
     wiring: Wiring::without_hooks(
@@ -40,7 +49,9 @@ pub const AGENT: Agent = Agent {
 };
 
 const FORMAT: MixedFormat = MixedFormat(&[
-    (".vscdb", &editor::CursorEditorFormat),
+    (editor::DATABASE_FILE, &editor::CursorEditorFormat),
+    (".vscdb", &workspace_chats::CursorWorkspaceFormat),
     (chats::DATABASE_FILE, &chats::CursorCliFormat),
     (".jsonl", &transcripts::CursorTranscriptFormat),
+    (".txt", &transcripts::CursorTextTranscriptFormat),
 ]);

@@ -1,11 +1,12 @@
-//! Finds Cursor's transcripts, `projects/<project>/agent-transcripts/<chat>/<chat>.jsonl`, and
-//! works out the directory that each belongs to.
+//! Finds Cursor's transcripts, `projects/<project>/agent-transcripts/<chat>/<chat>.jsonl` or
+//! `.txt`, and works out the directory that each belongs to.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 
 use super::messages::CursorMessageReader;
+use super::text_transcript::TextTranscriptReader;
 use crate::agents::api::{Discovery, Event, Format, Framing, Reader, Source};
 use crate::agents::kit::metadata_file;
 use crate::agents::kit::paths::folder_name;
@@ -15,11 +16,36 @@ const TRANSCRIPTS_FOLDER: &str = "agent-transcripts";
 /// The layout of the transcripts that both the editor and the command line write.
 pub struct CursorTranscriptFormat;
 
+/// The plain-text transcripts that came before those, in the same folders.
+pub struct CursorTextTranscriptFormat;
+
+impl Format for CursorTextTranscriptFormat {
+    /// [`CursorTranscriptFormat`] finds both kinds, so that the folders are listed only once.
+    fn discover(&self, _: &Path, _: &mut Discovery) {}
+
+    fn framing(&self, _: &Source) -> Framing {
+        Framing::TextLines
+    }
+
+    fn new_reader(&self, _: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        Ok(Box::new(TextTranscriptReader::default()))
+    }
+
+    fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
+        CursorTranscriptFormat.read_metadata(source, events)
+    }
+}
+
 impl Format for CursorTranscriptFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(&store.join("projects"), |project, discovery| {
-            let transcripts = project.join(TRANSCRIPTS_FOLDER);
-            discovery.add_logs_in(&transcripts, 2, &|name| name.strip_suffix(".jsonl"));
+            discovery.add_logs_in(&project.join(TRANSCRIPTS_FOLDER), 2, &|name| {
+                name.strip_suffix(".jsonl").or(name.strip_suffix(".txt"))
+            });
         });
     }
 

@@ -8,16 +8,49 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
+use crate::agents::api::{Discovery, Event, Format, Framing, IgnoreRule, Reader, SideFile, Source};
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::metadata_file::read_json;
 use crate::agents::kit::paths::path_from_uri;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{tool_calls, tool_result};
+use crate::agents::kit::{speaker, tool_calls, tool_result};
 use crate::model::Role;
 
 pub const LOG_FILE: &str = "messages.jsonl";
 const HEADER_FILE: &str = "session.json";
+
+const IGNORED_RECORDS: &[IgnoreRule] = &[
+    IgnoreRule::new("thinking", &["assistant/Reasoning"]),
+    IgnoreRule::new("repeated in another record", &["tool_call"]),
+    IgnoreRule::new(
+        "instructions for the model",
+        &[
+            "agent_note",
+            "session_start",
+            "steering_inclusion",
+            "system",
+        ],
+    ),
+    IgnoreRule::new(
+        "progress and notices",
+        &[
+            "ContextualHookInvoked",
+            "assistant/Print",
+            "error",
+            "interaction_resolved",
+            "mode_change",
+            "model_route",
+            "pending_interaction",
+            "session_event",
+            "session_metadata",
+            "sub_agent_*",
+            "tool_revert",
+            "turn_end",
+            "turn_start",
+            "usage_summary",
+        ],
+    ),
+];
 
 /// The layout of the editor's store.
 pub struct KiroEditorFormat;
@@ -31,6 +64,10 @@ struct EditorHeader {
 }
 
 impl Format for KiroEditorFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(store, |workspace, discovery| {
             for (name, entry) in discovery.list_folder(workspace) {
@@ -84,6 +121,19 @@ struct EditorPayload {
     tool_name: LenientString,
     args: Value,
     success: Option<bool>,
+    /// Tells who sent a user message.
+    source: LenientString,
+    /// The words with which the user refused a call.
+    rejection_reason: LenientString,
+    #[serde(rename = "_meta")]
+    meta: Value,
+}
+
+impl EditorPayload {
+    /// Tells whether a hook or Kiro itself sent this message in the user's name.
+    fn is_generated(&self) -> bool {
+        &*self.source == "hook" || self.meta["kiro"]["syntheticUserMessageReason"].is_string()
+    }
 }
 
 /// Turns the lines of a log into events.
@@ -104,7 +154,12 @@ impl Reader for KiroEditorReader {
         let (time, call_id) = (record.timestamp.0, payload.tool_call_id.as_deref());
         let text = || tool_result::result_text(&payload.content);
         match (&*payload.kind, &*payload.operation_type) {
-            ("user", _) => events.extend(Event::prompt(record.id, &text(), time)),
+            ("user", _) if payload.is_generated() => {
+                events.push(Event::Ignored("written by the client"));
+            }
+            ("user", _) => {
+                events.extend(Event::prompt(record.id, speaker::typed_part(&text()), time));
+            }
             ("assistant", "Say" | "") => {
                 events.extend(Event::text_message(Role::Assistant, text(), time));
             }
@@ -117,6 +172,8 @@ impl Reader for KiroEditorReader {
                     let call =
                         tool_calls::call_message(&payload.tool_name, call_id, payload.args, time);
                     events.push(Event::Message(call));
+                } else {
+                    events.push(Event::unused(&payload.kind, IGNORED_RECORDS));
                 }
             }
             ("tool_result", _) => {
@@ -128,7 +185,20 @@ impl Reader for KiroEditorReader {
                     time,
                 ));
             }
-            _ => {}
+            ("interaction_resolved", _) if !payload.rejection_reason.is_empty() => {
+                events.extend(Event::text_message(
+                    Role::User,
+                    &*payload.rejection_reason,
+                    time,
+                ));
+            }
+            ("assistant", operation) => {
+                events.push(Event::unused(
+                    &format!("assistant/{operation}"),
+                    IGNORED_RECORDS,
+                ));
+            }
+            (kind, _) => events.push(Event::unused(kind, IGNORED_RECORDS)),
         }
         Ok(())
     }

@@ -11,7 +11,7 @@ use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{tool_calls, tool_result};
+use crate::agents::kit::{speaker, tool_calls, tool_result};
 use crate::model::Role;
 
 pub const KIRO_HEADLESS_FORMAT: DatabaseFormat = DatabaseFormat {
@@ -60,6 +60,9 @@ impl Reader for KiroHeadlessReader {
             return Ok(());
         }
         let exchange: Exchange = row.columns()?;
+        if !exchange.user["content"].is_object() || !exchange.assistant.is_object() {
+            events.push(Event::unknown("history/incomplete exchange"));
+        }
         let sent = LenientTime::parse_value(&exchange.user["timestamp"]);
         read_user_message(variant_fields(&exchange.user["content"]), sent, events);
         let answered =
@@ -86,7 +89,7 @@ fn read_user_message(message: &Value, time: Option<Timestamp>, events: &mut Vec<
         ));
     }
     let prompt = tool_result::result_text(&message["prompt"]);
-    events.extend(Event::prompt(None, &prompt, time));
+    events.extend(Event::prompt(None, speaker::typed_part(&prompt), time));
 }
 
 fn read_reply(reply: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {

@@ -5,7 +5,7 @@ mod headless;
 mod terminal;
 
 use crate::agents::api::wiring::{OWN_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR};
+use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR, IgnoreRule};
 use crate::agents::kit::mixed_stores::MixedFormat;
 use crate::redact::StreamedText;
 
@@ -17,6 +17,16 @@ pub const AGENT: Agent = Agent {
         GROUP_SEPARATOR,
         "$DEJA_KIRO_DB",
         "<local>/kiro-cli",
+    ],
+    history_folders: &["cli", "*/sess_*"],
+    companion_files: &["cli/*.json", "*/*/session.json"],
+    ignored_files: &[
+        IgnoreRule::new("input history", &["cli/*.history"]),
+        IgnoreRule::new("task lists", &["cli/*/tasks/**"]),
+        IgnoreRule::new(
+            "checkpoints and copies of output",
+            &["*/*/{snapshots,tool-outputs}/**", "*/*/*.cursor"],
+        ),
     ],
     resume_template: &["kiro-cli", "chat", "--resume-id", "{id}"],
     prompt_template: &["kiro-cli", "chat", "{prompt}"],

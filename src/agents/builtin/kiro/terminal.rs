@@ -9,11 +9,18 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::agents::api::{Discovery, Event, Format, Framing, Reader, SideFile, Source};
+use crate::agents::api::{Discovery, Event, Format, Framing, IgnoreRule, Reader, SideFile, Source};
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::metadata_file::read_json;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{tool_calls, tool_result};
+use crate::agents::kit::{speaker, tool_calls, tool_result};
+use crate::model::Role;
+
+const IGNORED_KINDS: &[IgnoreRule] = &[
+    IgnoreRule::new("thinking", &["content/thinking"]),
+    IgnoreRule::new("images", &["content/image"]),
+    IgnoreRule::new("progress and notices", &["CancelledPrompt", "Clear"]),
+];
 
 /// The layout of the terminal interface's store.
 pub struct KiroTerminalFormat;
@@ -95,7 +102,19 @@ struct KiroTerminalReader {
 impl Reader for KiroTerminalReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: TerminalRecord = serde_json::from_str(record)?;
+        if record.kind == "Compaction" {
+            let data: Value = serde_json::from_str(record.data.map_or("{}", RawValue::get))?;
+            let summary = tool_result::result_text(&data["summary"]);
+            self.flush_reply(events);
+            events.extend(Event::text_message(
+                Role::Summary,
+                summary,
+                self.prompt_time,
+            ));
+            return Ok(());
+        }
         if !matches!(record.kind, "Prompt" | "AssistantMessage" | "ToolResults") {
+            events.push(Event::unused(record.kind, IGNORED_KINDS));
             return Ok(());
         }
         let message: TerminalMessage =
@@ -124,7 +143,16 @@ impl KiroTerminalReader {
         self.prompt_time = LenientTime::parse_value(&prompt.meta["timestamp"]);
         let text_items = prompt.content.iter().filter(|item| &*item.kind == "text");
         let text = Vec::from_iter(text_items.filter_map(|item| item.data.as_str())).join("\n");
-        events.extend(Event::prompt(prompt.message_id, &text, self.prompt_time));
+        // A prompt that interrupts a tool also carries that tool's result.
+        for item in prompt
+            .content
+            .into_iter()
+            .filter(|item| &*item.kind != "text")
+        {
+            self.read_content_item(item, events);
+        }
+        let typed = speaker::typed_part(&text);
+        events.extend(Event::prompt(prompt.message_id, typed, self.prompt_time));
     }
 
     fn read_content_item(&mut self, item: ContentItem, events: &mut Vec<Event>) {
@@ -139,7 +167,7 @@ impl KiroTerminalReader {
                 events.push(Event::Message(call));
             }
             "toolResult" => events.push(tool_result::output_event(call_id, data, false, time)),
-            _ => {}
+            kind => events.push(Event::unused(&format!("content/{kind}"), IGNORED_KINDS)),
         }
     }
 
