@@ -339,3 +339,126 @@ fn qoders_editor_keeps_transcripts_in_a_folder_of_their_own() {
     home.write(".qoder/projects/shop/transcript/q1.jsonl", records);
     assert_eq!(prompts(&home, "q1"), ["Count the jars"]);
 }
+
+#[test]
+fn a_pasted_notification_or_teammate_message_is_still_a_prompt() {
+    let home = Home::new();
+    let notice = "<task-notification><status>failed</status></task-notification>";
+    let report = "<teammate-message teammate_id=\"a\">Done</teammate-message>";
+    let typed = [format!("{notice} Why?"), format!("{report} Who is a?")];
+    let mut session = Claude::new("s1", "shop");
+    session
+        .turn(&typed[0], "A timeout.")
+        .turn(&typed[1], "A tester.");
+    session.user(notice).user(report).user("<tick>9:00</tick>");
+    session.assistant("Noted.").save(&home);
+    assert_eq!(prompts(&home, "s1"), typed);
+}
+
+#[test]
+fn the_prompt_hook_recalls_nothing_for_a_notification() {
+    let home = Home::new();
+    let problem = "the ledger export drops trailing zeros in quarterly invoices";
+    Claude::new("s1", "shop")
+        .turn(problem, "The cells were floats.")
+        .save(&home);
+    for topic in ["logo", "footer", "sitemap", "favicon", "banner", "fonts"] {
+        let mut session = Claude::new(topic, "shop");
+        session
+            .turn(&format!("Update the {topic}"), "Updated.")
+            .save(&home);
+    }
+    home.ok("snapshot");
+    let recall = |id: &str, prompt: &str| {
+        let event = json!({"session_id": id, "cwd": home.path("shop"), "prompt": prompt});
+        home.pipe("hook-prompt --plain", event.to_string()).stdout
+    };
+    assert!(recall("typed", problem).contains("floats"));
+    let notice = format!("<task-notification>{problem}</task-notification>");
+    assert_eq!(recall("notified", &notice), "");
+}
+
+#[test]
+fn unknown_records_and_files_are_reported_and_known_ones_are_not() {
+    let home = Home::new();
+    let mut session = Claude::new("s1", "shop");
+    session.turn("Fix the total", "Fixed.");
+    session.line(json!({"type": "permission-mode"}));
+    session.record(json!({"type": "system", "subtype": "away_summary", "content": "A recap"}));
+    session.record(json!({"type": "attachment", "attachment": {"type": "todo_reminder"}}));
+    session.save(&home);
+    let project = session.path().with_file_name("");
+    home.write(project.join("memory/MEMORY.md"), "Notes");
+    home.write(project.join("gone/tool-results/a.txt"), "Output");
+    assert_eq!(home.ok("snapshot").stderr, "");
+
+    session.record(json!({"type": "attachment", "attachment": {"type": "voice_note"}}));
+    session.message("assistant", json!([{"type": "sketch"}]));
+    session.save(&home);
+    home.write(project.join("s2.chat"), "Hello");
+    let accounting = home.run("snapshot").stderr + &home.run("doctor --json").stdout;
+    for unknown in ["attachment/voice_note", "content/sketch", "s2.chat"] {
+        assert!(accounting.contains(unknown), "{accounting}");
+    }
+}
+
+#[test]
+fn a_log_with_only_a_subagents_records_gives_no_warning() {
+    let home = Home::new();
+    let mut session = Claude::new("s1", "shop");
+    session.fields["isSidechain"] = json!(true);
+    session
+        .turn("Find the rounding", "It is in cart.py.")
+        .save(&home);
+    assert_eq!(home.ok("snapshot").stderr, "");
+    assert_eq!(home.search_ids("--subagents rounding").len(), 1);
+}
+
+#[test]
+fn the_database_of_release_0_2_is_read_unless_a_transcript_has_the_session() {
+    let home = Home::new();
+    Claude::new("s2", "shop")
+        .turn("Add a coupon", "Added.")
+        .save(&home);
+    let database = rusqlite::Connection::open(home.path(".claude/__store.db")).unwrap();
+    let schema = "
+        CREATE TABLE base_messages (uuid, parent_uuid, session_id, timestamp, message_type, cwd, version, isSidechain);
+        CREATE TABLE user_messages (uuid, message);
+        CREATE TABLE assistant_messages (uuid, message, is_api_error_message DEFAULT 0);
+        CREATE TABLE conversation_summaries (leaf_uuid, summary);
+        INSERT INTO conversation_summaries VALUES ('b', 'Rounding');";
+    database.execute_batch(schema).unwrap();
+    for (uuid, parent, session, role, is_sidechain, text) in [
+        ("a", None, "s1", "user", false, "Fix the total"),
+        ("t", None, "s1", "user", true, "Search for marzipan"),
+        ("b", Some("a"), "s1", "assistant", false, "Fixed."),
+        ("c", None, "s2", "user", false, "Add a coupon"),
+    ] {
+        let insert =
+            "INSERT INTO base_messages VALUES (?, ?, ?, 1746000000, ?, '/work/shop', '0.2.100', ?)";
+        let row = (uuid, parent, session, role, is_sidechain);
+        database.execute(insert, row).unwrap();
+        let message = json!({"role": role, "content": [{"type": "text", "text": text}]});
+        let insert = format!("INSERT INTO {role}_messages (uuid, message) VALUES (?, ?)");
+        database
+            .execute(&insert, (uuid, message.to_string()))
+            .unwrap();
+    }
+
+    assert_eq!(home.ok("snapshot").stderr, "");
+    assert_snapshot!(home.dialogue("s1"), @"
+    1 user: Fix the total
+    1 assistant: Fixed.
+    ");
+    let session = home.session("s1");
+    assert_eq!(session["title"], "Rounding");
+    assert_eq!(session["directories"], json!(["/work/shop"]));
+    assert!(
+        session["started"]
+            .as_str()
+            .unwrap()
+            .starts_with("2025-04-30")
+    );
+    assert_eq!(home.search_ids("--subagents marzipan"), ["s1-subagents"]);
+    assert_eq!(prompts(&home, "s2"), ["Add a coupon"]);
+}

@@ -181,3 +181,68 @@ fn environment_variables_move_the_store() {
     assert_eq!(home.ids(), ["ours"]);
     assert_eq!(home.unset("DEJA_KIMI_ROOT").ids(), ["ours", "theirs"]);
 }
+
+#[test]
+fn words_typed_into_dialogs_and_commands_are_the_users() {
+    let home = Home::new();
+    let mut session = Kimi::new("s1", "shop");
+    let content = ["The skill's body", "Tidy up"].map(|text| json!({"type": "text", "text": text}));
+    let origin = json!({"kind": "user", "skillActivations": [{"skillName": "tidy"}]});
+    let message = json!({"role": "user", "content": content, "origin": origin});
+    session.record(json!({"type": "context.append_message", "message": message}));
+    let refusal = "Tool \"Bash\" was not run because the user rejected the approval request. Reason: Back up first";
+    let answers = r#"{"answers":{"Where?":"On tape"}}"#;
+    session.tool("Bash", json!({"command": "dropdb"}), refusal, true);
+    session.tool("AskUserQuestion", json!({}), answers, false);
+    session.tool("Bash", json!({"command": "cat form.json"}), answers, false);
+    let plan = "User rejected the plan. Feedback:\n\nKeep the logs";
+    session.tool("ExitPlanMode", json!({}), plan, false);
+    let origin = json!({
+        "kind": "plugin_command", "trigger": "user-slash",
+        "pluginId": "db", "commandName": "dump", "commandArgs": "orders",
+    });
+    session.message("The command's body", origin).save(&home);
+
+    let dialogue = home.dialogue("s1");
+    let prompts = Vec::from_iter(dialogue.lines().filter(|line| line.contains(" user: ")));
+    assert_snapshot!(prompts.join("\n"), @"
+    1 user: Tidy up
+    1 user: Back up first
+    1 user: On tape
+    1 user: Keep the logs
+    2 user: /db:dump orders
+    ");
+}
+
+#[test]
+fn kimi_cli_has_side_questions_refusals_and_early_subagents() {
+    let home = Home::new();
+    let refusal = "The tool call is rejected by the user. User feedback: Back up first";
+    let result = json!({"is_error": true, "output": "", "message": refusal});
+    let records = [
+        ("TurnBegin", json!({"user_input": "Tidy up"})),
+        (
+            "ToolResult",
+            json!({"tool_call_id": "c1", "return_value": result}),
+        ),
+        ("BtwBegin", json!({"question": "Which table?"})),
+        ("BtwEnd", json!({"response": "Orders."})),
+    ];
+    for (kind, payload) in records {
+        let record = json!({"timestamp": 1.79e9, "message": {"type": kind, "payload": payload}});
+        home.append(".kimi/sessions/a1/s1/wire.jsonl", format!("{record}\n"));
+    }
+    let task = json!({"role": "user", "content": "Search for marzipan"});
+    home.write(
+        ".kimi/sessions/a1/s1/context_sub_1.jsonl",
+        format!("{task}\n"),
+    );
+
+    assert_eq!(home.ok("snapshot").stderr, "");
+    assert_eq!(home.search_ids("--role user back up"), ["s1"]);
+    assert!(
+        home.dialogue("s1")
+            .contains("1 user: /btw Which table?\n1 assistant: Orders.")
+    );
+    assert_eq!(home.search_ids("--subagents marzipan"), ["s1:sub_1"]);
+}

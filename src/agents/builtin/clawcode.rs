@@ -7,9 +7,12 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
-use crate::agents::kit::chat::{self, ChatMessage};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+};
+use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::metadata_file::string_event;
+use crate::agents::kit::speaker;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::UsageKeys;
 use crate::model::{Role, SessionKind};
@@ -22,6 +25,10 @@ pub const AGENT: Agent = Agent {
         "<home>/sessions",
         "<projects>/.claw/sessions",
     ],
+    ignored_files: &[IgnoreRule::new(
+        "earlier saves of a session",
+        &["**/*.rot-*.jsonl"],
+    )],
     resume_template: &["claw", "--resume", "{id}"],
     ..Agent::new(
         "clawcode",
@@ -32,10 +39,19 @@ pub const AGENT: Agent = Agent {
     )
 };
 
+const IGNORED_RECORDS: &[IgnoreRule] = &[IgnoreRule::new(
+    "copies of what other records hold",
+    &["prompt_history"],
+)];
+
 /// The layout of Claw Code's store.
 struct ClawCodeFormat;
 
 impl Format for ClawCodeFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.add_logs_in(store, 1, &|name| {
             let id = name.strip_suffix(".jsonl").or(name.strip_suffix(".json"));
@@ -60,6 +76,9 @@ impl Format for ClawCodeFormat {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct ClawCodeRecord {
+    /// The records of the older JSON document have no type.
+    #[serde(rename = "type")]
+    kind: String,
     workspace_root: Option<String>,
     model: Option<String>,
     created_at_ms: LenientTime,
@@ -92,6 +111,12 @@ struct ClawCodeReader {
 impl Reader for ClawCodeReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: ClawCodeRecord = serde_json::from_str(record)?;
+        if !matches!(
+            &*record.kind,
+            "" | "session_meta" | "compaction" | "message"
+        ) {
+            events.push(Event::unused(&record.kind, IGNORED_RECORDS));
+        }
         if let Some(model) = record.model {
             self.model = model;
         }
@@ -104,7 +129,7 @@ impl Reader for ClawCodeReader {
         events.extend(Event::text_message(Role::Summary, record.summary, None));
 
         let ClawCodeMessage { usage, chat } = record.message.unwrap_or(record.inline_message);
-        chat.emit_events(None, None, chat::without_reminders, events);
+        chat.emit_events(None, None, speaker::typed_part, events);
         if usage.is_object() {
             let tokens = UsageKeys::ANTHROPIC.read(&usage);
             events.push(Event::Usage(self.model.clone(), tokens));

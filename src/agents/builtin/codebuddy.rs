@@ -7,14 +7,15 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::claude::ClaudeFormat;
+use super::claude::{COMPANION_FILES, ClaudeFormat, IGNORED_FILES};
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source, parse_record,
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, SideFile, Source,
+    parse_or_account,
 };
-use crate::agents::kit::chat::{self, ChatMessage};
+use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::metadata_file::{self, string_event};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{exit_status, markup, tool_calls, tool_result};
+use crate::agents::kit::{exit_status, markup, speaker, tool_calls, tool_result};
 use crate::model::Role;
 
 pub const AGENT: Agent = Agent {
@@ -25,6 +26,8 @@ pub const AGENT: Agent = Agent {
         "~/.workbuddy/projects",
         "~/.workbuddy-ai/projects",
     ],
+    companion_files: COMPANION_FILES,
+    ignored_files: IGNORED_FILES,
     // Without `-c` the session gets nothing from its start hooks.
     resume_template: &["codebuddy", "-c", "-r", "{id}"],
     ..Agent::new(
@@ -36,12 +39,10 @@ pub const AGENT: Agent = Agent {
     )
 };
 
-/// How the messages start that the client writes in the user's role.
-const GENERATED_PREFIXES: &[&str] = &[
-    "<command-name>",
-    "<local-command-",
-    "<teammate-message",
-    "<task-notification>",
+const IGNORED_RECORDS: &[IgnoreRule] = &[
+    IgnoreRule::new("the model's thinking", &["reasoning"]),
+    IgnoreRule::new("backups of edited files", &["file-history-snapshot"]),
+    IgnoreRule::new("titles that a better one replaces", &["ai-title", "topic"]),
 ];
 /// The fields of `providerData` that mark a message as written by the client, not by the user.
 const GENERATED_FLAGS: &[&str] = &[
@@ -65,6 +66,10 @@ const TITLE_RECORDS: [(&str, &str); 3] = [
 struct CodeBuddyFormat;
 
 impl Format for CodeBuddyFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         ClaudeFormat.discover(store, discovery);
     }
@@ -121,14 +126,18 @@ struct CodeBuddyReader {
 impl Reader for CodeBuddyReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let conversation_types = ["message", "function_call", "function_call_result"];
-        let Some(record) = parse_record::<CodeBuddyRecord>(line, &conversation_types)? else {
+        let record: Option<CodeBuddyRecord> =
+            parse_or_account(line, &conversation_types, IGNORED_RECORDS, events)?;
+        let Some(record) = record else {
             return Ok(());
         };
         let (time, call_id) = (record.timestamp.0, record.call_id.as_deref());
         match record.kind.as_str() {
             "message" => {
                 let message: ChatMessage = serde_json::from_str(line)?;
-                if !is_generated(&record.provider_data) {
+                if is_generated(&record.provider_data) {
+                    events.push(speaker::CLIENT_TEXT);
+                } else {
                     message.emit_events(record.id, time, typed_text, events);
                 }
             }
@@ -164,6 +173,7 @@ impl Reader for CodeBuddyReader {
 
 impl CodeBuddyReader {
     /// Emits the title in a record, if its type has one that may replace the current title.
+    /// Any other record is accounted for.
     fn read_title(
         &mut self,
         kind: &str,
@@ -178,6 +188,8 @@ impl CodeBuddyReader {
             let (_, field) = TITLE_RECORDS[rank];
             events.extend(string_event(&record[field], Event::Title));
             self.title_rank = rank;
+        } else {
+            events.push(Event::unused(kind, IGNORED_RECORDS));
         }
         Ok(())
     }
@@ -191,12 +203,9 @@ fn is_generated(provider_data: &Value) -> bool {
 
 /// Returns what the user typed, without the text that the client adds.
 fn typed_text(text: &str) -> &str {
-    let text = chat::without_reminders(text);
+    let text = speaker::typed_part(text);
     let trimmed = text.trim_start();
-    if GENERATED_PREFIXES
-        .iter()
-        .any(|prefix| trimmed.starts_with(prefix))
-    {
+    if trimmed.starts_with("<command-name>") {
         ""
     } else if trimmed.starts_with("<user_query>") {
         markup::element_text(text, "user_query").unwrap_or(text)

@@ -43,6 +43,7 @@ const IGNORED_BLOCKS: &[IgnoreRule] = &[
             "content/advisor_tool_result",
             "content/bash_code_execution_tool_result",
             "content/code_execution_tool_result",
+            "content/mcp_tool_result",
             "content/search_result",
             "content/server_tool_use",
             "content/source",

@@ -38,8 +38,10 @@ const ATTACHED_TAGS: &[&str] = &[
 /// words was pasted by the person, and is kept.
 const STANDALONE_TAGS: &[&str] = &[
     // Claude Code
+    "agent-message",
     "agent-notification",
     "bash-notification",
+    "coordinator-relay",
     "cross-session-message",
     "local-command-stderr",
     "local-command-stdout",

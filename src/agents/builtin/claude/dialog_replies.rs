@@ -4,7 +4,7 @@
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::prompt::starts_with_any;
+use crate::agents::kit::speaker::starts_with_any;
 
 /// The result of a refused call starts with one of these.
 const REFUSAL_PREFIXES: &[&str] = &[

@@ -1,8 +1,10 @@
 //! Claude Code: `projects/<directory>/<session>.jsonl`, with each session's subagents in
 //! `<session>/subagents/agent-<id>.jsonl` beside it. Old releases wrote subagents into the
-//! session's own file.
+//! session's own file, and the first ones kept all sessions in a database.
 
+mod database;
 mod dialog_replies;
+mod ignored;
 mod inline_subagents;
 mod prompt;
 mod queue;
@@ -17,18 +19,22 @@ use std::path::Path;
 
 use anyhow::Result;
 
+pub use self::ignored::{COMPANION_FILES, FILES as IGNORED_FILES};
 use self::transcript::{TranscriptKind, TranscriptReader};
 use crate::agents::api::wiring::{EntryFormat, Hook, HookConfig, JsonServer, Wiring, WiringEntry};
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, ListedSession,
     Reader, SideFile, Source,
 };
+use crate::agents::kit::speaker::starts_with_any;
 use crate::model::SessionKind;
 use crate::util::files;
 
 pub const AGENT: Agent = Agent {
     home: &["$CLAUDE_CONFIG_DIR", "~/.claude"],
-    stores: &["$DEJA_CLAUDE_ROOT", "<home>/projects"],
+    stores: &["$DEJA_CLAUDE_ROOT", "<home>/projects", "<home>/__store.db"],
+    companion_files: COMPANION_FILES,
+    ignored_files: IGNORED_FILES,
     resume_template: &["claude", "--resume", "{id}"],
     prompt_template: &["claude", "{prompt}"],
     resumer: Some(&ClaudeFormat),
@@ -76,28 +82,38 @@ pub struct ClaudeFormat;
 
 impl Format for ClaudeFormat {
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
-        discovery.for_each_entry(store, discover_project);
+        if database::is_database(store) {
+            discovery.add_database(store.to_owned());
+        } else {
+            discovery.for_each_entry(store, discover_project);
+        }
     }
 
-    /// A subagent's own file is preferred to its records in the parent's.
+    /// A session's own file is preferred to its records in its parent's file or in the database.
     fn rank(&self, source: &Source) -> usize {
-        usize::from(is_inline_subagent(source))
+        usize::from(source.extent == Extent::Extracted)
     }
 
     fn may_embed_sessions(&self, source: &Source) -> bool {
-        transcript_kind(source) == TranscriptKind::Main
+        transcript_kind(source) == TranscriptKind::Main && !database::is_database(&source.log)
     }
 
-    fn list_sessions(&self, transcript: &Source) -> Result<Vec<ListedSession>> {
-        inline_subagents::list(transcript)
+    fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
+        match database::is_database(&file.log) {
+            true => database::list(&file.log),
+            false => inline_subagents::list(file),
+        }
     }
 
     fn extract(&self, source: &Source) -> Result<Extract> {
-        inline_subagents::extract(source)
+        match database::is_database(&source.log) {
+            true => database::extract(source),
+            false => inline_subagents::extract(source),
+        }
     }
 
     /// The base is the project's folder, also for a subagent in `<project>/<session>/subagents`.
@@ -113,8 +129,11 @@ impl Format for ClaudeFormat {
         project.unwrap_or(&source.log)
     }
 
-    fn framing(&self, _: &Source) -> Framing {
-        Framing::AppendOnlyLog
+    fn framing(&self, source: &Source) -> Framing {
+        match database::is_database(&source.log) {
+            true => Framing::JsonLines,
+            false => Framing::AppendOnlyLog,
+        }
     }
 
     fn new_reader(&self, source: &Source, saved: Option<&[u8]>) -> Result<Box<dyn Reader>> {
@@ -137,7 +156,7 @@ impl Format for ClaudeFormat {
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
-        if is_inline_subagent(source) {
+        if source.extent == Extent::Extracted {
             return Vec::new();
         }
         if is_subagent(source) {
@@ -158,9 +177,11 @@ pub fn read_subagent_title(source: &Source, events: &mut Vec<Event>) -> Result<(
 }
 
 fn transcript_kind(source: &Source) -> TranscriptKind {
-    if !is_subagent(source) && !is_inline_subagent(source) {
+    if database::parent_id(source).is_some() {
+        TranscriptKind::Subagent
+    } else if !is_subagent(source) && !is_inline_subagent(source) {
         TranscriptKind::Main
-    } else if prompt::starts_with_any(&source.id, SIDE_REQUEST_PREFIXES) {
+    } else if starts_with_any(&source.id, SIDE_REQUEST_PREFIXES) {
         TranscriptKind::SideRequest
     } else {
         TranscriptKind::Subagent
@@ -168,7 +189,7 @@ fn transcript_kind(source: &Source) -> TranscriptKind {
 }
 
 fn is_inline_subagent(source: &Source) -> bool {
-    source.extent == Extent::Extracted
+    source.extent == Extent::Extracted && !database::is_database(&source.log)
 }
 
 /// Returns whether the source is a subagent that has a file of its own.

@@ -1,35 +1,14 @@
 //! Separates what the user typed from the text that Claude Code adds to messages with the user's role.
 
-use crate::agents::kit::markup;
+use crate::agents::kit::speaker::starts_with_any;
+use crate::agents::kit::{markup, speaker};
 
-/// The elements that Claude Code adds before or after a prompt.
-const INJECTED_TAGS: &[&str] = &[
-    "system-reminder",
-    "ide_opened_file",
-    "ide_selection",
-    "ide_diagnostics",
-    "user-prompt-submit-hook",
-    "session-start-hook",
-    "post-tool-use-hook",
-    "local-command-caveat",
-    "fork-boilerplate",
-];
-
-/// A block that starts with one of these was written entirely by Claude Code.
+/// Besides what [`speaker`] knows, a block that starts with one of these was written entirely by
+/// Claude Code.
 const GENERATED_PREFIXES: &[&str] = &[
-    "<local-command-",
-    "<task-notification>",
-    "<bash-notification>",
-    "<agent-notification>",
-    "<remote-review",
-    "<tick>",
-    "[Request interrupted by user",
     "[Image: source: ",
     "[Image: original ",
     "Caveat: The messages below ",
-    "Operation stopped by hook: ",
-    "A session-scoped Stop hook is now active",
-    "Base directory for this skill: ",
 ];
 
 /// Claude Code writes each of these as a whole block.
@@ -47,6 +26,7 @@ const UNKNOWN_COMMAND_PREFIXES: &[&str] = &["Unknown skill: ", "Unknown slash co
 
 /// A message from another agent starts with one of these.
 const AGENT_MESSAGE_PREFIXES: &[&str] = &[
+    "<agent-message",
     "<teammate-message",
     "<cross-session-message",
     "Another Claude session sent a message",
@@ -102,9 +82,9 @@ const PLAN_FEEDBACK: &str = "\nUser feedback on this plan: ";
 
 /// Returns what the user typed in one block of a message, or `None` if they typed none of it.
 pub fn typed_text(text: &str) -> Option<String> {
-    let text = markup::trim_elements(text, INJECTED_TAGS);
+    let text = speaker::typed_part(text);
     let start = text.trim_start();
-    if start.is_empty() || is_generated(start) || is_from_another_agent(start) {
+    if start.is_empty() || is_generated(start) {
         return None;
     }
     if start.starts_with("<command-message>") || start.starts_with("<command-name>") {
@@ -128,13 +108,16 @@ fn is_generated(text: &str) -> bool {
         .any(|name| !name.trim_end().contains(char::is_whitespace));
     is_hook_output
         || is_unknown_command
+        || markup::strip_leading_element(text, "tick") == Some("")
         || starts_with_any(text, GENERATED_PREFIXES)
         || GENERATED_BLOCKS.contains(&text.trim_end())
 }
 
-/// Returns whether a block is a message from a teammate or from another session.
-pub fn is_from_another_agent(text: &str) -> bool {
+/// Returns whether a text is a message from a teammate or from another session. `is_marked` says
+/// that the record is not the user's. Without that mark, they may have pasted such a message.
+pub fn is_from_another_agent(text: &str, is_marked: bool) -> bool {
     starts_with_any(text.trim_start(), AGENT_MESSAGE_PREFIXES)
+        && (is_marked || speaker::typed_part(text).is_empty())
 }
 
 /// Returns a slash command as the user typed it, unless it asks nothing of the model.
@@ -170,7 +153,7 @@ pub fn summary_text(mut text: &str) -> &str {
         .iter()
         .filter_map(|trailer| text.rfind(trailer))
         .min();
-    markup::trim_elements(&text[..end.unwrap_or(text.len())], INJECTED_TAGS).trim()
+    speaker::without_attached(&text[..end.unwrap_or(text.len())]).trim()
 }
 
 /// A plan that the model wrote, and that Claude Code sent back to it once the user had approved it.
@@ -221,8 +204,4 @@ pub fn output_text(text: String) -> String {
     } else {
         kept.to_owned()
     }
-}
-
-pub fn starts_with_any(text: &str, prefixes: &[&str]) -> bool {
-    prefixes.iter().any(|prefix| text.starts_with(prefix))
 }

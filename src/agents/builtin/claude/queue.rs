@@ -57,10 +57,12 @@ impl PromptQueue {
             "dequeue" if self.take_matching(text).is_none() => {
                 self.dequeued_count = self.waiting.len().min(self.dequeued_count + 1);
             }
+            "dequeue" => {}
             "remove" => self.remove(text, time, events),
             // The user took their prompts back to edit them.
             "popAll" => self.waiting.retain(|entry| entry.typed.is_none()),
-            _ => {}
+            "popOne" => drop(self.take_matching(text)),
+            _ => events.push(Event::unknown(format!("queue-operation/{operation}"))),
         }
     }
 

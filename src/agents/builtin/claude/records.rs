@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::agents::api::hash_id;
 use crate::agents::kit::content::{Content, FromText, TextBlock};
+use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::usage::AnthropicUsage;
 
 /// The record types that hold the conversation. It is an error if one of these cannot be parsed.
@@ -31,6 +32,8 @@ pub struct TranscriptRecord<'a> {
     pub timestamp: Option<String>,
     pub cwd: Option<String>,
     pub git_branch: Option<String>,
+    /// The version of Claude Code that wrote the record.
+    pub version: LenientString,
     pub message: Option<ApiMessage>,
     /// A subagent wrote the record.
     pub is_sidechain: Option<bool>,
@@ -104,13 +107,11 @@ pub struct Attachment {
 }
 
 impl Attachment {
-    /// Returns whether this is a prompt that the user typed while the agent was busy.
-    pub fn is_queued_prompt(&self) -> bool {
-        self.kind == "queued_command"
-            && self
-                .command_mode
-                .as_deref()
-                .is_none_or(|mode| mode == "prompt")
+    /// Returns whether a `queued_command` is a prompt that the user typed while the agent was busy.
+    pub fn is_typed_prompt(&self) -> bool {
+        self.command_mode
+            .as_deref()
+            .is_none_or(|mode| mode == "prompt")
             && self.is_meta != Some(true)
             && !is_automatic(&self.origin)
     }

@@ -4,14 +4,17 @@ use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::dialog_replies;
 use super::prompt::{self, ApprovedPlan};
-use super::records::{ApiMessage, CONVERSATION_TYPES, ClaudeBlock, TranscriptRecord, is_automatic};
+use super::records::{
+    ApiMessage, Attachment, CONVERSATION_TYPES, ClaudeBlock, TranscriptRecord, is_automatic,
+};
 use super::saved_state::{PendingTitle, SavedState};
 use super::unsaved_text::UnsavedText;
-use crate::agents::api::{Event, Reader, hash_id, parse_record};
+use super::{dialog_replies, ignored};
+use crate::agents::api::{Event, Reader, hash_id, parse_or_account};
+use crate::agents::kit::content::unused_block;
 use crate::agents::kit::lineage::RewindTracker;
-use crate::agents::kit::{markup, tool_calls};
+use crate::agents::kit::{markup, speaker, tool_calls};
 use crate::model::{Message, Role, SessionKind, TokenUsage};
 
 /// The limit on pending titles, which are saved with every record.
@@ -52,11 +55,13 @@ pub struct TranscriptReader {
 
 impl Reader for TranscriptReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(mut record) = parse_record::<TranscriptRecord>(line, CONVERSATION_TYPES)? else {
+        let record: Option<TranscriptRecord> =
+            parse_or_account(line, CONVERSATION_TYPES, ignored::RECORDS, events)?;
+        let Some(mut record) = record else {
             return Ok(());
         };
-        // An inline subagent is read as a session of its own.
         if record.is_sidechain == Some(true) && !self.is_subagent() {
+            events.push(Event::Ignored("read as a sub-agent's session"));
             return Ok(());
         }
         let fingerprint = record.fingerprint();
@@ -78,6 +83,7 @@ impl Reader for TranscriptReader {
         }
         self.track_record(&record, events);
         if CONVERSATION_TYPES.contains(&&*record.kind) {
+            events.extend(record.version.non_empty().map(Event::ClientVersion));
             events.extend(record.cwd.map(Event::Directory));
             events.extend(record.git_branch.map(Event::Branch));
             // A subagent's records carry the id of the session that started it.
@@ -117,6 +123,7 @@ impl TranscriptReader {
 
     /// Reads a record that Claude Code has written again. Only a reply's tokens can have grown.
     fn read_repeated_record(&mut self, record: TranscriptRecord, events: &mut Vec<Event>) {
+        events.push(Event::Ignored("records that were written again"));
         if let Some(message) = record.message
             && let Some(id) = &message.id
             && self.usage_by_reply.contains_key(&hash_id(id))
@@ -149,22 +156,21 @@ impl TranscriptReader {
         events: &mut Vec<Event>,
     ) {
         match &*record.kind {
+            kind @ ("user" | "assistant") if record.message.is_none() => {
+                events.push(Event::unknown(format!("{kind}/(no message)")));
+            }
             "user" => self.read_user(record, line, time, events),
             "assistant" => self.read_assistant(record, time, events),
-            "system" if record.subtype.as_deref() == Some("local_command") => {
-                let text = record.content.text();
-                if text.starts_with("<command-")
-                    && let Some(command) = prompt::typed_text(&text)
-                {
-                    self.start_turn(record, Message::new(Role::User, command, time), events);
-                }
-            }
+            "system" => self.read_system(record, time, events),
             "queue-operation" => {
                 let operation = record.operation.as_deref().unwrap_or_default();
                 let text = record.content.text();
                 self.state
                     .queue
                     .read_operation(operation, &text, time, events);
+                if events.is_empty() {
+                    events.push(Event::Ignored("the state of the queue of prompts"));
+                }
             }
             "summary" => self.read_summary_title(record, events),
             "ai-title" => self.emit_generated_title(record.ai_title.take(), events),
@@ -173,14 +179,52 @@ impl TranscriptReader {
                 events.extend(record.custom_title.take().map(Event::Title));
             }
             "attachment" => {
-                if let Some(attachment) = record.attachment.take()
-                    && attachment.is_queued_prompt()
-                {
-                    let text = attachment.prompt.into_text();
-                    self.state.queue.read_attachment(&text, time, events);
+                self.read_attachment(record.attachment.take().unwrap_or_default(), time, events);
+            }
+            kind => events.push(Event::unused(kind, ignored::RECORDS)),
+        }
+    }
+
+    /// Reads a `system` record. Only one about a slash command can hold the user's words.
+    fn read_system(
+        &mut self,
+        record: &TranscriptRecord,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
+        match record.subtype.as_deref() {
+            Some("local_command") => {
+                let text = record.content.text();
+                match prompt::typed_text(&text).filter(|_| text.starts_with("<command-")) {
+                    Some(command) => {
+                        self.start_turn(record, Message::new(Role::User, command, time), events);
+                    }
+                    None => events.push(speaker::CLIENT_TEXT),
                 }
             }
-            _ => {}
+            // The notices of release 1.0 have no subtype.
+            subtype => {
+                let kind = format!("system/{}", subtype.unwrap_or("informational"));
+                events.push(Event::unused(&kind, ignored::RECORDS));
+            }
+        }
+    }
+
+    fn read_attachment(
+        &mut self,
+        attachment: Attachment,
+        time: Option<Timestamp>,
+        events: &mut Vec<Event>,
+    ) {
+        if attachment.kind != "queued_command" {
+            let kind = format!("attachment/{}", attachment.kind);
+            events.push(Event::unused(&kind, ignored::RECORDS));
+        } else if attachment.is_typed_prompt() {
+            events.extend(attachment.prompt.unused_blocks());
+            let text = attachment.prompt.into_text();
+            self.state.queue.read_attachment(&text, time, events);
+        } else {
+            events.push(speaker::CLIENT_TEXT);
         }
     }
 
@@ -200,8 +244,10 @@ impl TranscriptReader {
             if block.kind == "tool_result" {
                 dialog_replies.extend(read_tool_result(block, line, time, events));
                 has_tool_result = true;
+            } else if let Some(text) = block.text {
+                texts.push(text);
             } else {
-                texts.extend(block.text);
+                events.push(unused_block(&block.kind));
             }
         }
         for reply in dialog_replies {
@@ -212,21 +258,24 @@ impl TranscriptReader {
         if !text.is_empty() {
             self.state.queue.observe_message(&text);
         }
+        let is_meta = record.is_meta == Some(true);
+        let is_marked = is_meta || is_automatic(&record.origin);
         if record.is_compact_summary == Some(true) || prompt::is_summary(&text) {
             let summary = Message::new(Role::Summary, prompt::summary_text(&text), time);
             events.push(Event::Message(summary));
         } else if let Some(plan) = ApprovedPlan::parse(&text, record.plan_content.is_some()) {
             self.read_plan(record, &plan, time, events);
-        } else if prompt::is_from_another_agent(&text) {
+        } else if prompt::is_from_another_agent(&text, is_marked) {
             self.read_agent_message(record, text, time, events);
-        } else if record.is_meta != Some(true)
-            && (self.is_subagent() || !is_automatic(&record.origin))
-        {
+        } else if is_meta || (is_marked && !self.is_subagent()) {
+            events.push(speaker::CLIENT_TEXT);
+        } else {
             // A subagent that was forked gets its task with the result of the call that made it.
             let is_fork_task = self.is_subagent() && text.starts_with("<fork-boilerplate>");
             events.extend(is_fork_task.then_some(Event::TurnsInherited));
             let typed = Vec::from_iter(texts.iter().filter_map(|text| prompt::typed_text(text)));
             if typed.is_empty() {
+                events.extend((!texts.is_empty()).then_some(speaker::CLIENT_TEXT));
                 return;
             }
             let message = Message::new(Role::User, typed.join("\n"), time);
@@ -314,13 +363,15 @@ impl TranscriptReader {
         let is_error = record.is_api_error_message == Some(true);
         // Claude Code wrote a synthetic message itself. Of those, only errors are worth keeping.
         if message.model.as_deref() == Some("<synthetic>") && !is_error {
-            return;
+            return events.push(speaker::CLIENT_TEXT);
         }
         for block in std::mem::take(&mut message.content).into_blocks() {
             if block.kind.ends_with("tool_use") {
                 let call =
                     tool_calls::call_message(&block.name, block.id.as_deref(), block.input, time);
                 events.push(Event::Message(call));
+            } else if block.text.is_none() {
+                events.push(unused_block(&block.kind));
             } else if let Some(text) = block.text.filter(|text| !text.trim().is_empty()) {
                 let mut reply = Message::new(Role::Assistant, text, time);
                 reply.is_error = is_error;
@@ -367,12 +418,17 @@ impl TranscriptReader {
                 .pending_titles
                 .push(PendingTitle { leaf_record, title });
         }
+        if events.is_empty() {
+            events.push(Event::Ignored(
+                "titles of other sessions or of later records",
+            ));
+        }
     }
 
     fn emit_generated_title(&self, title: Option<String>, events: &mut Vec<Event>) {
         if !self.state.has_custom_title {
             let title =
-                title.filter(|title| !prompt::starts_with_any(title, FAILED_TITLE_PREFIXES));
+                title.filter(|title| !speaker::starts_with_any(title, FAILED_TITLE_PREFIXES));
             events.extend(title.map(Event::Title));
         }
     }

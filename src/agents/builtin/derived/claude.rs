@@ -8,7 +8,9 @@ use serde_json::Value;
 use super::deduplicate::DeduplicatingReader;
 use super::format::DerivedFormat;
 use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Reader, Source};
-use crate::agents::builtin::claude::{ClaudeFormat, discover_project};
+use crate::agents::builtin::claude::{
+    COMPANION_FILES, ClaudeFormat, IGNORED_FILES, discover_project,
+};
 use crate::agents::kit::metadata_file::{read_json, string_event};
 use crate::redact::StreamedText;
 
@@ -22,6 +24,8 @@ pub const QODER: Agent = Agent {
     ],
     resume_template: &["qodercli", "--resume", "{id}"],
     prompt_template: &["qodercli", "--prompt-interactive", "{prompt}"],
+    companion_files: COMPANION_FILES,
+    ignored_files: IGNORED_FILES,
     ..Agent::new(
         "qoder",
         "Qoder CLI",
@@ -41,6 +45,9 @@ pub const COWORK: Agent = Agent {
         "<home>/local-agent-mode-sessions",
         "<local>/Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming/Claude/local-agent-mode-sessions",
     ],
+    history_folders: &["*/*/local_*/.claude/projects"],
+    companion_files: COMPANION_FILES,
+    ignored_files: IGNORED_FILES,
     ..Agent::new(
         "cowork",
         "Claude Cowork",
@@ -62,6 +69,8 @@ pub const CHERRY_STUDIO: Agent = Agent {
         "<home>/.claude/projects",
     ],
     streamed_text: STREAMED_TEXT,
+    companion_files: COMPANION_FILES,
+    ignored_files: IGNORED_FILES,
     ..Agent::new(
         "cherrystudio",
         "Cherry Studio",
@@ -78,6 +87,8 @@ pub const IFLOW: Agent = Agent {
     home: &["~/.iflow"],
     stores: &["$DEJA_IFLOW_ROOT", "<home>/projects"],
     streamed_text: STREAMED_TEXT,
+    companion_files: COMPANION_FILES,
+    ignored_files: IGNORED_FILES,
     ..Agent::new(
         "iflow",
         "iFlow CLI",
@@ -166,6 +177,10 @@ impl Reader for IflowReader {
             }
         }
         self.claude.read(&record.to_string(), events)
+    }
+
+    fn finish(&mut self, events: &mut Vec<Event>) {
+        self.claude.finish(events);
     }
 }
 

@@ -8,6 +8,7 @@ use crate::model::{Message, Role};
 
 /// About this many texts of one response are remembered.
 const MAX_LATEST_REPLIES: usize = 16;
+const REPEAT: Event = Event::Ignored("records that were written again");
 
 /// Wraps a reader so that each reply, tool call and tool output of a turn is emitted once.
 pub struct DeduplicatingReader {
@@ -59,21 +60,32 @@ impl DeduplicatingReader {
         self.is_reply_last = is_reply;
         Some(Event::Message(message))
     }
+
+    /// Passes on the inner reader's events, and accounts for the repeats among them.
+    fn forward(&mut self, inner_events: Vec<Event>, events: &mut Vec<Event>) {
+        for event in inner_events {
+            if let Event::TurnStarted(_) = event {
+                self.seen_tool_activity.clear();
+            }
+            events.push(match event {
+                Event::Message(message) => self.deduplicate(message).unwrap_or(REPEAT),
+                other => other,
+            });
+        }
+    }
 }
 
 impl Reader for DeduplicatingReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let mut inner_events = Vec::new();
         self.inner.read(record, &mut inner_events)?;
-        for event in inner_events {
-            if let Event::TurnStarted(_) = event {
-                self.seen_tool_activity.clear();
-            }
-            match event {
-                Event::Message(message) => events.extend(self.deduplicate(message)),
-                other => events.push(other),
-            }
-        }
+        self.forward(inner_events, events);
         Ok(())
+    }
+
+    fn finish(&mut self, events: &mut Vec<Event>) {
+        let mut inner_events = Vec::new();
+        self.inner.finish(&mut inner_events);
+        self.forward(inner_events, events);
     }
 }

@@ -35,6 +35,8 @@ impl DerivedFormat {
     }
 }
 
+// A method that is not forwarded would silently lose what the base format does in it.
+#[deny(clippy::missing_trait_methods)]
 impl Format for DerivedFormat {
     fn version(&self) -> u32 {
         self.base.version()

@@ -3,12 +3,19 @@
 use std::path::Path;
 
 use super::format::DerivedFormat;
-use crate::agents::api::{Agent, Discovery, EvidenceGrade, Format};
-use crate::agents::builtin::kimi::{KimiFormat, STREAMED_TEXT};
+use crate::agents::api::{Agent, Discovery, EvidenceGrade, Format, IgnoreRule};
+use crate::agents::builtin::kimi::{KimiFormat, STREAMED_TEXT, ignored};
 
 pub const KIMI_WORK: Agent = Agent {
     home: &["<app>/kimi-desktop/daimon-share/daimon/runtime/kimi-code/home"],
     stores: &["$DEJA_KIMI_WORK_ROOT", "<home>"],
+    history_folders: &["sessions"],
+    companion_files: ignored::COMPANION_FILES,
+    ignored_files: &[
+        ignored::STATE_FILES,
+        ignored::COPIED_FILES,
+        IgnoreRule::new("requests for titles", &["sessions/*/ctitle-*/**"]),
+    ],
     streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "kimi-work",

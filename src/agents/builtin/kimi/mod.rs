@@ -1,6 +1,8 @@
 //! Kimi Code: `sessions/<directory key>/<session>/agents/<agent>/wire.jsonl`.
 //! The agent `main` is the session itself. `state.json` in the session's folder describes it.
 
+pub mod dialog_replies;
+pub mod ignored;
 mod records;
 mod resume;
 mod state;
@@ -21,6 +23,9 @@ use crate::redact::StreamedText;
 pub const AGENT: Agent = Agent {
     home: &["$KIMI_CODE_HOME", "~/.kimi-code"],
     stores: &["$DEJA_KIMI_ROOT", "<home>"],
+    history_folders: &["sessions"],
+    companion_files: ignored::COMPANION_FILES,
+    ignored_files: &[ignored::STATE_FILES, ignored::COPIED_FILES],
     resume_template: &["kimi", "--session", "{id}"],
     prompt_template: &["kimi", "-p", "{prompt}"],
     resumer: Some(&KimiFormat),
@@ -45,6 +50,10 @@ pub const STREAMED_TEXT: &[StreamedText] = &[
 pub struct KimiFormat;
 
 impl Format for KimiFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(&store.join("sessions"), |workspace, discovery| {
             for (session_id, entry) in discovery.list_folder(workspace) {

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use crate::agents::kit::content::{Content, TextBlock};
@@ -56,6 +57,18 @@ pub struct ContextMessage {
     pub partial: Option<bool>,
 }
 
+impl ContextMessage {
+    /// Removes the bodies of the skills that Kimi Code put before the user's prompt.
+    pub fn remove_skill_bodies(&mut self) {
+        if let Some(origin) = self.origin.as_ref().filter(|origin| origin.kind == "user")
+            && let Some(skills) = &origin.skill_activations
+            && let Content::Blocks(blocks) = &mut self.content
+        {
+            blocks.drain(..skills.len().min(blocks.len()));
+        }
+    }
+}
+
 /// Where a message came from, which is what tells a typed prompt from injected text.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
@@ -69,11 +82,21 @@ pub struct MessageOrigin {
     pub trigger: Option<String>,
     pub skill_name: Option<String>,
     pub skill_args: Option<String>,
+    pub plugin_id: Option<String>,
+    pub command_name: Option<String>,
+    pub command_args: Option<String>,
+    /// The skills that a prompt names. The body of each is a block before the user's own.
+    pub skill_activations: Option<Vec<IgnoredAny>>,
     /// The user sent the message while a turn was running.
     pub in_turn: bool,
 }
 
 impl MessageOrigin {
+    /// Returns the name under which a message that is not a prompt is accounted for.
+    pub fn accounting_kind(&self) -> String {
+        format!("origin/{}", self.kind)
+    }
+
     /// Returns whether the message gives a subagent its task.
     pub fn is_subagent_task(&self) -> bool {
         self.purpose() == Some("subagent")

@@ -6,8 +6,10 @@ use serde::{Deserialize, Serialize};
 use super::records::{
     CONVERSATION_TYPES, ContextMessage, LoopEvent, MessageOrigin, StoredToolCall, WireRecord,
 };
-use crate::agents::api::{Event, Reader, parse_record};
-use crate::agents::kit::{markup, tool_calls};
+use super::{dialog_replies, ignored};
+use crate::agents::api::{Event, Reader, hash_id, parse_or_account};
+use crate::agents::kit::content::TextBlock;
+use crate::agents::kit::{chat, markup, speaker, tool_calls};
 use crate::model::{Message, Role, SessionKind};
 
 /// The state that lets a later snapshot continue in mid-file. It is cached with postcard, which
@@ -21,6 +23,8 @@ pub struct SavedState {
     is_replying: bool,
     /// The next message starts a new turn even if it is not a prompt, as after an undo.
     is_turn_closed: bool,
+    /// The hashed ids of the calls that have asked the user questions and have no result yet.
+    open_questions: Vec<u64>,
 }
 
 /// Reads the log of one agent of a session: the main one, a subagent or a side question.
@@ -45,7 +49,9 @@ struct LiveTurn {
 
 impl Reader for WireReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(record) = parse_record::<WireRecord>(record, CONVERSATION_TYPES)? else {
+        let record: Option<WireRecord> =
+            parse_or_account(record, CONVERSATION_TYPES, ignored::RECORDS, events)?;
+        let Some(record) = record else {
             return Ok(());
         };
         if !self.state.is_past_copied_context {
@@ -53,6 +59,8 @@ impl Reader for WireReader {
         }
         if self.state.is_past_copied_context {
             self.read_own_record(record, events);
+        } else {
+            events.push(Event::Ignored("context copied from the main agent"));
         }
         Ok(())
     }
@@ -71,6 +79,7 @@ impl WireReader {
                 is_past_copied_context: parent_id.is_none(),
                 is_replying: false,
                 is_turn_closed: true,
+                open_questions: Vec::new(),
             }),
             live_turns: Vec::new(),
             turn_count: 0,
@@ -122,7 +131,8 @@ impl WireReader {
                         .map(|usage| Event::Usage(model, usage.tokens())),
                 );
             }
-            _ => {
+            kind => {
+                events.push(Event::unused(kind, ignored::RECORDS));
                 let environment = record.environment_disclosure.unwrap_or_default();
                 events.extend(environment.cwd.map(Event::Directory));
             }
@@ -132,10 +142,12 @@ impl WireReader {
     /// Reads a complete message of any role.
     fn read_message(
         &mut self,
-        message: ContextMessage,
+        mut message: ContextMessage,
         time: Option<Timestamp>,
         events: &mut Vec<Event>,
     ) {
+        message.remove_skill_bodies();
+        events.extend(message.content.unused_blocks());
         let origin = message.origin.as_ref();
         if let Some(parent_id) = &self.parent_id
             && origin.is_some_and(MessageOrigin::is_side_question)
@@ -149,23 +161,26 @@ impl WireReader {
                 self.read_prompt(&text, origin, turn_key, time, events);
             }
             // A hook that blocks a prompt answers with the assistant's role, but is not a reply.
-            "assistant" if origin.is_none_or(|origin| origin.kind != "hook_result") => {
+            "assistant" if origin.is_some_and(|origin| origin.kind == "hook_result") => {
+                events.push(speaker::CLIENT_TEXT);
+            }
+            "assistant" => {
                 if !text.trim().is_empty() {
                     let mut reply = Message::new(Role::Assistant, text, time);
                     reply.is_partial = message.partial == Some(true);
                     self.emit_message(reply, events);
                 }
                 for call in message.tool_calls.unwrap_or_default() {
-                    self.emit_message(stored_call_message(call, time), events);
+                    self.emit_call(stored_call_message(call, time), events);
                 }
             }
             "tool" => {
                 let call_id = message.tool_call_id.as_deref();
                 let is_error = message.is_error == Some(true);
                 let output = tool_calls::output_message(call_id, text, is_error, time);
-                self.emit_message(output, events);
+                self.emit_output(output, events);
             }
-            _ => {}
+            role => events.push(chat::unused_role(role)),
         }
     }
 
@@ -180,9 +195,11 @@ impl WireReader {
         events: &mut Vec<Event>,
     ) {
         let Some(origin) = origin else {
+            // An imported message has no origin, so only its text can tell. `/undo` counts it anyway.
             self.start_turn(turn_key, true, events);
-            self.emit_message(Message::new(Role::User, text, time), events);
-            return;
+            let typed = speaker::typed_part(markup::trim_elements(text, &["system"]));
+            let prompt = Event::text_message(Role::User, typed, time);
+            return events.push(prompt.unwrap_or(speaker::CLIENT_TEXT));
         };
         let is_slash_command = origin.trigger.as_deref() == Some("user-slash");
         let (typed, counts_for_undo) = match origin.kind.as_str() {
@@ -197,7 +214,7 @@ impl WireReader {
                 (command, true)
             }
             // The text of a plugin's command is generated, but `/undo` counts its turn.
-            "plugin_command" => (String::new(), is_slash_command),
+            "plugin_command" => (plugin_command(origin).unwrap_or_default(), is_slash_command),
             "shell_command" => {
                 markup::read_shell_markup(text.trim_start(), turn_key, time, events);
                 let has_started_turn = matches!(events[..], [.., Event::TurnStarted(_), _]);
@@ -206,7 +223,7 @@ impl WireReader {
                 }
                 return;
             }
-            _ => return,
+            _ => return events.push(Event::unused(&origin.accounting_kind(), ignored::RECORDS)),
         };
         self.start_turn(turn_key, counts_for_undo, events);
         if !typed.trim().is_empty() {
@@ -223,6 +240,7 @@ impl WireReader {
         events: &mut Vec<Event>,
     ) {
         let call_id = event.tool_call_id.as_deref();
+        events.extend(event.part.as_ref().and_then(TextBlock::unused));
         match event.kind.as_str() {
             "step.begin" => self.state.is_replying = false,
             "content.part" => match event.part.and_then(|part| part.text) {
@@ -248,16 +266,16 @@ impl WireReader {
                     events.push(Event::ReplyEnded);
                 }
                 let call = tool_calls::call_message(&event.name, call_id, event.args, time);
-                self.emit_message(call, events);
+                self.emit_call(call, events);
             }
             "tool.result" => {
                 let result = event.result.unwrap_or_default();
                 let text = result.output.into_text();
                 let is_error = result.is_error == Some(true);
                 let output = tool_calls::output_message(call_id, text, is_error, time);
-                self.emit_message(output, events);
+                self.emit_output(output, events);
             }
-            _ => {}
+            kind => events.push(Event::unknown(format!("context.append_loop_event/{kind}"))),
         }
     }
 
@@ -276,6 +294,30 @@ impl WireReader {
             }
         }
         self.state.is_turn_closed = true;
+    }
+
+    fn emit_call(&mut self, call: Message, events: &mut Vec<Event>) {
+        if call.tool.as_deref() == Some(dialog_replies::QUESTION_TOOL) {
+            let id = call.call_id.as_deref().map(hash_id);
+            self.state.open_questions.extend(id);
+        }
+        self.emit_message(call, events);
+    }
+
+    /// Adds a tool's output, and then what the user typed into the dialog that the call opened.
+    fn emit_output(&mut self, mut output: Message, events: &mut Vec<Event>) {
+        let id = output.call_id.as_deref().map(hash_id);
+        let questions = &mut self.state.open_questions;
+        let words = match questions.iter().position(|&question| Some(question) == id) {
+            Some(position) => {
+                questions.remove(position);
+                dialog_replies::answers(&output.text)
+            }
+            None => dialog_replies::take_refusal_reason(&mut output.text),
+        };
+        let reply = words.and_then(|words| Event::text_message(Role::User, words, output.time));
+        self.emit_message(output, events);
+        events.extend(reply);
     }
 
     /// Adds a message to the current turn, or to a new one if that is closed.
@@ -308,6 +350,16 @@ impl WireReader {
 /// text, because redaction cannot change it.
 fn turn_key_from_time(time: Option<Timestamp>) -> Option<String> {
     time.map(|time| format!("t{}", time.as_millisecond()))
+}
+
+/// Returns a plugin's command as the user typed it: `/plugin:command arguments`.
+fn plugin_command(origin: &MessageOrigin) -> Option<String> {
+    let name = format!(
+        "{}:{}",
+        origin.plugin_id.as_ref()?,
+        origin.command_name.as_ref()?
+    );
+    Some(markup::slash_command(&name, origin.command_args.as_deref()))
 }
 
 /// Converts a call that is stored within a message, as in imported and rebuilt sessions.

@@ -12,7 +12,7 @@ use serde::Deserialize;
 
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, SideFile, Source,
 };
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::metadata_file::read_json;
@@ -24,6 +24,21 @@ use wire::{ForkParent, WireReader};
 pub const AGENT: Agent = Agent {
     home: &["$KIMI_SHARE_DIR", "~/.kimi"],
     stores: &["$DEJA_KIMI_CLI_ROOT/sessions", "<home>/sessions"],
+    companion_files: &["*/*/state.json"],
+    ignored_files: &[
+        IgnoreRule::new(
+            "the model's context, which the wire log repeats",
+            &[
+                "*/*/context_[0-9]*.jsonl",
+                "*/*/context.jsonl",
+                "*/*/subagents/*/{context*.jsonl,output,prompt.txt}",
+            ],
+        ),
+        IgnoreRule::new(
+            "uploads and session state",
+            &["*/*/{notifications,tasks,uploads}/**", "*/*/metadata.json"],
+        ),
+    ],
     resume_template: &["kimi-cli", "--session", "{id}"],
     wiring: Wiring::without_hooks(
         &[WiringEntry::standard_server(&["<home>/mcp.json"])],
@@ -103,6 +118,15 @@ fn add_session(folder: &Path, discovery: &mut Discovery) {
             "meta.json",
         );
     }
+    // Early releases kept a subagent's messages in `context_sub_<number>.jsonl`.
+    for (file, entry) in discovery.list_folder(folder) {
+        let agent = file
+            .strip_prefix("context_")
+            .and_then(|rest| rest.strip_suffix(".jsonl"));
+        if let Some(agent) = agent.filter(|agent| agent.starts_with("sub_")) {
+            discovery.add_log(format!("{name}:{agent}"), entry.path(), entry.metadata(), 0);
+        }
+    }
     let has_wire = folder.join(WIRE_FILE).exists();
     let log = if has_wire { WIRE_FILE } else { "context.jsonl" };
     discovery.add_log_with_metadata(name, folder.join(log), STATE_FILE);
@@ -129,6 +153,10 @@ fn find_fork_parent(source: &Source) -> Option<ForkParent> {
 }
 
 impl Format for KimiCli {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(store, |directory, discovery| {
             discovery.for_each_entry(directory, add_session)
@@ -155,13 +183,17 @@ impl Format for KimiCli {
         events.extend(working_directory(&source.log)?.map(Event::Directory));
         let state: StateFile = read_json(&source.log.with_file_name(STATE_FILE))?;
         // Until a title is generated, the stored one is only the start of the first prompt.
-        if state.title_generated {
+        // An early subagent's log is beside its parent's state.
+        if state.title_generated && !source.id.contains(':') {
             events.push(Event::Title(state.custom_title.0));
         }
         Ok(())
     }
 
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
+        if source.id.contains(':') && !source.log.ends_with(WIRE_FILE) {
+            return Vec::new();
+        }
         let names = [STATE_FILE, "meta.json"];
         Vec::from(names.map(|name| SideFile::state(source.log.with_file_name(name))))
     }

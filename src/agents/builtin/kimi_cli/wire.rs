@@ -9,16 +9,46 @@ use serde::Deserialize;
 use serde_json::Value;
 use serde_json::value::RawValue;
 
-use crate::agents::api::{Event, Reader};
+use crate::agents::api::{Event, IgnoreRule, Reader};
+use crate::agents::builtin::kimi::dialog_replies;
+use crate::agents::kit::content::unused_block;
 use crate::agents::kit::function_call::FunctionCall;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::tool_result;
-use crate::model::{SessionKind, TokenUsage};
+use crate::agents::kit::{speaker, tool_result};
+use crate::model::{Role, SessionKind, TokenUsage};
+
+/// The types of record that hold nothing to read.
+const IGNORED_RECORDS: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "copies of what other records hold",
+        &[
+            "ApprovalRequest*",
+            "ApprovalResponse",
+            "PlanDisplay",
+            "QuestionRequest",
+            "SubagentEvent",
+            "ToolCallRequest",
+        ],
+    ),
+    IgnoreRule::new(
+        "status notices",
+        &[
+            "Compaction*",
+            "Hook*",
+            "MCPLoading*",
+            "Notification",
+            "metadata",
+        ],
+    ),
+];
 
 /// One line of the log.
 #[derive(Deserialize)]
 struct WireRecord<'a> {
+    /// Only the header has a type here, and it has no message.
+    #[serde(rename = "type", default)]
+    kind: LenientString,
     #[serde(default)]
     timestamp: LenientTime,
     #[serde(borrow)]
@@ -38,7 +68,13 @@ struct WireMessage<'a> {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 struct Payload {
+    /// The type of a part of a reply.
+    #[serde(rename = "type")]
+    kind: LenientString,
     user_input: Value,
+    /// A side question, which the user asks with `/btw`, and the answer to it.
+    question: LenientString,
+    response: LenientString,
     text: LenientString,
     arguments_part: LenientString,
     tool_call_id: LenientString,
@@ -128,7 +164,10 @@ impl WireReader {
         let parent_and_key = self.fork_parent.as_ref().zip(key.as_ref());
         self.is_inherited =
             parent_and_key.is_some_and(|(parent, key)| parent.turn_keys.contains(key));
-        events.extend(Event::prompt(key, &tool_result::result_text(input), time));
+        match speaker::typed_part(&tool_result::result_text(input)) {
+            "" => events.push(speaker::CLIENT_TEXT),
+            typed => events.extend(Event::prompt(key, typed, time)),
+        }
     }
 }
 
@@ -136,13 +175,17 @@ impl Reader for WireReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: WireRecord = serde_json::from_str(record)?;
         let (time, Some(message)) = (record.timestamp.0, record.message) else {
+            events.push(Event::unused(&record.kind, IGNORED_RECORDS));
             return Ok(());
         };
         let payload = || serde_json::from_str::<Payload>(message.payload.get());
         match message.kind {
             "TurnBegin" | "SteerInput" => self.read_prompt(&payload()?.user_input, time, events),
             "ContentPart" => {
-                let text = payload()?.text;
+                let Payload { kind, text, .. } = payload()?;
+                if text.is_empty() && &*kind != "text" {
+                    events.push(unused_block(&kind));
+                }
                 if self.pending_call.is_some() && !text.is_empty() {
                     self.flush(false, events);
                 }
@@ -170,16 +213,20 @@ impl Reader for WireReader {
                 {
                     self.flush(false, events);
                 }
-                let failed = result["is_error"] == true;
-                events.push(tool_result::output_event(Some(id), result, failed, time));
+                emit_result(id, result, time, events);
             }
+            "BtwBegin" => {
+                let command = format!("/btw {}", &*payload()?.question);
+                events.extend(Event::text_message(Role::User, command, time));
+            }
+            "BtwEnd" => events.extend(Event::reply(payload()?.response.0, false, time)),
             "StatusUpdate" => {
                 let tokens = payload()?.token_usage.unwrap_or_default().tokens();
                 events.push(Event::Usage(String::new(), tokens));
             }
             "StepInterrupted" | "StepRetry" => self.flush(true, events),
             "StepBegin" | "TurnEnd" => self.flush(false, events),
-            _ => {}
+            kind => events.push(Event::unused(kind, IGNORED_RECORDS)),
         }
         events.extend(self.is_inherited.then_some(Event::TurnsInherited));
         Ok(())
@@ -190,4 +237,19 @@ impl Reader for WireReader {
         let fork_parent = self.fork_parent.take();
         events.extend(fork_parent.map(|parent| Event::Parent(SessionKind::Fork, parent.id)));
     }
+}
+
+/// Emits a tool's output, and then what the user typed into the dialog that the call opened.
+fn emit_result(id: &str, result: &Value, time: Option<Timestamp>, events: &mut Vec<Event>) {
+    let failed = result["is_error"] == true;
+    let mut event = tool_result::output_event(Some(id), result, failed, time);
+    let words = match &mut event {
+        Event::Message(output) if result["message"] == "User has answered." => {
+            dialog_replies::answers(&output.text)
+        }
+        Event::Message(output) => dialog_replies::take_refusal_reason(&mut output.text),
+        _ => None,
+    };
+    events.push(event);
+    events.extend(words.and_then(|words| Event::text_message(Role::User, words, time)));
 }
