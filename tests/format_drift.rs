@@ -25,6 +25,7 @@ fn a_store_that_gives_no_turns_is_reported_and_archived_all_the_same() {
     assert_snapshot!(home.ok("snapshot"), @"
     Nothing new.
     [stderr] deja: Claude Code may have changed its format: 1 of 1 file gave no turns or mostly unknown records, such as $HOME/.claude/projects/shop/s1.jsonl; their records are archived, so upgrade deja, which will then read them again
+    [stderr] deja: Claude Code wrote 2 unknown records (2 of `utterance`), for example in session unread-s1; upgrade deja, and a release that knows them will read these sessions again
     ");
     assert_eq!(home.ok("snapshot").stderr, "");
     home.run("doctor").has("may have changed its format");

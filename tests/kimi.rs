@@ -246,3 +246,13 @@ fn kimi_cli_has_side_questions_refusals_and_early_subagents() {
     );
     assert_eq!(home.search_ids("--subagents marzipan"), ["s1:sub_1"]);
 }
+
+#[test]
+fn the_directory_is_found_in_the_log_when_the_state_file_is_gone() {
+    let home = Home::new();
+    let mut session = Kimi::new("s1", "shop");
+    session.record(json!({"type": "config.update", "cwd": "/work/blog"}));
+    session.turn("Fix the feed", "Fixed.").save(&home);
+    home.remove(session.folder().join("state.json"));
+    assert_eq!(home.session("s1")["directories"], json!(["/work/blog"]));
+}

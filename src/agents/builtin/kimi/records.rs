@@ -32,6 +32,8 @@ pub struct WireRecord<'a> {
     pub count: Option<usize>,
     pub model: Option<String>,
     pub usage: Option<KimiUsage>,
+    /// The working directory, in a `config.update` record of some releases.
+    pub cwd: Option<String>,
     pub environment_disclosure: Option<EnvironmentDisclosure>,
 }
 

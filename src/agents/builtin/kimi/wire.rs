@@ -134,7 +134,8 @@ impl WireReader {
             kind => {
                 events.push(Event::unused(kind, ignored::RECORDS));
                 let environment = record.environment_disclosure.unwrap_or_default();
-                events.extend(environment.cwd.map(Event::Directory));
+                let configured = record.cwd.filter(|_| kind == "config.update");
+                events.extend(environment.cwd.or(configured).map(Event::Directory));
             }
         }
     }
