@@ -41,6 +41,7 @@ fn corrupt_lines_are_counted_once_and_kept() {
     assert_snapshot!(home.ok("snapshot"), @"
     Archived 2 turns of 1 session (1 new) in 1 project.
     [stderr] deja: $HOME/.kimi-code/sessions/wd_shop/s1/agents/main/wire.jsonl: skipped 4 lines (not a valid record, nested over 128 deep, or over 64 MiB); the rest is archived
+    [stderr] deja: Kimi Code wrote 1 unknown record (1 of `from.the.future`), for example in session s1; upgrade deja, and a release that knows them will read these sessions again
     ");
     assert_snapshot!(home.ok("snapshot"), @"Nothing new.");
     assert_snapshot!(home.dialogue("s1"), @"
