@@ -41,6 +41,7 @@ mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;
 mod notes;
+mod opencode;
 mod pi_family;
 mod planted_secrets;
 mod privacy;
@@ -54,6 +55,7 @@ mod resume_on_another_machine;
 mod rewritten_sources;
 mod search;
 mod secrets;
+mod session_files;
 mod settings;
 mod smaller_agents;
 mod stats;

@@ -6,16 +6,16 @@ use std::path::Path;
 use anyhow::Result;
 use jiff::Timestamp;
 use serde::Deserialize;
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, SideFile, Source,
 };
 use crate::agents::kit::function_call::ToolCall;
 use crate::agents::kit::metadata_file::{self, read_json, string_event};
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::tool_result;
 use crate::agents::kit::usage::{InputCount, UsageKeys};
+use crate::agents::kit::{speaker, tool_result};
 use crate::model::Role;
 
 pub const AGENT: Agent = Agent {
@@ -32,6 +32,12 @@ pub const AGENT: Agent = Agent {
 
 const METADATA_FILE: &str = "meta.json";
 
+const IGNORED_KINDS: &[IgnoreRule] = &[
+    IgnoreRule::new("system prompt", &["role/System"]),
+    IgnoreRule::new("thinking", &["content/Reasoning", "content/Thinking"]),
+    IgnoreRule::new("attachment", &["content/Image", "content/File"]),
+];
+
 const USAGE_KEYS: UsageKeys = UsageKeys {
     input: "prompt_tokens",
     output: "completion_tokens",
@@ -44,6 +50,10 @@ const USAGE_KEYS: UsageKeys = UsageKeys {
 struct CodeArtsFormat;
 
 impl Format for CodeArtsFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(store, |launch, discovery| {
             metadata_file::add_session_folders(
@@ -108,6 +118,9 @@ struct CodeArtsBlock {
     text: Value,
     tool_call: Option<ToolCall>,
     tool_result: Value,
+    /// A block of any other kind, under the name of that kind.
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 /// Turns the lines of a log into events.
@@ -117,12 +130,17 @@ impl Reader for CodeArtsReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let message: CodeArtsMessage = serde_json::from_str(record)?;
         if message.synthetic == Some(true) {
+            events.push(Event::Ignored("text written by the client"));
             return Ok(());
         }
         let blocks = match message.content {
             Some(CodeArtsContent::SinglePart(block)) => vec![*block],
             Some(CodeArtsContent::MultiPart(blocks)) => blocks,
-            None => return Ok(()),
+            None if matches!(&*message.role, "User" | "Assistant" | "Tool") => {
+                events.push(Event::Ignored("empty message"));
+                return Ok(());
+            }
+            None => Vec::new(),
         };
         let time = message.timestamp.0;
         let texts = blocks
@@ -130,14 +148,25 @@ impl Reader for CodeArtsReader {
             .filter_map(|block| block.text["text"].as_str());
         let text = Vec::from_iter(texts).join("\n");
         match message.role.as_str() {
+            "User" if !text.is_empty() && speaker::typed_part(&text).is_empty() => {
+                events.push(Event::Ignored("text written by the client"));
+            }
             "User" => {
                 events.push(Event::TurnStarted(message.id));
-                events.extend(Event::text_message(Role::User, text, time));
+                events.extend(Event::text_message(
+                    Role::User,
+                    speaker::typed_part(&text),
+                    time,
+                ));
             }
             "Assistant" => events.extend(Event::text_message(Role::Assistant, text, time)),
-            _ => {}
+            "Tool" if text.is_empty() => {}
+            role => events.push(Event::unused(&format!("role/{role}"), IGNORED_KINDS)),
         }
         for block in blocks {
+            for kind in block.other.keys() {
+                events.push(Event::unused(&format!("content/{kind}"), IGNORED_KINDS));
+            }
             events.extend(block.tool_call.map(|call| call.into_event(time)));
             events.extend(tool_output_event(&block.tool_result, time));
         }

@@ -5,10 +5,10 @@
 use std::path::Path;
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Result, anyhow};
 use percent_encoding::{AsciiSet, CONTROLS, percent_encode};
 use rusqlite::types::ValueRef;
-use rusqlite::{Connection, OpenFlags, OptionalExtension};
+use rusqlite::{Connection, OpenFlags, OptionalExtension, Row};
 use serde::Deserialize;
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
@@ -61,8 +61,18 @@ fn stamp_if_idle(path: &Path) -> Option<u64> {
 /// Lists the sessions that `query` selects. Its columns must be the id, a rough size in bytes, and
 /// any further values that change when the session does.
 pub fn list_sessions(path: &Path, query: &str) -> Result<Vec<ListedSession>> {
+    list_sessions_by_schema(path, |_| Ok(query.to_owned()))
+}
+
+/// Works like [`list_sessions`], with a query that depends on the tables that the database has.
+pub fn list_sessions_by_schema(
+    path: &Path,
+    build_query: impl Fn(&Connection) -> Result<String>,
+) -> Result<Vec<ListedSession>> {
     read_database(path, |database| {
-        let mut statement = database.prepare(query)?;
+        let mut statement = database
+            .prepare(&build_query(database)?)
+            .map_err(explain_unknown_schema)?;
         let column_count = statement.column_count();
         let sessions = statement.query_map([], |row| {
             let mut hasher = Xxh3Default::new();
@@ -78,6 +88,16 @@ pub fn list_sessions(path: &Path, query: &str) -> Result<Vec<ListedSession>> {
         })?;
         Ok(sessions.collect::<Result<_, _>>()?)
     })
+}
+
+/// Replaces the error for a query that names a missing column, which would quote the whole query.
+fn explain_unknown_schema(error: rusqlite::Error) -> anyhow::Error {
+    match error {
+        rusqlite::Error::SqlInputError { msg, .. } => {
+            anyhow!("its tables are in a layout that deja does not know ({msg})")
+        }
+        other => other.into(),
+    }
 }
 
 /// One line that a [`RowExtractor`] wrote, as a reader parses it.
@@ -119,9 +139,19 @@ impl RowExtractor<'_> {
 
     /// Returns the first column of each row of a query.
     pub fn query_ids(&self, query: &str, id: &str) -> Result<Vec<String>> {
+        self.query_rows(query, id, |row| row.get(0))
+    }
+
+    /// Returns what `convert` makes of each row of a query.
+    pub fn query_rows<T>(
+        &self,
+        query: &str,
+        id: &str,
+        convert: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>> {
         let mut statement = self.database.prepare(query)?;
-        let ids = statement.query_map([id], |row| row.get(0))?;
-        Ok(ids.collect::<Result<_, _>>()?)
+        let rows = statement.query_map([id], convert)?;
+        Ok(rows.collect::<Result<_, _>>()?)
     }
 
     /// Returns the first column of the first row of a query, or no bytes if there is no row.

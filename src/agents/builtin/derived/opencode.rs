@@ -15,6 +15,7 @@ pub const MIMO: Agent = Agent {
     home: &["$MIMOCODE_HOME/data", "<data>/mimocode"],
     stores: &["$DEJA_MIMO_DB", "$MIMOCODE_DB", "<home>"],
     resume_template: &["mimo", "-s", "{id}"],
+    history_folders: &[],
     ..Agent::new(
         "mimo",
         "MiMo Code",
@@ -30,6 +31,7 @@ pub const TELEAGENT: Agent = Agent {
         "$DEJA_TELEAGENT_ROOT/users/*/teleagent.db",
         "<home>/users/*/teleagent.db",
     ],
+    history_folders: &[],
     ..Agent::new(
         "teleagent",
         "TeleAgent",
@@ -42,6 +44,7 @@ pub const TELEAGENT: Agent = Agent {
 pub const ZCODE: Agent = Agent {
     home: &["~/.zcode"],
     stores: &["$DEJA_ZCODE_DB", "<home>/cli/db/db.sqlite"],
+    history_folders: &[],
     ..Agent::new(
         "zcode",
         "ZCode",

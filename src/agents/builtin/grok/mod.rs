@@ -1,12 +1,14 @@
 //! Reads two unrelated agents that both keep their history in `~/.grok`: Grok Build, which has a
 //! folder for each session, and the community's Grok CLI, which has the database `grok.db`.
 
+mod chat_history;
+mod prompts;
 mod rows;
 mod session_folders;
 mod updates;
 
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR};
+use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR, IgnoreRule};
 use crate::agents::kit::mixed_stores::MixedFormat;
 use crate::redact::StreamedText;
 
@@ -30,8 +32,65 @@ pub const AGENT: Agent = Agent {
         SHARED_SKILLS,
     ),
     streamed_text: STREAMED_TEXT,
+    ignored_files: IGNORED_FILES,
     ..Agent::new("grok", "Grok", &FORMAT, EvidenceGrade::Recorded, "1.0.41")
 };
+
+const IGNORED_FILES: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "repeated in the session's log",
+        &[
+            "*/prompt_history.jsonl",
+            "*/*/chat_history.jsonl*",
+            "*/*/compaction/**",
+            "*/*/compaction_checkpoints/**",
+            "*/*/compaction_requests/**",
+            "*/*/recap_requests/**",
+            "*/*/prompts/**",
+            "*/*/subagents/**",
+            "*/*/terminal/**",
+        ],
+    ),
+    IgnoreRule::new("search index", &["session_search.sqlite"]),
+    IgnoreRule::new("empty log", &["*/*/updates.jsonl"]),
+    IgnoreRule::new(
+        "session state",
+        &[
+            "*/.cwd",
+            "*/*.toml",
+            "*/*/announcement_state.json",
+            "*/*/events.jsonl",
+            "*/*/feedback.jsonl",
+            "*/*/goal/**",
+            "*/*/hunk_records.jsonl",
+            "*/*/last_recap_main_turn",
+            "*/*/plan.json",
+            "*/*/plan.md",
+            "*/*/plan_mode.json",
+            "*/*/prompt_context.json",
+            "*/*/resources_state.json",
+            "*/*/rewind_points.jsonl",
+            "*/*/signals.json",
+            "*/*/summary.json",
+            "*/*/system_prompt.txt",
+            "*/*/title_refresh_idx",
+            "*/*/tool_definitions.json",
+            "*/*/tool_state.json",
+            "*/*/workflows/**",
+        ],
+    ),
+    IgnoreRule::new(
+        "attachment or download",
+        &[
+            "*/*/assets/**",
+            "*/*/downloads/**",
+            "*/*/images/**",
+            "*/*/mcp/**",
+            "*/*/videos/**",
+            "*/*/web_fetch/**",
+        ],
+    ),
+];
 
 /// Prompts, replies and thoughts come in chunks. A running command reports either what it has just
 /// printed or all of its output so far.
@@ -58,6 +117,6 @@ const STREAMED_TEXT: &[StreamedText] = &[
 ];
 
 const FORMAT: MixedFormat = MixedFormat(&[
-    (session_folders::LOG_FILE, &session_folders::GrokBuildFormat),
+    (".jsonl", &session_folders::GrokBuildFormat),
     ("", &rows::GROK_CLI_FORMAT),
 ]);

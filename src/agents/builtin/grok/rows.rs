@@ -7,6 +7,7 @@ use crate::agents::kit::blocks::ContentBlock;
 use crate::agents::kit::content::Content;
 use crate::agents::kit::database::DatabaseFormat;
 use crate::agents::kit::lenient_serde::LenientString;
+use crate::agents::kit::speaker;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
 
@@ -56,10 +57,16 @@ impl Reader for GrokCliReader {
             }
             "user" | "tool" => {
                 let prompt = content.emit_tool_results(time, events);
-                events.extend(Event::prompt(None, &prompt, time));
+                match speaker::typed_part(&prompt) {
+                    "" if !prompt.is_empty() => {
+                        events.push(Event::Ignored("text written by the client"));
+                    }
+                    typed => events.extend(Event::prompt(None, typed, time)),
+                }
             }
             "assistant" => events.extend(content.into_reply_events(time)),
-            _ => {}
+            "system" => events.push(Event::Ignored("system prompt")),
+            role => events.push(Event::unknown(format!("role/{role}"))),
         }
         Ok(())
     }

@@ -1,8 +1,9 @@
 //! Finds Grok Build's sessions, `sessions/<directory>/<session>/updates.jsonl`, and reads the
-//! `summary.json` beside each.
+//! `summary.json` beside each. A session without that log is read from its `chat_history.jsonl`.
 
 use std::borrow::Cow;
-use std::path::Path;
+use std::io::BufRead;
+use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use anyhow::Result;
@@ -11,16 +12,19 @@ use regex::bytes::{Captures, Regex};
 use serde::Deserialize;
 use serde_json::Value;
 
-use super::updates::GrokBuildReader;
+use super::chat_history::ChatHistoryReader;
+use super::updates::{self, GrokBuildReader};
 use crate::agents::api::{
     Discovery, Event, Extent, Extract, ExtractWriter, Format, Framing, Reader, SideFile, Source,
 };
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::metadata_file::read_json;
 use crate::agents::kit::paths::folder_name;
+use crate::agents::kit::time::LenientTime;
 use crate::model::SessionKind;
 
-pub const LOG_FILE: &str = "updates.jsonl";
+const LOG_FILE: &str = "updates.jsonl";
+const CHAT_HISTORY_FILE: &str = "chat_history.jsonl";
 const SUMMARY_FILE: &str = "summary.json";
 
 /// The layout of Grok Build's store.
@@ -35,6 +39,9 @@ struct SummaryFile {
     session_summary: LenientString,
     session_kind: LenientString,
     parent_session_id: LenientString,
+    head_branch: LenientString,
+    created_at: LenientTime,
+    updated_at: LenientTime,
 }
 
 impl SummaryFile {
@@ -44,11 +51,15 @@ impl SummaryFile {
 }
 
 impl Format for GrokBuildFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(store, |directory, discovery| {
             discovery.for_each_entry(directory, |session, discovery| {
                 let id = folder_name(session, 0);
-                discovery.add_log_with_metadata(id, session.join(LOG_FILE), SUMMARY_FILE);
+                discovery.add_log_with_metadata(id, preferred_log(session), SUMMARY_FILE);
             });
             // Each log has to pass through `extract` before it is archived.
             for source in &mut discovery.sources {
@@ -68,8 +79,13 @@ impl Format for GrokBuildFormat {
     }
 
     fn new_reader(&self, source: &Source, _: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        if source.log.ends_with(CHAT_HISTORY_FILE) {
+            return Ok(Box::new(ChatHistoryReader));
+        }
         let summary = SummaryFile::read(source).unwrap_or_default();
-        let has_parent = !summary.parent_session_id.is_empty();
+        // When a session is read from the archive, its summary is gone.
+        let has_parent = !summary.parent_session_id.is_empty()
+            || (source.archived_records.is_some() && starts_with_a_copy(source)?);
         let fork_id = has_parent.then(|| source.id.clone());
         Ok(Box::new(GrokBuildReader::new(fork_id)))
     }
@@ -79,6 +95,12 @@ impl Format for GrokBuildFormat {
         let directory = summary.info["cwd"].as_str().map(str::to_owned);
         let directory = directory.or_else(|| directory_from_path(&source.log));
         events.extend(directory.map(Event::Directory));
+        events.extend(summary.head_branch.non_empty().map(Event::Branch));
+        // These records have no times of their own.
+        if source.log.ends_with(CHAT_HISTORY_FILE) {
+            events.extend(summary.created_at.0.map(Event::Started));
+            events.extend(summary.updated_at.0.map(Event::Updated));
+        }
         let title = summary.generated_title.non_empty();
         events.extend(
             title
@@ -101,6 +123,31 @@ impl Format for GrokBuildFormat {
     fn side_files(&self, source: &Source) -> Vec<SideFile> {
         vec![SideFile::state(source.log.with_file_name(SUMMARY_FILE))]
     }
+}
+
+/// Returns the log to read in a session's folder. The updates are complete, whereas a compaction or
+/// a rewind shortens the chat history.
+fn preferred_log(session: &Path) -> PathBuf {
+    let log = session.join(LOG_FILE);
+    let has_updates = match log.metadata() {
+        Ok(metadata) => metadata.len() > 0,
+        Err(error) => error.kind() != std::io::ErrorKind::NotFound,
+    };
+    if has_updates {
+        log
+    } else {
+        session.join(CHAT_HISTORY_FILE)
+    }
+}
+
+/// Returns whether the first update that names its origin happened in another session.
+fn starts_with_a_copy(source: &Source) -> Result<bool> {
+    for line in source.open()?.split(b'\n') {
+        if let Some(origin) = updates::origin_session(&line?) {
+            return Ok(origin != source.id);
+        }
+    }
+    Ok(false)
 }
 
 /// Decodes the `<directory>` in a log's path, if that name is percent-encoded.

@@ -7,12 +7,72 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use crate::agents::api::{Event, Reader};
+use super::prompts;
+use crate::agents::api::{Event, IgnoreRule, Reader};
 use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::{exit_status, tool_calls, tool_result};
-use crate::model::TokenUsage;
+use crate::model::{Role, TokenUsage};
+
+const IGNORED_UPDATES: &[IgnoreRule] = &[
+    IgnoreRule::new("thinking", &["agent_thought_chunk", "reasoning_completed"]),
+    IgnoreRule::new(
+        "progress marker",
+        &[
+            "auto_compact_*",
+            "auto_continue_completed",
+            "auto_recovery_*",
+            "background_tasks",
+            "compaction_checkpoint",
+            "monitor_event",
+            "response_completed",
+            "response_started",
+            "retry_state",
+            "scheduled_task_*",
+            "subagent_*",
+            "task_backgrounded",
+            "task_completed",
+            "tool_call_delta_chunk",
+            "tool_call_update",
+            "workflow_updated",
+        ],
+    ),
+    IgnoreRule::new(
+        "interface state",
+        &[
+            "available_commands_update",
+            "config_option_update",
+            "current_mode_update",
+            "diff_review",
+            "feedback_request",
+            "goal_updated",
+            "hook_annotation",
+            "hook_execution",
+            "hooks_changed",
+            "image_compressed",
+            "image_dropped",
+            "interaction_resolved",
+            "last_turn_summary",
+            "memory_*",
+            "model_auto_switched",
+            "model_changed",
+            "pending_interaction",
+            "plan",
+            "plugin_updates_installed",
+            "plugins_changed",
+            "relay_sync_status",
+            "session_info_update",
+            "session_recap*",
+            "session_status",
+            "session_summary_generated",
+            "usage_update",
+        ],
+    ),
+];
+
+/// The length of a session's id, which is a UUID.
+const SESSION_ID_LENGTH: usize = 36;
 
 /// One line of the log.
 #[derive(Default, Deserialize)]
@@ -113,7 +173,20 @@ impl Reader for GrokBuildReader {
         let time = origin.agent_timestamp_ms.0.or(timestamp.0);
         self.end_inherited_turns_at(origin.event_id.as_deref(), events);
         let (text, prompt_number) = match &*update.kind {
-            "user_message_chunk" if update.meta["hideFromScrollback"] == true => return Ok(()),
+            "user_message_chunk" if update.meta["hideFromScrollback"] == true => {
+                events.push(Event::Ignored("text written by the client"));
+                return Ok(());
+            }
+            "user_message_chunk" if prompts::is_interjection(&typed_text(&update.content)) => {
+                self.flush_message(events);
+                let text = typed_text(&update.content);
+                events.extend(Event::text_message(
+                    Role::User,
+                    prompts::typed_part(&text),
+                    time,
+                ));
+                return Ok(());
+            }
             "user_message_chunk" => {
                 let next_number = self.prompt_numbers.len() as u64;
                 let number = update.meta["promptIndex"].as_u64().unwrap_or(next_number);
@@ -195,15 +268,20 @@ impl GrokBuildReader {
             return;
         };
         if let Some(number) = message.prompt_number {
-            self.prompt_numbers.push(number);
-            events.extend(Event::prompt(message.event_id, &message.text, message.time));
+            match prompts::typed_part(&message.text) {
+                "" => events.push(Event::Ignored("text written by the client")),
+                typed => {
+                    self.prompt_numbers.push(number);
+                    events.extend(Event::prompt(message.event_id, typed, message.time));
+                }
+            }
         } else {
             events.extend(Event::reply(message.text, is_partial, message.time));
         }
     }
 
     /// Reads a tool call, a tool's result, a rewind or the end of a turn. Each of those ends the
-    /// pending message, and any other update is ignored.
+    /// pending message, and any other update is only accounted for.
     fn read_non_text_update(
         &mut self,
         update: SessionUpdate,
@@ -242,9 +320,16 @@ impl GrokBuildReader {
                     events.push(Event::Usage(model, usage.tokens()));
                 }
             }
-            _ => {}
+            (kind, _) => events.push(Event::unused(kind, IGNORED_UPDATES)),
         }
     }
+}
+
+/// Returns the id of the session in which a line's update first happened, if it names one.
+pub fn origin_session(line: &[u8]) -> Option<String> {
+    let record: UpdateRecord = serde_json::from_slice(line).ok()?;
+    let event_id = record.params.meta?.event_id?;
+    event_id.get(..SESSION_ID_LENGTH).map(str::to_owned)
 }
 
 /// Returns the output that the user was shown. If there is none, as for an edit, it returns what

@@ -1,107 +1,57 @@
 //! Reconstructs turns from an opencode session's rows.
 
 use jiff::Timestamp;
-use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::{Event, Reader};
+use super::rows::{DataRow, MessageData, PartData, SessionColumns};
+use super::session_message::SessionMessageRow;
+use crate::agents::api::{Event, IgnoreRule, Reader};
+use crate::agents::kit::metadata_file::string_event;
 use crate::agents::kit::sqlite::RowRecord;
-use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{exit_status, tool_calls};
-use crate::model::{Message, Role, SessionKind, TokenUsage};
+use crate::agents::kit::{exit_status, markup, speaker, tool_calls, tool_result};
+use crate::model::{Message, Role, SessionKind};
 
-/// The columns that are read from a row of the table `session`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct SessionColumns {
-    id: String,
-    parent_id: Option<String>,
-    directory: Option<String>,
-    title: Value,
-    /// If the user has undone messages, an object that names the first of them.
-    revert: Value,
-    time_created: LenientTime,
-}
+const IGNORED_PARTS: &[IgnoreRule] = &[
+    IgnoreRule::new("thinking", &["part/reasoning"]),
+    IgnoreRule::new(
+        "attachment",
+        &["part/file", "part/agent", "part/source-url"],
+    ),
+    IgnoreRule::new(
+        "progress marker",
+        &[
+            "part/step-start",
+            "part/step-finish",
+            "part/retry",
+            "part/compaction",
+        ],
+    ),
+    IgnoreRule::new("file snapshot", &["part/snapshot", "part/patch"]),
+];
 
-/// A row of the table `message` or `part`, whose content is JSON in the column `data`.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct DataRow<T> {
-    id: String,
-    time_created: LenientTime,
-    data: T,
-}
+const IGNORED_SESSION_MESSAGES: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "text written by the client",
+        &[
+            "session_message/synthetic",
+            "session_message/system",
+            "session_message/skill",
+        ],
+    ),
+    IgnoreRule::new(
+        "session state",
+        &[
+            "session_message/agent-switched",
+            "session_message/model-switched",
+            "session_message/location-switched",
+            "session_message/idle",
+        ],
+    ),
+];
 
-/// The `data` of a message. The message's text and tool calls are in its parts.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct MessageData {
-    role: String,
-    /// This is `true` on a compaction's reply. Prompts have an unrelated object here.
-    summary: Value,
-    time: Value,
-    #[serde(rename = "modelID")]
-    model: String,
-    tokens: Value,
-    error: Value,
-}
-
-impl MessageData {
-    fn is_completed(&self) -> bool {
-        !self.time["completed"].is_null()
-    }
-
-    /// Returns the message's token counts, with reasoning counted as output.
-    fn token_usage(&self) -> TokenUsage {
-        let count = |path| {
-            self.tokens
-                .pointer(path)
-                .and_then(Value::as_u64)
-                .unwrap_or(0)
-        };
-        TokenUsage {
-            input: count("/input"),
-            output: count("/output").saturating_add(count("/reasoning")),
-            cache_read: count("/cache/read"),
-            cache_write: count("/cache/write"),
-        }
-    }
-}
-
-/// The `data` of a part of a message: a text, or a tool call with its result.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct PartData {
-    #[serde(rename = "type")]
-    kind: String,
-    text: String,
-    /// Whether opencode added the text itself.
-    synthetic: bool,
-    ignored: bool,
-    time: Value,
-    tool: String,
-    #[serde(rename = "callID")]
-    call_id: Option<String>,
-    state: ToolState,
-}
-
-/// A tool call's arguments, progress and result.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ToolState {
-    status: String,
-    input: Value,
-    output: Option<String>,
-    error: Option<String>,
-    metadata: Option<ToolMetadata>,
-}
-
-/// The details of a tool's result, of which only a command's exit code is read.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ToolMetadata {
-    exit: Value,
-}
+/// Precedes what the user typed when they refused a tool call, in the call's error.
+const REFUSAL_FEEDBACK_LABEL: &str =
+    "The user rejected permission to use this specific tool call with the following feedback: ";
 
 /// Turns a session's rows into events. It expects each message to be followed by its parts.
 #[derive(Default)]
@@ -119,6 +69,10 @@ pub struct OpenCodeReader {
     /// Events that follow an unfinished part, held until the next message. If they were emitted
     /// now, that part's end would later appear before them, and the turn would look rewritten.
     held_events: Option<Vec<Event>>,
+    /// The rows of `session_part` that belong to the next row of `session_message`.
+    upcoming_parts: Vec<Value>,
+    /// Whether a directory has been emitted. Before 0.6, only the replies name one.
+    has_directory: bool,
 }
 
 impl OpenCodeReader {
@@ -129,48 +83,112 @@ impl OpenCodeReader {
         let is_placeholder = |title: &&str| title.contains(" session - 2");
         let title = row.title.as_str().filter(|title| !is_placeholder(title));
         events.extend(title.map(|title| Event::Title(title.to_owned())));
+        self.has_directory = row.directory.is_some();
         events.extend(row.directory.map(Event::Directory));
+        events.extend(row.version.non_empty().map(Event::ClientVersion));
+        let forked_from = row.fork_session_id;
+        events.extend(forked_from.map(|id| Event::Parent(SessionKind::Fork, id)));
         events.extend(
             row.parent_id
                 .map(|id| Event::Parent(SessionKind::Subagent, id)),
         );
     }
 
-    fn read_message(&mut self, row: DataRow<MessageData>, events: &mut Vec<Event>) {
+    fn read_message(&mut self, mut row: DataRow<MessageData>, events: &mut Vec<Event>) {
         events.extend(self.held_events.take().unwrap_or_default());
+        row.data.upgrade();
         self.is_undone |= self.first_reverted_message.as_ref() == Some(&row.id);
+        if !self.has_directory
+            && let Some(directory) = string_event(&row.data.path["cwd"], Event::Directory)
+        {
+            self.has_directory = true;
+            events.push(directory);
+        }
         events.push(Event::Usage(row.data.model.clone(), row.data.token_usage()));
+        let parts = std::mem::take(&mut row.data.parts);
         self.current_message = row;
         self.has_started_turn = false;
+        for part in parts {
+            self.read_or_hold_part(part, events);
+        }
+    }
+
+    fn read_session_message(&mut self, row: SessionMessageRow, events: &mut Vec<Event>) {
+        let parts = std::mem::take(&mut self.upcoming_parts);
+        self.read_message(row.to_message(&parts), events);
+        match &*row.kind {
+            "user" | "assistant" | "compaction" => {}
+            "shell" => self.read_user_command(&row.data, events),
+            kind => {
+                let kind = format!("session_message/{kind}");
+                events.push(Event::unused(&kind, IGNORED_SESSION_MESSAGES));
+            }
+        }
+    }
+
+    /// Emits a command that the user ran with `!`, and its output once there is any.
+    fn read_user_command(&mut self, data: &Value, events: &mut Vec<Event>) {
+        let [command, output] = markup::user_command_events(
+            data["command"].as_str().unwrap_or_default(),
+            &tool_result::result_text(&data["output"]),
+            exit_status::is_nonzero(&data["exit"]),
+            self.current_message.time_created.0,
+        );
+        self.start_turn(events);
+        events.push(command);
+        if self.current_message.data.is_completed() {
+            events.push(output);
+        }
+    }
+
+    /// Reads a part, and holds its events back if an earlier part of the message is unfinished.
+    fn read_or_hold_part(&mut self, part: PartData, events: &mut Vec<Event>) {
+        let mut held_events = self.held_events.take();
+        let is_finished = self.read_part(part, held_events.as_mut().unwrap_or(events));
+        self.held_events = held_events.or((!is_finished).then(Vec::new));
     }
 
     /// Emits the events of one part of the current message, and returns whether the part is finished.
     fn read_part(&mut self, part: PartData, events: &mut Vec<Event>) -> bool {
-        match part.kind.as_str() {
-            "text" if part.synthetic || part.ignored || part.text.trim().is_empty() => true,
-            "text" if self.current_message.data.role == "user" => {
-                self.read_prompt(part.text, events);
-                true
+        match (&*part.kind, &*self.current_message.data.role) {
+            ("text", _) if part.synthetic || part.ignored => {
+                events.push(Event::Ignored("text written by the client"));
             }
-            "text" => self.read_reply(part, events),
-            "tool" => self.read_tool_call(part, events),
-            _ => true,
+            ("text", _) if part.text.trim().is_empty() => events.push(Event::Ignored("empty text")),
+            ("text", "user") => self.read_prompt(&part.text, events),
+            ("subtask", "user") => self.read_prompt(&part.prompt, events),
+            ("text", "assistant") => return self.read_reply(part, events),
+            ("text", role) => events.push(Event::unknown(format!("message/{role}"))),
+            ("tool", _) => return self.read_tool_call(part, events),
+            (kind, _) => events.push(Event::unused(&format!("part/{kind}"), IGNORED_PARTS)),
+        }
+        true
+    }
+
+    fn read_prompt(&mut self, text: &str, events: &mut Vec<Event>) {
+        let time = self.current_message.time_created.0;
+        match Event::text_message(Role::User, speaker::typed_text(text), time) {
+            Some(prompt) => {
+                self.start_turn(events);
+                events.push(prompt);
+            }
+            None => events.push(Event::Ignored("text written by the client")),
         }
     }
 
-    fn read_prompt(&mut self, text: String, events: &mut Vec<Event>) {
-        let time = self.current_message.time_created.0;
-        if !self.has_started_turn {
-            self.has_started_turn = true;
-            // The key is the time, because a fork's copy of a message gets another id.
-            let key = time.map(|time| format!("t{}", time.as_millisecond()));
-            events.push(Event::TurnStarted(key));
-            if self.is_undone {
-                events.push(Event::TurnUndone(self.turn_count, true));
-            }
-            self.turn_count += 1;
+    /// Starts a turn, unless the current message has already done so.
+    fn start_turn(&mut self, events: &mut Vec<Event>) {
+        if std::mem::replace(&mut self.has_started_turn, true) {
+            return;
         }
-        events.extend(Event::text_message(Role::User, text, time));
+        // The key is the time, because a fork's copy of a message gets another id.
+        let time = self.current_message.time_created.0;
+        let key = time.map(|time| format!("t{}", time.as_millisecond()));
+        events.push(Event::TurnStarted(key));
+        if self.is_undone {
+            events.push(Event::TurnUndone(self.turn_count, true));
+        }
+        self.turn_count += 1;
     }
 
     /// Emits a reply or a compaction's summary, and returns whether its text is finished.
@@ -194,9 +212,10 @@ impl OpenCodeReader {
     fn read_tool_call(&self, part: PartData, events: &mut Vec<Event>) -> bool {
         let is_message_completed = self.current_message.data.is_completed();
         let time = self.current_message.time_created.0;
-        let (id, state) = (part.call_id.as_deref(), part.state);
+        let (id, state) = (part.call_id.as_deref().or(part.id.as_deref()), part.state);
         if state.status == "pending" {
             // The call's arguments are still being streamed.
+            events.push(Event::Ignored("unfinished tool call"));
             return is_message_completed;
         }
         let call = tool_calls::call_message(&part.tool, id, state.input, time);
@@ -204,12 +223,19 @@ impl OpenCodeReader {
         let Some(text) = state.output.or(state.error) else {
             return is_message_completed;
         };
+        let feedback = text
+            .split_once(REFUSAL_FEEDBACK_LABEL)
+            .filter(|(before, _)| state.status == "error" && matches!(*before, "" | "Error: "))
+            .and_then(|(_, typed)| Event::text_message(Role::User, typed, time));
+        // opencode turns a call that it cannot run into a successful call of the tool `invalid`.
         let failed = state.status == "error"
+            || part.tool == "invalid"
             || state
                 .metadata
                 .is_some_and(|metadata| exit_status::is_nonzero(&metadata.exit));
         let output = tool_calls::output_message(id, text, failed, time);
         events.push(Event::Message(output));
+        events.extend(feedback);
         true
     }
 
@@ -233,11 +259,14 @@ impl Reader for OpenCodeReader {
             "message" => self.read_message(row.columns()?, events),
             "part" => {
                 let part: DataRow<PartData> = row.columns()?;
-                let mut held_events = self.held_events.take();
-                let is_finished = self.read_part(part.data, held_events.as_mut().unwrap_or(events));
-                self.held_events = held_events.or((!is_finished).then(Vec::new));
+                self.read_or_hold_part(part.data, events);
             }
-            _ => {}
+            "session_part" => {
+                let part: DataRow<Value> = row.columns()?;
+                self.upcoming_parts.push(part.data);
+            }
+            "session_message" => self.read_session_message(row.columns()?, events),
+            table => events.push(Event::unknown(table)),
         }
         if self.is_message_inherited() {
             events.push(Event::TurnsInherited);

@@ -3,13 +3,21 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents::api::{Event, Reader, parse_record};
+use crate::agents::api::{Event, IgnoreRule, Reader, parse_or_account};
 use crate::agents::kit::content::{Content, TextBlock};
 use crate::agents::kit::metadata_file::string_event;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{InputCount, UsageKeys};
-use crate::agents::kit::{tool_calls, tool_result};
+use crate::agents::kit::{speaker, tool_calls, tool_result};
 use crate::model::{Role, SessionKind};
+
+const REQUIRED_TYPES: &[&str] = &["message", "effect", "session"];
+
+const IGNORED_ENTRIES: &[IgnoreRule] = &[
+    IgnoreRule::new("thinking", &["reasoning"]),
+    IgnoreRule::new("system prompt", &["message/system"]),
+    IgnoreRule::new("interface state", &["callback", "checkpoint", "notice"]),
+];
 
 const USAGE_KEYS: UsageKeys = UsageKeys {
     input: "inputTokens",
@@ -53,25 +61,32 @@ pub struct VibeEntryReader;
 
 impl Reader for VibeEntryReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(entry) = parse_record::<VibeEntry>(record, &["message", "effect", "session"])?
+        let Some(entry) =
+            parse_or_account::<VibeEntry>(record, REQUIRED_TYPES, IGNORED_ENTRIES, events)?
         else {
             return Ok(());
         };
         let time = entry.created_at.0;
         match (entry.kind.as_str(), entry.role.as_str()) {
-            ("message", "user") if entry.source.as_deref() != Some("harness") => {
+            ("message", "user") => {
+                events.extend(entry.content.unused_blocks());
+                let text = entry.content.into_text();
+                let typed = speaker::typed_part(&text);
+                if entry.source.as_deref() == Some("harness")
+                    || (typed.is_empty() && !text.is_empty())
+                {
+                    events.push(Event::Ignored("text written by the client"));
+                    return Ok(());
+                }
                 // What the user types while the agent is working belongs to the current turn.
                 let is_mid_turn = entry.source.as_deref() == Some("turn_steer");
                 if !is_mid_turn {
                     events.push(Event::TurnStarted(entry.id));
                 }
-                events.extend(Event::text_message(
-                    Role::User,
-                    entry.content.into_text(),
-                    time,
-                ));
+                events.extend(Event::text_message(Role::User, typed, time));
             }
             ("message", "assistant") => {
+                events.extend(entry.content.unused_blocks());
                 let is_partial = entry.is_in_progress();
                 events.extend(Event::reply(entry.content.into_text(), is_partial, time));
             }
@@ -82,7 +97,10 @@ impl Reader for VibeEntryReader {
                 }
             }
             ("session", _) => read_session(&entry, events),
-            _ => {}
+            ("message", role) => {
+                events.push(Event::unused(&format!("message/{role}"), IGNORED_ENTRIES));
+            }
+            (kind, _) => events.push(Event::unused(kind, IGNORED_ENTRIES)),
         }
         Ok(())
     }

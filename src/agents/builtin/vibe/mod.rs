@@ -1,8 +1,11 @@
 //! Reads Mistral Vibe. Since 3.0, a session is the folder `unified/<session>/`, which holds a
-//! snapshot and a journal. Before that it was the legacy log `session_<time>_<id>/messages.jsonl`.
+//! snapshot and a journal. Before that it was the legacy log `session_<time>_<id>/messages.jsonl`,
+//! and in 1.x the single file `session_<time>_<id>.json`.
 
 mod entries;
 mod legacy;
+mod metadata;
+mod single_file;
 mod store;
 
 use std::path::Path;
@@ -11,13 +14,12 @@ use anyhow::Result;
 use serde_json::Value;
 
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, ListedSession,
-    Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Extent, Extract, Format, Framing, IgnoreRule,
+    ListedSession, Reader, Source,
 };
 use crate::agents::kit::metadata_file::{self, read_json, string_event};
+use crate::agents::kit::mixed_stores::MixedFormat;
 use crate::agents::kit::paths::folder_name;
-use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::usage::{InputCount, UsageKeys};
 use crate::model::SessionKind;
 use store::METADATA_FILE;
 
@@ -26,25 +28,40 @@ pub const AGENT: Agent = Agent {
     stores: &["$DEJA_VIBE_ROOT", "<home>/logs/session"],
     resume_template: &["vibe", "--resume", "{id}"],
     prompt_template: &["vibe", "{prompt}"],
+    companion_files: &[
+        "**/meta.json",
+        "*_*.json",
+        "unified/*/chunks/**",
+        "unified/*/generations/**",
+        "unified/*/journal/**",
+    ],
+    ignored_files: &[
+        IgnoreRule::new("list of sessions", &[".*", ".last_session/**", "active/**"]),
+        IgnoreRule::new(
+            "attachment or working file",
+            &[
+                "**/attachments/**",
+                "**/scratchpad/**",
+                "**/tool-results/**",
+                "**/shell-tool/**",
+            ],
+        ),
+        IgnoreRule::new("plugin state", &["plugins/**"]),
+    ],
     ..Agent::new(
         "vibe",
         "Mistral Vibe",
-        &VibeFormat,
+        &FORMAT,
         EvidenceGrade::Recorded,
         "2.9.6 and 3.0.2",
     )
 };
 
-/// The names of the token counts in a legacy session's metadata.
-const LEGACY_USAGE_KEYS: UsageKeys = UsageKeys {
-    input: "session_prompt_tokens",
-    output: "session_completion_tokens",
-    cache_read: None,
-    cache_write: None,
-    input_count: InputCount::IncludesCache,
-};
+/// Vibe 2 moves each single file into a folder, which is preferred if the file was left behind.
+const FORMAT: MixedFormat =
+    MixedFormat(&[("", &VibeFormat), (".json", &single_file::SingleFileFormat)]);
 
-/// The layout of Vibe's store, with sessions of both kinds.
+/// The sessions that have a folder, which are of two kinds.
 struct VibeFormat;
 
 fn is_unified(source: &Source) -> bool {
@@ -95,21 +112,12 @@ impl Format for VibeFormat {
 
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let metadata: Value = read_json(&source.log.with_file_name(METADATA_FILE))?;
-        let directory = &metadata["environment"]["working_directory"];
-        events.extend(string_event(directory, Event::Directory));
-        events.extend(string_event(&metadata["title"], Event::Title));
-        events.extend(string_event(&metadata["git_branch"], Event::Branch));
-        events.extend(string_event(&metadata["git_commit"], Event::Commit));
-        events.extend(LenientTime::parse_value(&metadata["start_time"]).map(Event::Started));
-        events.extend(LenientTime::parse_value(&metadata["end_time"]).map(Event::Updated));
+        metadata::emit_description(&metadata, events);
         // A unified session has its token counts and its parent in its extract.
         if is_unified(source) {
             return Ok(());
         }
-        if let Some(model) = metadata["config"]["active_model"].as_str() {
-            let tokens = LEGACY_USAGE_KEYS.read(&metadata["stats"]);
-            events.push(Event::Usage(model.to_owned(), tokens));
-        }
+        events.push(metadata::legacy_usage(&metadata));
         events.extend(legacy_parent(&source.log, &metadata)?);
         Ok(())
     }

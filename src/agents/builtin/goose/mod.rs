@@ -3,6 +3,8 @@
 //! Before 1.10, Goose wrote the same messages as JSON lines. Those files remain after it has
 //! imported them, so the database is preferred.
 
+mod older_blocks;
+
 use std::path::Path;
 
 use anyhow::Result;
@@ -12,7 +14,8 @@ use serde_json::Value;
 
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, GROUP_SEPARATOR, Reader, Source,
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, GROUP_SEPARATOR, IgnoreRule, Reader,
+    Source,
 };
 use crate::agents::kit::database::DatabaseFormat;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
@@ -20,8 +23,8 @@ use crate::agents::kit::mixed_stores::MixedFormat;
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::usage::{CamelCaseUsage, InputCount};
-use crate::agents::kit::{tool_calls, tool_result};
-use crate::model::{Role, SessionKind};
+use crate::agents::kit::{speaker, tool_calls, tool_result};
+use crate::model::{Role, SessionKind, TokenUsage};
 
 pub const AGENT: Agent = Agent {
     home: &[
@@ -36,6 +39,11 @@ pub const AGENT: Agent = Agent {
         GROUP_SEPARATOR,
         "$DEJA_GOOSE_ROOT/sessions",
     ],
+    companion_files: &["*.jsonl"],
+    ignored_files: &[IgnoreRule::new(
+        "backup of a session",
+        &["*.backup", "*.bak"],
+    )],
     resume_template: &["goose", "session", "--resume", "--session-id", "{id}"],
     prompt_template: &["goose", "run", "--interactive", "--text", "{prompt}"],
     wiring: Wiring::without_hooks(
@@ -58,6 +66,30 @@ pub const AGENT: Agent = Agent {
 const FORMAT: MixedFormat =
     MixedFormat(&[("", &GOOSE_DATABASE_FORMAT), (".jsonl", &GooseLogFormat)]);
 
+const IGNORED_BLOCKS: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "thinking",
+        &[
+            "content/thinking",
+            "content/redactedThinking",
+            "content/reasoning",
+        ],
+    ),
+    IgnoreRule::new("attachment", &["content/image", "content/document"]),
+    IgnoreRule::new(
+        "interface state",
+        &[
+            "content/actionRequired",
+            "content/contextLengthExceeded",
+            "content/conversationCompacted",
+            "content/error",
+            "content/summarizationRequested",
+            "content/systemNotification",
+            "content/toolConfirmationRequest",
+        ],
+    ),
+];
+
 const GOOSE_DATABASE_FORMAT: DatabaseFormat = DatabaseFormat {
     file_name: "sessions.db",
     // A session's size is estimated at 1000 bytes for each message.
@@ -78,6 +110,11 @@ const GOOSE_DATABASE_FORMAT: DatabaseFormat = DatabaseFormat {
 struct GooseLogFormat;
 
 impl Format for GooseLogFormat {
+    /// The database shares the reader, and is read again with the logs.
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.add_logs_in(store, 0, &|name| name.strip_suffix(".jsonl"));
     }
@@ -101,13 +138,34 @@ struct SessionOrMessage {
     working_dir: LenientString,
     session_type: LenientString,
     parent_session_id: LenientString,
+    accumulated_input_tokens: LenientCount,
+    accumulated_output_tokens: LenientCount,
+    accumulated_cache_read_tokens: LenientCount,
+    accumulated_cache_write_tokens: LenientCount,
+    model_config_json: Value,
     role: LenientString,
     #[serde(alias = "created_timestamp")]
     created: LenientTime,
-    #[serde(alias = "content_json")]
+    #[serde(alias = "content_json", deserialize_with = "older_blocks::deserialize")]
     content: Vec<GooseBlock>,
     #[serde(alias = "metadata_json")]
     metadata: Option<MessageMetadata>,
+}
+
+impl SessionOrMessage {
+    /// Returns the event for all the tokens that the session has used.
+    fn total_usage(&self) -> Event {
+        let tokens = TokenUsage {
+            output: self.accumulated_output_tokens.0,
+            ..TokenUsage::from_total_input(
+                self.accumulated_input_tokens.0,
+                self.accumulated_cache_read_tokens.0,
+                self.accumulated_cache_write_tokens.0,
+            )
+        };
+        let model = tool_result::result_text(&self.model_config_json["model_name"]);
+        Event::Usage(model, tokens)
+    }
 }
 
 /// Says whether the user is shown a message, and which model and tokens a reply used.
@@ -137,6 +195,10 @@ struct GooseReader {
     /// The last text in the user's role that was hidden from the user. Only the hidden reply to it
     /// tells whether it was a compaction's summary.
     possible_summary: String,
+    /// The session's token counts. They are used only if no message has its own, as in old releases.
+    total_usage: Option<Event>,
+    /// Only the first record can describe the session.
+    has_read_a_record: bool,
 }
 
 impl Reader for GooseReader {
@@ -145,12 +207,20 @@ impl Reader for GooseReader {
             Ok(row) => row.columns()?,
             Err(_) => serde_json::from_str(line)?,
         };
-        if record.role.is_empty() {
-            read_session(record, events);
-        } else {
-            self.read_message(record, events);
+        let is_first = !std::mem::replace(&mut self.has_read_a_record, true);
+        match &*record.role {
+            "" if is_first => {
+                self.total_usage = Some(record.total_usage());
+                read_session(record, events);
+            }
+            "user" | "assistant" => self.read_message(record, events),
+            role => events.push(Event::unknown(format!("role/{role}"))),
         }
         Ok(())
+    }
+
+    fn finish(&mut self, events: &mut Vec<Event>) {
+        events.extend(self.total_usage.take());
     }
 }
 
@@ -169,7 +239,9 @@ impl GooseReader {
             } else if text.contains("previous message contains a summary") {
                 let summary = std::mem::take(&mut self.possible_summary);
                 events.extend(Event::text_message(Role::Summary, summary, time));
+                return;
             }
+            events.push(Event::Ignored("hidden from the user"));
             return;
         }
         if role == "assistant" {
@@ -178,10 +250,14 @@ impl GooseReader {
         for block in message.content {
             events.extend(tool_event(block, time));
         }
-        if role == "user" {
-            events.extend(Event::prompt(None, without_subagent_header(&text), time));
+        if role == "user" && !text.is_empty() {
+            match speaker::typed_part(without_subagent_header(&text)) {
+                "" => events.push(Event::Ignored("text written by the client")),
+                typed => events.extend(Event::prompt(None, typed, time)),
+            }
         }
         if let Some(usage) = metadata.usage {
+            self.total_usage = None;
             let model = tool_result::result_text(&metadata.inference["requestedModel"]);
             events.push(Event::Usage(model, usage.tokens(InputCount::IncludesCache)));
         }
@@ -214,11 +290,15 @@ fn without_subagent_header(prompt: &str) -> &str {
     }
 }
 
-/// Converts a block that is a tool call or a tool's result.
+/// Converts a block that is a tool call or a tool's result, and accounts for any other but text.
 fn tool_event(mut block: GooseBlock, time: Option<Timestamp>) -> Option<Event> {
     let call_id = block.id.as_deref();
     match &*block.kind {
-        "toolRequest" => {
+        "text" => None,
+        "toolRequest" if block.tool_call["status"] == "error" => {
+            Some(Event::Ignored("tool call that the client rejected"))
+        }
+        "toolRequest" | "frontendToolRequest" if block.tool_call["value"]["name"].is_string() => {
             let request = &block.tool_call["value"];
             let (tool, args) = (request["name"].as_str()?, request["arguments"].clone());
             Some(Event::Message(tool_calls::call_message(
@@ -234,7 +314,7 @@ fn tool_event(mut block: GooseBlock, time: Option<Timestamp>) -> Option<Event> {
                 time,
             ))
         }
-        _ => None,
+        kind => Some(Event::unused(&format!("content/{kind}"), IGNORED_BLOCKS)),
     }
 }
 

@@ -1,5 +1,4 @@
-//! Reads Hermes Agent: the tables `sessions` and `messages` in `state.db`. Each profile has its own
-//! database.
+//! Reconstructs turns from a Hermes session's rows.
 
 use std::collections::{HashMap, HashSet};
 
@@ -7,72 +6,14 @@ use jiff::Timestamp;
 use serde::Deserialize;
 use serde_json::Value;
 
-use crate::agents::api::wiring::{EntryFormat, OWN_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, Event, EvidenceGrade, GROUP_SEPARATOR, Reader, hash_id};
-use crate::agents::kit::database::DatabaseFormat;
+use super::prompts;
+use crate::agents::api::{Event, Reader, hash_id};
 use crate::agents::kit::function_call::FunctionCall;
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::sqlite::RowRecord;
 use crate::agents::kit::time::LenientTime;
 use crate::agents::kit::tool_result;
 use crate::model::{Role, SessionKind, TokenUsage};
-
-pub const AGENT: Agent = Agent {
-    home: &["$HERMES_HOME", "windows:<local>/hermes", "~/.hermes"],
-    stores: &[
-        "$DEJA_HERMES_DB",
-        "$DEJA_HERMES_HOME",
-        "<home>",
-        GROUP_SEPARATOR,
-        "$DEJA_HERMES_DB",
-        "$DEJA_HERMES_PROFILES_ROOT/*",
-        "$DEJA_HERMES_HOME/profiles/*",
-        "<home>/profiles/*",
-    ],
-    resume_template: &["hermes", "--resume", "{id}"],
-    wiring: Wiring::without_hooks(
-        &[WiringEntry {
-            file: &["<home>/config.yaml"],
-            format: EntryFormat::YamlServer("mcp_servers", "command: {deja}\nargs: [mcp]"),
-        }],
-        OWN_SKILLS,
-    ),
-    ..Agent::new(
-        "hermes",
-        "Hermes",
-        &HERMES_FORMAT,
-        EvidenceGrade::Recorded,
-        "0.19.0",
-    )
-};
-
-const HERMES_FORMAT: DatabaseFormat = DatabaseFormat {
-    file_name: "state.db",
-    // A session's size is estimated at 1000 bytes for each message.
-    sessions_query: "
-        SELECT s.id, 1000 * count(*), max(m.id), s.title, s.message_count, s.output_tokens
-        FROM sessions s JOIN messages m ON m.session_id = s.id GROUP BY s.id",
-    extract_rows: |rows, id| {
-        rows.add_rows("sessions", "SELECT * FROM sessions WHERE id = ?1", id)?;
-        if rows.has_column("sessions", "cwd")? {
-            rows.add_rows("parent", PARENT_DIRECTORY_QUERY, id)?;
-        }
-        rows.add_rows("compactions", COMPACTION_TIMES_QUERY, id)?;
-        let messages = "SELECT * FROM messages WHERE session_id = ?1 ORDER BY id";
-        rows.add_rows("messages", messages, id)
-    },
-    reader: |_| Box::new(HermesReader::default()),
-};
-
-/// Selects the parent's directory for a session that records none, as a subagent does.
-const PARENT_DIRECTORY_QUERY: &str = "
-    SELECT parent.cwd FROM sessions s JOIN sessions parent ON parent.id = s.parent_session_id
-    WHERE s.id = ?1 AND s.cwd IS NULL";
-
-/// Selects the time of each compaction, which the reader needs before it sees any message.
-const COMPACTION_TIMES_QUERY: &str = "
-    SELECT timestamp FROM messages WHERE session_id = ?1 AND role != 'tool'
-    AND (instr(content, '[CONTEXT COMPACTION') OR instr(content, '[CONTEXT SUMMARY]'))";
 
 /// Starts the line of instructions that precedes a compaction's summary.
 const SUMMARY_INSTRUCTIONS_PREFIX: &str = "[CONTEXT COMPACTION";
@@ -101,7 +42,7 @@ struct HermesSessionRow {
 /// A row of `messages`.
 #[derive(Default, Deserialize)]
 #[serde(default)]
-struct HermesMessageRow {
+pub struct HermesMessageRow {
     role: LenientString,
     content: Value,
     tool_call_id: Option<String>,
@@ -148,7 +89,7 @@ impl HermesMessageRow {
 
 /// Turns a session's rows into events, and skips the copies that compactions made.
 #[derive(Default)]
-struct HermesReader {
+pub struct HermesReader {
     /// When a fork began. Its messages that are older than this are copies of its parent's.
     forked_at: Option<Timestamp>,
     compaction_times: Vec<Timestamp>,
@@ -166,7 +107,8 @@ impl Reader for HermesReader {
                 let compaction: HermesMessageRow = row.columns()?;
                 self.compaction_times.extend(compaction.timestamp.0);
             }
-            _ => self.read_message_row(row.columns()?, events),
+            "messages" => self.read_message_row(row.columns()?, events),
+            table => events.push(Event::unknown(table)),
         }
         Ok(())
     }
@@ -198,7 +140,7 @@ impl HermesReader {
     }
 
     /// Remembers a message that was compacted, and emits any message that is not a copy.
-    fn read_message_row(&mut self, row: HermesMessageRow, events: &mut Vec<Event>) {
+    pub fn read_message_row(&mut self, row: HermesMessageRow, events: &mut Vec<Event>) {
         let (fingerprint, time) = (row.fingerprint(), row.timestamp.0);
         let is_copy = self.is_compaction_copy(fingerprint, time);
         if row.is_compacted() {
@@ -207,7 +149,9 @@ impl HermesReader {
                 .or_default()
                 .insert(time);
         }
-        if !is_copy {
+        if is_copy {
+            events.push(Event::Ignored("copy that a compaction made"));
+        } else {
             self.emit_message(row, events);
         }
     }
@@ -227,14 +171,7 @@ impl HermesReader {
     fn emit_message(&mut self, row: HermesMessageRow, events: &mut Vec<Event>) {
         let time = row.timestamp.0;
         if &*row.role == "tool" {
-            let call_id = row.tool_call_id.as_deref();
-            let is_error = row.content["error"].is_string();
-            events.push(tool_result::output_event(
-                call_id,
-                &row.content,
-                is_error,
-                time,
-            ));
+            emit_tool_output(row, events);
             return;
         }
         let text = row.text();
@@ -243,23 +180,48 @@ impl HermesReader {
             return;
         }
         match &*row.role {
-            "user" if !text.trim().is_empty() => {
-                events.extend(Event::prompt(None, &text, time));
-                if row.active == Some(0) && !row.is_compacted() {
-                    events.push(Event::TurnUndone(self.turn_count, true));
+            "user" => match prompts::typed_text(&text) {
+                typed if typed.is_empty() => {
+                    events.push(Event::Ignored("text written by the client"))
                 }
-                self.turn_count += 1;
-            }
+                typed => {
+                    events.extend(Event::prompt(None, &typed, time));
+                    if row.active == Some(0) && !row.is_compacted() {
+                        events.push(Event::TurnUndone(self.turn_count, true));
+                    }
+                    self.turn_count += 1;
+                }
+            },
             "assistant" => {
                 events.extend(Event::text_message(Role::Assistant, text, time));
                 let calls = row.tool_calls.into_iter().flatten();
                 events.extend(calls.map(|call| call.into_event(time)));
             }
-            _ => {}
+            "system" | "developer" | "session_meta" => events.push(Event::Ignored("system prompt")),
+            role => events.push(Event::unknown(format!("role/{role}"))),
         }
         if time.is_some() && time < self.forked_at {
             events.push(Event::TurnsInherited);
         }
+    }
+}
+
+/// Emits a tool's output, and then what the user typed while the tool ran.
+fn emit_tool_output(row: HermesMessageRow, events: &mut Vec<Event>) {
+    let time = row.timestamp.0;
+    let (output, steering) = match row.content.as_str() {
+        Some(text) => {
+            let (output, steering) = prompts::split_steering(text);
+            let json = serde_json::from_str::<Value>(output).ok();
+            let structured = json.filter(|json| json.is_object() || json.is_array());
+            (structured.unwrap_or_else(|| output.into()), steering)
+        }
+        None => (row.content.clone(), Vec::new()),
+    };
+    let (call_id, is_error) = (row.tool_call_id.as_deref(), output["error"].is_string());
+    events.push(tool_result::output_event(call_id, &output, is_error, time));
+    for typed in steering {
+        events.extend(Event::text_message(Role::User, typed, time));
     }
 }
 
