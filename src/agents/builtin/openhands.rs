@@ -218,6 +218,7 @@ fn read_conversation_event(record: OpenHandsRecord, events: &mut Vec<Event>) {
         (_, "think") => events.push(Event::Ignored("thinking")),
         ("ObservationEvent", "finish") => events.push(Event::Ignored("repeated in another record")),
         ("ActionEvent", tool) => {
+            events.extend(record.thought.unused_blocks());
             events.extend(reply(&record.thought.into_text()));
             match record.action["message"].as_str() {
                 Some(answer) if tool == "finish" => events.extend(reply(answer)),
@@ -227,6 +228,7 @@ fn read_conversation_event(record: OpenHandsRecord, events: &mut Vec<Event>) {
         ("ObservationEvent", _) => {
             let result = record.observation;
             let is_error = result.is_error || result.exit_code.is_some_and(|code| code > 0);
+            events.extend(result.content.unused_blocks());
             events.push(tool_output(result.content.into_text(), is_error));
         }
         ("AgentErrorEvent" | "UserRejectObservation", _) => {

@@ -45,7 +45,7 @@ pub const AGENT: Agent = Agent {
         "Zed",
         &ZED_FORMAT.with_version(2),
         EvidenceGrade::Source,
-        "threads up to 0.3",
+        "threads 0.2 and 0.3",
     )
 };
 

@@ -119,6 +119,7 @@ impl MiniMaxCodeReader {
                 events.extend(Event::text_message(Role::Summary, summary, time));
             }
             "user" => {
+                events.extend(message.content.unused_blocks());
                 if let Some(prompt) = message.into_typed_text() {
                     events.push(Event::TurnStarted(id));
                     events.extend(Event::text_message(Role::User, prompt, time));
