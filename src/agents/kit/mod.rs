@@ -4,6 +4,7 @@ pub mod blocks;
 pub mod chat;
 pub mod content;
 pub mod database;
+mod diff_command;
 pub mod exec_tool;
 pub mod exit_status;
 pub mod function_call;

@@ -2,6 +2,9 @@
 
 use crate::model::FileChange;
 
+/// A unified diff has this path on the side where the file does not exist.
+const NO_FILE: &str = "/dev/null";
+
 /// Parses the `*** Begin Patch` format, which OpenAI's models use in any agent. Each hunk, each new
 /// file and each deleted file is one change.
 pub fn parse_apply_patch(patch: &str) -> Vec<FileChange> {
@@ -35,6 +38,40 @@ pub fn parse_apply_patch(patch: &str) -> Vec<FileChange> {
 pub fn parse_unified_diff(path: &str, diff: &str) -> Vec<FileChange> {
     let hunks = diff.find("@@").map_or("", |start| &diff[start..]);
     parse_apply_patch(&format!("*** Update File: {path}\n{hunks}"))
+}
+
+/// Parses a unified diff of any number of files. Paths keep prefixes such as `b/`. The line counts of
+/// hunks are not relied on, because models often get them wrong.
+pub fn parse_multi_file_diff(diff: &str) -> Vec<FileChange> {
+    let lines = Vec::from_iter(diff.lines());
+    let headers = lines.windows(3).enumerate();
+    let headers = Vec::from_iter(headers.filter_map(|(at, lines)| Some((at, diff_paths(lines)?))));
+    let ends = headers.iter().skip(1).map(|(at, _)| *at);
+    let mut changes = Vec::new();
+    for (&(start, [old_path, new_path]), end) in headers.iter().zip(ends.chain([lines.len()])) {
+        let path = if new_path == NO_FILE {
+            old_path
+        } else {
+            new_path
+        };
+        let hunks = lines[start + 2..end].join("\n");
+        for mut change in parse_unified_diff(path, &hunks) {
+            change.old = change.old.filter(|_| old_path != NO_FILE);
+            changes.push(change);
+        }
+    }
+    changes
+}
+
+/// Returns a file's old and new path, if these lines are the start of its diff.
+fn diff_paths<'a>(lines: &[&'a str]) -> Option<[&'a str; 2]> {
+    let &[old, new, hunk] = lines else {
+        return None;
+    };
+    let paths = [old.strip_prefix("--- ")?, new.strip_prefix("+++ ")?];
+    // `diff` puts the file's time after a tab, and git quotes unusual names.
+    let paths = paths.map(|path| path.split('\t').next().unwrap_or(path).trim_matches('"'));
+    hunk.starts_with("@@").then_some(paths)
 }
 
 fn empty_edit(path: &str) -> FileChange {

@@ -1,12 +1,17 @@
-//! Finds the patches that a shell command gives to `apply_patch`, as an argument or in a heredoc.
-//! OpenAI's models edit files this way in any agent that offers them only a shell.
+//! Finds the patches that a shell command gives to `apply_patch`, `git apply` or `patch`. Models edit
+//! files this way in any agent that offers them a shell.
 
+use std::collections::HashMap;
+
+use super::diff_command::DiffCommand;
 use super::patch;
 use crate::model::FileChange;
 
 /// The names under which the program is run.
 const PROGRAM_NAMES: [&str; 2] = ["apply_patch", "applypatch"];
 const PATCH_START: &str = "*** Begin Patch";
+/// Every unified diff contains this.
+const DIFF_HEADER: &str = "\n+++ ";
 const PATCH_END: &str = "\n*** End Patch";
 
 /// Returns the changes of a command that is given as words, such as `["apply_patch", patch]`.
@@ -23,35 +28,116 @@ pub fn changes_in_words(words: &[&str], directory: &str) -> Vec<FileChange> {
 /// Returns the changes of every patch that a script applies. A patch that the script only prints
 /// or writes to a file is left out.
 pub fn changes_in_script(script: &str, directory: &str) -> Vec<FileChange> {
-    let mut changes = Vec::new();
-    if !script.contains(PATCH_START) {
-        return changes;
+    if !script.contains(PATCH_START) && !script.contains(DIFF_HEADER) {
+        return Vec::new();
     }
-    let mut directory = directory.to_owned();
-    let mut rest = script;
-    while !rest.is_empty() {
-        let from_line_start = rest;
-        let line = take_line(&mut rest);
-        let mut heredoc = heredoc_delimiter(line).map(|end| take_heredoc(&mut rest, end));
+    let mut reader = ScriptReader {
+        rest: script,
+        directory: directory.to_owned(),
+        ..ScriptReader::default()
+    };
+    while !reader.rest.is_empty() {
+        reader.read_line();
+    }
+    reader.changes
+}
+
+/// Follows a script for a POSIX shell or for PowerShell, line by line.
+#[derive(Default)]
+struct ScriptReader<'a> {
+    /// The lines that have not been read yet.
+    rest: &'a str,
+    directory: String,
+    /// The heredoc or here-string of the current line, until a command takes it.
+    input: Option<String>,
+    /// The texts that the script has put in a file or a variable, by its name.
+    saved_texts: HashMap<String, String>,
+    changes: Vec<FileChange>,
+}
+
+impl ScriptReader<'_> {
+    fn read_line(&mut self) {
+        let from_line_start = self.rest;
+        let line = take_line(&mut self.rest);
+        if let Some((before, terminator)) = here_string_start(line) {
+            let (body, after) = self.rest.split_once(terminator).unwrap_or((self.rest, ""));
+            (self.input, self.rest) = (Some(body.to_owned()), after);
+            let line = format!("{before} {}", take_line(&mut self.rest));
+            self.read_commands(&line, &line);
+        } else {
+            self.input = heredoc_delimiter(line).map(|end| take_heredoc(&mut self.rest, end));
+            self.read_commands(line, from_line_start);
+        }
+    }
+
+    /// Reads the commands of a line. `from_line_start` goes on past it, as a quoted argument may.
+    fn read_commands(&mut self, line: &str, from_line_start: &str) {
         let mut command_end = 0;
         for command in line.split_inclusive(['&', ';', '|']) {
             command_end += command.len();
             let command = command.trim_start_matches([' ', '\t', '(', '{']);
             let (program, arguments) =
                 command.split_at(command.find([' ', '<', '\r']).unwrap_or(command.len()));
-            if program == "cd" {
-                directory = directory_after_cd(&directory, arguments);
+            let words = shlex::Shlex::new(command.trim_end_matches(['&', ';', '|', ')', '\r']));
+            let words = Vec::from_iter(words);
+            let words = Vec::from_iter(words.iter().map(String::as_str));
+            if program == "cd" || program.eq_ignore_ascii_case("Set-Location") {
+                self.directory = directory_after_cd(&self.directory, arguments);
             } else if PROGRAM_NAMES.contains(&program) {
                 let from_arguments = &from_line_start[command_end - arguments.len()..];
-                let patch_text = heredoc
-                    .take()
-                    .unwrap_or_else(|| take_argument(from_arguments, &mut rest));
-                changes.extend(changes_in_patch(&patch_text, &directory));
-                break;
+                let input = self.input.take().or_else(|| self.saved_text(&words));
+                let text = input.unwrap_or_else(|| take_argument(from_arguments, &mut self.rest));
+                let changes = changes_in_patch(&text, &self.directory);
+                return self.changes.extend(changes);
+            } else if let Some(command) = DiffCommand::parse(&words) {
+                self.apply_diff(&command);
+            } else if let Some(name) = saved_name(&words)
+                && let Some(text) = self.input.take()
+            {
+                self.saved_texts.insert(name.to_owned(), text);
+            } else if command.ends_with('|') && self.input.is_none() {
+                self.input = self.saved_text(&words);
             }
         }
     }
-    changes
+
+    /// Returns the text of the first file or variable that one of the words names.
+    fn saved_text(&self, words: &[&str]) -> Option<String> {
+        let mut names = words.iter().map(|word| word.trim_start_matches('<'));
+        names.find_map(|name| self.saved_texts.get(name).cloned())
+    }
+
+    fn apply_diff(&mut self, command: &DiffCommand) {
+        let diff = match &command.diff_file {
+            Some(name) => self.saved_texts.remove(name),
+            None => self.input.take(),
+        };
+        let directory = join_path(&self.directory, &command.directory);
+        let changes = command.changes(&diff.unwrap_or_default());
+        self.changes.extend(resolve_paths(changes, &directory));
+    }
+}
+
+/// Returns the file or the PowerShell variable in which a command saves its input.
+fn saved_name<'a>(words: &[&'a str]) -> Option<&'a str> {
+    match *words {
+        [name, "=", ..] if name.starts_with('$') => Some(name),
+        [assignment] if assignment.starts_with('$') => assignment.strip_suffix('='),
+        ["cat", ..] => {
+            let position = words.iter().position(|word| word.starts_with('>'))?;
+            let mut names = words[position..].iter().map(|w| w.trim_start_matches('>'));
+            names.find(|name| !name.is_empty())
+        }
+        _ => None,
+    }
+}
+
+/// If a line opens a PowerShell here-string, returns what precedes it and what will end it.
+fn here_string_start(line: &str) -> Option<(&str, &'static str)> {
+    let line = line.trim_end();
+    let literal = line.strip_suffix("@'").map(|before| (before, "\n'@"));
+    let (before, terminator) = literal.or_else(|| Some((line.strip_suffix("@\"")?, "\n\"@")))?;
+    (before.is_empty() || before.ends_with([' ', '=', '('])).then_some((before, terminator))
 }
 
 /// Parses a patch, and resolves its paths against `directory`.
@@ -60,7 +146,10 @@ fn changes_in_patch(text: &str, directory: &str) -> Vec<FileChange> {
         return Vec::new();
     };
     let body = body.split_once(PATCH_END).map_or(body, |(body, _)| body);
-    let mut changes = patch::parse_apply_patch(body);
+    resolve_paths(patch::parse_apply_patch(body), directory)
+}
+
+fn resolve_paths(mut changes: Vec<FileChange>, directory: &str) -> Vec<FileChange> {
     for change in &mut changes {
         change.path = join_path(directory, &change.path);
     }

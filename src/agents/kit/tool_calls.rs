@@ -265,7 +265,7 @@ fn string_words(words: &Value) -> Option<Vec<&str>> {
 /// Returns the script of a command that only starts a shell.
 fn shell_script<'a>(words: &[&'a str]) -> Option<&'a str> {
     match *words {
-        [_, .., "-c" | "-lc" | "-Command", script] => Some(script),
+        [_, .., "-c" | "-lc" | "-Command" | "-command", script] => Some(script),
         _ => None,
     }
 }
