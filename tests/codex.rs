@@ -335,3 +335,102 @@ fn the_node_clients_document_is_read_again_when_it_grows() {
     );
     assert_eq!(home.session(PARENT)["started"], "2025-05-02T08:00:00Z");
 }
+
+#[test]
+fn prompts_that_cannot_be_read_are_reported() {
+    let event = record_line(
+        "event_msg",
+        json!({"type": "user_message", "message": "Add tax"}),
+    );
+    let (prompt, reply) = (
+        message_line("user", "Add tax"),
+        message_line("assistant", "Added."),
+    );
+    let home = Home::new();
+    let both_orders = format!("{prompt}{event}{reply}{event}{prompt}{reply}");
+    home.write(rollout_path(PARENT), parent_rollout() + &both_orders);
+    assert_eq!(home.ok("snapshot").stderr, "");
+
+    let untyped = item_line(json!({"role": "user", "content": "Add a discount"}));
+    home.append(rollout_path(PARENT), event + &reply + &untyped);
+    home.ok("snapshot");
+    let report = home.run("doctor");
+    report
+        .has("event_msg/user_message")
+        .has("response_item/(no type)");
+}
+
+#[test]
+fn diffs_and_powershell_patches_are_edits() {
+    let diff = "--- a/lib/tax.py\t2026-01-01\n+++ b/lib/tax.py\n@@ -1,9 +1,9 @@\n-a = 1\n+a = 2";
+    let patch = "*** Begin Patch\n*** Update File: tax.py\n@@\n-a = 1\n+a = 2\n*** End Patch";
+    let fed = |command: &str| format!("{command} <<'EOF'\n{diff}\nEOF\n");
+    let edit = |path: &str| json!([{"path": path, "old": "a = 1\n", "new": "a = 2\n"}]);
+    let new_file =
+        "diff --git a/n b/n\nnew file mode 100644\n--- /dev/null\n+++ b/n\n@@ -0,0 +1 @@\n+x";
+    let scripts = [
+        (fed("git apply"), edit("lib/tax.py")),
+        (
+            fed("cd api && git apply --3way - 2>&1"),
+            edit("api/lib/tax.py"),
+        ),
+        (fed("git -C /work/api apply -p2"), edit("/work/api/tax.py")),
+        (fed("patch -Np1 -d api"), edit("api/lib/tax.py")),
+        (fed("patch rates.py"), edit("rates.py")),
+        (
+            format!("cat <<EOF | patch -p 1\n{diff}\nEOF"),
+            edit("lib/tax.py"),
+        ),
+        (
+            fed("cat > f.diff") + "git apply --check f.diff && git apply f.diff",
+            edit("lib/tax.py"),
+        ),
+        (
+            fed("cat >f.diff") + "patch -p1 < f.diff",
+            edit("lib/tax.py"),
+        ),
+        (
+            fed("git apply -R"),
+            json!([{"path": "lib/tax.py", "old": "a = 2\n", "new": "a = 1\n"}]),
+        ),
+        (
+            format!("git apply <<EOF\n{diff}\n{new_file}\nEOF"),
+            json!([edit("lib/tax.py")[0], {"path": "n", "new": "x\n"}]),
+        ),
+        (fed("git apply --check"), Value::Null),
+        (fed("patch --dry-run -p1"), Value::Null),
+        (fed("cat > f.diff") + "git apply other.diff", Value::Null),
+        (format!("@'\r\n{patch}\r\n'@ | apply_patch"), edit("tax.py")),
+        (
+            format!("Set-Location lib; apply_patch @\"\n{patch}\n\"@"),
+            edit("lib/tax.py"),
+        ),
+        (
+            format!("$patch = @'\n{patch}\n'@\n& apply_patch $patch"),
+            edit("tax.py"),
+        ),
+        (
+            format!("$p=@'\n{patch}\n'@; $p | apply_patch"),
+            edit("tax.py"),
+        ),
+        (format!("@'\n{diff}\n'@ | git apply"), edit("lib/tax.py")),
+        (
+            format!("@'\napply_patch '{patch}'\n'@ | Out-File howto.md"),
+            Value::Null,
+        ),
+    ];
+    let mut rollout = parent_rollout();
+    for (script, _) in &scripts {
+        let args = json!({"command": script});
+        rollout += &item_line(json!({"type": "function_call", "name": "shell", "arguments": args}));
+    }
+    let home = Home::new();
+    home.write(rollout_path(PARENT), rollout);
+
+    let session = home.session(PARENT);
+    let calls = &items(&session["messages"])[2..];
+    assert_eq!(calls.len(), scripts.len());
+    for ((script, changes), call) in scripts.iter().zip(calls) {
+        assert_eq!(&call["changes"], changes, "{script}");
+    }
+}

@@ -11,18 +11,23 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::agents::api::wiring::{Wiring, WiringEntry};
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
+};
 use crate::agents::kit::lenient_serde::{LenientCount, LenientString};
 use crate::agents::kit::metadata_file::{read_json, string_event};
 use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::{markup, tool_calls};
+use crate::agents::kit::{markup, speaker, tool_calls};
 use crate::model::{Role, TokenUsage};
 use crate::util::files;
 
 pub const AGENT: Agent = Agent {
     home: &["~/.gemini/antigravity"],
     stores: &["$DEJA_ANTIGRAVITY_ROOT", "~/.gemini/antigravity*"],
+    history_folders: &["brain/*/.system_generated/logs"],
+    // The short transcript is the log itself unless the full one is beside it.
+    companion_files: &["brain/*/.system_generated/logs/transcript.jsonl"],
     resume_template: &["agy", "--conversation", "{id}"],
     prompt_template: &["agy", "-i", "{prompt}"],
     wiring: Wiring::without_hooks(
@@ -49,10 +54,29 @@ const INJECTED_TAGS: [&str; 2] = ["ADDITIONAL_METADATA", "USER_SETTINGS_CHANGE"]
 /// A command's exit status is looked for in this many lines at the start of its output.
 const OUTPUT_HEADER_LINES: usize = 4;
 
+/// The steps that deja does not use, each as `<source>/<type>`.
+const IGNORED_STEPS: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "context and notices for the model",
+        &[
+            "SYSTEM/CONVERSATION_HISTORY",
+            "SYSTEM/EPHEMERAL_MESSAGE",
+            "SYSTEM/ERROR_MESSAGE",
+            "SYSTEM/KNOWLEDGE_*",
+            "SYSTEM/SYSTEM_MESSAGE",
+        ],
+    ),
+    IgnoreRule::new("activity in the editor", &["USER_IMPLICIT/*"]),
+];
+
 /// The layout of Antigravity's store.
 struct AntigravityFormat;
 
 impl Format for AntigravityFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(&store.join("brain"), |conversation, discovery| {
             let mut log = conversation
@@ -81,9 +105,9 @@ impl Format for AntigravityFormat {
     /// Looks the workspace up in the command line's files, since the transcript does not name it.
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         let store = source.log.ancestors().nth(LOG_DEPTH).unwrap_or(&source.log);
-        let from_history = workspace_in_prompt_history(store, &source.id)?;
-        let from_cache = workspace_in_last_conversations(store, &source.id)?;
-        events.extend(from_history.or(from_cache).map(Event::Directory));
+        let workspace = workspace_in_prompt_history(store, &source.id)?
+            .or_else(|| workspace_in_last_conversations(store, &source.id));
+        events.extend(workspace.map(Event::Directory));
         Ok(())
     }
 }
@@ -106,14 +130,15 @@ fn workspace_in_prompt_history(store: &Path, session_id: &str) -> Result<Option<
     Ok(entry.and_then(|entry| entry.workspace.non_empty()))
 }
 
-/// Searches the file that maps each workspace to the conversation last held in it.
-fn workspace_in_last_conversations(store: &Path, session_id: &str) -> Result<Option<String>> {
+/// Searches the file that maps each workspace to the conversation last held in it. The file is only
+/// a cache that all sessions share, so a corrupt one counts as missing.
+fn workspace_in_last_conversations(store: &Path, session_id: &str) -> Option<String> {
     let by_workspace: HashMap<String, LenientString> =
-        read_json(&store.join("cache/last_conversations.json"))?;
+        read_json(&store.join("cache/last_conversations.json")).ok()?;
     let matching = by_workspace
         .into_iter()
         .filter(|(_, id)| id.0 == session_id);
-    Ok(matching.map(|(workspace, _)| workspace).min())
+    matching.map(|(workspace, _)| workspace).min()
 }
 
 /// One line of a transcript: a prompt, a reply, a tool's output or a summary.
@@ -180,12 +205,15 @@ impl Reader for AntigravityReader {
             (_, "CHECKPOINT") => {
                 events.extend(Event::text_message(Role::Summary, step.content.0, time));
             }
-            ("USER_EXPLICIT", "USER_INPUT" | "") => {
-                events.extend(Event::prompt(None, typed_text(&step.content), time));
-            }
+            ("USER_EXPLICIT", "USER_INPUT" | "") => match typed_text(&step.content) {
+                "" => events.push(Event::Ignored("input without typed text")),
+                typed => events.extend(Event::prompt(None, typed, time)),
+            },
             ("MODEL", "PLANNER_RESPONSE" | "") => self.read_reply(step, time, events),
             ("MODEL", _) => self.read_tool_output(&step, time, events),
-            _ => {}
+            (source, kind) => {
+                events.push(Event::unused(&format!("{source}/{kind}"), IGNORED_STEPS))
+            }
         }
         Ok(())
     }
@@ -235,6 +263,9 @@ impl AntigravityReader {
         time: Option<Timestamp>,
         events: &mut Vec<Event>,
     ) {
+        if step.tool_calls.iter().any(|calls| !calls.is_empty()) {
+            events.push(Event::unknown(format!("{}/tool_calls", &*step.kind)));
+        }
         let call_id = self.pending.answer_next();
         let is_time_line =
             |line: &&str| line.starts_with("Created At: ") || line.starts_with("Completed At: ");
@@ -264,5 +295,5 @@ fn typed_text(content: &str) -> &str {
     let request = markup::element_text(content, "USER_REQUEST").unwrap_or(content);
     let injected_starts = INJECTED_TAGS.map(|tag| request.find(&format!("<{tag}>")));
     let end = injected_starts.into_iter().flatten().min();
-    request[..end.unwrap_or(request.len())].trim()
+    speaker::typed_part(&request[..end.unwrap_or(request.len())]).trim()
 }

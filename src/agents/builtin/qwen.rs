@@ -1,5 +1,5 @@
 //! Reads Qwen Code's sessions: `projects/<directory>/chats/<session>.jsonl`, with subagents in a
-//! folder beside `chats`.
+//! folder beside `chats`. Early releases wrote Gemini CLI's JSON documents.
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -9,22 +9,26 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::Value;
 
+use super::gemini::{self, Gemini};
 use crate::agents::api::wiring::{
     self, EntryFormat, Hook, HookConfig, HookFormat, HookGroups, SHARED_SKILLS, Wiring,
 };
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source, parse_record,
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, ListedSession, Reader,
+    SideFile, Source, parse_or_account,
 };
 use crate::agents::kit::content::Content;
 use crate::agents::kit::google_parts::{self, GooglePart};
 use crate::agents::kit::lineage::RecordTree;
 use crate::agents::kit::time::LenientTime;
-use crate::agents::kit::tool_calls;
+use crate::agents::kit::{metadata_file, speaker};
 use crate::model::{Message, Role, SessionKind, TokenUsage};
 
 pub const AGENT: Agent = Agent {
     home: &["$QWEN_HOME", "~/.qwen"],
     stores: &["$DEJA_QWEN_ROOT", "$QWEN_RUNTIME_DIR", "<home>"],
+    history_folders: HISTORY_FOLDERS,
+    ignored_files: IGNORED_FILES,
     accepts_restored_files: true,
     resume_template: &["qwen", "--resume", "{id}"],
     prompt_template: &["qwen", "--prompt-interactive", "{prompt}"],
@@ -39,7 +43,7 @@ pub const AGENT: Agent = Agent {
 };
 
 const WIRING: Wiring = Wiring {
-    mcp: &[super::gemini::SERVER],
+    mcp: &[gemini::SERVER],
     hooks: &[wiring::WiringEntry {
         file: &["<home>/settings.json"],
         format: EntryFormat::Hooks(HookConfig {
@@ -59,8 +63,63 @@ const WIRING: Wiring = Wiring {
     ..Wiring::NONE
 };
 
-/// The elements that Qwen Code adds to a prompt, which the user did not type.
-const INJECTED_TAGS: &[&str] = &["qwen:user-prompt-submit-context", "system-reminder"];
+pub const HISTORY_FOLDERS: &[&str] = &["projects/*/chats", "projects/*/subagents", "tmp/*/chats"];
+
+/// A session's state is beside its log, in files such as `<id>.worktree.json`.
+pub const IGNORED_FILES: &[IgnoreRule] = &[IgnoreRule::new(
+    "session state",
+    &["projects/**/*.*.json", "projects/**/*.ledger.jsonl"],
+)];
+
+/// The records that deja does not use, each as `<type>/<subtype>`.
+const IGNORED_RECORDS: &[IgnoreRule] = &[
+    IgnoreRule::new(
+        "session state and telemetry",
+        &[
+            // This is for a record whose fields do not parse, so that its subtype is not known.
+            "system",
+            "system/agent_bootstrap",
+            "system/agent_retry",
+            "system/agent_session_ready",
+            "system/attribution_snapshot",
+            "system/background_task_completed",
+            "system/branch_checkpoint",
+            "system/file_history_snapshot",
+            "system/generated_ui_state",
+            "system/goal_*",
+            "system/managed_session_commit_v1",
+            "system/managed_session_header_v1",
+            "system/memory_catalog_snapshot",
+            "system/notification",
+            "system/omni_recall",
+            "system/parent_session",
+            "system/rewind",
+            "system/session_*",
+            "system/turn_*",
+            "system/ui_telemetry",
+        ],
+    ),
+    IgnoreRule::new(
+        "interface state",
+        &[
+            "system/agent_launch_prompt",
+            "system/at_command",
+            "system/slash_command",
+            "system/user_text_elements",
+        ],
+    ),
+    IgnoreRule::new(
+        GENERATED,
+        &[
+            "user/agent_mention",
+            "user/agent_message",
+            "user/cron",
+            "user/goal_*",
+            "user/notification",
+        ],
+    ),
+];
+const GENERATED: &str = "written by Qwen Code in the user's name";
 
 /// Qwen Code's session format, which the agents derived from it use too.
 pub struct Qwen;
@@ -70,9 +129,14 @@ fn is_subagent(source: &Source) -> bool {
     folder.is_some_and(|folder| folder.ends_with("subagents"))
 }
 
+/// Returns whether a source is one of the JSON documents of the early releases.
+fn is_document(source: &Source) -> bool {
+    source.log.extension().unwrap_or_default() == "json"
+}
+
 impl Format for Qwen {
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
@@ -85,13 +149,30 @@ impl Format for Qwen {
                 name.strip_prefix("agent-")?.strip_suffix(".jsonl")
             });
         });
+        discovery.for_each_entry(&store.join("tmp"), |project, discovery| {
+            discovery.walk_files(&project.join("chats"), 0, &|name, entry, discovery| {
+                if name.starts_with("session-") && name.ends_with(".json") {
+                    discovery.add_unlisted(entry.path(), entry.metadata());
+                }
+            });
+        });
     }
 
-    fn framing(&self, _: &Source) -> Framing {
-        Framing::AppendOnlyLog
+    fn list_sessions(&self, document: &Source) -> Result<Vec<ListedSession>> {
+        Gemini.list_sessions(document)
+    }
+
+    fn framing(&self, source: &Source) -> Framing {
+        match is_document(source) {
+            true => Gemini.framing(source),
+            false => Framing::AppendOnlyLog,
+        }
     }
 
     fn new_reader(&self, source: &Source, saved_state: Option<&[u8]>) -> Result<Box<dyn Reader>> {
+        if is_document(source) {
+            return Gemini.new_reader(source, saved_state);
+        }
         Ok(Box::new(QwenReader {
             is_subagent: is_subagent(source),
             tree: RecordTree::new(saved_state.map(postcard::from_bytes).transpose()?),
@@ -101,6 +182,7 @@ impl Format for Qwen {
     fn read_metadata(&self, source: &Source, events: &mut Vec<Event>) -> Result<()> {
         match is_subagent(source) {
             true => super::claude::read_subagent_title(source, events),
+            false if is_document(source) => Gemini.read_metadata(source, events),
             false => Ok(()),
         }
     }
@@ -132,6 +214,7 @@ struct QwenRecord<'a> {
     /// In a subagent's log, this is the id of the parent session.
     session_id: Option<String>,
     timestamp: LenientTime,
+    version: Value,
     cwd: Option<String>,
     git_branch: Option<String>,
     model: Option<String>,
@@ -180,8 +263,12 @@ struct QwenReader {
 
 impl Reader for QwenReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(mut record) =
-            parse_record::<QwenRecord>(record, &["user", "assistant", "tool_result"])?
+        let Some(mut record) = parse_or_account::<QwenRecord>(
+            record,
+            &["user", "assistant", "tool_result"],
+            IGNORED_RECORDS,
+            events,
+        )?
         else {
             return Ok(());
         };
@@ -191,11 +278,16 @@ impl Reader for QwenReader {
             .unwrap_or_default()
             .parts
             .into_blocks();
+        events.extend(google_parts::unknown_parts(&parts));
+        events.extend(metadata_file::string_event(
+            &record.version,
+            Event::ClientVersion,
+        ));
         match &*record.kind {
             "user" => read_prompt(&record, &parts, events),
             "assistant" | "tool_result" => read_reply_or_result(&record, parts, events),
             "system" => read_system_record(&record, events),
-            _ => {}
+            kind => events.push(Event::unknown(kind)),
         }
         let (id, parent) = (record.uuid.as_deref(), record.parent_uuid.as_deref());
         match (record.subtype.as_deref(), id, parent) {
@@ -225,14 +317,18 @@ fn read_prompt(record: &QwenRecord, parts: &[GooglePart], events: &mut Vec<Event
     let is_mid_turn = record.subtype.as_deref() == Some("mid_turn_user_message");
     let is_from_user = match &record.provenance {
         Some(provenance) => provenance == "real_user",
-        None => record.subtype.is_none() || is_mid_turn,
+        None => matches!(record.subtype.as_deref(), None | Some("realtime_message")) || is_mid_turn,
     };
     let displayed = record.system_payload["displayText"].as_str();
-    let typed = displayed.map_or_else(
-        || google_parts::typed_text(parts, INJECTED_TAGS),
-        str::to_owned,
-    );
-    if is_from_user && !typed.trim().is_empty() {
+    let typed = displayed.map_or_else(|| google_parts::without_attachments(parts), str::to_owned);
+    let typed = speaker::typed_part(&typed);
+    if !is_from_user && record.provenance.is_none() {
+        events.push(unused(record));
+    } else if parts.is_empty() && displayed.is_none() {
+        events.push(Event::unknown("user"));
+    } else if !is_from_user || typed.is_empty() {
+        events.push(Event::Ignored(GENERATED));
+    } else {
         events.extend((!is_mid_turn).then(|| Event::TurnStarted(record.uuid.clone())));
         events.extend(Event::text_message(Role::User, typed, record.timestamp.0));
     }
@@ -249,9 +345,7 @@ fn read_reply_or_result(record: &QwenRecord, parts: Vec<GooglePart>, events: &mu
     // unmarked text to it.
     let displayed = result["resultDisplay"]["output"].as_str();
     let failed = result["status"] == "error";
-    let call = |function: google_parts::FunctionPart| {
-        tool_calls::call_message(&function.name, function.id.as_deref(), function.args, time)
-    };
+    let call = |function: google_parts::FunctionPart| function.call_message(time);
     for part in parts {
         let output = part
             .function_response
@@ -283,6 +377,12 @@ fn read_system_record(record: &QwenRecord, events: &mut Vec<Event>) {
             let title = payload["customTitle"].as_str();
             events.extend(title.map(|title| Event::Title(title.to_owned())));
         }
-        _ => {}
+        _ => events.push(unused(record)),
     }
+}
+
+/// Accounts for a record by its type and subtype.
+fn unused(record: &QwenRecord) -> Event {
+    let subtype = record.subtype.as_deref().unwrap_or_default();
+    Event::unused(&format!("{}/{subtype}", record.kind), IGNORED_RECORDS)
 }

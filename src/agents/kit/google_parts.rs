@@ -2,10 +2,12 @@
 
 use jiff::Timestamp;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 use serde_json::Value;
 
 use super::content::FromText;
-use super::{exit_status, markup, tool_calls};
+use super::{exit_status, markup, speaker, tool_calls};
+use crate::agents::api::Event;
 use crate::model::Message;
 
 /// The agent puts this line before the files that the user referred to with `@`.
@@ -20,6 +22,9 @@ pub struct GooglePart {
     thought: Value,
     pub function_call: Option<FunctionPart>,
     pub function_response: Option<FunctionPart>,
+    inline_data: Option<IgnoredAny>,
+    file_data: Option<IgnoredAny>,
+    thought_signature: Option<IgnoredAny>,
 }
 
 impl GooglePart {
@@ -27,6 +32,45 @@ impl GooglePart {
     pub fn visible_text(&self) -> Option<&str> {
         let is_thought = !matches!(self.thought, Value::Null | Value::Bool(false));
         self.text.as_deref().filter(|_| !is_thought)
+    }
+
+    /// Returns whether the part is text, a thought, tool activity or media.
+    fn is_known(&self) -> bool {
+        self.text.is_some()
+            || !self.thought.is_null()
+            || self.function_call.is_some()
+            || self.function_response.is_some()
+            || self.inline_data.is_some()
+            || self.file_data.is_some()
+            || self.thought_signature.is_some()
+    }
+}
+
+/// Accounts for the parts of a message that are of no known kind.
+pub fn unknown_parts(parts: &[GooglePart]) -> impl Iterator<Item = Event> {
+    let unknown = parts.iter().filter(|part| !part.is_known());
+    unknown.map(|_| Event::unknown("content/part"))
+}
+
+/// Content in any form that Google's SDK accepts: a string, a part, or a list of those.
+#[derive(Default, Deserialize)]
+#[serde(untagged)]
+pub enum PartList {
+    Text(String),
+    List(Vec<PartList>),
+    Part(Box<GooglePart>),
+    #[default]
+    Null,
+}
+
+impl PartList {
+    pub fn into_parts(self) -> Vec<GooglePart> {
+        match self {
+            Self::Text(text) => vec![GooglePart::from_text(text)],
+            Self::List(items) => items.into_iter().flat_map(Self::into_parts).collect(),
+            Self::Part(part) => vec![*part],
+            Self::Null => Vec::new(),
+        }
     }
 }
 
@@ -50,6 +94,11 @@ pub struct FunctionPart {
 }
 
 impl FunctionPart {
+    /// Builds the message for a tool call.
+    pub fn call_message(self, time: Option<Timestamp>) -> Message {
+        tool_calls::call_message(&self.name, self.id.as_deref(), self.args, time)
+    }
+
     /// Builds the message for a tool's result. `displayed` is the output as the user saw it, which
     /// is preferred if it was recorded. `is_error` comes from the record around the part.
     pub fn output_message(
@@ -79,15 +128,15 @@ fn has_nonzero_exit_code(output: &str) -> bool {
     exit_status::is_nonzero_in_last_lines(output, "Exit Code: ")
 }
 
-/// Returns what the user typed, without elements that have one of the `injected_tags` and without
+/// Returns the text of a user's message, without the elements that the agent attached and without
 /// the files that `@` pasted in.
-pub fn typed_text(parts: &[GooglePart], injected_tags: &[&str]) -> String {
+pub fn without_attachments(parts: &[GooglePart]) -> String {
     let mut texts = Vec::new();
     for text in parts.iter().filter_map(GooglePart::visible_text) {
         // Early releases join the prompt and the files into one text.
         let before_files = text.split_once(REFERENCED_FILES_HEADING);
         let typed = before_files.map_or(text, |(typed, _)| typed.trim_end());
-        texts.push(markup::trim_elements(typed, injected_tags));
+        texts.push(speaker::without_attached(typed));
         if before_files.is_some() {
             break;
         }

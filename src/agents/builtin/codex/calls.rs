@@ -7,8 +7,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::prompt;
 use super::records::{DisplayItem, Payload};
+use super::{ignored, prompt};
 use crate::agents::api::Event;
 use crate::agents::kit::json_value::array_items;
 use crate::agents::kit::{exit_status, patch, tool_calls};
@@ -65,6 +65,7 @@ impl CallTracker {
         let (tool, args) = match (payload.kind.as_str(), payload.arguments) {
             ("local_shell_call", _) => ("local_shell", payload.action),
             ("web_search_call", _) => ("web_search", payload.action),
+            ("tool_search_call", args) => ("tool_search", args),
             ("custom_tool_call", _) => (&*payload.name, payload.input),
             (_, Value::String(json)) => (&*payload.name, tool_calls::parse_arguments(json)),
             (_, args) => (&*payload.name, args),
@@ -125,10 +126,10 @@ impl CallTracker {
         events: &mut Vec<Event>,
     ) {
         if !self.is_code_mode || item.source == "user_shell" {
-            return;
+            return events.push(ignored::unused("item", &item.kind));
         }
         let Some((mut call, output_text)) = call_and_output(&item, time) else {
-            return;
+            return events.push(ignored::unused("item", &item.kind));
         };
         call.tool = Some(SCRIPT_TOOL.to_owned());
         // The first step takes over the id and the arguments of the script's call.

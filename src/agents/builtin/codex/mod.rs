@@ -2,6 +2,7 @@
 //! Codex calls such a log a rollout. Its first client wrote `sessions/rollout-<day>-<session>.json`.
 
 mod calls;
+mod ignored;
 mod layout;
 mod parent_messages;
 mod prompt;
@@ -13,7 +14,8 @@ use std::path::Path;
 
 use anyhow::Result;
 
-use self::layout::{DATE_FOLDER_DEPTH, SESSION_FOLDERS, home_of, is_document, session_id_in};
+pub use self::layout::SESSION_FOLDERS;
+use self::layout::{DATE_FOLDER_DEPTH, home_of, is_document, session_id_in};
 use self::records::Payload;
 use self::rollout::RolloutReader;
 use crate::agents::api::wiring::{
@@ -25,6 +27,7 @@ use crate::util::files;
 pub const AGENT: Agent = Agent {
     home: &["$CODEX_HOME", "~/.codex"],
     stores: &["$DEJA_CODEX_ROOT", "<home>"],
+    history_folders: &SESSION_FOLDERS,
     resume_template: &["codex", "resume", "{id}"],
     prompt_template: &["codex", "{prompt}"],
     resumer: Some(&CodexFormat),
@@ -71,7 +74,7 @@ pub struct CodexFormat;
 
 impl Format for CodexFormat {
     fn version(&self) -> u32 {
-        2
+        3
     }
 
     fn discover(&self, store: &Path, discovery: &mut Discovery) {

@@ -4,7 +4,7 @@ use serde_json::Value;
 
 use super::records::CodexBlock;
 use crate::agents::kit::json_value::array_items;
-use crate::agents::kit::markup;
+use crate::agents::kit::{markup, speaker};
 
 // The next three lists are needed only for releases that do not label their blocks.
 
@@ -33,7 +33,6 @@ const INJECTED_PREFIXES: &[&str] = &[
     "Warning: The maximum number of unified exec processes",
     "Warning: Your account was flagged for potentially high-risk",
     // These ask for a compaction's summary, or give it back to the model.
-    "You are performing a CONTEXT CHECKPOINT COMPACTION",
     "You have exceeded the maximum number of tokens, please stop",
     "You were originally given instructions from a user over one or more turns",
     "Another language model started to solve this problem",
@@ -74,7 +73,7 @@ fn without_injected_text(text: &str) -> Option<&str> {
             .iter()
             .any(|prefix| trimmed.starts_with(prefix))
         || is_injected_element(trimmed);
-    (!is_injected).then(|| markup::trim_elements(text, INJECTED_TAGS))
+    (!is_injected).then(|| speaker::typed_part(markup::trim_elements(text, INJECTED_TAGS)))
 }
 
 /// Returns whether the whole text is one of Codex's elements. Those with context from an

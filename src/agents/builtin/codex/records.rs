@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use serde::de::IgnoredAny;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use serde_json::value::RawValue;
@@ -24,6 +25,16 @@ pub struct RolloutRecord<'a> {
     pub metadata: Value,
     /// The header of the Node client's document.
     pub session: Value,
+    /// The first Rust releases give this field, and no type, to the records of their state.
+    pub record_type: Option<String>,
+}
+
+/// The type of a payload whose other fields do not fit [`Payload`].
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct PayloadType {
+    #[serde(rename = "type")]
+    pub kind: String,
 }
 
 /// The payload of a record. It has the fields of every type of payload, so that each is parsed once.
@@ -34,6 +45,7 @@ pub struct Payload {
     pub kind: String,
     pub id: Option<String>,
     pub cwd: Option<String>,
+    pub cli_version: Value,
     pub git: Value,
     /// In the header, what started the session. For a subagent it names the parent.
     pub source: Value,
@@ -52,6 +64,9 @@ pub struct Payload {
     pub content: Content<CodexBlock>,
     #[serde(rename = "internal_chat_message_metadata_passthrough")]
     pub labels: Option<BlockLabels>,
+    /// Codex never puts a call inside a message, as the Chat Completions API does.
+    #[serde(alias = "tool_calls")]
+    pub function_call: Option<IgnoredAny>,
     pub name: String,
     pub call_id: Option<String>,
     /// The arguments of a `function_call`, usually as JSON in a string.
@@ -76,6 +91,9 @@ pub struct Payload {
 #[derive(Default, Deserialize)]
 #[serde(default)]
 pub struct CodexBlock {
+    #[serde(rename = "type")]
+    pub kind: Option<String>,
+    #[serde(alias = "refusal")]
     pub text: Option<String>,
     /// The body of a message from another agent, which is not always encrypted.
     pub encrypted_content: Option<String>,
@@ -85,7 +103,7 @@ impl FromText for CodexBlock {
     fn from_text(text: String) -> Self {
         Self {
             text: Some(text),
-            encrypted_content: None,
+            ..Self::default()
         }
     }
 }

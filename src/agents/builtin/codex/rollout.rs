@@ -7,9 +7,10 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::calls::CallTracker;
+use super::ignored::{self, IGNORED_RECORDS, PromptEchoes};
 use super::parent_messages::ParentMessages;
 use super::prompt;
-use super::records::{CodexUsage, Payload, RolloutRecord, TokenCountInfo};
+use super::records::{CodexBlock, CodexUsage, Payload, PayloadType, RolloutRecord, TokenCountInfo};
 use crate::agents::api::{Event, Reader, Source, hash_id};
 use crate::agents::kit::markup;
 use crate::agents::kit::metadata_file::string_event;
@@ -40,6 +41,7 @@ pub struct SavedState {
     last_total: CodexUsage,
     /// The model's summary for the coming compaction has been emitted already.
     has_summary: bool,
+    prompt_echoes: PromptEchoes,
 }
 
 /// Reads the rollout of one session.
@@ -72,8 +74,14 @@ impl Reader for RolloutReader {
             "session_meta" => self.read_header(parse_payload()?, events),
             "bare_header" => self.read_bare_header(&record, parse_payload()?, events),
             "response_item" => self.read_response_item(&record, parse_payload()?, events),
-            // Events that deja does not use can give any field any shape, so errors are ignored.
-            "event_msg" => self.read_event(parse_payload().unwrap_or_default(), time, events),
+            "event_msg" => match parse_payload() {
+                Ok(event) => self.read_event(event, time, events),
+                // Events that deja does not use can give any field any shape.
+                Err(_) => {
+                    let event: PayloadType = serde_json::from_str(payload_json)?;
+                    events.push(ignored::unused(kind, &event.kind));
+                }
+            },
             "turn_context" => {
                 let context = parse_payload()?;
                 self.state.model = context.model.unwrap_or_default();
@@ -81,7 +89,7 @@ impl Reader for RolloutReader {
             }
             "token_usage_record" => self.read_usage_record(parse_payload()?, events),
             "compacted" => self.read_compaction(parse_payload()?, time, events),
-            _ => {}
+            _ => events.push(Event::unused(kind, IGNORED_RECORDS)),
         }
         self.mark_inherited(record.ordinal, events);
         Ok(())
@@ -113,14 +121,19 @@ impl RolloutReader {
     ) {
         let document_time = || LenientTime::parse_value(&record.session["timestamp"]);
         if !self.state.has_header
+            && header.role.is_empty()
             && let Some(started) = record.timestamp.0.or_else(document_time)
         {
             events.push(Event::Started(started));
             self.read_header(header, events);
+        } else {
+            let kind = record.record_type.as_deref().unwrap_or_default();
+            events.push(Event::unused(kind, IGNORED_RECORDS));
         }
     }
 
     fn read_header(&mut self, header: Payload, events: &mut Vec<Event>) {
+        events.extend(string_event(&header.cli_version, Event::ClientVersion));
         if self.state.has_header {
             return self.read_copied_header(header, events);
         }
@@ -173,6 +186,9 @@ impl RolloutReader {
         events: &mut Vec<Event>,
     ) {
         let time = record.timestamp.0;
+        if item.role == "assistant" || item.kind.ends_with("_call") {
+            events.extend(self.state.prompt_echoes.observe_answer());
+        }
         match (item.kind.as_str(), item.role.as_str()) {
             ("message", "user") => self.read_user_message(item, time, events),
             ("message", "assistant") => {
@@ -183,21 +199,34 @@ impl RolloutReader {
                 } else {
                     Role::Assistant
                 };
-                events.extend(Event::text_message(role, item.content.into_text(), time));
+                let inline_call = item.function_call;
+                events.extend(inline_call.map(|_| Event::unknown("message/function_call")));
+                let blocks = item.content.into_blocks();
+                events.extend(blocks_without_text(&blocks));
+                let text = String::from_iter(blocks.into_iter().filter_map(|block| block.text));
+                events.extend(Event::text_message(role, text, time));
             }
+            ("message", role) => events.push(ignored::unused("message", role)),
             ("agent_message", _) => {
+                self.state.prompt_echoes.observe_item();
                 if let Some(task) = prompt::delegated_task(&item.content.into_blocks()) {
                     self.start_turn(item.id, events);
                     events.extend(Event::text_message(Role::User, task, time));
+                } else {
+                    events.push(ignored::unused("response_item", &item.kind));
                 }
             }
-            ("function_call" | "custom_tool_call" | "local_shell_call" | "web_search_call", _) => {
+            (
+                "function_call" | "custom_tool_call" | "local_shell_call" | "web_search_call"
+                | "tool_search_call",
+                _,
+            ) => {
                 self.state.calls.read_call(item, time, events);
             }
             ("function_call_output" | "custom_tool_call_output" | "local_shell_call_output", _) => {
                 self.state.calls.read_output(item, time, events);
             }
-            _ => {}
+            (kind, _) => events.push(ignored::unused("response_item", kind)),
         }
     }
 
@@ -209,8 +238,9 @@ impl RolloutReader {
         events: &mut Vec<Event>,
     ) {
         let blocks = message.content.into_blocks();
+        events.extend(blocks_without_text(&blocks));
+        let directory = blocks.iter().find_map(prompt::working_directory);
         if !self.state.has_directory {
-            let directory = blocks.iter().find_map(prompt::working_directory);
             events.extend(directory.map(|directory| Event::Directory(directory.to_owned())));
         }
         let first_text = blocks.first().and_then(|block| block.text.as_deref());
@@ -220,9 +250,18 @@ impl RolloutReader {
         }
         let labels = message.labels.unwrap_or_default().content_item_kinds;
         let typed = prompt::typed_text(&blocks, &labels);
-        if !typed.trim().is_empty() {
+        let is_prompt = !typed.trim().is_empty();
+        // No event shows the environment context, so it cannot be what an event repeats.
+        if is_prompt || directory.is_none() {
+            self.state.prompt_echoes.observe_item();
+        }
+        if is_prompt {
             self.start_turn(message.id, events);
             events.extend(Event::text_message(Role::User, typed, time));
+        } else if blocks.is_empty() {
+            events.push(Event::unknown("message/user"));
+        } else {
+            events.push(Event::Ignored(ignored::INJECTED));
         }
     }
 
@@ -237,12 +276,19 @@ impl RolloutReader {
     /// Reads an `event_msg` record for what the response items do not say.
     fn read_event(&mut self, event: Payload, time: Option<Timestamp>, events: &mut Vec<Event>) {
         match (event.kind.as_str(), event.item, event.info) {
+            ("user_message", ..) => events.push(self.state.prompt_echoes.observe_event()),
+            ("item_completed", Some(item), _) if item.kind == "UserMessage" => {
+                events.push(self.state.prompt_echoes.observe_event());
+            }
             ("item_completed", Some(item), _) => self.state.calls.read_item(item, time, events),
-            ("task_complete" | "turn_aborted", ..) => self.state.calls.finish_script(events),
+            ("task_complete" | "turn_complete" | "turn_aborted", ..) => {
+                self.state.calls.finish_script(events)
+            }
             ("token_count", _, Some(counts)) => self.read_token_count(&counts, events),
+            ("token_count", _, None) => events.push(Event::Ignored("rate limits")),
             ("thread_rolled_back", ..) => self.undo_turns(event.num_turns, events),
             ("thread_name_updated", ..) => events.extend(event.thread_name.map(Event::Title)),
-            _ => {}
+            (kind, ..) => events.push(ignored::unused("event_msg", kind)),
         }
     }
 
@@ -325,6 +371,12 @@ impl RolloutReader {
             events.push(Event::TurnsInherited);
         }
     }
+}
+
+/// Accounts for the blocks of a message from which no text can be taken.
+fn blocks_without_text(blocks: &[CodexBlock]) -> impl Iterator<Item = Event> {
+    let blocks = blocks.iter().filter(|block| block.text.is_none());
+    blocks.map(|block| ignored::unused("content", block.kind.as_deref().unwrap_or_default()))
 }
 
 /// Returns the parent that a header names. A subagent may also be a fork, and counts as a subagent.

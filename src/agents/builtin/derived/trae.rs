@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 use super::deduplicate::DeduplicatingReader;
 use super::format::DerivedFormat;
 use crate::agents::api::{Agent, Event, EvidenceGrade, Reader};
-use crate::agents::builtin::codex::CodexFormat;
+use crate::agents::builtin::codex::{CodexFormat, SESSION_FOLDERS};
 use crate::agents::kit::json_value::array_items;
 
 pub const AGENT: Agent = Agent {
     home: &["$TRAECLI_HOME", "$TRAE_HOME/cli", "~/.trae/cli"],
     stores: &["$DEJA_TRAE_ROOT", "<home>"],
+    history_folders: &SESSION_FOLDERS,
     resume_template: &["traex", "resume", "{id}"],
     prompt_template: &["traex", "{prompt}"],
     ..Agent::new(
@@ -69,6 +70,9 @@ impl Reader for TraeReader {
             "history_mutation" => self.convert_history_mutation(payload),
             _ => return self.codex.read(line, events),
         };
+        if converted.is_empty() {
+            events.push(Event::Ignored("thinking, or repeated in another record"));
+        }
         // The events are held back until every record is read, since a failure must emit none.
         let mut all_events = Vec::new();
         for CodexRecord { kind, payload } in converted {
@@ -102,12 +106,13 @@ impl TraeReader {
     /// Converts an `event_msg`. Prompts and replies become response items, where Codex has them.
     fn convert_event(&mut self, event: &Value) -> Option<CodexRecord> {
         let text = event["message"].as_str();
-        match event["type"].as_str()? {
-            "user_message" => return self.convert_prompt(text?),
-            "agent_message" => return Some(CodexRecord::message("assistant", text?)),
-            "item_completed" => return self.convert_display_item(&event["item"]),
-            "task_started" => self.seen_item_ids.clear(),
-            "task_complete" | "turn_aborted" => self.unanswered_prompt = None,
+        match (event["type"].as_str().unwrap_or_default(), text) {
+            ("user_message", Some(text)) => return self.convert_prompt(text),
+            ("agent_message", Some(text)) => return Some(CodexRecord::message("assistant", text)),
+            ("item_completed", _) => return self.convert_display_item(&event["item"]),
+            ("task_started", _) => self.seen_item_ids.clear(),
+            ("task_complete" | "turn_aborted", _) => self.unanswered_prompt = None,
+            // Codex's reader accounts for the others.
             _ => {}
         }
         Some(CodexRecord::event(event.clone()))
@@ -118,6 +123,11 @@ impl TraeReader {
         // A replacement only repeats what the file already holds.
         if mutation["operation"] == "replace" {
             return Vec::new();
+        }
+        if mutation["items"].is_null() && mutation["display_completions"].is_null() {
+            // Codex's reader reports this kind as unknown.
+            let (kind, payload) = ("history_mutation", mutation.clone());
+            return vec![CodexRecord { kind, payload }];
         }
         let mut records = Vec::new();
         for completion in array_items(&mutation["display_completions"]) {
@@ -142,7 +152,7 @@ impl TraeReader {
             .iter()
             .filter_map(|block| block["text"].as_str());
         let text = String::from_iter(texts);
-        match item["type"].as_str()? {
+        match item["type"].as_str().unwrap_or_default() {
             "UserMessage" => self.convert_prompt(&text),
             "AgentMessage" => Some(CodexRecord::message("assistant", &text)),
             _ => Some(CodexRecord::event(

@@ -27,9 +27,9 @@ struct ProjectRegistry {
 pub struct ProjectHash(Vec<u8>);
 
 impl ProjectHash {
-    /// Returns the hash that names the folder above `chats`, or `None` if it has a readable name.
-    pub fn of_folder(chats: &Path) -> Option<Self> {
-        let name = chats.parent()?.file_name()?.to_str()?;
+    /// Returns the hash that names a project's folder, or `None` if it has a readable name.
+    pub fn of_folder(folder: &Path) -> Option<Self> {
+        let name = folder.file_name()?.to_str()?;
         if name.len() != 2 * HASH_BYTES {
             return None;
         }

@@ -1,18 +1,22 @@
 //! Tells the user's words from the messages that Gemini CLI writes in the user's name.
 
 use crate::agents::kit::google_parts::{self, GooglePart};
-use crate::agents::kit::markup;
+use crate::agents::kit::{markup, speaker};
 
-/// The elements that Gemini CLI adds to a prompt, which the user did not type.
-const INJECTED_TAGS: &[&str] = &["hook_context", "session_context", "loaded_context"];
-/// How the messages start that Gemini CLI sends by itself.
+/// The name of the rule by which such messages are ignored.
+pub const GENERATED: &str = "written by the client in the user's name";
+/// Gemini CLI sends this when it judges that the model has more to say. Nothing tells it from the
+/// same words when a person types them.
+pub const NUDGE: &str = "Please continue.";
+/// The fixed replies that Gemini CLI writes in the model's name, at the start and after a compaction.
+pub const ACKNOWLEDGEMENTS: &[&str] = &[
+    "Got it. Thanks for the context!",
+    "Got it. Thanks for the additional context!",
+];
+/// How the messages start that the client sends by itself, besides those that [`speaker`] knows.
 const GENERATED_PREFIXES: &[&str] = &[
     "System: Please continue.",
-    "System: Potential loop detected.",
-    "Background execution update:\n<background_output>",
-    "This is the Gemini CLI. We are setting up the context",
-    "Here is the user's editor context as a JSON object",
-    "Here is a summary of changes in the user's editor context",
+    "This is the Qwen Code. We are setting up the context",
     // Early releases saved some tool results as a string with this label.
     "[Function Response: ",
 ];
@@ -29,18 +33,33 @@ pub fn typed_text(sent: &[GooglePart], displayed: Option<&[GooglePart]>) -> Stri
     if !steering.is_empty() {
         return steering.join("\n");
     }
-    let sent_text = google_parts::typed_text(sent, INJECTED_TAGS);
-    let is_generated = GENERATED_PREFIXES.iter().any(|p| sent_text.starts_with(p));
+    let sent_text = google_parts::without_attachments(sent);
+    let is_generated = speaker::starts_with_any(&sent_text, GENERATED_PREFIXES)
+        || (!sent_text.is_empty() && speaker::typed_part(&sent_text).is_empty());
     if is_generated || answers_tool(sent) {
         return String::new();
     }
-    let mut typed = displayed.map_or(sent_text, |parts| {
-        google_parts::typed_text(parts, INJECTED_TAGS)
-    });
+    let mut typed = displayed.map_or(sent_text, google_parts::without_attachments);
     if let Some(note_start) = typed.find(RETRY_NOTE) {
         typed.truncate(typed[..note_start].trim_end().len());
     }
     shell_command(&typed).unwrap_or(typed)
+}
+
+/// Returns the summary, if a user's message is the one that replaces compacted history.
+pub fn summary(text: &str) -> Option<&str> {
+    let is_summary = text.starts_with("<state_snapshot>") || text.starts_with("<scratchpad>");
+    google_parts::compaction_summary(text).filter(|_| is_summary)
+}
+
+/// Returns the directory that the first message of a chat names, in which the client gives the context.
+pub fn working_directory(text: &str) -> Option<&str> {
+    let (first_line, rest) = text.split_once('\n')?;
+    if !first_line.contains("setting up the context for our chat") {
+        return None;
+    }
+    let mut lines = rest.lines().map(str::trim);
+    lines.find_map(|line| line.strip_prefix("I'm currently working in the directory: "))
 }
 
 /// Returns whether a message carries a tool's result.
