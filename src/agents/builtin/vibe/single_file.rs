@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -37,7 +37,9 @@ impl Format for SingleFileFormat {
 
     /// Reads the session's id. The file's name has only the start of it.
     fn list_sessions(&self, file: &Source) -> Result<Vec<ListedSession>> {
-        let session: SessionFile = read_json(&file.log)?;
+        // The caller names the file, so only the cause is passed on.
+        let session: SessionFile =
+            read_json(&file.log).map_err(|error| anyhow!("{}", error.root_cause()))?;
         let name = file.log.file_stem().unwrap_or_default().to_string_lossy();
         let id = session.metadata.get("session_id").and_then(Value::as_str);
         Ok(vec![ListedSession {
