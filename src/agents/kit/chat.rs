@@ -104,11 +104,6 @@ impl ChatMessage {
     }
 }
 
-/// Returns what the user typed. It is the same as [`speaker::typed_part`].
-pub fn without_reminders(text: &str) -> &str {
-    speaker::typed_part(text)
-}
-
 fn is_text(block: &ContentBlock) -> bool {
     matches!(block.block_kind(), BlockKind::Text)
 }
@@ -126,7 +121,7 @@ mod tests {
     fn read(messages: Value) -> Vec<Event> {
         let mut events = Vec::new();
         for chat in Vec::<ChatMessage>::deserialize(messages).unwrap() {
-            chat.emit_events(None, None, without_reminders, &mut events);
+            chat.emit_events(None, None, speaker::typed_part, &mut events);
         }
         events
     }
