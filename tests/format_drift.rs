@@ -70,7 +70,7 @@ fn records_that_name_no_project_stay_out_if_one_is_excluded() {
 }
 
 #[test]
-fn reading_every_fixture_again_from_the_archive_changes_no_turn() {
+fn reading_every_fixture_again_from_the_archive_changes_no_turn_or_token_count() {
     let home = Home::new();
     let recordings = Recording::all();
     recordings
@@ -78,6 +78,7 @@ fn reading_every_fixture_again_from_the_archive_changes_no_turn() {
         .for_each(|recording| recording.install(&home));
     home.run("snapshot");
     let turns = home.archived_bytes_at("/turns/");
+    let tokens = home.json("stats --json")["tokens"].clone();
     for (path, _) in recordings.iter().flat_map(Recording::files) {
         home.remove(path);
     }
@@ -87,6 +88,7 @@ fn reading_every_fixture_again_from_the_archive_changes_no_turn() {
         (&json!(0), &json!([]))
     );
     assert!(home.archived_bytes_at("/turns/") == turns);
+    assert_eq!(home.json("stats --json")["tokens"], tokens);
 }
 
 #[test]

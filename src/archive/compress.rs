@@ -10,8 +10,8 @@ use zstd::zstd_safe::{CParameter, DCtx, ResetDirective, get_frame_content_size};
 
 use super::layout::MAX_OBJECT_BYTES;
 
-/// Level 5 would save 4% more, and take twice as long.
-const COMPRESSION_LEVEL: i32 = 4;
+/// Level 4 differs mainly for chunks of 128 to 256 kB, which it makes 5% smaller in 2.5 times as long.
+const COMPRESSION_LEVEL: i32 = 3;
 /// Larger input exceeds zstd's default window and uses long-distance matching. A record of that
 /// size tends to repeat an image or a tool's output.
 const LONG_MATCHING_THRESHOLD: usize = 2 << 20;

@@ -1,7 +1,7 @@
 //! Captures a source: reads it, merges its turns with the archived ones, and stages the next
 //! version of its session.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::hash::{Hash, Hasher};
 use std::path::Path;
 use std::time::{Duration, SystemTime};
@@ -20,7 +20,8 @@ use super::input::SourceInput;
 use super::merge::{FreshTurn, merge_turns};
 use super::native_file::NativeFileWriter;
 use super::read_pass::{ReadPass, UnreadableReason};
-use super::reader_upgrade::discard_outdated_turns;
+use super::reader_upgrade::{discard_outdated_turns, is_outdated};
+use super::restore_facts::restore_from_archived;
 use super::side_files::archive_side_files;
 use super::skipped_turns::{ParentMessageUse, ParentMessages, SkippedTurns, TurnMessageCounts};
 use super::stream_survey::StreamSurvey;
@@ -282,9 +283,15 @@ impl<'a, 's> SourceCapture<'a, 's> {
         let drift = self.detect_drift(&facts);
 
         let (checkpoint, first_turn) = (start.checkpoint, start.first_turn);
-        if checkpoint.is_none() && self.has_all_archived_records(pass.native_writer.as_ref())? {
-            let version = self.source.agent.format.version();
+        let version = self.source.agent.format.version();
+        if checkpoint.is_none()
+            && (start.archived_turns.iter()).any(|turn| is_outdated(turn, version))
+            && self.has_all_archived_records(pass.native_writer.as_ref())?
+        {
             discard_outdated_turns(&mut start.archived_turns, &mut fresh_turns, version);
+        }
+        if let (Some(stored), Some(_)) = (self.stored, &self.source.archived_records) {
+            restore_from_archived(stored, &start.archived_turns, &mut fresh_turns, &mut facts)?;
         }
         let update = self.merge_with_archived(start, fresh_turns)?;
         if !update.turns.is_empty() {
@@ -548,7 +555,7 @@ impl<'a, 's> SourceCapture<'a, 's> {
     fn merge_with_archived(
         &self,
         start: ReadStart,
-        mut fresh_turns: Vec<FreshTurn>,
+        fresh_turns: Vec<FreshTurn>,
     ) -> Result<TurnUpdate> {
         let ReadStart {
             checkpoint,
@@ -560,9 +567,6 @@ impl<'a, 's> SourceCapture<'a, 's> {
             None => self.skipped_turns.base_turns(&fresh_turns)?,
             Some(_) => Vec::new(),
         };
-        if self.source.archived_records.is_some() {
-            copy_inherited_flags(&archived_turns, &mut fresh_turns);
-        }
         let archived_count = archived_turns.len();
         let superseded_before = count_superseded(&archived_turns);
         let merged = merge_turns(
@@ -674,16 +678,6 @@ fn add_current_branch(session: &mut Session, home: &Path) {
         && let Some(checkout) = GitCheckout::containing(directory.as_ref(), home)
     {
         session.branches.extend(checkout.branch());
-    }
-}
-
-/// Marks the fresh turns that are archived as inherited. Some readers recognise a fork's inherited
-/// turns from its parent's file, which may no longer exist.
-fn copy_inherited_flags(archived: &[Turn], fresh: &mut [FreshTurn]) {
-    let inherited = archived.iter().filter(|turn| turn.flags.is_inherited);
-    let inherited_keys: HashSet<_> = inherited.map(|turn| &turn.key).collect();
-    for FreshTurn { turn, .. } in fresh {
-        turn.flags.is_inherited |= inherited_keys.contains(&turn.key);
     }
 }
 

@@ -41,6 +41,8 @@ pub struct SessionFacts {
     tokens_by_time: UsageTimeline,
     /// Token usage by model name.
     tokens: BTreeMap<String, TokenUsage>,
+    /// The log records token usage, if only the parent's.
+    pub has_usage_records: bool,
     /// Every directory of this read, including those that `directories` has no room for.
     #[serde(skip)]
     pub visited: VisitedDirectories,
@@ -139,6 +141,16 @@ impl SessionFacts {
         for other in others {
             add_distinct(&mut self.directories, other, str::to_owned);
         }
+    }
+
+    /// Takes over the start of the archived session, which may be from a metadata file that is gone.
+    pub fn keep_start_of(&mut self, archived: &Session) {
+        self.started = self.started.into_iter().chain([archived.started]).min();
+    }
+
+    pub fn keep_usage_of(&mut self, archived: &Session) {
+        self.tokens = archived.tokens.clone();
+        self.tokens_by_time = archived.tokens_by_time.clone();
     }
 
     /// Updates `session` with these facts.

@@ -33,6 +33,7 @@ mod reader_upgrade;
 mod record_tally;
 mod report;
 mod reread;
+mod restore_facts;
 mod run;
 mod scan;
 mod side_files;

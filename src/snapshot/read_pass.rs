@@ -162,7 +162,7 @@ impl<'a> ReadPass<'a> {
                     .trim_end_matches(['\r', '\n']);
                 self.reader.read(text, &mut self.events)?;
                 self.apply_record(line, draft)?;
-            } else if let Ok(text) = std::str::from_utf8(line)
+            } else if let Ok(text) = simdutf8::basic::from_utf8(line)
                 && self.parse_record(text)?
             {
                 self.apply_record(line, draft)?;

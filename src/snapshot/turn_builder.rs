@@ -156,6 +156,7 @@ impl<'a> TurnBuilder<'a> {
                 self.state.facts.record_event(event, self.redactor);
             }
             Event::Usage(..) => {
+                self.state.facts.has_usage_records = true;
                 if let Some(usage) = self.copies.own_usage(event) {
                     self.state.facts.record_event(usage, self.redactor);
                 }

@@ -60,7 +60,7 @@ impl Event {
 
 /// Parses a record. Records of types other than `required_types` can give any field any shape, so
 /// one that does not parse is no error. It is accounted for by `rules`, and the result is `None`.
-pub fn parse_or_account<'a, T: Deserialize<'a>>(
+pub fn parse_record<'a, T: Deserialize<'a>>(
     record: &'a str,
     required_types: &[&str],
     rules: &[IgnoreRule],

@@ -2,7 +2,6 @@
 //! Readers know nothing of git or of the index.
 
 use jiff::Timestamp;
-use serde::Deserialize;
 
 use crate::model::{Message, Role, SessionKind, TokenUsage};
 
@@ -96,25 +95,6 @@ pub trait Reader {
 
     /// Emits the events that the reader has held back, once there are no more records.
     fn finish(&mut self, _events: &mut Vec<Event>) {}
-}
-
-/// Parses a record. If that fails and its `type` is not one of `required_types`, the result is
-/// `None` and not an error, because records of other types can give any field any shape.
-pub fn parse_record<'a, T: Deserialize<'a>>(
-    record: &'a str,
-    required_types: &[&str],
-) -> serde_json::Result<Option<T>> {
-    #[derive(Deserialize)]
-    struct TypeOnly {
-        #[serde(rename = "type", default)]
-        kind: String,
-    }
-    serde_json::from_str(record).map(Some).or_else(|error| {
-        match serde_json::from_str::<TypeOnly>(record) {
-            Ok(TypeOnly { kind }) if !required_types.contains(&kind.as_str()) => Ok(None),
-            _ => Err(error),
-        }
-    })
 }
 
 /// Hashes an id or a text, so that a reader's state can refer to it in eight bytes.

@@ -16,9 +16,9 @@ mod types;
 mod unlisted_files;
 pub mod wiring;
 
-pub use accounting::{IgnoreRule, parse_or_account};
+pub use accounting::{IgnoreRule, parse_record};
 pub use discovery::{file_stamp, path_with_suffix};
-pub use events::{Event, Reader, hash_id, parse_record};
+pub use events::{Event, Reader, hash_id};
 pub use evidence::{Evidence, EvidenceGrade};
 pub use extract::{Extract, ExtractWriter, new_extract};
 pub use lines::LineReader;

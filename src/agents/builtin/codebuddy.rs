@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::claude::{COMPANION_FILES, ClaudeFormat, IGNORED_FILES};
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, SideFile, Source,
-    parse_or_account,
+    parse_record,
 };
 use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::metadata_file::{self, string_event};
@@ -127,7 +127,7 @@ impl Reader for CodeBuddyReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let conversation_types = ["message", "function_call", "function_call_result"];
         let record: Option<CodeBuddyRecord> =
-            parse_or_account(line, &conversation_types, IGNORED_RECORDS, events)?;
+            parse_record(line, &conversation_types, IGNORED_RECORDS, events)?;
         let Some(record) = record else {
             return Ok(());
         };

@@ -11,7 +11,7 @@ use serde_json::Value;
 use super::pi::{Branches, IGNORED_ENTRIES};
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
-    parse_or_account,
+    parse_record,
 };
 use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::metadata_file::{read_json, stamp_or_zero, string_event};
@@ -134,7 +134,7 @@ impl Reader for CommandCodeReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let required = &["session", "message", ""];
         let Some(entry) =
-            parse_or_account::<CommandCodeEntry>(line, required, IGNORED_ENTRIES, events)?
+            parse_record::<CommandCodeEntry>(line, required, IGNORED_ENTRIES, events)?
         else {
             return Ok(());
         };

@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::agents::api::wiring::{JsonServer, OWN_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, SideFile, Source,
-    hash_id, parse_or_account,
+    hash_id, parse_record,
 };
 use crate::agents::kit::chat::ChatMessage;
 use crate::agents::kit::metadata_file::{self, read_json};
@@ -156,8 +156,7 @@ struct DroidReader {
 impl Reader for DroidReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let required = &["session_start", "message"];
-        let Some(record) =
-            parse_or_account::<DroidRecord>(line, required, IGNORED_RECORDS, events)?
+        let Some(record) = parse_record::<DroidRecord>(line, required, IGNORED_RECORDS, events)?
         else {
             return Ok(());
         };

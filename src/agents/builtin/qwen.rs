@@ -15,7 +15,7 @@ use crate::agents::api::wiring::{
 };
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, ListedSession, Reader,
-    SideFile, Source, parse_or_account,
+    SideFile, Source, parse_record,
 };
 use crate::agents::kit::content::Content;
 use crate::agents::kit::google_parts::{self, GooglePart};
@@ -263,7 +263,7 @@ struct QwenReader {
 
 impl Reader for QwenReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
-        let Some(mut record) = parse_or_account::<QwenRecord>(
+        let Some(mut record) = parse_record::<QwenRecord>(
             record,
             &["user", "assistant", "tool_result"],
             IGNORED_RECORDS,

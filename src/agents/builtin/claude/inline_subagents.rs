@@ -21,8 +21,10 @@ const PROBE_BYTES: u64 = 256 << 10;
 
 static SIDECHAIN: LazyLock<Regex> =
     LazyLock::new(|| Regex::new(r#""isSidechain": *true"#).expect("a valid pattern"));
-static OLD_RELEASE: LazyLock<Regex> =
-    LazyLock::new(|| Regex::new(r#""version": *"(?:0|1|2\.0)\."#).expect("a valid pattern"));
+/// Matches the releases before 2.0.60. Later ones give each subagent a file of its own.
+static OLD_RELEASE: LazyLock<Regex> = LazyLock::new(|| {
+    Regex::new(r#""version": *"(?:0\.|1\.|2\.0\.[1-5]?[0-9]")"#).expect("a valid pattern")
+});
 
 /// The fields that tell which subagent wrote a record.
 #[derive(Deserialize)]

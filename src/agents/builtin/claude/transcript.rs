@@ -11,7 +11,7 @@ use super::records::{
 use super::saved_state::{PendingTitle, SavedState};
 use super::unsaved_text::UnsavedText;
 use super::{dialog_replies, ignored};
-use crate::agents::api::{Event, Reader, hash_id, parse_or_account};
+use crate::agents::api::{Event, Reader, hash_id, parse_record};
 use crate::agents::kit::content::unused_block;
 use crate::agents::kit::lineage::RewindTracker;
 use crate::agents::kit::{markup, speaker, tool_calls};
@@ -56,7 +56,7 @@ pub struct TranscriptReader {
 impl Reader for TranscriptReader {
     fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: Option<TranscriptRecord> =
-            parse_or_account(line, CONVERSATION_TYPES, ignored::RECORDS, events)?;
+            parse_record(line, CONVERSATION_TYPES, ignored::RECORDS, events)?;
         let Some(mut record) = record else {
             return Ok(());
         };

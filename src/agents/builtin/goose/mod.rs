@@ -36,6 +36,7 @@ pub const AGENT: Agent = Agent {
         "$DEJA_GOOSE_DB",
         "$DEJA_GOOSE_ROOT/sessions",
         "<home>/sessions",
+        "~/.config/goose/sessions",
         GROUP_SEPARATOR,
         "$DEJA_GOOSE_ROOT/sessions",
     ],

@@ -7,7 +7,7 @@ use super::records::{
     CONVERSATION_TYPES, ContextMessage, LoopEvent, MessageOrigin, StoredToolCall, WireRecord,
 };
 use super::{dialog_replies, ignored};
-use crate::agents::api::{Event, Reader, hash_id, parse_or_account};
+use crate::agents::api::{Event, Reader, hash_id, parse_record};
 use crate::agents::kit::content::TextBlock;
 use crate::agents::kit::{chat, markup, speaker, tool_calls};
 use crate::model::{Message, Role, SessionKind};
@@ -50,7 +50,7 @@ struct LiveTurn {
 impl Reader for WireReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: Option<WireRecord> =
-            parse_or_account(record, CONVERSATION_TYPES, ignored::RECORDS, events)?;
+            parse_record(record, CONVERSATION_TYPES, ignored::RECORDS, events)?;
         let Some(record) = record else {
             return Ok(());
         };

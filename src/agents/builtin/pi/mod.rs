@@ -14,7 +14,7 @@ use serde_json::Value;
 use crate::agents::api::wiring::{EntryFormat, SHARED_SKILLS, Wiring, WiringEntry};
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
-    parse_or_account,
+    parse_record,
 };
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::markup;
@@ -153,7 +153,7 @@ struct PiReader {
 impl Reader for PiReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let required = &["session", "message"];
-        let Some(entry) = parse_or_account::<PiEntry>(record, required, IGNORED_ENTRIES, events)?
+        let Some(entry) = parse_record::<PiEntry>(record, required, IGNORED_ENTRIES, events)?
         else {
             return Ok(());
         };

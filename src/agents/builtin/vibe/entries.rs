@@ -3,7 +3,7 @@
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::agents::api::{Event, IgnoreRule, Reader, parse_or_account};
+use crate::agents::api::{Event, IgnoreRule, Reader, parse_record};
 use crate::agents::kit::content::{Content, TextBlock};
 use crate::agents::kit::metadata_file::string_event;
 use crate::agents::kit::time::LenientTime;
@@ -62,7 +62,7 @@ pub struct VibeEntryReader;
 impl Reader for VibeEntryReader {
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let Some(entry) =
-            parse_or_account::<VibeEntry>(record, REQUIRED_TYPES, IGNORED_ENTRIES, events)?
+            parse_record::<VibeEntry>(record, REQUIRED_TYPES, IGNORED_ENTRIES, events)?
         else {
             return Ok(());
         };

@@ -69,6 +69,10 @@ fn is_unified(source: &Source) -> bool {
 }
 
 impl Format for VibeFormat {
+    fn version(&self) -> u32 {
+        2
+    }
+
     fn discover(&self, store: &Path, discovery: &mut Discovery) {
         discovery.for_each_entry(store, discover_legacy_session);
         for (id, entry) in discovery.list_folder(&store.join("unified")) {
