@@ -145,7 +145,7 @@ impl SessionFacts {
 
     /// Takes over the start of the archived session, which may be from a metadata file that is gone.
     pub fn keep_start_of(&mut self, archived: &Session) {
-        self.started = self.started.into_iter().chain([archived.started]).min();
+        self.started = Some(archived.started);
     }
 
     pub fn keep_usage_of(&mut self, archived: &Session) {
