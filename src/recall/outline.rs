@@ -11,7 +11,7 @@ use crate::history::{History, Transcript};
 use crate::index::{DejaCallDetector, SessionRow, path_within};
 use crate::model::{Message, Role, ToolClass};
 use crate::util::shell;
-use crate::util::text::{ellipsize, strip_recall_blocks, to_single_line, truncate_bytes};
+use crate::util::text::{cut_at_sentence, strip_recall_blocks, to_single_line, truncate_bytes};
 
 /// A list keeps this many entries besides its newest.
 const MAX_OLDER_ENTRIES: usize = 40;
@@ -95,7 +95,7 @@ impl SessionOutline {
             Role::Assistant => self.add_reply(&strip_recall_blocks(&message.text)),
             Role::Summary => {
                 let text = strip_recall_blocks(&message.text);
-                self.summary = ellipsize(text.trim(), SUMMARY_BYTES).into_owned();
+                self.summary = cut_at_sentence(text.trim(), SUMMARY_BYTES).into_owned();
             }
             Role::ToolCall => {
                 // These can be large, and are not needed.
@@ -119,10 +119,10 @@ impl SessionOutline {
         if text.trim().is_empty() {
             return;
         }
-        self.last_request = ellipsize(text.trim(), LAST_REQUEST_BYTES).into_owned();
+        self.last_request = cut_at_sentence(text.trim(), LAST_REQUEST_BYTES).into_owned();
         self.last_reply.clear();
         if self.goal.is_empty() {
-            self.goal = ellipsize(text.trim(), GOAL_BYTES).into_owned();
+            self.goal = cut_at_sentence(text.trim(), GOAL_BYTES).into_owned();
         } else if text.len() > MAX_TRIVIAL_PROMPT_BYTES {
             push_latest(
                 &mut self.later_requests,
@@ -135,7 +135,7 @@ impl SessionOutline {
         for sentence in find_decisions(text).take(MAX_DECISIONS_PER_REPLY) {
             push_latest(&mut self.decisions, sentence);
         }
-        self.last_reply = ellipsize(text.trim(), LAST_REPLY_BYTES).into_owned();
+        self.last_reply = cut_at_sentence(text.trim(), LAST_REPLY_BYTES).into_owned();
     }
 
     fn add_tool_result(&mut self, call: &Message, output: &Message, directory: &str) {

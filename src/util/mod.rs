@@ -7,5 +7,6 @@ pub mod loopback;
 pub mod panic;
 pub mod platform;
 pub mod progress;
+pub mod sentences;
 pub mod shell;
 pub mod text;

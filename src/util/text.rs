@@ -2,11 +2,19 @@
 
 use std::borrow::Cow;
 
+use super::sentences::sentence_ends;
+
 /// The name of the XML-style tag that surrounds the text that deja gives to an agent.
 pub const RECALL_TAG: &str = "deja-recall";
 
 /// [`ellipsize`] gives up fewer than this many bytes in order to end on a whole word.
 const MAX_WORD_BACKTRACK: usize = 20;
+
+/// [`cut_at_sentence`] reads this far past its limit, to see the end of inline code that spans it.
+const SENTENCE_LOOKAHEAD_BYTES: usize = 256;
+
+/// Sentences that are shorter than this in all say too little to stand for a long text.
+const MIN_SENTENCE_CUT_BYTES: usize = 24;
 
 /// Unicode shows control character `n` as the symbol at this code point plus `n`.
 const CONTROL_PICTURES_START: u32 = 0x2400;
@@ -31,6 +39,20 @@ pub fn ellipsize(text: &str, max_bytes: usize) -> Cow<'_, str> {
         .rfind([' ', '\n'])
         .filter(|at| at + MAX_WORD_BACKTRACK > kept.len());
     format!("{}…", kept[..word_end.unwrap_or(kept.len())].trim_end()).into()
+}
+
+/// Shortens `text` to the whole sentences that fit in `max_bytes`. If those are next to nothing, as
+/// when a long sentence follows "Done.", it cuts after a word and adds `…` instead.
+pub fn cut_at_sentence(text: &str, max_bytes: usize) -> Cow<'_, str> {
+    if text.len() <= max_bytes {
+        return text.into();
+    }
+    let scanned = truncate_bytes(text, max_bytes.saturating_add(SENTENCE_LOOKAHEAD_BYTES));
+    let mut ends = sentence_ends(scanned).into_iter();
+    match ends.rfind(|&end| end <= max_bytes) {
+        Some(end) if end >= MIN_SENTENCE_CUT_BYTES.min(max_bytes / 4) => text[..end].into(),
+        _ => ellipsize(text, max_bytes),
+    }
 }
 
 /// Collapses all whitespace to single spaces, and shortens the result to `max_bytes`.
@@ -142,12 +164,35 @@ mod tests {
         assert_eq!(prompt_headline("Fix this:\n  a  b", 80), "Fix this: a b");
     }
 
+    #[test]
+    fn text_is_cut_after_the_last_sentence_that_fits() {
+        for (kept, dropped) in [
+            ("It works. We ship it.", " Then we rest for a while."),
+            (
+                "it works well for now.",
+                " use v1.2 of it, e.g. Redis in src/a.rs today",
+            ),
+            ("Run the tests.", " Try `a. B? c` or git add . and go on"),
+            ("He said \"stop it.\"", " Nobody did so"),
+            ("测试通过了。", "然后我们发布新的版本"),
+            ("Two steps:\n1. Build it", "\n2. Ship it to them"),
+            ("That is all.", "\n\n## Next\nRun this:\n```\na. B\nc\n```"),
+        ] {
+            let text = format!("{kept}{dropped}");
+            assert_eq!(cut_at_sentence(&text, text.len() - 1), kept);
+            assert_eq!(cut_at_sentence(&text, text.len()), text);
+        }
+        let long = "Done. The proxy rewrote the body of every request";
+        assert_eq!(cut_at_sentence(long, 32), "Done. The proxy rewrote the…");
+    }
+
     proptest! {
         #![proptest_config(crate::seeded(256))]
 
         #[test]
-        fn budgets_hold_for_any_text(text in "[a é折😀\n\u{1b}\u{9b}]{0,60}", bytes in 3..80_usize) {
+        fn budgets_hold_for_any_text(text in "[a é折😀.。`\n\u{1b}\u{9b}]{0,60}", bytes in 3..80_usize) {
             prop_assert!(ellipsize(&text, bytes).len() <= bytes);
+            prop_assert!(cut_at_sentence(&text, bytes).len() <= bytes);
             prop_assert!(to_single_line(&text, bytes).len() <= bytes);
             let escapes = ['\u{1b}', '\u{9b}'];
             prop_assert!(!escape_controls(&text).contains(escapes));
