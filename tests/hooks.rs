@@ -154,6 +154,37 @@ fn a_precedent_is_recalled_once_and_other_prompts_get_nothing() {
 }
 
 #[test]
+fn routine_prompts_get_nothing_even_if_a_session_has_the_same_words() {
+    let home = home_with_solved_problem();
+    let chore = "Rebase onto upstream, resolve the merge conflicts and squash the commits";
+    Kimi::new("rebased1", "shop")
+        .turn(chore, "Done.")
+        .save(&home);
+    home.ok("snapshot");
+    assert_eq!(run_prompt_hook(&home, "a", chore), "");
+    let recalled = run_prompt_hook(&home, "a", &format!("{chore}. {PROBLEM}"));
+    assert!(recalled.contains(FIX) && !recalled.contains("rebased1"));
+}
+
+#[test]
+fn prompts_that_no_person_wrote_get_nothing() {
+    let home = home_with_solved_problem();
+    let title_request = format!("Write a title for the following conversation:\n{PROBLEM}");
+    let handoff = home.pipe("handoff solved01", "").success().stdout;
+    assert!(handoff.contains(PROBLEM));
+    for event in [
+        json!({"prompt": PROBLEM, "agent_id": "a1"}),
+        json!({"prompt": PROBLEM, "source": "loop_wakeup"}),
+        json!({"prompt": title_request}),
+        json!({"prompt": handoff}),
+    ] {
+        assert_eq!(run_hook(&home, "hook-prompt", event.clone()), "", "{event}");
+    }
+    let typed = json!({"prompt": PROBLEM, "source": "user"});
+    assert!(run_hook(&home, "hook-prompt", typed).contains(FIX));
+}
+
+#[test]
 fn the_prompt_may_be_a_list_of_parts_and_the_json_reply_names_the_event() {
     let home = home_with_solved_problem();
     let parts = json!([{"type": "image_url"}, {"type": "text", "text": PROBLEM}]);

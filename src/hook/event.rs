@@ -13,6 +13,9 @@ const MAX_INPUT_BYTES: u64 = 32 << 20;
 /// The fields in which the various agents put a tool's result.
 const TOOL_RESULT_FIELDS: [&str; 4] = ["error", "tool_response", "tool_output", "toolResult"];
 
+/// A prompt from one of these sources was sent by the client or by a timer.
+const AUTOMATIC_SOURCES: [&str; 4] = ["loop_wakeup", "poll_event", "schedule_wakeup", "system"];
+
 /// The parts of an event that deja uses. A field that is missing or malformed is empty.
 #[derive(Default)]
 pub struct HookEvent {
@@ -20,8 +23,10 @@ pub struct HookEvent {
     pub name: Option<String>,
     pub session_id: Option<String>,
     pub cwd: Option<PathBuf>,
-    /// Why a session has started, such as `resume`.
+    /// Why a session has started, such as `resume`, or what has sent a prompt.
     pub source: Option<String>,
+    /// The sub-agent in which the event happened, if it was not in the session itself.
+    pub subagent_id: Option<String>,
     pub prompt: String,
     /// What the shell command that has just run printed.
     pub command_output: String,
@@ -47,9 +52,16 @@ impl HookEvent {
             session_id: text_field("session_id").or_else(|| text_field("sessionId")),
             cwd: text_field("cwd").map(PathBuf::from),
             source: text_field("source"),
+            subagent_id: text_field("agent_id"),
             prompt: prompt_text(&event["prompt"]),
             command_output: command_output(&event),
         }
+    }
+
+    /// Returns whether the event says that its prompt came from an agent, a timer or the client.
+    pub fn is_automatic_prompt(&self) -> bool {
+        let source = self.source.as_deref().unwrap_or_default();
+        self.subagent_id.is_some() || AUTOMATIC_SOURCES.contains(&source)
     }
 }
 

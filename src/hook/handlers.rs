@@ -64,12 +64,15 @@ impl<'a> HookHandler<'a> {
     /// Returns earlier work on the same problem as the user's prompt.
     pub fn on_prompt(&self) -> Result<Option<RecallText>> {
         // Clients also run this hook for what they send by themselves, such as notifications.
-        let prompt = agents::typed_prompt(&self.event.prompt);
-        if prompt.is_empty() {
+        if self.event.is_automatic_prompt() {
             return Ok(None);
         }
+        let prompt = agents::typed_prompt(&self.event.prompt);
+        let Some(subject) = recall::subject_to_recall(prompt) else {
+            return Ok(None);
+        };
         self.recall_without_repeating(|history, filter| {
-            recall::precedents_for_prompt(history, prompt, filter)
+            recall::precedents_for_subject(history, &subject, filter)
         })
     }
 

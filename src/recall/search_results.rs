@@ -7,20 +7,27 @@ use super::builder::{
     RecallText,
 };
 use super::citation::quote_hit;
+use super::generated_prompt::written_by_person;
+use super::routine_prompt::prompt_subject;
 use crate::history::{History, SessionFilter};
 use crate::search::{self, MatchTier, SearchMode, SearchRequest};
-use crate::util::text::{pluralize, strip_recall_blocks};
+use crate::util::text::pluralize;
 
 const MAX_PRECEDENTS: usize = 2;
 
+/// Returns what a prompt is about, or `None` if it is routine or no person wrote it.
+pub fn subject_to_recall(prompt: &str) -> Option<String> {
+    prompt_subject(&written_by_person(prompt))
+}
+
 /// Returns earlier work on the subject of a prompt, or `None` if no session clearly matches.
-pub fn precedents_for_prompt(
+pub fn precedents_for_subject(
     history: &History,
-    prompt: &str,
+    subject: &str,
     filter: &SessionFilter,
 ) -> Result<Option<RecallText>> {
     let request = SearchRequest {
-        text: &strip_recall_blocks(prompt),
+        text: subject,
         mode: SearchMode::Precedent,
         filter,
         limit: MAX_PRECEDENTS,

@@ -43,6 +43,11 @@ const EVERYDAY_WORDS: &str = "able above actually add ago agree ahead almost alo
     好 好的 继续 可以 谢谢 不对 一下 一次 这个 那个 什么 怎么 为什 我们 现在 问题 代码 文件 修改 测试 运行 \
     还是 不是 没有 帮我 看看 再试 然后 需要 已经 应该";
 
+/// Returns the stop words and the everyday words.
+pub fn common_words() -> impl Iterator<Item = &'static str> {
+    STOP_WORDS.split(' ').chain(EVERYDAY_WORDS.split(' '))
+}
+
 /// Returns, for each term, whether it is the stem of one of the everyday words.
 pub fn flag_everyday_terms(terms: &[&str], tokenizer: &mut WordTokenizer) -> Vec<bool> {
     let mut flags = vec![false; terms.len()];

@@ -7,7 +7,7 @@ use rayon::prelude::*;
 
 use super::rank::RankedSession;
 use super::results::{MatchTier, SearchHit};
-use super::snippet::{WeightedTerm, load_snippets};
+use super::snippet::{Snippet, WeightedTerm, load_snippets};
 use crate::history::History;
 use crate::index::WordTokenizer;
 
@@ -63,13 +63,15 @@ fn load_batch<'h>(
     let new_tokenizer = || WordTokenizer::for_terms(terms.iter().map(|term| term.text));
     let load = |tokenizer: &mut WordTokenizer, (session, tier): Candidate<'_, 'h>| {
         let stored = history.open_session(session.row)?;
+        let snippets = load_snippets(&stored, &session.passages.best_messages, terms, tokenizer)?;
         Ok(SearchHit {
             number: session.number,
             row: session.row,
             score: session.score,
             tier,
             match_count: session.passages.match_count,
-            snippets: load_snippets(&stored, &session.passages.best_messages, terms, tokenizer)?,
+            matched_words: highlighted_words(&snippets),
+            snippets,
         })
     };
     if batch.len() < MIN_HITS_FOR_THREADS {
@@ -81,4 +83,17 @@ fn load_batch<'h>(
         .with_max_len(2)
         .map_init(new_tokenizer, load)
         .collect()
+}
+
+fn highlighted_words(snippets: &[Snippet]) -> Vec<String> {
+    let mut words = Vec::new();
+    for snippet in snippets {
+        for span in &snippet.highlights {
+            let word = snippet.text[span.clone()].to_lowercase();
+            if !words.contains(&word) {
+                words.push(word);
+            }
+        }
+    }
+    words
 }

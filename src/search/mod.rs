@@ -20,6 +20,7 @@ mod spelling;
 use anyhow::{Result, ensure};
 
 use clause::QueryClauses;
+pub use common_words::common_words;
 use confidence::MatchConfidence;
 pub use query::subject_terms;
 use query::{MAX_QUERY_BYTES, Query};

@@ -45,6 +45,7 @@ pub fn search_regex<'h>(
             tier: MatchTier::Exact,
             match_count: matches.message_count,
             snippets: matches.snippets,
+            matched_words: Vec::new(),
         }))
     };
     let scanned: Vec<_> = history

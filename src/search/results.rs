@@ -28,6 +28,10 @@ pub struct SearchHit<'h> {
     pub match_count: usize,
     /// Excerpts of the best passages, best first.
     pub snippets: Vec<Snippet>,
+    /// The distinct words of the snippets that match the query. They are spelt as the archive has
+    /// them, and so are redacted.
+    #[expect(dead_code, reason = "the recall log is about to read it")]
+    pub matched_words: Vec<String>,
 }
 
 /// The best hits of a search, and how its query was understood.
