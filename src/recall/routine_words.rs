@@ -20,7 +20,7 @@ pub enum WordClass {
 }
 
 const WORKFLOW: &str = "amend approval approve branch bugbot build changelog checkout cherry ci \
-    clippy coderabbit comment commit compile conflict copilot coverage dependabot description diff \
+    clippy coderabbit comment commit compile conflict coverage dependabot description diff \
     doc documentation draft e2e eslint feedback fetch finding fmt format formatter gh git github \
     gitlab gofmt integration jest lint linter main master merge mr nit nitpick npm origin pipeline \
     pnpm pr prettier pull push pytest readme rebase remote repo repository review reviewer ruff \
