@@ -256,3 +256,24 @@ fn the_directory_is_found_in_the_log_when_the_state_file_is_gone() {
     home.remove(session.folder().join("state.json"));
     assert_eq!(home.session("s1")["directories"], json!(["/work/blog"]));
 }
+
+#[test]
+fn a_prompt_that_is_only_announced_is_read_once_as_the_log_grows() {
+    let home = Home::new();
+    let mut session = Kimi::new("s1", "shop");
+    for (prompt, reply) in [("Weigh the parcel", "Two kilos."), ("Post it", "Posted.")] {
+        let input = json!([{"type": "text", "text": prompt}]);
+        session.record(json!({"type": "turn.prompt", "input": input, "origin": {"kind": "user"}}));
+        session.event(json!({"type": "step.begin"}));
+        session.part(reply).save(&home);
+        home.ok("snapshot");
+        session.event(json!({"type": "step.end"})).save(&home);
+        home.ok("snapshot");
+    }
+    assert_snapshot!(home.dialogue("s1"), @"
+    1 user: Weigh the parcel
+    1 assistant: Two kilos.
+    2 user: Post it
+    2 assistant: Posted.
+    ");
+}

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 use serde_json::Value;
@@ -35,6 +36,19 @@ pub struct WireRecord<'a> {
     /// The working directory, in a `config.update` record of some releases.
     pub cwd: Option<String>,
     pub environment_disclosure: Option<EnvironmentDisclosure>,
+}
+
+impl WireRecord<'_> {
+    pub fn timestamp(&self) -> Option<Timestamp> {
+        Timestamp::from_millisecond(self.time? as i64).ok()
+    }
+}
+
+/// A `turn.prompt` record, which announces a prompt that a message of the context then repeats.
+#[derive(Deserialize)]
+pub struct AnnouncedPrompt {
+    pub input: Content<TextBlock>,
+    pub origin: MessageOrigin,
 }
 
 /// What Kimi Code told the model about its environment.

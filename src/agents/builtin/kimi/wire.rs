@@ -4,7 +4,8 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::records::{
-    CONVERSATION_TYPES, ContextMessage, LoopEvent, MessageOrigin, StoredToolCall, WireRecord,
+    AnnouncedPrompt, CONVERSATION_TYPES, ContextMessage, LoopEvent, MessageOrigin, StoredToolCall,
+    WireRecord,
 };
 use super::{dialog_replies, ignored};
 use crate::agents::api::{Event, Reader, hash_id, parse_record};
@@ -25,6 +26,8 @@ pub struct SavedState {
     is_turn_closed: bool,
     /// The hashed ids of the calls that have asked the user questions and have no result yet.
     open_questions: Vec<u64>,
+    /// A prompt has been announced, and no message has followed yet.
+    is_prompt_announced: bool,
 }
 
 /// Reads the log of one agent of a session: the main one, a subagent or a side question.
@@ -38,6 +41,8 @@ pub struct WireReader {
     live_turns: Vec<LiveTurn>,
     /// How many turns this reader has started.
     turn_count: usize,
+    /// The announced prompt and its time. It is not saved, because it has not been redacted.
+    announced_prompt: Option<(AnnouncedPrompt, Option<Timestamp>)>,
 }
 
 /// A turn that a later `/undo` may still undo.
@@ -48,9 +53,9 @@ struct LiveTurn {
 }
 
 impl Reader for WireReader {
-    fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
+    fn read(&mut self, line: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let record: Option<WireRecord> =
-            parse_record(record, CONVERSATION_TYPES, ignored::RECORDS, events)?;
+            parse_record(line, CONVERSATION_TYPES, ignored::RECORDS, events)?;
         let Some(record) = record else {
             return Ok(());
         };
@@ -58,6 +63,7 @@ impl Reader for WireReader {
             self.read_copied_context(&record, events);
         }
         if self.state.is_past_copied_context {
+            self.track_announced_prompt(&record, line, events);
             self.read_own_record(record, events);
         } else {
             events.push(Event::Ignored("context copied from the main agent"));
@@ -80,9 +86,11 @@ impl WireReader {
                 is_replying: false,
                 is_turn_closed: true,
                 open_questions: Vec::new(),
+                is_prompt_announced: false,
             }),
             live_turns: Vec::new(),
             turn_count: 0,
+            announced_prompt: None,
         }
     }
 
@@ -102,11 +110,33 @@ impl WireReader {
             record.kind == "turn.prompt" || origin.is_some_and(MessageOrigin::is_subagent_task);
     }
 
+    /// Takes a prompt from its announcement if the reply begins without the message that repeats
+    /// it, as in a log that a tool has trimmed.
+    fn track_announced_prompt(&mut self, record: &WireRecord, line: &str, events: &mut Vec<Event>) {
+        match &*record.kind {
+            "turn.prompt" => {
+                let prompt = serde_json::from_str::<AnnouncedPrompt>(line).ok();
+                let typed = prompt.filter(|prompt| prompt.origin.kind == "user");
+                self.state.is_prompt_announced = typed.is_some();
+                self.announced_prompt = typed.map(|prompt| (prompt, record.timestamp()));
+            }
+            "context.append_message" | "turn.cancel" | "turn.ended" => {
+                self.state.is_prompt_announced = false;
+            }
+            "context.append_loop_event" if std::mem::take(&mut self.state.is_prompt_announced) => {
+                let Some((prompt, time)) = self.announced_prompt.take() else {
+                    return events.push(Event::NeedsFullRead);
+                };
+                let (text, key) = (prompt.input.into_text(), turn_key_from_time(time));
+                self.read_prompt(&text, Some(&prompt.origin), key, time, events);
+            }
+            _ => {}
+        }
+    }
+
     /// Reads a record that is not part of the copied context.
     fn read_own_record(&mut self, record: WireRecord, events: &mut Vec<Event>) {
-        let time = record
-            .time
-            .and_then(|ms| Timestamp::from_millisecond(ms as i64).ok());
+        let time = record.timestamp();
         match &*record.kind {
             "context.append_message" => {
                 self.read_message(record.message.unwrap_or_default(), time, events)
