@@ -11,6 +11,8 @@ mod archive;
 mod cli;
 mod config;
 mod doctor;
+#[allow(dead_code, unused_imports)]
+mod encoder;
 mod export;
 mod forget;
 mod history;

@@ -21,6 +21,7 @@ const LAYERS: &[&str] = &[
     "privacy", "minimax", "project", "agents",
     "archive", "config", "redact",
     "model", "util",
+    "encoder",
 ];
 
 /// These agent ids are also ordinary words in code, so they count only as a whole string literal.

@@ -7,6 +7,8 @@ mod recording;
 mod remote;
 mod sessions;
 pub mod terminal;
+#[allow(dead_code)]
+pub mod tiny_model;
 
 pub use history::{items, text};
 pub use home::{DEJA, Home};
