@@ -25,6 +25,7 @@ mod mcp;
 mod minimax;
 mod model;
 mod notes;
+mod outline;
 mod privacy;
 mod project;
 mod recall;

@@ -15,6 +15,7 @@ const LAYERS: &[&str] = &[
     "doctor", "repair", "secrets", "import", "export", "resume", "sync", "install",
     "refresh",
     "forget", "notes", "recall", "answers",
+    "outline",
     "search", "history", "snapshot",
     "app",
     "index",

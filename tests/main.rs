@@ -20,6 +20,7 @@ mod conformance;
 mod copilot;
 mod cursor;
 mod damaged_sources;
+mod digests;
 mod doc_links;
 mod doctor;
 mod exclude;

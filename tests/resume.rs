@@ -183,11 +183,8 @@ fn a_handoff_holds_what_the_next_agent_needs() {
     ## Goal
     Make the total exact
 
-    ## Later requests
-    - Now do the same for the refunds
-
     ## Decisions
-    - I chose Decimal because floats drift.
+    - Turn 1, the agent: I chose Decimal because floats drift.
 
     ## Files changed
     - cart.py
@@ -195,13 +192,13 @@ fn a_handoff_holds_what_the_next_agent_needs() {
     ## Commands that worked
     - `pytest`
 
-    ## What failed
+    ## What failed along the way
     - `pytest`: Error: 0.30000004 (passed later)
 
     ## Where it stopped
     Last request: Now do the same for the refunds
     Last reply: Refunds are half done.
-    The whole session: `deja show k1`.
+    The whole session: `deja show k1`. One turn: add `--turn <n>`.
     </deja-recall>
     [stderr] Add --exec to start Claude Code with this prompt.
     ");

@@ -28,6 +28,7 @@ mod salvage_sessions;
 mod scrub_copy;
 mod scrub_metadata;
 mod scrub_run;
+mod skim;
 mod stored_session;
 mod verify;
 

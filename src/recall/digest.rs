@@ -3,44 +3,27 @@
 use anyhow::{Context, Result};
 
 use super::builder::{RecallBuilder, RecallText, SESSION_BUDGET};
-use super::citation::{citation_with_title, quote_hit};
-use super::outline::{FailedCommand, SessionOutline};
+use super::citation::{citation, quote_hit};
+use super::digest_sections::{Section, outline_sections};
 use crate::history::{History, SessionFilter};
 use crate::index::SessionRow;
+use crate::outline::{Outline, descriptive_title};
 use crate::search::{self, MatchTier, SearchHit, SearchMode, SearchRequest};
-use crate::util::text::{ellipsize, to_single_line};
+use crate::util::text::{cut_at_sentence, ellipsize};
 
 // The most room that each part of a digest may take.
 const TITLE_BYTES: usize = 120;
 const LOCATION_BYTES: usize = 200;
 const MATCH_BYTES: usize = 900;
-const REQUESTS_BYTES: usize = 700;
-const DECISIONS_BYTES: usize = 1000;
-const FILES_BYTES: usize = 700;
-const WORKING_COMMANDS_BYTES: usize = 600;
-const FAILED_COMMANDS_BYTES: usize = 700;
-/// This much room is set aside for each section's heading.
-const HEADING_BYTES: usize = 50;
 
-/// The goal is cut to this length in the text of a note.
+// The parts of a note's text are cut to these lengths.
 const CONCLUSION_GOAL_BYTES: usize = 200;
+const CONCLUSION_REPLY_BYTES: usize = 1400;
 /// A shorter word without digits, such as "add", could be the start of an id just by chance.
 const MIN_ID_BYTES_WITHOUT_DIGITS: usize = 6;
 
 const HANDOFF_INSTRUCTIONS: &str = "Take over the work of the session below. Check the present \
     state of the files, then go on from where it stopped.\n\n";
-
-/// One section of a digest.
-struct Section {
-    heading: &'static str,
-    body: String,
-}
-
-impl Section {
-    fn new(heading: &'static str, body: String) -> Self {
-        Self { heading, body }
-    }
-}
 
 /// Returns the digest of a session. If a search led to it, `hit` adds the passage that matched.
 pub fn session_digest(
@@ -48,32 +31,38 @@ pub fn session_digest(
     row: &SessionRow,
     hit: Option<&SearchHit>,
 ) -> Result<RecallText> {
-    let outline = SessionOutline::read(history, row)?;
-    let hint = format!("The whole session: `deja show {}`.", history.short_id(row));
+    let outline = Outline::read(history, row)?;
+    let id = history.short_id(row);
+    let hint = format!("The whole session: `deja show {id}`. One turn: add `--turn <n>`.");
     let mut builder = RecallBuilder::new(SESSION_BUDGET, &hint);
-    builder.add_cited(
-        row,
-        &format!("# {}", citation_with_title(history, row, TITLE_BYTES)),
-    );
+    let title = descriptive_title(history, row, TITLE_BYTES)?;
+    builder.add_cited(row, &format!("# {} {title}", citation(history, row)));
     builder.add_line(&ellipsize(&describe_location(row), LOCATION_BYTES));
 
-    let mut sections = vec![Section::new("Goal", outline.goal.clone())];
+    let mut sections = outline_sections(&outline, row.note_state.is_some());
     if let Some(hit) = hit {
-        sections.push(match_section(history, hit)?);
+        sections.insert(1, match_section(history, hit)?);
     }
-    sections.extend(progress_sections(&outline));
-    sections.retain(|section| !section.body.is_empty());
-
-    // Whoever continues the work needs the ending most, so the other sections shrink to fit it in.
-    let ending = format!("\n## Where it stopped\n{}", describe_ending(&outline));
-    let wanted_bytes: usize = sections.iter().map(|section| section.body.len()).sum();
-    let reserved_bytes = ending.len() + HEADING_BYTES * sections.len();
-    let room = builder.remaining_bytes().saturating_sub(reserved_bytes);
-    for Section { heading, body } in sections {
-        let share = body.len() * room.min(wanted_bytes) / wanted_bytes;
-        builder.add_line(&format!("\n## {heading}\n{}", ellipsize(&body, share)));
+    // The essential sections take their room first, and the others share what is left.
+    let (essential, other): (Vec<_>, Vec<_>) =
+        sections.iter().partition(|section| section.is_essential);
+    let size = |sections: &[&Section]| -> usize {
+        sections
+            .iter()
+            .map(|section| section.render(usize::MAX).len() + 1)
+            .sum()
+    };
+    let room = builder.remaining_bytes().saturating_sub(size(&essential));
+    let wanted = size(&other).max(1);
+    for section in &sections {
+        let mut text = section.render(usize::MAX);
+        if !section.is_essential && wanted > room {
+            text = section.render(text.len() * room / wanted);
+        }
+        if !text.is_empty() {
+            builder.add_line(&text);
+        }
     }
-    builder.add_line(&ending);
     builder.finish().context("the session has nothing to show")
 }
 
@@ -109,9 +98,12 @@ pub fn handoff_prompt(history: &History, row: &SessionRow) -> Result<RecallText>
 
 /// Returns a session's goal and its last reply, as the text of a note.
 pub fn session_conclusion(history: &History, row: &SessionRow) -> Result<String> {
-    let outline = SessionOutline::read(history, row)?;
-    let goal = to_single_line(&outline.goal, CONCLUSION_GOAL_BYTES);
-    Ok(format!("{goal}\n\n{}", outline.last_reply)
+    let outline = Outline::read(history, row)?;
+    let request = outline.goal().and_then(|goal| goal.first.request.as_ref());
+    let goal = request.map(|request| request.headline(CONCLUSION_GOAL_BYTES));
+    let reply = outline.last_exchange().map_or("", |turn| &turn.reply);
+    let reply = cut_at_sentence(reply, CONCLUSION_REPLY_BYTES);
+    Ok(format!("{}\n\n{reply}", goal.unwrap_or_default())
         .trim()
         .to_owned())
 }
@@ -131,70 +123,5 @@ fn match_section(history: &History, hit: &SearchHit) -> Result<Section> {
     // The quotation's first line cites the session, which the digest's title already does.
     let quotation = quote_hit(history, hit, MATCH_BYTES)?;
     let lines: Vec<_> = quotation.lines().skip(1).map(str::trim).collect();
-    Ok(Section::new(heading, lines.join("\n")))
-}
-
-/// Returns the sections about what happened between the goal and the ending.
-fn progress_sections(outline: &SessionOutline) -> [Section; 6] {
-    let describe_failure = |FailedCommand { command, error }: &FailedCommand| {
-        let has_passed_since = outline.working_commands.contains(command);
-        let later = if has_passed_since {
-            " (passed later)"
-        } else {
-            ""
-        };
-        format!("`{command}`: {error}{later}")
-    };
-    let requests = outline.later_requests.iter().cloned();
-    let decisions = outline.decisions.iter().cloned();
-    let files = outline.changed_files.iter().cloned();
-    let commands = outline
-        .working_commands
-        .iter()
-        .map(|command| format!("`{command}`"));
-    let failures = outline.failed_commands.iter().map(describe_failure);
-    [
-        Section::new("Summary at the last compaction", outline.summary.clone()),
-        Section::new("Later requests", list_latest(requests, REQUESTS_BYTES)),
-        Section::new("Decisions", list_latest(decisions, DECISIONS_BYTES)),
-        Section::new("Files changed", list_latest(files, FILES_BYTES)),
-        Section::new(
-            "Commands that worked",
-            list_latest(commands, WORKING_COMMANDS_BYTES),
-        ),
-        Section::new("What failed", list_latest(failures, FAILED_COMMANDS_BYTES)),
-    ]
-}
-
-fn describe_ending(outline: &SessionOutline) -> String {
-    let mut lines = Vec::new();
-    let is_last_request_the_goal = outline
-        .goal
-        .starts_with(outline.last_request.trim_end_matches('…'));
-    if !is_last_request_the_goal {
-        lines.push(format!("Last request: {}", outline.last_request));
-    }
-    if !outline.last_reply.is_empty() {
-        lines.push(format!("Last reply: {}", outline.last_reply));
-    }
-    if outline.is_unfinished {
-        lines.push("The agent had not finished answering.".to_owned());
-    }
-    lines.join("\n")
-}
-
-/// Returns a Markdown list of the last entries that fit in `budget` bytes, in their original order.
-fn list_latest(entries: impl DoubleEndedIterator<Item = String>, budget: usize) -> String {
-    let mut lines = Vec::new();
-    let mut used_bytes = 0;
-    for entry in entries.rev() {
-        let line = format!("- {entry}");
-        used_bytes += line.len() + "\n".len();
-        if used_bytes > budget {
-            break;
-        }
-        lines.push(line);
-    }
-    lines.reverse();
-    lines.join("\n")
+    Ok(Section::text(heading, lines.join("\n"), MATCH_BYTES))
 }

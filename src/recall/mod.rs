@@ -6,7 +6,7 @@ mod builder;
 mod citation;
 mod digest;
 mod generated_prompt;
-mod outline;
+mod digest_sections;
 mod overview;
 pub mod recall_log;
 mod routine_prompt;

@@ -3,22 +3,22 @@
 use anyhow::Result;
 
 use super::builder::{OVERVIEW_BUDGET, RecallBuilder, RecallText};
-use super::citation::{citation_with_title, quote_note};
-use crate::archive::StoredSession;
+use super::citation::{citation, quote_note};
+use super::digest_sections::describe_open_item;
 use crate::history::{History, SessionFilter};
-use crate::index::{SessionRow, path_within};
+use crate::index::SessionRow;
 use crate::model::NoteState;
-use crate::util::text::{ellipsize, pluralize};
+use crate::outline::{Decision, DecisionKind, OpenKind, Outline, descriptive_title};
+use crate::util::text::{cut_at_sentence, pluralize};
 
 const MAX_NOTES: usize = 4;
 const MAX_SESSIONS: usize = 5;
-/// Only this many of the latest sessions are listed with the files that they changed.
-const MAX_SESSIONS_WITH_FILES: usize = 2;
+/// Only this many of the latest sessions are listed with more than their title.
+const MAX_DETAILED_SESSIONS: usize = 2;
 const NOTE_BYTES: usize = 220;
 const TITLE_BYTES: usize = 110;
-const FILE_LIST_BYTES: usize = 160;
-// Changed files are read from only this much of a session's end, so a long session costs no more.
-const RECENT_TURNS: usize = 6;
+const DETAIL_BYTES: usize = 160;
+/// Details are read from only this much of a session's end, so a long session costs no more.
 const RECENT_PARTS: usize = 6;
 
 /// Lists the current notes and the latest sessions that pass the filter. Returns `None` if there
@@ -44,14 +44,17 @@ pub fn project_overview(history: &History, filter: &SessionFilter) -> Result<Opt
         ));
     }
     for (position, row) in sessions.iter().take(MAX_SESSIONS).enumerate() {
-        let mut text = citation_with_title(history, row, TITLE_BYTES);
-        if position < MAX_SESSIONS_WITH_FILES {
-            let files = recently_changed_files(&history.open_session(row)?, row)?;
-            if !files.is_empty() {
-                text += &format!(
-                    "\n  changed: {}",
-                    ellipsize(&files.join(", "), FILE_LIST_BYTES)
-                );
+        let title = descriptive_title(history, row, TITLE_BYTES)?;
+        let mut text = format!("{} {title}", citation(history, row));
+        if !builder.fits(&text, 0) {
+            break;
+        }
+        if position < MAX_DETAILED_SESSIONS {
+            for detail in recent_details(history, row, &title)? {
+                let longer = format!("{text}\n  {detail}");
+                if builder.fits(&longer, 0) {
+                    text = longer;
+                }
             }
         }
         builder.add_cited(row, &text);
@@ -59,22 +62,48 @@ pub fn project_overview(history: &History, filter: &SessionFilter) -> Result<Opt
     Ok(builder.finish())
 }
 
-/// Returns the files that were changed near a session's end, latest first.
-fn recently_changed_files(stored: &StoredSession, row: &SessionRow) -> Result<Vec<String>> {
-    let turns = stored.turns_from(row.turn_count.saturating_sub(RECENT_TURNS))?;
-    let parts = turns
-        .iter()
-        .filter(|turn| !turn.flags.is_undone)
-        .flat_map(|turn| &turn.parts);
-    let mut files = Vec::new();
-    for part in parts.rev().take(RECENT_PARTS) {
-        let messages = stored.part_messages(part)?;
-        for change in messages.iter().rev().flat_map(|message| &message.changes) {
-            let file = path_within(&change.path, &row.directory).unwrap_or(&change.path);
-            if !files.iter().any(|known| known == file) {
-                files.push(file.to_owned());
-            }
-        }
+/// Returns a few lines on the end of a session, the most important first.
+fn recent_details(history: &History, row: &SessionRow, title: &str) -> Result<Vec<String>> {
+    let outline = Outline::read_end(history, row, RECENT_PARTS)?;
+    let mut details = Vec::new();
+    let change = outline.goal_change();
+    if let Some(request) = change.and_then(|turn| turn.request.as_ref()) {
+        let goal = request.headline(TITLE_BYTES);
+        details.extend((goal != title).then(|| format!("new goal: {goal}")));
     }
-    Ok(files)
+    let (tasks, others): (Vec<_>, Vec<_>) = outline
+        .open_items()
+        .into_iter()
+        .partition(|item| matches!(item.kind, OpenKind::StartedTask | OpenKind::PendingTask));
+    if let Some(item) = others.first() {
+        let text = describe_open_item(item);
+        details.push(format!("open: {}", cut_at_sentence(&text, DETAIL_BYTES)));
+    }
+    let tasks = Vec::from_iter(tasks.iter().map(|task| task.text.as_str()));
+    details.extend(list_on_one_line("to do", &tasks, "; "));
+    let decisions = outline.decisions();
+    let is_users_own_words = |decision: &&Decision| {
+        decision.kind == DecisionKind::Instruction
+            && decision.turn > 1
+            && change.is_none_or(|turn| turn.number != decision.turn)
+    };
+    if let Some(decision) = decisions.iter().rfind(is_users_own_words) {
+        let text = cut_at_sentence(&decision.text, DETAIL_BYTES);
+        details.push(format!("the user said: {text}"));
+    }
+    details.extend(list_on_one_line("changed", &outline.changed_files(), ", "));
+    Ok(details)
+}
+
+/// Lists the first entries that fit on a line, and counts the others.
+fn list_on_one_line(label: &str, entries: &[&str], separator: &str) -> Option<String> {
+    let mut line = cut_at_sentence(entries.first()?, DETAIL_BYTES).into_owned();
+    for (position, entry) in entries.iter().enumerate().skip(1) {
+        if line.len() + entry.len() > DETAIL_BYTES {
+            line += &format!(" and {} more", entries.len() - position);
+            break;
+        }
+        line.extend([separator, entry]);
+    }
+    Some(format!("{label}: {line}"))
 }

@@ -18,8 +18,8 @@ use crate::util::env::Env;
 
 /// Hand off a session's work to a new session in any agent
 ///
-/// Prints a prompt that lists the goal, the decisions, the changed files, the commands that worked,
-/// what failed, and where the work stopped. deja builds it without calling a model.
+/// Prints a prompt that lists the goal, the decisions, the changed files, the commits, what is still
+/// open, and where the work stopped. deja builds it without calling a model.
 #[derive(clap::Args, Debug)]
 pub struct HandoffArgs {
     /// The session ID, or a unique prefix of it [default: the current project's latest session]

@@ -1,0 +1,26 @@
+//! Works out what happened in a session: what each turn asked and achieved, the goal, the decisions
+//! that still stand, and what is left to do. It uses simple rules, calls no model and formats
+//! nothing.
+
+mod commands;
+mod decisions;
+mod goal;
+mod open_items;
+mod prose;
+mod reply;
+mod request;
+mod reversal;
+mod session;
+#[cfg(test)]
+mod tests;
+mod todos;
+mod turn;
+mod turn_reader;
+
+pub use commands::CommandRun;
+pub use decisions::{Decision, DecisionKind};
+pub use goal::descriptive_title;
+pub use open_items::{OpenItem, OpenKind};
+pub use request::RequestKind;
+pub use session::Outline;
+pub use turn::{Ending, TurnOutline};

@@ -1,0 +1,96 @@
+//! Reads the outline of a session from the archive, whole or in part.
+
+use anyhow::Result;
+
+use super::commands::{CommandRun, Commit};
+use super::turn::TurnOutline;
+use super::turn_reader::TurnReader;
+use crate::archive::{StoredSession, Turn};
+use crate::history::History;
+use crate::index::SessionRow;
+
+/// The turns of a session, without those that the user undid. Its other methods are in `goal.rs`,
+/// `decisions.rs` and `open_items.rs`, and each does its work only when it is called.
+pub struct Outline {
+    pub turns: Vec<TurnOutline>,
+}
+
+impl Outline {
+    pub fn read(history: &History, row: &SessionRow) -> Result<Self> {
+        Self::read_end(history, row, usize::MAX)
+    }
+
+    /// Reads only the last `max_parts` stored parts, so that a long session costs no more than a
+    /// short one. What was left open before them is missed.
+    pub fn read_end(history: &History, row: &SessionRow, max_parts: usize) -> Result<Self> {
+        let stored = history.open_session(row)?;
+        let first = row.turn_count.saturating_sub(max_parts);
+        let mut turns = Vec::new();
+        let mut parts_left = max_parts;
+        for (position, turn) in stored.turns_from(first)?.iter().enumerate().rev() {
+            if parts_left > 0 && !turn.flags.is_undone {
+                let skipped = turn.parts.len().saturating_sub(parts_left);
+                parts_left -= turn.parts.len() - skipped;
+                turns.push(read_turn(
+                    &stored,
+                    row,
+                    first + position + 1,
+                    turn,
+                    skipped,
+                )?);
+            }
+        }
+        turns.reverse();
+        Ok(Self { turns })
+    }
+
+    /// Returns the last turn in which the user asked for something.
+    pub fn last_exchange(&self) -> Option<&TurnOutline> {
+        let last_request = self.turns.iter().rfind(|turn| turn.request.is_some());
+        last_request.or(self.turns.last())
+    }
+
+    /// Returns each changed file once, the latest first.
+    pub fn changed_files(&self) -> Vec<&str> {
+        let mut seen = foldhash::HashSet::default();
+        let files = self.turns.iter().flat_map(|turn| &turn.files).rev();
+        files
+            .map(String::as_str)
+            .filter(|file| seen.insert(*file))
+            .collect()
+    }
+
+    /// Returns the commits, the latest first. An amended commit is listed once.
+    pub fn commits(&self) -> Vec<&Commit> {
+        let mut seen = foldhash::HashSet::default();
+        let commits = self.turns.iter().flat_map(|turn| &turn.commits).rev();
+        commits
+            .filter(|commit| seen.insert(&commit.subject))
+            .collect()
+    }
+
+    /// Returns every run of a command, the latest first.
+    pub fn command_runs(&self) -> impl Iterator<Item = &CommandRun> {
+        self.turns.iter().flat_map(|turn| &turn.commands).rev()
+    }
+}
+
+/// Reads a turn without its first `skipped_parts`, except for the prompt.
+fn read_turn(
+    stored: &StoredSession,
+    row: &SessionRow,
+    number: usize,
+    turn: &Turn,
+    skipped_parts: usize,
+) -> Result<TurnOutline> {
+    let mut reader = TurnReader::new(number, turn.flags.is_inherited, &row.directory);
+    if skipped_parts > 0 {
+        reader.add(stored.message_in_part(&turn.parts[0], 0)?);
+    }
+    for part in &turn.parts[skipped_parts..] {
+        for message in stored.skim_messages(part)? {
+            reader.add(message);
+        }
+    }
+    Ok(reader.finish())
+}

@@ -1,0 +1,81 @@
+//! What one turn asked for and achieved.
+
+use jiff::Timestamp;
+use serde::Serialize;
+
+use super::commands::{CommandRun, Commit};
+use super::reply;
+use super::request::Request;
+use super::todos::TodoUpdate;
+
+/// The main facts of one turn. They do not depend on any other turn.
+#[derive(Debug, Default, Serialize)]
+pub struct TurnOutline {
+    /// The turn's number as users see it, from 1.
+    pub number: usize,
+    /// Whether a fork copied the turn from its parent.
+    pub is_inherited: bool,
+    pub started: Option<Timestamp>,
+    pub ended: Option<Timestamp>,
+    /// A turn has no request if it starts with a summary, or with a command that the user ran.
+    pub request: Option<Request>,
+    /// The agent's last reply. It is the answer only if the turn is [`Ending::Answered`].
+    pub reply: String,
+    pub ending: Ending,
+    /// The files that were changed, relative to the session's directory where they are inside it.
+    pub files: Vec<String>,
+    pub commits: Vec<Commit>,
+    pub commands: Vec<CommandRun>,
+    pub tool_call_count: usize,
+    /// The summary from the turn's last compaction, or nothing.
+    pub summary: String,
+    #[serde(skip)]
+    pub(super) remarks: Vec<Remark>,
+    #[serde(skip)]
+    pub(super) todo_updates: Vec<TodoUpdate>,
+}
+
+/// How a turn ends.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[serde(tag = "kind", content = "detail", rename_all = "snake_case")]
+pub enum Ending {
+    #[default]
+    Answered,
+    /// Nothing follows this prompt.
+    Unanswered(String),
+    /// The agent stopped in the middle of its work. This describes its last step, if it took one.
+    Interrupted(Option<String>),
+    /// The agent reported this error in place of a reply.
+    Failed(String),
+    /// The agent asked this in a dialog, and got no answer.
+    Asking(String),
+    /// The agent proposed the plan with this title, and it was not approved.
+    Proposing(String),
+}
+
+/// Something that was said after a turn's prompt.
+#[derive(Debug)]
+pub(super) enum Remark {
+    /// The user wrote while the agent was working.
+    Interjection(Request),
+    /// The user answered the agent's questions in a dialog.
+    Answer { question: String, answer: String },
+    /// The user refused a step, and said why.
+    Refusal { step: String, reason: String },
+    /// The user approved a plan.
+    Approval(Request),
+    /// The agent wrote this, between two steps or as its answer.
+    Reply(String),
+}
+
+impl TurnOutline {
+    /// Returns what the agent last reported, on one line of `max_bytes`. It may be empty.
+    pub fn outcome(&self, max_bytes: usize) -> String {
+        reply::outcome(&self.reply, max_bytes)
+    }
+
+    /// Returns what the user typed as the turn's prompt.
+    pub(super) fn typed_prompt(&self) -> &str {
+        self.request.as_ref().map_or("", |request| &request.typed)
+    }
+}
