@@ -95,7 +95,7 @@ fn decisions_come_from_the_user_and_from_conclusions() {
     });
     assert_snapshot!(section(&digest, "Decisions"), @r#"
     - Turn 1, asked "Which queue?", the user said: Postgres
-    - Turn 1, the user refused the plan: One process only
+    - Turn 1, the user stopped the plan and said: One process only
     - Turn 1, the user approved the plan: A jobs table. Add one table.
     - Turn 2, the user chose: With backoff
     - Turn 2, the agent: The root cause was a blocking SMTP call.

@@ -63,8 +63,12 @@ impl CommandRun {
             let program = step.split_whitespace().next();
             program.is_some_and(|program| !HOUSEKEEPING.includes(program))
         };
-        let work = Vec::from_iter(steps.filter(is_work)).join(" ");
-        let checks = Checks::of(&work);
+        let work = Vec::from_iter(steps.filter(is_work));
+        // A build that only prepares a trial run is not what the command is for.
+        let checks = match work.last().map(|step| Checks::of(step)) {
+            Some(last) if last != Checks::default() => Checks::of(&work.join(" ")),
+            _ => Checks::default(),
+        };
         // A pipe into `tail` hides the exit code of a check.
         let may_hide_failure = checks != Checks::default() && call.text.contains(" | ");
         let error = if output.is_error {
@@ -84,12 +88,12 @@ impl CommandRun {
         })
     }
 
-    pub(super) fn is_check(&self) -> bool {
+    pub fn is_check(&self) -> bool {
         self.checks != Checks::default()
     }
 
     /// Returns whether this failure still stands after the runs that followed it.
-    pub(super) fn is_unresolved(&self, later: &[&Self]) -> bool {
+    pub fn is_unresolved(&self, later: &[&Self]) -> bool {
         // A later run of the same command speaks for itself, whether it passed or failed.
         if self.error.is_none() || later.iter().any(|run| run.command == self.command) {
             return false;
@@ -123,11 +127,12 @@ impl CommandRun {
 
 impl Checks {
     fn of(command: &str) -> Self {
-        // A path such as `/tmp/test` says nothing about what is done to it.
-        let tokens = command.split_whitespace().enumerate();
-        let tokens = tokens.filter(|(position, token)| *position == 0 || !token.contains('/'));
-        let tokens =
-            Vec::from_iter(tokens.map(|(_, token)| token.rsplit('/').next().unwrap_or(token)));
+        let is_telling = |&(position, token): &(usize, &str)| {
+            // A path such as `/tmp/test` says nothing, unless it is the project's own script.
+            !token.contains('/') || position == 0 && !token.starts_with('/')
+        };
+        let tokens = command.split_whitespace().enumerate().filter(is_telling);
+        let tokens = Vec::from_iter(tokens.map(|(_, token)| token));
         let words = Words::new(&tokens.join(" "));
         Self {
             tests: words.contains(TESTS),
@@ -135,6 +140,13 @@ impl Checks {
             build: words.contains(BUILDS) || tokens == ["make"],
         }
     }
+}
+
+/// Returns whether a command commits to a real repository, and not to one made for a trial.
+pub(super) fn makes_commits(command: &str) -> bool {
+    let before_commit = command.split(" commit").next().unwrap_or_default();
+    let is_trial = before_commit.contains("git init") || before_commit.contains("mktemp");
+    shell::is_git_commit(command) && !is_trial
 }
 
 /// Finds the lines such as `[main 1a2b3c4] Subject` that `git commit` prints.

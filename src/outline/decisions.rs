@@ -63,6 +63,9 @@ pub struct Decision {
     pub text: String,
     /// The question that was answered, or the step that was refused.
     pub subject: Option<String>,
+    /// Whether the text is from the prompt that opens the turn.
+    #[serde(skip)]
+    pub is_from_prompt: bool,
 }
 
 impl Outline {
@@ -123,6 +126,9 @@ impl DecisionLog {
             }
             if !previous.is_some_and(|previous| self.add_answer(request, previous)) {
                 self.add_instructions(request);
+            }
+            if let Some(last) = self.standing.last_mut() {
+                last.is_from_prompt |= last.turn == turn.number;
             }
         }
         for (position, remark) in turn.remarks.iter().enumerate() {
@@ -257,6 +263,7 @@ impl DecisionLog {
             turn: self.turn,
             text,
             subject: subject.cloned(),
+            is_from_prompt: false,
         });
     }
 

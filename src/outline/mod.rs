@@ -17,7 +17,6 @@ mod todos;
 mod turn;
 mod turn_reader;
 
-pub use commands::CommandRun;
 pub use decisions::{Decision, DecisionKind};
 pub use goal::descriptive_title;
 pub use open_items::{OpenItem, OpenKind};

@@ -22,14 +22,18 @@ const PLEASANTRIES: Phrases = Phrases(
     good call|heres a summary|heres what|here is a summary|let me know|anything else|can i help|\
     would you like to work on",
 );
+const OFFER_OPENINGS: Phrases = Phrases("want me|should i|shall i|would you|do you want|ready");
+const PRONOUNS: Phrases = Phrases("it|this|that|these|those|them");
 /// A sentence with one of these states a choice that the agent made.
 const CHOICES: Phrases = Phrases(
-    "i chose|we chose|ive chosen|decided|i went with|we went with|ill go with|going with|opted|\
-    settled on|switched to|switched from|i kept|i left|deliberately|i intentionally|决定|改为|改用",
+    "i chose|we chose|ive chosen|i decided|we decided|ive decided|decided to|decided against|\
+    i went with|we went with|ill go with|going with|opted for|opted to|settled on|i switched|\
+    ive switched|switched from|i kept|i deliberately|i intentionally|决定|改为|改用",
 );
+const CHOICE_OPENINGS: Phrases = Phrases("chose|went with|switched to");
 /// A sentence with one of these states a cause or a fix.
 const FINDINGS: Phrases = Phrases(
-    "root cause|caused by|the cause is|the cause was|the fix is|the fix was|the problem was|\
+    "root cause|caused by|the cause is|the cause was|the fix is to|the fix was|the problem was|\
     the issue was|the bug was|the problem is that|the issue is that|the bug is that|turned out|\
     turns out|failed because|fails because|failing because|happens because|happened because|原因",
 );
@@ -70,9 +74,11 @@ pub fn outcome(reply: &str, max_bytes: usize) -> String {
 /// earlier in the turn it is often a guess.
 pub fn is_conclusion(sentence: &str, is_final_reply: bool) -> bool {
     let words = Words::new(sentence);
-    let is_labelled = sentence.starts_with("Decision: ");
+    let is_choice = sentence.starts_with("Decision: ")
+        || words.starts_with(CHOICE_OPENINGS)
+        || words.contains(CHOICES);
     sentence.len() >= MIN_CONCLUSION_BYTES
-        && (is_labelled || words.contains(CHOICES) || is_final_reply && words.contains(FINDINGS))
+        && (is_choice || is_final_reply && words.contains(FINDINGS))
         && !sentence.ends_with([':', '：'])
         && !prose::is_question(sentence)
         && !words.contains(HEDGES)
@@ -92,7 +98,7 @@ pub fn closing_question(reply: &str) -> Option<String> {
     let options = &lines[last_prose + 1..];
     let sentences = prose::sentences(lines[last_prose]);
     let introduces_questions = options.iter().any(|line| prose::is_question(line));
-    let mut first = match sentences.iter().position(|text| prose::is_question(text)) {
+    let first = match sentences.iter().position(|text| prose::is_question(text)) {
         Some(position) => position,
         None if introduces_questions => sentences.len().checked_sub(1)?,
         None => return None,
@@ -100,10 +106,17 @@ pub fn closing_question(reply: &str) -> Option<String> {
     if Words::new(&sentences[first]).contains(PLEASANTRIES) {
         return None;
     }
-    if options.is_empty() && sentences[first].len() < MIN_CLEAR_QUESTION_BYTES {
-        first = first.saturating_sub(1);
-    }
-    let question = prose::one_line(&sentences[first..].join(" "), QUESTION_BYTES);
+    let is_clear = !options.is_empty() || sentences[first].len() >= MIN_CLEAR_QUESTION_BYTES;
+    let is_offer = Words::new(&sentences[first]).starts_with(OFFER_OPENINGS);
+    let is_vague = !is_clear && (!is_offer || Words::new(&sentences[first]).contains(PRONOUNS));
+    let context = match first {
+        _ if !is_vague => String::new(),
+        0 if !is_offer => lines[last_prose.saturating_sub(2)..last_prose].join(" "),
+        0 => String::new(),
+        _ => sentences[first - 1].clone(),
+    };
+    let context = prose::one_line(&prose::without_bold(&context), QUESTION_BYTES * 2 / 3);
+    let question = format!("{context} {}", sentences[first..].join(" "));
     let options = prose::without_bold(&options.join(" "));
     Some(prose::one_line(
         &format!("{question} {options}"),
@@ -131,5 +144,6 @@ pub fn chosen_option(reply: &str, answer: &str) -> Option<String> {
         return None;
     };
     let line = prose::without_bold(line.trim_start_matches(['#', '-', ' ']));
-    Some(prose::list_item_text(&line).unwrap_or(&line).to_owned())
+    let option = prose::list_item_text(&line).unwrap_or(&line);
+    Some(option.trim_end_matches(" because:").to_owned())
 }

@@ -6,6 +6,7 @@ use super::prose::{self, Phrases, Words};
 const OPENING_SENTENCES: usize = 2;
 /// Something that is turned down is known by at most this many words.
 const MAX_SUBJECT_WORDS: usize = 2;
+const MAX_BARE_UNDO_WORDS: usize = 8;
 
 pub const LEAD_INS: Phrases = Phrases(
     "ok|okay|hmm|hm|oh|ah|wait|sorry|actually|yes|yeah|yep|and|but|so|also|then|now|please|just|\
@@ -24,7 +25,7 @@ const UNDO_OPENINGS: Phrases =
     Phrases("revert|undo|roll back|rollback|go back|never mind|nevermind|撤销|回滚|算了");
 const UNDO_OF_LAST_STEP: Phrases = Phrases(
     "revert that|revert this|revert it|undo that|undo this|undo it|roll that back|roll it back|\
-    change it back|put it back|scratch that|changed my mind|on second thought|on second thoughts",
+    change it back|put it back|scratch that|i changed my mind|on second thought|on second thoughts",
 );
 const ABANDON_OPENINGS: Phrases = Phrases("forget|scrap|abandon|start over|别管");
 const NEW_GOALS: Phrases = Phrases(
@@ -74,16 +75,18 @@ pub fn reversal_in(prompt: &str) -> Option<Reversal> {
         let words = words.without_leading(LEAD_INS);
         let command = words.without_leading(OBJECTION_OPENINGS);
         let command = command.without_leading(LEAD_INS);
+        let asks_to_undo = words.contains(UNDO_OF_LAST_STEP) && !words.contains(NEGATIONS);
+        // In a longer sentence, "that" is whatever the sentence names, and not the whole turn.
+        let is_short = words.iter().count() <= MAX_BARE_UNDO_WORDS;
+        let is_short = is_short || command.starts_with(UNDO_OF_LAST_STEP);
         if command.starts_with(ABANDON_OPENINGS) {
             Some(Reversal::Abandonment)
-        } else if command.starts_with(UNDO_OPENINGS)
-            || words.contains(UNDO_OF_LAST_STEP) && !words.contains(NEGATIONS)
-        {
+        } else if command.starts_with(UNDO_OPENINGS) || asks_to_undo && is_short {
             Some(Reversal::Undo)
         } else {
             let says_no =
                 words.starts_with(OBJECTION_OPENINGS) && !words.starts_with(AGREEMENT_OPENINGS);
-            (says_no || words.contains(OBJECTIONS)).then_some(Reversal::Objection)
+            (says_no || asks_to_undo || words.contains(OBJECTIONS)).then_some(Reversal::Objection)
         }
     };
     opening_sentences(prompt)

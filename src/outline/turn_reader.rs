@@ -246,7 +246,7 @@ impl<'a> TurnReader<'a> {
 
     fn add_command(&mut self, call: &Message, output: &Message) {
         self.turn.commands.extend(CommandRun::new(call, output));
-        if shell::is_git_commit(&call.text) {
+        if commands::makes_commits(&call.text) {
             self.turn.commits.extend(commands::commits_in(&output.text));
         }
     }

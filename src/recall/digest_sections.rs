@@ -3,8 +3,7 @@
 use std::collections::HashSet;
 
 use crate::outline::{
-    CommandRun, Decision, DecisionKind, Ending, OpenItem, OpenKind, Outline, RequestKind,
-    TurnOutline,
+    Decision, DecisionKind, Ending, OpenItem, OpenKind, Outline, RequestKind, TurnOutline,
 };
 use crate::util::text::{cut_at_sentence, escape_controls};
 
@@ -31,6 +30,8 @@ const PROGRESS_BYTES: usize = 400;
 const OMISSION_BYTES: usize = 24;
 /// A section is left out if its text would have less room than this.
 const MIN_BODY_BYTES: usize = 60;
+/// Only this many of the latest commands are considered for the lists of commands.
+const MAX_COMMAND_RUNS: usize = 200;
 
 /// One section of a digest.
 pub struct Section {
@@ -138,7 +139,7 @@ fn quote_markdown(text: &str, max_bytes: usize) -> String {
             is_in_code_block ^= line.trim_start().starts_with("```");
             match line.trim_start_matches('#').strip_prefix(' ') {
                 Some(title) if line.starts_with('#') && !is_in_code_block => {
-                    format!("**{}**", title.replace("**", ""))
+                    format!("**{}**", title.replace("**", "").trim())
                 }
                 _ => line.to_owned(),
             }
@@ -151,8 +152,13 @@ fn quote_markdown(text: &str, max_bytes: usize) -> String {
 pub fn outline_sections(outline: &Outline, is_note: bool) -> Vec<Section> {
     let (goal, goal_turns) = describe_goal(outline);
     let mut decisions = outline.decisions();
-    let goal_words = Vec::from_iter(goal.split_whitespace()).join(" ");
-    decisions.retain(|decision| decision.subject.is_some() || !goal_words.contains(&decision.text));
+    let is_quoted_whole = |turn: &&TurnOutline| {
+        let mut lines = turn.request.iter().flat_map(|request| request.text.lines());
+        goal_turns.contains(&turn.number) && lines.all(|line| goal.contains(line.trim()))
+    };
+    for turn in outline.turns.iter().filter(is_quoted_whole) {
+        decisions.retain(|decision| decision.turn != turn.number || !decision.is_from_prompt);
+    }
     let open_items = if is_note {
         Vec::new()
     } else {
@@ -218,6 +224,12 @@ fn describe_goal(outline: &Outline) -> (String, Vec<usize>) {
     ] {
         if let Some(turn) = turn {
             let text = quote(turn, LATER_GOAL_BYTES);
+            // A plan usually works out the goal before it, and does not replace it.
+            let is_plan = turn
+                .request
+                .iter()
+                .any(|request| request.kind == RequestKind::Plan);
+            let label = if is_plan { "Then" } else { label };
             lines.push(format!("{label} in turn {}: {text}", turn.number));
             turns.push(turn.number);
         }
@@ -277,7 +289,7 @@ fn decisions_section(decisions: &[Decision]) -> Section {
                 format!("asked \"{question}\", the user said")
             }
             (DecisionKind::Answer, None) => "the user chose".to_owned(),
-            (DecisionKind::Refusal, Some(step)) => format!("the user refused {step}"),
+            (DecisionKind::Refusal, Some(step)) => format!("the user stopped {step} and said"),
             (DecisionKind::Instruction | DecisionKind::Refusal, _) => "the user".to_owned(),
             (DecisionKind::Plan, _) => "the user approved the plan".to_owned(),
             (DecisionKind::Conclusion, _) => "the agent".to_owned(),
@@ -295,21 +307,32 @@ fn command_sections(outline: &Outline, open_items: &[OpenItem]) -> [Section; 2] 
     let (mut working, mut failed) = (Vec::new(), Vec::new());
     let mut has_passed = HashSet::new();
     let mut has_failed = HashSet::new();
-    for CommandRun { command, error, .. } in outline.command_runs().filter(|run| run.is_reusable) {
-        let Some(error) = error else {
-            if !has_failed.contains(command) && has_passed.insert(command) {
+    let mut later = Vec::new();
+    for run in outline
+        .command_runs()
+        .filter(|run| run.is_reusable)
+        .take(MAX_COMMAND_RUNS)
+    {
+        let command = &run.command;
+        match &run.error {
+            None if !has_failed.contains(command) && has_passed.insert(command) => {
                 working.push(format!("`{command}`"));
             }
-            continue;
-        };
-        if has_failed.insert(command) && open_items.iter().all(|item| item.text != *command) {
-            let later = if has_passed.contains(command) {
-                " (passed later)"
-            } else {
-                ""
-            };
-            failed.push(format!("`{command}`: {error}{later}"));
+            Some(error) if has_failed.insert(command) => {
+                let note = if has_passed.contains(command) {
+                    " (passed later)"
+                } else if run.is_check() && !run.is_unresolved(&later) {
+                    " (a similar check passed later)"
+                } else {
+                    ""
+                };
+                if open_items.iter().all(|item| item.text != *command) {
+                    failed.push(format!("`{command}`: {error}{note}"));
+                }
+            }
+            _ => {}
         }
+        later.push(run);
     }
     [
         Section::list(
