@@ -249,8 +249,8 @@ fn the_way_the_last_turn_ended_is_kept() {
         section(&digest, "Still open")
     };
     assert_snapshot!(
-        open(|session| session.assistant("Fixed. Should old orders be rounded again too?")),
-        @"- The agent asked: Should old orders be rounded again too?"
+        open(|session| session.assistant("Fixed. Should the older orders be rounded again as well?")),
+        @"- The agent asked: Should the older orders be rounded again as well?"
     );
     assert_snapshot!(
         open(|session| fail(session, "make deploy", REFUSAL)),

@@ -4,7 +4,8 @@ use anyhow::{Context, Result};
 
 use super::builder::{RecallBuilder, RecallText, SESSION_BUDGET};
 use super::citation::{citation, quote_hit};
-use super::digest_sections::{Section, outline_sections};
+use super::digest_sections::outline_sections;
+use super::section::Section;
 use crate::history::{History, SessionFilter};
 use crate::index::SessionRow;
 use crate::outline::{Outline, descriptive_title};

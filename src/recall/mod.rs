@@ -12,6 +12,7 @@ pub mod recall_log;
 mod routine_prompt;
 mod routine_words;
 mod search_results;
+mod section;
 mod transcript;
 
 pub use answers::{cite_answers, known_fix};
