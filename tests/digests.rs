@@ -254,11 +254,11 @@ fn the_way_the_last_turn_ended_is_kept() {
     );
     assert_snapshot!(
         open(|session| fail(session, "make deploy", REFUSAL)),
-        @r#"- The agent had not finished "Fix the cart" (its last step was `make deploy`)."#
+        @"- The agent had not finished: Fix the cart (its last step was `make deploy`)"
     );
     assert_snapshot!(
         open(|session| session.assistant("Let me read the cart.")),
-        @r#"- The agent had not finished "Fix the cart"."#
+        @"- The agent had not finished: Fix the cart"
     );
     assert_eq!(
         open(|session| session.assistant("Fixed. Anything else?")),

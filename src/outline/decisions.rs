@@ -23,12 +23,15 @@ const INSTRUCTION_OPENINGS: Phrases = Phrases(
 );
 /// So is one that has one of these anywhere.
 const INSTRUCTIONS: Phrases = Phrases(
-    "instead|rather than|id rather|i prefer|id prefer|i dont want|we dont want|we dont need|\
+    "id rather|i prefer|id prefer|i dont want|we dont want|we dont need|\
     i dont think we need|must|we should|it should|should not|shouldnt|should always|should never|\
     should only|lets go with|lets use|lets keep|lets not|lets stick|well use|we decided|no need to|\
     from now on|but dont|and dont|please dont|but do not|and do not|but keep|out of scope|\
     不要|必须|改用|改成|别用|不能",
 );
+/// These make a short sentence an instruction. In a long one, they usually describe a bug.
+const CONTRASTS: Phrases = Phrases("instead|rather than");
+const MAX_CONTRAST_BYTES: usize = 140;
 const QUESTION_OPENINGS: Phrases = Phrases(
     "why|what|whats|how|when|where|which|is|are|does|did|do we|do you|should we|should i|\
     shouldnt we|shouldnt it|dont we|dont you|not sure|would|q|question",
@@ -208,7 +211,8 @@ impl DecisionLog {
             let is_instruction = words
                 .without_leading(LEAD_INS)
                 .starts_with(INSTRUCTION_OPENINGS)
-                || words.contains(INSTRUCTIONS);
+                || words.contains(INSTRUCTIONS)
+                || sentence.len() <= MAX_CONTRAST_BYTES && words.contains(CONTRASTS);
             // "No." says little without the sentence that follows it.
             if is_correction && position < 2 || is_instruction && !sentence.ends_with(':') {
                 instructions.push(sentence);

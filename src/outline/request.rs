@@ -3,7 +3,7 @@
 use serde::Serialize;
 
 use super::prose::{self, Phrases, Words};
-use crate::util::text::{cut_at_sentence, ellipsize, truncate_bytes};
+use crate::util::text::{cut_at_sentence, ellipsize, to_single_line, truncate_bytes};
 
 /// A request keeps this much of its prompt.
 const REQUEST_BYTES: usize = 4000;
@@ -115,13 +115,17 @@ impl Request {
             RequestKind::Plan => {
                 prose::one_line(self.text.lines().next().unwrap_or_default(), max_bytes)
             }
-            RequestKind::Task => {
-                let mut sentences = prose::sentences(&self.typed);
-                let first_task = sentences.iter().position(|text| !is_filler(text));
-                let is_long = self.text.len() > max_bytes;
-                match first_task.filter(|_| is_long) {
-                    Some(first) => prose::join_sentences(sentences.drain(first..), max_bytes),
-                    None => prose::one_line(&self.text, max_bytes),
+            RequestKind::Task if self.text.len() > max_bytes => {
+                let is_preamble = |text: &String| is_filler(text) || text.starts_with("You are a");
+                let sentences = prose::sentences(&self.typed).into_iter();
+                let task = prose::join_sentences(sentences.skip_while(is_preamble), REQUEST_BYTES);
+                let task = if task.is_empty() { &self.text } else { &task };
+                let whole_sentences = prose::one_line(task, max_bytes);
+                // "Can we add one more thing?" says less than half of the sentence after it.
+                if whole_sentences.len() < max_bytes / 3 {
+                    to_single_line(task, max_bytes)
+                } else {
+                    whole_sentences
                 }
             }
             _ => prose::one_line(&self.text, max_bytes),

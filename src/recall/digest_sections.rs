@@ -241,7 +241,7 @@ pub fn describe_open_item(item: &OpenItem) -> String {
             let detail = detail
                 .map(|detail| format!(" ({detail})"))
                 .unwrap_or_default();
-            format!("The agent had not finished \"{text}\"{detail}.")
+            format!("The agent had not finished: {text}{detail}")
         }
         OpenKind::UnansweredPrompt => format!("The agent had not finished answering: {text}"),
         OpenKind::Question => format!("The agent asked: {text}"),

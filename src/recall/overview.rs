@@ -85,11 +85,11 @@ fn recent_details(history: &History, row: &SessionRow, title: &str) -> Result<Ve
     let is_users_own_words = |decision: &&Decision| {
         decision.kind == DecisionKind::Instruction
             && decision.turn > 1
+            && decision.text.len() <= DETAIL_BYTES
             && change.is_none_or(|turn| turn.number != decision.turn)
     };
     if let Some(decision) = decisions.iter().rfind(is_users_own_words) {
-        let text = cut_at_sentence(&decision.text, DETAIL_BYTES);
-        details.push(format!("the user said: {text}"));
+        details.push(format!("the user said: {}", decision.text));
     }
     details.extend(list_on_one_line("changed", &outline.changed_files(), ", "));
     Ok(details)
