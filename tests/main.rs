@@ -55,6 +55,7 @@ mod resume_in_another_agent;
 mod resume_on_another_machine;
 mod rewritten_sources;
 mod search;
+mod search_words;
 mod secrets;
 mod session_files;
 mod settings;

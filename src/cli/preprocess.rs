@@ -7,10 +7,12 @@ use anyhow::{Result, bail};
 use clap::{Arg, Command};
 
 use super::commands::{exclude, forget};
-use super::unsupported_commands;
+use super::{ui, unsupported_commands};
 
 /// A command takes free text if it has a positional argument with this id.
 const QUERY_ARG_ID: &str = "query";
+/// A shorter flag is one edit away from too many flags of other programs, as `--re` is from `--rm`.
+const MIN_MISTYPED_FLAG_LENGTH: usize = 4;
 
 /// Returns the arguments to give to clap. It fails if they name a command that only deja-vu has.
 pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsString>> {
@@ -22,6 +24,10 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
     match first.as_deref() {
         None | Some("help" | "-h" | "--help") => return Ok(args),
         Some("version" | "-version" | "--version" | "-V") => return Ok(vec!["--version".into()]),
+        // `deja --unknown` is more likely a wrong option than a search, so clap reports it.
+        Some(name) if args.len() == 1 && name != "--" && looks_like_long_flag(name) => {
+            return Ok(vec!["search".into(), name.into()]);
+        }
         Some(name) if cli.find_subcommand(name).is_none() => args.insert(0, "search".into()),
         Some("exclude") if !exclude::accepts_words(&args[1..]) => args.insert(0, "search".into()),
         Some("forget") if !forget::accepts_words(&args[1..]) => args.insert(0, "search".into()),
@@ -29,7 +35,16 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
         Some(_) => {}
     }
     match cli.find_subcommand(&args[0]) {
-        Some(command) if takes_query(command) => Ok(move_query_last(args, command)),
+        Some(command) if takes_query(command) => {
+            let foreign_flags = find_foreign_flags(&args, command, cli);
+            for flag in &foreign_flags {
+                let flag = flag.to_string_lossy();
+                ui::print_to_stderr(&format!(
+                    "{flag} is not an option of deja, so it is part of the query."
+                ));
+            }
+            Ok(move_query_last(args, command, &foreign_flags))
+        }
         _ => Ok(args),
     }
 }
@@ -37,7 +52,7 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
 /// Returns whether a command is followed by words that are neither its flags nor their values.
 fn has_bare_words(args: &[OsString], cli: &Command) -> bool {
     cli.find_subcommand(&args[0]).is_some_and(|command| {
-        let reordered = move_query_last(args.to_vec(), command);
+        let reordered = move_query_last(args.to_vec(), command, &[]);
         reordered.last().is_some_and(|last| last != "--")
     })
 }
@@ -49,8 +64,12 @@ fn takes_query(command: &Command) -> bool {
 }
 
 /// Moves the query's words behind `--`, so that `-kafka` is an exclusion and not five flags.
-/// The first of `args` is the command's name.
-fn move_query_last(args: Vec<OsString>, command: &Command) -> Vec<OsString> {
+/// The first of `args` is the command's name. Any of `foreign_flags` counts as a word.
+fn move_query_last(
+    args: Vec<OsString>,
+    command: &Command,
+    foreign_flags: &[OsString],
+) -> Vec<OsString> {
     let mut args = args.into_iter();
     let mut reordered = Vec::from_iter(args.next());
     let mut query = Vec::new();
@@ -58,6 +77,8 @@ fn move_query_last(args: Vec<OsString>, command: &Command) -> Vec<OsString> {
         let text = arg.to_string_lossy();
         if text == "--" {
             query.extend(args.by_ref());
+        } else if foreign_flags.contains(&arg) {
+            query.push(arg);
         } else if let Some(flag) = find_flag(command, &text) {
             reordered.push(arg);
             if flag.get_action().takes_values() {
@@ -72,6 +93,55 @@ fn move_query_last(args: Vec<OsString>, command: &Command) -> Vec<OsString> {
     reordered.push("--".into());
     reordered.extend(query);
     reordered
+}
+
+/// Returns the long flags that belong to a command being searched for, as in `git push --force`.
+/// Such a flag follows a word of the query or is the whole query, and resembles no flag of deja.
+fn find_foreign_flags(args: &[OsString], command: &Command, cli: &Command) -> Vec<OsString> {
+    // A mistyped option must not end up in a saved note.
+    if command.get_name() == "remember" {
+        return Vec::new();
+    }
+    let mut before_words = Vec::new();
+    let mut after_words = Vec::new();
+    let mut has_words = false;
+    let mut args = args.iter().skip(1);
+    while let Some(arg) = args.next() {
+        let text = arg.to_string_lossy();
+        if text == "--" {
+            has_words |= args.next().is_some();
+            break;
+        } else if let Some(flag) = find_flag(command, &text) {
+            if flag.get_action().takes_values() {
+                args.next();
+            }
+        } else if !looks_like_long_flag(&text) {
+            has_words = true;
+        } else if !resembles_own_flag(&text, command, cli) {
+            match has_words {
+                true => after_words.push(arg.clone()),
+                false => before_words.push(arg.clone()),
+            }
+        }
+    }
+    if has_words { after_words } else { before_words }
+}
+
+/// Returns whether `--name` or `--name=value` is one of deja's flags, or a likely typo for one.
+fn resembles_own_flag(text: &str, command: &Command, cli: &Command) -> bool {
+    let name = text
+        .split('=')
+        .next()
+        .unwrap_or(text)
+        .trim_start_matches('-');
+    let flags = command.get_arguments().chain(cli.get_arguments());
+    let own_names = flags.flat_map(|flag| {
+        let aliases = flag.get_all_aliases().unwrap_or_default();
+        aliases.into_iter().chain(flag.get_long())
+    });
+    own_names.chain(["help"]).any(|own| {
+        own == name || own.len() >= MIN_MISTYPED_FLAG_LENGTH && strsim::osa_distance(own, name) == 1
+    })
 }
 
 /// Finds the command's flag that is spelled exactly as `text`, such as `--limit` or `-n`.

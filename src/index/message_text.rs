@@ -7,7 +7,8 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::origin::TextOrigin;
-use crate::model::{Message, ToolClass};
+use super::terminal_escapes::strip_escapes;
+use crate::model::{Message, Role, ToolClass};
 use crate::util::text::{strip_recall_blocks, truncate_bytes};
 
 // These limit the text indexed per message, so that one pasted log does not match every query.
@@ -15,6 +16,12 @@ const MAX_CONVERSATION_BYTES: usize = 32 << 10;
 const MAX_CALL_BYTES: usize = 4 << 10;
 const MAX_OUTPUT_BYTES: usize = 3 << 10;
 const MAX_FILE_READ_BYTES: usize = 512;
+const MAX_REPORT_BYTES: usize = 8 << 10;
+
+/// Beyond those limits, this much of the end of a reply or a result is kept, for its conclusion.
+const CONCLUSION_BYTES: usize = 1536;
+/// The error lines that are kept from the middle of such a text add up to about this much.
+const MAX_RESULT_ERROR_BYTES: usize = 512;
 
 /// An error line from the middle of a long log is cut to this length.
 const MAX_ERROR_LINE_BYTES: usize = 320;
@@ -22,8 +29,17 @@ const MAX_ERROR_LINE_BYTES: usize = 320;
 const PASSAGE_BYTES: usize = 1 << 10;
 
 /// Returns all the text of a message that a search may match. For a tool call, that includes its
-/// file changes or its arguments. Text that deja recalled into the session is left out.
+/// file changes or its arguments. Text that deja recalled into the session is left out, and so
+/// are the terminal escape sequences in a tool's output.
 pub fn full_text(message: &Message) -> Cow<'_, str> {
+    let text = text_with_arguments(message);
+    match message.role == Role::ToolOutput && text.contains('\x1b') {
+        true => strip_escapes(&text).into(),
+        false => text,
+    }
+}
+
+fn text_with_arguments(message: &Message) -> Cow<'_, str> {
     let mut texts = vec![message.text.as_str()];
     let changes = &message.changes;
     if !changes.is_empty() {
@@ -61,6 +77,7 @@ pub fn indexed_text(message: &Message) -> Cow<'_, str> {
         (TextOrigin::OtherOutput, Some(ToolClass::Read)) => MAX_FILE_READ_BYTES,
         // The output of an edit only confirms the change, which is indexed with the call.
         (TextOrigin::OtherOutput, Some(ToolClass::Edit | ToolClass::Write)) => return "".into(),
+        (TextOrigin::OtherOutput, _) if is_subagent_report(message) => MAX_REPORT_BYTES,
         (TextOrigin::CommandOutput | TextOrigin::OtherOutput, _) => MAX_OUTPUT_BYTES,
         _ => MAX_CALL_BYTES,
     };
@@ -68,31 +85,62 @@ pub fn indexed_text(message: &Message) -> Cow<'_, str> {
     if text.len() <= limit {
         return text;
     }
-    match origin {
+    let excerpt = match origin {
         // A prompt this long is usually a pasted log.
-        TextOrigin::CommandOutput | TextOrigin::User => shorten_log(&text, limit).into(),
-        _ => truncate_bytes(&text, limit).to_owned().into(),
+        TextOrigin::CommandOutput | TextOrigin::User => Excerpt {
+            head_bytes: limit / 2,
+            error_bytes: MAX_OUTPUT_BYTES,
+            tail_bytes: limit / 2,
+        },
+        TextOrigin::Assistant | TextOrigin::Summary | TextOrigin::OtherOutput
+            if message.class != Some(ToolClass::Read) =>
+        {
+            Excerpt {
+                head_bytes: limit,
+                error_bytes: MAX_RESULT_ERROR_BYTES,
+                tail_bytes: CONCLUSION_BYTES,
+            }
+        }
+        _ => return truncate_bytes(&text, limit).to_owned().into(),
+    };
+    excerpt.of(text)
+}
+
+/// Returns whether an output comes from a tool that runs a subagent, judging by the tool's name.
+fn is_subagent_report(output: &Message) -> bool {
+    let tool = output.tool.as_deref().unwrap_or_default();
+    tool.eq_ignore_ascii_case("task") || tool.to_ascii_lowercase().ends_with("agent")
+}
+
+/// How much to keep of a long text: its start, its end, and the error lines between them.
+struct Excerpt {
+    head_bytes: usize,
+    error_bytes: usize,
+    tail_bytes: usize,
+}
+
+impl Excerpt {
+    fn of<'t>(&self, text: Cow<'t, str>) -> Cow<'t, str> {
+        if text.len() <= self.head_bytes + self.tail_bytes {
+            return text;
+        }
+        let head = truncate_bytes(&text, self.head_bytes);
+        let tail_start = text.ceil_char_boundary(text.len() - self.tail_bytes);
+        let errors = lines_with_error_words(&text[head.len()..tail_start], self.error_bytes);
+        [head, &errors, &text[tail_start..]].join("\n").into()
     }
 }
 
-/// Keeps `limit` bytes from the start and the end of a log, plus the error lines between them.
-fn shorten_log(log: &str, limit: usize) -> String {
-    let head = truncate_bytes(log, limit / 2);
-    let tail_start = log.ceil_char_boundary(log.len() - limit / 2);
-    let errors = lines_with_error_words(&log[head.len()..tail_start]);
-    [head, &errors, &log[tail_start..]].join("\n")
-}
-
-/// Returns the lines that mention an error or a warning, up to about [`MAX_OUTPUT_BYTES`].
-fn lines_with_error_words(log: &str) -> String {
+/// Returns the lines that mention an error or a warning, up to about `max_bytes`.
+fn lines_with_error_words(log: &str, max_bytes: usize) -> String {
     static ERROR_WORD: LazyLock<Regex> = LazyLock::new(|| {
         let words = "rror|ERROR|FAIL|[Ff]ailed|[Ff]atal|FATAL|panic|Exception|[Ww]arning";
         Regex::new(words).expect("valid")
     });
     let mut kept = String::new();
     let mut cursor = 0;
-    while let Some(word) = ERROR_WORD.find_at(log, cursor)
-        && kept.len() < MAX_OUTPUT_BYTES
+    while kept.len() < max_bytes
+        && let Some(word) = ERROR_WORD.find_at(log, cursor)
     {
         let line_start = log[cursor..word.start()]
             .rfind('\n')

@@ -1,8 +1,10 @@
 //! The search index: a tantivy cache of the archive. Each tantivy document is a *passage*, which
 //! is one message or a slice of a long one. Ranking is in `search`.
 
+mod characters;
 mod deja_calls;
 mod index_session;
+mod infix;
 mod irregular_forms;
 mod message_text;
 mod numbers;
@@ -10,7 +12,10 @@ mod origin;
 mod plan;
 mod reader;
 mod schema;
+mod symbols;
 mod table;
+mod terminal_escapes;
+mod token_stream;
 mod tokenizer;
 mod tool_calls;
 mod update;
@@ -19,6 +24,7 @@ use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
 
+pub use characters::fold_word;
 pub use deja_calls::DejaCallDetector;
 pub use message_text::{full_text, indexed_text};
 pub use numbers::{PerProject, PerSession, ProjectNumber, SessionNumber};

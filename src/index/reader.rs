@@ -1,5 +1,7 @@
 //! Finds the passages that contain a term, a phrase or a tag, across all tantivy segments.
 
+mod dictionary;
+
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -139,6 +141,43 @@ impl IndexReader {
         Ok(found)
     }
 
+    /// Finds the passages that contain any of the terms, and adds up their counts in each.
+    pub fn find_any_term(&self, terms: &[String]) -> Result<Vec<Posting>> {
+        let mut found = Vec::new();
+        for term in terms {
+            found.extend(self.find_term(term)?);
+        }
+        found.sort_by_key(|posting| (posting.segment, posting.doc));
+        found.dedup_by(|later, kept| {
+            let is_same = (later.segment, later.doc) == (kept.segment, kept.doc);
+            if is_same {
+                kept.count = kept.count.saturating_add(later.count);
+            }
+            is_same
+        });
+        Ok(found)
+    }
+
+    /// Counts how many of `passages` contain at least one of the terms. The passages must be in
+    /// the order in which a `find_*` method returned them.
+    pub fn count_with_any_term(&self, passages: &[Posting], terms: &[&str]) -> Result<usize> {
+        let mut count = 0;
+        for passages in passages.chunk_by(|a, b| a.segment == b.segment) {
+            let index = &self.segments[usize::from(passages[0].segment)].text_index;
+            let mut remaining: Vec<DocId> = passages.iter().map(|passage| passage.doc).collect();
+            for term in terms {
+                let term = Term::from_field_text(TEXT_FIELD, term);
+                if !remaining.is_empty()
+                    && let Some(mut list) = index.read_postings(&term, Basic)?
+                {
+                    remaining.retain(|&doc| list.seek(doc.max(list.doc())) != doc);
+                }
+            }
+            count += passages.len() - remaining.len();
+        }
+        Ok(count)
+    }
+
     /// Finds the passages in which the terms have the same order and distances as in the query.
     pub fn find_phrase(&self, terms: &[PhraseTerm]) -> Result<Vec<Posting>> {
         let [found] =
@@ -274,75 +313,6 @@ impl IndexReader {
         let segment = &self.segments[usize::from(posting.segment)];
         segment.column(column).get_val(posting.doc)
     }
-
-    /// Returns whether the term is in the dictionary. Its passages may all have been deleted.
-    pub fn may_have_term(&self, text: &str) -> Result<bool> {
-        for segment in &self.segments {
-            if segment.text_index.terms().get(text)?.is_some() {
-                return Ok(true);
-            }
-        }
-        Ok(false)
-    }
-
-    /// Visits each term that starts with `prefix`, once for every segment that has it.
-    pub fn for_each_term_with_prefix(
-        &self,
-        prefix: &str,
-        mut visit: impl FnMut(&str),
-    ) -> Result<()> {
-        let end = prefix_range_end(prefix);
-        for segment in &self.segments {
-            let range = segment.text_index.terms().range().ge(prefix).lt(&end);
-            let mut terms = range.into_stream()?;
-            while terms.advance() {
-                if let Ok(term) = std::str::from_utf8(terms.key()) {
-                    visit(term);
-                }
-            }
-        }
-        Ok(())
-    }
-
-    /// Returns how many passages contain a term, including deleted ones.
-    pub fn term_frequency(&self, text: &str) -> Result<usize> {
-        let term = Term::from_field_text(TEXT_FIELD, text);
-        let counts = self
-            .segments
-            .iter()
-            .map(|segment| segment.text_index.doc_freq(&term));
-        Ok(counts.sum::<Result<u32, _>>()? as usize)
-    }
-
-    /// Returns the most frequent term that starts with `prefix`, and its frequency. Only the top
-    /// term of each segment is considered.
-    pub fn most_frequent_term_with_prefix(&self, prefix: &str) -> Result<Option<(String, usize)>> {
-        let end = prefix_range_end(prefix);
-        let mut candidates = Vec::new();
-        for segment in &self.segments {
-            let range = segment.text_index.terms().range().ge(prefix).lt(&end);
-            let mut terms = range.into_stream()?;
-            let mut best_term = Vec::new();
-            let mut best_frequency = 0;
-            while terms.advance() {
-                if terms.value().doc_freq > best_frequency {
-                    best_frequency = terms.value().doc_freq;
-                    best_term = terms.key().to_vec();
-                }
-            }
-            if best_frequency > 0 {
-                let term = String::from_utf8(best_term)?;
-                candidates.push((self.term_frequency(&term)?, term));
-            }
-        }
-        let best = candidates.into_iter().max();
-        Ok(best.map(|(frequency, term)| (term, frequency)))
-    }
-}
-
-/// Returns a key that sorts after every term with this prefix. UTF-8 never uses the byte 0xff.
-fn prefix_range_end(prefix: &str) -> Vec<u8> {
-    [prefix.as_bytes(), &[0xff]].concat()
 }
 
 /// Advances every list to the first document, from `doc` on, that they all contain.

@@ -3,16 +3,20 @@
 use std::ops::Range;
 
 use frostem::{Algorithm, Stemmer};
-use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
-use unicode_normalization::UnicodeNormalization;
-use unicode_normalization::char::is_combining_mark;
 
+use super::characters::{
+    Script, continues_word, is_invisible, push_folded, push_unspaced, script_of, unspaced_length,
+};
 use super::irregular_forms::base_form;
+use super::symbols;
+use super::terminal_escapes::colour_code_length;
 
 /// A longer run of letters and digits is encoded data, which nobody searches for.
 const MAX_WORD_BYTES: usize = 96;
 /// A long identifier whose parts are shorter than this on average is taken for base64.
 const MIN_AVERAGE_PART_BYTES: usize = 4;
+/// A hash that is too long to be a word, up to the length of SHA-512, is indexed by its start.
+const MAX_HASH_BYTES: usize = 128;
 const MIN_STEMMED_BYTES: usize = 3;
 const MAX_CACHED_STEMS: usize = 100_000;
 
@@ -27,6 +31,13 @@ pub enum TermKind {
     Character,
     /// Two adjacent characters of such a script, at the position of the first.
     CharacterPair,
+    /// A word with a sign that gives it another meaning, such as `--force`, `$PATH` or `.NET`. It
+    /// is at the position of the bare word, which follows as a term of its own.
+    SignedWord,
+    /// An emoji. It has the position of the next word, so it does not interrupt a phrase.
+    Emoji,
+    /// An operator such as `=>`. Like an emoji, it has the position of the next word.
+    Operator,
 }
 
 /// A search term found in a text.
@@ -38,36 +49,6 @@ pub struct Term<'a> {
     pub position: usize,
     /// The bytes of the original text that the term came from.
     pub span: Range<usize>,
-}
-
-/// The writing system of a character. A word ends where the script changes.
-#[derive(Clone, Copy, PartialEq)]
-enum Script {
-    /// Whitespace, punctuation and symbols, which are not part of any word.
-    Separator,
-    Latin,
-    /// A script that is indexed by characters, because spaces do not mark all its words.
-    Unspaced,
-    Other,
-}
-
-fn script_of(c: char) -> Script {
-    match c {
-        _ if c.is_ascii_alphanumeric() => Script::Latin,
-        _ if c.is_ascii() || !(c.is_alphanumeric() || is_combining_mark(c)) => Script::Separator,
-        ..='\u{36f}' | '\u{1e00}'..='\u{1eff}' | '\u{fb00}'..='\u{fb06}' => Script::Latin,
-        // Full-width digits and letters.
-        '\u{ff10}'..='\u{ff5a}' => Script::Latin,
-        // Thai, Lao, Burmese and Khmer; then Hangul, kana and Han.
-        '\u{e00}'..='\u{eff}' | '\u{1000}'..='\u{11ff}' | '\u{1780}'..='\u{17ff}' => {
-            Script::Unspaced
-        }
-        '\u{2e80}'..='\u{9fff}' | '\u{ac00}'..='\u{d7ff}' | '\u{f900}'..='\u{faff}' => {
-            Script::Unspaced
-        }
-        '\u{ff66}'..='\u{ffdc}' | '\u{20000}'..='\u{3ffff}' => Script::Unspaced,
-        _ => Script::Other,
-    }
 }
 
 /// Turns text into terms. It keeps buffers and a cache of stems, so reuse one where possible.
@@ -99,11 +80,51 @@ impl WordTokenizer {
         let mut position = 0;
         while let Some(first) = text[offset..].chars().next() {
             offset = match script_of(first) {
-                Script::Separator => offset + first.len_utf8(),
+                _ if first == ' ' => offset + 1,
+                Script::Separator => self.read_symbol(text, offset, first, position, &mut visit),
                 Script::Unspaced => self.read_unspaced(text, offset, &mut position, &mut visit),
                 script => self.read_word(text, offset, script, &mut position, &mut visit),
             };
         }
+    }
+
+    /// Visits the emoji or operator at `start`, if there is one, and returns where to read on.
+    #[inline]
+    fn read_symbol(
+        &mut self,
+        text: &str,
+        start: usize,
+        first: char,
+        position: usize,
+        visit: &mut impl FnMut(Term),
+    ) -> usize {
+        if first == '[' {
+            return start + colour_code_length(text, start).unwrap_or(1);
+        }
+        let rest = &text[start..];
+        let (symbol, term, kind) = if first.is_ascii() {
+            let run = symbols::operator_characters(rest);
+            if !symbols::is_operator(run) {
+                return start + run.len().max(1);
+            }
+            (run, run, TermKind::Operator)
+        } else if let Some(emoji) = symbols::leading_emoji(rest) {
+            self.normalized.clear();
+            symbols::push_plain_emoji(emoji, &mut self.normalized);
+            (emoji, self.normalized.as_str(), TermKind::Emoji)
+        } else {
+            return start + first.len_utf8();
+        };
+        let end = start + symbol.len();
+        if (1..=MAX_WORD_BYTES).contains(&term.len()) {
+            visit(Term {
+                text: term,
+                kind,
+                position,
+                span: start..end,
+            });
+        }
+        end
     }
 
     /// Visits the terms of the word or identifier at `start`, and returns where it ends.
@@ -119,10 +140,44 @@ impl WordTokenizer {
         parts.clear();
         let end = split_identifier(text, start, script, &mut parts);
         let length = end - start;
+        let word = &text[start..end];
 
-        if parts.len() > 1 && length <= MAX_WORD_BYTES {
+        let signs = symbols::signs_around(text, start..end).filter(|_| length <= MAX_WORD_BYTES);
+        if let Some(signs) = signs {
+            self.normalize(word);
+            self.normalized.insert_str(0, signs.before);
+            self.normalized.push_str(signs.after);
+            // C++ and C# are not forms of C, so a single letter is not indexed without its sign.
+            let is_name = length == 1 && !signs.after.is_empty();
             visit(Term {
-                text: self.normalize(&text[start..end]),
+                text: &self.normalized,
+                kind: match is_name {
+                    true => TermKind::Word,
+                    false => TermKind::SignedWord,
+                },
+                position: *position,
+                span: signs.span.clone(),
+            });
+            if is_name {
+                *position += 1;
+                self.parts = parts;
+                return signs.span.end;
+            }
+        }
+        if (MAX_WORD_BYTES + 1..=MAX_HASH_BYTES).contains(&length)
+            && word.bytes().all(|b| b.is_ascii_hexdigit())
+        {
+            visit(Term {
+                text: self.normalize(&word[..MAX_WORD_BYTES]),
+                kind: TermKind::Word,
+                position: *position,
+                span: start..end,
+            });
+            *position += 1;
+        }
+        if parts.len() > 1 && length <= MAX_WORD_BYTES && !self.normalize(word).is_empty() {
+            visit(Term {
+                text: &self.normalized,
                 kind: TermKind::Identifier,
                 position: *position,
                 span: start..end,
@@ -135,8 +190,13 @@ impl WordTokenizer {
             if is_encoded_data || span.len() > MAX_WORD_BYTES {
                 continue;
             }
+            let stem = self.stem(&text[span.clone()]);
+            // Marks that follow no letter leave nothing when they are folded away.
+            if stem.is_empty() {
+                continue;
+            }
             visit(Term {
-                text: self.stem(&text[span.clone()]),
+                text: stem,
                 kind: TermKind::Word,
                 position: *position,
                 span,
@@ -156,37 +216,33 @@ impl WordTokenizer {
         position: &mut usize,
         visit: &mut impl FnMut(Term),
     ) -> usize {
-        let rest = &text[start..];
-        let run_length = rest.find(|c| script_of(c) != Script::Unspaced);
-        let run = &rest[..run_length.unwrap_or(rest.len())];
         self.normalized.clear();
-        self.normalized.extend(run.nfkc());
-        // If normalising changed the text, its offsets no longer apply, so spans cover the run.
-        let is_unchanged = self.normalized == run;
-        let original_span = |span: Range<usize>| match is_unchanged {
-            true => start + span.start..start + span.end,
-            false => start..start + run.len(),
-        };
-        let mut previous_offset = None;
-        for (offset, c) in self.normalized.char_indices() {
-            let end = offset + c.len_utf8();
-            if let Some(pair_start) = previous_offset.replace(offset) {
+        let mut offset = start;
+        let mut previous_start = None;
+        while let Some(length) = unspaced_length(&text[offset..]) {
+            let end = offset + length;
+            // The buffer holds the previous character, so appending this one gives their pair.
+            let previous_length = self.normalized.len();
+            push_unspaced(&text[offset..end], &mut self.normalized);
+            if let Some(pair_start) = previous_start.replace(offset) {
                 visit(Term {
-                    text: &self.normalized[pair_start..end],
+                    text: &self.normalized,
                     kind: TermKind::CharacterPair,
                     position: *position - 1,
-                    span: original_span(pair_start..end),
+                    span: pair_start..end,
                 });
             }
+            self.normalized.drain(..previous_length);
             visit(Term {
-                text: &self.normalized[offset..end],
+                text: &self.normalized,
                 kind: TermKind::Character,
                 position: *position,
-                span: original_span(offset..end),
+                span: offset..end,
             });
             *position += 1;
+            offset = end;
         }
-        start + run.len()
+        offset
     }
 
     /// Returns the word in lower case, without accents or separators.
@@ -197,10 +253,7 @@ impl WordTokenizer {
             self.normalized
                 .extend(letters.map(|b| char::from(b.to_ascii_lowercase())));
         } else {
-            let letters = word
-                .nfkd()
-                .filter(|c| !matches!(c, '\u{300}'..='\u{36f}' | '_' | '-'));
-            self.normalized.extend(letters.flat_map(char::to_lowercase));
+            push_folded(word, &mut self.normalized);
         }
         &self.normalized
     }
@@ -259,7 +312,14 @@ fn split_identifier(
     while let Some(c) = chars.next() {
         if c.is_ascii_lowercase() && script == Script::Latin {
             // This is the common case, and it always continues the current part.
-        } else if script_of(c) == script || !c.is_ascii() && is_combining_mark(c) {
+        } else if !c.is_ascii() && is_invisible(c) {
+            // A soft hyphen or a zero-width character inside a word does not end it.
+            if chars.clone().next().map(script_of) != Some(script) {
+                break;
+            }
+            end += c.len_utf8();
+            continue;
+        } else if continues_word(c, script) {
             if c.is_uppercase() && end > part_start && capital_starts_part(previous, chars.as_str())
             {
                 parts.push(part_start..end);
@@ -297,65 +357,10 @@ fn capital_starts_part(previous: char, after: &str) -> bool {
     }
 }
 
-impl Tokenizer for WordTokenizer {
-    type TokenStream<'a> = WordStream<'a>;
-
-    fn token_stream<'a>(&'a mut self, text: &'a str) -> WordStream<'a> {
-        WordStream {
-            tokenizer: self,
-            text,
-            token: Token::default(),
-            pending: None,
-        }
-    }
-}
-
-/// Presents the terms of one text to tantivy as tokens.
-pub struct WordStream<'a> {
-    tokenizer: &'a mut WordTokenizer,
-    text: &'a str,
-    token: Token,
-    /// The tokens that `advance` has yet to return. They are collected on its first call.
-    pending: Option<std::vec::IntoIter<Token>>,
-}
-
-impl TokenStream for WordStream<'_> {
-    /// tantivy's indexer calls only this method, so indexing never collects a list of tokens.
-    fn process(&mut self, sink: &mut dyn FnMut(&Token)) {
-        let token = &mut self.token;
-        self.tokenizer.for_each_term(self.text, |term| {
-            token.text.clear();
-            token.text.push_str(term.text);
-            token.position = term.position;
-            sink(token);
-        });
-    }
-
-    fn advance(&mut self) -> bool {
-        if self.pending.is_none() {
-            let mut tokens = Vec::new();
-            self.process(&mut |token| tokens.push(token.clone()));
-            self.pending = Some(tokens.into_iter());
-        }
-        let Some(token) = self.pending.as_mut().and_then(Iterator::next) else {
-            return false;
-        };
-        self.token = token;
-        true
-    }
-
-    fn token(&self) -> &Token {
-        &self.token
-    }
-
-    fn token_mut(&mut self) -> &mut Token {
-        &mut self.token
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
+    use unicode_normalization::UnicodeNormalization;
 
     use super::*;
 
@@ -373,7 +378,7 @@ mod tests {
         for spelling in [
             "parseTurnId",
             "parse_turn_id",
-            "--parse-turn-id",
+            "parse-turn-id",
             "ParseTurnID",
         ] {
             assert_eq!(terms(spelling), expected);
@@ -396,16 +401,56 @@ mod tests {
         );
     }
 
+    #[test]
+    fn signs_and_symbols_are_terms_that_do_not_move_the_words() {
+        for (text, expected) in [
+            (
+                "rm -rf --dry-run",
+                "rm@0 -rf@1 rf@1 -dryrun@2 dryrun@2 dri@2 run@3",
+            ),
+            ("C++17, C#, a#b", "c++@0 17@1 c#@2 a@3 b@4"),
+            (
+                "ASP.NET $PATH a.b",
+                "asp@0 .net@1 net@1 $path@2 path@2 a@3 b@4",
+            ),
+            ("a?.b => 🚀 c // d", "a@0 ?.@1 b@1 =>@2 🚀@2 c@2 d@3"),
+            (
+                "\x1b[1;31mred\x1b[0m ^[[36mcyan x[5m]",
+                "red@0 cyan@1 x@2 5m@3",
+            ),
+        ] {
+            assert_eq!(terms(text), expected);
+        }
+    }
+
+    #[test]
+    fn marks_and_variant_letters_are_folded() {
+        for (written, typed) in [
+            ("Łódź søk Æble cœur đăng", "lodz sok aeble coeur dang"),
+            ("İstanbul ışık Straße GROẞ", "istanbul isik STRASSE gross"),
+            ("ёлка за\u{301}мок λόγος", "Елка замок ΛΟΓΟΣ"),
+            ("мои\u{306}", "МОЙ"),
+            ("أَحْمَد مـكتبة إلى ٤٢", "احمد مكتبه الي 42"),
+            ("שָׁלוֹם", "שלום"),
+            ("data\u{ad}base re\u{200b}try \u{feff}x", "database retry x"),
+            ("👍🏽 ⚠\u{fe0f} 🤷\u{200d}♀\u{fe0f}", "👍 ⚠ 🤷"),
+        ] {
+            assert_eq!(terms(written), terms(typed));
+        }
+        assert_eq!(terms("🇫🇷🇩🇪 👩🏽\u{200d}💻"), "🇫🇷@0 🇩🇪@0 👩💻@0");
+    }
+
     proptest! {
         #![proptest_config(crate::seeded(512))]
 
         #[test]
         fn spans_are_in_the_text_and_positions_never_go_back(
-            text in prop_oneof![any::<String>(), "[aZ_é\u{301}折ｶﾞ한 ß-]{0,30}"]
+            text in prop_oneof![any::<String>(), "[aZ_é\u{301}折ｶﾞ한 ß+#$.=>\\[^m1น้ำ👍🏽\u{200d}\u{fe0f}\u{ad}-]{0,30}"]
         ) {
             let mut last = 0;
             WordTokenizer::default().for_each_term(&text, |term| {
                 assert!(text.get(term.span).is_some());
+                assert!(!term.text.is_empty());
                 assert!(term.position >= last);
                 last = term.position;
             });

@@ -68,6 +68,9 @@ pub fn search_page(
         RESULTS_BUDGET,
         "For more of one, use mode context or show with its id.",
     );
+    for note in results.query_notes() {
+        builder.add_line(&note);
+    }
     if results.tier() == MatchTier::Relevance {
         builder.add_line("Nothing matches well; these are only the nearest.");
     }

@@ -4,6 +4,9 @@ mod bm25;
 mod clause;
 mod common_words;
 mod confidence;
+mod english;
+mod explanation;
+mod flags;
 mod hits;
 mod passage_score;
 mod period;
@@ -16,12 +19,15 @@ mod scope;
 mod session_score;
 mod snippet;
 mod spelling;
+mod word_forms;
+mod word_parts;
 
 use anyhow::{Result, ensure};
 
 use clause::QueryClauses;
 pub use common_words::common_words;
 use confidence::MatchConfidence;
+pub use explanation::explain_unsearchable;
 pub use query::subject_terms;
 use query::{MAX_QUERY_BYTES, Query};
 pub use request::{SearchMode, SearchRequest};
@@ -48,7 +54,9 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
     let mut tokenizer = WordTokenizer::default();
     let mut query = match request.mode {
         SearchMode::Regex => return regex_scan::search_regex(history, request),
-        SearchMode::Query => Query::parse(request.text, &mut tokenizer),
+        SearchMode::Query => {
+            flags::parse_query(request.text, &history.index.reader, &mut tokenizer)?
+        }
         SearchMode::Precedent => Query::from_plain_text(request.text, &mut tokenizer),
     };
     let correct_spelling = request.mode == SearchMode::Query && query.required.is_empty();
@@ -80,7 +88,7 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
     let loaded = hits::load_hits(
         history,
         candidates,
-        &confidence.weighted_terms(),
+        &clauses.with_variants(confidence.weighted_terms()),
         request.limit,
     )?;
     Ok(SearchResults {

@@ -1,145 +1,222 @@
-//! Finds the date or period that a query names, such as "in May 2023" or "last week".
+//! Finds the period that a query names, such as "in May 2023", "last week" or "since March".
+
+mod dates;
 
 use std::ops::Range;
 
-use jiff::civil::Date;
+use jiff::civil::{Date, date};
+use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
 
+use self::dates::{
+    NamedDate, days_in_unit, parse_calendar_date, parse_count, parse_day, parse_month,
+    parse_relative_date,
+};
 use crate::util::text::truncate_bytes;
 
 /// Only this much of the start of a query is searched for a period.
 const MAX_SCANNED_BYTES: usize = 500;
-const ISO_DATE_LENGTH: usize = "2026-01-23".len();
+// These stand for the open end of a period.
+const DISTANT_PAST: Date = date(1970, 1, 1);
+const DISTANT_FUTURE: Date = date(9000, 1, 1);
 
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
+/// After the month, one of these shows that a "may" in lower case is not the verb.
+const WORDS_AFTER_A_DATE: [&str; 14] = [
+    "and", "or", "to", "until", "the", "we", "i", "when", "about", "for", "in", "on", "with",
+    "that",
 ];
+
+/// A period at the start of some words.
+struct Period {
+    days: Range<Date>,
+    word_count: usize,
+    /// Whether the words give the bounds of the period, as "since March" does, and not its name.
+    is_bounds: bool,
+}
 
 /// Returns the first period that the text names, as whole days in the local time zone. `now` is
 /// called only if needed, because loading the time zone is slow.
 pub fn find_period(text: &str, now: impl Fn() -> ZonedDateTime) -> Option<Range<Timestamp>> {
-    let text = truncate_bytes(text, MAX_SCANNED_BYTES).to_lowercase();
-    let words: Vec<&str> = text
+    let (period, _) = locate_period(text, &|| now().date())?;
+    let zone = now().time_zone().clone();
+    let midnight = |day: Date| Some(day.to_zoned_datetime(zone.clone()).ok()?.timestamp());
+    Some(midnight(period.days.start)?..midnight(period.days.end)?)
+}
+
+/// Returns the bytes of the text that give a period by its bounds, such as "since March".
+pub fn find_bounds_in_text(text: &str) -> Option<Range<usize>> {
+    let today = || TimeZone::UTC.to_datetime(Timestamp::now()).date();
+    let (period, span) = locate_period(text, &today)?;
+    period.is_bounds.then_some(span)
+}
+
+/// Returns the first period in the text, and the bytes that name it.
+fn locate_period(text: &str, today: &impl Fn() -> Date) -> Option<(Period, Range<usize>)> {
+    let text = truncate_bytes(text, MAX_SCANNED_BYTES);
+    let lower_case = text.to_ascii_lowercase();
+    let mut words: Vec<&str> = lower_case
         .split(|c: char| !c.is_alphanumeric() && c != '-')
         .filter(|word| !word.is_empty())
         .collect();
-    let today = || now().date();
-    let days = (0..words.len()).find_map(|position| {
-        let (before, after) = (&words[..position], &words[position + 1..]);
-        parse_calendar_period(before, words[position], after, &today)
-            .or_else(|| parse_relative_period(&words[position..], &today))
-    })?;
-    let zone = now().time_zone().clone();
-    let midnight = |day: Date| Some(day.to_zoned_datetime(zone.clone()).ok()?.timestamp());
-    Some(midnight(days.start)?..midnight(days.end)?)
-}
-
-/// Reads `word` as an ISO date, as a year, or as a month with an optional day and year around it.
-fn parse_calendar_period(
-    before: &[&str],
-    word: &str,
-    after: &[&str],
-    today: &impl Fn() -> Date,
-) -> Option<Range<Date>> {
-    if word.len() == ISO_DATE_LENGTH
-        && let Ok(day) = word.parse::<Date>()
-    {
-        return Some(day..day.tomorrow().ok()?);
-    }
-    let follows_time_word = matches!(
-        before.last(),
-        Some(&("in" | "during" | "last" | "of" | "since"))
-    );
-    if follows_time_word && let Some(year) = parse_year(word) {
-        return Some(Date::new(year, 1, 1).ok()?..Date::new(year + 1, 1, 1).ok()?);
-    }
-
-    let month = parse_month(word)?;
-    let day_after = after.first().and_then(|word| parse_day(word));
-    let day_before = || parse_day(before.iter().rev().find(|word| **word != "of")?);
-    let day = day_after.or_else(day_before);
-    let year_word = after.get(usize::from(day_after.is_some()));
-    let year = year_word.and_then(|word| parse_year(word));
-    // By themselves, "may" and "march" are more likely to be verbs.
-    if day.is_none() && year.is_none() && !follows_time_word {
-        return None;
-    }
-    // Without a year, the most recent month of that name is meant.
-    let year = year.unwrap_or_else(|| today().year() - i16::from(month > today().month()));
-    let start = Date::new(year, month, day.unwrap_or(1)).ok()?;
-    let length = if day.is_some() { 1.day() } else { 1.month() };
-    Some(start..start.checked_add(length).ok()?)
-}
-
-/// Reads an expression such as "yesterday" or "two weeks ago" at the start of `words`.
-fn parse_relative_period(words: &[&str], today: &impl Fn() -> Date) -> Option<Range<Date>> {
-    // Both ends are inclusive. People use these expressions loosely, so the ranges are wide.
-    let (first_days_ago, last_days_ago) = match *words {
-        ["today", ..] | ["this", "morning", ..] => (0, 0),
-        ["yesterday", ..] | ["last", "night", ..] => (1, 1),
-        ["this", unit, ..] => (days_in_unit(unit)?, 0),
-        ["last", unit, ..] => (2 * days_in_unit(unit)?, days_in_unit(unit)? / 4),
-        [count, unit, "ago", ..] => {
-            let count = parse_count(count)?;
-            let days = days_in_unit(unit)?;
-            (count * days + days / 2, count * days - days / 2)
+    let offset_of = |word: &&str| word.as_ptr().addr() - lower_case.as_ptr().addr();
+    let starts: Vec<usize> = words.iter().map(offset_of).collect();
+    for position in 0..words.len() {
+        if text[starts[position]..].starts_with('m') && is_the_verb_may(&words, position) {
+            words[position] = "can";
         }
-        _ => return None,
+    }
+    (0..words.len()).find_map(|first| {
+        // If a month follows a day and they were not read together, that date does not exist.
+        let follows_day = words[..first].last().and_then(|word| parse_day(word));
+        if follows_day.and(parse_month(words[first])).is_some() {
+            return None;
+        }
+        let period = parse_period(&words[first..], today)?;
+        let last = first + period.word_count - 1;
+        Some((period, starts[first]..starts[last] + words[last].len()))
+    })
+}
+
+/// Returns whether the word is "may" as in "logging in may be slow".
+fn is_the_verb_may(words: &[&str], position: usize) -> bool {
+    let follows_time_word = matches!(
+        words[..position].last(),
+        Some(&("since" | "until" | "during" | "last"))
+    );
+    let may_be_a_verb =
+        |next: &&str| next.starts_with(char::is_alphabetic) && !WORDS_AFTER_A_DATE.contains(next);
+    words[position] == "may"
+        && !follows_time_word
+        && words.get(position + 1).is_some_and(may_be_a_verb)
+}
+
+fn parse_period(words: &[&str], today: &impl Fn() -> Date) -> Option<Period> {
+    let named = |date: NamedDate, words_before| Period {
+        days: date.days,
+        word_count: words_before + date.word_count,
+        is_bounds: false,
     };
-    let days_ago = |days: i32| today().checked_sub(i64::from(days).days()).ok();
-    Some(days_ago(first_days_ago)?..days_ago(last_days_ago - 1)?)
-}
-
-fn days_in_unit(word: &str) -> Option<i32> {
-    match word.trim_end_matches('s') {
-        "day" => Some(1),
-        "week" => Some(7),
-        "month" => Some(30),
-        "year" => Some(365),
+    let introduced = || match words {
+        ["in" | "during" | "last" | "of" | "on" | "from", rest @ ..] => {
+            Some(named(parse_date(rest, today, today)?, 1))
+        }
         _ => None,
-    }
+    };
+    let bare = || {
+        let date = parse_calendar_date(words, today).or_else(|| parse_relative_date(words, today));
+        Some(named(date.filter(|date| !date.is_ambiguous)?, 0))
+    };
+    parse_between(words, today)
+        .or_else(|| parse_open_period(words, today))
+        .or_else(|| parse_offset_period(words, today))
+        .or_else(introduced)
+        .or_else(bare)
 }
 
-fn parse_count(word: &str) -> Option<i32> {
-    match word {
-        "a" => Some(1),
-        "two" => Some(2),
-        "three" => Some(3),
-        "four" => Some(4),
-        "five" => Some(5),
-        "six" => Some(6),
-        _ => word.parse::<u8>().ok().map(i32::from),
-    }
+/// Reads a date that follows a word such as "since". If it has no year, it starts by `latest`.
+fn parse_date(
+    words: &[&str],
+    today: &impl Fn() -> Date,
+    latest: &impl Fn() -> Date,
+) -> Option<NamedDate> {
+    let parse =
+        |words| parse_calendar_date(words, latest).or_else(|| parse_relative_date(words, today));
+    parse(words).or_else(|| {
+        let ["the" | "last", rest @ ..] = words else {
+            return None;
+        };
+        let mut date = parse(rest)?;
+        date.word_count += 1;
+        Some(date)
+    })
 }
 
-fn parse_year(word: &str) -> Option<i16> {
-    word.parse().ok().filter(|year| (2000..2100).contains(year))
+/// Reads "since March", "after March", "before March" or "until March".
+fn parse_open_period(words: &[&str], today: &impl Fn() -> Date) -> Option<Period> {
+    let [
+        bound @ ("since" | "after" | "before" | "until" | "till"),
+        rest @ ..,
+    ] = words
+    else {
+        return None;
+    };
+    let date = parse_date(rest, today, today)?;
+    Some(Period {
+        days: match *bound {
+            "since" => date.days.start..DISTANT_FUTURE,
+            "after" => date.days.end..DISTANT_FUTURE,
+            "before" => DISTANT_PAST..date.days.start,
+            _ => DISTANT_PAST..date.days.end,
+        },
+        word_count: 1 + date.word_count,
+        is_bounds: true,
+    })
 }
 
-/// Reads a month's name or its first three letters. January is 1.
-fn parse_month(word: &str) -> Option<i8> {
-    let matches = |name: &&str| *name == word || word.len() == 3 && name.starts_with(word);
-    Some(MONTHS.iter().position(matches)? as i8 + 1)
+/// Reads "two weeks before 3 May" or "the day after 3 May". People count loosely, so the period
+/// runs from the date to a little beyond the count.
+fn parse_offset_period(words: &[&str], today: &impl Fn() -> Date) -> Option<Period> {
+    let [count, unit, direction @ ("before" | "after"), rest @ ..] = words else {
+        return None;
+    };
+    let unit = days_in_unit(unit)?;
+    let distance = i64::from(parse_count(count).unwrap_or(1) * unit + unit / 2).days();
+    let date = parse_date(rest, today, today)?;
+    let Range { start, end } = date.days;
+    Some(Period {
+        days: match *direction {
+            "before" => start.checked_sub(distance).ok()?..start.tomorrow().ok()?,
+            _ => end.yesterday().ok()?..end.checked_add(distance).ok()?,
+        },
+        word_count: 3 + date.word_count,
+        is_bounds: false,
+    })
 }
 
-/// Reads a day of the month, such as "3" or "3rd".
-fn parse_day(word: &str) -> Option<i8> {
-    let digits = ["st", "nd", "rd", "th"]
-        .iter()
-        .find_map(|suffix| word.strip_suffix(suffix))
-        .unwrap_or(word);
-    digits.parse().ok().filter(|day| (1..=31).contains(day))
+/// Reads "between March and May" or "from 3 to 9 May". Both ends are included.
+fn parse_between(words: &[&str], today: &impl Fn() -> Date) -> Option<Period> {
+    let ["between" | "from" | "since", rest @ ..] = words else {
+        return None;
+    };
+    let first = parse_date(rest, today, today);
+    let first_length = first.as_ref().map_or(1, |date| date.word_count);
+    let ["and" | "to" | "until" | "till" | "through", last_words @ ..] =
+        rest.get(first_length..)?
+    else {
+        return None;
+    };
+    let mut last = parse_date(last_words, today, today)?;
+    // An end that has no year takes the one that keeps the period within twelve months.
+    let start = match first {
+        None => last
+            .days
+            .start
+            .with()
+            .day(parse_day(rest[0])?)
+            .build()
+            .ok()?,
+        Some(first) if last.has_year && !first.has_year => {
+            parse_date(rest, today, &|| last.days.start)?.days.start
+        }
+        Some(first) => {
+            if !last.has_year {
+                let a_year_on = first
+                    .days
+                    .start
+                    .checked_add(1.year())
+                    .ok()?
+                    .yesterday()
+                    .ok()?;
+                last = parse_date(last_words, today, &|| a_year_on)?;
+            }
+            first.days.start
+        }
+    };
+    (start < last.days.end).then(|| Period {
+        days: start..last.days.end,
+        word_count: 2 + first_length + last.word_count,
+        is_bounds: true,
+    })
 }
 
 #[cfg(test)]
@@ -163,12 +240,36 @@ mod tests {
             ("what did I do yesterday", "2026-03-09 2026-03-10"),
             ("two weeks ago", "2026-02-21 2026-02-28"),
             ("during 2024", "2024-01-01 2025-01-01"),
+            ("the fix in may", "2025-05-01 2025-06-01"),
+            ("in May we moved", "2025-05-01 2025-06-01"),
+            ("the outage on 3 march", "2026-03-03 2026-03-04"),
+            ("last Friday", "2026-03-06 2026-03-07"),
+            ("deploys since January", "2026-01-01 9000-01-01"),
+            ("since last Friday", "2026-03-06 9000-01-01"),
+            ("since the 20th of March", "2025-03-20 9000-01-01"),
+            ("after January", "2026-02-01 9000-01-01"),
+            ("before 2026-01-23", "1970-01-01 2026-01-23"),
+            ("until January", "1970-01-01 2026-02-01"),
+            ("the week before 16 November 2023", "2023-11-06 2023-11-17"),
+            ("between November and February", "2025-11-01 2026-03-01"),
+            ("between February and May", "2026-02-01 2026-06-01"),
+            (
+                "between August 11 and August 15 2023",
+                "2023-08-11 2023-08-16",
+            ),
+            ("from 3 to 9 Jan 2025", "2025-01-03 2025-01-10"),
         ] {
             assert_eq!(days(text).as_deref(), Some(expected), "{text}");
         }
         for text in [
             "it may fail on port 2024",
             "the last commit",
+            "step 3 may fail",
+            "logging in may be slow",
+            "the check before may hang",
+            "why does gcc -march fail",
+            "it stops after 2000 requests",
+            "between 3 and 9 workers",
             "31 February 2026",
         ] {
             assert_eq!(days(text), None, "{text}");

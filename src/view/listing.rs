@@ -80,9 +80,9 @@ pub fn find_sessions<'h>(
         limit,
     };
     let results = search::search(history, &request)?;
-    let notice = match results.corrections.first() {
-        _ if results.hits.is_empty() => None,
-        Some((typed, meant)) => Some(format!("Searching for “{meant}” in place of “{typed}”")),
+    let notice = match results.short_query_note() {
+        Some(note) => Some(note),
+        None if results.hits.is_empty() => search::explain_unsearchable(&request),
         None if results.tier() == MatchTier::Relevance => {
             Some("No close match. These are the nearest".into())
         }

@@ -127,7 +127,7 @@ fn search_and_format(
         hits.collect::<Vec<_>>().join("\n")
     };
     Ok(SearchOutput {
-        notes_before: explain_results(history, &results, &args.filters)?,
+        notes_before: explain_results(history, &request, &results, &args.filters)?,
         hits,
         footer: format_footer(history, &results),
     })
@@ -136,21 +136,16 @@ fn search_and_format(
 /// Returns notes on how the query was understood, and on why there are no hits or only weak ones.
 fn explain_results(
     history: &History,
+    request: &SearchRequest,
     results: &SearchResults,
     filters: &FilterArgs,
 ) -> Result<Vec<String>> {
-    let mut notes = Vec::new();
-    for (typed, corrected) in &results.corrections {
-        notes.push(format!(
-            "No session has {typed:?}. Did you mean {corrected:?}? Searching for that."
-        ));
-    }
-    for word in &results.excluded {
-        notes.push(format!("Leaving out sessions that have {word:?}."));
-    }
+    let mut notes = results.query_notes();
     if results.hits.is_empty() {
         let advice = "No session matches. Try other words, no quotes, `--subagents`, or `--re` for part of a word.";
-        notes.push(filters.explain_empty(history)?.unwrap_or(advice.to_owned()));
+        let reason = filters.explain_empty(history)?;
+        let reason = reason.or_else(|| search::explain_unsearchable(request));
+        notes.push(reason.unwrap_or(advice.to_owned()));
     } else if results.tier() == MatchTier::Relevance {
         notes.push("No session matches well. These are the nearest.".to_owned());
     }
@@ -205,9 +200,8 @@ fn turn_number(snippet: &Snippet) -> usize {
 
 fn results_to_json(history: &History, results: &SearchResults) -> Result<Value> {
     let corrections: Map<_, _> = results
-        .corrections
-        .iter()
-        .map(|(typed, corrected)| (typed.clone(), json!([corrected])))
+        .replaced_words()
+        .map(|word| (word.typed.to_owned(), json!(word.replacements)))
         .collect();
     let mut object = without_empty_fields(json!({
         "schema_version": SCHEMA_VERSION,
@@ -216,6 +210,7 @@ fn results_to_json(history: &History, results: &SearchResults) -> Result<Value> 
         "capped": (results.total > results.hits.len()).then_some(true),
         "fuzzy": (!results.corrections.is_empty()).then_some(true),
         "variants": corrections,
+        "excluded": (!results.excluded.is_empty()).then_some(&results.excluded),
     }));
     // The hits are added afterwards, so that an empty list is kept.
     let hits = results.hits.par_iter().map(|hit| hit_to_json(history, hit));
