@@ -47,6 +47,7 @@ mod pi_family;
 mod planted_secrets;
 mod privacy;
 mod projects;
+mod recall;
 mod reference;
 mod removal_sequences;
 mod repair;

@@ -13,6 +13,8 @@ pub struct Answer<'h> {
     /// The turn's number as users see it, from 1.
     pub turn: Option<usize>,
     pub time: Option<Timestamp>,
+    /// For a fix that worked, the offset in the session of the output that shows it.
+    pub passed_at: Option<usize>,
     pub headline: String,
     /// The lines below the headline, each as a label and a text. The label may be empty.
     pub details: Vec<(&'static str, String)>,
@@ -27,6 +29,7 @@ impl<'h> Answer<'h> {
             row: source.row,
             turn: Some(source.position.turn + 1),
             time: Timestamp::from_second(source.time).ok(),
+            passed_at: None,
             headline,
             details: Vec::new(),
             json_fields: match json_fields {

@@ -95,6 +95,8 @@ pub struct FixAttempt {
     steps: Vec<FixStep>,
     /// Whether the command passed when it was last run again. It is `None` if it never was.
     rerun_passed: Option<bool>,
+    /// The offset in the session of the output in which it passed.
+    passed_at: Option<usize>,
 }
 
 /// Something that the agent did successfully after the error.
@@ -144,6 +146,7 @@ impl FixAttempt {
                 }
                 _ => {}
             }
+            attempt.passed_at = attempt.has_passed().then_some(entry.offset);
             Ok(!attempt.has_passed() && entry.turn <= error_turn + TURNS_AFTER_ERROR)
         })?;
         Ok(attempt)
@@ -207,6 +210,7 @@ impl FixAttempt {
         let mut answer = Answer::new(output, self.error_line, fields)
             .with_detail("from", to_single_line(&self.command, FAILED_COMMAND_BYTES))
             .with_detail("agent", self.reply);
+        answer.passed_at = self.passed_at;
         for step in self.steps.iter().take(MAX_SHOWN_STEPS) {
             let (label, text) = step.describe();
             answer = answer.with_detail(label, text);

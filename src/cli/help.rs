@@ -20,7 +20,9 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ),
     (
         "Notes, handoff and export",
-        &["remember", "promote", "ctx", "handoff", "share", "export"],
+        &[
+            "remember", "promote", "mute", "unmute", "ctx", "handoff", "share", "export",
+        ],
     ),
     (
         "Sync and privacy",

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 use clap::{Arg, Command};
 
-use super::commands::{exclude, forget};
+use super::commands::{exclude, forget, mute};
 use super::{ui, unsupported_commands};
 
 /// A command takes free text if it has a positional argument with this id.
@@ -31,6 +31,9 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
         Some(name) if cli.find_subcommand(name).is_none() => args.insert(0, "search".into()),
         Some("exclude") if !exclude::accepts_words(&args[1..]) => args.insert(0, "search".into()),
         Some("forget") if !forget::accepts_words(&args[1..]) => args.insert(0, "search".into()),
+        Some("mute" | "unmute") if !mute::accepts_words(&args[1..]) => {
+            args.insert(0, "search".into())
+        }
         Some("secrets") if has_bare_words(&args, cli) => args.insert(0, "search".into()),
         Some(_) => {}
     }

@@ -207,6 +207,13 @@ fn purge_recall_log(app: &App, rules: &RemovalRules, changed: &HashSet<SessionKe
             .iter()
             .any(|key| entry.cited.contains(&key.to_string()));
         entry.text = scrubber.redact_str(&entry.text).into_owned();
+        for word in entry
+            .reasons
+            .iter_mut()
+            .flat_map(|reason| &mut reason.words)
+        {
+            *word = scrubber.redact_str(word).into_owned();
+        }
         (!cites_forgotten && !cites_changed).then_some(entry)
     })
 }

@@ -12,7 +12,7 @@ use crate::app::App;
 use crate::config::RecallScope;
 use crate::history::{History, SessionFilter};
 use crate::privacy::visibility::EntryPoint;
-use crate::recall::{self, RecallText};
+use crate::recall::{self, MutedSessions, RecallText};
 use crate::util::env::Env;
 use crate::util::shell;
 
@@ -134,6 +134,8 @@ impl<'a> HookHandler<'a> {
             ))
         };
         excluded_ids.extend(self.event.session_id.clone());
+        let muted = MutedSessions::load(self.env)?;
+        excluded_ids.extend(muted.keys().map(|key| key.id.clone()));
         let filter = SessionFilter {
             projects,
             exclude_outdated: true,

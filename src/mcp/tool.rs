@@ -83,21 +83,21 @@ pub fn answer_call(history: &History, call: &ToolCall) -> Result<String> {
             &filter()?,
             limit,
             false,
-        )?),
+        )?)?,
         ToolMode::How => cite(answers::working_commands(
             history,
             query,
             &filter()?,
             limit,
-        )?),
-        ToolMode::Files => cite(answers::files_for_topic(history, query, &filter()?, limit)?),
+        )?)?,
+        ToolMode::Files => cite(answers::files_for_topic(history, query, &filter()?, limit)?)?,
         ToolMode::Blame => {
             let mut result = answers::blame::blame(history, query, &filter()?, limit)?;
             if result.answers.is_empty() {
                 result.caveats.truncate(MAX_BLAME_CAVEATS);
                 return Ok(result.caveats.join("\n"));
             }
-            recall::cite_answers(history, &result.answers, &result.caveats)
+            recall::cite_answers(history, &result.answers, &result.caveats)?
         }
     };
     let Some(recalled) = recalled else {

@@ -20,7 +20,7 @@ pub struct NoteEntry {
     pub state: NoteState,
     /// The session that the note was made from, if any.
     pub promoted_from: Option<SessionKey>,
-    /// The title for a new note. Without one, the start of its text is used.
+    /// The note's title from now on. A new note without one gets the start of its text.
     pub title: Option<String>,
 }
 

@@ -3,9 +3,11 @@
 
 mod entry;
 mod legacy;
+mod promote;
 mod save;
 mod writer;
 
 pub use entry::NOTE_AGENT;
 pub use legacy::import_legacy_notes;
-pub use save::{promote, remember};
+pub use promote::{PromotedNote, Promotion, promote};
+pub use save::remember;

@@ -1,19 +1,17 @@
-//! Implements `remember` and `promote`, the two ways to save a note.
+//! Implements `remember`, and the saving that it shares with `promote`.
 
 use std::collections::BTreeMap;
 
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::entry::{NOTE_AGENT, NoteEntry, normalize_tags, promoted_note_id, standalone_note_id};
+use super::entry::{NOTE_AGENT, NoteEntry, normalize_tags, standalone_note_id};
 use super::writer::NoteWriter;
 use crate::app::App;
 use crate::history::History;
-use crate::index::SessionRow;
 use crate::model::{NoteState, Project, ProjectId, SessionKey};
 use crate::privacy::Purpose;
 use crate::project::{self, ProjectIdentity};
-use crate::recall;
 use crate::util::progress::Progress;
 
 const MAX_NOTE_BYTES: usize = 64 << 10;
@@ -29,8 +27,8 @@ pub fn remember(
 ) -> Result<(SessionKey, Project)> {
     ensure!(!text.trim().is_empty(), "the note is empty");
     let time = Timestamp::now();
-    save_entry(history.app, progress, |writer| {
-        Ok(NoteEntry {
+    save_entries(history.app, progress, |writer| {
+        Ok(vec![NoteEntry {
             note_id: standalone_note_id(time, text),
             project: resolve_project(history, project, &mut writer.projects)?,
             time,
@@ -39,7 +37,7 @@ pub fn remember(
             state: NoteState::Accepted,
             promoted_from: None,
             title: None,
-        })
+        }])
     })
 }
 
@@ -75,55 +73,21 @@ fn resolve_project(
     Ok(identity.find_or_create_project(known))
 }
 
-/// Makes a note from a session, or changes the state of an existing note. A new note without
-/// `text` gets the session's goal and last reply. Returns the note's key and the text saved.
-pub fn promote(
-    history: &History,
-    row: &SessionRow,
-    state: NoteState,
-    text: Option<&str>,
-    tags: &[String],
-    progress: &dyn Progress,
-) -> Result<(SessionKey, String)> {
-    let key = row.archived_key();
-    let is_note = row.note_state.is_some();
-    let note_id = if is_note {
-        key.id.clone()
-    } else {
-        promoted_note_id(&key)
-    };
-    let is_new = !is_note && !history.has_session(&SessionKey::new(NOTE_AGENT, &note_id));
-    let text = match text.map(str::trim).filter(|text| !text.is_empty()) {
-        Some(text) => text.to_owned(),
-        None if is_new => recall::session_conclusion(history, row)?,
-        None => format!("Marked {state}."),
-    };
-    let entry = NoteEntry {
-        note_id,
-        project: history.index.table.project(row.project).id.clone(),
-        time: Timestamp::now(),
-        text: text.clone(),
-        tags: normalize_tags(tags),
-        state,
-        promoted_from: (!is_note).then_some(key),
-        title: (!is_note).then(|| row.title.clone()),
-    };
-    let (note_key, _) = save_entry(history.app, progress, |_| Ok(entry))?;
-    Ok((note_key, text))
-}
-
-/// Writes one entry and updates the index. `build_entry` runs under the archive's lock, so that it
-/// can add a project to the writer.
-fn save_entry(
+/// Writes entries of one note and updates the index. `build_entries` runs under the archive's
+/// lock, so that it can add a project to the writer.
+pub(super) fn save_entries(
     app: &App,
     progress: &dyn Progress,
-    build_entry: impl FnOnce(&mut NoteWriter) -> Result<NoteEntry>,
+    build_entries: impl FnOnce(&mut NoteWriter) -> Result<Vec<NoteEntry>>,
 ) -> Result<(SessionKey, Project)> {
     let lock = app.lock(progress)?;
     let mut writer = NoteWriter::open(app)?;
-    let entry = build_entry(&mut writer)?;
+    let entries = build_entries(&mut writer)?;
+    let entry = entries.first().context("the note is empty")?;
     ensure!(
-        entry.text.len() <= MAX_NOTE_BYTES,
+        entries
+            .iter()
+            .all(|entry| entry.text.len() <= MAX_NOTE_BYTES),
         "a note can have at most {} KiB",
         MAX_NOTE_BYTES >> 10
     );
@@ -138,7 +102,7 @@ fn save_entry(
         project.name
     );
     ensure!(
-        writer.write(&lock, vec![entry])? == 1,
+        writer.write(&lock, entries)? == 1,
         "this note was forgotten; `deja forget --unforget {}` allows it again",
         key.id
     );

@@ -207,6 +207,10 @@ fn append_entries<'s>(
         if entry.time >= session.updated || is_single_update {
             note.state = entry.state;
             session.updated = entry.time;
+            if let Some(title) = &entry.title {
+                let title = redactor.redact_str(title);
+                session.headline = Some(to_single_line(&title, Session::MAX_TITLE_LENGTH));
+            }
         }
     }
     if new_turns.is_empty() {

@@ -6,8 +6,14 @@ use super::builder::{
     HOOK_BUDGET, HOOK_HINT, MIN_RESULT_BYTES, RESULTS_BUDGET, RecallBuilder, RecallText,
 };
 use super::citation::citation;
+use super::hit_quote::{render_lines, setback_lines};
+use super::outcome::{Setback, trace_outcome};
+use super::recall_log::RecallReason;
+use super::setback::SetbackKind;
+use super::topic::Topic;
 use crate::answers::{Answer, past_fixes};
-use crate::history::{History, SessionFilter};
+use crate::history::{History, SessionFilter, Transcript};
+use crate::model::NoteState;
 use crate::util::text::ellipsize;
 
 const MAX_CAVEATS: usize = 3;
@@ -21,7 +27,7 @@ pub fn cite_answers(
     history: &History,
     answers: &[Answer],
     caveats: &[String],
-) -> Option<RecallText> {
+) -> Result<Option<RecallText>> {
     let mut builder = RecallBuilder::new(
         RESULTS_BUDGET,
         "For more, use mode show with an id and a turn.",
@@ -29,8 +35,13 @@ pub fn cite_answers(
     for caveat in caveats.iter().take(MAX_CAVEATS) {
         builder.add_line(caveat);
     }
-    add_answers(&mut builder, history, answers);
-    builder.finish()
+    let bytes_per_answer = (builder.remaining_bytes() / answers.len().max(1)).max(MIN_RESULT_BYTES);
+    for answer in answers {
+        let setback = find_setback(history, answer)?;
+        let text = format_answer(history, answer, setback.as_ref(), bytes_per_answer);
+        builder.add_cited(answer.row, &text);
+    }
+    Ok(builder.finish())
 }
 
 /// Returns what fixed the error in `output` before, if the same error was seen to be fixed.
@@ -41,32 +52,59 @@ pub fn known_fix(
 ) -> Result<Option<RecallText>> {
     let (limit, strict) = (1, true);
     let fixes = past_fixes(history, output, filter, limit, strict)?;
+    let Some(fix) = fixes.first() else {
+        return Ok(None);
+    };
+    let setback = find_setback(history, fix)?;
+    let is_rejected = history.note_state(fix.row) == Some(NoteState::Rejected);
     let mut builder = RecallBuilder::new(HOOK_BUDGET, HOOK_HINT);
-    builder.add_line("This error has been fixed before:");
-    add_answers(&mut builder, history, &fixes);
+    builder.add_line(match setback.is_some() || is_rejected {
+        true => "This error has come up before, but what was done then did not stand:",
+        false => "This error has been fixed before:",
+    });
+    let text = format_answer(history, fix, setback.as_ref(), builder.remaining_bytes());
+    let reason = RecallReason {
+        id: history.short_id(fix.row),
+        turn: fix.turn,
+        is_same_error: true,
+        ..RecallReason::default()
+    };
+    builder.add_match(fix.row, &text, reason);
     Ok(builder.finish())
 }
 
-fn add_answers(builder: &mut RecallBuilder, history: &History, answers: &[Answer]) {
-    let bytes_per_answer = (builder.remaining_bytes() / answers.len().max(1)).max(MIN_RESULT_BYTES);
-    for answer in answers {
-        builder.add_cited(
-            answer.row,
-            &format_answer(history, answer, bytes_per_answer),
-        );
+/// Returns what later took a fix back, if the answer is a fix that worked at first.
+fn find_setback(history: &History, answer: &Answer) -> Result<Option<Setback>> {
+    let Some(passed_at) = answer.passed_at else {
+        return Ok(None);
+    };
+    let transcript = Transcript::new(history.open_session(answer.row)?)?;
+    let mut topic = Topic::new(&answer.headline);
+    for (_, detail) in &answer.details {
+        topic.add_context(detail);
     }
+    let setback = trace_outcome(&transcript, passed_at, &mut topic)?.setback;
+    // The command has passed, even if the agent was interrupted afterwards.
+    Ok(setback.filter(|setback| setback.kind != SetbackKind::Unfinished))
 }
 
-fn format_answer(history: &History, answer: &Answer, budget: usize) -> String {
-    let turn = answer
-        .turn
-        .map(|turn| format!(" turn {turn}"))
-        .unwrap_or_default();
-    let mut text = format!(
-        "{}{turn}: {}",
-        citation(history, answer.row),
-        answer.headline
-    );
+fn format_answer(
+    history: &History,
+    answer: &Answer,
+    setback: Option<&Setback>,
+    budget: usize,
+) -> String {
+    let mut text = citation(history, answer.row);
+    text.extend(answer.turn.map(|turn| format!(" turn {turn}")));
+    text.extend(setback.map(|setback| format!(", {}", setback.kind.label())));
+    text.extend([": ", &answer.headline]);
+    // The correction comes before the details, so that it is never what gets cut off.
+    if let Some(setback) = setback {
+        let lines = setback_lines(setback, answer.turn.unwrap_or_default());
+        let room = budget.saturating_sub(text.len()) / 2;
+        text += &render_lines(&lines, &Topic::default(), room);
+        text += "\n  what had been tried:";
+    }
     // The details share the room equally, so that the last, which is the outcome, is not cut off.
     let room = budget.saturating_sub(text.len());
     let bytes_per_detail = (room / answer.details.len().max(1)).max(MIN_DETAIL_BYTES);

@@ -1,5 +1,6 @@
 //! Assembles recalled text inside a `<deja-recall>` tag, within a byte budget.
 
+use super::recall_log::RecallReason;
 use crate::index::SessionRow;
 use crate::util::text::{RECALL_TAG, ellipsize, escape_controls};
 
@@ -28,6 +29,8 @@ pub struct RecallText {
     pub text: String,
     /// The keys of the sessions that the text cites.
     pub cited_sessions: Vec<String>,
+    /// Why they were chosen, if that was by a search.
+    pub reasons: Vec<RecallReason>,
 }
 
 /// Builds a [`RecallText`] line by line. It escapes each line, and never exceeds its budget.
@@ -38,6 +41,7 @@ pub struct RecallBuilder {
     /// The hint and the closing tag, which `finish` appends.
     footer: String,
     cited_sessions: Vec<String>,
+    reasons: Vec<RecallReason>,
 }
 
 impl RecallBuilder {
@@ -49,6 +53,7 @@ impl RecallBuilder {
             text: format!("<{RECALL_TAG}>\n{PREAMBLE}\n"),
             footer: format!("{hint}{newline}</{RECALL_TAG}>"),
             cited_sessions: Vec::new(),
+            reasons: Vec::new(),
         }
     }
 
@@ -83,11 +88,21 @@ impl RecallBuilder {
         }
     }
 
+    /// Does the same as [`Self::add_cited`], and records why the session was chosen.
+    pub fn add_match(&mut self, row: &SessionRow, text: &str, reason: RecallReason) {
+        let cited_before = self.cited_sessions.len();
+        self.add_cited(row, text);
+        if self.cited_sessions.len() > cited_before {
+            self.reasons.push(reason);
+        }
+    }
+
     /// Returns the finished text, or `None` if it cites no session.
     pub fn finish(self) -> Option<RecallText> {
         (!self.cited_sessions.is_empty()).then(|| RecallText {
             text: self.text + &self.footer,
             cited_sessions: self.cited_sessions,
+            reasons: self.reasons,
         })
     }
 }

@@ -3,23 +3,21 @@
 use anyhow::{Context, Result};
 
 use super::builder::{RecallBuilder, RecallText, SESSION_BUDGET};
-use super::citation::{citation, quote_hit};
+use super::citation::citation;
 use super::digest_sections::outline_sections;
+use super::hit_quote::quote_hit;
 use super::section::Section;
 use crate::history::{History, SessionFilter};
 use crate::index::SessionRow;
 use crate::outline::{Outline, descriptive_title};
 use crate::search::{self, MatchTier, SearchHit, SearchMode, SearchRequest};
-use crate::util::text::{cut_at_sentence, ellipsize};
+use crate::util::text::ellipsize;
 
 // The most room that each part of a digest may take.
 const TITLE_BYTES: usize = 120;
 const LOCATION_BYTES: usize = 200;
 const MATCH_BYTES: usize = 900;
 
-// The parts of a note's text are cut to these lengths.
-const CONCLUSION_GOAL_BYTES: usize = 200;
-const CONCLUSION_REPLY_BYTES: usize = 1400;
 /// A shorter word without digits, such as "add", could be the start of an id just by chance.
 const MIN_ID_BYTES_WITHOUT_DIGITS: usize = 6;
 
@@ -95,18 +93,6 @@ pub fn handoff_prompt(history: &History, row: &SessionRow) -> Result<RecallText>
     let mut digest = session_digest(history, row, None)?;
     digest.text.insert_str(0, HANDOFF_INSTRUCTIONS);
     Ok(digest)
-}
-
-/// Returns a session's goal and its last reply, as the text of a note.
-pub fn session_conclusion(history: &History, row: &SessionRow) -> Result<String> {
-    let outline = Outline::read(history, row)?;
-    let request = outline.goal().and_then(|goal| goal.first.request.as_ref());
-    let goal = request.map(|request| request.headline(CONCLUSION_GOAL_BYTES));
-    let reply = outline.last_exchange().map_or("", |turn| &turn.reply);
-    let reply = cut_at_sentence(reply, CONCLUSION_REPLY_BYTES);
-    Ok(format!("{}\n\n{reply}", goal.unwrap_or_default())
-        .trim()
-        .to_owned())
 }
 
 fn describe_location(row: &SessionRow) -> String {

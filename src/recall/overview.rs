@@ -3,8 +3,9 @@
 use anyhow::Result;
 
 use super::builder::{OVERVIEW_BUDGET, RecallBuilder, RecallText};
-use super::citation::{citation, quote_note};
+use super::citation::citation;
 use super::digest_sections::describe_open_item;
+use super::note_quote::quote_note;
 use crate::history::{History, SessionFilter};
 use crate::index::SessionRow;
 use crate::model::NoteState;
@@ -15,7 +16,7 @@ const MAX_NOTES: usize = 4;
 const MAX_SESSIONS: usize = 5;
 /// Only this many of the latest sessions are listed with more than their title.
 const MAX_DETAILED_SESSIONS: usize = 2;
-const NOTE_BYTES: usize = 220;
+const NOTE_BYTES: usize = 240;
 const TITLE_BYTES: usize = 110;
 const DETAIL_BYTES: usize = 160;
 /// Details are read from only this much of a session's end, so a long session costs no more.

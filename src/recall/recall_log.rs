@@ -29,7 +29,35 @@ pub struct RecallLogEntry {
     pub bytes: usize,
     /// The keys of the sessions that the text cites.
     pub cited: Vec<String>,
+    /// Why the sessions were chosen, if that was by a search.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub reasons: Vec<RecallReason>,
     pub text: String,
+}
+
+impl RecallLogEntry {
+    /// Returns whether a hook gave the text without being asked.
+    pub fn is_automatic(&self) -> bool {
+        self.kind.starts_with("hook")
+    }
+}
+
+/// Why one session was recalled. It holds nothing of the prompt, which has not been redacted.
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct RecallReason {
+    /// The session's short id.
+    pub id: String,
+    /// The turn that matched, from 1.
+    pub turn: Option<usize>,
+    /// The session's own words that the prompt or the query also has.
+    pub words: Vec<String>,
+    /// How close the two are in meaning, if a model was used.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub similarity: Option<f32>,
+    /// The turn has the error with which a command has just failed.
+    #[serde(rename = "same_error")]
+    pub is_same_error: bool,
 }
 
 /// Returns the paths of the previous log and the current one, in that order.
@@ -52,6 +80,7 @@ pub fn append(env: &Env, kind: &str, session: Option<&str>, recall: &RecallText)
         session: session.map(str::to_owned),
         bytes: recall.text.len(),
         cited: recall.cited_sessions.clone(),
+        reasons: recall.reasons.clone(),
         text: recall.text.clone(),
     };
     // Hooks run in parallel, so the line is appended in one write. The newlines on both sides keep

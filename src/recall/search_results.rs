@@ -6,14 +6,17 @@ use super::builder::{
     HOOK_BUDGET, HOOK_HINT, MIN_RESULT_BYTES, PAGE_FOOTER_BYTES, RESULTS_BUDGET, RecallBuilder,
     RecallText,
 };
-use super::citation::quote_hit;
 use super::generated_prompt::written_by_person;
+use super::hit_quote::{HitQuote, quote_hit, snippet_to_quote};
+use super::recall_log::RecallReason;
 use super::routine_prompt::prompt_subject;
 use crate::history::{History, SessionFilter};
-use crate::search::{self, MatchTier, SearchMode, SearchRequest};
+use crate::search::{self, MatchTier, SearchHit, SearchMode, SearchRequest};
 use crate::util::text::pluralize;
 
 const MAX_PRECEDENTS: usize = 2;
+/// A precedent is left out if it would have less room than this.
+const MIN_PRECEDENT_BYTES: usize = 240;
 
 /// Returns what a prompt is about, or `None` if it is routine or no person wrote it.
 pub fn subject_to_recall(prompt: &str) -> Option<String> {
@@ -35,11 +38,21 @@ pub fn precedents_for_subject(
     let hits = search::search(history, &request)?.hits;
     let mut builder = RecallBuilder::new(HOOK_BUDGET, HOOK_HINT);
     for (rank, hit) in hits.iter().enumerate() {
-        // The better match gets the larger share of the room.
-        let is_last = rank + 1 == hits.len();
+        let quote = HitQuote::read(history, hit)?;
         let room = builder.remaining_bytes();
-        let budget = if is_last { room } else { room * 3 / 5 };
-        builder.add_cited(hit.row, &quote_hit(history, hit, budget)?);
+        // Work that was taken back is quoted with its correction, or not at all.
+        let min_room = if quote.has_correction() {
+            MIN_RESULT_BYTES
+        } else {
+            MIN_PRECEDENT_BYTES
+        };
+        if room < min_room {
+            break;
+        }
+        // The better match gets the larger share of the room.
+        let takes_all = rank + 1 == hits.len() || quote.has_correction();
+        let budget = if takes_all { room } else { room * 3 / 5 };
+        builder.add_match(hit.row, &quote.render(budget)?, reason_for(history, hit));
     }
     Ok(builder.finish())
 }
@@ -78,7 +91,8 @@ pub fn search_page(
     let bytes_per_hit = (room / hits.len()).max(MIN_RESULT_BYTES);
     let shown_count = (room / bytes_per_hit).clamp(1, hits.len());
     for hit in &hits[..shown_count] {
-        builder.add_cited(hit.row, &quote_hit(history, hit, bytes_per_hit)?);
+        let quote = quote_hit(history, hit, bytes_per_hit)?;
+        builder.add_match(hit.row, &quote, reason_for(history, hit));
     }
     let next_offset = offset + shown_count;
     if next_offset < results.total {
@@ -88,4 +102,13 @@ pub fn search_page(
         ));
     }
     Ok(builder.finish())
+}
+
+fn reason_for(history: &History, hit: &SearchHit) -> RecallReason {
+    RecallReason {
+        id: history.short_id(hit.row),
+        turn: snippet_to_quote(hit).map(|snippet| snippet.position.turn + 1),
+        words: hit.matched_words.clone(),
+        ..RecallReason::default()
+    }
 }

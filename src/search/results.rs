@@ -30,7 +30,6 @@ pub struct SearchHit<'h> {
     pub snippets: Vec<Snippet>,
     /// The distinct words of the snippets that match the query. They are spelt as the archive has
     /// them, and so are redacted.
-    #[expect(dead_code, reason = "the recall log is about to read it")]
     pub matched_words: Vec<String>,
 }
 

@@ -25,6 +25,7 @@ mod man;
 mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;
+pub mod mute;
 mod project;
 mod promote;
 mod remember;
@@ -85,6 +86,8 @@ pub enum Command {
     Restore(restore::RestoreArgs),
     Remember(remember::RememberArgs),
     Promote(promote::PromoteArgs),
+    Mute(mute::MuteArgs),
+    Unmute(mute::UnmuteArgs),
     Share(share::ShareArgs),
     Export(export::ExportArgs),
     Ctx(ctx::CtxArgs),
@@ -132,6 +135,8 @@ impl Command {
             Self::Restore(args) => restore::run(ui, env, args),
             Self::Remember(args) => remember::run(ui, env, args),
             Self::Promote(args) => promote::run(ui, env, args),
+            Self::Mute(args) => mute::mute(ui, env, args, run_command_line),
+            Self::Unmute(args) => mute::unmute(ui, env, args, run_command_line),
             Self::Share(args) => share::run(ui, env, args),
             Self::Export(args) => export::run(ui, env, args),
             Self::Ctx(args) => ctx::run(ui, env, args),

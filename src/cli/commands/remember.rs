@@ -57,14 +57,12 @@ pub fn run(ui: &mut Ui, env: &Env, args: RememberArgs) -> Result<()> {
     let id = id_prefix(&key);
     if let Some(row) = superseded {
         let reason = format!("Superseded by note {id}.");
-        notes::promote(
-            &history,
-            row,
-            NoteState::Superseded,
-            Some(&reason),
-            &[],
-            &progress,
-        )?;
+        let promotion = notes::Promotion {
+            state: NoteState::Superseded,
+            text: Some(&reason),
+            ..notes::Promotion::default()
+        };
+        notes::promote(&history, row, &promotion, &progress)?;
     }
     let project = escape_controls(history.name_of_repository(&project));
     Ok(writeln!(ui, "Saved note {id} in {project}.")?)

@@ -4,6 +4,7 @@ pub mod answers;
 pub mod file;
 pub mod json;
 pub mod progress;
+pub mod recalls;
 pub mod reports;
 pub mod sessions;
 pub mod styles;

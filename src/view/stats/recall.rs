@@ -37,7 +37,7 @@ impl RecallStats {
         let (mut stats, mut citations_by_session) = (Self::default(), HashMap::<_, usize>::new());
         for entry in &entries {
             stats.bytes += entry.bytes;
-            if entry.kind.starts_with("hook") {
+            if entry.is_automatic() {
                 stats.injections += 1;
                 stats.injected_bytes += entry.bytes;
             } else {
