@@ -1,14 +1,22 @@
 //! Parses the dates and durations that users type, and formats times for display.
 
+mod named_period;
+pub mod words;
+
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Span, Timestamp, ZonedDateTime};
+
+use named_period::parse_named_period;
 
 const DATE_FORMATS: [&str; 7] = [
     "%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y",
 ];
 
 const AMBIGUOUS_M: &str = "that could be months or minutes; write the unit as in 6mo or 6min";
+
+const ACCEPTED_FORMS: &str = "give a duration such as 30d or \"2 weeks ago\", a date such as \
+    2026-03-01 or \"March 5\", or a period such as yesterday, monday or \"last week\"";
 
 // Lengths of time, in minutes. A year is 365.25 days, and a month is a twelfth of that.
 const HOUR: i64 = 60;
@@ -17,13 +25,14 @@ const WEEK: i64 = 7 * DAY;
 const YEAR: i64 = 365 * DAY + DAY / 4;
 const MONTH: i64 = YEAR / 12;
 
-/// Parses the start of a period, given as a duration ago (`30d`), a date or a time.
+/// Parses the start of a period, given as a duration ago (`30d`), a date, a time or a name such as
+/// `last week`.
 pub fn parse_since(text: &str) -> Result<Timestamp, String> {
     parse_relative_to(text, &ZonedDateTime::now(), false)
 }
 
-/// Parses the end of a period. It differs from [`parse_since`] in that a date includes that whole
-/// day.
+/// Parses the end of a period. It differs from [`parse_since`] in that a day, week, month or year
+/// is included to its end.
 pub fn parse_until(text: &str) -> Result<Timestamp, String> {
     parse_relative_to(text, &ZonedDateTime::now(), true)
 }
@@ -64,28 +73,24 @@ fn has_ambiguous_separator(duration: &str) -> bool {
     duration.contains(':') || duration.split([',', '.']).skip(1).any(is_thousands)
 }
 
-/// Parses a duration before `now`, a date or a time. A date means the midnight at its start, or
-/// the one at its end if `end_of_day` is set.
+/// Parses a duration before `now`, a date, a time or a named period. A date or a period means the
+/// midnight at its start, or the one at its end if `wants_end` is set.
 fn parse_relative_to(
     text: &str,
     now: &ZonedDateTime,
-    end_of_day: bool,
+    wants_end: bool,
 ) -> Result<Timestamp, String> {
     let text = text.trim();
     let lowercase = text.to_lowercase();
     if has_lone_m(text, "M") && lowercase.parse::<Span>().is_ok() {
         return Err(AMBIGUOUS_M.into());
     }
-    let date = match lowercase.as_str() {
-        "today" => Some(now.date()),
-        "yesterday" => now.date().yesterday().ok(),
-        _ => DATE_FORMATS
-            .iter()
-            .find_map(|format| Date::strptime(format, text.replace(',', "")).ok()),
-    };
+    let date = DATE_FORMATS
+        .iter()
+        .find_map(|format| Date::strptime(format, text.replace(',', "")).ok());
     // A two-digit year would otherwise be read as one in the first century.
     let mut date = date.filter(|date| date.year() > 1900);
-    if end_of_day {
+    if wants_end {
         date = date.and_then(|date| date.tomorrow().ok());
     }
     let civil_time = date.map(DateTime::from).or_else(|| text.parse().ok());
@@ -96,9 +101,11 @@ fn parse_relative_to(
         .or_else(duration_ago)
         .map(|time| time.timestamp());
     let with_offset = text.parse::<Timestamp>().ok();
-    with_offset
-        .or(without_offset)
-        .ok_or_else(|| "give a duration such as 30d or 1h30m, or a date such as 2026-03-01".into())
+    if let Some(time) = with_offset.or(without_offset) {
+        return Ok(time);
+    }
+    let period = parse_named_period(&lowercase, now)?.ok_or(ACCEPTED_FORMS)?;
+    Ok(if wants_end { period.end } else { period.start })
 }
 
 /// Returns the latest time that can have been recorded by now. It is a day ahead, which allows for
