@@ -8,10 +8,8 @@ use jiff::civil::{Date, date};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan, ZonedDateTime};
 
-use self::dates::{
-    NamedDate, days_in_unit, parse_calendar_date, parse_count, parse_day, parse_month,
-    parse_relative_date,
-};
+use self::dates::{NamedDate, days_in_unit, parse_calendar_date, parse_relative_date};
+use crate::util::dates::words::{parse_count, parse_day, parse_month};
 use crate::util::text::truncate_bytes;
 
 /// Only this much of the start of a query is searched for a period.

@@ -5,34 +5,11 @@ use std::ops::Range;
 use jiff::ToSpan;
 use jiff::civil::Date;
 
+use crate::util::dates::words::{parse_count, parse_day, parse_month, parse_weekday, parse_year};
+
 const ISO_DATE_LENGTH: usize = "2026-01-23".len();
 /// An earlier year on its own is more likely a quantity, as in "after 2000 requests".
 const EARLIEST_BARE_YEAR: i16 = 2010;
-
-const MONTHS: [&str; 12] = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-];
-
-const WEEKDAYS: [&str; 7] = [
-    "monday",
-    "tuesday",
-    "wednesday",
-    "thursday",
-    "friday",
-    "saturday",
-    "sunday",
-];
 
 /// A date at the start of some words.
 pub struct NamedDate {
@@ -100,12 +77,15 @@ pub fn parse_calendar_date(words: &[&str], latest: &impl Fn() -> Date) -> Option
 
 /// Reads an expression such as "yesterday", "Friday" or "two weeks ago".
 pub fn parse_relative_date(words: &[&str], today: &impl Fn() -> Date) -> Option<NamedDate> {
-    let weekday = WEEKDAYS.iter().position(|name| words.first() == Some(name));
+    // In a query, "sat" and "sun" are ordinary words.
+    let full_name = words.first().filter(|word| word.ends_with("day"));
+    let weekday = full_name.and_then(|word| parse_weekday(word));
     // Both ends are inclusive. People use these expressions loosely, so the ranges are wide.
     let (first_days_ago, last_days_ago, word_count) = match *words {
         _ if weekday.is_some() => {
             let current = i32::from(today().weekday().to_monday_zero_offset());
-            let days_ago = (current - weekday? as i32 - 1).rem_euclid(7) + 1;
+            let days_ago =
+                (current - i32::from(weekday?.to_monday_zero_offset()) - 1).rem_euclid(7) + 1;
             (days_ago, days_ago, 1)
         }
         ["today", ..] => (0, 0, 1),
@@ -141,37 +121,4 @@ pub fn days_in_unit(word: &str) -> Option<i32> {
         "year" => Some(365),
         _ => None,
     }
-}
-
-pub fn parse_count(word: &str) -> Option<i32> {
-    match word {
-        "a" | "one" => Some(1),
-        "two" => Some(2),
-        "three" => Some(3),
-        "four" => Some(4),
-        "five" => Some(5),
-        "six" => Some(6),
-        _ => word.parse::<u8>().ok().map(i32::from),
-    }
-}
-
-fn parse_year(word: &str) -> Option<i16> {
-    word.parse().ok().filter(|year| (2000..2100).contains(year))
-}
-
-/// Reads a month's name or its first three letters. January is 1.
-pub fn parse_month(word: &str) -> Option<i8> {
-    let matches = |name: &&str| {
-        *name == word || (word.len() == 3 || word == "sept") && name.starts_with(word)
-    };
-    Some(MONTHS.iter().position(matches)? as i8 + 1)
-}
-
-/// Reads a day of the month, such as "3" or "3rd".
-pub fn parse_day(word: &str) -> Option<i8> {
-    let digits = ["st", "nd", "rd", "th"]
-        .iter()
-        .find_map(|suffix| word.strip_suffix(suffix))
-        .unwrap_or(word);
-    digits.parse().ok().filter(|day| (1..=31).contains(day))
 }

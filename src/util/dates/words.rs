@@ -3,6 +3,9 @@
 
 use jiff::civil::Weekday;
 
+/// This many years, counted in days, still fit in a `Span`.
+const MAX_COUNT: i32 = 9999;
+
 const MONTHS: [&str; 12] = [
     "january",
     "february",
@@ -65,6 +68,6 @@ pub fn parse_count(word: &str) -> Option<i32> {
     }
     match NUMBERS.iter().position(|number| *number == word) {
         Some(position) => Some(position as i32 + 1),
-        None => word.parse::<u16>().ok().map(i32::from),
+        None => word.parse().ok().filter(|n| (0..=MAX_COUNT).contains(n)),
     }
 }
