@@ -242,3 +242,27 @@ fn no_command_of_deja_vu_falls_through_to_a_search() {
         .has(".SH \"DEJA SYNC INIT\"");
     assert!(items(&home.json("search kafka --json --no-embed")["hits"]).len() == 1);
 }
+
+#[test]
+fn a_question_after_remember_is_searched_for_and_not_saved() {
+    let mut home = Home::new();
+    add_session(&mut home);
+    for question in [
+        "when we picked the invoice queue",
+        "'the invoice webhooks?'",
+        "how invoice webhooks are queued --limit 1",
+    ] {
+        home.ok(&format!("remember {question}"))
+            .has("Which queue")
+            .has("deja remember -- <text>");
+    }
+    assert_eq!(home.sessions().len(), 1);
+    for note in [
+        "when deploying, run migrations first",
+        "-- when we picked the invoice queue",
+        "why we chose kafka --tag=infra",
+        "'What we learned is in the wiki'",
+    ] {
+        home.ok(&format!("remember {note}")).has("Saved note");
+    }
+}

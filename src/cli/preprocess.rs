@@ -14,6 +14,9 @@ const QUERY_ARG_ID: &str = "query";
 /// A shorter flag is one edit away from too many flags of other programs, as `--re` is from `--rm`.
 const MIN_MISTYPED_FLAG_LENGTH: usize = 4;
 
+const QUESTION_NOT_SAVED: &str = "That reads as a question, so deja searches and saves no note. \
+    To save it, run `deja remember -- <text>`.";
+
 /// Returns the arguments to give to clap. It fails if they name a command that only deja-vu has.
 pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsString>> {
     let first_words: Vec<_> = args.iter().map_while(|arg| arg.to_str()).take(2).collect();
@@ -35,6 +38,10 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
             args.insert(0, "search".into())
         }
         Some("secrets") if has_bare_words(&args, cli) => args.insert(0, "search".into()),
+        Some("remember") if asks_to_recall(&args, cli) => {
+            super::ui::print_to_stderr(QUESTION_NOT_SAVED);
+            args[0] = "search".into();
+        }
         Some(_) => {}
     }
     match cli.find_subcommand(&args[0]) {
@@ -58,6 +65,31 @@ fn has_bare_words(args: &[OsString], cli: &Command) -> bool {
         let reordered = move_query_last(args.to_vec(), command, &[]);
         reordered.last().is_some_and(|last| last != "--")
     })
+}
+
+/// Returns whether the words after `remember` are a question. With `--` or one of the command's
+/// own flags, they are always a note.
+fn asks_to_recall(args: &[OsString], cli: &Command) -> bool {
+    let (Some(remember), Some(search)) = (
+        cli.find_subcommand("remember"),
+        cli.find_subcommand("search"),
+    ) else {
+        return false;
+    };
+    let mut words = Vec::new();
+    let mut rest = args[1..].iter().map(|arg| arg.to_string_lossy());
+    while let Some(arg) = rest.next() {
+        let name = arg.split('=').next().unwrap_or_default();
+        if ["--", "-h", "--help"].contains(&&*arg) || find_flag(remember, name).is_some() {
+            return false;
+        }
+        match find_flag(search, name) {
+            Some(flag) if flag.get_action().takes_values() && name == arg => drop(rest.next()),
+            Some(_) => {}
+            None => words.push(arg.into_owned()),
+        }
+    }
+    crate::notes::is_question(&words.join(" "), words.len() == 1)
 }
 
 fn takes_query(command: &Command) -> bool {

@@ -4,10 +4,12 @@
 mod entry;
 mod legacy;
 mod promote;
+mod question;
 mod save;
 mod writer;
 
 pub use entry::NOTE_AGENT;
 pub use legacy::import_legacy_notes;
 pub use promote::{PromotedNote, Promotion, promote};
+pub use question::is_question;
 pub use save::remember;
