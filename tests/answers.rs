@@ -44,7 +44,7 @@ fn home_with_two_failures() -> Home {
         "money.RoundTax(sum)",
     );
     first
-        .bash("cd /x && go test ./... 2>&1 | tail -5", "ok")
+        .bash("cd {cwd} && go test ./... 2>&1", "ok")
         .assistant("Tax is added.")
         .save(&home);
 
@@ -253,5 +253,35 @@ fn every_answer_is_an_mcp_tool_too() {
         home.pipe("mcp", format!("{call}\n"))
             .has(expected)
             .lacks("\"isError\":true");
+    }
+}
+
+#[test]
+fn fix_says_passed_only_if_the_same_command_showed_its_success() {
+    let error = "cart.c:12:3: error: unknown type name 'money_t'";
+    let hidden = "its exit status was hidden";
+    for (later, output, outcome) in [
+        (json!({"command": "make 2>&1"}), "", "the command passed"),
+        (json!({"command": "make clean"}), "", "was not run again"),
+        (
+            json!({"command": "make", "workdir": "docs"}),
+            "",
+            "was not run again",
+        ),
+        (json!({"command": "make || true"}), "", hidden),
+        (json!({"command": "make | tail -1"}), "cc cart.c", hidden),
+        (
+            json!({"command": "make"}),
+            "Command running in background with ID: b1",
+            hidden,
+        ),
+        (json!({"command": "make | tail -1"}), error, "still failed"),
+    ] {
+        let home = Home::new();
+        let mut session = Claude::new("cart0001", "shop");
+        add_failed_command(session.user("Build it"), "make", error);
+        add_edit(&mut session, "cart.c", "money_t", "long");
+        session.tool("Bash", later, output, false).save(&home);
+        home.pipe("fix", error).has(outcome);
     }
 }

@@ -45,6 +45,7 @@ pub fn past_fixes<'h>(
     attempts.sort_by_key(|(attempt, output)| {
         Reverse((
             attempt.has_passed(),
+            attempt.has_ended_error(),
             output.score.to_bits(),
             output.hit.time,
         ))

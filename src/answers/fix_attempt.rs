@@ -6,6 +6,7 @@ use anyhow::Result;
 use serde_json::json;
 
 use super::answer::Answer;
+use super::fix_rerun::{CommandLine, ShellDirectory};
 use super::message_finder::MessageHit;
 use crate::history::{History, Transcript};
 use crate::index::{indexed_text, path_within};
@@ -24,6 +25,10 @@ const MESSAGES_AFTER_ERROR: usize = 80;
 const TURNS_AFTER_ERROR: usize = 2;
 /// A shorter reply explains nothing, so the next one replaces it.
 const MIN_REPLY_BYTES: usize = 40;
+
+/// An output with one of these is that of a command which has not ended yet.
+const STILL_RUNNING_MARKERS: &[&str] = &["running in background", "running with session ID"];
+const STILL_RUNNING_SCAN_BYTES: usize = 200;
 
 // These limit what an answer shows.
 const MAX_SHOWN_STEPS: usize = 6;
@@ -90,13 +95,33 @@ pub struct FixAttempt {
     error_line: String,
     /// The command that failed. It is empty if its call was not found.
     command: String,
+    command_line: CommandLine,
     /// The assistant's reply to the error.
     reply: String,
     steps: Vec<FixStep>,
-    /// Whether the command passed when it was last run again. It is `None` if it never was.
-    rerun_passed: Option<bool>,
+    outcome: Outcome,
     /// The offset in the session of the output in which it passed.
     passed_at: Option<usize>,
+}
+
+/// How the failed command ended when it was last run again.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Outcome {
+    #[default]
+    NotRunAgain,
+    Failed,
+    /// It ran after this many steps without showing the error, but its exit status is not known.
+    Unconfirmed {
+        step_count: usize,
+    },
+    Passed,
+}
+
+/// A tool call that waits for its output.
+struct PendingCall {
+    message: Message,
+    /// This is empty unless the call runs a command.
+    command_line: CommandLine,
 }
 
 /// Something that the agent did successfully after the error.
@@ -122,18 +147,27 @@ impl FixAttempt {
             error_offset.saturating_sub(MESSAGES_BEFORE_ERROR)..error_offset + MESSAGES_AFTER_ERROR;
 
         let mut attempt = Self::default();
+        let mut shell_directory = ShellDirectory::new(&output.row.directory);
         let mut unanswered_calls = HashMap::new();
         transcript.for_each_message(offsets, |entry| {
             let message = entry.message;
             match message.role {
                 Role::ToolCall => {
-                    unanswered_calls.insert(message.call_id.clone(), message);
+                    let command_line = match message.class {
+                        Some(ToolClass::Command) => shell_directory.read_call(&message),
+                        _ => CommandLine::default(),
+                    };
+                    let call = PendingCall {
+                        message,
+                        command_line,
+                    };
+                    unanswered_calls.insert(call.message.call_id.clone(), call);
                 }
                 _ if entry.offset < error_offset => {}
                 Role::ToolOutput => {
                     let call = unanswered_calls.remove(&message.call_id);
                     if entry.offset == error_offset {
-                        attempt.record_error(call.as_ref(), &message, error);
+                        attempt.record_error(call, &message, error);
                     } else if let Some(call) = call {
                         attempt.record_later_call(&call, &message, &output.row.directory);
                     }
@@ -149,6 +183,10 @@ impl FixAttempt {
             attempt.passed_at = attempt.has_passed().then_some(entry.offset);
             Ok(!attempt.has_passed() && entry.turn <= error_turn + TURNS_AFTER_ERROR)
         })?;
+        // What the agent did once the error was gone is other work.
+        if let Outcome::Unconfirmed { step_count } = attempt.outcome {
+            attempt.steps.truncate(step_count);
+        }
         Ok(attempt)
     }
 
@@ -158,53 +196,87 @@ impl FixAttempt {
 
     /// Returns whether the failed command was run again and passed.
     pub fn has_passed(&self) -> bool {
-        self.rerun_passed == Some(true)
+        self.outcome == Outcome::Passed
     }
 
-    fn record_error(&mut self, call: Option<&Message>, output: &Message, error: &ErrorQuery) {
-        self.command = call
-            .map_or("", |call| shell::bare_command(&call.text))
-            .to_owned();
+    /// Returns whether the failed command was run again and the error did not return.
+    pub fn has_ended_error(&self) -> bool {
+        matches!(self.outcome, Outcome::Passed | Outcome::Unconfirmed { .. })
+    }
+
+    fn record_error(&mut self, call: Option<PendingCall>, output: &Message, error: &ErrorQuery) {
+        if let Some(call) = call {
+            self.command = shell::bare_command(&call.message.text).to_owned();
+            self.command_line = call.command_line;
+        }
         self.error_line =
             to_single_line(error.closest_line(&indexed_text(output)), ERROR_LINE_BYTES);
     }
 
-    fn record_later_call(&mut self, call: &Message, output: &Message, directory: &str) {
-        if call.class == Some(ToolClass::Command) && !shell::is_inspection(&call.text) {
-            let has_passed =
-                !output.is_error && shell::error_lines(&indexed_text(output), false).is_empty();
-            self.record_later_command(shell::bare_command(&call.text), has_passed);
-        }
+    fn record_later_call(&mut self, call: &PendingCall, output: &Message, directory: &str) {
         if !output.is_error {
-            let edits = call.changes.iter();
+            let edits = call.message.changes.iter();
             self.steps
                 .extend(edits.map(|change| FixStep::from_change(change, directory)));
+        }
+        if call.message.class == Some(ToolClass::Command) {
+            self.record_later_command(call, output);
         }
         self.steps.dedup();
     }
 
-    fn record_later_command(&mut self, command: &str, has_passed: bool) {
-        // A rerun may be part of a longer command line, such as one that sets a variable.
-        let failed_step = self.command.rsplit("&&").next().unwrap_or_default().trim();
-        let is_rerun = !failed_step.is_empty() && command.contains(failed_step);
-        // If a changed rerun passes and nothing else was done, that change was the fix.
-        let is_step = !is_rerun || command != self.command && !self.has_steps();
-        if is_step && has_passed {
+    fn record_later_command(&mut self, call: &PendingCall, output: &Message) {
+        let text = indexed_text(output);
+        let looks_clean = !output.is_error && shell::error_lines(&text, false).is_empty();
+        let rerun = call.command_line.rerun_of(&self.command_line);
+        // What a rerun adds, such as a variable or an earlier step, may be the fix.
+        let is_step = match &rerun {
+            Some(rerun) => rerun.has_additions,
+            None => !shell::is_inspection(&call.message.text),
+        };
+        if is_step && looks_clean {
+            let command = shell::bare_command(&call.message.text);
             self.steps.push(FixStep::Command(command.to_owned()));
         }
-        if is_rerun {
-            self.rerun_passed = Some(has_passed);
-        }
+        self.steps.dedup();
+        let Some(rerun) = rerun else { return };
+
+        let shows_error = !self.error_line.is_empty() && text.contains(&self.error_line);
+        let start = truncate_bytes(&text, STILL_RUNNING_SCAN_BYTES);
+        let is_running = STILL_RUNNING_MARKERS
+            .iter()
+            .any(|marker| start.contains(marker));
+        self.outcome = if looks_clean && rerun.shows_status && !is_running {
+            Outcome::Passed
+        } else if shows_error || !looks_clean {
+            Outcome::Failed
+        } else if self.has_ended_error() {
+            self.outcome
+        } else {
+            Outcome::Unconfirmed {
+                step_count: self.steps.len(),
+            }
+        };
     }
 
     /// `is_same_error` says that `output` was found by its signature, and not just by its words.
     pub fn into_answer<'h>(self, output: &MessageHit<'h>, is_same_error: bool) -> Answer<'h> {
+        let (passed, outcome) = match self.outcome {
+            Outcome::Passed => (Some(true), "the command passed"),
+            Outcome::Failed => (Some(false), "the command still failed"),
+            Outcome::Unconfirmed { .. } => (
+                None,
+                "the command ran again without the error, but its exit status was hidden",
+            ),
+            Outcome::NotRunAgain => (None, "the command was not run again"),
+        };
         let fields = json!({
             "error": self.error_line,
             "command": self.command,
             "said": self.reply,
             "steps": self.steps,
-            "passed": self.rerun_passed,
+            "passed": passed,
+            "ran_again": self.outcome != Outcome::NotRunAgain,
             "tier": if is_same_error { "error" } else { "close" },
         });
         let mut answer = Answer::new(output, self.error_line, fields)
@@ -221,11 +293,6 @@ impl FixAttempt {
                 format!("and {} more", self.steps.len() - MAX_SHOWN_STEPS),
             );
         }
-        let outcome = match self.rerun_passed {
-            Some(true) => "the command passed",
-            Some(false) => "the command still failed",
-            None => "the command was not run again",
-        };
         answer.with_detail("then", outcome.to_owned())
     }
 }

@@ -6,6 +6,7 @@ pub mod blame;
 mod files;
 mod fix;
 mod fix_attempt;
+mod fix_rerun;
 mod friction;
 mod how;
 mod message_finder;

@@ -84,6 +84,23 @@ pub struct Message {
 }
 
 impl Message {
+    /// Returns the directory that a tool call's arguments set for its command.
+    pub fn working_directory(&self) -> Option<&str> {
+        let args = self.args.as_ref()?;
+        let names = [
+            "workdir",
+            "cwd",
+            "directory",
+            "dir_path",
+            "working_dir",
+            "working_directory",
+            "cd",
+        ];
+        names
+            .iter()
+            .find_map(|name| args.get(name)?.as_str().filter(|path| !path.is_empty()))
+    }
+
     pub fn new(role: Role, text: impl Into<String>, time: Option<Timestamp>) -> Self {
         Self {
             role,

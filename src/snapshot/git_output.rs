@@ -13,16 +13,6 @@ use crate::project::normalise_remote_url;
 const MAX_OUTPUT_LINES: usize = 200;
 const MAX_OPEN_CALLS: usize = 16;
 
-/// The arguments by which a tool call sets the directory of its command.
-const DIRECTORY_ARGUMENTS: [&str; 6] = [
-    "workdir",
-    "cwd",
-    "directory",
-    "dir_path",
-    "working_dir",
-    "cd",
-];
-
 /// Pairs git commands with their outputs. It is part of a checkpoint.
 #[derive(Clone, Default, Serialize, Deserialize)]
 pub struct GitOutputReader {
@@ -56,9 +46,8 @@ impl GitOutputReader {
         }
         if message.class == Some(ToolClass::Command) && !self.is_elsewhere {
             let call = self.read_command(&message.text, directory)?;
-            let argument = |name: &&str| message.args.as_ref()?.get(*name)?.as_str();
-            let mut targets = DIRECTORY_ARGUMENTS.iter().filter_map(argument);
-            if targets.all(|target| is_same_directory(target, directory)) {
+            let target = message.working_directory();
+            if target.is_none_or(|target| is_same_directory(target, directory)) {
                 self.open_calls.truncate(MAX_OPEN_CALLS);
                 self.open_calls.insert(0, GitCall { id_hash, ..call });
             }

@@ -50,6 +50,11 @@ pub fn is_inspection(command: &str) -> bool {
         .all(|step| starts_with_any(step.trim(), INSPECTION_COMMANDS))
 }
 
+/// Returns whether a stage of a pipeline only shortens or copies its input, as `tail` does.
+pub fn is_output_filter(stage: &str) -> bool {
+    starts_with_any(stage, OUTPUT_FILTERS)
+}
+
 /// Returns whether any step of a command runs `git commit`.
 pub fn is_git_commit(command: &str) -> bool {
     command.split(['&', ';', '\n']).any(|step| {
