@@ -26,6 +26,7 @@ mod minimax;
 mod model;
 mod notes;
 mod outline;
+mod pricing;
 mod privacy;
 mod project;
 mod recall;

@@ -19,7 +19,7 @@ const LAYERS: &[&str] = &[
     "search", "history", "snapshot",
     "app",
     "index",
-    "privacy", "minimax", "project", "agents",
+    "pricing", "privacy", "minimax", "project", "agents",
     "archive", "config", "redact",
     "model", "util",
     "encoder",

@@ -18,6 +18,7 @@ mod codex;
 mod command_line;
 mod conformance;
 mod copilot;
+mod cost;
 mod cursor;
 mod damaged_sources;
 mod digests;

@@ -48,7 +48,7 @@ fn home_with_history() -> Home {
 #[test]
 fn the_report_adds_up() {
     let home = home_with_history();
-    assert_snapshot!(home.ok("stats"), @r"
+    assert_snapshot!(home.ok("stats"), @r#"
     3 sessions · 15 messages · 2 projects · 3 active days
     2025-03-01 to 2025-04-03 · most messages on 2025-03-01: 9
 
@@ -77,13 +77,30 @@ fn the_report_adds_up() {
     2025-04      ━━━━━            1        200        720    10.0k
     2025-03      ━━━━━━━━━        2        100       1.5k     5.0k
 
+    Cost: no price · list prices of 2026-12-31
+    This is an estimate of what the tokens would cost through the API. Subscriptions are billed differently.
+    Not counted, for lack of a price: large (12.4k tokens), small (5.1k tokens). Add [prices."large"] to config.toml.
+
+    Cost by project
+       no price  blog
+       no price  shop
+
+    Cost by day
+       no price  2025-04-03
+       no price  2025-04-02
+       no price  2025-03-01
+
+    Cost by session
+       no price  aaaaaaaa  shop  Why does checkout round the invoice total twice?
+       no price  cccccccc  blog  Add a feed
+
     Most edited
          2  cart.py shop
 
     Archive   1 session now exists only in the archive.
     Recall    deja has given nothing to an agent yet.
     Redacted  1 secret replaced: github-token ×1.
-    ");
+    "#);
     let stats = home.json("stats --json");
     let tokens = json!({"input": 300, "output": 2220, "cache_read": 15000, "cache_write": 0});
     for (pointer, expected) in [

@@ -25,8 +25,8 @@ const FIXED_FIELDS: &[&str] = &[
     "started",
     "updated",
 ];
-/// The field whose keys are the names of models.
-const TOKENS_FIELD: &str = "tokens";
+/// The fields whose keys are the names of models.
+const USAGE_FIELDS: [&str; 3] = ["tokens", "tokens_by_time", "one_hour_cache"];
 
 /// Removes the scrubbed strings from every text in a record, including the fields that this version
 /// does not know.
@@ -68,7 +68,7 @@ fn scrub_value(value: &mut Value, redactor: &Redactor) -> bool {
         Value::Object(fields) => {
             for (name, value) in fields {
                 has_changed |= match value {
-                    Value::Object(usage) if name == TOKENS_FIELD => {
+                    Value::Object(usage) if USAGE_FIELDS.contains(&name.as_str()) => {
                         scrub_model_names(usage, redactor)
                     }
                     _ => !FIXED_FIELDS.contains(&name.as_str()) && scrub_value(value, redactor),

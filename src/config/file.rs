@@ -6,7 +6,10 @@ use std::path::Path;
 use anyhow::{Context, Result, bail, ensure};
 use toml_edit::{Document, Item, TableLike};
 
-use super::names::{self, EMBED_TABLE, HOMES_TABLE, PROTECTIVE_LISTS, SettingName, is_same_key};
+use super::names::{
+    self, EMBED_TABLE, HOMES_TABLE, PRICES_TABLE, PROTECTIVE_LISTS, SettingName, is_same_key,
+};
+use super::prices::PriceSettings;
 use super::warning::{SettingOrigin, SettingsWarning};
 use crate::util::files;
 
@@ -85,6 +88,7 @@ pub(super) struct SettingsFile<'a> {
     settings: Vec<(SettingName, Entry)>,
     /// The keys of `[homes]`.
     homes: Vec<Entry>,
+    pub prices: PriceSettings,
     pub warnings: Vec<SettingsWarning>,
 }
 
@@ -95,6 +99,7 @@ impl<'a> SettingsFile<'a> {
             line_ends: memchr::memchr_iter(b'\n', text.as_bytes()).collect(),
             settings: Vec::new(),
             homes: Vec::new(),
+            prices: PriceSettings::default(),
             warnings: Vec::new(),
         };
         file.add_table("", Document::parse(text)?.as_table())?;
@@ -159,15 +164,32 @@ impl<'a> SettingsFile<'a> {
         self.line_ends.partition_point(|&end| end < offset) + 1
     }
 
+    fn line_of_key(&self, table: &dyn TableLike, key: &str) -> usize {
+        let key_span = table.key(key).and_then(|key| key.span());
+        let span = key_span.or_else(|| table.get(key)?.span());
+        self.line_at(span.map_or(0, |span| span.start))
+    }
+
+    fn add_prices(&mut self, root: &dyn TableLike, key: &str) {
+        let mut prices = std::mem::take(&mut self.prices);
+        prices.read(root, key, &|table, key| {
+            SettingOrigin::line(self.path, self.line_of_key(table, key))
+        });
+        self.prices = prices;
+    }
+
     /// Adds every key of a table, and of the tables inside it.
     fn add_table(&mut self, name: &str, table: &dyn TableLike) -> Result<()> {
         for (key, value) in table.iter() {
-            let span = table.key(key).and_then(|key| key.span()).or(value.span());
+            if name.is_empty() && is_same_key(key, PRICES_TABLE) {
+                self.add_prices(table, key);
+                continue;
+            }
             let entry = Entry {
                 table: name.to_owned(),
                 key: key.to_owned(),
                 value: value.clone(),
-                line: self.line_at(span.map_or(0, |span| span.start)),
+                line: self.line_of_key(table, key),
             };
             if let Some(setting) = names::find(name, key) {
                 self.add_setting(setting, entry);

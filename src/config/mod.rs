@@ -3,6 +3,7 @@
 
 mod file;
 mod names;
+mod prices;
 mod redaction;
 mod variables;
 mod warning;
@@ -15,6 +16,7 @@ use toml_edit::{DocumentMut, Item, TableLike};
 
 pub use file::{ListItem, read_named_settings_file, read_settings_file};
 pub use names::{closest_name, is_same_key};
+pub use prices::ModelPrice;
 pub use variables::{PATH_VARIABLES, value_variables};
 pub use warning::{SettingOrigin, SettingsWarning};
 
@@ -22,6 +24,7 @@ use crate::redact::{Redactor, ScrubRule};
 use crate::util::env::Env;
 use file::SettingsFile;
 use names::{EXCLUDE_AGENTS, EXCLUDE_PROJECTS, REDACT_PATTERNS, SYNC_EXCLUDE};
+use prices::PriceSettings;
 use redaction::RedactionSettings;
 
 const CONFIG_FILE_VARIABLE: &str = "DEJA_CONFIG_FILE";
@@ -71,6 +74,7 @@ pub struct Config {
     /// The least time between a sync and the next automatic one, or `None` if automatic sync is
     /// off.
     pub auto_sync_interval: Option<Duration>,
+    pub prices: PriceSettings,
     /// The settings that deja does not understand.
     pub warnings: Vec<SettingsWarning>,
 }
@@ -132,6 +136,7 @@ impl Config {
         });
 
         let mut warnings = [file.warnings.clone(), variables::warnings(env)].concat();
+        warnings.extend_from_slice(&file.prices.warnings);
         if recall_in_variable.is_none() {
             warnings.extend(variables::unknown_value_warning(
                 env,
@@ -141,6 +146,7 @@ impl Config {
         }
         Ok(Self {
             warnings,
+            prices: file.prices.clone(),
             sync_exclude: list(SYNC_EXCLUDE)?,
             auto_sync_interval: syncs_automatically
                 .then(|| Duration::from_secs(interval.unwrap_or(DEFAULT_SYNC_INTERVAL_SECONDS))),

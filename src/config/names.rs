@@ -15,6 +15,9 @@ pub const PROTECTIVE_LISTS: [SettingName; 4] = [
 /// The table whose keys are the names of agents.
 pub const HOMES_TABLE: &str = "homes";
 
+/// The table whose keys are the names of models.
+pub const PRICES_TABLE: &str = "prices";
+
 /// The table of deja-vu, deja's predecessor, that deja does not read at all.
 pub const EMBED_TABLE: &str = "embed";
 
@@ -72,7 +75,9 @@ pub fn all() -> impl Iterator<Item = SettingName> {
 
 fn table_names() -> impl Iterator<Item = &'static str> {
     let tables = TABLES.iter().map(|&(table, _)| table);
-    tables.filter(|name| !name.is_empty()).chain([HOMES_TABLE])
+    tables
+        .filter(|name| !name.is_empty())
+        .chain([HOMES_TABLE, PRICES_TABLE])
 }
 
 /// Returns the setting that has this name, in any spelling that [`is_same_key`] accepts.

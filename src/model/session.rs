@@ -123,6 +123,10 @@ pub struct Session {
     /// When those tokens were used. What it does not list counts at `started`.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tokens_by_time: UsageTimeline,
+    /// The part of the cache writes that went to the one-hour cache. It is a field of its own, so
+    /// that a release which does not know it keeps it.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub one_hour_cache: UsageTimeline,
     #[serde(flatten)]
     pub unknown: UnknownFields,
 }
@@ -151,6 +155,7 @@ impl Session {
             updated: time,
             tokens: BTreeMap::new(),
             tokens_by_time: UsageTimeline::default(),
+            one_hour_cache: UsageTimeline::default(),
             unknown: UnknownFields::new(),
         }
     }

@@ -21,6 +21,14 @@ impl UsageTimeline {
         *total = total.combine(tokens, u64::saturating_add);
     }
 
+    /// Iterates over the slots, each with its model and its start.
+    pub fn slots(&self) -> impl Iterator<Item = (&str, Timestamp, TokenUsage)> {
+        self.0.iter().flat_map(|(model, slots)| {
+            let slots = slots.iter();
+            slots.map(|(&time, &tokens)| (model.as_str(), time, tokens))
+        })
+    }
+
     /// Merges in another reading of the same session, keeping the larger count of each slot.
     pub fn merge(&mut self, other: Self) {
         for (model, other_slots) in other.0 {

@@ -39,6 +39,7 @@ pub struct SessionFacts {
     /// The time of the record that was read last, which is when the usage that follows counts.
     current_time: Option<Timestamp>,
     tokens_by_time: UsageTimeline,
+    one_hour_cache: UsageTimeline,
     /// Token usage by model name.
     tokens: BTreeMap<String, TokenUsage>,
     /// The log records token usage, if only the parent's.
@@ -87,10 +88,20 @@ impl SessionFacts {
                 let total = self.tokens.entry(model).or_default();
                 *total = total.combine(tokens, u64::saturating_add);
             }
+            Event::OneHourCacheWrite(model, cache_write) => {
+                let tokens = TokenUsage {
+                    cache_write,
+                    ..TokenUsage::default()
+                };
+                if let Some(time) = self.current_time {
+                    self.one_hour_cache.add(&model, time, tokens);
+                }
+            }
             // The usage and the headline so far belong to the parent session.
             Event::TurnsInherited => {
                 self.tokens.clear();
                 self.tokens_by_time = UsageTimeline::default();
+                self.one_hour_cache = UsageTimeline::default();
                 self.is_headline_weak = true;
             }
             other => self.tally.record_event(other, redactor),
@@ -151,6 +162,7 @@ impl SessionFacts {
     pub fn keep_usage_of(&mut self, archived: &Session) {
         self.tokens = archived.tokens.clone();
         self.tokens_by_time = archived.tokens_by_time.clone();
+        self.one_hour_cache = archived.one_hour_cache.clone();
     }
 
     /// Updates `session` with these facts.
@@ -199,7 +211,9 @@ impl SessionFacts {
         if !has_lost_turns {
             session.tokens.clear();
             session.tokens_by_time = UsageTimeline::default();
+            session.one_hour_cache = UsageTimeline::default();
         }
+        session.one_hour_cache.merge(self.one_hour_cache);
         session.tokens_by_time.merge(self.tokens_by_time);
         session.tokens_by_time.drop_first_slot(session.started);
         for (model, tokens) in self.tokens {

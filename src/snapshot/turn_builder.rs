@@ -155,7 +155,7 @@ impl<'a> TurnBuilder<'a> {
                 self.inherited_count = self.turns.len();
                 self.state.facts.record_event(event, self.redactor);
             }
-            Event::Usage(..) => {
+            Event::Usage(..) | Event::OneHourCacheWrite(..) => {
                 self.state.facts.has_usage_records = true;
                 if let Some(usage) = self.copies.own_usage(event) {
                     self.state.facts.record_event(usage, self.redactor);

@@ -45,10 +45,12 @@ pub fn render_report(stats: &Stats, target: PageTarget) -> Markup {
         (format_exact(stats.total_sessions), "sessions"),
         (format_exact(stats.total_messages), "messages"),
         (format_compact(stats.tokens.output), "tokens written"),
+        (stats.cost.headline(), "at API prices"),
         (format_exact(stats.daily.len()), "active days"),
         (format_exact(stats.archive_only), "only in the archive"),
     ];
     let notes = [
+        ("Cost", stats.cost.caveats().join(" ")),
         ("Archive", stats.archive_summary()),
         ("Recall", stats.recall.summary()),
         ("Redacted", stats.redactions.summary()),

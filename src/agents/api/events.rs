@@ -39,6 +39,9 @@ pub enum Event {
     Updated(Timestamp),
     /// The named model used these tokens, which are added to the session's total.
     Usage(String, TokenUsage),
+    /// This many of the cache writes in the model's last `Usage` went to the one-hour cache, which
+    /// costs more.
+    OneHourCacheWrite(String, u64),
     /// The log must be read again from its start, because the reader began where the last snapshot
     /// stopped and has met a record that refers to an earlier one.
     NeedsFullRead,

@@ -66,9 +66,22 @@ pub struct AnthropicUsage<N> {
     output_tokens: N,
     cache_read_input_tokens: N,
     cache_creation_input_tokens: N,
+    cache_creation: Option<CacheWritesByLifetime>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct CacheWritesByLifetime {
+    ephemeral_1h_input_tokens: LenientCount,
 }
 
 impl<N: TokenCount> AnthropicUsage<N> {
+    /// Returns how many of the cache writes went to the one-hour cache.
+    pub fn one_hour_cache_writes(&self) -> u64 {
+        let writes = self.cache_creation.as_ref();
+        writes.map_or(0, |writes| writes.ephemeral_1h_input_tokens.0)
+    }
+
     pub fn tokens(&self) -> TokenUsage {
         TokenUsage {
             input: self.input_tokens.or_zero(),

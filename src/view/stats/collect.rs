@@ -1,13 +1,14 @@
 //! Reads the sessions that pass a filter, and adds up their counts into [`Stats`].
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 use jiff::civil::Date;
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
 
+use super::cost::{Cost, CostBuilder, SessionCost};
 use super::recall::RecallStats;
 use super::report::{
     BreakdownRow, BusiestDay, DateRange, Dimension, EditedFile, LongestSession, Stats, UsageTotals,
@@ -15,11 +16,14 @@ use super::report::{
 use super::session::SessionStats;
 use crate::history::{History, SessionFilter};
 use crate::index::SessionRow;
-use crate::model::SessionKind;
+use crate::model::{SessionKey, SessionKind};
+use crate::pricing::PriceTable;
 use crate::snapshot::StoreScan;
 use crate::util::progress::Progress;
 
 const MAX_TOP_FILES: usize = 20;
+/// This bounds the search for the session that started a subagent, in case parents form a loop.
+const MAX_SUBAGENT_DEPTH: usize = 16;
 
 /// Computes the statistics by reading every turn of the sessions that pass `filter`. A session
 /// that cannot be read is reported to `progress` and counted as empty.
@@ -49,6 +53,8 @@ pub fn collect_stats(
     let keys_in_stores: HashSet<_> = sources.iter().map(|source| source.key()).collect();
     let this_machine = app.machine_name();
     let mut builder = StatsBuilder::default();
+    let mut costs = CostBuilder::new(PriceTable::new(&app.config.prices.models));
+    let rows_by_key = history.rows().map(|(_, row)| (&row.key, row)).collect();
     for (row, result) in rows.into_iter().zip(results) {
         let is_counted = counted_keys.contains(&row.key);
         if row.kind == SessionKind::Subagent {
@@ -63,12 +69,39 @@ pub fn collect_stats(
             progress.warn(&format!("session {}: {error:#}", row.key));
             SessionStats::default()
         });
+        let owner = cost_owner(history, row, &rows_by_key);
+        costs.add_session(&session, history.project_name(row), owner);
         let started = row.started.max(filter.since.unwrap_or(row.started));
         let started = zone.to_datetime(started).date();
         builder.add_session(row, history.project_name(row), started, is_counted, session);
     }
     builder.stats.recall = RecallStats::read_since(&app.env, filter.since)?;
+    builder.stats.cost = costs.finish();
     Ok(builder.finish())
+}
+
+/// Returns the entry under which a session's cost is listed. For a subagent, that is the entry of
+/// the session that started it.
+fn cost_owner<'h>(
+    history: &History,
+    mut row: &'h SessionRow,
+    rows_by_key: &HashMap<&SessionKey, &'h SessionRow>,
+) -> SessionCost {
+    for _ in 0..MAX_SUBAGENT_DEPTH {
+        let parent = row.parent_key().or_else(|| row.key.owning_session());
+        match parent.and_then(|key| rows_by_key.get(&key).copied()) {
+            Some(parent) if row.kind == SessionKind::Subagent => row = parent,
+            _ => break,
+        }
+    }
+    SessionCost {
+        id: row.key.id.clone(),
+        short_id: history.short_id(row),
+        agent: row.key.agent.clone(),
+        project: history.project_name(row).to_owned(),
+        title: row.title.clone(),
+        cost: Cost::default(),
+    }
 }
 
 /// The running totals, while sessions are being added.

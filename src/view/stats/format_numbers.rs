@@ -28,6 +28,15 @@ pub fn format_compact(number: u64) -> String {
     format!("{scaled:.1}T")
 }
 
+/// Formats US dollars to the cent, such as `$1,234.50`. Only nothing at all is `$0.00`.
+pub fn format_usd(usd: f64) -> String {
+    let cents = (usd * 100.0).round() as u64;
+    if cents == 0 && usd > 0.0 {
+        return "<$0.01".to_owned();
+    }
+    format!("${}.{:02}", HumanCount(cents / 100), cents % 100)
+}
+
 /// Formats the three token columns of a table: input including cache writes, output, and cache
 /// reads.
 pub fn format_token_columns(used: TokenUsage) -> [String; 3] {

@@ -2,6 +2,7 @@
 
 mod calendar;
 mod collect;
+mod cost;
 pub mod format_numbers;
 mod recall;
 mod report;
@@ -10,5 +11,6 @@ mod summaries;
 
 pub use calendar::ActivityCalendar;
 pub use collect::collect_stats;
+pub use cost::{Cost, CostReport};
 pub use recall::RecallStats;
 pub use report::{BreakdownRow, Stats};

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use jiff::civil::Date;
 use serde::Serialize;
 
+use super::cost::CostReport;
 use super::recall::RecallStats;
 use crate::model::TokenUsage;
 
@@ -20,6 +21,7 @@ pub struct Stats {
     pub archive_only: usize,
     pub from_other_machines: usize,
     pub tokens: TokenUsage,
+    pub cost: CostReport,
     pub date_range: DateRange,
     #[serde(rename = "harnesses")]
     pub agents: Vec<BreakdownRow>,

@@ -17,6 +17,8 @@ use crate::view::TranscriptPart;
 pub struct SessionStats {
     /// Token usage by model name, and then by day.
     pub tokens: BTreeMap<String, BTreeMap<Date, TokenUsage>>,
+    /// The tokens written to the one-hour cache, by model name and day.
+    one_hour_cache: BTreeMap<(String, Date), u64>,
     pub messages_by_day: BTreeMap<Date, usize>,
     /// The number of successful edits of each file.
     pub edits_by_path: BTreeMap<String, usize>,
@@ -24,6 +26,12 @@ pub struct SessionStats {
 }
 
 impl SessionStats {
+    /// Returns how many of a model's cache writes on a day went to the one-hour cache.
+    pub fn cache_write_1h(&self, model: &str, day: Date) -> u64 {
+        let key = (model.to_owned(), day);
+        self.one_hour_cache.get(&key).copied().unwrap_or(0)
+    }
+
     /// Reads the session from the archive. Only what happened in the filter's period counts, and its
     /// role limits which messages are counted per day. `zone` decides where a day ends.
     pub fn read(
@@ -34,7 +42,17 @@ impl SessionStats {
     ) -> Result<Self> {
         let transcript = Transcript::new(history.open_session(row)?)?;
         let mut stats = Self::default();
-        for (model, time, tokens) in transcript.stored.session()?.timed_usage() {
+        let session = transcript.stored.session()?;
+        for (model, slot_start, tokens) in session.one_hour_cache.slots() {
+            // The usage of the first slot counts at the session's start, which is within that slot.
+            let time = slot_start.max(session.started);
+            if filter.includes_time(time) {
+                let key = (model.to_owned(), zone.to_datetime(time).date());
+                let total = stats.one_hour_cache.entry(key).or_default();
+                *total = total.saturating_add(tokens.cache_write);
+            }
+        }
+        for (model, time, tokens) in session.timed_usage() {
             if filter.includes_time(time) {
                 let days = stats.tokens.entry(model.to_owned()).or_default();
                 let total = days.entry(zone.to_datetime(time).date()).or_default();

@@ -82,7 +82,7 @@ pub struct ClaudeFormat;
 
 impl Format for ClaudeFormat {
     fn version(&self) -> u32 {
-        3
+        4
     }
 
     fn discover(&self, store: &Path, discovery: &mut Discovery) {

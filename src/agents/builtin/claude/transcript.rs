@@ -392,9 +392,10 @@ impl TranscriptReader {
 
     /// Emits the tokens that earlier records of the same reply have not reported yet.
     fn count_usage(&mut self, message: ApiMessage, events: &mut Vec<Event>) {
-        let Some(usage) = message.usage.map(|usage| usage.tokens()) else {
+        let Some(recorded) = message.usage else {
             return;
         };
+        let usage = recorded.tokens();
         let mut uncounted = usage;
         if let Some(reply) = message.id.as_deref().map(hash_id) {
             let counted = self.usage_by_reply.entry(reply).or_default();
@@ -402,7 +403,11 @@ impl TranscriptReader {
             *counted = usage.combine(*counted, u64::max);
             (self.state.current_reply, self.state.counted_usage) = (reply, *counted);
         }
-        events.push(Event::Usage(message.model.unwrap_or_default(), uncounted));
+        let model = message.model.unwrap_or_default();
+        let one_hour = recorded.one_hour_cache_writes().min(uncounted.cache_write);
+        let one_hour = (one_hour > 0).then(|| Event::OneHourCacheWrite(model.clone(), one_hour));
+        events.push(Event::Usage(model, uncounted));
+        events.extend(one_hour);
     }
 
     /// Reads a `summary` record, whose title applies only if its leaf record is in this transcript.

@@ -1,6 +1,7 @@
 //! `deja stats`, which collects statistics and prints them as text, JSON, HTML or SVG.
 
 mod print;
+mod print_cost;
 
 use std::path::PathBuf;
 
@@ -12,22 +13,25 @@ use crate::cli::args::FilterArgs;
 use crate::cli::output::file::save_page;
 use crate::cli::output::json::SCHEMA_VERSION;
 use crate::cli::output::progress::TerminalProgress;
-use crate::cli::ui::Ui;
+use crate::cli::ui::{Ui, print_to_stderr};
 use crate::util::dates;
 use crate::util::env::Env;
 use crate::view::stats::{RecallStats, collect_stats};
 use crate::web;
 
-/// Show statistics on activity, token usage and edited files
+/// Show statistics on activity, tokens, cost and edited files
 ///
 /// The report also counts the context that deja has given to agents, and the secrets that it has
 /// redacted.
 #[derive(clap::Args, Debug)]
-#[command(group = clap::ArgGroup::new("part").args(["impact", "redaction", "html", "card"]))]
+#[command(group = clap::ArgGroup::new("part").args(["cost", "impact", "redaction", "html", "card"]))]
 pub struct StatsArgs {
     /// Print the statistics as JSON
     #[arg(long, conflicts_with_all = ["html", "card"])]
     json: bool,
+    /// Show only the estimated cost, by model, project, day and session
+    #[arg(long)]
+    cost: bool,
     /// Show only how much context deja has given to agents
     #[arg(long)]
     impact: bool,
@@ -64,6 +68,9 @@ pub fn run(ui: &mut Ui, env: &Env, args: StatsArgs) -> Result<()> {
         };
     }
     let stats = collect_stats(&history, &filter, &progress)?;
+    for warning in &app.config.prices.warnings {
+        print_to_stderr(&format!("deja: {warning}"));
+    }
     if stats.total_sessions == 0 {
         let explanation = args.filters.explain_empty(&history)?;
         ui.note(
@@ -78,10 +85,14 @@ pub fn run(ui: &mut Ui, env: &Env, args: StatsArgs) -> Result<()> {
         save_page(ui, env, path, &web::stats_card(&stats))
     } else if args.json && args.redaction {
         print_versioned_json(ui, json!(stats.redactions))
+    } else if args.json && args.cost {
+        print_versioned_json(ui, json!({"cost": stats.cost}))
     } else if args.json {
         print_versioned_json(ui, json!(stats))
     } else if stats.total_sessions == 0 {
         Ok(())
+    } else if args.cost {
+        print_cost::print_cost(ui, &stats.cost, print_cost::ROWS_WHEN_ALONE)
     } else if args.redaction {
         print::print_redactions(ui, &stats)
     } else if args.card.is_some() {

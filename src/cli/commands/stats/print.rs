@@ -6,6 +6,7 @@ use anstyle::{Ansi256Color, Style};
 use anyhow::Result;
 use unicode_width::UnicodeWidthStr;
 
+use super::print_cost::{ROWS_IN_FULL_REPORT, print_cost};
 use crate::cli::output::styles::{BOLD, DIM, GOOD, NAME, PLAIN};
 use crate::cli::output::table::{print_table, sanitize_cell, truncate_to_width};
 use crate::cli::ui::Ui;
@@ -67,10 +68,12 @@ pub fn print_redactions(ui: &mut Ui, stats: &Stats) -> Result<()> {
     print_table(ui, [DIM, PLAIN, PLAIN], rows)
 }
 
-/// Prints the card, the breakdowns, the most edited files and three lines of totals.
+/// Prints the card, the breakdowns, the cost, the most edited files and three lines of totals.
 pub fn print_full_report(ui: &mut Ui, stats: &Stats) -> Result<()> {
     print_card(ui, stats)?;
     print_breakdowns(ui, stats)?;
+    writeln!(ui)?;
+    print_cost(ui, &stats.cost, ROWS_IN_FULL_REPORT)?;
     print_most_edited_files(ui, stats)?;
     writeln!(ui)?;
     for (topic, summary) in [
