@@ -275,7 +275,11 @@ fn fix_says_passed_only_if_the_same_command_showed_its_success() {
             "Command running in background with ID: b1",
             hidden,
         ),
-        (json!({"command": "make | tail -1"}), error, "still failed"),
+        (
+            json!({"command": "make | tail -1"}),
+            "error: cannot link libm",
+            "still failed",
+        ),
     ] {
         let home = Home::new();
         let mut session = Claude::new("cart0001", "shop");
