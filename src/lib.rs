@@ -11,7 +11,6 @@ mod archive;
 mod cli;
 mod config;
 mod doctor;
-#[allow(dead_code, unused_imports)]
 mod encoder;
 mod export;
 mod forget;
@@ -24,6 +23,7 @@ mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;
 mod model;
+mod model_hub;
 mod notes;
 mod outline;
 mod pricing;
@@ -40,6 +40,7 @@ mod snapshot;
 mod sync;
 mod tui;
 mod util;
+mod vectors;
 mod view;
 mod web;
 

@@ -31,7 +31,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     (
         "Manage the archive",
         &[
-            "snapshot", "import", "sources", "project", "doctor", "verify", "gc",
+            "snapshot", "embed", "import", "sources", "project", "doctor", "verify", "gc",
         ],
     ),
 ];

@@ -20,10 +20,6 @@ const COMMANDS: &[(&str, &str)] = &[
         "`deja ctx <your plan>` shows earlier work on it, and `deja friction` the errors that recur",
     ),
     (
-        "embed",
-        "deja ranks without embeddings, so there is nothing to build",
-    ),
-    (
         "goose",
         "run `deja install goose` once, and then goose itself",
     ),
@@ -38,7 +34,7 @@ const COMMANDS: &[(&str, &str)] = &[
     ),
     (
         "update",
-        "deja never downloads anything; install the new version as you did this one",
+        "deja does not update itself; install the new version as you did this one",
     ),
     (
         "wip",
@@ -64,8 +60,14 @@ const COMMANDS: &[(&str, &str)] = &[
 
 /// Each entry is an environment variable and its advice.
 const VARIABLES: &[(&str, &str)] = &[
-    ("DEJA_EMBED_URL", "deja ranks without embeddings"),
-    ("DEJA_EMBED_MODEL", "deja ranks without embeddings"),
+    (
+        "DEJA_EMBED_URL",
+        "`deja embed` runs a model on this machine, without a server",
+    ),
+    (
+        "DEJA_EMBED_MODEL",
+        "`deja embed --model NAME` chooses the model",
+    ),
     (
         "DEJA_PEERS_FILE",
         "`deja sync init URL` replaces the list of peers",

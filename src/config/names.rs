@@ -18,7 +18,8 @@ pub const HOMES_TABLE: &str = "homes";
 /// The table whose keys are the names of models.
 pub const PRICES_TABLE: &str = "prices";
 
-/// The table of deja-vu, deja's predecessor, that deja does not read at all.
+/// The table in which deja-vu, deja's predecessor, names its embedding server. deja does not read
+/// it, because only `deja embed` may turn on search by meaning or choose a model to download.
 pub const EMBED_TABLE: &str = "embed";
 
 /// A table and a key in it.

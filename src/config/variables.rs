@@ -38,6 +38,9 @@ const HOOK_SWITCHES: &[&str] = &[
     "DEJA_DEBUG",
 ];
 
+/// The switch that disables search by meaning.
+const EMBED_SWITCH: &str = "DEJA_EMBED";
+
 /// The variables that add to a list of `config.toml`.
 const LIST_VARIABLES: [(&str, SettingName); 2] = [
     ("DEJA_EXCLUDE_PROJECTS", EXCLUDE_PROJECTS),
@@ -71,7 +74,11 @@ pub(super) fn list_items(env: &Env, setting: SettingName) -> Vec<ListItem> {
 /// Warns about each switch whose value is unknown, and each misspelt exclusion variable.
 pub(super) fn warnings(env: &Env) -> Vec<SettingsWarning> {
     let mut warnings = Vec::new();
-    for name in CONTENT_SWITCHES.iter().chain(HOOK_SWITCHES) {
+    for name in CONTENT_SWITCHES
+        .iter()
+        .chain(HOOK_SWITCHES)
+        .chain(&[EMBED_SWITCH])
+    {
         if env.bool_var(name).is_none() {
             warnings.extend(unknown_value_warning(env, name, "1 or 0"));
         }

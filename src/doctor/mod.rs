@@ -1,6 +1,7 @@
 //! `deja doctor`: checks the agents' stores, the archive, the index, sync, and the wiring that
 //! connects deja to each agent. Every finding says how to fix the problem.
 
+mod embed;
 mod rules;
 mod stores;
 
@@ -8,6 +9,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
+pub use embed::{EmbedState, EmbedStatus};
 pub use rules::{RuleMatches, match_rules};
 pub use stores::{StoreStatus, store_statuses};
 
@@ -42,6 +44,7 @@ pub struct Diagnosis {
     pub archive_bytes: u64,
     /// The number of sessions, or `None` if the index cannot be used.
     pub session_count: Option<usize>,
+    pub embed: EmbedStatus,
     pub findings: Vec<DoctorFinding>,
     /// The archive or the index is corrupt.
     pub is_damaged: bool,
@@ -70,6 +73,7 @@ pub fn diagnose(env: &Env, is_deep: bool, progress: &dyn Progress) -> Diagnosis 
                 diagnosis.add_finding(format!("{error:#}"), "correct or remove that expression");
             }
             check_history(&app, is_deep, progress, &mut diagnosis);
+            check_embedding(&app, &mut diagnosis);
             check_accounts(&app, &mut diagnosis);
         }
         Err(error) => {
@@ -127,6 +131,18 @@ fn check_sources(env: &Env, diagnosis: &mut Diagnosis) {
     for problem in problems {
         diagnosis.add_finding(problem, "nothing to do, unless you can restore the file");
     }
+}
+
+/// Reports a model or vectors that search by meaning cannot use.
+fn check_embedding(app: &App, diagnosis: &mut Diagnosis) {
+    let status = EmbedStatus::check(app);
+    if let (EmbedState::Damaged, Some(problem)) = (status.state, &status.problem) {
+        diagnosis.add_finding(
+            format!("search by meaning does not work: {problem}"),
+            EmbedStatus::REPAIR_ADVICE,
+        );
+    }
+    diagnosis.embed = status;
 }
 
 /// Reports the records and files that no reader knows.

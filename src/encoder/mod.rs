@@ -71,10 +71,6 @@ impl Encoder {
         Ok(Self { file })
     }
 
-    pub fn dimensions(&self) -> usize {
-        self.settings().shape.hidden_size
-    }
-
     /// Returns whether the vocabulary has many words in scripts other than Latin.
     pub fn is_multilingual(&self) -> bool {
         self.file.contents.tokenizer.is_multilingual

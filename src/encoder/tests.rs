@@ -70,7 +70,7 @@ fn synonyms_are_close_and_other_words_are_not() {
     let encoder = Fixture::new().encoder();
     let query = encoder.encode_query("Where is the automobile?");
     let passages = encoder.encode_passages(&["I parked my car", "it has a defect", ""], 64);
-    assert_eq!(query.len(), encoder.dimensions());
+    assert_eq!(query.len(), encoder.settings().shape.hidden_size);
     assert!(dot(&query, &passages[0]) > 0.95);
     assert!(dot(&query, &passages[1]).abs() < 0.15);
     for vector in &passages {

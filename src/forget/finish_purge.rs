@@ -1,5 +1,5 @@
 //! Removes whatever the catalog's tombstones and scrub rules forbid from the archive, the recall
-//! log, the read state and the index.
+//! log, the read state, the index and the vectors.
 
 use std::collections::HashSet;
 
@@ -15,6 +15,7 @@ use crate::redact::Redactor;
 use crate::snapshot;
 use crate::util::files;
 use crate::util::progress::Progress;
+use crate::vectors;
 
 /// How much a purge checks.
 #[derive(Clone, Copy, PartialEq)]
@@ -175,7 +176,7 @@ impl PurgeRun<'_> {
         Ok(changed)
     }
 
-    /// Purges the recall log, the read state and the index.
+    /// Purges the recall log, the read state, the index and the vectors.
     fn purge_derived_data(
         &self,
         rules: &RemovalRules,
@@ -189,7 +190,8 @@ impl PurgeRun<'_> {
         snapshot::purge_read_state(app, lock, has_scrubbed)?;
         // The index is rebuilt, because deleting a passage only hides it and leaves its words on disk.
         files::remove_if_exists(&app.index_dir())?;
-        app.update_index(lock, true, self.progress)
+        app.update_index(lock, true, self.progress)?;
+        vectors::remove_outdated(app)
     }
 }
 

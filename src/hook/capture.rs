@@ -1,7 +1,6 @@
 //! Automatic capture: a snapshot and a sync in a detached process, so the agent does not wait.
 
 use std::fs::File;
-use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use anyhow::{Result, ensure};
@@ -12,7 +11,8 @@ use crate::snapshot::unattended;
 use crate::sync;
 use crate::util::env::Env;
 use crate::util::progress::SilentProgress;
-use crate::util::{files, platform};
+use crate::util::{detached, files};
+use crate::vectors;
 
 /// The command that the detached process is started with.
 pub const COMMAND: &str = "hook-refresh";
@@ -24,21 +24,9 @@ const SNAPSHOT_DELAYS: [Duration; 2] = [Duration::from_millis(500), Duration::fr
 
 /// Starts a detached process that calls [`run`], unless `DEJA_CAPTURE` is off.
 pub fn spawn(env: &Env, check_index: bool) -> Result<()> {
-    if env.bool_var("DEJA_CAPTURE") == Some(false) {
-        return Ok(());
-    }
-    let mut child = Command::new(std::env::current_exe()?);
-    child
-        .arg(COMMAND)
-        .args(check_index.then_some(CHECK_INDEX_FLAG));
-    // An agent waits for as long as any process holds the hook's pipes.
-    child
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
-    platform::detach(&mut child);
-    child.spawn()?;
-    Ok(())
+    let mut args = vec![COMMAND];
+    args.extend(check_index.then_some(CHECK_INDEX_FLAG));
+    detached::spawn_self(env, &args)
 }
 
 /// Takes the snapshots and then syncs. A failed snapshot is recorded for `deja doctor`. With
@@ -56,6 +44,7 @@ pub fn run(env: &Env, check_index: bool) -> Result<()> {
             Err(error) => return unattended::record_failure(env, &error),
         }
     }
+    vectors::start_background_update(env);
     recall_history::remove_expired(env);
     sync::sync_automatically(env)
 }

@@ -17,6 +17,7 @@ use serde_json::json;
 use crate::recall::recall_log;
 use crate::util::env::Env;
 use crate::util::panic::catch_panic;
+use crate::vectors;
 use event::HookEvent;
 use handlers::HookHandler;
 
@@ -34,12 +35,12 @@ pub fn run(args: &[OsString]) {
     let Ok(env) = Env::from_process() else { return };
     let name = args[0].to_string_lossy();
     let flags = HookFlags::parse(args);
-    let is_capture = name == capture::COMMAND;
+    let is_background = name == capture::COMMAND || name == vectors::BACKGROUND_COMMAND;
     let outcome = catch_panic(|| {
-        Ok(if is_capture {
-            capture::run(&env, flags.check_index)
-        } else {
-            handle_event(&env, &name, &flags)
+        Ok(match &*name {
+            capture::COMMAND => capture::run(&env, flags.check_index),
+            vectors::BACKGROUND_COMMAND => vectors::update_in_background(&env),
+            _ => handle_event(&env, &name, &flags),
         })
     });
     // The outer error is a panic, which the panic hook has already printed when debugging.
@@ -51,7 +52,7 @@ pub fn run(args: &[OsString]) {
         _ => {}
     }
     // The cause may be a missing or damaged index, so have it rebuilt before the next prompt.
-    if !is_capture {
+    if !is_background {
         let _ = capture::spawn(&env, true);
     }
 }

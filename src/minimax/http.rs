@@ -1,37 +1,23 @@
 //! The HTTP client for MiniMax's services.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde_json::Value;
 use ureq::http::Response;
-use ureq::tls::{RootCerts, TlsConfig};
-use ureq::{Agent, Body, Proxy};
+use ureq::{Agent, Body};
 
 use super::endpoints::BaseUrl;
-use crate::util::text;
+use crate::util::{http, text};
 
 const MAX_REPLY_BYTES: u64 = 4 << 20;
 const MAX_ERROR_MESSAGE_BYTES: usize = 200;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// Builds a client for the service at `base`. It uses the system's certificates, and the system's
-/// proxy unless the service is local. `timeout` covers a whole request.
+/// Builds a client for the service at `base`. `timeout` covers a whole request.
 pub fn http_client(base: &BaseUrl, timeout: Duration) -> Agent {
-    #[expect(deprecated, reason = "the other provider takes minutes to compile")]
-    let crypto = rustls::crypto::ring::default_provider();
-    let tls = TlsConfig::builder()
-        .root_certs(RootCerts::PlatformVerifier)
-        .unversioned_rustls_crypto_provider(Arc::new(crypto));
-    Agent::config_builder()
-        .tls_config(tls.build())
-        .proxy(Proxy::try_from_env().filter(|_| !base.is_local()))
-        // A token must go only to the address that was checked, so redirects are not followed.
-        .max_redirects(0)
-        .http_status_as_error(false)
+    http::client_config(base.is_local())
         .timeout_connect(Some(CONNECT_TIMEOUT))
         .timeout_global(Some(timeout))
-        .user_agent(concat!("deja/", env!("CARGO_PKG_VERSION")))
         .accept("application/json")
         .build()
         .into()

@@ -17,7 +17,7 @@ const IDENTIFIER_WEIGHT: usize = 6;
 const SUBJECT_WEIGHT: usize = 2;
 const AMBIGUOUS_WEIGHT: usize = 1;
 const WORKFLOW_WEIGHT: usize = 1;
-const MIN_WEIGHT: usize = 4;
+const MIN_WEIGHT: usize = 3;
 /// A prompt that answers the agent or orders a chore needs more, as it is part of work under way.
 const MIN_WEIGHT_IN_FOLLOW_UP: usize = 6;
 
@@ -49,6 +49,9 @@ const CLIENT_COMMANDS: &str = "add-dir clear compact config export loop model re
 /// Returns the clauses of a prompt that say what it is about, or `None` if the prompt is routine.
 pub fn prompt_subject(prompt: &str) -> Option<String> {
     let request = without_slash_command(truncate_bytes(prompt.trim(), MAX_PROMPT_BYTES))?;
+    if asks_about_the_past(request) {
+        return Some(request.to_owned());
+    }
     let mut subject = String::new();
     let mut weight = 0;
     let mut is_follow_up = false;
@@ -66,6 +69,16 @@ pub fn prompt_subject(prompt: &str) -> Option<String> {
         false => MIN_WEIGHT,
     };
     (weight >= min_weight).then(|| subject.trim().to_owned())
+}
+
+/// "How did we fix the rebase?" wants earlier sessions, although it has only a chore's words.
+fn asks_about_the_past(request: &str) -> bool {
+    let start = truncate_bytes(request, 40).to_lowercase();
+    let words = Vec::from_iter(start.split_whitespace().take(3));
+    matches!(
+        words[..],
+        ["how" | "what" | "when" | "where" | "why", "did", "we"]
+    )
 }
 
 /// Returns the arguments of a slash command, and any other prompt whole. Returns `None` for a
@@ -273,6 +286,7 @@ mod tests {
             "fix the memory leak on main",
             "TestRefundRounding is failing",
             "commit hooks hang on Windows",
+            "How did we fix the merge from main?",
             "rebase drops the signature trailer",
             "merge the two currency parsers",
             "CI runs out of memory while linking the arm64 image",

@@ -109,6 +109,7 @@ fn reason_for(history: &History, hit: &SearchHit) -> RecallReason {
         id: history.short_id(hit.row),
         turn: snippet_to_quote(hit).map(|snippet| snippet.position.turn + 1),
         words: hit.matched_words.clone(),
+        similarity: hit.similarity,
         ..RecallReason::default()
     }
 }

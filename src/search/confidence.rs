@@ -5,12 +5,12 @@
 //! by how much of the query's total weight it covers.
 //!
 //! A *clause* is a word or a phrase of the query. A session's *best window* is its best-scoring
-//! passage together with that passage's neighbours. A *precedent* is a session that matches well
-//! enough to show to an agent that did not ask for it.
+//! passage together with that passage's neighbours.
 
 use super::clause::{ClauseKind, QueryClauses};
 use super::common_words::flag_everyday_terms;
 use super::passage_score::PassageScores;
+use super::precedent::WordEvidence;
 use super::rank::{RankedSession, Ranking};
 use super::results::MatchTier;
 use super::snippet::WeightedTerm;
@@ -27,17 +27,12 @@ const PHRASE_BONUS: f32 = 0.5;
 
 /// A real match covers at least this share of the query's weight.
 const MIN_COVERAGE: f32 = 0.57;
-/// A precedent has at least this much weight in its best window.
-const MIN_PRECEDENT_WEIGHT: f32 = 3.0;
-/// A precedent's best window has at least this many query words that are not everyday words.
-const MIN_PRECEDENT_SUBJECT_WORDS: usize = 2;
-/// A precedent scores at least this share of the best session's score.
-const MIN_PRECEDENT_SCORE_RATIO: f32 = 0.85;
+/// A match by meaning has a passage that is at least this similar.
+const MIN_SIMILARITY: f32 = 0.5;
 
 /// Measures how well the ranked sessions match one query.
 pub struct MatchConfidence<'a> {
     clauses: &'a QueryClauses,
-    best_score: f32,
     /// The weight of each clause. It is 0 for a clause that is not a single word.
     weights: Vec<f32>,
     /// For each clause, whether it is a single word that is not an everyday word.
@@ -67,7 +62,6 @@ impl<'a> MatchConfidence<'a> {
         let is_subject_word = |clause: usize| !terms[clause].is_empty() && !is_everyday[clause];
         Self {
             clauses,
-            best_score: ranking.sessions.first().map_or(0.0, |best| best.score),
             weights: (0..terms.len()).map(weight).collect(),
             is_subject_word: (0..terms.len()).map(is_subject_word).collect(),
         }
@@ -91,37 +85,54 @@ impl<'a> MatchConfidence<'a> {
         let mut clauses = self.clauses.all.iter().zip(&session.passages.in_session);
         let has_every_word =
             clauses.all(|(clause, is_present)| *is_present || clause.term().is_none());
+        let is_similar = session
+            .similarity
+            .is_some_and(|similarity| similarity.nearest >= MIN_SIMILARITY);
         match (has_every_word, self.covers_query(&session.passages)) {
+            // A query with no searchable word is trivially covered by a session found by meaning.
+            _ if session.word_score == 0.0 && !is_similar => MatchTier::Relevance,
+            _ if session.word_score == 0.0 => MatchTier::Semantic,
             (true, true) if self.clauses.corrections.is_empty() => MatchTier::Exact,
             (true, _) | (_, true) => MatchTier::Close,
+            _ if is_similar => MatchTier::Semantic,
             _ => MatchTier::Relevance,
         }
     }
 
-    /// Returns whether a session matches well enough to show to an agent that did not ask for it.
-    pub fn is_precedent(&self, session: &RankedSession) -> bool {
-        let in_best_window = &session.passages.in_best_window;
-        let subject_words = select(&self.is_subject_word, in_best_window)
-            .filter(|is_subject| **is_subject)
-            .count();
-        session.score >= MIN_PRECEDENT_SCORE_RATIO * self.best_score
-            && subject_words >= MIN_PRECEDENT_SUBJECT_WORDS
-            && self.total_weight(in_best_window) >= MIN_PRECEDENT_WEIGHT
-            && self.covers_query(&session.passages)
+    /// Measures what a session shares with the query, for deciding whether to recall it.
+    pub fn word_evidence(&self, passages: &PassageScores) -> WordEvidence {
+        let subject_words = select(&self.is_subject_word, &passages.in_best_window);
+        WordEvidence {
+            coverage: self.coverage(passages),
+            window_weight: self.total_weight(&passages.in_best_window),
+            subject_words: subject_words.filter(|is_subject| **is_subject).count(),
+            phrases: self.count_phrases(&passages.in_conversation),
+        }
     }
 
-    /// Returns whether a session has enough of the query's weight. Half of the measure is the
-    /// weight in its best window, and half is the weight anywhere in its conversation text.
     fn covers_query(&self, passages: &PassageScores) -> bool {
-        let phrases = select(&self.clauses.all, &passages.in_best_window)
-            .filter(|clause| matches!(clause.kind, ClauseKind::Phrase))
-            .count();
+        self.coverage(passages) >= MIN_COVERAGE
+    }
+
+    /// Returns the share of the query's weight that a session has. Half of the measure is the
+    /// weight in its best window, and half is the weight anywhere in its conversation text.
+    fn coverage(&self, passages: &PassageScores) -> f32 {
+        let phrases = self.count_phrases(&passages.in_best_window);
         let window_weight = self.total_weight(&passages.in_best_window);
         let conversation_weight = self
             .total_weight(&passages.in_conversation)
             .max(window_weight);
         let covered = (window_weight + conversation_weight) / 2.0 + PHRASE_BONUS * phrases as f32;
-        covered >= MIN_COVERAGE * self.weights.iter().sum::<f32>()
+        match self.weights.iter().sum::<f32>() {
+            0.0 => 1.0,
+            query_weight => covered / query_weight,
+        }
+    }
+
+    fn count_phrases(&self, is_present: &[bool]) -> usize {
+        select(&self.clauses.all, is_present)
+            .filter(|clause| matches!(clause.kind, ClauseKind::Phrase))
+            .count()
     }
 
     /// Adds up the weights of the clauses that are present.

@@ -41,7 +41,8 @@ impl SearchResults<'_> {
             .unwrap_or_else(|| word.to_owned())
     }
 
-    /// Returns a sentence for each word that was replaced or taken as an exclusion.
+    /// Returns a sentence for each word that was replaced or taken as an exclusion, and one if search
+    /// by meaning is on but was not fully used.
     pub fn query_notes(&self) -> Vec<String> {
         let replaced = self.replaced_words().map(|word| {
             let (typed, meant) = (word.typed, word.replacements.join("\" or \""));
@@ -49,7 +50,10 @@ impl SearchResults<'_> {
         });
         let excluded = self.excluded.iter();
         let excluded = excluded.map(|word| format!("Leaving out sessions that have {word:?}."));
-        replaced.chain(excluded).collect()
+        replaced
+            .chain(excluded)
+            .chain(self.meaning_notice.clone())
+            .collect()
     }
 
     /// Returns the same facts as [`Self::query_notes`] in one line, if there are any.
@@ -65,6 +69,7 @@ impl SearchResults<'_> {
             let words = self.excluded.join("”, “");
             notes.push(format!("Leaving out sessions that have “{words}”"));
         }
+        notes.extend(self.meaning_notice.clone());
         (!notes.is_empty()).then(|| notes.join(". "))
     }
 }
@@ -77,7 +82,10 @@ pub fn explain_unsearchable(request: &SearchRequest) -> Option<String> {
             .words
             .is_empty()
     };
-    if request.mode != SearchMode::Query || text.is_empty() || has_terms() {
+    if !matches!(request.mode, SearchMode::Query | SearchMode::Words)
+        || text.is_empty()
+        || has_terms()
+    {
         return None;
     }
     let pattern = regex::escape(text).replace('\'', r"\x27");

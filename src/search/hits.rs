@@ -2,14 +2,16 @@
 
 use std::collections::HashSet;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use rayon::prelude::*;
 
 use super::rank::RankedSession;
 use super::results::{MatchTier, SearchHit};
-use super::snippet::{Snippet, WeightedTerm, load_snippets};
+use super::snippet::{MAX_SNIPPETS, Snippet, WeightedTerm, load_snippets};
+use crate::archive::StoredSession;
 use crate::history::History;
-use crate::index::WordTokenizer;
+use crate::index::{WordTokenizer, full_text};
+use crate::vectors::{PassageLocation, SessionSimilarity};
 
 /// Fewer hits than this are not worth starting threads for.
 const MIN_HITS_FOR_THREADS: usize = 4;
@@ -63,7 +65,14 @@ fn load_batch<'h>(
     let new_tokenizer = || WordTokenizer::for_terms(terms.iter().map(|term| term.text));
     let load = |tokenizer: &mut WordTokenizer, (session, tier): Candidate<'_, 'h>| {
         let stored = history.open_session(session.row)?;
-        let snippets = load_snippets(&stored, &session.passages.best_messages, terms, tokenizer)?;
+        let mut snippets =
+            load_snippets(&stored, &session.passages.best_messages, terms, tokenizer)?;
+        let is_found_by_meaning = matches!(tier, MatchTier::Semantic | MatchTier::Relevance);
+        if let Some(similarity) = session.similarity
+            && (is_found_by_meaning || snippets.is_empty())
+        {
+            put_passage_first(&mut snippets, &stored, similarity)?;
+        }
         Ok(SearchHit {
             number: session.number,
             row: session.row,
@@ -71,6 +80,7 @@ fn load_batch<'h>(
             tier,
             match_count: session.passages.match_count,
             matched_words: highlighted_words(&snippets),
+            similarity: session.similarity.map(|similarity| similarity.nearest),
             snippets,
         })
     };
@@ -83,6 +93,47 @@ fn load_batch<'h>(
         .with_max_len(2)
         .map_init(new_tokenizer, load)
         .collect()
+}
+
+/// Makes the passage that is nearest in meaning the first snippet.
+fn put_passage_first(
+    snippets: &mut Vec<Snippet>,
+    stored: &StoredSession,
+    similarity: SessionSimilarity,
+) -> Result<()> {
+    let location = similarity.nearest_location;
+    let same_message = snippets
+        .iter()
+        .position(|snippet| snippet.position == location.position());
+    let first = match same_message {
+        // This one already shows the message, and has highlights.
+        Some(index) => snippets.remove(index),
+        None => match load_passage(stored, location) {
+            Ok(snippet) => snippet,
+            // A session that has changed since it was embedded may not have the message any more.
+            Err(_) if !similarity.is_current => return Ok(()),
+            Err(error) => return Err(error),
+        },
+    };
+    snippets.insert(0, first);
+    snippets.truncate(MAX_SNIPPETS);
+    Ok(())
+}
+
+fn load_passage(stored: &StoredSession, location: PassageLocation) -> Result<Snippet> {
+    let position = location.position();
+    let turn = stored.turn(position.turn)?;
+    let part = turn
+        .part_containing(position.message)
+        .context("no such message")?;
+    let message = stored.messages_at(&turn, &[position.message])?.remove(0);
+    let text = full_text(&message);
+    let start = text.floor_char_boundary(location.offset);
+    let mut snippet = Snippet::new(&text[start..], &[], &message, position, part.content.hash);
+    if start > 0 {
+        snippet.text.insert(0, '…');
+    }
+    Ok(snippet)
 }
 
 fn highlighted_words(snippets: &[Snippet]) -> Vec<String> {

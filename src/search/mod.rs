@@ -8,8 +8,10 @@ mod english;
 mod explanation;
 mod flags;
 mod hits;
+mod meaning;
 mod passage_score;
 mod period;
+mod precedent;
 mod query;
 mod rank;
 mod regex_scan;
@@ -22,12 +24,16 @@ mod spelling;
 mod word_forms;
 mod word_parts;
 
+use std::panic::resume_unwind;
+use std::thread::ScopedJoinHandle;
+
 use anyhow::{Result, ensure};
 
 use clause::QueryClauses;
 pub use common_words::common_words;
 use confidence::MatchConfidence;
 pub use explanation::explain_unsearchable;
+use meaning::MeaningSearch;
 pub use query::subject_terms;
 use query::{MAX_QUERY_BYTES, Query};
 pub use request::{SearchMode, SearchRequest};
@@ -54,19 +60,40 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
     let mut tokenizer = WordTokenizer::default();
     let mut query = match request.mode {
         SearchMode::Regex => return regex_scan::search_regex(history, request),
-        SearchMode::Query => {
+        SearchMode::Query | SearchMode::Words => {
             flags::parse_query(request.text, &history.index.reader, &mut tokenizer)?
         }
         SearchMode::Precedent => Query::from_plain_text(request.text, &mut tokenizer),
     };
-    let correct_spelling = request.mode == SearchMode::Query && query.required.is_empty();
-    let clauses = QueryClauses::look_up(&mut query, history, &mut tokenizer, correct_spelling)?;
+    let correct_spelling = request.mode != SearchMode::Precedent && query.required.is_empty();
+    let meaning_text = meaning::text_to_embed(request, &query);
+    // The model runs on a second thread while this one reads the index.
+    let (clauses, mut meaning) = std::thread::scope(|threads| {
+        let meaning = meaning_text.map(|text| {
+            threads.spawn(move || MeaningSearch::prepare(history, &text, request.mode))
+        });
+        let clauses = QueryClauses::look_up(&mut query, history, &mut tokenizer, correct_spelling);
+        let join = |thread: ScopedJoinHandle<_>| {
+            thread.join().unwrap_or_else(|panic| resume_unwind(panic))
+        };
+        (clauses, meaning.map_or_else(MeaningSearch::default, join))
+    });
+    let clauses = clauses?;
 
     let mut scope = SearchScope::new(history, request.filter)?;
     scope.apply_exclusions(&query)?;
     let has_phrase_match = scope.apply_required_phrases(&query)?;
     let period = period::find_period(request.text, jiff::ZonedDateTime::now);
-    let ranking = rank::rank_sessions(history, &clauses.all, &scope, period, request.limit);
+    let nearest = meaning.nearest_sessions(&scope);
+    let mut ranking = rank::rank_sessions(
+        history,
+        &clauses.all,
+        &scope,
+        period,
+        request.limit,
+        &nearest,
+    );
+    let is_by_meaning = meaning.fuse(request.text, &clauses.all, &mut ranking);
 
     let confidence = MatchConfidence::new(&clauses, &ranking, &mut tokenizer);
     let guess_cutoff = request.limit.clamp(MIN_GUESS_CUTOFF, MAX_GUESS_CUTOFF);
@@ -80,7 +107,10 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
                 false => MatchTier::Relevance,
             };
             let is_wanted = match request.mode {
-                SearchMode::Precedent => confidence.is_precedent(session),
+                SearchMode::Precedent => {
+                    let words = confidence.word_evidence(&session.passages);
+                    precedent::is_precedent(session, &words, &ranking)
+                }
                 _ => tier != MatchTier::Relevance || rank < guess_cutoff,
             };
             is_wanted.then_some((session, tier))
@@ -94,6 +124,8 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
     Ok(SearchResults {
         hits: loaded.hits,
         total: ranking.match_count - loaded.duplicate_count,
+        is_by_meaning,
+        meaning_notice: meaning.notice,
         corrections: clauses.corrections,
         excluded: query
             .excluded

@@ -7,13 +7,14 @@ use std::ops::Range;
 use jiff::Timestamp;
 use rayon::prelude::*;
 
-use super::bm25::CorpusSize;
+use super::bm25::{CorpusSize, idf};
 use super::clause::Clause;
 use super::passage_score::{ClauseMatch, PassageScorer, PassageScores};
 use super::scope::SearchScope;
 use super::session_score::score_sessions;
 use crate::history::History;
-use crate::index::{PerSession, SessionNumber, SessionRow};
+use crate::index::{SessionNumber, SessionRow};
+use crate::vectors::SessionSimilarity;
 
 /// Passages are scored only in this many of the best sessions, unless more results are wanted.
 const SHORTLIST_LENGTH: usize = 150;
@@ -41,14 +42,29 @@ pub struct Ranking<'h> {
     pub sessions_with_clause: Vec<usize>,
     /// How many sessions the whole index has.
     pub indexed_session_count: usize,
+    /// The rarity of all the query's words together. A word score divided by it can be compared
+    /// between queries.
+    pub query_weight: f32,
+}
+
+impl Ranking<'_> {
+    pub fn sort(&mut self) {
+        self.sessions
+            .sort_unstable_by(|a, b| best_first((a.score, a.row), (b.score, b.row)));
+    }
 }
 
 /// A session with its final score.
 pub struct RankedSession<'h> {
     pub number: SessionNumber,
     pub row: &'h SessionRow,
+    /// This is `word_score`, unless the search is also by meaning.
     pub score: f32,
+    /// The score for the query's words, already multiplied by `boost`.
+    pub word_score: f32,
+    pub boost: f32,
     pub passages: PassageScores,
+    pub similarity: Option<SessionSimilarity>,
 }
 
 /// A session after the first stage.
@@ -61,31 +77,52 @@ struct ScoredSession<'h> {
 }
 
 /// Ranks the sessions in `scope`. Those from around `period` rank higher. The result has at least
-/// `limit` sessions if that many match.
+/// `limit` sessions if that many match, and has those in `also_ranked` even if they do not match.
 pub fn rank_sessions<'h>(
     history: &'h History,
     clauses: &[Clause],
     scope: &SearchScope,
     period: Option<Range<Timestamp>>,
     limit: usize,
+    also_ranked: &[SessionNumber],
 ) -> Ranking<'h> {
     let corpus = CorpusSize::of(&history.index.table);
     let first_stage = score_sessions(&history.index.table, &corpus, clauses, scope);
-    let mut shortlist = boost_matching_sessions(history, &first_stage.scores, period.as_ref());
+    let boost =
+        |number| boost_session(history, number, first_stage.scores[number], period.as_ref());
+    let matching = first_stage.scores.iter().filter(|(_, score)| **score > 0.0);
+    let mut shortlist: Vec<_> = matching.filter_map(|(number, _)| boost(number)).collect();
     let match_count = shortlist.len();
     shortlist.sort_unstable_by(|a, b| best_first((a.score, a.row), (b.score, b.row)));
     shortlist.truncate(SHORTLIST_LENGTH.max(limit));
+    for &number in also_ranked {
+        if shortlist.iter().all(|session| session.number != number) {
+            shortlist.extend(boost(number));
+        }
+    }
 
     let matches = group_matches_by_session(history, &shortlist, clauses, scope);
     let scorer = PassageScorer::new(&history.index.reader, &corpus, clauses);
-    let mut sessions = add_passage_scores(&scorer, shortlist, matches);
-    sessions.sort_unstable_by(|a, b| best_first((a.score, a.row), (b.score, b.row)));
-    Ranking {
-        sessions,
+    let mut ranking = Ranking {
+        sessions: add_passage_scores(&scorer, shortlist, matches),
         match_count,
         sessions_with_clause: first_stage.sessions_with_clause,
         indexed_session_count: corpus.sessions,
-    }
+        query_weight: query_weight(clauses, &corpus),
+    };
+    ranking.sort();
+    ranking
+}
+
+fn query_weight(clauses: &[Clause], corpus: &CorpusSize) -> f32 {
+    let passage_count = corpus.passages.iter().sum();
+    let words = clauses
+        .iter()
+        .filter(|clause| clause.term().is_some() && !clause.postings.is_empty());
+    let weight: f32 = words
+        .map(|word| idf(word.postings.len(), passage_count))
+        .sum();
+    weight.max(1.0)
 }
 
 /// Orders sessions by score, then by the most recent activity, then by key.
@@ -96,26 +133,20 @@ fn best_first((score_a, a): (f32, &SessionRow), (score_b, b): (f32, &SessionRow)
         .then_with(|| a.key.cmp(&b.key))
 }
 
-/// Returns the sessions that scored above 0, with their boosts applied.
-fn boost_matching_sessions<'h>(
+fn boost_session<'h>(
     history: &'h History,
-    scores: &PerSession<f32>,
+    number: SessionNumber,
+    score: f32,
     period: Option<&Range<Timestamp>>,
-) -> Vec<ScoredSession<'h>> {
-    let matching = scores.iter().filter(|(_, score)| **score > 0.0);
-    matching
-        .filter_map(|(number, score)| {
-            let row = history.row(number)?;
-            let boost =
-                note_boost(history, row) * period.map_or(1.0, |period| period_boost(row, period));
-            Some(ScoredSession {
-                number,
-                row,
-                score: score * boost,
-                boost,
-            })
-        })
-        .collect()
+) -> Option<ScoredSession<'h>> {
+    let row = history.row(number)?;
+    let boost = note_boost(history, row) * period.map_or(1.0, |period| period_boost(row, period));
+    Some(ScoredSession {
+        number,
+        row,
+        score: score * boost,
+        boost,
+    })
 }
 
 fn note_boost(history: &History, row: &SessionRow) -> f32 {
@@ -176,11 +207,15 @@ fn add_passage_scores<'h>(
 ) -> Vec<RankedSession<'h>> {
     let rank = |(session, matches): (ScoredSession<'h>, Vec<ClauseMatch>)| {
         let passages = scorer.score_passages(matches);
+        let score = session.score + BEST_PASSAGE_WEIGHT * passages.best_score * session.boost;
         RankedSession {
             number: session.number,
             row: session.row,
-            score: session.score + BEST_PASSAGE_WEIGHT * passages.best_score * session.boost,
+            score,
+            word_score: score,
+            boost: session.boost,
             passages,
+            similarity: None,
         }
     };
     if matches.iter().map(Vec::len).sum::<usize>() > MAX_MATCHES_WITHOUT_THREADS {

@@ -46,6 +46,7 @@ pub fn search_regex<'h>(
             match_count: matches.message_count,
             snippets: matches.snippets,
             matched_words: Vec::new(),
+            similarity: None,
         }))
     };
     let scanned: Vec<_> = history

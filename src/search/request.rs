@@ -7,6 +7,8 @@ use crate::history::SessionFilter;
 pub enum SearchMode {
     /// A query that someone typed, with operators and spelling correction.
     Query,
+    /// The same, but by words alone even if search by meaning is on.
+    Words,
     /// A regular expression, matched against the archive without the index's terms.
     Regex,
     /// A prompt to an agent. Only sessions that clearly dealt with the same subject are returned.

@@ -13,6 +13,8 @@ pub enum MatchTier {
     Exact,
     /// The session contains most of what matters in the query, or a corrected spelling of it.
     Close,
+    /// The session lacks much of the query's words, but has a passage that means much the same.
+    Semantic,
     /// The session is only a guess: it ranks well, but lacks too much of the query.
     Relevance,
 }
@@ -31,6 +33,8 @@ pub struct SearchHit<'h> {
     /// The distinct words of the snippets that match the query. They are spelt as the archive has
     /// them, and so are redacted.
     pub matched_words: Vec<String>,
+    /// How close the nearest passage is in meaning, from about 0 to 1, if a model ranked the hit.
+    pub similarity: Option<f32>,
 }
 
 /// The best hits of a search, and how its query was understood.
@@ -43,6 +47,10 @@ pub struct SearchResults<'h> {
     pub corrections: Vec<(String, String)>,
     /// The words and phrases that the query excluded with `-`, as typed.
     pub excluded: Vec<String>,
+    /// Whether meaning had a part in the ranking.
+    pub is_by_meaning: bool,
+    /// Says why a search was wholly or partly by words alone, although search by meaning is on.
+    pub meaning_notice: Option<String>,
 }
 
 impl SearchResults<'_> {

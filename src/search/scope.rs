@@ -40,6 +40,10 @@ impl<'a> SearchScope<'a> {
         })
     }
 
+    pub fn includes(&self, session: SessionNumber) -> bool {
+        self.is_included[session]
+    }
+
     pub fn contains(&self, passage: PassageInfo) -> bool {
         self.is_included[passage.session()]
             && !(passage.is_inherited() && self.skips_inherited_turns[passage.session()])

@@ -1,8 +1,10 @@
 //! Small helpers that know nothing about sessions or the archive.
 
 pub mod dates;
+pub mod detached;
 pub mod env;
 pub mod files;
+pub mod http;
 pub mod loopback;
 pub mod panic;
 pub mod platform;

@@ -69,6 +69,11 @@ mod system {
         file.file_type().is_fifo()
     }
 
+    /// Creates a symbolic link to a file. On Windows this fails unless the user has that privilege.
+    pub fn symlink_file(target: &Path, link: &Path) -> io::Result<()> {
+        std::os::unix::fs::symlink(target, link)
+    }
+
     /// Puts the command in its own process group, so that neither Ctrl-C nor the end of its parent
     /// stops it.
     pub fn detach(command: &mut Command) {
@@ -134,6 +139,12 @@ mod system {
 
     pub fn is_pipe(_: &Metadata) -> bool {
         false
+    }
+
+    pub fn symlink_file(target: &Path, link: &Path) -> io::Result<()> {
+        // Windows does not resolve a target that has forward slashes.
+        let target: std::path::PathBuf = target.components().collect();
+        std::os::windows::fs::symlink_file(target, link)
     }
 
     pub fn detach(command: &mut Command) {

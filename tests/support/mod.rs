@@ -2,12 +2,12 @@
 
 mod history;
 mod home;
+pub mod mock_hub;
 mod output;
 mod recording;
 mod remote;
 mod sessions;
 pub mod terminal;
-#[allow(dead_code)]
 pub mod tiny_model;
 
 pub use history::{items, text};

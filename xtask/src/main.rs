@@ -4,6 +4,7 @@ mod bench;
 mod browser;
 mod demo;
 mod e2e;
+mod embed;
 #[cfg(unix)]
 mod pictures;
 mod support;
@@ -25,6 +26,7 @@ const USAGE: &str = "usage: cargo xtask <task>
   demo      snapshot the bundled recordings in a scratch home, then list and search them
   e2e       run real agents against a scripted model: [AGENT|across|sync|dsh-minimax]
   browser   test `deja view` in Chromium
+  embed     download the default embedding model, and search by meaning with it
   torture   kill, race, starve and fuzz deja, and check that nothing is lost: [--short]
   bench     time whole processes, beside deja-vu if given one: --help lists the options
   blame     how often `deja blame` is right: CHECKOUT of entireio/cli, and --corpus DIR
@@ -53,6 +55,7 @@ fn run(args: &[String]) -> Result<()> {
         Some((task, rest)) if task == "blame" => bench::blame::run(rest),
         #[cfg(unix)]
         Some((task, rest)) if task == "keys" => bench::keys::run(rest),
+        Some((task, rest)) if task == "embed" => embed::run(&deja_from_args(rest)?),
         Some((task, rest)) if task == "browser" => browser::run(&deja_from_args(rest)?),
         #[cfg(unix)]
         Some((task, rest)) if task == "pictures" => pictures::run(&deja_from_args(rest)?),

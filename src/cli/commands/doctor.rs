@@ -12,7 +12,7 @@ use crate::cli::output::styles::{BAD, BOLD, GOOD, PLAIN};
 use crate::cli::output::table::{format_bytes, print_table};
 use crate::cli::ui::Ui;
 use crate::cli::unsupported_commands;
-use crate::doctor::{self, Diagnosis};
+use crate::doctor::{self, Diagnosis, EmbedState, EmbedStatus};
 use crate::install::WiringStatus;
 use crate::util::env::Env;
 use crate::util::text::{escape_controls, pluralize};
@@ -76,6 +76,7 @@ fn diagnosis_to_json(env: &Env, diagnosis: &Diagnosis, is_deep: bool) -> Value {
             "state": if diagnosis.session_count.is_some() { "ok" } else { "unusable" },
             "sessions": diagnosis.session_count,
         },
+        "embed": without_empty_fields(json!(diagnosis.embed)),
         "mcp": wiring.collect::<Vec<_>>(),
         "sqlite3": {"state": "not needed"},
         "policy": {"state": if has_default_policy { "default" } else { "custom" }},
@@ -85,7 +86,7 @@ fn diagnosis_to_json(env: &Env, diagnosis: &Diagnosis, is_deep: bool) -> Value {
     }))
 }
 
-/// Prints a table with a row for the archive, one for the index, and one for each agent in use.
+/// Prints a table with rows for the archive, the index, the embedding model and each agent in use.
 fn print_overview(
     ui: &mut Ui,
     env: &Env,
@@ -110,6 +111,10 @@ fn print_overview(
             env.display_path(&env.cache_dir()),
         ],
     ];
+    if let Some(model) = &diagnosis.embed.model {
+        let state = describe_embedding(&diagnosis.embed);
+        rows.push(["embed".to_owned(), state, env.display_path(model.as_ref())]);
+    }
     for store in &diagnosis.stores {
         let wiring = diagnosis.wiring.get(store.id);
         let is_used =
@@ -124,6 +129,18 @@ fn print_overview(
         }
     }
     print_table(ui, [BOLD, PLAIN, PLAIN], rows)
+}
+
+fn describe_embedding(status: &EmbedStatus) -> String {
+    match status.state {
+        EmbedState::On => {
+            let sessions = pluralize(status.sessions, "session");
+            format!("{} of {sessions}", status.embedded_sessions)
+        }
+        EmbedState::Off => "off".to_owned(),
+        EmbedState::Disabled => "disabled by DEJA_EMBED".to_owned(),
+        EmbedState::Damaged => "unusable".to_owned(),
+    }
 }
 
 /// Lists what deja has installed in an agent, such as `hooks, MCP, skill`.

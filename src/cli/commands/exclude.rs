@@ -19,6 +19,7 @@ use crate::history::History;
 use crate::privacy::{self, ExcludeFile, Purpose};
 use crate::util::env::Env;
 use crate::util::text::{escape_controls, pluralize};
+use crate::vectors;
 
 /// Keep a folder and everything below it out of the archive
 ///
@@ -100,6 +101,7 @@ fn add_rules(ui: &mut Ui, env: &Env, args: &ExcludeArgs) -> Result<Vec<String>> 
 
     let app = App::open(env)?;
     let history = app.fresh_history(&TerminalProgress::new())?.with_hidden();
+    vectors::remove_outdated(&app)?;
     let all_matches = match_rules(&history);
     let mut keys = Vec::new();
     for (text, is_new) in additions {

@@ -8,6 +8,7 @@ mod browse;
 mod completion;
 mod ctx;
 mod doctor;
+mod embed;
 pub mod exclude;
 mod export;
 mod files;
@@ -97,6 +98,7 @@ pub enum Command {
     Uninstall(uninstall::UninstallArgs),
     #[command(visible_alias = "index", alias = "warmup")]
     Snapshot(snapshot::SnapshotArgs),
+    Embed(embed::EmbedArgs),
     Import(import::ImportArgs),
     Sync(sync::SyncArgs),
     Exclude(exclude::ExcludeArgs),
@@ -145,6 +147,7 @@ impl Command {
             Self::Install(args) => install::run(ui, env, args),
             Self::Uninstall(args) => uninstall::run(ui, env, args),
             Self::Snapshot(args) => snapshot::run(ui, env, args),
+            Self::Embed(args) => embed::run(ui, env, args),
             Self::Import(args) => import::run(ui, env, args),
             Self::Sync(args) => sync::run(ui, env, args),
             Self::Exclude(args) => exclude::run(ui, env, args, run_command_line),

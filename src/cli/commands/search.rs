@@ -47,8 +47,8 @@ pub struct SearchArgs {
     /// Print the results as JSON
     #[arg(long)]
     json: bool,
-    /// Ignored, for compatibility with deja-vu; deja uses no embeddings
-    #[arg(long, hide = true)]
+    /// Search by words alone, even if `deja embed` has turned on search by meaning
+    #[arg(long)]
     no_embed: bool,
     #[command(flatten)]
     filters: FilterArgs,
@@ -106,6 +106,8 @@ fn search_and_format(
         text: query,
         mode: if args.regex {
             SearchMode::Regex
+        } else if args.no_embed {
+            SearchMode::Words
         } else {
             SearchMode::Query
         },
@@ -209,6 +211,7 @@ fn results_to_json(history: &History, results: &SearchResults) -> Result<Value> 
         "total": results.total,
         "capped": (results.total > results.hits.len()).then_some(true),
         "fuzzy": (!results.corrections.is_empty()).then_some(true),
+        "semantic": results.is_by_meaning.then_some(true),
         "variants": corrections,
         "excluded": (!results.excluded.is_empty()).then_some(&results.excluded),
     }));

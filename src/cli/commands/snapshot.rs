@@ -12,6 +12,7 @@ use crate::cli::output::reports::{
 use crate::cli::ui::Ui;
 use crate::snapshot::{take_new_unknown_warnings, unattended};
 use crate::util::env::Env;
+use crate::vectors;
 
 /// Archive and index new history from all agents
 ///
@@ -42,6 +43,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: SnapshotArgs) -> Result<()> {
     } else {
         app.snapshot(&app.lock(&progress)?, args.rebuild, &progress)?
     };
+    vectors::start_background_update(env);
     report.warnings.extend(take_new_unknown_warnings(&app)?);
     print_snapshot_problems(ui, &report);
     if args.json {
