@@ -54,6 +54,7 @@ mod reference;
 mod removal_sequences;
 mod repair;
 mod resume;
+mod resume_daily;
 mod resume_in_another_agent;
 mod resume_on_another_machine;
 mod rewritten_sources;

@@ -309,12 +309,12 @@ impl World {
         let option = if is_same_agent {
             String::new()
         } else {
-            format!(" --in {new_agent}")
+            format!(" --in {new_agent} --new-fork")
         };
         println!("m{at}: resume {id}{option}");
         let output = self.machines[at]
             .home
-            .run(&format!("resume {id} --dir {project}{option}"));
+            .run(&format!("resume {id} --no-fetch --dir {project}{option}"));
         // The machine may or may not have heard yet that the session is forgotten.
         let is_refused = *is_forgotten && output.code != Some(0);
         self.model_snapshot(at, false);

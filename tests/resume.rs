@@ -68,7 +68,7 @@ fn resume_prints_or_runs_the_agents_own_command() {
     ");
     home.remove("bin");
     assert_snapshot!(home.run("resume k1 --exec"), @"
-    [stderr] deja: cannot run kimi; is it installed and on PATH?: No such file or directory (os error 2)
+    [stderr] deja: cannot run kimi, because it is not on PATH; install it, or go on with `deja handoff k1`
     [exit 1]
     ");
     home.remove("my shop");
@@ -150,6 +150,53 @@ fn without_native_records_a_session_is_rebuilt_from_its_turns() {
     // With the archive removed, the sessions can only come from the rebuilt files.
     home.remove(".local");
     assert_eq!(dialogues(), before);
+}
+
+#[test]
+fn signed_thinking_is_written_back_only_if_redaction_left_it_alone() {
+    let home = Home::new();
+    home.mkdir("shop");
+    let thinking =
+        |text: &str| json!([{"type": "thinking", "thinking": text, "signature": "EqQB"}]);
+    let secret = format!("ghp_{}", "Zb3dE6gH9jK2mN5pQ8sT1vW4yA7bC0eF3hJ6");
+    let mut session = Claude::new("c1", "shop");
+    session.user("Deploy it");
+    session.message("assistant", thinking("First the tests."));
+    session.bash("make test", "ok");
+    session.message(
+        "assistant",
+        thinking(&format!("I will export {secret} now.")),
+    );
+    session.assistant("Deployed.").save(&home);
+    let dialogue = home.dialogue("c1");
+    home.remove(".claude");
+    home.ok("resume c1").has("Wrote it back");
+    let log = home.read(only_file_ending_with(&home, ".claude", "c1.jsonl"));
+    assert!(log.contains("First the tests.") && !log.contains("I will export"));
+    assert_eq!(log.matches("EqQB").count(), 1);
+    assert_eq!(home.ok("snapshot").stderr, "");
+    assert_eq!(home.dialogue("c1"), dialogue);
+}
+
+#[test]
+fn an_interrupted_call_gets_a_result_in_the_log_but_not_in_the_archive() {
+    let mut home = Home::new();
+    home.set("DEJA_NATIVE", "0").mkdir("shop");
+    let call = json!({"type": "tool_use", "id": "toolu_cut", "name": "Bash", "input": {}});
+    let mut session = Claude::new("c1", "shop");
+    session.user("Test it").message("assistant", json!([call]));
+    session.turn("Never mind", "Stopped.").save(&home);
+    let dialogue = home.dialogue("c1");
+    home.remove(".claude");
+    home.ok("resume c1").has("Rebuilt it");
+    let log = home.read(only_file_ending_with(&home, ".claude", "c1.jsonl"));
+    assert!(
+        log.lines()
+            .nth(2)
+            .unwrap()
+            .contains(r#""tool_use_id":"toolu_cut""#)
+    );
+    assert_eq!(home.dialogue("c1"), dialogue);
 }
 
 #[test]

@@ -138,6 +138,10 @@ fn if_both_machines_continue_a_session_both_copies_are_kept() {
         .run(&format!("forget --session {fork} --yes"))
         .has("forget s1 to remove both");
 
+    laptop
+        .ok("resume s1")
+        .has("It was continued differently on desktop");
+
     // Each copy can be continued on either machine, and keeps its id.
     resume_and_append(&laptop, &fork, "2025-03-03", |s| {
         s.turn("Higher", "Higher.")

@@ -10,9 +10,6 @@ use super::builtin::*;
 use crate::config::Config;
 use crate::util::env::Env;
 
-/// The agent that deja suggests when a session cannot be resumed in its own. It has a resumer.
-pub const SUGGESTED_RESUME_AGENT: &Agent = &kimi::AGENT;
-
 const ALL: &[&Agent] = &[
     &kimi::AGENT,
     &claude::AGENT,

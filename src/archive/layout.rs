@@ -159,6 +159,9 @@ pub struct RebuildInfo {
     pub written_messages: BTreeMap<String, usize>,
     /// The directory in which the agent resumes the session.
     pub directory: String,
+    /// The token limit that the log was fitted to.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub max_tokens: Option<usize>,
     /// The token usage of the base turns, which the log that deja wrote does not record.
     #[serde(default, skip_serializing_if = "is_default")]
     pub tokens: BTreeMap<String, TokenUsage>,

@@ -1,6 +1,6 @@
 //! Finds this machine's counterpart of the directory that a session worked in.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 
@@ -18,15 +18,9 @@ pub fn find_working_directory(
     local_copies: &[LocalCopy],
 ) -> Result<PathBuf> {
     if let Some(copy) = local_copies.iter().find(|copy| copy.directory.is_dir()) {
-        return Ok(copy.directory.clone());
+        return Ok(resolve_links(&copy.directory));
     }
     let (short_id, original) = (history.short_id(row), &row.directory);
-    if !local_copies.is_empty() && row.machine == history.app.machine_name() {
-        bail!(
-            "the session's directory {original:?} is gone; read it with `deja show {short_id}`, or say where to go on with `deja resume {short_id} --dir DIR`"
-        );
-    }
-
     let projects = history.projects();
     let repositories = projects.get(&history.project_of(row)).into_iter().flatten();
     let project_roots: Vec<&str> = repositories
@@ -34,6 +28,11 @@ pub fn find_working_directory(
         .map(String::as_str)
         .collect();
     let Some(checkout) = find_checkout(history, row, &project_roots) else {
+        if !local_copies.is_empty() && row.machine == history.app.machine_name() {
+            bail!(
+                "the session's directory {original:?} is gone; read it with `deja show {short_id}`, or say where to go on with `deja resume {short_id} --dir DIR`"
+            );
+        }
         let (name, machine) = (history.project_name(row), &row.machine);
         bail!(
             "{short_id} ran in {original:?} on {machine}, and deja knows no checkout of {name} here; name one with `deja resume {short_id} --dir DIR`"
@@ -46,22 +45,40 @@ pub fn find_working_directory(
         .map(|relative| checkout.join(relative))
         .filter(|folder| folder.is_dir())
         .max();
-    Ok(same_subfolder.unwrap_or(checkout))
+    Ok(resolve_links(&same_subfolder.unwrap_or(checkout)))
+}
+
+/// Returns the path that an agent which starts in `directory` gets as its working directory. An
+/// agent may refuse a session that names the same place by a link or with `..`.
+pub fn resolve_links(directory: &Path) -> PathBuf {
+    // On Windows, a canonical path has a prefix that a working directory lacks.
+    let resolved = match cfg!(windows) {
+        true => std::path::absolute(directory),
+        false => directory.canonicalize(),
+    };
+    resolved.unwrap_or_else(|_| directory.to_owned())
 }
 
 /// Finds a checkout of the session's project: the one that the user is in, or else the first of
 /// `project_roots`, the project's top folders on any machine, that is one here.
 fn find_checkout(history: &History, row: &SessionRow, project_roots: &[&str]) -> Option<PathBuf> {
     let (env, project) = (&history.app.env, history.project_of(row));
-    let current = GitCheckout::containing(&env.cwd, &env.home)
-        .map_or(env.cwd.clone(), |checkout| checkout.main_worktree);
+    // The user may be in a linked worktree, whose top folder is not the main one.
+    let top = GitCheckout::containing(&env.cwd, &env.home).and_then(|_| {
+        env.cwd
+            .ancestors()
+            .find(|top| GitCheckout::at(top).is_some())
+    });
+    let current = top.unwrap_or(&env.cwd).to_owned();
+    let is_bare =
+        |folder: &Path| GitCheckout::at(folder).is_some() && !folder.join(".git").exists();
     let known = project_roots
         .iter()
         .filter(|root| root.starts_with(['~', '/']))
         .map(|root| env.absolute_path(root.as_ref()));
-    std::iter::once(current)
-        .chain(known)
-        .find(|folder| folder.is_dir() && history.project_at(folder) == Some(project))
+    std::iter::once(current).chain(known).find(|folder| {
+        folder.is_dir() && !is_bare(folder) && history.project_at(folder) == Some(project)
+    })
 }
 
 /// Returns the part of `directory` below a project's top folder `root`. It matches whole folder

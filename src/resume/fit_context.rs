@@ -6,6 +6,7 @@ use std::collections::HashMap;
 use anyhow::Result;
 use serde_json::{Value, json};
 
+use super::tool_results::answer_every_call;
 use crate::model::{Message, Role};
 use crate::util::text::{ellipsize, pluralize};
 
@@ -51,7 +52,8 @@ impl Omissions {
 /// Returns the turns to give to an agent, oldest first, and what had to be left out of them.
 ///
 /// `read_turn` reads the turn at a position below `turn_count`. `origin` names the agent that wrote
-/// the turns, if that is another one. Turns that fit and stay in their own agent are not changed.
+/// the turns, if that is another one. Turns that fit and stay in their own agent only get the tool
+/// results that they lack.
 pub fn fit_to_context(
     turn_count: usize,
     read_turn: impl Fn(usize) -> Result<KeyedTurn>,
@@ -73,6 +75,7 @@ pub fn fit_to_context(
     };
     turns.reverse();
     if origin.is_none() && omissions == Omissions::default() {
+        answer_every_call(&mut turns);
         return Ok((turns, omissions));
     }
 

@@ -1,9 +1,11 @@
-//! Finds the archived copies of a session that were written on this machine.
+//! Finds the archived copies of a session that were written on this machine, and checks which
+//! of them can be resumed or replaced.
 
 use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 
+use super::ResumeOptions;
 use crate::archive::{CopyLocation, SessionCopy, StoredSession};
 use crate::history::History;
 use crate::index::SessionRow;
@@ -67,4 +69,53 @@ fn working_directory(stored: &StoredSession) -> Result<String> {
     }
     let directories = stored.session()?.directories;
     Ok(directories.into_iter().next().unwrap_or_default())
+}
+
+/// Returns the local copies that could be resumed as they are: they have every turn of the listed
+/// copy, their directory exists, and they fit any directory and token limit that was requested.
+pub fn usable_copies<'a>(
+    copies: &'a [LocalCopy],
+    listed_copy: &SessionCopy,
+    options: ResumeOptions,
+) -> Result<Vec<&'a LocalCopy>> {
+    let mut usable = Vec::new();
+    for copy in copies {
+        let is_requested = options.directory.is_none_or(|requested| {
+            requested.canonicalize().ok() == copy.directory.canonicalize().ok()
+        });
+        let earlier_limit = copy
+            .content
+            .stored
+            .rebuild_info()?
+            .and_then(|info| info.max_tokens);
+        let limits = earlier_limit.zip(options.max_tokens);
+        if is_requested
+            && limits.is_none_or(|(earlier, requested)| earlier == requested)
+            && copy.directory.is_dir()
+            && copy.content.contains_all_turns_of(listed_copy)?
+        {
+            usable.push(copy);
+        }
+    }
+    Ok(usable)
+}
+
+/// Returns whether a rebuilt log under the session's original id could replace the archive's local
+/// copy with that id. That copy must be in the same project, and must lose no turn.
+pub fn can_replace_original(
+    history: &History,
+    row: &SessionRow,
+    copies: &[LocalCopy],
+    listed_copy: &SessionCopy,
+) -> Result<bool> {
+    let project = &history.index.table.project(row.project).id;
+    let mut can_replace = true;
+    for copy in copies
+        .iter()
+        .filter(|copy| copy.location.native_id.is_none())
+    {
+        can_replace &=
+            listed_copy.contains_all_turns_of(&copy.content)? && copy.project == *project;
+    }
+    Ok(can_replace)
 }

@@ -43,6 +43,12 @@ pub fn fresh_id(id: &str) -> String {
     }
 }
 
+/// Iterates over the turns that a new log gets: those that are neither undone nor superseded.
+pub fn live_turns(copy: &SessionCopy) -> impl Iterator<Item = &Turn> {
+    let turns = copy.turns.iter();
+    turns.filter(|turn| !turn.flags.is_undone && !turn.flags.is_superseded)
+}
+
 /// Describes the log to write.
 pub struct RebuildPlan<'a> {
     /// Where the archive will keep the new log's copy. This also gives its agent and its id.
@@ -55,7 +61,14 @@ pub struct RebuildPlan<'a> {
     pub max_tokens: usize,
 }
 
-/// Writes the turns of `original` as a new log, archives it, and returns what did not fit.
+/// What became of a log that has been written.
+pub struct RebuiltLog {
+    pub omissions: Omissions,
+    /// The archive has a copy for the log. It has none for a log that deja will never read.
+    pub is_archived: bool,
+}
+
+/// Writes the turns of `original` as a new log, and archives it.
 ///
 /// If the plan's location has the session's own key, the log is another copy of that session.
 /// Otherwise it is a fork.
@@ -65,7 +78,7 @@ pub fn rebuild_log(
     original: &SessionCopy,
     plan: RebuildPlan,
     progress: &dyn Progress,
-) -> Result<Omissions> {
+) -> Result<RebuiltLog> {
     let app = history.app;
     let native_id = plan.location.native_key().id;
     let agent = agents::find(&plan.location.key.agent)?;
@@ -90,7 +103,10 @@ pub fn rebuild_log(
         .excludes_session(Purpose::Local, outline, |_| None)
     {
         progress.warn("that folder or agent is excluded, so the new turns will not be archived");
-        return Ok(omissions);
+        return Ok(RebuiltLog {
+            omissions,
+            is_archived: false,
+        });
     }
     // If the store's path is overridden, deja does not look where the agent does. It will then
     // never read the log, so there is nothing to record.
@@ -98,17 +114,24 @@ pub fn rebuild_log(
         .into_iter()
         .find(|source| source.contains_session(&native_id))
     else {
-        return Ok(omissions);
+        return Ok(RebuiltLog {
+            omissions,
+            is_archived: false,
+        });
     };
     let rebuild_info = RebuildInfo {
         base_turns: rebuilt.archived_turn_count(),
         written_messages: snapshot::count_messages_by_turn(app, &lock, source, &native_id)?,
         directory: plan.directory.to_string_lossy().into_owned(),
+        max_tokens: Some(plan.max_tokens),
         tokens: rebuilt.session.tokens.clone(),
         ..RebuildInfo::default()
     };
     rebuilt.commit(history, row, &lock, plan, &rebuild_info)?;
-    Ok(omissions)
+    Ok(RebuiltLog {
+        omissions,
+        is_archived: true,
+    })
 }
 
 /// The session that a rebuilt log stands for, as the archive will hold it.
@@ -124,8 +147,7 @@ struct RebuiltSession<'a> {
 impl<'a> RebuiltSession<'a> {
     fn new(row: &SessionRow, original: &'a SessionCopy, plan: &RebuildPlan) -> Result<Self> {
         let mut session = original.stored.session()?;
-        let is_live = |turn: &&Turn| !turn.flags.is_undone && !turn.flags.is_superseded;
-        let mut live_turns: Vec<_> = original.turns.iter().filter(is_live).cloned().collect();
+        let mut live_turns: Vec<_> = live_turns(original).cloned().collect();
         ensure!(
             !live_turns.is_empty(),
             "all its turns were undone, so there is nothing to go on from"

@@ -1,11 +1,13 @@
 //! Writes a session's archived native files back into the store of an agent that has deleted them.
 
+use std::io::{BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
 use super::agent_store::{is_safe_relative_path, write_new_file};
 use super::local_copy::LocalCopy;
+use super::signed_thinking::without_altered_thinking;
 use crate::agents::Agent;
 use crate::app::App;
 use crate::archive::StoredSession;
@@ -98,20 +100,39 @@ fn write_missing_files(stored: &StoredSession, folder: &Path) -> Result<bool> {
     let mut has_written = false;
     for name in names {
         has_written |= write_new_file(folder, &name, |file| {
-            let mut ends_with_newline = true;
-            for chunk in stored.native_chunks(&name)? {
-                let bytes = stored.read_content(chunk.content)?;
-                ends_with_newline = bytes.ends_with(b"\n");
-                file.write_all(&bytes)?;
+            if is_log(&name) {
+                return write_log(stored, &name, file);
             }
-            // The agent will append to the log, and its next record must start a line.
-            if !ends_with_newline && is_log(&name) {
-                file.write_all(b"\n")?;
+            for chunk in stored.native_chunks(&name)? {
+                file.write_all(&stored.read_content(chunk.content)?)?;
             }
             Ok(())
         })?;
     }
     Ok(has_written)
+}
+
+/// Writes a log line by line, without the thinking that its provider would now refuse.
+fn write_log(stored: &StoredSession, name: &str, file: &mut dyn Write) -> Result<()> {
+    let mut file = BufWriter::new(file);
+    let mut line = Vec::new();
+    for chunk in stored.native_chunks(name)? {
+        let bytes = stored.read_content(chunk.content)?;
+        // A chunk may end within a line.
+        for piece in bytes.split_inclusive(|byte| *byte == b'\n') {
+            line.extend_from_slice(piece);
+            if line.ends_with(b"\n") {
+                file.write_all(&without_altered_thinking(&line))?;
+                line.clear();
+            }
+        }
+    }
+    // The agent will append to the log, and its next record must start a line.
+    if !line.is_empty() {
+        line.push(b'\n');
+        file.write_all(&without_altered_thinking(&line))?;
+    }
+    Ok(file.flush()?)
 }
 
 fn is_log(name: &str) -> bool {

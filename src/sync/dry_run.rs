@@ -70,6 +70,7 @@ pub fn preview(app: &App, remote: DryRunRemote, progress: &dyn Progress) -> Resu
         let (mut state, rules) = (folder.require_state()?, app.archive.removal_rules()?);
         let git = GitRunner {
             is_unattended,
+            deadline: None,
             progress,
         };
         branches = fetch_branches(&folder, &mut state, &rules, git)?;

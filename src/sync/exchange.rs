@@ -116,6 +116,30 @@ impl Exchange<'_> {
         Ok(self.summary)
     }
 
+    /// Runs only the first half of a sync, and so leaves the remote as it is. `network` is used
+    /// for the steps that contact the remote.
+    pub(super) fn run_without_pushing(mut self, network: &Transport) -> Result<SyncSummary> {
+        let (app, transport) = (self.app, self.transport);
+        let advertised = network.list_remote_tips()?;
+        if self.is_up_to_date(&advertised)? {
+            return Ok(self.summary);
+        }
+        let fetched = network.fetch(&advertised)?;
+        let key = self.load_current_key(&fetched.tips)?;
+        let mut survey = self.read_branches(&advertised, &fetched, key.as_ref())?;
+        let quarantine_path = self.folder.quarantine_path();
+        let mut quarantine =
+            Quarantine::new(quarantine_path, &app.archive, transport, key.as_ref())?;
+        let lock = app.lock(transport.git.progress)?;
+        let filter = SyncFilter::new(app);
+        let local = self.receive(&lock, &filter, &mut quarantine, &mut survey.branches)?;
+        self.summary.skipped_branches = survey.newer_format.len();
+        self.report_problems(&local, &survey);
+        // The notes describe repairs that only a push carries out.
+        self.summary.notes.clear();
+        Ok(self.summary)
+    }
+
     fn attempt_until_synced(&mut self) -> Result<()> {
         for _ in 0..MAX_ATTEMPTS {
             let advertised = self.transport.list_remote_tips()?;
@@ -157,14 +181,8 @@ impl Exchange<'_> {
         // it is being read. It is not held while waiting for the network.
         let lock = app.lock(transport.git.progress)?;
         let branches = &mut survey.branches;
-        let purge_report = self.receive_catalog(&lock, branches)?;
+        let local = self.receive(&lock, &filter, &mut quarantine, branches)?;
         let rules = app.archive.removal_rules()?;
-        let mut local = LocalInventory::read(app)?;
-        for (project, reason) in &purge_report.unpurged_projects {
-            local.set_aside(project, reason);
-            quarantine.unpurged_projects.insert(project.clone());
-        }
-        self.receive_sessions(&lock, &filter, &rules, &quarantine, &mut local, branches)?;
         let synced_digest = local_digest(app)?;
         let writer = BranchWriter {
             transport,
@@ -273,6 +291,25 @@ impl Exchange<'_> {
             ));
         }
         Ok(survey)
+    }
+
+    /// Archives what the branches hold, and returns what the archive has afterwards.
+    fn receive(
+        &mut self,
+        lock: &ArchiveLock,
+        filter: &SyncFilter,
+        quarantine: &mut Quarantine,
+        branches: &mut Branches,
+    ) -> Result<LocalInventory> {
+        let purge_report = self.receive_catalog(lock, branches)?;
+        let rules = self.app.archive.removal_rules()?;
+        let mut local = LocalInventory::read(self.app)?;
+        for (project, reason) in &purge_report.unpurged_projects {
+            local.set_aside(project, reason);
+            quarantine.unpurged_projects.insert(project.clone());
+        }
+        self.receive_sessions(lock, filter, &rules, quarantine, &mut local, branches)?;
+        Ok(local)
     }
 
     /// Archives the branches' catalog records, and purges what they forbid.

@@ -4,11 +4,12 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::path::Path;
 use std::process::{Child, ChildStderr, Command, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, bail};
 
 use crate::redact::Redactor;
+use crate::util::platform;
 use crate::util::progress::Progress;
 
 /// An unattended git that prints nothing for this long is killed, since nobody can press Ctrl-C.
@@ -61,6 +62,8 @@ const CONFIG_OVERRIDES: [&str; 9] = [
 pub struct GitRunner<'a> {
     /// Nobody is watching, so git may not prompt, and is killed after [`SILENCE_TIMEOUT`].
     pub is_unattended: bool,
+    /// A git that is still running at this time is killed, together with its ssh or other helper.
+    pub deadline: Option<Instant>,
     pub progress: &'a dyn Progress,
 }
 
@@ -87,6 +90,7 @@ impl<'a> GitRunner<'a> {
     pub fn interactive(progress: &'a dyn Progress) -> Self {
         Self {
             is_unattended: false,
+            deadline: None,
             progress,
         }
     }
@@ -142,6 +146,9 @@ impl<'a> GitRunner<'a> {
         if self.is_unattended {
             git.envs(NO_PROMPT_VARIABLES);
         }
+        if self.deadline.is_some() {
+            platform::detach(&mut git);
+        }
         git.stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
@@ -164,6 +171,14 @@ impl<'a> GitRunner<'a> {
                     silence += POLL_INTERVAL
                 }
                 Err(_) => return Ok(stderr),
+            }
+            if self
+                .deadline
+                .is_some_and(|deadline| Instant::now() > deadline)
+            {
+                platform::kill_detached(child)?;
+                child.wait()?;
+                bail!("git timed out");
             }
             if self.is_unattended && silence > SILENCE_TIMEOUT {
                 child.kill()?;

@@ -9,6 +9,7 @@ mod bundle;
 mod dry_run;
 mod encrypted;
 mod exchange;
+mod fetch_only;
 mod filter;
 mod filter_branch;
 mod git;
@@ -33,6 +34,7 @@ use anyhow::{Context, Result};
 
 pub use dry_run::{DryRunRemote, SyncPreview, preview};
 pub use exchange::{SyncMode, SyncSummary};
+pub use fetch_only::fetch_briefly;
 pub use init::{EncryptionChoice, init};
 pub use inspect::{verify_remote, with_remote_objects};
 pub use key::SyncKey;

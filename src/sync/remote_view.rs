@@ -59,6 +59,7 @@ pub fn recover_lost_rules(env: &Env, is_unattended: bool, progress: &dyn Progres
     };
     let git = GitRunner {
         is_unattended,
+        deadline: None,
         progress,
     };
     let mut branches = fetch_branches(&folder, &mut state, &RemovalRules::default(), git)

@@ -32,6 +32,7 @@ pub fn sync_now(
     );
     let git = GitRunner {
         is_unattended,
+        deadline: None,
         progress,
     };
     let transport = Transport::new(git, &state.url, folder.mirror_path());
@@ -60,13 +61,22 @@ pub fn sync_now(
 
     record_result(&mut state, &result);
     let saved = folder.save_state(&state);
-    if state.has_unpruned_rules(&app.archive.removal_rules()?) {
-        // The remote keeps what was forgotten until a sync succeeds, but the local copies of it
-        // can go now.
-        files::remove_if_exists(&folder.quarantine_path())?;
-        files::remove_if_exists(&transport.mirror_path)?;
-    }
+    remove_unpurged_mirror(app, &folder, &state)?;
     result.and_then(|summary| saved.map(|()| summary))
+}
+
+/// Deletes the local copies of a remote that has yet to be purged. The remote keeps what was
+/// forgotten until a sync succeeds, but those copies can go now.
+pub(super) fn remove_unpurged_mirror(
+    app: &App,
+    folder: &SyncFolder,
+    state: &SyncState,
+) -> Result<()> {
+    if state.has_unpruned_rules(&app.archive.removal_rules()?) {
+        files::remove_if_exists(&folder.quarantine_path())?;
+        files::remove_if_exists(&folder.mirror_path())?;
+    }
+    Ok(())
 }
 
 /// Records when the sync ran and how it failed, for `deja sync status` and `deja doctor`.

@@ -62,6 +62,7 @@ pub fn status(app: &App) -> Result<SyncStatus> {
     let state = folder.require_state()?;
     let git = GitRunner {
         is_unattended: true,
+        deadline: None,
         progress: &SilentProgress,
     };
     let transport = Transport::new(git, &state.url, folder.mirror_path());

@@ -130,7 +130,11 @@ impl<'a> Transport<'a> {
             let tips = advertised.clone();
             return Ok(FetchResult { tips, failures });
         }
-        let _remote_lock = self.lock_disk_remote(File::lock_shared);
+        // A fetch with a deadline cannot wait for a prune. At worst, the prune makes it fail.
+        let _remote_lock = match self.git.deadline {
+            Some(_) => self.lock_disk_remote(|file| Ok(file.try_lock_shared()?)),
+            None => self.lock_disk_remote(File::lock_shared),
+        };
         self.remove_mirror_locks();
         if let Err(error) = self.fetch_matching("*") {
             if is_offline_message(&error.to_string()) {

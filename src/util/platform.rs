@@ -15,7 +15,7 @@ mod system {
     };
     use std::os::unix::process::CommandExt;
     use std::path::Path;
-    use std::process::Command;
+    use std::process::{Child, Command};
 
     /// Returns a builder that creates folders, with their parents, that only the owner can enter.
     pub fn private_dir_builder() -> DirBuilder {
@@ -80,6 +80,20 @@ mod system {
         command.process_group(0);
     }
 
+    /// Kills a child that was started with [`detach`], and the processes that it has started.
+    pub fn kill_detached(child: &mut Child) -> io::Result<()> {
+        // The standard library cannot signal a process group, but every shell can.
+        let script = format!("kill -s KILL -- -{} 2>/dev/null", child.id());
+        let _ = Command::new("/bin/sh").args(["-c", &script]).status();
+        child.kill()
+    }
+
+    /// Returns whether a shell would find the program `name` in `folder`.
+    pub fn has_program(folder: &Path, name: &str) -> bool {
+        let file = folder.join(name).metadata();
+        file.is_ok_and(|file| file.is_file() && file.mode() & 0o111 != 0)
+    }
+
     /// Replaces this process with the command. It returns only if the command cannot be started.
     pub fn exec_command(command: &mut Command) -> io::Error {
         command.exec()
@@ -99,7 +113,7 @@ mod system {
     use std::os::windows::fs::MetadataExt;
     use std::os::windows::process::CommandExt;
     use std::path::Path;
-    use std::process::Command;
+    use std::process::{Child, Command};
 
     /// Returns a plain recursive builder, since a user's profile is already private.
     pub fn private_dir_builder() -> DirBuilder {
@@ -151,6 +165,15 @@ mod system {
         const CREATE_NEW_PROCESS_GROUP: u32 = 0x200;
         const CREATE_NO_WINDOW: u32 = 0x0800_0000;
         command.creation_flags(CREATE_NEW_PROCESS_GROUP | CREATE_NO_WINDOW);
+    }
+
+    pub fn kill_detached(child: &mut Child) -> io::Result<()> {
+        child.kill()
+    }
+
+    pub fn has_program(folder: &Path, name: &str) -> bool {
+        let has_file = |extension: &&str| folder.join(format!("{name}.{extension}")).is_file();
+        ["exe", "cmd", "bat"].iter().any(has_file)
     }
 
     /// Runs the command and exits with its status, since Windows has no `exec`.

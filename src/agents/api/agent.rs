@@ -7,6 +7,7 @@ use super::store_paths;
 use super::types::{Agent, Format};
 use super::wiring::{ResolvedWiring, Wiring};
 use crate::util::env::Env;
+use crate::util::platform;
 
 impl Agent {
     /// Creates an unregistered agent, so that a test can supply its own format.
@@ -58,6 +59,14 @@ impl Agent {
     pub(in crate::agents) fn program(&self) -> Option<&'static str> {
         let program = self.prompt_template.first();
         program.or(self.resume_template.first()).copied()
+    }
+
+    /// Returns whether the agent's executable is on the `PATH`. Its folder proves nothing, since
+    /// that outlives the agent, and deja may have created it.
+    pub fn is_installed(&self, env: &Env) -> bool {
+        let mut folders = std::env::split_paths(env.var("PATH").unwrap_or_default());
+        self.program()
+            .is_some_and(|program| folders.any(|folder| platform::has_program(&folder, program)))
     }
 
     /// Returns the folder that the agent itself uses, or else the user's home directory.
