@@ -12,6 +12,8 @@ const ESCAPE: &str = "\x1b";
 const UP: &str = "\x1b[A";
 const DOWN: &str = "\x1b[B";
 const RIGHT: &str = "\x1b[C";
+const F3: &str = "\x1bOR";
+const F4: &str = "\x1bOS";
 
 fn control_key(letter: char) -> String {
     char::from(letter as u8 & 0x1f).to_string()
@@ -247,12 +249,60 @@ fn resume_and_handoff_give_the_agent_a_restored_terminal() {
     screen
         .press("receipts")
         .press(&control_key('o'))
-        .shows("❯ Kimi Code");
-    while !screen.text().contains("❯ Claude Code") {
-        screen.press(DOWN).next_frame().unwrap();
-    }
+        .shows("❯ Claude Code");
     screen.press("\r").finish().unwrap();
     assert!(screen.wrote("agent in shop: ") && screen.wrote("The mail queue."));
+}
+
+#[test]
+fn a_session_resumes_in_another_agent_that_is_installed() {
+    let mut home = home_with_history();
+    let mut screen = open_tui(home.set("PATH", "/nowhere"));
+    screen.press("invoice").press(F4).shows("No other agent");
+    screen.press("\r").hides("No other agent");
+    screen
+        .press(&control_key('o'))
+        .shows("No agent that deja can start");
+
+    install_fake_agent(&mut home, "claude");
+    install_fake_agent(&mut home, "codex");
+    for keys in ["invoice\x1br", "invoice\rR"] {
+        let mut screen = open_tui(&home);
+        screen.press(keys).shows("❯ Codex");
+        assert!(!screen.text().contains("Kimi Code"));
+        screen.press("\r").finish().unwrap();
+        screen.assert_restored();
+        assert!(screen.wrote("agent in shop: resume "));
+    }
+    assert_eq!(home.files(".codex/sessions").len(), 1);
+}
+
+#[test]
+fn the_date_filter_takes_a_preset_or_a_typed_period() {
+    let home = home_with_history();
+    let mut screen = open_tui(&home);
+    screen.shows("f3 any time").press(F3).shows("❯ Any time");
+    screen.press(DOWN).press("\r").shows("f3 Today");
+    screen.shows("Nothing in this period");
+
+    // In this menu, `q` is a letter and does not close it.
+    screen.press("\x1bd").shows("❯ Today").press("quux\r");
+    screen.shows("❯ quux").shows("give a");
+    screen.press(&control_key('u')).press("5 mar 2025\r");
+    screen.shows("f3 since 5 mar 2025").shows("2 sessions");
+
+    screen.press(F3).press("2025-03-09..2025-03-01\r");
+    screen
+        .shows("ends before it starts")
+        .press(&control_key('u'));
+    screen.press("\x1b[200~2025-03-02..2025-03-05\x1b[201~\r");
+    screen.shows("1 session").shows("The mail queue.");
+    screen.press("invoice ").shows("Nothing in this period");
+    screen.press(F3).shows("❯ 2025-03-02 to 2025-03-05");
+    screen.resize(7, 3).unwrap();
+    screen.resize(120, 30).unwrap();
+    screen.press(DOWN).press("\r").shows("f3 any time");
+    screen.shows("Why is the total wrong?");
 }
 
 #[test]

@@ -4,6 +4,7 @@
 use anyhow::Result;
 
 use super::command::PendingCommand;
+use super::date_filter::DateFilter;
 use super::input::QueryInput;
 use super::menu::Menu;
 use super::pager::SessionPager;
@@ -19,8 +20,10 @@ use crate::view::{self, ListingEntry, SessionListing};
 pub struct BrowserState {
     pub(super) input: QueryInput,
     pub(super) shows_all_projects: bool,
-    /// The filters other than the project, whose number is valid for only one [`History`].
+    /// The filters other than the period and the project. A project's number is valid for only one
+    /// [`History`].
     pub(super) filter: SessionFilter,
+    pub(super) period: Option<DateFilter>,
     /// The index of the selected entry in the listing.
     pub(super) selected: usize,
     /// A message or an error to show in the footer until the next key press.
@@ -135,7 +138,10 @@ impl<'a> Browser<'a> {
         let is_stale = self.requested_entries == 0;
         if is_stale || (wanted > self.requested_entries && may_have_more) {
             self.requested_entries = wanted.max(2 * self.requested_entries);
+            let period = self.state.period.as_ref();
             let filter = SessionFilter {
+                since: period.and_then(|period| period.since),
+                until: period.and_then(|period| period.until),
                 projects: self.project_filter().map(|project| vec![project]),
                 ..self.state.filter.clone()
             };

@@ -4,8 +4,6 @@ use ratatui::Frame;
 use ratatui::layout::{Constraint, Rect};
 use ratatui::text::Line;
 use ratatui::widgets::{Block, Borders, Paragraph};
-use unicode_segmentation::UnicodeSegmentation;
-use unicode_width::UnicodeWidthStr;
 
 use super::areas::{ScreenAreas, padded};
 use super::browser::Browser;
@@ -98,7 +96,7 @@ impl Browser<'_> {
         // A long query scrolls, so that the cursor stays in sight.
         let (before, after) = self.state.input.split_at_cursor();
         let available = width.saturating_sub(text::total_width(&spans) + total.len() + 4);
-        spans.push(safe_span(last_columns(before, available), BOLD));
+        spans.push(safe_span(text::last_columns(before, available), BOLD));
         if self.menu.is_none() && !area.is_empty() {
             let column = text::total_width(&spans).min(width - 1) as u16;
             frame.set_cursor_position((area.x + column, area.y));
@@ -122,10 +120,16 @@ impl Browser<'_> {
         let agent = filter.agent.as_deref().map(agent_name);
         let has_subagents = filter.include_subagents || self.history.app.config.include_subagents;
         let subagents = has_subagents.then_some("with sub-agents");
+        let period = self
+            .state
+            .period
+            .as_ref()
+            .map(|period| period.label.as_str());
         let filters = [
             ("tab", project, "all projects"),
             ("^g", agent, "all agents"),
             ("^t", filter.machine.as_deref(), "all machines"),
+            ("f3", period, "any time"),
             ("^s", subagents, "no sub-agents"),
         ];
         let render = |hide_unset: bool| {
@@ -218,20 +222,6 @@ fn draw_border(frame: &mut Frame, area: Rect, borders: Borders) -> Rect {
     let block = Block::new().borders(borders).border_style(DIM);
     frame.render_widget(&block, area);
     block.inner(area)
-}
-
-/// Returns the longest end of `text` that fits in `width` columns.
-fn last_columns(text: &str, width: usize) -> &str {
-    let mut start = text.len();
-    let mut used = 0;
-    for (offset, grapheme) in text.grapheme_indices(true).rev() {
-        used += grapheme.width();
-        if used > width {
-            break;
-        }
-        start = offset;
-    }
-    &text[start..]
 }
 
 fn key_hint(key: &str, effect: &str) -> Spans {

@@ -21,6 +21,7 @@ const LIST_KEYS: &[(&str, &str)] = &[
     ("→", "complete the word"),
     ("enter", "read"),
     ("ctrl-r", "resume in its agent"),
+    ("f4  alt-r", "resume in another agent"),
     ("ctrl-o", "hand off to a new session"),
     ("ctrl-y", "copy the id"),
     ("ctrl-x", "forget, after asking"),
@@ -28,6 +29,7 @@ const LIST_KEYS: &[(&str, &str)] = &[
     ("tab", "this project, or all"),
     ("ctrl-g", "one agent"),
     ("ctrl-t", "one machine"),
+    ("f3  alt-d", "one period"),
     ("ctrl-s", "include sub-agents"),
     ("", ""),
     ("\"a b\"  -c", "exactly these words; not that word"),
@@ -45,6 +47,7 @@ const PAGER_KEYS: &[(&str, &str)] = &[
     ("l", "linked sessions: parent, forks, sub-agents"),
     ("", ""),
     ("r", "resume in its agent"),
+    ("R", "resume in another agent"),
     ("o", "hand off to a new session"),
     ("y", "copy the id"),
     ("x", "forget, after asking"),
@@ -57,22 +60,40 @@ impl Browser<'_> {
     pub(super) fn handle_key(&mut self, key: KeyEvent, screen: &mut Screen) -> Result<()> {
         self.state.notice = None;
         let has_control = key.modifiers - KeyModifiers::SHIFT == KeyModifiers::CONTROL;
+        let has_alt = key.modifiers == KeyModifiers::ALT;
         match key.code {
             KeyCode::Char('c') if has_control => self.exit = Some(Exit::Quit),
             KeyCode::Char('z') if has_control => screen.suspend()?,
             KeyCode::Char('l') if has_control => screen.force_redraw()?,
-            code if self.menu.is_some() => self.handle_menu_key(code, has_control),
+            _ if self.menu.is_some() => self.handle_menu_key(key, has_control),
+            KeyCode::F(4) => self.act_on_session('R', screen)?,
+            KeyCode::Char('r') if has_alt => self.act_on_session('R', screen)?,
+            KeyCode::Char('R') if self.is_reading => self.act_on_session('R', screen)?,
             KeyCode::Char(letter @ ('r' | 'o' | 'y' | 'x')) if has_control || self.is_reading => {
                 self.act_on_session(letter, screen)?;
             }
             code if self.is_reading => self.handle_pager_key(code),
+            code if code == KeyCode::F(3) || (code == KeyCode::Char('d') && has_alt) => {
+                self.menu = Some(menus::date_filter_menu(self.state.period.as_ref()));
+            }
             _ => self.handle_list_key(key, has_control),
         }
         Ok(())
     }
 
+    /// Inserts pasted text into the open menu's field, or else into the query.
+    pub(super) fn paste(&mut self, text: &str) {
+        match self.menu.as_mut().and_then(|menu| menu.field.as_mut()) {
+            Some(field) => {
+                field.input.insert(text);
+                field.error = None;
+            }
+            None => self.insert_into_query(text),
+        }
+    }
+
     /// Inserts pasted or completed text, unless the pager or a menu has the keyboard.
-    pub(super) fn insert_into_query(&mut self, text: &str) {
+    fn insert_into_query(&mut self, text: &str) {
         if !self.is_reading && self.menu.is_none() {
             self.state.input.insert(text);
             self.invalidate_listing();
@@ -83,7 +104,8 @@ impl Browser<'_> {
         self.state.notice = Some(Ok(message.into()));
     }
 
-    /// Resumes (`r`), hands off (`o`) or forgets (`x`) the current session, or copies its id (`y`).
+    /// Resumes the current session in its agent (`r`) or in another (`R`), hands it off (`o`),
+    /// forgets it (`x`), or copies its id (`y`).
     fn act_on_session(&mut self, letter: char, screen: &mut Screen) -> Result<()> {
         // Keys that were typed ahead may have changed the selection.
         self.refresh();
@@ -96,6 +118,7 @@ impl Browser<'_> {
                 &row.key.to_string(),
                 "--exec",
             ])),
+            'R' => self.menu = Some(menus::resume_in_menu(self.history, row)),
             'o' => self.menu = Some(menus::handoff_menu(self.history, row)),
             'x' => self.menu = Some(menus::forget_menu(self.history, row)),
             _ => {
@@ -220,9 +243,21 @@ impl Browser<'_> {
         }
     }
 
-    fn handle_menu_key(&mut self, code: KeyCode, has_control: bool) {
+    fn handle_menu_key(&mut self, key: KeyEvent, has_control: bool) {
         let Some(menu) = &mut self.menu else { return };
-        let action = match code {
+        let is_for_menu = match key.code {
+            KeyCode::Up | KeyCode::Down | KeyCode::Tab | KeyCode::BackTab => true,
+            KeyCode::Enter | KeyCode::Esc => true,
+            KeyCode::Char('p' | 'n') => has_control,
+            _ => false,
+        };
+        if let Some(field) = menu.field.as_mut().filter(|_| !is_for_menu) {
+            if field.input.handle_key(key) {
+                field.error = None;
+            }
+            return;
+        }
+        let action = match key.code {
             // A user who is still typing a query has not seen the menu, so letters must not move it.
             KeyCode::Char('a'..='p') if !has_control && !self.is_reading => return,
             KeyCode::Up | KeyCode::BackTab | KeyCode::Char('k' | 'p') => {
@@ -231,7 +266,10 @@ impl Browser<'_> {
             KeyCode::Down | KeyCode::Tab | KeyCode::Char('j' | 'n') => {
                 return menu.move_selection(1);
             }
-            KeyCode::Enter => menu.selected_action(),
+            KeyCode::Enter => match menu.choose() {
+                Some(action) => action,
+                None => return,
+            },
             KeyCode::Esc | KeyCode::Char('q' | '?') => MenuAction::Close,
             _ => return,
         };
@@ -248,6 +286,10 @@ impl Browser<'_> {
             }
             MenuAction::FilterByMachine(name) => {
                 self.state.filter.machine = name;
+                self.invalidate_listing();
+            }
+            MenuAction::FilterByDate(period) => {
+                self.state.period = period;
                 self.invalidate_listing();
             }
             MenuAction::OpenSession(key) => {

@@ -105,6 +105,7 @@ impl Browser<'_> {
         let filter = &self.state.filter;
         match self.history.rows().next() {
             None => "Nothing is archived yet. `deja sources` shows where deja looks for history.",
+            _ if self.state.period.is_some() => "Nothing in this period. F3 changes it.",
             _ if self.project_filter().is_some() => {
                 "Nothing in this project. Tab searches all of them."
             }

@@ -1,7 +1,8 @@
-//! Builds the pop-up menus: help, filters, hand-off, forget and the welcome offer.
+//! Builds the pop-up menus: help, filters, resume, hand-off, forget and the welcome offer.
 
 use super::command::PendingCommand;
-use super::menu::{Menu, MenuAction};
+use super::date_filter::{self, DateFilter};
+use super::menu::{Menu, MenuAction, MenuField};
 use super::text::{ACCENT, PLAIN, safe_span};
 use crate::agents::Agent;
 use crate::forget::{self, ForgetEffect};
@@ -9,7 +10,7 @@ use crate::history::History;
 use crate::index::SessionRow;
 use crate::util::text::pluralize;
 use crate::view::{self, SessionFamily, agent_name};
-use crate::{agents, install};
+use crate::{agents, install, resume};
 
 /// The forget menu names at most this many of the other sessions that it reaches.
 const MAX_LISTED_LINKED_SESSIONS: usize = 5;
@@ -58,6 +59,41 @@ pub fn machine_filter_menu(history: &History, current: Option<&str>) -> Menu {
     )
 }
 
+/// Offers the preset periods, with `current` selected, and a field in which to type another.
+pub fn date_filter_menu(current: Option<&DateFilter>) -> Menu {
+    let presets = date_filter::PRESETS.iter().filter_map(|(label, text)| {
+        let period = DateFilter::parse(text).ok()?;
+        Some(DateFilter {
+            label: (*label).to_owned(),
+            ..period
+        })
+    });
+    let mut periods: Vec<_> = presets.collect();
+    let mut selected = 0;
+    if let Some(current) = current {
+        // A typed period is listed too, so that Enter keeps it.
+        let position = periods
+            .iter()
+            .position(|period| period.label == current.label);
+        selected = 1 + position.unwrap_or(periods.len());
+        periods.extend(position.is_none().then(|| current.clone()));
+    }
+    let mut items = vec![("Any time".to_owned(), MenuAction::FilterByDate(None))];
+    for period in periods {
+        items.push((period.label.clone(), MenuAction::FilterByDate(Some(period))));
+    }
+    let paragraphs = [
+        "Choose, or type a start (3 weeks ago) or a range (2026-03-01..2026-03-07).",
+        "",
+    ];
+    let mut menu = Menu::new("Date", &paragraphs, items);
+    menu.selected = selected;
+    menu.field = Some(MenuField::new(|text| {
+        DateFilter::parse(text).map(|period| MenuAction::FilterByDate(Some(period)))
+    }));
+    menu
+}
+
 /// Offers "All" and each of `values`, with `current` selected.
 fn filter_menu<'a>(
     title: &'static str,
@@ -81,14 +117,39 @@ fn filter_menu<'a>(
     menu
 }
 
-/// Offers the agents that can start a new session from a summary of this one. The session's own
-/// agent comes first, and then those that are installed.
+/// Offers the other installed agents that can continue this session.
+pub fn resume_in_menu(history: &History, row: &SessionRow) -> Menu {
+    let agents = resume::other_installed_agents(&history.app.env, row);
+    let key = row.key.to_string();
+    let item = |agent: &&Agent| {
+        let command = PendingCommand::new(&["resume", &key, "--in", agent.id(), "--exec"]);
+        (agent.name().to_owned(), MenuAction::Run(command))
+    };
+    let paragraphs: &[&str] = match agents.is_empty() {
+        true => &["No other agent that can take over a session is on PATH."],
+        false => &["Continue this conversation, as a fork, in:", ""],
+    };
+    Menu::new(
+        "Resume in another agent",
+        paragraphs,
+        agents.iter().map(item).collect(),
+    )
+}
+
+/// Offers the installed agents that can start a new session from a summary of this one. The
+/// session's own agent comes first.
 pub fn handoff_menu(history: &History, row: &SessionRow) -> Menu {
     let env = &history.app.env;
     let mut agents = agents::all().to_vec();
-    agents.retain(|agent| agent.prompt_command("").is_some());
-    let is_installed = |agent: &Agent| agent.stores(env, None).iter().any(|store| store.exists());
-    agents.sort_by_cached_key(|agent| (agent.id() != row.key.agent, !is_installed(agent)));
+    agents.retain(|agent| agent.prompt_command("").is_some() && agent.is_installed(env));
+    if agents.is_empty() {
+        let advice = format!(
+            "No agent that deja can start is on PATH. `deja handoff {}` prints a summary to paste.",
+            history.short_id(row)
+        );
+        return Menu::new("Hand off", &[&advice], Vec::new());
+    }
+    agents.sort_by_key(|agent| agent.id() != row.key.agent);
     let item = |agent: &&Agent| {
         let command = PendingCommand::new(&[
             "handoff",

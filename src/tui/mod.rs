@@ -4,6 +4,7 @@
 mod areas;
 mod browser;
 mod command;
+mod date_filter;
 mod draw;
 mod input;
 mod keys;
@@ -65,7 +66,7 @@ fn handle_events(browser: &mut Browser, screen: &mut Screen) -> Result<()> {
             Event::Key(key) if key.kind != KeyEventKind::Release => {
                 browser.handle_key(key, screen)?
             }
-            Event::Paste(text) => browser.insert_into_query(&text),
+            Event::Paste(text) => browser.paste(&text),
             _ => {}
         }
         if browser.exit.is_some() || !event::poll(Duration::ZERO)? {

@@ -210,6 +210,20 @@ fn find_line_break(graphemes: &[StyledGrapheme], width: usize) -> usize {
     graphemes.len()
 }
 
+/// Returns the longest end of `text` that fits in `width` columns.
+pub fn last_columns(text: &str, width: usize) -> &str {
+    let mut start = text.len();
+    let mut used = 0;
+    for (offset, grapheme) in text.grapheme_indices(true).rev() {
+        used += grapheme.width();
+        if used > width {
+            break;
+        }
+        start = offset;
+    }
+    &text[start..]
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
