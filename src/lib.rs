@@ -19,6 +19,7 @@ mod hook;
 mod import;
 mod index;
 mod install;
+mod labels;
 mod mcp;
 #[cfg(feature = "minimax")]
 mod minimax;

@@ -14,7 +14,7 @@ const LAYERS: &[&str] = &[
     "view",
     "doctor", "repair", "secrets", "import", "export", "resume", "sync", "install",
     "refresh",
-    "forget", "notes", "recall", "answers",
+    "forget", "notes", "labels", "recall", "answers",
     "outline",
     "search", "vectors", "history", "snapshot",
     "app",

@@ -36,6 +36,8 @@ mod import;
 mod incremental;
 mod install;
 mod kimi;
+mod labels;
+mod labels_sync;
 mod layers;
 mod limits;
 mod lost_catalog;

@@ -125,7 +125,7 @@ fn deja_vus_notes_are_imported_once_and_its_file_is_left_alone() {
         A zeppelin
 
     1d83fc15  shop  deja · long ago · 1 turn · accepted
-        Never deploy on Fridays
+        Never deploy on Fridays #ops
 
     s1  shop  kimi · long ago · 1 turn · stale
         Which queue for the invoice webhooks?

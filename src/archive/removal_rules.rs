@@ -184,6 +184,7 @@ impl RemovalRules {
     /// the key of the session that the user forgot.
     ///
     /// Subagents and notes are forgotten with their parent. Any other child is detached from it.
+    /// A label change is forgotten with the session that it labels.
     pub fn tombstone_for(&self, session: &Session) -> Option<(TombstoneState, SessionKey)> {
         let look_up = |key: SessionKey| {
             let (state, cause) = self.own_tombstone(&key)?;
@@ -198,7 +199,11 @@ impl RemovalRules {
             TombstoneState::Forgotten if is_part_of_parent => (state, cause),
             _ => (TombstoneState::Detached, cause),
         });
-        let candidates = from_parent.into_iter().chain(look_up(key));
+        let from_labelled = (session.labels.as_ref())
+            .and_then(|change| look_up(change.session.clone()))
+            .filter(|(state, _)| *state == TombstoneState::Forgotten);
+        let inherited = from_parent.into_iter().chain(from_labelled);
+        let candidates = inherited.chain(look_up(key));
         candidates.max_by_key(|(state, _)| *state as u8)
     }
 

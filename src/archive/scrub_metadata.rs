@@ -17,6 +17,7 @@ const FIXED_FIELDS: &[&str] = &[
     "id",
     "harness",
     "parent",
+    "fork",
     "parent_harness",
     "written",
     "kind",

@@ -58,7 +58,7 @@ impl Archive {
         };
         let sessions = self.project_contents(id, tip)?.sessions;
         let keys: HashSet<_> = sessions.iter().map(|(location, _)| &location.key).collect();
-        report.sessions += keys.len();
+        report.sessions += keys.iter().filter(|key| !key.is_label_change()).count();
         for result in sessions.par_iter().map(verify_copy).collect::<Vec<_>>() {
             match result {
                 Ok(objects) => report.objects += objects,

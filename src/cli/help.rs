@@ -5,7 +5,7 @@ use clap::Command;
 use super::output::styles::BOLD;
 
 /// Each entry is a heading and the commands under it, in the order shown.
-const GROUPS: [(&str, &[&str]); 6] = [
+const GROUPS: &[(&str, &[&str])] = &[
     (
         "Getting started",
         &["install", "search", "log", "show", "resume"],
@@ -23,6 +23,10 @@ const GROUPS: [(&str, &[&str]); 6] = [
         &[
             "remember", "promote", "mute", "unmute", "ctx", "handoff", "share", "export",
         ],
+    ),
+    (
+        "Organise sessions and notes",
+        &["name", "star", "unstar", "tag", "untag", "pin", "unpin"],
     ),
     (
         "Sync and privacy",

@@ -12,6 +12,7 @@ mod preprocess;
 mod prompt;
 mod purge_remote;
 mod question;
+mod session_words;
 #[cfg(test)]
 mod tests;
 mod ui;
@@ -80,6 +81,7 @@ fn is_only_output(command: &Command) -> bool {
 /// there is a terminal, and prints the help otherwise.
 fn parse_and_run(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
     let mut parser = help::with_grouped_commands(Cli::command());
+    let args = session_words::route_session_words(args, &parser)?;
     let args = preprocess::normalize_args(args, &parser)?;
     let argv = ["deja".into()].into_iter().chain(args);
     let matches = match parser.try_get_matches_from_mut(argv) {

@@ -41,7 +41,9 @@ pub fn sessions_to_forget<'h>(
     forgotten.retain(|key| seen.insert(lowercase(key)));
 
     let names_archived = history.archived_id(typed) != typed
-        || archived.iter().any(|row| is_exact_id(&row.key, typed));
+        || archived
+            .iter()
+            .any(|row| is_exact_id(&row.key, typed) || row.labels.has_name(typed));
     if names_archived || forgotten.iter().any(|key| is_exact_id(key, typed)) {
         forgotten.retain(|key| is_exact_id(key, typed));
         archived.retain(|_| names_archived);
@@ -135,7 +137,9 @@ fn forgotten_keys(history: &History) -> Result<Vec<SessionKey>> {
 }
 
 fn fits(key: &SessionKey, typed: &str, agent: Option<&str>) -> bool {
-    agent.is_none_or(|agent| key.agent == agent) && matches_id_prefix(key, typed)
+    agent.is_none_or(|agent| key.agent == agent)
+        && matches_id_prefix(key, typed)
+        && !key.is_label_change()
 }
 
 /// Lists the candidates by their whole keys, each with a remark.

@@ -10,7 +10,7 @@ pub struct SessionFilter {
     /// The session belongs to one of these projects.
     pub projects: Option<Vec<ProjectNumber>>,
     pub agent: Option<String>,
-    /// The session's id starts with this.
+    /// The session's id starts with this, or this is its name.
     pub session: Option<String>,
     /// The session has messages with this role. A search matches only those messages.
     pub role: Option<RoleFilter>,
@@ -23,6 +23,9 @@ pub struct SessionFilter {
     pub file: Option<String>,
     /// The session ran on this machine. The name `local` means the current one.
     pub machine: Option<String>,
+    /// The session has every one of these tags.
+    pub tags: Vec<String>,
+    pub starred: bool,
     /// Subagents are also included if the settings say so, or if `session` is set.
     pub include_subagents: bool,
     /// Leaves out the notes and sessions that the user has marked superseded or stale.

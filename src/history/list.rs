@@ -9,7 +9,7 @@ use super::filter::{RoleFilter, SessionFilter};
 use super::sessions::History;
 use super::short_ids::matches_id_prefix;
 use crate::index::{PerSession, SessionNumber, SessionRow, TextOrigin};
-use crate::model::{NoteState, SessionKind};
+use crate::model::{NoteState, SessionKey, SessionKind};
 use crate::util::dates;
 
 impl History<'_> {
@@ -74,9 +74,29 @@ impl History<'_> {
                 .is_none_or(|set| set.contains(&number))
         };
 
+        let named_keys = (filter.session.as_deref()).and_then(|typed| self.keys_for_name(typed));
+        let is_chosen_session = |row: &SessionRow| match (&named_keys, &filter.session) {
+            (Some(keys), _) => keys.contains(&&row.key),
+            (None, typed) => typed
+                .as_ref()
+                .is_none_or(|id| matches_id_prefix(&row.key, id)),
+        };
+        let labelled_keys = self.keys_with_labels(filter);
+        // A subagent is listed for labels of its own even if subagents are not, and otherwise goes
+        // with its parent.
+        let passes_by_labels_and_kind = |row: &SessionRow| {
+            let is_subagent = row.kind == SessionKind::Subagent;
+            let Some(keys) = &labelled_keys else {
+                return include_subagents || !is_subagent;
+            };
+            let has_labelled_parent = || row.parent_key().is_some_and(|key| keys.contains(&key));
+            keys.contains(&row.key) || is_subagent && include_subagents && has_labelled_parent()
+        };
+
         let mut passes = self.index.table.per_session(false);
         for (number, row) in self.rows() {
-            passes[number] = (include_subagents || row.kind != SessionKind::Subagent)
+            passes[number] = passes_by_labels_and_kind(row)
+                && is_chosen_session(row)
                 && !(filter.exclude_outdated && is_outdated(row))
                 && !excluded_ids.iter().any(|id| belongs_to_session(row, id))
                 && is_in_project(row)
@@ -87,6 +107,23 @@ impl History<'_> {
         Ok(passes)
     }
 
+    /// Returns the sessions that `typed` stands for, or `None` if it is not a name.
+    fn keys_for_name(&self, typed: &str) -> Option<Vec<&SessionKey>> {
+        let rows = self.find_sessions(typed, None);
+        let is_name = rows.iter().any(|row| row.labels.has_name(typed));
+        is_name.then(|| rows.into_iter().map(|row| &row.key).collect())
+    }
+
+    /// Returns the sessions with the filter's star and tags, or `None` if it asks for neither.
+    fn keys_with_labels(&self, filter: &SessionFilter) -> Option<HashSet<&SessionKey>> {
+        let has_labels = |row: &&SessionRow| {
+            (row.labels.is_starred || !filter.starred)
+                && filter.tags.iter().all(|tag| row.labels.has_tag(tag))
+        };
+        let rows = self.rows().map(|(_, row)| row).filter(has_labels);
+        (filter.starred || !filter.tags.is_empty()).then(|| rows.map(|row| &row.key).collect())
+    }
+
     fn sessions_touching_file(&self, path: &str) -> Result<HashSet<SessionNumber>> {
         let calls = self.index.reader.find_calls_on_file(path)?;
         Ok(calls.iter().map(|call| call.info.session()).collect())
@@ -95,16 +132,8 @@ impl History<'_> {
 
 /// Checks the conditions that need nothing but the session's own row.
 fn matches_row_fields(filter: &SessionFilter, row: &SessionRow) -> bool {
-    let SessionFilter {
-        agent,
-        session,
-        branch,
-        ..
-    } = filter;
+    let SessionFilter { agent, branch, .. } = filter;
     agent.as_ref().is_none_or(|agent| row.key.agent == *agent)
-        && session
-            .as_ref()
-            .is_none_or(|id| matches_id_prefix(&row.key, id))
         && filter.role.is_none_or(|role| has_role(row, role))
         && filter.since.is_none_or(|since| row.updated >= since)
         && filter.until.is_none_or(|until| row.started < until)

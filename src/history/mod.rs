@@ -2,6 +2,7 @@
 
 mod filter;
 mod list;
+mod names;
 mod projects;
 mod sessions;
 mod short_ids;
@@ -9,6 +10,7 @@ mod transcript;
 mod unpurged;
 
 pub use filter::{RoleFilter, SessionFilter};
+pub use names::looks_like_id;
 pub use sessions::History;
 pub use short_ids::{is_exact_id, matches_id_prefix};
 pub use transcript::{Transcript, TranscriptMessage};

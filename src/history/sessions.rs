@@ -19,7 +19,7 @@ use crate::privacy::{Purpose, SessionOutline};
 use crate::project::group_projects;
 
 /// A read-only view of the indexed sessions, without those that the user's settings hide. Its
-/// other methods are in `list.rs`, `projects.rs` and `short_ids.rs`.
+/// other methods are in `list.rs`, `names.rs`, `projects.rs` and `short_ids.rs`.
 pub struct History<'a> {
     pub app: &'a App,
     pub index: Index,

@@ -63,25 +63,32 @@ impl History<'_> {
         format!("{}{subagent_suffix}", &id[..id.ceil_char_boundary(length)])
     }
 
-    /// Returns the sessions whose id is exactly `typed`, or else all whose id starts with it.
+    /// Returns the sessions whose id is exactly `typed`, or else those with that name, or else all
+    /// whose id starts with it.
     pub fn find_sessions(&self, typed: &str, agent: Option<&str>) -> Vec<&SessionRow> {
         let typed = self.archived_id(typed.trim());
+        let is_of_agent = |row: &&SessionRow| agent.is_none_or(|agent| row.key.agent == agent);
+        let mut named = self.sessions_named(typed);
+        named.retain(is_of_agent);
         let mut found: Vec<_> = self
             .rows()
             .map(|(_, row)| row)
-            .filter(|row| agent.is_none_or(|agent| row.key.agent == agent))
+            .filter(is_of_agent)
             .filter(|row| matches_id_prefix(&row.key, typed))
             .collect();
         let is_exact = |row: &&SessionRow| is_exact_id(&row.key, typed);
         if found.iter().any(is_exact) {
             found.retain(is_exact);
+        } else if !named.is_empty() {
+            found = named;
         }
         found.sort_by_key(|row| &row.key);
         found
     }
 
     /// Returns the one session that `typed` identifies, and fails if there are none or several. It
-    /// takes a whole id or its start, with or without `<agent>:` or a prefix such as `session_`.
+    /// takes a name, or a whole id or its start, with or without `<agent>:` or a prefix such as
+    /// `session_`.
     pub fn find_session(&self, typed: &str, agent: Option<&str>) -> Result<&SessionRow> {
         match &self.find_sessions(typed, agent)[..] {
             [only] => Ok(only),
@@ -96,10 +103,11 @@ impl History<'_> {
                     .take(MAX_LISTED_CANDIDATES)
                     .map(describe)
                     .collect();
-                bail!(
-                    "{typed:?} fits {} sessions; give more of the id:{listed}",
-                    many.len()
-                )
+                let advice = match many.iter().all(|row| row.labels.has_name(typed)) {
+                    true => "use an id, and rename one with `deja name`",
+                    false => "give more of the id",
+                };
+                bail!("{typed:?} fits {} sessions; {advice}:{listed}", many.len())
             }
         }
     }

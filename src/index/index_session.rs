@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use tantivy::{IndexWriter, TantivyDocument, Term};
 
 use super::deja_calls::DejaCallDetector;
+use super::label_changes::IndexedLabelChange;
 use super::message_text::{indexed_text, split_into_passages};
 use super::numbers::{ProjectNumber, SessionNumber};
 use super::origin::TextOrigin;
@@ -16,7 +17,7 @@ use super::table::{SessionRow, SessionTail, SessionTotals};
 use super::tool_calls::ToolCallAttributes;
 use crate::archive::{DivergedCopy, Oid, StoredSession, Turn};
 use crate::config::IndexSettings;
-use crate::model::{Message, Session, SessionKey, TurnFlags};
+use crate::model::{Labels, Message, Session, SessionKey, TurnFlags};
 
 /// The space reserved in a document for its tags and columns.
 const DOCUMENT_OVERHEAD_BYTES: usize = 128;
@@ -32,6 +33,8 @@ pub struct IndexJob {
     pub diverged_copy: Option<DivergedCopy>,
     /// Where the session ended when it was last indexed, if it was.
     pub previous_tail: Option<SessionTail>,
+    /// The changes to the session's labels, oldest first.
+    pub label_changes: Vec<IndexedLabelChange>,
 }
 
 /// Deletes all passages of a session.
@@ -85,6 +88,8 @@ pub fn index_session(
         }
     }
     passages.add_title(&session, job.diverged_copy.is_some())?;
+    let labels = current_labels(&session, &job.label_changes);
+    passages.add_labels(&labels)?;
     let totals = passages.totals;
 
     Ok(SessionRow {
@@ -93,6 +98,7 @@ pub fn index_session(
         tree: job.tree,
         kind: session.kind,
         title: session.display_title().to_owned(),
+        labels,
         parent: session.parent,
         parent_agent: session.parent_agent,
         diverged_copy: job.diverged_copy.clone(),
@@ -107,6 +113,18 @@ pub fn index_session(
         note_state: session.note.map(|note| note.state),
         tail,
     })
+}
+
+/// Applies a session's label changes, starting from the tags that it has if it is a note.
+fn current_labels(session: &Session, changes: &[IndexedLabelChange]) -> Labels {
+    let mut labels = Labels {
+        tags: session.note.clone().unwrap_or_default().tags,
+        ..Labels::default()
+    };
+    for change in changes {
+        change.apply_to(&mut labels);
+    }
+    labels
 }
 
 /// Deletes only the previous tail if nothing before it has changed, and otherwise the whole
@@ -221,6 +239,21 @@ impl PassageWriter<'_> {
             message: 0,
         };
         let attributes = ToolCallAttributes::default();
+        self.add_passage(&text, TextOrigin::Title, flags, position, &attributes)
+    }
+
+    /// Adds the name and the tags as a second title, which a fork never inherits.
+    fn add_labels(&mut self, labels: &Labels) -> Result<()> {
+        let texts = labels.name.iter().chain(&labels.tags);
+        let text = Vec::from_iter(texts.map(String::as_str)).join("\n");
+        if text.is_empty() {
+            return Ok(());
+        }
+        let position = MessagePosition {
+            turn: 0,
+            message: 0,
+        };
+        let (flags, attributes) = (TurnFlags::default(), ToolCallAttributes::default());
         self.add_passage(&text, TextOrigin::Title, flags, position, &attributes)
     }
 

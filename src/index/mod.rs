@@ -6,6 +6,7 @@ mod deja_calls;
 mod index_session;
 mod infix;
 mod irregular_forms;
+mod label_changes;
 mod message_text;
 mod numbers;
 mod origin;

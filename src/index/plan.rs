@@ -28,7 +28,10 @@ pub struct UpdatePlan {
 /// Compares the table with the archive at `tips`. This also updates everything in the table
 /// except the rows of the planned jobs, which are known only once the jobs have run.
 pub fn plan_update(archive: &Archive, table: &mut SessionTable, tips: &ProjectTips) -> UpdatePlan {
-    let mut changed = sessions_in_changed_repositories(archive, table, tips);
+    let ArchiveChanges {
+        sessions: mut changed,
+        relabelled,
+    } = read_archive_changes(archive, table, tips);
     changed.retain(|key, copies| table.copies.get(key) != Some(copies));
     let mut unclaimed_rows: HashMap<_, _> = table
         .all_rows()
@@ -60,6 +63,7 @@ pub fn plan_update(archive: &Archive, table: &mut SessionTable, tips: &ProjectTi
         table.rows[number] = None;
         plan.deletions.push(number);
     }
+    plan.add_relabelled(table, &relabelled);
     table.tips.clone_from(tips);
     plan
 }
@@ -83,6 +87,7 @@ impl UpdatePlan {
         if row.is_none_or(|row| (row.project, row.tree) != (copy.project, copy.tree)) {
             self.jobs.push(IndexJob {
                 number,
+                label_changes: table.label_changes_of(&key).to_vec(),
                 key,
                 project: copy.project,
                 tree: copy.tree,
@@ -91,14 +96,40 @@ impl UpdatePlan {
             });
         }
     }
+
+    /// Adds a job for each session of which only the labels have changed. It redoes just the tail.
+    fn add_relabelled(&mut self, table: &SessionTable, relabelled: &HashSet<SessionKey>) {
+        let planned: HashSet<_> = self.jobs.iter().map(|job| job.number).collect();
+        for (number, row) in table.all_rows() {
+            if relabelled.contains(&row.key) && !planned.contains(&number) {
+                self.jobs.push(IndexJob {
+                    number,
+                    key: row.key.clone(),
+                    project: row.project,
+                    tree: row.tree,
+                    diverged_copy: row.diverged_copy.clone(),
+                    previous_tail: Some(row.tail),
+                    label_changes: table.label_changes_of(&row.key).to_vec(),
+                });
+            }
+        }
+    }
 }
 
-/// Returns all copies of every session that is, or was, in a repository that has changed.
-fn sessions_in_changed_repositories(
+/// What may have changed in the archive since it was last indexed.
+struct ArchiveChanges {
+    /// All copies of every session that is, or was, in a repository that has changed.
+    sessions: CopiesBySession,
+    /// The sessions that have gained or lost a label change.
+    relabelled: HashSet<SessionKey>,
+}
+
+/// Lists the repositories that have changed, and updates the table's projects and label changes.
+fn read_archive_changes(
     archive: &Archive,
     table: &mut SessionTable,
     tips: &ProjectTips,
-) -> CopiesBySession {
+) -> ArchiveChanges {
     let repositories = read_changed_repositories(archive, table, tips);
     // A repository that was cloned or restored may hold sessions that have been forgotten since.
     let rules = archive.removal_rules().unwrap_or_default();
@@ -108,6 +139,7 @@ fn sessions_in_changed_repositories(
         .filter(|(_, project)| !tips.contains_key(&project.id));
     let mut changed_projects: HashSet<_> = removed_projects.map(|(number, _)| number).collect();
     let mut sessions = CopiesBySession::new();
+    let mut label_copies = Vec::new();
     for contents in repositories {
         let contents = match contents {
             Ok(contents) => contents,
@@ -120,7 +152,10 @@ fn sessions_in_changed_repositories(
         changed_projects.insert(project);
         for (location, tree) in contents.sessions {
             if !rules.is_forgotten(&location.key) {
-                let copies = sessions.entry(location.key.clone()).or_default();
+                let copies = match location.key.is_label_change() {
+                    true => &mut label_copies,
+                    false => sessions.entry(location.key.clone()).or_default(),
+                };
                 copies.push(IndexedCopy {
                     project,
                     location,
@@ -135,7 +170,10 @@ fn sessions_in_changed_repositories(
     for copies in sessions.values_mut() {
         copies.sort_by_key(|copy| (&table.project(copy.project).id, copy.location.clone()));
     }
-    sessions
+    ArchiveChanges {
+        sessions,
+        relabelled: table.replace_label_changes(archive, &changed_projects, &label_copies),
+    }
 }
 
 /// Lists, in parallel, the repositories whose tips differ from those last indexed.

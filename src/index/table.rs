@@ -6,11 +6,12 @@ use std::collections::BTreeMap;
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
+use super::label_changes::IndexedLabelChange;
 use super::numbers::{PerProject, PerSession, ProjectNumber, SessionNumber};
 use super::origin::TextOrigin;
 use crate::archive::{CopyLocation, DivergedCopy, Oid, ProjectTips};
 use crate::config::IndexSettings;
-use crate::model::{NoteState, Project, SessionKey, SessionKind};
+use crate::model::{Labels, NoteState, Project, SessionKey, SessionKind};
 
 /// All indexed sessions and projects. It is saved with postcard, so the order of the fields in
 /// this file's types is part of the cache format, and their names are not.
@@ -26,6 +27,8 @@ pub struct SessionTable {
     pub(super) rows: PerSession<Option<SessionRow>>,
     /// The copies of each session that has several, or that its agent continues under another id.
     pub(super) copies: BTreeMap<SessionKey, Vec<IndexedCopy>>,
+    /// The label changes of all sessions, sorted by session and then by age. They have no rows.
+    pub(super) label_changes: Vec<IndexedLabelChange>,
     /// A message for each part of the archive that could not be read.
     pub(super) read_errors: Vec<String>,
 }
@@ -38,6 +41,7 @@ impl SessionTable {
             projects: Vec::new(),
             rows: PerSession(Vec::new()),
             copies: BTreeMap::new(),
+            label_changes: Vec::new(),
             read_errors: Vec::new(),
         }
     }
@@ -167,6 +171,7 @@ pub struct SessionRow {
     /// Set if the session is a note.
     pub note_state: Option<NoteState>,
     pub title: String,
+    pub labels: Labels,
     /// The working directory in which the session started.
     pub directory: String,
     /// Every directory that the session visited, since an exclusion may name any of them.
@@ -185,6 +190,11 @@ pub struct SessionRow {
 }
 
 impl SessionRow {
+    /// Returns the title as lists show it, with the session's star, name and tags.
+    pub fn labelled_title(&self) -> String {
+        self.labels.decorate(&self.title)
+    }
+
     pub fn parent_key(&self) -> Option<SessionKey> {
         let agent = self.parent_agent.as_ref().unwrap_or(&self.key.agent);
         Some(SessionKey::new(agent, self.parent.as_ref()?))

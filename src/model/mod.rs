@@ -2,6 +2,7 @@
 //! projects. Nothing here does I/O.
 
 mod git_clues;
+mod labels;
 mod message;
 mod note;
 mod project;
@@ -11,6 +12,7 @@ mod token_usage;
 mod usage_timeline;
 
 pub use git_clues::{GitClues, branch_hash};
+pub use labels::{LabelChange, Labels, OWN_AGENT, is_hexadecimal_id, normalize_tag};
 pub use message::{FileChange, Message, Role, ToolClass, TurnFlags};
 pub use note::{Note, NoteState};
 pub use project::{Project, ProjectId, WorktreeEvidence, WorktreeLink};

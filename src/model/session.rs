@@ -7,6 +7,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::git_clues::{GitClues, branch_hash};
+use super::labels::LabelChange;
 use super::note::Note;
 use super::serde_helpers::{UnknownFields, is_default};
 use super::token_usage::TokenUsage;
@@ -111,6 +112,9 @@ pub struct Session {
     /// This is present if the session is a note.
     #[serde(default, skip_serializing_if = "is_default")]
     pub note: Option<Note>,
+    /// This is present if the record is no real session, but a change to another's labels.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub labels: Option<LabelChange>,
     /// The name of the machine that writes this copy of the session.
     pub machine: String,
     /// The path of the agent's log on that machine.
@@ -149,6 +153,7 @@ impl Session {
             branches: Vec::new(),
             git: GitClues::default(),
             note: None,
+            labels: None,
             machine,
             path: String::new(),
             started: time,

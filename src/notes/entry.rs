@@ -2,10 +2,10 @@
 
 use jiff::Timestamp;
 
-use crate::model::{NoteState, ProjectId, SessionKey};
+use crate::model::{NoteState, OWN_AGENT, ProjectId, SessionKey, normalize_tag};
 
 /// The agent under which notes are archived.
-pub const NOTE_AGENT: &str = "deja";
+pub const NOTE_AGENT: &str = OWN_AGENT;
 const MAX_TAGS: usize = 8;
 const ID_HEX_DIGITS: usize = 16;
 
@@ -45,7 +45,7 @@ fn note_id_from_seed(seed: &str) -> String {
 pub fn normalize_tags(tags: &[String]) -> Vec<String> {
     let mut normalized = Vec::new();
     for tag in tags {
-        let tag = tag.trim().trim_start_matches('#').to_lowercase();
+        let tag = normalize_tag(tag);
         if !tag.is_empty() && !normalized.contains(&tag) && normalized.len() < MAX_TAGS {
             normalized.push(tag);
         }

@@ -3,6 +3,7 @@
 
 mod entry;
 mod legacy;
+mod merge_copies;
 mod promote;
 mod question;
 mod save;
@@ -10,6 +11,7 @@ mod writer;
 
 pub use entry::NOTE_AGENT;
 pub use legacy::import_legacy_notes;
+pub use merge_copies::merge_diverged_notes;
 pub use promote::{PromotedNote, Promotion, promote};
 pub use question::is_question;
 pub use save::remember;

@@ -7,6 +7,7 @@ use super::entry::{NOTE_AGENT, NoteEntry, normalize_tags, promoted_note_id};
 use super::save::save_entries;
 use crate::history::History;
 use crate::index::SessionRow;
+use crate::labels::{LabelEdit, edit_labels};
 use crate::model::{NoteState, SessionKey};
 use crate::recall::{Conclusion, ConclusionFinder, TurnChoice, state_change_text};
 use crate::util::progress::Progress;
@@ -85,6 +86,12 @@ pub fn promote(
         title: (is_new || conclusion.is_some()).then(|| title.clone()),
     });
     let (note_key, _) = save_entries(history.app, progress, |_| Ok(entries.collect()))?;
+    // An earlier `deja untag` would hide a tag that only the note's own record has.
+    let was_labelled = history.index.table.last_label_time(&note_key).is_some();
+    if was_labelled && !promotion.tags.is_empty() {
+        let (keys, tags) = ([note_key.clone()], normalize_tags(promotion.tags));
+        edit_labels(history.app, &keys, LabelEdit::AddTags(&tags), progress)?;
+    }
     Ok(PromotedNote {
         key: note_key,
         title,

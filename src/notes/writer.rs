@@ -20,15 +20,15 @@ pub struct NoteWriter<'a> {
     /// The archive's projects. Add a new project here before writing an entry for it.
     pub projects: BTreeMap<ProjectId, Project>,
     /// The copies of each note by its id, with this machine's copy first.
-    copies: BTreeMap<String, Vec<NoteCopy>>,
+    pub(super) copies: BTreeMap<String, Vec<NoteCopy>>,
 }
 
 /// One machine's copy of a note in the archive.
 #[derive(PartialEq, Eq, PartialOrd, Ord)]
-struct NoteCopy {
-    location: CopyLocation,
-    project: ProjectId,
-    tree: Oid,
+pub struct NoteCopy {
+    pub location: CopyLocation,
+    pub project: ProjectId,
+    pub tree: Oid,
 }
 
 /// The changed notes of one project, ready to commit.
@@ -49,7 +49,7 @@ impl<'a> NoteWriter<'a> {
                 continue;
             };
             for (location, tree) in contents.sessions {
-                if location.key.agent == NOTE_AGENT {
+                if location.key.agent == NOTE_AGENT && !location.key.is_label_change() {
                     let note_copies = copies.entry(location.key.id.clone()).or_default();
                     note_copies.push(NoteCopy {
                         location,

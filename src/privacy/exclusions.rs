@@ -42,10 +42,12 @@ pub struct SessionOutline<'a> {
 
 impl SessionOutline<'_> {
     pub fn of(session: &Session) -> Self {
+        // A label change is excluded with the session that it labels, as a subagent is.
+        let labelled = session.labels.as_ref().map(|change| change.session.clone());
         Self {
             key: Cow::Owned(session.key()),
-            parent: session.parent_key(),
-            is_subagent: session.kind == SessionKind::Subagent,
+            is_subagent: session.kind == SessionKind::Subagent || labelled.is_some(),
+            parent: session.parent_key().or(labelled),
             directories: Cow::Owned(session.directories.clone()),
             git_clues: Some(session.git_clues()),
             is_in_excluded_project: false,

@@ -15,7 +15,9 @@ pub const TITLE_BYTES: usize = 100;
 /// For a session that is not a note, the second word is its agent.
 pub fn citation(history: &History, row: &SessionRow) -> String {
     let id = history.short_id(row);
-    let kind = if row.note_state.is_some() {
+    let kind = if row.labels.is_pinned {
+        "pinned note"
+    } else if row.note_state.is_some() {
         "note"
     } else {
         &row.key.agent
@@ -33,7 +35,10 @@ pub fn citation(history: &History, row: &SessionRow) -> String {
         .note_state(row)
         .and_then(|state| Some(format!(", marked {state} by the user: {}", meaning(state)?)))
         .unwrap_or_default();
-    format!("[{id} {kind} {date} {project}{state}]")
+    let name = (row.labels.name.as_ref())
+        .map(|name| format!(", named \"{name}\""))
+        .unwrap_or_default();
+    format!("[{id} {kind} {date} {project}{name}{state}]")
 }
 
 pub fn citation_with_title(history: &History, row: &SessionRow, title_bytes: usize) -> String {

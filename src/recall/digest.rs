@@ -74,7 +74,8 @@ pub fn digest_of_best_match(
     let agent = filter.agent.as_deref();
     let looks_like_id =
         text.len() >= MIN_ID_BYTES_WITHOUT_DIGITS || text.contains(|c: char| c.is_ascii_digit());
-    if looks_like_id && !history.find_sessions(text, agent).is_empty() {
+    let is_name = !history.sessions_named(text).is_empty();
+    if (looks_like_id || is_name) && !history.find_sessions(text, agent).is_empty() {
         return session_digest(history, history.find_session(text, agent)?, None).map(Some);
     }
     let request = SearchRequest {

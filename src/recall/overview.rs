@@ -6,12 +6,15 @@ use super::builder::{OVERVIEW_BUDGET, RecallBuilder, RecallText};
 use super::citation::citation;
 use super::digest_sections::describe_open_item;
 use super::note_quote::quote_note;
+use super::pinned_notes::add_pinned_notes;
 use crate::history::{History, SessionFilter};
 use crate::index::SessionRow;
 use crate::model::NoteState;
 use crate::outline::{Decision, DecisionKind, OpenKind, Outline, descriptive_title};
 use crate::util::text::{cut_at_sentence, pluralize};
 
+const HINT: &str =
+    "Search them with the deja tool or `deja search <words>` before solving something anew.";
 const MAX_NOTES: usize = 4;
 const MAX_SESSIONS: usize = 5;
 /// Only this many of the latest sessions are listed with more than their title.
@@ -22,20 +25,21 @@ const DETAIL_BYTES: usize = 160;
 /// Details are read from only this much of a session's end, so a long session costs no more.
 const RECENT_PARTS: usize = 6;
 
-/// Lists the current notes and the latest sessions that pass the filter. Returns `None` if there
-/// are neither.
+/// Lists the pinned notes, the latest other notes and the latest sessions that pass the filter.
+/// Returns `None` if there are none.
 pub fn project_overview(history: &History, filter: &SessionFilter) -> Result<Option<RecallText>> {
     let (mut notes, sessions): (Vec<_>, Vec<_>) = history
         .list(filter)?
         .into_iter()
         .partition(|row| row.note_state.is_some());
     notes.retain(|note| !note.note_state.is_some_and(NoteState::is_outdated));
+    let (pinned, unpinned): (Vec<_>, Vec<_>) =
+        notes.into_iter().partition(|note| note.labels.is_pinned);
 
-    let mut builder = RecallBuilder::new(
-        OVERVIEW_BUDGET,
-        "Search them with the deja tool or `deja search <words>` before solving something anew.",
-    );
-    for note in notes.into_iter().take(MAX_NOTES) {
+    let mut builder = RecallBuilder::new(OVERVIEW_BUDGET, HINT);
+    // A pinned note that does not fit whole still has the first claim to an excerpt.
+    let too_long = add_pinned_notes(&mut builder, history, &pinned)?;
+    for note in too_long.into_iter().chain(unpinned).take(MAX_NOTES) {
         builder.add_cited(note, &quote_note(history, note, NOTE_BYTES)?);
     }
     if !sessions.is_empty() {
@@ -61,6 +65,19 @@ pub fn project_overview(history: &History, filter: &SessionFilter) -> Result<Opt
         builder.add_cited(row, &text);
     }
     Ok(builder.finish())
+}
+
+/// Returns the pinned notes that [`project_overview`] cannot quote whole.
+pub fn pinned_notes_without_room<'h>(
+    history: &'h History,
+    filter: &SessionFilter,
+) -> Result<Vec<&'h SessionRow>> {
+    let mut pinned = history.list(filter)?;
+    pinned.retain(|row| {
+        row.labels.is_pinned && row.note_state.is_some_and(|state| !state.is_outdated())
+    });
+    let mut builder = RecallBuilder::new(OVERVIEW_BUDGET, HINT);
+    add_pinned_notes(&mut builder, history, &pinned)
 }
 
 /// Returns a few lines on the end of a session, the most important first.

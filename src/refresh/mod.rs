@@ -158,6 +158,18 @@ impl App {
             Err(error) => progress.warn(&format!("{error:#}")),
         }
         self.update_index(lock, false, progress)?;
+        let history = self.indexed_history()?;
+        // A sync merges notes, unless an earlier version of deja ran it.
+        let has_diverged_note = history
+            .rows()
+            .any(|(_, row)| row.note_state.is_some() && row.diverged_copy.is_some());
+        if !has_diverged_note {
+            return Ok(history);
+        }
+        if let Err(error) = notes::merge_diverged_notes(self, lock) {
+            progress.warn(&format!("{error:#}"));
+        }
+        self.update_index(lock, false, progress)?;
         self.indexed_history()
     }
 

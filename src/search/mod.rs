@@ -84,16 +84,16 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
     scope.apply_exclusions(&query)?;
     let has_phrase_match = scope.apply_required_phrases(&query)?;
     let period = period::find_period(request.text, jiff::ZonedDateTime::now);
+    // A session must be found by its name, however many others have the same words.
+    let is_name =
+        request.mode != SearchMode::Precedent && !history.sessions_named(request.text).is_empty();
+    let limit = if is_name { usize::MAX } else { request.limit };
     let nearest = meaning.nearest_sessions(&scope);
-    let mut ranking = rank::rank_sessions(
-        history,
-        &clauses.all,
-        &scope,
-        period,
-        request.limit,
-        &nearest,
-    );
+    let mut ranking = rank::rank_sessions(history, &clauses.all, &scope, period, limit, &nearest);
     let is_by_meaning = meaning.fuse(request.text, &clauses.all, &mut ranking);
+    if is_name {
+        rank::put_named_first(&mut ranking, request.text);
+    }
 
     let confidence = MatchConfidence::new(&clauses, &ranking, &mut tokenizer);
     let guess_cutoff = request.limit.clamp(MIN_GUESS_CUTOFF, MAX_GUESS_CUTOFF);

@@ -125,6 +125,19 @@ fn query_weight(clauses: &[Clause], corpus: &CorpusSize) -> f32 {
     weight.max(1.0)
 }
 
+/// Moves the sessions that have exactly this name to the top, and gives them the best score.
+pub fn put_named_first(ranking: &mut Ranking, name: &str) {
+    let best_score = ranking.sessions.first().map_or(0.0, |best| best.score);
+    for session in &mut ranking.sessions {
+        if session.row.labels.has_name(name) {
+            session.score = best_score;
+        }
+    }
+    ranking
+        .sessions
+        .sort_by_key(|session| !session.row.labels.has_name(name));
+}
+
 /// Orders sessions by score, then by the most recent activity, then by key.
 fn best_first((score_a, a): (f32, &SessionRow), (score_b, b): (f32, &SessionRow)) -> Ordering {
     score_b

@@ -11,7 +11,7 @@ use super::streamed::mask_streamed_secrets;
 use crate::app::App;
 use crate::archive::{CopyPart, StoredSession};
 use crate::forget::PurgeReport;
-use crate::model::SessionKey;
+use crate::model::{LabelChange, SessionKey};
 use crate::redact::{Inspection, RedactionPatch, Redactor, redacted_kinds};
 use crate::util::progress::Progress;
 
@@ -105,6 +105,7 @@ impl CopyFindings {
         let labels = [session.title, session.headline].into_iter().flatten();
         for text in labels
             .chain(tags)
+            .chain(session.labels.into_iter().flat_map(LabelChange::into_texts))
             .chain(session.branches)
             .chain(session.directories)
         {

@@ -113,7 +113,11 @@ fn outgoing_projects(
         let repo = project.map(|_| app.archive.open_repo(&id)).transpose()?;
         let title_of = |tree| {
             let stored = StoredSession::open(repo.clone()?, tree).ok()?;
-            Some(stored.session().ok()?.display_title().to_owned())
+            let session = stored.session().ok()?;
+            Some(match &session.labels {
+                Some(change) => format!("(a change to the labels of {})", change.session),
+                None => session.display_title().to_owned(),
+            })
         };
         let sessions = trees.into_iter().map(|(key, tree)| OutgoingSession {
             key: key.to_string(),

@@ -12,7 +12,7 @@ use super::encrypted;
 use super::filter::SyncFilter;
 use super::filter_branch::filter_branch;
 use super::key::SyncKey;
-use super::listing::{Listing, session_keys};
+use super::listing::{Listing, count_sessions, session_keys};
 use super::local::LocalInventory;
 use super::quarantine::Quarantine;
 use super::receive::{BranchReceiver, allowed_projects, merge_catalog_records};
@@ -25,6 +25,7 @@ use crate::app::App;
 use crate::archive::{ArchiveLock, CatalogRecords, RemovalRules};
 use crate::forget::{self, PurgeDepth, PurgeReport};
 use crate::model::SessionKey;
+use crate::notes;
 use crate::redact::Redactor;
 use crate::util::files;
 use crate::util::text::pluralize;
@@ -333,7 +334,7 @@ impl Exchange<'_> {
         archive.commit_catalog_records(lock, &received, &message)?;
         let progress = self.transport.git.progress;
         let report = forget::purge(self.app, lock, PurgeDepth::Pending, progress)?;
-        self.summary.purged_sessions += report.changed_sessions.len();
+        self.summary.purged_sessions += count_sessions(&report.changed_sessions);
         Ok(report)
     }
 
@@ -378,7 +379,27 @@ impl Exchange<'_> {
                 self.summary.received.extend(received);
             }
         }
+        self.merge_received_notes(lock, local);
         app.update_index(lock, false, progress)
+    }
+
+    /// Joins the notes that another machine changed while this one did, so that this sync sends the
+    /// result. One that cannot be joined does not hold up the rest.
+    fn merge_received_notes(&mut self, lock: &ArchiveLock, local: &mut LocalInventory) {
+        let is_note = |key: &SessionKey| key.agent == notes::NOTE_AGENT && !key.is_label_change();
+        if !self.summary.received.iter().any(is_note) {
+            return;
+        }
+        match notes::merge_diverged_notes(self.app, lock) {
+            Ok(merged) => {
+                for copy in merged {
+                    if let Some(trees) = local.session_trees.get_mut(&copy.project) {
+                        trees.insert(copy.location, copy.tree);
+                    }
+                }
+            }
+            Err(error) => self.summary.problems.push(format!("{error:#}")),
+        }
     }
 
     /// Decides which further branches must be replaced, and readies the listing of each one.

@@ -10,7 +10,7 @@ use super::branch::{Branches, MachineBranch};
 use super::filter::SyncFilter;
 use super::git::GitRunner;
 use super::key::SyncKey;
-use super::listing::{listed_sessions, session_keys};
+use super::listing::{count_sessions, listed_sessions, session_keys};
 use super::local::LocalInventory;
 use super::quarantine::Quarantine;
 use super::state::{SyncFolder, SyncState};
@@ -127,7 +127,7 @@ pub fn verify_remote(app: &App, progress: &dyn Progress) -> Result<VerifyReport>
     }
     Ok(VerifyReport {
         projects: totals.projects.len(),
-        sessions: totals.sessions.len(),
+        sessions: count_sessions(&totals.sessions),
         objects: totals.objects,
         problems,
         damaged_projects: Vec::new(),

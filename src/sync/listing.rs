@@ -97,6 +97,12 @@ pub fn session_keys(listing: &Listing) -> BTreeSet<SessionKey> {
         .collect()
 }
 
+/// Counts the keys that are not those of label changes.
+pub fn count_sessions<'k>(keys: impl IntoIterator<Item = &'k SessionKey>) -> usize {
+    let keys = keys.into_iter();
+    keys.filter(|key| !key.is_label_change()).count()
+}
+
 /// Serializes a git object id as a hex string.
 mod oid_as_hex {
     use serde::de::Error as _;

@@ -38,6 +38,7 @@ pub use fetch_only::fetch_briefly;
 pub use init::{EncryptionChoice, init};
 pub use inspect::{verify_remote, with_remote_objects};
 pub use key::SyncKey;
+pub use listing::count_sessions;
 pub use remote_view::recover_lost_rules;
 pub use run::{sync_automatically, sync_now};
 use state::SyncFolder;

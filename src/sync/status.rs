@@ -10,7 +10,7 @@ use serde::Serialize;
 use super::branch::Branches;
 use super::filter::SyncFilter;
 use super::git::GitRunner;
-use super::listing::session_keys;
+use super::listing::{count_sessions, session_keys};
 use super::local::LocalInventory;
 use super::state::{SyncFailure, SyncFolder};
 use super::survey::BranchSurvey;
@@ -35,6 +35,8 @@ pub struct SyncStatus {
     pub machines: Vec<MachineStatus>,
     /// The number of sessions that the remote lacks, or has an earlier version of.
     pub pending_sessions: usize,
+    /// The number of changes to names, stars, pins and tags that the remote lacks.
+    pub pending_labels: usize,
     /// A forget or a scrub has not reached the remote.
     pub pending_purge: bool,
     /// The names of the archived projects that are not synced.
@@ -81,12 +83,14 @@ pub fn status(app: &App) -> Result<SyncStatus> {
         .filter(|project| !filter.allows_project(project))
         .map(|project| project.name.clone())
         .collect();
+    let pending = session_keys(&outgoing);
     Ok(SyncStatus {
         remote: redact_url(&state.url),
         encrypted: !state.is_plain,
         last_sync: state.last_success,
         machines: machine_statuses(&branches, &state.machine_id),
-        pending_sessions: session_keys(&outgoing).len(),
+        pending_sessions: count_sessions(&pending),
+        pending_labels: pending.len() - count_sessions(&pending),
         pending_purge: state.is_purge_pending(&rules) || forget::is_purge_pending(app)?,
         excluded_projects,
         failure: state.failure,
@@ -101,7 +105,7 @@ fn machine_statuses(branches: &Branches, own_id: &str) -> Vec<MachineStatus> {
             name: branch.display_name(),
             is_this_machine: id == own_id,
             last_seen: branch.manifest.pushed_at,
-            sessions: session_keys(&branch.listing).len(),
+            sessions: count_sessions(&session_keys(&branch.listing)),
         })
         .collect();
     machines.sort_by_key(|machine| (!machine.is_this_machine, Reverse(machine.last_seen)));

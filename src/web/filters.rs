@@ -1,5 +1,7 @@
 //! The filter controls that the search page and the statistics page share.
 
+use std::collections::BTreeSet;
+
 use maud::{Markup, html};
 
 use super::document::SafeText;
@@ -15,7 +17,7 @@ const PERIOD_OPTIONS: &[(&str, &str)] = &[
     ("1y", "Last year"),
 ];
 
-/// Renders the controls for the project, agent, machine and period, as set by `params`.
+/// Renders the controls for the project, agent, machine, period, tag and star, as set by `params`.
 pub fn render_filters(history: &History, params: &QueryParams) -> Markup {
     let projects = history.projects();
     let projects = projects
@@ -25,6 +27,9 @@ pub fn render_filters(history: &History, params: &QueryParams) -> Markup {
     projects.sort_by_cached_key(|(id, name)| (name.to_lowercase(), *id));
     let agents = view::distinct_values(history, |row| &row.key.agent);
     let machines = view::distinct_values(history, |row| &row.machine);
+    let labels = || history.rows().map(|(_, row)| &row.labels);
+    let tags: BTreeSet<_> = labels().flat_map(|labels| &labels.tags).collect();
+    let is_starred_only = params.get("starred").is_some();
     html! {
         (render_dropdown(params, "project", "All projects", projects.into_iter()))
         (render_dropdown(params, "agent", "All agents", agents.iter().map(|id| (*id, agent_name(id)))))
@@ -32,6 +37,15 @@ pub fn render_filters(history: &History, params: &QueryParams) -> Markup {
             (render_dropdown(params, "machine", "All machines", machines.iter().map(|name| (*name, *name))))
         }
         (render_dropdown(params, "since", "Any time", PERIOD_OPTIONS.iter().copied()))
+        @if !tags.is_empty() || params.get("tag").is_some() {
+            (render_dropdown(params, "tag", "Any tag", tags.iter().map(|tag| (tag.as_str(), tag.as_str()))))
+        }
+        @if is_starred_only || labels().any(|labels| labels.is_starred) {
+            label.check {
+                input type="checkbox" name="starred" value="1" checked[is_starred_only];
+                "Starred"
+            }
+        }
         // Only links from the statistics set these.
         @for name in ["until", "file"] {
             @if let Some(value) = params.get(name) {

@@ -35,7 +35,7 @@ pub fn render_projects_page(history: &History) -> Result<Markup> {
                         }
                         div.latest {
                             @for row in rows.iter().take(SESSIONS_PER_CARD) {
-                                a href=(urls::session_url(row)) { (SafeText(&row.title)) }
+                                a href=(urls::session_url(row)) { (SafeText(&row.labelled_title())) }
                             }
                         }
                         p.facts {

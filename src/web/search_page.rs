@@ -118,7 +118,7 @@ fn render_entry(
         .map_or_else(|| urls::session_url(row), snippet_url);
     html! {
         li {
-            a.title href=[(target == PageTarget::Server).then_some(title_url)] { (SafeText(&row.title)) }
+            a.title href=[(target == PageTarget::Server).then_some(title_url)] { (SafeText(&row.labelled_title())) }
             p.facts {
                 span.project { (SafeText(history.project_name(row))) }
                 span { (SafeText(agent_name(&row.key.agent))) }

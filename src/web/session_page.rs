@@ -258,7 +258,7 @@ impl SessionPage<'_> {
                 } @else {
                     span.project { (project) }
                 }
-                h1 { (SafeText(&row.title)) }
+                h1 { (SafeText(&row.labelled_title())) }
                 p.facts { @for fact in &facts { span { (SafeText(fact)) } } }
                 div.actions {
                     @if is_served {

@@ -58,6 +58,8 @@ impl QueryParams {
             until: self
                 .get("until")
                 .and_then(|text| dates::parse_until(text).ok()),
+            tags: Vec::from_iter(owned("tag")),
+            starred: self.get("starred").is_some(),
             include_subagents: self.get("subagents").is_some(),
             ..SessionFilter::default()
         }

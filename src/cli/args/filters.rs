@@ -19,7 +19,7 @@ pub struct FilterArgs {
     /// Filter by agent, such as kimi or claude
     #[arg(long = "harness", visible_alias = "agent", value_name = "ID")]
     agent: Option<String>,
-    /// Filter by session ID or ID prefix
+    /// Filter by session ID, ID prefix or name
     #[arg(long, value_name = "ID")]
     session: Option<String>,
     /// Filter by message type
@@ -40,6 +40,12 @@ pub struct FilterArgs {
     /// Filter by machine name; `local` means this machine
     #[arg(long, visible_alias = "from", value_name = "NAME")]
     machine: Option<String>,
+    /// Only include starred sessions
+    #[arg(long)]
+    starred: bool,
+    /// Only include sessions and notes with this tag; repeat it to require several
+    #[arg(long = "tag", value_name = "TAG")]
+    tags: Vec<String>,
     /// Include subagent sessions
     #[arg(long)]
     subagents: bool,
@@ -61,6 +67,8 @@ impl FilterArgs {
             branch: self.branch.clone(),
             file: self.file.clone(),
             machine: self.machine.clone(),
+            tags: self.tags.clone(),
+            starred: self.starred,
             include_subagents: self.subagents,
             ..SessionFilter::default()
         }
@@ -78,6 +86,8 @@ impl FilterArgs {
         ];
         names.iter().any(|name| name.is_some())
             || self.role.is_some()
+            || self.starred
+            || !self.tags.is_empty()
             || self.since.or(self.until).is_some()
     }
 
@@ -96,6 +106,12 @@ impl FilterArgs {
         }
         if !history.list(&filter)?.is_empty() {
             return Ok(None);
+        }
+        let is_unused = |tag: &&String| !history.rows().any(|(_, row)| row.labels.has_tag(tag));
+        if let Some(tag) = self.tags.iter().find(is_unused) {
+            let message =
+                format!("No session has the tag {tag:?}. `deja tag --list` shows the tags.");
+            return Ok(Some(message));
         }
         let unknown_agent = self.agent.as_deref().and_then(|id| agents::find(id).err());
         Ok(Some(match unknown_agent {

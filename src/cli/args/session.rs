@@ -9,7 +9,7 @@ use crate::index::SessionRow;
 /// A session's ID, and its agent in case the ID is ambiguous.
 #[derive(clap::Args, Debug)]
 pub struct SessionArgs {
-    /// The session ID, or a unique prefix of it
+    /// The session's ID, a unique prefix of it, or its name
     id: String,
     /// The session's agent, if several agents have a session with this ID
     #[arg(long = "harness", visible_alias = "agent", value_name = "ID")]

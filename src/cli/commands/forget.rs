@@ -324,7 +324,7 @@ fn print_affected(
             history.short_id(row),
             dates::format_date(row.updated),
             history.project_name(row).to_owned(),
-            format!("{remark}{}", row.title),
+            format!("{remark}{}", row.labelled_title()),
         ]
     });
     print_table(ui, [ID, DIM, NAME, PLAIN], rows.collect())

@@ -95,7 +95,7 @@ fn print_headings_and_titles(ui: &mut Ui, history: &History, rows: &[&SessionRow
         if position > 0 {
             writeln!(ui)?;
         }
-        let title = truncate_to_width(&escape_controls(&row.title), title_width);
+        let title = truncate_to_width(&escape_controls(&row.labelled_title()), title_width);
         writeln!(ui, "{}", session_heading(history, row))?;
         writeln!(ui, "    {BOLD}{title}{BOLD:#}")?;
     }

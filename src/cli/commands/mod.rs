@@ -20,6 +20,7 @@ mod handoff;
 mod how;
 mod import;
 mod install;
+mod labels;
 mod last;
 mod log;
 mod man;
@@ -89,6 +90,13 @@ pub enum Command {
     Promote(promote::PromoteArgs),
     Mute(mute::MuteArgs),
     Unmute(mute::UnmuteArgs),
+    Name(labels::name::NameArgs),
+    Star(labels::star::StarArgs),
+    Unstar(labels::star::UnstarArgs),
+    Tag(labels::tag::TagArgs),
+    Untag(labels::tag::UntagArgs),
+    Pin(labels::pin::PinArgs),
+    Unpin(labels::pin::UnpinArgs),
     Share(share::ShareArgs),
     Export(export::ExportArgs),
     Ctx(ctx::CtxArgs),
@@ -139,6 +147,13 @@ impl Command {
             Self::Promote(args) => promote::run(ui, env, args),
             Self::Mute(args) => mute::mute(ui, env, args, run_command_line),
             Self::Unmute(args) => mute::unmute(ui, env, args, run_command_line),
+            Self::Name(args) => labels::name::run(ui, env, args),
+            Self::Star(args) => labels::star::star(ui, env, args),
+            Self::Unstar(args) => labels::star::unstar(ui, env, args),
+            Self::Tag(args) => labels::tag::tag(ui, env, args),
+            Self::Untag(args) => labels::tag::untag(ui, env, args),
+            Self::Pin(args) => labels::pin::pin(ui, env, args),
+            Self::Unpin(args) => labels::pin::unpin(ui, env, args),
             Self::Share(args) => share::run(ui, env, args),
             Self::Export(args) => export::run(ui, env, args),
             Self::Ctx(args) => ctx::run(ui, env, args),

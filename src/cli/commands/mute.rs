@@ -11,14 +11,11 @@ use crate::cli::args::{canonical_agent_id, find_session};
 use crate::cli::output::progress::TerminalProgress;
 use crate::cli::output::sessions::{id_prefix, print_session_table};
 use crate::cli::ui::Ui;
-use crate::history::{History, is_exact_id, matches_id_prefix};
+use crate::history::{History, looks_like_id, matches_id_prefix};
 use crate::model::SessionKey;
 use crate::recall::MutedSessions;
 use crate::util::env::Env;
 use crate::util::text::escape_controls;
-
-/// A shorter word without digits, such as "feed", could be the start of an id just by chance.
-const MIN_ID_BYTES_WITHOUT_DIGITS: usize = 6;
 
 /// Stop hooks from recalling a session or a note
 ///
@@ -155,21 +152,9 @@ fn list_muted(ui: &mut Ui, history: &History) -> Result<()> {
     Ok(())
 }
 
-fn looks_like_id(word: &str) -> bool {
-    let hex_digits = word.chars().take_while(char::is_ascii_hexdigit).count();
-    hex_digits >= MIN_ID_BYTES_WITHOUT_DIGITS
-        || word.contains([':', '_']) && word.contains(|c: char| c.is_ascii_digit())
-}
-
 /// Returns whether the one word after the command is an ordinary word, as in `deja mute alerts`.
 fn is_search_word(history: &History, word: &str) -> bool {
-    let may_be_prefix =
-        word.len() >= MIN_ID_BYTES_WITHOUT_DIGITS || word.contains(|c: char| c.is_ascii_digit());
-    let sessions = history.find_sessions(word, None);
-    let names_session = sessions
-        .iter()
-        .any(|row| may_be_prefix || is_exact_id(&row.key, word));
-    !names_session && !looks_like_id(word)
+    !looks_like_id(word) && !history.refers_to_session(word)
 }
 
 fn search_arguments(command: &str, word: String, agent: Option<String>) -> Vec<OsString> {

@@ -2,12 +2,14 @@
 
 use std::io::Write;
 
-use anyhow::{Result, ensure};
+use anyhow::{Context, Result, ensure};
 
+use super::labels::pin::warn_if_pins_overflow;
 use crate::app::App;
 use crate::cli::output::progress::TerminalProgress;
 use crate::cli::output::sessions::id_prefix;
 use crate::cli::ui::Ui;
+use crate::labels::{LabelEdit, edit_labels};
 use crate::model::NoteState;
 use crate::notes;
 use crate::util::env::Env;
@@ -29,7 +31,10 @@ pub struct RememberArgs {
     /// Add a searchable tag to the note; can be repeated
     #[arg(long)]
     tag: Vec<String>,
-    /// Mark the note with this ID as superseded by the new one
+    /// Give the note to every session that starts in its project
+    #[arg(long)]
+    pin: bool,
+    /// Mark the note with this ID as superseded by the new one, which takes over its pin
     #[arg(long, value_name = "ID")]
     supersedes: Option<String>,
 }
@@ -55,6 +60,12 @@ pub fn run(ui: &mut Ui, env: &Env, args: RememberArgs) -> Result<()> {
         &progress,
     )?;
     let id = id_prefix(&key);
+    let keys = std::slice::from_ref(&key);
+    let is_pinned = args.pin || superseded.is_some_and(|row| row.labels.is_pinned);
+    if is_pinned {
+        edit_labels(&app, keys, LabelEdit::SetPinned(true), &progress)
+            .with_context(|| format!("note {id} is saved, but not pinned"))?;
+    }
     if let Some(row) = superseded {
         let reason = format!("Superseded by note {id}.");
         let promotion = notes::Promotion {
@@ -63,7 +74,15 @@ pub fn run(ui: &mut Ui, env: &Env, args: RememberArgs) -> Result<()> {
             ..notes::Promotion::default()
         };
         notes::promote(&history, row, &promotion, &progress)?;
+        if row.labels.is_pinned {
+            let old_keys = std::slice::from_ref(&row.key);
+            edit_labels(&app, old_keys, LabelEdit::SetPinned(false), &progress)?;
+        }
     }
     let project = escape_controls(history.name_of_repository(&project));
-    Ok(writeln!(ui, "Saved note {id} in {project}.")?)
+    if !is_pinned {
+        return Ok(writeln!(ui, "Saved note {id} in {project}.")?);
+    }
+    writeln!(ui, "Saved note {id} in {project}, and pinned it.")?;
+    warn_if_pins_overflow(ui, &app.indexed_history()?, keys)
 }

@@ -173,7 +173,7 @@ fn format_footer(history: &History, results: &SearchResults) -> Option<String> {
 fn format_hit(history: &History, hit: &SearchHit, width: Option<usize>) -> String {
     let heading = session_heading(history, hit.row);
     let title_width = width.map(|width| width - INDENT.len());
-    let title = truncate_to_width(&escape_controls(&hit.row.title), title_width);
+    let title = truncate_to_width(&escape_controls(&hit.row.labelled_title()), title_width);
     let snippets: String = hit.snippets.iter().map(format_snippet).collect();
     format!("{heading}\n{INDENT}{BOLD}{title}{BOLD:#}\n{snippets}")
 }

@@ -105,7 +105,11 @@ fn offsets_of_turns(
 /// Prints the session's heading, its title, and a line with its key, directory and start time.
 fn print_header(ui: &mut Ui, env: &Env, history: &History, row: &SessionRow) -> Result<()> {
     writeln!(ui, "{}", session_heading(history, row))?;
-    writeln!(ui, "{BOLD}{}{BOLD:#}", escape_controls(&row.title))?;
+    writeln!(
+        ui,
+        "{BOLD}{}{BOLD:#}",
+        escape_controls(&row.labelled_title())
+    )?;
     let directory = env.display_path(row.directory.as_ref());
     let started = dates::format_date_time(row.started);
     let details = format!("{}  {directory}  {started}", row.key);

@@ -68,7 +68,7 @@ pub fn print_session_table(ui: &mut Ui, history: &History, rows: &[&SessionRow])
             dates::format_age(row.updated),
             row.key.agent.clone(),
             truncate_to_width(history.project_name(row), Some(MAX_PROJECT_WIDTH)),
-            row.title.clone(),
+            row.labelled_title(),
         ]
     };
     let cells = rows.iter().map(to_cells).collect();

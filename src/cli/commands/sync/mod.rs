@@ -5,6 +5,7 @@ mod import;
 mod init;
 mod status;
 
+use std::collections::BTreeSet;
 use std::io::Write;
 
 use anyhow::Result;
@@ -15,6 +16,7 @@ use crate::cli::output::json::SCHEMA_VERSION;
 use crate::cli::output::progress::TerminalProgress;
 use crate::cli::output::reports::{print_settings_warnings, report_sync_problems};
 use crate::cli::ui::Ui;
+use crate::model::SessionKey;
 use crate::sync::{self, DryRunRemote, SyncKey, SyncMode, SyncSummary};
 use crate::util::env::Env;
 use crate::util::progress::Progress;
@@ -109,8 +111,10 @@ pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
     if args.json {
         ui.print_json(&json!({
             "schema_version": SCHEMA_VERSION,
-            "sent": summary.sent.len(),
-            "received": summary.received.len(),
+            "sent": sync::count_sessions(&summary.sent),
+            "received": sync::count_sessions(&summary.received),
+            "labels_sent": count_label_changes(&summary.sent),
+            "labels_received": count_label_changes(&summary.received),
             "purged": summary.purged_sessions,
             "problems": summary.problems,
         }))?;
@@ -122,17 +126,28 @@ pub fn run(ui: &mut Ui, env: &Env, args: SyncArgs) -> Result<()> {
     report_sync_problems(ui, &summary)
 }
 
+fn count_label_changes(keys: &BTreeSet<SessionKey>) -> usize {
+    keys.len() - sync::count_sessions(keys)
+}
+
+/// Counts what went one way, as in `2 sessions and 1 label change`.
+fn describe_transfer(keys: &BTreeSet<SessionKey>) -> String {
+    let counts = [
+        (sync::count_sessions(keys), "session"),
+        (count_label_changes(keys), "label change"),
+    ];
+    let counts = counts.into_iter().filter(|(count, _)| *count > 0);
+    Vec::from_iter(counts.map(|(count, noun)| pluralize(count, noun))).join(" and ")
+}
+
 /// Says in one line how many sessions were sent, received and purged.
 fn format_summary(summary: &SyncSummary) -> String {
     let mut sentences = Vec::new();
     if !summary.sent.is_empty() {
-        sentences.push(format!(
-            "Sent {}.",
-            pluralize(summary.sent.len(), "session")
-        ));
+        sentences.push(format!("Sent {}.", describe_transfer(&summary.sent)));
     }
     if !summary.received.is_empty() {
-        let sessions = pluralize(summary.received.len(), "session");
+        let sessions = describe_transfer(&summary.received);
         let machines: Vec<_> = summary.source_machines.iter().map(String::as_str).collect();
         sentences.push(format!("Received {sessions} from {}.", machines.join(", ")));
     }

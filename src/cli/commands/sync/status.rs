@@ -61,6 +61,10 @@ pub fn run(ui: &mut Ui, app: &App, args: SyncStatusArgs) -> Result<()> {
         0 => writeln!(ui, "\nNo session waits to be sent.")?,
         count => writeln!(ui, "\nPending: {} to send.", pluralize(count, "session"))?,
     }
+    if status.pending_labels > 0 {
+        let changes = pluralize(status.pending_labels, "label change");
+        writeln!(ui, "Pending: {changes} to send.")?;
+    }
     if status.pending_purge {
         writeln!(
             ui,
