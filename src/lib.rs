@@ -4,6 +4,7 @@
 //! `cli/commands/`, which has one module for each command. `docs/internals/architecture.md` says
 //! what each of the modules below is for, and which may import which.
 
+mod activity;
 mod agents;
 mod answers;
 mod app;

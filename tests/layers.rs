@@ -15,7 +15,7 @@ const LAYERS: &[&str] = &[
     "doctor", "repair", "secrets", "import", "export", "resume", "sync", "install",
     "refresh",
     "forget", "notes", "labels", "recall", "answers",
-    "outline",
+    "activity", "outline",
     "search", "vectors", "history", "snapshot",
     "app",
     "index",

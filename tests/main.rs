@@ -20,6 +20,7 @@ mod conformance;
 mod copilot;
 mod cost;
 mod cursor;
+mod daily_work;
 mod damaged_sources;
 mod digests;
 mod doc_links;

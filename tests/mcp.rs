@@ -88,7 +88,7 @@ fn a_bad_request_gets_its_error_code_and_the_server_keeps_running() {
     null {"code":-32700,"message":"not JSON: key must be a string at line 1 column 2"}
     1 {"code":-32601,"message":"no/such/method"}
     2 {"code":-32602,"message":"recall needs q"}
-    3 {"code":-32602,"message":"unknown tool or mode \"dream\"; use recall, context, show, handoff, orient, fix, how, files, blame or remember"}
+    3 {"code":-32602,"message":"unknown tool or mode \"dream\"; use recall, context, outline, show, handoff, orient, recap, fix, how, files, blame or remember"}
     4 {"code":-32602,"message":"query must be a string"}
     5 {"code":-32602,"message":"limit must be a whole number, 0 or more"}
     6 {"code":-32602,"message":"invalid parameters for tools/call","data":{"detail":"missing field `name`"}}
@@ -193,4 +193,57 @@ fn sessions_are_resources() {
     let [list, read] = exchange(&home, &lines).try_into().unwrap();
     assert_eq!(list["result"]["resources"][0]["uri"], uri);
     assert!(text(&read["result"]["contents"][0]["text"]).contains("The proxy"));
+}
+
+#[test]
+fn an_outline_and_a_recap_come_in_pages() {
+    let home = Home::new();
+    let mut long = Claude::new("long", "shop");
+    for number in 1..=100 {
+        long.turn(&format!("Fix bug {number}"), "Fixed.");
+    }
+    long.save(&home);
+    let mut later = Claude::new("later", "shop");
+    later.on("2025-03-02").turn("Add VAT", "Added.").save(&home);
+
+    let first = call_tool(&home, "deja", json!({"mode": "outline", "q": "long"}));
+    assert!(
+        first.contains("80. Fix bug 80\n  Fixed.\n20 turns more; turn 81 gives"),
+        "{first}"
+    );
+    let second = call_tool(&home, "outline", json!({"q": "long", "turn": 81}));
+    assert!(
+        second.contains("100. Fix") && !second.contains("80. Fix"),
+        "{second}"
+    );
+
+    let page = |offset| {
+        let arguments = json!({"since": "2025-03-01", "limit": 1, "offset": offset});
+        call_tool(&home, "recap", arguments)
+    };
+    assert!(page(0).contains("asked: Add VAT\n  outcome: Added."));
+    assert_eq!(next_offset(&page(0)), Some(1));
+    assert!(page(1).contains("asked: Fix bug 1 (and 99 more)"));
+    assert!(page(2).contains("2 sessions, and no more"));
+}
+
+#[test]
+fn filters_narrow_a_search() {
+    let home = home_with_solved_problem();
+    let mut session = Claude::new("onbranch", "shop");
+    session.fields["gitBranch"] = "hooks".into();
+    session.on("2025-04-01").user("Retry the webhook");
+    session.tool("Read", json!({"file_path": "{cwd}/retry.py"}), "x", false);
+    session.assistant("It retries.").save(&home);
+    for (name, value) in [
+        ("since", "2025-03-15"),
+        ("branch", "hooks"),
+        ("file", "retry.py"),
+    ] {
+        let found = call_tool(&home, "recall", json!({"q": "webhook", name: value}));
+        assert!(
+            found.contains("onbranch") && !found.contains("solved01"),
+            "{found}"
+        );
+    }
 }

@@ -221,7 +221,7 @@ fn what_is_shared_is_redacted_even_if_the_archive_is_not() {
 fn no_command_of_deja_vu_falls_through_to_a_search() {
     let mut home = Home::new();
     add_session(&mut home);
-    let retired = "aider,bench,brief,check -,goose,recap,rules sync,tests,update --force,wip,sync export x,sync ssh x,sync forget x";
+    let retired = "aider,bench,check -,goose,rules sync,tests,update --force,sync export x,sync ssh x,sync forget x";
     for command in retired.split(',') {
         let output = home.run(command);
         assert!(

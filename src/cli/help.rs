@@ -10,6 +10,7 @@ const GROUPS: &[(&str, &[&str])] = &[
         "Getting started",
         &["install", "search", "log", "show", "resume"],
     ),
+    ("Catch up", &["brief", "wip", "recap"]),
     (
         "Look up past work",
         &["blame", "how", "fix", "files", "friction", "restore"],

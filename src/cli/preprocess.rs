@@ -42,6 +42,9 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
             super::ui::print_to_stderr(QUESTION_NOT_SAVED);
             args[0] = "search".into();
         }
+        Some("recap" | "wip" | "brief") if has_bare_words(&args, cli) => {
+            args.insert(0, "search".into());
+        }
         Some(_) => {}
     }
     match cli.find_subcommand(&args[0]) {

@@ -12,10 +12,6 @@ const COMMANDS: &[(&str, &str)] = &[
     ),
     ("bench", "run `cargo xtask bench` in deja's source"),
     (
-        "brief",
-        "`deja log` lists this project's sessions, and `deja stats` sums them up",
-    ),
-    (
         "check",
         "`deja ctx <your plan>` shows earlier work on it, and `deja friction` the errors that recur",
     ),
@@ -23,7 +19,6 @@ const COMMANDS: &[(&str, &str)] = &[
         "goose",
         "run `deja install goose` once, and then goose itself",
     ),
-    ("recap", "`deja log --all --since 7d` lists recent work"),
     (
         "rules",
         "`deja remember` saves a rule as a note, which agents get at each session's start",
@@ -35,10 +30,6 @@ const COMMANDS: &[(&str, &str)] = &[
     (
         "update",
         "deja does not update itself; install the new version as you did this one",
-    ),
-    (
-        "wip",
-        "`deja handoff` prints where the latest session stopped",
     ),
     (
         "install statusline",

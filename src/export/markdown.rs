@@ -9,6 +9,7 @@ use crate::history::{History, Transcript};
 use crate::index::{SessionRow, path_within};
 use crate::model::{Message, Role, ToolClass};
 use crate::redact::Redactor;
+use crate::util::markdown::{code_block, inline_code};
 use crate::util::text::{ellipsize, strip_recall_blocks, to_single_line};
 
 /// The limit on a summary, a tool call or a tool's output in a brief export.
@@ -152,21 +153,4 @@ impl MessageRenderer<'_> {
 fn block_quote(text: &str) -> String {
     let lines: Vec<_> = text.lines().map(|line| format!("> {line}")).collect();
     lines.join("\n")
-}
-
-fn inline_code(text: &str) -> String {
-    let delimiter = backtick_delimiter(text, 1);
-    let padding = if text.contains('`') { " " } else { "" };
-    format!("{delimiter}{padding}{text}{padding}{delimiter}")
-}
-
-fn code_block(language: &str, text: &str) -> String {
-    let fence = backtick_delimiter(text, 3);
-    format!("{fence}{language}\n{text}\n{fence}")
-}
-
-/// Returns more backticks than `text` has in a row, so that it cannot end its own code span.
-fn backtick_delimiter(text: &str, min_length: usize) -> String {
-    let longest_run = text.split(|c| c != '`').map(str::len).max().unwrap_or(0);
-    "`".repeat(min_length.max(longest_run + 1))
 }

@@ -24,6 +24,10 @@ pub enum ToolMode {
     Context,
     /// Give one page of a session's transcript.
     Show,
+    /// Give a line or two for each turn of a session.
+    Outline,
+    /// Say what was done in a period.
+    Recap,
     /// Give the digest of a named session, or of the project's latest.
     Handoff,
     /// Give an overview of the project's recent work.
@@ -46,6 +50,8 @@ impl ToolMode {
             "recall" | "search" => Self::Recall,
             "context" | "digest" | "recall_context" => Self::Context,
             "show" => Self::Show,
+            "outline" => Self::Outline,
+            "recap" => Self::Recap,
             "handoff" => Self::Handoff,
             "orient" => Self::Orient,
             "fix" => Self::Fix,
@@ -70,14 +76,17 @@ impl ToolMode {
     }
 
     fn needs_query(self) -> bool {
-        !matches!(self, Self::Handoff | Self::Orient)
+        !matches!(
+            self,
+            Self::Handoff | Self::Orient | Self::Outline | Self::Recap
+        )
     }
 
     fn default_limit(self) -> usize {
         match self {
             Self::Fix => 3,
             Self::How => 8,
-            Self::Files | Self::Blame => 10,
+            Self::Files | Self::Blame | Self::Recap => 10,
             _ => 5,
         }
     }
@@ -95,13 +104,17 @@ pub struct ToolCall {
     pub agent: Option<String>,
     pub limit: usize,
     pub since: Option<Timestamp>,
+    pub until: Option<Timestamp>,
+    pub branch: Option<String>,
+    /// Only sessions that read or changed this file count.
+    pub file: Option<String>,
     /// The tags of a new note.
     pub tags: Vec<String>,
     /// Whether `how`, `files` and `blame` look beyond the current project.
     pub all_projects: bool,
     /// How many search hits or messages to skip.
     pub offset: usize,
-    /// The turn at which `show` starts, counted from 1.
+    /// The turn at which `show` or `outline` starts, counted from 1.
     pub turn: Option<usize>,
 }
 
@@ -118,7 +131,7 @@ impl ToolCall {
         };
         let Some(mode) = ToolMode::from_name(&mode_name) else {
             return Err(format!(
-                "unknown tool or mode {mode_name:?}; use recall, context, show, handoff, orient, fix, how, files, blame or remember"
+                "unknown tool or mode {mode_name:?}; use recall, context, outline, show, handoff, orient, recap, fix, how, files, blame or remember"
             ));
         };
         let query = args.query(mode)?;
@@ -142,7 +155,11 @@ impl ToolCall {
                 .nonzero_number("limit")?
                 .unwrap_or(mode.default_limit())
                 .min(MAX_LIMIT),
-            since: args.time("since")?,
+            since: args.time("since", dates::parse_since)?,
+            until: args.time("until", dates::parse_until)?,
+            branch: args.text("branch")?,
+            // For a blame, `file` is another name for `q`.
+            file: args.text("file")?.filter(|_| mode != ToolMode::Blame),
             tags: args.strings("tags"),
             all_projects: args.is_true("all"),
             offset: args.number("offset")?.unwrap_or(0),
@@ -192,9 +209,13 @@ impl Arguments {
     }
 
     /// Returns the time that a duration such as `30d`, or a date, stands for.
-    fn time(&self, name: &str) -> Result<Option<Timestamp>, String> {
+    fn time(
+        &self,
+        name: &str,
+        parse: fn(&str) -> Result<Timestamp, String>,
+    ) -> Result<Option<Timestamp>, String> {
         self.text(name)?
-            .map(|text| dates::parse_since(&text))
+            .map(|text| parse(&text).map_err(|advice| format!("{name}: {advice}")))
             .transpose()
     }
 

@@ -5,12 +5,13 @@ use rmcp::model::{Tool, ToolAnnotations};
 use serde_json::json;
 
 use super::call::{TOOL_NAME, ToolCall, ToolMode};
+use crate::activity::Recap;
 use crate::history::{History, SessionFilter};
 use crate::index::{ProjectNumber, SessionRow};
 use crate::recall::{self, RecallText, recall_log};
 use crate::util::env::Env;
 use crate::util::progress::SilentProgress;
-use crate::util::text::truncate_bytes;
+use crate::util::text::{pluralize, truncate_bytes};
 use crate::{agents, answers, notes};
 
 /// A blame that finds no session replies with at most this many of its caveats.
@@ -24,10 +25,13 @@ pub fn definition() -> Tool {
     let schema = json!({
         "type": "object",
         "properties": {
-            "mode": {"type": "string", "enum": ["recall", "context", "show", "handoff", "orient", "fix", "how", "files", "blame", "remember"]},
-            "q": {"type": "string", "description": "A question, keywords or error text; a session id, a path or a note"},
+            "mode": {"type": "string", "enum": ["recall", "context", "outline", "show", "handoff", "orient", "recap", "fix", "how", "files", "blame", "remember"]},
+            "q": {"type": "string", "description": "Words, an error, a session id, a path or a note"},
             "project": {"type": "string"},
             "harness": {"type": "string"},
+            "since": {"type": "string", "description": "7d or a date"},
+            "branch": {"type": "string"},
+            "file": {"type": "string"},
             "limit": {"type": "integer"},
             "offset": {"type": "integer"},
             "turn": {"type": "integer"},
@@ -35,11 +39,11 @@ pub fn definition() -> Tool {
         "required": ["mode"],
     });
     let description = "The user's past coding-agent sessions. Use it before debugging or deciding \
-        something that may have come up before. recall: search. context: digest of one session. \
-        show: read a session, by offset or turn. handoff: take over the latest or a given session. \
-        orient: this project's recent work. fix: what cured this error. how: commands that worked. \
-        files: files a topic touched. blame: who wrote path[:line] or a commit, and why. \
-        remember: save a note for later sessions.";
+        something that may have come up before. recall: search. context: a session's digest. \
+        outline: its turns. show: read it. handoff: take over a session. orient: this project \
+        now. recap: work in a period. fix: what cured this error. how: commands that worked. \
+        files: files of a topic. blame: who wrote path[:line] or a commit, and why. \
+        remember: save a note.";
     Tool::new(
         TOOL_NAME,
         description,
@@ -72,6 +76,22 @@ pub fn answer_call(history: &History, call: &ToolCall) -> Result<String> {
         ToolMode::Show => {
             let row = target_session(history, call)?;
             Some(recall::transcript_page(history, row, call.turn, offset)?)
+        }
+        ToolMode::Outline => {
+            let row = target_session(history, call)?;
+            let first_turn = call.turn.unwrap_or(offset.saturating_add(1));
+            Some(recall::outline_page(history, row, first_turn)?)
+        }
+        ToolMode::Recap => {
+            let recap = Recap::read(history, &filter()?)?;
+            let Some(page) = recall::recap_page(&recap, offset, limit) else {
+                let sessions = pluralize(recap.totals.sessions, "session");
+                return Ok(format!(
+                    "{}: {sessions}, and no more to list.",
+                    recap.period
+                ));
+            };
+            Some(page)
         }
         ToolMode::Handoff => {
             let row = target_session(history, call)?;
@@ -140,6 +160,9 @@ fn session_filter(history: &History, call: &ToolCall) -> Result<SessionFilter> {
     Ok(SessionFilter {
         projects: projects_to_search(history, call)?,
         since: call.since,
+        until: call.until,
+        branch: call.branch.clone(),
+        file: call.file.clone(),
         agent: call.agent.clone(),
         excluded_ids: running_sessions.collect(),
         ..SessionFilter::default()
@@ -159,7 +182,9 @@ fn projects_to_search(history: &History, call: &ToolCall) -> Result<Option<Vec<P
     let current_project = || history.project_at(&history.app.env.cwd);
     Ok(match call.mode {
         // Outside any project, these find nothing.
-        ToolMode::Handoff | ToolMode::Orient => Some(Vec::from_iter(current_project())),
+        ToolMode::Handoff | ToolMode::Orient | ToolMode::Outline => {
+            Some(Vec::from_iter(current_project()))
+        }
         // Outside any project, these search all.
         ToolMode::How | ToolMode::Files | ToolMode::Blame if !call.all_projects => {
             current_project().map(|project| vec![project])

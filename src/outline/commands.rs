@@ -1,5 +1,6 @@
 //! Reads the results of shell commands, and finds the failures that were never put right.
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::prose::{Phrases, Words};
@@ -48,6 +49,11 @@ pub struct Commit {
     /// The short id, as git printed it.
     pub id: String,
     pub subject: String,
+    pub branch: String,
+    pub time: Option<Timestamp>,
+    /// Whether the commit replaces the one before it.
+    #[serde(skip)]
+    pub is_amendment: bool,
 }
 
 impl CommandRun {
@@ -150,15 +156,20 @@ pub(super) fn makes_commits(command: &str) -> bool {
 }
 
 /// Finds the lines such as `[main 1a2b3c4] Subject` that `git commit` prints.
-pub(super) fn commits_in(output: &str) -> impl Iterator<Item = Commit> {
-    output.lines().filter_map(|line| {
+pub(super) fn commits_in(command: &str, output: &Message) -> impl Iterator<Item = Commit> {
+    let before_message = command.split(['"', '\'']).next().unwrap_or_default();
+    let is_amendment = before_message.contains(" --amend") || command.ends_with(" --amend");
+    output.text.lines().filter_map(move |line| {
         let line = line.trim_start_matches("Output: ");
         let (summary, subject) = line.strip_prefix('[')?.split_once("] ")?;
-        let (_, id) = summary.rsplit_once(' ')?;
+        let (branch, id) = summary.rsplit_once(' ')?;
         let is_id = id.len() >= 7 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
         is_id.then(|| Commit {
             id: id.to_owned(),
             subject: to_single_line(subject, COMMAND_BYTES),
+            branch: branch.trim_end_matches(" (root-commit)").to_owned(),
+            time: output.time,
+            is_amendment,
         })
     })
 }

@@ -79,7 +79,7 @@ impl Outline {
         for turn in &self.turns {
             log.add_turn(turn, previous);
             // A prompt that was sent again before any answer is not what the next one refers to.
-            if !turn.reply.is_empty() || turn.tool_call_count > 0 {
+            if turn.has_response() {
                 previous = Some(turn);
             }
         }

@@ -4,6 +4,7 @@
 
 mod commands;
 mod decisions;
+mod follow_up;
 mod goal;
 mod open_items;
 mod prose;
@@ -17,7 +18,9 @@ mod todos;
 mod turn;
 mod turn_reader;
 
+pub use commands::Commit;
 pub use decisions::{Decision, DecisionKind};
+pub use follow_up::LaterWork;
 pub use goal::descriptive_title;
 pub use open_items::{OpenItem, OpenKind};
 pub use request::RequestKind;

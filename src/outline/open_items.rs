@@ -8,7 +8,7 @@ use super::request::RequestKind;
 use super::reversal::{self, Reversal};
 use super::session::Outline;
 use super::todos::TaskStatus;
-use super::turn::Ending;
+use super::turn::{Ending, TurnOutline};
 
 /// A failure is looked for among this many of the last commands.
 const MAX_RECENT_COMMANDS: usize = 40;
@@ -19,8 +19,6 @@ const REQUEST_BYTES: usize = 200;
 const FAREWELL_WORDS: Phrases = Phrases(
     "thanks|thank|you|thx|cheers|bye|great|perfect|nice|cool|works|that|it|thats|all|exit|quit|谢谢",
 );
-/// A prompt with one of these is a task of its own, although it names no subject.
-const ROUTINE_STEPS: Phrases = Phrases("commit|push|pr|提交");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -72,10 +70,8 @@ impl Outline {
         let interrupted = |detail| {
             // "Go on" continues the request before it.
             let mut requests = self.turns.iter().filter_map(|turn| turn.request.as_ref());
-            let task = requests.rfind(|request| {
-                request.kind != RequestKind::Filler
-                    || Words::new(&request.text).contains(ROUTINE_STEPS)
-            });
+            let task = requests
+                .rfind(|request| request.kind != RequestKind::Filler || request.is_routine_step());
             let text = task.map(|request| request.headline(REQUEST_BYTES));
             item(OpenKind::Interrupted, text.unwrap_or_default(), detail)
         };
@@ -89,6 +85,7 @@ impl Outline {
             Ending::Proposing(title) => item(OpenKind::UnapprovedPlan, title, None),
             Ending::Unanswered(prompt) if is_farewell(&prompt) => return None,
             Ending::Unanswered(prompt) => item(OpenKind::UnansweredPrompt, prompt, None),
+            Ending::Interrupted(_) if has_made_requested_commit(turn) => return None,
             Ending::Interrupted(step) => {
                 interrupted(step.map(|step| format!("its last step was {step}")))
             }
@@ -154,6 +151,14 @@ impl Outline {
         next.and_then(|turn| reversal::reversal_in(turn.typed_prompt()))
             == Some(Reversal::Abandonment)
     }
+}
+
+/// Returns whether a turn was asked only to commit, and did.
+fn has_made_requested_commit(turn: &TurnOutline) -> bool {
+    let is_routine = turn.request.iter().any(|request| request.is_routine_step());
+    is_routine
+        && !turn.commits.is_empty()
+        && !Words::new(turn.typed_prompt()).contains(Phrases("push|pr"))
 }
 
 fn is_farewell(prompt: &str) -> bool {

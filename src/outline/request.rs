@@ -26,6 +26,8 @@ const FILLER_WORDS: Phrases = Phrases(
     these|this|thx|to|today|try|up|whats|works|y|yea|yeah|yep|yes|yo|you|yup|\
     你好|您好|在吗|好|好的|是|是的|可以|继续|谢谢|提交|hola|bonjour|hallo|こんにちは|привет",
 );
+/// Filler with one of these is a task of its own, although it names no subject.
+pub(super) const ROUTINE_STEPS: Phrases = Phrases("commit|push|pr|提交");
 
 /// A line that starts with one of these was printed by a program.
 const OUTPUT_PREFIXES: Phrases = Phrases(
@@ -107,6 +109,11 @@ impl Request {
     /// Returns whether the request says what the work is about.
     pub fn names_a_task(&self) -> bool {
         matches!(self.kind, RequestKind::Task | RequestKind::Plan)
+    }
+
+    /// Returns whether the request only asks to commit, to push or to open a pull request.
+    pub fn is_routine_step(&self) -> bool {
+        self.kind == RequestKind::Filler && Words::new(&self.text).contains(ROUTINE_STEPS)
     }
 
     /// Returns the request on one line of `max_bytes`.

@@ -1,6 +1,9 @@
 //! Reads the outline of a session from the archive, whole or in part.
 
+use std::ops::RangeInclusive;
+
 use anyhow::Result;
+use jiff::Timestamp;
 
 use super::commands::{CommandRun, Commit};
 use super::turn::TurnOutline;
@@ -42,6 +45,56 @@ impl Outline {
         }
         turns.reverse();
         Ok(Self { turns })
+    }
+
+    /// Reads the turns that were active at or after `since`, and about `context_parts` stored parts
+    /// before them.
+    pub fn read_since(
+        history: &History,
+        row: &SessionRow,
+        since: Timestamp,
+        context_parts: usize,
+    ) -> Result<Self> {
+        let stored = history.open_session(row)?;
+        let mut turns = Vec::new();
+        let mut parts_left = context_parts;
+        for (position, turn) in stored.turns()?.iter().enumerate().rev() {
+            if parts_left == 0 {
+                break;
+            }
+            if !turn.flags.is_undone {
+                let outline = read_turn(&stored, row, position + 1, turn, 0)?;
+                if outline.ended.unwrap_or(row.updated) < since {
+                    parts_left = parts_left.saturating_sub(turn.parts.len());
+                }
+                turns.push(outline);
+            }
+        }
+        turns.reverse();
+        Ok(Self { turns })
+    }
+
+    /// Reads the turns whose numbers, counted from 1, are in `numbers`.
+    pub fn read_turns(
+        history: &History,
+        row: &SessionRow,
+        numbers: RangeInclusive<usize>,
+    ) -> Result<Self> {
+        let stored = history.open_session(row)?;
+        let stored_turns = stored.turns_from(numbers.start().saturating_sub(1))?;
+        let kept = numbers
+            .zip(&stored_turns)
+            .filter(|(_, turn)| !turn.flags.is_undone);
+        let turns = kept.map(|(number, turn)| read_turn(&stored, row, number, turn, 0));
+        Ok(Self {
+            turns: turns.collect::<Result<_>>()?,
+        })
+    }
+
+    /// Returns the turn with this number, if it was read.
+    pub fn turn(&self, number: usize) -> Option<&TurnOutline> {
+        let position = self.turns.binary_search_by_key(&number, |turn| turn.number);
+        self.turns.get(position.ok()?)
     }
 
     /// Returns the last turn in which the user asked for something.
@@ -87,9 +140,15 @@ fn read_turn(
     if skipped_parts > 0 {
         reader.add(stored.message_in_part(&turn.parts[0], 0)?);
     }
+    let skipped = turn.parts[..skipped_parts].iter();
+    let mut message_count: usize = skipped.map(|part| part.message_count as usize).sum();
     for part in &turn.parts[skipped_parts..] {
         for message in stored.skim_messages(part)? {
             reader.add(message);
+            message_count += 1;
+            if message_count == turn.copied_messages {
+                reader.mark_as_copied();
+            }
         }
     }
     Ok(reader.finish())

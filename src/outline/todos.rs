@@ -126,6 +126,15 @@ impl TodoUpdate {
         }
     }
 
+    /// Returns whether the update has a task with this text.
+    pub fn names(&self, text: &str) -> bool {
+        let tasks = match self {
+            Self::Replace(tasks) | Self::Merge(tasks) => tasks.as_slice(),
+            Self::Create(task) => std::slice::from_ref(task),
+        };
+        tasks.iter().any(|task| task.text.as_deref() == Some(text))
+    }
+
     pub fn apply_to(&self, list: &mut Vec<Task>) {
         match self {
             Self::Replace(tasks) => list.clone_from(tasks),

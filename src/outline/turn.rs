@@ -29,10 +29,26 @@ pub struct TurnOutline {
     pub tool_call_count: usize,
     /// The summary from the turn's last compaction, or nothing.
     pub summary: String,
+    /// A turn can wait for the user overnight, so its start and end do not say when it was active.
+    #[serde(skip)]
+    pub message_times: Vec<Timestamp>,
+    /// Every change to one of `files`, in order.
+    #[serde(skip)]
+    pub edits: Vec<Edit>,
+    /// If a fork copied the start of the turn, this is the time of the last copied message.
+    #[serde(skip)]
+    pub copied_until: Option<Timestamp>,
     #[serde(skip)]
     pub(super) remarks: Vec<Remark>,
     #[serde(skip)]
     pub(super) todo_updates: Vec<TodoUpdate>,
+}
+
+/// One change to a file.
+#[derive(Debug)]
+pub struct Edit {
+    pub file: String,
+    pub time: Option<Timestamp>,
 }
 
 /// How a turn ends.
@@ -72,6 +88,11 @@ impl TurnOutline {
     /// Returns what the agent last reported, on one line of `max_bytes`. It may be empty.
     pub fn outcome(&self, max_bytes: usize) -> String {
         reply::outcome(&self.reply, max_bytes)
+    }
+
+    /// Returns whether the agent replied or took a step.
+    pub fn has_response(&self) -> bool {
+        !self.reply.is_empty() || self.tool_call_count > 0
     }
 
     /// Returns what the user typed as the turn's prompt.

@@ -7,13 +7,13 @@ use super::prose::{self, Phrases, Words};
 use super::reply;
 use super::request::Request;
 use super::todos::TodoUpdate;
-use super::turn::{Ending, Remark, TurnOutline};
+use super::turn::{Edit, Ending, Remark, TurnOutline};
 use crate::index::{DejaCallDetector, path_within};
 use crate::model::{Message, Role, ToolClass};
 use crate::util::shell;
 use crate::util::text::{strip_recall_blocks, to_single_line, truncate_bytes};
 
-const STEP_BYTES: usize = 120;
+pub(super) const STEP_BYTES: usize = 120;
 const REMARK_BYTES: usize = 300;
 /// An output says within this many bytes that its call was not carried out.
 const NOTICE_BYTES: usize = 160;
@@ -77,6 +77,7 @@ impl<'a> TurnReader<'a> {
     pub fn add(&mut self, message: Message) {
         self.turn.started = self.turn.started.or(message.time);
         self.turn.ended = message.time.or(self.turn.ended);
+        self.turn.message_times.extend(message.time);
         if self.deja_calls.is_deja_activity(&message) {
             return;
         }
@@ -88,6 +89,11 @@ impl<'a> TurnReader<'a> {
             Role::ToolOutput => self.add_output(&message),
         }
         self.has_messages = true;
+    }
+
+    /// Records that the messages so far are copies of another session's.
+    pub fn mark_as_copied(&mut self) {
+        self.turn.copied_until = self.turn.ended;
     }
 
     pub fn finish(mut self) -> TurnOutline {
@@ -247,7 +253,8 @@ impl<'a> TurnReader<'a> {
     fn add_command(&mut self, call: &Message, output: &Message) {
         self.turn.commands.extend(CommandRun::new(call, output));
         if commands::makes_commits(&call.text) {
-            self.turn.commits.extend(commands::commits_in(&output.text));
+            let commits = commands::commits_in(&call.text, output);
+            self.turn.commits.extend(commits);
         }
     }
 
@@ -264,6 +271,10 @@ impl<'a> TurnReader<'a> {
             if !self.turn.files.iter().any(|known| known == file) {
                 self.turn.files.push(file.to_owned());
             }
+            self.turn.edits.push(Edit {
+                file: file.to_owned(),
+                time: call.time,
+            });
         }
     }
 

@@ -1,6 +1,7 @@
 //! Recall: turns history into cited text for an agent, within a byte budget. It serves the hooks,
 //! the MCP server, `deja ctx` and `deja handoff`.
 
+mod activity;
 mod answers;
 mod builder;
 mod citation;
@@ -26,10 +27,12 @@ mod setback;
 mod topic;
 mod transcript;
 
+pub use activity::{outline_page, recap_page};
 pub use answers::{cite_answers, known_fix};
 pub use builder::RecallText;
 pub use conclusion::{Conclusion, ConclusionFinder, TurnChoice};
 pub use digest::{digest_of_best_match, handoff_prompt, session_digest};
+pub use digest_sections::describe_open_item;
 pub use muted::MutedSessions;
 pub use note_quote::state_change_text;
 pub use overview::{pinned_notes_without_room, project_overview};

@@ -6,6 +6,7 @@ pub mod env;
 pub mod files;
 pub mod http;
 pub mod loopback;
+pub mod markdown;
 pub mod panic;
 pub mod platform;
 pub mod progress;

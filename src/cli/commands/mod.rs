@@ -4,6 +4,7 @@
 //! changing them, regenerate the command reference with `UPDATE_DOCS=1 cargo test reference`.
 
 mod blame;
+mod brief;
 mod browse;
 mod completion;
 mod ctx;
@@ -30,6 +31,7 @@ mod minimax;
 pub mod mute;
 mod project;
 mod promote;
+mod recap;
 mod remember;
 mod restore;
 mod resume;
@@ -46,6 +48,7 @@ mod sync;
 mod uninstall;
 mod verify;
 mod view;
+mod wip;
 
 use anyhow::Result;
 use clap::CommandFactory;
@@ -76,6 +79,9 @@ pub enum Command {
     Log(log::LogArgs),
     Last(last::LastArgs),
     Show(show::ShowArgs),
+    Brief(brief::BriefArgs),
+    Wip(wip::WipArgs),
+    Recap(recap::RecapArgs),
     Browse(browse::BrowseArgs),
     View(view::ViewArgs),
     Stats(stats::StatsArgs),
@@ -133,6 +139,9 @@ impl Command {
             Self::Log(args) => log::run(ui, env, args),
             Self::Last(args) => last::run(ui, env, args),
             Self::Show(args) => show::run(ui, env, args),
+            Self::Brief(args) => brief::run(ui, env, args),
+            Self::Wip(args) => wip::run(ui, env, args),
+            Self::Recap(args) => recap::run(ui, env, args),
             Self::Browse(args) => browse::run(ui, env, args, run_command_line),
             Self::View(args) => view::run(ui, env, args),
             Self::Stats(args) => stats::run(ui, env, args),

@@ -7,9 +7,11 @@ use anyhow::{Result, ensure};
 use serde::Serialize;
 use serde_json::{Value, json};
 
+use crate::activity::TurnList;
 use crate::app::App;
 use crate::cli::args::SessionArgs;
-use crate::cli::output::json::{SCHEMA_VERSION, session_to_json};
+use crate::cli::output::json::{SCHEMA_VERSION, session_to_json, versioned};
+use crate::cli::output::outline::print_outline;
 use crate::cli::output::progress::TerminalProgress;
 use crate::cli::output::sessions::session_heading;
 use crate::cli::output::styles::{BOLD, DIM};
@@ -33,6 +35,9 @@ pub struct ShowArgs {
     /// Show only this turn, or a range of turns such as 3-5 or 3-
     #[arg(long, short, value_name = "N", value_parser = parse_turn_range, conflicts_with = "offset")]
     turn: Option<RangeInclusive<usize>>,
+    /// Show a line or two for each turn: what was asked, and what came of it
+    #[arg(long, conflicts_with_all = ["full", "offset", "limit"])]
+    outline: bool,
     /// Show tool arguments and tool output without truncating them
     #[arg(long)]
     full: bool,
@@ -71,6 +76,17 @@ pub fn run(ui: &mut Ui, env: &Env, args: ShowArgs) -> Result<()> {
         Some(turns) => offsets_of_turns(&transcript, row, turns)?,
         None => args.offset.unwrap_or(0)..transcript.message_count(),
     };
+    if args.outline {
+        let outline = TurnList::read(&history, row, args.turn.unwrap_or(1..=usize::MAX))?;
+        if args.json {
+            let mut object = versioned(&outline)?;
+            object["session"] = session_to_json(&history, row)?;
+            return ui.print_json(&object);
+        }
+        ui.start_pager(env);
+        print_header(ui, env, &history, row)?;
+        return print_outline(ui, &outline);
+    }
     let limit = if args.json {
         args.limit.unwrap_or(DEFAULT_JSON_LIMIT).min(MAX_JSON_LIMIT)
     } else {

@@ -44,6 +44,13 @@ pub fn session_to_json(history: &History, row: &SessionRow) -> Result<Value> {
     })))
 }
 
+/// Returns a report as an object with `schema_version`.
+pub fn versioned(report: &impl serde::Serialize) -> Result<Value> {
+    let mut object = serde_json::to_value(report)?;
+    object["schema_version"] = SCHEMA_VERSION.into();
+    Ok(object)
+}
+
 /// Removes the top-level fields that are null, an empty array or an empty object.
 pub fn without_empty_fields(mut object: Value) -> Value {
     if let Some(fields) = object.as_object_mut() {
