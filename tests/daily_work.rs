@@ -71,7 +71,7 @@ fn a_recap_has_only_the_turns_of_its_period() {
     old.on("2025-03-04")
         .user("Finish the export")
         .edit("export.py");
-    old.assistant("The export writes CSV.");
+    old.assistant("All tests pass. Here's the result:\n\nThe export writes CSV.");
     old.user("commit")
         .commit("main 1a2b3c4", "Export CSV")
         .assistant("Committed.");

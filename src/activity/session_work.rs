@@ -224,7 +224,7 @@ impl OwnWork<'_> {
 /// steps is no result.
 pub(super) fn outcome_of(turn: &TurnOutline) -> Option<String> {
     match &turn.ending {
-        Ending::Answered => Some(turn.outcome(OUTCOME_BYTES)).filter(|text| !text.is_empty()),
+        Ending::Answered => Some(turn.gist(OUTCOME_BYTES)).filter(|text| !text.is_empty()),
         Ending::Proposing(title) => Some(format!("Proposed a plan: {title}")),
         _ => None,
     }

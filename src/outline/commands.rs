@@ -148,6 +148,12 @@ impl Checks {
     }
 }
 
+/// Returns whether the output of a command that succeeded may show a commit or a hidden failure.
+pub(super) fn output_matters(command: &str) -> bool {
+    shell::is_git_commit(command)
+        || command.contains(" | ") && !shell::is_inspection(shell::bare_command(command))
+}
+
 /// Returns whether a command commits to a real repository, and not to one made for a trial.
 pub(super) fn makes_commits(command: &str) -> bool {
     let before_commit = command.split(" commit").next().unwrap_or_default();

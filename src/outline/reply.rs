@@ -1,10 +1,13 @@
 //! Finds the parts of a reply that matter later: its outcome, its conclusions and its question.
 
 use super::prose::{self, Phrases, Words};
+use crate::util::text::truncate_bytes;
 
 const MIN_CONCLUSION_BYTES: usize = 24;
 /// The question that a reply ends with is among this many of its last lines.
 const MAX_CLOSING_LINES: usize = 8;
+/// The gist of a reply is looked for in this much of it.
+const GIST_SCANNED_BYTES: usize = 2000;
 const QUESTION_BYTES: usize = 300;
 /// A question shorter than this, such as "Thoughts?", needs the sentence before it.
 const MIN_CLEAR_QUESTION_BYTES: usize = 45;
@@ -21,6 +24,12 @@ const PLEASANTRIES: Phrases = Phrases(
     "youre right|youre absolutely right|good catch|good question|great question|good point|\
     good call|heres a summary|heres what|here is a summary|let me know|anything else|can i help|\
     would you like to work on",
+);
+const INTRODUCTIONS: Phrases = Phrases("heres|here is|here are");
+/// A sentence of only these words says that the work is over, but not what it was.
+const STATUS_WORDS: Phrases = Phrases(
+    "all|and|are|changes|checks|clean|complete|done|everything|fixed|green|is|lint|linter|linting|\
+    made|now|pass|passes|passing|summary|tasks|tests|the",
 );
 const OFFER_OPENINGS: Phrases = Phrases("want me|should i|shall i|would you|do you want|ready");
 const PRONOUNS: Phrases = Phrases("it|this|that|these|those|them");
@@ -59,15 +68,37 @@ pub fn ends_with_announcement(reply: &str) -> bool {
 
 /// Returns what a reply reports, on one line of `max_bytes`.
 pub fn outcome(reply: &str, max_bytes: usize) -> String {
-    let reports_something = |sentence: &String| {
-        let words = Words::new(sentence).without_leading(INTERJECTIONS);
-        words.iter().next().is_some()
-            && !words.starts_with(PLEASANTRIES)
-            && !is_narration(sentence)
-            && !prose::is_question(sentence)
-    };
     let sentences = prose::sentences(reply).into_iter();
-    prose::join_sentences(sentences.filter(reports_something), max_bytes)
+    prose::join_sentences(sentences.filter(|text| is_report(text)), max_bytes)
+}
+
+/// Returns the same as [`outcome`], but spends no room on "All done" or "Here is a summary:" if the
+/// reply says anything else.
+pub fn gist(reply: &str, max_bytes: usize) -> String {
+    let says_something = |sentence: &String| {
+        let words = Words::new(sentence);
+        let is_introduction = sentence.ends_with(':') && words.starts_with(INTRODUCTIONS);
+        let is_only_a_name = sentence.starts_with('`') && !sentence.contains(' ');
+        let is_status = words.iter().all(|word| STATUS_WORDS.includes(word));
+        !(is_introduction || is_only_a_name || is_status || words.starts_with(PLEASANTRIES))
+            && is_report(sentence)
+    };
+    let sentences = prose::sentences(truncate_bytes(reply, GIST_SCANNED_BYTES)).into_iter();
+    let gist = prose::join_sentences(sentences.filter(says_something), max_bytes);
+    match gist.strip_suffix(':') {
+        // What the colon introduces is a table or a code block.
+        Some(start) => format!("{start}…"),
+        None if gist.is_empty() => outcome(reply, max_bytes),
+        None => gist,
+    }
+}
+
+fn is_report(sentence: &str) -> bool {
+    let words = Words::new(sentence).without_leading(INTERJECTIONS);
+    words.iter().next().is_some()
+        && !words.starts_with(PLEASANTRIES)
+        && !is_narration(sentence)
+        && !prose::is_question(sentence)
 }
 
 /// Returns whether a sentence states a choice. In a turn's final reply a cause counts too, whereas

@@ -79,9 +79,12 @@ pub fn reversal_in(prompt: &str) -> Option<Reversal> {
         // In a longer sentence, "that" is whatever the sentence names, and not the whole turn.
         let is_short = words.iter().count() <= MAX_BARE_UNDO_WORDS;
         let is_short = is_short || command.starts_with(UNDO_OF_LAST_STEP);
+        // "Go back and add a test" asks for more work.
+        let opens_with_undo =
+            command.starts_with(UNDO_OPENINGS) && !command.starts_with(Phrases("go back and"));
         if command.starts_with(ABANDON_OPENINGS) {
             Some(Reversal::Abandonment)
-        } else if command.starts_with(UNDO_OPENINGS) || asks_to_undo && is_short {
+        } else if opens_with_undo || asks_to_undo && is_short {
             Some(Reversal::Undo)
         } else {
             let says_no =

@@ -143,13 +143,18 @@ fn read_turn(
     let skipped = turn.parts[..skipped_parts].iter();
     let mut message_count: usize = skipped.map(|part| part.message_count as usize).sum();
     for part in &turn.parts[skipped_parts..] {
-        for message in stored.skim_messages(part)? {
+        stored.skim_messages(part, |skimmed| {
+            let message = match reader.needs_text(&skimmed.message) {
+                true => skimmed.with_output_text()?,
+                false => skimmed.message,
+            };
             reader.add(message);
             message_count += 1;
             if message_count == turn.copied_messages {
                 reader.mark_as_copied();
             }
-        }
+            Ok(())
+        })?;
     }
     Ok(reader.finish())
 }

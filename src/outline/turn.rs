@@ -90,6 +90,11 @@ impl TurnOutline {
         reply::outcome(&self.reply, max_bytes)
     }
 
+    /// Returns the outcome without the sentences that only say that the work is done.
+    pub fn gist(&self, max_bytes: usize) -> String {
+        reply::gist(&self.reply, max_bytes)
+    }
+
     /// Returns whether the agent replied or took a step.
     pub fn has_response(&self) -> bool {
         !self.reply.is_empty() || self.tool_call_count > 0

@@ -91,6 +91,19 @@ impl<'a> TurnReader<'a> {
         self.has_messages = true;
     }
 
+    /// Returns whether the text of an output matters. Most are files and listings, which do not.
+    pub fn needs_text(&self, output: &Message) -> bool {
+        let mut calls = self.open_calls.iter().map(|call| &call.message);
+        match output.class {
+            _ if output.is_error => true,
+            Some(ToolClass::Read | ToolClass::Edit | ToolClass::Write) => false,
+            Some(ToolClass::Command) => calls
+                .rfind(|call| call.call_id == output.call_id)
+                .is_some_and(|call| commands::output_matters(&call.text)),
+            Some(ToolClass::Other) | None => true,
+        }
+    }
+
     /// Records that the messages so far are copies of another session's.
     pub fn mark_as_copied(&mut self) {
         self.turn.copied_until = self.turn.ended;

@@ -25,13 +25,16 @@ pub fn escape_line(line: &str) -> String {
         escaped.push('\\');
     }
     // Only single backticks in pairs are sure to be read as inline code.
-    let has_code = line.matches('`').count().is_multiple_of(2) && !line.contains("``");
+    let may_have_code = !line.contains("``");
+    let last_backtick = line.rfind('`');
     let mut is_in_code = false;
     for (offset, character) in line.char_indices() {
         let rest = &line[offset + character.len_utf8()..];
-        is_in_code ^= has_code && character == '`';
+        let is_delimiter =
+            character == '`' && may_have_code && (is_in_code || Some(offset) != last_backtick);
+        is_in_code ^= is_delimiter;
         let is_markup = match character {
-            '`' => !has_code,
+            '`' => !is_delimiter,
             '<' => rest.starts_with(|c: char| c.is_ascii_alphabetic() || "/!?".contains(c)),
             ']' => rest.starts_with('('),
             '\\' => rest.starts_with(|c: char| c.is_ascii_punctuation()),
