@@ -235,7 +235,9 @@ fn filters_narrow_a_search() {
     session.on("2025-04-01").user("Retry the webhook");
     session.tool("Read", json!({"file_path": "{cwd}/retry.py"}), "x", false);
     session.assistant("It retries.").save(&home);
+    home.ok("tag onbranch incident");
     for (name, value) in [
+        ("tag", "incident"),
         ("since", "2025-03-15"),
         ("branch", "hooks"),
         ("file", "retry.py"),

@@ -23,7 +23,7 @@ pub struct Brief<'h> {
     pub recent: Vec<RecentSession<'h>>,
     /// The branch's sessions come first.
     pub wip: Wip<'h>,
-    /// The notes that still hold, the latest first.
+    /// The notes that still hold: the pinned ones first, and then the latest.
     pub notes: Vec<CurrentNote<'h>>,
 }
 
@@ -43,6 +43,7 @@ pub struct CurrentNote<'h> {
     pub short_id: String,
     pub title: &'h str,
     pub state: NoteState,
+    pub pinned: bool,
 }
 
 impl<'h> Brief<'h> {
@@ -99,14 +100,16 @@ fn last_outcome(outline: &Outline) -> Option<String> {
 }
 
 fn current_notes<'h>(history: &'h History, filter: &SessionFilter) -> Result<Vec<CurrentNote<'h>>> {
-    let rows = history.list(&SessionFilter {
+    let mut rows = history.list(&SessionFilter {
         projects: filter.projects.clone(),
         exclude_outdated: true,
         ..SessionFilter::default()
     })?;
+    rows.sort_by_key(|row| !row.labels.is_pinned);
     let notes = rows.into_iter().filter_map(|row| {
         Some(CurrentNote {
             state: row.note_state?,
+            pinned: row.labels.is_pinned,
             id: &row.key.id,
             short_id: history.short_id(row),
             title: &row.title,

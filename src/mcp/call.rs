@@ -108,6 +108,8 @@ pub struct ToolCall {
     pub branch: Option<String>,
     /// Only sessions that read or changed this file count.
     pub file: Option<String>,
+    /// Only sessions with this tag count.
+    pub tag: Option<String>,
     /// The tags of a new note.
     pub tags: Vec<String>,
     /// Whether `how`, `files` and `blame` look beyond the current project.
@@ -160,6 +162,7 @@ impl ToolCall {
             branch: args.text("branch")?,
             // For a blame, `file` is another name for `q`.
             file: args.text("file")?.filter(|_| mode != ToolMode::Blame),
+            tag: args.text("tag")?,
             tags: args.strings("tags"),
             all_projects: args.is_true("all"),
             offset: args.number("offset")?.unwrap_or(0),

@@ -32,6 +32,7 @@ pub fn definition() -> Tool {
             "since": {"type": "string", "description": "7d or a date"},
             "branch": {"type": "string"},
             "file": {"type": "string"},
+            "tag": {"type": "string"},
             "limit": {"type": "integer"},
             "offset": {"type": "integer"},
             "turn": {"type": "integer"},
@@ -129,13 +130,9 @@ pub fn answer_call(history: &History, call: &ToolCall) -> Result<String> {
 
 fn save_note(history: &History, call: &ToolCall) -> Result<String> {
     let project_name = call.project.as_deref();
-    let (key, project) = notes::remember(
-        history,
-        &call.query,
-        project_name,
-        &call.tags,
-        &SilentProgress,
-    )?;
+    let tags = Vec::from_iter(call.tags.iter().chain(&call.tag).cloned());
+    let (key, project) =
+        notes::remember(history, &call.query, project_name, &tags, &SilentProgress)?;
     let id = truncate_bytes(key.id_without_prefix(), NOTE_ID_BYTES);
     let project = history.name_of_repository(&project);
     Ok(format!("Saved note {id} in {project}."))
@@ -163,6 +160,7 @@ fn session_filter(history: &History, call: &ToolCall) -> Result<SessionFilter> {
         until: call.until,
         branch: call.branch.clone(),
         file: call.file.clone(),
+        tags: Vec::from_iter(call.tag.clone()),
         agent: call.agent.clone(),
         excluded_ids: running_sessions.collect(),
         ..SessionFilter::default()

@@ -138,7 +138,8 @@ fn print_notes(screen: &mut Screen, brief: &Brief) -> Result<()> {
             NoteState::Accepted => note.title.to_owned(),
             state => format!("({state}) {}", note.title),
         };
-        screen.entry(&note.short_id, &text)?;
+        let pin = if note.pinned { "(pinned) " } else { "" };
+        screen.entry(&note.short_id, &format!("{pin}{text}"))?;
     }
     Ok(())
 }
