@@ -22,6 +22,7 @@ mod index;
 mod install;
 mod labels;
 mod mcp;
+mod memory;
 #[cfg(feature = "minimax")]
 mod minimax;
 mod model;

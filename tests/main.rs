@@ -44,6 +44,7 @@ mod limits;
 mod lost_catalog;
 mod mcode;
 mod mcp;
+mod memory_files;
 #[cfg(feature = "minimax")]
 mod minimax;
 mod notes;

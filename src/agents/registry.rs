@@ -1,11 +1,11 @@
 //! The list of every agent that deja reads, and the lookups that need that list.
 //! A test generates the tables in `docs/reference/agents.md` from it.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, anyhow};
 
-use super::api::{Agent, Discovery};
+use super::api::{Agent, Discovery, FoundMemoryFile, MemoryLocation};
 use super::builtin::*;
 use crate::config::Config;
 use crate::util::env::Env;
@@ -99,14 +99,50 @@ pub fn worktree_folders() -> impl Iterator<Item = &'static str> {
 impl Agent {
     /// Returns the agent's stores, including those in the extra homes that `config` lists for it.
     pub fn stores(&self, env: &Env, config: Option<&Config>) -> Vec<PathBuf> {
+        self.store_paths(env, &self.extra_homes(config))
+    }
+
+    fn extra_homes<'c>(&self, config: Option<&'c Config>) -> Vec<&'c Path> {
         let is_this_agent = |name: &str| find(name).is_ok_and(|agent| agent.id == self.id);
-        let extra_homes: Vec<_> = config
+        config
             .into_iter()
             .flat_map(|config| &config.extra_agent_homes)
             .filter(|(name, _)| is_this_agent(name))
             .map(|(_, home)| home.as_path())
-            .collect();
-        self.store_paths(env, &extra_homes)
+            .collect()
+    }
+
+    /// Returns the agent's folders that a location is relative to. They need not exist.
+    pub fn memory_roots(
+        &self,
+        location: &MemoryLocation,
+        env: &Env,
+        config: &Config,
+    ) -> Vec<PathBuf> {
+        let extra_homes = self.extra_homes(Some(config));
+        let mut homes = vec![self.home(env)];
+        homes.extend(extra_homes.iter().map(|home| home.to_path_buf()));
+        location.roots(env, &homes, &self.store_paths(env, &extra_homes))
+    }
+
+    /// Finds the agent's memory and plan files, and adds what cannot be read to the discovery's
+    /// problems.
+    pub fn discover_memory_files(
+        &self,
+        env: &Env,
+        config: &Config,
+        discovery: &mut Discovery,
+    ) -> Vec<FoundMemoryFile> {
+        let mut files = Vec::new();
+        for location in self.memory_files {
+            for root in self.memory_roots(location, env, config) {
+                files.extend(location.find_files(&root, discovery));
+            }
+        }
+        // Discovery of the sessions may have reported the same folder.
+        discovery.problems.sort();
+        discovery.problems.dedup();
+        files
     }
 
     /// Finds the sources in all the agent's stores. It opens no file, so a file that holds several
@@ -126,8 +162,6 @@ impl Agent {
 
 #[cfg(test)]
 mod tests {
-    use std::path::Path;
-
     use super::*;
     use crate::agents::api::GROUP_SEPARATOR;
 
@@ -192,6 +226,14 @@ mod tests {
         tables.extend(ALL.iter().map(|agent| support_row(agent)));
         tables += "\n| Id | Home | Stores | What `deja install` writes to |\n|---|---|---|---|\n";
         tables.extend(ALL.iter().map(|agent| paths_row(agent)));
+        tables += "\n| Id | Kind | Memory or plan files |\n|---|---|---|\n";
+        for agent in ALL {
+            for location in agent.memory_files {
+                let path = [location.root, location.folder, location.files].join("/");
+                let (id, kind, path) = (agent.id, location.kind, path.replace("//", "/"));
+                tables += &format!("| `{id}` | {kind} | `{path}` |\n");
+            }
+        }
 
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("docs/reference/agents.md");
         let page = std::fs::read_to_string(&path).unwrap();

@@ -13,7 +13,9 @@ const GROUPS: &[(&str, &[&str])] = &[
     ("Catch up", &["brief", "wip", "recap"]),
     (
         "Look up past work",
-        &["blame", "how", "fix", "files", "friction", "restore"],
+        &[
+            "blame", "how", "fix", "files", "friction", "restore", "memory",
+        ],
     ),
     (
         "Browse sessions and statistics",

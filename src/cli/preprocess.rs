@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 use clap::{Arg, Command};
 
-use super::commands::{exclude, forget, mute};
+use super::commands::{exclude, forget, memory, mute};
 use super::{ui, unsupported_commands};
 
 /// A command takes free text if it has a positional argument with this id.
@@ -45,6 +45,7 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
         Some("recap" | "wip" | "brief") if has_bare_words(&args, cli) => {
             args.insert(0, "search".into());
         }
+        Some("memory") if !memory::accepts_words(&args[1..]) => args.insert(0, "search".into()),
         Some(_) => {}
     }
     match cli.find_subcommand(&args[0]) {

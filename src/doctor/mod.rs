@@ -206,7 +206,12 @@ fn check_history(app: &App, is_deep: bool, progress: &dyn Progress, diagnosis: &
     match &history {
         Ok(history) => {
             let table = &history.index.table;
-            diagnosis.session_count = Some(history.rows().count());
+            diagnosis.session_count = Some(
+                history
+                    .rows()
+                    .filter(|(_, row)| !row.is_memory_file())
+                    .count(),
+            );
             diagnosis.project_count = history.projects().len();
             diagnosis.archive_bytes = table
                 .indexed_tips()

@@ -54,7 +54,7 @@ fn store_status(agent: &'static Agent, env: &Env, history: Option<&History>) -> 
     let archived_sessions = history
         .into_iter()
         .flat_map(History::rows)
-        .filter(|(_, row)| row.key.agent == agent.id());
+        .filter(|(_, row)| row.key.agent == agent.id() && !row.is_memory_file());
     StoreStatus {
         id: agent.id(),
         name: agent.name(),

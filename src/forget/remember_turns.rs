@@ -47,7 +47,7 @@ pub fn remember_removed_turns(
         let copied_counts = copied_counts.get(&copy.tree).copied().unwrap_or_default();
         if state == TombstoneState::Detached {
             opened.add_lost_turns(&copy.location, rules, copied_counts, content)?;
-        } else if opened.session.note.is_none() {
+        } else if opened.session.note.is_none() && opened.session.memory_file.is_none() {
             // A subagent's log may repeat its parent's messages without marking them.
             let parent = opened.session.parent_key();
             let parent = parent.or(copy.location.key.owning_session());

@@ -14,7 +14,8 @@ use crate::util::dates;
 
 impl History<'_> {
     /// Returns the sessions that pass the filter, most recently updated first. Those that a wrong
-    /// clock dated in the future come last, so that none passes for the latest work.
+    /// clock dated in the future come last, so that none passes for the latest work. Memory and
+    /// plan files are left out.
     pub fn list(&self, filter: &SessionFilter) -> Result<Vec<&SessionRow>> {
         let rows = self.numbered_list(filter)?;
         Ok(rows.into_iter().map(|(_, row)| row).collect())
@@ -22,6 +23,16 @@ impl History<'_> {
 
     /// Returns the same as [`Self::list`], with each session's number.
     pub fn numbered_list(
+        &self,
+        filter: &SessionFilter,
+    ) -> Result<Vec<(SessionNumber, &SessionRow)>> {
+        let mut rows = self.list_with_memory_files(filter)?;
+        rows.retain(|(_, row)| !row.is_memory_file());
+        Ok(rows)
+    }
+
+    /// Returns the same as [`Self::numbered_list`], including the memory and plan files.
+    pub fn list_with_memory_files(
         &self,
         filter: &SessionFilter,
     ) -> Result<Vec<(SessionNumber, &SessionRow)>> {
@@ -85,7 +96,7 @@ impl History<'_> {
         // A subagent is listed for labels of its own even if subagents are not, and otherwise goes
         // with its parent.
         let passes_by_labels_and_kind = |row: &SessionRow| {
-            let is_subagent = row.kind == SessionKind::Subagent;
+            let is_subagent = row.kind == SessionKind::Subagent && !row.is_memory_file();
             let Some(keys) = &labelled_keys else {
                 return include_subagents || !is_subagent;
             };

@@ -14,7 +14,7 @@ use crate::archive::{Repo, StoredSession};
 use crate::index::{
     Index, PerProject, PerSession, ProjectNumber, SessionNumber, SessionRow, SessionTable,
 };
-use crate::model::{NoteState, SessionKey, SessionKind};
+use crate::model::{MemoryFile, NoteState, SessionKey, SessionKind};
 use crate::privacy::{Purpose, SessionOutline};
 use crate::project::group_projects;
 
@@ -177,6 +177,10 @@ fn session_visibility<'t>(app: &App, table: &'t SessionTable) -> PerSession<bool
         directories: Cow::Borrowed(&row.directories),
         git_clues: None,
         is_in_excluded_project: is_project_excluded[row.project],
+        has_unknown_project: row
+            .memory_file
+            .as_ref()
+            .is_some_and(MemoryFile::has_unknown_project),
     };
     let find_session = |key: &SessionKey| rows_by_key.get(key).map(|row| outline_of(row));
     let has_exclusions = !app.exclusions.is_empty(Purpose::Local);

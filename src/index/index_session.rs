@@ -1,5 +1,6 @@
 //! Writes one session's passages to the index: all of them, or only its end if it has just grown.
 
+use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 
 use anyhow::Result;
@@ -55,7 +56,14 @@ pub fn index_session(
     read_errors: &mut Vec<String>,
 ) -> Result<SessionRow> {
     let session = stored.session()?;
-    let (start, turns) = delete_outdated_passages(job, stored, writer)?;
+    let is_memory_file = session.memory_file.is_some();
+    // A file's new version changes what is indexed of the previous one.
+    let (start, turns) = if is_memory_file && job.previous_tail.is_some() {
+        delete_session(writer, job.number);
+        (SessionTail::default(), stored.turns()?)
+    } else {
+        delete_outdated_passages(job, stored, writer)?
+    };
     let mut tail = locate_tail(stored, start, &turns)?;
 
     let mut passages = PassageWriter {
@@ -79,8 +87,13 @@ pub fn index_session(
                 tail.totals_before = passages.totals;
             }
             if (turn_number, part_number) >= (start.turn, start.part) {
-                match stored.part_messages(part) {
-                    Ok(messages) => passages.add_part(&messages, turn.flags, position)?,
+                let (mut messages, mut flags) = (stored.part_messages(part), turn.flags);
+                if is_memory_file && let Some(next) = turns.get(turn_number + 1) {
+                    messages = messages.and_then(|old| lines_removed_by(next, old, stored));
+                    flags.is_undone = true;
+                }
+                match messages {
+                    Ok(messages) => passages.add_part(&messages, flags, position)?,
                     Err(error) => read_errors.push(format!("session {}: {error:#}", job.key)),
                 }
             }
@@ -111,6 +124,7 @@ pub fn index_session(
         turn_count: start.turn + turns.len(),
         totals,
         note_state: session.note.map(|note| note.state),
+        memory_file: session.memory_file,
         tail,
     })
 }
@@ -125,6 +139,22 @@ fn current_labels(session: &Session, changes: &[IndexedLabelChange]) -> Labels {
         change.apply_to(&mut labels);
     }
     labels
+}
+
+/// Reduces an old version of a file to the lines that the next version lacks. A line is then found
+/// in the last version that has it, and a file does not rank higher for having many versions.
+fn lines_removed_by(
+    next: &Turn,
+    mut old: Vec<Message>,
+    stored: &StoredSession,
+) -> Result<Vec<Message>> {
+    let next = stored.turn_messages(next)?;
+    let kept: HashSet<_> = next.iter().flat_map(|next| next.text.lines()).collect();
+    for message in &mut old {
+        let removed = message.text.lines().filter(|line| !kept.contains(line));
+        message.text = Vec::from_iter(removed).join("\n");
+    }
+    Ok(old)
 }
 
 /// Deletes only the previous tail if nothing before it has changed, and otherwise the whole
@@ -223,9 +253,11 @@ impl PassageWriter<'_> {
     fn add_title(&mut self, session: &Session, is_diverged_copy: bool) -> Result<()> {
         // A title can change at any time, so it is indexed again with the tail.
         self.is_in_tail = true;
+        // A file's title starts with "Memory file", which a search for those words should not find.
+        let file = session.memory_file.as_ref();
         let text = format!(
             "{}\n{}",
-            session.display_title(),
+            file.map_or(session.display_title(), |file| file.name.as_str()),
             session.branches.join("\n")
         );
         // A fork that deja made has its parent's title. A search for it should find the parent.

@@ -11,7 +11,7 @@ use super::numbers::{PerProject, PerSession, ProjectNumber, SessionNumber};
 use super::origin::TextOrigin;
 use crate::archive::{CopyLocation, DivergedCopy, Oid, ProjectTips};
 use crate::config::IndexSettings;
-use crate::model::{Labels, NoteState, Project, SessionKey, SessionKind};
+use crate::model::{Labels, MemoryFile, NoteState, Project, SessionKey, SessionKind};
 
 /// All indexed sessions and projects. It is saved with postcard, so the order of the fields in
 /// this file's types is part of the cache format, and their names are not.
@@ -170,6 +170,8 @@ pub struct SessionRow {
     pub diverged_copy: Option<DivergedCopy>,
     /// Set if the session is a note.
     pub note_state: Option<NoteState>,
+    /// Set if the session holds the versions of a memory or plan file.
+    pub memory_file: Option<MemoryFile>,
     pub title: String,
     pub labels: Labels,
     /// The working directory in which the session started.
@@ -193,6 +195,35 @@ impl SessionRow {
     /// Returns the title as lists show it, with the session's star, name and tags.
     pub fn labelled_title(&self) -> String {
         self.labels.decorate(&self.title)
+    }
+
+    /// Returns whether this is a memory or plan file, which must not pass for work.
+    pub fn is_memory_file(&self) -> bool {
+        self.memory_file.is_some()
+    }
+
+    /// For a memory or plan file, returns whether the turn at this position is an old version.
+    pub fn is_old_version(&self, turn: usize) -> Option<bool> {
+        self.is_memory_file().then_some(turn + 1 < self.turn_count)
+    }
+
+    /// Returns the word for this session's turns.
+    pub fn turn_noun(&self) -> &'static str {
+        if self.is_memory_file() {
+            "version"
+        } else {
+            "turn"
+        }
+    }
+
+    /// Names the turn at this position, as in `turn 3`, or for a file `old version 3`.
+    pub fn turn_label(&self, turn: usize) -> String {
+        let noun = match self.is_old_version(turn) {
+            None => "turn",
+            Some(true) => "old version",
+            Some(false) => "latest version",
+        };
+        format!("{noun} {}", turn + 1)
     }
 
     pub fn parent_key(&self) -> Option<SessionKey> {

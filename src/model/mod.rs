@@ -3,6 +3,7 @@
 
 mod git_clues;
 mod labels;
+mod memory_file;
 mod message;
 mod note;
 mod project;
@@ -13,6 +14,7 @@ mod usage_timeline;
 
 pub use git_clues::{GitClues, branch_hash};
 pub use labels::{LabelChange, Labels, OWN_AGENT, is_hexadecimal_id, normalize_tag};
+pub use memory_file::{MemoryFile, MemoryKind, MemoryScope};
 pub use message::{FileChange, Message, Role, ToolClass, TurnFlags};
 pub use note::{Note, NoteState};
 pub use project::{Project, ProjectId, WorktreeEvidence, WorktreeLink};

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use super::git_clues::{GitClues, branch_hash};
 use super::labels::LabelChange;
+use super::memory_file::MemoryFile;
 use super::note::Note;
 use super::serde_helpers::{UnknownFields, is_default};
 use super::token_usage::TokenUsage;
@@ -115,6 +116,9 @@ pub struct Session {
     /// This is present if the record is no real session, but a change to another's labels.
     #[serde(default, skip_serializing_if = "is_default")]
     pub labels: Option<LabelChange>,
+    /// This is present if the session holds the versions of a memory or plan file.
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub memory_file: Option<MemoryFile>,
     /// The name of the machine that writes this copy of the session.
     pub machine: String,
     /// The path of the agent's log on that machine.
@@ -154,6 +158,7 @@ impl Session {
             git: GitClues::default(),
             note: None,
             labels: None,
+            memory_file: None,
             machine,
             path: String::new(),
             started: time,

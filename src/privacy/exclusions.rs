@@ -13,7 +13,7 @@ use super::rule::without_comment;
 use super::rule_set::RuleSet;
 use crate::archive::{Archive, Oid, TombstoneState};
 use crate::config::{Config, ListItem, SettingOrigin, SettingsWarning};
-use crate::model::{GitClues, Project, Session, SessionKey, SessionKind};
+use crate::model::{GitClues, MemoryFile, Project, Session, SessionKey, SessionKind};
 use crate::util::env::Env;
 
 /// What a project or a session is wanted for.
@@ -38,6 +38,8 @@ pub struct SessionOutline<'a> {
     pub git_clues: Option<GitClues>,
     /// The caller knows already that the session belongs to an excluded project or folder.
     pub is_in_excluded_project: bool,
+    /// It is a memory or plan file that may be about any project, so every rule applies to it.
+    pub has_unknown_project: bool,
 }
 
 impl SessionOutline<'_> {
@@ -51,6 +53,10 @@ impl SessionOutline<'_> {
             directories: Cow::Owned(session.directories.clone()),
             git_clues: Some(session.git_clues()),
             is_in_excluded_project: false,
+            has_unknown_project: session
+                .memory_file
+                .as_ref()
+                .is_some_and(MemoryFile::has_unknown_project),
         }
     }
 
@@ -63,6 +69,7 @@ impl SessionOutline<'_> {
             directories: Cow::Borrowed(&[]),
             git_clues: None,
             is_in_excluded_project: true,
+            has_unknown_project: false,
         }
     }
 }
@@ -142,6 +149,7 @@ impl Exclusions {
             let mut directories = current.directories.iter();
             if (is_part_of_current && is_key_excluded)
                 || current.is_in_excluded_project
+                || (current.has_unknown_project && !self.rule_sets(purpose).all(RuleSet::is_empty))
                 || directories.any(|directory| self.excludes_directory(purpose, directory))
                 || self.excludes_former_checkout(purpose, &current)
             {

@@ -88,7 +88,14 @@ impl<'a> HitQuote<'a> {
             lines: Vec::new(),
             has_correction: false,
         };
-        if let Some(snippet) = snippet_to_quote(hit)
+        if hit.row.is_memory_file() {
+            // A file has no outcome to trace, since its turns are versions.
+            let to_line = |snippet: &Snippet| {
+                let label = hit.row.turn_label(snippet.position.turn);
+                QuoteLine::new(label, &snippet.text, TextSource::Verbatim, 1)
+            };
+            quote.lines.extend(hit.snippets.first().map(to_line));
+        } else if let Some(snippet) = snippet_to_quote(hit)
             && hit.row.note_state.is_none()
         {
             quote.add_lines(snippet)?;

@@ -131,6 +131,11 @@ pub fn prepare_resume(
     options: ResumeOptions,
     progress: &dyn Progress,
 ) -> Result<PreparedResume> {
+    ensure!(
+        !row.is_memory_file(),
+        "this is a memory or plan file; put it back with `deja memory restore {}`",
+        history.short_id(row)
+    );
     if let Some(directory) = options.directory {
         ensure!(
             directory.is_dir(),

@@ -82,6 +82,10 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
 
     let mut scope = SearchScope::new(history, request.filter)?;
     scope.apply_exclusions(&query)?;
+    // An agent loads its memory by itself, and a hook cannot tell which agent has called it.
+    if request.mode == SearchMode::Precedent {
+        scope.exclude_memory_files(history);
+    }
     let has_phrase_match = scope.apply_required_phrases(&query)?;
     let period = period::find_period(request.text, jiff::ZonedDateTime::now);
     // A session must be found by its name, however many others have the same words.

@@ -36,7 +36,7 @@ pub fn search_regex<'h>(
         // A fork's inherited turns are found in its parent, if it has one.
         let skip_inherited = history.has_parent(row);
         let stored = history.open_session(row)?;
-        let matches = scan_session(&stored, &regex, request.filter.role, skip_inherited)
+        let matches = scan_session(&stored, row, &regex, request.filter.role, skip_inherited)
             .with_context(|| format!("cannot search {}", row.key))?;
         Ok((matches.message_count > 0).then_some(SearchHit {
             number,
@@ -50,7 +50,7 @@ pub fn search_regex<'h>(
         }))
     };
     let scanned: Vec<_> = history
-        .numbered_list(request.filter)?
+        .list_with_memory_files(request.filter)?
         .into_par_iter()
         .map(search_session)
         .collect::<Result<_>>()?;
@@ -81,12 +81,18 @@ fn compile(pattern: &str) -> Result<Regex> {
 
 fn scan_session(
     stored: &StoredSession,
+    row: &SessionRow,
     regex: &Regex,
     role: Option<RoleFilter>,
     skip_inherited: bool,
 ) -> Result<RegexMatches> {
     let mut matches = RegexMatches::default();
-    for (turn_number, turn) in stored.turns()?.iter().enumerate() {
+    let mut turns = Vec::from_iter(stored.turns()?.into_iter().enumerate());
+    // The snippets of a memory or plan file come from its latest versions.
+    if row.is_memory_file() {
+        turns.reverse();
+    }
+    for (turn_number, turn) in turns {
         if skip_inherited && turn.flags.is_inherited {
             continue;
         }

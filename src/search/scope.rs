@@ -50,6 +50,12 @@ impl<'a> SearchScope<'a> {
             && self.role.is_none_or(|role| role.matches(passage.origin()))
     }
 
+    pub fn exclude_memory_files(&mut self, history: &History) {
+        for (number, row) in history.rows() {
+            self.is_included[number] &= !row.is_memory_file();
+        }
+    }
+
     /// Removes the sessions that contain a word or phrase which the query excludes.
     pub fn apply_exclusions(&mut self, query: &Query) -> Result<()> {
         for exclusion in &query.excluded {

@@ -186,7 +186,8 @@ fn keep_newer(newest: &mut Option<String>, version: &Option<String>) {
 /// Returns the files in the agents' history folders that no agent reads and no rule ignores.
 fn unknown_files(app: &App) -> Result<Vec<(&'static Agent, PathBuf)>> {
     let scan = StoreScan::new(app);
-    let logs: HashSet<&Path> = scan.sources.iter().map(|s| s.log.as_path()).collect();
+    let mut logs: HashSet<&Path> = scan.sources.iter().map(|s| s.log.as_path()).collect();
+    logs.extend(scan.memory_files.iter().map(|file| file.path.as_path()));
     let mut unknown = Vec::new();
     for &agent in agents::all() {
         if app.exclusions.is_agent_excluded(agent.id()) {

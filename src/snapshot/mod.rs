@@ -23,6 +23,9 @@ mod left_out;
 mod link_forks;
 mod link_worktrees;
 mod listing;
+mod memory_files;
+mod memory_owner;
+mod memory_version;
 mod merge;
 mod namesakes;
 mod native_file;
@@ -53,6 +56,9 @@ pub use accounting::{
 };
 pub use importer::{ImportedSession, SessionImporter};
 pub use left_out::left_out_sessions;
+pub use memory_version::{
+    MemoryFileContent, is_same_memory_text, read_memory_file, redact_memory_text,
+};
 pub use problems::{FORMAT_DRIFT_ADVICE, known_problems};
 pub use read_state::LeftOutSessions;
 pub use read_state::purge_read_state;

@@ -15,10 +15,15 @@ pub const FORMAT_DRIFT_ADVICE: &str =
 /// Returns the problems of individual sources, and then a warning for each agent whose format has
 /// drifted. It reads only the cache.
 pub fn known_problems(env: &Env) -> (Vec<String>, Vec<String>) {
-    let sources = ReadState::load(env).sources;
+    let ReadState {
+        sources,
+        memory_files,
+        ..
+    } = ReadState::load(env);
     let drift_warnings = drift_warnings(sources.values()).into_values().collect();
     let mut problems: Vec<_> = sources
         .into_values()
+        .chain(memory_files.into_values())
         .flat_map(|source| source.problems)
         .collect();
     problems.sort();

@@ -42,6 +42,8 @@ pub struct ReadState {
     pub original_ids: HashMap<SessionKey, String>,
     /// The state of each source, by [`source_id`].
     pub sources: HashMap<u64, SourceState>,
+    /// The state of each memory or plan file, by a hash of its path.
+    pub memory_files: HashMap<u64, SourceState>,
     /// The sessions that an excluded folder has kept out of the archive.
     pub left_out: LeftOutSessions,
     /// A hash of the exclusions that applied when the sources were read.
@@ -75,9 +77,14 @@ pub struct SourceState {
 impl SourceState {
     /// Returns a state that marks `source` as read although nothing was archived from it.
     pub fn skipped(source: &Source) -> Self {
+        Self::unread(source.key(), source.stamp)
+    }
+
+    /// Returns the state of a file in which no records were read.
+    pub fn unread(key: SessionKey, stamp: u64) -> Self {
         Self {
-            key: source.key(),
-            stamp: source.stamp,
+            key,
+            stamp,
             is_excluded: false,
             checkpoint: None,
             problems: Vec::new(),
@@ -145,6 +152,7 @@ impl ReadState {
         if self.privacy_hash != privacy_hash {
             self.privacy_hash = privacy_hash;
             self.sources.retain(|_, source| !source.is_excluded);
+            self.memory_files.clear();
             self.left_out.clear();
             // Only a whole read shows every directory of a session without redaction.
             for source in self.sources.values_mut() {
@@ -197,6 +205,8 @@ impl ReadState {
         }
         self.sources
             .retain(|_, source| sessions_before.get(&source.key) == self.sessions.get(&source.key));
+        self.memory_files
+            .retain(|_, file| sessions_before.get(&file.key) == self.sessions.get(&file.key));
         broken
     }
 
@@ -250,6 +260,7 @@ pub fn purge_read_state(app: &App, _: &ArchiveLock, has_scrubbed: bool) -> Resul
     let mut state = ReadState::load(&app.env);
     state.catch_up_with_archive(&app.archive, &app.archive.tips()?);
     if has_scrubbed {
+        state.memory_files.clear();
         for source in state.sources.values_mut() {
             source.checkpoint = None;
         }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 
-use crate::model::ProjectId;
+use crate::model::{ProjectId, is_default};
 
 /// What a snapshot or an import added to the archive, and what went wrong.
 #[derive(Default, Serialize)]
@@ -16,6 +16,12 @@ pub struct SnapshotReport {
     pub projects: BTreeSet<ProjectId>,
     /// The number of sessions that an exclusion or a tombstone kept out.
     pub excluded: usize,
+    /// The number of memory and plan files that got a new version.
+    #[serde(skip_serializing_if = "is_default")]
+    pub memory_files: usize,
+    /// The number of memory and plan files that an exclusion or a tombstone kept out.
+    #[serde(skip_serializing_if = "is_default")]
+    pub excluded_memory_files: usize,
     /// Messages about parts of sources that were skipped. Reading them again would not help.
     pub warnings: Vec<String>,
     /// Messages about sources and repositories that could not be used at all. The next snapshot

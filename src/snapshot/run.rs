@@ -7,6 +7,7 @@ use anyhow::Result;
 
 use super::batch::SnapshotBatch;
 use super::link_forks::link_new_forks;
+use super::memory_files::archive_memory_files;
 use super::namesakes::separate_namesakes;
 use super::problems::{FORMAT_DRIFT_ADVICE, drift_warnings};
 use super::read_state::{ReadState, SourceState, source_id};
@@ -49,6 +50,7 @@ pub fn take_snapshot(
     let mut sources = scan.list_sessions(&app.env, &mut report.failures)?;
     if scan.reread {
         state.sources.clear();
+        state.memory_files.clear();
     }
     separate_namesakes(app, lock, &state, &mut sources)?;
     let is_upgrading =
@@ -84,6 +86,9 @@ pub fn take_snapshot(
                 .failures
                 .push(format!("cannot link forks to their parents: {error:#}")),
         }
+        let files = &scan.memory_files;
+        is_all_written &=
+            archive_memory_files(app, lock, files, &sources, &mut state, &mut report)?;
     }
 
     warn_about_drift(&state, &queued_ids, &mut report);

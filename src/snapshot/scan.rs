@@ -8,9 +8,10 @@ use anyhow::Result;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use super::listing;
+use super::memory_files::memory_file_id;
 use super::read_state::source_id;
 use super::reader_upgrade::upgrade_stamp;
-use crate::agents::{self, Source};
+use crate::agents::{self, FoundMemoryFile, Source};
 use crate::app::App;
 use crate::archive::ProjectTips;
 use crate::util::env::Env;
@@ -20,6 +21,7 @@ use crate::util::files;
 pub struct StoreScan {
     /// The discovered files. One of them may hold several sessions; see [`Self::list_sessions`].
     pub sources: Vec<Source>,
+    pub(super) memory_files: Vec<FoundMemoryFile>,
     /// Messages about folders that could not be read, and about unknown agents in the settings.
     pub problems: Vec<String>,
     /// A hash of the user's exclusions.
@@ -45,6 +47,7 @@ impl StoreScan {
         exclusions.hash(&mut hasher);
         let mut scan = Self {
             sources: Vec::new(),
+            memory_files: Vec::new(),
             problems: Vec::new(),
             privacy_hash: hasher.finish(),
             legacy_notes_stamp: env
@@ -60,6 +63,8 @@ impl StoreScan {
             .filter(|agent| !exclusions.is_agent_excluded(agent.id()))
         {
             let mut found = agent.discover(env, Some(config));
+            let memory_files = agent.discover_memory_files(env, config, &mut found);
+            scan.memory_files.extend(memory_files);
             scan.sources.append(&mut found.sources);
             scan.problems.append(&mut found.problems);
         }
@@ -105,7 +110,9 @@ impl StoreScan {
             .sources
             .iter()
             .map(|source| source.stamp ^ source_id(source));
-        let stamp_sum = stamps.fold(0, u64::wrapping_add);
+        let memory_files = self.memory_files.iter();
+        let memory_stamps = memory_files.map(|file| file.stamp ^ memory_file_id(file));
+        let stamp_sum = stamps.chain(memory_stamps).fold(0, u64::wrapping_add);
         let mut hasher = Xxh3Default::new();
         let settings_hash = upgrade_stamp(self.privacy_hash);
         (stamp_sum, settings_hash, self.legacy_notes_stamp, tips).hash(&mut hasher);

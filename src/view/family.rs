@@ -26,7 +26,9 @@ impl<'h> SessionFamily<'h> {
             let all = history.rows().map(|(_, other)| other);
             all.filter(|other| other.key.agent == row.key.agent)
         };
-        let is_child = |other: &&SessionRow| other.parent.as_ref() == Some(&row.key.id);
+        let is_child = |other: &&SessionRow| {
+            other.parent.as_ref() == Some(&row.key.id) && !other.is_memory_file()
+        };
         let mut children: Vec<_> = same_agent_rows().filter(is_child).collect();
         children.sort_by_key(|child| (child.started, &child.key));
         Self {

@@ -1,6 +1,7 @@
 //! The words that views use for agents, speakers and turn flags.
 
 use crate::agents;
+use crate::index::SessionRow;
 use crate::model::{Role, TurnFlags};
 use crate::search::Snippet;
 
@@ -10,8 +11,17 @@ pub fn agent_name(id: &str) -> &str {
     agents::find(id).map_or(id, |agent| agent.name())
 }
 
+/// Says where a snippet is from, as in `turn 3, user`, or for a file `old version 2`.
+pub fn snippet_label(row: &SessionRow, snippet: &Snippet, separator: &str) -> String {
+    let turn = row.turn_label(snippet.position.turn);
+    match row.is_memory_file() {
+        true => turn,
+        false => format!("{turn}{separator}{}", snippet_speaker(snippet)),
+    }
+}
+
 /// Names the author of the message that a snippet quotes, such as `user` or `Bash output`.
-pub fn snippet_speaker(snippet: &Snippet) -> String {
+fn snippet_speaker(snippet: &Snippet) -> String {
     let tool = snippet.tool.as_deref().unwrap_or("tool");
     match snippet.role {
         Role::User => "user".into(),

@@ -10,6 +10,6 @@ pub mod stats;
 mod step;
 
 pub use family::{SessionFamily, SubagentTask};
-pub use labels::{agent_name, snippet_speaker, turn_flag_labels};
+pub use labels::{agent_name, snippet_label, turn_flag_labels};
 pub use listing::{ListingEntry, SessionListing, distinct_values, find_sessions};
 pub use step::{TranscriptPart, TranscriptStep, strip_ansi_colours};

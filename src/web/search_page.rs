@@ -123,9 +123,9 @@ fn render_entry(
                 span.project { (SafeText(history.project_name(row))) }
                 span { (SafeText(agent_name(&row.key.agent))) }
                 @if let Some(branch) = row.branches.last() { span { (SafeText(branch)) } }
-                span { (pluralize(row.turn_count, "turn")) }
+                span { (pluralize(row.turn_count, row.turn_noun())) }
                 @if row.kind == SessionKind::Fork { span { "fork" } }
-                @if row.kind == SessionKind::Subagent { span { "sub-agent" } }
+                @if row.kind == SessionKind::Subagent && !row.is_memory_file() { span { "sub-agent" } }
                 @match target {
                     PageTarget::Server if is_ranked => (render_age(row.updated)),
                     PageTarget::Server => time datetime=(row.updated) { (dates::format_local(row.updated, "%H:%M")) },
@@ -134,7 +134,7 @@ fn render_entry(
             }
             @for snippet in &entry.snippets {
                 a.snippet href=(snippet_url(snippet)) {
-                    small { "turn " (snippet.position.turn + 1) " · " (SafeText(&view::snippet_speaker(snippet))) }
+                    small { (SafeText(&view::snippet_label(row, snippet, " · "))) }
                     span { (render_snippet_text(snippet)) }
                 }
             }

@@ -35,6 +35,7 @@ impl Agent {
             history_folders: &[""],
             companion_files: &[],
             ignored_files: &[],
+            memory_files: &[],
             resume_template: &[],
             prompt_template: &[],
             resumer: None,

@@ -166,7 +166,7 @@ impl Discovery {
     }
 
     /// Returns the value, or records the error as a problem. A missing path is not a problem.
-    fn ok_or_report<T>(&mut self, path: &Path, result: io::Result<T>) -> Option<T> {
+    pub(super) fn ok_or_report<T>(&mut self, path: &Path, result: io::Result<T>) -> Option<T> {
         if let Err(error) = &result
             && !matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory)
         {

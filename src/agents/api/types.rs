@@ -11,6 +11,7 @@ use super::accounting::IgnoreRule;
 use super::events::{Event, Reader};
 use super::evidence::Evidence;
 use super::extract::Extract;
+use super::memory_files::MemoryLocation;
 use super::resumer::Resumer;
 use super::side_file::SideFile;
 use super::wiring::Wiring;
@@ -38,6 +39,8 @@ pub struct Agent {
     pub(in crate::agents) companion_files: &'static [&'static str],
     /// Rules with globs, relative to a store, for the files that hold no history.
     pub(in crate::agents) ignored_files: &'static [IgnoreRule],
+    /// Where the agent keeps its memory and plan files.
+    pub(in crate::agents) memory_files: &'static [MemoryLocation],
     /// The command that continues the session `{id}`. It is empty if the agent has none.
     pub(in crate::agents) resume_template: &'static [&'static str],
     /// The command that starts a session with `{prompt}`. It is empty if the agent has none.

@@ -26,6 +26,7 @@ mod last;
 mod log;
 mod man;
 mod mcp;
+pub mod memory;
 #[cfg(feature = "minimax")]
 mod minimax;
 pub mod mute;
@@ -103,6 +104,7 @@ pub enum Command {
     Untag(labels::tag::UntagArgs),
     Pin(labels::pin::PinArgs),
     Unpin(labels::pin::UnpinArgs),
+    Memory(memory::MemoryArgs),
     Share(share::ShareArgs),
     Export(export::ExportArgs),
     Ctx(ctx::CtxArgs),
@@ -163,6 +165,7 @@ impl Command {
             Self::Untag(args) => labels::tag::untag(ui, env, args),
             Self::Pin(args) => labels::pin::pin(ui, env, args),
             Self::Unpin(args) => labels::pin::unpin(ui, env, args),
+            Self::Memory(args) => memory::run(ui, env, args),
             Self::Share(args) => share::run(ui, env, args),
             Self::Export(args) => export::run(ui, env, args),
             Self::Ctx(args) => ctx::run(ui, env, args),

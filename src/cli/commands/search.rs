@@ -158,14 +158,18 @@ fn explain_results(
 fn format_footer(history: &History, results: &SearchResults) -> Option<String> {
     let best = results.hits.first()?;
     let id = history.short_id(best.row);
+    let (command, flag) = match best.row.is_memory_file() {
+        true => ("memory show", "--version"),
+        false => ("show", "--turn"),
+    };
     let turn_flag = match best.snippets.first() {
-        Some(snippet) => format!(" --turn {}", turn_number(snippet)),
+        Some(snippet) => format!(" {flag} {}", turn_number(snippet)),
         None => String::new(),
     };
     let shown = results.hits.len();
     let total = pluralize(results.total, "session");
     Some(format!(
-        "\n{shown} of {total}. Read the first with `deja show {id}{turn_flag}`."
+        "\n{shown} of {total}. Read the first with `deja {command} {id}{turn_flag}`."
     ))
 }
 
@@ -174,16 +178,19 @@ fn format_hit(history: &History, hit: &SearchHit, width: Option<usize>) -> Strin
     let heading = session_heading(history, hit.row);
     let title_width = width.map(|width| width - INDENT.len());
     let title = truncate_to_width(&escape_controls(&hit.row.labelled_title()), title_width);
-    let snippets: String = hit.snippets.iter().map(format_snippet).collect();
+    let snippets: String = hit
+        .snippets
+        .iter()
+        .map(|snippet| format_snippet(hit, snippet))
+        .collect();
     format!("{heading}\n{INDENT}{BOLD}{title}{BOLD:#}\n{snippets}")
 }
 
 /// Formats a snippet as one line, with the matching words highlighted.
-fn format_snippet(snippet: &Snippet) -> String {
+fn format_snippet(hit: &SearchHit, snippet: &Snippet) -> String {
     let mut line = format!(
-        "{INDENT}{DIM}turn {}, {}:{DIM:#} ",
-        turn_number(snippet),
-        escape_controls(&view::snippet_speaker(snippet))
+        "{INDENT}{DIM}{}:{DIM:#} ",
+        escape_controls(&view::snippet_label(hit.row, snippet, ", "))
     );
     let mut position = 0;
     for highlight in &snippet.highlights {
@@ -227,6 +234,7 @@ fn hit_to_json(history: &History, hit: &SearchHit) -> Result<Value> {
             "turn": turn_number(snippet),
             "role": snippet.role,
             "time": snippet.time,
+            "old_version": hit.row.is_old_version(snippet.position.turn),
         }))
     };
     Ok(json!({

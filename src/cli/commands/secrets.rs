@@ -53,10 +53,10 @@ pub fn run(ui: &mut Ui, env: &Env, args: SecretsArgs) -> Result<()> {
     let history = app.fresh_history(&TerminalProgress::new())?.with_hidden();
     let mut filter = args.filters.to_filter(&history);
     filter.include_subagents = true;
-    let rows = history.list(&filter)?;
+    let rows = history.list_with_memory_files(&filter)?;
     // A copy that holds only native records has no row, so no filter can select it.
     let is_unfiltered = !args.filters.narrows();
-    let keys: HashSet<_> = rows.iter().map(|row| row.archived_key()).collect();
+    let keys: HashSet<_> = rows.iter().map(|(_, row)| row.archived_key()).collect();
     let findings = secrets::find_secrets(&app, |key| is_unfiltered || keys.contains(key))?;
     let entries = list_entries(&history, &findings);
 

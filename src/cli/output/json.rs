@@ -28,7 +28,7 @@ pub fn session_to_json(history: &History, row: &SessionRow) -> Result<Value> {
         "path": session.path,
         "title": session.title.as_ref().or(session.headline.as_ref()),
         "agent_title": session.title.as_ref().map(|_| true),
-        "kind": session.kind,
+        "kind": session.memory_file.map_or(json!(session.kind), |file| json!(file.kind)),
         "parent": session.parent,
         "lifecycle": history.note_state(row),
         "name": row.labels.name,

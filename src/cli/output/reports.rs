@@ -13,11 +13,32 @@ const MAX_LISTED_PROBLEMS: usize = 20;
 
 /// Says in one line what a snapshot or an import has added to the archive.
 pub fn summarize_snapshot(report: &SnapshotReport) -> String {
+    let mut sentences = Vec::new();
+    if report.new_sessions + report.updated_sessions > 0
+        || report.memory_files == 0
+        || report.excluded > 0
+    {
+        sentences.push(summarize_sessions(report));
+    }
+    let files = |count| pluralize(count, "memory or plan file");
+    if report.memory_files > 0 {
+        sentences.push(format!("Archived {}.", files(report.memory_files)));
+    }
+    if report.excluded_memory_files > 0 {
+        sentences.push(format!("Left out {}.", files(report.excluded_memory_files)));
+    }
+    sentences.join(" ")
+}
+
+fn summarize_sessions(report: &SnapshotReport) -> String {
     let excluded = match report.excluded {
         0 => String::new(),
         count => format!(" Left out {}, as you asked.", pluralize(count, "session")),
     };
     let session_count = report.new_sessions + report.updated_sessions;
+    if session_count == 0 && report.memory_files > 0 {
+        return excluded.trim_start().to_owned();
+    }
     if session_count == 0 {
         return format!("Nothing new.{excluded}");
     }

@@ -26,7 +26,7 @@ pub fn session_heading(history: &History, row: &SessionRow) -> String {
     let mut details = vec![
         row.key.agent.clone(),
         dates::format_age(row.updated),
-        pluralize(row.turn_count, "turn"),
+        pluralize(row.turn_count, row.turn_noun()),
     ];
     details.extend(row.branches.last().cloned());
     details.extend(history.note_state(row).map(|state| state.to_string()));
@@ -44,7 +44,13 @@ pub fn session_heading(history: &History, row: &SessionRow) -> String {
 /// Says which session this one came from, such as `fork of 3f9a61c2`.
 fn describe_parent(row: &SessionRow) -> Option<String> {
     let parent = SessionKey::new("", row.parent.as_ref()?);
-    let relation = if row.kind == SessionKind::Fork {
+    let relation = if row.is_memory_file() {
+        if row.diverged_copy.is_some() {
+            "counterpart"
+        } else {
+            "file"
+        }
+    } else if row.kind == SessionKind::Fork {
         "fork"
     } else if row.note_state.is_some() {
         "note"

@@ -226,14 +226,11 @@ pub const RECORDS: &[IgnoreRule] = &[
 
 /// The globs match at any depth, because the agents that share this layout keep it in other folders.
 pub const FILES: &[IgnoreRule] = &[
+    IgnoreRule::new("another agent's memory", &["**/memory/**"]),
+    IgnoreRule::new("locks in the memory folder", &["**/memory/**/.*"]),
     IgnoreRule::new(
         "the model's notes",
-        &[
-            "**/CLAUDE.md",
-            "**/memory/**",
-            "**/session-memory/**",
-            "**/tiny_memory/**",
-        ],
+        &["**/CLAUDE.md", "**/session-memory/**", "**/tiny_memory/**"],
     ),
     IgnoreRule::new(
         "indexes and session state",
@@ -260,6 +257,9 @@ pub const FILES: &[IgnoreRule] = &[
         &["**/*.cast", "**/model-calls/**"],
     ),
 ];
+
+/// Claude Code's own memory is archived, so it does without the first rule.
+pub const OWN_FILES: &[IgnoreRule] = FILES.split_at(1).1;
 
 /// The side files. Claude Code can leave them behind when it deletes an old transcript.
 pub const COMPANION_FILES: &[&str] = &["**/agent-*.meta.json", "**/tool-results/**"];

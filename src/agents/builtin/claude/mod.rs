@@ -6,6 +6,7 @@ mod database;
 mod dialog_replies;
 mod ignored;
 mod inline_subagents;
+mod memory;
 mod prompt;
 mod queue;
 mod records;
@@ -34,7 +35,8 @@ pub const AGENT: Agent = Agent {
     home: &["$CLAUDE_CONFIG_DIR", "~/.claude"],
     stores: &["$DEJA_CLAUDE_ROOT", "<home>/projects", "<home>/__store.db"],
     companion_files: COMPANION_FILES,
-    ignored_files: IGNORED_FILES,
+    ignored_files: ignored::OWN_FILES,
+    memory_files: memory::LOCATIONS,
     resume_template: &["claude", "--resume", "{id}"],
     prompt_template: &["claude", "{prompt}"],
     resumer: Some(&ClaudeFormat),

@@ -11,7 +11,7 @@ use crate::model::{Message, Role, Session};
 use crate::util::env::Env;
 
 /// Claude Code truncates the name of a project's folder to this many characters.
-const MAX_FOLDER_NAME_CHARS: usize = 200;
+pub const MAX_FOLDER_NAME_CHARS: usize = 200;
 
 impl Resumer for ClaudeFormat {
     fn session_folder(&self, env: &Env, _: &str, directory: &Path) -> PathBuf {
@@ -71,7 +71,7 @@ impl Resumer for ClaudeFormat {
 
 /// Names a directory's folder as Claude Code does: each UTF-16 unit that is not an ASCII letter or
 /// digit becomes a hyphen. The match need not be exact, since it finds a session in any folder.
-fn project_folder_name(directory: &Path) -> String {
+pub fn project_folder_name(directory: &Path) -> String {
     let to_char = |unit: u16| match u8::try_from(unit) {
         Ok(byte) if byte.is_ascii_alphanumeric() => char::from(byte),
         _ => '-',

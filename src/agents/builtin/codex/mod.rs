@@ -21,13 +21,18 @@ use self::rollout::RolloutReader;
 use crate::agents::api::wiring::{
     EntryFormat, Hook, HookApproval, HookConfig, SHARED_SKILLS, Wiring, WiringEntry,
 };
-use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
+use crate::agents::api::{
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, MemoryLocation, MemoryOwner, Reader,
+    Source,
+};
+use crate::model::MemoryKind;
 use crate::util::files;
 
 pub const AGENT: Agent = Agent {
     home: &["$CODEX_HOME", "~/.codex"],
     stores: &["$DEJA_CODEX_ROOT", "<home>"],
     history_folders: &SESSION_FOLDERS,
+    memory_files: MEMORY_FILES,
     resume_template: &["codex", "resume", "{id}"],
     prompt_template: &["codex", "{prompt}"],
     resumer: Some(&CodexFormat),
@@ -41,6 +46,24 @@ pub const AGENT: Agent = Agent {
         "0.177.3",
     )
 };
+
+const MEMORY_FILES: &[MemoryLocation] = &[
+    MemoryLocation::instructions("AGENTS.md"),
+    MemoryLocation {
+        kind: MemoryKind::Memory,
+        root: "<store>",
+        folder: "memories",
+        files: "*.md",
+        owner: MemoryOwner::Unknown,
+    },
+    MemoryLocation {
+        kind: MemoryKind::Memory,
+        root: "<store>",
+        folder: "memories/rollout_summaries",
+        files: "*.md",
+        owner: MemoryOwner::SessionInText(r"(?m)^thread_id: *([0-9a-f-]+)"),
+    },
+];
 
 const WIRING: Wiring = Wiring {
     mcp: &[WiringEntry {

@@ -14,8 +14,11 @@ mod transcripts;
 mod workspace_chats;
 
 use crate::agents::api::wiring::{SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR, IgnoreRule};
+use crate::agents::api::{
+    Agent, EvidenceGrade, GROUP_SEPARATOR, IgnoreRule, MemoryLocation, MemoryOwner,
+};
 use crate::agents::kit::mixed_stores::MixedFormat;
+use crate::model::MemoryKind;
 
 pub const AGENT: Agent = Agent {
     home: &["$CURSOR_CONFIG_DIR", "~/.cursor"],
@@ -33,6 +36,13 @@ pub const AGENT: Agent = Agent {
         "input history",
         &["chats/**/prompt_history.json"],
     )],
+    memory_files: &[MemoryLocation {
+        kind: MemoryKind::Plan,
+        root: "<home>",
+        folder: "plans",
+        files: "*.plan.md",
+        owner: MemoryOwner::Unknown,
+    }],
     resume_template: &["cursor-agent", "--resume", "{id}"],
     prompt_template: &["cursor-agent", "{prompt}"],
     wiring: Wiring::without_hooks(

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use super::format::DerivedFormat;
 use crate::agents::api::{Agent, Discovery, EvidenceGrade, Format, IgnoreRule};
-use crate::agents::builtin::kimi::{KimiFormat, STREAMED_TEXT, ignored};
+use crate::agents::builtin::kimi::{KimiFormat, PLANS, STREAMED_TEXT, ignored};
 
 pub const KIMI_WORK: Agent = Agent {
     home: &["<app>/kimi-desktop/daimon-share/daimon/runtime/kimi-code/home"],
@@ -16,6 +16,7 @@ pub const KIMI_WORK: Agent = Agent {
         ignored::COPIED_FILES,
         IgnoreRule::new("requests for titles", &["sessions/*/ctitle-*/**"]),
     ],
+    memory_files: &[PLANS],
     streamed_text: STREAMED_TEXT,
     ..Agent::new(
         "kimi-work",

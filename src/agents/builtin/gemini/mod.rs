@@ -2,6 +2,7 @@
 //! of messages. Releases 0.4 to 0.38 kept that list in one JSON document.
 
 mod file_cache;
+mod memory;
 mod project;
 mod prompt_log;
 mod prompts;
@@ -36,6 +37,7 @@ pub const AGENT: Agent = Agent {
         "replaced by a log of the same name",
         &["tmp/*/chats/*.json", "tmp/*/chats/*/*.json"],
     )],
+    memory_files: memory::LOCATIONS,
     accepts_restored_files: true,
     resume_template: &["gemini", "--resume", "{id}"],
     prompt_template: &["gemini", "--prompt-interactive", "{prompt}"],

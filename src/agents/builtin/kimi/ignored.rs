@@ -89,7 +89,7 @@ pub const STATE_FILES: IgnoreRule = IgnoreRule::new(
     &[
         "sessions/.index-*/**",
         "sessions/*/*/{cron,logs,notify,session-meta,tasks,tool-policy}/**",
-        "sessions/*/*/agents/*/{cron,plan,plans}/**",
+        "sessions/*/*/agents/*/{cron,plan}/**",
         "sessions/*/*/upcoming-goals.json",
     ],
 );

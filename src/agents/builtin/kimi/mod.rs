@@ -15,9 +15,11 @@ use anyhow::Result;
 
 use self::wire::WireReader;
 use crate::agents::api::{
-    Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, SideFile, Source,
+    Agent, Discovery, Event, EvidenceGrade, Format, Framing, MemoryLocation, MemoryOwner,
+    ProjectFolders, Reader, SideFile, Source,
 };
 use crate::agents::kit::metadata_file;
+use crate::model::MemoryKind;
 use crate::redact::StreamedText;
 
 pub const AGENT: Agent = Agent {
@@ -26,6 +28,7 @@ pub const AGENT: Agent = Agent {
     history_folders: &["sessions"],
     companion_files: ignored::COMPANION_FILES,
     ignored_files: &[ignored::STATE_FILES, ignored::COPIED_FILES],
+    memory_files: &[MemoryLocation::instructions("AGENTS.md"), PLANS],
     resume_template: &["kimi", "--session", "{id}"],
     prompt_template: &["kimi", "-p", "{prompt}"],
     resumer: Some(&KimiFormat),
@@ -38,6 +41,18 @@ pub const AGENT: Agent = Agent {
         EvidenceGrade::Recorded,
         "0.10.0 to 2.1.0",
     )
+};
+
+pub const PLANS: MemoryLocation = MemoryLocation {
+    kind: MemoryKind::Plan,
+    root: "<store>",
+    folder: "sessions/{project}/{session}/agents/main/plans",
+    files: "*.md",
+    owner: MemoryOwner::InPath(ProjectFolders {
+        // The folder's name is a hash, so only the sessions in it tell the directory.
+        directories_of: |_| Vec::new(),
+        name_for: |_, directory| Some(resume::directory_key(&directory.to_string_lossy())),
+    }),
 };
 
 /// A reply and its thinking can each take several parts.

@@ -163,7 +163,7 @@ fn calls_of_last_reply(records: &mut [Value]) -> Option<&mut Vec<Value>> {
 
 /// Returns the name of the folder in which Kimi keeps the sessions of one working directory:
 /// `wd_<slug of its name>_<hash of its path>`.
-fn directory_key(directory: &str) -> String {
+pub fn directory_key(directory: &str) -> String {
     let path = directory.replace('\\', "/");
     let path = path.trim_end_matches('/');
     let slug = slugify(path.rsplit('/').next().unwrap_or_default());

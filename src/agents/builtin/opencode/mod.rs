@@ -8,8 +8,9 @@ mod session_message;
 mod storage;
 
 use crate::agents::api::wiring::{EntryFormat, JsonServer, SHARED_SKILLS, Wiring, WiringEntry};
-use crate::agents::api::{Agent, EvidenceGrade, IgnoreRule};
+use crate::agents::api::{Agent, EvidenceGrade, IgnoreRule, MemoryLocation, MemoryOwner};
 use crate::agents::kit::mixed_stores::MixedFormat;
+use crate::model::MemoryKind;
 pub use database::{OpenCodeFormat, extract_session_rows};
 use storage::JsonStorageFormat;
 
@@ -29,6 +30,7 @@ pub const AGENT: Agent = Agent {
         "project/*/storage/session/part/**",
     ],
     ignored_files: IGNORED_FILES,
+    memory_files: MEMORY_FILES,
     ..Agent::new(
         "opencode",
         "opencode",
@@ -37,6 +39,20 @@ pub const AGENT: Agent = Agent {
         "1.19.5",
     )
 };
+
+const MEMORY_FILES: &[MemoryLocation] = &[
+    MemoryLocation {
+        root: "<config>/opencode",
+        ..MemoryLocation::instructions("AGENTS.md")
+    },
+    MemoryLocation {
+        kind: MemoryKind::Plan,
+        root: "<home>",
+        folder: "plans",
+        files: "*.md",
+        owner: MemoryOwner::Unknown,
+    },
+];
 
 /// The JSON files remain after opencode has imported them, so the database is preferred.
 const FORMAT: MixedFormat = MixedFormat(&[("", &OpenCodeFormat), (".json", &JsonStorageFormat)]);
