@@ -125,6 +125,21 @@ fn half_a_word_finds_the_session_and_previews_the_matching_turn() {
 }
 
 #[test]
+fn keys_star_and_name_a_session() {
+    let (f2, f5) = ("\x1bOQ", "\x1b[15~");
+    let home = home_with_history();
+    let mut screen = open_tui(&home);
+    screen.press("receipts ").shows("1 session").press(f5);
+    screen.shows("Starred bbbbbbbb").shows("★ Which queue");
+    screen.press("\r").shows("esc back").press(f2);
+    screen.shows("Type a new name").press("post office\r");
+    screen.shows("★ post office: Which queue").hides("deja ❯");
+    screen.press("s").shows("Unstarred bbbbbbbb").hides("★");
+    assert!(screen.press(&control_key('c')).finish().unwrap().success());
+    assert_eq!(home.session("bbbbbbbb")["name"], "post office");
+}
+
+#[test]
 fn keys_narrow_by_project_agent_and_machine() {
     let mut home = home_with_history();
     let mut screen = open_tui(home.cd("shop"));

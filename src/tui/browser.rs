@@ -26,6 +26,8 @@ pub struct BrowserState {
     pub(super) period: Option<DateFilter>,
     /// The index of the selected entry in the listing.
     pub(super) selected: usize,
+    /// The session that was on the whole screen when the browser closed to label it.
+    pub(super) session_to_reopen: Option<SessionKey>,
     /// A message or an error to show in the footer until the next key press.
     pub(super) notice: Option<Result<String, String>>,
 }

@@ -17,4 +17,10 @@ impl PendingCommand {
             success_message: None,
         }
     }
+
+    /// Returns whether the command only labels a session, so that the user goes on reading it.
+    pub(super) fn changes_labels(&self) -> bool {
+        let name = self.args.first().map(String::as_str);
+        matches!(name, Some("star" | "unstar" | "name"))
+    }
 }

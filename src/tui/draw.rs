@@ -164,7 +164,7 @@ impl Browser<'_> {
         let mut lines = Vec::new();
         if has_heading {
             let row = pager.row;
-            let title = safe_span(&row.title, BOLD);
+            let title = safe_span(&row.labelled_title(), BOLD);
             let turn = format!("turn {} of {}", pager.top_turn_number(), row.turn_count);
             lines.push(text::left_and_right(
                 vec![title],

@@ -5,6 +5,7 @@ use crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 
 use super::browser::{Browser, Exit};
 use super::command::PendingCommand;
+use super::labels;
 use super::menu::MenuAction;
 use super::menus;
 use super::pager::Direction;
@@ -23,6 +24,8 @@ const LIST_KEYS: &[(&str, &str)] = &[
     ("ctrl-r", "resume in its agent"),
     ("f4  alt-r", "resume in another agent"),
     ("ctrl-o", "hand off to a new session"),
+    ("f5  alt-s", "star, or unstar"),
+    ("f2  alt-n", "name"),
     ("ctrl-y", "copy the id"),
     ("ctrl-x", "forget, after asking"),
     ("", ""),
@@ -49,6 +52,8 @@ const PAGER_KEYS: &[(&str, &str)] = &[
     ("r", "resume in its agent"),
     ("R", "resume in another agent"),
     ("o", "hand off to a new session"),
+    ("s", "star, or unstar"),
+    ("f2  alt-n", "name"),
     ("y", "copy the id"),
     ("x", "forget, after asking"),
     ("esc  q", "back to the list"),
@@ -69,6 +74,12 @@ impl Browser<'_> {
             KeyCode::F(4) => self.act_on_session('R', screen)?,
             KeyCode::Char('r') if has_alt => self.act_on_session('R', screen)?,
             KeyCode::Char('R') if self.is_reading => self.act_on_session('R', screen)?,
+            KeyCode::F(5) => self.act_on_session('s', screen)?,
+            KeyCode::Char('s') if has_alt || self.is_reading && !has_control => {
+                self.act_on_session('s', screen)?;
+            }
+            KeyCode::F(2) => self.act_on_session('n', screen)?,
+            KeyCode::Char('n') if has_alt => self.act_on_session('n', screen)?,
             KeyCode::Char(letter @ ('r' | 'o' | 'y' | 'x')) if has_control || self.is_reading => {
                 self.act_on_session(letter, screen)?;
             }
@@ -105,7 +116,7 @@ impl Browser<'_> {
     }
 
     /// Resumes the current session in its agent (`r`) or in another (`R`), hands it off (`o`),
-    /// forgets it (`x`), or copies its id (`y`).
+    /// stars it (`s`), names it (`n`), forgets it (`x`), or copies its id (`y`).
     fn act_on_session(&mut self, letter: char, screen: &mut Screen) -> Result<()> {
         // Keys that were typed ahead may have changed the selection.
         self.refresh();
@@ -120,6 +131,8 @@ impl Browser<'_> {
             ])),
             'R' => self.menu = Some(menus::resume_in_menu(self.history, row)),
             'o' => self.menu = Some(menus::handoff_menu(self.history, row)),
+            's' => self.exit_to_run(labels::toggle_star_command(self.history, row)),
+            'n' => self.menu = Some(labels::rename_menu(self.history, row)),
             'x' => self.menu = Some(menus::forget_menu(self.history, row)),
             _ => {
                 screen.copy_to_clipboard(&escape_controls(&row.key.id))?;
@@ -131,6 +144,11 @@ impl Browser<'_> {
 
     /// Closes the browser, so that the caller runs `command`.
     fn exit_to_run(&mut self, command: PendingCommand) {
+        let is_labelling = command.changes_labels();
+        let open_session = self
+            .current_session()
+            .filter(|_| self.is_reading && is_labelling);
+        self.state.session_to_reopen = open_session.map(|row| row.key.clone());
         self.exit = Some(Exit::Run(command));
     }
 

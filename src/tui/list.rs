@@ -77,7 +77,10 @@ impl Browser<'_> {
         width: usize,
     ) -> [Line<'static>; 3] {
         let row = entry.row;
-        let title = safe_span(&row.title, if is_selected { ACCENT.bold() } else { BOLD });
+        let title = safe_span(
+            &row.labelled_title(),
+            if is_selected { ACCENT.bold() } else { BOLD },
+        );
         let mut details = vec![row.key.agent.clone(), pluralize(row.turn_count, "turn")];
         details.extend(match row.kind {
             SessionKind::Main => None,

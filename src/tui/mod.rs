@@ -8,6 +8,7 @@ mod date_filter;
 mod draw;
 mod input;
 mod keys;
+mod labels;
 mod list;
 mod markdown;
 mod menu;
@@ -43,6 +44,10 @@ pub fn run(
         None => None,
     };
     let mut browser = Browser::new(history, state, first_menu);
+    if let Some(key) = browser.state.session_to_reopen.take() {
+        // If the session has gone meanwhile, the list is shown instead.
+        let _ = browser.open_session(&key);
+    }
     let has_colour = history.app.env.var("NO_COLOR").is_none();
     let mut screen = Screen::open(has_colour)?;
     loop {
