@@ -19,6 +19,8 @@ pub struct Measurements {
     pub first_snapshot: Samples,
     /// Snapshots that find nothing new.
     pub unchanged_snapshot: Samples,
+    /// Runs of `deja embed`, if the program was given a model.
+    pub embedding: Samples,
     pub search: QueryMeasurements,
     /// Runs of the prompt hook, which recalls history for a prompt.
     pub hook: QueryMeasurements,
@@ -48,12 +50,14 @@ struct Subject<'a> {
     measurements: Measurements,
 }
 
-/// Times every case for each program. `programs` is deja, optionally followed by deja-vu.
+/// Times every case for each program. `programs` is deja, optionally followed by deja-vu. With
+/// a `model`, the result ends in one more entry, for deja with search by meaning.
 pub fn measure(
     programs: &[&Program],
     corpus: &Corpus,
     queries: &[Query],
     runs: usize,
+    model: Option<&str>,
 ) -> Result<Vec<Measurements>> {
     eprintln!("Timing snapshots of {corpus}");
     corpus.warm_page_cache()?;
@@ -65,6 +69,9 @@ pub fn measure(
         });
     }
     time_snapshots(&mut subjects, corpus, runs)?;
+    if let Some(model) = model {
+        subjects.push(time_embedding(programs[0], corpus, model)?);
+    }
     eprintln!("Timing searches and prompts");
     time_queries(&mut subjects, corpus, queries)?;
     ensure_queries_were_answered(&subjects)?;
@@ -89,6 +96,18 @@ fn time_snapshots(subjects: &mut [Subject], corpus: &Corpus, runs: usize) -> Res
         }
     }
     Ok(())
+}
+
+fn time_embedding<'a>(deja: &'a Program, corpus: &Corpus, model: &str) -> Result<Subject<'a>> {
+    eprintln!("Timing deja embed");
+    let mut home = BenchHome::new(deja, &corpus.projects)?;
+    home.vars.push(("DEJA_EMBED", "on".to_owned()));
+    home.snapshot()?;
+    let mut measurements = Measurements::default();
+    measurements
+        .embedding
+        .push(home.run(&["embed", "--model", model], "")?.0);
+    Ok(Subject { home, measurements })
 }
 
 fn time_queries(subjects: &mut [Subject], corpus: &Corpus, queries: &[Query]) -> Result<()> {

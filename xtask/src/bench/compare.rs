@@ -13,14 +13,24 @@ use super::report::{
 use super::samples::Samples;
 
 /// Measures the programs and prints the report. `programs` is deja, optionally followed by deja-vu.
-pub fn run(programs: &[&Program], corpus: &Corpus, queries: &[Query], runs: usize) -> Result<()> {
-    let measurements = cases::measure(programs, corpus, queries, runs)?;
+pub fn run(
+    programs: &[&Program],
+    corpus: &Corpus,
+    queries: &[Query],
+    runs: usize,
+    model: Option<&str>,
+) -> Result<()> {
+    let mut measurements = cases::measure(programs, corpus, queries, runs, model)?;
+    let with_model = model.and_then(|_| measurements.pop());
     let small = growth::time_new_turn(programs, SMALL_SESSION_BYTES, runs)?;
     let large = growth::time_new_turn(programs, LARGE_SESSION_BYTES, runs)?;
     let sizes = growth::compare_archive_sizes(programs[0])?;
 
     println!("Corpus: {corpus}. Times are medians; memory is the highest peak.\n");
     print_timings(programs, &measurements, &small, &large);
+    if let Some(with_model) = &with_model {
+        print_timings_with_model(with_model, measurements.get(1));
+    }
     println!();
     print_sizes_and_counts(programs, corpus, &measurements);
     let slowdowns = large.iter().zip(&small);
@@ -75,6 +85,28 @@ fn print_timings(
             samples.iter(),
         );
     }
+}
+
+/// Adds the rows for search by meaning. Embedding is set against deja-vu's first snapshot.
+fn print_timings_with_model(deja: &Measurements, peer: Option<&Measurements>) {
+    let print = |case, own: &Samples, peer: Option<&Samples>| {
+        print_timing_row(case, std::iter::once(own).chain(peer));
+    };
+    print(
+        "`deja embed`",
+        &deja.embedding,
+        peer.map(|peer| &peer.first_snapshot),
+    );
+    print(
+        "Search with a model",
+        &deja.search.samples,
+        peer.map(|peer| &peer.search.samples),
+    );
+    print(
+        "`hook-prompt` with a model",
+        &deja.hook.samples,
+        peer.map(|peer| &peer.hook.samples),
+    );
 }
 
 /// Prints the table of disk use, and of how many queries found something.

@@ -7,6 +7,7 @@ mod cases;
 mod compare;
 
 mod corpus;
+mod daily_commands;
 mod generate;
 mod growth;
 mod home;
@@ -50,7 +51,14 @@ pub fn run(args: &[String]) -> Result<()> {
     let corpus = corpus.map_or_else(generate::typical_corpus, Ok)?;
     let queries = queries.map_or_else(|| queries::sample_from(&corpus), Ok)?;
     println!("{}\n", report::describe_hardware()?);
-    compare::run(&programs, &corpus, &queries, options.runs)?;
+    compare::run(
+        &programs,
+        &corpus,
+        &queries,
+        options.runs,
+        options.embed.as_deref(),
+    )?;
+    daily_commands::run(&deja, &corpus, &queries, options.runs)?;
     scrub_rules::run(&deja, &corpus, options.runs)?;
     sync_traffic::run(&deja, &corpus)?;
     if options.scale {

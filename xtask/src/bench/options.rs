@@ -11,6 +11,7 @@ pub const USAGE: &str = "usage: cargo xtask bench [options]
   --queries FILE  JSON lines with `query`; a `kind` of `silent` is a prompt and no search
                   (default: drawn from the corpus); each is timed once
   --deja PATH     the program to time (default: a release build of this checkout)
+  --embed DIR     also time search by meaning, with the model in this folder
   --runs N        how often a first snapshot is timed (default: 5); later ones, 4 times as often
   --scale         also time deja on ten times the corpus, and on 20,000 sessions
 
@@ -22,6 +23,7 @@ pub struct Options {
     pub corpus: Option<PathBuf>,
     pub queries: Option<PathBuf>,
     pub deja: Option<PathBuf>,
+    pub embed: Option<String>,
     pub runs: usize,
     pub scale: bool,
 }
@@ -33,6 +35,7 @@ impl Options {
             corpus: None,
             queries: None,
             deja: None,
+            embed: None,
             runs: 5,
             scale: false,
         };
@@ -44,6 +47,11 @@ impl Options {
                 "--corpus" => options.corpus = Some(value()?.into()),
                 "--queries" => options.queries = Some(value()?.into()),
                 "--deja" => options.deja = Some(value()?.into()),
+                "--embed" => {
+                    // deja runs in a scratch home, where a relative path would name nothing.
+                    let folder = std::path::absolute(value()?)?;
+                    options.embed = Some(folder.display().to_string());
+                }
                 "--runs" => options.runs = value()?.parse().context("--runs takes a number")?,
                 "--scale" => options.scale = true,
                 _ => bail!("unknown option {arg}\n{USAGE}"),

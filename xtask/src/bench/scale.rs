@@ -29,7 +29,7 @@ pub fn run(deja: &Program, corpus: &Corpus, queries: &[Query], runs: usize) -> R
             name,
             files: corpus.files.len(),
             bytes: corpus.bytes,
-            measurements: cases::measure(&[deja], corpus, queries, runs)?.remove(0),
+            measurements: cases::measure(&[deja], corpus, queries, runs, None)?.remove(0),
         })
     };
     // The corpus is measured again, because alternating with deja-vu leaves the caches colder.
