@@ -47,9 +47,9 @@ const LIST_VARIABLES: [(&str, SettingName); 2] = [
     ("DEJA_EXCLUDE_HARNESSES", EXCLUDE_AGENTS),
 ];
 
-/// Lists the variables, other than paths, that a process needs to archive as this one does.
+/// Lists the variables, other than paths, that a process needs to work as this one does.
 pub fn value_variables(env: &Env) -> Vec<&str> {
-    let mut variables = vec!["DEJA_MACHINE"];
+    let mut variables = vec!["DEJA_MACHINE", EMBED_SWITCH];
     variables.extend(LIST_VARIABLES.map(|(name, _)| name));
     variables.extend(misspelt_list_variables(env).iter().map(|found| found.name));
     variables.extend(CONTENT_SWITCHES);

@@ -27,6 +27,8 @@ const CORRECTED_WORD_WEIGHT: f32 = 0.7;
 const TYPED_FORM_WEIGHT: f32 = 0.2;
 /// A flag is mostly found in commands, which count for less than talk that has the bare word.
 const FLAG_WEIGHT: f32 = 4.0;
+/// A query with more words is a sentence, in which a flag is only one detail.
+const MAX_WORDS_IN_COMMAND: usize = 7;
 const BARE_FLAG_WORD_WEIGHT: f32 = 0.3;
 const PAIR_WEIGHT: f32 = 0.2;
 const WHOLE_QUERY_WEIGHT: f32 = 1.0;
@@ -97,7 +99,12 @@ impl QueryClauses {
         let mut seen_terms = Vec::new();
         let mut corrected_count = 0;
         let searched = query.words.iter().filter(|word| !word.is_stop_word);
-        let looks_inside_words = searched.count() <= MAX_WORDS_TO_LOOK_INSIDE;
+        let word_count = searched.count();
+        let looks_inside_words = word_count <= MAX_WORDS_TO_LOOK_INSIDE;
+        let flag_weight = match word_count <= MAX_WORDS_IN_COMMAND {
+            true => FLAG_WEIGHT,
+            false => IDENTIFIER_WEIGHT,
+        };
         for word in query.words.iter_mut().filter(|word| !word.is_stop_word) {
             if seen_terms.contains(&word.term) {
                 continue;
@@ -109,7 +116,7 @@ impl QueryClauses {
                 looks_inside_words,
             };
             let corrections_before = clauses.corrections.len();
-            clauses.add_word(word, history, tokenizer, leniency)?;
+            clauses.add_word(word, history, tokenizer, leniency, flag_weight)?;
             corrected_count += usize::from(clauses.corrections.len() > corrections_before);
             // Quotes around a short hash or an inflected word require the form that was found.
             for term in query.required.iter_mut().flatten() {
@@ -152,12 +159,13 @@ impl QueryClauses {
         history: &History,
         tokenizer: &mut WordTokenizer,
         leniency: Leniency,
+        flag_weight: f32,
     ) -> Result<()> {
         let reader = &history.index.reader;
         let postings = reader.find_term(&word.term)?;
         if matches!(word.kind, TermKind::Identifier | TermKind::SignedWord) {
             let weight = match word.term.starts_with('-') {
-                true => FLAG_WEIGHT,
+                true => flag_weight,
                 false => IDENTIFIER_WEIGHT,
             };
             self.add(ClauseKind::Phrase, weight, postings);

@@ -20,10 +20,8 @@ const MIN_LISTED_SIMILARITY: f32 = 0.25;
 
 /// The word score is raised to this power. A strong match of words then decides the order, and
 /// among weak ones the meaning does.
-const WORD_SCORE_EXPONENT: f32 = 1.5;
-const MEANING_WEIGHT: f32 = 3.5;
-/// Every session has some similarity, so a boost counts for much less in that part of the score.
-const BOOST_EXPONENT: f32 = 0.25;
+const WORD_SCORE_EXPONENT: i32 = 2;
+const MEANING_WEIGHT: f32 = 4.0;
 
 /// Returns the text to compare by meaning, or `None` if the request is for exact words: it has a
 /// quoted phrase, is limited to one kind of message, or is a single name from code.
@@ -127,8 +125,8 @@ impl MeaningSearch {
                 Some(similarity) => similarity.score.max(estimate.for_session(session)),
                 None => estimate.for_session(session),
             };
-            session.score = (session.word_score / query_weight).powf(WORD_SCORE_EXPONENT)
-                + MEANING_WEIGHT * meaning.max(0.0) * session.boost.powf(BOOST_EXPONENT);
+            session.score = (session.word_score / query_weight).powi(WORD_SCORE_EXPONENT)
+                + MEANING_WEIGHT * meaning.max(0.0) * session.meaning_boost;
             ranking.match_count += usize::from(session.word_score == 0.0);
         }
         ranking.sort();

@@ -4,7 +4,7 @@
 use super::rank::{RankedSession, Ranking};
 
 /// A precedent scores at least this share of the best session's score.
-const MIN_SCORE_RATIO: f32 = 0.85;
+const MIN_SCORE_RATIO: f32 = 0.8;
 
 // By words, a precedent has at least this much of each kind of evidence.
 const MIN_COVERAGE: f32 = 0.4;
@@ -17,8 +17,12 @@ const MAX_COUNTED_PHRASES: usize = 3;
 const MIN_WORD_EVIDENCE: f32 = 6.7;
 
 // With a model, the similarity of the nearest passage is added to the evidence of the words.
-const SIMILARITY_FACTOR: f32 = 16.0;
-const MIN_FUSED_EVIDENCE: f32 = 14.0;
+const SIMILARITY_FACTOR: f32 = 10.0;
+const MIN_FUSED_EVIDENCE: f32 = 11.3;
+/// A new feature is described much like the old ones, so its words must be covered too.
+const MIN_FUSED_COVERAGE: f32 = 0.45;
+/// A passage this similar says the same as the prompt, even if it shares no word.
+const PARAPHRASE_SIMILARITY: f32 = 0.75;
 
 /// What a session shares with a prompt. `confidence` explains the weights.
 pub struct WordEvidence {
@@ -45,6 +49,13 @@ impl WordEvidence {
             && self.subject_words >= MIN_SUBJECT_WORDS
             && self.total() >= MIN_WORD_EVIDENCE
     }
+
+    fn is_enough_with(&self, similarity: f32) -> bool {
+        similarity >= PARAPHRASE_SIMILARITY
+            || self.coverage >= MIN_FUSED_COVERAGE
+                && self.subject_words >= MIN_SUBJECT_WORDS
+                && self.total() + SIMILARITY_FACTOR * similarity >= MIN_FUSED_EVIDENCE
+    }
 }
 
 pub fn is_precedent(session: &RankedSession, words: &WordEvidence, ranking: &Ranking) -> bool {
@@ -52,7 +63,7 @@ pub fn is_precedent(session: &RankedSession, words: &WordEvidence, ranking: &Ran
     let has_evidence = match session.similarity {
         None => words.is_enough(),
         Some(similarity) => {
-            words.total() + SIMILARITY_FACTOR * similarity.nearest >= MIN_FUSED_EVIDENCE
+            words.is_enough_with(similarity.nearest)
                 // The turns that match may be those that are not embedded yet.
                 || !similarity.is_current && words.is_enough()
         }

@@ -26,6 +26,8 @@ const BEST_PASSAGE_WEIGHT: f32 = 0.8;
 // The user's notes rank higher, and whatever they have marked as outdated ranks lower.
 const NOTE_BOOST: f32 = 2.0;
 const OUTDATED_BOOST: f32 = 0.4;
+/// Every text has some similarity, so the full boost would put unrelated notes first.
+const NOTE_BOOST_EXPONENT_FOR_MEANING: f32 = 0.25;
 
 // If a query names a period, its boost fades over this many days after the period and before it.
 const FADE_DAYS_AFTER: f32 = 7.0;
@@ -60,9 +62,10 @@ pub struct RankedSession<'h> {
     pub row: &'h SessionRow,
     /// This is `word_score`, unless the search is also by meaning.
     pub score: f32,
-    /// The score for the query's words, already multiplied by `boost`.
+    /// The score for the query's words, with its boosts.
     pub word_score: f32,
-    pub boost: f32,
+    /// The score for the meaning is to be multiplied by this.
+    pub meaning_boost: f32,
     pub passages: PassageScores,
     pub similarity: Option<SessionSimilarity>,
 }
@@ -74,6 +77,7 @@ struct ScoredSession<'h> {
     /// The score of the whole session, already multiplied by `boost`.
     score: f32,
     boost: f32,
+    meaning_boost: f32,
 }
 
 /// Ranks the sessions in `scope`. Those from around `period` rank higher. The result has at least
@@ -114,15 +118,17 @@ pub fn rank_sessions<'h>(
     ranking
 }
 
+/// A word that no session has counts like an average one, so that a lucky match of the others is
+/// not taken for a strong one.
 fn query_weight(clauses: &[Clause], corpus: &CorpusSize) -> f32 {
     let passage_count = corpus.passages.iter().sum();
-    let words = clauses
+    let words = || clauses.iter().filter(|clause| clause.term().is_some());
+    let found = Vec::from_iter(words().filter(|word| !word.postings.is_empty()));
+    let rarity: f32 = found
         .iter()
-        .filter(|clause| clause.term().is_some() && !clause.postings.is_empty());
-    let weight: f32 = words
         .map(|word| idf(word.postings.len(), passage_count))
         .sum();
-    weight.max(1.0)
+    rarity.max(1.0) * words().count().max(1) as f32 / found.len().max(1) as f32
 }
 
 /// Moves the sessions that have exactly this name to the top, and gives them the best score.
@@ -153,12 +159,15 @@ fn boost_session<'h>(
     period: Option<&Range<Timestamp>>,
 ) -> Option<ScoredSession<'h>> {
     let row = history.row(number)?;
-    let boost = note_boost(history, row) * period.map_or(1.0, |period| period_boost(row, period));
+    let for_note = note_boost(history, row);
+    let for_period = period.map_or(1.0, |period| period_boost(row, period));
+    let boost = for_note * for_period;
     Some(ScoredSession {
         number,
         row,
         score: score * boost,
         boost,
+        meaning_boost: for_note.powf(NOTE_BOOST_EXPONENT_FOR_MEANING) * for_period,
     })
 }
 
@@ -226,7 +235,7 @@ fn add_passage_scores<'h>(
             row: session.row,
             score,
             word_score: score,
-            boost: session.boost,
+            meaning_boost: session.meaning_boost,
             passages,
             similarity: None,
         }
