@@ -24,8 +24,11 @@ const MAX_PASSAGES_SCANNED: usize = 30_000;
 /// The weights of a session's three nearest passages in its score.
 const PASSAGE_WEIGHTS: [f32; 3] = [0.7, 0.2, 0.1];
 /// The weight of the whole session's similarity.
-const MEAN_WEIGHT: f32 = 0.3;
+const MEAN_WEIGHT: f32 = 0.45;
 const TITLE_WEIGHT: f32 = 0.2;
+/// A long session has more chances of a near passage, so the logarithm of their number is
+/// multiplied by this and subtracted.
+const LENGTH_PENALTY: f32 = 0.025;
 
 /// How close a session is to a query. A similarity is 0 for unrelated text and 1 for the same text,
 /// whatever the model.
@@ -205,7 +208,7 @@ impl ComparedSession {
             .map(|(rank, weight)| weight * similarity_at(rank))
             .sum();
         Some(SessionSimilarity {
-            score: passage_score + self.overall_score,
+            score: passage_score + self.overall_score - LENGTH_PENALTY * (scored.len() as f32).ln(),
             nearest,
             nearest_location,
             is_current: self.is_current,
