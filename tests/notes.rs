@@ -266,3 +266,14 @@ fn a_question_after_remember_is_searched_for_and_not_saved() {
         home.ok(&format!("remember {note}")).has("Saved note");
     }
 }
+
+#[test]
+fn a_secret_in_a_tag_is_redacted_before_it_loses_its_capitals() {
+    let home = Home::new();
+    let key = ["AKIA", "Q7RZ4M2XW9TB5LKD"].concat();
+    home.ok(&format!(
+        "remember 'The uploader has its own account' --tag {key}"
+    ));
+    assert!(!home.archive_or_cache_contains(&key.to_lowercase()));
+    home.ok("search uploader").has("own account");
+}

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 use serde::{Deserialize, Serialize};
 
-use super::entry::{NoteEntry, normalize_tags, promoted_note_id, standalone_note_id};
+use super::entry::{NoteEntry, promoted_note_id, standalone_note_id};
 use super::writer::NoteWriter;
 use crate::agents;
 use crate::app::App;
@@ -98,7 +98,7 @@ fn parse_entry(json: &str, projects: &mut BTreeMap<ProjectId, Project>) -> Resul
         project: find_or_create_by_name(projects, project.as_deref().unwrap_or(DEFAULT_PROJECT)),
         time,
         text: line.text.trim().to_owned(),
-        tags: normalize_tags(&line.tags.unwrap_or_default()),
+        tags: line.tags.unwrap_or_default(),
         state: line
             .state
             .as_deref()

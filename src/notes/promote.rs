@@ -3,7 +3,7 @@
 use anyhow::{Result, ensure};
 use jiff::{SignedDuration, Timestamp};
 
-use super::entry::{NOTE_AGENT, NoteEntry, normalize_tags, promoted_note_id};
+use super::entry::{NOTE_AGENT, NoteEntry, promoted_note_id};
 use super::save::save_entries;
 use crate::history::History;
 use crate::index::SessionRow;
@@ -80,7 +80,7 @@ pub fn promote(
         // An entry's time is its key, so each needs its own.
         time: now + SignedDuration::from_micros(position),
         text: text.clone(),
-        tags: normalize_tags(promotion.tags),
+        tags: promotion.tags.to_vec(),
         state: promotion.state,
         promoted_from: (!is_note).then(|| key.clone()),
         title: (is_new || conclusion.is_some()).then(|| title.clone()),
@@ -89,8 +89,13 @@ pub fn promote(
     // An earlier `deja untag` would hide a tag that only the note's own record has.
     let was_labelled = history.index.table.last_label_time(&note_key).is_some();
     if was_labelled && !promotion.tags.is_empty() {
-        let (keys, tags) = ([note_key.clone()], normalize_tags(promotion.tags));
-        edit_labels(history.app, &keys, LabelEdit::AddTags(&tags), progress)?;
+        let keys = [note_key.clone()];
+        edit_labels(
+            history.app,
+            &keys,
+            LabelEdit::AddTags(promotion.tags),
+            progress,
+        )?;
     }
     Ok(PromotedNote {
         key: note_key,

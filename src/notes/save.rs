@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use anyhow::{Context, Result, ensure};
 use jiff::Timestamp;
 
-use super::entry::{NOTE_AGENT, NoteEntry, normalize_tags, standalone_note_id};
+use super::entry::{NOTE_AGENT, NoteEntry, standalone_note_id};
 use super::writer::NoteWriter;
 use crate::app::App;
 use crate::history::History;
@@ -33,7 +33,7 @@ pub fn remember(
             project: resolve_project(history, project, &mut writer.projects)?,
             time,
             text: text.trim().to_owned(),
-            tags: normalize_tags(tags),
+            tags: tags.to_vec(),
             state: NoteState::Accepted,
             promoted_from: None,
             title: None,

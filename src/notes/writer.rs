@@ -188,7 +188,14 @@ fn append_entries<'s>(
         if existing_turns.iter().any(|turn| turn.key == key) {
             continue;
         }
-        let content = draft.add_content(&redactor.redact_json(message_line(entry)?.as_bytes()))?;
+        // A secret is recognised only in its own letter case, which a tag is about to lose.
+        let redacted_tags = entry
+            .tags
+            .iter()
+            .map(|tag| redactor.redact_str(tag).into_owned());
+        let tags = normalize_tags(&Vec::from_iter(redacted_tags));
+        let content =
+            draft.add_content(&redactor.redact_json(message_line(entry, &tags)?.as_bytes()))?;
         new_turns.push(Turn {
             key,
             reader_version: 1,
@@ -200,9 +207,7 @@ fn append_entries<'s>(
             copied_messages: 0,
             unknown: Default::default(),
         });
-        let new_tags = entry.tags.iter();
-        note.tags
-            .extend(new_tags.map(|tag| redactor.redact_str(tag).into_owned()));
+        note.tags.extend(tags);
         note.tags = normalize_tags(&note.tags);
         if entry.time >= session.updated || is_single_update {
             note.state = entry.state;
@@ -223,8 +228,8 @@ fn append_entries<'s>(
 }
 
 /// Serialises an entry as a user message. Its tags are appended so that a search finds them.
-fn message_line(entry: &NoteEntry) -> Result<String> {
-    let tags: String = entry.tags.iter().map(|tag| format!(" #{tag}")).collect();
+fn message_line(entry: &NoteEntry, tags: &[String]) -> Result<String> {
+    let tags: String = tags.iter().map(|tag| format!(" #{tag}")).collect();
     let message = Message::new(
         Role::User,
         format!("{}{tags}", entry.text),
