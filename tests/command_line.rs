@@ -297,7 +297,7 @@ fn json_has_the_fields_that_scripts_rely_on() {
     );
     assert_snapshot!(field_names(&home.json("last --json")), @"schema_version sessions");
     assert_snapshot!(field_names(&home.json("sources --json")["harnesses"][0]), @"id name evidence version path paths found excluded sessions files bytes");
-    assert_snapshot!(field_names(&home.json("doctor --json --offline")), @"schema_version version stores accounting archive index mcp sqlite3 policy healthy findings");
+    assert_snapshot!(field_names(&home.json("doctor --json --offline")), @"schema_version version stores accounting archive index embed mcp sqlite3 policy healthy findings");
     assert_eq!(home.json("log --recalls --json"), json!([]));
 }
 

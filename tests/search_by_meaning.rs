@@ -202,7 +202,13 @@ fn a_damaged_model_or_store_gives_one_message_and_a_search_by_words() {
             "{}",
             output.stderr
         );
-        assert!(recall(&home, "the photo is blurry after load_thumbnail").contains("gallery1"));
+        assert!(
+            recall(
+                &home,
+                "the server will crash at night when a backup fills the disk"
+            )
+            .contains("ops00001")
+        );
 
         home.ok("embed");
         assert_eq!(home.search_ids("duplicate bill"), ["billing1"]);
