@@ -100,6 +100,10 @@ fn filters_exclusions_quotes_and_identifiers_keep_their_exact_meaning() {
         home.json("search --json load_thumbnail scales")["semantic"],
         Value::Null
     );
+    assert_eq!(
+        home.json("search --json the server will crash at night")["semantic"],
+        Value::Null
+    );
     assert_eq!(home.search_ids("otter"), NONE);
 }
 

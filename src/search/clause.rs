@@ -67,6 +67,8 @@ pub struct QueryClauses {
     pub all: Vec<Clause>,
     /// Each word that no session has, once for every word that was searched for in its place.
     pub corrections: Vec<(String, String)>,
+    /// The position in `all` of the clause that is the whole query, if that has three words or more.
+    pub whole_query: Option<usize>,
     variants: Vec<Variant>,
 }
 
@@ -264,6 +266,7 @@ impl QueryClauses {
             .map(QueryWord::to_phrase_term)
             .collect();
         if phrase.len() > 2 {
+            self.whole_query = Some(self.all.len());
             self.add(
                 ClauseKind::Phrase,
                 WHOLE_QUERY_WEIGHT,

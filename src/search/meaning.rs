@@ -3,7 +3,7 @@
 
 use anyhow::Result;
 
-use super::clause::Clause;
+use super::clause::QueryClauses;
 use super::query::Query;
 use super::rank::{RankedSession, Ranking};
 use super::request::{SearchMode, SearchRequest};
@@ -17,6 +17,8 @@ use crate::vectors::{self, QueryEmbedding, VectorSearch};
 const MAX_NEAREST_SESSIONS: usize = 30;
 /// A session without any of the query's words needs a passage that is at least this similar.
 const MIN_LISTED_SIMILARITY: f32 = 0.25;
+/// Plain words that a session has in the same order were pasted, if there are this many of them.
+const MIN_WORDS_IN_QUOTATION: usize = 5;
 
 /// The word score is raised to this power. A strong match of words then decides the order, and
 /// among weak ones the meaning does.
@@ -99,7 +101,7 @@ impl MeaningSearch {
 
     /// Reorders a ranking by words and meaning together, and returns whether it did. Otherwise it
     /// leaves only the sessions that match by words.
-    pub fn fuse(&mut self, text: &str, clauses: &[Clause], ranking: &mut Ranking) -> bool {
+    pub fn fuse(&mut self, text: &str, clauses: &QueryClauses, ranking: &mut Ranking) -> bool {
         let similarities = match is_literal_match(text, clauses, ranking) {
             true => None,
             false => self.with_vectors(|vectors| {
@@ -168,14 +170,20 @@ fn describe_missing(count: usize) -> Option<String> {
     (count > 0).then(|| format!("Not embedded yet, and so searched by words only: {sessions}."))
 }
 
-/// Returns whether the query was pasted from code or an error, and one passage has all its words.
-fn is_literal_match(text: &str, clauses: &[Clause], ranking: &Ranking) -> bool {
+/// Returns whether the query was pasted from code or an error, and is in the history as it stands.
+fn is_literal_match(text: &str, clauses: &QueryClauses, ranking: &Ranking) -> bool {
     let has_all_words = |session: &RankedSession| {
-        let mut found = clauses.iter().zip(&session.passages.in_best_window);
+        let mut found = clauses.all.iter().zip(&session.passages.in_best_window);
         found.all(|(clause, is_found)| *is_found || clause.term().is_none())
     };
-    text.split_whitespace().any(looks_like_code)
-        && ranking.sessions.first().is_some_and(has_all_words)
+    let is_found_verbatim = clauses.whole_query.is_some_and(|clause| {
+        let mut sessions = ranking.sessions.iter();
+        sessions.any(|session| session.passages.in_session[clause])
+    });
+    match text.split_whitespace().any(looks_like_code) {
+        true => is_found_verbatim || ranking.sessions.first().is_some_and(has_all_words),
+        false => is_found_verbatim && text.split_whitespace().count() >= MIN_WORDS_IN_QUOTATION,
+    }
 }
 
 fn looks_like_code(word: &str) -> bool {

@@ -94,7 +94,7 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
     let limit = if is_name { usize::MAX } else { request.limit };
     let nearest = meaning.nearest_sessions(&scope);
     let mut ranking = rank::rank_sessions(history, &clauses.all, &scope, period, limit, &nearest);
-    let is_by_meaning = meaning.fuse(request.text, &clauses.all, &mut ranking);
+    let is_by_meaning = meaning.fuse(request.text, &clauses, &mut ranking);
     if is_name {
         rank::put_named_first(&mut ranking, request.text);
     }

@@ -52,7 +52,6 @@ fn ends_within_line(line: &str) -> Vec<usize> {
     let mut ends = Vec::new();
     let last_backtick = line.rfind('`');
     let mut is_in_code = false;
-    let indent = line.len() - line.trim_start().len();
     let mut word_start = 0;
     for (offset, character) in line.char_indices() {
         let next = offset + character.len_utf8();
@@ -63,9 +62,12 @@ fn ends_within_line(line: &str) -> Vec<usize> {
             '.' | '!' | '?' | '。' | '！' | '？' | '।' if !is_in_code => {
                 let rest = line[next..].trim_start_matches(CLOSING_MARKS);
                 let is_end = if character.is_ascii() {
-                    let is_first_word = word_start == indent;
+                    // In a list that was put on one line, each number follows a colon or a sentence.
+                    let before = line[..word_start].trim_end();
+                    let starts_sentence =
+                        before.is_empty() || before.ends_with([':', '.', '!', '?']);
                     rest.chars().next().is_none_or(char::is_whitespace)
-                        && can_end_sentence(&line[word_start..offset], character, is_first_word)
+                        && can_end_sentence(&line[word_start..offset], character, starts_sentence)
                 } else {
                     !rest.starts_with(['。', '！', '？'])
                 };
@@ -80,14 +82,14 @@ fn ends_within_line(line: &str) -> Vec<usize> {
 }
 
 /// Returns whether `mark` ends a sentence when it comes between `word` and a space.
-fn can_end_sentence(word: &str, mark: char, is_first_word: bool) -> bool {
+fn can_end_sentence(word: &str, mark: char, starts_sentence: bool) -> bool {
     if mark != '.' {
         return !word.is_empty();
     }
     let word = word.trim_start_matches(['(', '*', '"']);
     // A lone or repeated dot is a path, as in `git add .` or `go test ./...`, or else a pause.
     let is_path_or_pause = word.is_empty() || word.ends_with(['.', '/']);
-    let is_list_number = is_first_word && word.bytes().all(|byte| byte.is_ascii_digit());
+    let is_list_number = starts_sentence && word.bytes().all(|byte| byte.is_ascii_digit());
     let is_abbreviation = ABBREVIATIONS
         .iter()
         .any(|known| known.eq_ignore_ascii_case(word));

@@ -183,6 +183,8 @@ mod tests {
             assert_eq!(cut_at_sentence(&text, text.len()), text);
         }
         let long = "Done. The proxy rewrote the body of every request";
+        let list = "The plan is saved. Two options: 1. Run it now in this same session.";
+        assert_eq!(cut_at_sentence(list, 40), "The plan is saved.");
         assert_eq!(cut_at_sentence(long, 32), "Done. The proxy rewrote the…");
     }
 

@@ -34,7 +34,15 @@ pub fn build_deja(profile: Profile) -> Result<PathBuf> {
         // The tests' dependencies turn on extra features, so `cargo build` could not reuse their build.
         Profile::Debug => &["test", "--no-run"],
     };
-    let output = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
+    let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
+    // `cargo run` sets these for xtask. Build scripts watch them, and would all run again.
+    for (name, _) in std::env::vars_os() {
+        let text = name.to_string_lossy();
+        if text.starts_with("CARGO_PKG_") || text.starts_with("CARGO_MANIFEST_") {
+            cargo.env_remove(&name);
+        }
+    }
+    let output = cargo
         .current_dir(checkout_root())
         .args(build_args)
         .arg("--message-format=json-render-diagnostics")
