@@ -42,7 +42,7 @@ const CHOICES: Phrases = Phrases(
 const CHOICE_OPENINGS: Phrases = Phrases("chose|went with|switched to");
 /// A sentence with one of these states a cause or a fix.
 const FINDINGS: Phrases = Phrases(
-    "root cause|caused by|the cause is|the cause was|the fix is to|the fix was|the problem was|\
+    "root cause|caused by|the cause is|the cause was|the fix is|the fix was|the problem was|\
     the issue was|the bug was|the problem is that|the issue is that|the bug is that|turned out|\
     turns out|failed because|fails because|failing because|happens because|happened because|原因",
 );
