@@ -1,6 +1,7 @@
 //! What every command works with: the settings, the archive and the index's folder.
 //!
-//! The methods of [`App`] that take a snapshot or open the history are in the `refresh` module.
+//! The methods of [`App`] that take a snapshot are in the `refresh` module, and `indexed_history` is
+//! in `history`.
 
 use std::path::PathBuf;
 

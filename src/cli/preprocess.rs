@@ -37,13 +37,12 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
         Some("mute" | "unmute") if !mute::accepts_words(&args[1..]) => {
             args.insert(0, "search".into())
         }
-        Some("embed" | "secrets") if has_bare_words(&args, cli) => args.insert(0, "search".into()),
-        Some("remember") if asks_to_recall(&args, cli) => {
-            super::ui::print_to_stderr(QUESTION_NOT_SAVED);
-            args[0] = "search".into();
+        Some("brief" | "embed" | "recap" | "secrets" | "wip") if has_bare_words(&args, cli) => {
+            args.insert(0, "search".into())
         }
-        Some("recap" | "wip" | "brief") if has_bare_words(&args, cli) => {
-            args.insert(0, "search".into());
+        Some("remember") if asks_to_recall(&args, cli) => {
+            ui::print_to_stderr(QUESTION_NOT_SAVED);
+            args[0] = "search".into();
         }
         Some("memory") if !memory::accepts_words(&args[1..]) => args.insert(0, "search".into()),
         Some(_) => {}

@@ -40,6 +40,14 @@ pub struct History<'a> {
     visible_keys: OnceLock<foldhash::HashSet<SessionKey>>,
 }
 
+impl App {
+    /// Opens the history as it was last indexed. It never waits and never writes, which hooks rely
+    /// on.
+    pub fn indexed_history(&self) -> Result<History<'_>> {
+        History::new(self, Index::open(&self.index_dir())?)
+    }
+}
+
 impl<'a> History<'a> {
     pub fn new(app: &'a App, index: Index) -> Result<Self> {
         let mut is_visible = session_visibility(app, &index.table);

@@ -92,12 +92,6 @@ impl App {
         Ok(report)
     }
 
-    /// Opens the history as it was last indexed. It never waits and never writes, which hooks rely
-    /// on.
-    pub fn indexed_history(&self) -> Result<History<'_>> {
-        History::new(self, Index::open(&self.index_dir())?)
-    }
-
     /// Opens the history after archiving and indexing what is new. If another process is writing,
     /// it uses the index as it is, and waits only if there is no usable index.
     pub fn fresh_history(&self, progress: &dyn Progress) -> Result<History<'_>> {

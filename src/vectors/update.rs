@@ -11,8 +11,9 @@ use super::installed_model::{SelectedModel, selected_model, uninstall_model};
 use super::passages::session_passages;
 use super::store::VectorStore;
 use crate::app::App;
+use crate::archive::Oid;
 use crate::history::History;
-use crate::index::{Index, SessionRow};
+use crate::index::SessionRow;
 use crate::model::{SessionKey, SessionKind};
 use crate::util::files;
 use crate::util::progress::Progress;
@@ -29,7 +30,7 @@ pub struct Coverage {
 }
 
 /// Embeds every indexed session that is new or has changed, and repairs damaged vectors.
-pub fn update(app: &App, progress: &dyn Progress) -> Result<Coverage> {
+pub fn update(app: &App, progress: &dyn Progress) -> Result<()> {
     let _locks = EmbeddingLocks::wait_for_both(&app.env)?;
     let model = selected_model(&app.env)?.context("no model is installed; run `deja embed`")?;
     let verified = VectorStore::open_for_reading(&app.env, &model)
@@ -37,12 +38,11 @@ pub fn update(app: &App, progress: &dyn Progress) -> Result<Coverage> {
     if verified.is_err() {
         files::remove_if_exists(&VectorStore::folder(&app.env))?;
     }
-    embed_pending(app, &model, progress, &|| false)?;
-    coverage(app)
+    embed_pending(app, &model, progress, &|| false)
 }
 
 pub fn coverage(app: &App) -> Result<Coverage> {
-    let history = open_history(app)?;
+    let history = app.indexed_history()?;
     let mut coverage = Coverage {
         sessions: history.rows().count(),
         ..Coverage::default()
@@ -51,10 +51,7 @@ pub fn coverage(app: &App) -> Result<Coverage> {
         return Ok(coverage);
     };
     if let Some(store) = VectorStore::open_for_reading(&app.env, &model)? {
-        let current: HashSet<_> = history
-            .rows()
-            .map(|(_, row)| (&row.key, row.tree))
-            .collect();
+        let current = current_versions(&history);
         for (_, summary) in store.summaries()? {
             coverage.embedded_sessions +=
                 usize::from(current.contains(&(&summary.key, summary.tree)));
@@ -86,11 +83,8 @@ pub fn remove_outdated(app: &App) -> Result<()> {
     }
     let remove = || -> Result<()> {
         let model = selected_model(&app.env)?.context("no model is installed")?;
-        let history = open_history(app)?;
-        let current: HashSet<_> = history
-            .rows()
-            .map(|(_, row)| (&row.key, row.tree))
-            .collect();
+        let history = app.indexed_history()?;
+        let current = current_versions(&history);
         let mut store = VectorStore::open_for_writing(&app.env, &model)?;
         let summaries = store.summaries()?.into_iter().map(|(_, summary)| summary);
         let outdated = summaries.filter(|summary| !current.contains(&(&summary.key, summary.tree)));
@@ -114,7 +108,7 @@ pub(super) fn embed_pending(
         let last_purge = app.archive.last_purge();
         // The settings are loaded again, because an exclusion may have been added meanwhile.
         let app = App::open(&app.env)?;
-        let history = open_history(&app)?;
+        let history = app.indexed_history()?;
         let mut store = VectorStore::open_for_writing(&app.env, model)?;
         let mut pending = remove_gone_and_list_pending(&history, &mut store)?;
         pending.retain(|row| !unreadable.contains(&row.key));
@@ -151,8 +145,12 @@ pub(super) fn embed_pending(
     }
 }
 
-fn open_history(app: &App) -> Result<History<'_>> {
-    History::new(app, Index::open(&app.index_dir())?)
+/// Returns the key and the git tree of every visible session.
+fn current_versions<'h>(history: &'h History) -> HashSet<(&'h SessionKey, Oid)> {
+    history
+        .rows()
+        .map(|(_, row)| (&row.key, row.tree))
+        .collect()
 }
 
 /// Estimates the work of embedding a session, for the progress bar.

@@ -52,6 +52,15 @@ pub struct FilterArgs {
 }
 
 impl FilterArgs {
+    /// Builds the filter, and fails if `--project` names no project.
+    pub fn to_checked_filter(&self, history: &History) -> Result<SessionFilter> {
+        let filter = self.to_filter(history);
+        if filter.projects.as_ref().is_some_and(Vec::is_empty) {
+            anyhow::bail!(self.explain_empty(history)?.unwrap_or_default());
+        }
+        Ok(filter)
+    }
+
     /// Builds the filter, looking up the project's name in `history`.
     pub fn to_filter(&self, history: &History) -> SessionFilter {
         SessionFilter {

@@ -1,6 +1,6 @@
 //! `deja recap`, which sums up the work of a period.
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 
 use crate::activity::Recap;
 use crate::app::App;
@@ -35,10 +35,7 @@ pub struct RecapArgs {
 pub fn run(ui: &mut Ui, env: &Env, args: RecapArgs) -> Result<()> {
     let app = App::open(env)?;
     let history = app.fresh_history(&TerminalProgress::new())?;
-    let filter = args.filters.to_filter(&history);
-    if filter.projects.as_ref().is_some_and(Vec::is_empty) {
-        bail!(args.filters.explain_empty(&history)?.unwrap_or_default());
-    }
+    let filter = args.filters.to_checked_filter(&history)?;
     let recap = Recap::read(&history, &filter)?;
     if args.json {
         return ui.print_json(&versioned(&recap)?);

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use anyhow::{Result, bail};
+use anyhow::Result;
 use serde_json::Value;
 
 use crate::activity::Wip;
@@ -92,10 +92,7 @@ pub fn filter_for_current_project(
     flags: &FilterArgs,
     all_projects: bool,
 ) -> Result<SessionFilter> {
-    let mut filter = flags.to_filter(history);
-    if filter.projects.as_ref().is_some_and(Vec::is_empty) {
-        bail!(flags.explain_empty(history)?.unwrap_or_default());
-    }
+    let mut filter = flags.to_checked_filter(history)?;
     if filter.projects.is_none() && filter.session.is_none() && !all_projects {
         let current = history.project_at(&history.app.env.cwd);
         filter.projects = current.map(|project| vec![project]);
