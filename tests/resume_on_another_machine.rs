@@ -2,7 +2,7 @@
 
 use insta::assert_snapshot;
 
-use crate::support::{Home, Kimi, Remote, SessionBuilder};
+use crate::support::{Claude, Home, Kimi, Remote, SessionBuilder};
 
 /// Records a session on the laptop, and syncs it to the desktop. Returns both homes and the
 /// session.
@@ -158,4 +158,26 @@ fn if_both_machines_continue_a_session_both_copies_are_kept() {
         (vec![fork], vec!["s1".to_owned()])
     );
     assert_eq!(laptop.ids().len(), 2);
+}
+
+#[test]
+fn a_session_from_windows_resumes_in_the_same_subfolder_of_a_local_checkout() {
+    let remote = Remote::new(false);
+    let [laptop, desktop] = remote.machines(["laptop", "desktop"]);
+    for (id, directory) in [
+        ("s1", r"C:\Users\kim\code\shop"),
+        ("s2", r"\\?\c:\users\kim\code\shop\src\cart"),
+    ] {
+        let mut session = Claude::new(id, "shop");
+        session.fields["cwd"] = directory.into();
+        session.turn("Fix the total", "Fixed.").save(&laptop);
+        laptop.ok("sync");
+    }
+    desktop.ok("sync");
+    let cart = desktop.mkdir("code/shop/src/cart");
+
+    let resumed = desktop.json("resume s2 --json");
+    assert_eq!(resumed["directory"], cart.to_str().unwrap());
+    let log = desktop.read(&desktop.files(".claude/projects")[0]);
+    assert!(log.contains(&format!("\"cwd\":{}", resumed["directory"])));
 }

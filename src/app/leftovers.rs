@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use super::App;
 use crate::archive::ArchiveLock;
-use crate::util::files;
+use crate::util::{files, platform};
 
 const DAY: Duration = Duration::from_hours(24);
 /// Some small files are written without the archive's lock, which takes far less time than this.
@@ -57,17 +57,20 @@ fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     entries.map(|entry| entry.path())
 }
 
-/// Returns whether the name is one that the `tempfile` crate gives to deja's files and packs.
+/// Returns whether the name is one that the `tempfile` crate gives to deja's files and packs, or
+/// that of a file which was in use when it was deleted.
 fn is_temporary(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let random = name.strip_prefix(".tmp").or(name.strip_prefix("tmp_pack_"));
-    random.is_some_and(|part| part.len() == 6 && part.bytes().all(|b| b.is_ascii_alphanumeric()))
+    platform::is_set_aside(path)
+        || random
+            .is_some_and(|part| part.len() == 6 && part.bytes().all(|b| b.is_ascii_alphanumeric()))
 }
 
 /// Returns whether a temporary file is too old to be in use. A folder may hold a long download.
 fn is_abandoned(path: &Path) -> bool {
     let limit = if path.is_dir() { DAY } else { MAX_WRITE_TIME };
-    files::age(path).is_some_and(|age| age > limit)
+    platform::is_set_aside(path) || files::age(path).is_some_and(|age| age > limit)
 }
 
 /// Returns whether a folder is the long-unused cache of an archive that has been moved or deleted.

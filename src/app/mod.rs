@@ -18,6 +18,7 @@ use crate::model::Project;
 use crate::privacy::visibility::{EntryPoint, VisibilityPolicy};
 use crate::privacy::{Exclusions, Purpose};
 use crate::util::env::Env;
+use crate::util::files;
 use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
 use machine::CachedIdentity;
@@ -135,7 +136,7 @@ impl App {
     /// Deletes a damaged index, so that the next update rebuilds it. The caller must hold the lock.
     pub fn remove_index_if_damaged(&self, _: &ArchiveLock) -> Result<()> {
         if self.find_index_damage().is_some() {
-            std::fs::remove_dir_all(self.index_dir())?;
+            files::remove_if_exists(&self.index_dir())?;
         }
         Ok(())
     }

@@ -1,7 +1,6 @@
 //! Removes forgotten sessions and scrubbed strings from one project's repository, including its
 //! history.
 
-use std::fs;
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
@@ -15,6 +14,7 @@ use super::root::{Archive, ArchiveLock, ProjectContents};
 use super::scrub_metadata::scrubbed_project_file;
 use crate::model::{ProjectId, SessionKey};
 use crate::redact::Redactor;
+use crate::util::platform;
 
 impl Archive {
     /// Applies the rules to every session of a project, and returns the keys of the copies that
@@ -77,7 +77,7 @@ impl Archive {
         static TRASH_IN_USE: Mutex<()> = Mutex::new(());
         let _turn = TRASH_IN_USE.lock();
         self.empty_trash(lock)?;
-        fs::rename(repo.path(), self.trash_path())?;
+        platform::rename_folder(repo.path(), &self.trash_path())?;
         self.empty_trash(lock)
     }
 }

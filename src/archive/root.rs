@@ -107,7 +107,7 @@ impl Archive {
     fn open_lock_file(&self) -> Result<File> {
         files::create_private_dir(&self.root)?;
         let path = self.root.join("lock");
-        let file = File::options().append(true).create(true).open(&path);
+        let file = files::open_lock_file(&path);
         file.with_context(|| format!("cannot open {}", path.display()))
     }
 

@@ -27,12 +27,25 @@ use clap::{CommandFactory, FromArgMatches};
 
 use crate::util::env::Env;
 use crate::util::panic::catch_panic;
+use crate::util::platform;
 use crate::{doctor, hook};
 use commands::{Cli, Command};
 use ui::Ui;
 
 /// Runs deja with these arguments, which do not include the program's name.
 pub fn run(args: Vec<OsString>) -> ExitCode {
+    let exit_code = platform::with_main_stack(|| run_hook_or_command(args));
+    // Only now has this process closed every pack and the index.
+    if let Some(path) = platform::remove_set_aside().first() {
+        ui::print_to_stderr(&format!(
+            "deja: deleted data is still on disk, because another program is reading it ({}); close other deja processes, then run `deja gc`",
+            path.display()
+        ));
+    }
+    exit_code
+}
+
+fn run_hook_or_command(args: Vec<OsString>) -> ExitCode {
     // deja recovers from some panics, such as those of a damaged index, so the default message
     // is silenced. `catch_panic` turns the others into ordinary errors.
     if std::env::var_os("DEJA_DEBUG").is_none() {

@@ -1,6 +1,5 @@
 //! Automatic capture: a snapshot and a sync in a detached process, so the agent does not wait.
 
-use std::fs::File;
 use std::time::Duration;
 
 use anyhow::Result;
@@ -60,7 +59,7 @@ fn snapshot_unless_queued(env: &Env, check_index: bool) -> Result<Option<Snapsho
     // A faulty pattern must stop the sync even if the snapshot is left to the other capture.
     app.config.custom_redaction.rules()?;
     files::create_private_dir(&env.cache_dir())?;
-    let queue_slot = File::create(env.cache_dir().join("capture-queue"))?;
+    let queue_slot = files::open_lock_file(&env.cache_dir().join("capture-queue"))?;
     if queue_slot.try_lock().is_err() {
         return Ok(None);
     }

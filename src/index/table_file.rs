@@ -24,6 +24,7 @@ use super::summary::{SUMMARY_BYTES, SessionSummary};
 use super::table::{SessionRow, SessionTotals};
 use crate::model::{SessionKey, id_stem};
 use crate::util::files::cache_checksum;
+use crate::util::platform;
 
 const DAMAGED: &str = "the index's list of sessions is damaged";
 /// A row is preceded by its length and its checksum.
@@ -228,7 +229,7 @@ impl TableFile {
         file.write_all(&checked)?;
         file.write_all(&cache_checksum(&checked).to_le_bytes())?;
         let temporary = file.into_inner().map_err(|error| error.into_error())?;
-        temporary.persist(path)?;
+        platform::persist(temporary, path)?;
         Ok(())
     }
 

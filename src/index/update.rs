@@ -86,9 +86,7 @@ impl IndexUpdate<'_> {
 
     /// Deletes the index folder, and creates an index without passages in its place.
     fn create_empty_index(&self) -> Result<tantivy::Index> {
-        if self.folder.exists() {
-            fs::remove_dir_all(self.folder)?;
-        }
+        files::remove_if_exists(self.folder)?;
         files::create_private_dir(self.folder)?;
         // No text is stored, so there is nothing to compress.
         let settings = tantivy::IndexSettings {

@@ -8,13 +8,16 @@ use anyhow::{Context, Result};
 
 use super::file;
 use crate::util::env::Env;
-use crate::util::platform;
+use crate::util::platform::HookShell;
 
 /// The deja binary. Its path is absolute, because an agent that is started from a desktop or an
 /// editor has a different PATH.
 pub struct DejaBinary {
     path: String,
+    /// The start of a command that runs it in a POSIX shell, or on Windows in cmd or Git Bash.
     shell_quoted: String,
+    /// The same for an agent that uses PowerShell on Windows.
+    powershell_quoted: String,
 }
 
 /// A shell command that runs one of deja's hooks.
@@ -44,9 +47,11 @@ impl DejaBinary {
     }
 
     fn at(path: &str) -> Result<Self> {
+        let quote = |shell: HookShell| shell.on_this_system().quote_program(path);
         Ok(Self {
             path: path.to_owned(),
-            shell_quoted: platform::quote_program(path)?,
+            shell_quoted: quote(HookShell::CmdOrGitBash)?,
+            powershell_quoted: quote(HookShell::PowerShell)?,
         })
     }
 
@@ -59,13 +64,23 @@ impl DejaBinary {
         format!("{} {args}", self.shell_quoted)
     }
 
+    /// Does the same for an agent that runs its hooks in `windows_shell` on Windows.
+    pub fn command_for_shell(&self, windows_shell: HookShell, args: &str) -> String {
+        match windows_shell {
+            HookShell::PowerShell => format!("{} {args}", self.powershell_quoted),
+            HookShell::Posix | HookShell::CmdOrGitBash => self.shell_command(args),
+        }
+    }
+
     /// Parses a shell command, or returns `None` if it runs no hook of any deja binary. A marker
     /// comment would not do instead, since agents drop comments when they rewrite a config.
     pub fn parse_hook_command(&self, command: &str) -> Option<HookCommand> {
         let command = command.trim();
         let (before_hook, hook_and_flags) = command.split_at(command.rfind(" hook-")?);
         let (before_hook, hook_and_flags) = (before_hook.trim_end(), hook_and_flags.trim_start());
-        if before_hook != self.shell_quoted && !ends_with_deja_name(before_hook) {
+        let is_this_binary =
+            before_hook == self.shell_quoted || before_hook == self.powershell_quoted;
+        if !is_this_binary && !ends_with_deja_name(before_hook) {
             return None;
         }
         let is_word_char = |c: char| c.is_ascii_alphanumeric() || c == '-';
@@ -90,6 +105,9 @@ fn ends_with_deja_name(shell_text: &str) -> bool {
 
 /// Returns the path that shell text consists of, or `None` if the text is more than one path.
 fn parse_program_path(shell_text: &str) -> Option<String> {
+    if let Some(path) = HookShell::parse_powershell_call(shell_text) {
+        return Some(path);
+    }
     if let Some([path]) = shlex::split(shell_text).as_deref()
         && shell_text.contains(['"', '\''])
     {
@@ -152,6 +170,7 @@ mod tests {
             ("'/Users/Jo Doe/bin/deja'", "/Users/Jo Doe/bin/deja"),
             ("\"/Users/O'Neil/deja\"", "/Users/O'Neil/deja"),
             (r"C:\bin\deja.exe", r"C:\bin\deja.exe"),
+            ("& 'C:/Jo O''Neil/deja.exe'", "C:/Jo O'Neil/deja.exe"),
         ] {
             let call = recognise(&format!("{head} hook-prompt --plain")).unwrap();
             assert_eq!(call.name, "hook-prompt");
@@ -168,6 +187,7 @@ mod tests {
             "deja hook-prompt | tee /tmp/log",
             "lint;/bin/deja hook-prompt",
             "sh -c 'deja hook-prompt'",
+            "& 'C:/lint.exe'; & 'C:/deja.exe' hook-prompt",
         ] {
             let call = recognise(command).unwrap();
             assert_eq!((call.name.as_str(), call.program), ("hook-prompt", None));

@@ -135,10 +135,9 @@ fn replace_file(path: &Path, old: Option<&Metadata>, text: &str) -> io::Result<(
         temporary.as_file().set_permissions(old.permissions())?;
     }
     temporary.as_file().sync_all()?;
-    match temporary.persist(path) {
-        Ok(_) => Ok(()),
+    match platform::persist(temporary, path) {
         // A file that is mounted into a container cannot be renamed over.
-        Err(failed) if failed.error.kind() == ErrorKind::ResourceBusy => fs::write(path, text),
-        Err(failed) => Err(failed.error),
+        Err(error) if error.kind() == ErrorKind::ResourceBusy => fs::write(path, text),
+        result => result,
     }
 }

@@ -9,6 +9,7 @@ use crate::agents::{self, MemoryOwner};
 use crate::history::History;
 use crate::index::SessionRow;
 use crate::project::{GitCheckout, portable_path};
+use crate::util::platform;
 
 /// A path in an agent's folder.
 pub struct Destination {
@@ -50,7 +51,7 @@ impl Destination {
                 })?,
             };
             // Agents name the folder after the path without symbolic links.
-            let directory = directory.canonicalize().unwrap_or(directory);
+            let directory = platform::as_working_directory(&directory).unwrap_or(directory);
             let folder = location.project_folder_for(root, &directory);
             project_folder = Some(folder.with_context(|| {
                 format!("deja finds no folder of {name} for {}", directory.display())

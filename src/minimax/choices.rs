@@ -119,7 +119,7 @@ impl ChoiceUpdate {
     pub fn save(&self, env: &Env) -> Result<()> {
         // Two saves at once would each drop the other's field.
         files::create_private_dir(&env.cache_dir())?;
-        let lock = fs::File::create(env.cache_dir().join("minimax-settings.lock"))?;
+        let lock = files::open_lock_file(&env.cache_dir().join("minimax-settings.lock"))?;
         lock.lock()?;
 
         let path = config::config_file_path(env);

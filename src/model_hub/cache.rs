@@ -106,7 +106,7 @@ impl ModelCache {
         create_parent(&self.blob_path(checksum))?;
         create_parent(&path)?;
         let lock = || {
-            let file = File::options().create(true).append(true).open(&path)?;
+            let file = files::open_lock_file(&path)?;
             match file.try_lock() {
                 Err(TryLockError::WouldBlock) => {
                     progress.warn("waiting for another process that is downloading this model");

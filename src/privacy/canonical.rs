@@ -11,6 +11,7 @@ use unicode_normalization::UnicodeNormalization;
 
 use crate::project::GitCheckout;
 use crate::util::env::Env;
+use crate::util::platform;
 
 /// A chain of more links than this is taken to be a loop.
 const MAX_LINK_DEPTH: usize = 16;
@@ -83,7 +84,7 @@ struct CheckoutFolders {
 
 impl PathResolver {
     pub fn new(env: &Env) -> Self {
-        let homes = [Some(env.home.clone()), env.home.canonicalize().ok()];
+        let homes = [Some(env.home.clone()), platform::real_path(&env.home).ok()];
         let homes = homes.into_iter().flatten();
         let homes = homes.filter(|home| home.parent().is_some());
         Self {

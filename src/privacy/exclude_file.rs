@@ -10,6 +10,7 @@ use super::pattern::is_glob;
 use super::rule::{Rule, without_comment};
 use crate::config::SettingOrigin;
 use crate::util::env::Env;
+use crate::util::platform;
 
 /// The `exclude` file, opened for editing.
 pub struct ExcludeFile {
@@ -86,7 +87,7 @@ pub fn rule_for_path(env: &Env, typed: &str) -> Result<String> {
         "{typed} is a file; deja excludes whole folders"
     );
     if path.iter().any(|name| name == "..") {
-        path = path.canonicalize().unwrap_or(path);
+        path = platform::real_path(&path).unwrap_or(path);
     }
     let text = env.display_path(&path);
     let is_plain = |c: char| c.is_alphanumeric() || !c.is_ascii() || "/\\~:._- ".contains(c);

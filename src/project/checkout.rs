@@ -56,7 +56,7 @@ impl GitCheckout {
         let git_dir = find_git_dir(top)?;
         // A linked worktree names the main checkout's git directory in its `commondir` file.
         let common_dir = match fs::read_to_string(git_dir.join("commondir")) {
-            Ok(relative) => git_dir.join(relative.trim()).canonicalize().ok()?,
+            Ok(relative) => platform::real_path(&git_dir.join(relative.trim())).ok()?,
             Err(_) => git_dir.clone(),
         };
         let is_hidden = |name: &std::ffi::OsStr| name.as_encoded_bytes().starts_with(b".");

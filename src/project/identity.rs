@@ -5,11 +5,12 @@ use std::path::Path;
 use std::sync::Arc;
 
 use super::checkout::GitCheckout;
-use super::paths::{folders_above, portable_path};
+use super::paths::{folders_above, is_same_in_any_case, portable_path};
 use super::remote::RemoteAliases;
 use crate::agents;
 use crate::model::{GitClues, Project, ProjectId, Session};
 use crate::util::env::Env;
+use crate::util::platform;
 
 /// People and tools keep git worktrees in these folders inside the main checkout. Agents add their
 /// own.
@@ -40,7 +41,7 @@ impl ProjectIdentity {
     /// Inspects a directory, which need not exist. `had_branch` says that the agent recorded a git
     /// branch there.
     pub fn of_directory(env: &Env, directory: &str, had_branch: bool) -> Self {
-        let canonical = Path::new(directory).canonicalize().ok();
+        let canonical = platform::real_path(directory.as_ref()).ok();
         let start = canonical.as_deref().unwrap_or(Path::new(directory));
         let checkout = GitCheckout::containing(start, &env.home);
         let top = checkout
@@ -182,7 +183,11 @@ impl ProjectIdentity {
     /// Returns whether the project has this path, unless an unrelated checkout has replaced it
     /// there.
     fn has_same_path(&self, project: &Project) -> bool {
-        if !project.paths.contains(&self.path) {
+        // The disk gives an existing folder its one spelling. A deleted one has what was typed.
+        let is_respelled = |path: &String| is_same_in_any_case(&self.path, path);
+        let has_path = project.paths.contains(&self.path)
+            || self.is_missing && project.paths.iter().any(is_respelled);
+        if !has_path {
             return false;
         }
         if !project.root_commits.is_empty() && self.root_commit().is_some() {
@@ -322,5 +327,16 @@ mod tests {
         assert_eq!(assign("/nowhere/code/shop", true), shop);
         assert_eq!(assign("/nowhere/code/shop/src/cart", false), shop);
         assert_ne!(assign("/nowhere/code/shopping", true), shop);
+    }
+
+    #[test]
+    fn a_deleted_folder_on_a_windows_drive_is_one_project_however_it_is_spelled() {
+        let env = Env::for_home("/nowhere/sam".as_ref());
+        let mut known = BTreeMap::new();
+        for directory in [r"Q:\Gone\Shop", r"q:\gone\shop", r"\\?\Q:\Gone\Shop"] {
+            ProjectIdentity::of_directory(&env, directory, false)
+                .find_or_create_project(&mut known);
+        }
+        assert_eq!(known.len(), 1);
     }
 }

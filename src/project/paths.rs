@@ -3,16 +3,18 @@
 use std::path::Path;
 
 use crate::util::env::Env;
+use crate::util::platform;
 
 /// Converts a path to a form that is the same on every machine, with `/` between folders and `~`
 /// for any user's home directory.
 pub fn portable_path(env: &Env, path: &str) -> String {
-    let real_home = env.home.canonicalize().ok();
+    let path = platform::without_verbatim_prefix(path);
+    let real_home = platform::real_path(&env.home).ok();
     let homes = [Some(&env.home), real_home.as_ref()].into_iter().flatten();
     let mut homes = homes.filter(|home| home.parent().is_some());
-    let path = match homes.find_map(|home| Path::new(path).strip_prefix(home).ok()) {
+    let path = match homes.find_map(|home| path_below_home(&path, home)) {
         Some(rest) => format!("~/{}", rest.display()),
-        None => path.to_owned(),
+        None => path.to_string(),
     };
     let parts: Vec<&str> = path
         .trim_end_matches(['/', '\\'])
@@ -21,10 +23,28 @@ pub fn portable_path(env: &Env, path: &str) -> String {
     let home_components = match parts[..] {
         ["", "home" | "Users", _, ..] => 3,
         ["", "root", ..] => 2,
-        [drive, "Users", _, ..] if drive.ends_with(':') => 3,
+        [drive, users, _, ..] if drive.ends_with(':') && users.eq_ignore_ascii_case("Users") => 3,
         _ => return parts.join("/"),
     };
     [&["~"], &parts[home_components..]].concat().join("/")
+}
+
+/// Returns the part of `path` below `home`, which it may spell in another case if the disk allows.
+fn path_below_home<'a>(path: &'a str, home: &Path) -> Option<&'a Path> {
+    let mut rest = Path::new(path).components();
+    for folder in home {
+        let found = rest.next()?.as_os_str();
+        if found != folder && !(platform::ignores_case(path) && found.eq_ignore_ascii_case(folder))
+        {
+            return None;
+        }
+    }
+    Some(rest.as_path())
+}
+
+/// Returns whether two portable paths differ at most in letter case, on a disk that ignores it.
+pub fn is_same_in_any_case(a: &str, b: &str) -> bool {
+    platform::ignores_case(a) && a.to_lowercase() == b.to_lowercase()
 }
 
 /// Lists the folders above a portable path, nearest first, without the home directory.
@@ -45,6 +65,9 @@ mod tests {
             ("/srv/samantha/shop", "/srv/samantha/shop"),
             ("/Users/kim/code/shop", "~/code/shop"),
             (r"C:\Users\kim\code\shop", "~/code/shop"),
+            (r"c:\users\kim\Shop", "~/Shop"),
+            (r"\\?\C:\Users\kim\shop", "~/shop"),
+            (r"\\?\D:\work\shop", "D:/work/shop"),
             ("/home/kim", "~"),
         ] {
             assert_eq!(portable_path(&env, path), expected);

@@ -10,6 +10,7 @@ use super::paths::portable_path;
 use super::remote::RemoteAliases;
 use crate::model::{GitClues, WorktreeEvidence, WorktreeLink, branch_hash};
 use crate::util::env::Env;
+use crate::util::platform;
 
 /// Unrelated repositories all have branches with these names, so sharing one shows nothing.
 const COMMON_BRANCHES: [&str; 12] = [
@@ -118,7 +119,7 @@ impl WorktreeMatcher {
     }
 
     fn open(&self, folder: &Path) -> Option<Arc<Candidate>> {
-        let folder = folder.canonicalize().ok()?;
+        let folder = platform::real_path(folder).ok()?;
         if let Some(known) = self.checkouts.get(&folder) {
             return Some(known.clone());
         }

@@ -9,7 +9,7 @@ use tempfile::NamedTempFile;
 use crate::agents::{Agent, Source};
 use crate::app::App;
 use crate::util::env::Env;
-use crate::util::files;
+use crate::util::{files, platform};
 
 /// No agent that deja writes for keeps a log deeper below its home than this.
 const MAX_LOG_DEPTH: usize = 6;
@@ -38,10 +38,11 @@ pub fn has_log_in_home(env: &Env, agent: &Agent, id: &str) -> bool {
 /// Returns whether `name` stays inside the folder that it is joined to. Names come from the
 /// archive, which may have received them from another machine.
 pub fn is_safe_relative_path(name: &str) -> bool {
-    !name.is_empty()
-        && Path::new(name)
-            .components()
-            .all(|part| matches!(part, Component::Normal(_)))
+    let is_file_name = |part: Component| match part {
+        Component::Normal(name) => platform::is_valid_file_name(&name.to_string_lossy()),
+        _ => false,
+    };
+    !name.is_empty() && Path::new(name).components().all(is_file_name)
 }
 
 /// Atomically creates the file `name` below `folder`, with the content that `fill` writes.
@@ -54,7 +55,7 @@ pub fn write_new_file(
 ) -> Result<bool> {
     ensure!(
         is_safe_relative_path(name),
-        "the archive names a file outside the session: {name:?}"
+        "the archive names a file outside the session, or one that this system cannot have: {name:?}"
     );
     let path = folder.join(name);
     if path.exists() {

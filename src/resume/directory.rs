@@ -9,6 +9,7 @@ use super::local_copy::LocalCopy;
 use crate::history::History;
 use crate::index::SessionRow;
 use crate::project::{GitCheckout, portable_path};
+use crate::util::platform;
 
 /// Chooses the directory to resume in: that of a local copy if it still exists, or else the same
 /// place within a checkout of the session's project on this machine.
@@ -51,12 +52,7 @@ pub fn find_working_directory(
 /// Returns the path that an agent which starts in `directory` gets as its working directory. An
 /// agent may refuse a session that names the same place by a link or with `..`.
 pub fn resolve_links(directory: &Path) -> PathBuf {
-    // On Windows, a canonical path has a prefix that a working directory lacks.
-    let resolved = match cfg!(windows) {
-        true => std::path::absolute(directory),
-        false => directory.canonicalize(),
-    };
-    resolved.unwrap_or_else(|_| directory.to_owned())
+    platform::as_working_directory(directory).unwrap_or_else(|_| directory.to_owned())
 }
 
 /// Finds a checkout of the session's project: the one that the user is in, or else the first of
@@ -74,7 +70,7 @@ fn find_checkout(history: &History, row: &SessionRow, project_roots: &[&str]) ->
         |folder: &Path| GitCheckout::at(folder).is_some() && !folder.join(".git").exists();
     let known = project_roots
         .iter()
-        .filter(|root| root.starts_with(['~', '/']))
+        .filter(|root| root.starts_with('~') || Path::new(root).is_absolute())
         .map(|root| env.absolute_path(root.as_ref()));
     std::iter::once(current).chain(known).find(|folder| {
         folder.is_dir() && !is_bare(folder) && history.project_at(folder) == Some(project)
@@ -84,7 +80,15 @@ fn find_checkout(history: &History, row: &SessionRow, project_roots: &[&str]) ->
 /// Returns the part of `directory` below a project's top folder `root`. It matches whole folder
 /// names, and a `~` in `root` may stand for any home directory.
 fn path_below_root<'a>(directory: &'a str, root: &str) -> Option<&'a str> {
-    let (_, relative) = directory.split_once(&format!("{}/", root.trim_start_matches('~')))?;
+    let folders = format!("{}/", root.trim_start_matches('~'));
+    let find_in_any_case = || {
+        let found = directory
+            .to_ascii_lowercase()
+            .find(&folders.to_ascii_lowercase());
+        found.filter(|_| platform::ignores_case(root))
+    };
+    let start = directory.find(&folders).or_else(find_in_any_case)?;
+    let relative = &directory[start + folders.len()..];
     (root != "~" && is_safe_relative_path(relative)).then_some(relative)
 }
 
@@ -98,6 +102,7 @@ mod tests {
             path_below_root("/srv/sam/shop/src/cart", "~/shop"),
             Some("src/cart")
         );
+        assert_eq!(path_below_root("d:/Shop/Src", "D:/shop"), Some("Src"));
         assert_eq!(path_below_root("~/shopping/src", "~/shop"), None);
         assert_eq!(path_below_root("~/myshop/src", "~/shop"), None);
         assert_eq!(path_below_root("~/shop/../secrets", "~/shop"), None);

@@ -117,7 +117,7 @@ pub struct ResumeOptions<'a> {
 pub fn wait_for_turn(app: &App, progress: &dyn Progress) -> Option<File> {
     let folder = app.env.cache_dir();
     files::create_private_dir(&folder).ok()?;
-    let file = File::create(folder.join("resume.lock")).ok()?;
+    let file = files::open_lock_file(&folder.join("resume.lock")).ok()?;
     file.lock().ok()?;
     // The history is read as it is while the archive is locked, and may then lack the last turns.
     drop(app.lock(progress));

@@ -23,6 +23,7 @@ use crate::model::{ProjectId, Session, SessionKey};
 use crate::privacy::Purpose;
 use crate::project::find_or_create_by_name;
 use crate::redact::Redactor;
+use crate::util::platform;
 use crate::util::text::pluralize;
 
 /// The name of the project that holds the files which belong to none.
@@ -211,7 +212,9 @@ impl<'a> MemoryArchiver<'a> {
 
     /// Returns whether a symbolic link on the way to the file leads into an excluded folder.
     fn links_to_excluded_folder(&self, path: &Path) -> bool {
-        let target = path.canonicalize().ok().filter(|target| target != path);
+        let target = platform::real_path(path)
+            .ok()
+            .filter(|target| target != path);
         let folder = target.as_deref().and_then(Path::parent);
         folder.is_some_and(|folder| {
             let exclusions = &self.app.exclusions;

@@ -31,7 +31,7 @@ impl<'a> DiskRemote<'a> {
     /// Pruning is safe only while nobody pushes, and no server ensures that here.
     pub fn lock(self, acquire: fn(&File) -> std::io::Result<()>) -> Option<File> {
         let path = self.path.join("deja-lock");
-        let file = File::options().append(true).create(true).open(path).ok()?;
+        let file = files::open_lock_file(&path).ok()?;
         acquire(&file).ok()?;
         Some(file)
     }

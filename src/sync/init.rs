@@ -16,6 +16,7 @@ use super::transport::{MachineId, Transport, redact_url};
 use crate::archive::FORMAT_VERSION;
 use crate::util::env::Env;
 use crate::util::files;
+use crate::util::platform;
 use crate::util::progress::Progress;
 
 /// Whether the user wants the remote encrypted, and where the key comes from.
@@ -72,7 +73,7 @@ pub fn init(
     }
     Outbox::remove(&folder.outbox_path())?;
     folder.remove_mirror()?;
-    std::fs::rename(&transport.mirror_path, folder.mirror_path())?;
+    platform::rename_folder(&transport.mirror_path, &folder.mirror_path())?;
     folder.save_state(&state)?;
     Ok(InitOutcome {
         machine_count: remote.headers.len(),

@@ -15,6 +15,7 @@ use crate::archive::{RemovalRules, to_pretty_json};
 use crate::model::UnknownFields;
 use crate::util::env::Env;
 use crate::util::files;
+use crate::util::platform;
 use crate::util::progress::Progress;
 
 /// What this machine knows of its remote. It is stored in `sync/state.json`.
@@ -139,7 +140,7 @@ impl SyncFolder {
         files::remove_if_exists(&trash)?;
         if mirror.exists() {
             // Git would trust what a kill leaves of a mirror, so it is first moved out of the way.
-            std::fs::rename(&mirror, &trash)
+            platform::rename_folder(&mirror, &trash)
                 .with_context(|| format!("cannot remove {}", mirror.display()))?;
         }
         files::remove_if_exists(&trash)
@@ -194,7 +195,7 @@ impl SyncFolder {
     pub fn open_lock_file(&self, name: &str) -> Result<File> {
         files::create_private_dir(&self.path)?;
         let path = self.path.join(name);
-        let file = File::options().append(true).create(true).open(&path);
+        let file = files::open_lock_file(&path);
         file.with_context(|| format!("cannot open {}", path.display()))
     }
 

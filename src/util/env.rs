@@ -7,6 +7,8 @@ use std::sync::OnceLock;
 
 use anyhow::{Context, Result};
 
+use super::platform;
+
 /// A copy of the process's environment. It is captured once and passed to whatever needs it, so
 /// that a test can supply its own.
 #[derive(Clone, Debug)]
@@ -25,13 +27,14 @@ pub struct Env {
 
 impl Env {
     pub fn from_process() -> Result<Self> {
-        let home = dirs::home_dir().context("cannot find the home directory; set HOME")?;
+        let home = platform::home_dir().context("cannot find the home directory; set HOME")?;
         let mut env = Self::for_home(&home);
-        env.vars = std::env::vars_os().collect();
+        let vars = std::env::vars_os().map(|(name, value)| (platform::variable_key(&name), value));
+        env.vars = vars.collect();
         // A hook can run in a directory that has just been deleted.
         env.cwd = std::env::current_dir().unwrap_or(home);
-        env.user_data_dir = dirs::data_local_dir().unwrap_or(env.user_data_dir);
-        env.user_cache_dir = dirs::cache_dir().unwrap_or(env.user_cache_dir);
+        env.user_data_dir = platform::data_dir().unwrap_or(env.user_data_dir);
+        env.user_cache_dir = platform::cache_dir().unwrap_or(env.user_cache_dir);
         Ok(env)
     }
 
@@ -49,13 +52,18 @@ impl Env {
 
     #[cfg(test)]
     pub fn with_var(mut self, name: &str, value: impl Into<OsString>) -> Self {
-        self.vars.insert(name.into(), value.into());
+        self.vars
+            .insert(platform::variable_key(name.as_ref()), value.into());
         self
+    }
+
+    fn raw_var(&self, name: &str) -> Option<&OsString> {
+        self.vars.get(&platform::variable_key(OsStr::new(name)))
     }
 
     /// Returns a variable's value, trimmed. An empty variable counts as unset.
     pub fn var(&self, name: &str) -> Option<&str> {
-        let value = self.vars.get(OsStr::new(name))?.to_str()?.trim();
+        let value = self.raw_var(name)?.to_str()?.trim();
         (!value.is_empty()).then_some(value)
     }
 
@@ -75,7 +83,7 @@ impl Env {
 
     /// Reads a variable as a path, and makes it absolute.
     pub fn path_var(&self, name: &str) -> Option<PathBuf> {
-        let value = self.vars.get(OsStr::new(name))?;
+        let value = self.raw_var(name)?;
         (!value.is_empty()).then(|| self.absolute_path(Path::new(value)))
     }
 
@@ -92,7 +100,7 @@ impl Env {
     pub fn display_path(&self, path: &Path) -> String {
         match path.strip_prefix(&self.home) {
             Ok(rest) if rest.as_os_str().is_empty() => "~".to_owned(),
-            Ok(rest) => format!("~/{}", rest.display()),
+            Ok(rest) => format!("~/{}", platform::with_forward_slashes(rest)),
             Err(_) => path.display().to_string(),
         }
     }

@@ -25,8 +25,7 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
     let write = || -> io::Result<()> {
         let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
         file.as_file_mut().write_all(bytes)?;
-        file.persist(path)?;
-        Ok(())
+        platform::persist(file, path)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
 }
@@ -34,7 +33,7 @@ pub fn write_atomic(path: &Path, bytes: &[u8]) -> Result<()> {
 /// Moves a finished temporary file to `path` and flushes it, so that it survives a power cut.
 pub fn persist_durably(file: NamedTempFile, path: &Path) -> io::Result<()> {
     file.as_file().sync_all()?;
-    file.persist(path)?;
+    platform::persist(file, path)?;
     path.parent().map_or(Ok(()), platform::sync_folder)
 }
 
@@ -74,11 +73,7 @@ pub fn rename_unless_exists(from: &Path, to: &Path) -> io::Result<bool> {
 
 /// Removes a file or a whole folder, if it is there.
 pub fn remove_if_exists(path: &Path) -> Result<()> {
-    let removed = match path.symlink_metadata() {
-        Ok(metadata) if metadata.is_dir() => fs::remove_dir_all(path),
-        _ => fs::remove_file(path),
-    };
-    match removed {
+    match platform::remove(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
         other => other.with_context(|| format!("cannot remove {}", path.display())),
     }
@@ -92,6 +87,13 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
         persist_durably(file, path)
     };
     write().with_context(|| format!("cannot write {}", path.display()))
+}
+
+/// Opens or creates a file that serves as a lock, without locking it.
+pub fn open_lock_file(path: &Path) -> io::Result<File> {
+    // Windows cannot lock a file that is open only for appending.
+    let mut options = File::options();
+    options.write(true).create(true).truncate(false).open(path)
 }
 
 /// Opens a file for reading. A named pipe is an error, because opening one could block for ever.

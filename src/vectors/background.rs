@@ -31,8 +31,8 @@ impl EmbeddingLocks {
     fn open(env: &Env) -> Result<Self> {
         files::create_private_dir(&env.cache_dir())?;
         Ok(Self {
-            embedding: File::create(env.cache_dir().join("embedding.lock"))?,
-            foreground: File::create(env.cache_dir().join("embedding-foreground.lock"))?,
+            embedding: files::open_lock_file(&env.cache_dir().join("embedding.lock"))?,
+            foreground: files::open_lock_file(&env.cache_dir().join("embedding-foreground.lock"))?,
         })
     }
 

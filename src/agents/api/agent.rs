@@ -66,9 +66,8 @@ impl Agent {
     /// Returns whether the agent's executable is on the `PATH`. Its folder proves nothing, since
     /// that outlives the agent, and deja may have created it.
     pub fn is_installed(&self, env: &Env) -> bool {
-        let mut folders = std::env::split_paths(env.var("PATH").unwrap_or_default());
         self.program()
-            .is_some_and(|program| folders.any(|folder| platform::has_program(&folder, program)))
+            .is_some_and(|program| platform::find_program(env, program).is_some())
     }
 
     /// Returns the folder that the agent itself uses, or else the user's home directory.

@@ -177,8 +177,7 @@ impl Discovery {
         extra_stamp: u64,
     ) {
         let stat = match stat {
-            // A folder's entry describes a symbolic link, not the file behind it.
-            Ok(link) if link.is_symlink() => log.metadata(),
+            Ok(entry) if platform::needs_fresh_metadata(&entry) => log.metadata(),
             stat => stat,
         };
         let stat = self.ok_or_report(&log, stat);

@@ -10,6 +10,7 @@ use super::store_paths;
 use super::types::{Agent, Discovery};
 use crate::model::{MemoryFile, MemoryKind};
 use crate::util::env::Env;
+use crate::util::platform;
 
 /// In a folder's pattern, these stand for a project's folder and for a session's id.
 const PROJECT_PLACEHOLDER: &str = "{project}";
@@ -272,8 +273,7 @@ impl Agent {
 
 /// Returns whether a name stands for one entry of a folder, and that entry is not hidden.
 fn is_plain_name(name: &str) -> bool {
-    let is_special = |c: char| matches!(c, '/' | '\0') || cfg!(windows) && matches!(c, '\\' | ':');
-    !name.is_empty() && !name.starts_with('.') && !name.contains(is_special)
+    !name.is_empty() && !name.starts_with('.') && platform::is_valid_file_name(name)
 }
 
 #[cfg(test)]

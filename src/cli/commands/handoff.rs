@@ -66,7 +66,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: HandoffArgs) -> Result<()> {
     if let Err(error) = recall_log::append(env, "handoff", None, &prompt) {
         ui.note(format!("deja: cannot add to the recall log: {error:#}"));
     }
-    exec_agent(ui, &AgentLaunch { directory, command })
+    exec_agent(ui, env, &AgentLaunch { directory, command })
 }
 
 /// Returns the latest session of the project that `directory` is in.

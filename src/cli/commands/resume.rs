@@ -140,9 +140,9 @@ pub fn run(ui: &mut Ui, env: &Env, args: ResumeArgs) -> Result<()> {
 
     prepared.launch.command.extend(args.args);
     if args.exec {
-        return exec_agent(ui, &prepared.launch);
+        return exec_agent(ui, env, &prepared.launch);
     }
-    let shell_command = to_shell_command(&prepared.launch)?;
+    let shell_command = to_shell_command(env, &prepared.launch)?;
     if !args.json {
         return Ok(writeln!(ui, "{}", escape_controls(&shell_command))?);
     }

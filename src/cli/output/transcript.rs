@@ -218,7 +218,7 @@ impl<'a> TranscriptPrinter<'a> {
 /// Returns a call's command, pattern or path. A path inside `directory` is made relative to it.
 fn main_argument<'m>(call: &'m Message, directory: &str) -> &'m str {
     call.file_path()
-        .and_then(|path| path.strip_prefix(directory)?.strip_prefix('/'))
+        .and_then(|path| path.strip_prefix(directory)?.strip_prefix(['/', '\\']))
         .unwrap_or(&call.text)
 }
 

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+pub use crate::util::platform::HookShell;
+
 /// The hooks to install in one file, and the agent's rules for that file.
 pub struct HookConfig {
     pub format: HookFormat,
@@ -13,6 +15,8 @@ pub struct HookConfig {
     pub wanted: &'static [Hook],
     /// This is set for an agent that runs a hook only once the user has approved it.
     pub approval: Option<HookApproval>,
+    /// The shell in which the agent runs a hook on Windows.
+    pub windows_shell: HookShell,
 }
 
 impl HookConfig {
@@ -23,6 +27,7 @@ impl HookConfig {
         timeout_unit: Duration::from_secs(1),
         wanted: &Hook::STANDARD,
         approval: None,
+        windows_shell: HookShell::CmdOrGitBash,
     };
 }
 

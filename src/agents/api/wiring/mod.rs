@@ -9,7 +9,9 @@ use std::path::{Path, PathBuf};
 
 pub use dialect::{HookDialect, ReplyFormat};
 pub use entry::{EntryFormat, JsonServer, TomlRule, WiringEntry};
-pub use hooks::{Hook, HookApproval, HookConfig, HookFormat, HookGroups, HookLimit, HookTables};
+pub use hooks::{
+    Hook, HookApproval, HookConfig, HookFormat, HookGroups, HookLimit, HookShell, HookTables,
+};
 
 use super::store_paths;
 use crate::util::env::Env;

@@ -19,7 +19,7 @@ use self::layout::{DATE_FOLDER_DEPTH, home_of, is_document, session_id_in};
 use self::records::Payload;
 use self::rollout::RolloutReader;
 use crate::agents::api::wiring::{
-    EntryFormat, Hook, HookApproval, HookConfig, SHARED_SKILLS, Wiring, WiringEntry,
+    EntryFormat, Hook, HookApproval, HookConfig, HookShell, SHARED_SKILLS, Wiring, WiringEntry,
 };
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, MemoryLocation, MemoryOwner, Reader,
@@ -84,6 +84,7 @@ const WIRING: Wiring = Wiring {
                 record: ("config.toml", "hooks.json:user_prompt_submit"),
                 instructions: "start `codex` and trust them under /hooks",
             }),
+            windows_shell: HookShell::PowerShell,
             ..HookConfig::STANDARD
         }),
     }],

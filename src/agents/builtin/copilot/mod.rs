@@ -17,8 +17,8 @@ use serde_json::Value;
 use serde_json::value::RawValue;
 
 use crate::agents::api::wiring::{
-    EntryFormat, Hook, HookConfig, HookFormat, HookGroups, JsonServer, SHARED_SKILLS, Wiring,
-    WiringEntry,
+    EntryFormat, Hook, HookConfig, HookFormat, HookGroups, HookShell, JsonServer, SHARED_SKILLS,
+    Wiring, WiringEntry,
 };
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extent, Extract, ExtractWriter, Format, Framing,
@@ -77,7 +77,7 @@ pub(super) const HOOK_FILE: EntryFormat = EntryFormat::Hooks(HookConfig {
     format: HookFormat::Groups(HookGroups {
         is_flat: true,
         has_version: true,
-        keys: ["bash", "timeoutSec"],
+        keys: [COMMAND_KEY, "timeoutSec"],
         ..HookGroups::STANDARD
     }),
     wanted: &[
@@ -88,8 +88,12 @@ pub(super) const HOOK_FILE: EntryFormat = EntryFormat::Hooks(HookConfig {
         Hook::on("agentStop", "hook-stop"),
         Hook::on("sessionEnd", "hook-session-end"),
     ],
+    windows_shell: HookShell::PowerShell,
     ..HookConfig::STANDARD
 });
+
+/// Copilot runs only the command for the system that it is on.
+const COMMAND_KEY: &str = if cfg!(windows) { "powershell" } else { "bash" };
 
 const LOG_FILE: &str = "events.jsonl";
 

@@ -19,7 +19,8 @@ use anyhow::Result;
 use self::project::ProjectHash;
 use self::reader::GeminiReader;
 use crate::agents::api::wiring::{
-    self, EntryFormat, Hook, HookConfig, HookFormat, HookGroups, JsonServer, SHARED_SKILLS, Wiring,
+    self, EntryFormat, Hook, HookConfig, HookFormat, HookGroups, HookShell, JsonServer,
+    SHARED_SKILLS, Wiring,
 };
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Extract, Format, Framing, IgnoreRule, ListedSession,
@@ -94,6 +95,7 @@ const WIRING: Wiring = Wiring {
                 Hook::on("AfterAgent", "hook-stop"),
                 Hook::on("SessionEnd", "hook-session-end"),
             ],
+            windows_shell: HookShell::PowerShell,
             ..HookConfig::STANDARD
         }),
     }],
