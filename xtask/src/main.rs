@@ -15,6 +15,7 @@ mod support;
 #[allow(dead_code, reason = "the tests use the rest")]
 mod terminal;
 mod torture;
+mod windows;
 
 use std::path::PathBuf;
 use std::process::ExitCode;
@@ -31,6 +32,7 @@ const USAGE: &str = "usage: cargo xtask <task>
   embed     download the default embedding model, and search by meaning with it
   gitea     sync through a Gitea server on loopback, with a protected branch
   torture   kill, race, starve and fuzz deja, and check that nothing is lost: [--short]
+  windows   build deja for Windows and use it under Wine: [--exe WINDOWS_BUILD]
   bench     time whole processes, beside deja-vu if given one: --help lists the options
   blame     how often `deja blame` is right: CHECKOUT of entireio/cli, and --corpus DIR
   keys      time keystrokes on the interactive screen: takes bench's --corpus and --queries
@@ -54,6 +56,7 @@ fn run(args: &[String]) -> Result<()> {
         Some((task, rest)) if task == "demo" => demo::run(rest),
         Some((task, rest)) if task == "e2e" => e2e::run(rest),
         Some((task, rest)) if task == "torture" => torture::run(rest),
+        Some((task, rest)) if task == "windows" => windows::run(rest),
         Some((task, rest)) if task == "bench" => bench::run(rest),
         Some((task, rest)) if task == "blame" => bench::blame::run(rest),
         #[cfg(unix)]

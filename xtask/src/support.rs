@@ -34,6 +34,13 @@ pub fn build_deja(profile: Profile) -> Result<PathBuf> {
         // The tests' dependencies turn on extra features, so `cargo build` could not reuse their build.
         Profile::Debug => &["test", "--no-run"],
     };
+    let mut cargo = cargo_command();
+    cargo.args(build_args);
+    build_with(cargo)
+}
+
+/// Returns a cargo command that runs in the checkout.
+pub fn cargo_command() -> Command {
     let mut cargo = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()));
     // `cargo run` sets these for xtask. Build scripts watch them, and would all run again.
     for (name, _) in std::env::vars_os() {
@@ -42,9 +49,13 @@ pub fn build_deja(profile: Profile) -> Result<PathBuf> {
             cargo.env_remove(&name);
         }
     }
+    cargo.current_dir(checkout_root());
+    cargo
+}
+
+/// Runs a cargo command that builds deja, and returns the path of the program.
+pub fn build_with(mut cargo: Command) -> Result<PathBuf> {
     let output = cargo
-        .current_dir(checkout_root())
-        .args(build_args)
         .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit())
         .output()?;
@@ -71,7 +82,8 @@ pub fn home_with_recordings(recordings: &[(&str, &str)]) -> Result<TempDir> {
     Ok(home)
 }
 
-fn copy_tree(from: &Path, to: &Path) -> Result<()> {
+/// Copies a folder with all that is in it.
+pub fn copy_tree(from: &Path, to: &Path) -> Result<()> {
     for entry in WalkDir::new(from) {
         let entry = entry?;
         let copy = to.join(entry.path().strip_prefix(from)?);
