@@ -41,6 +41,7 @@ mod hooks;
 mod import;
 mod incremental;
 mod install;
+mod install_script;
 mod kimi;
 mod labels;
 mod labels_sync;

@@ -26,6 +26,8 @@ jobs:
       TARGET: ${{ matrix.target }}
     steps:
       - uses: actions/checkout@v5
+      - name: Check that the tag names the version, as `cargo binstall` expects
+        run: grep -x "version = \"${GITHUB_REF_NAME#v}\"" Cargo.toml
       - run: rustup update stable && rustup target add "$TARGET"
       - run: cargo build --locked --release --package deja-history --target "$TARGET"
       - name: Pack
@@ -47,10 +49,13 @@ jobs:
     permissions:
       contents: write
     steps:
+      - uses: actions/checkout@v5
       - uses: actions/download-artifact@v5
         with:
           merge-multiple: true
-      - run: sha256sum deja-*.tar.gz > SHA256SUMS
-      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes deja-*.tar.gz SHA256SUMS
+      - name: Point the install script at this release
+        run: sed -i "s|^release_url=$|release_url=$GITHUB_SERVER_URL/$GITHUB_REPOSITORY/releases/download/$GITHUB_REF_NAME|" install.sh
+      - run: sha256sum deja-*.tar.gz install.sh > SHA256SUMS
+      - run: gh release create "$GITHUB_REF_NAME" --repo "$GITHUB_REPOSITORY" --draft --generate-notes deja-*.tar.gz install.sh SHA256SUMS
         env:
           GH_TOKEN: ${{ github.token }}
