@@ -247,8 +247,10 @@ fn most_edited_first<'a>(sessions: impl Iterator<Item = &'a OwnWork<'a>>) -> Vec
 fn project_file<'a>(file: &'a str, row: &SessionRow) -> Option<&'a str> {
     let mut directories = std::iter::once(&row.directory).chain(&row.directories);
     let relative = directories.find_map(|directory| path_within(file, directory));
-    let is_temporary = TEMPORARY_FOLDERS.iter().any(|name| file.starts_with(name));
-    let is_agents_own = file.rsplit_once("/.").is_some_and(|(_, hidden)| {
+    let path = file.replace('\\', "/");
+    let is_temporary = TEMPORARY_FOLDERS.iter().any(|name| path.starts_with(name))
+        || path.contains("/AppData/Local/Temp/");
+    let is_agents_own = path.rsplit_once("/.").is_some_and(|(_, hidden)| {
         hidden.split('/').nth(1) == Some("plans") || hidden.contains("/memory/")
     });
     relative.or((!is_temporary && !is_agents_own).then_some(file))

@@ -2,8 +2,8 @@
 //!
 //! Without its tombstones and scrub rules, deja would archive again what the user has removed.
 
+use std::fmt;
 use std::path::PathBuf;
-use std::{fmt, fs};
 
 use anyhow::{Context, Result, bail};
 use gix::objs::CommitRefIter;
@@ -17,6 +17,7 @@ use super::layout::FORMAT_VERSION;
 use super::removal_rules::{RemovalRules, TOMBSTONES_FOLDER};
 use super::root::{Archive, ArchiveLock};
 use crate::util::files;
+use crate::util::platform;
 
 /// The error that the catalog has lost rules, and that neither its backup nor its packs have them.
 #[derive(Debug)]
@@ -303,7 +304,7 @@ impl Archive {
         if is_unusable && path.symlink_metadata().is_ok() {
             let aside = self.damaged_catalog_path();
             files::remove_if_exists(&aside)?;
-            fs::rename(&path, &aside)
+            platform::rename_folder(&path, &aside)
                 .with_context(|| format!("cannot move {} aside", path.display()))?;
         }
         if !check.missing.is_empty() {

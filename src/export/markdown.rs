@@ -1,6 +1,7 @@
 //! Exports a session as Markdown.
 
 use std::io::Write;
+use std::path::Path;
 
 use anyhow::Result;
 
@@ -10,6 +11,7 @@ use crate::index::{SessionRow, path_within};
 use crate::model::{Message, Role, ToolClass};
 use crate::redact::Redactor;
 use crate::util::markdown::{code_block, inline_code};
+use crate::util::platform;
 use crate::util::text::{ellipsize, strip_recall_blocks, to_single_line};
 
 /// The limit on a summary, a tool call or a tool's output in a brief export.
@@ -35,7 +37,7 @@ pub fn write_markdown(
 ) -> Result<()> {
     let renderer = MessageRenderer {
         redactor: export_redactor(history.app)?,
-        home_prefix: format!("{}/", history.app.env.home.display()),
+        home: &history.app.env.home,
         session_directory: &row.directory,
         is_full: detail == MarkdownDetail::Full,
     };
@@ -71,8 +73,8 @@ pub fn write_markdown(
 /// Turns the messages of one session into blocks of Markdown.
 struct MessageRenderer<'a> {
     redactor: Redactor,
-    /// The user's home directory with a final slash, which the export shows as `~/`.
-    home_prefix: String,
+    /// The user's home directory, which the export shows as `~`.
+    home: &'a Path,
     /// Paths inside this directory are shown relative to it.
     session_directory: &'a str,
     is_full: bool,
@@ -141,11 +143,9 @@ impl MessageRenderer<'_> {
         let text = strip_recall_blocks(text);
         let text = self.redactor.redact_str(&text);
         // A home directory of `/` would match far too much.
-        let is_home_specific = self.home_prefix.len() > "//".len();
-        if is_home_specific {
-            text.replace(&self.home_prefix, "~/")
-        } else {
-            text.into_owned()
+        match self.home.parent() {
+            Some(_) => platform::abbreviate_home(&text, self.home),
+            None => text.into_owned(),
         }
     }
 }

@@ -16,6 +16,7 @@ use crate::model::Project;
 use crate::project::portable_path;
 use crate::util::env::Env;
 use crate::util::files;
+use crate::util::platform;
 
 /// The start of a project's id must include this many digits of its hash. The part before the hash
 /// is the project's name, and a part of a name is not accepted.
@@ -96,10 +97,8 @@ fn projects_with_id_prefix(history: &History, typed: &str) -> Vec<ProjectNumber>
 
 /// Returns the folder that `name` is a path to, or `None` if it is not written as a path.
 fn named_folder(env: &Env, name: &str) -> Option<PathBuf> {
-    let is_path = matches!(name, "." | ".." | "~")
-        || ["./", "../", "~/", "/"]
-            .iter()
-            .any(|start| name.starts_with(start));
+    let first_folder = name.split(std::path::is_separator).next();
+    let is_path = matches!(first_folder, Some("." | ".." | "~")) || Path::new(name).has_root();
     is_path.then(|| env.absolute_path(name.as_ref()).components().collect())
 }
 
@@ -113,7 +112,7 @@ fn is_top_folder(env: &Env, folder: &Path, repositories: &[&Project]) -> bool {
     };
     folder.join(".git").exists()
         || is_recorded(folder)
-        || folder.canonicalize().is_ok_and(|real| is_recorded(&real))
+        || platform::real_path(folder).is_ok_and(|real| is_recorded(&real))
 }
 
 fn hash_name(env: &Env, name: &str) -> [u8; 32] {

@@ -14,6 +14,7 @@ use crate::archive::ProjectMerges;
 use crate::index::{ProjectNumber, SessionRow};
 use crate::model::Project;
 use crate::project::{ProjectIdentity, group_projects, has_ending, portable_path};
+use crate::util::platform;
 
 /// The error for a name that is not the exact name of one project.
 #[derive(Debug)]
@@ -112,7 +113,7 @@ impl History<'_> {
     pub fn projects_named(&self, name: &str) -> Vec<ProjectNumber> {
         let wanted = name.trim_end_matches('/').to_lowercase();
         let by_directory = || {
-            if !name.starts_with(['.', '/', '~']) {
+            if !platform::is_written_as_path(name) {
                 return None;
             }
             let directory = self.app.env.absolute_path(name.as_ref());
@@ -138,7 +139,7 @@ impl History<'_> {
         // name once this one is deleted.
         let by_longer_name = || {
             let projects = self.projects_where(|project| has_address(project, &wanted));
-            projects.filter(|_| wanted.contains('/') && !name.starts_with(['/', '~']))
+            projects.filter(|_| wanted.contains('/') && !platform::is_rooted(name))
         };
         let exact = self
             .projects_where(|project| project.id.0 == wanted)
@@ -166,7 +167,7 @@ impl History<'_> {
     fn names_whole_project(&self, name: &str, leader: ProjectNumber) -> bool {
         let name = name.trim().trim_end_matches('/');
         let project = self.index.table.project(leader);
-        let is_path = name.starts_with(['.', '/', '~']);
+        let is_path = platform::is_written_as_path(name);
         name.eq_ignore_ascii_case(&project.id.0)
             || has_ending(name, &project.name)
             || has_ending(name, self.name_of_project(leader))
@@ -179,7 +180,7 @@ impl History<'_> {
     /// Returns the project of a folder that exists, or those that had exactly this folder. A
     /// mistyped path must not stand for the checkout around it.
     fn projects_at_exact_path(&self, name: &str) -> Option<Vec<ProjectNumber>> {
-        let is_path = name.starts_with(['.', '/', '~']);
+        let is_path = platform::is_written_as_path(name);
         let directory = is_path.then(|| self.app.env.absolute_path(name.as_ref()))?;
         if directory.is_dir() {
             return Some(vec![self.project_at(&directory)?]);

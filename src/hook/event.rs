@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use crate::agents::wiring::ReplyFormat;
 use crate::agents::{hook_dialect, repair_json};
-use crate::util::shell;
+use crate::util::{platform, shell};
 
 const MAX_INPUT_BYTES: u64 = 32 << 20;
 
@@ -70,7 +70,7 @@ impl HookEvent {
                 .or_else(|| text_field("sessionId")),
             cwd: text_at(dialect.directory)
                 .or_else(|| text_field("cwd"))
-                .map(PathBuf::from),
+                .map(|path| platform::without_slash_before_drive(&path).into()),
             source: text_field("source"),
             subagent_id: text_field("agent_id"),
             prompt: dialect

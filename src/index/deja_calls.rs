@@ -34,6 +34,9 @@ fn is_deja_tool(name: &str) -> bool {
 fn runs_deja(command: &str) -> bool {
     command.split(['&', ';', '\n']).any(|step| {
         let program = step.split_whitespace().next().unwrap_or_default();
-        program.rsplit('/').next() == Some("deja")
+        matches!(
+            program.rsplit(['/', '\\']).next(),
+            Some("deja" | "deja.exe")
+        )
     })
 }

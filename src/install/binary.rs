@@ -16,8 +16,6 @@ pub struct DejaBinary {
     path: String,
     /// The start of a command that runs it in a POSIX shell, or on Windows in cmd or Git Bash.
     shell_quoted: String,
-    /// The same for an agent that uses PowerShell on Windows.
-    powershell_quoted: String,
 }
 
 /// A shell command that runs one of deja's hooks.
@@ -47,11 +45,11 @@ impl DejaBinary {
     }
 
     fn at(path: &str) -> Result<Self> {
-        let quote = |shell: HookShell| shell.on_this_system().quote_program(path);
         Ok(Self {
             path: path.to_owned(),
-            shell_quoted: quote(HookShell::CmdOrGitBash)?,
-            powershell_quoted: quote(HookShell::PowerShell)?,
+            shell_quoted: HookShell::CmdOrGitBash
+                .on_this_system()
+                .quote_program(path)?,
         })
     }
 
@@ -65,11 +63,9 @@ impl DejaBinary {
     }
 
     /// Does the same for an agent that runs its hooks in `windows_shell` on Windows.
-    pub fn command_for_shell(&self, windows_shell: HookShell, args: &str) -> String {
-        match windows_shell {
-            HookShell::PowerShell => format!("{} {args}", self.powershell_quoted),
-            HookShell::Posix | HookShell::CmdOrGitBash => self.shell_command(args),
-        }
+    pub fn command_for_shell(&self, windows_shell: HookShell, args: &str) -> Result<String> {
+        let program = windows_shell.on_this_system().quote_program(&self.path)?;
+        Ok(format!("{program} {args}"))
     }
 
     /// Parses a shell command, or returns `None` if it runs no hook of any deja binary. A marker
@@ -78,8 +74,8 @@ impl DejaBinary {
         let command = command.trim();
         let (before_hook, hook_and_flags) = command.split_at(command.rfind(" hook-")?);
         let (before_hook, hook_and_flags) = (before_hook.trim_end(), hook_and_flags.trim_start());
-        let is_this_binary =
-            before_hook == self.shell_quoted || before_hook == self.powershell_quoted;
+        let is_this_binary = before_hook == self.shell_quoted
+            || HookShell::parse_powershell_call(before_hook) == Some(self.path.replace('\\', "/"));
         if !is_this_binary && !ends_with_deja_name(before_hook) {
             return None;
         }

@@ -98,7 +98,7 @@ fn find_directory(history: &History, row: &SessionRow) -> Option<PathBuf> {
     let repositories = projects.get(&project)?.iter();
     let roots: Vec<&String> = repositories
         .flat_map(|repository| &repository.paths)
-        .filter(|root| root.starts_with(['~', '/']))
+        .filter(|root| platform::is_rooted(root))
         .collect();
     let current = GitCheckout::containing(&env.cwd, &env.home)
         .map_or(env.cwd.clone(), |checkout| checkout.main_worktree);

@@ -16,6 +16,7 @@ use crate::snapshot::{
     MemoryFileContent, is_same_memory_text, read_memory_file, redact_memory_text,
 };
 use crate::util::files;
+use crate::util::platform;
 
 /// The user's choices for `deja memory restore`.
 pub struct RestoreOptions<'a> {
@@ -187,9 +188,9 @@ fn file_time(version: &FileVersion) -> SystemTime {
 /// Writes the file atomically. It gets the version's time, so that it does not pass for a newer
 /// edit than one that another machine has made since.
 fn write_version(path: &Path, version: &FileVersion, is_replacing: bool) -> Result<()> {
-    let folder = path.parent().unwrap_or(path);
-    files::create_private_dir(folder)?;
-    let mut file = NamedTempFile::new_in(folder)?;
+    files::create_private_dir(path.parent().unwrap_or(path))?;
+    let path = &platform::long_path(path)?;
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(path))?;
     file.write_all(version.text.as_bytes())?;
     file.as_file().set_modified(file_time(version))?;
     if is_replacing {

@@ -12,6 +12,7 @@ use crate::history::History;
 use crate::model::{NoteState, Project, ProjectId, SessionKey};
 use crate::privacy::Purpose;
 use crate::project::{self, ProjectIdentity};
+use crate::util::platform;
 use crate::util::progress::Progress;
 
 const MAX_NOTE_BYTES: usize = 64 << 10;
@@ -53,7 +54,7 @@ fn resolve_project(
             let number = history.find_project(name)?;
             return Ok(history.index.table.project(number).id.clone());
         }
-        Some(path) if path.starts_with(['.', '/', '~']) => env.absolute_path(path.as_ref()),
+        Some(path) if platform::is_written_as_path(path) => env.absolute_path(path.as_ref()),
         Some(name) => return Ok(project::find_or_create_by_name(known, name)),
         None => env.cwd.clone(),
     };

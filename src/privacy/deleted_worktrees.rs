@@ -10,6 +10,7 @@ use walkdir::WalkDir;
 use crate::model::{GitClues, Project};
 use crate::project::{WorktreeMatcher, may_be_deleted_worktree};
 use crate::util::env::Env;
+use crate::util::platform;
 
 /// Checkouts are looked for this many levels below a folder, and among this many entries.
 const MAX_DEPTH: usize = 4;
@@ -91,7 +92,7 @@ impl ExcludedCheckouts {
         let paths = project
             .paths
             .iter()
-            .filter(|path| path.starts_with(['~', '/']));
+            .filter(|path| platform::is_rooted(path));
         paths
             .map(|path| {
                 self.env

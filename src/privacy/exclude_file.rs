@@ -77,7 +77,7 @@ pub fn exclude_file_path(env: &Env) -> PathBuf {
 /// Returns the rule for a path that the user typed. It does not depend on the current directory.
 pub fn rule_for_path(env: &Env, typed: &str) -> Result<String> {
     ensure!(!typed.trim().is_empty(), "the path is empty");
-    let is_foreign = is_absolute(typed) && !typed.starts_with(['/', '~']) && !cfg!(windows);
+    let is_foreign = is_absolute(typed) && !platform::is_rooted(typed);
     if is_foreign || typed.starts_with(['$', '%']) {
         return Ok(typed.to_owned());
     }

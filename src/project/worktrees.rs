@@ -282,7 +282,7 @@ fn neighbour_paths(path: &str) -> impl Iterator<Item = &str> {
     let prefixes = path
         .match_indices(NAME_SEPARATORS)
         .map(|(index, _)| &path[..index]);
-    prefixes.filter(|prefix| prefix.starts_with(['~', '/']) && !prefix.ends_with('/'))
+    prefixes.filter(|prefix| platform::is_rooted(prefix) && !prefix.ends_with('/'))
 }
 
 /// Returns whether a folder's name ends as the branch's does, as `shop-tax` and `fix/tax` do.

@@ -8,7 +8,7 @@ use super::family::Family;
 use crate::agents;
 use crate::resume::set_aside_path;
 use crate::util::env::Env;
-use crate::util::processes::ProcessList;
+use crate::util::platform::ProcessList;
 
 /// The open files and running sessions at one moment.
 pub struct CurrentUse {

@@ -61,9 +61,9 @@ pub fn write_new_file(
     if path.exists() {
         return Ok(false);
     }
-    let parent = path.parent().unwrap_or(folder);
-    files::create_private_dir(parent)?;
-    let mut file = NamedTempFile::new_in(parent)?;
+    files::create_private_dir(path.parent().unwrap_or(folder))?;
+    let path = platform::long_path(&path)?;
+    let mut file = NamedTempFile::new_in(path.parent().unwrap_or(folder))?;
     fill(&mut file)?;
     file.persist_noclobber(&path)?;
     Ok(true)

@@ -8,6 +8,7 @@ use super::read_state::ReadState;
 use crate::model::{Project, ProjectId};
 use crate::project::WorktreeMatcher;
 use crate::util::env::Env;
+use crate::util::platform;
 
 /// Compares the projects whose folders are gone with the checkouts on this machine, wherever one
 /// of the two has changed since `before`. It returns the archived projects that gained a link.
@@ -61,7 +62,7 @@ fn folders(env: &Env, project: &Project) -> Vec<PathBuf> {
     let paths = project
         .paths
         .iter()
-        .filter(|path| path.starts_with(['~', '/']));
+        .filter(|path| platform::is_rooted(path));
     paths.map(|path| env.absolute_path(path.as_ref())).collect()
 }
 

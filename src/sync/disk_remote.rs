@@ -9,6 +9,7 @@ use anyhow::Result;
 
 use super::git::{GitRunner, MEMORY_SETTINGS, remove_git_lock_files};
 use crate::util::files;
+use crate::util::platform;
 use crate::util::progress::Progress;
 
 /// A ref's lock file is taken as abandoned once it is this old.
@@ -23,7 +24,8 @@ pub struct DiskRemote<'a> {
 impl<'a> DiskRemote<'a> {
     /// Returns `None` unless the URL names a bare repository on a local disk.
     pub fn at(url: &'a str) -> Option<Self> {
-        let path = Path::new(url.strip_prefix("file://").unwrap_or(url));
+        let path = url.strip_prefix("file://").unwrap_or(url);
+        let path = Path::new(platform::without_slash_before_drive(path));
         (path.is_absolute() && path.join("objects").is_dir()).then_some(Self { path })
     }
 

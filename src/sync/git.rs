@@ -54,6 +54,8 @@ const NO_PROMPT_VARIABLES: [(&str, &str); 5] = [
 const CONFIG_OVERRIDES: &[&str] = &[
     "core.hooksPath=/dev/null",
     "core.fsmonitor=false",
+    // Git for Windows otherwise refuses a path of over 260 characters.
+    "core.longpaths=true",
     "core.logAllRefUpdates=false",
     // Large blobs are compressed or encrypted, so searching them for deltas is wasted work.
     "core.bigFileThreshold=64k",

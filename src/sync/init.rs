@@ -85,10 +85,10 @@ pub fn init(
 /// Makes a local path absolute and checks that it exists. Any other URL is returned as it is.
 fn resolve_url(env: &Env, url: &str) -> Result<String> {
     // git takes `host:path` for ssh only if no slash comes before the colon.
-    let is_local_path = url.split_once(':').is_none_or(|(host, _)| {
-        let is_drive_letter = cfg!(windows) && host.len() == 1;
-        host.contains('/') || is_drive_letter
-    });
+    let is_local_path = Path::new(url).is_absolute()
+        || url
+            .split_once(':')
+            .is_none_or(|(host, _)| host.contains('/'));
     if !is_local_path {
         return Ok(url.to_owned());
     }

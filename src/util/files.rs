@@ -91,9 +91,11 @@ pub fn write_durably(path: &Path, bytes: &[u8]) -> Result<()> {
 
 /// Opens or creates a file that serves as a lock, without locking it.
 pub fn open_lock_file(path: &Path) -> io::Result<File> {
-    // Windows cannot lock a file that is open only for appending.
+    // Windows cannot lock a file that is open only for appending, and NFS gives a shared lock only
+    // to a reader.
     let mut options = File::options();
-    options.write(true).create(true).truncate(false).open(path)
+    options.read(true).write(true);
+    options.create(true).truncate(false).open(path)
 }
 
 /// Opens a file for reading. A named pipe is an error, because opening one could block for ever.

@@ -9,7 +9,6 @@ pub mod loopback;
 pub mod markdown;
 pub mod panic;
 pub mod platform;
-pub mod processes;
 pub mod progress;
 pub mod sentences;
 pub mod shell;

@@ -12,6 +12,7 @@ use super::quantized::dot;
 use crate::encoder::{self, Encoder, MODEL_FILES};
 use crate::util::env::Env;
 use crate::util::files;
+use crate::util::platform;
 
 /// These have nothing in common, so their similarity is what a model gives by chance.
 const UNRELATED_TEXTS: [&str; 8] = [
@@ -95,7 +96,7 @@ pub fn install_model(env: &Env, name: &str, model_folder: &Path) -> Result<()> {
         chance_similarity: chance_similarity(&Encoder::open(staging.path())?),
     };
     files::remove_if_exists(&model.folder(env))?;
-    fs::rename(staging.keep(), model.folder(env))?;
+    platform::rename_folder(&staging.keep(), &model.folder(env))?;
     files::write_durably(&selection_file(env), &serde_json::to_vec(&model)?)?;
 
     for entry in fs::read_dir(&folder)? {

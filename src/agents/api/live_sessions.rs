@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::types::Agent;
 use crate::util::env::Env;
 use crate::util::files;
-use crate::util::processes::ProcessList;
+use crate::util::platform::ProcessList;
 
 /// A file in [`Agent::process_folder`].
 #[derive(Deserialize)]

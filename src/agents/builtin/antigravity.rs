@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use crate::agents::api::wiring::{
-    EntryFormat, Hook, HookDialect, HookGroups, ReplyFormat, Wiring, WiringEntry,
+    EntryFormat, Hook, HookDialect, HookGroups, HookShell, ReplyFormat, Wiring, WiringEntry,
 };
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, Reader, Source,
@@ -59,7 +59,8 @@ const WIRING: Wiring = Wiring {
                 Hook::on("PreInvocation", "hook-prompt --steps"),
                 Hook::on("Stop", "hook-stop --steps"),
             ],
-        ),
+        )
+        .with_windows_shell(HookShell::WithoutQuotes),
         WiringEntry {
             file: &["~/.gemini/config/plugins/deja/plugin.json"],
             format: EntryFormat::Manifest("{\n  \"name\": \"deja\"\n}\n"),

@@ -11,7 +11,7 @@ use serde_json::Value;
 
 use super::gemini::{self, Gemini};
 use crate::agents::api::wiring::{
-    self, EntryFormat, Hook, HookConfig, HookFormat, HookGroups, SHARED_SKILLS, Wiring,
+    self, EntryFormat, Hook, HookConfig, HookFormat, HookGroups, HookShell, SHARED_SKILLS, Wiring,
 };
 use crate::agents::api::{
     Agent, Discovery, Event, EvidenceGrade, Format, Framing, IgnoreRule, ListedSession, Reader,
@@ -55,6 +55,7 @@ const WIRING: Wiring = Wiring {
             // milliseconds.
             timeout_unit: Duration::from_millis(1),
             wanted: &Hook::standard_and(Hook::on("PostToolUseFailure", "hook-tool-after")),
+            windows_shell: HookShell::WithoutQuotes,
             ..HookConfig::STANDARD
         }),
     }],

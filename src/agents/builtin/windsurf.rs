@@ -9,7 +9,9 @@ use anyhow::Result;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
-use crate::agents::api::wiring::{Hook, HookGroups, HookLimit, OWN_SKILLS, Wiring, WiringEntry};
+use crate::agents::api::wiring::{
+    Hook, HookGroups, HookLimit, HookShell, OWN_SKILLS, Wiring, WiringEntry,
+};
 use crate::agents::api::{Agent, Discovery, Event, EvidenceGrade, Format, Framing, Reader, Source};
 use crate::agents::kit::lenient_serde::LenientString;
 use crate::agents::kit::paths::path_from_uri;
@@ -35,17 +37,22 @@ const WIRING: Wiring = Wiring {
         &["<home>/hooks.json"],
         HookGroups {
             is_command_only: true,
+            keys: [COMMAND_KEY, "timeout"],
             ..HookGroups::FLAT
         },
         &[Hook::on(
             "post_cascade_response_with_transcript",
             "hook-stop",
         )],
-    )],
+    )
+    .with_windows_shell(HookShell::PowerShell)],
     hook_limit: Some(HookLimit::NoRecall),
     skills: OWN_SKILLS,
     ..Wiring::NONE
 };
+
+/// Windsurf gives `command` to bash, which Windows may lack.
+const COMMAND_KEY: &str = HookShell::powershell_key_or("command");
 
 /// The steps that are a call of the tool with the same name, together with its result.
 const TOOL_STEPS: &[&str] = &[

@@ -23,6 +23,7 @@ use crate::model::{Project, ProjectId};
 use crate::project::ProjectIdentity;
 use crate::util::dates;
 use crate::util::env::Env;
+use crate::util::platform;
 use crate::util::text::{escape_controls, pluralize};
 
 /// The table lists at most this many paths of a project.
@@ -158,7 +159,7 @@ fn repository_ids(history: &History, name: &str) -> Result<Vec<ProjectId>> {
 fn new_project_at(history: &History, name: &str) -> Result<Option<Project>> {
     let app = history.app;
     let folder = app.env.absolute_path(name.as_ref());
-    let is_folder = name.starts_with(['.', '/', '~']) && folder.is_dir();
+    let is_folder = platform::is_written_as_path(name) && folder.is_dir();
     if !is_folder || history.project_at(&folder).is_some() {
         return Ok(None);
     }

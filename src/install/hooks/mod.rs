@@ -102,7 +102,7 @@ fn reconcile(
     let mut text = text.to_owned();
     let mut missing = Vec::new();
     for hook in wanted {
-        let command = binary.command_for_shell(config.windows_shell, hook.args);
+        let command = binary.command_for_shell(config.windows_shell, hook.args)?;
         match take_best_match(&mut unmatched, hook) {
             Some(existing) if existing.is_managed() && existing.entry.command != command => {
                 text = editor.set_command(&text, existing.index, &command)?;

@@ -6,6 +6,7 @@
 
 mod files_in_use;
 mod paths;
+mod processes;
 mod programs;
 mod shells;
 #[cfg_attr(unix, path = "unix.rs")]
@@ -14,8 +15,11 @@ mod system;
 
 pub use files_in_use::{is_set_aside, persist, remove, remove_set_aside, rename_folder};
 pub use paths::{
-    ignores_case, is_valid_file_name, real_path, with_forward_slashes, without_verbatim_prefix,
+    abbreviate_home, ignores_case, is_rooted, is_valid_file_name, is_windows_path,
+    is_written_as_path, long_path, real_path, with_forward_slashes, without_slash_before_drive,
+    without_verbatim_prefix,
 };
+pub use processes::ProcessList;
 pub use programs::{command_for, find_program};
 pub use shells::{HookShell, UserShell};
 pub use system::*;

@@ -24,10 +24,56 @@ pub fn without_verbatim_prefix(path: &str) -> Cow<'_, str> {
     on_drive.unwrap_or(path).into()
 }
 
+/// Removes the slash that a URI has before a drive letter, as in `/c:/work`. Editors leave it in
+/// the paths that they pass on.
+pub fn without_slash_before_drive(path: &str) -> &str {
+    let on_drive = path.strip_prefix('/').filter(|rest| has_drive(rest));
+    on_drive.filter(|_| cfg!(windows)).unwrap_or(path)
+}
+
+/// Returns whether a path starts at the home directory or at a root of this system. A path from
+/// another system may do neither.
+pub fn is_rooted(path: &str) -> bool {
+    path.starts_with('~') || Path::new(path).is_absolute()
+}
+
+/// Returns whether the user has written a path rather than a name.
+pub fn is_written_as_path(text: &str) -> bool {
+    text.starts_with(['.', '/']) || is_rooted(text)
+}
+
+/// Returns whether an absolute path from any machine is one of Windows.
+pub fn is_windows_path(path: &str) -> bool {
+    has_drive(path) || path.starts_with(r"\\")
+}
+
+/// Returns the form in which even a path of over 260 characters can be passed to `tempfile`. The
+/// file's folder must exist.
+pub fn long_path(file: &Path) -> io::Result<PathBuf> {
+    match file.parent().zip(file.file_name()) {
+        Some((folder, name)) if cfg!(windows) => Ok(folder.canonicalize()?.join(name)),
+        _ => Ok(file.to_owned()),
+    }
+}
+
 /// Returns a path of this system with `/` between its folders.
 pub fn with_forward_slashes(path: &Path) -> String {
     let text = path.to_string_lossy();
     text.replace(std::path::MAIN_SEPARATOR, "/")
+}
+
+/// Replaces the home directory with `~` in the paths within a text.
+pub fn abbreviate_home(text: &str, home: &Path) -> String {
+    let home = home.to_string_lossy();
+    if !is_windows_path(&home) {
+        return text.replace(&format!("{home}/"), "~/");
+    }
+    // Programs on Windows write either separator, and JSON doubles a backslash.
+    let separators = [r"\\", r"\", "/"];
+    separators.iter().fold(text.to_owned(), |text, separator| {
+        let prefix = home.replace('\\', separator) + separator;
+        text.replace(&prefix, &format!("~{separator}"))
+    })
 }
 
 /// Returns whether the disk that a path is on is likely to ignore letter case. That is the default
@@ -71,6 +117,15 @@ mod tests {
         ] {
             assert_eq!(without_verbatim_prefix(path), expected);
         }
+    }
+
+    #[test]
+    fn a_windows_home_is_abbreviated_with_any_separator() {
+        let text = r"C:\Users\kim\a C:/Users/kim/b C:\\Users\\kim\\c C:\Users\kimi\d";
+        assert_eq!(
+            abbreviate_home(text, r"C:\Users\kim".as_ref()),
+            r"~\a ~/b ~\\c C:\Users\kimi\d"
+        );
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 use anyhow::{Result, ensure};
 
+use super::system::short_folder_name;
 use crate::util::env::Env;
 
 /// PowerShell ends a string in single quotes at any of these.
@@ -15,12 +16,23 @@ pub enum HookShell {
     /// Several agents have changed from one of these to the other, so a command must suit both.
     CmdOrGitBash,
     PowerShell,
+    /// The agent mangles quotes, or its editor and its command line use different shells.
+    WithoutQuotes,
 }
 
 impl HookShell {
     /// Returns the shell that an agent uses on this system, if `self` is its shell on Windows.
     pub const fn on_this_system(self) -> Self {
         if cfg!(windows) { self } else { Self::Posix }
+    }
+
+    /// Returns the key of a hook's command, for an agent that has a separate one for Windows.
+    pub const fn powershell_key_or(posix_key: &'static str) -> &'static str {
+        if cfg!(windows) {
+            "powershell"
+        } else {
+            posix_key
+        }
     }
 
     /// Returns the start of a command that runs the program at `path`.
@@ -32,9 +44,13 @@ impl HookShell {
         let path = path.replace('\\', "/");
         // Only a path without quotes works in all three shells. That matters, because some agents
         // also run the hooks of others, and some use whichever shell they were started from.
-        if path.chars().all(is_plain) {
-            return Ok(path);
+        if let Some(plain) = plain_spelling(&path) {
+            return Ok(plain);
         }
+        ensure!(
+            self != Self::WithoutQuotes,
+            "this agent cannot run {path}, which needs quotes; move the binary to a folder without spaces or punctuation"
+        );
         if self == Self::PowerShell {
             return Ok(format!("& {}", quote_for_powershell(&path)));
         }
@@ -118,6 +134,17 @@ impl UserShell {
     }
 }
 
+/// Returns a spelling of a program's path that needs no quotes. The file keeps its name, by which
+/// deja recognises its hooks.
+fn plain_spelling(path: &str) -> Option<String> {
+    let if_plain = |path: String| path.chars().all(is_plain).then_some(path);
+    if_plain(path.to_owned()).or_else(|| {
+        let (folder, name) = path.rsplit_once('/')?;
+        let folder = short_folder_name(folder.as_ref())?;
+        if_plain(format!("{}/{name}", folder.to_str()?.replace('\\', "/")))
+    })
+}
+
 /// Returns whether no shell on Windows gives the character a meaning within a word.
 fn is_plain(c: char) -> bool {
     c.is_alphanumeric() || "/:._-~".contains(c)
@@ -165,6 +192,12 @@ mod tests {
         assert_eq!(both(r"C:\web$\deja.exe")[0], r#""C:/web$/deja.exe""#);
         let expanded = HookShell::CmdOrGitBash.quote_program(r"C:\$bin\deja.exe");
         assert!(expanded.is_err());
+        let without_quotes = |path| HookShell::WithoutQuotes.quote_program(path).ok();
+        assert_eq!(
+            without_quotes(r"C:\bin\deja.exe").unwrap(),
+            "C:/bin/deja.exe"
+        );
+        assert_eq!(without_quotes(r"C:\Jo O'Neil\deja.exe"), None);
     }
 
     #[test]

@@ -76,6 +76,16 @@ pub fn is_pipe(file: &Metadata) -> bool {
     file.file_type().is_fifo()
 }
 
+/// Returns whether the system refuses sole access to a file because it is open. Only Windows does.
+pub fn refuses_exclusive_open(_: &Path) -> bool {
+    false
+}
+
+/// Returns another name for a folder that has no spaces, if the system keeps one.
+pub fn short_folder_name(_: &Path) -> Option<PathBuf> {
+    None
+}
+
 /// Creates a symbolic link to a file. On Windows this fails unless the user has that privilege.
 pub fn symlink_file(target: &Path, link: &Path) -> io::Result<()> {
     std::os::unix::fs::symlink(target, link)

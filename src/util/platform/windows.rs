@@ -2,14 +2,15 @@
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{DirBuilder, File, Metadata, OpenOptions, Permissions};
-use std::os::windows::ffi::OsStrExt;
-use std::os::windows::fs::MetadataExt;
+use std::os::windows::ffi::{OsStrExt, OsStringExt};
+use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
 use std::os::windows::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::{io, ptr};
 
-use windows_sys::Win32::Foundation::{CloseHandle, FALSE, TRUE};
+use windows_sys::Win32::Foundation::{CloseHandle, ERROR_SHARING_VIOLATION, FALSE, MAX_PATH, TRUE};
+use windows_sys::Win32::Storage::FileSystem::GetShortPathNameW;
 use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CreateProcessW,
@@ -73,6 +74,26 @@ pub fn is_pipe(_: &Metadata) -> bool {
     false
 }
 
+pub fn refuses_exclusive_open(path: &Path) -> bool {
+    let opened = File::options().read(true).share_mode(0).open(path);
+    opened.is_err_and(|error| error.raw_os_error() == Some(ERROR_SHARING_VIOLATION as i32))
+}
+
+/// Returns the 8.3 name, as in `C:\PROGRA~1`. A disk that keeps none gives the name unchanged.
+pub fn short_folder_name(folder: &Path) -> Option<PathBuf> {
+    let long = to_wide(folder.as_os_str());
+    let mut short = [0; MAX_PATH as usize];
+    // SAFETY: `long` ends in a zero, and `short` has the length that is passed.
+    let length = unsafe { GetShortPathNameW(long.as_ptr(), short.as_mut_ptr(), MAX_PATH) };
+    let name = short.get(..length as usize)?;
+    (length > 0 && length < MAX_PATH).then(|| OsString::from_wide(name).into())
+}
+
+/// Converts text to UTF-16 that ends in a zero.
+fn to_wide(text: &OsStr) -> Vec<u16> {
+    text.encode_wide().chain([0]).collect()
+}
+
 pub fn symlink_file(target: &Path, link: &Path) -> io::Result<()> {
     // Windows does not resolve a target that has forward slashes.
     let target: PathBuf = target.components().collect();
@@ -114,7 +135,6 @@ pub fn spawn_detached(program: &Path, args: &[&str]) -> io::Result<()> {
     for arg in args {
         line.push(format!(" {}", quote_windows_argument(arg)));
     }
-    let to_wide = |text: &OsStr| Vec::from_iter(text.encode_wide().chain([0]));
     let create = |flags: u32| {
         let (program, mut line) = (to_wide(program.as_os_str()), to_wide(&line));
         let startup = STARTUPINFOW {

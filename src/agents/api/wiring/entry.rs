@@ -1,6 +1,6 @@
 //! One entry of an agent's wiring: which file it goes into, and in which format.
 
-use super::hooks::{Hook, HookConfig, HookFormat, HookGroups};
+use super::hooks::{Hook, HookConfig, HookFormat, HookGroups, HookShell};
 
 /// Something that `deja install` writes into one configuration file.
 pub struct WiringEntry {
@@ -39,6 +39,14 @@ impl WiringEntry {
             file,
             format: EntryFormat::Hooks(config),
         }
+    }
+
+    /// Names the shell in which the agent runs this entry's hooks on Windows.
+    pub const fn with_windows_shell(mut self, shell: HookShell) -> Self {
+        if let EntryFormat::Hooks(config) = &mut self.format {
+            config.windows_shell = shell;
+        }
+        self
     }
 
     /// Creates the entry for a JavaScript plugin.

@@ -93,7 +93,7 @@ pub(super) const HOOK_FILE: EntryFormat = EntryFormat::Hooks(HookConfig {
 });
 
 /// Copilot runs only the command for the system that it is on.
-const COMMAND_KEY: &str = if cfg!(windows) { "powershell" } else { "bash" };
+const COMMAND_KEY: &str = HookShell::powershell_key_or("bash");
 
 const LOG_FILE: &str = "events.jsonl";
 

@@ -14,7 +14,7 @@ mod transcripts;
 mod workspace_chats;
 
 use crate::agents::api::wiring::{
-    Hook, HookDialect, HookGroups, ReplyFormat, SHARED_SKILLS, Wiring, WiringEntry,
+    Hook, HookDialect, HookGroups, HookShell, ReplyFormat, SHARED_SKILLS, Wiring, WiringEntry,
 };
 use crate::agents::api::{
     Agent, EvidenceGrade, GROUP_SEPARATOR, IgnoreRule, MemoryLocation, MemoryOwner,
@@ -66,7 +66,8 @@ const WIRING: Wiring = Wiring {
             ..HookGroups::FLAT
         },
         HOOKS,
-    )],
+    )
+    .with_windows_shell(HookShell::PowerShell)],
     dialect: Some(&HookDialect {
         marker_field: "cursor_version",
         session_id: Some("/conversation_id"),

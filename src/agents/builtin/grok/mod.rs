@@ -8,7 +8,7 @@ mod session_folders;
 mod updates;
 
 use crate::agents::api::wiring::{
-    EntryFormat, Hook, HookDialect, HookGroups, SHARED_SKILLS, Wiring, WiringEntry,
+    EntryFormat, Hook, HookDialect, HookGroups, HookShell, SHARED_SKILLS, Wiring, WiringEntry,
 };
 use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR, IgnoreRule};
 use crate::agents::kit::mixed_stores::MixedFormat;
@@ -37,11 +37,10 @@ const WIRING: Wiring = Wiring {
         file: &["<home>/config.toml"],
         format: EntryFormat::TomlServer("mcp_servers", None),
     }],
-    hooks: &[WiringEntry::json_hooks(
-        &["<home>/hooks/deja.json"],
-        HookGroups::STANDARD,
-        HOOKS,
-    )],
+    hooks: &[
+        WiringEntry::json_hooks(&["<home>/hooks/deja.json"], HookGroups::STANDARD, HOOKS)
+            .with_windows_shell(HookShell::PowerShell),
+    ],
     dialect: Some(&HookDialect {
         marker_field: "workspaceRoot",
         discards_reply_on: &["SessionStart", "UserPromptSubmit"],

@@ -5,7 +5,7 @@ mod headless;
 mod terminal;
 
 use crate::agents::api::wiring::{
-    EntryFormat, Hook, HookConfig, HookFormat, OWN_SKILLS, Wiring, WiringEntry,
+    EntryFormat, Hook, HookConfig, HookFormat, HookShell, OWN_SKILLS, Wiring, WiringEntry,
 };
 use crate::agents::api::{Agent, EvidenceGrade, GROUP_SEPARATOR, IgnoreRule};
 use crate::agents::kit::mixed_stores::MixedFormat;
@@ -54,6 +54,7 @@ const WIRING: Wiring = Wiring {
                 Hook::on("UserPromptSubmit", "hook-prompt --plain"),
                 Hook::on("Stop", "hook-stop"),
             ],
+            windows_shell: HookShell::WithoutQuotes,
             ..HookConfig::STANDARD
         }),
     }],

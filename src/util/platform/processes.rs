@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
+use super::system::refuses_exclusive_open;
+
 /// What was running at one moment, as far as this user may see it.
 #[derive(Default)]
 pub struct ProcessList {
@@ -37,7 +39,7 @@ impl ProcessList {
 
     /// Returns whether another process has a file open. The path must have no symbolic links.
     pub fn has_open(&self, real_path: &Path) -> bool {
-        self.open_files.contains(real_path)
+        self.open_files.contains(real_path) || refuses_exclusive_open(real_path)
     }
 
     fn from_proc() -> Result<Self> {
