@@ -1,6 +1,7 @@
 //! Tests continuing a session on another machine, and then on the first one again.
 
 use insta::assert_snapshot;
+use serde_json::json;
 
 use crate::support::{Claude, Home, Kimi, Remote, SessionBuilder};
 
@@ -180,4 +181,41 @@ fn a_session_from_windows_resumes_in_the_same_subfolder_of_a_local_checkout() {
     assert_eq!(resumed["directory"], cart.to_str().unwrap());
     let log = desktop.read(&desktop.files(".claude/projects")[0]);
     assert!(log.contains(&format!("\"cwd\":{}", resumed["directory"])));
+}
+
+#[test]
+fn the_files_in_a_windows_sessions_calls_are_mapped_and_its_commands_are_not() {
+    let remote = Remote::new(false);
+    let [laptop, desktop] = remote.machines(["laptop", "desktop"]);
+    let mut session = Claude::new("s1", "shop");
+    session.fields["cwd"] = r"C:\Users\kim\code\shop".into();
+    session.user("Fix the total");
+    let total = r"c:\Users\kim\code\shop\src\total.py";
+    let unmapped = [
+        r"C:\Users\kim\code\shop\deleted.py",
+        r"C:\Users\kim\code\shop\..\shop\src\total.py",
+        r"C:\Users\kim\code\shopping\src\total.py",
+    ];
+    for path in unmapped.into_iter().chain([total]) {
+        session.tool("Read", json!({"file_path": path}), "pass", false);
+    }
+    session.tool("Bash", json!({"command": total}), "12", false);
+    session.assistant("Fixed.").save(&laptop);
+    laptop.ok("sync");
+    desktop.ok("sync");
+    let local_total = desktop.write("code/shop/src/total.py", "");
+
+    desktop.ok("resume s1");
+    let log = desktop.read(&desktop.files(".claude/projects")[0]);
+    let mut calls = Vec::from(unmapped.map(|path| json!({"file_path": path})));
+    calls.extend([json!({"file_path": local_total}), json!({"command": total})]);
+    for call in calls {
+        assert!(log.contains(&call.to_string()), "{call} is not in {log}");
+    }
+    assert!(log.contains(r"Earlier turns ran in C:\\Users\\kim\\code\\shop on another system"));
+
+    // The archive keeps what was recorded.
+    desktop.remove(".cache");
+    desktop.ok("show s1").lacks("From deja");
+    assert_eq!(desktop.ids(), ["s1"]);
 }

@@ -9,6 +9,7 @@ use super::local_copy::LocalCopy;
 use crate::history::History;
 use crate::index::SessionRow;
 use crate::project::{GitCheckout, portable_path};
+use crate::util::env::Env;
 use crate::util::platform;
 
 /// Chooses the directory to resume in: that of a local copy if it still exists, or else the same
@@ -22,12 +23,7 @@ pub fn find_working_directory(
         return Ok(resolve_links(&copy.directory));
     }
     let (short_id, original) = (history.short_id(row), &row.directory);
-    let projects = history.projects();
-    let repositories = projects.get(&history.project_of(row)).into_iter().flatten();
-    let project_roots: Vec<&str> = repositories
-        .flat_map(|repository| &repository.paths)
-        .map(String::as_str)
-        .collect();
+    let project_roots = project_roots(history, row);
     let Some(checkout) = find_checkout(history, row, &project_roots) else {
         if !local_copies.is_empty() && history.app.is_this_machine(&row.machine, row.started) {
             bail!(
@@ -49,6 +45,25 @@ pub fn find_working_directory(
     Ok(resolve_links(&same_subfolder.unwrap_or(checkout)))
 }
 
+/// Lists the top folders that the session's project has had on any machine, as portable paths.
+pub fn project_roots(history: &History, row: &SessionRow) -> Vec<String> {
+    let projects = history.projects();
+    let repositories = projects.get(&history.project_of(row)).into_iter().flatten();
+    let roots = repositories.flat_map(|repository| &repository.paths);
+    roots.cloned().collect()
+}
+
+/// Returns the top of the checkout that `directory` is in, or else `directory` itself.
+pub fn checkout_top<'a>(env: &Env, directory: &'a Path) -> &'a Path {
+    // It may be a linked worktree, whose top folder is not the main one.
+    let top = GitCheckout::containing(directory, &env.home).and_then(|_| {
+        directory
+            .ancestors()
+            .find(|top| GitCheckout::at(top).is_some())
+    });
+    top.unwrap_or(directory)
+}
+
 /// Returns the path that an agent which starts in `directory` gets as its working directory. An
 /// agent may refuse a session that names the same place by a link or with `..`.
 pub fn resolve_links(directory: &Path) -> PathBuf {
@@ -57,20 +72,14 @@ pub fn resolve_links(directory: &Path) -> PathBuf {
 
 /// Finds a checkout of the session's project: the one that the user is in, or else the first of
 /// `project_roots`, the project's top folders on any machine, that is one here.
-fn find_checkout(history: &History, row: &SessionRow, project_roots: &[&str]) -> Option<PathBuf> {
+fn find_checkout(history: &History, row: &SessionRow, project_roots: &[String]) -> Option<PathBuf> {
     let (env, project) = (&history.app.env, history.project_of(row));
-    // The user may be in a linked worktree, whose top folder is not the main one.
-    let top = GitCheckout::containing(&env.cwd, &env.home).and_then(|_| {
-        env.cwd
-            .ancestors()
-            .find(|top| GitCheckout::at(top).is_some())
-    });
-    let current = top.unwrap_or(&env.cwd).to_owned();
+    let current = checkout_top(env, &env.cwd).to_owned();
     let is_bare =
         |folder: &Path| GitCheckout::at(folder).is_some() && !folder.join(".git").exists();
     let known = project_roots
         .iter()
-        .filter(|root| root.starts_with('~') || Path::new(root).is_absolute())
+        .filter(|root| platform::is_rooted(root))
         .map(|root| env.absolute_path(root.as_ref()));
     std::iter::once(current).chain(known).find(|folder| {
         folder.is_dir() && !is_bare(folder) && history.project_at(folder) == Some(project)

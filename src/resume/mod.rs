@@ -13,6 +13,7 @@ mod fit_context;
 mod forks;
 mod latest;
 mod local_copy;
+mod moved_paths;
 mod rebuild;
 mod reclaimed;
 mod reclaimed_file;

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 
 use super::agent_store::{discover_sources, write_new_file};
 use super::fit_context::{KeyedTurn, Omissions, fit_to_context};
+use super::moved_paths::MovedPaths;
 use crate::agents::{self, Resumer};
 use crate::app::App;
 use crate::archive::{
@@ -83,7 +84,9 @@ pub fn rebuild_log(
     let native_id = plan.location.native_key().id;
     let agent = agents::find(&plan.location.key.agent)?;
     let rebuilt = RebuiltSession::new(row, original, &plan)?;
-    let (log_turns, omissions) = rebuilt.fit_turns(plan.max_tokens)?;
+    let (mut log_turns, omissions) = rebuilt.fit_turns(plan.max_tokens)?;
+    let old_directories = original.stored.session()?.directories;
+    MovedPaths::new(history, row, old_directories, plan.directory).apply(&mut log_turns);
 
     // The lock is taken before the log exists, or a snapshot could archive it as a new session.
     let lock = app.lock(progress)?;
