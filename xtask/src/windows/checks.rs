@@ -17,13 +17,28 @@ const BILLING: &str = "work/billing";
 const WINDOWS_DATA: &str = "~/AppData/Local";
 const ROUNDING: &str = "Why does checkout round the invoice total twice?";
 
+/// The files of some agents that run hooks in PowerShell, and where each has the hook for a turn's end.
+const POWERSHELL_HOOKS: [(&str, &str); 4] = [
+    ("~/.codex/hooks.json", "/hooks/Stop/0/hooks/0/command"),
+    (
+        "~/.copilot/hooks/deja.json",
+        "/hooks/agentStop/0/powershell",
+    ),
+    ("~/.cursor/hooks.json", "/hooks/stop/0/command"),
+    (
+        "~/.codeium/windsurf/hooks.json",
+        "/hooks/post_cascade_response_with_transcript/0/powershell",
+    ),
+];
+
 type Check = fn(&Machine) -> Result<()>;
 
 pub fn run_on_windows(windows: &Machine) -> Result<()> {
-    let checks: [(&str, Check); 6] = [
+    let checks: [(&str, Check); 7] = [
         ("snapshot and search", snapshot_and_search),
         ("install and hooks", install_and_hooks),
         ("resume", resume),
+        ("reclaim", reclaim),
         ("gc", gc),
         ("forget", forget),
         ("a new index", rebuild_index),
@@ -75,27 +90,35 @@ fn snapshot_and_search(windows: &Machine) -> Result<()> {
     let billing = paths("billing")?.to_string();
     expect_in(&billing, BILLING)?;
     ensure!(!billing.contains('?'), "{billing} is a verbatim path");
-    Ok(())
+    let by_path = format!("ledger --project {}", windows.own_path(BILLING));
+    expect(&search(windows, &by_path)?, json!(["bbbb2222"]))
 }
 
 fn install_and_hooks(windows: &Machine) -> Result<()> {
     let settings_file = "~/.claude/settings.json";
     let own_settings = "{\r\n  \"model\": \"opus\"\r\n}\r\n";
     windows.write(settings_file, own_settings)?;
-    let targets = "claude-auto codex-auto copilot-auto";
+    let targets = "claude-auto codex-auto copilot-auto cursor-auto windsurf-auto opencode-auto";
     windows.deja("~", &format!("install {targets}"))?;
     let hooks_in = |file| anyhow::Ok(serde_json::from_str::<Value>(&windows.read(file)?)?);
 
     let program = windows.own_path(&format!("{TOOLS}/deja.exe"));
-    let in_powershell = json!(format!("& '{}' hook-stop", program.replace('\\', "/")));
-    let codex = hooks_in("~/.codex/hooks.json")?;
-    let command = &codex["hooks"]["Stop"][0]["hooks"][0]["command"];
-    expect(command, in_powershell.clone())?;
-    let copilot = hooks_in("~/.copilot/hooks/deja.json")?;
-    expect(
-        &copilot["hooks"]["agentStop"][0]["powershell"],
-        in_powershell,
-    )?;
+    let in_powershell = format!("& '{}' hook-stop", program.replace('\\', "/"));
+    for (file, pointer) in POWERSHELL_HOOKS {
+        let hooks = hooks_in(file)?;
+        let command = hooks.pointer(pointer).and_then(Value::as_str);
+        let command = command.with_context(|| format!("{file} has no {pointer}"))?;
+        // Where the disk keeps short names, the path needs no quotes.
+        let is_plain = command
+            .split_once(' ')
+            .is_some_and(|(_, rest)| rest == "hook-stop");
+        ensure!(
+            is_plain || command == in_powershell,
+            "PowerShell cannot run {command}"
+        );
+    }
+    let plugin = windows.read("~/.config/opencode/plugins/deja.js")?;
+    expect_in(&plugin, &format!("const DEJA = {};", json!(program)))?;
 
     let claude = hooks_in(settings_file)?;
     let event = json!({"session_id": "cccc3333", "cwd": windows.own_path(SHOP)});
@@ -119,6 +142,15 @@ fn install_and_hooks(windows: &Machine) -> Result<()> {
     expect_in(
         &windows.run_in_cmd("~", &[&hook("SessionStart")])?,
         ROUNDING,
+    )?;
+
+    // Cursor starts its event with a byte order mark, and its folder with a slash.
+    let root = format!("/{}", windows.own_path(BILLING).replace('\\', "/"));
+    let event = json!({"cursor_version": "3", "conversation_id": "c1", "workspace_roots": [root]});
+    windows.write("~/event.json", &format!("\u{feff}{event}"))?;
+    expect_in(
+        &windows.run_in_cmd("~", &[&hook("SessionStart")])?,
+        "ledger export",
     )?;
 
     windows.deja("~", &format!("uninstall {targets}"))?;
@@ -168,6 +200,22 @@ fn resume(windows: &Machine) -> Result<()> {
     expect_in(&windows.deja("~", "resume bbbb2222 --exec")?, &started)?;
     let printed = windows.run_in_cmd("~", &["set PROMPT=$P$G", "deja resume bbbb2222"])?;
     expect_in(&windows.run_in_cmd("~", &[printed.trim()])?, &started)
+}
+
+fn reclaim(windows: &Machine) -> Result<()> {
+    windows.record_session("ffff6666", BILLING, "Rename the currency column")?;
+    let log = windows.log_of("ffff6666", BILLING);
+    let original = windows.read(&log)?;
+    let reclaim = "reclaim --older-than 1d --yes";
+    // cmd keeps the log open, as an agent would.
+    let with_open_log = format!("deja {reclaim} < {}", windows.own_path(&log));
+    windows.run_in_cmd("~", &[&with_open_log])?;
+    ensure!(windows.path(&log).exists(), "an open log was deleted");
+
+    windows.deja("~", reclaim)?;
+    ensure!(!windows.path(&log).exists(), "the log is still there");
+    windows.deja("~", "reclaim --restore-all")?;
+    expect(&json!(windows.read(&log)?), json!(original))
 }
 
 fn ensure_intact(windows: &Machine) -> Result<()> {
@@ -265,5 +313,8 @@ fn expect_rebuilt(
     let id = resumed["id"].as_str().context("no id")?;
     let log = machine.read(&machine.log_of(id, folder))?;
     expect_in(&log, &format!("\"cwd\":{directory}"))?;
+    let file = json!(machine.own_path(&format!("{folder}/main.py")));
+    expect_in(&log, &format!("\"file_path\":{file}"))?;
+    expect_in(&log, "on another system")?;
     expect_in(&log, text)
 }

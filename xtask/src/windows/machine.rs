@@ -101,20 +101,34 @@ impl Machine {
         format!("~/.claude/projects/{project}/{id}.jsonl")
     }
 
-    /// Writes the log of a Claude Code session with one turn.
+    /// Writes the log of a Claude Code session with one turn, which reads `main.py` in `folder`.
     pub fn record_session(&self, id: &str, folder: &str, prompt: &str) -> Result<()> {
         let reply = "Fixed it. The cause was in the helper, and the tests pass now.";
-        let record = |role: &str, text: &str, parent: Option<String>| {
-            json!({
-                "type": role, "uuid": format!("{id}-{role}"), "parentUuid": parent,
+        let time = jiff::Timestamp::now() - jiff::SignedDuration::from_hours(30);
+        let input = json!({"file_path": self.own_path(&format!("{folder}/main.py"))});
+        let call = json!({"type": "tool_use", "id": "c1", "name": "Read", "input": input});
+        let result = json!({"type": "tool_result", "tool_use_id": "c1", "content": "pass"});
+        let messages = [
+            ("user", json!({"type": "text", "text": prompt})),
+            ("assistant", call),
+            ("user", result),
+            ("assistant", json!({"type": "text", "text": reply})),
+        ];
+        let (mut log, mut parent) = (String::new(), None);
+        for (position, (role, block)) in messages.into_iter().enumerate() {
+            let uuid = format!("{id}-{position}");
+            let record = json!({
+                "type": role, "uuid": uuid, "parentUuid": parent, "timestamp": time,
                 "sessionId": id, "cwd": self.own_path(folder), "gitBranch": "main",
-                "timestamp": jiff::Timestamp::now() - jiff::SignedDuration::from_hours(30),
-                "message": {"role": role, "content": [{"type": "text", "text": text}]},
-            })
-        };
-        let prompt = record("user", prompt, None);
-        let reply = record("assistant", reply, Some(format!("{id}-user")));
-        self.write(&self.log_of(id, folder), &format!("{prompt}\n{reply}\n"))
+                "message": {"role": role, "content": [block]},
+            });
+            log += &format!("{record}\n");
+            parent = Some(uuid);
+        }
+        let path = self.log_of(id, folder);
+        self.write(&path, &log)?;
+        let file = File::options().write(true).open(self.path(&path))?;
+        Ok(file.set_modified(time.try_into()?)?)
     }
 
     /// Runs deja in `folder`, and returns its output. A failure is an error.
