@@ -1,14 +1,13 @@
 //! Tests that a mistake in the settings is pointed out and lets nothing through, and that the timer
 //! and the MCP server get the shell's settings.
 
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::symlink;
 
 use insta::assert_snapshot;
 
 use crate::support::{Claude, Home, Kimi, Remote, SessionBuilder};
 
 const CONFIG: &str = ".config/deja/config.toml";
-const SERVICE: &str = ".config/systemd/user/deja-sync.service";
 
 fn save_own_and_client_session(home: &Home) {
     Kimi::new("s1", "shop").turn("Add tax", "Added.").save(home);
@@ -113,6 +112,8 @@ fn nothing_is_archived_while_the_settings_are_unclear_or_missing() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_timer_gets_the_variables_of_the_shell_and_doctor_sees_them_change() {
+    use std::os::unix::fs::PermissionsExt;
+
     let [mut home] = Remote::new(true).machines(["laptop"]);
     let systemctl = home.write("bin/systemctl", "#!/bin/sh\n");
     std::fs::set_permissions(systemctl, PermissionsExt::from_mode(0o755)).unwrap();
@@ -121,7 +122,7 @@ fn the_timer_gets_the_variables_of_the_shell_and_doctor_sees_them_change() {
     home.set("CLAUDE_CONFIG_DIR", "work/claude");
     home.set("SSH_AUTH_SOCK", home.path("agent"));
     home.ok("install sync-timer");
-    let unit = home.read(SERVICE);
+    let unit = home.read(".config/systemd/user/deja-sync.service");
     for assignment in [
         r#"DEJA_EXCLUDE_PROJECTS=100%% \"a\",b"#.to_owned(),
         format!("CLAUDE_CONFIG_DIR={}", home.path("work/claude").display()),

@@ -58,12 +58,12 @@ pub fn first_path(env: &Env, patterns: &[&str]) -> Option<PathBuf> {
 }
 
 /// Chooses which of an agent's possible config files to edit: the first path that comes from a
-/// variable or that exists, or else the last path.
+/// variable, is for Windows or exists, or else the last path.
 pub fn choose_file(env: &Env, patterns: &[&str], home: &Path) -> PathBuf {
     let mut last = PathBuf::new();
     for pattern in patterns {
         for path in expand(env, pattern, Some(home)) {
-            if pattern.starts_with('$') || path.exists() {
+            if pattern.starts_with('$') || pattern.starts_with("windows:") || path.exists() {
                 return path;
             }
             last = path;

@@ -14,7 +14,7 @@ use windows_sys::Win32::Storage::FileSystem::GetShortPathNameW;
 use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CreateProcessW,
-    PROCESS_INFORMATION, STARTUPINFOW,
+    PROCESS_INFORMATION, STARTF_USESTDHANDLES, STARTUPINFOW,
 };
 use windows_sys::core::BOOL;
 
@@ -139,6 +139,8 @@ pub fn spawn_detached(program: &Path, args: &[&str]) -> io::Result<()> {
         let (program, mut line) = (to_wide(program.as_os_str()), to_wide(&line));
         let startup = STARTUPINFOW {
             cb: size_of::<STARTUPINFOW>() as u32,
+            // The standard handles may otherwise be duplicated, even though none is inherited.
+            dwFlags: STARTF_USESTDHANDLES,
             ..STARTUPINFOW::default()
         };
         let mut process = PROCESS_INFORMATION::default();

@@ -293,6 +293,8 @@ pub fn resume_across_systems(windows: &Machine, unix: &Machine) -> Result<()> {
 
     expect_rebuilt(unix, "aaaa1111", "~/src/store", "~/src/store/src", ROUNDING)?;
     println!("ok  a session from Windows resumes on this system");
+    // Unlike Windows, Wine can reach this system's folders.
+    fs::remove_dir_all(unix.path("~/src/accounts"))?;
     let folder = format!("{BILLING}/src");
     expect_rebuilt(windows, "eeee5555", "~", &folder, "quarterly report")?;
     println!("ok  a session from this system resumes on Windows");
