@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::Value;
 
-use crate::agents::wiring::ReplyFormat;
+use crate::agents::wiring::HookDialect;
 use crate::agents::{hook_dialect, repair_json};
 use crate::util::{platform, shell};
 
@@ -36,8 +36,8 @@ pub struct HookEvent {
     pub command_output: String,
     /// A value that differs each time the event occurs, if the agent sends one.
     pub occurrence: Option<String>,
-    /// The format in which the agent takes a reply, unless the input was no event at all.
-    pub reply_format: Option<ReplyFormat>,
+    /// The conventions of the agent that has sent the event.
+    pub dialect: HookDialect,
     /// The agent gives nothing that a hook prints on this event to the model.
     pub is_reply_discarded: bool,
 }
@@ -79,7 +79,7 @@ impl HookEvent {
                 .unwrap_or_else(|| prompt_text(&event["prompt"])),
             command_output: command_output(event),
             occurrence: OCCURRENCE_FIELDS.into_iter().find_map(text_field),
-            reply_format: Some(dialect.reply),
+            dialect: *dialect,
         }
     }
 

@@ -36,20 +36,20 @@ pub fn run(args: &[OsString]) {
     let name = args[0].to_string_lossy();
     let flags = HookFlags::parse(args);
     let is_background = name == capture::COMMAND || name == vectors::BACKGROUND_COMMAND;
-    let mut has_replied = false;
     let outcome = catch_panic(|| {
         Ok(match &*name {
-            capture::COMMAND => capture::run(&env, flags.check_index),
-            vectors::BACKGROUND_COMMAND => vectors::update_in_background(&env),
-            _ => handle_event(&env, &name, &flags, &mut has_replied),
+            capture::COMMAND => capture::run(&env, flags.check_index).map(|()| false),
+            vectors::BACKGROUND_COMMAND => vectors::update_in_background(&env).map(|()| false),
+            _ => handle_event(&env, &name, &flags),
         })
     });
+    let has_replied = matches!(outcome, Ok(Ok(true)));
     if !has_replied {
         print_empty_reply(flags.reply_format);
     }
     // The outer error is a panic, which the panic hook has already printed when debugging.
     match outcome {
-        Ok(Ok(())) => return,
+        Ok(Ok(_)) => return,
         Ok(Err(error)) if env.bool_var("DEJA_DEBUG") == Some(true) => {
             let _ = writeln!(io::stderr(), "deja: {error:#}");
         }
@@ -93,19 +93,11 @@ impl HookFlags {
             reply_format,
         }
     }
-
-    fn reply_format_for(&self, event: &HookEvent) -> ReplyFormat {
-        match self.reply_format.or(event.reply_format) {
-            // VS Code runs Copilot CLI's hooks but takes Claude Code's replies. Of those two, only
-            // VS Code names the event.
-            Some(ReplyFormat::FlatJson) if event.name.is_some() => ReplyFormat::NestedJson,
-            format => format.unwrap_or(ReplyFormat::NestedJson),
-        }
-    }
 }
 
 /// Reads the agent's event, runs the hook called `name`, and prints what it has recalled.
-fn handle_event(env: &Env, name: &str, flags: &HookFlags, has_replied: &mut bool) -> Result<()> {
+/// Returns whether it has printed a reply.
+fn handle_event(env: &Env, name: &str, flags: &HookFlags) -> Result<bool> {
     let flagged_format = flags.reply_format;
     std::thread::spawn(move || {
         std::thread::sleep(DEADLINE);
@@ -123,22 +115,22 @@ fn handle_event(env: &Env, name: &str, flags: &HookFlags, has_replied: &mut bool
         "hook-prompt" => ("UserPromptSubmit", handler.on_prompt()?),
         "hook-context" => ("SessionStart", handler.on_session_start(flags.once)?),
         "hook-tool-after" if !flags.defer => ("PostToolUse", handler.after_tool_call()?),
-        "hook-precompact" => return handler.before_compaction(),
-        "hook-stop" | "hook-session-end" => return capture::spawn(env, false),
-        _ => return Ok(()),
+        "hook-precompact" => return handler.before_compaction().map(|()| false),
+        "hook-stop" | "hook-session-end" => return capture::spawn(env, false).map(|()| false),
+        _ => return Ok(false),
     };
     let Some(recalled) = recalled else {
-        return Ok(());
+        return Ok(false);
     };
     let event_name = event.name.as_deref().unwrap_or(default_event_name);
-    let reply = flags
-        .reply_format_for(&event)
-        .render(event_name, &recalled.text);
-    *has_replied = true;
+    let format = event
+        .dialect
+        .reply_format(flags.reply_format, event.name.as_deref());
+    let reply = format.render(event_name, &recalled.text);
     writeln!(io::stdout(), "{reply}")?;
     // A log that cannot be written says nothing about the index, so it is no reason to check that.
     let _ = recall_log::append(env, name, event.session_id.as_deref(), &recalled);
-    Ok(())
+    Ok(true)
 }
 
 /// Says that there is nothing to add, to an agent that expects JSON from every hook.

@@ -6,6 +6,7 @@
 use serde_json::{Value, json};
 
 /// The conventions of one agent's hooks.
+#[derive(Clone, Copy)]
 pub struct HookDialect {
     /// A field that all of this agent's events have, and no other agent's.
     pub marker_field: &'static str,
@@ -31,6 +32,27 @@ impl HookDialect {
         reply: ReplyFormat::NestedJson,
         discards_reply_on: &[],
     };
+
+    /// Returns the format of the reply to an event. `flagged` is the one that the hook's command
+    /// asks for.
+    pub fn reply_format(
+        &self,
+        flagged: Option<ReplyFormat>,
+        event_name: Option<&str>,
+    ) -> ReplyFormat {
+        match flagged.unwrap_or(self.reply) {
+            // VS Code runs Copilot CLI's hooks but takes Claude Code's replies. It has no marker
+            // field, but of those two agents only VS Code names the event.
+            ReplyFormat::FlatJson if event_name.is_some() => ReplyFormat::NestedJson,
+            format => format,
+        }
+    }
+}
+
+impl Default for HookDialect {
+    fn default() -> Self {
+        Self::STANDARD
+    }
 }
 
 /// How an agent expects a hook to print the context that it adds.
