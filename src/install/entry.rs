@@ -75,7 +75,7 @@ pub fn remove(text: &str, entry: &ResolvedEntry, binary: &DejaBinary) -> Result<
             Ok(text.to_owned())
         }
         EntryFormat::JsonSwitch(keys) => json_switch::remove(text, keys),
-        EntryFormat::YamlListItem(section, list) => Ok(yaml_list::remove(text, section, list)),
+        EntryFormat::YamlListItem(section, list) => yaml_list::remove(text, section, list),
     }
 }
 
@@ -107,7 +107,7 @@ pub fn configured_programs(
         EntryFormat::Manifest(_) => (!text.is_empty()).then(Vec::new),
         EntryFormat::JsonSwitch(keys) => json_switch::is_on(text, keys)?.then(Vec::new),
         EntryFormat::YamlListItem(section, list) => {
-            yaml_list::contains(text, section, list).then(Vec::new)
+            yaml_list::contains(text, section, list)?.then(Vec::new)
         }
         EntryFormat::LegacyFile(_) => None,
     })

@@ -36,6 +36,8 @@ pub struct Node {
     pub is_flow: bool,
     /// The fields of a mapping, without those that it gets through a merge key.
     pub fields: Vec<Field>,
+    /// The items of a list.
+    pub items: Vec<Node>,
 }
 
 /// A key of a mapping, with its value.
@@ -119,7 +121,11 @@ impl OpenCollection {
             Some(value) if !self.is_flow => value.span.end,
             _ => reported_end,
         };
-        let mut values = self.values.into_iter().filter(|_| is_mapping);
+        let (keys_and_values, items) = match is_mapping {
+            true => (self.values, Vec::new()),
+            false => (Vec::new(), self.values),
+        };
+        let mut values = keys_and_values.into_iter();
         let fields = std::iter::from_fn(|| {
             let (key, value) = (values.next()?.span, values.next()?);
             Some(Field { key, value })
@@ -128,6 +134,7 @@ impl OpenCollection {
             span: self.start..end,
             is_flow: self.is_flow,
             fields: fields.collect(),
+            items,
         }
     }
 }
