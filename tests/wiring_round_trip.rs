@@ -2,7 +2,10 @@
 //! deja-vu left there.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
 
 use crate::support::{Home, items, text};
 
@@ -94,6 +97,94 @@ fn uninstall_restores_every_agents_files_byte_for_byte() {
         home.ok("uninstall --all").lacks("still runs deja");
         assert_eq!(config_files(&home), before);
         assert!(!home.path(".agents/plugins/deja").exists());
+    }
+}
+
+/// Returns a JSON value with only its objects and lists down to `depth`, and without deja's own.
+fn json_outline(value: &Value, depth: usize) -> Value {
+    let Some(fields) = value.as_object() else {
+        return Value::Array(Vec::new());
+    };
+    let kept = fields.iter().filter(|(key, value)| {
+        depth > 0 && *key != "deja" && (value.is_object() || value.is_array())
+    });
+    kept.map(|(key, value)| (key.clone(), json_outline(value, depth - 1)))
+        .collect()
+}
+
+/// Returns a config that has the places for deja's entries, down to `depth`, with nothing in them.
+/// `installed` is the file with those entries. A script gives an empty text.
+fn empty_config(path: &Path, installed: &str, depth: usize, has_comment: bool) -> String {
+    let yaml_keys = installed
+        .lines()
+        .filter(|line| line.ends_with(':') && !line.starts_with([' ', '-', '#']));
+    let (comment, text) = match (path.extension().and_then(OsStr::to_str), depth) {
+        (Some("json"), _) => {
+            let outline = json_outline(&installed.parse().unwrap(), depth);
+            ("// Mine\n", format!("{outline:#}\n"))
+        }
+        (Some("toml" | "yaml" | "yml"), 0) => ("# Mine\n", "\n".to_owned()),
+        (Some("toml"), 1) => ("# Mine\n", "[mcp_servers]\n".to_owned()),
+        (Some("toml"), _) => (
+            "# Mine\n",
+            "hooks = []\n[permission]\nrules = []\n".to_owned(),
+        ),
+        (Some("yaml" | "yml"), 1) => (
+            "# Mine\n",
+            yaml_keys.map(|key| format!("{key}\n")).collect(),
+        ),
+        (Some("yaml" | "yml"), _) => {
+            let with_empty_value = |key| match key {
+                "plugins:" => "plugins:\n  enabled: []\n".to_owned(),
+                key => format!("{key} {{}}\n"),
+            };
+            ("# Mine\n", yaml_keys.map(with_empty_value).collect())
+        }
+        _ => ("", String::new()),
+    };
+    format!("{}{text}", if has_comment { comment } else { "" })
+}
+
+#[test]
+fn uninstall_restores_empty_files_and_empty_sections_of_every_agent() {
+    let ids = Vec::from_iter(USER_FILES.iter().map(|(id, _)| *id));
+    let install = format!("install {} --auto --no-guidance --no-index", ids.join(" "));
+    // The files are those that an install creates, so no agent's can be left out.
+    let home = Home::new();
+    home.ok(&install);
+    let installed = config_files(&home);
+    home.ok("uninstall --all");
+    assert_eq!(config_files(&home), BTreeMap::new());
+
+    let ways_to_save: [fn(String) -> String; 4] = [
+        |_| String::new(),
+        |text| text,
+        |text| format!("\u{feff}{}", text.replace('\n', "\r\n")),
+        |text| text.trim_end().to_owned(),
+    ];
+    // Each of the last three ways meets each depth once, and one of those with comments.
+    let cases = (1..4).flat_map(|way| (0..3).map(move |depth| (way, depth, depth + 1 == way)));
+    for (way, depth, has_comment) in cases.chain([(0, 0, false)]) {
+        let home = Home::new();
+        for (path, text) in &installed {
+            home.write(
+                path,
+                ways_to_save[way](empty_config(path, text, depth, has_comment)),
+            );
+        }
+        let before = config_files(&home);
+        // Most agents take no comments in JSON, and deja then refuses to edit the file.
+        let run = |args: &str| {
+            if has_comment {
+                home.run(args)
+            } else {
+                home.ok(args)
+            }
+        };
+        run(&install);
+        assert!(home.read(".gemini/settings.json").contains("hook-stop"));
+        run("uninstall --all");
+        assert_eq!(config_files(&home), before, "way {way}, depth {depth}");
     }
 }
 
