@@ -75,6 +75,10 @@ const IGNORED_FILES: &[IgnoreRule] = &[
             "*/*/terminal/**",
         ],
     ),
+    IgnoreRule::new(
+        "totals of the token counts in the session's log",
+        &["*/*/usage.json"],
+    ),
     IgnoreRule::new("search index", &["session_search.sqlite"]),
     IgnoreRule::new("empty log", &["*/*/updates.jsonl"]),
     IgnoreRule::new(
