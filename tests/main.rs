@@ -71,6 +71,7 @@ mod repair;
 mod resume;
 mod resume_daily;
 mod resume_in_another_agent;
+mod resume_in_gemini_and_opencode;
 mod resume_on_another_machine;
 mod rewritten_sources;
 mod search;

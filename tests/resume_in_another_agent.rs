@@ -134,8 +134,8 @@ fn a_long_session_is_cut_to_fit_and_says_so() {
 
 #[test]
 fn an_agent_that_cannot_take_a_session_is_refused_with_an_alternative() {
-    assert_snapshot!(home_with_claude_session().run("resume c1 --in gemini"), @"
-    [stderr] deja: only kimi, claude, codex can be given another agent's session; try `deja handoff c1 --to gemini`
+    assert_snapshot!(home_with_claude_session().run("resume c1 --in qwen"), @"
+    [stderr] deja: only kimi, claude, codex, opencode, gemini can be given another agent's session; try `deja handoff c1 --to qwen`
     [exit 1]
     ");
 }

@@ -21,18 +21,19 @@ pub fn discover_sources(app: &App, agent: &'static Agent) -> Vec<Source> {
 
 /// Returns whether the agent's own folder has a log with this id. Unlike [`discover_sources`], it
 /// looks there even if the settings point deja at another store.
-pub fn has_log_in_home(env: &Env, agent: &Agent, id: &str) -> bool {
+pub fn has_log_in_home(env: &Env, agent: &'static Agent, id: &str) -> bool {
     let home = agent.home(env);
     let (file_name, dated_file_end) = (format!("{id}.jsonl"), format!("-{id}.jsonl"));
     let entries = walkdir::WalkDir::new(&home).max_depth(MAX_LOG_DEPTH);
-    entries.into_iter().flatten().any(|entry| {
+    let has_file_with_id = entries.into_iter().flatten().any(|entry| {
         let name = entry.file_name().to_string_lossy();
         let relative = entry.path().strip_prefix(&home).unwrap_or(entry.path());
         let is_in_session_folder = relative.iter().any(|folder| folder == id);
         name == file_name
             || name.ends_with(&dated_file_end)
             || (is_in_session_folder && name.ends_with(".jsonl"))
-    })
+    });
+    has_file_with_id || agent.has_session_in_own_stores(env, id)
 }
 
 /// Returns whether `name` stays inside the folder that it is joined to. Names come from the

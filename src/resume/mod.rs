@@ -192,6 +192,12 @@ fn prepare_in_other_agent(
         });
     }
 
+    ensure!(
+        resumer.can_write(&history.app.env),
+        "only {} itself can add a session to its database, and it is not on PATH; install it, or {}",
+        agent.name(),
+        alternatives(history, row)
+    );
     let directory = match options.directory {
         Some(directory) => directory.to_owned(),
         None => find_working_directory(history, row, &local_copies(history, row)?)?,
@@ -260,8 +266,9 @@ fn use_or_write_log(
         Some(directory) => directory.to_owned(),
         None => find_working_directory(history, row, &copies)?,
     };
+    let resumer = agent.resumer.filter(|resumer| resumer.can_write(env));
     // An agent that cannot be given a new log may still find its own from another directory.
-    for copy in copies.iter().filter(|_| agent.resumer.is_none()) {
+    for copy in copies.iter().filter(|_| resumer.is_none()) {
         if !copy.directory.is_dir()
             && is_in_store(&copy.native_id())
             && copy.content.contains_all_turns_of(&listed_copy)?
@@ -270,14 +277,16 @@ fn use_or_write_log(
             return prepared(agent, copy.native_id(), &directory, preparation);
         }
     }
-    let resumer = agent.resumer.with_context(|| {
+    let resumer = resumer.with_context(|| {
         let (name, advice) = (agent.name(), alternatives(history, row));
         let directory = env.display_path(&directory);
         format!(
             "{name} does not have this session in {directory}, or lacks its last turns; {advice}"
         )
     })?;
-    let keeps_id = can_replace_original(history, row, &copies, &listed_copy)?
+    // An import under the old id would add to a session of that id, instead of being refused.
+    let keeps_id = resumer.session_folder(env, &key.id, &directory).is_some()
+        && can_replace_original(history, row, &copies, &listed_copy)?
         && !is_in_store(&key.id)
         && !has_log_in_home(env, agent, &key.id);
     let plan = RebuildPlan {

@@ -241,8 +241,15 @@ fn write_log(app: &App, plan: &RebuildPlan, session: &Session, turns: &[KeyedTur
         id: plan.location.native_key().id,
         ..session.clone()
     };
-    let folder = resumer.session_folder(&app.env, &session.id, directory);
-    for (name, text) in resumer.rebuild_native_files(&session, directory, turns) {
+    let temporary;
+    let folder = match resumer.session_folder(&app.env, &session.id, directory) {
+        Some(folder) => folder,
+        None => {
+            temporary = tempfile::tempdir().context("cannot create a temporary folder")?;
+            temporary.path().to_owned()
+        }
+    };
+    for (name, text) in resumer.rebuild_native_files(&app.env, &session, directory, turns) {
         write_new_file(&folder, &name, |file| Ok(file.write_all(text.as_bytes())?))
             .with_context(|| format!("cannot write the session to {}", folder.display()))?;
     }

@@ -28,7 +28,7 @@ pub fn restore_native_files(history: &History, copy: &LocalCopy, agent: &Agent) 
     let mut log_names = stored.native_file_names()?;
     log_names.retain(|name| is_log(name));
     let folder = match agent.resumer {
-        Some(resumer) => Some(resumer.session_folder(env, &native_id, &copy.directory)),
+        Some(resumer) => resumer.session_folder(env, &native_id, &copy.directory),
         None => original_folder(history.app, stored, &log_names, agent)?,
     };
     let Some(folder) = folder.filter(|_| !log_names.is_empty()) else {

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::evidence::{Evidence, EvidenceGrade};
 use super::store_paths;
-use super::types::{Agent, Format};
+use super::types::{Agent, Discovery, Format};
 use super::wiring::{ResolvedWiring, Wiring};
 use crate::util::env::Env;
 use crate::util::platform;
@@ -78,6 +78,18 @@ impl Agent {
     /// Returns the agent's stores, including those in `extra_homes`. They need not exist.
     pub(in crate::agents) fn store_paths(&self, env: &Env, extra_homes: &[&Path]) -> Vec<PathBuf> {
         store_paths::resolve_stores(env, self.stores, &self.home(env), extra_homes)
+    }
+
+    /// Returns whether the agent itself has a session, wherever deja is told to look for those.
+    pub fn has_session_in_own_stores(&'static self, env: &Env, id: &str) -> bool {
+        let mut patterns = self.stores.to_vec();
+        patterns.retain(|pattern| !pattern.starts_with("$DEJA_"));
+        let mut discovery = Discovery::new(self);
+        for store in store_paths::resolve_stores(env, &patterns, &self.home(env), &[]) {
+            self.format.discover(&store, &mut discovery);
+        }
+        let mut sources = discovery.sources.iter();
+        sources.any(|source| source.contains_session(id))
     }
 
     /// Iterates over the variables that move the agent's home or its stores.

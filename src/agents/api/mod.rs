@@ -28,6 +28,6 @@ pub use lines::LineReader;
 pub use memory_files::{FoundMemoryFile, MemoryLocation, MemoryOwner, ProjectFolders};
 pub use resumer::Resumer;
 pub use side_file::{SideFile, SideFileKind};
-pub use store_paths::{GROUP_SEPARATOR, cache_project_folders, expand_variable};
+pub use store_paths::{GROUP_SEPARATOR, cache_project_folders, expand_variable, first_path};
 pub use types::{Agent, Discovery, Extent, Format, Framing, ListedSession, Source};
 pub use watch::WatchedPath;

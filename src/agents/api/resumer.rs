@@ -17,7 +17,15 @@ pub trait Resumer: Sync {
 
     /// Returns the folder to write the session's native files to, when it is resumed in
     /// `directory`. This is its [`Format::base_folder`](super::Format::base_folder) afterwards.
-    fn session_folder(&self, env: &Env, id: &str, directory: &Path) -> PathBuf;
+    ///
+    /// An agent that keeps its sessions in a database has none. Its archived records are never
+    /// restored, and rebuilt files go to a temporary folder for [`Self::register`] to import.
+    fn session_folder(&self, env: &Env, id: &str, directory: &Path) -> Option<PathBuf>;
+
+    /// Returns false if writing a session needs the agent's program, and that is not installed.
+    fn can_write(&self, _env: &Env) -> bool {
+        true
+    }
 
     /// Builds native files from turns alone, for a session that has none in this agent's format.
     ///
@@ -25,6 +33,7 @@ pub trait Resumer: Sync {
     /// folder and its text.
     fn rebuild_native_files(
         &self,
+        env: &Env,
         session: &Session,
         directory: &Path,
         turns: &[(String, Vec<Message>)],

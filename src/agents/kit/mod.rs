@@ -22,6 +22,7 @@ mod revised_database;
 pub mod shell_patch;
 pub mod speaker;
 pub mod sqlite;
+pub mod steps;
 pub mod time;
 pub mod tool_calls;
 pub mod tool_result;

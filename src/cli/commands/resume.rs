@@ -43,7 +43,7 @@ pub struct ResumeArgs {
     /// Run the command instead of printing it
     #[arg(long)]
     exec: bool,
-    /// Continue in a different agent (kimi, claude or codex), as a fork of the session
+    /// Continue in a different agent (kimi, claude, codex, gemini or opencode), as a fork of the session
     #[arg(long = "in", value_name = "AGENT")]
     target_agent: Option<String>,
     /// With --in, make a new fork even if the agent already has one of the same turns
@@ -123,7 +123,9 @@ pub fn run(ui: &mut Ui, env: &Env, args: ResumeArgs) -> Result<()> {
             args.id.is_none(),
         ));
     }
-    if prepared.agent.resumer.is_none() && !Path::new(&row.directory).is_dir() {
+    let resumer = prepared.agent.resumer;
+    if !resumer.is_some_and(|resumer| resumer.can_write(env)) && !Path::new(&row.directory).is_dir()
+    {
         let (name, short_id) = (prepared.agent.name(), history.short_id(row));
         notes.push(format!(
             "If {name} does not find the session there, go on with `deja handoff {short_id}`."

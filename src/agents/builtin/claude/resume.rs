@@ -14,13 +14,14 @@ use crate::util::env::Env;
 pub const MAX_FOLDER_NAME_CHARS: usize = 200;
 
 impl Resumer for ClaudeFormat {
-    fn session_folder(&self, env: &Env, _: &str, directory: &Path) -> PathBuf {
+    fn session_folder(&self, env: &Env, _: &str, directory: &Path) -> Option<PathBuf> {
         let projects = AGENT.home(env).join("projects");
-        projects.join(project_folder_name(directory))
+        Some(projects.join(project_folder_name(directory)))
     }
 
     fn rebuild_native_files(
         &self,
+        _: &Env,
         session: &Session,
         directory: &Path,
         turns: &[(String, Vec<Message>)],

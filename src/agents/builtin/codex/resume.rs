@@ -12,13 +12,14 @@ use crate::util::env::Env;
 
 impl Resumer for CodexFormat {
     /// Today's folder serves, because Codex finds a rollout by the id in its name, under any day.
-    fn session_folder(&self, env: &Env, _: &str, _: &Path) -> PathBuf {
+    fn session_folder(&self, env: &Env, _: &str, _: &Path) -> Option<PathBuf> {
         let today = Timestamp::now().strftime("sessions/%Y/%m/%d");
-        AGENT.home(env).join(today.to_string())
+        Some(AGENT.home(env).join(today.to_string()))
     }
 
     fn rebuild_native_files(
         &self,
+        _: &Env,
         session: &Session,
         directory: &Path,
         turns: &[(String, Vec<Message>)],

@@ -4,10 +4,12 @@
 mod file_cache;
 mod memory;
 mod project;
+mod project_folder;
 mod prompt_log;
 mod prompts;
 mod reader;
 mod records;
+mod resume;
 mod session_id;
 mod unrecorded;
 
@@ -39,7 +41,7 @@ pub const AGENT: Agent = Agent {
         &["tmp/*/chats/*.json", "tmp/*/chats/*/*.json"],
     )],
     memory_files: memory::LOCATIONS,
-    accepts_restored_files: true,
+    resumer: Some(&Gemini),
     resume_template: &["gemini", "--resume", "{id}"],
     prompt_template: &["gemini", "--prompt-interactive", "{prompt}"],
     wiring: WIRING,
@@ -108,7 +110,7 @@ const WIRING: Wiring = Wiring {
     ..Wiring::NONE
 };
 
-/// Gemini CLI's session format.
+/// Gemini CLI's session format. It is also the agent's resumer: see `resume.rs`.
 pub struct Gemini;
 
 /// Returns whether a source is a recorded chat, and not one of the files of the first releases.
@@ -202,7 +204,7 @@ impl Format for Gemini {
         if let Some(time) = unrecorded::checkpoint_time(project, source) {
             events.extend([Event::Started(time), Event::Updated(time)]);
         }
-        let root = files::read_text_or_empty(&project.join(".project_root"))?;
+        let root = files::read_text_or_empty(&project.join(project_folder::OWNER_FILE))?;
         let listed = || ProjectHash::of_folder(project)?.find_in_home(project.ancestors().nth(2)?);
         let root = Some(root.trim().to_owned()).filter(|root| !root.is_empty());
         events.extend(root.or_else(listed).map(Event::Directory));

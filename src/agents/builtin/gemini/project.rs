@@ -37,6 +37,12 @@ impl ProjectHash {
         (0..HASH_BYTES).map(byte).collect::<Option<_>>().map(Self)
     }
 
+    /// Returns the name of a directory's hashed folder.
+    pub fn name_for(directory: &Path) -> String {
+        let hash = Sha256::digest(directory.to_string_lossy().as_bytes());
+        hash.iter().map(|byte| format!("{byte:02x}")).collect()
+    }
+
     /// Returns the project's directory, if the text is or mentions a path in it.
     pub fn find_in_text(&self, text: &str) -> Option<String> {
         if text.len() > MAX_SEARCHED_BYTES {

@@ -24,14 +24,15 @@ impl Resumer for KimiFormat {
         format!("session_{}", uuid::Uuid::new_v4())
     }
 
-    fn session_folder(&self, env: &Env, id: &str, directory: &Path) -> PathBuf {
+    fn session_folder(&self, env: &Env, id: &str, directory: &Path) -> Option<PathBuf> {
         let key = directory_key(&directory.to_string_lossy());
-        AGENT.home(env).join("sessions").join(key).join(id)
+        Some(AGENT.home(env).join("sessions").join(key).join(id))
     }
 
     /// The log gets no record of a model or a profile, so Kimi Code uses its defaults.
     fn rebuild_native_files(
         &self,
+        _: &Env,
         session: &Session,
         _: &Path,
         turns: &[(String, Vec<Message>)],

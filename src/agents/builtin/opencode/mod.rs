@@ -3,6 +3,7 @@
 
 mod database;
 mod reader;
+mod resume;
 mod rows;
 mod session_message;
 mod storage;
@@ -19,6 +20,7 @@ pub const AGENT: Agent = Agent {
     stores: &["$DEJA_OPENCODE_DB", "$OPENCODE_DB", "<home>"],
     resume_template: &["opencode", "--session", "{id}"],
     prompt_template: &["opencode", "--prompt", "{prompt}"],
+    resumer: Some(&OpenCodeFormat),
     wiring: WIRING,
     history_folders: &["storage", "project/*/storage"],
     companion_files: &[
