@@ -9,7 +9,20 @@ pub enum Registry {
     /// Holds the path of the launcher within the package. `{platform}` in it is replaced by a name
     /// such as `linux-x64`.
     Npm(&'static str),
+    /// The same, for a launcher that needs Bun, which is installed beside it.
+    NpmOnBun(&'static str),
     PyPi,
+}
+
+/// A part of the common scenario that not every agent can run.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Check {
+    Overview,
+    PromptRecall,
+    Resume,
+    Handoff,
+    /// The user's config files are the same after an uninstall as before the install.
+    UnchangedConfig,
 }
 
 /// Everything that the scenarios need to know about one agent.
@@ -18,6 +31,7 @@ pub struct AgentSpec {
     pub name: &'static str,
     /// The name of the agent's executable.
     pub program: &'static str,
+    /// The package's name, which may have `{platform}` in it too.
     pub package: &'static str,
     pub registry: Registry,
     /// The releases that are tested by default. For npm, these can be tags.
@@ -46,6 +60,13 @@ pub struct AgentSpec {
     pub store: Option<&'static str>,
     /// Whether a hook can add text to the result of a failed command.
     pub has_tool_hook: bool,
+    /// The agent takes the project's overview only with the result of a tool.
+    pub overview_follows_tool_call: bool,
+    /// Another agent whose hooks this one runs as well as its own.
+    pub also_loads_hooks_of: Option<&'static str>,
+    /// The arguments that stop a server which the agent leaves running.
+    pub stop_args: Option<&'static [&'static str]>,
+    pub skipped: &'static [Check],
 }
 
 /// Builds the model's tool calls under the names that one agent gives its tools.
@@ -88,7 +109,15 @@ impl AgentSpec {
             tools: Some(ToolCalls::CLAUDE_STYLE),
             store: None,
             has_tool_hook: false,
+            overview_follows_tool_call: false,
+            also_loads_hooks_of: None,
+            stop_args: None,
+            skipped: &[],
         }
+    }
+
+    pub fn runs(&self, check: Check) -> bool {
+        !self.skipped.contains(&check)
     }
 }
 

@@ -4,10 +4,12 @@ use serde_json::json;
 
 use super::agent_spec::Registry::{Npm, PyPi};
 use super::agent_spec::{AgentSpec, ToolCalls, vars_set_to_1};
+use super::more_agents::{CLINE, DROID, GOOSE, GROK, HERMES, OMP, OPENCLAW};
 use super::reply::Reply::Call;
 
 pub const ALL: &[&AgentSpec] = &[
-    &KIMI, &CLAUDE, &CODEX, &OPENCODE, &GEMINI, &QWEN, &COPILOT, &PI, &DEEPSEEK, &AIDER,
+    &KIMI, &CLAUDE, &CODEX, &OPENCODE, &GEMINI, &QWEN, &COPILOT, &PI, &DEEPSEEK, &AIDER, &CLINE,
+    &DROID, &GOOSE, &GROK, &HERMES, &OMP, &OPENCLAW,
 ];
 
 pub const KIMI: AgentSpec = AgentSpec {
@@ -113,7 +115,7 @@ trust_level = "trusted"
     ..AgentSpec::new("codex", "@openai/codex", Npm("bin/codex.js"))
 };
 
-const OPENCODE: AgentSpec = AgentSpec {
+pub const OPENCODE: AgentSpec = AgentSpec {
     files: |url| {
         let config = format!(
             r#"{{
@@ -169,7 +171,7 @@ const GEMINI_STYLE_TOOLS: ToolCalls = ToolCalls {
     deja: |args| Call("mcp_deja_deja", args),
 };
 
-const GEMINI: AgentSpec = AgentSpec {
+pub const GEMINI: AgentSpec = AgentSpec {
     files: |_| {
         let settings = r#"{
   // The user's own settings.

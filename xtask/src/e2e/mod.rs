@@ -6,6 +6,7 @@ mod agents;
 mod cross_agent;
 mod dsh_minimax;
 mod model;
+mod more_agents;
 mod package;
 mod reply;
 mod sandbox;
@@ -87,10 +88,13 @@ impl Runner<'_> {
     fn test_agent(&mut self, agent: &'static AgentSpec, version: Option<&str>) -> Result<()> {
         for version in version.map_or(agent.versions.to_vec(), |only| vec![only]) {
             let package = package::install(agent, version)?;
-            let name = format!("{} {}", agent.package, package.version);
+            let name = format!("{} {}", agent.name, package.version);
             self.run_in_sandbox(name, |sandbox| {
                 sandbox.switch_to_agent(agent, &package)?;
-                scenario::run(sandbox)
+                let outcome = scenario::run(sandbox);
+                let stop = |args| sandbox.run(&mut sandbox.agent_command(args));
+                let stopped = agent.stop_args.map(stop).transpose();
+                outcome.and(stopped.map(drop))
             })?;
         }
         Ok(())

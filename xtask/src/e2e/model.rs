@@ -21,6 +21,11 @@ impl ModelRequest {
         contains_text(&self.0, text)
     }
 
+    /// Counts the occurrences of a text that needs no escaping in JSON.
+    pub fn count(&self, text: &str) -> usize {
+        self.0.to_string().matches(text).count()
+    }
+
     /// Searches only the messages of one role. Google's role `model` counts as `assistant`.
     pub fn contains_from_role(&self, role: &str, text: &str) -> bool {
         let lists = ["messages", "input", "contents"].map(|list| self.0[list].as_array());
@@ -115,9 +120,7 @@ fn serve(mut request: tiny_http::Request, state: &Mutex<ModelState>) {
     let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
     let mut state = lock(state);
     state.request_count += 1;
-    // A request that offers no tools is not part of the conversation. It asks for a title, for
-    // example.
-    let reply = if body["tools"].get(0).is_some() || !state.agent_has_tools {
+    let reply = if !state.agent_has_tools || is_part_of_conversation(&body) {
         state.requests.push(ModelRequest(body));
         state.replies.pop_front()
     } else {
@@ -129,4 +132,13 @@ fn serve(mut request: tiny_http::Request, state: &Mutex<ModelState>) {
         Header::from_bytes("Content-Type", "text/event-stream").expect("a valid header");
     // The error can be ignored, because an agent that hangs up fails the scenario anyway.
     let _ = request.respond(Response::from_string(events).with_header(content_type));
+}
+
+/// Returns false for a request that asks for a title or a status line. It offers no tools or only
+/// the one that takes the answer, or else ends in Grok's request for such a line.
+fn is_part_of_conversation(body: &Value) -> bool {
+    let last_message = body["messages"].as_array().and_then(|list| list.last());
+    body["tools"].get(0).is_some()
+        && body["tool_choice"]["function"].is_null()
+        && !last_message.is_some_and(|message| contains_text(message, "ultra-short dashboard line"))
 }

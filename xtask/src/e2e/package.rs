@@ -37,7 +37,9 @@ pub fn find_node() -> Result<PathBuf> {
 /// Installs the `wanted` version or npm tag of an agent, unless it is there already.
 pub fn install(agent: &AgentSpec, wanted: &str) -> Result<InstalledPackage> {
     match agent.registry {
-        Registry::Npm(launcher) => install_from_npm(agent, wanted, launcher),
+        Registry::Npm(launcher) | Registry::NpmOnBun(launcher) => {
+            install_from_npm(agent, wanted, launcher)
+        }
         Registry::PyPi => install_from_pypi(agent, wanted),
     }
 }
@@ -60,7 +62,11 @@ fn install_from_pypi(agent: &AgentSpec, version: &str) -> Result<InstalledPackag
 
 fn install_from_npm(agent: &AgentSpec, wanted: &str, launcher: &str) -> Result<InstalledPackage> {
     let node = find_node()?;
-    let spec = format!("{}@{wanted}", agent.package);
+    let platform =
+        run_for_stdout(Command::new(&node).args(["-p", "`${process.platform}-${process.arch}`"]))?;
+    let package = agent.package.replace("{platform}", &platform);
+    let needs_bun = matches!(agent.registry, Registry::NpmOnBun(_));
+    let spec = format!("{package}@{wanted}");
     let version = run_for_stdout(Command::new("npm").args(["view", &spec, "version"]))?;
     ensure!(
         version.lines().count() == 1,
@@ -75,16 +81,22 @@ fn install_from_npm(agent: &AgentSpec, wanted: &str, launcher: &str) -> Result<I
                 .args(["install", "--ignore-scripts", "--no-audit", "--no-fund"])
                 .arg("--prefix")
                 .arg(&prefix)
-                .arg(format!("{}@{version}", agent.package)),
+                .arg(format!("{package}@{version}"))
+                .args(needs_bun.then_some("bun")),
         )?;
     }
-    let folder = prefix.join("node_modules").join(agent.package);
-    let platform =
-        run_for_stdout(Command::new(&node).args(["-p", "`${process.platform}-${process.arch}`"]))?;
+    let folder = prefix.join("node_modules").join(package);
+    let interpreter = match needs_bun {
+        true => {
+            let platform = platform.replace("arm64", "aarch64");
+            prefix.join(format!("node_modules/@oven/bun-{platform}/bin/bun"))
+        }
+        false => node,
+    };
     let launcher = folder.join(launcher.replace("{platform}", &platform));
     let is_script = Path::extension(&launcher).is_some();
     let launch = is_script
-        .then_some(node)
+        .then_some(interpreter)
         .into_iter()
         .chain([launcher])
         .collect();

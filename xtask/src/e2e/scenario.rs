@@ -7,7 +7,7 @@ use std::io::Write;
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
 
-use super::agent_spec::ToolCalls;
+use super::agent_spec::{Check, ToolCalls};
 use super::model::ModelRequest;
 use super::reply::Reply::{self, Say};
 use super::sandbox::{Sandbox, retry_until_ok};
@@ -39,20 +39,28 @@ pub fn run(sandbox: &Sandbox) -> Result<()> {
     let solved = step("a session is archived with no manual command", || {
         solve_problem(sandbox)
     })?;
-    step("an unrelated prompt gets the digest and no fix", || {
-        check_unrelated_prompt(sandbox, &solved.id)
-    })?;
-    if let Some(tools) = &sandbox.agent.tools {
+    let agent = sandbox.agent;
+    if agent.runs(Check::Overview) {
+        step("an unrelated prompt gets the digest and no fix", || {
+            check_unrelated_prompt(sandbox, &solved.id)
+        })?;
+    }
+    if let Some(tools) = &agent.tools {
         check_recall(sandbox, tools, &solved)?;
     }
-    let which = sandbox.agent.store.map_or("the", |_| "a deleted");
-    step(
-        &format!("{which} session resumes with its earlier turns"),
-        || check_resume(sandbox, &solved.id),
-    )?;
-    step("a handoff carries the goal and the fix", || {
-        check_handoff(sandbox, &solved.id)
-    })?;
+    if agent.runs(Check::Resume) {
+        let which = agent.store.map_or("the", |_| "a deleted");
+        step(
+            &format!("{which} session resumes with its earlier turns"),
+            || check_resume(sandbox, &solved.id),
+        )?;
+    }
+    if agent.runs(Check::Handoff) {
+        step("a handoff carries the goal and the fix", || {
+            check_handoff(sandbox, &solved.id)
+        })?;
+    }
+    step("doctor finds nothing wrong", || check_doctor(sandbox))?;
     step("uninstall leaves the user's config as it was", || {
         check_uninstall(sandbox)
     })
@@ -65,26 +73,35 @@ fn check_recall(sandbox: &Sandbox, tools: &ToolCalls, solved: &RecordedSession) 
         ensure!(listed, "the request does not name the skill");
         Ok(())
     })?;
-    step("the same problem in other words recalls the fix", || {
-        check_similar_prompt(sandbox)
-    })?;
+    if sandbox.agent.runs(Check::PromptRecall) {
+        step("the same problem in other words recalls the fix", || {
+            check_similar_prompt(sandbox)
+        })?;
+    }
     step("the model finds the fix through MCP", || {
         check_mcp_tool(sandbox, tools)
     })?;
     step("recalled text is not indexed again", || {
         check_recall_is_not_indexed(sandbox, &solved.id)
     })?;
-    match sandbox.agent.has_tool_hook {
-        true => step("a failed command gets its known fix", || {
-            check_failed_command_gets_fix(sandbox, tools)
-        }),
-        false => Ok(()),
+    if sandbox.agent.has_tool_hook {
+        step("a failed command gets its known fix", || {
+            check_failed_command_gets_fix(sandbox, tools).map(drop)
+        })?;
     }
+    if let Some(other) = sandbox.agent.also_loads_hooks_of {
+        step(
+            &format!("the hooks of {other} recall nothing twice"),
+            || check_nothing_is_recalled_twice(sandbox, tools, other),
+        )?;
+    }
+    Ok(())
 }
 
-fn check_failed_command_gets_fix(sandbox: &Sandbox, tools: &ToolCalls) -> Result<()> {
-    fs::remove_file(sandbox.project.join("ledger.conf"))?;
-    let session = run_one_turn(
+/// Returns the request that follows the failed command.
+fn check_failed_command_gets_fix(sandbox: &Sandbox, tools: &ToolCalls) -> Result<ModelRequest> {
+    fs::write(sandbox.project.join("ledger.conf"), "")?;
+    let mut session = run_one_turn(
         sandbox,
         "Run the script.",
         vec![(tools.shell)("sh migrate.sh")],
@@ -95,6 +112,28 @@ fn check_failed_command_gets_fix(sandbox: &Sandbox, tools: &ToolCalls) -> Result
         !before && after,
         "the fix came before the command, or not at all"
     );
+    Ok(session.requests.remove(1))
+}
+
+fn check_nothing_is_recalled_twice(
+    sandbox: &Sandbox,
+    tools: &ToolCalls,
+    other: &str,
+) -> Result<()> {
+    let count_recalls =
+        || check_failed_command_gets_fix(sandbox, tools).map(|request| request.count(RECALL_TAG));
+    let alone = count_recalls()?;
+    sandbox.run(&mut sandbox.deja(&["install", &format!("{other}-auto")]))?;
+    let together = count_recalls()?;
+    ensure!(together == alone, "{alone} recalls became {together}");
+    sandbox
+        .run(&mut sandbox.deja(&["uninstall", other]))
+        .map(drop)
+}
+
+fn check_doctor(sandbox: &Sandbox) -> Result<()> {
+    let report = sandbox.run(&mut sandbox.deja(&["doctor"]))?;
+    ensure!(report.contains("Nothing is wrong"), "it says:\n{report}");
     Ok(())
 }
 
@@ -135,8 +174,12 @@ pub fn solve_problem(sandbox: &Sandbox) -> Result<RecordedSession> {
 }
 
 fn check_unrelated_prompt(sandbox: &Sandbox, solved: &str) -> Result<()> {
-    let session = run_one_turn(sandbox, OTHER_PROBLEM, vec![], "Rain on red maples.")?;
-    let request = &session.requests[0];
+    let tools = sandbox.agent.tools.iter();
+    let tools = tools.filter(|_| sandbox.agent.overview_follows_tool_call);
+    let tool_calls = Vec::from_iter(tools.map(|tools| (tools.shell)("true")));
+    let last = tool_calls.len();
+    let session = run_one_turn(sandbox, OTHER_PROBLEM, tool_calls, "Rain on red maples.")?;
+    let request = &session.requests[last];
     let cited = &solved.trim_start_matches(|c| "session_-".contains(c))[..6];
     let digest = request.contains_text(RECALL_TAG) && request.contains_text(cited);
     ensure!(digest, "the request has no digest of the project");
@@ -234,7 +277,11 @@ fn check_uninstall(sandbox: &Sandbox) -> Result<()> {
     sandbox.run(&mut sandbox.deja(&["uninstall", sandbox.agent.name]))?;
     for (path, text) in sandbox.user_config_files() {
         let now = fs::read_to_string(&path)?;
-        ensure!(now == text, "{} is now:\n{now}", path.display());
+        let is_restored = match sandbox.agent.runs(Check::UnchangedConfig) {
+            true => now == text,
+            false => !now.contains("deja\""),
+        };
+        ensure!(is_restored, "{} is now:\n{now}", path.display());
     }
     let mut command = sandbox.agent_command(sandbox.agent.prompt_args);
     let requests = sandbox.run_with_model(command.arg(SAME_PROBLEM), vec![Say("No idea.")])?;
@@ -242,6 +289,8 @@ fn check_uninstall(sandbox: &Sandbox) -> Result<()> {
         RECALL_TAG,
         "mcp__deja",
         "deja_deja",
+        "deja__deja",
+        "deja___deja",
         "deja-deja",
         "deja-history",
     ] {

@@ -4,6 +4,9 @@ use serde_json::{Value, json};
 
 use super::reply::Reply;
 
+/// The usage that every reply reports.
+pub const OUTPUT_TOKENS: u64 = 10;
+
 /// Encodes a reply for OpenAI's Chat Completions API.
 pub fn chat_stream(reply: &Reply, id: &str) -> String {
     let (delta, finish) = match reply {
@@ -19,10 +22,11 @@ pub fn chat_stream(reply: &Reply, id: &str) -> String {
     };
     let chunk = json!({
         "id": id,
+        "created": 1,
         "object": "chat.completion.chunk",
         "model": "scripted",
         "choices": [{"index": 0, "delta": delta, "finish_reason": finish}],
-        "usage": {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110},
+        "usage": {"prompt_tokens": 100, "completion_tokens": OUTPUT_TOKENS, "total_tokens": 100 + OUTPUT_TOKENS},
     });
     format!("data: {chunk}\n\ndata: [DONE]\n\n")
 }
@@ -41,7 +45,7 @@ pub fn messages_stream(reply: &Reply, id: &str) -> String {
             "tool_use",
         ),
     };
-    let usage = json!({"input_tokens": 100, "output_tokens": 10});
+    let usage = json!({"input_tokens": 100, "output_tokens": OUTPUT_TOKENS});
     let message = json!({
         "id": format!("msg_{id}"),
         "type": "message",
@@ -78,7 +82,7 @@ pub fn responses_stream(reply: &Reply, id: &str) -> String {
             "name": name.rsplit('/').next(), "namespace": name.split_once('/').map(|(n, _)| n),
         }),
     };
-    let usage = json!({"input_tokens": 100, "output_tokens": 10, "total_tokens": 110});
+    let usage = json!({"input_tokens": 100, "output_tokens": OUTPUT_TOKENS, "total_tokens": 100 + OUTPUT_TOKENS});
     named_events([
         ("response.created", json!({"response": {"id": id}})),
         ("response.output_item.done", json!({"item": item})),
@@ -98,7 +102,7 @@ pub fn gemini_stream(reply: &Reply, id: &str) -> String {
     let chunk = json!({
         "responseId": id,
         "candidates": [{"content": {"role": "model", "parts": [part]}, "finishReason": "STOP"}],
-        "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": 10},
+        "usageMetadata": {"promptTokenCount": 100, "candidatesTokenCount": OUTPUT_TOKENS},
     });
     format!("data: {chunk}\n\n")
 }
