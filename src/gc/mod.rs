@@ -7,15 +7,21 @@ use std::collections::HashMap;
 use std::num::NonZero;
 
 use anyhow::{Context, Result};
+use rayon::prelude::*;
 
 use crate::app::App;
 use crate::archive::{ArchiveLock, CompactedCopy, RepackMode};
 use crate::model::ProjectId;
-use crate::util::progress::Progress;
+use crate::util::memory;
+use crate::util::progress::{Progress, SilentProgress};
 use crate::{snapshot, vectors};
 
 /// Each thread that compresses takes about 40 MB.
 const MAX_THREADS: usize = 4;
+/// Updating the index takes a few kilobytes for each compacted session, so it is done once this many
+/// are waiting.
+const MAX_SESSIONS_PER_CACHE_UPDATE: usize = 25_000;
+const UNFINISHED: &str = "nothing is lost, but the space is freed only when `deja gc` finishes";
 
 /// What a run of gc did.
 #[derive(Default)]
@@ -36,6 +42,7 @@ pub fn collect_garbage(
     let pool = pool.build()?;
     let mut report = GcReport::default();
     let mut compacted_projects = Vec::new();
+    let mut cached_count = 0;
     let sizes = Vec::from_iter(projects.iter().map(|id| app.archive.project_size(id)));
     progress.start("Shrinking", sizes.iter().sum());
     for (id, size) in projects.iter().zip(sizes) {
@@ -49,17 +56,25 @@ pub fn collect_garbage(
             Err(error) => report.add_failure(app, id, error),
         }
         share.advance_by_one_of(1);
+        let waiting = &report.compacted[cached_count..];
+        if waiting.len() >= MAX_SESSIONS_PER_CACHE_UPDATE {
+            let lock = app.lock(progress)?;
+            update_caches(app, &lock, waiting, &SilentProgress).context(UNFINISHED)?;
+            cached_count += waiting.len();
+        }
     }
 
     let lock = app.lock(progress)?;
-    update_caches(app, &lock, &report.compacted, progress)
-        .context("nothing is lost, but the space is freed only when `deja gc` finishes")?;
+    update_caches(app, &lock, &report.compacted[cached_count..], progress).context(UNFINISHED)?;
     progress.start("Repacking", compacted_projects.len() as u64);
-    for id in compacted_projects {
-        if let Err(error) = app.archive.drop_history(&lock, id) {
-            report.add_failure(app, id, error);
-        }
+    let repack = |id| {
+        let error = app.archive.drop_history(&lock, id).err();
         progress.advance(1);
+        Some((id, error?))
+    };
+    let repack_all = || compacted_projects.into_par_iter().filter_map(repack);
+    for (id, error) in pool.install(|| repack_all().collect::<Vec<_>>()) {
+        report.add_failure(app, id, error);
     }
     Ok(report)
 }
@@ -145,8 +160,10 @@ fn update_caches(
         let _ = snapshot::follow_compaction(app, lock, &new_trees);
         let _ = vectors::follow_compaction(app, &new_trees);
     }
+    memory::release_after_step(compacted.len());
     if app.index_dir().exists() {
         app.update_index(lock, false, progress)?;
     }
+    memory::release_after_step(compacted.len());
     Ok(())
 }

@@ -6,7 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use rayon::prelude::*;
 use tantivy::IndexWriter;
-use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
+use tantivy::indexer::{IndexWriterOptions, LogMergePolicy, NoMergePolicy};
 use tantivy::store::Compressor;
 
 use super::index_session::{IndexJob, delete_session, index_session};
@@ -19,9 +19,9 @@ use super::{Index, schema};
 use crate::archive::{Archive, ArchiveLock, ProjectTips, SessionOpener};
 use crate::config::IndexSettings;
 use crate::util::env::Env;
-use crate::util::files;
 use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
+use crate::util::{files, memory};
 
 /// The writer's threads share this much memory, however many cores there are.
 const WRITER_MEMORY_BYTES: usize = 96 << 20;
@@ -107,6 +107,7 @@ impl IndexUpdate<'_> {
     ) -> Result<()> {
         let is_rebuild = table.number_count() == 0;
         let plan = plan_update(self.archive, &mut table, tips);
+        memory::release_after_step(plan.jobs.len());
         let writer = open_writer(index, plan.jobs.len())?;
         if is_rebuild {
             writer.delete_all_documents()?;
@@ -120,7 +121,7 @@ impl IndexUpdate<'_> {
         changes.extend(plan.removed.into_iter().map(|number| (number, None)));
         // Whoever opens the history reports a catalog that cannot be read.
         table.regroup_projects(self.env, &self.archive.project_merges().unwrap_or_default());
-        self.commit(writer, table, &changes)
+        self.commit(writer, table, changes)
     }
 
     fn run_jobs(
@@ -161,11 +162,17 @@ impl IndexUpdate<'_> {
         &self,
         mut writer: IndexWriter,
         table: SessionTable,
-        changes: &RowChanges,
+        changes: RowChanges,
     ) -> Result<()> {
         let table_file = format!("{TABLE_FILE_PREFIX}{}", uuid::Uuid::new_v4().simple());
-        table.save(&self.folder.join(&table_file), changes)?;
+        // A merge maps its segments whole, so none starts until the writer's buffers are freed.
+        writer.set_merge_policy(Box::new(merge_policy()));
         let mut commit = writer.prepare_commit()?;
+        let changed_count = changes.len();
+        memory::release_after_step(changed_count);
+        table.save(&self.folder.join(&table_file), &changes)?;
+        drop(changes);
+        memory::release_after_step(changed_count);
         commit.set_payload(&table_file);
         commit.commit()?;
         writer.wait_merging_threads()?;
@@ -228,7 +235,7 @@ fn open_writer(index: &tantivy::Index, job_count: usize) -> Result<IndexWriter> 
         .memory_budget_per_thread(WRITER_MEMORY_BYTES / threads)
         .num_merge_threads(1);
     let writer = index.writer_with_options(options.build())?;
-    writer.set_merge_policy(Box::new(merge_policy()));
+    writer.set_merge_policy(Box::new(NoMergePolicy));
     Ok(writer)
 }
 

@@ -57,8 +57,8 @@ impl App {
         rebuild_index: bool,
         progress: &dyn Progress,
     ) -> Result<SnapshotReport> {
-        let scan = StoreScan::new(self);
-        let report = self.archive_sources(lock, &scan, progress)?;
+        let mut scan = StoreScan::new(self);
+        let report = self.archive_sources(lock, &mut scan, progress)?;
         scan.save_watch_list(&self.env);
         self.update_index(lock, rebuild_index, progress)?;
         Ok(report)
@@ -73,7 +73,7 @@ impl App {
     ) -> Result<SnapshotReport> {
         let mut scan = StoreScan::new(self);
         scan.reread = true;
-        let report = self.archive_sources(lock, &scan, progress)?;
+        let report = self.archive_sources(lock, &mut scan, progress)?;
         self.update_index(lock, false, progress)?;
         Ok(report)
     }
@@ -85,7 +85,7 @@ impl App {
             snapshot::take_snapshot(
                 self,
                 &lock,
-                &StoreScan::new(self).restrict_to_session(id),
+                &mut StoreScan::new(self).restrict_to_session(id),
                 &SilentProgress,
             )?;
         }
@@ -97,7 +97,7 @@ impl App {
     fn archive_sources(
         &self,
         lock: &ArchiveLock,
-        scan: &StoreScan,
+        scan: &mut StoreScan,
         progress: &dyn Progress,
     ) -> Result<SnapshotReport> {
         files::create_private_dir(&self.env.cache_dir())?;
@@ -136,11 +136,11 @@ impl App {
         if is_up_to_date {
             return History::new(self, index?);
         }
-        let scan = check.unarchived.unwrap_or_else(|| StoreScan::new(self));
+        let mut scan = check.unarchived.unwrap_or_else(|| StoreScan::new(self));
         let Ok(index) = index else {
-            return self.update_and_open_history(&self.lock(progress)?, &scan, progress);
+            return self.update_and_open_history(&self.lock(progress)?, &mut scan, progress);
         };
-        match self.try_update_and_open_history(&scan, progress) {
+        match self.try_update_and_open_history(&mut scan, progress) {
             Ok(Some(history)) => return Ok(history),
             Ok(None) => {}
             // The history must stay readable when the disk is full or read-only.
@@ -152,7 +152,7 @@ impl App {
     /// Calls [`Self::update_and_open_history`], or returns `None` if another process is writing.
     fn try_update_and_open_history(
         &self,
-        scan: &StoreScan,
+        scan: &mut StoreScan,
         progress: &dyn Progress,
     ) -> Result<Option<History<'_>>> {
         match self.try_lock(progress)? {
@@ -167,7 +167,7 @@ impl App {
     fn update_and_open_history(
         &self,
         lock: &ArchiveLock,
-        scan: &StoreScan,
+        scan: &mut StoreScan,
         progress: &dyn Progress,
     ) -> Result<History<'_>> {
         let failure = match self.archive_sources(lock, scan, progress) {

@@ -1,7 +1,7 @@
 //! The steps of one snapshot: pick the sources that have changed, archive them in batches, and
 //! remember what was read.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
 use anyhow::Result;
 
@@ -21,6 +21,7 @@ use crate::agents::{self, Extent, Source};
 use crate::app::App;
 use crate::archive::ArchiveLock;
 use crate::model::{ProjectId, SessionKey};
+use crate::util::memory;
 use crate::util::progress::Progress;
 
 /// Work is committed after this many bytes of sources, so a first snapshot that is killed does not
@@ -28,16 +29,19 @@ use crate::util::progress::Progress;
 const FIRST_BATCH_BYTES: u64 = 128 << 20;
 const MAX_BATCH_BYTES: u64 = 1 << 30;
 /// Each source takes a few kilobytes of memory until its batch is committed.
-const MAX_BATCH_SOURCES: usize = 12_500;
+const MAX_BATCH_SOURCES: usize = 4000;
+/// The read state is written whole, so between batches that waits until one source in this many is
+/// unsaved. After a kill those are read again, which adds nothing to the archive.
+const MAX_SOURCES_PER_UNSAVED: usize = 4;
 
 /// Archives everything that has changed in the scanned sources. It does not update the index.
 ///
 /// A source that cannot be read, or whose reader panics, is listed in the report's failures and
-/// does not stop the others.
+/// does not stop the others. The scan is left without its sources, to free their memory.
 pub fn take_snapshot(
     app: &App,
     lock: &ArchiveLock,
-    scan: &StoreScan,
+    scan: &mut StoreScan,
     progress: &dyn Progress,
 ) -> Result<SnapshotReport> {
     // A faulty pattern is reported even if there is nothing new to apply it to.
@@ -50,6 +54,7 @@ pub fn take_snapshot(
     report.failures.extend(broken_repos.values().cloned());
 
     let mut sources = scan.list_sessions(&app.env, &mut report.failures)?;
+    scan.sources = Vec::new();
     if scan.reread {
         state.sources.clear();
         state.memory_files.clear();
@@ -85,14 +90,6 @@ pub fn take_snapshot(
     };
     let mut is_all_written = run.archive_sources(queue, &mut state, &mut report)?;
     if scan.includes_all_sessions() {
-        match link_new_forks(app, lock) {
-            Ok(forks) => {
-                is_all_written &= run.reread_forks(&forks, &sources, &mut state, &mut report)?
-            }
-            Err(error) => report
-                .failures
-                .push(format!("cannot link forks to their parents: {error:#}")),
-        }
         let files = &scan.memory_files;
         is_all_written &=
             archive_memory_files(app, lock, files, &sources, &mut state, &mut report)?;
@@ -101,18 +98,40 @@ pub fn take_snapshot(
     warn_about_drift(&state, &queued_ids, &mut report);
     let project_folders = state.projects.values().flat_map(|project| &project.paths);
     agents::cache_project_folders(&app.env, project_folders)?;
-    if is_upgrading && is_all_written {
-        mark_upgraded(&app.env, scan.privacy_hash)?;
+    if !scan.includes_all_sessions() {
+        return Ok(report);
     }
-    let tips = app.archive.tips()?;
-    if is_all_written && scan.includes_all_sessions() && !scan.is_archived(&app.env, &tips) {
+    let is_new_scan = !scan.is_archived(&app.env, &app.archive.tips()?);
+    if is_all_written && is_new_scan {
         let has_removed_sources = state.remove_sources_not_in(&sources);
         // Without a commit, there may have been no batch to save the state.
         if has_removed_sources || report.projects.is_empty() {
             state.save(&app.env)?;
         }
-        scan.mark_archived(&app.env, &tips)?;
     }
+    // The search for forks holds as much for each session as the state does.
+    drop(state);
+    memory::release_after_step(sources.len());
+
+    let mut has_forks = false;
+    match link_new_forks(app, lock) {
+        Ok(forks) => {
+            has_forks = !forks.is_empty();
+            is_all_written &= run.reread_forks(&forks, &sources, &mut report)?;
+        }
+        Err(error) => report
+            .failures
+            .push(format!("cannot link forks to their parents: {error:#}")),
+    }
+    if is_upgrading && is_all_written {
+        mark_upgraded(&app.env, scan.privacy_hash)?;
+    }
+    if is_all_written && (is_new_scan || has_forks) {
+        scan.mark_archived(&app.env, &app.archive.tips()?)?;
+    }
+    let session_count = sources.len();
+    drop(sources);
+    memory::release_after_step(session_count);
     Ok(report)
 }
 
@@ -139,8 +158,10 @@ impl BatchRunner<'_> {
         // The rules are read under the lock, so that no forget can happen before the commit.
         let rules = self.app.archive.removal_rules()?;
         let mut is_all_written = true;
-        let mut batch_bytes = FIRST_BATCH_BYTES;
+        let (mut batch_bytes, mut unsaved_count) = (FIRST_BATCH_BYTES, 0);
         while !queue.is_empty() {
+            let sources = take_batch(&mut queue, batch_bytes);
+            unsaved_count += sources.len();
             let batch = SnapshotBatch {
                 app: self.app,
                 lock: self.lock,
@@ -149,8 +170,11 @@ impl BatchRunner<'_> {
                 state,
                 report,
             };
-            is_all_written &= batch.run(take_batch(&mut queue, batch_bytes), self.progress)?;
-            state.save(&self.app.env)?;
+            is_all_written &= batch.run(sources, self.progress)?;
+            if queue.is_empty() || unsaved_count * MAX_SOURCES_PER_UNSAVED >= state.sources.len() {
+                state.save(&self.app.env)?;
+                unsaved_count = 0;
+            }
             batch_bytes = MAX_BATCH_BYTES.min(batch_bytes * 2);
         }
         Ok(is_all_written)
@@ -162,13 +186,12 @@ impl BatchRunner<'_> {
         &self,
         forks: &[SessionKey],
         sources: &[Source],
-        state: &mut ReadState,
         report: &mut SnapshotReport,
     ) -> Result<bool> {
         if forks.is_empty() {
             return Ok(true);
         }
-        let archive = &self.app.archive;
+        let (archive, state) = (&self.app.archive, &mut ReadState::load(&self.app.env));
         state.catch_up_with_archive(archive, &archive.tips()?);
         let forks: HashSet<_> = forks.iter().collect();
         let is_fork = |source: &&Source| forks.contains(&source.key());
@@ -206,12 +229,20 @@ fn queue_changed_sources<'a>(sources: &'a [Source], state: &mut ReadState) -> Ve
             .sources
             .insert(source_id(copy), SourceState::skipped(copy));
     }
+    let session_of = |source: &'a Source| (source.agent.id(), source.id.as_str());
+    let mut copy_counts = HashMap::<_, u32>::new();
+    for &source in &queue {
+        *copy_counts.entry(session_of(source)).or_default() += 1;
+    }
     // Shallower paths come first, so a session is archived before its subagents, which go to the
-    // same repository. Of two copies of one session, the longer comes last.
-    queue.sort_by_cached_key(|source| {
+    // same repository. Of two copies of one session, the longer comes last. The others go by their
+    // paths, so that a batch commits to few repositories.
+    queue.sort_by_cached_key(|&source| {
         // A session that is embedded in another's log counts as deeper.
         let is_extracted = source.extent == Extent::Extracted;
-        (source.log.components().count(), is_extracted, source.size)
+        let path = (copy_counts[&session_of(source)] == 1).then_some(source.log.as_os_str());
+        let depth = source.log.components().count();
+        (depth, is_extracted, path, source.size)
     });
     queue
 }

@@ -89,7 +89,7 @@ fn a_panicking_reader_is_reported_and_the_other_sources_are_archived() {
     ];
 
     let lock = app.archive.lock().unwrap();
-    let mut report = take_snapshot(&app, &lock, &scan, &SilentProgress).unwrap();
+    let mut report = take_snapshot(&app, &lock, &mut scan, &SilentProgress).unwrap();
 
     let failure = |action: &str, name: &str, step: &str| {
         let path = home.join(name);

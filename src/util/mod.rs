@@ -7,6 +7,7 @@ pub mod files;
 pub mod http;
 pub mod loopback;
 pub mod markdown;
+pub mod memory;
 pub mod panic;
 pub mod platform;
 pub mod progress;

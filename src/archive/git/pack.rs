@@ -25,6 +25,8 @@ pub const TEMP_PACK_PREFIX: &str = "tmp_pack_";
 const AGE_MAGIC: &[u8] = b"age-encryption";
 /// For a smaller object, setting up the compressor costs more than it saves.
 const MIN_DEFLATED_BYTES: usize = 100;
+/// A tree has mostly hashes, so one with a few entries does not shrink.
+const MIN_DEFLATED_TREE_BYTES: usize = 300;
 const ZLIB_HEADER: [u8; 2] = [0x78, 0x01];
 const WRITE_BUFFER_BYTES: usize = 256 << 10;
 
@@ -40,7 +42,11 @@ pub fn encode_pack_entry(header: Header, bytes: &[u8]) -> Result<Vec<u8>> {
         return encode_smallest_pack_entry(header, bytes);
     }
     let mut entry = start_entry(header, bytes)?;
-    if is_incompressible(bytes) || bytes.len() < MIN_DEFLATED_BYTES {
+    let min_deflated_bytes = match header {
+        Header::Tree => MIN_DEFLATED_TREE_BYTES,
+        _ => MIN_DEFLATED_BYTES,
+    };
+    if is_incompressible(bytes) || bytes.len() < min_deflated_bytes {
         append_uncompressed_zlib(bytes, &mut entry);
         return Ok(entry);
     }
