@@ -207,3 +207,20 @@ fn tool_output_can_be_left_out_of_the_index_and_let_back_in() {
     home.unset("DEJA_INDEX_TOOL_OUTPUT");
     assert_eq!(home.search_ids("zeppelin"), ["s1"]);
 }
+
+#[test]
+fn every_word_counts_in_a_query_with_very_many_matches() {
+    let words = "amber basil cedar dahlia elder fennel ginger hazel iris juniper laurel maple";
+    let home = home_with_prompts(&[("first", "aardvark"), ("last", "zebra"), ("none", "other")]);
+    // Each reply matches 12 words and 22 pairs, which is enough to be scored on two threads.
+    let mut session = Kimi::new("many", "shop");
+    session.turn(words, "Done.");
+    for _ in 0..3200 {
+        session.assistant(words);
+    }
+    session.save(&home);
+
+    let mut found = home.search_ids(&format!("aardvark {words} zebra"));
+    found.sort();
+    assert_eq!(found, ["first", "last", "many"]);
+}

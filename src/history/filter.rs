@@ -30,6 +30,7 @@ pub struct SessionFilter {
     pub include_subagents: bool,
     /// Leaves out the notes and sessions that the user has marked superseded or stale.
     pub exclude_outdated: bool,
+    pub exclude_memory_files: bool,
     /// The ids of sessions to leave out, together with their subagents.
     pub excluded_ids: Vec<String>,
 }

@@ -193,6 +193,7 @@ impl History<'_> {
 fn matches_summary(filter: &SessionFilter, summary: &SessionSummary) -> bool {
     let time = |millisecond: i64| SignedDuration::from_millis(millisecond);
     filter.role.is_none_or(|role| has_role(summary, role))
+        && !(filter.exclude_memory_files && summary.is_memory_file())
         && (filter.since).is_none_or(|since| time(summary.updated_ms) >= since.as_duration())
         && (filter.until).is_none_or(|until| time(summary.started_ms) < until.as_duration())
 }

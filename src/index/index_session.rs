@@ -334,7 +334,7 @@ impl PassageWriter<'_> {
         };
         let info = PassageInfo::new(self.session, origin, flags, attributes.has_failed);
         for (column, value) in [
-            (Column::Info, info.0),
+            (Column::Info, info.0.into()),
             (Column::Order, size.passages.into()),
             (Column::Bytes, text.len() as u64),
             (Column::Turn, position.turn as u64),

@@ -43,6 +43,11 @@ pub fn plan_update(archive: &Archive, table: &mut SessionTable, tips: &ProjectTi
         .map(|(number, row)| (row.key.clone(), number))
         .collect();
 
+    // Sessions are indexed project by project. If their numbers rise in the same order, a search
+    // walks its per-session arrays from start to end, which is much faster than jumping about.
+    let mut changed = Vec::from_iter(changed);
+    changed.sort_by_key(|(_, copies)| copies.first().map(|copy| copy.project));
+
     let mut plan = UpdatePlan::default();
     let mut next_number = table.number_count();
     for (archived_key, copies) in changed {

@@ -96,7 +96,7 @@ impl Segment {
     }
 
     fn passage_info(&self, doc: DocId) -> PassageInfo {
-        PassageInfo(self.column(Column::Info).get_val(doc))
+        PassageInfo(self.column(Column::Info).get_val(doc) as u32)
     }
 
     /// Returns a posting list for each term, or none at all if the segment lacks one of them.
@@ -124,12 +124,14 @@ impl IndexReader {
     /// Finds the passages that contain a term, as `WordTokenizer` produces it.
     pub fn find_term(&self, text: &str) -> Result<Vec<Posting>> {
         let term = Term::from_field_text(TEXT_FIELD, text);
-        let mut found = Vec::new();
-        for (segment_number, segment) in (0..).zip(&self.segments) {
-            let Some(mut blocks) = segment.text_index.read_block_postings(&term, WithFreqs)? else {
+        let read = |segment: &Segment| segment.text_index.read_block_postings(&term, WithFreqs);
+        let lists: Vec<_> = self.segments.iter().map(read).collect::<Result<_, _>>()?;
+        let counts = lists.iter().flatten().map(|list| list.doc_freq() as usize);
+        let mut found = Vec::with_capacity(counts.sum());
+        for ((segment_number, segment), list) in (0..).zip(&self.segments).zip(lists) {
+            let Some(mut blocks) = list else {
                 continue;
             };
-            found.reserve(blocks.doc_freq() as usize);
             let mut infos = [0; BLOCK_SIZE];
             while !blocks.docs().is_empty() {
                 let docs = blocks.docs();
@@ -138,7 +140,7 @@ impl IndexReader {
                     .get_vals(docs, &mut infos[..docs.len()]);
                 for ((&doc, &count), &info) in docs.iter().zip(blocks.freqs()).zip(&infos) {
                     if !segment.reader.is_deleted(doc) {
-                        let info = PassageInfo(info);
+                        let info = PassageInfo(info as u32);
                         found.push(Posting::new(info, segment_number, doc, count as usize));
                     }
                 }

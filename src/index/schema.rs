@@ -96,12 +96,13 @@ pub fn file_tags(path: &str) -> impl Iterator<Item = String> {
 }
 
 /// A passage's session, origin and flags. Ranking needs them for every posting, so they are
-/// packed into one number that costs one column read.
+/// packed into one number that costs one column read. The 25 bits for the session hold more
+/// rows than the session table has room for.
 #[derive(Clone, Copy)]
-pub struct PassageInfo(pub(super) u64);
+pub struct PassageInfo(pub(super) u32);
 
 impl PassageInfo {
-    const ORIGIN_MASK: u64 = 0b1111;
+    const ORIGIN_MASK: u32 = 0b1111;
     const UNDONE_BIT: u32 = 4;
     const INHERITED_BIT: u32 = 5;
     const FAILED_BIT: u32 = 6;
@@ -113,10 +114,10 @@ impl PassageInfo {
         flags: TurnFlags,
         has_failed: bool,
     ) -> Self {
-        let flags = u64::from(has_failed) << Self::FAILED_BIT
-            | u64::from(flags.is_inherited) << Self::INHERITED_BIT
-            | u64::from(flags.is_undone) << Self::UNDONE_BIT;
-        Self((session.0 as u64) << Self::SESSION_SHIFT | flags | origin as u64)
+        let flags = u32::from(has_failed) << Self::FAILED_BIT
+            | u32::from(flags.is_inherited) << Self::INHERITED_BIT
+            | u32::from(flags.is_undone) << Self::UNDONE_BIT;
+        Self((session.0 as u32) << Self::SESSION_SHIFT | flags | origin as u32)
     }
 
     pub fn session(self) -> SessionNumber {
@@ -125,7 +126,7 @@ impl PassageInfo {
 
     pub fn origin(self) -> TextOrigin {
         // A damaged index can hold a value that is out of range.
-        let last = TextOrigin::ALL.len() as u64 - 1;
+        let last = TextOrigin::ALL.len() as u32 - 1;
         TextOrigin::ALL[(self.0 & Self::ORIGIN_MASK).min(last) as usize]
     }
 

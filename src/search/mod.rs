@@ -84,12 +84,11 @@ pub fn search<'h>(history: &'h History, request: &SearchRequest) -> Result<Searc
     });
     let clauses = clauses?;
 
-    let mut scope = SearchScope::new(history, request.filter)?;
-    scope.apply_exclusions(&query)?;
+    let mut filter = request.filter.clone();
     // An agent loads its memory by itself, and a hook cannot tell which agent has called it.
-    if request.mode == SearchMode::Precedent {
-        scope.exclude_memory_files(history);
-    }
+    filter.exclude_memory_files |= request.mode == SearchMode::Precedent;
+    let mut scope = SearchScope::new(history, &filter)?;
+    scope.apply_exclusions(&query)?;
     let has_phrase_match = scope.apply_required_phrases(&query)?;
     let period = period::find_period(request.text, jiff::ZonedDateTime::now);
     // A session must be found by its name, however many others have the same words.

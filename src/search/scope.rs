@@ -8,33 +8,27 @@ use anyhow::Result;
 
 use super::query::{Phrase, Query};
 use crate::history::{History, RoleFilter, SessionFilter};
-use crate::index::{IndexReader, PassageInfo, PerSession, SessionNumber};
+use crate::index::{PassageInfo, PerSession, SessionNumber};
 
 /// A query with this many words outside quotes may be pasted text, whose quotes are accidental.
 const MIN_WORDS_TO_IGNORE_QUOTES: usize = 3;
 
 /// The passages that a search may match.
 pub struct SearchScope<'a> {
-    reader: &'a IndexReader,
+    history: &'a History<'a>,
     role: Option<RoleFilter>,
     is_included: PerSession<bool>,
-    /// This is set for a fork whose inherited turns are found in its parent instead.
-    skips_inherited_turns: PerSession<bool>,
+    /// A search within one session covers its inherited turns too, as its parent is out of scope.
+    includes_inherited_turns: bool,
 }
 
 impl<'a> SearchScope<'a> {
     pub fn new(history: &'a History, filter: &SessionFilter) -> Result<Self> {
-        let is_included = history.evaluate_filter(filter)?;
-        // A search within one session covers all of it, because its parent is out of scope.
-        let skips_inherited_turns = history.index.table.map_summaries(|_, summary| {
-            let parent = summary.parent().filter(|_| filter.session.is_none());
-            parent.is_some_and(|parent| history.is_visible(parent))
-        });
         Ok(Self {
-            reader: &history.index.reader,
+            history,
             role: filter.role,
-            is_included,
-            skips_inherited_turns,
+            is_included: history.evaluate_filter(filter)?,
+            includes_inherited_turns: filter.session.is_some(),
         })
     }
 
@@ -42,16 +36,19 @@ impl<'a> SearchScope<'a> {
         self.is_included[session]
     }
 
+    #[inline]
     pub fn contains(&self, passage: PassageInfo) -> bool {
         self.is_included[passage.session()]
-            && !(passage.is_inherited() && self.skips_inherited_turns[passage.session()])
+            && !(passage.is_inherited() && self.skips_inherited_turns(passage.session()))
             && self.role.is_none_or(|role| role.matches(passage.origin()))
     }
 
-    pub fn exclude_memory_files(&mut self, history: &History) {
-        for (number, summary) in history.index.table.all_summaries() {
-            self.is_included[number] &= !summary.is_memory_file();
-        }
+    /// Returns whether a fork's inherited turns are found in its parent instead.
+    fn skips_inherited_turns(&self, fork: SessionNumber) -> bool {
+        let summary = self.history.index.table.summary(fork);
+        let parent = summary.and_then(|summary| summary.parent());
+        !self.includes_inherited_turns
+            && parent.is_some_and(|parent| self.history.is_visible(parent))
     }
 
     /// Removes the sessions that contain a word or phrase which the query excludes.
@@ -82,9 +79,10 @@ impl<'a> SearchScope<'a> {
     }
 
     fn sessions_containing(&self, phrase: &Phrase) -> Result<HashSet<SessionNumber>> {
+        let reader = &self.history.index.reader;
         let postings = match &phrase[..] {
-            [term] => self.reader.find_term(&term.text)?,
-            terms => self.reader.find_phrase(terms)?,
+            [term] => reader.find_term(&term.text)?,
+            terms => reader.find_phrase(terms)?,
         };
         Ok(postings
             .into_iter()

@@ -15,6 +15,8 @@ const CONVERSATION_B: f32 = 0.75;
 const TOOLS_B: f32 = 0.9;
 /// The weight of tool activity, relative to conversation text.
 const TOOLS_WEIGHT: f32 = 0.5;
+/// Up to this many postings are scored faster than a second thread would start.
+const MAX_POSTINGS_WITHOUT_THREADS: usize = 100_000;
 
 /// The result of [`score_sessions`].
 pub struct SessionScores {
@@ -42,6 +44,37 @@ pub fn score_sessions(
     scope: &SearchScope,
 ) -> SessionScores {
     let length_factors = table.map_summaries(|_, summary| length_factors(summary, corpus));
+    let score = |clauses| score_clauses(table, corpus, clauses, scope, &length_factors);
+    let total: usize = clauses.iter().map(|clause| clause.postings.len()).sum();
+    if total <= MAX_POSTINGS_WITHOUT_THREADS {
+        return score(clauses);
+    }
+    // There are always two halves, so that scores are rounded alike on any number of cores.
+    let mut counted = 0;
+    let is_in_first_half = |clause: &&Clause| {
+        let middle = counted + clause.postings.len() / 2;
+        counted += clause.postings.len();
+        middle < total / 2
+    };
+    let (first, second) = clauses.split_at(clauses.iter().take_while(is_in_first_half).count());
+    let (mut sum, second) = rayon::join(|| score(first), || score(second));
+    let pairs = sum
+        .scores
+        .values_mut()
+        .iter_mut()
+        .zip(second.scores.values());
+    pairs.for_each(|(sum, score)| *sum += score);
+    sum.sessions_with_clause.extend(second.sessions_with_clause);
+    sum
+}
+
+fn score_clauses(
+    table: &SessionTable,
+    corpus: &CorpusSize,
+    clauses: &[Clause],
+    scope: &SearchScope,
+    length_factors: &PerSession<[f32; 2]>,
+) -> SessionScores {
     let mut scores = table.per_session(0.0_f32);
     let mut sessions_with_clause = Vec::new();
     let mut occurrences = table.per_session(Occurrences::default());
