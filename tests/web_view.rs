@@ -11,15 +11,15 @@ use serde_json::json;
 use crate::support::{Claude, Home, Recording, SessionBuilder};
 
 /// A running `deja view`, which is killed when this is dropped.
-struct ViewServer {
+pub struct ViewServer {
     child: Child,
-    host: String,
+    pub host: String,
     /// The path of the printed URL, which includes the token.
-    path: String,
+    pub path: String,
 }
 
 impl ViewServer {
-    fn start(home: &Home, args: &str) -> Self {
+    pub fn start(home: &Home, args: &str) -> Self {
         let mut command = home.deja(&format!("view {args}"));
         let mut child = command
             .stdout(Stdio::piped())
@@ -33,9 +33,9 @@ impl ViewServer {
         Self { child, host, path }
     }
 
-    /// Sends a request with the given `Host` header, and returns the response from its status code
-    /// on.
-    fn request(&self, method: &str, path: &str, host: &str) -> String {
+    /// Sends a request with the given `Host` header, which more header lines may follow. It
+    /// returns the response from its status code on.
+    pub fn request(&self, method: &str, path: &str, host: &str) -> String {
         let mut stream = TcpStream::connect(&self.host).unwrap();
         let request =
             format!("{method} {path} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n");
@@ -45,7 +45,7 @@ impl ViewServer {
         response["HTTP/1.1 ".len()..].to_owned()
     }
 
-    fn get(&self, page: &str) -> String {
+    pub fn get(&self, page: &str) -> String {
         self.request("GET", &format!("{}{page}", self.path), &self.host)
     }
 }
@@ -57,7 +57,7 @@ impl Drop for ViewServer {
     }
 }
 
-fn home_with_session() -> Home {
+pub fn home_with_session() -> Home {
     let home = Home::new();
     let mut session = Claude::new("aaaaaaaa-1111", "shop");
     session.turn("Why is the total wrong?", "It is **rounded** twice.");
@@ -71,7 +71,7 @@ fn home_with_session() -> Home {
 }
 
 #[test]
-fn only_this_host_with_the_current_token_may_read_and_nobody_may_write() {
+fn only_this_host_with_the_current_token_may_read() {
     let home = home_with_session();
     let (server, other) = (
         ViewServer::start(&home, "--no-open"),

@@ -22,6 +22,7 @@ pub use api::{
 #[cfg(test)]
 pub use api::{Discovery, Extract, Format};
 pub use api::{FoundMemoryFile, MemoryOwner, ProjectFolders, WatchedPath};
+pub use api::{Thought, thought_in_line, thoughts_in_record};
 pub use kit::json_repair::repair_json;
 pub use kit::speaker::typed_part as typed_prompt;
 pub use kit::time::LenientTime;

@@ -1,8 +1,11 @@
 //! The conditions by which a listing or a search is narrowed.
 
+use std::collections::HashSet;
+
 use jiff::Timestamp;
 
 use crate::index::{ProjectNumber, TextOrigin};
+use crate::model::SessionKey;
 
 /// A session passes the filter if it meets every condition that is set.
 #[derive(Clone, Debug, Default)]
@@ -33,6 +36,8 @@ pub struct SessionFilter {
     pub exclude_memory_files: bool,
     /// The ids of sessions to leave out, together with their subagents.
     pub excluded_ids: Vec<String>,
+    /// The session is one of these.
+    pub keys: Option<HashSet<SessionKey>>,
 }
 
 impl SessionFilter {

@@ -128,10 +128,18 @@ impl History<'_> {
                     .is_some_and(|row| is_of_agent(row) && is_on_machine(row, summary.started()));
             }
         }
-        if filter.session.is_some() || filter.branch.is_some() {
+        let is_among_keys = |row: &SessionRow| {
+            filter
+                .keys
+                .as_ref()
+                .is_none_or(|keys| keys.contains(&row.key))
+        };
+        if filter.session.is_some() || filter.branch.is_some() || filter.keys.is_some() {
             for (number, passes) in passes.iter_mut().filter(|(_, passes)| **passes) {
                 let row = self.row(number);
-                *passes = row.is_some_and(|row| is_chosen_session(row) && is_on_branch(row));
+                *passes = row.is_some_and(|row| {
+                    is_chosen_session(row) && is_on_branch(row) && is_among_keys(row)
+                });
             }
         }
         Ok(passes)

@@ -5,6 +5,7 @@ use std::ops::Range;
 use anyhow::Result;
 
 use crate::archive::{StoredSession, Turn};
+use crate::index::MessagePosition;
 use crate::model::{Message, TurnFlags};
 
 /// An archived session with its list of turns loaded. Messages are read on demand.
@@ -20,6 +21,7 @@ pub struct TranscriptMessage {
     pub flags: TurnFlags,
     /// The message's position among all the session's messages, from 0.
     pub offset: usize,
+    pub position: MessagePosition,
     pub message: Message,
 }
 
@@ -41,6 +43,17 @@ impl Transcript {
         earlier_turns.map(Turn::message_count).sum()
     }
 
+    /// Returns the positions of the turns that hold the messages at `offsets`.
+    pub fn turns_at(&self, offsets: &Range<usize>) -> Range<usize> {
+        let (mut turns, mut turn_start) = (0..0, 0);
+        for turn in &self.turns {
+            turns.end += usize::from(turn_start < offsets.end);
+            turn_start += turn.message_count();
+            turns.start += usize::from(turn_start <= offsets.start);
+        }
+        turns
+    }
+
     /// Visits the messages whose offsets are in `wanted`, until `visit` returns false.
     pub fn for_each_message(
         &self,
@@ -49,6 +62,7 @@ impl Transcript {
     ) -> Result<()> {
         let mut part_start = 0;
         for (turn_number, turn) in (1..).zip(&self.turns) {
+            let turn_start = part_start;
             for part in &turn.parts {
                 let offsets = part_start..part_start + part.message_count as usize;
                 part_start = offsets.end;
@@ -60,6 +74,10 @@ impl Transcript {
                         turn: turn_number,
                         flags: turn.flags,
                         offset,
+                        position: MessagePosition {
+                            turn: turn_number - 1,
+                            message: offset - turn_start,
+                        },
                         message,
                     };
                     if wanted.contains(&offset) && !visit(entry)? {

@@ -168,6 +168,7 @@ pub fn read_exchanges(
             flags,
             offset,
             message,
+            ..
         } = entry;
         let is_prompt = message.role == Role::User;
         if is_prompt || exchanges.last().is_none_or(|last| last.turn != turn) {

@@ -19,6 +19,7 @@ mod reclaimed;
 mod reclaimed_file;
 mod restore;
 mod signed_thinking;
+mod suggestion;
 mod tool_results;
 mod unarchived_logs;
 
@@ -32,6 +33,7 @@ pub use forks::diverged_versions;
 pub use latest::{BranchMatch, LatestSession, find_latest_session};
 pub use reclaimed::{RestoredTime, Restorer};
 pub use reclaimed_file::{hash_chunks, hash_file, move_back, set_aside_path};
+pub use suggestion::{Continuation, suggest_command};
 
 use crate::agents::{self, Agent};
 use crate::app::App;

@@ -35,6 +35,7 @@ mod read_pass;
 mod read_state;
 mod reader_upgrade;
 mod record_tally;
+mod replay;
 mod report;
 mod reread;
 mod restore_facts;
@@ -66,7 +67,9 @@ pub use memory_version::{
 pub use problems::{FORMAT_DRIFT_ADVICE, known_problems};
 pub use read_state::LeftOutSessions;
 pub use read_state::{follow_compaction, purge_read_state};
+pub use replay::{ReplayedRecord, replay_log};
 pub use report::SnapshotReport;
+pub use reread::source_from_archive;
 pub use run::take_snapshot;
 pub use scan::StoreScan;
 pub use stand_ins::is_stand_in_for_reclaimed_log;

@@ -100,8 +100,11 @@ impl<'h> SessionPager<'h> {
         let transcript = Transcript::new(history.open_session(row)?)?;
         let first_own_part =
             TranscriptPart::all(&transcript).position(|part| !part.flags.is_inherited);
-        let focus_part =
-            focus.map(|position| TranscriptPart::index_containing(&transcript, position));
+        // An output is shown with its call, which can be in an earlier part.
+        let focus_step = focus.map(|position| TranscriptPart::find_step(&transcript, position));
+        let step_position = focus_step.transpose()?.flatten().map(|step| step.position);
+        let focus_part = (step_position.or(focus))
+            .map(|position| TranscriptPart::index_containing(&transcript, position));
         Ok(Self {
             row,
             part_count: TranscriptPart::all(&transcript).count(),
@@ -300,7 +303,7 @@ impl<'h> SessionPager<'h> {
             is_expanded: self.is_expanded,
             lines: Vec::new(),
         };
-        let steps = part.read_steps(&self.transcript)?;
+        let steps = part.read_steps()?;
         for (step_index, step) in steps.iter().enumerate() {
             if step.position.message == 0 {
                 renderer.push_turn_heading(&part, step);

@@ -182,7 +182,10 @@ impl StepRenderer<'_> {
     fn push_arguments(&mut self, step: &TranscriptStep, full_subject: &str, is_search_hit: bool) {
         let mut arguments = String::new();
         if self.is_expanded || is_search_hit {
-            arguments = step.extra_arguments().unwrap_or_default();
+            let extra = step.extra_arguments();
+            if !extra.is_empty() {
+                arguments = format!("{:#}", serde_json::Value::from(extra));
+            }
         }
         let lines: Vec<_> = DetailLine::split(full_subject, PLAIN)
             .chain(DetailLine::split(&arguments, DIM))

@@ -28,6 +28,14 @@ fn unfinished_word(typed: &str) -> &str {
     }
 }
 
+/// Returns a last letter that is probably the start of the next word, and too little to complete.
+/// A capital, or a letter that is the only word, is taken as meant, as in `R`.
+pub fn left_out_letter(typed: &str) -> Option<&str> {
+    let letter = unfinished_word(typed);
+    let has_other_word = typed[..typed.len() - letter.len()].contains(char::is_alphanumeric);
+    (has_other_word && matches!(letter.as_bytes(), [b'a'..=b'z'])).then_some(letter)
+}
+
 /// Returns the query to search for. A last word that hardly any session contains is replaced with
 /// the most frequent word that it could become.
 pub fn complete_query(typed: &str, history: &History) -> Result<String> {
@@ -35,8 +43,8 @@ pub fn complete_query(typed: &str, history: &History) -> Result<String> {
     let unfinished = unfinished_word(typed);
     let before = &typed[..typed.len() - unfinished.len()];
     if unfinished.len() < 2 {
-        // One letter is too little to complete, so it is left out.
-        return Ok(before.to_owned());
+        let is_left_out = left_out_letter(typed).is_some();
+        return Ok(if is_left_out { before } else { typed }.to_owned());
     }
     let prefix = unfinished.to_ascii_lowercase();
     let mut tokenizer = WordTokenizer::default();

@@ -20,26 +20,26 @@ pub struct SubagentTask<'h> {
 }
 
 impl<'h> SessionFamily<'h> {
-    /// Finds the relatives of `row` among the sessions of the same agent.
+    /// Finds the relatives of `row`. They can be of other agents, as after `deja resume --in`.
     pub fn of(history: &'h History, row: &SessionRow) -> Self {
-        let same_agent_rows = || {
-            let all = history.rows().map(|(_, other)| other);
-            all.filter(|other| other.key.agent == row.key.agent)
-        };
         let is_child = |other: &&SessionRow| {
-            other.parent.as_ref() == Some(&row.key.id) && !other.is_memory_file()
+            other.parent.as_ref() == Some(&row.key.id)
+                && other.parent_key().as_ref() == Some(&row.key)
+                && !other.is_memory_file()
         };
-        let mut children: Vec<_> = same_agent_rows().filter(is_child).collect();
+        let rows = history.rows().map(|(_, other)| other);
+        let mut children: Vec<_> = rows.filter(is_child).collect();
         children.sort_by_key(|child| (child.started, &child.key));
         Self {
-            parent: same_agent_rows().find(|other| row.parent.as_ref() == Some(&other.key.id)),
+            parent: row.parent_key().and_then(|key| history.row_of(&key)),
             children,
         }
     }
 
-    /// Lists each relative with its label: `parent`, `fork` or `sub-agent`.
+    /// Lists each relative with its label: `parent`, `fork`, `sub-agent` or `note`.
     pub fn members(&self) -> impl Iterator<Item = (&'static str, &'h SessionRow)> {
         let children = self.children.iter().map(|child| match child.kind {
+            _ if child.note_state.is_some() => ("note", *child),
             SessionKind::Subagent => ("sub-agent", *child),
             _ => ("fork", *child),
         });

@@ -86,7 +86,8 @@ pub fn find_sessions<'h>(
         None if results.tier() == MatchTier::Relevance => {
             Some("No close match. These are the nearest".into())
         }
-        None => None,
+        None => completion::left_out_letter(typed)
+            .map(|letter| format!("Type a space to search for “{letter}” too")),
     };
     let entries = results.hits.into_iter().map(|hit| ListingEntry {
         row: hit.row,

@@ -1,39 +1,33 @@
 //! Groups a transcript's messages into steps for display. A tool call and its output form one step.
 
 use std::borrow::Cow;
-use std::collections::HashMap;
 use std::sync::LazyLock;
 
-use anyhow::Result;
 use regex::Regex;
+use serde_json::{Map, Value};
 
-use crate::archive::TurnPart;
-use crate::history::Transcript;
 use crate::index::MessagePosition;
-use crate::model::{Message, Role, ToolClass, TurnFlags};
+use crate::model::{Message, Role, ToolClass};
 
 /// One message of a transcript, together with its output if it is a tool call.
 pub struct TranscriptStep {
     pub position: MessagePosition,
     pub message: Message,
-    /// The output of a tool call, if it is in the same part of the transcript.
+    /// The output of a tool call, if one was recorded.
     pub output: Option<CallOutput>,
 }
 
 /// The output message that was paired with a tool call.
 pub struct CallOutput {
-    /// The message's index within its turn.
-    index_in_turn: usize,
+    pub(super) position: MessagePosition,
     pub message: Message,
 }
 
 impl TranscriptStep {
     /// Returns whether the message at `position` is this step's message or its output.
     pub fn contains(&self, position: MessagePosition) -> bool {
-        let output_index = self.output.as_ref().map(|output| output.index_in_turn);
-        let is_output =
-            self.position.turn == position.turn && output_index == Some(position.message);
-        self.position == position || is_output
+        let output_position = self.output.as_ref().map(|output| output.position);
+        self.position == position || output_position == Some(position)
     }
 
     /// Returns whether this is a prompt, a reply or a summary, as opposed to tool activity.
@@ -41,7 +35,7 @@ impl TranscriptStep {
         !matches!(self.message.role, Role::ToolCall | Role::ToolOutput)
     }
 
-    /// Returns the tool's output. An output whose call is in another part is a step of its own.
+    /// Returns the tool's output. An output whose call was not found is a step of its own.
     pub fn output_message(&self) -> Option<&Message> {
         let unpaired = (self.message.role == Role::ToolOutput).then_some(&self.message);
         let paired = self.output.as_ref().map(|output| &output.message);
@@ -73,6 +67,10 @@ impl TranscriptStep {
         let call = &self.message;
         let args = call.args.as_ref().and_then(|args| args.as_object());
         match (call.role, call.file_path(), args) {
+            // A shell command that the user typed as a prompt has an output, and no call.
+            (Role::ToolOutput, ..) if call.call_id.is_none() && self.position.message == 1 => {
+                "output of the command above".into()
+            }
             (Role::ToolOutput, ..) => "output of an earlier call".into(),
             (_, Some(path), _) => {
                 let relative = path.strip_prefix(directory);
@@ -87,88 +85,17 @@ impl TranscriptStep {
         }
     }
 
-    /// Formats a call's arguments as JSON, if they say more than its subject and its diff do.
-    pub fn extra_arguments(&self) -> Option<String> {
+    /// Returns the arguments of a call that say more than its subject and its diff do. A search can
+    /// match any of them.
+    pub fn extra_arguments(&self) -> Map<String, Value> {
         let call = &self.message;
-        let mut args = call.args.as_ref()?.as_object()?.clone();
+        let mut args = match call.args.clone().filter(|_| call.changes.is_empty()) {
+            None | Some(Value::Null) => Map::new(),
+            Some(Value::Object(args)) => args,
+            Some(unnamed) => Map::from_iter([("input".to_owned(), unnamed)]),
+        };
         args.retain(|_, value| value.as_str() != Some(&call.text));
-        let is_informative = call.changes.is_empty() && call.class != Some(ToolClass::Command);
-        (is_informative && !args.is_empty()).then(|| format!("{:#}", serde_json::Value::from(args)))
-    }
-}
-
-/// One stored object of a transcript: a whole turn, or part of a long one. Views read a session one
-/// part at a time, so they unpack only what they show.
-#[derive(Clone, Copy)]
-pub struct TranscriptPart<'t> {
-    /// The position of the part's first message.
-    pub start: MessagePosition,
-    /// The flags of the turn that the part belongs to.
-    pub flags: TurnFlags,
-    part: &'t TurnPart,
-}
-
-impl<'t> TranscriptPart<'t> {
-    /// Lists every part of the transcript in order, without reading any of them.
-    pub fn all(transcript: &'t Transcript) -> impl Iterator<Item = Self> {
-        let turns = transcript.turns.iter().enumerate();
-        turns.flat_map(|(turn_index, turn)| {
-            let mut next_message = 0;
-            turn.parts.iter().map(move |part| {
-                let start = MessagePosition {
-                    turn: turn_index,
-                    message: next_message,
-                };
-                next_message += part.message_count as usize;
-                Self {
-                    start,
-                    flags: turn.flags,
-                    part,
-                }
-            })
-        })
-    }
-
-    /// Returns the index in [`Self::all`] of the part that holds `position`, or else of the last
-    /// part before it.
-    pub fn index_containing(transcript: &Transcript, position: MessagePosition) -> usize {
-        let started = TranscriptPart::all(transcript).take_while(|part| part.start <= position);
-        started.count().saturating_sub(1)
-    }
-
-    pub fn message_count(&self) -> usize {
-        self.part.message_count as usize
-    }
-
-    /// Reads this part from the archive, and pairs each tool call with its output.
-    pub fn read_steps(&self, transcript: &Transcript) -> Result<Vec<TranscriptStep>> {
-        let mut steps: Vec<TranscriptStep> = Vec::new();
-        // This maps the id of each call that has no output yet to its index in `steps`.
-        let mut pending_calls = HashMap::new();
-        let messages = transcript.stored.part_messages(self.part)?;
-        for (index_in_turn, message) in (self.start.message..).zip(messages) {
-            if message.role == Role::ToolCall {
-                pending_calls.insert(message.call_id.clone(), steps.len());
-            } else if message.role == Role::ToolOutput
-                && let Some(call_index) = pending_calls.remove(&message.call_id)
-            {
-                steps[call_index].output = Some(CallOutput {
-                    index_in_turn,
-                    message,
-                });
-                continue;
-            }
-            let position = MessagePosition {
-                turn: self.start.turn,
-                message: index_in_turn,
-            };
-            steps.push(TranscriptStep {
-                position,
-                message,
-                output: None,
-            });
-        }
-        Ok(steps)
+        args
     }
 }
 

@@ -1,27 +1,25 @@
-//! The HTML document around every page: its security policy, style sheet, script and top bar. Also
-//! the small rendering helpers that the pages share.
+//! The HTML document around every page, with its top bar. Also the small rendering helpers that the
+//! pages share.
 
-use std::sync::LazyLock;
-
-use base64::prelude::{BASE64_STANDARD, Engine};
 use jiff::Timestamp;
 use maud::{DOCTYPE, Markup, PreEscaped, Render, html};
-use sha2::{Digest, Sha256};
 
+use super::assets::{SCRIPT, STYLE, content_security_policy};
 use crate::util::dates;
 use crate::util::text::escape_controls;
+use crate::view::stats::format_numbers::format_exact;
 
-const STYLE: &str = include_str!("page.css");
-const SCRIPT: &str = include_str!("page.js");
 const ICON: &str = "data:image/svg+xml,%3Csvg xmlns='http://www.w3.org/2000/svg' viewBox='0 0 16 16' \
     fill='%237c5cdb'%3E%3Ccircle cx='6' cy='8' r='5' opacity='.4'/%3E%3Ccircle cx='10' cy='8' r='5'/%3E%3C/svg%3E";
 
-/// The keyboard shortcuts that the help dialog lists. `page.js` implements them.
+/// The keyboard shortcuts that the help dialog lists. `keys.js` implements them.
 const KEY_HELP: &[(&str, &str)] = &[
     ("/", "Search"),
     ("j k", "The next session or turn, the previous"),
     ("n N", "The next match, the previous"),
     ("t", "Hide or show tools"),
+    ("s", "Star the session, or remove its star"),
+    ("End", "The end of the session"),
     ("?", "These keys"),
 ];
 
@@ -37,21 +35,27 @@ pub enum PageTarget {
 /// A tab in the top bar.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Section {
+    Recap,
     Sessions,
     Projects,
+    Memory,
     Statistics,
 }
 
 impl Section {
     /// Every section with its relative URL, in display order.
-    const ALL: [(Self, &str); 3] = [
-        (Self::Sessions, "./"),
+    const ALL: [(Self, &str); 5] = [
+        (Self::Recap, "./"),
+        (Self::Sessions, "sessions"),
         (Self::Projects, "projects"),
+        (Self::Memory, "memory"),
         (Self::Statistics, "stats"),
     ];
 
     pub fn name(self) -> &'static str {
         match self {
+            Self::Recap => "Recap",
+            Self::Memory => "Memory",
             Self::Sessions => "Sessions",
             Self::Projects => "Projects",
             Self::Statistics => "Statistics",
@@ -74,19 +78,23 @@ pub fn render_age(time: Timestamp) -> Markup {
     html! { time datetime=(time) title=(dates::format_date_time(time)) { (dates::format_age_or_date(time)) } }
 }
 
-/// Returns the policy that lets only deja's own inline script and style sheet take effect.
-pub fn content_security_policy() -> &'static str {
-    static POLICY: LazyLock<String> = LazyLock::new(|| {
-        // A browser hashes the text with its line ends normalised, whatever the checkout had.
-        let hash = |text: &str| BASE64_STANDARD.encode(Sha256::digest(text.replace("\r\n", "\n")));
-        format!(
-            "default-src 'none'; style-src 'sha256-{}'; script-src 'sha256-{}'; img-src data:; \
-            connect-src 'self'; form-action 'self'; base-uri 'none'",
-            hash(STYLE),
-            hash(SCRIPT)
-        )
-    });
-    &POLICY
+/// Renders a count as a tile, such as `2 files changed`. `rest` follows the noun.
+pub fn render_tile(count: usize, noun: &str, rest: &str, url: Option<String>) -> Markup {
+    let plural_ending = if count == 1 { "" } else { "s" };
+    render_text_tile(
+        &format_exact(count),
+        &format!("{noun}{plural_ending}{rest}"),
+        url,
+    )
+}
+
+pub fn render_text_tile(figure: &str, label: &str, url: Option<String>) -> Markup {
+    html! { a.card href=[url] { b { (figure) } " " (label) } }
+}
+
+/// Renders the button that folds and unfolds the `foldable` element around it.
+pub fn render_fold_button() -> Markup {
+    html! { button.fold data-do="fold" { span.if-folded { "Show all" } span.if-unfolded { "Show less" } } }
 }
 
 /// Wraps a page for the server, with navigation and a search box. `current` is the tab to
@@ -102,7 +110,7 @@ pub fn served_document(title: &str, current: Option<Section>, body: Markup) -> S
             }
         }
         @if current != Some(Section::Sessions) {
-            form action="./" role="search" {
+            form action="sessions" role="search" {
                 input #query type="search" name="q" placeholder="Search" aria-label="Search"
                     autocomplete="off";
             }
@@ -129,7 +137,7 @@ fn html_document(title: &str, top_bar: Markup, body: Markup) -> String {
                 title { (SafeText(title)) " · deja" }
                 link rel="icon" href=(ICON);
                 style { (PreEscaped(STYLE)) }
-                script { (PreEscaped(SCRIPT)) }
+                script { (PreEscaped(SCRIPT.as_str())) }
             }
             body {
                 header.bar {

@@ -17,7 +17,7 @@ const MAX_BLOCK_BYTES: usize = 64 << 10;
 
 static GRAMMARS: LazyLock<SyntaxSet> = LazyLock::new(two_face::syntax::extra_newlines);
 
-/// Maps scope prefixes to the classes in `page.css`: comment, string, number, keyword, function and
+/// Maps scope prefixes to the classes in `steps.css`: comment, string, number, keyword, function and
 /// type. The first prefix that matches is used, so operators stay plain.
 static SCOPE_CLASSES: LazyLock<Vec<(Scope, &str)>> = LazyLock::new(|| {
     let families = [

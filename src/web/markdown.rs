@@ -24,7 +24,7 @@ pub fn render_markdown(source: &str, with_colour: bool) -> Markup {
             }
             Event::Start(Tag::HtmlBlock) => raw_html("<p class=\"markup\">".into()),
             Event::End(TagEnd::HtmlBlock) => raw_html("</p>".into()),
-            // A line break in a prompt is deliberate, so a soft break is kept too.
+            // Agents mean their line breaks, so a soft break is kept too.
             Event::SoftBreak => Event::HardBreak,
             Event::Start(Tag::Link { dest_url, .. }) => {
                 raw_html(open_link(&dest_url, "", &mut closing_tags))

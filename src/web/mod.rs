@@ -3,24 +3,28 @@
 //! Pages are rendered here, with every value escaped. Their content security policy allows one
 //! script and one style sheet, by hash, and nothing from any other origin.
 
+mod assets;
+mod calendar;
 mod document;
 mod filters;
 mod highlight;
+mod labels;
 mod markdown;
+mod memory_page;
 mod projects_page;
+mod recap_page;
 mod routes;
 mod search_page;
 mod server;
-mod session_page;
+mod session;
 mod stats_page;
-mod step;
 mod urls;
 
 use anyhow::Result;
 use maud::html;
 
+pub use calendar::stats_card;
 pub use server::WebServer;
-pub use stats_page::stats_card;
 
 use crate::history::{History, SessionFilter};
 use crate::index::SessionRow;
@@ -28,10 +32,11 @@ use crate::util::progress::Progress;
 use crate::view;
 use crate::view::stats::{Stats, collect_stats};
 use document::PageTarget;
+use stats_page::FigureLinks;
 
 /// Renders one session as a standalone HTML file.
 pub fn session_page(history: &History, row: &SessionRow) -> Result<String> {
-    let body = session_page::render_session_page(
+    let body = session::render_session_page(
         history,
         row,
         &urls::QueryParams::default(),
@@ -44,7 +49,7 @@ pub fn session_page(history: &History, row: &SessionRow) -> Result<String> {
 pub fn stats_page(stats: &Stats) -> String {
     document::standalone_document(
         "Statistics",
-        html! { main.wide { (stats_page::render_report(stats, PageTarget::File)) } },
+        html! { main.wide { (stats_page::render_report(stats, FigureLinks(None))) } },
     )
 }
 
@@ -55,7 +60,7 @@ pub fn overview_page(history: &History, progress: &dyn Progress) -> Result<Strin
     let listing = view::find_sessions(history, "", &no_filter, usize::MAX)?;
     let body = html! {
         main.wide {
-            (stats_page::render_report(&stats, PageTarget::File))
+            (stats_page::render_report(&stats, FigureLinks(None)))
             (search_page::render_listing(history, &listing, PageTarget::File))
         }
     };

@@ -29,7 +29,7 @@ pub fn render_projects_page(history: &History) -> Result<Markup> {
                     @let project = history.index.table.project(history.project_of(rows[0]));
                     @let project_filter = [("project", project.id.0.as_str())];
                     li.card {
-                        a.title href=(urls::url_with_query("./", &project_filter)) { (SafeText(history.project_name(rows[0]))) }
+                        a.title href=(urls::url_with_query("sessions", &project_filter)) { (SafeText(history.project_name(rows[0]))) }
                         @if let Some(location) = project.remotes.first().or(project.paths.first()) {
                             code { (SafeText(location)) }
                         }
@@ -39,8 +39,8 @@ pub fn render_projects_page(history: &History) -> Result<Markup> {
                             }
                         }
                         p.facts {
-                            span { (pluralize(rows.len(), "session")) }
-                            span { a href=(urls::url_with_query("stats", &project_filter)) { "statistics" } }
+                            span.fact { (pluralize(rows.len(), "session")) }
+                            span.fact { a href=(urls::url_with_query("stats", &project_filter)) { "statistics" } }
                             (render_age(rows[0].updated))
                         }
                     }

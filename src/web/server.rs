@@ -6,8 +6,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use anyhow::{Context, Result, anyhow};
 use tiny_http::{Header, Method, Request, Response};
 
-use super::routes::{self, PageReply};
-use super::{document, urls};
+use super::assets;
+use super::routes::{self, LABELS_PATH, PageReply};
+use super::urls::{self, QueryParams};
 use crate::index::SessionRow;
 use crate::util::env::Env;
 use crate::util::loopback;
@@ -19,7 +20,7 @@ const WORKER_THREADS: usize = 4;
 /// A reply with this status is sent with a redirect to the first page.
 const REDIRECT_STATUS: u16 = 303;
 
-/// A read-only server on 127.0.0.1. Every page's path starts with a secret that is new on each run.
+/// A server on 127.0.0.1. Every page's path starts with a secret that is new on each run.
 pub struct WebServer {
     http: tiny_http::Server,
     env: Env,
@@ -31,7 +32,7 @@ pub struct WebServer {
     /// which other users can read.
     ticket: String,
     is_ticket_used: AtomicBool,
-    /// The relative URL of the page to open first. It is empty for the list of sessions.
+    /// The relative URL of the page to open first. It is empty for the recap.
     first_page: String,
 }
 
@@ -101,7 +102,7 @@ impl WebServer {
         let reply = self.reply_to(&request);
         let policy = format!(
             "{}; frame-ancestors 'none'",
-            document::content_security_policy()
+            assets::content_security_policy()
         );
         let headers = [
             ("Content-Type", "text/html; charset=utf-8"),
@@ -126,10 +127,7 @@ impl WebServer {
 
     /// Checks a request's origin, method and secret, and renders its page if all of them pass.
     fn reply_to(&self, request: &Request) -> PageReply {
-        let plain_reply = |status, message: &str| PageReply {
-            status,
-            body: message.to_owned(),
-        };
+        let plain_reply = PageReply::message;
         let header = |name| {
             let found = request
                 .headers()
@@ -141,16 +139,27 @@ impl WebServer {
         if let Some(message) = loopback::refusal_reason(peer, request.method().as_str(), header) {
             return plain_reply(403, message);
         }
-        if !matches!(request.method(), Method::Get | Method::Head) {
-            return plain_reply(405, "This server only reads.");
-        }
         let path = request.url().trim_start_matches('/');
         let (secret, route) = path.split_once('/').unzip();
         // Secrets are compared by their hashes, because those compare in constant time.
         let given_hash = blake3::hash(secret.unwrap_or(path).as_bytes());
         let is_given = |expected: &str| given_hash == blake3::hash(expected.as_bytes());
+        let route = route.map(|route| route.split_once('?').unwrap_or((route, "")));
+        let changes_data = route.is_some_and(|(page, _)| page == LABELS_PATH);
+        match request.method() {
+            Method::Get | Method::Head if !changes_data => {}
+            // A browser always sends the origin with a POST, and any but this server's is refused above.
+            Method::Post if changes_data && header("origin").is_some() => {}
+            Method::Post if changes_data => {
+                return plain_reply(403, "A change must come from a page of this server.");
+            }
+            _ => return plain_reply(405, "This address does not take that method."),
+        }
         match route {
-            Some(route) if is_given(&self.token) => routes::handle_route(&self.env, route),
+            Some((page, query)) if is_given(&self.token) => match changes_data {
+                true => routes::handle_label_change(&self.env, &QueryParams::parse(query)),
+                false => routes::handle_route(&self.env, page, &QueryParams::parse(query)),
+            },
             None if is_given(&self.token) => plain_reply(REDIRECT_STATUS, ""),
             None if is_given(&self.ticket) && !self.is_ticket_used.swap(true, Ordering::SeqCst) => {
                 plain_reply(REDIRECT_STATUS, "")

@@ -1,172 +1,247 @@
-//! Renders the statistics as a web page, and as an SVG card.
+//! Renders the statistics as a web page. Each figure links to exactly the sessions that it counts.
 
 use anyhow::Result;
 use maud::{Markup, html};
 
-use super::document::{PageTarget, SafeText};
-use super::filters::render_filters;
+use super::calendar::render_calendar_image;
+use super::document::{SafeText, render_fold_button, render_text_tile, render_tile};
+use super::filters::{self, FILTER_NAMES, FilterForm};
 use super::urls::{self, QueryParams};
 use crate::history::History;
+use crate::model::SessionKey;
 use crate::util::progress::SilentProgress;
-use crate::util::text::pluralize;
-use crate::view::stats::format_numbers::{format_compact, format_exact, format_token_columns};
-use crate::view::stats::{self, ActivityCalendar, BreakdownRow, Stats};
+use crate::view::stats::format_numbers::{
+    format_compact, format_count, format_exact, format_token_columns,
+};
+use crate::view::stats::{self, BreakdownRow, Cost, CostReport, Dimension, Figure, Stats};
 
-const MAX_TABLE_ROWS: usize = 12;
-const CALENDAR_WEEKS: usize = 53;
-/// The side of a day's square in the calendar, including its gap, in SVG units.
-const CELL_SIZE: usize = 14;
-/// The space for the names of the weekdays.
-const LEFT_MARGIN: usize = 28;
-/// The space for the names of the months.
-const TOP_MARGIN: usize = 16;
-const CALENDAR_WIDTH: usize = LEFT_MARGIN + CALENDAR_WEEKS * CELL_SIZE;
-const CALENDAR_HEIGHT: usize = TOP_MARGIN + 7 * CELL_SIZE;
-/// The opacity of a day's square, for each level of activity.
-const LEVEL_OPACITY: [&str; 5] = [".14", ".3", ".5", ".75", "1"];
+const FORM: FilterForm = FilterForm {
+    title: "Statistics",
+    path: "stats",
+    default_period: "Any time",
+};
+
+/// A table shows this many rows until it is unfolded.
+const MAX_UNFOLDED_ROWS: usize = 10;
+const MAX_TABLE_ROWS: usize = 100;
+
+/// Builds the links from the figures to their sessions. It holds the parameters that the statistics
+/// were made for, or `None` in a file, which has no links.
+#[derive(Clone, Copy)]
+pub struct FigureLinks<'p>(pub Option<&'p QueryParams>);
+
+impl FigureLinks<'_> {
+    /// Links to the list with the same filters, and one more parameter if that is given.
+    fn to_list(self, extra: Option<(&str, &str)>) -> Option<String> {
+        let params = self.0?;
+        let names = FILTER_NAMES.iter().copied();
+        let kept = names.filter(|name| extra.is_none_or(|(replaced, _)| replaced != *name));
+        let pairs = kept.filter_map(|name| Some((name, params.get(name)?)));
+        Some(urls::url_with_query(
+            "sessions",
+            &Vec::from_iter(pairs.chain(extra)),
+        ))
+    }
+
+    fn to_figure(self, figure: Figure) -> Option<String> {
+        self.to_list(Some(("figure", &figure.to_string())))
+    }
+
+    fn to_breakdown(self, row: &BreakdownRow) -> Option<String> {
+        let name = row.name.clone();
+        match row.dimension {
+            _ if row.usage.sessions == 0 => None,
+            Dimension::Agent => self.to_list(Some(("agent", &name))),
+            Dimension::Model => self.to_figure(Figure::Model(name)),
+            Dimension::Project => self.to_figure(Figure::Project(name)),
+            Dimension::Month => self.to_figure(Figure::Month(name)),
+        }
+    }
+}
 
 /// Renders the served page: the filters, and the report on the sessions that pass them.
 pub fn render_stats_page(history: &History, params: &QueryParams) -> Result<Markup> {
-    let stats = stats::collect_stats(history, &params.filter(history), &SilentProgress)?;
-    Ok(html! {
-        main.wide {
-            form #filters .heading data-live {
-                h1 { "Statistics" }
-                div.filters { (render_filters(history, params)) }
+    let results = match filters::read_filter(history, params) {
+        Ok(filter) => {
+            let stats = stats::collect_stats(history, &filter, &SilentProgress)?;
+            html! {
+                @for warning in &history.app.config.prices.warnings {
+                    p.note.problem { (SafeText(&warning.to_string())) }
+                }
+                (render_report(&stats, FigureLinks(Some(params))))
             }
-            div #results { (render_report(&stats, PageTarget::Server)) }
         }
-    })
+        Err(problem) => filters::render_problem(&problem),
+    };
+    Ok(html! { main.wide { (filters::render_filtered_page(history, params, &FORM, results)) } })
 }
 
 /// Renders the totals, the calendar, the tables and the summaries.
-pub fn render_report(stats: &Stats, target: PageTarget) -> Markup {
-    let tiles = [
-        (format_exact(stats.total_sessions), "sessions"),
-        (format_exact(stats.total_messages), "messages"),
-        (format_compact(stats.tokens.output), "tokens written"),
-        (stats.cost.headline(), "at API prices"),
-        (format_exact(stats.daily.len()), "active days"),
-        (format_exact(stats.archive_only), "only in the archive"),
-    ];
+pub fn render_report(stats: &Stats, links: FigureLinks) -> Markup {
+    let tokens_label = match stats.tokens.output {
+        1 => "token written",
+        _ => "tokens written",
+    };
     let notes = [
-        ("Cost", stats.cost.caveats().join(" ")),
         ("Archive", stats.archive_summary()),
         ("Recall", stats.recall.summary()),
         ("Redacted", stats.redactions.summary()),
     ];
+    let archive_only_url = links
+        .to_figure(Figure::ArchiveOnly)
+        .filter(|_| stats.archive_only > 0);
     html! {
-        div.tiles { @for (figure, label) in tiles { p.card { b { (figure) } (label) } } }
+        div.tiles {
+            (render_tile(stats.total_sessions, "session", "", links.to_list(None)))
+            (render_tile(stats.total_messages, "message", "", None))
+            (render_text_tile(&format_compact(stats.tokens.output), tokens_label, None))
+            (render_text_tile(&stats.cost.headline(), "at API prices", Some("#cost".to_owned())))
+            (render_tile(stats.daily.len(), "active day", "", None))
+            (render_text_tile(&format_exact(stats.archive_only), "only in the archive", archive_only_url))
+        }
         @if let Some(busiest) = &stats.busiest_day {
             section.card.calendar {
                 h2 { "Activity" small { "most messages on " (busiest.date) ": " (format_exact(busiest.messages)) } }
-                svg viewBox={ "0 0 " (CALENDAR_WIDTH) " " (CALENDAR_HEIGHT) } role="img" aria-label="Messages on each day" {
-                    (render_calendar(stats, target))
-                }
+                div { (render_calendar_image(stats, &|day| links.to_figure(Figure::Day(day)))) }
             }
         }
         div.tables {
-            @for (heading, rows) in stats.breakdowns() {
-                @if !rows.is_empty() { (render_breakdown(heading, &rows)) }
-            }
+            @for (heading, rows) in stats.breakdowns() { (render_breakdown(heading, &rows, links)) }
         }
-        @if !stats.top_files.is_empty() { (render_top_files(stats, target)) }
+        (render_top_files(stats, links))
+        (render_cost(&stats.cost, links))
         div.notes { @for (topic, summary) in notes { section.card { h2 { (topic) } p { (SafeText(&summary)) } } } }
     }
 }
 
+/// Renders a card with a table, whose later rows start folded. A table without rows is left out.
+fn render_table(head: Markup, rows: impl ExactSizeIterator<Item = Markup>) -> Markup {
+    let count = rows.len();
+    let is_long = count > MAX_UNFOLDED_ROWS;
+    html! {
+        @if count > 0 {
+            section.card.foldable[is_long].folded[is_long] {
+                table {
+                    tr { (head) }
+                    @for (index, cells) in rows.take(MAX_TABLE_ROWS).enumerate() {
+                        tr.later[index >= MAX_UNFOLDED_ROWS] { (cells) }
+                    }
+                }
+                @if count > MAX_TABLE_ROWS {
+                    p.note.later { (format_count(count - MAX_TABLE_ROWS, "more row")) " in " code { "deja stats --json" } }
+                }
+                @if is_long { (render_fold_button()) }
+            }
+        }
+    }
+}
+
 /// Renders a table of usage by agent, model, project or month.
-fn render_breakdown(heading: &str, rows: &[&BreakdownRow]) -> Markup {
+fn render_breakdown(heading: &str, rows: &[&BreakdownRow], links: FigureLinks) -> Markup {
     let bar_max = rows.iter().map(|row| row.usage.sessions).max().unwrap_or(0);
-    html! {
-        section.card {
-            table {
-                tr { th { (heading) } th colspan="2" { "Sessions" } th { "Tokens in" } th { "Out" } th { "Cached" } }
-                @for row in rows.iter().take(MAX_TABLE_ROWS) {
-                    tr {
-                        td title=(SafeText(row.label())) { (SafeText(row.label())) }
-                        td { progress value=(row.usage.sessions) max=(bar_max.max(1)) aria-hidden="true" {} }
-                        td { (format_exact(row.usage.sessions)) }
-                        @for figure in format_token_columns(row.usage.tokens) { td { (figure) } }
-                    }
-                }
+    let token_labels = ["Tokens in", "Out", "Cached"];
+    let head = html! {
+        th { (heading) } th.bar-cell {} th { "Sessions" } @for label in token_labels { th.detail { (label) } }
+    };
+    let cells = |row: &&BreakdownRow| {
+        html! {
+            td { a href=[links.to_breakdown(row)] { (SafeText(row.label())) } }
+            td.bar-cell { progress value=(row.usage.sessions) max=(bar_max.max(1)) aria-hidden="true" {} }
+            td.sessions-count { (format_exact(row.usage.sessions)) }
+            @for (label, figure) in token_labels.iter().zip(format_token_columns(row.usage.tokens)) {
+                td.detail data-label=(label) { (figure) }
             }
-            @if rows.len() > MAX_TABLE_ROWS { p.note { "and " (rows.len() - MAX_TABLE_ROWS) " more" } }
-        }
-    }
-}
-
-/// Renders the table of the most edited files. There must be at least one.
-fn render_top_files(stats: &Stats, target: PageTarget) -> Markup {
-    let bar_max = stats.top_files[0].edits;
-    html! {
-        section.card {
-            table {
-                tr { th { "Most edited" } th colspan="3" { "Edits" } th { "Sessions" } }
-                @for file in stats.top_files.iter().take(MAX_TABLE_ROWS) {
-                    @let file_filter = [("project", &*file.project), ("file", &*file.path)];
-                    tr {
-                        td {
-                            a href=[(target == PageTarget::Server).then(|| urls::url_with_query("./", &file_filter))] {
-                                code { (SafeText(&file.path)) }
-                            }
-                        }
-                        td { small { (SafeText(&file.project)) } }
-                        td { progress value=(file.edits) max=(bar_max) aria-hidden="true" {} }
-                        td { (format_exact(file.edits)) }
-                        td { (format_exact(file.sessions)) }
-                    }
-                }
-            }
-        }
-    }
-}
-
-/// Renders the activity heat map as SVG shapes. Active days take the fill colour of the enclosing
-/// element.
-fn render_calendar(stats: &Stats, target: PageTarget) -> Markup {
-    let weeks = ActivityCalendar::new(&stats.daily, CALENDAR_WEEKS)
-        .map_or_else(Vec::new, |calendar| calendar.weeks);
-    html! {
-        g fill="#858591" font-size="9" {
-            @for (row, name) in [(0, "Mon"), (2, "Wed"), (4, "Fri")] {
-                text x="0" y=(TOP_MARGIN + row * CELL_SIZE + 9) { (name) }
-            }
-            @for (column, week) in weeks.iter().enumerate().take(CALENDAR_WEEKS - 1) {
-                @if let Some(month) = &week.month_label { text x=(LEFT_MARGIN + column * CELL_SIZE) y="9" { (month) } }
-            }
-        }
-        @for (column, week) in weeks.iter().enumerate() {
-            @for (row, day) in week.days.iter().enumerate() {
-                @let date = day.date.to_string();
-                @let square = html! {
-                    rect x=(LEFT_MARGIN + column * CELL_SIZE) y=(TOP_MARGIN + row * CELL_SIZE) width="11" height="11" rx="2.5"
-                        fill=[(day.level == 0).then_some("#858591")]
-                        opacity=(LEVEL_OPACITY[day.level]) {
-                        title { (date) ": " (pluralize(day.messages, "message")) }
-                    }
-                };
-                @if target == PageTarget::Server && day.messages > 0 {
-                    a href=(urls::url_with_query("./", &[("since", &date), ("until", &date)])) tabindex="-1" { (square) }
-                } @else {
-                    (square)
-                }
-            }
-        }
-    }
-}
-
-/// Renders the totals and the calendar as an SVG image. It names no project, so it can go on a
-/// public page.
-pub fn stats_card(stats: &Stats) -> String {
-    let (width, height) = (CALENDAR_WIDTH + 40, CALENDAR_HEIGHT + 72);
-    let card = html! {
-        svg xmlns="http://www.w3.org/2000/svg" width=(width) height=(height) font-family="sans-serif" {
-            rect width=(width) height=(height) rx="12" fill="#17171c" {}
-            text x="20" y="33" font-size="15" font-weight="600" fill="#ececf1" { (stats.headline()) }
-            text x=(width - 22) y="33" font-size="15" text-anchor="end" fill="#a892f5" { "deja" }
-            g transform="translate(20 54)" fill="#a892f5" { (render_calendar(stats, PageTarget::File)) }
         }
     };
-    card.into_string()
+    render_table(head, rows.iter().map(cells))
+}
+
+fn render_top_files(stats: &Stats, links: FigureLinks) -> Markup {
+    let head = html! {
+        th { "Most edited" } th.detail {} th.bar-cell {} th.detail { "Edits" } th { "Sessions" }
+    };
+    let rows = stats.top_files.iter().map(|file| {
+        html! {
+            td {
+                a href=[links.to_figure(Figure::edits(&file.project, &file.path))] { code { (SafeText(&file.path)) } }
+            }
+            td.detail { small { (SafeText(&file.project)) } }
+            td.bar-cell { progress value=(file.edits) max=(stats.top_files[0].edits) aria-hidden="true" {} }
+            td.detail data-label="Edits" { (format_exact(file.edits)) }
+            td.sessions-count { (format_exact(file.sessions)) }
+        }
+    });
+    render_table(head, rows)
+}
+
+/// One row of a table of costs.
+struct CostRow {
+    label: String,
+    url: Option<String>,
+    cost: Cost,
+}
+
+/// Renders the cost with its caveats, and then by model, project, day and session.
+fn render_cost(report: &CostReport, links: FigureLinks) -> Markup {
+    let figure_row = |label: String, figure, cost| CostRow {
+        label,
+        url: links.to_figure(figure),
+        cost,
+    };
+    let models = report.by_model.iter().map(|row| {
+        figure_row(
+            row.model.clone(),
+            Figure::ModelCost(row.model.clone()),
+            row.cost,
+        )
+    });
+    let projects = report.by_project.iter().map(|row| {
+        figure_row(
+            row.project.clone(),
+            Figure::ProjectCost(row.project.clone()),
+            row.cost,
+        )
+    });
+    let days = report.by_day.iter().rev();
+    let days =
+        days.map(|row| figure_row(row.date.to_string(), Figure::DayCost(row.date), row.cost));
+    let sessions = report.by_session.iter().map(|row| CostRow {
+        label: row.title.clone(),
+        url: links
+            .0
+            .map(|_| urls::session_url_of(&SessionKey::new(&row.agent, &row.id))),
+        cost: row.cost,
+    });
+    html! {
+        section #cost {
+            h2 { "Cost" }
+            @if report.by_day.is_empty() {
+                p.note { "These sessions record no token counts." }
+            } @else {
+                p.note { (SafeText(&report.caveats().join(" "))) " The list prices are those of " (report.prices_date) "." }
+            }
+            div.tables {
+                (render_cost_table("By model", models.collect()))
+                (render_cost_table("By project", projects.collect()))
+                (render_cost_table("By day", days.collect()))
+                // A saved report names no session, so that it can be shared.
+                @if links.0.is_some() { (render_cost_table("By session", sessions.collect())) }
+            }
+        }
+    }
+}
+
+fn render_cost_table(heading: &str, rows: Vec<CostRow>) -> Markup {
+    let bar_max = rows.iter().map(|row| row.cost.usd).fold(0.01, f64::max);
+    let cells = |row: &CostRow| {
+        html! {
+            td { a href=[&row.url] { (SafeText(&row.label)) } }
+            td.bar-cell { progress value=(format!("{:.3}", row.cost.usd / bar_max)) aria-hidden="true" {} }
+            td { (row.cost.label()) }
+        }
+    };
+    render_table(
+        html! { th { (heading) } th.bar-cell {} th { "Cost" } },
+        rows.iter().map(cells),
+    )
 }

@@ -3,9 +3,9 @@
 
 use std::collections::HashMap;
 
-use crate::history::{History, SessionFilter};
+use crate::history::History;
 use crate::index::{MessagePosition, SessionRow};
-use crate::util::dates;
+use crate::model::SessionKey;
 use crate::view::ListingEntry;
 
 /// The decoded parameters of a request's query string.
@@ -14,11 +14,19 @@ pub struct QueryParams(HashMap<String, String>);
 
 impl QueryParams {
     pub fn parse(query: &str) -> Self {
-        Self(
-            form_urlencoded::parse(query.as_bytes())
-                .into_owned()
-                .collect(),
-        )
+        let mut params = HashMap::<String, String>::new();
+        for (name, value) in form_urlencoded::parse(query.as_bytes()).into_owned() {
+            // Of two fields with one name, the one that is filled in counts.
+            if !value.is_empty() || !params.contains_key(&name) {
+                params.insert(name, value);
+            }
+        }
+        Self(params)
+    }
+
+    /// Returns whether the parameter is present, even if it is empty.
+    pub fn has(&self, name: &str) -> bool {
+        self.0.contains_key(name)
     }
 
     /// Returns a parameter. An empty one counts as missing, because a form sends its empty fields
@@ -41,29 +49,6 @@ impl QueryParams {
             message: self.number("message").unwrap_or(1).checked_sub(1)?,
         })
     }
-
-    /// Builds the session filter that the parameters describe. An invalid role or date is ignored.
-    pub fn filter(&self, history: &History) -> SessionFilter {
-        let owned = |name| self.get(name).map(str::to_owned);
-        let role = self.get("role");
-        SessionFilter {
-            projects: self.get("project").map(|id| history.projects_named(id)),
-            agent: owned("agent"),
-            machine: owned("machine"),
-            file: owned("file"),
-            role: role.and_then(|role| clap::ValueEnum::from_str(role, true).ok()),
-            since: self
-                .get("since")
-                .and_then(|text| dates::parse_since(text).ok()),
-            until: self
-                .get("until")
-                .and_then(|text| dates::parse_until(text).ok()),
-            tags: Vec::from_iter(owned("tag")),
-            starred: self.get("starred").is_some(),
-            include_subagents: self.get("subagents").is_some(),
-            ..SessionFilter::default()
-        }
-    }
 }
 
 pub fn url_with_query(path: &str, params: &[(&str, &str)]) -> String {
@@ -72,7 +57,17 @@ pub fn url_with_query(path: &str, params: &[(&str, &str)]) -> String {
 }
 
 pub fn session_url(row: &SessionRow) -> String {
-    url_with_query("session", &[("id", &row.key.to_string())])
+    session_url_of(&row.key)
+}
+
+pub fn session_url_of(key: &SessionKey) -> String {
+    url_with_query("session", &[("id", &key.to_string())])
+}
+
+/// Links to the page of a session that has the message at `position`.
+pub fn message_url(row: &SessionRow, position: MessagePosition) -> String {
+    let (turn, message) = (position.turn + 1, position.message + 1);
+    format!("{}&turn={turn}&message={message}", session_url(row))
 }
 
 /// Links to a turn of a session. `turn` counts from 1.

@@ -1,4 +1,4 @@
-// `deja view` in Chromium, on the bundled recordings and on two made-up sessions.
+// `deja view` in Chromium, on the bundled recordings and on made-up sessions.
 import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
@@ -55,6 +55,22 @@ const turn = (number) => [
 ];
 write("long-1", { cwd: "/work/warehouse" }, Array.from({ length: 1500 }, (_, at) => turn(at + 1)).flat());
 
+const deepPath = "packages/storefront/src/components/checkout/summary/OrderSummaryTotals.tsx";
+const typed = "pkg/__init__.py gives 2*3*4\n- old\n+ new\n\n[error]: connection_refused\n    indented";
+write("exact-1", { cwd: "/work/storefront" }, [
+  typed,
+  ["assistant", [{ type: "thinking", thinking: "Perhaps the port is closed.", signature: "c2ln" }]],
+  ...tool("Edit", { file_path: `/work/storefront/${deepPath}`, old_string: "a", new_string: "b" }, "ok"),
+  ...tool("Read", { file_path: `/work/storefront/${deepPath}` }, "b"),
+  reply("See **the** [manual](https://example.test/quokka)."),
+  `Here is the log:\n${"a line of the log\n".repeat(80)}`,
+  reply("Thanks."),
+]);
+
+const step = (number) => [reply(`Step ${number}.\n\nIt has\n\nthree paragraphs.`), ...tool("Bash", { command: `run ${number}` }, "ok")];
+write("giant-1", { cwd: "/work/giant" }, ["Run it all", ...Array.from({ length: 2800 }, (_, at) => step(at + 1)).flat(), reply("All done.")]);
+for (let number = 1; number <= 25; number++) write(`many-${number}`, { cwd: "/work/many" }, [`Feed wombat ${number}`, reply("Fed.")]);
+
 const [browser, server] = await Promise.all([launch(), serve()]);
 after(async () => {
   await browser.close();
@@ -71,8 +87,12 @@ function inPage(name, body, options = {}) {
     page.on("pageerror", (error) => problems.push(error.message));
     page.on("console", (message) => message.type() === "error" && problems.push(message.text()));
     page.on("request", (request) => [server.address, "file:"].some((own) => request.url().startsWith(own)) || problems.push(request.url()));
-    await body(page);
-    await context.close();
+    page.setDefaultTimeout(Number(process.env.DEJA_TEST_TIMEOUT_MS ?? 30_000));
+    try {
+      await body(page, problems);
+    } finally {
+      await context.close();
+    }
     assert.deepEqual(problems, []);
   });
 }
@@ -90,6 +110,8 @@ const inSight = (page, selector) =>
 
 inPage("search as one types, narrow, open at the match and go back", async (page) => {
   await page.goto("./");
+  await page.getByRole("heading", { name: "Recap" }).waitFor();
+  await page.getByRole("link", { name: "Sessions", exact: true }).click();
   await focused(page);
   await page.keyboard.type("round");
   await settled(page, "?q=round");
@@ -175,10 +197,127 @@ inPage(
 inPage("the statistics narrow, and a day leads to its sessions", async (page) => {
   await page.goto("stats");
   await page.getByLabel("project").selectOption({ label: "warehouse" });
-  await page.getByText("6,000messages").waitFor();
+  await page.getByText("6,000 messages").waitFor();
   await page.locator(".calendar a").click();
-  await settled(page, "?since=2025-03-01&until=2025-03-01");
+  await page.waitForURL(/2025-03-01/);
+  assert.deepEqual(await titles(page), ["Migrate table 1"]);
+});
+
+inPage("a prompt is shown as typed, and a reply's raw text is a click away", async (page) => {
+  await page.goto("session?id=exact-1");
+  assert.equal(await page.locator(".user .body").first().innerText(), typed);
+  const answer = page.locator(".assistant").first();
+  await answer.getByRole("button", { name: "Raw" }).click();
+  assert.match(await answer.innerText(), /See \*\*the\*\* \[manual\]/);
+  await page.goto("./?q=quokka+");
+  await page.locator(".snippet").click();
+  await inSight(page, ".raw mark");
+});
+
+inPage("thinking is folded until asked for", async (page) => {
+  await page.goto("session?id=exact-1");
+  const thought = page.locator(".thinking .verbatim");
+  assert.equal(await thought.isVisible(), false);
+  await page.getByRole("button", { name: "Show thinking" }).click();
+  assert.equal(await thought.innerText(), "Perhaps the port is closed.");
+});
+
+inPage("Back returns to the same place in the results, with the focus on the hit", async (page) => {
+  await page.goto("./?q=");
+  await page.getByRole("searchbox").fill("wombat ");
+  await settled(page, "?q=wombat+");
+  const hit = page.locator("a.title").nth(20);
+  await hit.scrollIntoViewIfNeeded();
+  const [scroll, title] = [await page.evaluate(() => scrollY), await hit.textContent()];
+  await hit.click();
+  await heading(page, title);
+  await page.goBack();
+  await page.locator("a.title:focus", { hasText: title }).waitFor();
+  assert.ok(scroll > 0);
+  assert.equal(await page.evaluate(() => scrollY), scroll);
+});
+
+inPage("a period is a preset or a range, and never a mix of the two", async (page) => {
+  await page.goto("./?since=2025-03-01&until=2025-03-01");
+  await page.locator("select[name=since]").selectOption("30d");
+  await settled(page, "?since=30d");
+  await page.getByLabel("period").selectOption({ label: "Date range" });
+  await page.getByLabel("From").fill("2025-03-02");
+  await page.getByRole("alert").filter({ hasText: "ends before it starts" }).waitFor();
+  await page.getByLabel("From").fill("2025-02-01");
+  await settled(page, "?since=2025-02-01&until=2025-03-01");
   assert.ok((await titles(page)).includes("Migrate table 1"));
+});
+
+inPage(
+  "on a phone, paths and models can be read, and the outline opens",
+  async (page) => {
+    const cutOff = (selector) =>
+      page.locator(selector).evaluateAll((all) => all.filter((one) => one.scrollWidth > one.clientWidth).map((one) => one.textContent));
+    for (const address of ["stats", "session?id=exact-1", "./", "./?q=wombat", "projects"]) {
+      await page.goto(address);
+      assert.deepEqual(await cutOff("html, td:first-child, .tool summary code"), [], address);
+    }
+    await page.goto("session?id=exact-1");
+    await page.getByRole("button", { name: "Outline" }).click();
+    await page.getByRole("link", { name: "Here is the log" }).click();
+    await page.locator(".outline").waitFor({ state: "hidden" });
+    await inSight(page, "#turn-2");
+  },
+  { viewport: { width: 390, height: 700 } },
+);
+
+inPage("a step that failed to load is fetched again", async (page, problems) => {
+  await page.goto("session?id=exact-1");
+  const read = page.locator(".tool", { hasText: "Read" });
+  await page.route(/step\?/, (route) => route.abort());
+  await read.locator("summary").click();
+  await read.getByText("has stopped").waitFor();
+  await page.unroute(/step\?/);
+  await read.locator("summary").click();
+  await page.evaluate(() => new Promise((resolve) => setTimeout(resolve)));
+  await read.locator("summary").click();
+  await read.locator("pre").waitFor();
+  // The browser has logged the request that failed.
+  problems.splice(0, Infinity, ...problems.filter((problem) => !problem.includes("ERR_FAILED")));
+});
+
+inPage("a long prompt unfolds and folds again", async (page) => {
+  await page.goto("session?id=exact-1");
+  const height = async () => (await page.locator("#turn-2 .user").boundingBox()).height;
+  const folded = await height();
+  await page.getByRole("button", { name: "Show all" }).click();
+  assert.ok((await height()) > folded);
+  await page.getByRole("button", { name: "Show less" }).click();
+  assert.equal(await height(), folded);
+});
+
+inPage("End goes to the last message", async (page) => {
+  await page.goto("session?id=long-1&turn=1400");
+  await page.keyboard.press("End");
+  await inSight(page, "#turn-1500 .assistant");
+  await page.goto("session?id=giant-1");
+  await page.keyboard.press("End");
+  await inSight(page, "#m1-8402");
+});
+
+inPage("in a turn of 8,400 messages, only what is near the window is laid out", async (page) => {
+  await page.goto("session?id=giant-1");
+  await inSight(page, "#m1-2");
+  const laidOut = await page.locator(".speech").evaluateAll((all) => all.filter((one) => one.checkVisibility({ contentVisibilityAuto: true })).length);
+  assert.ok(laidOut < 200, `${laidOut} replies are laid out`);
+});
+
+inPage("a session is starred, named and tagged, and then found by its tag", async (page) => {
+  await page.goto("session?id=many-1");
+  await page.keyboard.press("s");
+  await page.locator("#star[aria-pressed=true]").waitFor();
+  await page.getByLabel("Name").fill("<b>supper");
+  await page.getByLabel("New tag").fill("zoo");
+  await page.keyboard.press("Enter");
+  await page.getByRole("link", { name: "#zoo" }).click();
+  await settled(page, "?tag=zoo");
+  assert.deepEqual(await page.locator(".sessions :is(.star, .badge)").allTextContents(), ["★", "<b>supper", "#zoo"]);
 });
 
 async function assertInert(page) {
@@ -197,7 +336,7 @@ for (const bypassCSP of [false, true]) {
   inPage(
     `a transcript full of markup and script stays text${bypassCSP ? ", even with no policy" : ""}`,
     async (page) => {
-      for (const address of ["./?q=payload+pwned+", "projects", "stats", "session?id=hostile-1&turn=1&mark=%3Cimg+(+pwned"]) {
+      for (const address of ["./?q=payload+pwned+", "recap?until=2025-03-01", "projects", "stats", "session?id=hostile-1&turn=1&mark=%3Cimg+(+pwned"]) {
         await page.goto(address);
         await assertInert(page);
       }

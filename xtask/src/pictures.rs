@@ -1,4 +1,4 @@
-//! `cargo xtask pictures`: the README's two pictures, of the real program on the bundled recordings.
+//! `cargo xtask pictures`: the pictures in the docs, of the real program on the bundled recordings.
 //! They need a font for Chinese, and look best with JetBrains Mono and Inter.
 
 use std::fmt::Write;
@@ -50,7 +50,10 @@ pub fn run(deja: &Path) -> Result<()> {
         deja,
         home.path(),
     )?;
-    println!("Wrote screen.png and view.png in {}", folder.display());
+    println!(
+        "Wrote screen.png, view.png and recap.png in {}",
+        folder.display()
+    );
     Ok(())
 }
 

@@ -98,6 +98,24 @@ pub trait Reader {
 
     /// Emits the events that the reader has held back, once there are no more records.
     fn finish(&mut self, _events: &mut Vec<Event>) {}
+
+    /// Says whether a message has been read and not yet emitted. Thinking that is read meanwhile
+    /// comes after that message.
+    fn holds_message(&self) -> bool {
+        false
+    }
+
+    /// A reader whose log holds changes to its records returns the finished records here. They
+    /// stand in for [`Self::finish`] when deja looks for thinking.
+    fn assembled_records(&self) -> Vec<AssembledRecord> {
+        Vec::new()
+    }
+}
+
+/// A record that a reader has put together from several, and the events that it makes of it.
+pub struct AssembledRecord {
+    pub json: String,
+    pub events: Vec<Event>,
 }
 
 /// Hashes an id or a text, so that a reader's state can refer to it in eight bytes.

@@ -17,12 +17,13 @@ use crate::cli::output::sessions::session_heading;
 use crate::cli::output::styles::{BOLD, DIM};
 use crate::cli::output::transcript::TranscriptPrinter;
 use crate::cli::ui::Ui;
-use crate::history::{History, Transcript};
-use crate::index::SessionRow;
+use crate::history::{History, Transcript, TranscriptMessage};
+use crate::index::{MessagePosition, SessionRow};
 use crate::model::{Message, TurnFlags};
 use crate::util::dates;
 use crate::util::env::Env;
 use crate::util::text::{escape_controls, pluralize};
+use crate::view::Thinking;
 
 const DEFAULT_JSON_LIMIT: usize = 50;
 const MAX_JSON_LIMIT: usize = 200;
@@ -36,11 +37,14 @@ pub struct ShowArgs {
     #[arg(long, short, value_name = "N", value_parser = parse_turn_range, conflicts_with = "offset")]
     turn: Option<RangeInclusive<usize>>,
     /// Show a line or two for each turn: what was asked, and what came of it
-    #[arg(long, conflicts_with_all = ["full", "offset", "limit"])]
+    #[arg(long, conflicts_with_all = ["full", "thinking", "offset", "limit"])]
     outline: bool,
     /// Show tool arguments and tool output without truncating them
     #[arg(long)]
     full: bool,
+    /// Also show the model's thinking, from the agent's own records in the archive
+    #[arg(long)]
+    thinking: bool,
     /// Skip the first N messages
     #[arg(long, value_name = "N")]
     offset: Option<usize>,
@@ -93,14 +97,61 @@ pub fn run(ui: &mut Ui, env: &Env, args: ShowArgs) -> Result<()> {
         args.limit.unwrap_or(usize::MAX)
     };
     offsets.end = offsets.end.min(offsets.start.saturating_add(limit));
+    let mut thinking = Thinking::default();
+    if args.thinking {
+        thinking = Thinking::read(&history, row, &transcript, transcript.turns_at(&offsets));
+        if thinking.is_empty() && thinking.notes.is_empty() {
+            ui.note("No thinking was recorded in these turns.");
+        }
+    }
     if args.json {
-        return print_json(ui, &history, row, &transcript, offsets, limit);
+        thinking
+            .notes
+            .iter()
+            .for_each(|note| ui.note(escape_controls(note)));
+        return print_json(ui, &history, row, &transcript, &thinking, offsets, limit);
     }
 
     ui.start_pager(env);
     print_header(ui, env, &history, row)?;
+    for note in &thinking.notes {
+        writeln!(ui, "{DIM}{}{DIM:#}", escape_controls(note))?;
+    }
     let mut printer = TranscriptPrinter::new(ui, row, args.full);
-    transcript.for_each_message(offsets, |entry| printer.print(&entry).map(|()| true))
+    transcript.for_each_message(offsets, |entry| {
+        let around = ThinkingAround::find(&thinking, &transcript, &entry);
+        if let Some(text) = around.before {
+            printer.print_thinking(&entry, text)?;
+        }
+        printer.print(&entry)?;
+        if let Some(text) = around.after {
+            printer.print_thinking(&entry, text)?;
+        }
+        Ok(true)
+    })
+}
+
+/// The thinking that is shown with one message.
+#[derive(Serialize)]
+struct ThinkingAround<'a> {
+    #[serde(rename = "thinking", skip_serializing_if = "Option::is_none")]
+    before: Option<&'a str>,
+    /// Only the last message of a turn has this, if the turn ended while the model was thinking.
+    #[serde(rename = "thinking_after", skip_serializing_if = "Option::is_none")]
+    after: Option<&'a str>,
+}
+
+impl<'a> ThinkingAround<'a> {
+    fn find(thinking: &'a Thinking, transcript: &Transcript, entry: &TranscriptMessage) -> Self {
+        let MessagePosition { turn, message } = entry.position;
+        let at = |message| MessagePosition { turn, message };
+        let is_last = || message + 1 == transcript.turns[turn].message_count();
+        let after = thinking.before(at(message + 1)..at(message + 2)).next();
+        Self {
+            before: thinking.before(at(message)..at(message + 1)).next(),
+            after: after.filter(|_| is_last()),
+        }
+    }
 }
 
 /// Returns the offsets of the messages in `turns`. It fails if the first of them does not exist.
@@ -140,6 +191,8 @@ struct JsonMessage<'a> {
     turn: usize,
     #[serde(flatten)]
     flags: TurnFlags,
+    #[serde(flatten)]
+    thinking: ThinkingAround<'a>,
 }
 
 /// Prints the session with the messages at `offsets`, and a `window` object for paging.
@@ -148,6 +201,7 @@ fn print_json(
     history: &History,
     row: &SessionRow,
     transcript: &Transcript,
+    thinking: &Thinking,
     offsets: Range<usize>,
     limit: usize,
 ) -> Result<()> {
@@ -158,6 +212,7 @@ fn print_json(
             message: &entry.message,
             turn: entry.turn,
             flags: entry.flags,
+            thinking: ThinkingAround::find(thinking, transcript, &entry),
         })?);
         Ok(true)
     })?;

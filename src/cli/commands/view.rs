@@ -31,6 +31,9 @@ pub struct ViewArgs {
     /// The page shows the session or, without an ID, the statistics and the list of sessions
     #[arg(long, short, value_name = "FILE")]
     out: Option<PathBuf>,
+    /// Replace the file of --out without asking; deja asks only on a terminal
+    #[arg(long, requires = "out")]
+    force: bool,
     /// Print the URL without opening a browser
     #[arg(long)]
     no_open: bool,
@@ -52,7 +55,7 @@ pub fn run(ui: &mut Ui, env: &Env, args: ViewArgs) -> Result<()> {
             Some(row) => web::session_page(&history, row)?,
             None => web::overview_page(&history, &progress)?,
         };
-        return save_page(ui, env, &path, &page);
+        return save_page(ui, env, &path, &page, args.force);
     }
     if let Some((row, turn)) = session.zip(args.turn) {
         ensure!(

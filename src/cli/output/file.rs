@@ -1,11 +1,12 @@
 //! Writes the files that the user names with flags such as `--out`.
 
-use std::io::{BufWriter, ErrorKind, Write};
+use std::io::{BufWriter, ErrorKind, IsTerminal, Write};
 use std::path::Path;
 
 use anyhow::{Context, Result, bail};
 
 use super::table::format_bytes;
+use crate::cli::prompt::confirm;
 use crate::cli::ui::Ui;
 use crate::util::env::Env;
 use crate::util::platform;
@@ -55,12 +56,17 @@ fn write_then_rename(
     }
 }
 
-/// Saves an HTML page or an SVG image, replacing any existing file. `-` is standard output.
-pub fn save_page(ui: &mut Ui, env: &Env, path: &Path, page: &str) -> Result<()> {
+/// Saves an HTML page or an SVG image. `-` is standard output. On a terminal it asks before it
+/// replaces a file, unless `force` is set. A script is not asked.
+pub fn save_page(ui: &mut Ui, env: &Env, path: &Path, page: &str, force: bool) -> Result<()> {
     if path == Path::new("-") {
         return ui.print_raw(page);
     }
     let path = env.absolute_path(path);
+    let can_ask = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
+    if can_ask && !force && path.is_file() {
+        confirm(ui, &format!("Replace {}?", env.display_path(&path)))?;
+    }
     std::fs::write(&path, page).with_context(|| format!("cannot write {}", path.display()))?;
     let size = format_bytes(page.len() as u64);
     ui.note(format!("Wrote {} ({size}).", env.display_path(&path)));

@@ -68,12 +68,21 @@ impl<'a> TranscriptPrinter<'a> {
         }
     }
 
+    /// Prints the model's thinking, which belongs to the turn of `entry`.
+    pub fn print_thinking(&mut self, entry: &TranscriptMessage, text: &str) -> Result<()> {
+        self.start_turn(entry)?;
+        self.is_after_conversation = true;
+        let heading = DIM.bold();
+        writeln!(self.ui, "\n{heading}thinking:{heading:#}")?;
+        for line in escape_controls(text).lines() {
+            writeln!(self.ui, "{DIM}{}{DIM:#}", format!("│ {line}").trim_end())?;
+        }
+        Ok(())
+    }
+
     /// Prints the next message, under a heading if it starts a turn.
     pub fn print(&mut self, entry: &TranscriptMessage) -> Result<()> {
-        if entry.turn != self.current_turn {
-            self.current_turn = entry.turn;
-            self.print_turn_heading(entry)?;
-        }
+        self.start_turn(entry)?;
         let message = &entry.message;
         let is_conversation = !matches!(message.role, Role::ToolCall | Role::ToolOutput);
         if is_conversation || self.is_after_conversation {
@@ -89,7 +98,11 @@ impl<'a> TranscriptPrinter<'a> {
         }
     }
 
-    fn print_turn_heading(&mut self, entry: &TranscriptMessage) -> Result<()> {
+    /// Prints the heading of the message's turn, unless it has been printed.
+    fn start_turn(&mut self, entry: &TranscriptMessage) -> Result<()> {
+        if std::mem::replace(&mut self.current_turn, entry.turn) == entry.turn {
+            return Ok(());
+        }
         let time = entry.message.time.map(dates::format_date_time);
         let flags = turn_flag_labels(entry.flags).map(str::to_owned);
         let details = time.into_iter().chain(flags);

@@ -25,6 +25,56 @@ const MAX_TOP_FILES: usize = 20;
 /// This bounds the search for the session that started a subagent, in case parents form a loop.
 const MAX_SUBAGENT_DEPTH: usize = 16;
 
+/// The sessions that the statistics for a filter are made from.
+pub(super) struct Population<'h> {
+    /// A subagent's messages and tokens always count, so this includes the subagents.
+    pub rows: Vec<&'h SessionRow>,
+    counted_keys: HashSet<&'h SessionKey>,
+    keys_in_stores: HashSet<SessionKey>,
+}
+
+impl<'h> Population<'h> {
+    pub fn new(history: &'h History, filter: &SessionFilter) -> Result<Self> {
+        let with_subagents = SessionFilter {
+            include_subagents: true,
+            ..filter.clone()
+        };
+        let app = history.app;
+        let sources = StoreScan::new(app).list_sessions(&app.env, &mut Vec::new())?;
+        Ok(Self {
+            rows: history.list(&with_subagents)?,
+            counted_keys: history
+                .list(filter)?
+                .into_iter()
+                .map(|row| &row.key)
+                .collect(),
+            keys_in_stores: sources.iter().map(|source| source.key()).collect(),
+        })
+    }
+
+    /// Returns whether the row counts as a session. A subagent does only if the filter includes it.
+    pub fn is_counted(&self, row: &SessionRow) -> bool {
+        self.counted_keys.contains(&row.key)
+    }
+
+    /// Returns whether the row counts as a session of this machine that its agent no longer has.
+    pub fn is_archive_only(&self, history: &History, row: &SessionRow) -> bool {
+        self.is_counted(row)
+            && history.app.is_this_machine(&row.machine, row.started)
+            && !self.keys_in_stores.contains(&row.key)
+    }
+}
+
+/// Returns the day on which a session counts: when it started, or else when the period did.
+pub(super) fn start_day(row: &SessionRow, filter: &SessionFilter, zone: &TimeZone) -> Date {
+    let started = row.started.max(filter.since.unwrap_or(row.started));
+    zone.to_datetime(started).date()
+}
+
+pub(super) fn month_of(day: Date) -> String {
+    day.strftime("%Y-%m").to_string()
+}
+
 /// Computes the statistics by reading every turn of the sessions that pass `filter`. A session
 /// that cannot be read is reported to `progress` and counted as empty.
 pub fn collect_stats(
@@ -32,12 +82,8 @@ pub fn collect_stats(
     filter: &SessionFilter,
     progress: &dyn Progress,
 ) -> Result<Stats> {
-    // A subagent's messages and tokens always count, even if it is not counted as a session.
-    let with_subagents = SessionFilter {
-        include_subagents: true,
-        ..filter.clone()
-    };
-    let rows = history.list(&with_subagents)?;
+    let population = Population::new(history, filter)?;
+    let rows = &population.rows;
     let app = history.app;
     let zone = TimeZone::system();
     progress.start("Counting", rows.len() as u64);
@@ -48,20 +94,17 @@ pub fn collect_stats(
     };
     let results: Vec<_> = rows.par_iter().map(read_session).collect();
 
-    let counted_keys: HashSet<_> = history.list(filter)?.iter().map(|row| &row.key).collect();
-    let sources = StoreScan::new(app).list_sessions(&app.env, &mut Vec::new())?;
-    let keys_in_stores: HashSet<_> = sources.iter().map(|source| source.key()).collect();
     let mut builder = StatsBuilder::default();
     let mut costs = CostBuilder::new(PriceTable::new(&app.config.prices.models));
     let rows_by_key = history.rows().map(|(_, row)| (&row.key, row)).collect();
-    for (row, result) in rows.into_iter().zip(results) {
-        let is_counted = counted_keys.contains(&row.key);
+    for (row, result) in rows.iter().copied().zip(results) {
+        let is_counted = population.is_counted(row);
         if row.kind == SessionKind::Subagent {
             builder.stats.subagent_sessions += 1;
         }
         if is_counted && !app.is_this_machine(&row.machine, row.started) {
             builder.stats.from_other_machines += 1;
-        } else if is_counted && !keys_in_stores.contains(&row.key) {
+        } else if population.is_archive_only(history, row) {
             builder.stats.archive_only += 1;
         }
         let session = result.unwrap_or_else(|error| {
@@ -70,8 +113,7 @@ pub fn collect_stats(
         });
         let owner = cost_owner(history, row, &rows_by_key);
         costs.add_session(&session, history.project_name(row), owner);
-        let started = row.started.max(filter.since.unwrap_or(row.started));
-        let started = zone.to_datetime(started).date();
+        let started = start_day(row, filter, &zone);
         builder.add_session(row, history.project_name(row), started, is_counted, session);
     }
     builder.stats.recall = RecallStats::read_since(&app.env, filter.since)?;
@@ -161,7 +203,6 @@ impl StatsBuilder {
         started: Date,
         is_counted: bool,
     ) -> UsageTotals {
-        let month_of = |day: Date| day.strftime("%Y-%m").to_string();
         let mut usage = UsageTotals {
             sessions: usize::from(is_counted),
             ..UsageTotals::default()

@@ -3,6 +3,7 @@
 mod calendar;
 mod collect;
 mod cost;
+mod figure;
 pub mod format_numbers;
 mod recall;
 mod report;
@@ -12,5 +13,6 @@ mod summaries;
 pub use calendar::ActivityCalendar;
 pub use collect::collect_stats;
 pub use cost::{Cost, CostReport};
+pub use figure::Figure;
 pub use recall::RecallStats;
-pub use report::{BreakdownRow, Stats};
+pub use report::{BreakdownRow, Dimension, Stats};

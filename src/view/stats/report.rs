@@ -60,7 +60,7 @@ impl UsageTotals {
 
 /// The property by which a breakdown groups the sessions.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Dimension {
+pub enum Dimension {
     Agent,
     Model,
     Project,
@@ -81,7 +81,7 @@ impl Dimension {
 
 /// The usage of one agent, model, project or month.
 pub struct BreakdownRow {
-    pub(super) dimension: Dimension,
+    pub dimension: Dimension,
     /// The agent's id, the model's or project's name, or the month as `2026-03`.
     pub name: String,
     pub usage: UsageTotals,

@@ -67,7 +67,7 @@ impl SessionStats {
             .filter(|part| !(part.flags.is_inherited && skips_inherited));
         for part in parts {
             let copied_count = transcript.turns[part.start.turn].copied_messages;
-            for step in part.read_steps(&transcript)? {
+            for step in part.read_steps()? {
                 time = step.message.time.unwrap_or(time);
                 let is_copy = skips_inherited && step.position.message < copied_count;
                 if is_copy || !filter.includes_time(time) {

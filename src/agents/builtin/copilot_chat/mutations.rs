@@ -6,7 +6,7 @@ use serde::de::Error;
 use serde_json::Value;
 
 use super::requests;
-use crate::agents::api::{Event, Reader};
+use crate::agents::api::{AssembledRecord, Event, Reader};
 
 // The values of `Mutation::kind`.
 const KIND_INITIAL: u8 = 0;
@@ -52,6 +52,18 @@ impl Reader for MutationLogReader {
             let is_last = index + 1 == count;
             requests::read_request(&request, is_last, events);
         }
+    }
+
+    fn assembled_records(&self) -> Vec<AssembledRecord> {
+        let all_requests = self.session["requests"]
+            .as_array()
+            .map_or(&[][..], Vec::as_slice);
+        let assemble = |(index, request): (usize, &Value)| {
+            let (json, mut events) = (request.to_string(), Vec::new());
+            requests::read_request(request, index + 1 == all_requests.len(), &mut events);
+            AssembledRecord { json, events }
+        };
+        all_requests.iter().enumerate().map(assemble).collect()
     }
 }
 

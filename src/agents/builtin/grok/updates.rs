@@ -167,6 +167,10 @@ pub struct GrokBuildReader {
 }
 
 impl Reader for GrokBuildReader {
+    fn holds_message(&self) -> bool {
+        self.pending_message.is_some()
+    }
+
     fn read(&mut self, record: &str, events: &mut Vec<Event>) -> serde_json::Result<()> {
         let UpdateRecord { timestamp, params } = serde_json::from_str(record)?;
         let (update, origin) = (params.update, params.meta.unwrap_or_default());

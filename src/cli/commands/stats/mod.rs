@@ -48,6 +48,9 @@ pub struct StatsArgs {
     /// Show only the totals and the activity calendar, or save them to FILE as an SVG image
     #[arg(long, value_name = "FILE")]
     card: Option<Option<PathBuf>>,
+    /// Replace the file of --html or --card without asking; deja asks only on a terminal
+    #[arg(long)]
+    force: bool,
     /// Only include the last twelve months
     #[arg(long, conflicts_with = "since")]
     year: bool,
@@ -92,9 +95,9 @@ pub fn run(ui: &mut Ui, env: &Env, args: StatsArgs) -> Result<()> {
         );
     }
     if let Some(path) = &args.html {
-        save_page(ui, env, path, &web::stats_page(&stats))
+        save_page(ui, env, path, &web::stats_page(&stats), args.force)
     } else if let Some(Some(path)) = &args.card {
-        save_page(ui, env, path, &web::stats_card(&stats))
+        save_page(ui, env, path, &web::stats_card(&stats), args.force)
     } else if args.json && args.redaction {
         print_versioned_json(ui, json!(stats.redactions))
     } else if args.json && args.cost {
