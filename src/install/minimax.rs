@@ -69,21 +69,19 @@ impl Installer<'_> {
         steps
     }
 
-    /// Removes the plugin from every profile, and then its files.
+    /// Removes the plugin from every profile, then its files, and then any default model of DSH that
+    /// needs it.
     pub fn uninstall_minimax(&mut self) -> Vec<InstallStep> {
-        let quoted_name = format!("\"{PACKAGE_NAME}\"");
         let mut steps = Vec::new();
-        for profile in profiles_in(&self.dsh_home().join("profiles")) {
+        let profiles = profiles_in(&self.dsh_home().join("profiles"));
+        let with_plugin = Vec::from_iter(profiles.iter().filter(|dir| names(dir, PACKAGE_NAME)));
+        for profile in &with_plugin {
             let manifest_path = profile.join(MANIFEST_FILE);
-            let manifest = file::read_without_bom(&manifest_path);
-            if !manifest.is_ok_and(|text| text.contains(&quoted_name)) {
-                continue;
-            }
             let step = self.run_step("profile", &manifest_path, |text, _| {
                 remove_from_manifest(text)
             });
             if step.outcome.is_ok() && !self.options.dry_run {
-                clean_up_profile(&profile);
+                clean_up_profile(profile);
             }
             steps.push(step);
         }
@@ -94,6 +92,15 @@ impl Installer<'_> {
                 self.remove_empty_parents(&step.path);
             }
             steps.push(step);
+
+            // The files that all profiles share stay if the other plugin provides the same models.
+            let is_still_provided = profiles.iter().any(|dir| names(dir, CONFLICTING_PLUGIN));
+            if !with_plugin.is_empty() && !is_still_provided {
+                steps.extend(self.reset_shared_default_model(&self.dsh_home()));
+            }
+            for profile in with_plugin {
+                steps.extend(self.reset_default_model_of_profile(profile));
+            }
         }
         steps.retain(InstallStep::is_worth_reporting);
         steps
@@ -192,6 +199,12 @@ fn profiles_in(profiles_dir: &Path) -> BTreeSet<PathBuf> {
     folders
         .filter(|folder| folder.join(MANIFEST_FILE).is_file())
         .collect()
+}
+
+/// Returns whether a profile's manifest names a package.
+fn names(profile: &Path, package: &str) -> bool {
+    let manifest = file::read_without_bom(&profile.join(MANIFEST_FILE));
+    manifest.is_ok_and(|text| text.contains(&format!("\"{package}\"")))
 }
 
 /// Returns the manifest that a built-in profile starts with, before the plugin is added.

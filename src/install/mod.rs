@@ -17,6 +17,8 @@ mod json_switch;
 mod legacy_guidance;
 #[cfg(feature = "minimax")]
 mod minimax;
+#[cfg(feature = "minimax")]
+mod minimax_default_model;
 mod skill;
 mod step;
 mod text;

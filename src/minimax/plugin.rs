@@ -6,6 +6,9 @@ use serde_json::{Value, json};
 /// The name of the npm package, which is also the name of its folder.
 pub const PACKAGE_NAME: &str = "deja-minimax";
 
+/// The id under which the plugin offers MiniMax's models to DSH. `plugin/provider.js` has it too.
+pub const PROVIDER_ID: &str = "minimax-code";
+
 /// Joins the card's modules and `startup_code` into one plain script, because DSH's page cannot
 /// load modules. A wrapping function keeps its names apart from those of other plugins.
 fn bundle_card_script(startup_code: &str) -> String {

@@ -107,3 +107,119 @@ fn the_plugin_stays_while_a_profile_still_names_it() {
             .exists()
     );
 }
+
+const SETTINGS: &str = ".dsh/settings.yaml";
+const HOME_PATCH: &str = ".dsh/cordis.patch.yml";
+const WEB_PATCH: &str = ".dsh/profiles/web/cordis.patch.yml";
+const DEFAULT_SECTION: &str =
+    "agent-default-model:\n  provider: minimax-code\n  model: MiniMax-M3\n";
+const DEFAULT_ROW: &str = "- id: agent-default-model\n  name: '@deepseek-ai/dsh-agent-default-model'\n  \
+                           config:\n    provider: minimax-code\n    model: MiniMax-M3\n";
+
+#[test]
+fn uninstalling_removes_a_default_model_that_needs_the_plugin() {
+    let in_brackets = "{id: agent-default-model, config: {provider: minimax-code, model: m}}";
+    let other_row = "- id: other # mine\n  config: {key: !!js process.env.KEY}\n";
+    for (file, before, after) in [
+        (
+            SETTINGS,
+            format!("a: 1\n{DEFAULT_SECTION}# Mine\nb: 2\n"),
+            "a: 1\n# Mine\nb: 2\n",
+        ),
+        (
+            SETTINGS,
+            format!("a: 模型\n{}", DEFAULT_SECTION.trim_end()),
+            "a: 模型",
+        ),
+        (
+            SETTINGS,
+            r#"{"agent-default-model": {"provider": "minimax-code"}, "a": 1}"#.to_owned(),
+            r#"{"a": 1}"#,
+        ),
+        (WEB_PATCH, DEFAULT_ROW.to_owned(), "[]\n"),
+        (
+            WEB_PATCH,
+            format!("# Mine\n{DEFAULT_ROW}"),
+            "# Mine\n\n[]\n",
+        ),
+        (
+            HOME_PATCH,
+            format!("{DEFAULT_ROW}{other_row}-\n  {in_brackets}\n"),
+            other_row,
+        ),
+        (
+            HOME_PATCH,
+            format!("[{in_brackets}, {{id: a}}]\n"),
+            "[{id: a}]\n",
+        ),
+    ] {
+        let on_windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
+        let signed_in = SignedInHome::new();
+        for (before, after) in [
+            (before.clone(), after.to_owned()),
+            (on_windows(&before), on_windows(after)),
+        ] {
+            signed_in.ok("install dsh-minimax");
+            signed_in.write(file, &before);
+            (signed_in.ok("uninstall dsh-minimax --dry-run"))
+                .has("minimax-code")
+                .lacks("Restart");
+            assert_eq!(signed_in.read(file), before);
+            let output = signed_in.ok("uninstall dsh-minimax");
+            output.has("default model removed").has("Restart DeepSeek");
+            assert_eq!(
+                signed_in.read(file).trim_end(),
+                after.trim_end(),
+                "{before}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_default_model_that_does_not_need_the_plugin_stays() {
+    let signed_in = SignedInHome::new();
+    signed_in.write(SETTINGS, DEFAULT_SECTION);
+    signed_in.ok("uninstall --all").has("Nothing to remove.");
+
+    signed_in.ok("install dsh-minimax");
+    signed_in.write(
+        DESKTOP,
+        MANIFEST.replace("dsh-notes", "dsh-minimax-connect"),
+    );
+    signed_in.ok("uninstall dsh-minimax").lacks("default model");
+    assert_eq!(signed_in.read(SETTINGS), DEFAULT_SECTION);
+
+    signed_in.remove(DESKTOP);
+    signed_in.ok("install dsh-minimax");
+    let other = DEFAULT_SECTION.replace("minimax-code", "deepseek # was minimax-code");
+    signed_in.write(SETTINGS, &other);
+    signed_in.ok("uninstall dsh-minimax").lacks("settings.yaml");
+    assert_eq!(signed_in.read(SETTINGS), other);
+}
+
+#[test]
+fn a_use_of_the_provider_that_uninstalling_cannot_remove_is_named() {
+    let signed_in = SignedInHome::new();
+    signed_in.ok("install dsh-minimax");
+    let files = [
+        (
+            HOME_PATCH,
+            DEFAULT_ROW.replace("id: agent-default-model", "id: acp"),
+        ),
+        (SETTINGS, format!("{DEFAULT_SECTION}oops: [\n")),
+    ];
+    for (file, text) in &files {
+        signed_in.write(file, text);
+    }
+    signed_in
+        .run("uninstall dsh-minimax")
+        .has("cordis.patch.yml (it still uses the provider minimax-code")
+        .has("settings.yaml was left untouched: remove the default model")
+        .has("[exit 1]");
+    assert!(
+        files
+            .iter()
+            .all(|(file, text)| signed_in.read(file) == *text)
+    );
+}

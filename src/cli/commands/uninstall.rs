@@ -69,7 +69,7 @@ pub fn run(ui: &mut Ui, env: &Env, mut args: UninstallArgs) -> Result<()> {
     }
     #[cfg(feature = "minimax")]
     if args.all || minimax::is_named_in(&args.targets) {
-        minimax::uninstall(&mut installer, &mut report);
+        minimax::uninstall(&mut installer, &mut report, args.dry_run);
     }
     if report.is_empty() {
         report.add_note("Nothing to remove.");

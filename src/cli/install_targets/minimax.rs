@@ -4,7 +4,7 @@ use anyhow::Result;
 
 use super::report::InstallReport;
 use crate::cli::ui::Ui;
-use crate::install::{InstallOptions, Installer};
+use crate::install::{InstallOptions, Installer, StepOutcome};
 use crate::util::env::Env;
 
 pub const TARGET: &str = "dsh-minimax";
@@ -35,6 +35,15 @@ pub fn install(ui: &mut Ui, env: &Env, dry_run: bool) -> Result<()> {
 }
 
 /// Removes the plugin and adds the steps to `report`.
-pub fn uninstall(installer: &mut Installer, report: &mut InstallReport) {
-    report.add_steps(HEADING, installer.uninstall_minimax(), "removed");
+pub fn uninstall(installer: &mut Installer, report: &mut InstallReport, dry_run: bool) {
+    let steps = installer.uninstall_minimax();
+    let has_changed =
+        (steps.iter()).any(|step| matches!(step.outcome, Ok(StepOutcome::Changed(_))));
+    report.add_steps(HEADING, steps, "removed");
+    if has_changed && !dry_run {
+        report.add_note(
+            "Restart DeepSeek Harness if it is running. To continue a conversation that used \
+             MiniMax Code, pick another model in it.",
+        );
+    }
 }
