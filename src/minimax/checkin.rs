@@ -7,9 +7,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
 use super::account::Account;
+use super::cache::Cached;
+use super::choices::bad_setting;
 use super::cloud::Method;
 use super::endpoints;
 use super::lenient_json::lenient_integer;
+use super::problem::ProblemCode;
+use crate::config;
 
 /// The `claim_result` with which MiniMax answers a second claim on the same day.
 const ALREADY_CLAIMED: i64 = 2;
@@ -26,6 +30,10 @@ pub struct Checkin {
     pub today_points: i64,
     /// The IANA name of the time zone that decides which day is today.
     pub time_zone: String,
+}
+
+impl Cached for Checkin {
+    const CACHE_FILE: &'static str = "minimax-checkin";
 }
 
 /// One day of the check-in cycle.
@@ -63,7 +71,7 @@ impl Account<'_> {
         let query = [("timezone_id", &*self.time_zone()?)];
         let reply = self.call_cloud(Method::Post, endpoints::CLAIM_PATH, &query);
         // Even a claim whose answer was lost may have counted.
-        self.clear_status_cache();
+        self.outdate_cache();
         let mut reply = reply.context("cannot claim the check-in")?;
         Ok(ClaimReceipt(reply["data"].take()))
     }
@@ -71,15 +79,21 @@ impl Account<'_> {
     /// Returns the IANA name of the configured or system time zone. MiniMax uses it to decide which
     /// day is today.
     pub(super) fn time_zone(&self) -> Result<String> {
+        let settings_file = config::config_file_path(self.env);
         let zone = match &self.settings.time_zone {
-            Some(name) => TimeZone::get(name).ok().with_context(|| {
-                format!("minimax.time_zone is `{name}`, not a name such as Asia/Shanghai")
+            Some(name) => TimeZone::get(name).map_err(|_| {
+                let reason =
+                    format!("minimax.time_zone is `{name}`, not a name such as Asia/Shanghai");
+                bad_setting("time_zone", reason).in_file(self.env, &settings_file)
             })?,
             None => TimeZone::try_system_with_tz_env(self.env.var("TZ").map(str::as_bytes))
                 .unwrap_or(TimeZone::UTC),
         };
-        iana_name(&zone)
-            .context("this machine's time zone has no IANA name; set minimax.time_zone to one")
+        iana_name(&zone).ok_or_else(|| {
+            let reason = "this machine's time zone has no IANA name; set minimax.time_zone to one";
+            let problem = ProblemCode::TimeZoneUnnamed.because(reason);
+            problem.in_file(self.env, &settings_file).into()
+        })
     }
 }
 
@@ -96,7 +110,10 @@ impl Checkin {
     fn from_json(data: &Value, time_zone: String) -> Result<Self> {
         let days = data["days"].as_array().into_iter().flatten();
         let days: Vec<_> = days.map(CheckinDay::from_json).collect();
-        ensure!(!days.is_empty(), "MiniMax sent a check-in with no days");
+        ensure!(
+            !days.is_empty(),
+            ProblemCode::BadReply.because("MiniMax sent a check-in with no days")
+        );
         let today = days.iter().find(|day| day.today);
         let today_is = |state| today.is_some_and(|day| day.state == state);
         Ok(Self {

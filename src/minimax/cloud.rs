@@ -1,14 +1,14 @@
 //! Makes authenticated calls to MiniMax's cloud service, which keeps the points and the check-in.
 
-use std::fmt;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use serde_json::Value;
 
 use super::account::Account;
 use super::http::{self, JsonReply};
 use super::lenient_json::lenient_integer;
+use super::problem::{Problem, ProblemCode};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -19,22 +19,19 @@ pub enum Method {
     Post,
 }
 
-/// A failure that the service reported, as opposed to a network error.
-#[derive(Debug)]
-pub struct CloudError {
-    /// MiniMax's own error code, if the reply had one.
-    pub code: Option<i64>,
-    message: String,
-}
-
-impl fmt::Display for CloudError {
-    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "MiniMax answered: {}", self.message)?;
-        self.code.map_or(Ok(()), |code| write!(f, " (code {code})"))
+/// Describes a failure that the service reported. `service_code` is its own number for it.
+fn service_error(reply: &JsonReply, service_code: Option<i64>, token: &str) -> Problem {
+    let code = match service_code {
+        None if reply.is_success() => ProblemCode::BadReply,
+        _ => ProblemCode::ServiceError,
+    };
+    let number = service_code.map_or(String::new(), |number| format!(" (code {number})"));
+    let message = format!("MiniMax answered: {}{number}", reply.error_message(token));
+    Problem {
+        service_code,
+        ..code.because(message)
     }
 }
-
-impl std::error::Error for CloudError {}
 
 impl Account<'_> {
     /// Calls the service and returns its whole JSON reply. After a 401 it tries once more with
@@ -61,7 +58,9 @@ impl Account<'_> {
                     .content_type("application/json")
                     .send("{}"),
             };
-            JsonReply::read(sent).with_context(|| format!("no answer from {url}"))
+            JsonReply::read(sent).map_err(|error| {
+                ProblemCode::NoAnswer.because(format!("no answer from {url}: {error}"))
+            })
         };
 
         let mut token = self.access_token(None)?.token;
@@ -74,10 +73,7 @@ impl Account<'_> {
         // Most failures arrive as HTTP 200, with a non-zero code in the body.
         match lenient_integer(&reply.body["base_resp"]["status_code"]) {
             Some(0) if reply.is_success() => Ok(reply.body),
-            code => Err(CloudError {
-                code: code.filter(|code| *code != 0),
-                message: reply.error_message(&token),
-            })?,
+            code => Err(service_error(&reply, code.filter(|code| *code != 0), &token).into()),
         }
     }
 }

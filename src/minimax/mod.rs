@@ -5,7 +5,9 @@
 
 mod account;
 mod auth;
+mod cache;
 pub mod checkin;
+mod choice_update;
 mod choices;
 mod clock;
 mod cloud;
@@ -14,6 +16,7 @@ mod http;
 mod lenient_json;
 pub mod plugin;
 pub mod points;
+mod problem;
 pub mod roster;
 mod route_table;
 pub mod routes;
@@ -22,3 +25,4 @@ mod settings;
 pub mod status;
 
 pub use account::Account;
+pub use cache::CachePolicy;

@@ -9,13 +9,27 @@ pub const PACKAGE_NAME: &str = "deja-minimax";
 /// The id under which the plugin offers MiniMax's models to DSH. `plugin/provider.js` has it too.
 pub const PROVIDER_ID: &str = "minimax-code";
 
+/// The modules of the settings card, each after those that it imports.
+const CARD_MODULES: [&str; 11] = [
+    include_str!("plugin/english.js"),
+    include_str!("plugin/chinese.js"),
+    include_str!("plugin/words.js"),
+    include_str!("plugin/requests.js"),
+    include_str!("plugin/elements.js"),
+    include_str!("plugin/section.js"),
+    include_str!("plugin/account-section.js"),
+    include_str!("plugin/points-section.js"),
+    include_str!("plugin/checkin-section.js"),
+    include_str!("plugin/models-section.js"),
+    include_str!("plugin/card.js"),
+];
+
 /// Joins the card's modules and `startup_code` into one plain script, because DSH's page cannot
 /// load modules. A wrapping function keeps its names apart from those of other plugins.
 fn bundle_card_script(startup_code: &str) -> String {
     let css = json!(include_str!("plugin/card.css"));
-    let translations = include_str!("plugin/words.js");
-    let modules = [translations, include_str!("plugin/card.js"), startup_code];
-    let lines = modules.into_iter().flat_map(str::lines);
+    let modules = CARD_MODULES.into_iter().chain([startup_code]);
+    let lines = modules.flat_map(str::lines);
     let lines = lines.filter(|line| !line.starts_with("import "));
     let code = Vec::from_iter(lines.map(|line| line.trim_start_matches("export "))).join("\n");
     format!("(() => {{\nconst CARD_CSS = {css};\n{code}\n}})();\n")
@@ -60,7 +74,10 @@ pub fn package_files(deja: &str) -> Vec<(&'static str, String)> {
 /// Returns the standalone settings page. `routes` is safe to put inside its script, because the
 /// settings allow only plain characters in a route.
 pub fn panel_html(routes: &Value, nonce: &str) -> String {
-    let startup_code = format!("mountCard(document.querySelector('main'), {routes});");
+    let startup_code = format!(
+        "document.documentElement.lang = pageLocale();\n\
+         mountCard(document.querySelector('main'), {routes});"
+    );
     include_str!("plugin/panel.html")
         .replace("$NONCE", nonce)
         .replace("$SCRIPT", &bundle_card_script(&startup_code))

@@ -5,10 +5,12 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::account::Account;
+use super::cache::Cached;
 use super::clock::now_ms;
 use super::cloud::Method;
 use super::endpoints;
 use super::lenient_json::{lenient_integer, lenient_number};
+use super::problem::ProblemCode;
 
 const PAGE_SIZE: usize = 100;
 const MAX_PAGES: usize = 100;
@@ -43,6 +45,10 @@ pub struct PointsBalance {
     pub rows: usize,
 }
 
+impl Cached for PointsBalance {
+    const CACHE_FILE: &'static str = "minimax-points";
+}
+
 impl Account<'_> {
     pub fn fetch_usage(&self) -> Result<PointsUsage> {
         self.fetch_all_pages().context("cannot get the points")
@@ -72,7 +78,9 @@ impl Account<'_> {
                 return Ok(PointsUsage { raw, grants });
             }
         }
-        bail!("they take more than the limit of {MAX_PAGES} pages of {PAGE_SIZE} grants")
+        let reason =
+            format!("they take more than the limit of {MAX_PAGES} pages of {PAGE_SIZE} grants");
+        bail!(ProblemCode::BadReply.because(reason))
     }
 }
 
@@ -81,9 +89,9 @@ impl PointsGrant {
         let amount = |field: &str| match &row[field] {
             // The service leaves out what is zero.
             value if value.is_null() || value == "" => Ok(0.0),
-            value => {
-                lenient_number(value).with_context(|| format!("{field} is {value}, not a number"))
-            }
+            value => lenient_number(value).ok_or_else(|| {
+                ProblemCode::BadReply.because(format!("{field} is {value}, not a number"))
+            }),
         };
         Ok(Self {
             kind: match lenient_integer(&row["credit_type"]) {

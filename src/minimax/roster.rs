@@ -10,6 +10,7 @@ use super::account::Account;
 use super::choices::{ImageMode, ModelChoices};
 use super::endpoints::BaseUrl;
 use super::lenient_json::lenient_integer;
+use super::problem::{Problem, ProblemCode};
 use crate::util::files;
 
 /// The thinking levels that both DSH and MiniMax support. MiniMax's gateway refuses to turn
@@ -32,6 +33,9 @@ pub struct ModelRoster {
     /// The reason why the built-in list is in use, if it is.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub reason: Option<String>,
+    /// The same reason with its code.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub problem: Option<Problem>,
     pub models: Vec<RosterModel>,
     pub prefer_maximum_context: bool,
     /// The number of enabled models.
@@ -57,7 +61,7 @@ pub struct RosterModel {
     pub reasoning: bool,
     /// The thinking levels that can be selected.
     pub efforts: Vec<&'static str>,
-    /// Whether the user wants the model in DSH's picker.
+    /// Whether the user wants the model in DSH's picker. Conversations that use it work either way.
     pub enabled: bool,
     pub image_mode: ImageMode,
     /// The window that the user chose, if it is one of `context_options`.
@@ -73,21 +77,23 @@ impl Account<'_> {
     pub fn roster(&self) -> ModelRoster {
         let choices = &self.settings.choices;
         let file = &self.settings.config_file;
-        let (models, source, reason) = match read_configured_models(file, choices) {
+        let (models, source, problem) = match read_configured_models(file, choices) {
             Ok(models) => (models, "config.yaml", None),
             Err(error) => {
                 let reason = format!("{}: {}", self.env.display_path(file), error.root_cause());
+                let code = ProblemCode::ModelsFileUnreadable.unless_known(&error).code;
                 (
                     list_models(&built_in_provider(), choices),
                     "fallback",
-                    Some(reason),
+                    Some(code.because(reason).in_file(self.env, file)),
                 )
             }
         };
         ModelRoster {
             base_url: self.endpoints.llm.clone(),
             source,
-            reason,
+            reason: problem.as_ref().map(Problem::to_string),
+            problem,
             prefer_maximum_context: choices.use_maximum_window,
             active_count: models.iter().filter(|model| model.enabled).count(),
             total_count: models.len(),
@@ -97,7 +103,10 @@ impl Account<'_> {
 }
 
 fn read_configured_models(file: &Path, choices: &ModelChoices) -> Result<Vec<RosterModel>> {
-    ensure!(file.exists(), "there is no such file");
+    ensure!(
+        file.exists(),
+        ProblemCode::ModelsFileMissing.because("there is no such file")
+    );
     // The parser's own message quotes the file, which can hold API keys.
     let config: Value =
         serde_saphyr::from_str(&files::read_text_or_empty(file)?).map_err(|error| {
@@ -105,7 +114,10 @@ fn read_configured_models(file: &Path, choices: &ModelChoices) -> Result<Vec<Ros
             anyhow!("line {line} is not valid YAML")
         })?;
     let models = list_models(&config["provider"]["minimax"], choices);
-    ensure!(!models.is_empty(), "it lists no MiniMax models");
+    ensure!(
+        !models.is_empty(),
+        ProblemCode::ModelsFileEmpty.because("it lists no MiniMax models")
+    );
     Ok(models)
 }
 

@@ -1,6 +1,11 @@
 //! The routes of the settings page, each with its method, its default path and its setting.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
+
+/// The path of each route.
+pub type RoutePaths = BTreeMap<Route, String>;
 
 /// An HTTP endpoint that DSH and `deja minimax serve` both offer.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
@@ -16,6 +21,8 @@ pub enum Route {
     Signin,
     /// Claims today's points.
     Claim,
+    /// Renews the sign-in without waiting for the end of a backoff.
+    Renew,
     /// The list of models.
     Models,
     /// Saves one of the model choices.
@@ -33,12 +40,13 @@ struct RouteDefinition {
 }
 
 impl Route {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Status,
         Self::Usage,
         Self::Checkin,
         Self::Signin,
         Self::Claim,
+        Self::Renew,
         Self::Models,
         Self::Save,
         Self::Panel,
@@ -51,6 +59,7 @@ impl Route {
             Self::Checkin => ("GET", "checkin", "checkin_route"),
             Self::Signin => ("GET", "signin", "signin_status_route"),
             Self::Claim => ("POST", "signin/claim", "claim_route"),
+            Self::Renew => ("POST", "renew", "renew_route"),
             Self::Models => ("GET", "models", "models_route"),
             Self::Save => ("POST", "__save", "save_route"),
             Self::Panel => ("GET", "panel", "panel_route"),

@@ -1,16 +1,16 @@
 //! The loopback server behind `deja minimax serve`, which offers the settings page and its routes
 //! without DSH.
 
-use std::io::Read;
+use std::io::{self, Read, Write};
 use std::net::Ipv4Addr;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use tiny_http::Header;
+use tiny_http::{Header, StatusCode};
 
 use super::account::Account;
-use super::routes::{self, MAX_BODY_BYTES, RouteRequest};
+use super::routes::{self, MAX_BODY_BYTES, RouteRequest, RouteResponse};
 use crate::util::env::Env;
 
 const RENEWAL_CHECK_INTERVAL: Duration = Duration::from_secs(60);
@@ -66,11 +66,23 @@ fn respond(env: &Env, mut incoming: tiny_http::Request) {
         body: String::from_utf8_lossy(&body).into_owned(),
     };
     let answer = routes::handle_request(env, &request);
-    let mut response = tiny_http::Response::from_data(answer.body).with_status_code(answer.status);
-    let headers = answer.headers.into_iter();
-    for header in headers.flat_map(|(name, value)| Header::from_bytes(name, value)) {
-        response.add_header(header);
-    }
     // The browser may have gone.
-    let _ = incoming.respond(response);
+    let _ = write_and_close(&mut incoming.into_writer(), &answer);
+}
+
+/// Writes a response that tells the client to close the connection, which `tiny_http` cannot do
+/// itself. When several connections open at once, as the card's do, `tiny_http` can leave one
+/// unread until another closes, and a browser would keep the others open for minutes.
+fn write_and_close(writer: &mut dyn Write, response: &RouteResponse) -> io::Result<()> {
+    let (status, body) = (response.status, &response.body);
+    let reason = StatusCode(status).default_reason_phrase();
+    write!(
+        writer,
+        "HTTP/1.1 {status} {reason}\r\nconnection: close\r\n"
+    )?;
+    for (name, value) in &response.headers {
+        write!(writer, "{name}: {value}\r\n")?;
+    }
+    write!(writer, "content-length: {}\r\n\r\n{body}", body.len())?;
+    writer.flush()
 }

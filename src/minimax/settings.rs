@@ -5,9 +5,10 @@ use std::path::PathBuf;
 use anyhow::{Context, Result, ensure};
 use toml_edit::Item;
 
-use super::choices::{ModelChoices, SETTINGS_TABLE};
+use super::choices::{ModelChoices, SETTINGS_TABLE, bad_setting, read_setting};
 use super::endpoints::{BaseUrl, EndpointOverrides, Region};
-use super::route_table::Route;
+use super::problem::ProblemCode;
+use super::route_table::{Route, RoutePaths};
 use crate::config::{self, ConfigFile};
 use crate::util::env::Env;
 use crate::util::files;
@@ -32,16 +33,19 @@ pub struct MinimaxSettings {
     /// The age up to which `GET /status` reuses the cached points and check-in.
     pub cache_ms: i64,
     /// The path of each route.
-    pub routes: Vec<(Route, String)>,
+    pub routes: RoutePaths,
     pub choices: ModelChoices,
 }
 
 impl MinimaxSettings {
     pub fn load(env: &Env) -> Result<Self> {
         let path = config::config_file_path(env);
-        let text = files::read_text_or_empty(&path)?;
-        let mut settings = Self::parse(&text, env)
-            .with_context(|| format!("cannot use the settings in {}", path.display()))?;
+        let mut settings = files::read_text_or_empty(&path)
+            .and_then(|text| Self::parse(&text, env))
+            .with_context(|| format!("cannot use the settings in {}", path.display()))
+            .map_err(|error| {
+                (ProblemCode::SettingsUnreadable.unless_known(&error)).in_file(env, &path)
+            })?;
         let urls = &mut settings.urls;
         for (name, url) in [
             ("DEJA_MINIMAX_LLM_URL", &mut urls.llm),
@@ -49,7 +53,9 @@ impl MinimaxSettings {
             ("DEJA_MINIMAX_ACCOUNT_URL", &mut urls.account),
         ] {
             if let Some(text) = env.var(name) {
-                *url = Some(BaseUrl::parse(text).with_context(|| format!("cannot use {name}"))?);
+                let parsed = BaseUrl::parse(text).with_context(|| format!("cannot use {name}"));
+                let describe = |error| ProblemCode::BadVariable.because(error).in_setting(name);
+                *url = Some(parsed.map_err(describe)?);
             }
         }
         Ok(settings)
@@ -57,27 +63,25 @@ impl MinimaxSettings {
 
     fn parse(text: &str, env: &Env) -> Result<Self> {
         let file = ConfigFile(text.parse()?);
-        let url = |key: &str| {
+        let url = |key: &str| -> Result<_> {
             let parsed = read_string(&file, key)?
                 .as_deref()
                 .map(BaseUrl::parse)
                 .transpose();
-            parsed.with_context(|| format!("{SETTINGS_TABLE}.{key}"))
+            let parsed = parsed.with_context(|| format!("{SETTINGS_TABLE}.{key}"));
+            Ok(parsed.map_err(|error| bad_setting(key, error))?)
         };
         // A relative path starts at the home directory, so that DSH and a shell find the same file.
         let path = |key| -> Result<_> {
             let from_home = |path: &str| env.home.join(path.trim_start_matches("~/"));
             Ok(read_string(&file, key)?.map(|path| env.absolute_path(&from_home(&path))))
         };
-        let region = file.get(SETTINGS_TABLE, "region", r#""cn" or "en""#, |item| {
+        let region = read_setting(&file, "region", r#""cn" or "en""#, |item| {
             Region::parse(item.as_str()?)
         })?;
-        let cache_ms = file.get(
-            SETTINGS_TABLE,
-            "cache_ms",
-            "a whole number from 0",
-            |item| item.as_integer().filter(|ms| *ms >= 0),
-        )?;
+        let cache_ms = read_setting(&file, "cache_ms", "a whole number from 0", |item| {
+            item.as_integer().filter(|ms| *ms >= 0)
+        })?;
 
         let routes = read_routes(&file)?;
         let data_dir = match (data_dir_from_env(env), path("data_dir")?) {
@@ -105,26 +109,36 @@ impl MinimaxSettings {
 /// Reads a string setting, trimmed. An empty one counts as unset.
 fn read_string(file: &ConfigFile, key: &str) -> Result<Option<String>> {
     let trimmed = |item: &Item| Some(item.as_str()?.trim().to_owned());
-    let value = file.get(SETTINGS_TABLE, key, "a string", trimmed)?;
+    let value = read_setting(file, key, "a string", trimmed)?;
     Ok(value.filter(|value| !value.is_empty()))
 }
 
+/// Returns the configured path of each route, whatever is wrong with the other settings. If the
+/// paths cannot be read either, it returns the default ones, so that the page can still say so.
+pub fn route_paths(env: &Env) -> RoutePaths {
+    let configured = || {
+        let text = files::read_text_or_empty(&config::config_file_path(env))?;
+        read_routes(&ConfigFile(text.parse()?))
+    };
+    configured().unwrap_or_else(|_| Route::ALL.map(|route| (route, route.default_path())).into())
+}
+
 /// Reads the path of every route, and checks that each is well formed and unique.
-fn read_routes(file: &ConfigFile) -> Result<Vec<(Route, String)>> {
-    let mut routes: Vec<(Route, String)> = Vec::new();
+fn read_routes(file: &ConfigFile) -> Result<RoutePaths> {
+    let mut routes = RoutePaths::new();
     for route in Route::ALL {
-        let key = route.setting_key();
-        let path = read_string(file, key)?.unwrap_or_else(|| route.default_path());
+        let (key, default_path) = (route.setting_key(), route.default_path());
+        let path = read_string(file, key)?.unwrap_or_else(|| default_path.clone());
+        let problem = |fault: &str| bad_setting(key, format!("{SETTINGS_TABLE}.{key} {fault}"));
         ensure!(
             is_plain_path(&path),
-            "{SETTINGS_TABLE}.{key} must be a path such as {}",
-            route.default_path()
+            problem(&format!("must be a path such as {default_path}"))
         );
         ensure!(
-            routes.iter().all(|(_, other)| *other != path),
-            "{SETTINGS_TABLE}.{key} is the path of another route"
+            routes.values().all(|other| *other != path),
+            problem("is the path of another route")
         );
-        routes.push((route, path));
+        routes.insert(route, path);
     }
     Ok(routes)
 }

@@ -2,6 +2,9 @@
 
 mod commands;
 mod install;
+mod panel_server;
+mod problems;
+mod renew_now;
 mod renewal;
 mod roster;
 mod serve;

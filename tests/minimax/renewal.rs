@@ -210,7 +210,7 @@ fn invalid_grant_signs_out_as_the_client_would() {
     });
     signed_in.mock.state().refresh_token = "mmort_revoked".into();
     insta::assert_snapshot!(signed_in.run("minimax token"), @r"
-    [stderr] deja: MiniMax has ended the sign-in (invalid_grant); sign in to MiniMax Code
+    [stderr] deja: sign in to MiniMax Code, in its app or with `mcode login`: MiniMax has ended the sign-in (invalid_grant)
     [exit 1]
     ");
     signed_in
@@ -343,6 +343,13 @@ fn after_a_kill_around_the_grant_nobody_sends_the_refresh_token_again() {
         signed_in.client.expire_in(-1);
         let output = signed_in.run("minimax token");
         output.has("sign in to MiniMax Code").has("[exit 1]");
+        let server = super::panel_server::PanelServer::start(&signed_in);
+        let (_, renewal) = server.json("POST", "renew", "");
+        assert_eq!(renewal["problem"]["code"], "renewal_interrupted");
+        assert_eq!(
+            server.get("status?part=account")["problem"]["code"],
+            "renewal_interrupted"
+        );
         assert_eq!(signed_in.json("minimax status --json")["signedIn"], false);
         assert_eq!(signed_in.client.state(), marked);
         assert_eq!(signed_in.mock.state().grant_requests, sent, "{step}");

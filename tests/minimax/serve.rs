@@ -1,77 +1,11 @@
 //! Tests the HTTP routes of `deja minimax serve`.
 
-use std::io::{BufRead, BufReader, Read, Write};
-use std::net::TcpStream;
-use std::process::Child;
+use std::thread;
 
 use serde_json::{Value, json};
 
+use super::panel_server::{BASE, PanelServer};
 use super::{CONFIG, SignedInHome};
-
-const BASE: &str = "/plugins/dsh-minimax-connect";
-
-/// A running `deja minimax serve`, which is killed when this is dropped.
-struct PanelServer {
-    child: Child,
-    address: String,
-}
-
-struct HttpResponse {
-    status: u16,
-    head: String,
-    body: String,
-}
-
-impl PanelServer {
-    fn start(signed_in: &SignedInHome) -> Self {
-        let mut child = signed_in.spawn("minimax serve");
-        let mut lines = BufReader::new(child.stdout.take().unwrap()).lines();
-        let url = lines.next().unwrap().unwrap();
-        let address = url.split('/').nth(2).unwrap().to_owned();
-        assert!(address.starts_with("127.0.0.1:"));
-        Self { child, address }
-    }
-
-    /// Sends a raw request, and asserts that the response contains no token.
-    fn send(&self, method: &str, path: &str, headers: &str, body: &str) -> HttpResponse {
-        let mut stream = TcpStream::connect(&self.address).unwrap();
-        let host = match headers.contains("Host:") {
-            true => String::new(),
-            false => format!("Host: {}\r\n", self.address),
-        };
-        let length = format!("Content-Length: {}\r\n", body.len());
-        let request = format!("{method} {path} HTTP/1.0\r\n{host}{length}{headers}\r\n{body}");
-        stream.write_all(request.as_bytes()).unwrap();
-        let mut text = String::new();
-        stream.read_to_string(&mut text).unwrap();
-        let (head, body) = text.split_once("\r\n\r\n").unwrap();
-        assert!(!text.contains("mmoat_") && !text.contains("mmort_"));
-        HttpResponse {
-            status: head[9..12].parse().unwrap(),
-            head: head.to_owned(),
-            body: body.to_owned(),
-        }
-    }
-
-    fn json(&self, method: &str, route: &str, body: &str) -> (u16, Value) {
-        let answer = self.send(method, &format!("{BASE}/{route}"), "", body);
-        (answer.status, serde_json::from_str(&answer.body).unwrap())
-    }
-
-    #[track_caller]
-    fn get(&self, route: &str) -> Value {
-        let (status, body) = self.json("GET", route, "");
-        assert_eq!(status, 200, "{body}");
-        body
-    }
-}
-
-impl Drop for PanelServer {
-    fn drop(&mut self) {
-        self.child.kill().unwrap();
-        self.child.wait().unwrap();
-    }
-}
 
 #[test]
 fn the_routes_answer_as_the_commands_do() {
@@ -85,6 +19,7 @@ fn the_routes_answer_as_the_commands_do() {
     assert!(raw["signedIn"] == true && raw["data"]["days"][6]["bonus_points"] == 600);
 
     let panel = server.send("GET", &format!("{BASE}/panel"), "", "");
+    assert!(panel.head.contains("connection: close"), "{}", panel.head);
     assert!(panel.head.contains("default-src 'none'"), "{}", panel.head);
     assert!(
         panel
@@ -121,6 +56,45 @@ fn status_is_cached_until_a_claim() {
     signed_in.mock.state().rows.clear();
     signed_in.write(CONFIG, "[minimax]\ncache_ms = 0");
     assert_eq!(remaining(), 0.0);
+}
+
+#[test]
+fn a_status_that_began_before_a_claim_neither_shows_nor_caches_the_old_values() {
+    let signed_in = SignedInHome::new();
+    signed_in.write(CONFIG, "[minimax]\ncache_ms = 600000");
+    let server = PanelServer::start(&signed_in);
+    signed_in.mock.state().hold_queries = true;
+    let overtaken = thread::scope(|scope| {
+        let status = scope.spawn(|| server.get("status"));
+        (signed_in.mock).wait_until(|state| !state.cloud_calls.is_empty());
+        assert_eq!(server.json("POST", "signin/claim", "").0, 200);
+        signed_in.mock.state().hold_queries = false;
+        status.join().unwrap()
+    });
+    for status in [server.get("status"), overtaken] {
+        assert_eq!(status["points"]["remaining"], 4199.7);
+        assert_eq!(status["signin"]["claimedToday"], true);
+    }
+}
+
+#[test]
+fn each_part_of_the_status_is_fetched_by_itself() {
+    let signed_in = SignedInHome::new();
+    signed_in.write(CONFIG, "[minimax]\ncache_ms = 600000");
+    let server = PanelServer::start(&signed_in);
+    let calls = || signed_in.mock.state().cloud_calls.len();
+    assert_eq!(server.get("status?part=account")["accountId"], "lin");
+    assert_eq!(calls(), 0);
+    let points = server.get("status?part=points")["points"].take();
+    assert!(points["remaining"] == 3799.7 && calls() == 1);
+    let checkin = server.get("status?part=signin")["signin"].take();
+    assert!(checkin["claimableToday"] == true && calls() == 2);
+
+    let whole = server.get("status");
+    assert!(whole["points"] == points && whole["signin"] == checkin && calls() == 2);
+    assert_eq!(server.json("GET", "status?part=token", "").0, 400);
+    signed_in.remove(".minimax");
+    assert_eq!(server.get("status?part=points")["signedIn"], false);
 }
 
 #[test]
@@ -214,6 +188,55 @@ fn a_save_changes_one_field_of_the_users_settings() {
 }
 
 #[test]
+fn a_save_for_one_model_keeps_the_choices_for_all_others() {
+    let signed_in = SignedInHome::new();
+    let before = "[minimax]\nenabledModelIds = { retired = false } # mine\n\n\
+                  [minimax.context_windows]\n# Costly\nretired = 9 # tokens\nMiniMax-M3 = 1000000\n";
+    signed_in.write(CONFIG, before);
+    let server = PanelServer::start(&signed_in);
+    let save = |field: &str, model: Value, value: Value| {
+        let body = json!({"field": field, "model": model, "value": value});
+        server.json("POST", "__save", &body.to_string()).0
+    };
+    assert_eq!(save("enabledModelIds", json!(7), json!(false)), 400);
+    assert_eq!(save("enabledModelIds", json!("a"), json!({})), 400);
+    assert_eq!(
+        save("useMaximumContextWindow", json!("a"), json!(true)),
+        400
+    );
+    assert_eq!(signed_in.read(CONFIG), before);
+
+    assert_eq!(
+        save("enabledModelIds", json!("MiniMax-M2.7"), json!(false)),
+        200
+    );
+    assert_eq!(
+        save("contextWindows", json!("MiniMax-M3"), Value::Null),
+        200
+    );
+    assert_eq!(
+        save("imageOverrides", json!("MiniMax-M3"), json!("off")),
+        200
+    );
+    insta::assert_snapshot!(signed_in.read(CONFIG), @r#"
+    [minimax]
+    enabledModelIds = { retired = false, "MiniMax-M2.7" = false } # mine
+    image_overrides = { MiniMax-M3 = "off" }
+
+    [minimax.context_windows]
+    # Costly
+    retired = 9 # tokens
+    "#);
+
+    thread::scope(|scope| {
+        for number in 0..8 {
+            scope.spawn(move || save("contextWindows", json!(format!("m{number}")), json!(77)));
+        }
+    });
+    assert_eq!(signed_in.read(CONFIG).matches("= 77").count(), 8);
+}
+
+#[test]
 fn each_route_can_be_moved() {
     let signed_in = SignedInHome::new();
     let keys = [
@@ -222,6 +245,7 @@ fn each_route_can_be_moved() {
         "checkin",
         "signinStatus",
         "claim",
+        "renew",
         "models",
         "save",
         "panel",
@@ -230,6 +254,6 @@ fn each_route_can_be_moved() {
     signed_in.write(CONFIG, format!("[minimax]\n{}", lines.concat()));
     let server = PanelServer::start(&signed_in);
     let statuses = keys.map(|key| server.send("GET", &format!("/my/{key}"), "", "").status);
-    assert_eq!(statuses, [200, 200, 200, 200, 405, 200, 405, 200]);
+    assert_eq!(statuses, [200, 200, 200, 200, 405, 405, 200, 405, 200]);
     assert_eq!(server.json("GET", "status", "").0, 404);
 }

@@ -3,13 +3,14 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Error, anyhow};
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 
 use super::record::CredentialRecord;
+use super::store;
 use crate::minimax::clock::now_ms;
+use crate::minimax::problem::{Problem, ProblemCode};
 use crate::util::env::Env;
 use crate::util::files;
 
@@ -22,39 +23,36 @@ const SHORT_BACKOFF_MS: i64 = 30_000;
 #[derive(Serialize, Deserialize)]
 pub struct RenewalBackoff {
     pub until_ms: i64,
-    /// Whether the failure was only that the lock stayed busy. A process that does get the lock
-    /// ignores such a backoff.
-    pub is_lock_timeout: bool,
+    code: ProblemCode,
     reason: String,
 }
 
 impl RenewalBackoff {
-    pub fn after_refusal(error: &Error) -> Self {
-        Self::new(error, REFUSAL_BACKOFF_MS, false)
-    }
-
-    pub fn after_no_answer(error: &Error) -> Self {
-        Self::new(error, SHORT_BACKOFF_MS, false)
-    }
-
-    pub fn after_busy_lock(error: &Error) -> Self {
-        Self::new(error, SHORT_BACKOFF_MS, true)
-    }
-
-    fn new(error: &Error, duration_ms: i64, is_lock_timeout: bool) -> Self {
+    fn after(failure: Problem) -> Self {
+        let duration_ms = match failure.code {
+            ProblemCode::RenewalRefused => REFUSAL_BACKOFF_MS,
+            _ => SHORT_BACKOFF_MS,
+        };
         Self {
             until_ms: now_ms() + duration_ms,
-            is_lock_timeout,
-            reason: format!("{error:#}"),
+            code: failure.code,
+            reason: failure.message,
         }
     }
 
+    /// Returns whether the failure was only that the lock stayed busy. A process that does get the
+    /// lock ignores such a backoff.
+    pub fn is_lock_timeout(&self) -> bool {
+        self.code == ProblemCode::LockBusy
+    }
+
     /// Describes the failure and the time of the next try.
-    pub fn to_error(&self) -> Error {
+    pub fn to_problem(&self) -> Problem {
         let until = Timestamp::from_millisecond(self.until_ms).unwrap_or_default();
         let until = until.to_zoned_datetime(TimeZone::system());
         let (reason, time) = (&self.reason, until.strftime("%H:%M:%S"));
-        anyhow!("cannot renew the sign-in: {reason}; the next try is after {time}")
+        let message = format!("cannot renew the sign-in: {reason}; the next try is after {time}");
+        self.code.because(message)
     }
 }
 
@@ -66,11 +64,9 @@ pub struct BackoffFile {
 
 impl BackoffFile {
     pub fn new(env: &Env, auth_file: &Path) -> Self {
-        let name = blake3::hash(auth_file.as_os_str().as_encoded_bytes()).to_hex();
-        let folder = env.cache_dir();
         Self {
-            file: folder.join(format!("minimax-pause-{}", &name[..8])),
-            folder,
+            folder: env.cache_dir(),
+            file: store::cache_file_for(env, auth_file, "minimax-backoff"),
         }
     }
 
@@ -79,20 +75,17 @@ impl BackoffFile {
     pub fn current(&self, record: &CredentialRecord) -> Option<RenewalBackoff> {
         let (token_hash, backoff): (blake3::Hash, RenewalBackoff) = files::load_cache(&self.file)?;
         let remaining_ms = backoff.until_ms - now_ms();
-        (token_hash == refresh_token_hash(record)
+        (token_hash == record.refresh_token_hash()
             && (1..=REFUSAL_BACKOFF_MS).contains(&remaining_ms))
         .then_some(backoff)
     }
 
-    /// Saves a backoff for this record's refresh token, and returns the error to report.
-    pub fn start(&self, record: &CredentialRecord, backoff: RenewalBackoff) -> Error {
+    /// Saves a backoff for this record's refresh token, and returns the problem to report.
+    pub fn start(&self, record: &CredentialRecord, failure: Problem) -> Problem {
+        let backoff = RenewalBackoff::after(failure);
         // If the backoff cannot be saved, the next try only comes earlier.
         let _ = files::create_private_dir(&self.folder)
-            .and_then(|()| files::save_cache(&self.file, &(refresh_token_hash(record), &backoff)));
-        backoff.to_error()
+            .and_then(|()| files::save_cache(&self.file, &(record.refresh_token_hash(), &backoff)));
+        backoff.to_problem()
     }
-}
-
-fn refresh_token_hash(record: &CredentialRecord) -> blake3::Hash {
-    blake3::hash(record.refresh_token().unwrap_or_default().as_bytes())
 }

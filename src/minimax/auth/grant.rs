@@ -2,12 +2,13 @@
 
 use std::time::Duration;
 
-use anyhow::{Error, anyhow};
 use serde_json::Value;
+use ureq::SendBody;
 
 use crate::minimax::endpoints::{self, BaseUrl};
 use crate::minimax::http::{self, JsonReply};
 use crate::minimax::lenient_json::lenient_number;
+use crate::minimax::problem::{Problem, ProblemCode};
 
 // These are the OAuth parameters that MiniMax Code itself uses.
 pub const CLIENT_ID: &str = "mcode-public";
@@ -35,33 +36,65 @@ pub struct TokenGrant {
 pub enum GrantError {
     /// MiniMax no longer accepts the refresh token, so the sign-in has ended.
     InvalidGrant,
-    /// MiniMax answered with some other error.
-    Refused(Error),
-    /// The request failed or timed out.
-    Unanswered(Error),
+    /// The request was not sent, or MiniMax turned it down, so the refresh token is as it was.
+    TokenUnused(Problem),
+    /// The request was sent, and nothing shows whether MiniMax used up the refresh token.
+    TokenInDoubt(Problem),
 }
 
 /// Sends the refresh token to the account service at `base`.
 pub fn request_grant(base: &BaseUrl, refresh_token: &str) -> Result<TokenGrant, GrantError> {
     let url = [base.as_str(), endpoints::TOKEN_PATH].concat();
-    let sent = http::http_client(base, GRANT_TIMEOUT)
-        .post(&url)
-        .send_form([
+    let form = form_urlencoded::Serializer::new(String::new())
+        .extend_pairs([
             ("grant_type", "refresh_token"),
             ("refresh_token", refresh_token),
             ("client_id", CLIENT_ID),
             ("scope", SCOPE),
             ("audience", AUDIENCE),
-        ]);
-    let reply = JsonReply::read(sent)
-        .map_err(|error| GrantError::Unanswered(anyhow!("no answer from {url}: {error}")))?;
+        ])
+        .finish();
+    // The client reads the body only once it is connected. A body that is still whole after a
+    // failure therefore proves that the token was not sent, which the kind of error does not.
+    let mut unsent = form.as_bytes();
+    let sent = http::http_client(base, GRANT_TIMEOUT)
+        .post(&url)
+        .content_type("application/x-www-form-urlencoded")
+        .header("content-length", form.len())
+        .send(SendBody::from_reader(&mut unsent));
+    let reply = JsonReply::read(sent).map_err(|error| {
+        let message = format!("no answer from {url}: {error}");
+        if unsent.len() == form.len() {
+            GrantError::TokenUnused(ProblemCode::RenewalUnreachable.because(message))
+        } else {
+            GrantError::TokenInDoubt(ProblemCode::RenewalUnanswered.because(message))
+        }
+    })?;
     if reply.status == 400 && reply.body["error"] == "invalid_grant" {
         return Err(GrantError::InvalidGrant);
     }
     let is_granted = reply.is_success() && non_empty_string(&reply.body["error"]).is_none();
     let grant = TokenGrant::from_json(&reply.body).filter(|_| is_granted);
-    let refusal = || anyhow!("MiniMax answered: {}", reply.error_message(refresh_token));
-    grant.ok_or_else(|| GrantError::Refused(refusal()))
+    grant.ok_or_else(|| {
+        let message = format!("MiniMax answered: {}", reply.error_message(refresh_token));
+        let problem = ProblemCode::RenewalRefused.because(message);
+        if is_clear_refusal(&reply) {
+            GrantError::TokenUnused(problem)
+        } else {
+            GrantError::TokenInDoubt(problem)
+        }
+    })
+}
+
+/// Returns whether a reply says that the request was not carried out. A crash (500) or a gateway's
+/// error can come after the service has replaced the tokens.
+fn is_clear_refusal(reply: &JsonReply) -> bool {
+    let is_oauth_error = non_empty_string(&reply.body["error"]).is_some();
+    match reply.status {
+        400..500 => true,
+        200 | 503 => is_oauth_error && reply.body["access_token"].is_null(),
+        _ => false,
+    }
 }
 
 impl TokenGrant {

@@ -11,6 +11,7 @@ mod signals;
 mod signed_out;
 mod status;
 mod store;
+mod token_in_doubt;
 
 pub use sign_in::{AccessToken, SignIn};
 pub use signed_out::SignedOut;

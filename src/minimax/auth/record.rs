@@ -62,6 +62,11 @@ impl CredentialRecord {
         string_field(&self.0, "refreshToken")
     }
 
+    /// Identifies the refresh token in deja's cache, which must not hold the token itself.
+    pub fn refresh_token_hash(&self) -> blake3::Hash {
+        blake3::hash(self.refresh_token().unwrap_or_default().as_bytes())
+    }
+
     pub fn expires_at_ms(&self) -> i64 {
         self.0
             .get("expiresAtMs")

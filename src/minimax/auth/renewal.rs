@@ -6,15 +6,20 @@
 
 use anyhow::{Context, Result};
 
-use super::backoff::RenewalBackoff;
-use super::grant::{self, GrantError};
+use super::grant::{self, GrantError, TokenGrant};
 use super::record::{AuthState, CredentialRecord};
 use super::sign_in::SignIn;
 use super::signed_out::SignedOut;
 use super::store::StoredCredentials;
+use crate::minimax::problem::ProblemCode;
 
-fn signed_out(reason: &str) -> anyhow::Error {
-    SignedOut(reason.to_owned()).into()
+fn no_refresh_token() -> SignedOut {
+    SignedOut(ProblemCode::NoRefreshToken.because("the sign-in has no refresh token"))
+}
+
+fn interrupted() -> SignedOut {
+    let reason = "a renewal was cut off before it stored its result";
+    SignedOut(ProblemCode::RenewalInterrupted.because(reason))
 }
 
 impl SignIn {
@@ -25,8 +30,7 @@ impl SignIn {
         before: &StoredCredentials,
         refused: Option<&str>,
     ) -> Result<CredentialRecord> {
-        let refresh_token = (before.record.refresh_token())
-            .ok_or_else(|| signed_out("the sign-in has no refresh token"))?;
+        let refresh_token = before.record.refresh_token().ok_or_else(no_refresh_token)?;
         // The state's generation can be ahead of the record's, and a new record that fell behind
         // the state would lock the account out.
         let generation = before.state.generation().max(before.record.generation()) + 1;
@@ -35,7 +39,7 @@ impl SignIn {
         self.store.write_state(&refreshing_state)?;
         self.kill_point("marked");
 
-        let granted = grant::request_grant(&self.account_url, refresh_token);
+        let granted = self.request_grant(&before.record, refresh_token);
         self.kill_point("granted");
         let granted = granted.map(|grant| before.record.with_grant(grant, generation));
 
@@ -47,7 +51,7 @@ impl SignIn {
             }
             return Ok(current.record);
         }
-        let backoff = match granted {
+        let failure = match granted {
             Ok(record) => {
                 // The journal only protects against a crash. Stopping because it cannot be written
                 // would lose the sign-in for certain.
@@ -59,18 +63,61 @@ impl SignIn {
                 self.store.write_state(&refreshing_state.to_anonymous())?;
                 self.store.write_record(None)?;
                 self.store.delete_journal();
-                return Err(signed_out("MiniMax has ended the sign-in (invalid_grant)"));
+                let reason = "MiniMax has ended the sign-in (invalid_grant)";
+                return Err(SignedOut(ProblemCode::SignInEnded.because(reason)).into());
             }
-            Err(GrantError::Refused(error)) => RenewalBackoff::after_refusal(&error),
-            Err(GrantError::Unanswered(error)) => RenewalBackoff::after_no_answer(&error),
+            Err(GrantError::TokenUnused(problem) | GrantError::TokenInDoubt(problem)) => problem,
         };
-        let failure = self.backoff_file.start(&before.record, backoff);
+        let failure = self.backoff_file.start(&before.record, failure);
         if current.state.renewal_id() == Some(&renewal_id) {
             let is_valid = before.is_valid(refused);
             let status = if is_valid { "authenticated" } else { "expired" };
             self.store.write_state(&before.state.with_status(status))?;
         }
-        Err(failure)
+        Err(failure.into())
+    }
+
+    /// Sends the record's refresh token, and keeps track of whether MiniMax may have used it up.
+    fn request_grant(
+        &self,
+        record: &CredentialRecord,
+        refresh_token: &str,
+    ) -> Result<TokenGrant, GrantError> {
+        let was_in_doubt = self.token_in_doubt.holds(record);
+        self.token_in_doubt.set(record);
+        let granted = grant::request_grant(&self.account_url, refresh_token);
+        let is_in_doubt = match granted {
+            Err(GrantError::TokenInDoubt(_)) => true,
+            // This says nothing about what became of an earlier request.
+            Err(GrantError::TokenUnused(_)) => was_in_doubt,
+            Ok(_) | Err(GrantError::InvalidGrant) => false,
+        };
+        if !is_in_doubt {
+            self.token_in_doubt.clear();
+        }
+        granted
+    }
+
+    /// Returns the reason why no renewal can succeed, if the files show one. Nobody may be in the
+    /// middle of a renewal.
+    pub(super) fn obstacle_to_renewal(&self, stored: &StoredCredentials) -> Option<SignedOut> {
+        match stored.state.renewal_id() {
+            Some(id) if stored.record.generation() < stored.state.generation() => self
+                .journaled_record(stored, id)
+                .is_none()
+                .then(interrupted),
+            _ => (stored.record.refresh_token().is_none()).then(no_refresh_token),
+        }
+    }
+
+    /// Returns the record that an interrupted renewal left in the journal, if it got that far.
+    fn journaled_record(
+        &self,
+        stored: &StoredCredentials,
+        renewal_id: &str,
+    ) -> Option<CredentialRecord> {
+        let journaled = self.store.read_journal(renewal_id);
+        journaled.filter(|record| record.generation() == stored.state.generation())
     }
 
     /// Completes a renewal that is still marked in the state file although its owner no longer
@@ -82,15 +129,12 @@ impl SignIn {
         let Some(renewal_id) = stored.state.renewal_id() else {
             return Ok(stored);
         };
-        let reserved_generation = stored.state.generation();
-        if stored.record.generation() >= reserved_generation {
+        if stored.record.generation() >= stored.state.generation() {
             self.mark_authenticated(&stored.state, &stored.record)?;
         } else {
             // Without a journaled record, nobody knows whether the refresh token was spent. The
             // state is then left for MiniMax Code, which alone can tell if the owner has a grant.
-            let journaled = self.store.read_journal(renewal_id);
-            let record = (journaled.filter(|record| record.generation() == reserved_generation))
-                .ok_or_else(|| signed_out("a renewal was cut off before it stored its result"))?;
+            let record = (self.journaled_record(&stored, renewal_id)).ok_or_else(interrupted)?;
             self.store_renewed_record(&stored.state, record)?;
         }
         self.store.read()

@@ -3,16 +3,18 @@
 
 use std::time::Duration;
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, bail, ensure};
 
-use super::backoff::{self, BackoffFile, RenewalBackoff};
+use super::backoff::{self, BackoffFile};
 use super::lock::{self, CredentialLock};
 use super::record::{AuthPhase, CredentialRecord};
 use super::signals;
 use super::status::SignInStatus;
 use super::store::{CredentialStore, StoredCredentials};
+use super::token_in_doubt::TokenInDoubtFile;
 use crate::minimax::clock::now_ms;
 use crate::minimax::endpoints::BaseUrl;
+use crate::minimax::problem::ProblemCode;
 use crate::util::env::Env;
 
 /// A token is renewed this long before it expires, so that no stream starts with one that is about
@@ -29,10 +31,20 @@ pub struct AccessToken {
     pub warning: Option<String>,
 }
 
+/// The cause of an attempt to renew.
+#[derive(Clone, Copy, PartialEq)]
+enum Trigger {
+    /// A token is needed, and the stored one is due. This waits out a backoff.
+    TokenDue,
+    /// The user does not want to wait for the end of a backoff.
+    User,
+}
+
 /// The sign-in that deja shares with MiniMax Code.
 pub struct SignIn {
     pub(super) store: CredentialStore,
     pub(super) backoff_file: BackoffFile,
+    pub(super) token_in_doubt: TokenInDoubtFile,
     /// The address of the service that renews tokens.
     pub(super) account_url: BaseUrl,
     lock_timeout: Duration,
@@ -45,6 +57,7 @@ impl SignIn {
         let kill_at = env.var("DEJA_MINIMAX_KILL_AT");
         Self {
             backoff_file: BackoffFile::new(env, &store.file),
+            token_in_doubt: TokenInDoubtFile::new(env, &store.file),
             store,
             account_url: account_url.clone(),
             lock_timeout: LOCK_TIMEOUT,
@@ -54,6 +67,12 @@ impl SignIn {
 
     pub fn store(&self) -> &CredentialStore {
         &self.store
+    }
+
+    /// Returns MiniMax Code's identifier for this login, which a renewal does not change.
+    pub fn login_epoch(&self) -> Option<String> {
+        let stored = self.store.read().ok()?;
+        stored.record.login_epoch().map(str::to_owned)
     }
 
     /// Returns a valid token, renewing it first if that is due. If the renewal fails, a token that
@@ -67,7 +86,7 @@ impl SignIn {
         if before.is_fresh(refused) {
             return Ok(token_of(before.record, None));
         }
-        match self.lock_and_renew(&before, refused) {
+        match self.lock_and_renew(&before, refused, Trigger::TokenDue) {
             Ok(record) => Ok(token_of(record, None)),
             Err(failure) => match self.store.read() {
                 Ok(current) if current.is_valid(refused) => {
@@ -78,19 +97,30 @@ impl SignIn {
         }
     }
 
+    /// Renews a token that is due without waiting for the end of a backoff. It refuses to send a
+    /// refresh token that MiniMax may already have used up.
+    pub fn renew_now(&self) -> Result<()> {
+        let before = self.store.read()?;
+        if !before.is_fresh(None) {
+            self.lock_and_renew(&before, None, Trigger::User)?;
+        }
+        Ok(())
+    }
+
     /// Takes the credential lock and renews. `before` is what was stored before the lock was taken.
     fn lock_and_renew(
         &self,
         before: &StoredCredentials,
         refused: Option<&str>,
+        trigger: Trigger,
     ) -> Result<CredentialRecord> {
         let has_valid_token = before.is_valid(refused);
         if let Some(backoff) = self
             .backoff_file
             .current(&before.record)
-            .filter(|_| has_valid_token)
+            .filter(|_| has_valid_token && trigger == Trigger::TokenDue)
         {
-            return Err(backoff.to_error());
+            bail!(backoff.to_problem());
         }
         // Without a valid token, wait long enough for the lock of a killed process to become stale.
         let mut timeout = self.lock_timeout;
@@ -98,12 +128,13 @@ impl SignIn {
             timeout += lock::STALE_AFTER / 3;
         }
         let Some(lock) = CredentialLock::acquire(&self.store.lock_file(), timeout)? else {
-            let failure = anyhow!("another program is holding MiniMax Code's credential lock");
-            return Err(self
-                .backoff_file
-                .start(&before.record, RenewalBackoff::after_busy_lock(&failure)));
+            let reason = "another program is holding MiniMax Code's credential lock";
+            let failure = ProblemCode::LockBusy.because(reason);
+            bail!(self.backoff_file.start(&before.record, failure));
         };
-        signals::with_signals_deferred(move || self.renew_if_still_due(&lock, before, refused))
+        signals::with_signals_deferred(move || {
+            self.renew_if_still_due(&lock, before, refused, trigger)
+        })
     }
 
     /// Reads the credentials again under the lock, and renews unless another program already has.
@@ -112,6 +143,7 @@ impl SignIn {
         lock: &CredentialLock,
         before: &StoredCredentials,
         refused: Option<&str>,
+        trigger: Trigger,
     ) -> Result<CredentialRecord> {
         self.kill_point("locked");
         let stored = self.finish_interrupted_renewal(self.store.read()?)?;
@@ -119,13 +151,22 @@ impl SignIn {
         if stored.is_fresh(refused) || was_renewed_meanwhile && stored.is_valid(refused) {
             return Ok(stored.record);
         }
-        // If an earlier holder of the lock has just failed, the callers queued behind it do not retry.
-        if let Some(backoff) = self.backoff_file.current(&stored.record)
-            && !backoff.is_lock_timeout
-        {
-            return Err(backoff.to_error());
+        match (trigger, self.backoff_file.current(&stored.record)) {
+            // If an earlier holder of the lock has just failed, the callers behind it do not retry.
+            (Trigger::TokenDue, Some(backoff)) if !backoff.is_lock_timeout() => {
+                bail!(backoff.to_problem())
+            }
+            (Trigger::User, _) if self.token_in_doubt.holds(&stored.record) => {
+                let reason = "MiniMax may already have used the refresh token; wait for the next \
+                              try, or sign in to MiniMax Code again";
+                bail!(ProblemCode::RenewalUnsafe.because(reason))
+            }
+            _ => {}
         }
-        ensure!(lock.is_held(), "another program took the credential lock");
+        ensure!(
+            lock.is_held(),
+            ProblemCode::LockBusy.because("another program took the credential lock")
+        );
         self.renew(&stored, refused)
     }
 
@@ -134,23 +175,37 @@ impl SignIn {
         let mut status = SignInStatus::default();
         let renewal = &mut status.self_renewal;
         (renewal.margin_ms, renewal.backoff_ms) = (RENEWAL_MARGIN_MS, backoff::REFUSAL_BACKOFF_MS);
-        match self.store.read() {
-            Ok(StoredCredentials { state, record }) => {
-                renewal.has_refresh_token = record.refresh_token().is_some();
-                renewal.in_flight = state.phase() == Some(AuthPhase::Refreshing)
-                    && CredentialLock::is_taken(&self.store.lock_file());
-                renewal.blocked_until = self
-                    .backoff_file
-                    .current(&record)
-                    .map(|backoff| backoff.until_ms);
-                renewal.blocked = renewal.blocked_until.is_some();
-                renewal.generation = Some(record.generation());
-                status.signed_in = true;
-                status.account_id = record.account_id().map(str::to_owned);
-                status.expires_at_ms = Some(record.expires_at_ms());
-                status.login_epoch = record.login_epoch().map(str::to_owned);
+        // The lock is looked at before and after the files, so that a renewal that ends or begins
+        // in between is not taken for an interrupted one.
+        let is_locked = || CredentialLock::is_taken(&self.store.lock_file());
+        let was_locked = is_locked();
+        let stored = match self.store.read() {
+            Ok(stored) => stored,
+            Err(reason) => {
+                status.mark_signed_out(&reason);
+                return status;
             }
-            Err(reason) => status.mark_signed_out(&reason),
+        };
+        let StoredCredentials { state, record } = &stored;
+        let backoff = self.backoff_file.current(record);
+        renewal.has_refresh_token = record.refresh_token().is_some();
+        renewal.in_flight =
+            state.phase() == Some(AuthPhase::Refreshing) && (was_locked || is_locked());
+        renewal.blocked = backoff.is_some();
+        renewal.blocked_until = backoff.as_ref().map(|backoff| backoff.until_ms);
+        renewal.generation = Some(record.generation());
+        status.can_renew_now =
+            renewal.blocked && !renewal.in_flight && !self.token_in_doubt.holds(record);
+        status.renewal_problem = backoff.map(|backoff| backoff.to_problem());
+        status.signed_in = true;
+        status.account_id = record.account_id().map(str::to_owned);
+        status.expires_at_ms = Some(record.expires_at_ms());
+        status.expired = !stored.is_valid(None);
+        if status.expired
+            && !status.self_renewal.in_flight
+            && let Some(obstacle) = self.obstacle_to_renewal(&stored)
+        {
+            status.mark_signed_out(&obstacle.into());
         }
         status
     }

@@ -1,8 +1,8 @@
 //! The state of the sign-in, in a form that is safe to show because it holds no token.
 
-use std::fmt;
-
 use serde::Serialize;
+
+use crate::minimax::problem::Problem;
 
 /// The sign-in fields of `GET /status`.
 #[derive(Debug, Default, Serialize)]
@@ -11,13 +11,19 @@ pub struct SignInStatus {
     pub signed_in: bool,
     /// The reason why the user is not signed in.
     pub reason: Option<String>,
+    /// The same reason with its code.
+    pub problem: Option<Problem>,
     pub account_id: Option<String>,
     /// The time at which the access token expires.
     pub expires_at_ms: Option<i64>,
+    /// Whether the access token has run out or was refused, so that nothing works until it is
+    /// renewed.
+    pub expired: bool,
     pub self_renewal: RenewalStatus,
-    /// MiniMax Code's identifier for this login. It keeps the cached values of two logins apart.
-    #[serde(skip)]
-    pub login_epoch: Option<String>,
+    /// The failure that has paused renewal.
+    pub renewal_problem: Option<Problem>,
+    /// Whether the user may end that pause, because the refresh token is known to be unused.
+    pub can_renew_now: bool,
 }
 
 /// The state of deja's automatic renewal of the token.
@@ -40,8 +46,9 @@ pub struct RenewalStatus {
 }
 
 impl SignInStatus {
-    pub fn mark_signed_out(&mut self, reason: &dyn fmt::Display) {
+    pub fn mark_signed_out(&mut self, reason: &anyhow::Error) {
         self.signed_in = false;
         self.reason = Some(format!("{reason:#}"));
+        self.problem = Some(Problem::of(reason));
     }
 }

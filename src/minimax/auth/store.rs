@@ -16,7 +16,9 @@ use super::grant::CLIENT_ID;
 use super::record::{AuthState, CredentialRecord};
 use super::signed_out::SignedOut;
 use crate::minimax::endpoints::Region;
+use crate::minimax::problem::ProblemCode;
 use crate::minimax::settings::MinimaxSettings;
+use crate::util::env::Env;
 use crate::util::files;
 
 const STATE_FILE_NAME: &str = "auth-state.json";
@@ -106,27 +108,36 @@ impl CredentialStore {
     /// Code would use.
     pub fn read(&self) -> Result<StoredCredentials> {
         self.read_usable()
-            .map_err(|error| SignedOut(format!("{error:#}")).into())
+            .map_err(|error| SignedOut(ProblemCode::SignInUnreadable.unless_known(&error)).into())
     }
 
     fn read_usable(&self) -> Result<StoredCredentials> {
         let (file, state_file) = (self.file.display(), self.state_file());
+        let signed_out = |reason: String| ProblemCode::SignedOut.because(reason);
         let state = read_versioned(&state_file, STATE_SCHEMA_VERSION)?.map(AuthState::new);
         if let Some(state) = &state {
+            let reason = "this release of MiniMax Code keeps its sign-in in the system's keyring";
             ensure!(
                 !state.is_in_keyring(),
-                "this release of MiniMax Code keeps its sign-in in the system's keyring"
+                ProblemCode::SignInInKeyring.because(reason)
             );
             match (state.phase(), state.status()) {
                 (Some(_), _) => {}
-                (_, "anonymous") => bail!("MiniMax Code is signed out"),
-                (_, status) => bail!("MiniMax Code's sign-in has the status `{status}`"),
+                (_, "anonymous") => bail!(signed_out("MiniMax Code is signed out".to_owned())),
+                (_, status) => bail!(signed_out(format!(
+                    "MiniMax Code's sign-in has the status `{status}`"
+                ))),
             }
         }
-        let contents = read_records(&self.file)?.with_context(|| format!("there is no {file}"))?;
+        let contents =
+            read_records(&self.file)?.ok_or_else(|| signed_out(format!("there is no {file}")))?;
         let Some(record) = contents["records"].get(&self.record_key) else {
-            ensure!(contents["records"] != json!({}), "{file} holds no sign-in");
-            bail!("{file} holds only a sign-in that was made in another folder");
+            ensure!(
+                contents["records"] != json!({}),
+                signed_out(format!("{file} holds no sign-in"))
+            );
+            let reason = format!("{file} holds only a sign-in that was made in another folder");
+            bail!(ProblemCode::SignInMoved.because(reason));
         };
         let record =
             CredentialRecord::new(record).with_context(|| format!("{file} holds no token"))?;
@@ -177,6 +188,12 @@ impl CredentialStore {
     }
 }
 
+/// Returns the path of a file in deja's cache that belongs to one `auth.json`.
+pub fn cache_file_for(env: &Env, auth_file: &Path, prefix: &str) -> PathBuf {
+    let hash = blake3::hash(auth_file.as_os_str().as_encoded_bytes()).to_hex();
+    env.cache_dir().join(format!("{prefix}-{}", &hash[..8]))
+}
+
 fn auth_file_path(auth_home: &Path, region: Region) -> PathBuf {
     let folder = auth_home.join("prod").join(region.id()).join(CLIENT_ID);
     folder.join("auth.json")
@@ -222,6 +239,7 @@ fn empty_records_file() -> Value {
 fn read_records(path: &Path) -> Result<Option<Value>> {
     if let Ok(metadata) = path.symlink_metadata() {
         ensure_private(&metadata)
+            .map_err(|error| ProblemCode::SignInNotPrivate.because(error))
             .with_context(|| format!("{} is not safe to use", path.display()))?;
     }
     let contents = read_versioned(path, RECORDS_SCHEMA_VERSION)?.map(Value::from);
@@ -238,7 +256,8 @@ fn read_versioned(path: &Path, newest_version: u64) -> Result<Option<Map<String,
     match read_json(path)? {
         None => Ok(None),
         Some(contents) if contents["schemaVersion"].as_u64() > Some(newest_version) => {
-            bail!("{name} has a newer format than this deja knows")
+            let reason = format!("{name} has a newer format than this deja knows");
+            bail!(ProblemCode::SignInTooNew.because(reason))
         }
         Some(Value::Object(contents)) => Ok(Some(contents)),
         Some(_) => bail!("{name} is not a JSON object"),

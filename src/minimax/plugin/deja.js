@@ -1,6 +1,10 @@
 // Runs `deja minimax` commands. Only deja reads the credentials and the settings, never the plugin.
 
 import { spawn } from "node:child_process";
+import { existsSync } from "node:fs";
+
+/** Returns whether `deja uninstall` has deleted the plugin, which stays loaded until DSH restarts. */
+export const isUninstalled = () => !existsSync(new URL(import.meta.url));
 
 /**
  * Returns a function that runs `<program> minimax <args>` and resolves to its trimmed output.
@@ -14,7 +18,8 @@ export const dejaAt = (program) => (args, input = "") =>
     child.stdout.setEncoding("utf8").on("data", (text) => (stdout += text));
     child.stderr.setEncoding("utf8").on("data", (text) => (stderr += text));
     child.on("error", (error) => {
-      reject(new Error(`cannot run deja (${error.message}); run \`deja install dsh-minimax\` again`));
+      const message = `cannot run deja (${error.message}); run \`deja install dsh-minimax\` again`;
+      reject(Object.assign(new Error(message), { problemCode: "deja_missing" }));
     });
     child.on("close", (code, signal) => {
       if (code === 0) resolve(stdout.trim());

@@ -1,7 +1,7 @@
 // Written by `deja install dsh-minimax`. Its settings are in deja's config.toml.
 // This is the plugin's entry point. It registers MiniMax's models and the settings routes with DSH.
 
-import { dejaAt } from "./deja.js";
+import { dejaAt, isUninstalled } from "./deja.js";
 import { mountRoutes } from "./routes.js";
 
 export const name = "deja-minimax";
@@ -35,10 +35,14 @@ export async function apply(ctx, config) {
 
   /** Brings DSH's models and routes in line with deja's settings. */
   async function update() {
-    /** @type {{routes: Routes, roster: Roster}} */
-    const { routes, roster } = JSON.parse(await deja(["describe"]));
+    /** @type {{routes: Routes, roster?: Roster}} */
+    const { routes, roster } = await deja(["describe"]).then(JSON.parse, async (error) => {
+      // With invalid settings the models stay as they are. The routes are needed to show the error.
+      warn(error);
+      return { routes: JSON.parse(await deja(["routes"])) };
+    });
     setRoutes?.(routes);
-    offerModels?.(roster);
+    if (roster) offerModels?.(roster);
     return routes;
   }
 
@@ -55,6 +59,7 @@ export async function apply(ctx, config) {
 
   ctx.effect(() => {
     const refresh = () => {
+      if (isUninstalled()) return;
       sync().catch(warn);
       // A failure is not logged every minute, because the settings page shows it.
       deja(["token"]).catch(() => {});

@@ -4,11 +4,39 @@ import * as llm from "@deepseek-ai/dsh-llm";
 import { PiAiAdapter } from "@deepseek-ai/dsh-llm-pi-ai";
 import { createProvider, lazyStream } from "@earendil-works/pi-ai";
 import { anthropicMessagesApi } from "@earendil-works/pi-ai/api/anthropic-messages.lazy";
+import { isUninstalled } from "./deja.js";
 
 // The id `minimax` is already taken by pi-ai's own catalog.
 const PROVIDER_ID = "minimax-code";
 const PROVIDER_NAME = "MiniMax Code";
 const THINKING_LEVELS = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
+
+/**
+ * Lists only the enabled models in the picker, but runs any of them. DSH's default model or an open
+ * conversation can still name one that the user has turned off.
+ */
+class MiniMaxAdapter extends PiAiAdapter {
+  /** @type {Set<string>} */
+  enabledIds = new Set();
+
+  /** @param {string} provider */
+  async listModels(provider) {
+    // A model that is picked after an uninstall would become a default that the next start lacks.
+    if (isUninstalled()) return [];
+    return (await super.listModels(provider)).filter(({ id }) => this.enabledIds.has(id));
+  }
+
+  /** @type {PiAiAdapter["modelOf"]} */
+  modelOf(snapshot, provider, model) {
+    try {
+      return super.modelOf(snapshot, provider, model);
+    } catch (error) {
+      if (!(error instanceof llm.LlmError) || error.code !== "UNKNOWN_MODEL") throw error;
+      const message = `MiniMax Code does not list the model "${model}"; pick another one (see \`deja minimax models\`)`;
+      throw new llm.LlmError(message, error.code);
+    }
+  }
+}
 
 /**
  * Returns a function that offers a roster's models, in place of those offered before.
@@ -20,7 +48,7 @@ export function provide(ctx, deja) {
   /** @type {ReturnType<Host["llm"]["registerAdapter"]> | undefined} */
   let registration;
   let offered = "";
-  const adapter = new PiAiAdapter({
+  const adapter = new MiniMaxAdapter({
     profiles: () => profiles,
     // A key would go out as x-api-key, which MiniMax refuses.
     resolveApiKey: async () => undefined,
@@ -30,6 +58,7 @@ export function provide(ctx, deja) {
   });
   return (roster) => {
     if (offered === JSON.stringify(roster)) return;
+    adapter.enabledIds = new Set(roster.models.filter((model) => model.enabled).map((model) => model.id));
     profiles = new Map([[PROVIDER_ID, buildProfile(roster, deja)]]);
     if (registration) registration.replace([PROVIDER_ID]);
     else registration = ctx.llm.registerAdapter([PROVIDER_ID], adapter);
@@ -38,11 +67,24 @@ export function provide(ctx, deja) {
 }
 
 /**
- * Builds the provider profile that DSH's pi-ai adapter needs, with the enabled models.
+ * Builds the provider profile that DSH's pi-ai adapter needs.
  * @type {(roster: Roster, deja: Deja) => object}
  */
 function buildProfile(roster, deja) {
-  const models = roster.models.filter((model) => model.enabled);
+  const { models } = roster;
+  // There is one default level for all models, and DSH fails a request whose model lacks it. A disabled
+  // model must not take the default from the others, so it accepts the level and is sent without it.
+  const lackingMax = models.filter((model) => !model.efforts.includes("max"));
+  const isMaxTheDefault = lackingMax.every((model) => !model.enabled);
+  const ignoringMax = new Set(isMaxTheDefault ? lackingMax.map((model) => model.id) : []);
+  /** @type {(model: Model) => Model} */
+  const acceptingDefault = (model) =>
+    ignoringMax.has(model.id) ? { ...model, reasoning: true, efforts: [...model.efforts, "max"] } : model;
+  /** @type {(send: Stream) => Stream} */
+  const wrap = (send) => (model, context, options) => {
+    const isIgnored = options?.reasoning === "max" && ignoringMax.has(model.id);
+    return withToken(send, deja)(model, context, isIgnored ? { ...options, reasoning: undefined } : options);
+  };
   const api = anthropicMessagesApi();
   return {
     provider: PROVIDER_ID,
@@ -50,13 +92,12 @@ function buildProfile(roster, deja) {
     piProvider: createProvider({
       id: PROVIDER_ID,
       name: PROVIDER_NAME,
-      models: models.map((model) => toPiModel(model, roster.baseUrl)),
+      models: models.map((model) => toPiModel(acceptingDefault(model), roster.baseUrl)),
       // `withToken` adds the token instead, so that it knows which token a 401 refers to.
       auth: { apiKey: { name: `${PROVIDER_NAME} sign-in`, resolve: async () => ({ auth: {}, source: "deja" }) } },
-      api: { stream: withToken(api.stream, deja), streamSimple: withToken(api.streamSimple, deja) },
+      api: { stream: wrap(api.stream), streamSimple: wrap(api.streamSimple) },
     }),
-    // There is one default for all models, and DSH fails a request whose model lacks it.
-    reasoning: models.every((model) => model.efforts.includes("max")) ? "max" : undefined,
+    reasoning: isMaxTheDefault ? "max" : undefined,
     streamIdleTimeoutMs: 300_000,
     configuredMaxTokens: new Map(),
     modelErrors: new Map(),

@@ -1,6 +1,8 @@
 // Adds the settings card to DSH's page: under Settings, and on this plugin's pages in the plugin manager.
 
-import { ask, messageOf, mountCard } from "./card.js";
+import { mountCard, styledRootOf } from "./card.js";
+import { createElement, paragraph, problemNotice, row } from "./elements.js";
+import { ask } from "./requests.js";
 import { say } from "./words.js";
 
 window.__ModuleLoader__.load({
@@ -13,11 +15,18 @@ window.__ModuleLoader__.load({
      * @type {(host: HTMLElement) => () => void}
      */
     function mount(host) {
-      const mounted = ask("/plugins/deja-minimax/routes").then(
-        (routes) => mountCard(host, routes),
-        (error) => void (host.textContent = messageOf(error)),
-      );
-      return () => void mounted.then((stop) => stop?.());
+      const unmounted = new AbortController();
+      async function load() {
+        const root = styledRootOf(host);
+        root.replaceChildren(paragraph("small", say("loading")));
+        const { value: routes, problem } = await ask("/plugins/deja-minimax/routes", { cancel: unmounted.signal });
+        if (unmounted.signal.aborted) return;
+        if (!problem) return void (unmounted.signal.onabort = mountCard(host, routes));
+        const retry = createElement("button", { onclick: load }, say("retry"));
+        root.replaceChildren(createElement("section", {}, problemNotice(problem), row(retry)));
+      }
+      load();
+      return () => unmounted.abort();
     }
 
     /**

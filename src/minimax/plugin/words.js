@@ -1,84 +1,47 @@
-// The settings card's text in DSH's two languages. `$1` and `$2` are placeholders.
+// Puts the card's messages, numbers and dates into the page's language, which is English or Chinese.
 
-const ENGLISH = {
-  about: "Unofficial. Uses your own MiniMax Code sign-in and points, under MiniMax's terms.",
-  points: "Points",
-  spent: "$1 used of $2",
-  lapse: "First expiry: $1",
-  account: "Account",
-  signedIn: "Signed in",
-  signedOut: "Not signed in",
-  cn: "China",
-  en: "Global",
-  validUntil: "Token valid until $1",
-  renewalOn: "Renews itself $1 minutes ahead. MiniMax Code need not be running.",
-  renewing: "Renewing…",
-  paused: "Renewal is paused. The next try is after $1.",
-  noRefreshToken: "No refresh token: sign in again in MiniMax Code.",
-  checkin: "Daily check-in ($1)",
-  day: "Day $1",
-  claim: "Claim $1 points",
-  claimed: "Claimed today",
-  nothingToClaim: "Nothing to claim",
-  models: "Models: $1 of $2 enabled",
-  builtIn: "This is the built-in list. $1",
-  reload: "Reload",
-  output: "$1 context, $2 output",
-  images: "Images",
-  auto: "Auto ($1)",
-  on: "on",
-  off: "off",
-  context: "Context",
-  largest: "Use the largest context by default. It uses more points.",
-  unsaved: "Unsaved changes",
-  discard: "Discard",
-  save: "Save",
-  saved: "Saved",
-};
+import { CHINESE, CHINESE_PROBLEMS } from "./chinese.js";
+import { ENGLISH, ENGLISH_PROBLEMS } from "./english.js";
 
-/** @type {typeof ENGLISH} */
-const CHINESE = {
-  about: "非官方功能。使用你自己的 MiniMax Code 登录和积分，受 MiniMax 条款约束。",
-  points: "积分",
-  spent: "共 $2，已用 $1",
-  lapse: "最早到期：$1",
-  account: "账号",
-  signedIn: "已登录",
-  signedOut: "未登录",
-  cn: "中国",
-  en: "国际",
-  validUntil: "令牌有效期至 $1",
-  renewalOn: "提前 $1 分钟自行续期，MiniMax Code 不必运行。",
-  renewing: "续期中…",
-  paused: "续期已暂停，$1 之后再试。",
-  noRefreshToken: "没有刷新令牌：请重新登录 MiniMax Code。",
-  checkin: "每日签到（$1）",
-  day: "第 $1 天",
-  claim: "领取 $1 积分",
-  claimed: "今天已领取",
-  nothingToClaim: "暂无可领积分",
-  models: "模型：共 $2 个，启用 $1 个",
-  builtIn: "当前为内置列表。$1",
-  reload: "重新读取",
-  output: "上下文 $1，输出 $2",
-  images: "图片",
-  auto: "自动（$1）",
-  on: "开",
-  off: "关",
-  context: "上下文",
-  largest: "默认使用最大上下文（消耗更多积分）",
-  unsaved: "修改尚未保存",
-  discard: "撤销",
-  save: "保存",
-  saved: "已保存",
-};
+/** Returns the locale of the card's text. DSH's own language setting outranks the browser's. */
+export function pageLocale() {
+  const language = document.documentElement.lang || navigator.language;
+  if (language.startsWith("zh")) return "zh-CN";
+  // The browser knows better which English, and so in which order a date is written.
+  return /^en(-[A-Z]{2})?$/.test(navigator.language) ? navigator.language : "en";
+}
+
+const isChinese = () => pageLocale() === "zh-CN";
+
+/** @type {(template: string, values: (string | number | undefined)[]) => string} */
+const fillIn = (template, values) => template.replace(/\$(\d)/g, (_, position) => String(values[position - 1] ?? ""));
 
 /**
- * Returns a message in the page's language, with its placeholders filled in.
+ * Returns a message with its placeholders filled in.
  * @type {(key: keyof typeof ENGLISH, ...values: (string | number)[]) => string}
  */
-export function say(key, ...values) {
-  const language = document.documentElement.lang || navigator.language;
-  const words = language.startsWith("zh") ? CHINESE : ENGLISH;
-  return words[key].replace(/\$(\d)/g, (_, position) => String(values[position - 1]));
+export const say = (key, ...values) => fillIn((isChinese() ? CHINESE : ENGLISH)[key], values);
+
+/**
+ * Says what went wrong and what to do. A newer deja can send a code that this card does not know.
+ * @type {(problem: Problem) => string}
+ */
+export function explain({ code, file, setting }) {
+  const explanations = isChinese() ? CHINESE_PROBLEMS : ENGLISH_PROBLEMS;
+  return fillIn(explanations[code] ?? explanations.other, [file, setting]);
 }
+
+/** @type {(...sentences: string[]) => string} */
+export const joinSentences = (...sentences) => sentences.filter(Boolean).join(isChinese() ? "" : " ");
+
+/** @type {(points: number) => string} */
+export const formatPoints = (points) => points.toLocaleString(pageLocale(), { maximumFractionDigits: 2 });
+
+/**
+ * Formats a count as `512K` in both languages, as model vendors do.
+ * @type {(count: number) => string}
+ */
+export const formatTokens = (count) => count.toLocaleString("en", { notation: "compact" });
+
+/** @type {(ms: number, format: Intl.DateTimeFormatOptions) => string} */
+export const formatTime = (ms, format) => new Date(ms).toLocaleString(pageLocale(), format);

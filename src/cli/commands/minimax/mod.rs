@@ -9,8 +9,7 @@ use serde_json::json;
 
 use crate::cli::ui::Ui;
 use crate::minimax::server::PanelServer;
-use crate::minimax::status::CachePolicy;
-use crate::minimax::{Account, routes};
+use crate::minimax::{Account, CachePolicy, routes};
 use crate::util::env::Env;
 
 const MAX_INPUT_BYTES: u64 = 1 << 20;
@@ -58,6 +57,9 @@ enum MinimaxCommand {
     /// Print the routes and models as JSON (used by the DeepSeek Harness plugin)
     #[command(hide = true)]
     Describe,
+    /// Print the routes as JSON, even if a setting is invalid (used by the DeepSeek Harness plugin)
+    #[command(hide = true)]
+    Routes,
     /// Answer the JSON request on standard input (used by the DeepSeek Harness plugin)
     #[command(hide = true)]
     Request,
@@ -72,33 +74,36 @@ struct JsonFlag {
 }
 
 pub fn run(ui: &mut Ui, env: &Env, args: MinimaxArgs) -> Result<()> {
-    let account = Account::open(env)?;
+    // The last two commands work with invalid settings too, so that the card can explain them.
+    let open = || Account::open(env);
     match args.command {
-        MinimaxCommand::Status(output) => match account.status(CachePolicy::Bypass) {
+        MinimaxCommand::Status(output) => match open()?.status(CachePolicy::Bypass) {
             status if output.json => ui.print_json(&status),
             status => print::print_status(ui, env, &status),
         },
-        MinimaxCommand::Models(output) => match account.roster() {
+        MinimaxCommand::Models(output) => match open()?.roster() {
             roster if output.json => ui.print_json(&roster),
             roster => print::print_models(ui, &roster),
         },
-        MinimaxCommand::Usage(output) => match account.fetch_usage()? {
+        MinimaxCommand::Usage(output) => match open()?.fetch_usage()? {
             usage if output.json => ui.print_json(&usage.into_json()),
             usage => print::print_usage(ui, &usage),
         },
-        MinimaxCommand::Checkin { claim, output } if claim => match account.claim_checkin()? {
+        MinimaxCommand::Checkin { claim, output } if claim => match open()?.claim_checkin()? {
             receipt if output.json => ui.print_json(&receipt.to_json()),
             receipt => print::print_claim(ui, &receipt),
         },
-        MinimaxCommand::Checkin { output, .. } => match account.fetch_checkin()? {
+        MinimaxCommand::Checkin { output, .. } => match open()?.fetch_checkin()? {
             checkin if output.json => ui.print_json(&checkin.to_json()),
             checkin => print::print_checkin(ui, &checkin),
         },
-        MinimaxCommand::Token { refused } => print_token(ui, &account, refused),
-        MinimaxCommand::Serve { port } => serve_panel(ui, env, &account, port),
+        MinimaxCommand::Token { refused } => print_token(ui, &open()?, refused),
+        MinimaxCommand::Serve { port } => serve_panel(ui, env, &open()?, port),
         MinimaxCommand::Describe => {
+            let account = open()?;
             ui.print_json(&json!({"routes": account.route_paths(), "roster": account.roster()}))
         }
+        MinimaxCommand::Routes => ui.print_json(&routes::route_paths(env)),
         MinimaxCommand::Request => {
             let request =
                 serde_json::from_str(&read_stdin()?).context("cannot read the request")?;
@@ -127,7 +132,7 @@ fn print_token(ui: &mut Ui, account: &Account, was_refused: bool) -> Result<()> 
 /// Prints the panel's URL, and serves it until the process is stopped.
 fn serve_panel(ui: &mut Ui, env: &Env, account: &Account, port: u16) -> Result<()> {
     let server = PanelServer::bind(port)?;
-    let panel_path = account.route_paths()[&routes::Route::Panel];
+    let panel_path = &account.route_paths()[&routes::Route::Panel];
     ui.print_raw(&format!("{}{panel_path}\n", server.origin()))?;
     ui.note("The panel is at this address. Ctrl-C stops the server.");
     server.run(env);

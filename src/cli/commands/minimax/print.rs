@@ -21,13 +21,8 @@ pub fn print_status(ui: &mut Ui, env: &Env, status: &AccountStatus) -> Result<()
     let mut add_row = |name: &str, value: String| rows.push([name.to_owned(), value]);
     let sign_in = &status.sign_in;
     if sign_in.signed_in {
-        let account = sign_in.account_id.as_ref().map(|id| format!(" as {id}"));
-        add_row(
-            "account",
-            format!("signed in{}", account.unwrap_or_default()),
-        );
-        let expiry = format_time(sign_in.expires_at_ms, "%Y-%m-%d %H:%M");
-        add_row("token", format!("expires {expiry}"));
+        add_row("account", describe_account(status));
+        add_row("token", describe_token(status));
         add_row("renewal", describe_renewal(status));
     } else {
         add_row("account", "not signed in".to_owned());
@@ -48,6 +43,27 @@ pub fn print_status(ui: &mut Ui, env: &Env, status: &AccountStatus) -> Result<()
         ui.note(format!("deja: {problem}"));
     }
     Ok(())
+}
+
+fn describe_account(status: &AccountStatus) -> String {
+    match (status.sign_in.expired, &status.sign_in.account_id) {
+        (false, Some(id)) => format!("signed in as {id}"),
+        (false, None) => "signed in".to_owned(),
+        (true, Some(id)) => format!("the sign-in of {id} has expired"),
+        (true, None) => "the sign-in has expired".to_owned(),
+    }
+}
+
+fn describe_token(status: &AccountStatus) -> String {
+    let expires_at_ms = status.sign_in.expires_at_ms;
+    let expiry = format_time(expires_at_ms, "%Y-%m-%d %H:%M");
+    if !status.sign_in.expired {
+        format!("expires {expiry}")
+    } else if expires_at_ms > Some(Timestamp::now().as_millisecond()) {
+        "refused by MiniMax".to_owned()
+    } else {
+        format!("expired {expiry}")
+    }
 }
 
 /// Says whether deja can renew the sign-in, and when it will.

@@ -78,10 +78,13 @@ fn serve(state: &Mutex<State>, mut request: Request) {
         wait_until(state, |state| !state.hold_grants);
         answer
     } else if let Some(path) = path.strip_prefix(CLOUD_PATH) {
-        let mut state = lock();
-        state.cloud_calls.push(format!("{method} {path}?{query}"));
-        cloud::respond(&mut state, &method, path, &parsed)
-            .map_or_else(|refusal| refusal, |body| (200, body))
+        let answer = {
+            let mut state = lock();
+            state.cloud_calls.push(format!("{method} {path}?{query}"));
+            cloud::respond(&mut state, &method, path, &parsed)
+        };
+        wait_until(state, |state| method != "GET" || !state.hold_queries);
+        answer.map_or_else(|refusal| refusal, |body| (200, body))
     } else if method == "POST" && path.strip_prefix(LLM_PATH) == Some("/v1/messages") {
         let accepted = llm::accept(&mut lock(), &parsed);
         match accepted {

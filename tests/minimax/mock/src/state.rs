@@ -50,6 +50,8 @@ pub struct State {
     pub today: u8,
     /// If set, this is the response to every cloud request that has a valid token.
     pub refuse_cloud: Option<JsonResponse>,
+    /// While this is set, the answers to cloud queries are worked out but held back. Claims go through.
+    pub hold_queries: bool,
     /// The method, path and query of each cloud request.
     pub cloud_calls: Vec<String>,
 
