@@ -21,6 +21,8 @@ const button = (name) => page.getByRole("button", { name, exact: true }).last();
 const choice = (what) => page.getByLabel(`${what}: MiniMax-M3`, { exact: true });
 // DSH opens with a notice.
 await page.addLocatorHandler(page.getByRole("dialog", { name: /Notice/ }), () => button("Continue").click());
+// DSH asks for an API key when it has no usable model.
+await page.addLocatorHandler(page.getByRole("dialog", { name: /Add an API key/ }), () => button("Configure later").click());
 const picker = page.getByRole("button", { name: /^Select model/ });
 const openPicker = () => picker.click().then(() => page.getByRole("menuitem", { name: /^Model/ }).click());
 const lastModel = page.locator('[id="enable MiniMax-M2.7-highspeed"]');
@@ -29,7 +31,7 @@ const lastModel = page.locator('[id="enable MiniMax-M2.7-highspeed"]');
 const steps = {
   open: async (address) => void (await page.goto(address)),
   click: (name) => button(name).click(),
-  // A pattern, since letter case must count: "Saved" is also in "Unsaved".
+  // A pattern, since letter case must count: "Signed in" is also in "Not signed in".
   see: (text) => page.getByText(new RegExp(text.replace(/\W/g, "\\$&"))).filter({ visible: true }).first().waitFor(),
   errors: async () => errors,
   chooseWorkspace: async (name) => {
@@ -55,7 +57,11 @@ const steps = {
     await choice("Context").selectOption({ label: "1M" });
     await choice("Images").selectOption({ label: "off" });
     await lastModel.uncheck();
+    await page.getByText("Saving…").first().waitFor({ state: "detached" });
   },
+  turnOff: (name) => page.getByRole("checkbox", { name, exact: true }).uncheck(),
+  countButtons: (name) => page.getByRole("button", { name, exact: true }).count(),
+  reload: async () => void (await page.reload()),
   choices: async () => [
     await choice("Context").inputValue(),
     await choice("Images").inputValue(),

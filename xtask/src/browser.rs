@@ -1,4 +1,4 @@
-//! `cargo xtask browser`: `deja view` in Chromium. The tests themselves are in `xtask/js`.
+//! `cargo xtask browser`: `deja view` and the MiniMax panel in Chromium. The tests themselves are in `xtask/js`.
 
 use std::path::Path;
 
@@ -22,5 +22,8 @@ pub const RECORDINGS: &[(&str, &str)] = &[
 
 pub fn run(deja: &Path) -> Result<()> {
     let home = home_with_recordings(RECORDINGS)?;
-    run_node(&["--test", "view.test.js"], deja, home.path())
+    run_node(&["--test", "view.test.js"], deja, home.path())?;
+    #[cfg(unix)]
+    crate::minimax_panel::run_node_with_mock(&["--test", "minimax-panel.test.js"], deja)?;
+    Ok(())
 }

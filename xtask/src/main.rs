@@ -8,6 +8,8 @@ mod embed;
 #[cfg(unix)]
 mod gitea;
 #[cfg(unix)]
+mod minimax_panel;
+#[cfg(unix)]
 mod pictures;
 mod support;
 #[cfg(unix)]
@@ -28,7 +30,7 @@ const USAGE: &str = "usage: cargo xtask <task>
 
   demo      snapshot the bundled recordings in a scratch home, then list and search them
   e2e       run real agents against a scripted model: [AGENT|across|sync|dsh-minimax]
-  browser   test `deja view` in Chromium
+  browser   test `deja view` and the MiniMax panel in Chromium
   embed     download the default embedding model, and search by meaning with it
   gitea     sync through a Gitea server on loopback, with a protected branch
   torture   kill, race, starve and fuzz deja, and check that nothing is lost: [--short]

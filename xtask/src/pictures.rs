@@ -50,10 +50,9 @@ pub fn run(deja: &Path) -> Result<()> {
         deja,
         home.path(),
     )?;
-    println!(
-        "Wrote screen.png, view.png and recap.png in {}",
-        folder.display()
-    );
+    let script = ["minimax-picture.js", &folder.to_string_lossy()];
+    crate::minimax_panel::run_node_with_mock(&script, deja)?;
+    println!("Wrote the pictures in {}", folder.display());
     Ok(())
 }
 

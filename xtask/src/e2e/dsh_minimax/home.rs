@@ -55,6 +55,16 @@ impl MiniMaxHome {
         self.folder.keep()
     }
 
+    /// Replaces deja's MiniMax settings.
+    pub fn write_settings(&self, lines: &str) -> Result<()> {
+        let folder = self.path.join(".config/deja");
+        fs::create_dir_all(&folder)?;
+        Ok(fs::write(
+            folder.join("config.toml"),
+            format!("[minimax]\n{lines}"),
+        )?)
+    }
+
     pub fn report_passed(&self, what: &str) {
         println!("ok {}: {what}", self.name);
     }

@@ -25,6 +25,7 @@ pub fn run(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
     fs::write(home.path.join("shop/pixel.gif"), ONE_PIXEL_GIF)?;
     check_turn_with_expired_token(home, build)?;
     check_retry_after_401(home, build)?;
+    check_unavailable_models(home, build)?;
     check_error_messages(home, build)?;
     check_uninstall(home, build)
 }
@@ -75,6 +76,33 @@ fn check_retry_after_401(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
     Ok(())
 }
 
+fn check_unavailable_models(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
+    let models_file = home.path.join(".minimax/config.yaml");
+    let list_models = |models| {
+        fs::write(
+            &models_file,
+            json!({"provider": {"minimax": {"models": models}}}).to_string(),
+        )
+    };
+
+    home.write_settings("enabled_model_ids = { MiniMax-M3 = false }")?;
+    // The second entry lacks the thinking level that the enabled model makes the default.
+    for entry in [json!({}), json!({"reasoning": false})] {
+        list_models(json!({"MiniMax-M3": entry, "other": {}}))?;
+        home.mock.state().replies = [Reply::Text(ANSWER)].into();
+        ensure!(ask(home, build)?.contains(ANSWER), "DSH did not answer");
+    }
+    let last = home.mock.state().messages.pop().context("no request")?;
+    ensure!(last["thinking"].is_null(), "DSH asked for thinking");
+    home.report_passed("the default model still answers after it is turned off");
+
+    list_models(json!({"other": {}}))?;
+    let said = ask(home, build).unwrap_or_else(|error| error.to_string());
+    ensure!(said.contains("pick another one"), "DSH said {said}");
+    home.report_passed("a model that MiniMax Code has dropped is explained");
+    Ok(fs::remove_file(models_file)?)
+}
+
 fn check_error_messages(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
     let client = &home.client;
 
@@ -85,9 +113,7 @@ fn check_error_messages(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
     let said = ask(home, build).unwrap_or_else(|error| error.to_string());
     ensure!(said.contains("sign in to MiniMax Code"), "DSH said {said}");
     client.write("auth-state.json", &state);
-    let config = home.path.join(".config/deja");
-    fs::create_dir_all(&config)?;
-    fs::write(config.join("config.toml"), "[minimax]\nregion = 'eu'")?;
+    home.write_settings("region = 'eu'")?;
     let said = ask(home, build).unwrap_or_else(|error| error.to_string());
     ensure!(said.contains("minimax.region must be"), "DSH said {said}");
     home.report_passed("being signed out and a bad setting are explained");
@@ -96,7 +122,9 @@ fn check_error_messages(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
 
 fn check_uninstall(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
     home.run(&mut home.deja("uninstall dsh-minimax"))?;
-    fs::remove_file(home.path.join(PATCH_FILE))?;
+    // DSH's own default model has no API key here, so the turn still fails, but not for that reason.
+    let said = ask(home, build).unwrap_or_else(|error| error.to_string());
+    ensure!(said.contains("DEEPSEEK_API_KEY"), "DSH said {said}");
     let rows = home.run(&mut home.dsh(build, &["--profile", "headless", "--dump-config"]))?;
     ensure!(
         rows.contains("llm-pi-ai") && !rows.contains("minimax"),
@@ -107,6 +135,6 @@ fn check_uninstall(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
         .flatten();
     let left = files.find(|file| file.file_name() == "deja-minimax");
     ensure!(left.is_none(), "uninstall left {left:?}");
-    home.report_passed("DSH loads its profile after an uninstall");
+    home.report_passed("DSH goes back to its own default model after an uninstall");
     Ok(())
 }

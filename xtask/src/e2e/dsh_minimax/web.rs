@@ -44,12 +44,66 @@ pub fn run(home: &MiniMaxHome, build: &DshBuild) -> Result<()> {
     ensure!(listed == json!(MODELS[..3]), "the picker has {listed}");
     home.report_passed("Settings claims the check-in and saves, and the picker follows");
 
+    check_model_in_use_turned_off(home, &mut page)?;
+
     drop(dsh);
     let mut dsh = serve()?;
     page.call("open", dsh.wait_for_address()?)?;
     open_settings(&mut page)?;
     ensure_choices_are_shown(&mut page)?;
     home.report_passed("the choices outlive a restart");
+
+    drop(dsh);
+    home.write_settings("region = 'eu'")?;
+    let mut dsh = serve()?;
+    page.call("open", dsh.wait_for_address()?)?;
+    open_settings(&mut page)?;
+    page.call("see", "has an invalid value")?;
+    home.write_settings("")?;
+    page.call("click", "Retry")?;
+    page.call("see", "4 of 4 enabled")?;
+    home.report_passed("the card explains a bad setting, and recovers");
+
+    check_uninstall_while_running(home, &mut page)?;
+    page.call("click", "Settings")?;
+    page.call("see", "General")?;
+    ensure!(
+        page.call("countButtons", "MiniMax")? == 0,
+        "the card is still listed"
+    );
+    let said = home.run(&mut home.dsh(build, &["--profile", "headless", "Hello?"]));
+    let said = said.unwrap_or_else(|error| error.to_string());
+    ensure!(said.contains("DEEPSEEK_API_KEY"), "DSH said {said}");
+    home.report_passed("the model that was picked is no longer the default");
+    Ok(())
+}
+
+/// Turns off the model of the open conversation, closes the settings at once, and sends a message.
+fn check_model_in_use_turned_off(home: &MiniMaxHome, page: &mut JsDriver) -> Result<()> {
+    open_settings(page)?;
+    page.call("turnOff", FLASH_MODEL)?;
+    page.call("click", "Close")?;
+    retry_until_ok(|| {
+        let listed = page.call("listModels", ())?;
+        ensure!(
+            listed == json!([MODELS[0], MODELS[2]]),
+            "the picker has {listed}"
+        );
+        Ok(())
+    })?;
+    home.mock.state().replies = [Reply::Text("Still here.")].into();
+    page.call("send", "Are you there?")?;
+    page.call("see", "Still here.")?;
+    home.report_passed("a conversation goes on with a model that was turned off");
+    Ok(())
+}
+
+/// Checks that DSH's page still loads after an uninstall.
+fn check_uninstall_while_running(home: &MiniMaxHome, page: &mut JsDriver) -> Result<()> {
+    home.run(&mut home.deja("uninstall dsh-minimax"))?;
+    page.call("reload", ())?;
+    page.call("see", "Workspaces")?;
+    home.report_passed("a running DSH still loads its page after an uninstall");
     Ok(())
 }
 
@@ -84,7 +138,9 @@ pub fn check_plugin_manager(home: &MiniMaxHome, new: &DshBuild, old: &DshBuild) 
             .context("no renewal")
     })?;
     home.report_passed("an idle DSH keeps the sign-in renewed");
-    Ok(())
+
+    page.call("open", dsh.wait_for_address()?)?;
+    check_uninstall_while_running(home, &mut page)
 }
 
 /// Checks the standalone panel of `deja minimax serve`.
@@ -137,7 +193,6 @@ fn claim_points_and_save_choices(home: &MiniMaxHome, page: &mut JsDriver) -> Res
     page.call("see", "4,199.7")?;
     page.call("see", "Claimed today")?;
     page.call("choose", ())?;
-    page.call("click", "Save")?;
     page.call("see", "Saved")?;
     let models = home.run(&mut home.deja("minimax models --json"))?;
     let models = &serde_json::from_str::<serde_json::Value>(&models)?["models"];
