@@ -197,7 +197,7 @@ inPage(
 inPage("the statistics narrow, and a day leads to its sessions", async (page) => {
   await page.goto("stats");
   await page.getByLabel("project").selectOption({ label: "warehouse" });
-  await page.getByText("6,000 messages").waitFor();
+  await page.getByText("6,000 messages", { exact: true }).waitFor();
   await page.locator(".calendar a").click();
   await page.waitForURL(/2025-03-01/);
   assert.deepEqual(await titles(page), ["Migrate table 1"]);
