@@ -14,7 +14,7 @@ export const CHINESE = {
   account: "账号",
   signedIn: "已登录",
   signedOut: "未登录",
-  signInStep: "请打开 MiniMax Code 并登录，或运行 `mcode login`。国际账号请加上 `--region global`。",
+  signInStep: "请打开 MiniMax Code 并登录，或运行 `mcode login`。国际账号请加上 `--region global` 参数。",
   checkAgain: "重新检查",
   cn: "中国",
   en: "国际",
