@@ -126,9 +126,9 @@ fn check_nothing_is_recalled_twice(
     sandbox.run(&mut sandbox.deja(&["install", &format!("{other}-auto")]))?;
     let together = count_recalls()?;
     ensure!(together == alone, "{alone} recalls became {together}");
-    sandbox
-        .run(&mut sandbox.deja(&["uninstall", other]))
-        .map(drop)
+    sandbox.run(&mut sandbox.deja(&["uninstall", other]))?;
+    // `deja doctor` would take the empty folder for an agent that lacks its hooks.
+    Ok(fs::remove_dir_all(sandbox.home.join(format!(".{other}")))?)
 }
 
 fn check_doctor(sandbox: &Sandbox) -> Result<()> {
