@@ -154,6 +154,29 @@ fn a_failed_command_brings_its_known_fix_to_the_agent_once() {
 }
 
 #[test]
+fn a_file_that_the_shell_wrote_is_part_of_the_fix() {
+    let error = "error: QuorumLeaseExpired on shard 4";
+    for commands in [
+        &["echo grace=45 > app.conf && sh migrate.sh"][..],
+        &["printf grace=45 >> app.conf; sh migrate.sh"],
+        &["echo grace=45 | tee app.conf", "sh migrate.sh"],
+        &["cat > app.conf <<EOF\ngrace=45\nEOF", "sh migrate.sh"],
+    ] {
+        let home = Home::new();
+        let mut session = Claude::new("s1", "shop");
+        session.user("Migrate");
+        session.tool("Bash", json!({"command": "sh migrate.sh"}), error, true);
+        for command in commands {
+            session.bash(command, "");
+        }
+        session.save(&home);
+        home.pipe("fix", error)
+            .has("app.conf")
+            .has("the command passed");
+    }
+}
+
+#[test]
 fn restore_recovers_what_was_written_and_what_it_overwrote() {
     let mut home = Home::new();
     let mut session = Claude::new("s1", "shop");

@@ -229,13 +229,18 @@ impl FixAttempt {
         let text = indexed_text(output);
         let looks_clean = !output.is_error && shell::error_lines(&text, false).is_empty();
         let rerun = call.command_line.rerun_of(&self.command_line);
+        let command = &call.message.text;
         // What a rerun adds, such as a variable or an earlier step, may be the fix.
         let is_step = match &rerun {
             Some(rerun) => rerun.has_additions,
-            None => !shell::is_inspection(&call.message.text),
+            None => !shell::is_inspection(command) || shell::writes_file(command),
         };
         if is_step && looks_clean {
-            let command = shell::bare_command(&call.message.text);
+            // Output that goes to `tee` is dropped from a bare command, but here it may be the fix.
+            let command = match shell::is_inspection(command) {
+                true => command.trim(),
+                false => shell::bare_command(command),
+            };
             self.steps.push(FixStep::Command(command.to_owned()));
         }
         self.steps.dedup();

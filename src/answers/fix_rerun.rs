@@ -85,7 +85,9 @@ impl<'a> ShellDirectory<'a> {
             }
             has_pipefail |= program == "set" && words.iter().any(|word| word == "pipefail");
             let is_display = work.len() == 1 && shell::is_inspection(work[0]);
-            if is_display || words.is_empty() || INCIDENTAL_PROGRAMS.contains(&program) {
+            let writes_file = pipeline.stages.iter().any(|it| shell::writes_file(it));
+            let is_incidental = is_display || INCIDENTAL_PROGRAMS.contains(&program);
+            if words.is_empty() || is_incidental && !writes_file {
                 continue;
             }
             let may_be_skipped = index > 0 && pipelines[index - 1].joiner == Joiner::Or;

@@ -56,6 +56,36 @@ pub fn split_pipelines(command: &str) -> Vec<Pipeline<'_>> {
     splitter.pipelines
 }
 
+/// Returns whether a command sends output to a file, with `>` or `tee`. Even `echo` then changes
+/// something. A here-document's text is not examined.
+pub fn writes_file(command: &str) -> bool {
+    let is_file = |target: &str| !target.is_empty() && !target.starts_with("/dev/");
+    let redirects_to_file = |stage: &str| {
+        let (mut position, mut has_here_document) = (0, false);
+        while position < stage.len() {
+            match &stage.as_bytes()[position..] {
+                [b'\n', ..] if has_here_document => break,
+                [b'<', b'<', ..] => has_here_document = true,
+                [b'>', b'&' | b'(', ..] => {}
+                [b'>', ..] if is_file(stage[position..].trim_start_matches(['>', ' '])) => {
+                    return true;
+                }
+                _ => {}
+            }
+            position += word_part_length(&stage.as_bytes()[position..]);
+        }
+        false
+    };
+    let is_tee_to_file = |stage: &str| {
+        let mut words = stage.split_whitespace().skip_while(|word| *word == "sudo");
+        words.next() == Some("tee") && words.any(|word| !word.starts_with('-') && is_file(word))
+    };
+    let mut stages = split_pipelines(command)
+        .into_iter()
+        .flat_map(|it| it.stages);
+    stages.any(|stage| redirects_to_file(stage) || is_tee_to_file(stage))
+}
+
 /// Returns the length of the quotation, substitution, escape or single byte that `text` starts with.
 fn word_part_length(text: &[u8]) -> usize {
     match text {
@@ -139,6 +169,27 @@ mod tests {
         assert_eq!(stages, expected);
     }
 
+    #[test]
+    fn only_output_that_goes_to_a_file_is_a_write() {
+        for command in [
+            "echo a=1 > app.conf",
+            "ls && printf x>>'my file' 2>/dev/null",
+            "cat <<EOF > notes\ntext\nEOF",
+            "echo a | sudo tee -a /etc/app",
+        ] {
+            assert!(writes_file(command), "{command}");
+        }
+        for command in [
+            "echo 'a > b' \"->\" \\>",
+            "ls >/dev/null 2>&1",
+            "echo done >&2",
+            "cat <<EOF\na > b\nEOF",
+            "grep tee log",
+        ] {
+            assert!(!writes_file(command), "{command}");
+        }
+    }
+
     proptest! {
         #![proptest_config(crate::seeded(512))]
 
@@ -146,6 +197,9 @@ mod tests {
         fn any_text_splits_into_parts_of_itself(command in "[a é折&|;()<>$#'\"`\\\\\n]{0,30}") {
             for pipeline in split_pipelines(&command) {
                 prop_assert!(pipeline.stages.iter().all(|s| !s.is_empty() && command.contains(s)));
+            }
+            if writes_file(&command) {
+                prop_assert!(command.contains('>'));
             }
         }
     }
