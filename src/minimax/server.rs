@@ -1,17 +1,18 @@
 //! The loopback server behind `deja minimax serve`, which offers the settings page and its routes
 //! without DSH.
 
-use std::io::{self, Read, Write};
+use std::io::Read;
 use std::net::Ipv4Addr;
 use std::thread;
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use tiny_http::{Header, StatusCode};
+use tiny_http::Header;
 
 use super::account::Account;
-use super::routes::{self, MAX_BODY_BYTES, RouteRequest, RouteResponse};
+use super::routes::{self, MAX_BODY_BYTES, RouteRequest};
 use crate::util::env::Env;
+use crate::util::loopback;
 
 const RENEWAL_CHECK_INTERVAL: Duration = Duration::from_secs(60);
 
@@ -66,23 +67,8 @@ fn respond(env: &Env, mut incoming: tiny_http::Request) {
         body: String::from_utf8_lossy(&body).into_owned(),
     };
     let answer = routes::handle_request(env, &request);
+    let headers = answer.headers.iter();
+    let headers = headers.map(|(name, value)| (&**name, &**value));
     // The browser may have gone.
-    let _ = write_and_close(&mut incoming.into_writer(), &answer);
-}
-
-/// Writes a response that tells the client to close the connection, which `tiny_http` cannot do
-/// itself. When several connections open at once, as the card's do, `tiny_http` can leave one
-/// unread until another closes, and a browser would keep the others open for minutes.
-fn write_and_close(writer: &mut dyn Write, response: &RouteResponse) -> io::Result<()> {
-    let (status, body) = (response.status, &response.body);
-    let reason = StatusCode(status).default_reason_phrase();
-    write!(
-        writer,
-        "HTTP/1.1 {status} {reason}\r\nconnection: close\r\n"
-    )?;
-    for (name, value) in &response.headers {
-        write!(writer, "{name}: {value}\r\n")?;
-    }
-    write!(writer, "content-length: {}\r\n\r\n{body}", body.len())?;
-    writer.flush()
+    let _ = loopback::respond_and_close(incoming, answer.status, headers, &answer.body);
 }

@@ -1,7 +1,10 @@
-//! Checks that a request to one of deja's local servers comes from this machine and not from
-//! another site. Any web page can make a browser send a request to loopback.
+//! What deja's local servers share. They check that a request comes from this machine and not from
+//! another site, because any web page can make a browser send a request to loopback.
 
+use std::io::{self, Write};
 use std::net::IpAddr;
+
+use tiny_http::{Method, Request, StatusCode};
 
 /// Returns whether a host, with or without a port, can only mean this machine.
 pub fn is_local_host(authority: &str) -> bool {
@@ -42,4 +45,31 @@ pub fn refusal_reason<'a>(
     let is_read_only = matches!(method, "GET" | "HEAD");
     (has_foreign_origin || (is_cross_site && !is_read_only))
         .then_some("requests from other sites are refused")
+}
+
+/// Sends a response that tells the client to close the connection, which `tiny_http` cannot do
+/// itself. When several connections open at once, `tiny_http` can leave one unread until another
+/// closes, and a browser would keep the others open for minutes.
+pub fn respond_and_close<'h>(
+    request: Request,
+    status: u16,
+    headers: impl Iterator<Item = (&'h str, &'h str)>,
+    body: &str,
+) -> io::Result<()> {
+    let has_body = *request.method() != Method::Head;
+    let mut writer = request.into_writer();
+    let reason = StatusCode(status).default_reason_phrase();
+    write!(writer, "HTTP/1.1 {status} {reason}\r\n")?;
+    for (name, value) in headers {
+        write!(writer, "{name}: {value}\r\n")?;
+    }
+    let length = body.len();
+    write!(
+        writer,
+        "connection: close\r\ncontent-length: {length}\r\n\r\n"
+    )?;
+    if has_body {
+        writer.write_all(body.as_bytes())?;
+    }
+    writer.flush()
 }

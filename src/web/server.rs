@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, TcpListener};
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, anyhow};
-use tiny_http::{Header, Method, Request, Response};
+use tiny_http::{Method, Request};
 
 use super::assets;
 use super::routes::{self, LABELS_PATH, PageReply};
@@ -115,14 +115,9 @@ impl WebServer {
         let location = (reply.status == REDIRECT_STATUS)
             .then(|| format!("/{}/{}", self.token, self.first_page));
         let location = location.as_deref().map(|address| ("Location", address));
-        let mut response = Response::from_data(reply.body).with_status_code(reply.status);
-        for (name, value) in headers.into_iter().chain(location) {
-            if let Ok(header) = Header::from_bytes(name, value) {
-                response.add_header(header);
-            }
-        }
+        let headers = headers.into_iter().chain(location);
         // Sending fails if the browser has dropped a request that it no longer needs.
-        let _ = request.respond(response.with_chunked_threshold(usize::MAX));
+        let _ = loopback::respond_and_close(request, reply.status, headers, &reply.body);
     }
 
     /// Checks a request's origin, method and secret, and renders its page if all of them pass.
