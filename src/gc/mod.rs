@@ -12,7 +12,7 @@ use rayon::prelude::*;
 use crate::app::App;
 use crate::archive::{ArchiveLock, CompactedCopy, RepackMode};
 use crate::model::ProjectId;
-use crate::util::memory;
+use crate::util::allocator;
 use crate::util::progress::{Progress, SilentProgress};
 use crate::{snapshot, vectors};
 
@@ -21,7 +21,8 @@ const MAX_THREADS: usize = 4;
 /// Updating the index takes a few kilobytes for each compacted session, so it is done once this many
 /// are waiting.
 const MAX_SESSIONS_PER_CACHE_UPDATE: usize = 25_000;
-const UNFINISHED: &str = "nothing is lost, but the space is freed only when `deja gc` finishes";
+const CACHE_UPDATE_FAILED: &str =
+    "nothing is lost, but the space is freed only when `deja gc` finishes";
 
 /// What a run of gc did.
 #[derive(Default)]
@@ -42,7 +43,7 @@ pub fn collect_garbage(
     let pool = pool.build()?;
     let mut report = GcReport::default();
     let mut compacted_projects = Vec::new();
-    let mut cached_count = 0;
+    let mut count_in_caches = 0;
     let sizes = Vec::from_iter(projects.iter().map(|id| app.archive.project_size(id)));
     progress.start("Shrinking", sizes.iter().sum());
     for (id, size) in projects.iter().zip(sizes) {
@@ -56,16 +57,17 @@ pub fn collect_garbage(
             Err(error) => report.add_failure(app, id, error),
         }
         share.advance_by_one_of(1);
-        let waiting = &report.compacted[cached_count..];
+        let waiting = &report.compacted[count_in_caches..];
         if waiting.len() >= MAX_SESSIONS_PER_CACHE_UPDATE {
             let lock = app.lock(progress)?;
-            update_caches(app, &lock, waiting, &SilentProgress).context(UNFINISHED)?;
-            cached_count += waiting.len();
+            update_caches(app, &lock, waiting, &SilentProgress).context(CACHE_UPDATE_FAILED)?;
+            count_in_caches += waiting.len();
         }
     }
 
     let lock = app.lock(progress)?;
-    update_caches(app, &lock, &report.compacted[cached_count..], progress).context(UNFINISHED)?;
+    update_caches(app, &lock, &report.compacted[count_in_caches..], progress)
+        .context(CACHE_UPDATE_FAILED)?;
     progress.start("Repacking", compacted_projects.len() as u64);
     let repack = |id| {
         let error = app.archive.drop_history(&lock, id).err();
@@ -160,10 +162,10 @@ fn update_caches(
         let _ = snapshot::follow_compaction(app, lock, &new_trees);
         let _ = vectors::follow_compaction(app, &new_trees);
     }
-    memory::release_after_step(compacted.len());
+    allocator::release_freed_memory(compacted.len());
     if app.index_dir().exists() {
         app.update_index(lock, false, progress)?;
     }
-    memory::release_after_step(compacted.len());
+    allocator::release_freed_memory(compacted.len());
     Ok(())
 }

@@ -44,7 +44,7 @@ pub fn plan_update(archive: &Archive, table: &mut SessionTable, tips: &ProjectTi
         .collect();
 
     // Sessions are indexed project by project. If their numbers rise in the same order, a search
-    // walks its per-session arrays from start to end, which is much faster than jumping about.
+    // walks its per-session arrays from start to end, which avoids cache misses.
     let mut changed = Vec::from_iter(changed);
     changed.sort_by_key(|(_, copies)| copies.first().map(|copy| copy.project));
 

@@ -47,6 +47,14 @@ pub struct MessagePosition {
     pub message: usize,
 }
 
+impl MessagePosition {
+    /// Returns the position that follows this one in the same turn.
+    pub fn next_in_turn(self) -> Self {
+        let message = self.message + 1;
+        Self { message, ..self }
+    }
+}
+
 /// One term of a phrase to look up.
 pub struct PhraseTerm {
     pub text: String,

@@ -21,7 +21,7 @@ use crate::config::IndexSettings;
 use crate::util::env::Env;
 use crate::util::panic::catch_panic;
 use crate::util::progress::Progress;
-use crate::util::{files, memory};
+use crate::util::{allocator, files};
 
 /// The writer's threads share this much memory, however many cores there are.
 const WRITER_MEMORY_BYTES: usize = 96 << 20;
@@ -107,7 +107,7 @@ impl IndexUpdate<'_> {
     ) -> Result<()> {
         let is_rebuild = table.number_count() == 0;
         let plan = plan_update(self.archive, &mut table, tips);
-        memory::release_after_step(plan.jobs.len());
+        allocator::release_freed_memory(plan.jobs.len());
         let writer = open_writer(index, plan.jobs.len())?;
         if is_rebuild {
             writer.delete_all_documents()?;
@@ -165,14 +165,15 @@ impl IndexUpdate<'_> {
         changes: RowChanges,
     ) -> Result<()> {
         let table_file = format!("{TABLE_FILE_PREFIX}{}", uuid::Uuid::new_v4().simple());
-        // A merge maps its segments whole, so none starts until the writer's buffers are freed.
+        // Merging was off while passages were added, because a merge maps its segments whole and
+        // that memory would come on top of the writer's buffers.
         writer.set_merge_policy(Box::new(merge_policy()));
         let mut commit = writer.prepare_commit()?;
         let changed_count = changes.len();
-        memory::release_after_step(changed_count);
+        allocator::release_freed_memory(changed_count);
         table.save(&self.folder.join(&table_file), &changes)?;
         drop(changes);
-        memory::release_after_step(changed_count);
+        allocator::release_freed_memory(changed_count);
         commit.set_payload(&table_file);
         commit.commit()?;
         writer.wait_merging_threads()?;

@@ -74,7 +74,11 @@ impl Installer<'_> {
     pub fn uninstall_minimax(&mut self) -> Vec<InstallStep> {
         let mut steps = Vec::new();
         let profiles = profiles_in(&self.dsh_home().join("profiles"));
-        let with_plugin = Vec::from_iter(profiles.iter().filter(|dir| names(dir, PACKAGE_NAME)));
+        let with_plugin = Vec::from_iter(
+            profiles
+                .iter()
+                .filter(|dir| manifest_has_package(dir, PACKAGE_NAME)),
+        );
         for profile in &with_plugin {
             let manifest_path = profile.join(MANIFEST_FILE);
             let step = self.run_step("profile", &manifest_path, |text, _| {
@@ -94,7 +98,9 @@ impl Installer<'_> {
             steps.push(step);
 
             // The files that all profiles share stay if the other plugin provides the same models.
-            let is_still_provided = profiles.iter().any(|dir| names(dir, CONFLICTING_PLUGIN));
+            let is_still_provided = profiles
+                .iter()
+                .any(|dir| manifest_has_package(dir, CONFLICTING_PLUGIN));
             if !with_plugin.is_empty() && !is_still_provided {
                 steps.extend(self.reset_shared_default_model(&self.dsh_home()));
             }
@@ -202,7 +208,7 @@ fn profiles_in(profiles_dir: &Path) -> BTreeSet<PathBuf> {
 }
 
 /// Returns whether a profile's manifest names a package.
-fn names(profile: &Path, package: &str) -> bool {
+fn manifest_has_package(profile: &Path, package: &str) -> bool {
     let manifest = file::read_without_bom(&profile.join(MANIFEST_FILE));
     manifest.is_ok_and(|text| text.contains(&format!("\"{package}\"")))
 }

@@ -7,6 +7,7 @@ use std::path::Path;
 use sha2::{Digest, Sha256};
 
 use crate::util::files;
+use crate::util::text::to_hex;
 
 const SHA1_HEX_LENGTH: usize = 40;
 const SHA256_HEX_LENGTH: usize = 64;
@@ -71,9 +72,7 @@ impl Checksum {
     pub fn sha256_of(path: &Path) -> io::Result<Self> {
         let mut hasher = Sha256::new();
         for_each_chunk(path, |chunk| hasher.update(chunk))?;
-        let digest = hasher.finalize();
-        let hex = digest.iter().map(|byte| format!("{byte:02x}"));
-        Ok(Self::Sha256(hex.collect()))
+        Ok(Self::Sha256(to_hex(&hasher.finalize())))
     }
 }
 

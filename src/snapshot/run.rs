@@ -21,7 +21,7 @@ use crate::agents::{self, Extent, Source};
 use crate::app::App;
 use crate::archive::ArchiveLock;
 use crate::model::{ProjectId, SessionKey};
-use crate::util::memory;
+use crate::util::allocator;
 use crate::util::progress::Progress;
 
 /// Work is committed after this many bytes of sources, so a first snapshot that is killed does not
@@ -30,9 +30,9 @@ const FIRST_BATCH_BYTES: u64 = 128 << 20;
 const MAX_BATCH_BYTES: u64 = 1 << 30;
 /// Each source takes a few kilobytes of memory until its batch is committed.
 const MAX_BATCH_SOURCES: usize = 4000;
-/// The read state is written whole, so between batches that waits until one source in this many is
-/// unsaved. After a kill those are read again, which adds nothing to the archive.
-const MAX_SOURCES_PER_UNSAVED: usize = 4;
+/// Saving the read state rewrites all of it, so between batches it is saved only once the unsaved
+/// sources reach this share. After a kill they are read again, which adds nothing to the archive.
+const UNSAVED_PERCENT_BEFORE_SAVE: usize = 25;
 
 /// Archives everything that has changed in the scanned sources. It does not update the index.
 ///
@@ -111,7 +111,7 @@ pub fn take_snapshot(
     }
     // The search for forks holds as much for each session as the state does.
     drop(state);
-    memory::release_after_step(sources.len());
+    allocator::release_freed_memory(sources.len());
 
     let mut has_forks = false;
     match link_new_forks(app, lock) {
@@ -131,7 +131,7 @@ pub fn take_snapshot(
     }
     let session_count = sources.len();
     drop(sources);
-    memory::release_after_step(session_count);
+    allocator::release_freed_memory(session_count);
     Ok(report)
 }
 
@@ -171,7 +171,9 @@ impl BatchRunner<'_> {
                 report,
             };
             is_all_written &= batch.run(sources, self.progress)?;
-            if queue.is_empty() || unsaved_count * MAX_SOURCES_PER_UNSAVED >= state.sources.len() {
+            let is_save_due =
+                unsaved_count * 100 >= state.sources.len() * UNSAVED_PERCENT_BEFORE_SAVE;
+            if queue.is_empty() || is_save_due {
                 state.save(&self.app.env)?;
                 unsaved_count = 0;
             }

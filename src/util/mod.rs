@@ -1,5 +1,6 @@
 //! Small helpers that know nothing about sessions or the archive.
 
+pub mod allocator;
 pub mod dates;
 pub mod detached;
 pub mod env;
@@ -7,7 +8,6 @@ pub mod files;
 pub mod http;
 pub mod loopback;
 pub mod markdown;
-pub mod memory;
 pub mod panic;
 pub mod platform;
 pub mod progress;

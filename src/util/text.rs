@@ -137,6 +137,11 @@ fn strip_blocks(mut text: &str, open: &str, close: &str) -> String {
     kept + text
 }
 
+/// Writes bytes as lower-case hexadecimal digits.
+pub fn to_hex(bytes: &[u8]) -> String {
+    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;

@@ -223,10 +223,7 @@ impl ThoughtPlacer {
     }
 
     fn place_after_previous(&mut self) {
-        self.place_pending(self.previous.map(|previous| MessagePosition {
-            message: previous.message + 1,
-            ..previous
-        }));
+        self.place_pending(self.previous.map(MessagePosition::next_in_turn));
     }
 
     /// Joins the pending thoughts into the text at `position`. Without a position, they are dropped.

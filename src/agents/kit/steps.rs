@@ -49,7 +49,7 @@ pub fn group_into_steps(messages: &[Message]) -> Vec<Step<'_>> {
     for (position, message) in messages.iter().enumerate() {
         let (text, call) = match message.role {
             Role::Assistant => (message.text.as_str(), None),
-            Role::ToolCall => match answer(message, &messages[position..]) {
+            Role::ToolCall => match pair_with_output(message, &messages[position..]) {
                 Some(call) => ("", Some(call)),
                 None => continue,
             },
@@ -79,7 +79,7 @@ pub fn group_into_steps(messages: &[Message]) -> Vec<Step<'_>> {
     steps
 }
 
-fn answer<'a>(call: &'a Message, later: &'a [Message]) -> Option<AnsweredCall<'a>> {
+fn pair_with_output<'a>(call: &'a Message, later: &'a [Message]) -> Option<AnsweredCall<'a>> {
     let id = call.call_id.as_ref()?;
     let mut outputs = later.iter().filter(|other| other.role == Role::ToolOutput);
     let output = outputs.find(|output| output.call_id.as_ref() == Some(id))?;

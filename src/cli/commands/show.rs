@@ -18,7 +18,7 @@ use crate::cli::output::styles::{BOLD, DIM};
 use crate::cli::output::transcript::TranscriptPrinter;
 use crate::cli::ui::Ui;
 use crate::history::{History, Transcript, TranscriptMessage};
-use crate::index::{MessagePosition, SessionRow};
+use crate::index::SessionRow;
 use crate::model::{Message, TurnFlags};
 use crate::util::dates;
 use crate::util::env::Env;
@@ -143,12 +143,11 @@ struct ThinkingAround<'a> {
 
 impl<'a> ThinkingAround<'a> {
     fn find(thinking: &'a Thinking, transcript: &Transcript, entry: &TranscriptMessage) -> Self {
-        let MessagePosition { turn, message } = entry.position;
-        let at = |message| MessagePosition { turn, message };
-        let is_last = || message + 1 == transcript.turns[turn].message_count();
-        let after = thinking.before(at(message + 1)..at(message + 2)).next();
+        let (own, next) = (entry.position, entry.position.next_in_turn());
+        let is_last = || next.message == transcript.turns[own.turn].message_count();
+        let after = thinking.before(next..next.next_in_turn()).next();
         Self {
-            before: thinking.before(at(message)..at(message + 1)).next(),
+            before: thinking.before(own..next).next(),
             after: after.filter(|_| is_last()),
         }
     }

@@ -5,7 +5,7 @@ use maud::{Markup, html};
 
 use super::step::StepDetail;
 use super::{SessionPage, text, tool_call};
-use crate::index::{MessagePosition, SessionRow};
+use crate::index::SessionRow;
 use crate::model::{Role, ToolClass};
 use crate::util::dates;
 use crate::util::text::prompt_headline;
@@ -82,10 +82,6 @@ impl SessionPage<'_> {
         steps: &[TranscriptStep],
         tasks: &[SubagentTask],
     ) -> Vec<Markup> {
-        let after = |position: MessagePosition| MessagePosition {
-            message: position.message + 1,
-            ..position
-        };
         let mut thinking_start = parts[0].start;
         let mut has_named_agent = false;
         let mut rendered = Vec::new();
@@ -96,8 +92,10 @@ impl SessionPage<'_> {
                 has_named_agent = role == Role::Assistant;
             }
             let detail = self.detail_of(step);
-            let thoughts = self.thinking.before(thinking_start..after(step.position));
-            thinking_start = after(step.position);
+            let thoughts = self
+                .thinking
+                .before(thinking_start..step.position.next_in_turn());
+            thinking_start = step.position.next_in_turn();
             rendered.push(html! {
                 @for thought in thoughts { (text::render_thinking(step, thought)) }
                 @if step.is_conversation_text() {
@@ -115,7 +113,7 @@ impl SessionPage<'_> {
         if let Some(last) = steps.last()
             && end.message == self.transcript.turns[end.turn].message_count()
         {
-            let thoughts = self.thinking.before(thinking_start..after(end));
+            let thoughts = self.thinking.before(thinking_start..end.next_in_turn());
             rendered.extend(thoughts.map(|thought| text::render_thinking(last, thought)));
         }
         rendered

@@ -15,6 +15,7 @@ use crate::agents::kit::metadata_file::read_json;
 use crate::agents::kit::paths::folder_name;
 use crate::agents::kit::sqlite::{RowExtractor, RowRecord};
 use crate::agents::kit::time::LenientTime;
+use crate::util::text::to_hex;
 
 pub const DATABASE_FILE: &str = "store.db";
 
@@ -68,7 +69,7 @@ impl Format for CursorCliFormat {
         RowExtractor::extract(&source.log, |rows| {
             rows.add_rows("meta", META_QUERY, &source.id)?;
             for digest in message_digests(&rows.query_blob(ROOT_BLOB_QUERY)?) {
-                let id: String = digest.iter().map(|byte| format!("{byte:02x}")).collect();
+                let id = to_hex(digest);
                 rows.add_rows("blobs", "SELECT * FROM blobs WHERE id = ?1", &id)?;
             }
             Ok(())

@@ -9,6 +9,7 @@ use serde::de::IgnoredAny;
 use sha2::{Digest, Sha256};
 
 use crate::util::files;
+use crate::util::text::to_hex;
 
 /// A text that is longer than this is a file's content, and is not searched for paths.
 const MAX_SEARCHED_BYTES: usize = 4096;
@@ -40,7 +41,7 @@ impl ProjectHash {
     /// Returns the name of a directory's hashed folder.
     pub fn name_for(directory: &Path) -> String {
         let hash = Sha256::digest(directory.to_string_lossy().as_bytes());
-        hash.iter().map(|byte| format!("{byte:02x}")).collect()
+        to_hex(&hash)
     }
 
     /// Returns the project's directory, if the text is or mentions a path in it.

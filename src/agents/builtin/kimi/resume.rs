@@ -13,6 +13,7 @@ use crate::agents::api::Resumer;
 use crate::model::{Message, Role, Session};
 use crate::util::env::Env;
 use crate::util::files;
+use crate::util::text::to_hex;
 
 /// The length limit of the readable part of a [`directory_key`].
 const MAX_SLUG_CHARS: usize = 40;
@@ -169,7 +170,7 @@ pub fn directory_key(directory: &str) -> String {
     let path = path.trim_end_matches('/');
     let slug = slugify(path.rsplit('/').next().unwrap_or_default());
     let hash = &Sha256::digest(path)[..KEY_HASH_BYTES];
-    let hash: String = hash.iter().map(|byte| format!("{byte:02x}")).collect();
+    let hash = to_hex(hash);
     format!("wd_{slug}_{hash}")
 }
 
