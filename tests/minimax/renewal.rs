@@ -357,6 +357,19 @@ fn after_a_kill_around_the_grant_nobody_sends_the_refresh_token_again() {
 }
 
 #[test]
+#[cfg(debug_assertions)]
+fn an_interrupted_renewal_is_reported_while_another_program_holds_the_lock() {
+    let signed_in = home_after_kill_at("granted");
+    signed_in.client.expire_in(-1);
+    let lock = fs::File::open(signed_in.client.lock()).unwrap();
+    lock.set_modified(SystemTime::now()).unwrap();
+
+    let status = signed_in.json("minimax status --json");
+    assert_eq!(status["selfRenewal"]["inFlight"], false);
+    assert_eq!(status["problem"]["code"], "renewal_interrupted");
+}
+
+#[test]
 fn the_journal_of_another_renewal_is_not_adopted() {
     let signed_in = SignedInHome::new();
     let client = &signed_in.client;

@@ -155,6 +155,12 @@ impl AuthState {
         id.filter(|_| self.phase() == Some(AuthPhase::Refreshing))
     }
 
+    /// Returns the id of the process that started the renewal, if the state names one.
+    pub fn renewal_owner(&self) -> Option<u32> {
+        let id = self.0.get("refresh")?.get("owner")?.get("pid")?;
+        lenient_integer(id)?.try_into().ok()
+    }
+
     /// Returns the state that marks a renewal as started. It reserves a generation before the
     /// refresh token is sent, so that nobody sends that token again.
     pub fn to_refreshing(&self, generation: u64, id: &str) -> Self {

@@ -16,6 +16,7 @@ use crate::minimax::clock::now_ms;
 use crate::minimax::endpoints::BaseUrl;
 use crate::minimax::problem::ProblemCode;
 use crate::util::env::Env;
+use crate::util::platform::is_process_running;
 
 /// A token is renewed this long before it expires, so that no stream starts with one that is about
 /// to.
@@ -175,22 +176,19 @@ impl SignIn {
         let mut status = SignInStatus::default();
         let renewal = &mut status.self_renewal;
         (renewal.margin_ms, renewal.backoff_ms) = (RENEWAL_MARGIN_MS, backoff::REFUSAL_BACKOFF_MS);
-        // The lock is looked at before and after the files, so that a renewal that ends or begins
-        // in between is not taken for an interrupted one.
-        let is_locked = || CredentialLock::is_taken(&self.store.lock_file());
-        let was_locked = is_locked();
-        let stored = match self.store.read() {
-            Ok(stored) => stored,
+        let stored = match self.read_without_lock() {
+            Ok((stored, is_renewing)) => {
+                renewal.in_flight = is_renewing;
+                stored
+            }
             Err(reason) => {
                 status.mark_signed_out(&reason);
                 return status;
             }
         };
-        let StoredCredentials { state, record } = &stored;
+        let record = &stored.record;
         let backoff = self.backoff_file.current(record);
         renewal.has_refresh_token = record.refresh_token().is_some();
-        renewal.in_flight =
-            state.phase() == Some(AuthPhase::Refreshing) && (was_locked || is_locked());
         renewal.blocked = backoff.is_some();
         renewal.blocked_until = backoff.as_ref().map(|backoff| backoff.until_ms);
         renewal.generation = Some(record.generation());
@@ -208,6 +206,25 @@ impl SignIn {
             status.mark_signed_out(&obstacle.into());
         }
         status
+    }
+
+    /// Returns the credentials, and whether some program is in the middle of renewing them.
+    fn read_without_lock(&self) -> Result<(StoredCredentials, bool)> {
+        let stored = self.store.read()?;
+        if stored.state.phase() != Some(AuthPhase::Refreshing) {
+            return Ok((stored, false));
+        }
+        // A held lock is no proof: programs also take it to look at an interrupted renewal.
+        let owner = stored.state.renewal_owner();
+        if CredentialLock::is_taken(&self.store.lock_file()) && owner.is_none_or(is_process_running)
+        {
+            return Ok((stored, true));
+        }
+        // That renewal may have ended normally since the files were read, and another begun.
+        let current = self.store.read()?;
+        let renewal_id = current.state.renewal_id();
+        let is_renewing = renewal_id.is_some() && renewal_id != stored.state.renewal_id();
+        Ok((current, is_renewing))
     }
 
     /// Lets a test kill a debug build between any two steps of a renewal.

@@ -11,6 +11,9 @@ use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::{Child, Command, Stdio};
 
+use rustix::io::Errno;
+use rustix::process::{Pid, test_kill_process};
+
 /// Returns a builder that creates folders, with their parents, that only the owner can enter.
 pub fn private_dir_builder() -> DirBuilder {
     let mut builder = DirBuilder::new();
@@ -103,6 +106,12 @@ pub fn kill_detached(child: &mut Child) -> io::Result<()> {
     let script = format!("kill -s KILL -- -{} 2>/dev/null", child.id());
     let _ = Command::new("/bin/sh").args(["-c", &script]).status();
     child.kill()
+}
+
+/// Returns whether a process has this id, even if it belongs to another user.
+pub fn is_process_running(id: u32) -> bool {
+    let id = id.try_into().ok().and_then(Pid::from_raw);
+    id.is_some_and(|id| test_kill_process(id) != Err(Errno::SRCH))
 }
 
 /// Replaces this process with the command. It returns only if the command cannot be started.

@@ -9,12 +9,15 @@ use std::path::{Path, PathBuf};
 use std::process::{Child, Command};
 use std::{io, ptr};
 
-use windows_sys::Win32::Foundation::{CloseHandle, ERROR_SHARING_VIOLATION, FALSE, MAX_PATH, TRUE};
+use windows_sys::Win32::Foundation::{
+    CloseHandle, ERROR_ACCESS_DENIED, ERROR_SHARING_VIOLATION, FALSE, MAX_PATH, STILL_ACTIVE, TRUE,
+};
 use windows_sys::Win32::Storage::FileSystem::GetShortPathNameW;
 use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 use windows_sys::Win32::System::Threading::{
     CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_NO_WINDOW, CreateProcessW,
-    PROCESS_INFORMATION, STARTF_USESTDHANDLES, STARTUPINFOW,
+    GetExitCodeProcess, OpenProcess, PROCESS_INFORMATION, PROCESS_QUERY_LIMITED_INFORMATION,
+    STARTF_USESTDHANDLES, STARTUPINFOW,
 };
 use windows_sys::core::BOOL;
 
@@ -109,6 +112,21 @@ pub fn kill_detached(child: &mut Child) -> io::Result<()> {
     kill_tree.args(["/T", "/F", "/PID", &child.id().to_string()]);
     let _ = kill_tree.creation_flags(CREATE_NO_WINDOW).output();
     child.kill()
+}
+
+pub fn is_process_running(id: u32) -> bool {
+    // SAFETY: The handle is used only if it is valid, and is closed once.
+    unsafe {
+        let process = OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, FALSE, id);
+        if process.is_null() {
+            return io::Error::last_os_error().raw_os_error() == Some(ERROR_ACCESS_DENIED as i32);
+        }
+        // A process that has ended can still be opened while its parent has a handle to it.
+        let mut exit_code = 0;
+        let is_known = GetExitCodeProcess(process, &mut exit_code) != FALSE;
+        CloseHandle(process);
+        !is_known || exit_code == STILL_ACTIVE as u32
+    }
 }
 
 /// Runs the command and exits with its status, since Windows has no `exec`.
