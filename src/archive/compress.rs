@@ -17,6 +17,14 @@ const COMPRESSION_LEVEL: i32 = 3;
 /// size tends to repeat an image or a tool's output.
 const LONG_MATCHING_THRESHOLD: usize = 2 << 20;
 
+/// A block is decompressed whole, so with small ones, reading a line of a turn stops soon after it.
+/// Blocks of this compressed size take under 1% more space, and a tenth more time to write.
+const SMALL_BLOCK_BYTES: u32 = 4 << 10;
+/// Shorter input has too few blocks to gain from that.
+const SMALL_BLOCKS_THRESHOLD: usize = 32 << 10;
+/// This block size leaves the choice to zstd.
+const DEFAULT_BLOCK_BYTES: u32 = 0;
+
 /// Level 19 saves under 1% more, in twice the time.
 const THOROUGH_LEVEL: i32 = 17;
 /// This level is ten times as fast as [`THOROUGH_LEVEL`], and its output is 6% larger.
@@ -49,6 +57,18 @@ thread_local! {
 
 /// Compresses `plain` into one zstd frame.
 pub fn compress(plain: &[u8]) -> Result<Vec<u8>> {
+    compress_in_blocks(plain, DEFAULT_BLOCK_BYTES)
+}
+
+/// Does what [`compress`] does, in a way that makes [`decompress_lines`] faster.
+pub fn compress_lines(plain: &[u8]) -> Result<Vec<u8>> {
+    match plain.len() > SMALL_BLOCKS_THRESHOLD {
+        true => compress_in_blocks(plain, SMALL_BLOCK_BYTES),
+        false => compress(plain),
+    }
+}
+
+fn compress_in_blocks(plain: &[u8], block_bytes: u32) -> Result<Vec<u8>> {
     if plain.len() > LONG_MATCHING_THRESHOLD {
         let mut compressor = Compressor::new(COMPRESSION_LEVEL)?;
         compressor.set_parameter(CParameter::EnableLongDistanceMatching(true))?;
@@ -56,6 +76,7 @@ pub fn compress(plain: &[u8]) -> Result<Vec<u8>> {
     }
     COMPRESSOR.with_borrow_mut(|compressor| {
         compressor.set_compression_level(COMPRESSION_LEVEL)?;
+        compressor.set_parameter(CParameter::TargetCBlockSize(block_bytes))?;
         Ok(compressor.compress(plain)?)
     })
 }
@@ -114,18 +135,54 @@ pub fn decompress(compressed: &[u8]) -> Result<Vec<u8>> {
     Ok(plain)
 }
 
-/// Returns one line of an object, counted from 0. Decompression stops after that line.
-pub fn decompress_line(compressed: &[u8], line_number: usize) -> Result<Vec<u8>> {
+/// Returns the lines of an object that have these numbers, which count from 0 and must ascend.
+/// Decompression stops after the last of them. A line that the object lacks is empty.
+pub fn decompress_lines(compressed: &[u8], line_numbers: &[usize]) -> Result<Vec<Vec<u8>>> {
     STREAM_CONTEXT.with_borrow_mut(|context| {
         let reset = context.reset(ResetDirective::SessionOnly);
         ensure!(reset.is_ok(), "cannot reset zstd");
         let plain = zstd::Decoder::with_context(compressed, context).take(MAX_OBJECT_BYTES as u64);
         let mut plain = BufReader::new(plain);
-        let mut line = Vec::new();
-        for _ in 0..line_number {
-            plain.skip_until(b'\n')?;
+        let (mut lines, mut next_number) = (Vec::new(), 0);
+        for &number in line_numbers {
+            for _ in next_number..number {
+                plain.skip_until(b'\n')?;
+            }
+            let mut line = Vec::new();
+            plain.read_until(b'\n', &mut line)?;
+            lines.push(line);
+            next_number = number + 1;
         }
-        plain.read_until(b'\n', &mut line)?;
-        Ok(line)
+        Ok(lines)
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
+
+    use proptest::prelude::*;
+
+    use super::*;
+
+    proptest! {
+        #![proptest_config(crate::seeded(16))]
+
+        #[test]
+        fn any_lines_of_an_object_are_read_back(
+            line_count in 1..2000_usize,
+            picks in prop::collection::vec(any::<prop::sample::Index>(), 1..4),
+        ) {
+            let line = |number: usize| format!("{} said\n", blake3::hash(&number.to_le_bytes()));
+            let plain: String = (0..line_count).map(line).collect();
+            let numbers: BTreeSet<_> = picks.iter().map(|pick| pick.index(line_count)).collect();
+            let numbers = Vec::from_iter(numbers);
+            let expected = Vec::from_iter(numbers.iter().map(|&number| line(number).into_bytes()));
+
+            let compressed = compress_lines(plain.as_bytes()).unwrap();
+            prop_assert_eq!(decompress_lines(&compressed, &numbers).unwrap(), expected);
+            prop_assert!(decompress(&compressed).unwrap() == plain.as_bytes());
+            prop_assert!(!is_final(&compressed));
+        }
+    }
 }

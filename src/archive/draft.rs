@@ -4,7 +4,7 @@ use std::collections::HashMap;
 
 use anyhow::Result;
 
-use super::compress::compress;
+use super::compress::{compress, compress_lines};
 use super::git::{Oid, StagedObjects, Tree, TreeEntry};
 use super::layout::{
     self, ContentRef, ENTRIES_PER_FOLDER, ListedPart, NativeChunk, RebuildInfo, Turn, TurnPart,
@@ -60,6 +60,19 @@ impl<'a, 's> SessionDraft<'a, 's> {
 
     /// Compresses and stages an object, unless an equal one is known.
     pub fn add_content(&mut self, plain: &Redacted) -> Result<ContentRef> {
+        self.add_compressed(plain, compress)
+    }
+
+    /// Does the same for a part of a turn, of which a search reads single messages.
+    pub fn add_turn_part(&mut self, plain: &Redacted) -> Result<ContentRef> {
+        self.add_compressed(plain, compress_lines)
+    }
+
+    fn add_compressed(
+        &mut self,
+        plain: &Redacted,
+        compress: fn(&[u8]) -> Result<Vec<u8>>,
+    ) -> Result<ContentRef> {
         let hash = blake3::hash(plain.bytes());
         let oid = match self.oid_by_hash.get(&hash) {
             Some(oid) => *oid,

@@ -1,9 +1,12 @@
 //! Reads one archived copy of a session: its metadata, turns, messages and native files.
 
+use std::ops::Range;
+
 use anyhow::{Context, Result, ensure};
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
 
-use super::compress::{decompress, decompress_line};
+use super::compress::{decompress, decompress_lines};
 use super::git::{Oid, Repo, Tree};
 use super::layout::{
     self, ContentRef, ENTRIES_PER_FOLDER, ListedPart, NativeChunk, RebuildInfo, Turn, TurnPart,
@@ -12,6 +15,8 @@ use crate::model::{Message, Session, SessionKind};
 
 /// The JSON line of every tool call and tool output starts with this.
 const TOOL_MESSAGE_PREFIX: &[u8] = br#"{"role":"tool-"#;
+/// For more of a part's messages than this, the part is decompressed whole and its hash is checked.
+const MAX_MESSAGES_READ_SINGLY: usize = 2;
 
 /// One version of one copy of a session, opened for reading. Its contents are read on demand.
 pub struct StoredSession {
@@ -100,10 +105,8 @@ impl StoredSession {
     }
 
     pub fn turn(&self, position: usize) -> Result<Turn> {
-        let mut turns = self
-            .turns_in_folder(position / ENTRIES_PER_FOLDER)?
-            .into_iter();
-        let turn = turns.nth(position % ENTRIES_PER_FOLDER);
+        let (number, index) = (position / ENTRIES_PER_FOLDER, position % ENTRIES_PER_FOLDER);
+        let turn = self.listed_turns(number, index..index + 1)?.pop();
         turn.with_context(|| format!("no turn {}", position + 1))
     }
 
@@ -154,13 +157,19 @@ impl StoredSession {
 
     /// Reads the turns in one numbered folder. A missing folder has none.
     pub fn turns_in_folder(&self, number: usize) -> Result<Vec<Turn>> {
+        self.listed_turns(number, 0..usize::MAX)
+    }
+
+    /// Reads the turns at these places in a numbered folder's list, without parsing the others.
+    fn listed_turns(&self, number: usize, places: Range<usize>) -> Result<Vec<Turn>> {
         let name = layout::numbered_folder_name(number);
         let files = self.repo.read_tree(self.turn_folders.get(&name))?;
         let Some(list) = files.get("list.json") else {
             return Ok(Vec::new());
         };
-        let listed: Vec<Turn<ListedPart>> = serde_json::from_slice(&self.repo.read(list)?)
-            .with_context(|| format!("turns/{name}/list.json is not valid"))?;
+        let invalid = || format!("turns/{name}/list.json is not valid");
+        let list = self.repo.read(list)?;
+        let entries: Vec<&RawValue> = serde_json::from_slice(&list).with_context(invalid)?;
         let resolve_part = |part: &ListedPart| {
             let file = TurnPart::file_name(&part.hash);
             let missing = || format!("turns/{name}/{file} is missing");
@@ -173,22 +182,18 @@ impl StoredSession {
                 message_count: part.message_count,
             })
         };
-        let resolve_turn = |turn: &Turn<ListedPart>| {
-            Ok(turn.with_parts(turn.parts.iter().map(resolve_part).collect::<Result<_>>()?))
+        let shared_turns = self.diverged.as_ref().map_or(0, |copy| copy.shared_turns);
+        let resolve_turn = |(place, entry): (usize, &RawValue)| {
+            let listed: Turn<ListedPart> =
+                serde_json::from_str(entry.get()).with_context(invalid)?;
+            let parts = listed.parts.iter().map(resolve_part);
+            let mut turn = listed.with_parts(parts.collect::<Result<_>>()?);
+            turn.flags.is_inherited |= number * ENTRIES_PER_FOLDER + place < shared_turns;
+            Ok(turn)
         };
-        let mut turns = listed
-            .iter()
-            .map(resolve_turn)
-            .collect::<Result<Vec<_>>>()?;
-        if let Some(diverged) = &self.diverged {
-            let shared_in_folder = diverged
-                .shared_turns
-                .saturating_sub(number * ENTRIES_PER_FOLDER);
-            for turn in turns.iter_mut().take(shared_in_folder) {
-                turn.flags.is_inherited = true;
-            }
-        }
-        Ok(turns)
+        let entries = entries.into_iter().enumerate();
+        let wanted = entries.take(places.end).skip(places.start);
+        wanted.map(resolve_turn).collect()
     }
 
     /// Decompresses an object and checks it against its hash.
@@ -204,14 +209,17 @@ impl StoredSession {
         messages.with_context(|| format!("object {} holds an invalid message", part.content.hash))
     }
 
-    /// Reads one message without decompressing those after it. The part's hash is not checked, so
-    /// only git's checksum guards this read.
+    /// Reads one message without decompressing those after it.
     pub fn message_in_part(&self, part: &TurnPart, position: usize) -> Result<Message> {
-        let line = decompress_line(&self.repo.read(part.content.oid)?, position);
-        parse_message(
-            &line.with_context(|| format!("object {} is damaged", part.content.hash))?,
-            part,
-        )
+        Ok(self.messages_in_part(part, &[position])?.remove(0))
+    }
+
+    /// Reads the messages at these ascending positions, without decompressing those after them. The
+    /// part's hash is not checked, so only git's checksum guards this read.
+    fn messages_in_part(&self, part: &TurnPart, positions: &[usize]) -> Result<Vec<Message>> {
+        let lines = decompress_lines(&self.repo.read(part.content.oid)?, positions)
+            .with_context(|| format!("object {} is damaged", part.content.hash))?;
+        lines.iter().map(|line| parse_message(line, part)).collect()
     }
 
     /// Reads the messages at these positions in a turn, without parsing the others. The positions
@@ -226,9 +234,12 @@ impl StoredSession {
                 .filter(|position| part_range.contains(position))
                 .map(|position| position - part_start)
                 .collect();
-            match line_numbers[..] {
-                [] => {}
-                [only] => messages.push(self.message_in_part(part, only)?),
+            let are_distinct = line_numbers.is_sorted_by(|a, b| a < b);
+            match line_numbers.len() {
+                0 => {}
+                1..=MAX_MESSAGES_READ_SINGLY if are_distinct => {
+                    messages.extend(self.messages_in_part(part, &line_numbers)?);
+                }
                 _ => {
                     let plain = self.read_content(part.content)?;
                     let lines: Vec<_> = split_lines(&plain).collect();

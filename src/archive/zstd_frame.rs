@@ -45,7 +45,7 @@ fn stored_header(length: usize) -> Option<[u8; STORED_HEADER_BYTES]> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::archive::compress::{compress, decompress, decompress_line};
+    use crate::archive::compress::{compress, decompress, decompress_lines};
 
     #[test]
     fn zstd_reads_a_stored_frame_of_any_allowed_length() {
@@ -53,7 +53,7 @@ mod tests {
             let plain = vec![b'a'; length];
             let frame = stored_frame(&plain).unwrap();
             assert_eq!(decompress(&frame).unwrap(), plain);
-            assert_eq!(decompress_line(&frame, 0).unwrap(), plain);
+            assert_eq!(decompress_lines(&frame, &[0]).unwrap(), [&plain[..]]);
             assert!(is_stored_frame(&frame));
             let compressed = compress(&plain).unwrap();
             assert!(!is_stored_frame(&compressed) && !has_checksum(&compressed));

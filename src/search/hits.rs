@@ -2,12 +2,12 @@
 
 use std::collections::HashSet;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use rayon::prelude::*;
 
 use super::rank::RankedSession;
 use super::results::{MatchTier, SearchHit};
-use super::snippet::{MAX_SNIPPETS, Snippet, WeightedTerm, load_snippets};
+use super::snippet::{MAX_SNIPPETS, Snippet, WeightedTerm, load_snippets, read_messages};
 use crate::archive::StoredSession;
 use crate::history::History;
 use crate::index::{WordTokenizer, full_text};
@@ -121,15 +121,10 @@ fn put_passage_first(
 }
 
 fn load_passage(stored: &StoredSession, location: PassageLocation) -> Result<Snippet> {
-    let position = location.position();
-    let turn = stored.turn(position.turn)?;
-    let part = turn
-        .part_containing(position.message)
-        .context("no such message")?;
-    let message = stored.messages_at(&turn, &[position.message])?.remove(0);
-    let text = full_text(&message);
+    let located = read_messages(stored, &[location.position()])?.remove(0);
+    let text = full_text(&located.message);
     let start = text.floor_char_boundary(location.offset);
-    let mut snippet = Snippet::new(&text[start..], &[], &message, position, part.content.hash);
+    let mut snippet = Snippet::new(&text[start..], &[], &located);
     if start > 0 {
         snippet.text.insert(0, '…');
     }

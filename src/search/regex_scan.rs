@@ -7,7 +7,7 @@ use regex::{Regex, RegexBuilder};
 
 use super::request::SearchRequest;
 use super::results::{MatchTier, SearchHit, SearchResults};
-use super::snippet::{MAX_SNIPPETS, Snippet};
+use super::snippet::{LocatedMessage, MAX_SNIPPETS, Snippet};
 use crate::archive::StoredSession;
 use crate::history::{History, RoleFilter};
 use crate::index::{
@@ -110,7 +110,12 @@ fn scan_session(
                 {
                     continue;
                 }
-                let text = full_text(&message);
+                let located = LocatedMessage {
+                    message,
+                    position,
+                    part_hash: part.content.hash,
+                };
+                let text = full_text(&located.message);
                 let found = regex.find_iter(&text).take(MAX_HIGHLIGHTS_PER_MESSAGE);
                 let spans: Vec<_> = found.map(|found| found.range()).collect();
                 if spans.is_empty() {
@@ -118,9 +123,7 @@ fn scan_session(
                 }
                 matches.message_count += 1;
                 if matches.snippets.len() < MAX_SNIPPETS {
-                    let snippet =
-                        Snippet::new(&text, &spans, &message, position, part.content.hash);
-                    matches.snippets.push(snippet);
+                    matches.snippets.push(Snippet::new(&text, &spans, &located));
                 }
             }
         }

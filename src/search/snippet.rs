@@ -1,13 +1,11 @@
 //! Builds snippets: short excerpts of a message that show why it matched.
 
-use std::collections::HashMap;
-use std::collections::hash_map::Entry;
 use std::ops::Range;
 
 use anyhow::{Context, Result};
 use jiff::Timestamp;
 
-use crate::archive::{StoredSession, Turn};
+use crate::archive::StoredSession;
 use crate::index::{MessagePosition, WordTokenizer, indexed_text};
 use crate::model::{Message, Role};
 
@@ -53,16 +51,19 @@ pub fn load_snippets(
     terms: &[WeightedTerm],
     tokenizer: &mut WordTokenizer,
 ) -> Result<Vec<Snippet>> {
+    let mut distinct = Vec::new();
+    for position in positions {
+        if !distinct.contains(position) {
+            distinct.push(*position);
+        }
+    }
     let mut snippets: Vec<Snippet> = Vec::new();
-    let mut turns = HashMap::new();
-    for &position in positions {
-        if snippets.len() < MAX_SNIPPETS && snippets.iter().all(|other| other.position != position)
-        {
-            let turn = match turns.entry(position.turn) {
-                Entry::Occupied(known) => known.into_mut(),
-                Entry::Vacant(unknown) => unknown.insert(stored.turn(position.turn)?),
-            };
-            let snippet = Snippet::load(stored, turn, position, terms, tokenizer)?;
+    let mut unread = &distinct[..];
+    while snippets.len() < MAX_SNIPPETS && !unread.is_empty() {
+        let next;
+        (next, unread) = unread.split_at(unread.len().min(MAX_SNIPPETS - snippets.len()));
+        for message in read_messages(stored, next)? {
+            let snippet = Snippet::around_terms(&message, terms, tokenizer);
             if snippets.iter().all(|other| other.text != snippet.text) {
                 snippets.push(snippet);
             }
@@ -71,20 +72,46 @@ pub fn load_snippets(
     Ok(snippets)
 }
 
+/// A message, and where the archive has it.
+pub(super) struct LocatedMessage {
+    pub message: Message,
+    pub position: MessagePosition,
+    pub part_hash: blake3::Hash,
+}
+
+/// Returns the messages in the order of `positions`. Those of one turn are read together, since
+/// reaching a message means decompressing all before it.
+pub(super) fn read_messages(
+    stored: &StoredSession,
+    positions: &[MessagePosition],
+) -> Result<Vec<LocatedMessage>> {
+    let mut ascending = positions.to_vec();
+    ascending.sort_unstable();
+    let mut located = Vec::new();
+    for in_turn in ascending.chunk_by(|a, b| a.turn == b.turn) {
+        let turn = stored.turn(in_turn[0].turn)?;
+        let numbers = Vec::from_iter(in_turn.iter().map(|position| position.message));
+        for (&position, message) in in_turn.iter().zip(stored.messages_at(&turn, &numbers)?) {
+            let part = turn.part_containing(position.message);
+            located.push(LocatedMessage {
+                message,
+                position,
+                part_hash: part.context("no such message")?.content.hash,
+            });
+        }
+    }
+    located.sort_by_key(|found| positions.iter().position(|&other| other == found.position));
+    Ok(located)
+}
+
 impl Snippet {
-    /// Reads a message from the archive, and excerpts it where the terms are densest.
-    fn load(
-        stored: &StoredSession,
-        turn: &Turn,
-        position: MessagePosition,
+    /// Excerpts a message where the terms are densest.
+    fn around_terms(
+        located: &LocatedMessage,
         terms: &[WeightedTerm],
         tokenizer: &mut WordTokenizer,
-    ) -> Result<Self> {
-        let message = stored.messages_at(turn, &[position.message])?.remove(0);
-        let part = turn
-            .part_containing(position.message)
-            .context("no such message")?;
-        let text = indexed_text(&message);
+    ) -> Self {
+        let text = indexed_text(&located.message);
         let mut matches = Vec::new();
         tokenizer.for_each_term(&text, |found| {
             if let Some(term) = terms.iter().position(|term| term.text == found.text) {
@@ -100,23 +127,11 @@ impl Snippet {
             .skip(first)
             .map(|found| found.span)
             .collect();
-        Ok(Self::new(
-            &text,
-            &spans,
-            &message,
-            position,
-            part.content.hash,
-        ))
+        Self::new(&text, &spans, located)
     }
 
     /// Excerpts `text` from a little before the first span, and highlights the spans.
-    pub(super) fn new(
-        text: &str,
-        spans: &[Range<usize>],
-        message: &Message,
-        position: MessagePosition,
-        part_hash: blake3::Hash,
-    ) -> Self {
+    pub(super) fn new(text: &str, spans: &[Range<usize>], located: &LocatedMessage) -> Self {
         let first_match = spans.first().map_or(0, |span| span.start);
         let start = excerpt_start(text, first_match);
         let end = excerpt_end(text, start, first_match);
@@ -124,11 +139,11 @@ impl Snippet {
         Self {
             text,
             highlights,
-            position,
-            role: message.role,
-            tool: message.tool.clone(),
-            time: message.time,
-            part_hash,
+            position: located.position,
+            role: located.message.role,
+            tool: located.message.tool.clone(),
+            time: located.message.time,
+            part_hash: located.part_hash,
         }
     }
 }

@@ -290,7 +290,7 @@ impl<'a> TurnBuilder<'a> {
             lines.for_each(|line| fingerprints.add_line(line));
         }
         fresh.turn.parts.push(TurnPart {
-            content: draft.add_content(&lines)?,
+            content: draft.add_turn_part(&lines)?,
             message_count: self.part_messages.len().try_into()?,
         });
         self.part_messages.clear();
