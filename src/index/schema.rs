@@ -98,7 +98,7 @@ pub fn file_tags(path: &str) -> impl Iterator<Item = String> {
 /// A passage's session, origin and flags. Ranking needs them for every posting, so they are
 /// packed into one number that costs one column read. The session's number gets 25 bits, which
 /// is enough for 33 million sessions.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct PassageInfo(pub(super) u32);
 
 impl PassageInfo {

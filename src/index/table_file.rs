@@ -30,6 +30,10 @@ const DAMAGED: &str = "the index's list of sessions is damaged";
 /// A row is preceded by its length and its checksum.
 const ROW_PREFIX_BYTES: usize = 8;
 const WRITE_BUFFER_BYTES: usize = 128 << 10;
+/// Room for decoded rows is made in blocks of this many, since a search decodes few of them.
+const ROWS_PER_BLOCK: usize = 32;
+
+type RowBlock = [OnceLock<Box<SessionRow>>; ROWS_PER_BLOCK];
 
 /// A row in the form in which the file holds it, which takes less memory than a [`SessionRow`].
 pub(super) struct EncodedRow {
@@ -85,7 +89,7 @@ pub(super) struct TableFile {
     summaries: Range<usize>,
     id_order: Range<usize>,
     header: Range<usize>,
-    decoded_rows: Vec<OnceLock<Box<SessionRow>>>,
+    decoded_rows: Vec<OnceLock<Box<RowBlock>>>,
 }
 
 impl TableFile {
@@ -104,8 +108,9 @@ impl TableFile {
                 && cache_checksum(&rest[summaries..]) == u32::from_le_bytes(*checksum),
             DAMAGED
         );
+        let number_count = (id_order - summaries) / SUMMARY_BYTES;
         let mut decoded_rows = Vec::new();
-        decoded_rows.resize_with((id_order - summaries) / SUMMARY_BYTES, OnceLock::new);
+        decoded_rows.resize_with(number_count.div_ceil(ROWS_PER_BLOCK), OnceLock::new);
         Ok(Self {
             summaries: summaries..id_order,
             id_order: id_order..header,
@@ -132,7 +137,7 @@ impl TableFile {
 
     /// Returns how many session numbers are in use, including those of removed sessions.
     pub fn number_count(&self) -> usize {
-        self.decoded_rows.len()
+        self.stored_summaries().len()
     }
 
     #[inline]
@@ -164,7 +169,8 @@ impl TableFile {
             let row = self.record(&summary).and_then(decode_row);
             Box::new(row.expect(DAMAGED))
         };
-        Some(self.decoded_rows[number.0].get_or_init(decode))
+        let block = self.decoded_rows[number.0 / ROWS_PER_BLOCK].get_or_init(Box::default);
+        Some(block[number.0 % ROWS_PER_BLOCK].get_or_init(decode))
     }
 
     fn key_at(&self, entry: &[u8; 4]) -> SortKey<'_> {

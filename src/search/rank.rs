@@ -18,6 +18,8 @@ use crate::vectors::SessionSimilarity;
 
 /// Passages are scored only in this many of the best sessions, unless more results are wanted.
 const SHORTLIST_LENGTH: usize = 150;
+/// The candidates for the shortlist are thinned out whenever there are this many for each place.
+const CANDIDATES_PER_PLACE: usize = 4;
 /// Up to this many matches are scored faster than threads would start.
 const MAX_MATCHES_WITHOUT_THREADS: usize = 5000;
 /// The best passage's score is multiplied by this before it is added to its session's.
@@ -95,15 +97,14 @@ pub fn rank_sessions<'h>(
     let boost =
         |number| boost_session(history, number, first_stage.scores[number], period.as_ref());
     let matching = first_stage.scores.iter().filter(|(_, score)| **score > 0.0);
-    let mut boosted: Vec<_> = matching
-        .filter_map(|(number, score)| {
-            let boosts = Boosts::of(history, number, period.as_ref())?;
-            Some((score * boosts.for_words(), number))
-        })
-        .collect();
-    let match_count = boosted.len();
-    keep_best(history, &mut boosted, SHORTLIST_LENGTH.max(limit));
-    let mut shortlist = Vec::from_iter(boosted.into_iter().filter_map(|(_, number)| boost(number)));
+    let boosted = matching.filter_map(|(number, score)| {
+        let boosts = Boosts::of(history, number, period.as_ref())?;
+        Some((score * boosts.for_words(), number))
+    });
+    let mut match_count = 0;
+    let boosted = boosted.inspect(|_| match_count += 1);
+    let best = select_best(history, boosted, SHORTLIST_LENGTH.max(limit));
+    let mut shortlist = Vec::from_iter(best.into_iter().filter_map(|(_, number)| boost(number)));
     for &number in also_ranked {
         if shortlist.iter().all(|session| session.number != number) {
             shortlist.extend(boost(number));
@@ -157,6 +158,27 @@ fn best_first((score_a, a): (f32, &SessionRow), (score_b, b): (f32, &SessionRow)
         .then_with(|| a.key.cmp(&b.key))
 }
 
+/// Returns the `count` best sessions, in no particular order, without collecting all the others.
+fn select_best(
+    history: &History,
+    scored: impl Iterator<Item = (f32, SessionNumber)>,
+    count: usize,
+) -> Vec<(f32, SessionNumber)> {
+    let mut best = Vec::new();
+    let mut lowest_kept = 0.0;
+    scored.for_each(|(score, number)| {
+        if score >= lowest_kept {
+            best.push((score, number));
+            if best.len() / CANDIDATES_PER_PLACE >= count {
+                keep_best(history, &mut best, count);
+                lowest_kept = best.iter().map(|kept| kept.0).fold(f32::MAX, f32::min);
+            }
+        }
+    });
+    keep_best(history, &mut best, count);
+    best
+}
+
 /// Keeps the `count` best sessions, in no particular order. It decodes rows only to break ties.
 fn keep_best(history: &History, scored: &mut Vec<(f32, SessionNumber)>, count: usize) {
     if scored.len() <= count {
@@ -181,6 +203,7 @@ struct Boosts {
 }
 
 impl Boosts {
+    #[inline(always)]
     fn of(
         history: &History,
         number: SessionNumber,

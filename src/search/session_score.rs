@@ -6,7 +6,7 @@ use super::bm25::{
 };
 use super::clause::Clause;
 use super::scope::SearchScope;
-use crate::index::{PerSession, SessionNumber, SessionSummary, SessionTable};
+use crate::index::{PassageInfo, PerSession, SessionSummary, SessionTable};
 
 /// BM25's `k`, which sets how slowly repeats of a word stop counting.
 const SESSION_K: f32 = 3.0;
@@ -26,13 +26,29 @@ pub struct SessionScores {
     pub sessions_with_clause: Vec<usize>,
 }
 
-/// The occurrences of one clause in one session, by field.
+/// The occurrences of one clause in one session. For each field, this is 0 if the clause does not
+/// occur at all, and otherwise one more than its weighted frequency within the scope.
 #[derive(Clone, Copy, Default)]
-struct Occurrences {
-    /// The weighted frequency within the scope.
-    frequency: [u32; 2],
-    /// Whether the clause occurs at all, even outside the scope.
-    is_present: [bool; 2],
+struct Occurrences([u32; 2]);
+
+impl Occurrences {
+    fn add(&mut self, field: usize, frequency: u32) {
+        self.0[field] = self.0[field].max(1).saturating_add(frequency);
+    }
+
+    fn is_in(self, field: usize) -> bool {
+        self.0[field] != 0
+    }
+
+    fn frequency(self, field: usize) -> u32 {
+        self.0[field].saturating_sub(1)
+    }
+}
+
+/// How many sessions contain a clause.
+struct SessionCounts {
+    anywhere: usize,
+    in_conversation: usize,
 }
 
 /// Scores every session. A word's rarity is measured over the whole index and not within the
@@ -78,19 +94,23 @@ fn score_clauses(
     let mut scores = table.per_session(0.0_f32);
     let mut sessions_with_clause = Vec::new();
     let mut occurrences = table.per_session(Occurrences::default());
-    let mut containing = Vec::new();
+    let most_postings = clauses.iter().map(|clause| clause.postings.len()).max();
+    let most_sessions = most_postings.unwrap_or(0).min(occurrences.values().len());
+    let mut first_passages = vec![PassageInfo::default(); most_sessions + 1];
     for clause in clauses {
-        let in_conversation = count_occurrences(clause, scope, &mut occurrences, &mut containing);
-        let anywhere = containing.len();
+        let SessionCounts {
+            anywhere,
+            in_conversation,
+        } = count_occurrences(clause, scope, &mut occurrences, &mut first_passages);
         sessions_with_clause.push(anywhere);
         // Tool output is full of words that nobody talks about, so only conversations count
         // towards rarity. A word that occurs only in tool activity counts as being in one session.
         let rarity = idf(in_conversation.max(anywhere.min(1)), corpus.sessions);
 
-        for number in containing.drain(..) {
+        for number in first_passages[..anywhere].iter().map(|info| info.session()) {
             let session = std::mem::take(&mut occurrences[number]);
             let factors = length_factors[number];
-            let normalized = |field: usize| session.frequency[field] as f32 * factors[field];
+            let normalized = |field: usize| session.frequency(field) as f32 * factors[field];
             let frequency = normalized(CONVERSATION_FIELD) + normalized(TOOLS_FIELD);
             scores[number] += clause.weight * rarity * saturate(frequency, SESSION_K);
         }
@@ -101,29 +121,29 @@ fn score_clauses(
     }
 }
 
-/// Adds a clause's occurrences, and lists the sessions that have any in `containing`. Returns how
-/// many of those have it in their conversation.
+/// Adds a clause's occurrences, and writes one passage of each session that has any to the start of
+/// `first_passages`. That must have room for one more.
 fn count_occurrences(
     clause: &Clause,
     scope: &SearchScope,
     occurrences: &mut PerSession<Occurrences>,
-    containing: &mut Vec<SessionNumber>,
-) -> usize {
-    let mut in_conversation = 0;
+    first_passages: &mut [PassageInfo],
+) -> SessionCounts {
+    let (mut anywhere, mut in_conversation) = (0, 0);
     for posting in &clause.postings {
         let session = &mut occurrences[posting.info.session()];
         let field = field_of(posting.info);
-        if session.is_present == [false; 2] {
-            containing.push(posting.info.session());
-        }
-        in_conversation += usize::from(field == CONVERSATION_FIELD && !session.is_present[field]);
-        session.is_present[field] = true;
-        if scope.contains(posting.info) {
-            let frequency = &mut session.frequency[field];
-            *frequency = frequency.saturating_add(weighted_frequency(posting));
-        }
+        // The processor cannot predict which passages are the first, so a branch would be slow.
+        first_passages[anywhere] = posting.info;
+        anywhere += usize::from(!session.is_in(CONVERSATION_FIELD) & !session.is_in(TOOLS_FIELD));
+        in_conversation += usize::from((field == CONVERSATION_FIELD) & !session.is_in(field));
+        let is_in_scope = scope.contains(posting.info);
+        session.add(field, u32::from(is_in_scope) * weighted_frequency(posting));
     }
-    in_conversation
+    SessionCounts {
+        anywhere,
+        in_conversation,
+    }
 }
 
 /// Returns what a frequency in each field is multiplied by. A longer session has smaller factors.
