@@ -2,6 +2,7 @@
 
 use clap::Command;
 
+use super::commands::definition_of;
 use super::output::styles::BOLD;
 
 /// Each entry is a heading and the commands under it, in the order shown.
@@ -51,10 +52,11 @@ const OTHER_HEADING: &str = "Other commands";
 pub fn with_grouped_commands(cli: Command) -> Command {
     let mut groups = String::new();
     for (heading, names) in GROUPS {
-        let commands = names.iter().filter_map(|name| cli.find_subcommand(name));
+        let commands = names.iter().filter_map(|name| definition_of(&cli, name));
         groups += &format_group(heading, commands);
     }
     let others = cli.get_subcommands().filter(|command| !is_grouped(command));
+    let others = others.filter_map(|command| definition_of(&cli, command.get_name()));
     groups += &format_group(OTHER_HEADING, others);
     cli.help_template(format!(
         "{{about}}\n\n{{usage-heading}} {{usage}}\n\n\
@@ -68,7 +70,7 @@ fn is_grouped(command: &Command) -> bool {
 }
 
 /// Formats a heading, one line for each command, and a blank line.
-fn format_group<'a>(heading: &str, commands: impl Iterator<Item = &'a Command>) -> String {
+fn format_group(heading: &str, commands: impl Iterator<Item = Command>) -> String {
     let mut text = format!("{BOLD}{heading}:{BOLD:#}\n");
     for command in commands {
         let about = command.get_about().map(ToString::to_string);

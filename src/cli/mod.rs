@@ -96,9 +96,14 @@ fn is_only_output(command: &Command) -> bool {
 /// Runs the command that `args` name. Without a command, it opens the interactive browser if
 /// there is a terminal, and prints the help otherwise.
 fn parse_and_run(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
-    let mut parser = help::with_grouped_commands(Cli::command());
+    let mut parser = Cli::command();
     let args = session_words::route_session_words(args, &parser)?;
     let args = preprocess::normalize_args(args, &parser)?;
+    // Only without a command can the list of commands be shown.
+    let command_name = args.first();
+    if command_name.is_none_or(|name| parser.find_subcommand(name).is_none()) {
+        parser = help::with_grouped_commands(parser);
+    }
     let argv = ["deja".into()].into_iter().chain(args);
     let matches = match parser.try_get_matches_from_mut(argv) {
         Ok(matches) => matches,

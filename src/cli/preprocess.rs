@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use anyhow::{Result, bail};
 use clap::{Arg, Command};
 
-use super::commands::{exclude, forget, memory, mute, reclaim};
+use super::commands::{definition_of, exclude, forget, memory, mute, reclaim};
 use super::{ui, unsupported_commands};
 
 /// A command takes free text if it has a positional argument with this id.
@@ -48,7 +48,7 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
         Some("memory") if !memory::accepts_words(&args[1..]) => args.insert(0, "search".into()),
         Some(_) => {}
     }
-    match cli.find_subcommand(&args[0]) {
+    match &definition_of(cli, &args[0]) {
         Some(command) if takes_query(command) => {
             let foreign_flags = find_foreign_flags(&args, command, cli);
             for flag in &foreign_flags {
@@ -65,8 +65,8 @@ pub fn normalize_args(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsSt
 
 /// Returns whether a command is followed by words that are neither its flags nor their values.
 fn has_bare_words(args: &[OsString], cli: &Command) -> bool {
-    cli.find_subcommand(&args[0]).is_some_and(|command| {
-        let reordered = move_query_last(args.to_vec(), command, &[]);
+    definition_of(cli, &args[0]).is_some_and(|command| {
+        let reordered = move_query_last(args.to_vec(), &command, &[]);
         reordered.last().is_some_and(|last| last != "--")
     })
 }
@@ -75,8 +75,8 @@ fn has_bare_words(args: &[OsString], cli: &Command) -> bool {
 /// own flags, they are always a note.
 fn asks_to_recall(args: &[OsString], cli: &Command) -> bool {
     let (Some(remember), Some(search)) = (
-        cli.find_subcommand("remember"),
-        cli.find_subcommand("search"),
+        &definition_of(cli, "remember"),
+        &definition_of(cli, "search"),
     ) else {
         return false;
     };

@@ -6,6 +6,7 @@ use std::ffi::OsString;
 use anyhow::Result;
 use clap::Command;
 
+use super::commands::definition_of;
 use super::output::progress::TerminalProgress;
 use crate::app::App;
 use crate::history::looks_like_id;
@@ -58,15 +59,14 @@ impl SortedArgs {
 /// Makes a search of a labelling command whose arguments do not fit. It also lets `deja forget`
 /// take names, which it cannot tell from ordinary words by their spelling.
 pub fn route_session_words(mut args: Vec<OsString>, cli: &Command) -> Result<Vec<OsString>> {
-    let Some(command) = args.first().and_then(|name| cli.find_subcommand(name)) else {
+    let name = args.first().and_then(|name| name.to_str()).unwrap_or("");
+    let takes_text = WITH_TEXT.contains(&name);
+    let takes_sessions = takes_text || name == "forget" || WITH_SESSIONS_ONLY.contains(&name);
+    let Some(command) = &takes_sessions.then(|| definition_of(cli, name)).flatten() else {
         return Ok(args);
     };
-    let name = command.get_name();
-    let takes_text = WITH_TEXT.contains(&name);
     if name == "forget" {
         return spell_out_names_to_forget(args, command);
-    } else if !takes_text && !WITH_SESSIONS_ONLY.contains(&name) {
-        return Ok(args);
     }
     let sorted = SortedArgs::new(&args[1..], command);
     let is_command = match &sorted.words[..] {

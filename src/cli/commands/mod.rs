@@ -52,6 +52,8 @@ mod verify;
 mod view;
 mod wip;
 
+use std::ffi::OsStr;
+
 use anyhow::Result;
 use clap::CommandFactory;
 
@@ -75,6 +77,8 @@ pub struct Cli {
 
 /// A command with its parsed arguments.
 #[derive(clap::Subcommand, Debug)]
+// Defining the options of every command would take a twentieth of a search's time.
+#[command(defer = true)]
 pub enum Command {
     #[command(alias = "recall")]
     Search(search::SearchArgs),
@@ -133,6 +137,14 @@ pub enum Command {
     Mcp(mcp::McpArgs),
     Completion(completion::CompletionArgs),
     Man(man::ManArgs),
+}
+
+/// Returns the command of this name with its description and options, which `cli` itself lacks until
+/// it parses that command. `--help` is not among the options.
+pub fn definition_of(cli: &clap::Command, name: impl AsRef<OsStr>) -> Option<clap::Command> {
+    let mut command = cli.find_subcommand(name)?.clone().disable_help_flag(true);
+    command.build();
+    Some(command)
 }
 
 impl Command {
