@@ -95,7 +95,7 @@ pub fn render_report(stats: &Stats, links: FigureLinks) -> Markup {
             (render_tile(stats.total_sessions, "session", "", links.to_list(None)))
             (render_tile(stats.total_messages, "message", "", None))
             (render_text_tile(&format_compact(stats.tokens.output), tokens_label, None))
-            (render_text_tile(&stats.cost.headline(), "at API prices", Some("#cost".to_owned())))
+            (render_text_tile(&stats.cost.headline(), "cost at API prices", Some("#cost".to_owned())))
             (render_tile(stats.daily.len(), "active day", "", None))
             (render_text_tile(&format_exact(stats.archive_only), "only in the archive", archive_only_url))
         }
