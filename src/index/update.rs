@@ -25,6 +25,10 @@ use crate::util::{allocator, files};
 
 /// The writer's threads share this much memory, however many cores there are.
 const WRITER_MEMORY_BYTES: usize = 96 << 20;
+/// A session's row takes about this much until the commit, and the writer gets that much less.
+const ROW_MEMORY_BYTES: usize = 400;
+/// Tantivy needs 15 MB for each thread.
+const MIN_WRITER_MEMORY_BYTES: usize = MAX_WRITER_THREADS * (16 << 20);
 const MAX_WRITER_THREADS: usize = 4;
 /// Another writer thread is started for every this many sessions to index.
 const JOBS_PER_WRITER_THREAD: usize = 16;
@@ -231,9 +235,12 @@ fn open_writer(index: &tantivy::Index, job_count: usize) -> Result<IndexWriter> 
     let threads = rayon::current_num_threads()
         .min(MAX_WRITER_THREADS)
         .min(1 + job_count / JOBS_PER_WRITER_THREAD);
+    let memory_bytes = WRITER_MEMORY_BYTES
+        .saturating_sub(job_count * ROW_MEMORY_BYTES)
+        .max(MIN_WRITER_MEMORY_BYTES);
     let options = IndexWriterOptions::builder()
         .num_worker_threads(threads)
-        .memory_budget_per_thread(WRITER_MEMORY_BYTES / threads)
+        .memory_budget_per_thread(memory_bytes / threads)
         .num_merge_threads(1);
     let writer = index.writer_with_options(options.build())?;
     writer.set_merge_policy(Box::new(NoMergePolicy));

@@ -140,27 +140,17 @@ impl App {
         let Ok(index) = index else {
             return self.update_and_open_history(&self.lock(progress)?, &mut scan, progress);
         };
-        match self.try_update_and_open_history(&mut scan, progress) {
-            Ok(Some(history)) => return Ok(history),
-            Ok(None) => {}
-            // The history must stay readable when the disk is full or read-only.
-            Err(error) => progress.warn(&format!("the newest history is left out: {error:#}")),
-        }
-        History::new(self, index)
-    }
-
-    /// Calls [`Self::update_and_open_history`], or returns `None` if another process is writing.
-    fn try_update_and_open_history(
-        &self,
-        scan: &mut StoreScan,
-        progress: &dyn Progress,
-    ) -> Result<Option<History<'_>>> {
-        match self.try_lock(progress)? {
-            Some(lock) => self
-                .update_and_open_history(&lock, scan, progress)
-                .map(Some),
-            None => Ok(None),
-        }
+        let Some(lock) = self.try_lock(progress).transpose() else {
+            return History::new(self, index);
+        };
+        // Opening the index has mapped all its rows, which would add to the update's memory.
+        drop(index);
+        lock.and_then(|lock| self.update_and_open_history(&lock, &mut scan, progress))
+            .or_else(|error| {
+                // The history must stay readable when the disk is full or read-only.
+                progress.warn(&format!("the newest history is left out: {error:#}"));
+                self.indexed_history()
+            })
     }
 
     /// Archives, indexes and opens the history. A failure to archive is only a warning.
