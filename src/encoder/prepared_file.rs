@@ -18,6 +18,7 @@ use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 use super::linear::Linear;
 use super::settings::Settings;
 use super::tokenizer::TokenizerRules;
+use crate::util::platform;
 
 pub const FILE_NAME: &str = "encoder.bin";
 const UNFINISHED_PREFIX: &str = "encoder.unfinished-";
@@ -212,8 +213,7 @@ impl Writer {
         // If this fails, every open checks the whole file, which is only slower.
         let _ = file.as_file().set_modified(modified);
         file.as_file().sync_all()?;
-        file.persist(folder.join(FILE_NAME))?;
-        Ok(())
+        Ok(platform::persist(file, &folder.join(FILE_NAME))?)
     }
 
     fn align(&mut self) -> Result<usize> {

@@ -94,9 +94,10 @@ fn a_vector_depends_only_on_the_start_of_its_own_text() {
 
 #[test]
 fn prefixes_come_from_the_models_prompts_or_its_name() {
-    let fixture = Fixture::new();
-    let plain = fixture.encoder_named("/home/e5/tiny");
-    let e5 = fixture.encoder_named("intfloat/e5-small-v2");
+    // Windows cannot replace a model that is open, so each has its own folder.
+    let [for_plain, for_e5, fixture] = [(); 3].map(|()| Fixture::new());
+    let plain = for_plain.encoder_named("/home/e5/tiny");
+    let e5 = for_e5.encoder_named("intfloat/e5-small-v2");
     assert_eq!(e5.encode_query("car"), plain.encode_query("query: car"));
     assert_eq!(
         e5.encode_passages(&["car"], 64)[0],
@@ -381,6 +382,7 @@ fn the_quantised_network_agrees_with_a_plain_forward_pass() {
     let tokens = network.token_vectors(&ids, 0);
     let sum = (0..RandomNetwork::WIDTH).map(|i| tokens.iter().map(|token| token[i]).sum());
     assert_points_like(&encoder, &Vec::from_iter(sum));
+    drop(encoder);
 
     fixture.edit(
         "config.json",
