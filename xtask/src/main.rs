@@ -16,6 +16,8 @@ mod support;
 #[path = "../../tests/support/terminal.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod terminal;
+#[path = "../../tests/support/tiny_model.rs"]
+mod tiny_model;
 mod torture;
 mod windows;
 

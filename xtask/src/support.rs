@@ -54,7 +54,16 @@ pub fn cargo_command() -> Command {
 }
 
 /// Runs a cargo command that builds deja, and returns the path of the program.
-pub fn build_with(mut cargo: Command) -> Result<PathBuf> {
+pub fn build_with(cargo: Command) -> Result<PathBuf> {
+    build_executable(cargo, false)
+}
+
+/// Runs a cargo command that builds deja's unit tests, and returns the path of their program.
+pub fn build_unit_tests_with(cargo: Command) -> Result<PathBuf> {
+    build_executable(cargo, true)
+}
+
+fn build_executable(mut cargo: Command, is_test: bool) -> Result<PathBuf> {
     let output = cargo
         .arg("--message-format=json-render-diagnostics")
         .stderr(Stdio::inherit())
@@ -64,7 +73,7 @@ pub fn build_with(mut cargo: Command) -> Result<PathBuf> {
     let programs = messages
         .flatten()
         .filter(|message| {
-            message["target"]["name"] == "deja" && message["profile"]["test"] == false
+            message["target"]["name"] == "deja" && message["profile"]["test"] == is_test
         })
         .filter_map(|message| message["executable"].as_str().map(PathBuf::from));
     programs.last().context("cargo built no program")

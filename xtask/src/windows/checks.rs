@@ -9,13 +9,15 @@ use anyhow::{Context, Result, bail, ensure};
 use serde_json::{Value, json};
 
 use super::machine::{Machine, TOOLS};
+use super::servers;
 use crate::support::copy_tree;
+use crate::tiny_model::write_tiny_model;
 
 const SHOP: &str = "~/code/café shop";
 /// This checkout is outside the home directory.
 const BILLING: &str = "work/billing";
 const WINDOWS_DATA: &str = "~/AppData/Local";
-const ROUNDING: &str = "Why does checkout round the invoice total twice?";
+pub const ROUNDING: &str = "Why does checkout round the invoice total twice?";
 
 /// The files of some agents that run hooks in PowerShell, and where each has the hook for a turn's end.
 const POWERSHELL_HOOKS: [(&str, &str); 4] = [
@@ -34,8 +36,11 @@ const POWERSHELL_HOOKS: [(&str, &str); 4] = [
 type Check = fn(&Machine) -> Result<()>;
 
 pub fn run_on_windows(windows: &Machine) -> Result<()> {
-    let checks: [(&str, Check); 7] = [
+    let checks: [(&str, Check); 10] = [
         ("snapshot and search", snapshot_and_search),
+        ("search by meaning", search_by_meaning),
+        ("MCP", servers::search_over_mcp),
+        ("the web view", servers::read_in_web_view),
         ("install and hooks", install_and_hooks),
         ("resume", resume),
         ("reclaim", reclaim),
@@ -50,12 +55,12 @@ pub fn run_on_windows(windows: &Machine) -> Result<()> {
     Ok(())
 }
 
-fn expect(found: &Value, expected: Value) -> Result<()> {
+pub fn expect(found: &Value, expected: Value) -> Result<()> {
     ensure!(*found == expected, "expected {expected}, found {found}");
     Ok(())
 }
 
-fn expect_in(text: &str, part: &str) -> Result<()> {
+pub fn expect_in(text: &str, part: &str) -> Result<()> {
     ensure!(text.contains(part), "no {part:?} in:\n{text}");
     Ok(())
 }
@@ -92,6 +97,25 @@ fn snapshot_and_search(windows: &Machine) -> Result<()> {
     ensure!(!billing.contains('?'), "{billing} is a verbatim path");
     let by_path = format!("ledger --project {}", windows.own_path(BILLING));
     expect(&search(windows, &by_path)?, json!(["bbbb2222"]))
+}
+
+fn search_by_meaning(windows: &Machine) -> Result<()> {
+    let synonyms: &[&[&str]] = &[
+        &["invoice", "receipt"],
+        &["twice", "duplicate"],
+        &["ledger"],
+    ];
+    write_tiny_model(&windows.path("~/model"), synonyms);
+    expect(&search(windows, "duplicate receipt")?, json!([]))?;
+    // The second run replaces the installed model.
+    for _ in 0..2 {
+        windows.deja("~", r"embed --model .\model")?;
+        expect(&search(windows, "duplicate receipt")?[0], json!("aaaa1111"))?;
+    }
+    windows.deja("~", "embed --off")?;
+    let leftovers = windows.files(WINDOWS_DATA, "encoder");
+    ensure!(leftovers.is_empty(), "{leftovers:?} are still on disk");
+    expect(&search(windows, "duplicate receipt")?, json!([]))
 }
 
 fn install_and_hooks(windows: &Machine) -> Result<()> {
@@ -173,7 +197,7 @@ fn wait_for_captures(windows: &Machine) -> Result<()> {
     Ok(fs::rename(copy, program)?)
 }
 
-fn wait_until(what: &str, is_done: impl Fn() -> bool) -> Result<()> {
+pub fn wait_until(what: &str, is_done: impl Fn() -> bool) -> Result<()> {
     for _ in 0..120 {
         if is_done() {
             return Ok(());

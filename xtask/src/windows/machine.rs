@@ -3,7 +3,7 @@
 use std::env::consts::EXE_SUFFIX;
 use std::fs::{self, File};
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
-use std::process::{Command, Stdio};
+use std::process::{Child, Command, Stdio};
 
 use anyhow::{Context, Result, ensure};
 use serde_json::{Value, json};
@@ -136,6 +136,19 @@ impl Machine {
         let mut command = self.command(&self.program);
         command.args(args.split(' '));
         self.output(command, folder).context(format!("deja {args}"))
+    }
+
+    /// Runs another program in the home directory, and returns its output.
+    pub fn run_program(&self, program: &Path) -> Result<String> {
+        self.output(self.command(program), "~")
+    }
+
+    /// Starts deja in the home directory, with its output going to the file `output`.
+    pub fn start_deja(&self, args: &str, output: &str) -> Result<Child> {
+        let mut command = self.command(&self.program);
+        command.args(args.split(' ')).current_dir(self.path("~"));
+        command.stdin(Stdio::null()).stderr(Stdio::null());
+        Ok(command.stdout(File::create(self.path(output))?).spawn()?)
     }
 
     pub fn json(&self, folder: &str, args: &str) -> Result<Value> {

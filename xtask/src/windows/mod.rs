@@ -3,11 +3,14 @@
 
 mod checks;
 mod machine;
+#[cfg(unix)]
+mod minimax;
+mod servers;
 mod wine;
 
 use std::path::PathBuf;
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result, bail};
 
 use crate::support::{Profile, given_or_built_deja};
 use machine::Machine;
@@ -28,9 +31,20 @@ pub fn run(args: &[String]) -> Result<()> {
         return checks::run_on_windows(&Machine::native(&exe)?);
     }
     wine::ensure_installed()?;
+    let unit_tests = exe
+        .is_none()
+        .then(wine::cross_build_unit_tests)
+        .transpose()?;
     let exe = exe.map_or_else(wine::cross_build, Ok)?;
     let deja = given_or_built_deja(deja, Profile::Debug)?;
     let windows = Machine::under_wine(&exe)?;
+    if let Some(unit_tests) = unit_tests {
+        windows.run_program(&unit_tests).context("the unit tests")?;
+        println!("ok  the unit tests");
+    }
     checks::run_on_windows(&windows)?;
+    // The mock of MiniMax needs Unix.
+    #[cfg(unix)]
+    minimax::renew_sign_in(&windows)?;
     checks::resume_across_systems(&windows, &Machine::native(&deja)?)
 }

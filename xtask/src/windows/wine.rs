@@ -6,7 +6,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Result, ensure};
 
-use crate::support::{build_with, cargo_command};
+use crate::support::{build_unit_tests_with, build_with, cargo_command};
 
 const TARGET: &str = "x86_64-pc-windows-gnu";
 const C_COMPILER: &str = "x86_64-w64-mingw32-gcc";
@@ -30,12 +30,20 @@ pub fn ensure_installed() -> Result<()> {
     Ok(())
 }
 
-/// Builds this checkout for Windows, and the standard library too if the target is not installed.
 pub fn cross_build() -> Result<PathBuf> {
+    build_with(cargo_for_windows(&["build", "--bin=deja"])?)
+}
+
+pub fn cross_build_unit_tests() -> Result<PathBuf> {
+    build_unit_tests_with(cargo_for_windows(&["test", "--no-run", "--lib"])?)
+}
+
+/// The command builds the standard library too, if the target is not installed.
+fn cargo_for_windows(args: &[&str]) -> Result<Command> {
     let sysroot = Command::new("rustc").arg("--print=sysroot").output()?;
     let rustlib = Path::new(String::from_utf8(sysroot.stdout)?.trim()).join("lib/rustlib");
     let mut cargo = cargo_command();
-    cargo.args(["build", "--bin=deja", "--target", TARGET]);
+    cargo.args(args).args(["--target", TARGET]);
     if !rustlib.join(TARGET).exists() {
         let source = std::env::var_os("RUST_SRC_PATH");
         let source = source.map_or(rustlib.join("src/rust/library"), PathBuf::from);
@@ -47,7 +55,7 @@ pub fn cross_build() -> Result<PathBuf> {
         // Cargo has no other way to take the source from outside the toolchain.
         cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", source);
     }
-    build_with(cargo)
+    Ok(cargo)
 }
 
 /// A scratch Windows installation. Its processes end when it is dropped.

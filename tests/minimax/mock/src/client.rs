@@ -23,7 +23,13 @@ pub struct Client {
 impl Client {
     /// Gets new tokens from the mock, and writes them under `data`, MiniMax Code's data folder.
     pub fn sign_in(mock: &Mock, data: &Path, region: &str) -> Self {
-        let hash = Sha256::digest(format!("{}/auth\0mcode-public", data.display()));
+        Self::sign_in_known_as(mock, data, &format!("{}/auth", data.display()), region)
+    }
+
+    /// Does the same for a MiniMax Code that knows the `auth` folder in `data` by another path, as
+    /// one under Wine does.
+    pub fn sign_in_known_as(mock: &Mock, data: &Path, auth_path: &str, region: &str) -> Self {
+        let hash = Sha256::digest(format!("{auth_path}\0mcode-public"));
         let account = base64::prelude::BASE64_URL_SAFE_NO_PAD.encode(hash);
         let client = Self {
             folder: data.join(format!("auth/prod/{region}/mcode-public")),
