@@ -3,6 +3,7 @@
 mod bench;
 mod browser;
 mod demo;
+#[cfg(unix)]
 mod e2e;
 mod embed;
 #[cfg(unix)]
@@ -18,6 +19,7 @@ mod support;
 mod terminal;
 #[path = "../../tests/support/tiny_model.rs"]
 mod tiny_model;
+#[cfg(unix)]
 mod torture;
 mod windows;
 
@@ -42,7 +44,8 @@ const USAGE: &str = "usage: cargo xtask <task>
   keys      time keystrokes on the interactive screen: takes bench's --corpus and --queries
   pictures  take the README's pictures of the screen and the page
 
-All but demo take --deja PATH, a program to use in place of a build of this checkout.";
+All but demo take --deja PATH, a program to use in place of a build of this checkout.
+The tasks e2e, gitea, torture, keys and pictures need Unix.";
 
 fn main() -> ExitCode {
     let args: Vec<String> = std::env::args().skip(1).collect();
@@ -58,7 +61,9 @@ fn main() -> ExitCode {
 fn run(args: &[String]) -> Result<()> {
     match args.split_first() {
         Some((task, rest)) if task == "demo" => demo::run(rest),
+        #[cfg(unix)]
         Some((task, rest)) if task == "e2e" => e2e::run(rest),
+        #[cfg(unix)]
         Some((task, rest)) if task == "torture" => torture::run(rest),
         Some((task, rest)) if task == "windows" => windows::run(rest),
         Some((task, rest)) if task == "bench" => bench::run(rest),

@@ -15,7 +15,6 @@ use super::world::{RemoteKind, SESSIONS, World};
 type Fault = fn(&World, &mut TestRun) -> Result<usize>;
 
 /// The user id of `nobody`.
-#[cfg(unix)]
 const NOBODY: u32 = 65534;
 
 const FAULTS: [(&str, Fault); 9] = [
@@ -89,7 +88,6 @@ fn read_only_archive(world: &World, _: &mut TestRun) -> Result<usize> {
     shell("chmod a+rx .. ../.. && chmod -R a+rwX . && chmod -R a-w data")?;
     let run_unprivileged = |args: &str| {
         let mut command = laptop.command(laptop.home.join("deja"));
-        #[cfg(unix)]
         if is_root {
             std::os::unix::process::CommandExt::uid(&mut command, NOBODY);
         }

@@ -165,7 +165,6 @@ pub fn run(world: &World, run: &mut TestRun) -> Result<String> {
 /// Starts a command and kills it after `delay`. Its git processes are killed too only if
 /// `whole_group` is set. Returns the process group, or `None` if the command had already ended.
 fn kill_after(command: &mut Command, delay: Duration, whole_group: bool) -> Result<Option<u32>> {
-    #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(command, 0);
     let mut child = command
         .stdout(Stdio::null())
