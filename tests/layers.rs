@@ -21,8 +21,8 @@ const LAYERS: &[&str] = &[
     "index",
     "pricing", "privacy", "minimax", "model_hub", "project", "agents",
     "archive", "config", "redact",
-    "model", "util",
     "encoder",
+    "model", "util",
 ];
 
 /// These agent ids are also ordinary words in code, so they count only as a whole string literal.
