@@ -7,8 +7,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use assert_fs::TempDir;
 use serde_json::Value;
+use tempfile::TempDir;
 
 use super::Output;
 
@@ -26,9 +26,15 @@ pub struct Home {
 
 impl Home {
     pub fn new() -> Self {
-        let temp = TempDir::new().unwrap();
+        // Paths are indexed, and a mixed-case name could split into a word that a test searches for.
+        let letters: String = (0..6).map(|_| fastrand::lowercase()).collect();
+        let temp = tempfile::Builder::new()
+            .prefix(&format!(".tmp{letters}"))
+            .rand_bytes(0)
+            .tempdir()
+            .unwrap();
         // The temporary folder is behind a symlink on macOS.
-        let root = temp.canonicalize().unwrap().join("home");
+        let root = temp.path().canonicalize().unwrap().join("home");
         fs::create_dir(&root).unwrap();
         let vars = [
             ("HOME", root.clone().into()),
