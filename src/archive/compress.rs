@@ -17,10 +17,10 @@ const COMPRESSION_LEVEL: i32 = 3;
 /// size tends to repeat an image or a tool's output.
 const LONG_MATCHING_THRESHOLD: usize = 2 << 20;
 
-/// A block is decompressed whole, so with small ones, reading a line of a turn stops soon after it.
+/// zstd decompresses a whole block at a time, so small blocks make reading one line cheaper.
 /// Blocks of this compressed size take under 1% more space, and a tenth more time to write.
 const SMALL_BLOCK_BYTES: u32 = 4 << 10;
-/// Shorter input has too few blocks to gain from that.
+/// Shorter input gains nothing from small blocks, because it would have too few of them.
 const SMALL_BLOCKS_THRESHOLD: usize = 32 << 10;
 /// This block size leaves the choice to zstd.
 const DEFAULT_BLOCK_BYTES: u32 = 0;
@@ -68,6 +68,7 @@ pub fn compress_lines(plain: &[u8]) -> Result<Vec<u8>> {
     }
 }
 
+/// Input that uses long-distance matching ignores `block_bytes`.
 fn compress_in_blocks(plain: &[u8], block_bytes: u32) -> Result<Vec<u8>> {
     if plain.len() > LONG_MATCHING_THRESHOLD {
         let mut compressor = Compressor::new(COMPRESSION_LEVEL)?;

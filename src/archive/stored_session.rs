@@ -15,8 +15,8 @@ use crate::model::{Message, Session, SessionKind};
 
 /// The JSON line of every tool call and tool output starts with this.
 const TOOL_MESSAGE_PREFIX: &[u8] = br#"{"role":"tool-"#;
-/// For more of a part's messages than this, the part is decompressed whole and its hash is checked.
-const MAX_MESSAGES_READ_SINGLY: usize = 2;
+/// If more messages than this are wanted from a part, it is decompressed whole and its hash is checked.
+const MAX_MESSAGES_PER_PARTIAL_READ: usize = 2;
 
 /// One version of one copy of a session, opened for reading. Its contents are read on demand.
 pub struct StoredSession {
@@ -160,8 +160,8 @@ impl StoredSession {
         self.listed_turns(number, 0..usize::MAX)
     }
 
-    /// Reads the turns at these places in a numbered folder's list, without parsing the others.
-    fn listed_turns(&self, number: usize, places: Range<usize>) -> Result<Vec<Turn>> {
+    /// Reads the turns at these indexes in a numbered folder's list, without parsing the others.
+    fn listed_turns(&self, number: usize, indexes: Range<usize>) -> Result<Vec<Turn>> {
         let name = layout::numbered_folder_name(number);
         let files = self.repo.read_tree(self.turn_folders.get(&name))?;
         let Some(list) = files.get("list.json") else {
@@ -183,16 +183,16 @@ impl StoredSession {
             })
         };
         let shared_turns = self.diverged.as_ref().map_or(0, |copy| copy.shared_turns);
-        let resolve_turn = |(place, entry): (usize, &RawValue)| {
+        let resolve_turn = |(index, entry): (usize, &RawValue)| {
             let listed: Turn<ListedPart> =
                 serde_json::from_str(entry.get()).with_context(invalid)?;
             let parts = listed.parts.iter().map(resolve_part);
             let mut turn = listed.with_parts(parts.collect::<Result<_>>()?);
-            turn.flags.is_inherited |= number * ENTRIES_PER_FOLDER + place < shared_turns;
+            turn.flags.is_inherited |= number * ENTRIES_PER_FOLDER + index < shared_turns;
             Ok(turn)
         };
         let entries = entries.into_iter().enumerate();
-        let wanted = entries.take(places.end).skip(places.start);
+        let wanted = entries.take(indexes.end).skip(indexes.start);
         wanted.map(resolve_turn).collect()
     }
 
@@ -209,9 +209,9 @@ impl StoredSession {
         messages.with_context(|| format!("object {} holds an invalid message", part.content.hash))
     }
 
-    /// Reads one message without decompressing those after it.
-    pub fn message_in_part(&self, part: &TurnPart, position: usize) -> Result<Message> {
-        Ok(self.messages_in_part(part, &[position])?.remove(0))
+    /// Reads a part's first message without decompressing those after it.
+    pub fn first_message_in_part(&self, part: &TurnPart) -> Result<Message> {
+        Ok(self.messages_in_part(part, &[0])?.remove(0))
     }
 
     /// Reads the messages at these ascending positions, without decompressing those after them. The
@@ -237,7 +237,7 @@ impl StoredSession {
             let are_distinct = line_numbers.is_sorted_by(|a, b| a < b);
             match line_numbers.len() {
                 0 => {}
-                1..=MAX_MESSAGES_READ_SINGLY if are_distinct => {
+                1..=MAX_MESSAGES_PER_PARTIAL_READ if are_distinct => {
                     messages.extend(self.messages_in_part(part, &line_numbers)?);
                 }
                 _ => {

@@ -99,7 +99,7 @@ fn parse_and_run(ui: &mut Ui, args: Vec<OsString>) -> Result<()> {
     let mut parser = Cli::command();
     let args = session_words::route_session_words(args, &parser)?;
     let args = preprocess::normalize_args(args, &parser)?;
-    // Only without a command can the list of commands be shown.
+    // Listing the commands defines all their options, so it is skipped when a command was given.
     let command_name = args.first();
     if command_name.is_none_or(|name| parser.find_subcommand(name).is_none()) {
         parser = help::with_grouped_commands(parser);

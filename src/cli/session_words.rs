@@ -62,7 +62,10 @@ pub fn route_session_words(mut args: Vec<OsString>, cli: &Command) -> Result<Vec
     let name = args.first().and_then(|name| name.to_str()).unwrap_or("");
     let takes_text = WITH_TEXT.contains(&name);
     let takes_sessions = takes_text || name == "forget" || WITH_SESSIONS_ONLY.contains(&name);
-    let Some(command) = &takes_sessions.then(|| definition_of(cli, name)).flatten() else {
+    if !takes_sessions {
+        return Ok(args);
+    }
+    let Some(command) = &definition_of(cli, name) else {
         return Ok(args);
     };
     if name == "forget" {

@@ -79,7 +79,7 @@ pub fn descriptive_title(history: &History, row: &SessionRow, max_bytes: usize) 
         .filter_map(|turn| turn.parts.first())
     {
         let mut reader = TurnReader::new(0, false, &row.directory);
-        reader.add(stored.message_in_part(part, 0)?);
+        reader.add(stored.first_message_in_part(part)?);
         if let Some(request) = reader.finish().request.filter(Request::names_a_task) {
             let task = request.headline(max_bytes);
             return Ok(match title.kind {

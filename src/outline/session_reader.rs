@@ -55,7 +55,7 @@ fn read_messages(
     skipped_parts: usize,
 ) -> Result<TurnOutline> {
     if skipped_parts > 0 {
-        reader.add(stored.message_in_part(&turn.parts[0], 0)?);
+        reader.add(stored.first_message_in_part(&turn.parts[0])?);
     }
     let skipped = turn.parts[..skipped_parts].iter();
     let mut message_count: usize = skipped.map(|part| part.message_count as usize).sum();

@@ -203,7 +203,7 @@ pub fn opening_prompt(transcript: &Transcript, turn: usize) -> Result<String> {
     let Some(part) = first_part.filter(|part| part.message_count > 0) else {
         return Ok(String::new());
     };
-    let message = transcript.stored.message_in_part(part, 0)?;
+    let message = transcript.stored.first_message_in_part(part)?;
     Ok(match message.role {
         Role::User => strip_recall_blocks(&message.text).trim().to_owned(),
         _ => String::new(),

@@ -18,8 +18,8 @@ use crate::vectors::SessionSimilarity;
 
 /// Passages are scored only in this many of the best sessions, unless more results are wanted.
 const SHORTLIST_LENGTH: usize = 150;
-/// The candidates for the shortlist are thinned out whenever there are this many for each place.
-const CANDIDATES_PER_PLACE: usize = 4;
+/// Candidates are cut back to the shortlist's length whenever there are this many times as many.
+const CANDIDATE_BUFFER_FACTOR: usize = 4;
 /// Up to this many matches are scored faster than threads would start.
 const MAX_MATCHES_WITHOUT_THREADS: usize = 5000;
 /// The best passage's score is multiplied by this before it is added to its session's.
@@ -169,7 +169,7 @@ fn select_best(
     scored.for_each(|(score, number)| {
         if score >= lowest_kept {
             best.push((score, number));
-            if best.len() / CANDIDATES_PER_PLACE >= count {
+            if best.len() / CANDIDATE_BUFFER_FACTOR >= count {
                 keep_best(history, &mut best, count);
                 lowest_kept = best.iter().map(|kept| kept.0).fold(f32::MAX, f32::min);
             }

@@ -122,7 +122,7 @@ fn score_clauses(
 }
 
 /// Adds a clause's occurrences, and writes one passage of each session that has any to the start of
-/// `first_passages`. That must have room for one more.
+/// `first_passages`, which must be longer than the number of those sessions.
 fn count_occurrences(
     clause: &Clause,
     scope: &SearchScope,

@@ -60,9 +60,10 @@ pub fn load_snippets(
     let mut snippets: Vec<Snippet> = Vec::new();
     let mut unread = &distinct[..];
     while snippets.len() < MAX_SNIPPETS && !unread.is_empty() {
-        let next;
-        (next, unread) = unread.split_at(unread.len().min(MAX_SNIPPETS - snippets.len()));
-        for message in read_messages(stored, next)? {
+        let missing_count = MAX_SNIPPETS - snippets.len();
+        let (batch, rest) = unread.split_at(missing_count.min(unread.len()));
+        unread = rest;
+        for message in read_messages(stored, batch)? {
             let snippet = Snippet::around_terms(&message, terms, tokenizer);
             if snippets.iter().all(|other| other.text != snippet.text) {
                 snippets.push(snippet);

@@ -59,7 +59,7 @@ impl<'h> SessionFamily<'h> {
             let turns = stored.turns()?;
             let first_own_turn = turns.iter().find(|turn| !turn.flags.is_inherited);
             if let Some(part) = first_own_turn.and_then(|turn| turn.parts.first()) {
-                let first = stored.message_in_part(part, 0)?;
+                let first = stored.first_message_in_part(part)?;
                 if first.role == Role::User {
                     tasks.push(SubagentTask {
                         prompt: first.text,

@@ -30,7 +30,7 @@ pub fn renew_sign_in(windows: &Machine) -> Result<()> {
     expect(&client.state()["status"], json!("authenticated"))?;
     ensure!(!client.lock().exists(), "the lock is still there");
 
-    // These are the traces of a process that was killed in the middle of a renewal.
+    // A process that is killed during a renewal leaves this lock and this state behind.
     client.expire_in(-1);
     std::fs::create_dir(client.lock())?;
     client.edit("auth-state.json", |state| {

@@ -52,7 +52,7 @@ fn cargo_for_windows(args: &[&str]) -> Result<Command> {
             "run `rustup target add {TARGET}`, or set RUST_SRC_PATH to the `library` folder of rust-src"
         );
         cargo.arg("-Zbuild-std").env("RUSTC_BOOTSTRAP", "1");
-        // Build scripts watch that variable, so builds in one folder would keep undoing each other.
+        // Build scripts watch RUSTC_BOOTSTRAP, so sharing a folder with other builds would recompile all.
         cargo.arg("--target-dir=target/build-std");
         // Cargo has no other way to take the source from outside the toolchain.
         cargo.env("__CARGO_TESTS_ONLY_SRC_ROOT", source);
